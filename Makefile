@@ -1,0 +1,124 @@
+# make          builds build/outlast
+# make deps     installs what is missing for building and testing (Debian, Ubuntu)
+# make demo     runs a small suite that passes, fails, aborts, hangs and flakes
+# make test     runs the tests
+# make lint     runs the formatters, linters and type checkers (after make lint-deps)
+# make format   rewrites the sources as the formatters want them
+# make test-pytest-versions   runs the agent's tests under pytest 7, 8 and 9
+# make test-pytorch PYTORCH=CHECKOUT PYTORCH_PYTHON=INTERPRETER   compares with plain pytest
+
+BUILD ?= build
+# Not the first python3 on PATH, which may lack the distribution's pytest.
+PYTHON ?= /usr/bin/python3
+ARGPARSE ?= /usr/share/lua/5.*/argparse.lua
+CFLAGS ?= -O2 -g
+
+OUTLAST := $(BUILD)/outlast
+SOURCES := $(wildcard src/*.c src/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+EMBEDDED := $(sort $(shell find lua/outlast policies -name '*.lua') $(wildcard src/pytest/*.py))
+
+LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -isystem /usr/include/lua5.4
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror
+# Everything but glibc is linked in. A fully static binary could not load HIP.
+LIBRARIES := -Wl,--gc-sections -Wl,-Bstatic -llua5.4 -lyajl_s -lpcre2-8 -lcsv -lutf8proc -lmd \
+	-Wl,-Bdynamic -lm
+
+PACKAGES := build-essential liblua5.4-dev lua-argparse libyajl-dev libpcre2-dev libcsv-dev \
+	libutf8proc-dev libmd-dev libstb-dev python3-pytest python3-pytest-xdist \
+	python3-pytest-rerunfailures python3-numpy python3-hypothesis python3-venv strace
+LINT_PACKAGES := clang-format clang-tidy lua-check flake8 mypy black
+LINT_TOOLS := $(BUILD)/lint-tools
+
+# `make deps demo` must finish installing before it starts to compile, even under -j.
+ifneq ($(filter deps lint-deps,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+.DELETE_ON_ERROR:
+.PHONY: all deps lint-deps demo test test-pytest-versions test-pytorch lint format clean FORCE
+
+all: $(OUTLAST)
+
+$(OUTLAST): $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/src/base/embedded.o: $(BUILD)/embedded.inc $(EMBEDDED)
+
+# Rewritten only when the list changes. ARGPARSE is looked for late: `deps` may have just put it there.
+$(BUILD)/embedded.inc: FORCE
+	@mkdir -p $(@D)
+	@n=0; { for file in $(EMBEDDED); do echo "EMBED(file_$$((n += 1)), \"$$file\", \"$$file\")"; done; \
+	  echo "EMBED(argparse, \"lua/argparse.lua\", \"$$(ls $(ARGPARSE) | tail -n 1)\")"; } > $@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+-include $(OBJECTS:.o=.d)
+
+define install_missing
+@missing=$$(for package in $(1); do \
+  dpkg-query -W -f '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || echo $$package; done); \
+if [ -n "$$missing" ]; then \
+  apt="env DEBIAN_FRONTEND=noninteractive apt-get"; [ "$$(id -u)" = 0 ] || apt="sudo $$apt"; \
+  $$apt update && $$apt install -y --no-install-recommends $$missing; \
+fi
+endef
+
+deps:
+	$(call install_missing,$(PACKAGES))
+
+lint-deps: deps
+	$(call install_missing,$(LINT_PACKAGES))
+	@[ -x $(LINT_TOOLS)/bin/stylua ] || \
+	  micromamba create -y -q -p $(abspath $(LINT_TOOLS)) -c conda-forge lua-language-server stylua
+
+# The demo's tests are meant to go wrong, so exit status 1 is its success.
+demo: $(OUTLAST)
+	@rm -rf $(BUILD)/demo
+	$(OUTLAST) run examples/demo --out $(BUILD)/demo --python $(PYTHON) --jobs 2 \
+	  --per-test-timeout 2 --retry-attempts 1; [ $$? = 1 ]
+	$(OUTLAST) report $(BUILD)/demo
+
+PYTEST := OUTLAST=$(abspath $(OUTLAST)) $(PYTHON) -m pytest -c tests/pytest.ini
+
+test: $(OUTLAST)
+	$(PYTEST) tests -n 3
+
+test-pytest-versions: $(OUTLAST)
+	for version in 7.0 8.0 8.4 9.0; do \
+	  venv=$(abspath $(BUILD))/pytest-$$version; \
+	  $(PYTHON) -m venv $$venv && \
+	  $$venv/bin/pip install -q "pytest==$$version.*" pytest-xdist pytest-rerunfailures && \
+	  TESTED_PYTHON=$$venv/bin/python $(PYTEST) tests -n 3 -m agent || exit; \
+	done
+
+test-pytorch: $(OUTLAST)
+	@[ -d "$(PYTORCH)/test/inductor" ] && [ -x "$(PYTORCH_PYTHON)" ] || \
+	  { echo "usage: make test-pytorch PYTORCH=CHECKOUT PYTORCH_PYTHON=INTERPRETER" >&2; exit 2; }
+	PYTORCH=$(abspath $(PYTORCH)) PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
+	  $(PYTEST) tests/real/pytorch.py -s
+
+C_FILES := $(SOURCES) $(wildcard src/*/*.h)
+LUA_FOLDERS := lua policies examples
+PYTHON_FOLDERS := src/pytest tests examples
+STYLUA := $(LINT_TOOLS)/bin/stylua
+
+lint: $(BUILD)/embedded.inc
+	clang-format --dry-run -Werror $(C_FILES)
+	printf '%s\n' $(SOURCES) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(LANGUAGE)
+	$(STYLUA) --check $(LUA_FOLDERS)
+	luacheck -q $(LUA_FOLDERS)
+	$(LINT_TOOLS)/bin/lua-language-server --check=. --checklevel=Warning --logpath=$(BUILD)/luals
+	$(PYTHON) -m black -q --check --diff -l 100 $(PYTHON_FOLDERS)
+	$(PYTHON) -m flake8 $(PYTHON_FOLDERS)
+	$(PYTHON) -m mypy --strict --python-version 3.9 --cache-dir $(BUILD)/mypy src/pytest
+
+format:
+	clang-format -i $(C_FILES)
+	$(STYLUA) $(LUA_FOLDERS)
+	$(PYTHON) -m black -q -l 100 $(PYTHON_FOLDERS)
+
+clean:
+	rm -rf $(BUILD)

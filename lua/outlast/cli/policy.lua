@@ -1,0 +1,145 @@
+--- `outlast policy list|show|check|replay`.
+local environment = require "outlast.run.environment"
+local flags = require "outlast.cli.flags"
+local json = require "outlast.core.json"
+local lines = require "outlast.report.lines"
+local outlast = require "outlast"
+local policy = require "outlast.policy"
+local replay = require "outlast.policy.replay"
+local rule = require "outlast.rules.rule"
+local source = require "outlast.policy.source"
+local tables = require "outlast.tables"
+local vocabulary = require "outlast.vocabulary"
+local words = require "outlast.words"
+
+local actions = {}
+
+---@param list string[]
+local function write_lines(list)
+  io.stdout:write(table.concat(list, "\n"), "\n")
+end
+
+function actions.list()
+  local rows = {}
+  for name, text in tables.sorted(source.built_in()) do
+    rows[#rows + 1] = { name, text:match "^%-%- ([^\n]*)" or "" }
+  end
+  write_lines(lines.columns(rows))
+end
+
+---@param setting outlast.Setting
+---@return string
+local function describe_value(setting)
+  local value = setting.value
+  if setting.removed then
+    return "(removed)"
+  elseif value == false then
+    return "(unset)"
+  elseif type(value) == "function" then
+    local info = debug.getinfo(value, "S")
+    return source.name_in(("the function at %s:%d"):format(info.short_src, info.linedefined))
+  elseif type(value) == "table" and not rule.is(value) then
+    return table.concat(tables.join(value, { value.signal and "signal " .. value.signal }), "  |  ")
+  end
+  return setting.path[1] == "env" and environment.redact(setting.path[2], value) or tostring(value)
+end
+
+---@param arguments table
+function actions.show(arguments)
+  local stack = policy.load(tables.join(arguments.policies, arguments.policy), arguments)
+  local rows = { { "key", "layer", "value" } }
+  for key, setting in tables.sorted(stack.settings) do
+    rows[#rows + 1] = { key, setting.layer.name, describe_value(setting) }
+  end
+  write_lines(lines.columns(rows))
+end
+
+---@param arguments table
+function actions.check(arguments)
+  local names = {}
+  for index, applied in
+    ipairs(policy.load(tables.join(arguments.policies, arguments.policy)).sources)
+  do
+    names[index] = applied.name
+  end
+  write_lines { "ok: " .. words.line(table.concat(names, ", then ")) }
+end
+
+---@param firing outlast.ReplayedFiring
+---@return string
+local function place(firing)
+  local format = "test %s, %s in: %s"
+  return format:format(words.number(firing.completed), words.duration(firing.elapsed), firing.node)
+end
+
+---@param replayed outlast.Replay
+---@return string[]
+local function describe_replay(replayed)
+  local text = { ("Replayed %s."):format(words.count(replayed.completed, "completed test")) }
+  for _, firing in ipairs(replayed.deferred) do
+    local suite = vocabulary.suite_of(firing.node)
+    text[#text + 1] = ("Would have deferred %s by %s at %s"):format(
+      suite,
+      firing.rule,
+      place(firing)
+    )
+  end
+  local stop = replayed.stop
+  text[#text + 1] = stop
+      and ("Would have stopped by %s (%s) at %s"):format(stop.rule, stop.reason, place(stop))
+    or "Would not have stopped."
+  for _, each in ipairs(replayed.rules) do
+    text[#text + 1] = ("\n%s: %s"):format(each.name, each.description)
+    text[#text + 1] = each.first and "  first fires at " .. place(each.first) or "  never fires"
+    local longest = each.longest
+    if longest then
+      local span = longest.first and (", from %s to %s"):format(longest.first, longest.last) or ""
+      text[#text + 1] = ("  longest streak: %d%s"):format(longest.length, span)
+    end
+  end
+  return { words.plain(table.concat(text, "\n")) }
+end
+
+---@param arguments table
+function actions.replay(arguments)
+  local replayed = replay(outlast.open(arguments.folder), policy.load(arguments.policy).policy)
+  write_lines(arguments.json and { json.encode(replayed) } or describe_replay(replayed))
+end
+
+---@param command table
+local function take_policies(command)
+  command:argument("policies", "Policies by name or file, in order."):args("*"):argname "POLICY"
+end
+
+---@param parser table
+---@return outlast.Handlers
+return function(parser)
+  local command = parser:command("policy"):summary "List, show, check or replay policies."
+  command:description "A policy is a Lua file that sets a run's limits, environment and rules."
+  command:command_target "action"
+
+  command:command("list", "List the built-in policies.")
+
+  local show = command:command("show", "Show the merged values, and the layer that set each.")
+  show:usage "Usage: outlast policy show [POLICY...] [flags]"
+  take_policies(show)
+  flags.add_policy(show)
+
+  local check = command:command("check", "Load policies as a run would, and report any mistake.")
+  take_policies(check)
+  check:option("--policy"):count("*"):hidden(true)
+
+  local again = command:command("replay", "Say where a policy would have stopped an earlier run.")
+  again:argument("folder", "The run folder."):argname "RUN"
+  again
+    :option("--policy", "A policy to apply on top of the default one. Repeatable.")
+    :argname("NAME|FILE")
+    :count "*"
+  again:flag("--json", "Print JSON.")
+
+  return {
+    policy = function(arguments)
+      actions[arguments.action](arguments)
+    end,
+  }
+end

@@ -1,0 +1,50 @@
+--- `outlast run` and `outlast resume`.
+local failure = require "outlast.failure"
+local flags = require "outlast.cli.flags"
+local outlast = require "outlast"
+local tables = require "outlast.tables"
+
+local RUN_EXAMPLES = [[
+The defaults, in brackets, are the default policy's.
+
+Examples:
+   outlast run test/inductor --out runs/first --jobs 4 --per-test-timeout 120
+   outlast run test/test_ops.py --select failing.txt --retry-attempts 0 -- -m "not slow"
+   outlast run test --out runs/nightly --resume]]
+
+local RESUME = [[
+Continues a run where it was stopped, interrupted or killed, with the settings and policies that it froze. Flags change those from now on. No test with a verdict runs again.]]
+
+---@param parser table
+---@return outlast.Handlers
+return function(parser)
+  local run = parser:command("run"):summary "Run tests."
+  run:description "Runs pytest tests in worker processes, and journals every attempt in a run folder."
+  run:usage "Usage: outlast run TARGET... [--out RUN] [flags] [-- PYTEST_ARGS]"
+  run:epilog(RUN_EXAMPLES)
+  run:argument("targets", "Test files, folders or IDs, as for pytest."):args("*"):argname "TARGET"
+  run
+    :option("--out", "The run folder, which must be new or empty (outlast-DATE-TIME).")
+    :argname "RUN"
+  run:flag("--resume", "Continue RUN if it exists; otherwise start it.")
+  run:group("What", table.unpack(tables.join(flags.selecting(run), flags.holding(run))))
+  flags.add_policy(run)
+
+  local resume = parser:command("resume"):summary("Continue a run."):description(RESUME)
+  resume:usage "Usage: outlast resume RUN [flags]"
+  resume:argument("folder", "The run folder."):argname "RUN"
+  resume:group("What", table.unpack(flags.holding(resume)))
+  for _, option in ipairs(flags.selecting(resume)) do
+    option:hidden(true):action(function()
+      failure.raise "a resume cannot change which tests a run is about: use --exclude or --defer, or start another run"
+    end)
+  end
+  flags.add_policy(resume)
+
+  return {
+    run = outlast.run,
+    resume = function(arguments)
+      return outlast.resume(arguments.folder, arguments)
+    end,
+  }
+end

@@ -1,0 +1,90 @@
+--- `outlast show`.
+local failure = require "outlast.failure"
+local lines = require "outlast.report.lines"
+local outlast = require "outlast"
+local words = require "outlast.words"
+
+---@param results outlast.Results
+---@param node string
+local function refuse_unknown(results, node)
+  local near = {}
+  for result in results:each() do
+    near[#near + 1] = result.node:find(node, 1, true) and result.node or nil
+  end
+  local advice = #near > 0 and "; these IDs contain that:\n  " .. words.some(near, 10, "\n  ")
+    or ("; `outlast list %s` gives the exact IDs"):format(words.quote(results.folder.name))
+  failure.raise("%s has no test %s%s", results.folder.name, node, advice)
+end
+
+--- Every attempt in order, those that were abandoned or are still open too.
+---@param results outlast.Results
+---@param node string
+---@return table[]
+local function attempts_of(results, node)
+  local attempts = {}
+  for record in results:records(node) do
+    local last = attempts[#attempts]
+    local open = last and last.event == "start" and last or nil
+    if record.event == "start" or record.event == "attempt" then
+      attempts[#attempts + (open and record.event == "attempt" and 0 or 1)] = record
+    elseif open and record.reason then -- abandoned, or lost with the host
+      open.event, open.reason = "abandon", record.reason
+    end
+  end
+  return attempts
+end
+
+---@param attempt table
+---@return string
+local function heading(attempt)
+  local when = os.date("%Y-%m-%d %H:%M:%S", math.floor(attempt.time or 0))
+  local where = ("worker %s, %s"):format(attempt.worker or "unknown", when)
+  if attempt.event ~= "attempt" then
+    return ("attempt with no verdict: %s (%s)"):format(attempt.reason or "still open", where)
+  end
+  local how = attempt.signal and " by " .. attempt.signal or ""
+  local phase = attempt.phase and attempt.phase ~= "call" and " in " .. attempt.phase or ""
+  local duration = words.duration(attempt.duration or 0)
+  local format = "attempt %d: %s%s%s after %s (%s)"
+  return format:format(attempt.number or 0, attempt.state, how, phase, duration, where)
+end
+
+---@param results outlast.Results
+---@param record table
+local function write_details(results, record)
+  if record.message then
+    io.stdout:write(lines.cause(record), "\n")
+  end
+  local output = results:output(record)
+  if output then
+    local text = words.plain(output):gsub("^\n", "")
+    io.stdout:write(text, text:sub(-1) == "\n" and "" or "\n")
+  end
+end
+
+---@param arguments table
+local function show(arguments)
+  local results = outlast.open(arguments.folder)
+  local result = results:get(arguments.node) or refuse_unknown(results, arguments.node)
+  ---@cast result outlast.Result
+  local note = result.reason or result.flaky and "flaky"
+  io.stdout:write(lines.title(result), "\n", result.state, note and " (" .. note .. ")" or "", "\n")
+  write_details(results, result)
+  for _, attempt in ipairs(attempts_of(results, result.node)) do
+    io.stdout:write("\n=== ", words.line(heading(attempt)), " ===\n")
+    write_details(results, attempt)
+  end
+end
+
+---@param parser table
+---@return outlast.Handlers
+return function(parser)
+  local command = parser:command("show"):summary "Show every attempt of one test."
+  command:description "Shows a test's result, and each of its attempts with its output."
+  command:argument("folder", "The run folder."):argname "RUN"
+  command
+    :option("--node", "The test's exact ID, or the path of a file that could not be collected.")
+    :argname("ID")
+    :count(1)
+  return { show = show }
+end

@@ -1,0 +1,88 @@
+--- `outlast status`.
+local json = require "outlast.core.json"
+local lines = require "outlast.report.lines"
+local outlast = require "outlast"
+local report = require "outlast.report"
+local system = require "outlast.core.system"
+local words = require "outlast.words"
+
+local WATCH_SECONDS = 1
+
+---@param results outlast.Results
+---@return table
+local function status_of(results)
+  local tally, launch = results:tally(), results:last "launch" or {}
+  local running = {}
+  for _, loose in ipairs(results.live and results:loose_ends() or {}) do
+    local seconds = loose.open_since and math.max(system.now() - loose.open_since, 0)
+    running[#running + 1] = seconds and { node = loose.node, seconds = seconds }
+  end
+  return {
+    state = results:state(),
+    elapsed = results.elapsed,
+    totals = report.counts(tally),
+    completed = tally.total - tally.missed,
+    pending = tally.pending,
+    flaky = tally.flaky,
+    bad = tally.bad,
+    incidents = #results:all "incident",
+    running = running,
+    stop = results:latest("stop")[1],
+    launches = launch.number,
+    host = launch.host and launch.host.name,
+    pid = results.live and launch.pid or nil,
+  }
+end
+
+---@param status table
+---@param results outlast.Results
+---@return string
+local function describe(status, results)
+  local folder, tally = results.folder.name, results:tally()
+  local where = status.pid and (" on %s as pid %d"):format(status.host, status.pid) or ""
+  local text = { words.line(("%s: %s%s"):format(folder, status.state, where)) }
+  tally.missed = tally.missed - tally.pending
+  local done = tally.total - tally.pending
+  text[2] = ("%s of %s done"):format(words.number(done), words.count(tally.total, "test"))
+    .. (done > 0 and ": " .. lines.counts(tally) or "")
+  text[#text + 1] = status.incidents > 0 and words.count(status.incidents, "incident") or nil
+  text[#text + 1] = status.stop and lines.stop(status.stop)
+  for _, test in ipairs(status.running) do
+    text[#text + 1] = ("%8s  %s"):format(words.duration(test.seconds), words.line(test.node))
+  end
+  if status.state ~= "running" and status.state ~= "finished" then
+    text[#text + 1] = "To go on: outlast resume " .. words.quote(folder)
+  end
+  return table.concat(text, "\n")
+end
+
+---@param arguments table
+local function status_command(arguments)
+  local shown
+  while true do
+    local results = outlast.open(arguments.folder)
+    local status = status_of(results)
+    local summary = json.encode { status.state, status.totals, status.incidents }
+    if summary ~= shown then
+      io.stdout:write(arguments.json and json.encode(status) or describe(status, results), "\n")
+      io.stdout:flush()
+      shown = summary
+    end
+    results:close()
+    if not arguments.watch or status.state ~= "running" then
+      return
+    end
+    system.sleep(WATCH_SECONDS)
+  end
+end
+
+---@param parser table
+---@return outlast.Handlers
+return function(parser)
+  local command = parser:command("status"):summary "Say how far a run has got."
+  command:description "Says whether a run is running, finished, stopped, interrupted or killed, with its counts and the tests in progress."
+  command:argument("folder", "The run folder."):argname "RUN"
+  command:flag("--watch", "Print it again whenever the counts change, until the run ends.")
+  command:flag("--json", "Print one line of JSON each time.")
+  return { status = status_command }
+end

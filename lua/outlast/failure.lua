@@ -1,0 +1,72 @@
+--- Errors that are the input's fault or the system's, and so get a message and an exit status.
+--- Any other Lua error is a bug in outlast.
+local failure = {}
+
+---@class outlast.Failure
+---@field message string
+---@field status integer
+---@field errno? string such as "ENOSPC"
+local Failure = {}
+
+function Failure:__tostring()
+  return self.message
+end
+
+--- The exit statuses, other than 128 plus the number of an interrupting signal.
+failure.status = { ok = 0, bad = 1, usage = 2, gpu = 3, no_tests = 4, stopped = 5, bug = 70 }
+
+---@param message string
+---@param status? integer
+---@return outlast.Failure
+function failure.new(message, status)
+  return setmetatable({ message = message, status = status or failure.status.usage }, Failure)
+end
+
+---@param format string
+---@param ... any
+function failure.raise(format, ...)
+  error(failure.new(format:format(...)))
+end
+
+---@param problem any
+---@return boolean
+function failure.is(problem)
+  return getmetatable(problem) == Failure
+end
+
+---@param problem any
+---@return any
+local function trace_bugs(problem)
+  return failure.is(problem) and problem or debug.traceback(tostring(problem), 2)
+end
+
+--- Like pcall, but only for failures: a bug goes on up, with its traceback.
+---@param action function
+---@param ... any
+---@return outlast.Failure? problem
+---@return any result
+function failure.catch(action, ...)
+  local ok, result = xpcall(action, trace_bugs, ...)
+  if ok then
+    return nil, result
+  elseif failure.is(result) then
+    return result, nil
+  end
+  error(result, 0)
+end
+
+--- Calls `action`, and puts `context` in front of the message if it fails.
+---@param context string
+---@param action function
+---@param ... any
+---@return any
+function failure.within(context, action, ...)
+  local problem, result = failure.catch(action, ...)
+  if problem then
+    problem.message = context .. ": " .. problem.message
+    error(problem)
+  end
+  return result
+end
+
+return failure

@@ -1,0 +1,50 @@
+--- The `--only` filter: a comma list of states, reasons, signals, signatures, "flaky" and "bad".
+local choice = require "outlast.choice"
+local tables = require "outlast.tables"
+local vocabulary = require "outlast.vocabulary"
+local words = require "outlast.words"
+
+--- Every word that fits a result.
+---@param result outlast.Result
+---@return string[]
+local function words_for(result)
+  local fitting = tables.join({ result.state }, result.signals)
+  fitting[#fitting + 1] = result.reason
+  fitting[#fitting + 1] = result.signature
+  fitting[#fitting + 1] = result.reason == "host-lost" and "quarantined" or nil
+  fitting[#fitting + 1] = result.flaky and "flaky" or nil
+  fitting[#fitting + 1] = vocabulary.is_bad(result) and "bad" or nil
+  return fitting
+end
+
+--- A misspelt word is an error: it would otherwise pass for "no such tests".
+---@param which string
+---@param results outlast.Results
+---@return fun(result: outlast.Result): boolean
+return function(which, results)
+  local known =
+    tables.join({ "bad", "flaky" }, vocabulary.states, vocabulary.reasons, vocabulary.signals)
+  for _, launch in ipairs(results:all "launch") do
+    known = tables.join(known, launch.signatures or {})
+  end
+  local spellings, wanted = {}, {}
+  for _, word in ipairs(known) do
+    spellings[word:lower()] = word
+  end
+  for part in (which .. ","):gmatch "([^,]*)," do
+    local word = words.trim(part)
+    word = spellings[word:lower()] or word
+    if not word:find "^SIG%d+$" then
+      choice.check(word, known, "word for --only")
+    end
+    wanted[word] = true
+  end
+  return function(result)
+    for _, word in ipairs(words_for(result)) do
+      if wanted[word] then
+        return true
+      end
+    end
+    return false
+  end
+end

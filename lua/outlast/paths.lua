@@ -1,0 +1,55 @@
+--- Paths as text. Like pytest, this does not resolve symbolic links.
+local file = require "outlast.core.file"
+local system = require "outlast.core.system"
+
+local paths = {}
+
+---@param path string
+---@param base? string the working directory, unless given
+---@return string
+function paths.absolute(path, base)
+  if path:sub(1, 1) ~= "/" then
+    path = (base or system.directory()) .. "/" .. path
+  end
+  local parts = {}
+  for part in path:gmatch "[^/]+" do
+    if part == ".." then
+      parts[#parts] = nil
+    elseif part ~= "." then
+      parts[#parts + 1] = part
+    end
+  end
+  return "/" .. table.concat(parts, "/")
+end
+
+---@param path string absolute
+---@return string
+function paths.parent(path)
+  return paths.absolute("..", path)
+end
+
+--- Whether `path` is `folder` or lies below it. Both are absolute.
+---@param folder string
+---@param path string
+---@return boolean
+function paths.contains(folder, path)
+  return folder == "/" or path == folder or path:sub(1, #folder + 1) == folder .. "/"
+end
+
+--- Finds a program as a shell would.
+---@param name string
+---@param search? string the value of PATH
+---@param directory string
+---@return string? path absolute
+function paths.program(name, search, directory)
+  local folders = name:find "/" and "." or search or "/usr/bin:/bin"
+  for folder in folders:gmatch "[^:]+" do
+    local path = paths.absolute(name, paths.absolute(folder, directory))
+    if file.kind(path) == "file" and file.is_executable(path) then
+      return path
+    end
+  end
+  return nil
+end
+
+return paths

@@ -1,0 +1,80 @@
+--- The layer that flags make, on top of every policy.
+local choice = require "outlast.choice"
+local retry = require "outlast.retry"
+local stop = require "outlast.stop"
+local tables = require "outlast.tables"
+
+local flags = {}
+
+--- The options that set policy keys. Each is the flag of the same name.
+---@class outlast.Flags
+---@field python? string
+---@field env? table<string, string|false> from --env and --unset
+---@field jobs? integer
+---@field batch_mode? string
+---@field shard_size? integer
+---@field start? string
+---@field no_gpu? boolean
+---@field retry_attempts? integer
+---@field per_test_timeout? number
+---@field per_file_timeout? number
+---@field startup_timeout? number
+---@field stop_on_failure? boolean
+---@field no_stop? string[]
+
+-- stylua: ignore
+local PLAIN = {
+  "python", "jobs", "batch_mode", "shard_size", "start", "no_gpu", "retry_attempts",
+  "per_test_timeout", "per_file_timeout", "startup_timeout", "stop_on_failure",
+}
+
+--- The flags of an earlier launch, with those among `options` on top.
+---@param earlier outlast.Flags
+---@param options outlast.Flags
+---@return outlast.Flags
+function flags.combine(earlier, options)
+  local combined = tables.overlay(earlier)
+  for _, name in ipairs(PLAIN) do
+    combined[name] = options[name] or earlier[name]
+  end
+  combined.env = tables.overlay(earlier.env or {}, options.env or {})
+  local no_stop = tables.set(tables.join(earlier.no_stop or {}, options.no_stop or {}))
+  no_stop.failure = not options.stop_on_failure and no_stop.failure or nil
+  combined.no_stop = tables.keys(no_stop)
+  return combined
+end
+
+---@param given outlast.Flags
+---@param rule_names string[] the stop rules that any policy below has named
+---@return outlast.Layer
+function flags.layer(given, rule_names)
+  local stops = { failure = given.stop_on_failure and stop.on_failure() or nil }
+  for _, name in ipairs(given.no_stop or {}) do
+    choice.check(name, tables.join(rule_names, tables.keys(stops)), "stop rule for --no-stop")
+    stops[name] = false
+  end
+  return {
+    name = "flags",
+    place_of = function()
+      return "flags"
+    end,
+    values = {
+      python = given.python,
+      env = given.env,
+      jobs = given.jobs,
+      batch_mode = given.batch_mode,
+      shard_size = given.shard_size,
+      start = given.start,
+      gpu = given.no_gpu and "none" or nil,
+      timeouts = {
+        test = given.per_test_timeout,
+        file = given.per_file_timeout,
+        startup = given.startup_timeout,
+      },
+      retry = { limit = given.retry_attempts and retry.upto(given.retry_attempts) },
+      stop = stops,
+    },
+  }
+end
+
+return flags

@@ -1,0 +1,124 @@
+--- Checking a layer against the schema and laying it over those before it.
+local failure = require "outlast.failure"
+local rule = require "outlast.rules.rule"
+local schema = require "outlast.policy.schema"
+local tables = require "outlast.tables"
+local words = require "outlast.words"
+
+local merge = {}
+
+---@class outlast.Layer
+---@field name string
+---@field values table
+---@field place_of fun(path: any[]): string where it sets a key, for messages
+
+--- The last word on one key.
+---@class outlast.Setting
+---@field path string[]
+---@field value any
+---@field removed boolean
+---@field layer outlast.Layer
+
+--- A key as it would be written in Lua.
+---@param path any[]
+---@return string
+function merge.key_name(path)
+  local name = ""
+  for _, key in ipairs(path) do
+    local bare = type(key) == "string" and key:match "^[%a_][%w_]*$"
+    name = name .. (bare and (name == "" and "" or ".") .. key or ("[%q]"):format(tostring(key)))
+  end
+  return name
+end
+
+---@param value any
+---@return string
+local function show(value)
+  if rule.is(value) then
+    return ("a %s rule"):format(value.kind)
+  elseif type(value) == "table" or type(value) == "function" then
+    return "a " .. type(value)
+  end
+  return type(value) == "string" and ("%q"):format(value) or tostring(value)
+end
+
+---@param layer outlast.Layer
+---@param path any[]
+---@param format string
+---@param ... any
+local function refuse(layer, path, format, ...)
+  failure.raise("%s: %s", layer.place_of(path), format:format(merge.key_name(path), ...))
+end
+
+---@param layer outlast.Layer
+---@param shape outlast.Shape
+---@param path any[]
+---@param value any
+local function check(layer, shape, path, value)
+  if value == false and not shape.required then
+    return
+  elseif shape.accepts then
+    local ok, why = shape.accepts(value)
+    if not ok and why then
+      refuse(layer, path, "%s: %s", why)
+    elseif not ok then
+      refuse(layer, path, "%s must be %s, not %s", shape.expected, show(value))
+    end
+    return
+  elseif type(value) ~= "table" or rule.is(value) then
+    refuse(layer, path, "%s must be a table of named entries, not %s", show(value))
+  end
+  for key, entry in pairs(value) do
+    local inner = tables.join(path, { key })
+    if type(key) ~= "string" then
+      local where = #path > 0 and "%s" or "%sa policy"
+      refuse(layer, path, where .. " takes named entries (name = value), not a list")
+    elseif shape.fields and not shape.fields[key] then
+      refuse(layer, inner, "unknown key '%s': %s", words.suggest(key, tables.keys(shape.fields)))
+    elseif shape.key and not shape.key(key) then
+      refuse(layer, inner, "%s is not a valid name")
+    end
+    check(layer, shape.entries or shape.fields[key], inner, entry)
+  end
+end
+
+--- Raises a failure, with file and line, at the first thing that is wrong.
+---@param layer outlast.Layer
+function merge.check(layer)
+  check(layer, schema, {}, layer.values)
+end
+
+--- Lays a checked layer over `merged`, and notes in `settings` what it set or removed.
+---@param merged table
+---@param settings table<string, outlast.Setting>
+---@param layer outlast.Layer
+function merge.apply(merged, settings, layer)
+  local function lay(target, shape, path, values)
+    for key, value in pairs(values) do
+      local inner, inner_shape = tables.join(path, { key }), shape.entries or shape.fields[key]
+      if inner_shape.accepts then
+        local removed = value == false and not inner_shape.false_is_value
+        if removed then
+          target[key] = nil
+        else
+          target[key] = type(value) == "number" and math.tointeger(value) or value
+        end
+        settings[merge.key_name(inner)] =
+          { path = inner, value = target[key], removed = removed, layer = layer }
+      elseif value then
+        target[key] = target[key] or {}
+        lay(target[key], inner_shape, inner, value)
+      else -- a whole table is removed
+        for name in pairs(target[key] or {}) do
+          settings[merge.key_name(tables.join(inner, { name }))] = nil
+        end
+        target[key] = {}
+        settings[merge.key_name(inner)] = { path = inner, removed = true, layer = layer }
+      end
+    end
+  end
+  lay(merged, schema, {}, tables.overlay(layer.values, { extends = false }))
+  settings.extends = nil
+end
+
+return merge

@@ -1,0 +1,142 @@
+--- A policy's text: finding it, running it, and finding a key's line in it.
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local guard = require "outlast.core.guard"
+local paths = require "outlast.paths"
+local system = require "outlast.core.system"
+local tables = require "outlast.tables"
+local words = require "outlast.words"
+
+local source = {}
+
+local LOAD_SECONDS = 5
+
+---@class outlast.PolicySource
+---@field id string a built-in policy's name, or an absolute path
+---@field name string what messages call it
+---@field text string
+
+---@return table<string, string> texts by name
+function source.built_in()
+  local texts = {}
+  for name, text in pairs(system.embedded "policies") do
+    texts[name:match "^(.*)%.lua$"] = text
+  end
+  return texts
+end
+
+---@param reference string a built-in policy's name, or a file
+---@param beside? outlast.PolicySource the policy that extends it, to whose file paths are relative
+---@return outlast.PolicySource
+function source.find(reference, beside)
+  local built_in = source.built_in()
+  if built_in[reference] then
+    return { id = reference, name = reference, text = built_in[reference] }
+  end
+  local path = paths.absolute(reference, beside and paths.parent(paths.absolute(beside.id)))
+  if file.kind(path) ~= "file" and file.kind(path .. ".lua") then
+    path = path .. ".lua"
+  elseif not file.kind(path) and not reference:find "[/.]" then
+    local advice = words.suggest(reference, tables.keys(built_in))
+    failure.raise("no policy or file is named '%s': %s", reference, advice)
+  end
+  return { id = path, name = beside and path or reference, text = file.read(path) }
+end
+
+--- Lua shortens long chunk names in messages, so each policy runs under a short one, which
+--- source.name_in then turns back.
+local names_by_tag = {}
+
+--- Puts the policies' names in place of their tags.
+---@param message string
+---@return string
+function source.name_in(message)
+  return (message:gsub("<policy %d+>", names_by_tag))
+end
+
+--- Adds the policy's own line to an error that does not begin with it.
+---@param tag string
+---@param problem any
+---@return string
+local function locate_error(tag, problem)
+  local message = tostring(problem):match "^[^\n]*"
+  for level = 2, 200 do
+    local frame = debug.getinfo(level, "Sl")
+    if not frame or message:sub(1, #tag) == tag then
+      break
+    elseif frame.short_src == tag then
+      return ("%s:%d: %s"):format(tag, frame.currentline, message)
+    end
+  end
+  return message:sub(1, #tag) == tag and message or tag .. ": " .. message
+end
+
+--- Runs a policy's text.
+---@param policy outlast.PolicySource
+---@param host outlast.Host
+---@return table layer
+function source.evaluate(policy, host)
+  local tag = ("<policy %d>"):format(#tables.keys(names_by_tag) + 1)
+  names_by_tag[tag] = policy.name
+  local text = policy.text:gsub("^\u{FEFF}", ""):gsub("^#", "--")
+  if text:find "\0" then
+    failure.raise("%s is not UTF-8 text: save it as that", policy.name)
+  end
+  local chunk, problem = load(text, "=" .. tag, "t", setmetatable({}, { __index = _G }))
+  if not chunk then
+    failure.raise("%s", source.name_in(problem --[[@as string]]))
+  end
+
+  local function run()
+    local layer = (chunk --[[@as function]])()
+    return type(layer) == "function" and layer(host) or layer
+  end
+  local finished, ok, layer = guard.call(policy.name, LOAD_SECONDS, xpcall, run, function(thrown)
+    problem = locate_error(tag, thrown)
+  end)
+  if not (finished and ok) then
+    failure.raise("%s", source.name_in(problem or policy.name .. ": " .. tostring(ok)))
+  elseif type(layer) ~= "table" then
+    local advice = "%s: a policy must return a table, or a function that returns one"
+    failure.raise(advice, source.place_of(policy, {}))
+  end
+  return layer
+end
+
+--- The text with its comments blanked out, well enough for finding keys.
+---@param text string
+---@return string
+local function without_comments(text)
+  local function blank(comment)
+    return (comment:gsub("[^\n]", " "))
+  end
+  return (text:gsub("%-%-%[%[.-%]%]", blank):gsub("%f[^%s%z]%-%-[^\n]*", blank))
+end
+
+--- Where a key is set, as "FILE:LINE". Tables carry no line numbers, so this follows the key's path
+--- through the text. For a key that is computed it gets as far as the table around it.
+---@param policy outlast.PolicySource
+---@param path any[]
+---@return string
+function source.place_of(policy, path)
+  local code = without_comments(policy.text)
+  local function find(key, from)
+    local word = tostring(key):gsub("%p", "%%%0")
+    local bare = code:find("%f[%w_]" .. word .. "%s*[=.%[]", from)
+    local quoted = code:find("%[%s*[\"']" .. word .. "[\"']%s*%]", from)
+    return bare and quoted and math.min(bare, quoted) or bare or quoted
+  end
+  -- `local stop = require ...` comes before the key of the same name.
+  code = code:gsub("%f[%w]local%s[%w_, ]+", function(names)
+    return (names:gsub("[^\n]", " "))
+  end)
+  local at
+  for _, key in ipairs(path) do
+    at = find(key, at) or find(key, 1) or at
+  end
+  at = at or code:match ".*%f[%w]()return%f[%W]"
+  local _, breaks = code:sub(1, at or 0):gsub("\n", "")
+  return ("%s:%d"):format(policy.name, breaks + 1)
+end
+
+return source

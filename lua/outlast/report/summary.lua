@@ -1,0 +1,71 @@
+--- The last words of a launch: how it went, and what to do next.
+local failure = require "outlast.failure"
+local lines = require "outlast.report.lines"
+local report = require "outlast.report"
+local tables = require "outlast.tables"
+local text = require "outlast.report.text"
+local words = require "outlast.words"
+
+local summary = {}
+
+local MOST_OF_EACH = 10
+
+--- The commands that suit the way a run stands.
+---@param data outlast.Report
+---@param folder string
+---@param unfinished boolean
+---@return string[]
+local function next_commands(data, folder, unfinished)
+  local run, rows = words.quote(folder), {}
+  local function offer(wanted, purpose, command)
+    rows[#rows + 1] = wanted and { "  " .. purpose, "outlast " .. command } or nil
+  end
+  local broken = data.stop and data.stop.broken
+  local first = data.failures[1] or data.flaky[1]
+  offer(broken, "go on, with the hook mended", "resume " .. run .. " --policy FILE")
+  offer(not broken and (unfinished or data.missed["no-worker"]), "go on", "resume " .. run)
+  offer(data.missed.deferred, "run the deferred tests", "resume " .. run .. " --include-deferred")
+  offer(
+    data.quarantined[1],
+    "risk the quarantined tests",
+    "resume " .. run .. " --include-excluded"
+  )
+  offer(
+    first,
+    "see a test's attempts",
+    ("show %s --node %s"):format(run, words.quote(first and first.node or ""))
+  )
+  offer(data.failures[1], "list what went wrong", "list " .. run .. " --only bad")
+  offer(true, "see the whole report", "report " .. run)
+  return tables.join({ "", "Next:" }, lines.columns(rows))
+end
+
+---@param results outlast.Results
+---@param status integer
+---@param stop? table given apart, since a full disk may have kept it out of the journal
+---@return string
+function summary.of_launch(results, status, stop)
+  local data, folder = report.of(results), results.folder.name
+  data.stop = stop
+  local interrupt = results:latest("interrupt")[1]
+  local verdict = { "", lines.totals(results:tally()) .. ", in " .. words.duration(data.elapsed) }
+  verdict[#verdict + 1] = text.missed(data)
+  verdict[#verdict + 1] = stop and lines.stop(stop)
+  verdict[#verdict + 1] = interrupt and "Interrupted by " .. interrupt.signal
+  verdict[#verdict + 1] = status == failure.status.no_tests and "No tests were selected." or nil
+  local findings = text.findings(data, folder, MOST_OF_EACH)
+  local advice = next_commands(data, folder, status >= failure.status.stopped)
+  return table.concat(tables.join(findings, verdict, advice), "\n") .. "\n"
+end
+
+--- After --collect-only.
+---@param results outlast.Results
+---@return string
+function summary.of_collection(results)
+  local tally = results:tally()
+  local others = tables.overlay(tally, { missed = tally.missed - tally.pending })
+  local rest = tally.total > tally.pending and "; also " .. lines.counts(others) or ""
+  return ("outlast: %s to run%s\n"):format(words.count(tally.pending, "test"), rest)
+end
+
+return summary

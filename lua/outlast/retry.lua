@@ -1,0 +1,106 @@
+--- Rules for a policy's `retry` table. A bad attempt is retried when every rule agrees.
+local failure = require "outlast.failure"
+local rule = require "outlast.rules.rule"
+local tables = require "outlast.tables"
+local vocabulary = require "outlast.vocabulary"
+local words = require "outlast.words"
+
+local retry = {}
+
+---@param description string
+---@param agrees fun(attempt: outlast.Attempt): boolean
+---@param signatures? string[]
+---@return outlast.Rule
+local function stateless(description, agrees, signatures)
+  return rule.new {
+    kind = "retry",
+    description = description,
+    signatures = signatures,
+    start = function()
+      return { agrees = agrees }
+    end,
+  }
+end
+
+--- Agrees to `retries` more attempts after the first.
+---@param retries integer
+---@return outlast.Rule
+function retry.upto(retries)
+  retries = rule.check_count(retries, 0, "retry.upto's count")
+  return stateless("up to " .. words.count(retries, "retry", "retries"), function(attempt)
+    return attempt.number <= retries
+  end)
+end
+
+--- The same, with a limit for each signature that is named. It agrees to all others.
+---@param limits table<string, integer> such as { ["out-of-memory"] = 0 }
+---@return outlast.Rule
+function retry.by_signature(limits)
+  if type(limits) ~= "table" or #limits > 0 then
+    failure.raise 'retry.by_signature takes a table such as { ["out-of-memory"] = 0 }'
+  end
+  local parts = {}
+  for signature, retries in tables.sorted(limits) do
+    local limit = rule.check_count(retries, 0, "the retries for " .. signature)
+    parts[#parts + 1] = ("%d for %s"):format(limit, signature)
+  end
+  return stateless("up to " .. table.concat(parts, ", "), function(attempt)
+    return attempt.number <= (limits[attempt.signature] or math.huge)
+  end, tables.keys(limits))
+end
+
+---@class outlast.FutileOptions
+---@field after? integer tests that were retried in vain before it gives up (10)
+---@field sample? integer it then still retries one failure in this many (20)
+
+--- Stops retrying a signature, or else a message, whose retries have never recovered a test.
+--- One recovery, by a sample for instance, ends that for the rest of the run.
+---@param options? outlast.FutileOptions
+---@return outlast.Rule
+function retry.unless_futile(options)
+  options = options or {}
+  rule.check_keys(options, { "after", "sample" }, "retry.unless_futile's options")
+  local after = rule.check_count(options.after or 10, 1, "after")
+  local sample = rule.check_count(options.sample or 20, 1, "sample")
+
+  local function start()
+    local causes = {} -- by signature or message
+    local retrying = {} -- by node: the cause of its first failure
+    local watcher = {}
+
+    function watcher.attempt(attempt)
+      if attempt.number == 1 and vocabulary.is_failure(attempt) then
+        local key = attempt.signature or attempt.message or attempt.state
+        local cause = causes[key] or { in_vain = 0, since_futile = 0 }
+        causes[key], retrying[attempt.node] = cause, cause
+        cause.since_futile = cause.since_futile + (cause.in_vain >= after and 1 or 0)
+      end
+    end
+
+    function watcher.result(result)
+      local cause = retrying[result.node]
+      retrying[result.node] = nil
+      if cause and result.flaky then
+        cause.recovered = true
+      elseif cause and result.attempts > 1 then
+        cause.in_vain = cause.in_vain + 1
+      end
+    end
+
+    function watcher.agrees(attempt)
+      local cause = attempt.number == 1 and retrying[attempt.node]
+      return not cause or cause.recovered or cause.since_futile % sample == 0
+    end
+
+    return watcher
+  end
+
+  local description = "unless %s with the same cause never recovered; then 1 in %d"
+  return rule.new {
+    kind = "retry",
+    description = description:format(words.count(after, "test"), sample),
+    start = start,
+  }
+end
+
+return retry

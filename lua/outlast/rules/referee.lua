@@ -1,0 +1,165 @@
+--- Applies a policy's stop, retry and restart rules to records, live or replayed. It has no effects:
+--- what fires is kept until the caller takes it.
+local Standing = require "outlast.rules.standing"
+local guard = require "outlast.core.guard"
+local rule = require "outlast.rules.rule"
+local source = require "outlast.policy.source"
+local tables = require "outlast.tables"
+
+--- However keen the rules are, so that no run is endless.
+local MOST_ATTEMPTS = 1000
+
+---@class outlast.Firing
+---@field rule string
+---@field reason string
+---@field action "stop"|"defer"
+---@field node? string the test on which it fired
+---@field nodes? string[] the tests that led to it
+---@field broken? boolean the rule threw or looped
+
+---@class outlast.Watch
+---@field name string
+---@field label string such as "stop.aborts"
+---@field rule outlast.Rule
+---@field watcher outlast.Watcher
+
+---@class outlast.Referee
+---@field standing outlast.Standing
+---@field stops outlast.Watch[]
+---@field firings outlast.Firing[]
+---@field private policy outlast.Policy
+---@field private retries outlast.Watch[]
+local Referee = {}
+Referee.__index = Referee
+
+---@param entries table<string, outlast.Rule|function>
+---@param kind "stop"|"retry"
+---@param standing outlast.Standing
+---@return outlast.Watch[]
+local function start_watches(entries, kind, standing)
+  local watches = {}
+  for name, entry in tables.sorted(entries) do
+    local made = rule.from(entry, kind)
+    watches[#watches + 1] =
+      { name = name, label = kind .. "." .. name, rule = made, watcher = made.start(standing) }
+  end
+  return watches
+end
+
+---@param policy outlast.Policy
+---@return outlast.Referee
+function Referee.new(policy)
+  local standing = Standing.new()
+  return setmetatable({
+    policy = policy,
+    standing = standing,
+    firings = {},
+    stops = start_watches(policy.stop, "stop", standing),
+    retries = start_watches(policy.retry, "retry", standing),
+  }, Referee)
+end
+
+--- After a stop: the stop rules forget all, and see nothing more until the next launch.
+function Referee:halt()
+  self.stops = {}
+end
+
+--- At a launch that follows a stop.
+function Referee:restart()
+  self.stops = start_watches(self.policy.stop, "stop", self.standing)
+end
+
+--- Calls a policy's code. If that throws or loops, it fires a stop and returns nothing.
+---@private
+---@param label string
+---@param hook function
+---@param record? table
+---@return any answer
+---@return any detail
+function Referee:call(label, hook, record)
+  local limit = self.policy.timeouts.hook or math.huge
+  local ok, answer, detail = guard.call(label, limit, hook, record or self.standing, self.standing)
+  if ok then
+    return answer, detail
+  end
+  self.firings[#self.firings + 1] = {
+    rule = label,
+    action = "stop",
+    broken = true,
+    reason = ("the hook %s is broken: %s"):format(label, source.name_in(tostring(answer))),
+    node = record and record.node,
+  }
+  return nil, nil
+end
+
+---@private
+---@param moment "attempt"|"result"|"tick"
+---@param record? table
+function Referee:show(moment, record)
+  for _, watch in ipairs(self.retries) do
+    if watch.watcher[moment] then
+      self:call(watch.label, watch.watcher[moment], record)
+    end
+  end
+  for _, watch in ipairs(self.stops) do
+    if watch.watcher[moment] then
+      local reason, nodes = self:call(watch.label, watch.watcher[moment], record)
+      if reason then
+        self.firings[#self.firings + 1] = {
+          rule = watch.name,
+          action = watch.rule.action or "stop",
+          reason = type(reason) == "string" and reason or "its function asked for a stop",
+          node = record and record.node,
+          nodes = watch.rule.action and nodes,
+        }
+      end
+    end
+  end
+end
+
+--- Shows the rules any record of the journal.
+---@param record table
+function Referee:add(record)
+  self.standing:add(record)
+  if record.event == "attempt" or Standing.completes(record) then
+    self:show(record.event, record)
+  end
+end
+
+---@param time number
+function Referee:tick(time)
+  self.standing:advance(time)
+  self:show "tick"
+end
+
+--- Whether a bad attempt, already added, gets another. One on which a rule fired does not.
+---@param attempt outlast.Attempt
+---@return boolean
+function Referee:wants_retry(attempt)
+  if #self.firings > 0 or #self.retries == 0 or attempt.number >= MOST_ATTEMPTS then
+    return false
+  end
+  for _, watch in ipairs(self.retries) do
+    if not self:call(watch.label, watch.watcher.agrees, attempt) then
+      return false
+    end
+  end
+  return true
+end
+
+--- Whether the worker of a bad attempt goes on to its next test.
+---@param attempt outlast.Attempt
+---@return boolean
+function Referee:keeps_worker(attempt)
+  return self.policy.restart ~= nil and not self:call("restart", self.policy.restart, attempt)
+end
+
+--- What has fired since the last call.
+---@return outlast.Firing[]
+function Referee:take_firings()
+  local firings = self.firings
+  self.firings = {}
+  return firings
+end
+
+return Referee

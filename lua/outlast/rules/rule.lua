@@ -1,0 +1,88 @@
+--- What outlast.stop and outlast.retry make. A rule holds no state of its own: `start` makes a
+--- watcher that does, so that a stop can clear it and a replay can rebuild it.
+local choice = require "outlast.choice"
+local failure = require "outlast.failure"
+
+local rule = {}
+
+--- Every function is optional. Those of a stop rule return a reason in order to fire.
+---@class outlast.Watcher
+---@field attempt? fun(attempt: outlast.Attempt, run: outlast.Standing): any
+---@field result? fun(result: outlast.Result, run: outlast.Standing): any, string[]?
+---@field tick? fun(run: outlast.Standing): any
+---@field agrees? fun(attempt: outlast.Attempt, run: outlast.Standing): any to a retry
+---@field longest? outlast.Streak
+
+---@class outlast.Streak
+---@field length integer
+---@field first? string
+---@field last? string
+
+---@class outlast.Rule
+---@field kind "stop"|"retry"
+---@field description string
+---@field start fun(run: outlast.Standing): outlast.Watcher
+---@field action? "stop"|"defer"
+---@field signatures? string[] those that it names, which the policy must define
+local Rule = {}
+
+function Rule:__tostring()
+  return self.description
+end
+
+---@param fields outlast.Rule
+---@return outlast.Rule
+function rule.new(fields)
+  return setmetatable(fields, Rule)
+end
+
+---@param value any
+---@param kind? "stop"|"retry"
+---@return boolean
+function rule.is(value, kind)
+  return getmetatable(value) == Rule and (not kind or value.kind == kind)
+end
+
+--- Any entry of a policy's `stop` or `retry` table, as a rule.
+---@param entry outlast.Rule|function
+---@param kind "stop"|"retry"
+---@return outlast.Rule
+function rule.from(entry, kind)
+  if type(entry) ~= "function" then
+    return entry
+  end
+  return rule.new {
+    kind = kind,
+    description = "a function",
+    start = function()
+      return kind == "stop" and { result = entry } or { agrees = entry }
+    end,
+  }
+end
+
+---@param value any
+---@param least integer
+---@param what string
+---@return integer
+function rule.check_count(value, least, what)
+  local count = type(value) == "number" and math.tointeger(value)
+  if not count or count < least then
+    failure.raise("%s must be a whole number from %d, not %s", what, least, tostring(value))
+  end
+  return count --[[@as integer]]
+end
+
+--- Refuses anything but a table whose keys are all `known`.
+---@param options any
+---@param known string[]
+---@param what string
+function rule.check_keys(options, known, what)
+  if type(options) ~= "table" then
+    failure.raise("%s must be a table, not %s", what, tostring(options))
+  end
+  for key in pairs(options) do
+    choice.check(tostring(key), known, "key of " .. what)
+  end
+end
+
+return rule

@@ -1,0 +1,53 @@
+--- How a run stands: the `run` that rules and hooks are given. It is built from records alone, so
+--- it is the same whether they are happening or being replayed.
+local vocabulary = require "outlast.vocabulary"
+
+---@class outlast.Standing
+---@field elapsed number seconds of running, over all launches
+---@field completed integer tests with a verdict
+---@field counts table<string, integer> of those, by state
+---@field flaky integer
+---@field incidents integer
+---@field free_disk? integer bytes; nil in a replay
+---@field private origin? number the time at which `elapsed` would have been 0
+local Standing = {}
+Standing.__index = Standing
+
+---@return outlast.Standing
+function Standing.new()
+  local self = { elapsed = 0, completed = 0, counts = {}, flaky = 0, incidents = 0 }
+  for _, state in ipairs(vocabulary.states) do
+    self.counts[state] = 0
+  end
+  return setmetatable(self, Standing)
+end
+
+--- Whether a record completes a test. A missed test is not completed, and a file is not a test.
+---@param record table
+---@return boolean
+function Standing.completes(record)
+  return record.event == "result" and record.state ~= "missed" and record.attempts > 0
+end
+
+---@param time number
+function Standing:advance(time)
+  self.elapsed = math.max(self.elapsed, self.origin and time - self.origin or 0)
+end
+
+---@param record table
+function Standing:add(record)
+  if record.event == "launch" then
+    self.origin = record.time - self.elapsed
+  elseif record.time then
+    self:advance(record.time)
+  end
+  if record.event == "incident" then
+    self.incidents = self.incidents + 1
+  elseif Standing.completes(record) then
+    self.completed = self.completed + 1
+    self.counts[record.state] = self.counts[record.state] + 1
+    self.flaky = self.flaky + (record.flaky and 1 or 0)
+  end
+end
+
+return Standing

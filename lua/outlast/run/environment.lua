@@ -1,0 +1,94 @@
+--- The workers' environment, and what of it goes on record. Secrets go by name only.
+local json = require "outlast.core.json"
+local regex = require "outlast.core.regex"
+local system = require "outlast.core.system"
+local tables = require "outlast.tables"
+local words = require "outlast.words"
+
+local environment = {}
+
+environment.HIDDEN = "<secret>"
+
+local RELEVANT = regex.compile(
+  [[^(?:HIP|HSA_|ROC|AMD|GPU_|CUDA|NCCL_|RCCL_|MIOPEN_|TENSILE_|PYTORCH|TORCH|TRITON_|JAX_|XLA_|]]
+    .. [[TF_|OMP_|MKL_|PYTHON|PYTEST_(?:ADDOPTS|PLUGINS|DISABLE)|LD_|MALLOC_|]]
+    .. [[(?:PATH|CI|VIRTUAL_ENV|CONDA_PREFIX)$)]]
+)
+local SECRET_NAME = regex.compile(
+  [[(?i)TOKEN(?!IZER)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|]]
+    .. [[(?:^|_)(?:API|ACCESS|PRIVATE)?(?:KEY|AUTH|PASS|PAT)S?(?:_|$)]]
+)
+local URL_CREDENTIALS = regex.compile [[(?<=://)[^/\s@]+(?=@)]]
+
+--- The value as it may be written down.
+---@param name string
+---@param value string
+---@return string
+function environment.redact(name, value)
+  return SECRET_NAME:find(name) and environment.HIDDEN
+    or URL_CREDENTIALS:replace(value, environment.HIDDEN)
+end
+
+--- A command line as it may be written down.
+---@param arguments string[]
+---@return string[]
+function environment.redact_command(arguments)
+  local redacted = {}
+  for index, argument in ipairs(arguments) do
+    local prefix, name, value = argument:match "^(%-%-env=)([^=]+)=(.*)$"
+    if not prefix then
+      prefix, name, value = argument:match "^(%-*)([%w_-]+)=(.*)$"
+    end
+    redacted[index] = name and prefix .. name .. "=" .. environment.redact(name, value)
+      or environment.redact("", argument)
+  end
+  return redacted
+end
+
+--- This process's environment with a policy's `env` on top.
+---@param overrides table<string, string|false>
+---@return table<string, string>
+function environment.for_workers(overrides)
+  local variables = system.environment()
+  for name, value in pairs(overrides) do
+    variables[name] = value or nil
+  end
+  return variables
+end
+
+--- What can bear on a GPU test, whatever a policy set, and the names of secrets.
+---@param variables table<string, string>
+---@param overrides table<string, string|false>
+---@return table<string, string>
+function environment.for_record(variables, overrides)
+  local recorded = json.object {}
+  for name, value in pairs(variables) do
+    if overrides[name] or RELEVANT:find(name) or SECRET_NAME:find(name) then
+      recorded[name] = environment.redact(name, value)
+    end
+  end
+  return recorded
+end
+
+--- A sentence for each exported variable that a policy overrides. A flag is the user's own word.
+---@param stack outlast.Stack
+---@return string[]
+function environment.overridden(stack)
+  local exported, notices = system.environment(), {}
+  for _, setting in tables.sorted(stack.settings) do
+    local name = setting.path[1] == "env" and setting.path[2]
+    if exported[name] and exported[name] ~= setting.value and setting.layer.name ~= "flags" then
+      ---@cast name string
+      notices[#notices + 1] = ("policy %s %s, overriding the %s=%s that you exported"):format(
+        setting.layer.name,
+        setting.value and ("sets %s=%s"):format(name, environment.redact(name, setting.value))
+          or "unsets " .. name,
+        name,
+        words.quote(environment.redact(name, exported[name]))
+      )
+    end
+  end
+  return notices
+end
+
+return environment

@@ -1,0 +1,100 @@
+--- The tests that belong to a run but are held back in this launch: excluded or deferred.
+local matching = require "outlast.run.matching"
+local stopping = require "outlast.run.stopping"
+local tables = require "outlast.tables"
+
+---@class outlast.Hold
+---@field reason string
+---@field message? string
+
+--- One list, with what to say of a test that it names.
+---@class outlast.HoldingList
+---@field index outlast.Index
+---@field reason "excluded"|"deferred"
+---@field explain fun(entry: string): string
+---@field from_flag? boolean
+
+---@class outlast.Holds
+---@field lists outlast.HoldingList[] exclusions first, since those are not bad
+local Holds = {}
+Holds.__index = Holds
+
+--- The files that rules have set aside, unless a later launch was told to include them.
+---@param launch outlast.Launch
+---@return table<string, string> why by suite
+local function deferred_by_rules(launch)
+  local deferred = {}
+  for _, event in ipairs(launch.results.events) do
+    if event.event == "defer" then
+      deferred[event.suite] = stopping.why_deferred(event)
+    elseif event.event == "launch" and event.include_deferred then
+      deferred = {}
+    end
+  end
+  return deferred
+end
+
+---@param launch outlast.Launch
+---@param locate fun(path: string): string?
+---@return outlast.Holds
+function Holds.new(launch, locate)
+  local lists = {}
+  local function add_files(frozen, reason)
+    for _, list in ipairs(frozen) do
+      lists[#lists + 1] = {
+        index = matching.index(list.name, launch.folder:thaw_list(list), locate),
+        reason = reason,
+        from_flag = true,
+        explain = function()
+          return "listed in " .. list.name
+        end,
+      }
+    end
+  end
+  local function add_reasons(reasons, reason)
+    lists[#lists + 1] = {
+      index = matching.index("the policy", tables.keys(reasons), locate),
+      reason = reason,
+      explain = function(entry)
+        return reasons[entry]
+      end,
+    }
+  end
+
+  if not launch.record.include_excluded then
+    add_reasons(launch.policy.exclude, "excluded")
+    add_files(launch.record.exclude, "excluded")
+  end
+  add_files(launch.record.defer, "deferred")
+  add_reasons(deferred_by_rules(launch), "deferred")
+  return setmetatable({ lists = lists }, Holds)
+end
+
+--- The hold on a whole file, if there is one.
+---@param suite string
+---@return outlast.Hold?
+function Holds:of_suite(suite)
+  for _, list in ipairs(self.lists) do
+    local entry = list.index.whole[suite]
+    if entry then
+      return { reason = list.reason, message = list.explain(entry) }
+    end
+  end
+  return nil
+end
+
+---@param suite string
+---@param known table<string, true> its nodes
+---@return table<string, outlast.Hold> holds by node
+function Holds:of_nodes(suite, known)
+  local held = {}
+  for _, list in ipairs(self.lists) do
+    local whole = list.index.whole[suite]
+    for node, entry in pairs(whole and known or matching.cases(list.index, suite, known)) do
+      held[node] = held[node] or { reason = list.reason, message = list.explain(whole or entry) }
+    end
+  end
+  return held
+end
+
+return Holds

@@ -1,0 +1,212 @@
+--- One launch of a run: recover, survey, collect, queue, test, and say how it went.
+--- A new run and a resume take the same steps. A new one just has less in its journal.
+local Holds = require "outlast.run.holds"
+local Progress = require "outlast.run.progress"
+local Referee = require "outlast.rules.referee"
+local Results = require "outlast.results"
+local collect = require "outlast.run.collect"
+local console = require "outlast.core.console"
+local environment = require "outlast.run.environment"
+local failure = require "outlast.failure"
+local guard = require "outlast.core.guard"
+local hooks = require "outlast.run.hooks"
+local journal = require "outlast.core.journal"
+local plan = require "outlast.run.plan"
+local recover = require "outlast.run.recover"
+local stopping = require "outlast.run.stopping"
+local summary = require "outlast.report.summary"
+local supervisor = require "outlast.core.supervisor"
+local survey = require "outlast.run.survey"
+local system = require "outlast.core.system"
+local tables = require "outlast.tables"
+local unmatched = require "outlast.run.unmatched"
+
+local DISK_FULL = tables.set { "ENOSPC", "EDQUOT", "EFBIG" }
+
+---@class outlast.Launch
+---@field folder outlast.Folder
+---@field results outlast.Results as of the last call of `reread`
+---@field record outlast.LaunchRecord
+---@field settings outlast.Settings
+---@field policy outlast.Policy
+---@field journal outlast.Journal
+---@field supervisor outlast.Supervisor
+---@field referee outlast.Referee
+---@field progress outlast.Progress
+---@field stop? table what stop.json says
+---@field testing? boolean tests may have begun
+local Launch = {}
+Launch.__index = Launch
+
+--- Journals a record, at the present time unless it has its own.
+---@param record table
+function Launch:append(record)
+  record.time = record.time or system.now()
+  self.journal:append(record)
+end
+
+--- Journals a result with no verdict, keeping what any attempts of the node have shown.
+---@param node string
+---@param reason string
+---@param message? string
+function Launch:miss(node, reason, message)
+  local result = self.results:get(node)
+    or { event = "result", node = node, duration = 0, attempts = 0, flaky = false, signals = {} }
+  result.state, result.reason, result.message, result.time = "missed", reason, message, nil
+  self:append(result)
+end
+
+--- Brings `results` up to date with the journal.
+function Launch:reread()
+  self.results:close()
+  self.results = Results.open(self.folder.name)
+end
+
+--- Whether it has been stopped or interrupted.
+---@return boolean
+function Launch:is_cut_short()
+  return self.stop ~= nil or self.supervisor:interruption() ~= nil
+end
+
+--- Runs what is queued.
+---@param jobs integer
+---@param listed? fun(listing: outlast.Listing, line: string?)
+function Launch:supervise(jobs, listed)
+  self.supervisor:run(jobs, hooks(self, listed))
+end
+
+---@param self outlast.Launch
+local function take_steps(self)
+  self.folder:prepare()
+  for _, notice in ipairs(environment.overridden(self.settings.stack)) do
+    self.progress:say(notice)
+  end
+  local suspects = recover.loose_ends(self)
+  recover.rules(self)
+  local found, selection = survey.take(self)
+  if not found or not selection then
+    return
+  end
+  local holds = Holds.new(self, selection.locate)
+  collect(self, found, selection, holds)
+  if self:is_cut_short() then
+    return
+  end
+  unmatched(self, found, selection, holds)
+  local queued = plan.settle(self, found, holds)
+  if not self.settings.options.collect_only then
+    plan.queue(self, found, queued, suspects)
+    self.testing = true
+    self:supervise(self.policy.jobs)
+  end
+end
+
+---@param self outlast.Launch
+---@return integer
+local function exit_status(self)
+  local signal = self.supervisor:interruption()
+  if signal then
+    return 128 + signal
+  elseif self.stop then
+    return failure.status.stopped
+  end
+  local tally = self.results:tally()
+  local awaited = self.settings.options.collect_only and tally.pending or 0
+  if tally.bad > awaited or #self.results:all "incident" > 0 then
+    return failure.status.bad
+  end
+  local in_other_shards = false
+  for _, collected in pairs(self.results:collections()) do
+    in_other_shards = in_other_shards or collected.elsewhere > 0
+  end
+  return (tally.total > 0 or in_other_shards) and failure.status.ok or failure.status.no_tests
+end
+
+--- A failure before any test is the caller's to report. After that, it stops the run.
+---@param self outlast.Launch
+---@return integer status
+local function see_through(self)
+  local problem = failure.catch(take_steps, self)
+  self.progress:finish()
+  self.folder:release_reserve()
+  if problem and not self.testing and not DISK_FULL[problem.errno] then
+    failure.catch(self.append, self, { event = "finish", status = problem.status })
+    error(problem)
+  elseif problem then
+    local rule = DISK_FULL[problem.errno] and "disk-full" or "run-folder"
+    stopping.stop(self, { rule = rule, action = "stop", reason = problem.message })
+  end
+  self:reread()
+  local status = exit_status(self)
+  local unwritten = failure.catch(function()
+    self:append { event = "finish", status = status }
+    self.journal:close()
+  end)
+  if unwritten and not self.stop then
+    self.progress:say(unwritten.message)
+    return math.max(status, failure.status.stopped)
+  end
+  return status
+end
+
+---@param results outlast.Results
+---@param settings outlast.Settings
+---@param record outlast.LaunchRecord
+---@return outlast.Launch
+local function open(results, settings, record)
+  local policy = settings.stack.policy
+  local self = setmetatable({
+    folder = results.folder,
+    results = results,
+    record = record,
+    settings = settings,
+    policy = policy,
+    journal = journal.open(results.folder.journal, results.whole_size),
+    referee = Referee.new(policy),
+    progress = Progress.new(),
+  }, Launch)
+  self.supervisor = supervisor.open {
+    folder = self.folder.path,
+    journal = self.journal,
+    launch = record.number,
+    start_attempts = policy.start_attempts,
+    output = policy.output,
+    timeouts = setmetatable(tables.overlay(policy.timeouts), {
+      __index = function()
+        return math.huge -- a policy removed it
+      end,
+    }),
+  }
+  guard.set_folder(self.folder.path)
+  return self
+end
+
+function Launch:__close()
+  guard.set_folder(nil)
+  self.supervisor:close()
+  failure.catch(self.journal.close, self.journal)
+end
+
+--- Conducts a launch in a locked folder.
+---@param results outlast.Results the run so far
+---@param settings outlast.Settings
+---@param record outlast.LaunchRecord
+---@return integer status
+function Launch.conduct(results, settings, record)
+  local self <close> = open(results, settings, record)
+  if record.number > 1 then
+    self:append(record)
+  end
+  local status = see_through(self)
+  if settings.options.collect_only and not self:is_cut_short() then
+    for result in self.results:each() do
+      io.stdout:write(result.reason == "pending" and result.node .. "\n" or "")
+    end
+    console.write(summary.of_collection(self.results))
+  else
+    console.write(summary.of_launch(self.results, status, self.stop))
+  end
+  return status
+end
+
+return Launch

@@ -1,0 +1,98 @@
+--- Matching a list's entries to the suites and nodes of a run. Nothing matches by prefix.
+local paths = require "outlast.paths"
+
+local matching = {}
+
+--- A list, sorted into suites.
+---@class outlast.Index
+---@field name string
+---@field whole table<string, string> the suites that are named whole, each with its entry
+---@field cases table<string, { entry: string, case: string }[]> by suite; `case` follows its "::"
+---@field strays string[] entries whose file is not in the run
+
+--- What an entry may mean: all of it, or all but a comment or the " <- file.py" of `pytest -vv`.
+---@param entry string
+---@return string[] readings longest first
+function matching.readings(entry)
+  local readings = { entry }
+  for space, mark in entry:gmatch "()%s+([#<]?)" do
+    if mark == "#" or entry:find("^%s+<%- ", space) then
+      table.insert(readings, 2, entry:sub(1, space - 1))
+    end
+  end
+  return readings
+end
+
+--- Finds the suite that a path means: as in an ID, or as typed in the run's directory.
+---@param survey outlast.Survey
+---@param directory string
+---@return fun(path: string): string?
+function matching.locator(survey, directory)
+  local known, by_file = {}, {}
+  for _, suite in ipairs(survey.suites) do
+    known[suite] = suite
+    by_file[paths.absolute(suite, survey.root)] = suite
+  end
+  return function(path)
+    if known[path] == nil then
+      local slashed = path:gsub("\\", "/")
+      known[path] = by_file[paths.absolute(slashed, survey.root)]
+        or by_file[paths.absolute(slashed, directory)]
+        or false
+    end
+    return known[path] or nil
+  end
+end
+
+---@param name string
+---@param entries string[]
+---@param locate fun(path: string): string?
+---@return outlast.Index
+function matching.index(name, entries, locate)
+  local index = { name = name, whole = {}, cases = {}, strays = {} }
+  local function place(entry)
+    local path, case = entry:match "^(.-)::(.*)$"
+    local suite = path and locate(path)
+    if suite then
+      index.cases[suite] = index.cases[suite] or {}
+      table.insert(index.cases[suite], { entry = entry, case = case })
+      return
+    end
+    for _, reading in ipairs(matching.readings(entry)) do
+      suite = locate(reading)
+      if suite then
+        index.whole[suite] = entry
+        return
+      end
+    end
+    index.strays[#index.strays + 1] = entry
+  end
+  for _, entry in ipairs(entries) do
+    place(entry)
+  end
+  return index
+end
+
+--- The nodes of one suite that a list names one by one.
+---@param index outlast.Index
+---@param suite string
+---@param known table<string, true> the suite's nodes
+---@return table<string, string> entries by node
+---@return string[] unmatched IDs, without their comments
+function matching.cases(index, suite, known)
+  local matched, unmatched = {}, {}
+  for _, named in ipairs(index.cases[suite] or {}) do
+    local node
+    for _, reading in ipairs(matching.readings(named.case)) do
+      node = suite .. "::" .. reading
+      if known[node] then
+        matched[node] = named.entry
+        break
+      end
+    end
+    unmatched[#unmatched + 1] = not known[node] and node or nil
+  end
+  return matched, unmatched
+end
+
+return matching

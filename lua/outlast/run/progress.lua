@@ -1,0 +1,182 @@
+--- What a launch shows while it runs. On a terminal a bar and the running tests stay below the
+--- messages. Elsewhere there is a plain line now and then.
+local console = require "outlast.core.console"
+local lines = require "outlast.report.lines"
+local system = require "outlast.core.system"
+local vocabulary = require "outlast.vocabulary"
+local words = require "outlast.words"
+
+local BAR_WIDTH = 20
+local MOST_ACTIVITIES = 8
+local MOST_DETAILS = 10
+local COLOURS = { failed = 31, error = 31, timedout = 31, incident = 35, flaky = 33, retry = 33 }
+
+---@class outlast.Progress
+---@field private live boolean there is a terminal to draw on
+---@field private coloured boolean
+---@field private drawn integer lines of the panel that are on the screen
+---@field private title string
+---@field private total? integer
+---@field private done integer
+---@field private done_before integer in earlier launches
+---@field private tally? outlast.Tally
+---@field private began number
+---@field private last_line number
+---@field private activities outlast.Activity[]
+---@field private interrupted? boolean
+local Progress = {}
+Progress.__index = Progress
+
+---@return outlast.Progress
+function Progress.new()
+  local live = console.columns() ~= nil and os.getenv "TERM" ~= "dumb"
+  local self = { live = live, coloured = live and (os.getenv "NO_COLOR" or "") == "", drawn = 0 }
+  setmetatable(self, Progress):begin "starting"
+  return self
+end
+
+--- Begins a stage of `total` steps.
+---@param title string
+---@param total? integer
+function Progress:begin(title, total)
+  self.title, self.total, self.done, self.done_before = title, total, 0, 0
+  self.began, self.activities = system.steady(), {}
+  self.last_line = self.began
+end
+
+function Progress:step()
+  self.done = self.done + 1
+end
+
+---@param tally outlast.Tally
+---@param folder string
+---@param jobs integer
+function Progress:begin_tests(tally, folder, jobs)
+  self:begin("testing", tally.total)
+  self.tally, self.done = tally, tally.total - tally.pending
+  self.done_before = self.done
+  tally.missed = tally.missed - tally.pending
+  local part = self.done > 0 and words.number(tally.pending) .. " of " or ""
+  local notice = "running %s%s on %s, into %s"
+  if tally.pending > 0 then
+    self:say(notice:format(part, words.count(tally.total, "test"), words.count(jobs, "worker"), folder))
+  end
+end
+
+---@private
+---@return string
+function Progress:headline()
+  local elapsed = system.steady() - self.began
+  local parts = { self.title }
+  if self.total then
+    local steps = words.number(self.done) .. "/" .. words.number(self.total)
+    parts[1] = self.tally and steps or self.title .. ": " .. steps
+  end
+  parts[#parts + 1] = words.duration(elapsed)
+  local done_now = self.done - self.done_before
+  if self.total and done_now > 0 and self.done < self.total then
+    parts[#parts + 1] = "ETA " .. words.duration(elapsed / done_now * (self.total - self.done))
+  end
+  parts[#parts + 1] = self.tally and self.done > 0 and lines.counts(self.tally) or nil
+  return table.concat(parts, "  ")
+end
+
+---@private
+---@return string[]
+function Progress:panel()
+  local filled = BAR_WIDTH * self.done // math.max(self.total or 1, 1)
+  local panel = { ("━"):rep(filled) .. ("·"):rep(BAR_WIDTH - filled) .. " " .. self:headline() }
+  for index, activity in ipairs(self.activities) do
+    if index > MOST_ACTIVITIES then
+      panel[#panel + 1] = ("%8s  and %d more"):format("", #self.activities - MOST_ACTIVITIES)
+      break
+    end
+    local what = activity.node or activity.doing .. " " .. (activity.suite or "")
+    panel[#panel + 1] = ("%8s  %s"):format(words.duration(activity.seconds), what)
+  end
+  return panel
+end
+
+--- Writes `text` where the panel was, and the panel again below it.
+---@private
+---@param text string
+function Progress:write(text)
+  local erase = self.drawn > 0 and ("\r\27[%dA\27[J"):format(self.drawn) or ""
+  local panel = self.live and self:panel() or {}
+  local width = (console.columns() or 80) - 1
+  for index, line in ipairs(panel) do
+    -- Wrapping is off, since a line of wide characters can be longer than it counts.
+    panel[index] = "\27[?7l" .. words.line(line, width) .. "\27[?7h\n"
+  end
+  self.drawn = #panel
+  console.write(erase .. text .. table.concat(panel))
+end
+
+--- A message, with the first few of any details below it.
+---@param message string
+---@param details? string[]
+function Progress:say(message, details)
+  local below = details and "\n  " .. words.some(details, MOST_DETAILS, "\n  ") or ""
+  self:write(words.plain("outlast: " .. message .. below) .. "\n")
+end
+
+---@private
+---@param label string
+---@param line string
+function Progress:event(label, line)
+  local padded = ("%-9s"):format(label:upper())
+  local shown = self.coloured and ("\27[1;%dm%s\27[0m"):format(COLOURS[label], padded) or padded
+  self:write(shown .. line .. "\n")
+end
+
+---@param attempt outlast.Attempt
+function Progress:retrying(attempt)
+  local note = ("attempt %d: %s"):format(attempt.number, attempt.state)
+  self:event("retry", ("%s (%s)"):format(words.line(attempt.node), note))
+end
+
+--- Shows a result if it is a failure or flaky.
+---@param result outlast.Result
+function Progress:announce(result)
+  if vocabulary.is_failure(result) or result.flaky then
+    local line = ("%s\n%9s%s"):format(lines.title(result), "", lines.cause(result))
+    self:event(result.flaky and "flaky" or result.state, line)
+  end
+end
+
+---@param record table a test's result, or an incident
+function Progress:add(record)
+  if record.event == "incident" then
+    self:event("incident", lines.incident(record))
+    return
+  end
+  self:step()
+  self.tally[record.state] = self.tally[record.state] + 1
+  self.tally.flaky = self.tally.flaky + (record.flaky and 1 or 0)
+  self:announce(record)
+end
+
+---@param activities outlast.Activity[]
+---@param interrupted boolean
+function Progress:tick(activities, interrupted)
+  self.activities = activities
+  local now = system.steady()
+  if interrupted and not self.interrupted then
+    self.interrupted = true
+    self:say "interrupted: ending the workers (Ctrl-C again to kill them at once)"
+  elseif self.live then
+    self:write ""
+  elseif now - self.last_line >= math.min(math.max(5, (now - self.began) / 10), 60) then
+    self.last_line = now
+    local running = activities[1] and activities[1].node
+    self:say(self:headline() .. (running and "  running " .. running or ""))
+  end
+end
+
+--- Takes the panel off the screen for good.
+function Progress:finish()
+  self.live = false
+  self:write ""
+end
+
+return Progress

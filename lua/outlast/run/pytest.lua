@@ -1,0 +1,72 @@
+--- How to launch workers that run pytest through the agent (src/pytest).
+local json = require "outlast.core.json"
+local paths = require "outlast.paths"
+local tables = require "outlast.tables"
+
+local pytest = {}
+
+--- pytest's capture would lose what native code writes just before it dies, and would keep a flood
+--- of output in memory or on disk. These come last, so that they beat a project's own.
+local OUR_ARGUMENTS = { "--capture=no", "--color=no" }
+
+---@param launch outlast.Launch
+---@param mode "survey"|"file"
+---@param request table
+---@param arguments string[]
+---@return outlast.Recipe
+local function recipe(launch, mode, request, arguments)
+  local variables = {}
+  for name, value in tables.sorted(launch.settings.variables) do
+    variables[#variables + 1] = name .. "=" .. value
+  end
+  -- -u unbuffers C's standard output as well as Python's, and is not inherited.
+  local agent = { launch.record.python.path, "-u", launch.folder:file "agent" }
+  local run = launch.results.run
+  return launch.supervisor:recipe {
+    suite = request.suite,
+    directory = run.directory,
+    environment = variables,
+    command = tables.join(
+      agent,
+      { mode, json.encode(request) },
+      run.pytest_args,
+      OUR_ARGUMENTS,
+      arguments
+    ),
+  }
+end
+
+---@class outlast.SurveyRequest
+---@field root? string the one that the run has frozen
+---@field deadly string[] conftests not to import
+---@field without_conftests boolean
+
+--- A worker that finds the targets' files, and imports none of them.
+---@param launch outlast.Launch
+---@param request outlast.SurveyRequest
+---@return outlast.Recipe
+function pytest.survey_recipe(launch, request)
+  local targets = {}
+  for index, target in ipairs(launch.results.run.targets) do
+    local path = target:match "^(.-)::" or target
+    targets[index] = path:find "^[-@]" and "./" .. path or path -- or it would be an option
+  end
+  return recipe(launch, "survey", request, targets)
+end
+
+--- A worker that collects one file, and runs whichever of its tests it is granted.
+---@param launch outlast.Launch
+---@param survey outlast.Survey
+---@param suite string
+---@return outlast.Recipe
+function pytest.file_recipe(launch, survey, suite)
+  local path = paths.absolute(suite, survey.root)
+  return recipe(
+    launch,
+    "file",
+    { suite = suite, path = path },
+    tables.join(survey.arguments, { path })
+  )
+end
+
+return pytest

@@ -1,0 +1,163 @@
+--- Which tests belong to a run: those that its targets, --select, --regex and --shard all allow.
+local matching = require "outlast.run.matching"
+local paths = require "outlast.paths"
+local regex = require "outlast.core.regex"
+local tables = require "outlast.tables"
+local text = require "outlast.core.text"
+
+---@class outlast.Selection
+---@field locate fun(path: string): string?
+---@field lists outlast.Index[] from --select
+---@field private targets table<string, string[]> by suite, where targets name only some of it
+---@field private regex? outlast.Regex
+---@field private shard? outlast.Shard
+local Selection = {}
+Selection.__index = Selection
+
+---@class outlast.Shard
+---@field index integer from 1
+---@field count integer
+
+--- The cases that targets such as `test_a.py::TestB` narrow each suite to.
+---@param run outlast.RunRecord
+---@param survey outlast.Survey
+---@param locate fun(path: string): string?
+---@return table<string, string[]>
+local function narrowed_suites(run, survey, locate)
+  local narrowed = {}
+  for _, target in ipairs(run.targets) do
+    local path, case = target:match "^(.-)::(.*)$"
+    local suite = path and locate(paths.absolute(path, run.directory))
+    if suite then
+      narrowed[suite] = tables.join(narrowed[suite] or {}, { suite .. "::" .. case })
+    end
+  end
+  for _, target in ipairs(run.targets) do
+    local folder = paths.absolute(target, run.directory)
+    for suite in pairs(narrowed) do
+      if paths.contains(folder, paths.absolute(suite, survey.root)) then
+        narrowed[suite] = nil
+      end
+    end
+  end
+  return narrowed
+end
+
+---@param run outlast.RunRecord
+---@param survey outlast.Survey
+---@param folder outlast.Folder
+---@return outlast.Selection
+function Selection.new(run, survey, folder)
+  local locate = matching.locator(survey, run.directory)
+  local lists = {}
+  for index, list in ipairs(run.select) do
+    lists[index] = matching.index(list.name, folder:thaw_list(list), locate)
+  end
+  return setmetatable({
+    locate = locate,
+    lists = lists,
+    targets = narrowed_suites(run, survey, locate),
+    regex = run.regex and regex.compile(run.regex),
+    shard = run.shard,
+  }, Selection)
+end
+
+--- Whether a file can hold any selected test, and so is worth collecting.
+---@param suite string
+---@return boolean
+function Selection:has_suite(suite)
+  for _, list in ipairs(self.lists) do
+    if list.whole[suite] or list.cases[suite] then
+      return true
+    end
+  end
+  return #self.lists == 0
+end
+
+---@param node string
+---@return boolean
+function Selection:fits_regex(node)
+  return not self.regex or self.regex:find(node) ~= nil
+end
+
+--- The first 32 bits of the ID's SHA-256, modulo the number of shards. Fixed for good.
+---@param node string
+---@return boolean
+function Selection:in_shard(node)
+  local shard = self.shard
+  return not shard or tonumber(text.sha256(node):sub(1, 8), 16) % shard.count + 1 == shard.index
+end
+
+--- As for pytest, a target also takes in a class's methods and a test's parameters.
+---@param target string
+---@param node string
+---@return boolean
+local function covers(target, node)
+  if node:sub(1, #target) ~= target then
+    return false
+  end
+  local rest = node:sub(#target + 1)
+  return rest == "" or not target:find "%]$" and (rest:find "^::" or rest:find "^%[") ~= nil
+end
+
+--- The nodes that targets name, and the targets that name none.
+---@private
+---@param suite string
+---@param nodes string[]
+---@return table<string, true>? covered nil if the whole suite is a target
+---@return string[] unmatched
+function Selection:apply_targets(suite, nodes)
+  local covered, unmatched = {}, {}
+  for _, target in ipairs(self.targets[suite] or {}) do
+    local found = false
+    for _, node in ipairs(nodes) do
+      if covers(target, node) then
+        covered[node], found = true, true
+      end
+    end
+    unmatched[#unmatched + 1] = not found and target or nil
+  end
+  return self.targets[suite] and covered, unmatched
+end
+
+---@private
+---@param suite string
+---@param nodes string[]
+---@return table<string, any>? listed nil if the whole suite is selected
+function Selection:apply_lists(suite, nodes)
+  local listed, known = {}, tables.set(nodes)
+  for _, list in ipairs(self.lists) do
+    if list.whole[suite] then
+      return nil
+    end
+    listed = tables.overlay(listed, (matching.cases(list, suite, known)))
+  end
+  return #self.lists > 0 and listed or nil
+end
+
+---@param suite string
+---@param nodes string[] all that it collected
+---@return string[] selected
+---@return integer elsewhere how many more are selected, but in other shards
+---@return string[] unmatched targets
+function Selection:choose(suite, nodes)
+  local covered, unmatched = self:apply_targets(suite, nodes)
+  local listed = self:apply_lists(suite, nodes)
+  local selected, elsewhere = {}, 0
+  for _, node in ipairs(nodes) do
+    if
+      (not covered or covered[node])
+      and (not listed or listed[node])
+      and self:fits_regex(node)
+    then
+      if self:in_shard(node) then
+        selected[#selected + 1] = node
+      else
+        elsewhere = elsewhere + 1
+      end
+    end
+  end
+  return selected, elsewhere, unmatched
+end
+
+return Selection

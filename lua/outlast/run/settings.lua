@@ -1,0 +1,248 @@
+--- From a launch's options, and the launch before it, to the records that freeze them.
+--- Everything is read and checked first, so that bad input leaves no trace in a run folder.
+local environment = require "outlast.run.environment"
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local flags = require "outlast.policy.flags"
+local journal = require "outlast.core.journal"
+local json = require "outlast.core.json"
+local lists = require "outlast.lists"
+local paths = require "outlast.paths"
+local policy = require "outlast.policy"
+local regex = require "outlast.core.regex"
+local system = require "outlast.core.system"
+local tables = require "outlast.tables"
+local version = require "outlast.version"
+
+--- Each is the flag of the same name.
+---@class outlast.Options: outlast.Flags
+---@field targets? string[]
+---@field pytest_args? string[]
+---@field out? string
+---@field resume? boolean
+---@field select? string[]
+---@field exclude? string[]
+---@field defer? string[]
+---@field regex? string
+---@field shard? outlast.Shard
+---@field include_excluded? boolean
+---@field include_deferred? boolean
+---@field collect_only? boolean
+---@field policy? string[]
+---@field command? string[] the command line, for the record
+
+--- Which tests a run is about. It never changes.
+---@class outlast.RunRecord
+---@field directory string
+---@field targets string[]
+---@field pytest_args string[]
+---@field select outlast.Frozen[]
+---@field regex? string
+---@field shard? outlast.Shard
+
+--- How one launch ran them. It includes all that still holds from earlier launches.
+---@class outlast.LaunchRecord
+---@field number integer
+---@field time number
+---@field host { name: string, kernel: string, boot: string? }
+---@field pid integer
+---@field python { asked: string, path: string }
+---@field flags outlast.Flags
+---@field policies outlast.Frozen[]
+---@field exclude outlast.Frozen[]
+---@field defer outlast.Frozen[]
+---@field include_excluded? boolean
+---@field include_deferred? boolean in this launch
+---@field environment table<string, string>
+---@field signatures string[]
+
+---@class outlast.Settings
+---@field options outlast.Options
+---@field stack outlast.Stack
+---@field variables table<string, string> the workers' environment
+---@field private flags outlast.Flags
+---@field private python { asked: string, path: string }
+---@field private lists table<string, string[]> entries by file
+---@field private previous? outlast.LaunchRecord
+local Settings = {}
+Settings.__index = Settings
+
+--- Secrets among the earlier flags were not written down, so they must come again.
+---@param previous? outlast.LaunchRecord
+---@param options outlast.Options
+---@return outlast.Flags
+local function combine_flags(previous, options)
+  local combined = flags.combine(previous and previous.flags or {}, options)
+  for name, value in tables.sorted(combined.env) do
+    if value and value:find(environment.HIDDEN, 1, true) then
+      combined.env[name] = os.getenv(name)
+        or failure.raise(
+          "%s is a secret, so it was not saved: export it, or give --env again",
+          name
+        )
+    end
+  end
+  if options.python and options.python:find "/" then
+    combined.python = paths.absolute(options.python)
+  end
+  return combined
+end
+
+--- A resume keeps the interpreter that PATH gave at first, whichever shell it is run from.
+---@param self outlast.Settings
+---@param previous? outlast.LaunchRecord
+---@param directory string
+---@return { asked: string, path: string }
+local function find_python(self, previous, directory)
+  local asked = self.stack.policy.python
+  local kept = previous and not self.options.python and previous.python.asked == asked
+  local wanted = previous and kept and previous.python.path or asked
+  local path = paths.program(wanted, self.variables.PATH, directory)
+  if not path then
+    failure.raise("cannot find the interpreter %s: name one with --python", wanted)
+  end
+  return { asked = asked, path = path }
+end
+
+---@param options outlast.Options
+---@param earlier? outlast.Results the run, if this is a resume
+---@return outlast.Settings
+function Settings.read(options, earlier)
+  local previous = earlier and earlier:last "launch" --[[@as outlast.LaunchRecord?]]
+  local directory = earlier and earlier.run.directory or system.directory()
+  if file.kind(directory) ~= "folder" then
+    failure.raise("the run's tests were in %s, which is not there now", directory)
+  end
+  local frozen
+  if earlier and previous then
+    frozen = {}
+    for index, copy in ipairs(previous.policies) do
+      frozen[index] = { id = copy.id, name = copy.name, text = earlier.folder:thaw(copy) }
+    end
+  end
+
+  local self = setmetatable({ options = options, previous = previous, lists = {} }, Settings)
+  self.flags = combine_flags(previous, options)
+  self.stack = policy.load(options.policy or {}, self.flags, frozen)
+  self.variables = environment.for_workers(self.stack.policy.env)
+  self.python = find_python(self, previous, directory)
+  for _, path in
+    ipairs(tables.join(options.select or {}, options.exclude or {}, options.defer or {}))
+  do
+    self.lists[path] = self.lists[path] or lists.read(path)
+  end
+  if options.regex then
+    failure.within("--regex", regex.compile, options.regex)
+  end
+  return self
+end
+
+--- Freezes lists and adds them to those kept from before. One given again replaces its old self.
+---@private
+---@param folder outlast.Folder
+---@param kept? outlast.Frozen[]
+---@param names? string[]
+---@return outlast.Frozen[]
+function Settings:freeze_lists(folder, kept, names)
+  local by_id, frozen = {}, {}
+  for _, list in ipairs(kept or {}) do
+    by_id[list.id] = list
+  end
+  for _, name in ipairs(names or {}) do
+    local list = folder:freeze_list(name, self.lists[name])
+    by_id[list.id] = list
+  end
+  for _, list in tables.sorted(by_id) do
+    frozen[#frozen + 1] = list
+  end
+  return frozen
+end
+
+---@param folder outlast.Folder
+---@return outlast.RunRecord
+function Settings:freeze_run(folder)
+  return {
+    event = "run",
+    format = journal.format,
+    time = system.now(),
+    directory = system.directory(),
+    targets = self.options.targets or {},
+    pytest_args = self.options.pytest_args or {},
+    select = self:freeze_lists(folder, {}, self.options.select),
+    regex = self.options.regex,
+    shard = self.options.shard,
+  }
+end
+
+--- For `run --resume`, which repeats the command line: fails if that is about other tests.
+---@param earlier outlast.Results
+function Settings:expect_same_tests(earlier)
+  local options, run = self.options, earlier.run
+  local selected, frozen = {}, {}
+  for _, name in ipairs(options.select or {}) do
+    selected = tables.overlay(selected, tables.set(self.lists[name]))
+  end
+  for _, list in ipairs(run.select) do
+    frozen = tables.overlay(frozen, tables.set(earlier.folder:thaw_list(list)))
+  end
+  local function absolute(targets, directory)
+    local list = {}
+    for index, target in ipairs(targets) do
+      list[index] = paths.absolute(target, directory)
+    end
+    return list
+  end
+  for _, part in ipairs {
+    { "targets", absolute(options.targets or {}), absolute(run.targets, run.directory) },
+    { "pytest arguments", options.pytest_args or {}, run.pytest_args },
+    { "--select lists", selected, frozen },
+    { "--regex", options.regex or false, run.regex or false },
+    { "--shard", options.shard or false, run.shard or false },
+  } do
+    if json.encode(part[2]) ~= json.encode(part[3]) then
+      local advice = "%s holds a run with other %s: use `outlast resume`, or choose another --out"
+      failure.raise(advice, earlier.folder.name, part[1])
+    end
+  end
+end
+
+---@return { name: string, kernel: string, boot: string? }
+local function describe_host()
+  local host = system.host()
+  local _, boot = failure.catch(file.read, "/proc/sys/kernel/random/boot_id")
+  return { name = host.name, kernel = host.kernel, boot = boot and boot:match "%S+" }
+end
+
+---@param folder outlast.Folder
+---@return outlast.LaunchRecord
+function Settings:freeze_launch(folder)
+  local options, previous = self.options, self.previous or { number = 0 }
+  local policies, env = {}, json.object {}
+  for index, source in ipairs(self.stack.sources) do
+    policies[index] = folder:freeze(source.id, source.name, "lua", source.text)
+  end
+  for name, value in pairs(self.flags.env) do
+    env[name] = value and environment.redact(name, value)
+  end
+  local still_deferred = not options.include_deferred and previous.defer or {}
+  return {
+    event = "launch",
+    number = previous.number + 1,
+    time = system.now(),
+    version = version,
+    host = describe_host(),
+    pid = system.process_id(),
+    command = options.command and environment.redact_command(options.command),
+    python = self.python,
+    flags = tables.overlay(self.flags, { env = env }),
+    policies = policies,
+    exclude = self:freeze_lists(folder, previous.exclude, options.exclude),
+    defer = self:freeze_lists(folder, still_deferred, options.defer),
+    include_excluded = options.include_excluded or previous.include_excluded,
+    include_deferred = options.include_deferred,
+    environment = environment.for_record(self.variables, self.stack.policy.env),
+    signatures = tables.keys(self.stack.policy.signatures),
+  }
+end
+
+return Settings

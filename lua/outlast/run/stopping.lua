@@ -1,0 +1,76 @@
+--- Acting on rules that fired: stopping the run, or setting a file aside.
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local json = require "outlast.core.json"
+local system = require "outlast.core.system"
+local vocabulary = require "outlast.vocabulary"
+
+local stopping = {}
+
+--- Journals a stop and writes stop.json. On a full disk either may fail, and the other still counts.
+---@param folder outlast.Folder
+---@param journal outlast.Journal
+---@param firing outlast.Firing
+---@return table stop
+function stopping.record(folder, journal, firing)
+  local stop = {
+    event = "stop",
+    time = system.now(),
+    rule = firing.rule,
+    reason = firing.reason,
+    node = firing.node,
+    nodes = firing.nodes,
+    broken = firing.broken,
+  }
+  failure.catch(file.write, folder:file "stop.json", json.encode(stop, true))
+  failure.catch(journal.append, journal, stop)
+  return stop
+end
+
+--- No further test starts. The first reason is the one that is kept.
+---@param launch outlast.Launch
+---@param firing outlast.Firing
+function stopping.stop(launch, firing)
+  launch.supervisor:stop()
+  launch.referee:halt()
+  if not launch.stop then
+    launch.stop = stopping.record(launch.folder, launch.journal, firing)
+    launch.progress:say(("stopping (%s): %s"):format(firing.rule, firing.reason))
+  end
+end
+
+--- What a deferred test's result says.
+---@param defer { rule: string, reason: string }
+---@return string
+function stopping.why_deferred(defer)
+  return ("rule %s: %s"):format(defer.rule, defer.reason)
+end
+
+---@param launch outlast.Launch
+---@param firing outlast.Firing
+local function defer(launch, firing)
+  local suite = vocabulary.suite_of(firing.node)
+  launch:append { event = "defer", suite = suite, rule = firing.rule, reason = firing.reason }
+  launch.supervisor:defer(suite, stopping.why_deferred(firing))
+  launch.progress:say(
+    ("deferring the rest of %s (%s)"):format(suite, stopping.why_deferred(firing))
+  )
+end
+
+--- Acts on all that has fired. Deferrals go first, since a journaled stop ends the matter.
+---@param launch outlast.Launch
+function stopping.act(launch)
+  local firings = launch.referee:take_firings()
+  for _, firing in ipairs(firings) do
+    if firing.action == "defer" then
+      defer(launch, firing)
+    end
+  end
+  for _, firing in ipairs(firings) do
+    if firing.action == "stop" then
+      stopping.stop(launch, firing)
+    end
+  end
+end
+
+return stopping

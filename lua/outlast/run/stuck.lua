@@ -1,0 +1,25 @@
+--- The last resort when a policy's code is stuck inside a call that cannot be interrupted. It runs
+--- in a Lua state of its own, and the process then exits with what it returns. See bind/guard.c.
+local Results = require "outlast.results"
+local console = require "outlast.core.console"
+local failure = require "outlast.failure"
+local journal = require "outlast.core.journal"
+local stopping = require "outlast.run.stopping"
+
+---@param arguments string[] the hook's name and, during a run, its folder
+---@return integer status
+return function(arguments)
+  local name, path = arguments[1], arguments[2]
+  local reason = name .. " is stuck: it was still inside one call well after its deadline"
+  console.write(("\noutlast: %s\n"):format(reason))
+  if not path then
+    return failure.status.usage
+  end
+  local results = Results.open(path)
+  local writer <close> = journal.open(results.folder.journal, results.whole_size)
+  results.folder:release_reserve()
+  local firing = { rule = name, action = "stop", broken = true, reason = "the hook " .. reason }
+  local stop = stopping.record(results.folder, writer, firing)
+  writer:append { event = "finish", time = stop.time, status = failure.status.stopped }
+  return failure.status.stopped
+end

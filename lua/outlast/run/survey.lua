@@ -1,0 +1,126 @@
+--- The first step of every launch: which files the targets hold, and what build they run on.
+local Selection = require "outlast.run.selection"
+local environment = require "outlast.run.environment"
+local failure = require "outlast.failure"
+local json = require "outlast.core.json"
+local pytest = require "outlast.run.pytest"
+local tables = require "outlast.tables"
+local words = require "outlast.words"
+
+local survey = {}
+
+---@class outlast.Build
+---@field interpreter string
+---@field python string
+---@field pytest string
+---@field commit? string
+---@field packages table<string, string>
+---@field files table<string, string> digests of test files, conftests and the ini file
+---@field environment table<string, string>
+
+---@class outlast.Survey
+---@field root string
+---@field arguments string[] for pytest, so that each worker settles on the same root and ini file
+---@field suites string[]
+---@field build outlast.Build
+---@field changes? string[] since the survey before
+
+---@param before outlast.Build
+---@param after outlast.Build
+---@return string[]
+local function changes_between(before, after)
+  local changes = {}
+  local function compare(name, old, new, opaque)
+    if old == new or old == environment.HIDDEN or new == environment.HIDDEN then
+      return
+    elseif opaque then
+      changes[#changes + 1] = name .. (not old and " is new" or new and " changed" or " is gone")
+    else
+      changes[#changes + 1] = ("%s: %s -> %s"):format(name, old or "(none)", new or "(none)")
+    end
+  end
+  for _, field in ipairs { "interpreter", "python", "commit" } do
+    compare(field, before[field], after[field])
+  end
+  for _, field in ipairs { "packages", "environment", "files" } do
+    for name in tables.sorted(tables.overlay(before[field], after[field])) do
+      compare(name, before[field][name], after[field][name], field == "files")
+    end
+  end
+  return changes
+end
+
+---@param launch outlast.Launch
+---@param request outlast.SurveyRequest
+---@return outlast.Listing? listing nil if the launch was cut short
+---@return string? line
+local function ask(launch, request)
+  local answer, line
+  launch.supervisor:add { recipe = pytest.survey_recipe(launch, request) }
+  launch:supervise(1, function(...)
+    answer, line = ...
+  end)
+  return not launch:is_cut_short() and answer or nil, line
+end
+
+--- A conftest that takes the survey down must cost only the files below it, whose own workers will
+--- meet it again. So the survey is repeated without it or, if none is to blame, without any.
+---@param launch outlast.Launch
+---@param root? string
+---@return outlast.Survey?
+local function find_files(launch, root)
+  local request = { root = root, deadly = {}, without_conftests = false }
+  local first
+  while true do
+    local listing, line = ask(launch, request)
+    if not listing or not listing.state then
+      return listing and json.decode(line --[[@as string]])
+    end
+    first = first or listing
+    if listing.reason == "usage" or request.without_conftests then
+      local output = words.trim(words.plain(launch.results:output(first) or ""))
+      local detail = first.reason == "usage" and not output:find "Traceback" and "" or output
+      failure.raise(
+        "%s",
+        words.trim(("cannot find the tests: %s\n%s"):format(first.message, detail))
+      )
+    elseif (listing.importing or "") ~= "" then
+      table.insert(request.deadly, listing.importing)
+    else
+      request.without_conftests = true
+    end
+  end
+end
+
+--- Takes and journals the survey. Returns nothing if the launch was cut short.
+---@param launch outlast.Launch
+---@return outlast.Survey?
+---@return outlast.Selection?
+function survey.take(launch)
+  local previous = launch.results:last "survey" --[[@as outlast.Survey?]]
+  launch.progress:begin "finding test files"
+  local found = not launch:is_cut_short() and find_files(launch, previous and previous.root)
+  if not found then
+    return nil, nil
+  end
+
+  local selection = Selection.new(launch.results.run, found, launch.folder)
+  local suites = {}
+  for _, suite in ipairs(found.suites or {}) do
+    suites[#suites + 1] = selection:has_suite(suite) and suite or nil
+  end
+  found.suites = suites
+  found.build.interpreter = launch.record.python.path
+  found.build.environment = launch.record.environment
+  local changes = previous and changes_between(previous.build, found.build) or {}
+  if #changes > 0 then
+    found.changes = changes
+    local notice = "the build has changed, so the tests are collected again; verdicts so far stand:"
+    launch.progress:say(notice, changes)
+  end
+  launch:append(tables.overlay(found, { event = "survey" }))
+  launch:reread()
+  return found, selection
+end
+
+return survey

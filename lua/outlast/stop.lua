@@ -1,0 +1,190 @@
+--- Rules for a policy's `stop` table.
+local choice = require "outlast.choice"
+local failure = require "outlast.failure"
+local filter = require "outlast.rules.filter"
+local rule = require "outlast.rules.rule"
+local vocabulary = require "outlast.vocabulary"
+local words = require "outlast.words"
+
+local stop = {}
+
+---@class outlast.StopOptions
+---@field action? "stop"|"defer" "defer" sets the rest of the test's file aside, and goes on
+
+---@param description string
+---@param start fun(run: outlast.Standing): outlast.Watcher
+---@param options? outlast.StopOptions
+---@param signatures? string[]
+---@return outlast.Rule
+local function new(description, start, options, signatures)
+  options = options or {}
+  rule.check_keys(options, { "action" }, "a rule's options")
+  local action = options.action or "stop"
+  choice.check(tostring(action), { "stop", "defer" }, "action")
+  return rule.new {
+    kind = "stop",
+    description = (action == "defer" and "defer the file " or "stop ") .. description,
+    action = action,
+    signatures = signatures,
+    start = start,
+  }
+end
+
+--- A watcher that hands `judge` each completed test, and whether any of its attempts fitted.
+---@param fits fun(attempt: outlast.Attempt): any
+---@param judge fun(node: string, fitted: boolean): string?, string[]?
+---@return outlast.Watcher
+local function watch_tests(fits, judge)
+  local fitted = {}
+  return {
+    attempt = function(attempt)
+      fitted[attempt.node] = fitted[attempt.node] or fits(attempt) and true or nil
+    end,
+    result = function(result)
+      local did = fitted[result.node] == true
+      fitted[result.node] = nil
+      return judge(result.node, did)
+    end,
+  }
+end
+
+--- Fires on `count` completed tests in a row that fit. A test fits if any of its attempts does,
+--- even when a retry passed. Any other completed test resets the streak.
+---@param count integer
+---@param which? outlast.Filter
+---@param options? outlast.StopOptions
+---@return outlast.Rule
+function stop.adjacent(count, which, options)
+  count = rule.check_count(count, 1, "stop.adjacent's count")
+  local compiled = filter.compile(which)
+  local reason = ("%s with %s"):format(words.count(count, "adjacent test"), compiled.description)
+  return new("on " .. reason, function()
+    local streak, since_firing = {}, 0
+    local longest = { length = 0 }
+    local watcher = watch_tests(compiled.fits, function(node, fitted)
+      if not fitted then
+        streak, since_firing = {}, 0
+        return nil
+      end
+      streak[#streak + 1] = node
+      if #streak > longest.length then
+        longest.length, longest.first, longest.last = #streak, streak[1], node
+      end
+      since_firing = since_firing + 1
+      if since_firing < count then
+        return nil
+      end
+      -- A deferral starts the count again. A stop that was not acted on stays due.
+      since_firing = options and options.action == "defer" and 0 or since_firing
+      return reason, table.move(streak, #streak - count + 1, #streak, 1, {})
+    end)
+    watcher.longest = longest
+    return watcher
+  end, options, compiled.signatures)
+end
+
+--- Fires when `count` tests have fitted, adjacent or not.
+---@param count integer
+---@param which? outlast.Filter
+---@param options? outlast.StopOptions
+---@return outlast.Rule
+function stop.count(count, which, options)
+  count = rule.check_count(count, 1, "stop.count's count")
+  local compiled = filter.compile(which)
+  local reason = ("%s in all with %s"):format(words.count(count, "test"), compiled.description)
+  local per_file = type(options) == "table" and options.action == "defer"
+  return new("on " .. reason, function()
+    local counted = {}
+    return watch_tests(compiled.fits, function(node, fitted)
+      if not fitted then
+        return nil
+      end
+      local key = per_file and vocabulary.suite_of(node) or "all"
+      local nodes = counted[key] or {}
+      counted[key], nodes[#nodes + 1] = nodes, node
+      return #nodes >= count and reason or nil, nodes
+    end)
+  end, options, compiled.signatures)
+end
+
+--- Fires on the first attempt that fits, before any retry: that attempt is the test's verdict.
+---@param which? outlast.Filter
+---@param options? outlast.StopOptions
+---@return outlast.Rule
+function stop.on(which, options)
+  local compiled = filter.compile(which)
+  local reason = "an attempt with " .. compiled.description
+  return new("on " .. reason, function()
+    return {
+      attempt = function(attempt)
+        return compiled.fits(attempt) and reason or nil
+      end,
+    }
+  end, options, compiled.signatures)
+end
+
+--- Fires on the first test that is still bad after its retries.
+---@param options? outlast.StopOptions
+---@return outlast.Rule
+function stop.on_failure(options)
+  return new("on the first failure", function()
+    return {
+      result = function(result)
+        return vocabulary.is_failure(result) and "a test ended as " .. result.state or nil
+      end,
+    }
+  end, options)
+end
+
+--- A watcher that asks `check` as time passes, and between any two tests.
+---@param check fun(run: outlast.Standing): string?
+---@return outlast.Watcher
+local function watch_run(check)
+  return {
+    tick = check,
+    result = function(_, run)
+      return check(run)
+    end,
+  }
+end
+
+--- Fires when the run has been running for `seconds` since it began or last stopped.
+---@param seconds number
+---@return outlast.Rule
+function stop.time_budget(seconds)
+  if type(seconds) ~= "number" or not (seconds > 0 and seconds < 1e9) then
+    failure.raise("stop.time_budget takes a number of seconds, not %s", tostring(seconds))
+  end
+  local budget = words.duration(seconds)
+  return new("after " .. budget, function(at_start)
+    local deadline = at_start.elapsed + seconds
+    return watch_run(function(run)
+      return run.elapsed >= deadline and ("the time budget of %s is spent"):format(budget) or nil
+    end)
+  end)
+end
+
+local UNITS = { [""] = 1, K = 1 << 10, M = 1 << 20, G = 1 << 30, T = 1 << 40 }
+
+--- Fires when the run folder's disk has less than `floor` free.
+---@param floor number|string bytes, or a size such as "10G" or "512 MiB" (powers of 1024)
+---@return outlast.Rule
+function stop.free_disk(floor)
+  local digits, unit = tostring(floor):upper():match "^([%d.]+)%s*([KMGT]?)I?B?$"
+  local bytes = type(floor) == "number" and floor or tonumber(digits or "")
+  if not bytes then
+    failure.raise('stop.free_disk takes bytes or a size such as "10G", not %s', tostring(floor))
+  end
+  bytes = bytes * UNITS[unit or ""]
+  return new(("below %s of free disk"):format(words.bytes(bytes)), function()
+    return watch_run(function(run)
+      if run.free_disk and run.free_disk < bytes then
+        local format = "%s of disk is free, below the floor of %s"
+        return format:format(words.bytes(run.free_disk), words.bytes(bytes))
+      end
+      return nil
+    end)
+  end)
+end
+
+return stop

@@ -1,0 +1,68 @@
+--- Small helpers for tables.
+local tables = {}
+
+---@param map table<string, any>
+---@return string[] keys sorted
+function tables.keys(map)
+  local keys = {}
+  for key in pairs(map) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys)
+  return keys
+end
+
+--- Like pairs, in the order of the keys.
+---@generic V
+---@param map table<string, V>
+---@return fun(): string, V
+function tables.sorted(map)
+  local keys, index = tables.keys(map), 0
+  return function()
+    index = index + 1
+    return keys[index], map[keys[index]]
+  end
+end
+
+---@param list any[]
+---@return table<any, true>
+function tables.set(list)
+  local set = {}
+  for _, value in ipairs(list) do
+    set[value] = true
+  end
+  return set
+end
+
+--- A new list with the elements of each in turn.
+---@param ... any[]
+---@return any[]
+function tables.join(...)
+  local joined = {}
+  for _, list in ipairs { ... } do
+    table.move(list, 1, #list, #joined + 1, joined)
+  end
+  return joined
+end
+
+--- A new table with the entries of each; later ones win.
+---@param ... table
+---@return table
+function tables.overlay(...)
+  local result = {}
+  for _, map in ipairs { ... } do
+    for key, value in pairs(map) do
+      result[key] = value
+    end
+  end
+  return result
+end
+
+--- A value that may be given alone or as a list, as a list.
+---@param value any
+---@return any[]
+function tables.listed(value)
+  return type(value) == "table" and value or { value }
+end
+
+return tables

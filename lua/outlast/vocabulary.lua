@@ -1,0 +1,42 @@
+--- The fixed words of results, and what they mean.
+local tables = require "outlast.tables"
+
+local vocabulary = {}
+
+vocabulary.states = { "passed", "skipped", "xfailed", "failed", "error", "timedout", "missed" }
+
+--- Why a test is missed.
+vocabulary.reasons =
+  { "pending", "deferred", "excluded", "quarantined", "not-collected", "host-lost", "no-worker" }
+
+--- Those that can end a process.
+-- stylua: ignore
+vocabulary.signals = {
+  "SIGHUP", "SIGINT", "SIGQUIT", "SIGILL", "SIGTRAP", "SIGABRT", "SIGBUS", "SIGFPE", "SIGKILL",
+  "SIGUSR1", "SIGSEGV", "SIGUSR2", "SIGPIPE", "SIGALRM", "SIGTERM", "SIGSTKFLT", "SIGXCPU",
+  "SIGXFSZ", "SIGVTALRM", "SIGPROF", "SIGPOLL", "SIGPWR", "SIGSYS",
+}
+
+local FAILURES = tables.set { "failed", "error", "timedout" }
+
+--- Whether an attempt or a result failed, erred or timed out.
+---@param record outlast.Attempt|outlast.Result
+---@return boolean
+function vocabulary.is_failure(record)
+  return FAILURES[record.state] == true
+end
+
+---@param result outlast.Result
+---@return boolean
+function vocabulary.is_bad(result)
+  return vocabulary.is_failure(result) or (result.state == "missed" and result.reason ~= "excluded")
+end
+
+--- The file that a node is in.
+---@param node string
+---@return string
+function vocabulary.suite_of(node)
+  return node:match "^(.-)::" or node
+end
+
+return vocabulary

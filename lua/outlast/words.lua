@@ -1,0 +1,133 @@
+--- Putting things into words for people.
+local text = require "outlast.core.text"
+
+local words = {}
+
+---@param number integer
+---@return string # such as "22,962"
+function words.number(number)
+  local grouped = ("%d"):format(number):reverse():gsub("%d%d%d", "%0,"):reverse()
+  return (grouped:gsub("^,", ""))
+end
+
+---@param count integer
+---@param noun string
+---@param plural? string
+---@return string # such as "1 test" or "2 tests"
+function words.count(count, noun, plural)
+  return words.number(count) .. " " .. (count == 1 and noun or plural or noun .. "s")
+end
+
+---@param seconds number
+---@return string # such as "0.25s", "42s", "3m07s" or "2h05m"
+function words.duration(seconds)
+  local whole = math.floor(seconds)
+  if seconds < 10 then
+    return ("%.2fs"):format(seconds)
+  elseif seconds < 60 then
+    return whole .. "s"
+  elseif seconds < 3600 then
+    return ("%dm%02ds"):format(whole // 60, whole % 60)
+  end
+  return ("%dh%02dm"):format(whole // 3600, whole % 3600 // 60)
+end
+
+---@param bytes number
+---@return string # such as "1.5 GiB"
+function words.bytes(bytes)
+  for _, unit in ipairs { "bytes", "KiB", "MiB", "GiB" } do
+    if bytes < 1024 then
+      return ("%.4g %s"):format(bytes, unit)
+    end
+    bytes = bytes / 1024
+  end
+  return ("%.4g TiB"):format(bytes)
+end
+
+--- Text from a test, made safe for a terminal: colours go, other controls are made visible.
+---@param bytes string
+---@return string
+function words.plain(bytes)
+  local plain = text.repair(bytes):gsub("\27%[[%d;]*m", ""):gsub("\r\n?", "\n")
+  plain = plain:gsub("\194[\128-\159]", "\u{FFFD}")
+  return (plain:gsub("[%z\1-\8\11-\31\127]", function(control)
+    return ("\\x%02x"):format(control:byte())
+  end))
+end
+
+--- The same, on one line and in at most `width` characters.
+---@param bytes string
+---@param width? integer
+---@return string
+function words.line(bytes, width)
+  local line = words.plain(bytes):gsub("[\n\t]", " ")
+  if width and utf8.len(line) > width then
+    return line:sub(1, utf8.offset(line, math.max(width, 1)) - 1) .. "…"
+  end
+  return line
+end
+
+---@param line string
+---@return string
+function words.trim(line)
+  local first = line:find "%S"
+  return first and line:match(".*%S", first) or ""
+end
+
+--- One word for a shell, whatever it holds.
+---@param word string
+---@return string
+function words.quote(word)
+  return word:match "^[%w_@%%+=:,./-]+$" or "'" .. word:gsub("'", [['\'']]) .. "'"
+end
+
+--- The first few of a list, and how many more there are.
+---@param list string[]
+---@param most integer
+---@param separator? string
+---@return string
+function words.some(list, most, separator)
+  separator = separator or ", "
+  local shown = table.concat(list, separator, 1, math.min(#list, most))
+  return #list > most and ("%s%sand %s more"):format(shown, separator, words.number(#list - most))
+    or shown
+end
+
+---@param a string
+---@param b string
+---@return integer edits
+local function distance(a, b)
+  local above = {}
+  for j = 0, #b do
+    above[j] = j
+  end
+  for i = 1, #a do
+    local row = { [0] = i }
+    for j = 1, #b do
+      local change = a:byte(i) == b:byte(j) and 0 or 1
+      row[j] = math.min(above[j] + 1, row[j - 1] + 1, above[j - 1] + change)
+    end
+    above = row
+  end
+  return above[#b]
+end
+
+--- Advice on a name that is not one of `known`: the nearest, or else what there is.
+---@param name string
+---@param known string[]
+---@return string
+function words.suggest(name, known)
+  local nearest, least = nil, math.max(2, #name // 3) + 1
+  for _, candidate in ipairs(known) do
+    local edits = distance(name:lower():sub(1, 100), candidate:lower())
+    if edits < least then
+      nearest, least = candidate, edits
+    end
+  end
+  if nearest then
+    return ("did you mean '%s'?"):format(nearest)
+  end
+  return #known > 0 and "expected one of " .. words.some(known, 20) or "there are none"
+end
+
+return words

@@ -1,0 +1,11 @@
+---@meta outlast.core.console
+--- Standard error. Writing never blocks.
+local console = {}
+
+---@param text string
+function console.write(text) end
+
+---@return integer? width nil unless it is a terminal
+function console.columns() end
+
+return console

@@ -1,0 +1,50 @@
+---@meta outlast.core.file
+--- Files and folders. What goes wrong is raised as an outlast.Failure.
+local file = {}
+
+---@param path string of at most 256 MiB
+---@return string
+function file.read(path) end
+
+--- Atomically, and through to the disk.
+---@param path string
+---@param contents string
+function file.write(path, contents) end
+
+--- With its parents.
+---@param path string
+function file.make_folder(path) end
+
+--- With its contents. It need not exist.
+---@param path string
+function file.remove(path) end
+
+---@param path string
+---@return "file"|"folder"|nil
+function file.kind(path) end
+
+---@param path string
+---@return boolean
+function file.is_executable(path) end
+
+---@param path string
+---@return string[] names
+function file.list(path) end
+
+---@param path string anything on the disk in question
+---@return integer?
+function file.free_bytes(path) end
+
+---@class outlast.Lock
+---@field close fun(self: outlast.Lock)
+
+--- Fails with the errno "EAGAIN" if it is taken.
+---@param path string
+---@return outlast.Lock
+function file.lock(path) end
+
+---@param path string
+---@return boolean
+function file.is_locked(path) end
+
+return file

@@ -1,0 +1,54 @@
+---@meta outlast.core.journal
+local journal = {}
+
+--- The format version that this binary writes.
+---@type integer
+journal.format = 0
+
+---@class outlast.Journal
+---@field append fun(self: outlast.Journal, record: table)
+---@field close fun(self: outlast.Journal) syncs it
+
+--- Opens a journal for appending, and drops whatever follows `whole_size`.
+---@param path string
+---@param whole_size integer
+---@return outlast.Journal
+function journal.open(path, whole_size) end
+
+--- Iterates over records, with those of their fields that src/journal/record.h knows.
+---@param path string
+---@param node? string only this node's
+---@return fun(): table?
+function journal.records(path, node) end
+
+--- One execution of a test.
+---@class outlast.Attempt
+---@field node string
+---@field number integer from 1
+---@field state string
+---@field time number when it ended
+---@field duration number
+---@field worker string
+---@field signal? string that ended it, unless outlast sent it
+---@field exit_status? integer if the process exited during it
+---@field phase? "setup"|"call"|"teardown" in which the process died or hung
+---@field signature? string
+---@field message? string
+---@field output? string
+
+--- A test's verdict.
+---@class outlast.Result
+---@field event "result"
+---@field node string
+---@field state string
+---@field time number?
+---@field duration number
+---@field attempts integer
+---@field flaky boolean
+---@field signals string[]
+---@field reason? string why it is missed
+---@field signature? string
+---@field message? string
+---@field output? string
+
+return journal

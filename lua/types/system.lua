@@ -1,0 +1,38 @@
+---@meta outlast.core.system
+local system = {}
+
+---@return number seconds since the epoch
+function system.now() end
+
+---@return number seconds on a clock that is never set back
+function system.steady() end
+
+---@param seconds number
+function system.sleep(seconds) end
+
+---@return integer
+function system.process_id() end
+
+---@return string
+function system.directory() end
+
+---@return table<string, string> variables a copy
+function system.environment() end
+
+--- What a policy that is a function is given.
+---@class outlast.Host
+---@field name string
+---@field kernel string
+---@field machine string such as "x86_64"
+---@field cpus integer that this process may use
+---@field cores_forbidden boolean the hard limit on core dumps is 0
+
+---@return outlast.Host
+function system.host() end
+
+--- The built-in files below a folder of the source tree.
+---@param folder string
+---@return table<string, string> texts by name
+function system.embedded(folder) end
+
+return system

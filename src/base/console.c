@@ -1,0 +1,74 @@
+#include "base/console.h"
+
+#include "base/buffer.h"
+#include "base/file.h"
+
+#include <pthread.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum { BACKLOG_LIMIT = 1 << 20, USUAL_COLUMNS = 80 };
+
+/* One for the process, as standard error is. */
+static struct {
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    Buffer backlog;
+    bool started, writing, dropping;
+} console = {.mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+
+static void *write_backlog(void *unused)
+{
+    pthread_mutex_lock(&console.mutex);
+    for (;;) {
+        while (console.backlog.length == 0)
+            pthread_cond_wait(&console.changed, &console.mutex);
+        Buffer taken = console.backlog;
+        console.backlog = (Buffer){0};
+        console.writing = true;
+        console.dropping = false;
+        pthread_mutex_unlock(&console.mutex);
+
+        /* A closed terminal is no reason to stop a run. */
+        (void)file_write_all(STDERR_FILENO, taken.data, taken.length);
+        buffer_free(&taken);
+
+        pthread_mutex_lock(&console.mutex);
+        console.writing = false;
+        pthread_cond_broadcast(&console.changed);
+    }
+    return unused;
+}
+
+void console_write(const char *bytes, size_t length)
+{
+    pthread_mutex_lock(&console.mutex);
+    pthread_t thread;
+    console.started = console.started || pthread_create(&thread, NULL, write_backlog, NULL) == 0;
+    if (!console.started) {
+        (void)file_write_all(STDERR_FILENO, bytes, length);
+    } else if (console.backlog.length < BACKLOG_LIMIT) {
+        buffer_add(&console.backlog, bytes, length);
+    } else if (!console.dropping) {
+        buffer_add_text(&console.backlog, "outlast: nobody was reading; messages were dropped\n");
+        console.dropping = true;
+    }
+    pthread_cond_broadcast(&console.changed);
+    pthread_mutex_unlock(&console.mutex);
+}
+
+void console_flush(void)
+{
+    pthread_mutex_lock(&console.mutex);
+    while (console.backlog.length > 0 || console.writing)
+        pthread_cond_wait(&console.changed, &console.mutex);
+    pthread_mutex_unlock(&console.mutex);
+}
+
+int console_columns(void)
+{
+    struct winsize size;
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0)
+        return 0;
+    return size.ws_col > 0 ? size.ws_col : USUAL_COLUMNS;
+}

@@ -1,0 +1,26 @@
+/* Writing JSON into a Buffer with yajl, so that it is valid whatever bytes the strings hold.
+ * Brackets, booleans and integers are yajl's own calls on `json.generator`. */
+#ifndef OUTLAST_BASE_JSON_H
+#define OUTLAST_BASE_JSON_H
+
+#include "base/buffer.h"
+
+#include <stdbool.h>
+#include <yajl/yajl_gen.h>
+
+typedef struct Json {
+    yajl_gen generator;
+    Buffer repaired;
+} Json;
+
+/* Starts one document, to be added to `out`. */
+Json json_open(Buffer *out, bool indented);
+void json_close(Json *json);
+
+void json_bytes(Json *json, const char *bytes, size_t length);
+void json_text(Json *json, const char *text);
+
+/* Written to a millionth, which suits times, durations and rates. Not finite becomes null. */
+void json_number(Json *json, double number);
+
+#endif

@@ -1,0 +1,38 @@
+/* Allocation that cannot fail, and stb_ds's growable arrays and string maps on top of it.
+ *
+ * Running out of memory ends the process. That is safe: the journal is already on its way to
+ * the disk, and every keeper kills its worker when the supervisor goes. */
+#ifndef OUTLAST_BASE_MEMORY_H
+#define OUTLAST_BASE_MEMORY_H
+
+#include <stddef.h>
+#include <stdlib.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Returns `allocation`, or ends the process if it is NULL. For libraries' constructors. */
+void *memory_check(void *allocation) __attribute__((returns_nonnull));
+
+void *memory_zeroed(size_t size) __attribute__((returns_nonnull));
+void *memory_resize(void *allocation, size_t size) __attribute__((returns_nonnull));
+
+/* A copy of `text` for the caller to free. The copy of NULL is NULL. */
+char *memory_copy(const char *text);
+
+/* Frees `*owned` and puts a copy of `text` there. `text` may be NULL, or `*owned` itself. */
+void memory_assign(char **owned, const char *text);
+
+/* Frees an array of owned strings, and the strings. */
+void memory_free_strings(char **strings);
+
+#define STBDS_REALLOC(context, allocation, size) memory_resize(allocation, size)
+#define STBDS_FREE(context, allocation) free(allocation)
+#include <stb/stb_ds.h>
+
+/* A string map from a name to a position in some array. */
+typedef struct Position {
+    char *key;
+    size_t value;
+} Position;
+
+#endif

@@ -1,0 +1,14 @@
+/* Turning bytes into UTF-8. */
+#ifndef OUTLAST_BASE_TEXT_H
+#define OUTLAST_BASE_TEXT_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Adds `bytes` to `out`, with U+FFFD in place of each byte that is not valid UTF-8. */
+void text_repair(Buffer *out, const char *bytes, size_t length);
+
+/* Adds `bytes`, which are in iconv's `encoding`, to `out` as UTF-8. */
+bool text_decode(Buffer *out, const char *bytes, size_t length, const char *encoding, Error *error);
+
+#endif

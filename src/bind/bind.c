@@ -1,0 +1,168 @@
+#include "bind/bind.h"
+
+#include "base/console.h"
+#include "base/embedded.h"
+
+#include <lualib.h>
+#include <stdio.h>
+#include <string.h>
+#include <sysexits.h>
+
+static const luaL_Reg modules[] = {
+    {"outlast.core.console", bind_open_console},
+    {"outlast.core.csv", bind_open_csv},
+    {"outlast.core.file", bind_open_file},
+    {"outlast.core.guard", bind_open_guard},
+    {"outlast.core.journal", bind_open_journal},
+    {"outlast.core.json", bind_open_json},
+    {"outlast.core.regex", bind_open_regex},
+    {"outlast.core.results", bind_open_results},
+    {"outlast.core.supervisor", bind_open_supervisor},
+    {"outlast.core.system", bind_open_system},
+    {"outlast.core.text", bind_open_text},
+    {NULL, NULL},
+};
+
+/* A searcher for `require`. Chunks are named by their paths, so tracebacks point at real files. */
+static int search_embedded(lua_State *L)
+{
+    static const char *const patterns[] = {"@lua/%s.lua", "@lua/%s/init.lua"};
+    const char *path = luaL_gsub(L, luaL_checkstring(L, 1), ".", "/");
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        const char *chunk_name = lua_pushfstring(L, patterns[i], path);
+        const char *text = embedded_find(chunk_name + 1);
+        if (text)
+            return luaL_loadbuffer(L, text, strlen(text), chunk_name) == LUA_OK ? 1 : lua_error(L);
+    }
+    lua_pushliteral(L, "no such module is built into outlast");
+    return 1;
+}
+
+/* Modules come from the binary alone, never from the working directory or LUA_PATH. */
+static void open_libraries(lua_State *L)
+{
+    luaL_openlibs(L);
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+    luaL_setfuncs(L, modules, 0);
+    lua_getglobal(L, "package");
+    bind_set_text(L, "path", "");
+    bind_set_text(L, "cpath", "");
+    lua_getfield(L, -1, "searchers");
+    lua_pushcfunction(L, search_embedded);
+    lua_rawseti(L, -2, 3); /* the third and fourth would load C libraries */
+    lua_pushnil(L);
+    lua_rawseti(L, -2, 4);
+    lua_pop(L, 3);
+}
+
+static int call_module(lua_State *L)
+{
+    lua_getglobal(L, "require");
+    lua_pushvalue(L, 1);
+    lua_call(L, 1, 1);
+    lua_pushvalue(L, 2);
+    lua_call(L, 1, 1);
+    return 1;
+}
+
+static int add_traceback(lua_State *L)
+{
+    luaL_traceback(L, L, luaL_tolstring(L, 1, NULL), 1);
+    return 1;
+}
+
+int bind_run(const char *module, int count, char *const *arguments)
+{
+    lua_State *L = memory_check(luaL_newstate());
+    open_libraries(L);
+    lua_pushcfunction(L, add_traceback);
+    lua_pushcfunction(L, call_module);
+    lua_pushstring(L, module);
+    lua_newtable(L);
+    for (int i = 0; i < count; i++) {
+        lua_pushstring(L, arguments[i]);
+        bind_append(L);
+    }
+    bool ok = lua_pcall(L, 2, 1, 1) == LUA_OK;
+    int status = ok ? (int)lua_tointeger(L, -1) : EX_SOFTWARE;
+    console_flush();
+    if (!ok)
+        fprintf(stderr, "outlast: internal error: %s\n", lua_tostring(L, -1));
+    lua_close(L);
+    return status;
+}
+
+int bind_fail(lua_State *L, const Error *error)
+{
+    lua_getglobal(L, "require");
+    lua_pushliteral(L, "outlast.failure");
+    lua_call(L, 1, 1);
+    lua_getfield(L, -1, "new");
+    lua_pushstring(L, error->text);
+    lua_call(L, 1, 1);
+    bind_set_text(L, "errno", error->number ? strerrorname_np(error->number) : NULL);
+    return lua_error(L);
+}
+
+void *bind_new(lua_State *L, const char *name, size_t size, const luaL_Reg *methods,
+               lua_CFunction close)
+{
+    void *object = memset(lua_newuserdatauv(L, size, 1), 0, size);
+    if (luaL_newmetatable(L, name)) {
+        const luaL_Reg closers[] = {{"__gc", close}, {"__close", close}, {"close", close}, {0}};
+        luaL_setfuncs(L, closers, 0);
+        if (methods)
+            luaL_setfuncs(L, methods, 0);
+        lua_pushvalue(L, -1);
+        lua_setfield(L, -2, "__index");
+    }
+    lua_setmetatable(L, -2);
+    return object;
+}
+
+static int close_buffer(lua_State *L)
+{
+    buffer_free(lua_touserdata(L, 1));
+    return 0;
+}
+
+Buffer *bind_buffer(lua_State *L)
+{
+    return bind_new(L, "outlast.Buffer", sizeof(Buffer), NULL, close_buffer);
+}
+
+int bind_return(lua_State *L, Buffer *buffer)
+{
+    lua_pushlstring(L, buffer_text(buffer), buffer->length);
+    buffer_free(buffer);
+    return 1;
+}
+
+void bind_set_text(lua_State *L, const char *name, const char *text)
+{
+    lua_pushstring(L, text);
+    lua_setfield(L, -2, name);
+}
+
+void bind_set_number(lua_State *L, const char *name, double number)
+{
+    lua_pushnumber(L, number);
+    lua_setfield(L, -2, name);
+}
+
+void bind_set_integer(lua_State *L, const char *name, lua_Integer number)
+{
+    lua_pushinteger(L, number);
+    lua_setfield(L, -2, name);
+}
+
+void bind_set_flag(lua_State *L, const char *name, bool flag)
+{
+    lua_pushboolean(L, flag);
+    lua_setfield(L, -2, name);
+}
+
+void bind_append(lua_State *L)
+{
+    lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+}

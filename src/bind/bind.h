@@ -1,0 +1,63 @@
+/* The Lua state, and what its C modules share. Each module is `outlast.core.NAME`, is bound in
+ * NAME.c, and is documented by its annotations in lua/types/NAME.lua. */
+#ifndef OUTLAST_BIND_BIND_H
+#define OUTLAST_BIND_BIND_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "journal/record.h"
+#include "journal/writer.h"
+#include "merge/table.h"
+
+#include <lauxlib.h>
+#include <lua.h>
+
+/* In a state of its own, calls the function that `module` returns with a list of `arguments`.
+ * Returns that function's result as an exit status. */
+int bind_run(const char *module, int count, char *const *arguments);
+
+/* Raises a failure (lua/outlast/failure.lua): a fault of the input or the system, not a bug. */
+int bind_fail(lua_State *L, const Error *error);
+
+/* Pushes a zeroed object of the class `name`, whose metatable is made on first use. */
+void *bind_new(lua_State *L, const char *name, size_t size, const luaL_Reg *methods,
+               lua_CFunction close);
+
+/* Pushes an empty Buffer that is freed even if Lua unwinds through the caller. */
+Buffer *bind_buffer(lua_State *L);
+
+/* Pushes a buffer's contents, and frees it. Returns 1. */
+int bind_return(lua_State *L, Buffer *buffer);
+
+/* Set a field of the table on top of the stack. A NULL `text` sets nothing. */
+void bind_set_text(lua_State *L, const char *name, const char *text);
+void bind_set_number(lua_State *L, const char *name, double number);
+void bind_set_integer(lua_State *L, const char *name, lua_Integer number);
+void bind_set_flag(lua_State *L, const char *name, bool flag);
+
+/* Appends the value on top of the stack to the list below it. */
+void bind_append(lua_State *L);
+
+/* From journal.c. */
+void bind_push_record(lua_State *L, const Record *record);
+Writer *bind_check_writer(lua_State *L, int index);
+
+/* From json.c: adds the value at `index` to `out`. */
+void bind_encode(lua_State *L, int index, Buffer *out, bool indented);
+
+/* From results.c. */
+Table *bind_check_results(lua_State *L, int index);
+
+int bind_open_console(lua_State *L);
+int bind_open_csv(lua_State *L);
+int bind_open_file(lua_State *L);
+int bind_open_guard(lua_State *L);
+int bind_open_journal(lua_State *L);
+int bind_open_json(lua_State *L);
+int bind_open_regex(lua_State *L);
+int bind_open_results(lua_State *L);
+int bind_open_supervisor(lua_State *L);
+int bind_open_system(lua_State *L);
+int bind_open_text(lua_State *L);
+
+#endif

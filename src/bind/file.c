@@ -1,0 +1,136 @@
+#include "base/file.h"
+
+#include "bind/bind.h"
+
+#include <dirent.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+enum { READ_LIMIT = 256 << 20 };
+
+static int read_file(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    Buffer *contents = bind_buffer(L);
+    Error error;
+    if (!file_read(path, READ_LIMIT, contents, &error))
+        return bind_fail(L, &error);
+    return bind_return(L, contents);
+}
+
+static int write_file(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    size_t length;
+    const char *bytes = luaL_checklstring(L, 2, &length);
+    Error error;
+    return file_replace(path, bytes, length, FILE_SYNCED, &error) ? 0 : bind_fail(L, &error);
+}
+
+static int make_folder(lua_State *L)
+{
+    Error error;
+    return file_make_folder(luaL_checkstring(L, 1), &error) ? 0 : bind_fail(L, &error);
+}
+
+static int remove_path(lua_State *L)
+{
+    Error error;
+    return file_remove(luaL_checkstring(L, 1), &error) ? 0 : bind_fail(L, &error);
+}
+
+static int kind(lua_State *L)
+{
+    struct stat status;
+    if (stat(luaL_checkstring(L, 1), &status) != 0)
+        return 0;
+    lua_pushstring(L, S_ISDIR(status.st_mode) ? "folder" : "file");
+    return 1;
+}
+
+static int is_executable(lua_State *L)
+{
+    lua_pushboolean(L, access(luaL_checkstring(L, 1), X_OK) == 0);
+    return 1;
+}
+
+static int close_folder(lua_State *L)
+{
+    DIR **folder = lua_touserdata(L, 1);
+    if (*folder)
+        closedir(*folder);
+    *folder = NULL;
+    return 0;
+}
+
+static int list(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    DIR **folder = bind_new(L, "outlast.Listing", sizeof(DIR *), NULL, close_folder);
+    lua_toclose(L, -1);
+    *folder = opendir(path);
+    if (!*folder) {
+        Error error;
+        error_system(&error, "list", path);
+        return bind_fail(L, &error);
+    }
+    lua_newtable(L);
+    for (struct dirent *entry; (entry = readdir(*folder));) {
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
+            lua_pushstring(L, entry->d_name);
+            bind_append(L);
+        }
+    }
+    return 1;
+}
+
+static int free_bytes(lua_State *L)
+{
+    struct statvfs status;
+    if (statvfs(luaL_checkstring(L, 1), &status) != 0)
+        return 0;
+    lua_pushinteger(L, (lua_Integer)status.f_bavail * (lua_Integer)status.f_frsize);
+    return 1;
+}
+
+static int close_lock(lua_State *L)
+{
+    file_close(lua_touserdata(L, 1));
+    return 0;
+}
+
+static int lock(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    int *descriptor = bind_new(L, "outlast.Lock", sizeof *descriptor, NULL, close_lock);
+    Error error;
+    *descriptor = file_lock(path, &error);
+    return *descriptor >= 0 ? 1 : bind_fail(L, &error);
+}
+
+static int is_locked(lua_State *L)
+{
+    lua_pushboolean(L, file_is_locked(luaL_checkstring(L, 1)));
+    return 1;
+}
+
+int bind_open_file(lua_State *L)
+{
+    static const luaL_Reg functions[] = {
+        {"read", read_file},
+        {"write", write_file},
+        {"make_folder", make_folder},
+        {"remove", remove_path},
+        {"kind", kind},
+        {"is_executable", is_executable},
+        {"list", list},
+        {"free_bytes", free_bytes},
+        {"lock", lock},
+        {"is_locked", is_locked},
+        {NULL, NULL},
+    };
+    luaL_newlib(L, functions);
+    return 1;
+}

@@ -1,0 +1,109 @@
+/* Calling a policy's code under a deadline.
+ *
+ * A Lua loop is ended by an error from a count hook. Code that is stuck inside one C call, such as
+ * os.execute, cannot be ended at all. For that a watchdog thread has a last resort: in a fresh
+ * state it lets outlast.run.stuck put the stop on record, then kills every worker and exits. */
+#include "base/clock.h"
+#include "bind/bind.h"
+#include "proc/tree.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+enum { INSTRUCTIONS_PER_CHECK = 10000 };
+
+/* The watchdog counts its own naps, so that time under Ctrl-Z is not held against a hook. */
+static const double NAP_SECONDS = 0.05;
+static const double LAST_RESORT_SECONDS = 2;
+
+static struct {
+    pthread_mutex_t mutex;
+    bool watching;
+    char *folder;     /* of the run in progress, or NULL */
+    const char *name; /* of the call in progress, or NULL */
+    double limit, spent;
+    atomic_bool overdue;
+} guard = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+static _Noreturn void give_up(void)
+{
+    char *arguments[] = {(char *)guard.name, guard.folder};
+    int status = bind_run("outlast.run.stuck", guard.folder ? 2 : 1, arguments);
+    tree_sweep(NULL);
+    _exit(status);
+}
+
+static void *watch(void *unused)
+{
+    for (;;) {
+        clock_sleep(NAP_SECONDS);
+        pthread_mutex_lock(&guard.mutex);
+        guard.spent += NAP_SECONDS;
+        guard.overdue = guard.name && guard.spent > guard.limit + NAP_SECONDS;
+        if (guard.overdue && guard.spent > guard.limit + LAST_RESORT_SECONDS)
+            give_up(); /* with the mutex held, so the call cannot return and write meanwhile */
+        pthread_mutex_unlock(&guard.mutex);
+    }
+    return unused;
+}
+
+static void check_deadline(lua_State *L, lua_Debug *activation)
+{
+    (void)activation;
+    if (!guard.overdue)
+        return;
+    /* From now on at every instruction, or a pcall in the loop would swallow the error. */
+    lua_sethook(L, check_deadline, LUA_MASKCOUNT, 1);
+    luaL_where(L, 0);
+    lua_pushliteral(L, "still running at its deadline (timeouts.hook)");
+    lua_concat(L, 2);
+    lua_error(L);
+}
+
+static void set_call(const char *name, double limit)
+{
+    pthread_mutex_lock(&guard.mutex);
+    pthread_t thread;
+    guard.watching = guard.watching || pthread_create(&thread, NULL, watch, NULL) == 0;
+    guard.name = name;
+    guard.limit = limit;
+    guard.spent = 0;
+    guard.overdue = false;
+    pthread_mutex_unlock(&guard.mutex);
+}
+
+static int call(lua_State *L)
+{
+    const char *name = luaL_checkstring(L, 1);
+    double limit = luaL_checknumber(L, 2);
+    luaL_checktype(L, 3, LUA_TFUNCTION);
+    if (guard.name)
+        return luaL_error(L, "a policy's code cannot load or run a policy");
+
+    set_call(name, limit);
+    lua_sethook(L, check_deadline, LUA_MASKCOUNT, INSTRUCTIONS_PER_CHECK);
+    bool ok = lua_pcall(L, lua_gettop(L) - 3, LUA_MULTRET, 0) == LUA_OK;
+    lua_sethook(L, NULL, 0, 0);
+    set_call(NULL, 0);
+
+    lua_pushboolean(L, ok);
+    lua_replace(L, 2);
+    return lua_gettop(L) - 1;
+}
+
+static int set_folder(lua_State *L)
+{
+    const char *folder = luaL_optstring(L, 1, NULL);
+    pthread_mutex_lock(&guard.mutex);
+    memory_assign(&guard.folder, folder);
+    pthread_mutex_unlock(&guard.mutex);
+    return 0;
+}
+
+int bind_open_guard(lua_State *L)
+{
+    static const luaL_Reg functions[] = {{"call", call}, {"set_folder", set_folder}, {NULL, NULL}};
+    luaL_newlib(L, functions);
+    return 1;
+}

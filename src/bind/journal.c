@@ -1,0 +1,140 @@
+#include "bind/bind.h"
+#include "journal/reader.h"
+
+#include <string.h>
+
+static const char WRITER[] = "outlast.Journal";
+
+static void push_member(lua_State *L, const void *member, FieldType type)
+{
+    switch (type) {
+    case FIELD_TEXT:
+        lua_pushstring(L, *(const char *const *)member);
+        break;
+    case FIELD_STATE:
+        lua_pushstring(L, record_state_name(*(const State *)member));
+        break;
+    case FIELD_SECONDS:
+        lua_pushnumber(L, *(const double *)member);
+        break;
+    case FIELD_COUNT:
+        lua_pushinteger(L, *(const long *)member);
+        break;
+    case FIELD_OPTIONAL:
+        lua_pushinteger(L, ((const Optional *)member)->value);
+        break;
+    case FIELD_FLAG:
+        lua_pushboolean(L, *(const bool *)member);
+        break;
+    case FIELD_LIST: {
+        const char **list = *(const char **const *)member;
+        lua_createtable(L, (int)arrlen(list), 0);
+        for (size_t i = 0; i < arrlenu(list); i++) {
+            lua_pushstring(L, list[i]);
+            bind_append(L);
+        }
+    }
+    }
+}
+
+void bind_push_record(lua_State *L, const Record *record)
+{
+    lua_createtable(L, 0, 8);
+    for (const Field *field = record_fields; field->name; field++) {
+        const void *member = record_get(record, field);
+        if (member) {
+            push_member(L, member, field->type);
+            lua_setfield(L, -2, field->name);
+        }
+    }
+}
+
+Writer *bind_check_writer(lua_State *L, int index)
+{
+    Writer **writer = luaL_checkudata(L, index, WRITER);
+    luaL_argcheck(L, *writer, index, "the journal is closed");
+    return *writer;
+}
+
+static int append(lua_State *L)
+{
+    Writer *writer = bind_check_writer(L, 1);
+    luaL_checktype(L, 2, LUA_TTABLE);
+    Buffer *line = bind_buffer(L);
+    lua_toclose(L, -1);
+    bind_encode(L, 2, line, false);
+    buffer_add_text(line, "\n");
+    Error error;
+    return writer_append(writer, line, &error) ? 0 : bind_fail(L, &error);
+}
+
+static int close_writer(lua_State *L)
+{
+    Writer **slot = luaL_checkudata(L, 1, WRITER);
+    Writer *writer = *slot;
+    *slot = NULL;
+    Error error;
+    return !writer || writer_close(writer, &error) ? 0 : bind_fail(L, &error);
+}
+
+static int open_writer(lua_State *L)
+{
+    static const luaL_Reg methods[] = {{"append", append}, {NULL, NULL}};
+    const char *path = luaL_checkstring(L, 1);
+    off_t whole_size = luaL_checkinteger(L, 2);
+    Writer **writer = bind_new(L, WRITER, sizeof(Writer *), methods, close_writer);
+    Error error;
+    *writer = writer_open(path, whole_size, &error);
+    return *writer ? 1 : bind_fail(L, &error);
+}
+
+/* Upvalues: the reader, and the node to keep to or nil. */
+static int next_record(lua_State *L)
+{
+    Reader *reader = lua_touserdata(L, lua_upvalueindex(1));
+    const char *node = lua_tostring(L, lua_upvalueindex(2));
+    const Record *record = NULL;
+    Error error;
+    while (reader->file) {
+        if (!reader_next(reader, &record, &error))
+            return bind_fail(L, &error);
+        if (!record)
+            break;
+        if (!node || (record->node && strcmp(record->node, node) == 0)) {
+            bind_push_record(L, record);
+            return 1;
+        }
+    }
+    return 0;
+}
+
+static int close_reader(lua_State *L)
+{
+    reader_close(lua_touserdata(L, 1));
+    return 0;
+}
+
+static int records(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    lua_settop(L, 2);
+    Reader *reader = bind_new(L, "outlast.JournalReader", sizeof *reader, NULL, close_reader);
+    Error error;
+    if (!reader_open(reader, path, &error))
+        return bind_fail(L, &error);
+    lua_pushvalue(L, 3);
+    lua_pushvalue(L, 2);
+    lua_pushcclosure(L, next_record, 2);
+    lua_pushnil(L);
+    lua_pushnil(L);
+    lua_pushvalue(L, 3); /* for the loop to close */
+    return 4;
+}
+
+int bind_open_journal(lua_State *L)
+{
+    static const luaL_Reg functions[] = {{"open", open_writer}, {"records", records}, {NULL, NULL}};
+    luaL_newlib(L, functions);
+    bind_set_integer(L, "format", RECORD_FORMAT);
+    return 1;
+}

@@ -1,0 +1,106 @@
+#include "base/clock.h"
+#include "base/embedded.h"
+#include "bind/bind.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+static int now(lua_State *L)
+{
+    lua_pushnumber(L, clock_wall());
+    return 1;
+}
+
+static int steady(lua_State *L)
+{
+    lua_pushnumber(L, clock_steady());
+    return 1;
+}
+
+static int sleep_for(lua_State *L)
+{
+    clock_sleep(luaL_checknumber(L, 1));
+    return 0;
+}
+
+static int process_id(lua_State *L)
+{
+    lua_pushinteger(L, getpid());
+    return 1;
+}
+
+static int directory(lua_State *L)
+{
+    char path[PATH_MAX];
+    if (!getcwd(path, sizeof path)) {
+        Error error;
+        error_system(&error, "find", "the working directory");
+        return bind_fail(L, &error);
+    }
+    lua_pushstring(L, path);
+    return 1;
+}
+
+static int environment(lua_State *L)
+{
+    lua_newtable(L);
+    for (char **variable = environ; *variable; variable++) {
+        const char *equals = strchr(*variable, '=');
+        if (equals) {
+            lua_pushlstring(L, *variable, (size_t)(equals - *variable));
+            lua_pushstring(L, equals + 1);
+            lua_rawset(L, -3);
+        }
+    }
+    return 1;
+}
+
+static int host(lua_State *L)
+{
+    struct utsname names;
+    uname(&names);
+    cpu_set_t allowed;
+    bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    struct rlimit cores;
+    getrlimit(RLIMIT_CORE, &cores);
+
+    lua_newtable(L);
+    bind_set_text(L, "name", names.nodename);
+    bind_set_text(L, "kernel", names.release);
+    bind_set_text(L, "machine", names.machine);
+    bind_set_integer(L, "cpus", known ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN));
+    bind_set_flag(L, "cores_forbidden", cores.rlim_max == 0);
+    return 1;
+}
+
+static int embedded(lua_State *L)
+{
+    size_t length;
+    const char *folder = luaL_checklstring(L, 1, &length);
+    lua_newtable(L);
+    for (const Embedded *file = embedded_files; file->name; file++)
+        if (strncmp(file->name, folder, length) == 0 && file->name[length] == '/')
+            bind_set_text(L, file->name + length + 1, file->text);
+    return 1;
+}
+
+int bind_open_system(lua_State *L)
+{
+    static const luaL_Reg functions[] = {
+        {"now", now},
+        {"steady", steady},
+        {"sleep", sleep_for},
+        {"process_id", process_id},
+        {"directory", directory},
+        {"environment", environment},
+        {"host", host},
+        {"embedded", embedded},
+        {NULL, NULL},
+    };
+    luaL_newlib(L, functions);
+    return 1;
+}

@@ -1,0 +1,100 @@
+/* One line of a journal, or one message from a worker's agent: a flat JSON object.
+ * docs/formats.md says which event has which fields. A Record borrows all that it points to. */
+#ifndef OUTLAST_JOURNAL_RECORD_H
+#define OUTLAST_JOURNAL_RECORD_H
+
+#include "base/buffer.h"
+
+#include <stdbool.h>
+
+enum { RECORD_FORMAT = 1 }; /* the journal's format version */
+
+typedef enum State {
+    STATE_NONE,
+    STATE_PASSED,
+    STATE_SKIPPED,
+    STATE_XFAILED,
+    STATE_FAILED,
+    STATE_ERROR,
+    STATE_TIMEDOUT,
+    STATE_MISSED,
+    STATE_COUNT,
+} State;
+
+typedef struct Optional {
+    bool present;
+    long value;
+} Optional;
+
+typedef struct Record {
+    const char *event;
+    const char *node;
+    State state;
+    double time;
+    double duration;
+    long number;   /* of an attempt, from 1 */
+    long attempts; /* of a result */
+    bool flaky;
+    const char **signals; /* an array */
+    const char *signal;
+    Optional exit_status;
+    const char *reason;
+    const char *phase;
+    const char *signature;
+    const char *message;
+    const char *suite;
+    const char *worker;
+    const char *output; /* a path within the run folder */
+    long reruns;        /* made inside the attempt by a pytest plugin */
+    bool retry;         /* another attempt is to follow */
+    bool suspect;       /* of having taken the host down */
+    long format;
+    const char **nodes;  /* an array */
+    const char **suites; /* an array */
+
+    /* From agents only. */
+    const char *traceback;
+    const char *importing; /* the file that it is about to import */
+    bool spent;            /* the process is unfit for another test */
+
+    const char *line; /* the text that it was parsed from, with the fields not listed here */
+} Record;
+
+/* The fields, in the order in which they are written, so that the writer, the parser and the Lua
+ * binding need no list of their own. */
+typedef enum FieldType {
+    FIELD_TEXT,
+    FIELD_STATE,
+    FIELD_SECONDS,
+    FIELD_COUNT,
+    FIELD_OPTIONAL,
+    FIELD_FLAG,
+    FIELD_LIST,
+} FieldType;
+
+typedef struct Field {
+    const char *name; /* NULL ends record_fields */
+    size_t offset;
+    FieldType type;
+    bool in_every_result; /* even when it is zero, false or empty */
+} Field;
+
+extern const Field record_fields[];
+
+/* The field's member within `record`, or NULL if the record leaves that field out. */
+const void *record_get(const Record *record, const Field *field);
+
+bool record_is(const Record *record, const char *event);
+
+/* Adds the record to `out` as one line of JSON. */
+void record_write(const Record *record, Buffer *out);
+
+const char *record_state_name(State state);
+
+/* STATE_NONE for an unknown name. */
+State record_state_named(const char *name);
+
+/* Failed, error or timed out: how a bad attempt ends. */
+bool record_state_is_failure(State state);
+
+#endif

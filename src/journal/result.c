@@ -1,0 +1,79 @@
+#include "journal/result.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+static void add_signal(Result *result, const char *name)
+{
+    for (size_t i = 0; i < arrlenu(result->signals); i++)
+        if (strcmp(result->signals[i], name) == 0)
+            return;
+    arrput(result->signals, memory_copy(name));
+}
+
+void result_add_attempt(Result *result, const Record *attempt)
+{
+    bool bad = record_state_is_failure(attempt->state);
+    /* Only a bad attempt is ever followed by another. */
+    bool after_bad = result->attempts > 0;
+    result->attempts++;
+    result->state = attempt->retry ? STATE_NONE : attempt->state;
+    result->flaky = !bad && (after_bad || attempt->reruns > 0);
+    result->time = attempt->time;
+    result->duration = attempt->duration;
+    memory_assign(&result->reason, NULL);
+    if (attempt->signal)
+        add_signal(result, attempt->signal);
+    if (bad || !after_bad) {
+        memory_assign(&result->signature, attempt->signature);
+        memory_assign(&result->message, attempt->message);
+    }
+}
+
+void result_load(Result *result, const Record *record)
+{
+    result_free(result);
+    *result = (Result){
+        .state = record->state,
+        .flaky = record->flaky,
+        .attempts = record->attempts,
+        .time = record->time,
+        .duration = record->duration,
+        .reason = memory_copy(record->reason),
+        .signature = memory_copy(record->signature),
+        .message = memory_copy(record->message),
+        .output = memory_copy(record->output),
+    };
+    for (size_t i = 0; i < arrlenu(record->signals); i++)
+        add_signal(result, record->signals[i]);
+}
+
+Record result_record(const Result *result, const char *node)
+{
+    bool pending = result->state == STATE_NONE;
+    return (Record){
+        .event = "result",
+        .node = node,
+        .state = pending ? STATE_MISSED : result->state,
+        .reason = pending ? "pending" : result->reason,
+        .time = result->time,
+        .duration = result->duration,
+        .attempts = result->attempts,
+        .flaky = result->flaky,
+        .signals = (const char **)result->signals,
+        .signature = result->signature,
+        .message = result->message,
+        .output = result->output,
+    };
+}
+
+void result_free(Result *result)
+{
+    memory_free_strings(result->signals);
+    free(result->reason);
+    free(result->signature);
+    free(result->message);
+    free(result->output);
+    *result = (Result){0};
+}

@@ -1,0 +1,30 @@
+/* A node's verdict so far. The supervisor and the journal's readers both build it from attempts
+ * with these functions, so they cannot disagree. A Result owns its strings; a zeroed one has seen
+ * nothing, and reads as missed because it is pending. */
+#ifndef OUTLAST_JOURNAL_RESULT_H
+#define OUTLAST_JOURNAL_RESULT_H
+
+#include "journal/record.h"
+
+typedef struct Result {
+    State state;
+    bool flaky;
+    long attempts;
+    double time, duration; /* of the last attempt */
+    char **signals;        /* an array, each name once */
+    char *reason;
+    char *signature, *message; /* of the last bad attempt, if there was one */
+    char *output;              /* only for a file, which has no attempts to keep it */
+} Result;
+
+void result_add_attempt(Result *result, const Record *attempt);
+
+/* Makes `result` what a "result" record says. */
+void result_load(Result *result, const Record *record);
+
+/* As a record, which borrows from `result` and `node`. */
+Record result_record(const Result *result, const char *node);
+
+void result_free(Result *result);
+
+#endif

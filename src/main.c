@@ -1,0 +1,24 @@
+#include "bind/bind.h"
+#include "proc/keeper.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+/* If standard error were closed, the journal could take its number and be written over. */
+static void occupy_standard_descriptors(void)
+{
+    int descriptor;
+    do
+        descriptor = open("/dev/null", O_RDWR);
+    while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+    close(descriptor);
+}
+
+int main(int count, char **arguments)
+{
+    if (count > 0 && strcmp(arguments[0], KEEPER_NAME) == 0)
+        return keeper_main(count, arguments);
+    occupy_standard_descriptors();
+    return bind_run("outlast.cli", count - 1, arguments + 1);
+}

@@ -1,0 +1,219 @@
+#include "proc/child.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "proc/keeper.h"
+#include "proc/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <spawn.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CHANNEL = 3, STACKS = 4 };
+static const double STACKS_SECONDS = 2;
+
+/* The child's ends of its connections. */
+typedef struct Ends {
+    int output, channel, stacks, control;
+} Ends;
+
+/* Joins `*ours` to `*theirs` by a socket of `type`, or by a pipe if that is 0. Theirs is moved
+ * above the numbers that it will be copied to, so that no copy overwrites another's source. */
+static bool join(int type, int *ours, int *theirs)
+{
+    int pair[2];
+    if (type ? socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, pair) : pipe2(pair, O_CLOEXEC))
+        return false;
+    *ours = pair[0];
+    *theirs = fcntl(pair[1], F_DUPFD_CLOEXEC, KEEPER_CONTROL + 1);
+    close(pair[1]);
+    return *theirs >= 0 && fcntl(*ours, F_SETFL, O_NONBLOCK) == 0;
+}
+
+/* The keeper gets a session of its own, out of the terminal's reach, and every signal blocked. */
+static bool spawn(pid_t *keeper, const Ends *ends, char **arguments, char **environment)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, ends->output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, ends->output, STDERR_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, ends->channel, CHANNEL);
+    posix_spawn_file_actions_adddup2(&actions, ends->stacks, STACKS);
+    posix_spawn_file_actions_adddup2(&actions, ends->control, KEEPER_CONTROL);
+
+    sigset_t all;
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+
+    int failure =
+        posix_spawn(keeper, "/proc/self/exe", &actions, &attributes, arguments, environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    errno = failure;
+    return failure == 0;
+}
+
+static bool spawn_keeper(pid_t *keeper, const Ends *ends, const Command *command)
+{
+    char **arguments = NULL;
+    arrput(arguments, KEEPER_NAME);
+    arrput(arguments, command->directory);
+    for (size_t i = 0; i < arrlenu(command->arguments); i++)
+        arrput(arguments, command->arguments[i]);
+    arrput(arguments, NULL);
+
+    char **environment = NULL;
+    for (size_t i = 0; i < arrlenu(command->environment); i++) {
+        Buffer variable = {0};
+        buffer_format(&variable, KEEPER_VARIABLE_PREFIX "%s", command->environment[i]);
+        arrput(environment, variable.data);
+    }
+    arrput(environment, NULL);
+
+    bool ok = spawn(keeper, ends, arguments, environment);
+    memory_free_strings(environment);
+    arrfree(arguments);
+    return ok;
+}
+
+bool child_start(Child *child, const Command *command, Patience patience, Error *error)
+{
+    *child = (Child){.output = -1, .channel = -1, .stacks = -1, .control = -1};
+    child->patience = patience;
+    child->deadline = INFINITY;
+    sigemptyset(&child->sent);
+
+    Ends ends = {.output = -1, .channel = -1, .stacks = -1, .control = -1};
+    bool ok = join(0, &child->output, &ends.output) &&
+              join(SOCK_STREAM, &child->channel, &ends.channel) &&
+              join(0, &child->stacks, &ends.stacks) &&
+              join(SOCK_SEQPACKET, &child->control, &ends.control) &&
+              spawn_keeper(&child->keeper, &ends, command);
+    if (!ok) {
+        error_system(error, "start", command->arguments[0]);
+        child_close(child);
+    }
+    file_close(&ends.output);
+    file_close(&ends.channel);
+    file_close(&ends.stacks);
+    file_close(&ends.control);
+    return ok;
+}
+
+static void order(Child *child, int number, bool whole_tree)
+{
+    KeeperOrder message = {.signal = number, .whole_tree = whole_tree};
+    send(child->control, &message, sizeof message, MSG_NOSIGNAL);
+    kill(child->keeper, SIGCONT); /* a test may have stopped its parent */
+    if (!child->reported)
+        sigaddset(&child->sent, number);
+}
+
+void child_climb(Child *child, Rung rung, double now)
+{
+    if (rung <= child->rung)
+        return;
+    child->rung = rung;
+    switch (rung) {
+    case RUNG_STACKS:
+        order(child, CHILD_STACKS_SIGNAL, false);
+        child->deadline = now + STACKS_SECONDS;
+        break;
+    case RUNG_INTERRUPT:
+        order(child, SIGINT, false);
+        child->deadline = now + child->patience.terminate;
+        break;
+    case RUNG_TERMINATE:
+        order(child, SIGTERM, true);
+        child->deadline = now + child->patience.terminate;
+        break;
+    case RUNG_KILL:
+        order(child, SIGKILL, true);
+        child->deadline = now + child->patience.kill;
+        break;
+    default:
+        child->wedged = true;
+    }
+}
+
+static void reap_keeper(Child *child)
+{
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(child->keeper, &status, 0)); /* it is already exiting */
+    child->rung = RUNG_GONE;
+    child->unkept = status != 0;
+    if (!child->reported)
+        child->status = status;
+    child->reported = true;
+}
+
+static void hear_keeper(Child *child, double now)
+{
+    while (child->rung != RUNG_GONE) {
+        ssize_t got = read(child->control, &child->status, sizeof child->status);
+        if (got == sizeof child->status) {
+            child->reported = true;
+            child_climb(child, RUNG_KILL, now);
+        } else if (got == 0) {
+            reap_keeper(child);
+        } else if (errno != ECONNRESET) {
+            /* ECONNRESET only says that it left an order unread. Its report may follow. */
+            return;
+        }
+    }
+}
+
+bool child_advance(Child *child, double now)
+{
+    static const Rung next[] = {
+        [RUNG_STACKS] = RUNG_TERMINATE, [RUNG_INTERRUPT] = RUNG_KILL, [RUNG_TERMINATE] = RUNG_KILL,
+        [RUNG_KILL] = RUNG_GONE,        [RUNG_GONE] = RUNG_GONE,
+    };
+    hear_keeper(child, now);
+    if (now >= child->deadline)
+        child_climb(child, next[child->rung], now);
+    return child->rung == RUNG_GONE;
+}
+
+const char *child_signal(const Child *child)
+{
+    if (!child->reported || !WIFSIGNALED(child->status))
+        return NULL;
+    int number = WTERMSIG(child->status);
+    return sigismember(&child->sent, number) == 1 ? NULL : signals_name(number);
+}
+
+void child_read(int *descriptor, Buffer *out)
+{
+    int waiting = 0;
+    if (*descriptor < 0 || ioctl(*descriptor, FIONREAD, &waiting) != 0)
+        return;
+    do {
+        char chunk[65536];
+        ssize_t got = read(*descriptor, chunk, sizeof chunk);
+        if (got <= 0) {
+            if (got == 0 || errno != EAGAIN)
+                file_close(descriptor);
+            return;
+        }
+        buffer_add(out, chunk, (size_t)got);
+        waiting -= (int)got;
+    } while (waiting > 0);
+}
+
+void child_close(Child *child)
+{
+    file_close(&child->output);
+    file_close(&child->channel);
+    file_close(&child->stacks);
+    file_close(&child->control);
+}

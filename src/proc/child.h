@@ -1,0 +1,73 @@
+/* A command running under a keeper, as the supervisor sees it. Nothing here blocks.
+ *
+ * The command reads /dev/null, and has three ways to talk: standard output and error together,
+ * a socket on descriptor 3, and descriptor 4 for the stacks that CHILD_STACKS_SIGNAL asks for.
+ * The owner polls and reads those, polls `control`, and calls child_advance each time round.
+ * End of file on them says nothing about death, which only the keeper knows. */
+#ifndef OUTLAST_PROC_CHILD_H
+#define OUTLAST_PROC_CHILD_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <signal.h>
+#include <sys/types.h>
+
+/* Far from any signal that tests use. */
+#define CHILD_STACKS_SIGNAL (SIGRTMAX - 1)
+
+typedef struct Command {
+    char **arguments;   /* an array; the first is looked up on the command's own PATH */
+    char **environment; /* an array of NAME=VALUE: all that it gets */
+    char *directory;
+} Command;
+
+/* The kill ladder. A child that outlasts one rung's time climbs to the next. */
+typedef enum Rung {
+    RUNG_RUNNING,
+    RUNG_STACKS,    /* asked for its stacks; then terminated */
+    RUNG_INTERRUPT, /* SIGINT, on which pytest tears its fixtures down; then killed */
+    RUNG_TERMINATE, /* SIGTERM to the whole tree; then killed */
+    RUNG_KILL,      /* SIGKILL to the whole tree; then given up on */
+    RUNG_GONE,
+} Rung;
+
+typedef struct Patience {
+    double terminate; /* seconds to wait after SIGINT or SIGTERM */
+    double kill;      /* and after SIGKILL */
+} Patience;
+
+typedef struct Child {
+    int output, channel, stacks, control; /* non-blocking; -1 once closed */
+    pid_t keeper;
+    Patience patience;
+    Rung rung;
+    double deadline; /* of the rung */
+    sigset_t sent;
+
+    /* Once it is gone: */
+    bool reported; /* `status` is known */
+    int status;    /* as from waitpid */
+    bool wedged;   /* something outlived SIGKILL, and its keeper was left to wait for it */
+    bool unkept;   /* the keeper was killed, so what it kept has fallen to this process */
+} Child;
+
+bool child_start(Child *child, const Command *command, Patience patience, Error *error);
+
+/* Moves up the ladder to `rung`, unless it is that far already. */
+void child_climb(Child *child, Rung rung, double now);
+
+/* Hears the keeper and climbs when due. Returns true once the whole tree is gone or given up. */
+bool child_advance(Child *child, double now);
+
+/* The name of the signal that ended it, unless we sent that one; otherwise NULL. */
+const char *child_signal(const Child *child);
+
+/* Adds what is waiting on one of the child's descriptors to `out`, and no more than that, however
+ * fast it writes. Closes the descriptor at end of file. */
+void child_read(int *descriptor, Buffer *out);
+
+/* Closes the descriptors. A tree that is still alive is then killed by its keeper. */
+void child_close(Child *child);
+
+#endif

@@ -1,0 +1,31 @@
+/* The keeper: a small process between the supervisor and each command that it runs.
+ *
+ * It is a subreaper, so daemons stay its descendants. It reports how the command ended, kills
+ * whatever is left, and exits 0 once nothing is. It also kills everything when the supervisor's
+ * end of the control socket closes, which is how workers die with a supervisor that was killed.
+ *
+ * It is this same binary, run as: KEEPER_NAME DIRECTORY PROGRAM [ARGUMENT...]
+ * See child.h for the supervisor's side. */
+#ifndef OUTLAST_PROC_KEEPER_H
+#define OUTLAST_PROC_KEEPER_H
+
+#include <stdbool.h>
+
+#define KEEPER_NAME "keeper"
+
+/* The command's variables reach the keeper behind this prefix, so that LD_PRELOAD and its like
+ * act on the command alone. */
+#define KEEPER_VARIABLE_PREFIX "+"
+
+/* Descriptors below this one are the command's. Over this one the supervisor sends KeeperOrders,
+ * and the keeper sends one int: the command's wait status. */
+enum { KEEPER_CONTROL = 5 };
+
+typedef struct KeeperOrder {
+    int signal;
+    int whole_tree; /* otherwise the command's own process only */
+} KeeperOrder;
+
+int keeper_main(int count, char **arguments);
+
+#endif

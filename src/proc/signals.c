@@ -1,0 +1,81 @@
+#include "proc/signals.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static int caught[2] = {-1, -1}; /* a pipe, from the handler to the loop */
+
+static void catch_signal(int number)
+{
+    int saved = errno;
+    char byte = (char)number;
+    (void)!write(caught[1], &byte, 1);
+    errno = saved;
+}
+
+/* Unlike SIG_IGN, this is not inherited by a command that a hook runs. */
+static void overlook_signal(int number)
+{
+    (void)number;
+}
+
+static struct {
+    int number;
+    void (*handler)(int);
+    struct sigaction before;
+} handled[] = {
+    {.number = SIGINT, .handler = catch_signal},
+    {.number = SIGTERM, .handler = catch_signal},
+    {.number = SIGHUP, .handler = catch_signal},
+    {.number = SIGPIPE, .handler = overlook_signal},
+    {.number = SIGXFSZ, .handler = overlook_signal},
+    {.number = SIGCHLD, .handler = SIG_DFL}, /* ignoring it would throw wait statuses away */
+};
+
+const char *signals_name(int number)
+{
+    static char names[NSIG][16];
+    const char *abbreviation = sigabbrev_np(number);
+    if (abbreviation)
+        snprintf(names[number], sizeof names[number], "SIG%s", abbreviation);
+    else
+        snprintf(names[number], sizeof names[number], "SIG%d", number);
+    return names[number];
+}
+
+int signals_watch(Error *error)
+{
+    if (pipe2(caught, O_CLOEXEC | O_NONBLOCK) != 0) {
+        error_system(error, "watch", "signals");
+        return -1;
+    }
+    for (size_t i = 0; i < COUNT_OF(handled); i++) {
+        sigaction(handled[i].number, NULL, &handled[i].before);
+        if (handled[i].number == SIGHUP && handled[i].before.sa_handler == SIG_IGN)
+            continue;
+        struct sigaction action = {.sa_handler = handled[i].handler, .sa_flags = SA_RESTART};
+        sigaction(handled[i].number, &action, NULL);
+    }
+    return caught[0];
+}
+
+int signals_take(void)
+{
+    char number;
+    return read(caught[0], &number, 1) == 1 ? number : 0;
+}
+
+void signals_release(void)
+{
+    for (size_t i = 0; i < COUNT_OF(handled); i++)
+        sigaction(handled[i].number, &handled[i].before, NULL);
+    file_close(&caught[0]);
+    file_close(&caught[1]);
+}

@@ -1,0 +1,21 @@
+/* Signals' names, and turning the ones that ask a run to stop into events for a poll loop. */
+#ifndef OUTLAST_PROC_SIGNALS_H
+#define OUTLAST_PROC_SIGNALS_H
+
+#include "base/error.h"
+
+/* "SIGABRT", or "SIG40" for one with no name. The text is static. */
+const char *signals_name(int number);
+
+/* Starts catching SIGINT, SIGTERM and SIGHUP (unless that is ignored, as under nohup), and turns
+ * SIGPIPE and SIGXFSZ into plain write errors. Returns a descriptor that is readable while a
+ * caught signal is waiting to be taken, or -1. There is one such watch in a process. */
+int signals_watch(Error *error);
+
+/* The next caught signal, or 0. */
+int signals_take(void);
+
+/* Puts everything back as it was before signals_watch. */
+void signals_release(void);
+
+#endif

@@ -1,0 +1,76 @@
+"""The agent's connection to the supervisor: one JSON object a line, each way."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import fcntl
+import json
+import os
+import resource
+import signal
+from typing import Any, NoReturn
+
+CHANNEL, STACKS = 3, 4
+STACKS_SIGNAL = signal.SIGRTMAX - 1
+LOST_CHANNEL = 70
+
+# Tests patch anything, and we speak while their patches are in place.
+_read, _write, _fstat, _getpid, _exit = os.read, os.write, os.fstat, os.getpid, os._exit
+_encode, _decode = json.JSONEncoder(ensure_ascii=False).encode, json.JSONDecoder().decode
+
+
+def identity(descriptor: int) -> tuple[int, int] | None:
+    """What a descriptor leads to, or None if it is closed."""
+    try:
+        status = _fstat(descriptor)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _hide(descriptor: int) -> int:
+    """Moves a descriptor above those that tests tend to close, and out of their children."""
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, min(limit, 1024) - 16)
+    os.close(descriptor)
+    return moved
+
+
+class Channel:
+    def __init__(self) -> None:
+        self._descriptor = _hide(CHANNEL)
+        self._identity = identity(self._descriptor)
+        self._pid = _getpid()
+        # faulthandler works from C, so it answers even while native code holds the GIL.
+        faulthandler.register(STACKS_SIGNAL, _hide(STACKS), all_threads=True)
+        faulthandler.enable()
+
+    def in_forked_child(self) -> bool:
+        return _getpid() != self._pid
+
+    def send(self, event: str, **fields: Any) -> None:
+        if self.in_forked_child():
+            return
+        # The number may since have been closed and given to one of the test's own files.
+        if identity(self._descriptor) != self._identity:
+            self._give_up()
+        data = (_encode({"event": event, **fields}) + "\n").encode("utf-8", "replace")
+        while data:
+            data = data[_write(self._descriptor, data) :]
+
+    def receive(self) -> dict[str, int] | None:
+        """The next order, or None when there are no more. Only one is ever on its way."""
+        line = b""
+        while not line.endswith(b"\n"):
+            more = _read(self._descriptor, 256)
+            if not more:
+                return None
+            line += more
+        order: dict[str, int] = _decode(line.decode())
+        return order
+
+    def _give_up(self) -> NoReturn:
+        with contextlib.suppress(OSError):
+            _write(2, b"outlast: the test closed the descriptor that reports its result\n")
+        _exit(LOST_CHANNEL)

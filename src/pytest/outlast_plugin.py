@@ -1,0 +1,104 @@
+"""What both kinds of worker do to pytest: quiet it, tame it, and say why it did not collect."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import traceback
+from typing import Any, Generator
+
+import pytest
+from outlast_channel import Channel
+from outlast_reports import describe_exception
+
+Wrapper = Generator[None, Any, None]
+
+# Options, from addopts or the command line, that would do the supervisor's job behind its back.
+OVERRIDES = {
+    "numprocesses": 0,
+    "dist": "no",
+    "tx": [],
+    "looponfail": False,
+    "reruns": 0,
+    "force_reruns": None,
+    "maxfail": 0,
+    "stepwise": False,
+    "stepwise_skip": False,
+    "usepdb": False,
+    "trace": False,
+}
+
+
+class Discard(io.TextIOBase):
+    def write(self, text: str) -> int:
+        return len(text)
+
+
+class Plugin:
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self._answered = False
+        self._trouble: BaseException | None = None
+
+    def run(self, arguments: list[str]) -> None:
+        """Runs pytest. Its exit status is no verdict, so only an exception makes ours non-zero."""
+        for stream in sys.stdout, sys.stderr:
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="replace")  # as under capture
+        try:
+            pytest.main(arguments, plugins=[self])
+        except BaseException as error:
+            self._trouble = error
+        if not self._answered:
+            trouble = self._trouble or RuntimeError("pytest ended before it had collected")
+            self.answer(**describe_exception(trouble, "error"))
+        elif self._trouble:
+            self.channel.send("progress", **describe_exception(self._trouble, "error"))
+            sys.exit(1)
+
+    def answer(self, **fields: Any) -> None:
+        self._answered = True
+        self.channel.send("collected", **fields)
+
+    def _note_trouble(self, outcome: Any) -> None:
+        if outcome.excinfo and not self._trouble:
+            self._trouble = outcome.excinfo[1]
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_parse(self) -> Wrapper:
+        self._note_trouble((yield))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection(self) -> Wrapper:
+        self._note_trouble((yield))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
+        for option, value in OVERRIDES.items():
+            if hasattr(config.option, option):
+                setattr(config.option, option, value)
+        # pytest empties this folder when it starts, under any other worker's feet.
+        if getattr(config.option, "basetemp", None):
+            os.makedirs(config.option.basetemp, exist_ok=True)
+            config.option.basetemp = os.path.join(config.option.basetemp, str(os.getpid()))
+        self.adjust(config)
+        self._note_trouble((yield))
+
+    def adjust(self, config: pytest.Config) -> None:
+        """A subclass's chance to change what is collected."""
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        # Plugins rely on there being a terminal reporter, but its dots are not a test's output.
+        reporter = config.pluginmanager.get_plugin("terminalreporter")
+        if reporter:
+            config.pluginmanager.unregister(reporter)
+            config.pluginmanager.register(type(reporter)(config, Discard()), "terminalreporter")
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self._trouble = self._trouble or excinfo.value
+        traceback.print_exception(excinfo.type, excinfo.value, excinfo.tb)
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self._trouble = self._trouble or excinfo.value

@@ -1,0 +1,71 @@
+"""From pytest's reports and exceptions to the fields of a message: state, message, traceback."""
+
+from __future__ import annotations
+
+import traceback
+from typing import Any
+
+import pytest
+
+MESSAGE_LIMIT = 16_000
+TRACEBACK_LIMIT = 64_000
+
+
+def _clip(text: str, limit: int) -> str:
+    text = text.replace("\0", "\\0")
+    if len(text) <= limit:
+        return text
+    gap = f"\n[outlast: {len(text) - limit} characters dropped here]\n"
+    return text[: limit // 2] + gap + text[-limit // 2 :]
+
+
+def _fields(state: str, message: str, trace: str | None = None) -> dict[str, str]:
+    fields = {"state": state, "message": _clip(message, MESSAGE_LIMIT)}
+    if trace:
+        fields["traceback"] = _clip(trace, TRACEBACK_LIMIT)
+    return fields
+
+
+def _exception_text(report: Any) -> str:
+    """The exception and then its causes, with none of the source lines around them: a test's own
+    source may well quote a fault that never happened."""
+    representation = report.longrepr
+    crashes = [getattr(representation, "reprcrash", None)]
+    crashes += [link[1] for link in reversed(getattr(representation, "chain", [])[:-1])]
+    if crashes[0]:
+        return "\n".join(crash.message for crash in crashes if crash)
+    if hasattr(representation, "errorstring"):  # a missing fixture
+        return str(representation.errorstring)
+    lines = report.longreprtext.splitlines()
+    marked = [line[1:].strip() for line in lines if line.startswith("E   ")]
+    return "\n".join(marked[-1:] + marked[:-1] or lines)
+
+
+def describe_failure(report: Any, state: str) -> dict[str, str]:
+    sections = "".join(f"\n\n{title}:\n{text}" for title, text in report.sections)
+    return _fields(state, _exception_text(report), report.longreprtext + sections)
+
+
+def describe_skip(report: Any) -> dict[str, str]:
+    if hasattr(report, "wasxfail"):
+        state, reason = "xfailed", str(report.wasxfail).removeprefix("reason: ")
+    else:
+        where_and_why = report.longrepr if isinstance(report.longrepr, tuple) else [""]
+        state, reason = "skipped", str(where_and_why[-1]).removeprefix("Skipped: ")
+    return {"state": state, "message": _clip(reason.partition("\n")[0], 300)}
+
+
+def describe_exception(error: BaseException, state: str) -> dict[str, str]:
+    """For what escapes pytest's reports, such as KeyboardInterrupt or a broken conftest."""
+    if isinstance(error, pytest.skip.Exception):
+        return _fields("skipped", str(error))
+    if isinstance(error, pytest.UsageError):
+        lines = str(error).strip().splitlines() or [""]
+        cause = next((line for line in lines if ": error: " in line), lines[0])
+        return {**_fields(state, "pytest: " + cause.split(": error: ")[-1]), "reason": "usage"}
+    trace = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    if isinstance(error, pytest.exit.Exception):
+        return _fields(state, f"pytest.exit: {error.msg}", trace)
+    if type(error).__name__ == "ConftestImportFailure":
+        return _fields(state, str(error), trace)
+    return _fields(state, f"{type(error).__name__}: {error}".removesuffix(": "), trace)

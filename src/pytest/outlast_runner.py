@@ -1,0 +1,154 @@
+"""A worker for one file: collects it, says what it found, and runs each test that it is granted."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import pytest
+from outlast_channel import Channel, identity
+from outlast_plugin import Plugin
+from outlast_reports import describe_exception, describe_failure, describe_skip
+
+# One test can fail thousands of subtests.
+TRACEBACKS_PER_TEST = 10
+
+
+class Surroundings:
+    """The streams and descriptors that every test relies on, and that one may have wrecked."""
+
+    def __init__(self) -> None:
+        opened = (int(name) for name in os.listdir("/proc/self/fd"))
+        self._descriptors = {number: identity(number) for number in opened if identity(number)}
+        self._streams = sys.stdin, sys.stdout, sys.stderr
+
+    def adopt(self) -> None:
+        """Takes what imports have made of them as the way that they should be."""
+        self._descriptors = {
+            number: identity(number)
+            for number, was in self._descriptors.items()
+            if number <= 2 or identity(number) == was
+        }
+        self._streams = sys.stdin, sys.stdout, sys.stderr
+
+    def restore(self) -> bool:
+        """Returns whether the process is fit for another test."""
+        sys.stdin, sys.stdout, sys.stderr = self._streams
+        try:
+            closed = any(getattr(stream, "closed", False) for stream in self._streams)
+        except ValueError:  # detached
+            return False
+        return not closed and all(identity(n) == was for n, was in self._descriptors.items())
+
+
+class Runner(Plugin):
+    def __init__(self, channel: Channel, request: dict[str, str]) -> None:
+        super().__init__(channel)
+        self._suite = request["suite"]
+        self._path = Path(request["path"])
+        self._collection: dict[str, str] = {}
+        self._surroundings = Surroundings()
+        self._phase = ""
+        self._outcome: dict[str, str] = {}
+        self._failures = 0
+
+    def adjust(self, config: pytest.Config) -> None:
+        # Paths among the arguments have had their say in the survey.
+        config.args = [str(self._path)]
+        config.option.pyargs = False
+
+    def pytest_sessionstart(self) -> None:
+        self._surroundings = Surroundings()  # now with pytest's own descriptors
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if self._collection.get("state") == "error":
+            return
+        if report.failed:
+            self._collection = describe_failure(report, "error")
+        elif report.skipped:
+            self._collection = describe_skip(report)
+
+    def _nodes(self, session: pytest.Session) -> dict[str, list[pytest.Item]]:
+        """Items by ID. Those that share an ID are one node, which passes only if they all do."""
+        nodes: dict[str, list[pytest.Item]] = {}
+        for item in session.items:
+            if item.path == self._path:
+                case = item.nodeid.partition("::")[2] or item.name
+                node = f"{self._suite}::{case}".replace("\0", "\\x00")
+                node = node.encode("utf-8", "backslashreplace").decode()
+                nodes.setdefault(node, []).append(item)
+        return nodes
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        # Only now is the list final: hooks can replace it up to the end of collection.
+        nodes = self._nodes(session)
+        if self._collection.get("state") == "error" or not nodes:
+            self.answer(**self._collection)
+            return True
+        self.answer(nodes=list(nodes))
+        self._surroundings.adopt()
+        items = list(nodes.values())
+        while (order := self.channel.receive()) is not None:
+            successor = items[order["next"]][0] if "next" in order else None
+            self._run(items[order["run"]], successor)
+        return True
+
+    def _run(self, items: list[pytest.Item], successor: pytest.Item | None) -> None:
+        self._outcome = {"state": "error", "message": "pytest reported no outcome"}
+        self._failures = 0
+        spent = False
+        try:
+            for item, following in zip(items, [*items[1:], successor]):
+                self._enter("setup")
+                item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        except BaseException as error:  # KeyboardInterrupt, pytest.exit, a broken plugin
+            self._leave_if_forked(failed=True)
+            state = "failed" if self._phase == "call" else "error"
+            self._fail({**describe_exception(error, state), "state": state})
+            spent = True  # its fixtures were not torn down
+        spent = not self._surroundings.restore() or spent
+        self.channel.send("finished", spent=spent, **self._outcome)
+
+    def _enter(self, phase: str) -> None:
+        self._phase = phase
+        self.channel.send("progress", phase=phase)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self) -> None:
+        self._enter("call")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self) -> None:
+        self._enter("teardown")
+
+    def _leave_if_forked(self, failed: bool) -> None:
+        """A test's forked child that returns into pytest must not go on to act as the worker."""
+        if self.channel.in_forked_child():
+            os._exit(int(failed))
+
+    def _fail(self, failure: dict[str, str]) -> None:
+        """The first failure decides, and is sent at once: teardown may yet crash."""
+        self._failures += 1
+        if self._failures == 1:
+            self._outcome = {"state": failure["state"], "message": failure["message"]}
+            self.channel.send("progress", **failure)
+        elif self._failures <= TRACEBACKS_PER_TEST:
+            self.channel.send("progress", traceback=failure.get("traceback"))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self._leave_if_forked(report.failed)
+        if report.outcome == "rerun":
+            self.channel.send("progress", reruns=1, traceback=report.longreprtext)
+        elif report.failed:
+            state = "error" if report.when in ("setup", "teardown") else "failed"
+            self._fail(describe_failure(report, state))
+        elif self._failures or report.when == "teardown":
+            pass  # a method whose subtest failed is itself reported as passed
+        elif report.skipped:
+            self._outcome = describe_skip(report)
+        elif report.when == "call":
+            self._outcome = {"state": "passed"}

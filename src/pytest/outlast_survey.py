@@ -1,0 +1,136 @@
+"""The survey: which files pytest would collect for the targets, under which root, on which build.
+
+No test file is imported, so that none can harm another. Conftests are, since they choose files.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import importlib.metadata
+import os
+import platform
+import subprocess
+import traceback
+import types
+from pathlib import Path
+from typing import Any
+
+import pytest
+from outlast_channel import Channel
+from outlast_plugin import Plugin
+from outlast_reports import describe_failure
+
+
+def _digest(path: Path) -> str:
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    except OSError:
+        return "unreadable"
+
+
+def _commit(root: Path) -> str | None:
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        command = ["git", "-C", str(root), "rev-parse", "HEAD"]
+        return subprocess.run(
+            command, capture_output=True, text=True, timeout=10, check=True
+        ).stdout.strip()
+    return None
+
+
+def _packages() -> dict[str, str]:
+    versions: dict[str, str] = {}
+    for distribution in importlib.metadata.distributions():
+        with contextlib.suppress(Exception):  # a half-removed package is not our trouble
+            metadata = distribution.metadata
+            versions.setdefault(metadata["Name"].lower(), metadata["Version"])
+    return versions
+
+
+def _import_root(file: Path) -> Path:
+    """The folder that holds the file's outermost package."""
+    folders = (folder for folder in file.parents if not (folder / "__init__.py").exists())
+    return next(folders, file.parent)
+
+
+def _choose_root(config: pytest.Config, files: list[Path]) -> Path:
+    """pytest's rootdir, unless files lie outside it (--pyargs, or folders with ini files of their
+    own). pytest then shortens their IDs until they can collide, so we take a wider one."""
+    if all(config.rootpath in file.parents for file in files):
+        return config.rootpath
+    return Path(os.path.commonpath([_import_root(file) for file in files]))
+
+
+def _frozen_arguments(config: pytest.Config, root: Path) -> list[str]:
+    """What makes pytest, given one file, settle on what it did when given all the targets."""
+    cut = config.known_args_namespace.confcutdir or "/"
+    arguments = [f"--rootdir={root}", f"--confcutdir={cut}", "-c", str(config.inipath or os.devnull)]
+    if config.pluginmanager.has_plugin("cacheprovider"):
+        arguments += ["-o", f"cache_dir={config.rootpath / config.getini('cache_dir')}"]
+    return arguments
+
+
+class Survey(Plugin):
+    def __init__(self, channel: Channel, request: dict[str, Any]) -> None:
+        super().__init__(channel)
+        self._root: str | None = request.get("root")
+        self._deadly: list[str] = request["deadly"]
+        self._without_conftests: bool = request["without_conftests"]
+        self._files: dict[Path, None] = {}
+        self._conftests: set[Path] = set()
+        self._problem: dict[str, str] = {}
+
+    def pytest_addoption(self, pluginmanager: Any) -> None:
+        """Passes over broken conftests. Each file under one then fails when it is collected, and
+        the rest of the run goes on. pytest has no public hook for this."""
+        import_conftest = pluginmanager._importconftest
+
+        def import_or_pass_over(path: Path, *arguments: Any, **options: Any) -> Any:
+            self._conftests.add(path)
+            if not self._without_conftests and str(path) not in self._deadly:
+                self.channel.send("progress", importing=str(path))
+                try:
+                    return import_conftest(path, *arguments, **options)
+                except BaseException:
+                    traceback.print_exc()
+                    self._deadly.append(str(path))
+                finally:
+                    self.channel.send("progress", importing="")
+            return types.ModuleType("conftest")
+
+        pluginmanager._importconftest = import_or_pass_over
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Any:
+        # In pytest 7 a package is a kind of file, though it collects other files.
+        if isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package):
+            self._files[collector.path] = None
+            return pytest.CollectReport(collector.nodeid, "passed", None, [])
+        return None
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._problem = describe_failure(report, "error")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        if self._problem:
+            self.answer(**self._problem)
+            return True
+        config, files = session.config, list(self._files)
+        root = Path(self._root) if self._root else _choose_root(config, files)
+        sources = [*files, *self._conftests, *filter(None, [config.inipath])]
+        build = {
+            "python": platform.python_version(),
+            "pytest": pytest.__version__,
+            "commit": _commit(root),
+            "packages": _packages(),
+            "files": {os.path.relpath(path, root): _digest(path) for path in sources},
+        }
+        self.answer(
+            root=str(root),
+            arguments=_frozen_arguments(config, root),
+            suites=[os.path.relpath(file, root) for file in files],
+            build=build,
+        )
+        return True

@@ -1,0 +1,64 @@
+/* The supervisor's unit of work: an ordered list of nodes, and how to launch their worker.
+ * A batch belongs to the queue or to one worker, and owns its tasks. */
+#ifndef OUTLAST_RUN_BATCH_H
+#define OUTLAST_RUN_BATCH_H
+
+#include "journal/result.h"
+#include "proc/child.h"
+
+#include <sys/queue.h>
+
+/* How to launch a worker, shared by every batch that is launched that way. */
+typedef struct Recipe {
+    char *suite; /* NULL for a worker that serves no one file */
+    Command command;
+    int workers;       /* alive now */
+    int failed_starts; /* since a worker last got as far as a test */
+    char *deferred;    /* why its remaining tests are set aside, or NULL */
+} Recipe;
+
+/* One node, to be attempted until it has a result. */
+typedef struct Task {
+    char *node;
+    Result result;
+    size_t position; /* in what the present worker collected */
+} Task;
+
+typedef struct Batch {
+    TAILQ_ENTRY(Batch) link;
+    Recipe *recipe;
+    Task *tasks; /* an array; those before `next` are done and freed */
+    size_t next;
+    bool listing;    /* it has no tasks: its worker only says what it collects */
+    bool splittable; /* idle workers may take a part */
+    bool alone;      /* no other worker may be alive meanwhile */
+} Batch;
+
+typedef TAILQ_HEAD(Queue, Batch) Queue;
+
+/* An empty batch with the recipe and the flags of `model`. */
+Batch *batch_like(const Batch *model);
+
+/* Appends a task. `earlier` is what attempts of an earlier launch came to, or NULL. */
+void batch_add(Batch *batch, const char *node, const Result *earlier);
+
+size_t batch_remaining(const Batch *batch);
+
+/* The first task that is not done. There must be one. */
+Task *batch_current(const Batch *batch);
+
+/* The current task is done. */
+void batch_advance(Batch *batch);
+
+/* Move the current task, or the last `count` tasks, into a batch of their own. */
+Batch *batch_split_current(Batch *batch);
+Batch *batch_split_tail(Batch *batch, size_t count);
+
+/* Gives each task its position in the array `collected`. Those that are not in it are moved into
+ * the batch that is returned, which may be empty. */
+Batch *batch_split_uncollected(Batch *batch, const char **collected);
+
+void batch_free(Batch *batch);
+void batch_free_recipe(Recipe *recipe);
+
+#endif

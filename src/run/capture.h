@@ -1,0 +1,38 @@
+/* What a worker printed during one attempt, or while starting or exiting. Only the head and the
+ * tail are kept, so that gigabytes of output cost neither memory nor disk. */
+#ifndef OUTLAST_RUN_CAPTURE_H
+#define OUTLAST_RUN_CAPTURE_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+typedef struct CaptureLimits {
+    size_t head, tail; /* bytes */
+} CaptureLimits;
+
+/* Set `limits` and zero the rest. */
+typedef struct Capture {
+    CaptureLimits limits;
+    Buffer head, tail;
+    unsigned long long total;
+    Buffer notes;
+    bool unsaved;
+} Capture;
+
+void capture_add(Capture *capture, const Buffer *printed);
+
+/* Keeps a traceback or the like apart from the output, where a flood cannot push it out. */
+void capture_note(Capture *capture, const char *title, const char *text);
+
+/* Adds the output to `out`, without the notes. A line stands in for whatever was dropped. */
+void capture_text(const Capture *capture, Buffer *out);
+
+bool capture_is_empty(const Capture *capture);
+
+/* Writes the output and then the notes to `path`, if anything came since the last time. */
+bool capture_save(Capture *capture, const char *path, Error *error);
+
+/* Empties it, and frees its memory. It can be used again. */
+void capture_clear(Capture *capture);
+
+#endif

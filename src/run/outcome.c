@@ -1,0 +1,199 @@
+#include "run/outcome.h"
+
+#include "base/clock.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/wait.h>
+
+/* A record of the span that is ending, with its output saved. */
+static Record describe_span(Worker *worker, const char *event)
+{
+    Span *span = &worker->span;
+    run_save(worker->run, &span->capture, span->output);
+    return (Record){
+        .event = event,
+        .time = clock_wall(),
+        .duration = fmin(worker->run->now, span->deadline) - span->began,
+        .message = span->message,
+        .worker = worker->name,
+        .output = capture_is_empty(&span->capture) ? NULL : span->output,
+    };
+}
+
+/* Adds how the process ended, if it has. The message is kept in `words`. */
+static void describe_death(const Worker *worker, Record *record, Buffer *words)
+{
+    const Child *child = &worker->child;
+    record->signal = child_signal(child);
+    if (worker->ending == ENDING_OVERDUE) {
+        buffer_format(words, "timed out after %g s", worker->span.deadline - worker->span.began);
+    } else if (worker->ending == ENDING_GARBLED) {
+        buffer_add_text(words, "something wrote to the descriptor that outlast's agent uses");
+    } else if (record->signal) {
+        buffer_format(words, "the process died of %s", record->signal);
+    } else if (child->reported && WIFEXITED(child->status)) {
+        record->exit_status = (Optional){.present = true, .value = WEXITSTATUS(child->status)};
+        buffer_format(words, "the process exited with status %d", WEXITSTATUS(child->status));
+    }
+    /* An exception that came first says more than the death that followed it. */
+    if (!record->message || worker->ending == ENDING_OVERDUE)
+        record->message = words->data;
+}
+
+static void classify(Worker *worker, Record *failure)
+{
+    const Hooks *hooks = &worker->run->hooks;
+    Buffer output = {0};
+    capture_text(&worker->span.capture, &output);
+    hooks->classify(hooks->context, failure, &output);
+    buffer_free(&output);
+}
+
+static void hand_over_listing(Worker *worker, Record *listing)
+{
+    const Hooks *hooks = &worker->run->hooks;
+    listing->suite = worker->batch->recipe->suite;
+    worker->batch->listing = false;
+    if (!worker->run->broken)
+        hooks->listed(hooks->context, listing);
+}
+
+void outcome_listed(Worker *worker, const Record *collected)
+{
+    Record listing = *collected;
+    if (listing.state == STATE_ERROR) {
+        listing = describe_span(worker, "collected");
+        listing.state = STATE_ERROR;
+        listing.reason = collected->reason;
+        classify(worker, &listing);
+    }
+    hand_over_listing(worker, &listing);
+}
+
+static void record_incident(Worker *worker, const char *reason)
+{
+    Recipe *recipe = worker->batch->recipe;
+    Buffer words = {0};
+    Record incident = describe_span(worker, "incident");
+    incident.reason = reason;
+    incident.suite = recipe->suite;
+    describe_death(worker, &incident, &words);
+    classify(worker, &incident);
+    run_announce(worker->run, &incident);
+
+    if (worker->batch->listing && run_has_given_up(worker->run, recipe)) {
+        Record listing = incident;
+        listing.event = "collected";
+        listing.state = STATE_ERROR;
+        listing.importing = worker->span.importing;
+        hand_over_listing(worker, &listing);
+    }
+    buffer_free(&words);
+}
+
+void outcome_failed_start(Worker *worker)
+{
+    worker->batch->recipe->failed_starts++;
+    record_incident(worker, "start");
+}
+
+void outcome_exited(Worker *worker)
+{
+    bool clean = worker->ending == ENDING_NONE && worker->child.status == 0;
+    if (!clean && !worker->excused)
+        record_incident(worker, "exit");
+}
+
+void outcome_wedged(Worker *worker)
+{
+    Record incident = {
+        .event = "incident",
+        .time = clock_wall(),
+        .reason = "wedge",
+        .message = "a process outlived SIGKILL",
+        .suite = worker->batch->recipe->suite,
+        .worker = worker->name,
+    };
+    run_announce(worker->run, &incident);
+}
+
+void outcome_abandoned(Worker *worker, const char *reason)
+{
+    Record abandon = describe_span(worker, "abandon");
+    abandon.node = batch_current(worker->batch)->node;
+    abandon.reason = reason;
+    abandon.message = NULL;
+    run_journal(worker->run, &abandon);
+}
+
+static Record describe_attempt(Worker *worker)
+{
+    const Task *task = batch_current(worker->batch);
+    Record attempt = describe_span(worker, "attempt");
+    attempt.node = task->node;
+    attempt.number = task->result.attempts + 1;
+    attempt.state = worker->span.state == STATE_NONE ? STATE_ERROR : worker->span.state;
+    attempt.reruns = worker->span.reruns;
+    return attempt;
+}
+
+/* Journals the attempt and, unless it is to be retried, the result. A task to be retried stays
+ * first in the batch, for the next process; if this one is kept, it gets a batch of its own. */
+static bool close_attempt(Worker *worker, Record *attempt, bool fit)
+{
+    Run *run = worker->run;
+    bool bad = record_state_is_failure(attempt->state);
+    if (bad)
+        classify(worker, attempt);
+    Decision decision = run->hooks.decide(run->hooks.context, attempt);
+    attempt->retry = bad && decision.retry && !worker->child.wedged;
+    bool kept = fit && (!bad || decision.keep_worker);
+    worker->attempts++;
+    worker->longest_attempt = fmax(worker->longest_attempt, attempt->duration);
+
+    Task *task = batch_current(worker->batch);
+    run_journal(run, attempt);
+    result_add_attempt(&task->result, attempt);
+    if (!attempt->retry) {
+        Record result = result_record(&task->result, task->node);
+        run_announce(run, &result);
+        batch_advance(worker->batch);
+    } else if (kept) {
+        Batch *retry = batch_split_current(worker->batch);
+        TAILQ_INSERT_HEAD(&run->queue, retry, link);
+    }
+    return kept;
+}
+
+bool outcome_finished(Worker *worker, bool fit)
+{
+    Record attempt = describe_attempt(worker);
+    return close_attempt(worker, &attempt, fit);
+}
+
+void outcome_died_testing(Worker *worker)
+{
+    const Span *span = &worker->span;
+    if (!span->phase) {
+        outcome_abandoned(worker, "not-begun");
+        if (worker->attempts == 0)
+            outcome_failed_start(worker);
+        else
+            record_incident(worker, "between-tests");
+        return;
+    }
+
+    Record attempt = describe_attempt(worker);
+    attempt.phase = span->phase;
+    if (!record_state_is_failure(span->state))
+        attempt.message = NULL; /* at most the reason for a skip */
+    if (worker->ending == ENDING_OVERDUE)
+        attempt.state = STATE_TIMEDOUT;
+    else if (span->state != STATE_FAILED)
+        attempt.state = strcmp(span->phase, "call") == 0 ? STATE_FAILED : STATE_ERROR;
+    Buffer words = {0};
+    describe_death(worker, &attempt, &words);
+    close_attempt(worker, &attempt, false);
+    buffer_free(&words);
+}

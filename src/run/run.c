@@ -1,0 +1,56 @@
+#include "run/run.h"
+
+#include "base/clock.h"
+
+static void break_run(Run *run)
+{
+    run->broken = true;
+    run->stopping = true;
+}
+
+bool run_journal(Run *run, const Record *record)
+{
+    if (run->broken)
+        return false;
+    Buffer line = {0};
+    record_write(record, &line);
+    if (!writer_append(run->settings.journal, &line, &run->error))
+        break_run(run);
+    buffer_free(&line);
+    return !run->broken;
+}
+
+void run_announce(Run *run, const Record *record)
+{
+    if (run_journal(run, record))
+        run->hooks.recorded(run->hooks.context, record);
+}
+
+void run_miss(Run *run, Batch *batch, const char *reason, const char *message)
+{
+    for (; batch_remaining(batch) > 0; batch_advance(batch)) {
+        const Task *task = batch_current(batch);
+        Record result = result_record(&task->result, task->node);
+        result.reason = reason;
+        result.message = message;
+        result.time = clock_wall();
+        run_announce(run, &result);
+    }
+    batch_free(batch);
+}
+
+void run_save(Run *run, Capture *capture, const char *name)
+{
+    if (run->broken)
+        return;
+    Buffer path = {0};
+    buffer_format(&path, "%s/%s", run->settings.folder, name);
+    if (!capture_save(capture, path.data, &run->error))
+        break_run(run);
+    buffer_free(&path);
+}
+
+bool run_has_given_up(const Run *run, const Recipe *recipe)
+{
+    return recipe->failed_starts >= run->settings.start_attempts;
+}

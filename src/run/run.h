@@ -1,0 +1,53 @@
+/* What the supervisor shares with its workers: the settings, the queue, the clock, the journal. */
+#ifndef OUTLAST_RUN_RUN_H
+#define OUTLAST_RUN_RUN_H
+
+#include "journal/writer.h"
+#include "run/batch.h"
+#include "run/capture.h"
+#include "run/hooks.h"
+
+typedef struct Timeouts {
+    double startup; /* from exec until the tests are collected */
+    double test;
+    double file; /* from a process's first test */
+    double exit;
+} Timeouts;
+
+typedef struct Settings {
+    const char *folder; /* these two are borrowed */
+    Writer *journal;
+    long launch; /* 1 for a new run, 2 for its first resume: keeps workers' names apart */
+    Timeouts timeouts;
+    Patience patience;
+    CaptureLimits output;
+    long start_attempts; /* failed starts in a row after which a recipe is given up */
+} Settings;
+
+typedef struct Run {
+    Settings settings;
+    Hooks hooks;
+    Queue queue;
+    double now; /* the deadlines' clock, which stands still while the supervisor does */
+    long workers_started;
+    bool stopping; /* no further test may start */
+    bool broken;   /* the run folder could not be written, as `error` says */
+    Error error;
+} Run;
+
+/* Journals the record, unless the run is broken or this breaks it. */
+bool run_journal(Run *run, const Record *record);
+
+/* Journals a result or an incident, and tells the hooks. */
+void run_announce(Run *run, const Record *record);
+
+/* Gives each remaining task of the batch the result `missed`, and frees the batch. */
+void run_miss(Run *run, Batch *batch, const char *reason, const char *message);
+
+/* Saves a capture under `name` in the run folder. Failing to breaks the run. */
+void run_save(Run *run, Capture *capture, const char *name);
+
+/* Whether workers of this recipe have failed to start as often as is allowed. */
+bool run_has_given_up(const Run *run, const Recipe *recipe);
+
+#endif

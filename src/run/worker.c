@@ -1,0 +1,336 @@
+#include "run/worker.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "run/outcome.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+enum { OUTPUT, CHANNEL, STACKS, CONTROL };
+enum { MESSAGE_LIMIT = 256 << 20, STACKS_LIMIT = 256 << 10 };
+
+/* Stacks come in many small writes. A pause this long means that they are all there. */
+static const double STACKS_PAUSE = 0.1;
+
+static void clear_span(Span *span)
+{
+    capture_clear(&span->capture);
+    free(span->phase);
+    free(span->importing);
+    free(span->message);
+}
+
+static void enter(Worker *worker, WorkerState state, double timeout)
+{
+    const Run *run = worker->run;
+    clear_span(&worker->span);
+    worker->state = state;
+    worker->span = (Span){
+        .began = run->now,
+        .deadline = run->now + timeout,
+        .capture.limits = run->settings.output,
+    };
+    snprintf(worker->span.output, sizeof worker->span.output, "output/%s-%ld.log", worker->name,
+             worker->spans++);
+}
+
+static void take_output(Worker *worker)
+{
+    Buffer printed = {0};
+    child_read(&worker->child.output, &printed);
+    capture_add(&worker->span.capture, &printed);
+    buffer_free(&printed);
+}
+
+/* The agent takes the end of its orders as the order to tear down and exit. */
+static void end_orders(Worker *worker)
+{
+    shutdown(worker->child.channel, SHUT_WR);
+}
+
+static void retire(Worker *worker)
+{
+    end_orders(worker);
+    enter(worker, WORKER_EXITING, worker->run->settings.timeouts.exit);
+}
+
+static void end(Worker *worker, Ending ending, Rung rung)
+{
+    if (worker->ending == ENDING_NONE)
+        worker->ending = ending;
+    child_climb(&worker->child, rung, worker->run->now);
+}
+
+void worker_dismiss(Worker *worker, Rung rung, const char *reason)
+{
+    if (worker->child.reported)
+        return; /* it died first, and that stands */
+    worker->dismissal = reason;
+    end(worker, ENDING_DISMISSED, rung);
+    end_orders(worker);
+}
+
+static double file_time_left(const Worker *worker)
+{
+    return worker->first_test_began + worker->run->settings.timeouts.file - worker->run->now;
+}
+
+/* Grants the current task and reserves the next: pytest must know it to keep fixtures alive. */
+static void grant(Worker *worker)
+{
+    Run *run = worker->run;
+    const Task *task = batch_current(worker->batch);
+    enter(worker, WORKER_TESTING, fmin(run->settings.timeouts.test, file_time_left(worker)));
+    Record start = {
+        .event = "start",
+        .node = task->node,
+        .time = clock_wall(),
+        .worker = worker->name,
+        .output = worker->span.output,
+    };
+    if (!run_journal(run, &start))
+        return;
+
+    Buffer order = {0};
+    buffer_format(&order, "{\"run\":%zu", task->position);
+    if (batch_remaining(worker->batch) > 1)
+        buffer_format(&order, ",\"next\":%zu", task[1].position);
+    buffer_add_text(&order, "}\n");
+    /* This fails only if the worker is dead or deaf, which its keeper or its deadline will say. */
+    send(worker->child.channel, order.data, order.length, MSG_NOSIGNAL);
+    buffer_free(&order);
+}
+
+static void go_on(Worker *worker)
+{
+    const Batch *batch = worker->batch;
+    /* Better to change process between two tests than to have the deadline cut one short. */
+    bool has_time = worker->attempts == 0 || file_time_left(worker) > worker->longest_attempt;
+    if (batch_remaining(batch) > 0 && has_time && !batch->recipe->deferred &&
+        !worker->run->stopping)
+        grant(worker);
+    else
+        retire(worker);
+}
+
+static void on_collected(Worker *worker, const Record *collected)
+{
+    worker->startup_seconds = worker->run->now - worker->span.began;
+    worker->first_test_began = worker->run->now;
+    worker->excused = collected->state == STATE_ERROR;
+    if (worker->batch->listing) {
+        outcome_listed(worker, collected);
+        retire(worker);
+    } else if (collected->state == STATE_ERROR) {
+        outcome_failed_start(worker);
+        retire(worker);
+    } else {
+        run_miss(worker->run, batch_split_uncollected(worker->batch, collected->nodes),
+                 "not-collected", "it was gone when its file was collected again");
+        go_on(worker);
+    }
+}
+
+static void on_finished(Worker *worker, const Record *finished)
+{
+    worker->excused = finished->spent;
+    if (outcome_finished(worker, !finished->spent))
+        go_on(worker);
+    else
+        retire(worker);
+}
+
+static void on_overdue(Worker *worker)
+{
+    /* A test is not to blame for the time that others in its process took. */
+    bool cut_short = worker->state == WORKER_TESTING && worker->attempts > 0 &&
+                     worker->run->now < worker->span.began + worker->run->settings.timeouts.test;
+    if (cut_short)
+        worker_dismiss(worker, RUNG_TERMINATE, "file-timeout");
+    else
+        end(worker, ENDING_OVERDUE, RUNG_STACKS);
+}
+
+static const struct {
+    const char *doing;
+    const char *awaited; /* the message that ends the state */
+    void (*on_awaited)(Worker *, const Record *);
+    void (*on_gone)(Worker *);
+} states[] = {
+    [WORKER_STARTING] = {.doing = "collecting",
+                         .awaited = "collected",
+                         .on_awaited = on_collected,
+                         .on_gone = outcome_failed_start},
+    [WORKER_TESTING] = {.doing = "testing",
+                        .awaited = "finished",
+                        .on_awaited = on_finished,
+                        .on_gone = outcome_died_testing},
+    [WORKER_EXITING] = {.doing = "exiting", .on_gone = outcome_exited},
+};
+
+/* The agent says things as soon as it knows them, since it may not live to say them later. */
+static void note_progress(Span *span, const Record *message)
+{
+    if (message->phase)
+        memory_assign(&span->phase, message->phase);
+    if (message->importing)
+        memory_assign(&span->importing, message->importing);
+    if (message->state != STATE_NONE)
+        span->state = message->state;
+    if (message->message)
+        memory_assign(&span->message, message->message);
+    if (message->traceback)
+        capture_note(&span->capture, "traceback", message->traceback);
+    span->reruns += message->reruns;
+}
+
+static void on_message(Worker *worker, const char *line, size_t length)
+{
+    const Record *message = &worker->parser.record;
+    const char *awaited = states[worker->state].awaited;
+    Error ignored;
+    bool parsed = parser_read(&worker->parser, line, length, &ignored);
+    if (parsed && record_is(message, "progress")) {
+        note_progress(&worker->span, message);
+    } else if (parsed && awaited && record_is(message, awaited)) {
+        note_progress(&worker->span, message);
+        take_output(worker); /* the agent is waiting, so this is all of this span's and no more */
+        states[worker->state].on_awaited(worker, message);
+    } else {
+        end(worker, ENDING_GARBLED, RUNG_TERMINATE);
+    }
+}
+
+static void take_messages(Worker *worker)
+{
+    Buffer *inbox = &worker->inbox;
+    size_t searched = inbox->length;
+    size_t taken = 0;
+    child_read(&worker->child.channel, inbox);
+    while (worker->ending == ENDING_NONE && searched < inbox->length) {
+        char *newline = memchr(inbox->data + searched, '\n', inbox->length - searched);
+        if (!newline)
+            break;
+        *newline = '\0';
+        searched = (size_t)(newline - inbox->data) + 1;
+        on_message(worker, inbox->data + taken, searched - 1 - taken);
+        taken = searched;
+    }
+    if (inbox->length - taken > MESSAGE_LIMIT)
+        end(worker, ENDING_GARBLED, RUNG_TERMINATE);
+    buffer_drop(inbox, worker->ending == ENDING_NONE ? taken : inbox->length);
+}
+
+static void take_stacks(Worker *worker)
+{
+    Buffer more = {0};
+    child_read(&worker->child.stacks, &more);
+    if (more.length > 0 && worker->stacks.length < STACKS_LIMIT) {
+        buffer_add(&worker->stacks, more.data, more.length);
+        if (worker->child.rung == RUNG_STACKS)
+            worker->child.deadline = worker->run->now + STACKS_PAUSE;
+    }
+    buffer_free(&more);
+}
+
+static void on_gone(Worker *worker)
+{
+    if (worker->ending == ENDING_OVERDUE)
+        capture_note(&worker->span.capture, "Python stacks at the deadline",
+                     worker->stacks.length > 0
+                         ? worker->stacks.data
+                         : "None came: the process blocks signals, or is stuck in the kernel.");
+    if (worker->ending != ENDING_DISMISSED)
+        states[worker->state].on_gone(worker);
+    else if (worker->state == WORKER_TESTING)
+        outcome_abandoned(worker, worker->dismissal);
+    if (worker->child.wedged)
+        outcome_wedged(worker);
+}
+
+bool worker_advance(Worker *worker, const struct pollfd *watched)
+{
+    Child *child = &worker->child;
+    bool due = watched[CONTROL].revents || worker->run->now >= child->deadline;
+    /* Death first, so that everything written before it is read after it. */
+    bool gone = due && child_advance(child, worker->run->now);
+    if (due || watched[CHANNEL].revents)
+        take_messages(worker);
+    if (due || watched[OUTPUT].revents)
+        take_output(worker);
+    if (due || watched[STACKS].revents)
+        take_stacks(worker);
+
+    if (gone)
+        on_gone(worker);
+    else if (child->rung == RUNG_RUNNING && worker->run->now >= worker->span.deadline)
+        on_overdue(worker);
+    return gone;
+}
+
+double worker_watch(const Worker *worker, struct pollfd *watched)
+{
+    const Child *child = &worker->child;
+    watched[OUTPUT] = (struct pollfd){.fd = child->output, .events = POLLIN};
+    watched[CHANNEL] = (struct pollfd){.fd = child->channel, .events = POLLIN};
+    watched[STACKS] = (struct pollfd){.fd = child->stacks, .events = POLLIN};
+    watched[CONTROL] = (struct pollfd){.fd = child->control, .events = POLLIN};
+    return child->rung == RUNG_RUNNING ? worker->span.deadline : child->deadline;
+}
+
+Worker *worker_start(Run *run, Batch *batch)
+{
+    Worker *worker = memory_zeroed(sizeof *worker);
+    worker->run = run;
+    worker->batch = batch;
+    batch->recipe->workers++;
+    snprintf(worker->name, sizeof worker->name, "%ld.%ld", run->settings.launch,
+             ++run->workers_started);
+    enter(worker, WORKER_STARTING, run->settings.timeouts.startup);
+
+    Error error;
+    if (child_start(&worker->child, &batch->recipe->command, run->settings.patience, &error))
+        return worker;
+    memory_assign(&worker->span.message, error.text);
+    outcome_failed_start(worker);
+    worker_free(worker);
+    return NULL;
+}
+
+void worker_save_output(Worker *worker)
+{
+    if (worker->state == WORKER_TESTING)
+        run_save(worker->run, &worker->span.capture, worker->span.output);
+}
+
+Activity worker_activity(const Worker *worker)
+{
+    return (Activity){
+        .suite = worker->batch->recipe->suite,
+        .node = worker->state == WORKER_TESTING ? batch_current(worker->batch)->node : NULL,
+        .doing = worker->ending == ENDING_NONE ? states[worker->state].doing : "ending",
+        .seconds = worker->run->now - worker->span.began,
+    };
+}
+
+void worker_free(Worker *worker)
+{
+    Batch *batch = worker->batch;
+    batch->recipe->workers--;
+    if (worker->attempts > 0)
+        batch->recipe->failed_starts = 0;
+    if (batch->listing || batch_remaining(batch) > 0)
+        TAILQ_INSERT_HEAD(&worker->run->queue, batch, link);
+    else
+        batch_free(batch);
+
+    child_close(&worker->child);
+    clear_span(&worker->span);
+    buffer_free(&worker->inbox);
+    buffer_free(&worker->stacks);
+    parser_free(&worker->parser);
+    free(worker);
+}
