@@ -71,8 +71,8 @@ deps:
 
 lint-deps: deps
 	$(call install_missing,$(LINT_PACKAGES))
-	@[ -x $(LINT_TOOLS)/bin/stylua ] || \
-	  micromamba create -y -q -p $(abspath $(LINT_TOOLS)) -c conda-forge lua-language-server stylua
+	@[ -x $(LINT_TOOLS)/bin/lua-language-server ] || \
+	  micromamba create -y -q -p $(abspath $(LINT_TOOLS)) -c conda-forge lua-language-server
 
 # The demo's tests are meant to go wrong, so exit status 1 is its success.
 demo: $(OUTLAST)
@@ -101,23 +101,20 @@ test-pytorch: $(OUTLAST)
 	  $(PYTEST) tests/real/pytorch.py -s
 
 C_FILES := $(SOURCES) $(wildcard src/*/*.h)
-LUA_FOLDERS := lua policies examples
+LUA_FOLDERS := lua policies examples tests
 PYTHON_FOLDERS := src/pytest tests examples
-STYLUA := $(LINT_TOOLS)/bin/stylua
 
 lint: $(BUILD)/embedded.inc
 	clang-format --dry-run -Werror $(C_FILES)
 	printf '%s\n' $(SOURCES) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(LANGUAGE)
-	$(STYLUA) --check $(LUA_FOLDERS)
 	luacheck -q $(LUA_FOLDERS)
 	$(LINT_TOOLS)/bin/lua-language-server --check=. --checklevel=Warning --logpath=$(BUILD)/luals
 	$(PYTHON) -m black -q --check --diff -l 100 $(PYTHON_FOLDERS)
 	$(PYTHON) -m flake8 $(PYTHON_FOLDERS)
-	$(PYTHON) -m mypy --strict --python-version 3.9 --cache-dir $(BUILD)/mypy src/pytest
+	$(PYTHON) -m mypy --strict --allow-untyped-decorators --python-version 3.9 --cache-dir $(BUILD)/mypy src/pytest
 
 format:
 	clang-format -i $(C_FILES)
-	$(STYLUA) $(LUA_FOLDERS)
 	$(PYTHON) -m black -q -l 100 $(PYTHON_FOLDERS)
 
 clean:

@@ -19,8 +19,9 @@ local function hip_error(code, name, text)
   return table.concat(spellings, "|")
 end
 
-local function queue_abort(status)
-  return [[HSA_STATUS_ERROR_]] .. status .. [[\b]]
+-- Early releases print a queue's status as a number alone.
+local function queue_abort(code, status)
+  return [[HSA_STATUS_ERROR_]] .. status .. [[\b|aborting with status: ]] .. code .. [[\b]]
 end
 
 -- No pattern is anchored: a fault's text can begin in the middle of a test's own line.
@@ -29,7 +30,7 @@ local signatures = {
     [[Memory access fault by GPU]],
     [[GPU index: \d+, faulting addr: ]],
     [[\] (?:(?:no-)?retry )?page fault \(src_id:]],
-    queue_abort "MEMORY_FAULT",
+    queue_abort("0x2b", "MEMORY_FAULT"),
     hip_error(700, "IllegalAddress", "an illegal memory access"),
     priority = FAULT,
   },
@@ -40,11 +41,11 @@ local signatures = {
     hip_error(214, "ECCNotCorrectable", "uncorrectable ECC error"),
     priority = FAULT,
   },
-  ["queue-abort-aperture"] = { queue_abort "MEMORY_APERTURE_VIOLATION", priority = FAULT },
-  ["queue-abort-invalid-isa"] = { queue_abort "INVALID_ISA", priority = FAULT },
-  ["queue-abort-illegal-instruction"] = { queue_abort "ILLEGAL_INSTRUCTION", priority = FAULT },
+  ["queue-abort-aperture"] = { queue_abort("0x29", "MEMORY_APERTURE_VIOLATION"), priority = FAULT },
+  ["queue-abort-invalid-isa"] = { queue_abort("0x100f", "INVALID_ISA"), priority = FAULT },
+  ["queue-abort-illegal-instruction"] = { queue_abort("0x2a", "ILLEGAL_INSTRUCTION"), priority = FAULT },
   ["mes-failure"] = {
-    [[MES(?:\(\d+\))? (?:failed to respon[ds]|might be in unrecoverable state|ring buffer is full)]],
+    [[MES(?:\(\d+\))? (?:failed to respon[ds]|might be in unrecoverable|ring buffer is full)]],
     priority = FAULT,
   },
   ["device-lost"] = { [[device lost from bus]], priority = FAULT },
@@ -53,7 +54,7 @@ local signatures = {
     [[(?:HIP|CUDA) out of memory]],
     [[Code: 0x1008 Available Free mem]],
     [[RESOURCE_EXHAUSTED: (?!Shared memory)]],
-    queue_abort "OUT_OF_RESOURCES",
+    queue_abort("0x1008", "OUT_OF_RESOURCES"),
     hip_error(2, "OutOfMemory", "out of memory"),
     priority = ERROR,
   },
@@ -74,7 +75,7 @@ local signatures = {
   ["no-kernel-image"] = {
     hip_error(209, "NoBinaryForGpu", "no kernel image is available"),
     [[Cannot find Symbol with name: ]],
-    [[rocBLAS error: Cannot read \S*TensileLibrary]],
+    [[rocBLAS error: Cannot read .*TensileLibrary]],
     priority = ERROR,
   },
   ["device-assert"] = { hip_error(710, "Assert", "device-side assert"), priority = ERROR },

@@ -143,8 +143,14 @@ function Results:latest(name)
   return found
 end
 
+---@class outlast.Collected
+---@field tests integer how many pytest found
+---@field elsewhere integer how many of those selected are in other shards
+---@field state? "error"|"skipped"
+---@field unmatched? string[] targets
+
 --- What each file collected on the present build.
----@return table<string, { tests: integer, elsewhere: integer, state: string?, unmatched: string[]? }>
+---@return table<string, outlast.Collected>
 function Results:collections()
   local collections = {}
   for _, event in ipairs(self.events) do

@@ -50,9 +50,11 @@ end
 function words.plain(bytes)
   local plain = text.repair(bytes):gsub("\27%[[%d;]*m", ""):gsub("\r\n?", "\n")
   plain = plain:gsub("\194[\128-\159]", "\u{FFFD}")
-  return (plain:gsub("[%z\1-\8\11-\31\127]", function(control)
-    return ("\\x%02x"):format(control:byte())
-  end))
+  return (
+    plain:gsub("[%z\1-\8\11-\31\127]", function(control)
+      return ("\\x%02x"):format(control:byte())
+    end)
+  )
 end
 
 --- The same, on one line and in at most `width` characters.
@@ -78,7 +80,7 @@ end
 ---@param word string
 ---@return string
 function words.quote(word)
-  return word:match "^[%w_@%%+=:,./-]+$" or "'" .. word:gsub("'", [['\'']]) .. "'"
+  return word:match "^[%w_@%%+=:,./-]+$" or ("'" .. word:gsub("'", [['\'']]) .. "'")
 end
 
 --- The first few of a list, and how many more there are.

@@ -41,9 +41,8 @@ void bind_push_record(lua_State *L, const Record *record)
 {
     lua_createtable(L, 0, 8);
     for (const Field *field = record_fields; field->name; field++) {
-        const void *member = record_get(record, field);
-        if (member) {
-            push_member(L, member, field->type);
+        if (record_has(record, field)) {
+            push_member(L, record_member(record, field), field->type);
             lua_setfield(L, -2, field->name);
         }
     }

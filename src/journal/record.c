@@ -65,11 +65,15 @@ static bool is_set(const void *member, FieldType type)
     return false;
 }
 
-const void *record_get(const Record *record, const Field *field)
+bool record_has(const Record *record, const Field *field)
 {
-    const void *member = (const char *)record + field->offset;
-    bool kept = field->in_every_result && record_is(record, "result");
-    return kept || is_set(member, field->type) ? member : NULL;
+    return is_set(record_member(record, field), field->type) ||
+           (field->in_every_result && record_is(record, "result"));
+}
+
+const void *record_member(const Record *record, const Field *field)
+{
+    return (const char *)record + field->offset;
 }
 
 bool record_is(const Record *record, const char *event)
@@ -117,10 +121,9 @@ void record_write(const Record *record, Buffer *out)
     Json json = json_open(out, false);
     yajl_gen_map_open(json.generator);
     for (const Field *field = record_fields; field->name; field++) {
-        const void *member = record_get(record, field);
-        if (member) {
+        if (record_has(record, field)) {
             json_text(&json, field->name);
-            write_member(&json, member, field->type);
+            write_member(&json, record_member(record, field), field->type);
         }
     }
     yajl_gen_map_close(json.generator);

@@ -81,8 +81,11 @@ typedef struct Field {
 
 extern const Field record_fields[];
 
-/* The field's member within `record`, or NULL if the record leaves that field out. */
-const void *record_get(const Record *record, const Field *field);
+/* Whether the record has the field, or leaves it out. */
+bool record_has(const Record *record, const Field *field);
+
+/* The field's member within `record`. */
+const void *record_member(const Record *record, const Field *field);
 
 bool record_is(const Record *record, const char *event);
 

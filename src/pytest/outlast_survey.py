@@ -64,7 +64,12 @@ def _choose_root(config: pytest.Config, files: list[Path]) -> Path:
 def _frozen_arguments(config: pytest.Config, root: Path) -> list[str]:
     """What makes pytest, given one file, settle on what it did when given all the targets."""
     cut = config.known_args_namespace.confcutdir or "/"
-    arguments = [f"--rootdir={root}", f"--confcutdir={cut}", "-c", str(config.inipath or os.devnull)]
+    arguments = [
+        f"--rootdir={root}",
+        f"--confcutdir={cut}",
+        "-c",
+        str(config.inipath or os.devnull),
+    ]
     if config.pluginmanager.has_plugin("cacheprovider"):
         arguments += ["-o", f"cache_dir={config.rootpath / config.getini('cache_dir')}"]
     return arguments

@@ -54,7 +54,7 @@ end
 ---@return outlast.Handlers
 return function(parser)
   local command = parser:command("list"):summary "List a run's tests and results."
-  command:description "Lists a run's tests. The ids and csv formats can be given to --select, --exclude and --defer."
+  command:description "Lists a run's tests. --select, --exclude and --defer read ids and csv."
   command:epilog "Example:\n   outlast list runs/first --only SIGABRT,timedout > again.txt"
   command:argument("folder", "The run folder."):argname "RUN"
   command:option("--format", "What to print of each.", "ids"):choices { "ids", "jsonl", "csv" }

@@ -13,13 +13,14 @@ Examples:
    outlast run test --out runs/nightly --resume]]
 
 local RESUME = [[
-Continues a run where it was stopped, interrupted or killed, with the settings and policies that it froze. Flags change those from now on. No test with a verdict runs again.]]
+Continues a run where it was stopped, interrupted or killed, with the settings and policies
+that it froze. Flags change those from now on. No test with a verdict runs again.]]
 
 ---@param parser table
 ---@return outlast.Handlers
 return function(parser)
   local run = parser:command("run"):summary "Run tests."
-  run:description "Runs pytest tests in worker processes, and journals every attempt in a run folder."
+  run:description "Runs pytest tests in worker processes, and journals every attempt."
   run:usage "Usage: outlast run TARGET... [--out RUN] [flags] [-- PYTEST_ARGS]"
   run:epilog(RUN_EXAMPLES)
   run:argument("targets", "Test files, folders or IDs, as for pytest."):args("*"):argname "TARGET"
@@ -27,16 +28,16 @@ return function(parser)
     :option("--out", "The run folder, which must be new or empty (outlast-DATE-TIME).")
     :argname "RUN"
   run:flag("--resume", "Continue RUN if it exists; otherwise start it.")
-  run:group("What", table.unpack(tables.join(flags.selecting(run), flags.holding(run))))
+  run:group("What", flags.add(run, tables.join(flags.selecting, flags.holding)))
   flags.add_policy(run)
 
   local resume = parser:command("resume"):summary("Continue a run."):description(RESUME)
   resume:usage "Usage: outlast resume RUN [flags]"
   resume:argument("folder", "The run folder."):argname "RUN"
-  resume:group("What", table.unpack(flags.holding(resume)))
-  for _, option in ipairs(flags.selecting(resume)) do
+  resume:group("What", flags.add(resume, flags.holding))
+  for _, option in ipairs { flags.add(resume, flags.selecting) } do
     option:hidden(true):action(function()
-      failure.raise "a resume cannot change which tests a run is about: use --exclude or --defer, or start another run"
+      failure.raise "a resume cannot select other tests: use --exclude or --defer, or start a new run"
     end)
   end
   flags.add_policy(resume)

@@ -80,7 +80,7 @@ end
 ---@return outlast.Handlers
 return function(parser)
   local command = parser:command("status"):summary "Say how far a run has got."
-  command:description "Says whether a run is running, finished, stopped, interrupted or killed, with its counts and the tests in progress."
+  command:description "Says how a run stands, with its counts and the tests in progress."
   command:argument("folder", "The run folder."):argname "RUN"
   command:flag("--watch", "Print it again whenever the counts change, until the run ends.")
   command:flag("--json", "Print one line of JSON each time.")

@@ -48,6 +48,7 @@ end
 ---@param rule_names string[] the stop rules that any policy below has named
 ---@return outlast.Layer
 function flags.layer(given, rule_names)
+  ---@type table<string, outlast.Rule|false|nil>
   local stops = { failure = given.stop_on_failure and stop.on_failure() or nil }
   for _, name in ipairs(given.no_stop or {}) do
     choice.check(name, tables.join(rule_names, tables.keys(stops)), "stop rule for --no-stop")

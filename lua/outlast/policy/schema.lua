@@ -113,7 +113,7 @@ end
 local signature = {
   expected = "a regular expression or a list of them",
   accepts = function(value)
-    local parts = tables.listed(value)
+    local parts = tables.listed(value) --[[@as outlast.Signature]]
     for key, part in pairs(parts) do
       local problem = check_signature_part(key, part)
       if problem then
@@ -167,7 +167,10 @@ return {
         hook = seconds,
       },
     },
-    output = { required = true, fields = { head = whole(0, 64 << 20), tail = whole(0, 64 << 20) } },
+    output = {
+      required = true,
+      fields = { head = whole(0, 64 << 20), tail = whole(0, 64 << 20) },
+    },
     stop = rules "stop",
     retry = rules "retry",
     restart = { expected = "a function", accepts = is_function },

@@ -71,6 +71,16 @@ local function locate_error(tag, problem)
   return message:sub(1, #tag) == tag and message or tag .. ": " .. message
 end
 
+--- Each policy has globals of its own. Its os.exit is an error, since it would end a run with no
+--- word of why, and perhaps with the status of a success.
+---@return table
+local function new_globals()
+  local function exit()
+    error("a policy cannot call os.exit: to stop a run, return a reason from a stop rule", 2)
+  end
+  return setmetatable({ os = tables.overlay(os, { exit = exit }) }, { __index = _G })
+end
+
 --- Runs a policy's text.
 ---@param policy outlast.PolicySource
 ---@param host outlast.Host
@@ -82,7 +92,7 @@ function source.evaluate(policy, host)
   if text:find "\0" then
     failure.raise("%s is not UTF-8 text: save it as that", policy.name)
   end
-  local chunk, problem = load(text, "=" .. tag, "t", setmetatable({}, { __index = _G }))
+  local chunk, problem = load(text, "=" .. tag, "t", new_globals())
   if not chunk then
     failure.raise("%s", source.name_in(problem --[[@as string]]))
   end

@@ -14,7 +14,7 @@ local report = {}
 ---@field suites table[] each with `suite` and the same counts
 ---@field failures outlast.Result[]
 ---@field flaky outlast.Result[]
----@field missed table<string, integer> by reason
+---@field missed table<string, integer?> by reason
 ---@field quarantined outlast.Result[]
 ---@field incidents table[]
 ---@field empty_files string[]

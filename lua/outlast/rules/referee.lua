@@ -1,5 +1,5 @@
---- Applies a policy's stop, retry and restart rules to records, live or replayed. It has no effects:
---- what fires is kept until the caller takes it.
+--- Applies a policy's stop, retry and restart rules to records, live or replayed. It has no
+--- effects: what fires is kept until the caller takes it.
 local Standing = require "outlast.rules.standing"
 local guard = require "outlast.core.guard"
 local rule = require "outlast.rules.rule"

@@ -118,7 +118,9 @@ function signatures.classifier(definitions)
         at = math.min(at, pattern:find(text) or math.huge)
       end
       local tied = best and candidate.priority == best.priority
-      if at < math.huge and (not best or candidate.priority > best.priority or tied and at < best_at) then
+      if
+        at < math.huge and (not best or candidate.priority > best.priority or tied and at < best_at)
+      then
         best, best_at = candidate, at
       end
     end

@@ -16,6 +16,7 @@ local matching = {}
 function matching.readings(entry)
   local readings = { entry }
   for space, mark in entry:gmatch "()%s+([#<]?)" do
+    ---@cast space integer
     if mark == "#" or entry:find("^%s+<%- ", space) then
       table.insert(readings, 2, entry:sub(1, space - 1))
     end

@@ -74,7 +74,7 @@ end
 function plan.queue(launch, survey, queued, suspects)
   local work = {}
   for _, suite in ipairs(survey.suites) do
-    local recipe = #queued[suite] > 0 and pytest.file_recipe(launch, survey, suite)
+    local recipe = pytest.file_recipe(launch, survey, suite)
     local nodes = {}
     for _, node in ipairs(queued[suite]) do
       if suspects[node] then

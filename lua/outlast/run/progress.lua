@@ -59,7 +59,9 @@ function Progress:begin_tests(tally, folder, jobs)
   local part = self.done > 0 and words.number(tally.pending) .. " of " or ""
   local notice = "running %s%s on %s, into %s"
   if tally.pending > 0 then
-    self:say(notice:format(part, words.count(tally.total, "test"), words.count(jobs, "worker"), folder))
+    self:say(
+      notice:format(part, words.count(tally.total, "test"), words.count(jobs, "worker"), folder)
+    )
   end
 end
 

@@ -7,7 +7,7 @@ local vocabulary = require "outlast.vocabulary"
 
 local stopping = {}
 
---- Journals a stop and writes stop.json. On a full disk either may fail, and the other still counts.
+--- Journals a stop and writes stop.json. On a full disk either may fail without the other.
 ---@param folder outlast.Folder
 ---@param journal outlast.Journal
 ---@param firing outlast.Firing

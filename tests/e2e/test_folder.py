@@ -1,0 +1,179 @@
+"""The run folder: its lock, its journal, and what happens when the disk lets it down."""
+
+import json
+import re
+import resource
+import shutil
+import subprocess
+
+import pytest
+from harness import OUTLAST, REPOSITORY
+
+
+@pytest.fixture
+def finished(project):
+    project.write_cases("test_a.py", "pass", "note('ran')")
+    project.run("test_a.py")
+    return project
+
+
+def test_a_folder_is_locked_while_in_use(project):
+    project.write_cases("test_a.py", "note('began'); wait_for('go')")
+    runner = project.start_run("test_a.py")
+    project.await_note("began")
+    assert "in use" in project.resume(expect=2).stderr
+    assert "in use" in project.run("test_a.py", expect=2).stderr
+    project.release("go")
+    assert runner.wait(60) == 0
+
+
+def test_nothing_is_overwritten(finished):
+    before = finished.journal()
+    assert "already holds a run" in finished.run("test_a.py", expect=2).stderr
+    assert finished.journal() == before
+    finished.write("mine/notes.txt", "mine")
+    assert "not empty" in finished.run("test_a.py", "--out", "mine", expect=2).stderr
+    assert [path.name for path in (finished.path / "mine").iterdir()] == ["notes.txt"]
+    assert "test_a.py/x" in finished.run("test_a.py", "--out", "test_a.py/x", expect=2).stderr
+
+
+@pytest.mark.parametrize("torn", [b'{"event":"resu', b'{"event":"result","node":"\0\0\0\n'])
+def test_a_torn_last_line_is_tolerated_and_dropped(finished, torn):
+    records = finished.journal()
+    finished.rewrite_journal(records[:-3])
+    with open(finished.run_folder / "journal.jsonl", "ab") as journal:
+        journal.write(torn)
+    assert finished.states() == ["passed", "pending"]
+    finished.resume()
+    assert [record["state"] for record in finished.journal("result")] == ["passed", "passed"]
+
+
+@pytest.mark.parametrize(
+    "damage", ['{"event":"result","no', "[1]", '{"event":"result","node":"x","state":"fine"}']
+)
+def test_damage_elsewhere_is_reported_with_its_line(finished, damage):
+    journal = finished.run_folder / "journal.jsonl"
+    lines = journal.read_text().split("\n")
+    lines[6] = damage
+    journal.write_text("\n".join(lines))
+    for command in "resume", "status", "list", "report":
+        assert "journal.jsonl:7: damaged" in finished.outlast(command, "run", expect=2).stderr
+    assert journal.read_text() == "\n".join(lines)
+
+
+def test_unknown_events_and_fields_are_skipped_but_a_newer_format_is_refused(finished):
+    records = finished.journal()
+    records.insert(3, {"event": "novel", "node": {"state": ["?"]}, "time": "soon"})
+    records[-2].update(extra={"node": "other", "signals": ["SIGBUS"]})
+    finished.rewrite_journal(records)
+    assert finished.states() == ["passed", "passed"]
+    assert finished.results()["test_a.py::test_1"]["signals"] == []
+    finished.resume()
+    records[0]["format"] = 2
+    finished.rewrite_journal(records)
+    assert "upgrade" in finished.outlast("list", "run", expect=2).stderr
+
+
+def test_each_launch_records_its_surroundings_with_secrets_by_name_only(project):
+    project.write_cases("test_a.py", "assert os.environ['MY_API_KEY'] == 'hunter' + '2'")
+    project.env.update(HF_TOKEN="hunter2", HSA_XNACK="1", TORCH_HUB="https://me:hunter2@hub/x")
+    project.run("test_a.py", "--env", "MY_API_KEY=hunter2", "--collect-only")
+    assert "MY_API_KEY is a secret" in project.resume(expect=2).stderr
+    project.resume("--env=MY_API_KEY=hunter2")
+    assert len(project.journal("launch")) == 2
+    for launch, survey in zip(project.journal("launch"), project.journal("survey")):
+        assert launch["host"]["name"] and launch["host"]["boot"] and launch["version"]
+        assert survey["build"]["pytest"] == survey["build"]["packages"]["pytest"]
+        assert launch["environment"]["HSA_XNACK"] == "1"
+        assert launch["environment"]["HF_TOKEN"] == "<secret>"
+        assert launch["environment"]["TORCH_HUB"] == "https://<secret>@hub/x"
+    files = [path for path in project.run_folder.rglob("*") if path.is_file()]
+    assert not [path for path in files if b"hunter2" in path.read_bytes()]
+
+
+def test_records_are_synced_by_another_thread_while_a_test_runs(project):
+    trace = project.path / "trace"
+    if subprocess.run(["strace", "-o", trace, "true"]).returncode != 0:
+        pytest.skip("processes cannot be traced here")
+    project.write(
+        "test_a.py",
+        """
+        import re
+        def test_waits_for_its_own_start_to_be_synced():
+            while not re.search(r'start.*fdatasync', (HOME / "trace").read_text(), re.S):
+                time.sleep(0.05)
+        """,
+    )
+    journal = project.run_folder / "journal.jsonl"
+    strace = ["strace", "-f", "-b", "execve", "-o", trace, "-P", journal, "-e", "write,fdatasync"]
+    project.run_once("test_a.py", "--per-test-timeout", "30", prefix=strace)
+    threads = {
+        call: set(re.findall(rf"^(\d+) +{call}\(", trace.read_text(), re.M))
+        for call in ("write", "fdatasync")
+    }
+    assert threads["fdatasync"] and not threads["fdatasync"] & threads["write"]
+
+
+MANY = """
+    @pytest.mark.parametrize("n", range(400))
+    def test_n(n): print("x" * {printed}, end="")
+"""
+
+
+def check_stopped_cleanly_and_resumes(project):
+    assert project.stop()["rule"] == "disk-full"
+    assert set(project.states()) == {"passed", "pending"}
+    project.resume()
+    assert project.states() == ["passed"] * 400
+    assert len(project.journal("result")) == 400
+    assert not (project.run_folder / "stop.json").exists()
+
+
+@pytest.mark.parametrize("printed", [0, 20_000], ids=["by the journal", "by output"])
+def test_a_full_disk_stops_the_run_cleanly(project, printed):
+    project.write("test_a.py", MANY.format(printed=printed))
+    (project.path / "disk").mkdir()
+    unshare = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    mount = "mount -t tmpfs -o size=220k tmpfs disk"
+    if subprocess.run([*unshare, mount], cwd=project.path).returncode != 0:
+        pytest.skip("a small disk cannot be mounted here")
+    script = f'{mount} && "$@"; status=$?; cp -r disk/run run; exit $status'
+    done = project.run("test_a.py", "--out", "disk/run", prefix=[*unshare, script, "-"], expect=5)
+    assert "No space left on device" in done.stderr
+    assert [record["event"] for record in project.journal()[-2:]] == ["stop", "finish"]
+    check_stopped_cleanly_and_resumes(project)
+
+
+def test_a_file_size_limit_counts_as_a_full_disk(project):
+    project.write("test_a.py", MANY.format(printed=0))
+    limit = (resource.RLIMIT_FSIZE, (80_000, 80_000))
+    project.run("test_a.py", expect=5, preexec_fn=lambda: resource.setrlimit(*limit))
+    check_stopped_cleanly_and_resumes(project)
+
+
+def test_a_journal_cannot_make_show_read_outside_its_folder(finished):
+    finished.write("private.txt", "private")
+    records = finished.journal()
+    for record in records:
+        record["output"] = "output/../../private.txt"
+    finished.rewrite_journal(records)
+    assert "private" not in finished.show("test_a.py::test_0")
+
+
+def test_a_frozen_folder_of_format_1_opens_whole(project):
+    shutil.copytree(REPOSITORY / "tests/samples/format-1", project.run_folder)
+    expected = json.loads((REPOSITORY / "tests/samples/format-1.json").read_text())
+    assert list(project.results().values()) == expected["results"]
+    report = project.report()
+    assert {field: report[field] for field in expected["report"]} == expected["report"]
+    assert project.status()["launches"] == 2
+    assert "Memory access fault" in project.show("test_kernels.py::test_attention_faults")
+    project.outlast("policy", "check", *project.run_folder.glob("frozen/*.lua"))
+
+
+def test_the_binary_needs_only_glibc_2_34():
+    headers = subprocess.check_output(["objdump", "-p", OUTLAST], text=True)
+    assert set(re.findall(r"NEEDED +(\S+)", headers)) <= {"libc.so.6", "libm.so.6"}
+    built_on = subprocess.check_output(["getconf", "GNU_LIBC_VERSION"], text=True)
+    if int(built_on.split(".")[1]) <= 36:  # later ones rename strtol and fmod
+        assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", headers))) <= 34

@@ -1,0 +1,165 @@
+"""Whatever a test does to its process, it harms only itself."""
+
+import os
+import resource
+import subprocess
+import sys
+
+import pytest
+from harness import wait_until
+
+pytestmark = pytest.mark.agent
+
+MISCHIEF = {
+    "os.killpg(0, signal.SIGTERM); time.sleep(60)": "failed",
+    "os.killpg(0, signal.SIGKILL)": "failed",
+    "os.killpg(0, signal.SIGINT); time.sleep(60)": "failed",
+    "os.kill(os.getppid(), signal.SIGTERM)": "passed",
+    "os.kill(os.getppid(), signal.SIGKILL); time.sleep(60)": "failed",
+    "raise KeyboardInterrupt": "failed",
+    "pytest.exit('enough', returncode=0)": "failed",
+    "os.closerange(3, 256)": "passed",
+    "os.closerange(3, 65536)": "failed",
+    "os.close(1)": "passed",
+    "sys.stdout.close()": "passed",
+    "sys.stdout = None": "passed",
+    "os.dup2(os.open(os.devnull, os.O_WRONLY), 1)": "passed",
+    "pid = os.fork(); pid and os.waitpid(pid, 0); assert pid": "passed",
+    "os.execv('/bin/true', ['true'])": "failed",
+}
+
+
+@pytest.mark.parametrize("mischief", MISCHIEF)
+def test_the_next_test_is_unharmed(project, mischief):
+    project.write_cases("test_a.py", "pass", mischief, "note('after'); print('heard')")
+    project.run_once("test_a.py", expect=int(MISCHIEF[mischief] != "passed"))
+    assert project.states() == ["passed", MISCHIEF[mischief], "passed"]
+    assert len(project.notes("after")) == 1
+    assert "heard" in project.show("test_a.py::test_2")
+    assert project.journal("incident") == []
+
+
+def test_garbage_on_the_agents_descriptor_fails_that_test_alone(project):
+    project.write(
+        "test_a.py",
+        """
+        def test_scribbles():
+            for name in os.listdir("/proc/self/fd"):
+                if pathlib.Path("/proc/self/fd", name).is_socket():
+                    os.write(int(name), b"garbage\\n")
+        def test_next(): pass
+        """,
+    )
+    project.run_once("test_a.py", expect=1)
+    assert project.states() == ["failed", "passed"]
+
+
+DAEMON = """
+    def daemon():
+        if os.fork() == 0:
+            os.setsid()
+            if os.fork() == 0:
+                signal.signal(signal.SIGTERM, signal.SIG_IGN)
+                note("daemon")
+                time.sleep(600)
+            os._exit(0)
+        wait_for("daemon.notes")
+"""
+
+
+@pytest.mark.parametrize(
+    "ending", ["pass", "os.abort()", "time.sleep(60)", "os.kill(os.getppid(), 9); time.sleep(60)"]
+)
+def test_a_daemon_dies_with_its_worker(project, ending):
+    project.write(
+        "test_a.py",
+        DAEMON
+        + f"""
+    def test_starts_one(): daemon(); {ending}
+    def test_finds_it_gone():
+        assert not os.path.exists("/proc/" + (HOME / "daemon.notes").read_text().strip())
+    """,
+    )
+    arguments = "test_a.py", "--batch-mode", "test", "--per-test-timeout", "2"
+    project.run_once(*arguments, expect=int(ending != "pass"))
+    assert project.states()[1] == "passed"
+
+
+def test_workers_and_daemons_die_with_a_killed_runner(project):
+    project.write("test_a.py", DAEMON + "\n    def test_0(): daemon(); time.sleep(600)")
+    runner = project.start_run("test_a.py")
+    project.await_note("daemon")
+    assert project.notes("daemon")[0] in project.processes()
+    runner.kill()
+    project.await_no_processes()
+
+
+def test_core_dumps_are_off_without_hiding_gpu_faults(project):
+    hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    if hard == 0:
+        pytest.skip("core dumps are forbidden here")
+    project.write_cases(
+        "test_a.py",
+        "import resource; assert resource.getrlimit(resource.RLIMIT_CORE)[0] == 1",
+        "assert os.environ['HSA_DISABLE_COREDUMP_ON_EXCEPTION'] == '1'",
+        "assert 'HIP_SKIP_ABORT_ON_GPU_ERROR' not in os.environ",
+        "os.abort()",
+    )
+    allow = (resource.RLIMIT_CORE, (hard, hard))
+    project.run_once("test_a.py", expect=1, preexec_fn=lambda: resource.setrlimit(*allow))
+    assert project.states() == ["passed", "passed", "passed", "failed"]
+    assert list(project.path.glob("core*")) == []
+
+
+def test_where_cores_are_forbidden_hip_is_told_to_abort(project):
+    project.write_cases("test_a.py", "assert os.environ['HIP_SKIP_ABORT_ON_GPU_ERROR'] == '0'")
+    project.run("test_a.py", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)))
+
+
+def test_workers_inherit_no_descriptor_and_no_ignored_signal(project):
+    project.write(
+        "test_a.py",
+        """
+        def test_clean():
+            targets = [os.path.realpath(f"/proc/self/fd/{n}") for n in os.listdir("/proc/self/fd")]
+            assert not [target for target in targets if target.startswith(str(HOME))]
+            assert signal.getsignal(signal.SIGHUP) == signal.SIG_DFL
+            assert signal.pthread_sigmask(signal.SIG_BLOCK, []) == set()
+        """,
+    )
+    with open(project.path / "inherited", "w") as inherited:
+        project.run("test_a.py", prefix=["nohup"], pass_fds=[inherited.fileno()])
+
+
+# Whoever opens a FIFO waits, past SIGKILL, while a splice from it is asleep on a full socket.
+HOLDER = """
+import contextlib, os, signal, socket, sys
+signal.alarm(120)
+fifo = os.open(sys.argv[1], os.O_RDWR)
+os.write(fifo, b"x")
+ours, theirs = socket.socketpair()
+with contextlib.suppress(BlockingIOError):
+    while True:
+        ours.send(bytes(4096), socket.MSG_DONTWAIT)
+print(flush=True)
+os.splice(fifo, ours.fileno(), 1)
+"""
+
+
+def test_a_process_that_outlives_sigkill_stops_the_run(project):
+    os.mkfifo(project.path / "fifo")
+    project.write_cases("test_a.py", "os.open(HOME / 'fifo', os.O_RDWR); time.sleep(60)", "pass")
+    policy = project.policy("{ timeouts = { test = 1, terminate = 0.2, kill = 1 } }")
+    command = [sys.executable, "-c", HOLDER, project.path / "fifo"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as holder:
+        try:
+            holder.stdout.readline()
+            stat = f"/proc/{holder.pid}/stat"
+            wait_until(lambda: open(stat).read().split()[2] == "S", "the splice to sleep")
+            status = project.start_run("test_a.py", *policy).wait(120)
+        finally:
+            holder.kill()
+    if status == 1:
+        pytest.skip("this kernel does not wedge that way")
+    assert (status, project.stop()["rule"]) == (5, "wedge")
+    assert project.states() == ["timedout", "pending"]

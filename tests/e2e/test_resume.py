@@ -1,0 +1,305 @@
+"""However a launch ends, the next one finishes the run."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+from collections import Counter
+
+import pytest
+from harness import wait_until
+
+BLOCKS = "note('blocked'); wait_for('go')"
+
+
+def block_in_second_test(project, *flags, **options):
+    project.write_cases("test_a.py", "note('first')", BLOCKS, "pass")
+    runner = project.start_run("test_a.py", *flags, **options)
+    project.await_note("blocked")
+    return runner
+
+
+def kill(project, runner):
+    runner.kill()
+    runner.wait()
+    project.await_no_processes()
+
+
+def reboot(project, **host):
+    """Makes the launches so far look as if they were in an earlier boot."""
+    records = project.journal()
+    for record in records:
+        record.get("host", {}).update(boot="an earlier boot", **host)
+    project.rewrite_journal(records)
+
+
+def test_a_killed_attempt_runs_again_without_spending_a_retry(project):
+    kill(project, block_in_second_test(project))
+    assert project.status()["state"] == "killed"
+    assert project.states() == ["passed", "pending", "pending"]
+    project.release("go")
+    project.resume()
+    assert [(r["attempts"], r["flaky"]) for r in project.results().values()] == [(1, False)] * 3
+    assert len(project.notes("first")) == 1
+
+
+def test_retries_that_were_spent_stay_spent(project):
+    project.write_cases("test_a.py", "note('ran') == 2 and wait_for('never'); os.abort()")
+    runner = project.start_run("test_a.py")
+    project.await_note("ran", 2)
+    kill(project, runner)
+    project.resume(expect=1)
+    assert [attempt["number"] for attempt in project.journal("attempt")] == [1, 2, 3]
+    assert project.results()["test_a.py::test_0"]["attempts"] == 3
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_stops_it_resumably(project, number):
+    project.write(
+        "conftest.py",
+        """
+        @pytest.fixture(scope="session", autouse=True)
+        def device():
+            yield
+            note("released")
+        """,
+    )
+    runner = block_in_second_test(project, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
+    runner.send_signal(number)
+    assert runner.wait(60) == 128 + number
+    assert project.status()["state"] == "interrupted"
+    assert project.states() == ["passed", "pending", "pending"]
+    assert len(project.notes("released")) == 1
+    assert "outlast resume run" in (project.path / "stderr.log").read_text()
+    reboot(project)  # it was journaled, so no test is suspected
+    project.release("go")
+    project.resume()
+
+
+def test_a_second_ctrl_c_does_not_wait(project):
+    project.write_cases("test_a.py", f"signal.signal(signal.SIGINT, signal.SIG_IGN); {BLOCKS}")
+    runner = project.start_run("test_a.py", *project.policy("{ timeouts = { terminate = 600 } }"))
+    project.await_note("blocked")
+    runner.send_signal(signal.SIGINT)
+    wait_until(lambda: project.journal("interrupt"), "the first to be journaled")
+    assert runner.poll() is None
+    runner.send_signal(signal.SIGINT)
+    assert runner.wait(60) == 130
+    assert project.states() == ["pending"]
+
+
+def test_under_nohup_it_carries_on(project):
+    runner = block_in_second_test(project, prefix=["nohup"])
+    runner.send_signal(signal.SIGHUP)
+    project.release("go")
+    assert runner.wait(60) == 0
+
+
+def test_a_test_that_took_the_host_down_is_not_run_again_unasked(project):
+    project.write_cases("test_a.py", "pass", f"print('last words'); {BLOCKS}", "pass")
+    runner = project.start_run("test_a.py", "--include-excluded")
+    wait_until(lambda: list(project.run_folder.glob("output/*.log")), "its output to be saved")
+    kill(project, runner)
+    reboot(project)
+    project.release("go")
+    for _ in range(2):
+        project.resume(expect=1)
+        assert project.states() == ["passed", "host-lost", "passed"]
+    assert "last words" in project.show("test_a.py::test_1")
+    assert project.outlast("list", "run", "--only", "quarantined").stdout == "test_a.py::test_1\n"
+    project.resume("--include-excluded")
+    assert project.states() == ["passed"] * 3
+
+
+def test_another_hosts_boot_says_nothing(project):
+    kill(project, block_in_second_test(project))
+    reboot(project, name="another-host")
+    project.release("go")
+    project.resume()
+
+
+def test_a_test_left_open_three_times_is_quarantined(project):
+    kill(project, block_in_second_test(project))
+    for count in 2, 3:
+        runner = project.start("resume", "run")
+        project.await_note("blocked", count)
+        kill(project, runner)
+    project.resume(expect=1)
+    assert project.states() == ["passed", "host-lost", "passed"]
+
+
+def test_of_several_suspects_each_first_runs_alone(project):
+    project.write_cases("test_a.py", "note('bystander') == 1 and wait_for('never')", "pass")
+    project.write_cases("test_b.py", "note('culprit'); wait_for('never')", "pass")
+    runner = project.start_run(".", "--jobs", "2")
+    project.await_note("bystander")
+    project.await_note("culprit")
+    kill(project, runner)
+    reboot(project)
+
+    runner = project.start("resume", "run")
+    project.await_note("culprit", 2)
+    kill(project, runner)
+    assert project.states() == ["passed", "pending", "pending", "pending"]
+    reboot(project)
+    project.resume(expect=1)
+    assert project.states() == ["passed", "passed", "host-lost", "passed"]
+
+
+def test_a_changed_build_is_named_and_collected_again(project):
+    project.write("test_broken.py", "raise ImportError")
+    kill(project, block_in_second_test(project, "test_broken.py"))
+    project.write("test_a.py", "def test_0(): assert False\ndef test_1(): pass\ndef test_9(): pass")
+    project.write_cases("test_broken.py", "pass")
+    project.write("site/torch-2.9.dist-info/METADATA", "Name: torch\nVersion: 2.9\n")
+    done = project.resume("--env", "PYTHONPATH=site", "--env", "HSA_ENABLE_SDMA=0", expect=1)
+    for change in "test_a.py changed", "torch: (none) -> 2.9", "HSA_ENABLE_SDMA: (none) -> 0":
+        assert change in done.stderr
+    assert project.verdicts() == {
+        "test_a.py::test_0": "passed",
+        "test_a.py::test_1": "passed",
+        "test_a.py::test_2": "not-collected",
+        "test_a.py::test_9": "passed",
+        "test_broken.py::test_0": "passed",
+    }
+
+
+def test_an_unchanged_finished_run_imports_no_test_file(project):
+    project.write("test_a.py", "note('import')\ndef test_0(): pass")
+    project.run("test_a.py")
+    assert "changed" not in project.resume().stderr
+    assert len(project.notes("import")) == 2
+
+
+def test_settings_and_policies_are_frozen_and_the_folder_can_move(project):
+    check = "assert (os.environ['A'], os.environ['B'], os.environ['C']) == ('1', '2', '3')"
+    project.write_cases("test_a.py", check, "assert False")
+    project.write("out.txt", "test_a.py::test_1")
+    policy = project.policy("{ env = { A = '1' } }")
+    project.run("test_a.py", *policy, "--env", "B=2", "--exclude", "out.txt", "--collect-only")
+    project.resume("--env", "C=3", "--collect-only")
+    project.policy("error('the original is never read again')")
+    (project.path / "out.txt").unlink()
+    shutil.move(project.run_folder, project.path / "moved")
+    project.outlast("resume", project.path / "moved", cwd="/")
+    assert list(project.verdicts("moved").values()) == ["passed", "excluded"]
+
+
+def test_run_resume_starts_or_continues_but_only_the_same_tests(project):
+    project.write_cases("test_a.py", "note('ran')")
+    project.write_cases("test_b.py", "pass")
+    for _ in range(2):
+        project.run("test_a.py", "--resume")
+    assert len(project.notes("ran")) == 1
+    assert "other targets" in project.run("test_b.py", "--resume", expect=2).stderr
+    assert "other --regex" in project.run("test_a.py", "--resume", "--regex=x", expect=2).stderr
+    assert "cannot select other tests" in project.resume("--shard", "1/2", expect=2).stderr
+
+
+CRASHING_SUITE = """
+    import json
+    def earlier_attempts(request):
+        # From the journal, so that an attempt cut short by a kill does not count.
+        lines = (HOME / os.environ["FOLDER"] / "journal.jsonl").read_text().split("\\n")[:-1]
+        records = map(json.loads, lines)
+        return sum(r["event"] == "attempt" and r["node"] == request.node.nodeid for r in records)
+
+    @pytest.mark.parametrize("kind", {kinds!r})
+    def test_it(kind, request):
+        time.sleep(0.03)
+        if kind == "abort" or kind == "flaky" and earlier_attempts(request) == 0: os.abort()
+        if kind == "exit": os._exit(0)
+        if kind == "skip": pytest.skip()
+        if kind == "hang": time.sleep(600)
+        assert kind != "fail"
+"""
+
+
+@pytest.mark.parametrize("seed, jobs", [(1, 1), (2, 2), (3, 3)])
+def test_killed_at_random_it_resumes_to_the_same_verdicts(project, seed, jobs):
+    chance = random.Random(seed)
+    for name in "ab":
+        kinds = ["pass"] * 8 + ["fail", "abort", "flaky", "exit", "skip"]
+        kinds += ["hang"] if name == "a" else []
+        chance.shuffle(kinds)
+        project.write(f"test_{name}.py", CRASHING_SUITE.format(kinds=kinds))
+    project.write("test_c.py", "raise ImportError")
+    flags = ["--jobs", jobs, "--retry-attempts", "1", "--per-test-timeout", "2", "--resume"]
+    project.run(".", *flags, "--out", "calm", "--env", "FOLDER=calm", expect=1)
+    command = project.run_command(".", *flags, "--env", "FOLDER=run")
+    journal = project.run_folder / "journal.jsonl"
+
+    def lines():
+        return journal.read_bytes().count(b"\n") if journal.exists() else 0
+
+    def would_quarantine():
+        """A third kill during one test rightly changes its verdict, so it is not dealt."""
+        left_open = Counter()
+        for record in project.journal() if journal.exists() else []:
+            if record["event"] in ("start", "attempt"):
+                left_open[record["node"]] += 1
+                left_open[record["node"]] *= record["event"] == "start"
+        return max(left_open.values(), default=0) >= 3
+
+    kills = 0
+    while kills < 40:
+        runner = project.start(*command)
+        target = lines() + (chance.randrange(16) if kills else 0)
+        wait_until(lambda: lines() >= target or runner.poll() is not None, "the next kill")
+        time.sleep(chance.random() * 0.05)
+        runner.send_signal(signal.SIGSTOP)
+        while runner.poll() is None and would_quarantine():
+            runner.send_signal(signal.SIGCONT)
+            time.sleep(0.05)
+            runner.send_signal(signal.SIGSTOP)
+        if runner.poll() is not None:
+            break
+        kill(project, runner)
+        kills += 1
+    project.outlast(*command, expect=1)
+
+    def essence(folder):
+        fields = "state", "attempts", "flaky", "signals", "message"
+        return {node: [r.get(f) for f in fields] for node, r in project.results(folder).items()}
+
+    assert kills >= 5
+    assert essence("run") == essence("calm")
+    settled = set()
+    for record in project.journal():
+        if record["event"] in ("start", "result") and "::" in record["node"]:
+            assert record["node"] not in settled, "a test with a verdict ran again"
+            settled.update([record["node"]] if record["event"] == "result" else [])
+
+
+def test_it_resumes_from_a_journal_cut_after_any_record(project):
+    """The instants between two appends are too short for a random kill to find."""
+    project.write_cases("test_a.py", "os.abort()", "pass")
+    project.write("test_b.py", "raise ImportError")
+    policy = project.policy("{ stop = { aborts = stop.adjacent(1, {}, { action = 'defer' }) } }")
+    project.run(".", "--retry-attempts", "1", *policy, expect=1)
+    whole = project.journal()
+    for kept in range(2, len(whole)):
+        project.rewrite_journal(whole[:kept])
+        project.resume(expect=1)
+        assert project.states() == ["failed", "deferred", "error"], whole[kept - 1]
+        assert len(project.journal("attempt")) == 2
+        assert [r["node"] for r in project.journal("result")].count("test_a.py::test_0") == 1
+
+
+def test_a_reader_that_stalls_or_leaves_does_not_hold_up_the_run(project):
+    project.write(
+        "test_a.py",
+        """
+        @pytest.mark.parametrize("n", range(300))
+        def test_n(n): pytest.fail("x" * 300, pytrace=False)
+        """,
+    )
+    policy = project.policy("{ restart = function() return false end, retry = false }")
+    runner = project.start_run("test_a.py", *policy, stderr=subprocess.PIPE)
+    journal = project.run_folder / "journal.jsonl"
+    wait_until(lambda: os.path.exists(journal) and project.journal("finish"), "the run to finish")
+    runner.stderr.close()
+    assert runner.wait(60) == 1
+    assert project.states() == ["failed"] * 300

@@ -1,0 +1,176 @@
+"""Drives the built binary as a user would, on suites that the tests write."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+import uuid
+from pathlib import Path
+
+REPOSITORY = Path(__file__).parent.parent
+OUTLAST = os.environ.get("OUTLAST", str(REPOSITORY / "build" / "outlast"))
+PYTHON = os.environ.get("TESTED_PYTHON", sys.executable)
+
+# Put in front of each Python file that a test writes.
+PRELUDE = '''\
+import os, signal, sys, time, pathlib, pytest
+HOME = pathlib.Path({home!r})
+
+def note(name):
+    """Notes that this process got here. Returns how often any has, counting this time."""
+    with open(HOME / (name + ".notes"), "a") as notes:
+        notes.write(f"{{os.getpid()}}\\n")
+    return len((HOME / (name + ".notes")).read_text().split())
+
+def wait_for(name):
+    while not (HOME / name).exists():
+        time.sleep(0.01)
+'''
+
+RULES = 'local stop, retry = require "outlast.stop", require "outlast.retry"; '
+
+
+def wait_until(condition, what, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+
+
+class Project:
+    def __init__(self, path):
+        self.path = path
+        self.run_folder = path / "run"
+        self._mark = uuid.uuid4().hex
+        self._started = []
+        self.env = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("PYTEST_", "PYTHON"))
+        }
+        self.env.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", OUTLAST_TEST_MARK=self._mark)
+
+    def write(self, name, text):
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        prelude = PRELUDE.format(home=str(self.path)) if name.endswith(".py") else ""
+        path.write_text(prelude + textwrap.dedent(text))
+        return path
+
+    def write_cases(self, name, *bodies):
+        """A file of test_0, test_1 and so on, each with a one-line body."""
+        self.write(name, "".join(f"def test_{n}(): {body}\n" for n, body in enumerate(bodies)))
+
+    def policy(self, table, name="policy.lua"):
+        """Writes a policy, and returns the flags that apply it."""
+        self.write(name, RULES + "return " + table)
+        return "--policy", name
+
+    def outlast(self, *arguments, expect=0, prefix=(), **options):
+        options.setdefault("cwd", self.path)
+        options.setdefault("timeout", 240)
+        done = subprocess.run(
+            [*prefix, OUTLAST, *map(str, arguments)],
+            env=self.env,
+            capture_output=True,
+            text=True,
+            **options,
+        )
+        assert done.returncode == expect, done.stderr
+        return done
+
+    def run_command(self, *arguments):
+        return ["run", "--out", "run", "--python", PYTHON, *arguments]
+
+    def run(self, *arguments, **options):
+        return self.outlast(*self.run_command(*arguments), **options)
+
+    def run_once(self, *arguments, **options):
+        """With no retries."""
+        return self.run("--retry-attempts", "0", *arguments, **options)
+
+    def resume(self, *arguments, **options):
+        return self.outlast("resume", "run", *arguments, **options)
+
+    def start(self, *arguments, prefix=(), **options):
+        """Starts outlast in the background. Its messages go to stderr.log."""
+        with open(self.path / "stderr.log", "a") as log:
+            options.setdefault("stderr", log)
+            options.setdefault("stdout", log)
+            command = [*prefix, OUTLAST, *map(str, arguments)]
+            self._started.append(subprocess.Popen(command, cwd=self.path, env=self.env, **options))
+        return self._started[-1]
+
+    def start_run(self, *arguments, **options):
+        return self.start(*self.run_command(*arguments), **options)
+
+    def results(self, folder="run"):
+        lines = self.outlast("list", folder, "--format", "jsonl").stdout.splitlines()
+        return {result["node"]: result for result in map(json.loads, lines)}
+
+    def verdicts(self, folder="run"):
+        """By node: the state or, for a missed test, the reason."""
+        return {node: r.get("reason", r["state"]) for node, r in self.results(folder).items()}
+
+    def states(self):
+        return list(self.verdicts().values())
+
+    def journal(self, event=None):
+        lines = (self.run_folder / "journal.jsonl").read_text().split("\n")[:-1]
+        return [record for record in map(json.loads, lines) if event in (None, record["event"])]
+
+    def rewrite_journal(self, records):
+        lines = "".join(json.dumps(record) + "\n" for record in records)
+        (self.run_folder / "journal.jsonl").write_text(lines)
+
+    def stop(self):
+        return json.loads((self.run_folder / "stop.json").read_text())
+
+    def show(self, node):
+        return self.outlast("show", "run", "--node", node).stdout
+
+    def report(self):
+        return json.loads(self.outlast("report", "run", "--format", "json").stdout)
+
+    def status(self):
+        return json.loads(self.outlast("status", "run", "--json").stdout)
+
+    def notes(self, name):
+        """The pids of the processes that called note(name), in order."""
+        path = self.path / f"{name}.notes"
+        return [int(pid) for pid in path.read_text().split()] if path.exists() else []
+
+    def await_note(self, name, count=1):
+        wait_until(lambda: len(self.notes(name)) >= count, f"note {count} of {name}")
+
+    def release(self, name):
+        """Ends a wait_for(name)."""
+        (self.path / name).touch()
+
+    def processes(self):
+        """Every live process that descends from this project's commands, however it got away."""
+        found = []
+        for entry in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if self._mark.encode() in (entry / "environ").read_bytes():
+                    found.append(int(entry.name))
+        return found
+
+    def await_no_processes(self):
+        wait_until(lambda: not self.processes(), "the workers to die")
+
+    def end_processes(self):
+        """Kills what is left, and returns it."""
+        with contextlib.suppress(AssertionError):
+            wait_until(lambda: not self.processes(), "processes to end", seconds=3)
+        left = self.processes()
+        for pid in left:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        for process in self._started:
+            process.wait()
+        return left
