@@ -4,7 +4,7 @@
 # make test     runs the tests
 # make lint     runs the formatters, linters and type checkers (after make lint-deps)
 # make format   rewrites the sources as the formatters want them
-# make test-pytest-versions   runs the agent's tests under pytest 7, 8 and 9
+# make test-versions   runs the agent's tests under other Pythons and pytests (needs micromamba)
 # make test-pytorch PYTORCH=CHECKOUT PYTORCH_PYTHON=INTERPRETER   compares with plain pytest
 
 BUILD ?= build
@@ -26,7 +26,7 @@ LIBRARIES := -Wl,--gc-sections -Wl,-Bstatic -llua5.4 -lyajl_s -lpcre2-8 -lcsv -l
 
 PACKAGES := build-essential liblua5.4-dev lua-argparse libyajl-dev libpcre2-dev libcsv-dev \
 	libutf8proc-dev libmd-dev libstb-dev python3-pytest python3-pytest-xdist \
-	python3-pytest-rerunfailures python3-numpy python3-hypothesis python3-venv strace
+	python3-pytest-rerunfailures python3-numpy python3-hypothesis strace
 LINT_PACKAGES := clang-format clang-tidy lua-check flake8 mypy black
 LINT_TOOLS := $(BUILD)/lint-tools
 
@@ -35,7 +35,7 @@ ifneq ($(filter deps lint-deps,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 .DELETE_ON_ERROR:
-.PHONY: all deps lint-deps demo test test-pytest-versions test-pytorch lint format clean FORCE
+.PHONY: all deps lint-deps demo test test-versions test-pytorch lint format clean FORCE
 
 all: $(OUTLAST)
 
@@ -48,7 +48,7 @@ $(BUILD)/%.o: %.c
 
 $(BUILD)/src/base/embedded.o: $(BUILD)/embedded.inc $(EMBEDDED)
 
-# Rewritten only when the list changes. ARGPARSE is looked for late: `deps` may have just put it there.
+# Rewritten only when the list changes. The shell finds ARGPARSE, which `deps` may just have installed.
 $(BUILD)/embedded.inc: FORCE
 	@mkdir -p $(@D)
 	@n=0; { for file in $(EMBEDDED); do echo "EMBED(file_$$((n += 1)), \"$$file\", \"$$file\")"; done; \
@@ -86,12 +86,18 @@ PYTEST := OUTLAST=$(abspath $(OUTLAST)) $(PYTHON) -m pytest -c tests/pytest.ini
 test: $(OUTLAST)
 	$(PYTEST) tests -n 3
 
-test-pytest-versions: $(OUTLAST)
-	for version in 7.0 8.0 8.4 9.0; do \
-	  venv=$(abspath $(BUILD))/pytest-$$version; \
-	  $(PYTHON) -m venv $$venv && \
-	  $$venv/bin/pip install -q "pytest==$$version.*" pytest-xdist pytest-rerunfailures && \
-	  TESTED_PYTHON=$$venv/bin/python $(PYTEST) tests -n 3 -m agent || exit; \
+# PYTHON-PYTEST: the oldest that are supported, and two later pairs.
+VERSIONS := 3.9-7.0 3.12-8.4 3.13-9.2
+
+$(BUILD)/versions/%/bin/pytest:
+	micromamba create -y -q -p $(abspath $(BUILD))/versions/$* -c conda-forge pip \
+	  python=$(firstword $(subst -, ,$*))
+	$(@D)/python -m pip install -q --root-user-action=ignore pytest-xdist pytest-rerunfailures \
+	  'pytest==$(lastword $(subst -, ,$*)).*'
+
+test-versions: $(OUTLAST) $(VERSIONS:%=$(BUILD)/versions/%/bin/pytest)
+	for pair in $(VERSIONS); do \
+	  TESTED_PYTHON=$(abspath $(BUILD))/versions/$$pair/bin/python $(PYTEST) tests -n 3 -m agent || exit; \
 	done
 
 test-pytorch: $(OUTLAST)

@@ -43,7 +43,10 @@ local signatures = {
   },
   ["queue-abort-aperture"] = { queue_abort("0x29", "MEMORY_APERTURE_VIOLATION"), priority = FAULT },
   ["queue-abort-invalid-isa"] = { queue_abort("0x100f", "INVALID_ISA"), priority = FAULT },
-  ["queue-abort-illegal-instruction"] = { queue_abort("0x2a", "ILLEGAL_INSTRUCTION"), priority = FAULT },
+  ["queue-abort-illegal-instruction"] = {
+    queue_abort("0x2a", "ILLEGAL_INSTRUCTION"),
+    priority = FAULT,
+  },
   ["mes-failure"] = {
     [[MES(?:\(\d+\))? (?:failed to respon[ds]|might be in unrecoverable|ring buffer is full)]],
     priority = FAULT,

@@ -80,7 +80,10 @@ def test_files_are_found_as_pytest_finds_them(project):
     project.write("pkg/__init__.py", "")
     project.write("check_a.py", "def test_0(pytestconfig): assert pytestconfig.option.device")
     project.run(".", "--", "--device=gpu", "-k", "not test_1")
-    assert project.verdicts() == {"check_a.py::test_0": "passed", "pkg/check_d.py::test_0": "passed"}
+    assert project.verdicts() == {
+        "check_a.py::test_0": "passed",
+        "pkg/check_d.py::test_0": "passed",
+    }
 
 
 def test_ids_are_relative_to_the_root_from_any_directory(project):

@@ -14,7 +14,9 @@ def shown(project, *arguments):
 
 
 def test_layers_apply_in_order_and_each_value_names_its_layer(project):
-    project.policy("{ jobs = 2, timeouts = { test = 1, exit = 1 }, env = { A = '1' } }", "site/a.lua")
+    project.policy(
+        "{ jobs = 2, timeouts = { test = 1, exit = 1 }, env = { A = '1' } }", "site/a.lua"
+    )
     project.policy("{ extends = 'a', jobs = 3, stop = { aborts = false } }", "site/b.lua")
     project.policy("function(host) return { extends = 'site/a.lua', shard_size = host.cpus } end")
     flags = "--per-test-timeout", "9", "--unset", "A", "--retry-attempts", "1"
@@ -48,7 +50,10 @@ def test_lists_replace_and_false_removes_a_whole_table(project):
     [
         ("timeout = {},", "unknown key 'timeout': did you mean 'timeouts'?"),
         ("timeouts = { tset = 1 },", "unknown key 'timeouts.tset': did you mean 'test'?"),
-        ("timeouts = { test = '9' },", 'timeouts.test must be a number of seconds above 0, not "9"'),
+        (
+            "timeouts = { test = '9' },",
+            'timeouts.test must be a number of seconds above 0, not "9"',
+        ),
         ("timeouts = 9,", "timeouts must be a table"),
         ("jobs = false,", "jobs must be a whole number from 1"),
         ("env = { A = 1 },", "env.A must be a string, or false to unset it"),
@@ -134,4 +139,6 @@ def test_the_examples_run(project, example):
 def test_the_manuals_example_loads(project):
     manual = (REPOSITORY / "docs/policies.md").read_text()
     project.write("policy.lua", re.search(r"```lua\n(.*?)```", manual, re.S)[1])
-    assert project.outlast("policy", "check", "policy.lua").stdout == "ok: default, then policy.lua\n"
+    assert (
+        project.outlast("policy", "check", "policy.lua").stdout == "ok: default, then policy.lua\n"
+    )

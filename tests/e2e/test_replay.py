@@ -23,7 +23,10 @@ def replay(project, history, rules="{}", as_json=True):
     records = [{"event": "run", "format": 1, **run}, launch]
     for index, letter in enumerate(history):
         if letter == "|":
-            records += [{"event": "stop", "rule": "x", "reason": "x"}, {**launch, "time": 1000 + index}]
+            records += [
+                {"event": "stop", "rule": "x", "reason": "x"},
+                {**launch, "time": 1000 + index},
+            ]
         elif letter != " ":
             test = {"node": f"f{history.count(' ', 0, index)}.py::t{index}", "time": 1001 + index}
             attempts = ATTEMPTS[letter]
@@ -96,6 +99,8 @@ def test_the_answer_in_words(project):
 def test_a_new_signature_is_matched_against_the_saved_output(project):
     project.write_cases("test_a.py", "assert 'RNG drift' == 0", "print('RNG', 'drifted'); 1 / 0")
     project.run_once("test_a.py", expect=1)
-    policy = "{ signatures = { rng = 'RNG drifted' }, stop = { r = stop.on { signature = 'rng' } } }"
+    policy = (
+        "{ signatures = { rng = 'RNG drifted' }, stop = { r = stop.on { signature = 'rng' } } }"
+    )
     done = project.outlast("policy", "replay", "run", *project.policy(policy), "--json")
     assert json.loads(done.stdout)["stop"]["node"] == "test_a.py::test_1"

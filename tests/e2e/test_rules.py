@@ -81,7 +81,9 @@ def test_a_rule_can_defer_the_rest_of_a_file(project, mode):
 
 
 def test_stop_on_judges_an_attempt_before_any_retry(project):
-    project.write_cases("test_a.py", "raise RuntimeError('HIP error: invalid device function')", "0")
+    project.write_cases(
+        "test_a.py", "raise RuntimeError('HIP error: invalid device function')", "0"
+    )
     rule = "stop.on { signature = 'invalid-device-function' }"
     project.run("test_a.py", *project.policy(f"{{ stop = {{ no_kernel = {rule} }} }}"), expect=5)
     assert [r["attempts"] for r in project.results().values()] == [1, 0]
@@ -90,7 +92,9 @@ def test_stop_on_judges_an_attempt_before_any_retry(project):
 
 def test_any_function_can_stop_the_run(project):
     project.write_cases("test_a.py", "pass", "pytest.skip()", "pass")
-    rule = "function(r, run) return run.counts.skipped > 0 and run.completed .. ' to ' .. r.node end"
+    rule = (
+        "function(r, run) return run.counts.skipped > 0 and run.completed .. ' to ' .. r.node end"
+    )
     project.run("test_a.py", *project.policy(f"{{ stop = {{ mine = {rule} }} }}"), expect=5)
     assert project.stop()["reason"] == "2 to test_a.py::test_1"
 

@@ -3,6 +3,7 @@
 import hashlib
 
 import pytest
+from harness import PYTHON
 
 IDS = [
     "test_a.py::test_bwd1",
@@ -142,8 +143,9 @@ def test_selecting_nothing_is_an_exit_of_its_own_but_an_empty_shard_is_not(suite
 
 
 def test_collecting_without_out_leaves_no_folder(suite):
-    arguments = [a for a in suite.run_command(".", "--collect-only") if a not in ("--out", "run")]
-    assert suite.outlast(*arguments).stdout.splitlines() == IDS
+    assert (
+        suite.outlast("run", ".", "--collect-only", "--python", PYTHON).stdout.splitlines() == IDS
+    )
     assert list(suite.path.glob("outlast-*")) == []
 
 

@@ -171,5 +171,7 @@ def test_only_real_faults_of_bad_attempts_count(project):
 
 def test_a_sites_signature_beats_a_built_in_one(project):
     texts = ["HIP error: invalid argument in rng", "HIP error: invalid argument"]
-    results = fail_with(project, texts, "raise OSError(TEXTS[n])", "signatures = { rng = 'in rng' }")
+    results = fail_with(
+        project, texts, "raise OSError(TEXTS[n])", "signatures = { rng = 'in rng' }"
+    )
     assert [r["signature"] for r in results] == ["rng", "hip-error"]

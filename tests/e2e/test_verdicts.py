@@ -188,8 +188,9 @@ def test_items_that_share_an_id_pass_only_together(project):
     project.write(
         "conftest.py",
         """
-        def pytest_collection_modifyitems(items):
-            items[1]._nodeid = items[0].nodeid
+        def pytest_pycollect_makeitem(collector, name, obj):
+            if name == "test_1":
+                return pytest.Function.from_parent(collector, name="test_0", callobj=obj)
         """,
     )
     project.write_cases("test_a.py", "pass", "assert False", "pass")
