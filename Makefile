@@ -113,7 +113,7 @@ PYTHON_FOLDERS := src/pytest tests examples
 lint: $(BUILD)/embedded.inc
 	clang-format --dry-run -Werror $(C_FILES)
 	printf '%s\n' $(SOURCES) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(LANGUAGE)
-	luacheck -q $(LUA_FOLDERS)
+	luacheck -q $(LUA_FOLDERS) --exclude-files 'tests/samples/**'
 	$(LINT_TOOLS)/bin/lua-language-server --check=. --checklevel=Warning --logpath=$(BUILD)/luals
 	$(PYTHON) -m black -q --check --diff -l 100 $(PYTHON_FOLDERS)
 	$(PYTHON) -m flake8 $(PYTHON_FOLDERS)

@@ -147,6 +147,7 @@ end
 ---@field tests integer how many pytest found
 ---@field elsewhere integer how many of those selected are in other shards
 ---@field state? "error"|"skipped"
+---@field timeout? number the start-up deadline that it passed
 ---@field unmatched? string[] targets
 
 --- What each file collected on the present build.

@@ -25,7 +25,7 @@ function tables.sorted(map)
 end
 
 ---@param list any[]
----@return table<any, true?>
+---@return table<any, true>
 function tables.set(list)
   local set = {}
   for _, value in ipairs(list) do

@@ -69,6 +69,18 @@ function words.line(bytes, width)
   return line
 end
 
+--- The same, shortened in the middle: IDs differ at both ends.
+---@param bytes string
+---@param width integer
+---@return string
+function words.squeeze(bytes, width)
+  local line, tail = words.line(bytes), width // 2
+  if utf8.len(line) <= width or tail == 0 then
+    return words.line(line, width)
+  end
+  return words.line(line, width - tail) .. line:sub(utf8.offset(line, -tail))
+end
+
 ---@param line string
 ---@return string
 function words.trim(line)

@@ -24,6 +24,10 @@ function file.remove(path) end
 function file.kind(path) end
 
 ---@param path string
+---@return string? # with no symbolic links; nil if there is no such file
+function file.real_path(path) end
+
+---@param path string
 ---@return boolean
 function file.is_executable(path) end
 

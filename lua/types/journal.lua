@@ -32,9 +32,11 @@ function journal.records(path, node) end
 ---@field signal? string that ended it, unless outlast sent it
 ---@field exit_status? integer if the process exited during it
 ---@field phase? "setup"|"call"|"teardown" in which the process died or hung
+---@field inherited? boolean it tore down a fixture that only earlier tests had used
 ---@field signature? string
 ---@field message? string
 ---@field output? string
+---@field reason? string only for an incident or a listing
 
 --- A test's verdict.
 ---@class outlast.Result

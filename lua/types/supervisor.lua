@@ -16,12 +16,13 @@ local supervisor = {}
 ---@field earlier? outlast.Table where the attempts of earlier launches are
 ---@field splittable? boolean
 ---@field alone? boolean
+---@field expendable? boolean
 
 ---@class outlast.Listing: outlast.Attempt
 ---@field suite string
 ---@field nodes? string[]
 ---@field state? "error"|"skipped"
----@field reason? string "usage" if pytest or its arguments are at fault
+---@field reason? string "usage" (pytest or its arguments), "timeout", "death" or "no-worker"
 ---@field importing? string the conftest during which the worker died
 
 ---@class outlast.Activity

@@ -3,6 +3,7 @@
 #include "bind/bind.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -47,6 +48,13 @@ static int kind(lua_State *L)
     if (stat(luaL_checkstring(L, 1), &status) != 0)
         return 0;
     lua_pushstring(L, S_ISDIR(status.st_mode) ? "folder" : "file");
+    return 1;
+}
+
+static int real_path(lua_State *L)
+{
+    char resolved[PATH_MAX];
+    lua_pushstring(L, realpath(luaL_checkstring(L, 1), resolved));
     return 1;
 }
 
@@ -124,6 +132,7 @@ int bind_open_file(lua_State *L)
         {"make_folder", make_folder},
         {"remove", remove_path},
         {"kind", kind},
+        {"real_path", real_path},
         {"is_executable", is_executable},
         {"list", list},
         {"free_bytes", free_bytes},

@@ -63,6 +63,7 @@ static int add(lua_State *L)
     Batch model = {.recipe = lua_touserdata(L, -1)};
     model.splittable = flag_field(L, 2, "splittable");
     model.alone = flag_field(L, 2, "alone");
+    model.expendable = flag_field(L, 2, "expendable");
     model.listing = !flag_field(L, 2, "nodes");
     Table *earlier = flag_field(L, 2, "earlier") ? bind_check_results(L, -1) : NULL;
 

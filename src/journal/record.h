@@ -46,6 +46,7 @@ typedef struct Record {
     const char *worker;
     const char *output; /* a path within the run folder */
     long reruns;        /* made inside the attempt by a pytest plugin */
+    bool inherited;     /* it tore down a fixture that only earlier tests had used */
     bool retry;         /* another attempt is to follow */
     bool suspect;       /* of having taken the host down */
     long format;
@@ -54,6 +55,7 @@ typedef struct Record {
 
     /* From agents only. */
     const char *traceback;
+    const char *log;       /* output that pytest had kept to itself */
     const char *importing; /* the file that it is about to import */
     bool spent;            /* the process is unfit for another test */
 

@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { SYNC_NANOSECONDS = 200000000, SECOND = 1000000000 };
+enum { SYNC_NANOSECONDS = 50000000, SECOND = 1000000000 };
 
 struct Writer {
     char *path;

@@ -16,6 +16,7 @@
 
 enum { CHANNEL = 3, STACKS = 4 };
 static const double STACKS_SECONDS = 2;
+static const double LINGER_SECONDS = 0.5;
 
 /* The child's ends of its connections. */
 typedef struct Ends {
@@ -122,6 +123,7 @@ void child_climb(Child *child, Rung rung, double now)
 {
     if (rung <= child->rung)
         return;
+    child->wedged = child->rung == RUNG_KILL && child->control >= 0;
     child->rung = rung;
     switch (rung) {
     case RUNG_STACKS:
@@ -141,30 +143,32 @@ void child_climb(Child *child, Rung rung, double now)
         child->deadline = now + child->patience.kill;
         break;
     default:
-        child->wedged = true;
+        child->deadline = now + LINGER_SECONDS;
     }
 }
 
-static void reap_keeper(Child *child)
+static void reap_keeper(Child *child, double now)
 {
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(child->keeper, &status, 0)); /* it is already exiting */
-    child->rung = RUNG_GONE;
+    file_close(&child->control);
     child->unkept = status != 0;
     if (!child->reported)
         child->status = status;
     child->reported = true;
+    bool terminated = child_signal(child) && WTERMSIG(child->status) == SIGTERM;
+    child_climb(child, terminated ? RUNG_LINGER : RUNG_GONE, now);
 }
 
 static void hear_keeper(Child *child, double now)
 {
-    while (child->rung != RUNG_GONE) {
+    while (child->control >= 0) {
         ssize_t got = read(child->control, &child->status, sizeof child->status);
         if (got == sizeof child->status) {
             child->reported = true;
             child_climb(child, RUNG_KILL, now);
         } else if (got == 0) {
-            reap_keeper(child);
+            reap_keeper(child, now);
         } else if (errno != ECONNRESET) {
             /* ECONNRESET only says that it left an order unread. Its report may follow. */
             return;
@@ -176,7 +180,7 @@ bool child_advance(Child *child, double now)
 {
     static const Rung next[] = {
         [RUNG_STACKS] = RUNG_TERMINATE, [RUNG_INTERRUPT] = RUNG_KILL, [RUNG_TERMINATE] = RUNG_KILL,
-        [RUNG_KILL] = RUNG_GONE,        [RUNG_GONE] = RUNG_GONE,
+        [RUNG_KILL] = RUNG_GONE,        [RUNG_LINGER] = RUNG_GONE,    [RUNG_GONE] = RUNG_GONE,
     };
     hear_keeper(child, now);
     if (now >= child->deadline)

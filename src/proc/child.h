@@ -29,6 +29,7 @@ typedef enum Rung {
     RUNG_INTERRUPT, /* SIGINT, on which pytest tears its fixtures down; then killed */
     RUNG_TERMINATE, /* SIGTERM to the whole tree; then killed */
     RUNG_KILL,      /* SIGKILL to the whole tree; then given up on */
+    RUNG_LINGER,    /* dead of somebody else's SIGTERM, which may be on its way to us too */
     RUNG_GONE,
 } Rung;
 

@@ -23,11 +23,16 @@ OVERRIDES = {
     "reruns": 0,
     "force_reruns": None,
     "maxfail": 0,
+    "lf": False,
     "stepwise": False,
     "stepwise_skip": False,
     "usepdb": False,
     "trace": False,
 }
+
+
+class Enough(pytest.exit.Exception):  # type: ignore[name-defined,misc]
+    """Ends pytest early, when it has done all that was wanted."""
 
 
 class Discard(io.TextIOBase):
@@ -53,7 +58,7 @@ class Plugin:
         if not self._answered:
             trouble = self._trouble or RuntimeError("pytest ended before it had collected")
             self.answer(**describe_exception(trouble, "error"))
-        elif self._trouble:
+        elif self._trouble and not isinstance(self._trouble, Enough):
             self.channel.send("progress", **describe_exception(self._trouble, "error"))
             sys.exit(1)
 
@@ -65,7 +70,7 @@ class Plugin:
         if outcome.excinfo and not self._trouble:
             self._trouble = outcome.excinfo[1]
 
-    @pytest.hookimpl(hookwrapper=True)
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_cmdline_parse(self) -> Wrapper:
         self._note_trouble((yield))
 
@@ -87,6 +92,18 @@ class Plugin:
 
     def adjust(self, config: pytest.Config) -> None:
         """A subclass's chance to change what is collected."""
+
+    def passes_over(self, file: pytest.File) -> bool:
+        """Whether a file that pytest has come to is left unread."""
+        raise NotImplementedError
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Any:
+        # In pytest 7 a package is a kind of file, though it collects other files.
+        if isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package):
+            if self.passes_over(collector):
+                return pytest.CollectReport(collector.nodeid, "passed", None, [])
+        return None
 
     @pytest.hookimpl(trylast=True)
     def pytest_configure(self, config: pytest.Config) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import traceback
 from typing import Any
 
@@ -9,6 +10,7 @@ import pytest
 
 MESSAGE_LIMIT = 16_000
 TRACEBACK_LIMIT = 64_000
+DOCTEST_COMPLAINT = re.compile(r"^(?:Expected(?::| nothing)(?:\n.+)*|UNEXPECTED EXCEPTION.*)", re.M)
 
 
 def _clip(text: str, limit: int) -> str:
@@ -36,14 +38,18 @@ def _exception_text(report: Any) -> str:
         return "\n".join(crash.message for crash in crashes if crash)
     if hasattr(representation, "errorstring"):  # a missing fixture
         return str(representation.errorstring)
+    if doctest := DOCTEST_COMPLAINT.search(report.longreprtext):
+        return "doctest: " + " ".join(doctest[0].split())
     lines = report.longreprtext.splitlines()
     marked = [line[1:].strip() for line in lines if line.startswith("E   ")]
     return "\n".join(marked[-1:] + marked[:-1] or lines)
 
 
-def describe_failure(report: Any, state: str) -> dict[str, str]:
-    sections = "".join(f"\n\n{title}:\n{text}" for title, text in report.sections)
-    return _fields(state, _exception_text(report), report.longreprtext + sections)
+def describe_failure(report: Any) -> dict[str, str]:
+    state = "error" if report.when in ("collect", "setup", "teardown") else "failed"
+    log = "".join(f"{title}:\n{text}\n" for title, text in report.sections)
+    fields = _fields(state, _exception_text(report), report.longreprtext)
+    return {**fields, "log": _clip(log, TRACEBACK_LIMIT)}
 
 
 def describe_skip(report: Any) -> dict[str, str]:

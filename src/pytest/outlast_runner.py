@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 from outlast_channel import Channel, identity
-from outlast_plugin import Plugin
+from outlast_plugin import Plugin, Wrapper
 from outlast_reports import describe_exception, describe_failure, describe_skip
 
 # One test can fail thousands of subtests.
@@ -38,26 +38,39 @@ class Surroundings:
         sys.stdin, sys.stdout, sys.stderr = self._streams
         try:
             closed = any(getattr(stream, "closed", False) for stream in self._streams)
-        except ValueError:  # detached
+            os.set_blocking(1, True)
+        except (ValueError, OSError):  # detached, or closed
             return False
         return not closed and all(identity(n) == was for n, was in self._descriptors.items())
 
 
 class Runner(Plugin):
-    def __init__(self, channel: Channel, request: dict[str, str]) -> None:
+    def __init__(self, channel: Channel, request: dict[str, Any]) -> None:
         super().__init__(channel)
         self._suite = request["suite"]
         self._path = Path(request["path"])
+        self._collectors: list[str] = request["collectors"]
         self._collection: dict[str, str] = {}
         self._surroundings = Surroundings()
+        self._item: pytest.Item | None = None
         self._phase = ""
         self._outcome: dict[str, str] = {}
         self._failures = 0
+        self._unlogged: pytest.TestReport | None = None  # a failure that pytest has only made
+        self._told: pytest.TestReport | None = None  # one that was sent before it was logged
 
     def adjust(self, config: pytest.Config) -> None:
-        # Paths among the arguments have had their say in the survey.
-        config.args = [str(self._path)]
+        # Paths among the arguments have had their say in the survey. pytest takes no path with a
+        # bracket, so such a file is reached from a folder above it.
+        path = os.path.relpath(self._path)
+        while "[" in path:
+            path = os.path.dirname(path)
+        config.args = [os.path.join(".", path)]
         config.option.pyargs = False
+
+    def passes_over(self, file: pytest.File) -> bool:
+        # Naming a file makes pytest look for tests in it, even if it was only to have doctests.
+        return file.path != self._path or type(file).__name__ not in self._collectors
 
     def pytest_sessionstart(self) -> None:
         self._surroundings = Surroundings()  # now with pytest's own descriptors
@@ -66,7 +79,7 @@ class Runner(Plugin):
         if self._collection.get("state") == "error":
             return
         if report.failed:
-            self._collection = describe_failure(report, "error")
+            self._collection = describe_failure(report)
         elif report.skipped:
             self._collection = describe_skip(report)
 
@@ -102,6 +115,7 @@ class Runner(Plugin):
         spent = False
         try:
             for item, following in zip(items, [*items[1:], successor]):
+                self._item = item
                 self._enter("setup")
                 item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         except BaseException as error:  # KeyboardInterrupt, pytest.exit, a broken plugin
@@ -109,6 +123,7 @@ class Runner(Plugin):
             state = "failed" if self._phase == "call" else "error"
             self._fail({**describe_exception(error, state), "state": state})
             spent = True  # its fixtures were not torn down
+        self._item = self._unlogged = self._told = None
         spent = not self._surroundings.restore() or spent
         self.channel.send("finished", spent=spent, **self._outcome)
 
@@ -122,30 +137,54 @@ class Runner(Plugin):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self) -> None:
+        # pytest-rerunfailures holds reports back until after the teardown, which may crash.
+        if self._unlogged:
+            self.channel.send("progress", **describe_failure(self._unlogged))
+            self._told, self._unlogged = self._unlogged, None
         self._enter("teardown")
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self) -> Wrapper:
+        outcome = yield
+        if not outcome.excinfo and outcome.get_result().failed:
+            self._unlogged = outcome.get_result()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Wrapper:
+        """pytest charges a fixture's teardown to whichever test comes last in its scope."""
+        user = self._item
+
+        def before_teardown() -> None:
+            uses = getattr(self._item, "fixturenames", [])
+            sound = not self._failures and not self._told
+            if sound and self._item not in (None, user) and request.fixturename not in uses:
+                self.channel.send("progress", inherited=True)
+
+        yield
+        if request.scope != "function":
+            request.addfinalizer(before_teardown)
 
     def _leave_if_forked(self, failed: bool) -> None:
         """A test's forked child that returns into pytest must not go on to act as the worker."""
         if self.channel.in_forked_child():
             os._exit(int(failed))
 
-    def _fail(self, failure: dict[str, str]) -> None:
+    def _fail(self, failure: dict[str, str], told: bool = False) -> None:
         """The first failure decides, and is sent at once: teardown may yet crash."""
         self._failures += 1
         if self._failures == 1:
             self._outcome = {"state": failure["state"], "message": failure["message"]}
-            self.channel.send("progress", **failure)
-        elif self._failures <= TRACEBACKS_PER_TEST:
-            self.channel.send("progress", traceback=failure.get("traceback"))
+        if not told and self._failures <= TRACEBACKS_PER_TEST:
+            self.channel.send("progress", **{**failure, **self._outcome})
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._leave_if_forked(report.failed)
+        self._unlogged = None
         if report.outcome == "rerun":
-            self.channel.send("progress", reruns=1, traceback=report.longreprtext)
+            self.channel.send("progress", reruns=1)
         elif report.failed:
-            state = "error" if report.when in ("setup", "teardown") else "failed"
-            self._fail(describe_failure(report, state))
+            self._fail(describe_failure(report), told=report is self._told)
         elif self._failures or report.when == "teardown":
             pass  # a method whose subtest failed is itself reported as passed
         elif report.skipped:

@@ -18,8 +18,18 @@ from typing import Any
 
 import pytest
 from outlast_channel import Channel
-from outlast_plugin import Plugin
-from outlast_reports import describe_failure
+from outlast_plugin import Enough, Plugin, Wrapper
+from outlast_reports import describe_exception, describe_failure
+
+NO_TESTS_RUN = {
+    "collectonly": "--collect-only",
+    "setupplan": "--setup-plan",
+    "setuponly": "--setup-only",
+    "showfixtures": "--fixtures",
+    "show_fixtures_per_test": "--fixtures-per-test",
+    "markers": "--markers",
+    "help": "--help",
+}
 
 
 def _digest(path: Path) -> str:
@@ -81,9 +91,18 @@ class Survey(Plugin):
         self._root: str | None = request.get("root")
         self._deadly: list[str] = request["deadly"]
         self._without_conftests: bool = request["without_conftests"]
-        self._files: dict[Path, None] = {}
+        self._files: dict[Path, list[str]] = {}  # with their collectors' class names
         self._conftests: set[Path] = set()
+        self._with_options: list[str] = []
+        self._broken: dict[Path, str] = {}
         self._problem: dict[str, str] = {}
+
+    def adjust(self, config: pytest.Config) -> None:
+        for option, flag in NO_TESTS_RUN.items():
+            if getattr(config.option, option, None):
+                advice = "To list tests, use outlast's own --collect-only"
+                self._trouble = pytest.UsageError(f"{flag} would give no verdicts. {advice}")
+                raise self._trouble
 
     def pytest_addoption(self, pluginmanager: Any) -> None:
         """Passes over broken conftests. Each file under one then fails when it is collected, and
@@ -96,46 +115,61 @@ class Survey(Plugin):
                 self.channel.send("progress", importing=str(path))
                 try:
                     return import_conftest(path, *arguments, **options)
-                except BaseException:
+                except BaseException as error:
                     traceback.print_exc()
                     self._deadly.append(str(path))
+                    if not isinstance(error, pytest.skip.Exception):
+                        self._broken[path] = describe_exception(error, "error")["message"]
                 finally:
                     self.channel.send("progress", importing="")
             return types.ModuleType("conftest")
 
         pluginmanager._importconftest = import_or_pass_over
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_make_collect_report(self, collector: pytest.Collector) -> Any:
-        # In pytest 7 a package is a kind of file, though it collects other files.
-        if isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package):
-            self._files[collector.path] = None
-            return pytest.CollectReport(collector.nodeid, "passed", None, [])
-        return None
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        plugins = session.config.pluginmanager.get_plugins()
+        files = (getattr(p, "__file__", None) for p in plugins if hasattr(p, "pytest_addoption"))
+        self._with_options = sorted(
+            file for file in files if file and Path(file) in self._conftests
+        )
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        is_run = all(os.path.exists(collection_path / name) for name in ("journal.jsonl", "agent"))
+        return is_run or None
+
+    def passes_over(self, file: pytest.File) -> bool:
+        self._files.setdefault(file.path, []).append(type(file).__name__)
+        return True
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            self._problem = describe_failure(report, "error")
+            self._problem = describe_failure(report)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        if self._problem:
-            self.answer(**self._problem)
-            return True
-        config, files = session.config, list(self._files)
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, config: pytest.Config) -> Wrapper:
+        """Ends the survey before a project's hooks are shown a list with no items in it."""
+        self.answer(**(self._problem or self._findings(config)))
+        self._trouble = Enough("the survey is over")
+        raise self._trouble
+        yield
+
+    def _findings(self, config: pytest.Config) -> dict[str, Any]:
+        files = list(self._files)
         root = Path(self._root) if self._root else _choose_root(config, files)
+        suites = {os.path.relpath(file, root): kinds for file, kinds in self._files.items()}
         sources = [*files, *self._conftests, *filter(None, [config.inipath])]
-        build = {
-            "python": platform.python_version(),
-            "pytest": pytest.__version__,
-            "commit": _commit(root),
-            "packages": _packages(),
-            "files": {os.path.relpath(path, root): _digest(path) for path in sources},
+        return {
+            "root": str(root),
+            # Naming a conftest makes pytest load it early enough for its options to be known.
+            "arguments": _frozen_arguments(config, root) + self._with_options,
+            "suites": list(suites),
+            "collectors": {suite: kinds for suite, kinds in suites.items() if kinds != ["Module"]},
+            "broken": {os.path.relpath(path, root): why for path, why in self._broken.items()},
+            "build": {
+                "python": platform.python_version(),
+                "pytest": pytest.__version__,
+                "commit": _commit(root),
+                "packages": _packages(),
+                "files": {os.path.relpath(path, root): _digest(path) for path in sources},
+            },
         }
-        self.answer(
-            root=str(root),
-            arguments=_frozen_arguments(config, root),
-            suites=[os.path.relpath(file, root) for file in files],
-            build=build,
-        )
-        return True

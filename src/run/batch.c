@@ -9,6 +9,7 @@ Batch *batch_like(const Batch *model)
     batch->listing = model->listing;
     batch->splittable = model->splittable;
     batch->alone = model->alone;
+    batch->expendable = model->expendable;
     return batch;
 }
 
@@ -39,9 +40,11 @@ void batch_advance(Batch *batch)
     result_free(&task->result);
 }
 
-Batch *batch_split_current(Batch *batch)
+Batch *batch_split_retry(Batch *batch)
 {
     Batch *part = batch_like(batch);
+    part->apart = true;
+    part->recipe->retries_apart++;
     arrput(part->tasks, batch->tasks[batch->next++]);
     return part;
 }
@@ -83,6 +86,7 @@ void batch_free(Batch *batch)
 {
     while (batch_remaining(batch) > 0)
         batch_advance(batch);
+    batch->recipe->retries_apart -= batch->apart;
     arrfree(batch->tasks);
     free(batch);
 }

@@ -14,6 +14,7 @@ typedef struct Recipe {
     Command command;
     int workers;       /* alive now */
     int failed_starts; /* since a worker last got as far as a test */
+    int retries_apart; /* batches with `apart` set */
     char *deferred;    /* why its remaining tests are set aside, or NULL */
 } Recipe;
 
@@ -32,6 +33,8 @@ typedef struct Batch {
     bool listing;    /* it has no tasks: its worker only says what it collects */
     bool splittable; /* idle workers may take a part */
     bool alone;      /* no other worker may be alive meanwhile */
+    bool apart;      /* a retry that was taken from a kept worker, which waits for it */
+    bool expendable; /* a listing that gets one try, whose failure is no incident */
 } Batch;
 
 typedef TAILQ_HEAD(Queue, Batch) Queue;
@@ -50,8 +53,10 @@ Task *batch_current(const Batch *batch);
 /* The current task is done. */
 void batch_advance(Batch *batch);
 
-/* Move the current task, or the last `count` tasks, into a batch of their own. */
-Batch *batch_split_current(Batch *batch);
+/* Moves the current task into a batch `apart`. */
+Batch *batch_split_retry(Batch *batch);
+
+/* Moves the last `count` tasks into a batch of their own. */
 Batch *batch_split_tail(Batch *batch, size_t count);
 
 /* Gives each task its position in the array `collected`. Those that are not in it are moved into

@@ -9,17 +9,17 @@ static size_t least(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-void capture_add(Capture *capture, const Buffer *printed)
+void capture_add(Capture *capture, const char *bytes, size_t length)
 {
-    if (printed->length == 0)
+    if (length == 0)
         return;
-    size_t to_head = least(printed->length, capture->limits.head - capture->head.length);
-    buffer_add(&capture->head, printed->data, to_head);
-    buffer_add(&capture->tail, printed->data + to_head, printed->length - to_head);
+    size_t to_head = least(length, capture->limits.head - capture->head.length);
+    buffer_add(&capture->head, bytes, to_head);
+    buffer_add(&capture->tail, bytes + to_head, length - to_head);
     /* Trimming only at twice the limit moves each byte at most once. */
     if (capture->tail.length > 2 * capture->limits.tail)
         buffer_drop(&capture->tail, capture->tail.length - capture->limits.tail);
-    capture->total += printed->length;
+    capture->total += length;
     capture->unsaved = true;
 }
 

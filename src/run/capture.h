@@ -19,7 +19,7 @@ typedef struct Capture {
     bool unsaved;
 } Capture;
 
-void capture_add(Capture *capture, const Buffer *printed);
+void capture_add(Capture *capture, const char *bytes, size_t length);
 
 /* Keeps a traceback or the like apart from the output, where a flood cannot push it out. */
 void capture_note(Capture *capture, const char *title, const char *text);

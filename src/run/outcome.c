@@ -71,31 +71,52 @@ void outcome_listed(Worker *worker, const Record *collected)
     hand_over_listing(worker, &listing);
 }
 
-static void record_incident(Worker *worker, const char *reason)
+static Record describe_incident(Worker *worker, const char *reason, Buffer *words)
 {
-    Recipe *recipe = worker->batch->recipe;
-    Buffer words = {0};
     Record incident = describe_span(worker, "incident");
     incident.reason = reason;
-    incident.suite = recipe->suite;
-    describe_death(worker, &incident, &words);
+    incident.suite = worker->batch->recipe->suite;
+    describe_death(worker, &incident, words);
     classify(worker, &incident);
-    run_announce(worker->run, &incident);
+    return incident;
+}
 
-    if (worker->batch->listing && run_has_given_up(worker->run, recipe)) {
-        Record listing = incident;
-        listing.event = "collected";
-        listing.state = STATE_ERROR;
-        listing.importing = worker->span.importing;
-        hand_over_listing(worker, &listing);
-    }
+static void record_incident(Worker *worker, const char *reason)
+{
+    Buffer words = {0};
+    Record incident = describe_incident(worker, reason, &words);
+    if (!worker->batch->expendable)
+        run_announce(worker->run, &incident);
+    buffer_free(&words);
+}
+
+static void give_up_listing(Worker *worker)
+{
+    const char *reason = worker->ending == ENDING_OVERDUE ? "timeout" : "death";
+    Buffer words = {0};
+    Record listing = describe_incident(worker, worker->child.keeper ? reason : "no-worker", &words);
+    listing.event = "collected";
+    listing.state = STATE_ERROR;
+    listing.importing = worker->span.importing;
+    hand_over_listing(worker, &listing);
     buffer_free(&words);
 }
 
 void outcome_failed_start(Worker *worker)
 {
-    worker->batch->recipe->failed_starts++;
+    const Batch *batch = worker->batch;
+    batch->recipe->failed_starts++;
     record_incident(worker, "start");
+    if (batch->listing && (batch->expendable || run_has_given_up(worker->run, batch->recipe)))
+        give_up_listing(worker);
+}
+
+void outcome_died_idle(Worker *worker)
+{
+    if (worker->attempts == 0)
+        outcome_failed_start(worker);
+    else
+        record_incident(worker, "between-tests");
 }
 
 void outcome_exited(Worker *worker)
@@ -135,12 +156,13 @@ static Record describe_attempt(Worker *worker)
     attempt.number = task->result.attempts + 1;
     attempt.state = worker->span.state == STATE_NONE ? STATE_ERROR : worker->span.state;
     attempt.reruns = worker->span.reruns;
+    attempt.inherited = worker->span.inherited;
     return attempt;
 }
 
 /* Journals the attempt and, unless it is to be retried, the result. A task to be retried stays
  * first in the batch, for the next process; if this one is kept, it gets a batch of its own. */
-static bool close_attempt(Worker *worker, Record *attempt, bool fit)
+static Sequel close_attempt(Worker *worker, Record *attempt, bool fit)
 {
     Run *run = worker->run;
     bool bad = record_state_is_failure(attempt->state);
@@ -159,14 +181,16 @@ static bool close_attempt(Worker *worker, Record *attempt, bool fit)
         Record result = result_record(&task->result, task->node);
         run_announce(run, &result);
         batch_advance(worker->batch);
-    } else if (kept) {
-        Batch *retry = batch_split_current(worker->batch);
-        TAILQ_INSERT_HEAD(&run->queue, retry, link);
+        return kept ? SEQUEL_GO_ON : SEQUEL_RETIRE;
     }
-    return kept;
+    if (!kept || batch_remaining(worker->batch) == 1)
+        return SEQUEL_RETIRE;
+    Batch *retry = batch_split_retry(worker->batch);
+    TAILQ_INSERT_HEAD(&run->queue, retry, link);
+    return SEQUEL_WAIT;
 }
 
-bool outcome_finished(Worker *worker, bool fit)
+Sequel outcome_finished(Worker *worker, bool fit)
 {
     Record attempt = describe_attempt(worker);
     return close_attempt(worker, &attempt, fit);
@@ -177,10 +201,7 @@ void outcome_died_testing(Worker *worker)
     const Span *span = &worker->span;
     if (!span->phase) {
         outcome_abandoned(worker, "not-begun");
-        if (worker->attempts == 0)
-            outcome_failed_start(worker);
-        else
-            record_incident(worker, "between-tests");
+        outcome_died_idle(worker);
         return;
     }
 

@@ -11,9 +11,14 @@ void outcome_listed(Worker *worker, const Record *collected);
 /* The worker died, hung or failed before its first test. */
 void outcome_failed_start(Worker *worker);
 
-/* The agent finished the current task. Returns whether the worker may have another, which it never
- * may unless it is `fit`. */
-bool outcome_finished(Worker *worker, bool fit);
+/* What a worker does after an attempt. */
+typedef enum Sequel { SEQUEL_GO_ON, SEQUEL_WAIT, SEQUEL_RETIRE } Sequel;
+
+/* The agent finished the current task. A worker that is not `fit` always retires. */
+Sequel outcome_finished(Worker *worker, bool fit);
+
+/* The worker died or hung between two tests. */
+void outcome_died_idle(Worker *worker);
 
 /* The worker died or hung after it was granted the current task. */
 void outcome_died_testing(Worker *worker);

@@ -7,7 +7,8 @@ static size_t spare_tasks(const Worker *worker)
 {
     const Batch *batch = worker->batch;
     if (!batch->splittable || batch->recipe->deferred || batch->recipe->failed_starts > 0 ||
-        worker->ending != ENDING_NONE || worker->state == WORKER_EXITING)
+        worker->ending != ENDING_NONE || worker->state == WORKER_WAITING ||
+        worker->state == WORKER_EXITING)
         return 0;
     size_t remaining = batch_remaining(batch);
     if (worker->state == WORKER_STARTING)

@@ -116,16 +116,29 @@ static void dismiss_unwanted(Supervisor *supervisor)
     }
 }
 
-static void start_workers(Supervisor *supervisor, size_t jobs)
+static size_t count_working(const Supervisor *supervisor)
 {
-    while (arrlenu(supervisor->workers) < jobs) {
-        Batch *batch = schedule_next(&supervisor->run, supervisor->workers);
-        if (!batch)
-            return;
-        Worker *worker = worker_start(&supervisor->run, batch);
+    size_t count = 0;
+    for (size_t i = 0; i < arrlenu(supervisor->workers); i++)
+        count += supervisor->workers[i]->state != WORKER_WAITING;
+    return count;
+}
+
+/* Puts one more worker to work, if it can. A waiting one comes before a new one. */
+static bool fill_slot(Supervisor *supervisor)
+{
+    for (size_t i = 0; i < arrlenu(supervisor->workers); i++)
+        if (worker_wake(supervisor->workers[i]))
+            return true;
+    bool crowded = count_working(supervisor) > 0;
+    for (Batch *batch; (batch = schedule_next(&supervisor->run, supervisor->workers));) {
+        Worker *worker = worker_start(&supervisor->run, batch, crowded);
         if (worker)
             arrput(supervisor->workers, worker);
+        if (worker || crowded)
+            return worker != NULL;
     }
+    return false;
 }
 
 static void sweep_strays(const Supervisor *supervisor)
@@ -199,7 +212,8 @@ bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *err
     supervisor->next_tick = run->now;
     while (run->now < supervisor->leave_at) {
         tick(supervisor);
-        start_workers(supervisor, jobs);
+        while (count_working(supervisor) < jobs && fill_slot(supervisor))
+            continue;
         if (arrlenu(supervisor->workers) == 0)
             break;
         serve_workers(supervisor);

@@ -41,7 +41,7 @@ static void take_output(Worker *worker)
 {
     Buffer printed = {0};
     child_read(&worker->child.output, &printed);
-    capture_add(&worker->span.capture, &printed);
+    capture_add(&worker->span.capture, printed.data, printed.length);
     buffer_free(&printed);
 }
 
@@ -66,7 +66,7 @@ static void end(Worker *worker, Ending ending, Rung rung)
 
 void worker_dismiss(Worker *worker, Rung rung, const char *reason)
 {
-    if (worker->child.reported)
+    if (worker->child.reported && worker->child.rung != RUNG_LINGER)
         return; /* it died first, and that stands */
     worker->dismissal = reason;
     end(worker, ENDING_DISMISSED, rung);
@@ -129,7 +129,8 @@ static void on_collected(Worker *worker, const Record *collected)
         retire(worker);
     } else {
         run_miss(worker->run, batch_split_uncollected(worker->batch, collected->nodes),
-                 "not-collected", "it was gone when its file was collected again");
+                 "not-collected",
+                 "its worker collected no such ID: does it change from process to process?");
         go_on(worker);
     }
 }
@@ -137,10 +138,26 @@ static void on_collected(Worker *worker, const Record *collected)
 static void on_finished(Worker *worker, const Record *finished)
 {
     worker->excused = finished->spent;
-    if (outcome_finished(worker, !finished->spent))
+    memory_assign(&worker->span.message, finished->message);
+    Sequel sequel = outcome_finished(worker, !finished->spent);
+    if (sequel == SEQUEL_GO_ON)
         go_on(worker);
+    else if (sequel == SEQUEL_WAIT)
+        enter(worker, WORKER_WAITING, INFINITY);
     else
         retire(worker);
+}
+
+bool worker_wake(Worker *worker)
+{
+    const Run *run = worker->run;
+    const Recipe *recipe = worker->batch->recipe;
+    bool awaited = recipe->retries_apart > 0 && !run->stopping && !run_has_given_up(run, recipe);
+    if (worker->state != WORKER_WAITING || worker->child.rung != RUNG_RUNNING || awaited)
+        return false;
+    worker->first_test_began += run->now - worker->span.began;
+    go_on(worker);
+    return true;
 }
 
 static void on_overdue(Worker *worker)
@@ -168,6 +185,7 @@ static const struct {
                         .awaited = "finished",
                         .on_awaited = on_finished,
                         .on_gone = outcome_died_testing},
+    [WORKER_WAITING] = {.doing = "waiting for a retry in", .on_gone = outcome_died_idle},
     [WORKER_EXITING] = {.doing = "exiting", .on_gone = outcome_exited},
 };
 
@@ -182,9 +200,12 @@ static void note_progress(Span *span, const Record *message)
         span->state = message->state;
     if (message->message)
         memory_assign(&span->message, message->message);
+    if (message->log)
+        capture_add(&span->capture, message->log, strlen(message->log));
     if (message->traceback)
         capture_note(&span->capture, "traceback", message->traceback);
     span->reruns += message->reruns;
+    span->inherited = span->inherited || message->inherited;
 }
 
 static void on_message(Worker *worker, const char *line, size_t length)
@@ -193,15 +214,17 @@ static void on_message(Worker *worker, const char *line, size_t length)
     const char *awaited = states[worker->state].awaited;
     Error ignored;
     bool parsed = parser_read(&worker->parser, line, length, &ignored);
-    if (parsed && record_is(message, "progress")) {
-        note_progress(&worker->span, message);
-    } else if (parsed && awaited && record_is(message, awaited)) {
-        note_progress(&worker->span, message);
-        take_output(worker); /* the agent is waiting, so this is all of this span's and no more */
-        states[worker->state].on_awaited(worker, message);
-    } else {
+    bool is_awaited = parsed && awaited && record_is(message, awaited);
+    if (!is_awaited && !(parsed && record_is(message, "progress"))) {
         end(worker, ENDING_GARBLED, RUNG_TERMINATE);
+        return;
     }
+    /* After an awaited message the agent waits, so this is all of the span's output and no more. */
+    if (is_awaited || message->log)
+        take_output(worker);
+    note_progress(&worker->span, message);
+    if (is_awaited)
+        states[worker->state].on_awaited(worker, message);
 }
 
 static void take_messages(Worker *worker)
@@ -281,7 +304,7 @@ double worker_watch(const Worker *worker, struct pollfd *watched)
     return child->rung == RUNG_RUNNING ? worker->span.deadline : child->deadline;
 }
 
-Worker *worker_start(Run *run, Batch *batch)
+Worker *worker_start(Run *run, Batch *batch, bool crowded)
 {
     Worker *worker = memory_zeroed(sizeof *worker);
     worker->run = run;
@@ -295,7 +318,8 @@ Worker *worker_start(Run *run, Batch *batch)
     if (child_start(&worker->child, &batch->recipe->command, run->settings.patience, &error))
         return worker;
     memory_assign(&worker->span.message, error.text);
-    outcome_failed_start(worker);
+    if (!crowded)
+        outcome_failed_start(worker);
     worker_free(worker);
     return NULL;
 }

@@ -1,9 +1,11 @@
-/* One process of the agent, taking one batch through three states:
+/* One process of the agent, taking one batch through these states:
  *
  *     STARTING --collected--> TESTING --nothing more to grant--> EXITING
  *
- * In each it can send a message, pass its deadline, or be gone. docs/architecture.md has the
- * protocol. What remains of the batch when the worker is gone returns to the front of the queue. */
+ * A worker that is kept after a bad attempt is WAITING while a fresh one makes the retry, so that
+ * tests still complete in their order. In each state it can send a message, pass its deadline, or
+ * be gone. docs/architecture.md has the protocol. What remains of the batch when the worker is gone
+ * returns to the front of the queue. */
 #ifndef OUTLAST_RUN_WORKER_H
 #define OUTLAST_RUN_WORKER_H
 
@@ -12,7 +14,12 @@
 
 #include <poll.h>
 
-typedef enum WorkerState { WORKER_STARTING, WORKER_TESTING, WORKER_EXITING } WorkerState;
+typedef enum WorkerState {
+    WORKER_STARTING,
+    WORKER_TESTING,
+    WORKER_WAITING,
+    WORKER_EXITING
+} WorkerState;
 
 /* Why the supervisor is ending a worker. From then on its messages count for nothing. */
 typedef enum Ending {
@@ -35,6 +42,7 @@ typedef struct Span {
     State state;
     char *message;
     long reruns;
+    bool inherited;
 } Span;
 
 typedef struct Worker {
@@ -58,8 +66,12 @@ typedef struct Worker {
 
 enum { WORKER_DESCRIPTORS = 4 };
 
-/* Takes the batch. Returns NULL if no process could be made, which counts as a failed start. */
-Worker *worker_start(Run *run, Batch *batch);
+/* Takes the batch. If no process can be made, requeues it and returns NULL. That counts as a failed
+ * start, unless we are `crowded`: other workers are alive, and will give back what they hold. */
+Worker *worker_start(Run *run, Batch *batch, bool crowded);
+
+/* Lets a waiting worker go on, if its wait is over. Returns whether it did. */
+bool worker_wake(Worker *worker);
 
 /* Fills in WORKER_DESCRIPTORS entries to poll, and returns its next deadline. */
 double worker_watch(const Worker *worker, struct pollfd *watched);

@@ -64,6 +64,68 @@ def test_a_broken_conftest_costs_only_the_files_below_it(project, conftest, stat
     project.write_cases("good/test_b.py", "pass")
     project.run(".", *project.policy("{ start_attempts = 1 }"), expect=int(state == "error"))
     assert project.verdicts() == {"bad/test_a.py": state, "good/test_b.py::test_0": "passed"}
+    assert "pytest ended" not in project.results()["bad/test_a.py"]["message"]
+
+
+YAML = """
+    class Case(pytest.Item):
+        def runtest(self): assert self.path.read_text() == "good"
+    class Cases(pytest.File):
+        def collect(self): yield Case.from_parent(self, name="case")
+    def pytest_collect_file(parent, file_path):
+        if file_path.suffix == ".yaml": return Cases.from_parent(parent, path=file_path)
+    def pytest_collection_modifyitems(items): items[0].add_marker("first")
+"""
+
+
+def test_a_conftests_own_kind_of_file_is_run(project):
+    project.write("conftest.py", YAML)
+    project.write("a.yaml", "good")
+    project.write("b.yaml", "bad")
+    project.run_once(".", expect=1)
+    assert project.verdicts() == {"a.yaml::case": "passed", "b.yaml::case": "failed"}
+
+
+def test_tests_that_only_a_broken_conftest_could_find_are_not_lost_in_silence(project):
+    project.write("sub/conftest.py", "    import not_installed" + YAML)
+    project.write("sub/a.yaml", "bad")
+    project.write_cases("test_a.py", "pass")
+    project.run(".", expect=1)
+    (incident,) = project.report()["incidents"]
+    assert "sub/conftest.py" in incident["message"] and "not_installed" in incident["message"]
+
+
+def test_an_option_from_one_targets_conftest_is_known_to_every_worker(project):
+    project.write("a/conftest.py", "def pytest_addoption(parser): parser.addoption('--device')")
+    project.write_cases("a/test_a.py", "pass")
+    project.write_cases("b/test_b.py", "pass")
+    project.run("a", "b", "--", "--device=gpu")
+    assert project.states() == ["passed", "passed"]
+
+
+def test_a_module_with_doctests_gets_no_other_tests_and_run_folders_get_none(project):
+    (project.path / "util.py").write_text('""">>> 1 + 1\n3\n"""\ndef test_connection(host): pass')
+    project.run_once(".", "--", "--doctest-modules", expect=1)
+    assert project.verdicts() == {"util.py::util": "failed"}
+    assert project.results()["util.py::util"]["message"] == "doctest: Expected: 3 Got: 2"
+    assert project.report()["empty_files"] == []
+
+
+def test_paths_can_hold_brackets_and_spaces(project):
+    names = ["gfx[1250]/test_a.py", "my tests/test_b[1].py", "my tests/test_c.py"]
+    for name in names:
+        project.write_cases(name, "pass")
+    project.run(".")
+    assert project.verdicts() == {f"{name}::test_0": "passed" for name in names}
+
+
+def test_a_file_that_timed_out_is_collected_again_under_a_longer_deadline(project):
+    project.write("test_a.py", "note('import') > 1 or time.sleep(600)\ndef test_0(): pass")
+    project.run(".", "--startup-timeout", "4", *project.policy("{ start_attempts = 1 }"), expect=1)
+    project.resume(expect=1)
+    assert project.verdicts() == {"test_a.py": "error"}
+    project.resume("--startup-timeout", "60", expect=1)
+    assert project.verdicts() == {"test_a.py::test_0": "passed"}
 
 
 def test_files_are_found_as_pytest_finds_them(project):
@@ -122,7 +184,8 @@ def test_a_second_collection_may_differ_in_order_and_membership(project):
         def test_n(n): assert n == 1
         """,
     )
-    project.run_once("test_a.py", expect=1)
+    assert "Not collected (1)" in project.run_once("test_a.py", expect=1).stderr
+    project.resume(expect=1)
     assert project.verdicts() == {
         "test_a.py::test_n[1]": "passed",
         "test_a.py::test_n[2]": "not-collected",
@@ -136,6 +199,7 @@ def test_a_second_collection_may_differ_in_order_and_membership(project):
         (["absent.py"], "file or directory not found: absent.py"),
         (["absent.py::test_0"], "there is no file absent.py"),
         (["test_a.py", "--", "--no-such-flag"], "unrecognized arguments: --no-such-flag"),
+        (["test_a.py", "--", "--co"], "use outlast's own --collect-only"),
         (["test_a.py", "--python", "no-such-python"], "cannot find the interpreter"),
         (["test_a.py", "--python", "/bin/false"], "exited with status 1"),
         (["test_a.py", "--env", "PYTHONPATH=shadow"], "cannot import pytest"),
@@ -145,5 +209,6 @@ def test_what_cannot_be_run_is_refused_and_leaves_no_folder(project, arguments, 
     project.write_cases("test_a.py", "pass")
     (project.path / "shadow").mkdir()
     (project.path / "shadow/pytest.py").write_text("raise ImportError('absent')")
-    assert cause in project.run(*arguments, expect=2).stderr
+    messages = project.run(*arguments, expect=2).stderr.splitlines()
+    assert cause in next(line for line in messages if line.startswith("outlast: "))
     assert not project.run_folder.exists()

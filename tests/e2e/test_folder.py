@@ -78,7 +78,7 @@ def test_each_launch_records_its_surroundings_with_secrets_by_name_only(project)
     project.write_cases("test_a.py", "assert os.environ['MY_API_KEY'] == 'hunter' + '2'")
     project.env.update(HF_TOKEN="hunter2", HSA_XNACK="1", TORCH_HUB="https://me:hunter2@hub/x")
     project.run("test_a.py", "--env", "MY_API_KEY=hunter2", "--collect-only")
-    assert "MY_API_KEY is a secret" in project.resume(expect=2).stderr
+    assert "export MY_API_KEY" in project.resume(expect=2).stderr
     project.resume("--env=MY_API_KEY=hunter2")
     assert len(project.journal("launch")) == 2
     for launch, survey in zip(project.journal("launch"), project.journal("survey")):

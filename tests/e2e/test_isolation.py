@@ -23,6 +23,7 @@ MISCHIEF = {
     "os.close(1)": "passed",
     "sys.stdout.close()": "passed",
     "sys.stdout = None": "passed",
+    "os.set_blocking(1, False)": "passed",
     "os.dup2(os.open(os.devnull, os.O_WRONLY), 1)": "passed",
     "pid = os.fork(); pid and os.waitpid(pid, 0); assert pid": "passed",
     "os.execv('/bin/true', ['true'])": "failed",
@@ -31,7 +32,8 @@ MISCHIEF = {
 
 @pytest.mark.parametrize("mischief", MISCHIEF)
 def test_the_next_test_is_unharmed(project, mischief):
-    project.write_cases("test_a.py", "pass", mischief, "note('after'); print('heard')")
+    after = "note('after'); print('heard'); assert os.get_blocking(1)"
+    project.write_cases("test_a.py", "pass", mischief, after)
     project.run_once("test_a.py", expect=int(MISCHIEF[mischief] != "passed"))
     assert project.states() == ["passed", MISCHIEF[mischief], "passed"]
     assert len(project.notes("after")) == 1

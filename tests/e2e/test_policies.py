@@ -66,6 +66,7 @@ def test_lists_replace_and_false_removes_a_whole_table(project):
         ("stop = { x = stop.on { signature = 'memory_fault' } },", "did you mean 'memory-fault'?"),
         ("stop = { x = stop.on({}, { action = 'skip' }) },", "unknown action 'skip'"),
         ("stop = { x = stop.adjacnt(1) },", "adjacnt"),
+        ("retry = { x = retry.unless_futile },", "makes a rule when it is called"),
         ("signatures = { x = '(' },", "bad regular expression"),
         ("extends = 'defualt',", "did you mean 'default'?"),
         ("extends = 'policy.lua',", "extends itself"),
@@ -92,6 +93,14 @@ def test_a_mistake_is_reported_with_its_file_and_line(project, line, message):
 def test_a_policy_that_gives_no_table_is_refused(project, text, message):
     project.write("policy.lua", text)
     assert message in project.outlast("policy", "check", "policy.lua", expect=2).stderr
+
+
+def test_removing_what_is_not_there_is_remarked_on(project):
+    project.policy("{ stop = { abort = false, timeouts = false } }")
+    assert project.outlast("policy", "check", "policy.lua").stdout.splitlines() == [
+        "policy.lua:1: there is no stop.abort to remove: did you mean 'aborts'?",
+        "ok: default, then policy.lua",
+    ]
 
 
 def test_a_policy_saved_on_windows_loads(project):

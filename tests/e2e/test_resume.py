@@ -90,6 +90,16 @@ def test_a_second_ctrl_c_does_not_wait(project):
     assert project.states() == ["pending"]
 
 
+def test_a_scheduler_that_terminates_the_worker_first_gets_no_test_blamed(project):
+    runner = block_in_second_test(project, "--retry-attempts", "0")
+    (worker,) = project.notes("blocked")
+    os.kill(worker, signal.SIGTERM)
+    wait_until(lambda: not os.path.exists(f"/proc/{worker}"), "the worker to die")
+    runner.terminate()
+    assert runner.wait(60) == 143
+    assert project.states() == ["passed", "pending", "pending"]
+
+
 def test_under_nohup_it_carries_on(project):
     runner = block_in_second_test(project, prefix=["nohup"])
     runner.send_signal(signal.SIGHUP)
@@ -285,7 +295,7 @@ def test_it_resumes_from_a_journal_cut_after_any_record(project):
         project.resume(expect=1)
         assert project.states() == ["failed", "deferred", "error"], whole[kept - 1]
         assert len(project.journal("attempt")) == 2
-        assert [r["node"] for r in project.journal("result")].count("test_a.py::test_0") == 1
+        assert len(project.journal("result")) == 3
 
 
 def test_a_reader_that_stalls_or_leaves_does_not_hold_up_the_run(project):

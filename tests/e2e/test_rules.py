@@ -165,3 +165,19 @@ def test_a_broken_hook_stops_the_run_safely_and_is_named(project, key, body):
     assert project.states() == ["failed", "pending"]
     project.resume(*project.policy("{}"), expect=1)  # mended
     assert project.states() == ["failed", "passed"]
+
+
+def test_keeping_the_worker_does_not_make_retried_tests_adjacent(project):
+    project.write_cases("test_a.py", FAIL, "pass", FAIL, "pass", FAIL, FAIL, "pass")
+    policy = project.policy("{ restart = function() end, stop = { two = stop.adjacent(2) } }")
+    project.run("test_a.py", "--retry-attempts", "1", *policy, expect=5)
+    assert project.stop()["nodes"] == ["test_a.py::test_4", "test_a.py::test_5"]
+    assert project.states()[-1] == "pending"
+
+
+def test_a_hook_that_breaks_while_the_journal_is_replayed_is_called_only_once(project):
+    project.write_cases("test_a.py", "pass", "pass", "pass")
+    project.run("test_a.py")
+    policy = project.policy("{ stop = { mine = function() print('called'); error('oops') end } }")
+    assert project.resume(*policy, expect=5).stdout == "called\n"
+    assert project.stop()["rule"] == "stop.mine"

@@ -1,5 +1,7 @@
 """Which process runs which test."""
 
+import resource
+
 import pytest
 
 PASS, FAIL = "note('ran')", "note('ran'); assert False"
@@ -33,12 +35,35 @@ def test_a_restart_hook_keeps_the_worker_but_retries_stay_fresh(project):
     started = [record["node"][-1] for record in project.journal("start")]
     assert list(zip(started, processes(project))) == [
         ("0", 0),
+        ("0", 1),
         ("1", 0),
         ("2", 0),
-        ("2", 1),
-        ("3", 2),
-        ("0", 3),
+        ("2", 2),
+        ("3", 3),
     ]
+
+
+def test_a_kept_worker_goes_on_if_no_retry_can_start_beside_it(project):
+    project.write(
+        "test_a.py",
+        """
+        import fcntl
+        device = open(HOME / "device", "w")
+        fcntl.flock(device, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        def test_0(): assert note("ran") > 1
+        def test_1(): pass
+        """,
+    )
+    project.run("test_a.py", *project.policy("{ restart = function() end }"), expect=1)
+    assert project.states() == ["passed", "passed"]
+
+
+def test_workers_wait_for_descriptors_that_others_hold(project):
+    for name in "abcdef":
+        project.write_cases(f"test_{name}.py", "pass")
+    few = (resource.RLIMIT_NOFILE, (28, 28))
+    project.run(".", "--jobs", "6", preexec_fn=lambda: resource.setrlimit(*few))
+    assert project.states() == ["passed"] * 6
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,7 @@ def test_the_summary_ends_with_commands_that_work(mixed):
         (["run", ".", "--no-stop", "abort"], "did you mean 'aborts'?"),
         (["run", ".", "--per-test-timeout", "1m"], "See `outlast run --help`"),
         (["run", ".", "--select", "absent.txt"], "cannot read absent.txt"),
+        (["run", ".", "-k", "x"], "Arguments for pytest go after --"),
         (["stats"], "Did you mean 'status'?"),
     ],
 )

@@ -100,12 +100,31 @@ def test_excluded_tests_are_missed_but_not_bad(suite):
 
 
 def test_an_excluded_file_may_be_one_that_cannot_be_collected(project):
-    project.write("test_a.py", "raise ImportError")
+    project.write("test_a.py", "os.abort()")
     project.write("out.txt", "test_a.py")
     project.run(".", "--exclude", "out.txt")
     assert project.verdicts() == {"test_a.py": "excluded"}
     project.resume("--include-excluded", expect=1)
     assert project.verdicts() == {"test_a.py": "error"}
+
+
+def test_a_resume_can_get_past_a_file_whose_import_kills_the_runner(project):
+    project.write("test_a.py", "note('import'); wait_for('never')")
+    project.write("out.txt", "test_a.py")
+    runner = project.start_run(".")
+    project.await_note("import")
+    runner.kill()
+    runner.wait()
+    project.resume("--exclude", "out.txt")
+    project.resume("--env", "HSA_XNACK=1")  # a changed build
+    assert project.verdicts() == {"test_a.py": "excluded"}
+    assert len(project.notes("import")) == 1
+
+
+def test_an_entry_can_name_its_file_through_a_link(suite):
+    (suite.path / "link").symlink_to(suite.path)
+    suite.write("out.txt", f"{suite.path}/link/{IDS[7]}")
+    assert collected(suite, "test_b.py", "--exclude", "out.txt") == []
 
 
 def test_deferred_tests_stay_aside_until_they_are_asked_for(suite):

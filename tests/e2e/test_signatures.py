@@ -132,6 +132,7 @@ def test_every_spelling_gets_its_signature(project, how):
 def test_other_failures_get_one_line_with_what_varies_taken_out(project):
     expected = {
         "<Tensor at 0x7f3a2c001b80> code 0x29": "<Tensor at 0x<address>> code 0x29",
+        "bits 0x7fc00000 at 0x1a2b3c4": "bits 0x7fc00000 at 0x<address>",
         "child pid=4242 (process 77) died": "child pid=<pid> (process <pid>) died",
         "cannot open '/tmp/pytest-of-me/pytest-7/a.so': no": "cannot open '<tmp>': no",
         "in /scratch/torchinductor_me/ab/cab.py, line 3": "in <tmp>, line 3",
@@ -158,6 +159,10 @@ def test_only_real_faults_of_bad_attempts_count(project):
         def test_quotes_a_fault():
             expected = "HIP error: invalid device function"
             raise KeyError(len(expected))
+        def test_logs_a_fault():
+            import logging
+            logging.getLogger("gpu").error("HIP error: unspecified launch failure")
+            assert False
         def test_wraps_a_fault():
             try:
                 raise RuntimeError("HIP out of memory")
@@ -166,7 +171,8 @@ def test_only_real_faults_of_bad_attempts_count(project):
         """,
     )
     project.run_once("test_a.py", expect=1)
-    assert [r.get("signature") for r in project.results().values()] == [None, None, "out-of-memory"]
+    signatures = [r.get("signature") for r in project.results().values()]
+    assert signatures == [None, None, "launch-failure", "out-of-memory"]
 
 
 def test_a_sites_signature_beats_a_built_in_one(project):

@@ -134,7 +134,7 @@ def test_fixtures_live_across_tests_and_are_torn_down_after_a_failure(project):
 
 def test_a_projects_own_runner_options_do_not_interfere(project):
     del project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
-    project.write("pytest.ini", "[pytest]\naddopts = -n 2 --reruns 2 -x --capture=fd\n")
+    project.write("pytest.ini", "[pytest]\naddopts = -n 2 --reruns 2 -x --lf --capture=fd\n")
     project.write(
         "test_a.py",
         """
@@ -147,7 +147,8 @@ def test_a_projects_own_runner_options_do_not_interfere(project):
     project.run("test_a.py", "--retry-attempts", "1", expect=1)
     assert project.states() == ["failed", "passed", "passed"]
     assert len(project.notes("fails")) == 2
-    assert by_case(project)["test_marked"]["flaky"]
+    marked = by_case(project)["test_marked"]
+    assert marked["flaky"] and "message" not in marked
 
 
 def test_the_agent_causes_no_warning(project):
@@ -196,3 +197,53 @@ def test_items_that_share_an_id_pass_only_together(project):
     project.write_cases("test_a.py", "pass", "assert False", "pass")
     project.run_once("test_a.py", expect=1)
     assert project.verdicts() == {"test_a.py::test_0": "failed", "test_a.py::test_2": "passed"}
+
+
+def test_a_retry_cannot_hide_the_teardown_of_another_tests_fixture(project):
+    project.write(
+        "test_a.py",
+        """
+        @pytest.fixture(scope="module")
+        def leaky():
+            yield
+            raise OSError("always")
+        def test_uses_it(leaky): pass
+        def test_comes_last(): pass
+        """,
+    )
+    project.run("test_a.py", expect=1)
+    assert project.states() == ["passed", "error"]
+
+
+def test_the_last_tests_own_setup_error_is_still_retried(project):
+    project.write(
+        "test_a.py",
+        """
+        @pytest.fixture(scope="module")
+        def shared(): pass
+        @pytest.fixture
+        def busy_once(): assert note("setup") > 1
+        def test_first(shared): pass
+        def test_last(busy_once): pass
+        """,
+    )
+    project.run("test_a.py")
+    assert by_case(project)["test_last"]["flaky"]
+
+
+def test_a_failure_that_a_plugin_holds_back_survives_a_crash_in_teardown(project):
+    project.write(
+        "test_a.py",
+        """
+        @pytest.fixture
+        def dies_after():
+            yield
+            os.abort()
+        @pytest.mark.flaky(reruns=1)
+        def test_0(dies_after): raise RuntimeError("HIP error: invalid device function")
+        """,
+    )
+    del project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
+    project.run_once("test_a.py", expect=1)
+    (result,) = project.results().values()
+    assert (result["state"], result["signature"]) == ("failed", "invalid-device-function")

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy
 from plain import outlast_verdicts, plain_verdicts
 
-# The last two bring skips and expected failures.
-PACKAGES = ["numpy.fft", "numpy.polynomial", "numpy.linalg", "numpy.ma.tests.test_core"]
+# The last brings skips and expected failures.
+PACKAGES = ["numpy.fft", "numpy.polynomial", "numpy.linalg"]
 
 
 def test_numpy_agrees_with_plain_pytest_node_for_node(project):

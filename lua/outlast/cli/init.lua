@@ -31,7 +31,9 @@ local function build_parser()
   end)
   function parser.error(command, message)
     local name = command:get_usage():match "^Usage: ([%a ]*%l)"
-    failure.raise("%s\nSee `%s --help`.", message, name)
+    local for_pytest = name == "outlast run" and message:find "^unknown option"
+    local hint = for_pytest and "Arguments for pytest go after --. " or ""
+    failure.raise("%s\n%sSee `%s --help`.", message, hint, name)
   end
 
   local handlers = {}

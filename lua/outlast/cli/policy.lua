@@ -56,13 +56,11 @@ end
 
 ---@param arguments table
 function actions.check(arguments)
-  local names = {}
-  for index, applied in
-    ipairs(policy.load(tables.join(arguments.policies, arguments.policy)).sources)
-  do
+  local stack, names = policy.load(tables.join(arguments.policies, arguments.policy)), {}
+  for index, applied in ipairs(stack.sources) do
     names[index] = applied.name
   end
-  write_lines { "ok: " .. words.line(table.concat(names, ", then ")) }
+  write_lines(tables.join(policy.remarks(stack), { "ok: " .. table.concat(names, ", then ") }))
 end
 
 ---@param firing outlast.ReplayedFiring

@@ -16,7 +16,7 @@ end
 ---@return outlast.Handlers
 return function(parser)
   local command = parser:command("report"):summary "Report on a run."
-  command:description "Reports the totals, suites, failures and incidents of a run, even a live one."
+  command:description "Reports the totals, suites, failures and incidents of a run, live or not."
   command:argument("folder", "The run folder."):argname "RUN"
   command
     :option("--format", "Text for people, or JSON for programs.", "text")

@@ -37,7 +37,7 @@ return function(parser)
   resume:group("What", flags.add(resume, flags.holding))
   for _, option in ipairs { flags.add(resume, flags.selecting) } do
     option:hidden(true):action(function()
-      failure.raise "a resume cannot select other tests: use --exclude or --defer, or start a new run"
+      failure.raise "a resume cannot select other tests: use --exclude or --defer, or a new run"
     end)
   end
   flags.add_policy(resume)

@@ -45,6 +45,9 @@ local function describe(status, results)
   local done = tally.total - tally.pending
   text[2] = ("%s of %s done"):format(words.number(done), words.count(tally.total, "test"))
     .. (done > 0 and ": " .. lines.counts(tally) or "")
+  text[#text + 1] = tally.missed > 0
+      and "For why tests are missed: outlast report " .. words.quote(folder)
+    or nil
   text[#text + 1] = status.incidents > 0 and words.count(status.incidents, "incident") or nil
   text[#text + 1] = status.stop and lines.stop(status.stop)
   for _, test in ipairs(status.running) do

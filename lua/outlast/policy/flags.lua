@@ -39,7 +39,9 @@ function flags.combine(earlier, options)
   end
   combined.env = tables.overlay(earlier.env or {}, options.env or {})
   local no_stop = tables.set(tables.join(earlier.no_stop or {}, options.no_stop or {}))
-  no_stop.failure = not options.stop_on_failure and no_stop.failure or nil
+  if options.stop_on_failure then
+    no_stop.failure = nil
+  end
   combined.no_stop = tables.keys(no_stop)
   return combined
 end

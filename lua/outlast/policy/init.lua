@@ -8,6 +8,7 @@ local rule = require "outlast.rules.rule"
 local source = require "outlast.policy.source"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
+local words = require "outlast.words"
 
 local policy = {}
 
@@ -90,6 +91,22 @@ function policy.load(references, given, frozen)
   merge.apply(stack.policy, stack.settings, layer)
   check_signatures(stack)
   return stack
+end
+
+--- Remarks on what is allowed but may be a slip. Removing an absent entry is allowed because on
+--- another host, or under another stack, it may be there.
+---@param stack outlast.Stack
+---@return string[]
+function policy.remarks(stack)
+  local remarks = {}
+  for key, setting in tables.sorted(stack.settings) do
+    if setting.in_vain and setting.layer.name ~= "flags" then
+      local advice = words.suggest(setting.path[2], tables.keys(stack.policy[setting.path[1]]))
+      local place = setting.layer.place_of(setting.path)
+      remarks[#remarks + 1] = ("%s: there is no %s to remove: %s"):format(place, key, advice)
+    end
+  end
+  return remarks
 end
 
 return policy

@@ -17,6 +17,7 @@ local merge = {}
 ---@field path string[]
 ---@field value any
 ---@field removed boolean
+---@field in_vain? boolean it removed an entry that no layer had set
 ---@field layer outlast.Layer
 
 --- A key as it would be written in Lua.
@@ -103,8 +104,14 @@ function merge.apply(merged, settings, layer)
         else
           target[key] = type(value) == "number" and math.tointeger(value) or value
         end
-        settings[merge.key_name(inner)] =
-          { path = inner, value = target[key], removed = removed, layer = layer }
+        local name = merge.key_name(inner)
+        settings[name] = {
+          path = inner,
+          value = target[key],
+          removed = removed,
+          in_vain = removed and shape.entries and not settings[name],
+          layer = layer,
+        }
       elseif value then
         target[key] = target[key] or {}
         lay(target[key], inner_shape, inner, value)

@@ -80,6 +80,11 @@ local function rules(kind)
     entries = {
       expected = ("a rule from outlast.%s, or a function"):format(kind),
       accepts = function(value)
+        for name, maker in pairs(require("outlast." .. kind)) do
+          if value == maker then
+            return false, ("%s.%s makes a rule when it is called: add (...)"):format(kind, name)
+          end
+        end
         return rule.is(value, kind) or is_function(value)
       end,
     },

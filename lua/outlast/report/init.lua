@@ -16,6 +16,7 @@ local report = {}
 ---@field flaky outlast.Result[]
 ---@field missed table<string, integer?> by reason
 ---@field quarantined outlast.Result[]
+---@field not_collected outlast.Result[]
 ---@field incidents table[]
 ---@field empty_files string[]
 ---@field unmatched { source: string, ids: string[] }[]
@@ -43,6 +44,7 @@ local function add_notable(data, results, tally)
       data.missed[reason] = (data.missed[reason] or 0) + 1
       missed_and_bad = missed_and_bad + 1
       data.quarantined[#data.quarantined + 1] = reason == "host-lost" and result or nil
+      data.not_collected[#data.not_collected + 1] = reason == "not-collected" and result or nil
     elseif result.state ~= "missed" then
       table.insert(result.flaky and data.flaky or data.failures, result)
     end
@@ -69,6 +71,7 @@ function report.of(results)
     flaky = {},
     missed = json.object {},
     quarantined = {},
+    not_collected = {},
     incidents = results:all "incident",
     empty_files = {},
     unmatched = results:latest "unmatched",

@@ -37,21 +37,35 @@ local function describe_result(result)
   return ("%-9s%s\n%9s%s"):format(result.state, lines.title(result), "", lines.cause(result))
 end
 
+--- Those that read the same are told once, with the output of the last.
+---@param incidents table[]
+---@param folder string
+---@return string[]
+local function describe_incidents(incidents, folder)
+  local entries, seen = {}, {}
+  for _, incident in ipairs(incidents) do
+    local line = lines.incident(incident)
+    local same = seen[line] or { index = #entries + 1, times = 0 }
+    seen[line], same.times = same, same.times + 1
+    local times = same.times > 1 and (" (%d times)"):format(same.times) or ""
+    local output = incident.output and words.line(("%s/%s"):format(folder, incident.output))
+    entries[same.index] = line .. times .. (output and "\n  output: " .. output or "")
+  end
+  return entries
+end
+
 --- All that deserves a look, with at most `most` entries of each kind.
 ---@param data outlast.Report
 ---@param folder string
 ---@param most? integer
 ---@return string[]
 function text.findings(data, folder, most)
-  local function describe_incident(incident)
-    local output = incident.output and words.line(("%s/%s"):format(folder, incident.output))
-    return lines.incident(incident) .. (output and "\n  output: " .. output or "")
-  end
   local findings = tables.join(
     section("Failures", described(data.failures, describe_result), most),
     section("Flaky", described(data.flaky, describe_result), most),
     section("Quarantined", described(data.quarantined, describe_result), most),
-    section("Incidents", described(data.incidents, describe_incident), most),
+    section("Not collected", described(data.not_collected, describe_result), most),
+    section("Incidents", describe_incidents(data.incidents, folder), most),
     section("Files that collected no tests", described(data.empty_files, words.line), most)
   )
   for _, unmatched in ipairs(data.unmatched) do

@@ -27,6 +27,7 @@ local MOST_ATTEMPTS = 1000
 ---@field standing outlast.Standing
 ---@field stops outlast.Watch[]
 ---@field firings outlast.Firing[]
+---@field broken? boolean a hook has thrown or looped
 ---@field private policy outlast.Policy
 ---@field private retries outlast.Watch[]
 local Referee = {}
@@ -64,7 +65,7 @@ function Referee:halt()
   self.stops = {}
 end
 
---- At a launch that follows a stop.
+--- Starts the stop rules afresh.
 function Referee:restart()
   self.stops = start_watches(self.policy.stop, "stop", self.standing)
 end
@@ -82,6 +83,7 @@ function Referee:call(label, hook, record)
   if ok then
     return answer, detail
   end
+  self.broken = true
   self.firings[#self.firings + 1] = {
     rule = label,
     action = "stop",
@@ -136,7 +138,10 @@ end
 ---@param attempt outlast.Attempt
 ---@return boolean
 function Referee:wants_retry(attempt)
-  if #self.firings > 0 or #self.retries == 0 or attempt.number >= MOST_ATTEMPTS then
+  -- A fresh process would never set that fixture up, and so would seem to recover.
+  local unrepeatable = attempt.inherited and attempt.state ~= "failed"
+  -- With no rules at all, "every rule agrees" would retry for ever.
+  if unrepeatable or #self.firings > 0 or #self.retries == 0 or attempt.number >= MOST_ATTEMPTS then
     return false
   end
   for _, watch in ipairs(self.retries) do

@@ -16,7 +16,8 @@ local MESSAGE_WIDTH = 300
 --- What differs between two sightings of one fault, and what stands for it.
 local VOLATILE = {
   { [=[^:\d+:[\w.]+\s*:\s*\d+\s*: \d+d? us:\s*(?:\d+: )?(?:\[[^\]]*tid:[^\]]*\])?\s*]=], "" },
-  { [[\b0x[0-9a-fA-F]{6,}\b]], "0x<address>" },
+  -- Up to eight digits are more often a value or a code, unless the text says otherwise.
+  { [[(?i)\b0x[0-9a-f]{9,}\b|\b(?:at|addr|address|handle):? \K0x[0-9a-f]+\b]], "0x<address>" },
   { [[(?i)\b(pid|tid|ppid|process|thread)([ :=#]+)\d+\b]], "$1$2<pid>" },
   { [[/proc/\d+]], "/proc/<pid>" },
   { [=[(?<![\w.])(?:/var/tmp|/tmp|/dev/shm)/[^\s'":,;)\]]+]=], "<tmp>" },
@@ -110,6 +111,9 @@ function signatures.classifier(definitions)
   end
 
   return function(failure, output)
+    if failure.reason == "usage" then
+      return nil, words.line(failure.message or "") -- advice, in which every path matters
+    end
     local text = (failure.message or "") .. "\n" .. output
     local best, best_at = nil, math.huge
     for _, candidate in ipairs(candidates) do

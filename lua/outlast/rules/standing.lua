@@ -8,7 +8,7 @@ local vocabulary = require "outlast.vocabulary"
 ---@field counts table<string, integer> of those, by state
 ---@field flaky integer
 ---@field incidents integer
----@field free_disk? integer bytes; nil in a replay
+---@field free_disk? integer bytes; nil in `policy replay`
 ---@field private origin? number the time at which `elapsed` would have been 0
 local Standing = {}
 Standing.__index = Standing

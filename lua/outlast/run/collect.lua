@@ -17,10 +17,11 @@ local function record_file(launch, selection, holds, listing)
   elseif listing.state == "skipped" and not selection:in_shard(suite) then
     return {}, 1
   end
-  local hold = holds:of_suite(suite)
-  if hold then
-    launch:miss(suite, hold.reason, hold.message)
-  else
+  local hold, known = holds:of_suite(suite), launch.results:get(suite) or {}
+  if hold or listing.reason == "no-worker" then
+    local why = hold or listing
+    launch:miss(suite, why.reason, why.message)
+  elseif known.state ~= listing.state or known.message ~= listing.message then
     local result = {
       event = "result",
       node = suite,
@@ -59,32 +60,49 @@ local function record_listing(launch, selection, holds, listing)
     state = listing.state,
     tests = #nodes,
     elsewhere = elsewhere,
+    timeout = listing.reason == "timeout" and launch.policy.timeouts.startup or nil,
     unmatched = unmatched and unmatched[1] and unmatched,
   }
   launch.progress:step()
 end
 
---- Collects the files that have no plan on this build.
+---@param launch outlast.Launch
+---@param suite string
+---@param collected? outlast.Collected on this build
+---@param hold? outlast.Hold
+---@return boolean
+local function needs_collecting(launch, suite, collected, hold)
+  local own = launch.results:get(suite)
+  return not collected
+    or own ~= nil and own.state == "missed" and not hold
+    or (launch.policy.timeouts.startup or math.huge) > (collected.timeout or math.huge)
+end
+
+--- Collects the files that have no plan on this build. One that is held back whole is collected
+--- too, so that its tests count, but not if a resume has just named it: its import may be the very
+--- thing that has to be avoided.
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
 ---@param selection outlast.Selection
 ---@param holds outlast.Holds
 return function(launch, survey, selection, holds)
-  local collected, count = launch.results:collections(), 0
+  local function listed(listing)
+    record_listing(launch, selection, holds, listing)
+  end
+  local collections, count = launch.results:collections(), 0
   for _, suite in ipairs(survey.suites) do
-    local own = launch.results:get(suite)
-    local released = own and own.state == "missed" and not holds:of_suite(suite)
-    if not collected[suite] or released then
-      launch.supervisor:add { recipe = pytest.file_recipe(launch, survey, suite) }
-      count = count + 1
+    local hold, own = holds:of_suite(suite), launch.results:get(suite)
+    if needs_collecting(launch, suite, collections[suite], hold) then
+      if hold and own and (hold.is_new or own.reason == hold.reason) then
+        listed { suite = suite, state = "error" }
+      else
+        local recipe = pytest.file_recipe(launch, survey, suite)
+        launch.supervisor:add { recipe = recipe, expendable = hold ~= nil }
+        count = count + 1
+      end
     end
   end
-  if count == 0 then
-    return
-  end
   launch.progress:begin("collecting " .. words.count(count, "file"), count)
-  launch:supervise(math.max(launch.policy.jobs, launch.policy.collect_jobs), function(listing)
-    record_listing(launch, selection, holds, listing)
-  end)
+  launch:supervise(math.max(launch.policy.jobs, launch.policy.collect_jobs), listed)
   launch:reread()
 end

@@ -15,8 +15,8 @@ local RELEVANT = regex.compile(
     .. [[(?:PATH|CI|VIRTUAL_ENV|CONDA_PREFIX)$)]]
 )
 local SECRET_NAME = regex.compile(
-  [[(?i)TOKEN(?!IZER)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|]]
-    .. [[(?:^|_)(?:API|ACCESS|PRIVATE)?(?:KEY|AUTH|PASS|PAT)S?(?:_|$)]]
+  [[(?i)TOKEN(?!IZER|S\b)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|]]
+    .. [[(?:^|_)(?:API|ACCESS|PRIVATE)?(?:KEYS?(?:_ID)?|AUTH|PASS|PAT)(?:_?\d+)?$]]
 )
 local URL_CREDENTIALS = regex.compile [[(?<=://)[^/\s@]+(?=@)]]
 

@@ -6,6 +6,7 @@ local tables = require "outlast.tables"
 ---@class outlast.Hold
 ---@field reason string
 ---@field message? string
+---@field is_new? boolean it comes from a list that this resume added
 
 --- One list, with what to say of a test that it names.
 ---@class outlast.HoldingList
@@ -13,6 +14,7 @@ local tables = require "outlast.tables"
 ---@field reason "excluded"|"deferred"
 ---@field explain fun(entry: string): string
 ---@field from_flag? boolean
+---@field is_new? boolean
 
 ---@class outlast.Holds
 ---@field lists outlast.HoldingList[] exclusions first, since those are not bad
@@ -38,13 +40,18 @@ end
 ---@param locate fun(path: string): string?
 ---@return outlast.Holds
 function Holds.new(launch, locate)
-  local lists = {}
+  local lists, launches = {}, launch.results:all "launch"
+  local previous, frozen_before = launches[#launches - 1], {}
+  for _, list in ipairs(previous and tables.join(previous.exclude, previous.defer) or {}) do
+    frozen_before[list.file] = true
+  end
   local function add_files(frozen, reason)
     for _, list in ipairs(frozen) do
       lists[#lists + 1] = {
         index = matching.index(list.name, launch.folder:thaw_list(list), locate),
         reason = reason,
         from_flag = true,
+        is_new = previous and not frozen_before[list.file],
         explain = function()
           return "listed in " .. list.name
         end,
@@ -77,7 +84,7 @@ function Holds:of_suite(suite)
   for _, list in ipairs(self.lists) do
     local entry = list.index.whole[suite]
     if entry then
-      return { reason = list.reason, message = list.explain(entry) }
+      return { reason = list.reason, message = list.explain(entry), is_new = list.is_new }
     end
   end
   return nil

@@ -88,7 +88,7 @@ function run.start(options)
     return continue(folder, options, true)
   end
   local status = begin(folder, options)
-  if options.collect_only and not options.out then
+  if options.collect_only and not options.out and status < failure.status.stopped then
     folder:discard()
   end
   return status

@@ -12,6 +12,7 @@ local guard = require "outlast.core.guard"
 local hooks = require "outlast.run.hooks"
 local journal = require "outlast.core.journal"
 local plan = require "outlast.run.plan"
+local policies = require "outlast.policy"
 local recover = require "outlast.run.recover"
 local stopping = require "outlast.run.stopping"
 local summary = require "outlast.report.summary"
@@ -78,7 +79,8 @@ end
 ---@param self outlast.Launch
 local function take_steps(self)
   self.folder:prepare()
-  for _, notice in ipairs(environment.overridden(self.settings.stack)) do
+  local stack = self.settings.stack
+  for _, notice in ipairs(tables.join(policies.remarks(stack), environment.overridden(stack))) do
     self.progress:say(notice)
   end
   local suspects = recover.loose_ends(self)

@@ -1,4 +1,5 @@
 --- Matching a list's entries to the suites and nodes of a run. Nothing matches by prefix.
+local file = require "outlast.core.file"
 local paths = require "outlast.paths"
 
 local matching = {}
@@ -15,11 +16,12 @@ local matching = {}
 ---@return string[] readings longest first
 function matching.readings(entry)
   local readings = { entry }
-  for space, mark in entry:gmatch "()%s+([#<]?)" do
-    ---@cast space integer
-    if mark == "#" or entry:find("^%s+<%- ", space) then
-      table.insert(readings, 2, entry:sub(1, space - 1))
+  local first, last = entry:find "%s+"
+  while first and last do
+    if entry:find("^#", last + 1) or entry:find("^<%- ", last + 1) then
+      table.insert(readings, 2, entry:sub(1, first - 1))
     end
+    first, last = entry:find("%s+", last + 1)
   end
   return readings
 end
@@ -29,16 +31,20 @@ end
 ---@param directory string
 ---@return fun(path: string): string?
 function matching.locator(survey, directory)
+  local function real(path, base)
+    local absolute = paths.absolute(path, base)
+    return file.real_path(absolute) or absolute
+  end
   local known, by_file = {}, {}
   for _, suite in ipairs(survey.suites) do
-    known[suite] = suite
-    by_file[paths.absolute(suite, survey.root)] = suite
+    known[suite], known[paths.absolute(suite, survey.root)] = suite, suite
+    by_file[real(suite, survey.root)] = suite
   end
   return function(path)
     if known[path] == nil then
       local slashed = path:gsub("\\", "/")
-      known[path] = by_file[paths.absolute(slashed, survey.root)]
-        or by_file[paths.absolute(slashed, directory)]
+      known[path] = by_file[real(slashed, survey.root)]
+        or by_file[real(slashed, directory)]
         or false
     end
     return known[path] or nil

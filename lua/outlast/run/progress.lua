@@ -108,7 +108,8 @@ function Progress:write(text)
   local width = (console.columns() or 80) - 1
   for index, line in ipairs(panel) do
     -- Wrapping is off, since a line of wide characters can be longer than it counts.
-    panel[index] = "\27[?7l" .. words.line(line, width) .. "\27[?7h\n"
+    local fit = index == 1 and words.line or words.squeeze
+    panel[index] = "\27[?7l" .. fit(line, width) .. "\27[?7h\n"
   end
   self.drawn = #panel
   console.write(erase .. text .. table.concat(panel))

@@ -15,13 +15,14 @@ local OUR_ARGUMENTS = { "--capture=no", "--color=no" }
 ---@param arguments string[]
 ---@return outlast.Recipe
 local function recipe(launch, mode, request, arguments)
-  local variables = {}
-  for name, value in tables.sorted(launch.settings.variables) do
+  local run, variables = launch.results.run, {}
+  for name, value in
+    tables.sorted(tables.overlay(launch.settings.variables, { PWD = run.directory }))
+  do
     variables[#variables + 1] = name .. "=" .. value
   end
   -- -u unbuffers C's standard output as well as Python's, and is not inherited.
   local agent = { launch.record.python.path, "-u", launch.folder:file "agent" }
-  local run = launch.results.run
   return launch.supervisor:recipe {
     suite = request.suite,
     directory = run.directory,
@@ -64,7 +65,7 @@ function pytest.file_recipe(launch, survey, suite)
   return recipe(
     launch,
     "file",
-    { suite = suite, path = path },
+    { suite = suite, path = path, collectors = survey.collectors[suite] or { "Module" } },
     tables.join(survey.arguments, { path })
   )
 end

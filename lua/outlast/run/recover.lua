@@ -1,5 +1,7 @@
 --- Picking up where the last launch left off, however it ended.
+local file = require "outlast.core.file"
 local stopping = require "outlast.run.stopping"
+local tables = require "outlast.tables"
 local words = require "outlast.words"
 
 local recover = {}
@@ -75,27 +77,37 @@ function recover.loose_ends(launch)
   return suspects
 end
 
+--- Records which show that the launch of that time got past whatever had fired before them.
+local MOVED_ON = tables.set { "start", "attempt", "defer", "finish" }
+
+--- The number of the launch that followed the last stop: the stop rules' state begins there.
+---@param launch outlast.Launch
+---@return integer
+local function first_launch_since_stop(launch)
+  local current, first = 0, 1
+  for _, event in ipairs(launch.results.events) do
+    current = event.event == "launch" and event.number or current
+    first = event.event == "stop" and current + 1 or first
+  end
+  return first
+end
+
 --- Rebuilds the rules' state by replaying the journal. If the runner was killed between a result
 --- and the stop or deferral that it called for, that happens now.
 ---@param launch outlast.Launch
 function recover.rules(launch)
-  local referee = launch.referee
-  local stops_ahead = #launch.results:all "stop"
-  local halted = stops_ahead > 0
-  if halted then
-    referee:halt()
-  end
+  local referee, first = launch.referee, first_launch_since_stop(launch)
+  referee.standing.free_disk = file.free_bytes(launch.folder.path)
+  referee:halt()
   for record in launch.results:records() do
-    local event = record.event
-    if event == "start" or event == "attempt" or event == "defer" or event == "finish" then
-      referee:take_firings() -- the launch of that time got past them
+    if MOVED_ON[record.event] then
+      referee:take_firings()
     end
     referee:add(record)
-    if event == "stop" then
-      stops_ahead = stops_ahead - 1
-    elseif event == "launch" and halted and stops_ahead == 0 then
+    if referee.broken then
+      break
+    elseif record.event == "launch" and record.number == first then
       referee:restart()
-      halted = false
     end
   end
   stopping.act(launch)

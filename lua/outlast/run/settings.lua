@@ -73,14 +73,16 @@ Settings.__index = Settings
 ---@return outlast.Flags
 local function combine_flags(previous, options)
   local combined = flags.combine(previous and previous.flags or {}, options)
+  local missing = {}
   for name, value in tables.sorted(combined.env) do
     if value and value:find(environment.HIDDEN, 1, true) then
-      combined.env[name] = os.getenv(name)
-        or failure.raise(
-          "%s is a secret, so it was not saved: export it, or give --env again",
-          name
-        )
+      combined.env[name] = os.getenv(name) or false
+      missing[#missing + 1] = not combined.env[name] and name or nil
     end
+  end
+  if #missing > 0 then
+    local advice = "secrets are not saved: export %s, or use --env or --unset again"
+    failure.raise(advice, table.concat(missing, ", "))
   end
   if options.python and options.python:find "/" then
     combined.python = paths.absolute(options.python)
@@ -99,7 +101,9 @@ local function find_python(self, previous, directory)
   local wanted = previous and kept and previous.python.path or asked
   local path = paths.program(wanted, self.variables.PATH, directory)
   if not path then
-    failure.raise("cannot find the interpreter %s: name one with --python", wanted)
+    local advice =
+      "cannot find the interpreter %s: give --python a program, such as VENV/bin/python"
+    failure.raise(advice, wanted)
   end
   return { asked = asked, path = path }
 end
@@ -111,7 +115,8 @@ function Settings.read(options, earlier)
   local previous = earlier and earlier:last "launch" --[[@as outlast.LaunchRecord?]]
   local directory = earlier and earlier.run.directory or system.directory()
   if file.kind(directory) ~= "folder" then
-    failure.raise("the run's tests were in %s, which is not there now", directory)
+    local advice = "the run's tests were in %s, which is gone: put them, or a link to them, there"
+    failure.raise(advice, directory)
   end
   local frozen
   if earlier and previous then

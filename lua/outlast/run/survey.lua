@@ -22,6 +22,8 @@ local survey = {}
 ---@field root string
 ---@field arguments string[] for pytest, so that each worker settles on the same root and ini file
 ---@field suites string[]
+---@field collectors table<string, string[]> pytest's classes for each suite that is no plain module
+---@field broken? table<string, string> why each conftest could not be imported
 ---@field build outlast.Build
 ---@field changes? string[] since the survey before
 
@@ -39,12 +41,14 @@ local function changes_between(before, after)
       changes[#changes + 1] = ("%s: %s -> %s"):format(name, old or "(none)", new or "(none)")
     end
   end
-  for _, field in ipairs { "interpreter", "python", "commit" } do
+  for _, field in ipairs { "interpreter", "python", "pytest", "commit" } do
     compare(field, before[field], after[field])
   end
-  for _, field in ipairs { "packages", "environment", "files" } do
+  for _, field in ipairs { "environment", "files", "packages" } do
     for name in tables.sorted(tables.overlay(before[field], after[field])) do
-      compare(name, before[field][name], after[field][name], field == "files")
+      if name ~= "pytest" then
+        compare(name, before[field][name], after[field][name], field == "files")
+      end
     end
   end
   return changes
@@ -63,6 +67,16 @@ local function ask(launch, request)
   return not launch:is_cut_short() and answer or nil, line
 end
 
+--- Without a conftest the survey may overlook files, so the run must not end as if all were well.
+---@param launch outlast.Launch
+---@param message string
+local function record_incident(launch, message)
+  local incident = { event = "incident", reason = "survey", message = words.line(message, 300) }
+  launch:append(incident)
+  launch.referee:add(incident)
+  launch.progress:add(incident)
+end
+
 --- A conftest that takes the survey down must cost only the files below it, whose own workers will
 --- meet it again. So the survey is repeated without it or, if none is to blame, without any.
 ---@param launch outlast.Launch
@@ -74,10 +88,13 @@ local function find_files(launch, root)
   while true do
     local listing, line = ask(launch, request)
     if not listing or not listing.state then
+      if listing and request.without_conftests then
+        record_incident(launch, "went without any conftest, after " .. first.message)
+      end
       return listing and json.decode(line --[[@as string]])
     end
     first = first or listing
-    if listing.reason == "usage" or request.without_conftests then
+    if listing.reason == "usage" or listing.reason == "no-worker" or request.without_conftests then
       local output = words.trim(words.plain(launch.results:output(first) or ""))
       local detail = first.reason == "usage" and not output:find "Traceback" and "" or output
       failure.raise(
@@ -103,6 +120,11 @@ function survey.take(launch)
   if not found then
     return nil, nil
   end
+
+  for conftest, why in tables.sorted(found.broken) do
+    record_incident(launch, ("went without %s: %s"):format(conftest, why:match "[^\n]*"))
+  end
+  found.broken = nil
 
   local selection = Selection.new(launch.results.run, found, launch.folder)
   local suites = {}

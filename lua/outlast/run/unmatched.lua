@@ -34,7 +34,7 @@ return function(launch, survey, selection, holds)
   local function report(source, ids)
     if #ids > 0 then
       launch:append { event = "unmatched", source = source, ids = ids }
-      local notice = "%s in %s %s no test of this run:"
+      local notice = "%s in %s %s no test of this run (matching is exact):"
       local verb = #ids == 1 and "matches" or "match"
       launch.progress:say(notice:format(words.count(#ids, "ID"), source, verb), ids)
     end
@@ -51,6 +51,9 @@ return function(launch, survey, selection, holds)
   end
   report("the targets", targets)
   for _, index in ipairs(selection.lists) do
+    if not (next(index.whole) or next(index.cases) or index.strays[1]) then
+      launch.progress:say(index.name .. " lists no tests")
+    end
     report(index.name, unmatched_in(launch, selection, index))
   end
   for _, list in ipairs(holds.lists) do
