@@ -181,3 +181,10 @@ def test_a_sites_signature_beats_a_built_in_one(project):
         project, texts, "raise OSError(TEXTS[n])", "signatures = { rng = 'in rng' }"
     )
     assert [r["signature"] for r in results] == ["rng", "hip-error"]
+
+
+def test_a_pattern_that_backtracks_without_end_stops_the_run_and_is_named(project):
+    project.write_cases("test_a.py", "print('a' * 60 + '!b'); 1 / 0", "pass")
+    project.run("test_a.py", *project.policy("{ signatures = { slow = '(a+)+b' } }"), expect=5)
+    assert project.stop()["reason"].startswith("the signature slow: ")
+    assert project.journal("attempt")[0]["state"] == "failed"

@@ -1,4 +1,5 @@
 --- Gives a failure its signature, if the policy has one that fits, and its one-line message.
+local failure = require "outlast.failure"
 local regex = require "outlast.core.regex"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
@@ -78,12 +79,12 @@ local function headline(exception)
   return words.trim(first):sub(-1) == ":" and first .. " " .. second or first
 end
 
----@param failure outlast.Attempt
+---@param bad outlast.Attempt
 ---@param output string
 ---@return string
-local function describe(failure, output)
-  local message = headline(failure.message or failure.state or "")
-  if failure.signal or failure.exit_status then
+local function describe(bad, output)
+  local message = headline(bad.message or bad.state or "")
+  if bad.signal or bad.exit_status then
     for _, pattern in ipairs(last_words) do
       local first, last = pattern:find(output)
       if first then
@@ -92,6 +93,19 @@ local function describe(failure, output)
     end
   end
   return message
+end
+
+--- Where a signature first fits: in the text, after it if only by its signal, or infinitely far.
+---@param candidate { patterns: outlast.Regex[], signal: string? }
+---@param bad outlast.Attempt
+---@param text string
+---@return number
+local function locate(candidate, bad, text)
+  local at = bad.signal and bad.signal == candidate.signal and #text + 1 or math.huge
+  for _, pattern in ipairs(candidate.patterns) do
+    at = math.min(at, pattern:find(text) or math.huge)
+  end
+  return at
 end
 
 --- Makes a classifier. Between signatures of one priority the earliest match wins, with the
@@ -110,25 +124,20 @@ function signatures.classifier(definitions)
     }
   end
 
-  return function(failure, output)
-    if failure.reason == "usage" then
-      return nil, words.line(failure.message or "") -- advice, in which every path matters
+  return function(bad, output)
+    if bad.reason == "usage" then
+      return nil, words.line(bad.message or "") -- advice, in which every path matters
     end
-    local text = (failure.message or "") .. "\n" .. output
+    local text = (bad.message or "") .. "\n" .. output
     local best, best_at = nil, math.huge
     for _, candidate in ipairs(candidates) do
-      local at = failure.signal and failure.signal == candidate.signal and #text + 1 or math.huge
-      for _, pattern in ipairs(candidate.patterns) do
-        at = math.min(at, pattern:find(text) or math.huge)
-      end
-      local tied = best and candidate.priority == best.priority
-      if
-        at < math.huge and (not best or candidate.priority > best.priority or tied and at < best_at)
-      then
+      local at = failure.within("the signature " .. candidate.name, locate, candidate, bad, text)
+      local margin = best and candidate.priority - best.priority or 1
+      if at < math.huge and (margin > 0 or margin == 0 and at < best_at) then
         best, best_at = candidate, at
       end
     end
-    local line = best_at <= #text and line_at(text, best_at) or describe(failure, output)
+    local line = best_at <= #text and line_at(text, best_at) or describe(bad, output)
     return best and best.name, signatures.normalise(line)
   end
 end

@@ -135,7 +135,7 @@ local function see_through(self)
     failure.catch(self.append, self, { event = "finish", status = problem.status })
     error(problem)
   elseif problem then
-    local rule = DISK_FULL[problem.errno] and "disk-full" or "run-folder"
+    local rule = DISK_FULL[problem.errno] and "disk-full" or "error"
     stopping.stop(self, { rule = rule, action = "stop", reason = problem.message })
   end
   self:reread()
