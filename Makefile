@@ -48,7 +48,7 @@ $(BUILD)/%.o: %.c
 
 $(BUILD)/src/base/embedded.o: $(BUILD)/embedded.inc $(EMBEDDED)
 
-# Rewritten only when the list changes. The shell finds ARGPARSE, which `deps` may just have installed.
+# Rewritten only when the list changes. The shell finds ARGPARSE: `deps` may just have put it there.
 $(BUILD)/embedded.inc: FORCE
 	@mkdir -p $(@D)
 	@n=0; { for file in $(EMBEDDED); do echo "EMBED(file_$$((n += 1)), \"$$file\", \"$$file\")"; done; \

@@ -10,7 +10,6 @@ vocabulary.reasons =
   { "pending", "deferred", "excluded", "quarantined", "not-collected", "host-lost", "no-worker" }
 
 --- Those that can end a process.
--- stylua: ignore
 vocabulary.signals = {
   "SIGHUP", "SIGINT", "SIGQUIT", "SIGILL", "SIGTRAP", "SIGABRT", "SIGBUS", "SIGFPE", "SIGKILL",
   "SIGUSR1", "SIGSEGV", "SIGUSR2", "SIGPIPE", "SIGALRM", "SIGTERM", "SIGSTKFLT", "SIGXCPU",

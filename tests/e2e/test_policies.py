@@ -10,7 +10,7 @@ from harness import REPOSITORY, RULES
 def shown(project, *arguments):
     """By key: the layer and the value."""
     rows = project.outlast("policy", "show", *arguments).stdout.splitlines()[1:]
-    return {key: tuple(rest) for key, *rest in (re.split(r"  +", row, 2) for row in rows)}
+    return {key: tuple(rest) for key, *rest in (re.split(r"  +", row, maxsplit=2) for row in rows)}
 
 
 def test_layers_apply_in_order_and_each_value_names_its_layer(project):

@@ -3,7 +3,6 @@ local csv = require "outlast.core.csv"
 local only = require "outlast.only"
 local outlast = require "outlast"
 
--- stylua: ignore
 local COLUMNS = {
   "node", "state", "reason", "attempts", "flaky", "duration", "signals", "signature", "message",
 }

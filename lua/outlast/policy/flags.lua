@@ -22,7 +22,6 @@ local flags = {}
 ---@field stop_on_failure? boolean
 ---@field no_stop? string[]
 
--- stylua: ignore
 local PLAIN = {
   "python", "jobs", "batch_mode", "shard_size", "start", "no_gpu", "retry_attempts",
   "per_test_timeout", "per_file_timeout", "startup_timeout", "stop_on_failure",
