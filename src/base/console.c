@@ -4,6 +4,7 @@
 #include "base/file.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -19,6 +20,12 @@ static struct {
 
 static void *write_backlog(void *unused)
 {
+    /* A reader that has left must neither stop a run nor change its exit status. */
+    sigset_t broken_pipe;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, NULL);
+
     pthread_mutex_lock(&console.mutex);
     for (;;) {
         while (console.backlog.length == 0)
@@ -29,7 +36,6 @@ static void *write_backlog(void *unused)
         console.dropping = false;
         pthread_mutex_unlock(&console.mutex);
 
-        /* A closed terminal is no reason to stop a run. */
         (void)file_write_all(STDERR_FILENO, taken.data, taken.length);
         buffer_free(&taken);
 

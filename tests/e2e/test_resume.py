@@ -308,8 +308,8 @@ def test_a_reader_that_stalls_or_leaves_does_not_hold_up_the_run(project):
     )
     policy = project.policy("{ restart = function() return false end, retry = false }")
     runner = project.start_run("test_a.py", *policy, stderr=subprocess.PIPE)
-    journal = project.run_folder / "journal.jsonl"
-    wait_until(lambda: os.path.exists(journal) and project.journal("finish"), "the run to finish")
+    wait_until((project.run_folder / "journal.jsonl").exists, "the run to begin")
+    wait_until(lambda: project.status()["state"] == "finished", "the folder to be unlocked")
     runner.stderr.close()
     assert runner.wait(60) == 1
     assert project.states() == ["failed"] * 300
