@@ -91,6 +91,14 @@ def test_each_launch_records_its_surroundings_with_secrets_by_name_only(project)
     assert not [path for path in files if b"hunter2" in path.read_bytes()]
 
 
+def test_a_name_is_secret_wherever_in_it_the_telling_word_stands(project):
+    names = ["API_KEY_PROD", "API_TOKENS", "BASIC_AUTH_HEADER", "DB_PASS_RO", "GH_PAT2"]
+    project.write_cases("test_a.py", "pass")
+    project.run("test_a.py", "--collect-only", *(f"--env={name}=hunter2" for name in names))
+    assert project.journal("launch")[0]["flags"]["env"] == dict.fromkeys(names, "<secret>")
+    assert "hunter2" not in (project.run_folder / "journal.jsonl").read_text()
+
+
 def test_records_are_synced_by_another_thread_while_a_test_runs(project):
     trace = project.path / "trace"
     if subprocess.run(["strace", "-o", trace, "true"]).returncode != 0:

@@ -14,9 +14,10 @@ local RELEVANT = regex.compile(
     .. [[TF_|OMP_|MKL_|PYTHON|PYTEST_(?:ADDOPTS|PLUGINS|DISABLE)|LD_|MALLOC_|]]
     .. [[(?:PATH|CI|VIRTUAL_ENV|CONDA_PREFIX)$)]]
 )
+--- Wide on purpose: a harmless name that fits only has to be given again on a resume.
 local SECRET_NAME = regex.compile(
-  [[(?i)TOKEN(?!IZER|S\b)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|]]
-    .. [[(?:^|_)(?:API|ACCESS|PRIVATE)?(?:KEYS?(?:_ID)?|AUTH|PASS|PAT)(?:_?\d+)?$]]
+  [[(?i)TOKEN(?!IZER)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|]]
+    .. [[(?:^|_)(?:API|ACCESS|PRIVATE)?(?:KEY|AUTH|PASS|PAT)S?\d*(?:_|$)]]
 )
 local URL_CREDENTIALS = regex.compile [[(?<=://)[^/\s@]+(?=@)]]
 
