@@ -18,7 +18,7 @@ static void occupy_standard_descriptors(void)
 int main(int count, char **arguments)
 {
     if (count > 0 && strcmp(arguments[0], KEEPER_NAME) == 0)
-        _exit(keeper_main(count, arguments));
+        _exit(keeper_main(count, arguments)); /* a leak checker's exit hook hangs on our SIGCONT */
     occupy_standard_descriptors();
     return bind_run("outlast.cli", count - 1, arguments + 1);
 }

@@ -86,7 +86,9 @@ end
 ---@param selection outlast.Selection
 ---@param holds outlast.Holds
 return function(launch, survey, selection, holds)
+  local journaled = false
   local function listed(listing)
+    journaled = true
     record_listing(launch, selection, holds, listing)
   end
   local collections, count = launch.results:collections(), 0
@@ -104,5 +106,7 @@ return function(launch, survey, selection, holds)
   end
   launch.progress:begin("collecting " .. words.count(count, "file"), count)
   launch:supervise(math.max(launch.policy.jobs, launch.policy.collect_jobs), listed)
-  launch:reread()
+  if journaled then
+    launch:reread()
+  end
 end

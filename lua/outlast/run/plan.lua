@@ -74,9 +74,9 @@ end
 function plan.queue(launch, survey, queued, suspects)
   local work = {}
   for _, suite in ipairs(survey.suites) do
-    local recipe = pytest.file_recipe(launch, survey, suite)
-    local nodes = {}
+    local recipe, nodes = nil, {}
     for _, node in ipairs(queued[suite]) do
+      recipe = recipe or pytest.file_recipe(launch, survey, suite)
       if suspects[node] then
         local earlier = launch.results.table
         launch.supervisor:add { recipe = recipe, nodes = { node }, earlier = earlier, alone = true }
