@@ -4,6 +4,8 @@
 # make test     runs the tests
 # make lint     runs the formatters, linters and type checkers (after make lint-deps)
 # make format   rewrites the sources as the formatters want them
+# make gpu-deps test-gpu   runs the real HIP 5 and 6 on mock GPUs (needs micromamba)
+# make test-hardware   runs the checks that need an AMD GPU
 # make test-versions   runs the agent's tests under other Pythons and pytests (needs micromamba)
 # make test-pytorch PYTORCH=CHECKOUT PYTORCH_PYTHON=INTERPRETER   compares with plain pytest
 
@@ -16,7 +18,7 @@ CFLAGS ?= -O2 -g
 OUTLAST := $(BUILD)/outlast
 SOURCES := $(wildcard src/*.c src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-EMBEDDED := $(sort $(shell find lua/outlast policies -name '*.lua') $(wildcard src/pytest/*.py))
+EMBEDDED := $(sort $(shell find lua/outlast policies -name '*.lua') $(wildcard src/pytest/*.py kernels/*.hip))
 
 LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -isystem /usr/include/lua5.4
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror
@@ -27,15 +29,18 @@ LIBRARIES := -Wl,--gc-sections -Wl,-Bstatic -llua5.4 -lyajl_s -lpcre2-8 -lcsv -l
 PACKAGES := build-essential liblua5.4-dev lua-argparse libyajl-dev libpcre2-dev libcsv-dev \
 	libutf8proc-dev libmd-dev libstb-dev python3-pytest python3-pytest-xdist \
 	python3-pytest-rerunfailures python3-numpy python3-hypothesis strace
+GPU_PACKAGES := libamdhip64-dev rocm-device-libs libhsa-runtime-dev libdrm-dev
+HIP6 := $(BUILD)/hip6
 LINT_PACKAGES := clang-format clang-tidy lua-check flake8 mypy black
 LINT_TOOLS := $(BUILD)/lint-tools
 
 # `make deps demo` must finish installing before it starts to compile, even under -j.
-ifneq ($(filter deps lint-deps,$(MAKECMDGOALS)),)
+ifneq ($(filter deps gpu-deps lint-deps,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 .DELETE_ON_ERROR:
-.PHONY: all deps lint-deps demo test test-versions test-pytorch lint format clean FORCE
+.PHONY: all deps gpu-deps lint-deps demo test test-gpu test-hardware test-versions test-pytorch \
+	lint format clean FORCE
 
 all: $(OUTLAST)
 
@@ -69,7 +74,12 @@ endef
 deps:
 	$(call install_missing,$(PACKAGES))
 
-lint-deps: deps
+gpu-deps: deps
+	$(call install_missing,$(GPU_PACKAGES))
+	@[ -e $(HIP6)/lib/libamdhip64.so.6 ] || \
+	  micromamba create -y -q -p $(abspath $(HIP6)) -c conda-forge hip-runtime-amd=6.3
+
+lint-deps: gpu-deps
 	$(call install_missing,$(LINT_PACKAGES))
 	@[ -x $(LINT_TOOLS)/bin/lua-language-server ] || \
 	  micromamba create -y -q -p $(abspath $(LINT_TOOLS)) -c conda-forge lua-language-server
@@ -77,7 +87,7 @@ lint-deps: deps
 # The demo's tests are meant to go wrong, so exit status 1 is its success.
 demo: $(OUTLAST)
 	@rm -rf $(BUILD)/demo
-	$(OUTLAST) run examples/demo --out $(BUILD)/demo --python $(PYTHON) --jobs 2 \
+	$(OUTLAST) run examples/demo --out $(BUILD)/demo --python $(PYTHON) --jobs 2 --no-gpu \
 	  --per-test-timeout 2 --retry-attempts 1; [ $$? = 1 ]
 	$(OUTLAST) report $(BUILD)/demo
 
@@ -85,6 +95,27 @@ PYTEST := OUTLAST=$(abspath $(OUTLAST)) $(PYTHON) -m pytest -c tests/pytest.ini
 
 test: $(OUTLAST)
 	$(PYTEST) tests -n 3
+
+MOCK := $(BUILD)/mock/driver.so
+MOCK_SOURCES := $(wildcard tests/gpu/mock/*.c)
+MOCK_LANGUAGE := -std=c11 -D_GNU_SOURCE -isystem $(BUILD)/mock
+MOCK_FLAGS := -Wall -Wextra -Werror -O2 -g -fPIC -U_FORTIFY_SOURCE
+
+# linux/kfd_ioctl.h looks for libdrm's headers under another name.
+$(BUILD)/mock/drm:
+	@mkdir -p $(@D)
+	ln -sfn /usr/include/libdrm $@
+
+$(MOCK): $(wildcard tests/gpu/mock/*) kernels/probe.hip | $(BUILD)/mock/drm
+	$(CXX) -Ikernels $(MOCK_FLAGS) -fno-exceptions -c -o $(@D)/kernels.o \
+	  tests/gpu/mock/kernels.cc
+	$(CC) $(MOCK_LANGUAGE) $(MOCK_FLAGS) -shared -pthread -o $@ $(MOCK_SOURCES) $(@D)/kernels.o
+
+test-gpu: $(OUTLAST) $(MOCK)
+	MOCK_DRIVER=$(abspath $(MOCK)) HIP6=$(abspath $(HIP6)) $(PYTEST) tests/gpu -n 3
+
+test-hardware: $(OUTLAST)
+	$(PYTEST) tests/real/hardware.py -s
 
 # PYTHON-PYTEST: the oldest that are supported, and two later pairs.
 VERSIONS := 3.9-7.0 3.12-8.4 3.13-9.2
@@ -106,13 +137,15 @@ test-pytorch: $(OUTLAST)
 	PYTORCH=$(abspath $(PYTORCH)) PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
 	  $(PYTEST) tests/real/pytorch.py -s
 
-C_FILES := $(SOURCES) $(wildcard src/*/*.h)
+C_FILES := $(SOURCES) $(wildcard src/*/*.h tests/gpu/mock/* kernels/*)
 LUA_FOLDERS := lua policies examples tests
 PYTHON_FOLDERS := src/pytest tests examples
 
-lint: $(BUILD)/embedded.inc
+lint: $(BUILD)/embedded.inc $(BUILD)/mock/drm
 	clang-format --dry-run -Werror $(C_FILES)
 	printf '%s\n' $(SOURCES) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(LANGUAGE)
+	clang-tidy --quiet $(MOCK_SOURCES) -- $(MOCK_LANGUAGE)
+	clang-tidy --quiet tests/gpu/mock/kernels.cc -- -Ikernels
 	luacheck -q $(LUA_FOLDERS) --exclude-files 'tests/samples/**'
 	$(LINT_TOOLS)/bin/lua-language-server --check=. --checklevel=Warning --logpath=$(BUILD)/luals
 	$(PYTHON) -m black -q --check --diff -l 100 $(PYTHON_FOLDERS)

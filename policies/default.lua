@@ -24,7 +24,8 @@ local function queue_abort(code, status)
   return [[HSA_STATUS_ERROR_]] .. status .. [[\b|aborting with status: ]] .. code .. [[\b]]
 end
 
--- No pattern is anchored: a fault's text can begin in the middle of a test's own line.
+-- No pattern is anchored: a fault's text can begin in the middle of a test's own line. Those with
+-- `gpu` set call for the health checks. Some of the patterns are for the kernel log.
 local signatures = {
   ["memory-fault"] = {
     [[Memory access fault by GPU]],
@@ -32,27 +33,52 @@ local signatures = {
     [[\] (?:(?:no-)?retry )?page fault \(src_id:]],
     queue_abort("0x2b", "MEMORY_FAULT"),
     hip_error(700, "IllegalAddress", "an illegal memory access"),
+    gpu = "fault",
     priority = FAULT,
   },
-  ["gpu-hang"] = { [[HW Exception by GPU .*reason ?: ?GPU Hang]], priority = FAULT },
+  ["gpu-hang"] = { [[HW Exception by GPU .*reason ?: ?GPU Hang]], gpu = "reset", priority = FAULT },
   ["ecc-error"] = {
     [[HW Exception by GPU .*reason ?: ?ECC]],
-    [[uncorrectable hardware error]],
+    [[uncorrectable hardware error|poison is consumed by client]],
     hip_error(214, "ECCNotCorrectable", "uncorrectable ECC error"),
+    gpu = "fault",
     priority = FAULT,
   },
-  ["queue-abort-aperture"] = { queue_abort("0x29", "MEMORY_APERTURE_VIOLATION"), priority = FAULT },
-  ["queue-abort-invalid-isa"] = { queue_abort("0x100f", "INVALID_ISA"), priority = FAULT },
+  ["queue-abort-aperture"] = {
+    queue_abort("0x29", "MEMORY_APERTURE_VIOLATION"),
+    gpu = "fault",
+    priority = FAULT,
+  },
+  ["queue-abort-invalid-isa"] = {
+    queue_abort("0x100f", "INVALID_ISA"),
+    gpu = "fault",
+    priority = FAULT,
+  },
   ["queue-abort-illegal-instruction"] = {
     queue_abort("0x2a", "ILLEGAL_INSTRUCTION"),
+    gpu = "fault",
     priority = FAULT,
   },
   ["mes-failure"] = {
     [[MES(?:\(\d+\))? (?:failed to respon[ds]|might be in unrecoverable|ring buffer is full)]],
+    gpu = "reset",
     priority = FAULT,
   },
-  ["device-lost"] = { [[device lost from bus]], priority = FAULT },
-  ["kfd-unusable"] = { [[Unable to open /dev/kfd]], priority = FAULT },
+  ["ring-timeout"] = { [[\bring \S+ timeout, signaled seq=]], gpu = "reset", priority = FAULT },
+  ["preemption-failure"] = {
+    [[qcm fence wait loop timeout expired|unsuccessful queues preemption]],
+    [[Queue preemption failed for queue|Failed to (?:evict process queues|quiesce KFD)]],
+    gpu = "reset",
+    priority = FAULT,
+  },
+  ["gpu-reset"] = {
+    [[GPU reset(?: begin!|\(\d+\) failed)|ASIC reset failed|VRAM is lost due to GPU reset]],
+    [[GPU Recovery Failed|GPU recovery disabled|Starting \S+ ring reset|device wedged, but]],
+    gpu = "reset",
+    priority = FAULT,
+  },
+  ["device-lost"] = { [[device lost from bus]], gpu = "reset", priority = FAULT },
+  ["kfd-unusable"] = { [[Unable to open /dev/kfd]], gpu = "absent", priority = FAULT },
   ["out-of-memory"] = {
     [[(?:HIP|CUDA) out of memory]],
     [[Code: 0x1008 Available Free mem]],
@@ -64,11 +90,13 @@ local signatures = {
   ["queue-abort"] = {
     [[(?:Callback: Queue \S+|callbackQueue) [Aa]borting with (?:error|status)(?!.*0x1008)]],
     [[Queue at \S+ inactivated due to async error]],
+    gpu = "fault",
     priority = ERROR,
   },
   ["launch-failure"] = {
     hip_error(719, "LaunchFailure", "unspecified launch failure"),
     [[ROCM_ERROR_LAUNCH_FAILED]],
+    gpu = "fault",
     priority = ERROR,
   },
   ["invalid-device-function"] = {
@@ -81,10 +109,15 @@ local signatures = {
     [[rocBLAS error: Cannot read .*TensileLibrary]],
     priority = ERROR,
   },
-  ["device-assert"] = { hip_error(710, "Assert", "device-side assert"), priority = ERROR },
+  ["device-assert"] = {
+    hip_error(710, "Assert", "device-side assert"),
+    gpu = "fault",
+    priority = ERROR,
+  },
   ["no-gpu"] = {
     [[No (?:HIP|CUDA) GPUs are available]],
     hip_error(100, "NoDevice", "no ROCm-capable device"),
+    gpu = "absent",
     priority = ERROR,
   },
   ["lds-limit-triton"] = { [[out of resource: shared memory, Required: \d+]], priority = ERROR },
@@ -92,6 +125,7 @@ local signatures = {
   ["collective-timeout"] = {
     [[Watchdog caught collective operation timeout]],
     [[Termination timeout for `.*` of \d+ seconds exceeded]],
+    gpu = "fault",
     priority = ERROR,
   },
   ["heap-corruption"] = {
@@ -104,6 +138,7 @@ local signatures = {
     [[NCCL WARN Cuda failure]],
     [[NCCL error.*unhandled cuda error]],
     [[\[FATAL ERROR\]: HIP failure]],
+    gpu = "fault",
     priority = VAGUE,
   },
   ["hip-error"] = {
@@ -111,10 +146,12 @@ local signatures = {
     [[Search for `hipError\w+']],
     [[Triton Error \[HIP\]: +Code: \d+]],
     [[INTERNAL: .*(?:ROCM_ERROR_|HIP_ERROR_|hipError_t\()]],
+    gpu = "fault",
     priority = VAGUE,
   },
   ["accelerator-error"] = {
     [[terminate called after throwing an instance of 'c10::AcceleratorError']],
+    gpu = "fault",
     priority = ENDING,
   },
   ["host-segfault"] = {
@@ -135,7 +172,6 @@ return function(host)
       -- Where that limit has to stay 0, HIP 7 would otherwise hide the fault and carry on.
       HIP_SKIP_ABORT_ON_GPU_ERROR = host.cores_forbidden and "0" or nil,
     },
-    jobs = 1,
     collect_jobs = math.max(2, math.min(host.cpus, 8)),
     batch_mode = "file",
     shard_size = 100,
@@ -148,8 +184,13 @@ return function(host)
       exit = 30,
       terminate = 3,
       kill = 20,
+      stuck = 60,
       hook = 5,
+      probe = 60,
+      check = 300,
+      recover = 300,
     },
+    health = { interval = 30, recoveries = 3 },
     output = { head = 64 * 1024, tail = 192 * 1024 },
     stop = {
       aborts = stop.adjacent(5, { signal = "SIGABRT" }),

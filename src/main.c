@@ -1,4 +1,7 @@
 #include "bind/bind.h"
+#include "gpu/evidence.h"
+#include "gpu/probe.h"
+#include "proc/child.h"
 #include "proc/keeper.h"
 
 #include <fcntl.h>
@@ -19,6 +22,13 @@ int main(int count, char **arguments)
 {
     if (count > 0 && strcmp(arguments[0], KEEPER_NAME) == 0)
         _exit(keeper_main(count, arguments)); /* a leak checker's exit hook hangs on our SIGCONT */
+    /* _exit, since HIP's own teardown can hang or crash where the GPU is fine. */
+    if (count > 1 && strcmp(arguments[0], CHILD_SELF) == 0) {
+        if (strcmp(arguments[1], "--probe") == 0)
+            _exit(probe_main(count - 2, arguments + 2));
+        if (strcmp(arguments[1], "--evidence") == 0)
+            _exit(evidence_main(count - 2, arguments + 2));
+    }
     occupy_standard_descriptors();
     return bind_run("outlast.cli", count - 1, arguments + 1);
 }

@@ -50,14 +50,18 @@ class Project:
         self.env = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(("PYTEST_", "PYTHON"))
+            if not name.startswith(("PYTEST_", "PYTHON", "OUTLAST_"))
+            and "VISIBLE_DEVICES" not in name
         }
         self.env.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", OUTLAST_TEST_MARK=self._mark)
+        # Keeps this machine's own GPUs and policies out of it.
+        self.env.update(ROCR_VISIBLE_DEVICES="", XDG_CONFIG_HOME=str(path / "config"))
+        self.prelude = PRELUDE.format(home=str(path))
 
     def write(self, name, text):
         path = self.path / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        prelude = PRELUDE.format(home=str(self.path)) if name.endswith(".py") else ""
+        prelude = self.prelude if name.endswith(".py") else ""
         path.write_text(prelude + textwrap.dedent(text))
         return path
 

@@ -18,6 +18,13 @@ function outlast.resume(path, options)
   return require("outlast.run").resume(path, options or {})
 end
 
+--- Says whether the GPUs can compute.
+---@param options? outlast.Options
+---@return outlast.ProbeVerdict
+function outlast.probe(options)
+  return require("outlast.gpu").probe(options or {})
+end
+
 --- Reads a run, finished or not.
 ---@param path string its folder
 ---@return outlast.Results

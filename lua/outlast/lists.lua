@@ -128,4 +128,15 @@ function lists.read(path)
   return failure.within(path, parse, file.read(path), is_table)
 end
 
+--- The same for a list that lines are added to, which therefore can only be plain UTF-8.
+---@param path string
+---@return string[]
+function lists.read_plain(path)
+  local bytes = file.read(path)
+  if ENCODINGS_BY_MARK[bytes:sub(1, 2)] or find_header((bytes:gsub("\r\n?", "\n"))) then
+    failure.raise("%s must be UTF-8 text with an ID on each line, since outlast adds to it", path)
+  end
+  return failure.within(path, parse, bytes, false)
+end
+
 return lists

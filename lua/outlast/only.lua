@@ -1,4 +1,5 @@
---- The `--only` filter: a comma list of states, reasons, signals, signatures, "flaky" and "bad".
+--- The `--only` filter: a comma list of states, reasons, signals, signatures, and the words
+--- "flaky", "known" and "bad".
 local choice = require "outlast.choice"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
@@ -11,7 +12,8 @@ local function words_for(result)
   local fitting = tables.join({ result.state }, result.signals)
   fitting[#fitting + 1] = result.reason
   fitting[#fitting + 1] = result.signature
-  fitting[#fitting + 1] = result.reason == "host-lost" and "quarantined" or nil
+  fitting[#fitting + 1] = vocabulary.is_quarantined(result) and "quarantined" or nil
+  fitting[#fitting + 1] = result.known and "known" or nil
   fitting[#fitting + 1] = result.flaky and "flaky" or nil
   fitting[#fitting + 1] = vocabulary.is_bad(result) and "bad" or nil
   return fitting
@@ -22,8 +24,12 @@ end
 ---@param results outlast.Results
 ---@return fun(result: outlast.Result): boolean
 return function(which, results)
-  local known =
-    tables.join({ "bad", "flaky" }, vocabulary.states, vocabulary.reasons, vocabulary.signals)
+  local known = tables.join(
+    { "bad", "flaky", "known", "wedge" },
+    vocabulary.states,
+    vocabulary.reasons,
+    vocabulary.signals
+  )
   for _, launch in ipairs(results:all "launch") do
     known = tables.join(known, launch.signatures or {})
   end

@@ -5,6 +5,7 @@ local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local journal = require "outlast.core.journal"
 local json = require "outlast.core.json"
+local tables = require "outlast.tables"
 
 ---@class outlast.Results
 ---@field folder outlast.Folder
@@ -26,6 +27,8 @@ local REQUIRED = {
   unmatched = { source = "string", ids = "table" },
   defer = { suite = "string", rule = "string", reason = "string" },
   stop = { rule = "string", reason = "string" },
+  health = { occasion = "string", healthy = "boolean" },
+  lost = { evidence = "string" },
   finish = { status = "number", time = "number" },
 }
 
@@ -94,6 +97,12 @@ function Results:tally(suite)
   return self.table:tally(suite)
 end
 
+--- How many attempts did not count, because their tests may have been bystanders.
+---@return integer
+function Results:bystanders()
+  return select(3, self.table:extent())
+end
+
 ---@return outlast.LooseEnd[]
 function Results:loose_ends()
   return self.table:loose_ends()
@@ -115,12 +124,13 @@ function Results:output(record)
   return path and file.kind(path) == "file" and file.read(path) or nil
 end
 
----@param name string
+--- The events with any of these names.
+---@param ... string
 ---@return table[]
-function Results:all(name)
-  local found = {}
+function Results:all(...)
+  local wanted, found = tables.set { ... }, {}
   for _, event in ipairs(self.events) do
-    found[#found + 1] = event.event == name and event or nil
+    found[#found + 1] = wanted[event.event] and event or nil
   end
   return found
 end
@@ -131,14 +141,14 @@ function Results:last(name)
   return table.remove(self:all(name))
 end
 
---- The events of one name since the last launch began.
----@param name string
+--- The same, since the last launch began.
+---@param ... string
 ---@return table[]
-function Results:latest(name)
-  local found = {}
+function Results:latest(...)
+  local wanted, found = tables.set { ... }, {}
   for _, event in ipairs(self.events) do
     found = event.event == "launch" and {} or found
-    found[#found + 1] = event.event == name and event or nil
+    found[#found + 1] = wanted[event.event] and event or nil
   end
   return found
 end
@@ -176,7 +186,8 @@ function Results:state()
   elseif not finish then
     return "killed"
   end
-  local left = self:tally().pending > 0 or finish.status == failure.status.usage
+  local refused = finish.status == failure.status.usage or finish.status == failure.status.gpu
+  local left = refused or self:tally().pending > 0
   return left and "unfinished" or "finished"
 end
 

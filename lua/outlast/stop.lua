@@ -30,26 +30,27 @@ local function new(description, start, options, signatures)
   }
 end
 
---- A watcher that hands `judge` each completed test, and whether any of its attempts fitted.
+--- A watcher that hands `judge` each completed test, whether any of its attempts fitted, and the GPU
+--- that it counts for: that of the first which did, or else of the last.
 ---@param fits fun(attempt: outlast.Attempt): any
----@param judge fun(node: string, fitted: boolean): string?, string[]?
+---@param judge fun(node: string, fitted: boolean, gpu: string): string?, string[]?
 ---@return outlast.Watcher
 local function watch_tests(fits, judge)
   local fitted = {}
   return {
     attempt = function(attempt)
-      fitted[attempt.node] = fitted[attempt.node] or fits(attempt) and true or nil
+      fitted[attempt.node] = fitted[attempt.node] or fits(attempt) and (attempt.gpu or "") or nil
     end,
     result = function(result)
-      local did = fitted[result.node] == true
+      local gpu = fitted[result.node]
       fitted[result.node] = nil
-      return judge(result.node, did)
+      return judge(result.node, gpu ~= nil, gpu or result.gpu or "")
     end,
   }
 end
 
---- Fires on `count` completed tests in a row that fit. A test fits if any of its attempts does,
---- even when a retry passed. Any other completed test resets the streak.
+--- Fires on `count` completed tests in a row on one GPU that fit. A test fits if any of its attempts
+--- does, even when a retry passed. Any other test that completes there resets the streak.
 ---@param count integer
 ---@param which? outlast.Filter
 ---@param options? outlast.StopOptions
@@ -59,24 +60,24 @@ function stop.adjacent(count, which, options)
   local compiled = filter.compile(which)
   local reason = ("%s with %s"):format(words.count(count, "adjacent test"), compiled.description)
   return new("on " .. reason, function()
-    local streak, since_firing = {}, 0
-    local longest = { length = 0 }
-    local watcher = watch_tests(compiled.fits, function(node, fitted)
-      if not fitted then
-        streak, since_firing = {}, 0
+    local streaks, longest = {}, { length = 0 }
+    local watcher = watch_tests(compiled.fits, function(node, fitted, gpu)
+      streaks[gpu] = fitted and (streaks[gpu] or { since_firing = 0 }) or nil
+      local streak = streaks[gpu]
+      if not streak then
         return nil
       end
-      streak[#streak + 1] = node
+      streak[#streak + 1], streak.since_firing = node, streak.since_firing + 1
       if #streak > longest.length then
         longest.length, longest.first, longest.last = #streak, streak[1], node
       end
-      since_firing = since_firing + 1
-      if since_firing < count then
+      if streak.since_firing < count then
         return nil
       end
       -- A deferral starts the count again. A stop that was not acted on stays due.
-      since_firing = options and options.action == "defer" and 0 or since_firing
-      return reason, table.move(streak, #streak - count + 1, #streak, 1, {})
+      streak.since_firing = options and options.action == "defer" and 0 or streak.since_firing
+      local place = gpu ~= "" and " on GPU " .. gpu or ""
+      return reason .. place, table.move(streak, #streak - count + 1, #streak, 1, {})
     end)
     watcher.longest = longest
     return watcher

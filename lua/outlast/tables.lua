@@ -58,6 +58,31 @@ function tables.overlay(...)
   return result
 end
 
+--- Whether two tables have the same entries, compared by identity.
+---@param one table
+---@param other table
+---@return boolean
+function tables.equal(one, other)
+  for key in pairs(tables.overlay(one, other)) do
+    if one[key] ~= other[key] then
+      return false
+    end
+  end
+  return true
+end
+
+--- Whether a value is a list of at least one string, and nothing else.
+---@param value any
+---@return boolean
+function tables.is_words(value)
+  for key, word in pairs(type(value) == "table" and value or {}) do
+    if math.type(key) ~= "integer" or key > #value or type(word) ~= "string" or word:find "\0" then
+      return false
+    end
+  end
+  return type(value) == "table" and #value > 0
+end
+
 --- A value that may be given alone or as a list, as a list.
 ---@param value any
 ---@return any[]

@@ -11,9 +11,29 @@ vocabulary.reasons =
 
 --- Those that can end a process.
 vocabulary.signals = {
-  "SIGHUP", "SIGINT", "SIGQUIT", "SIGILL", "SIGTRAP", "SIGABRT", "SIGBUS", "SIGFPE", "SIGKILL",
-  "SIGUSR1", "SIGSEGV", "SIGUSR2", "SIGPIPE", "SIGALRM", "SIGTERM", "SIGSTKFLT", "SIGXCPU",
-  "SIGXFSZ", "SIGVTALRM", "SIGPROF", "SIGPOLL", "SIGPWR", "SIGSYS",
+  "SIGHUP",
+  "SIGINT",
+  "SIGQUIT",
+  "SIGILL",
+  "SIGTRAP",
+  "SIGABRT",
+  "SIGBUS",
+  "SIGFPE",
+  "SIGKILL",
+  "SIGUSR1",
+  "SIGSEGV",
+  "SIGUSR2",
+  "SIGPIPE",
+  "SIGALRM",
+  "SIGTERM",
+  "SIGSTKFLT",
+  "SIGXCPU",
+  "SIGXFSZ",
+  "SIGVTALRM",
+  "SIGPROF",
+  "SIGPOLL",
+  "SIGPWR",
+  "SIGSYS",
 }
 
 local FAILURES = tables.set { "failed", "error", "timedout" }
@@ -29,6 +49,13 @@ end
 ---@return boolean
 function vocabulary.is_bad(result)
   return vocabulary.is_failure(result) or (result.state == "missed" and result.reason ~= "excluded")
+end
+
+--- Whether a test is kept from running again, with a verdict or without.
+---@param result outlast.Result
+---@return boolean
+function vocabulary.is_quarantined(result)
+  return result.quarantined or result.reason == "host-lost" or result.reason == "quarantined"
 end
 
 --- The file that a node is in.

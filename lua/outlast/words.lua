@@ -95,6 +95,17 @@ function words.quote(word)
   return word:match "^[%w_@%%+=:,./-]+$" or ("'" .. word:gsub("'", [['\'']]) .. "'")
 end
 
+--- A command as it would be typed.
+---@param arguments string[]
+---@return string
+function words.command(arguments)
+  local quoted = {}
+  for index, argument in ipairs(arguments) do
+    quoted[index] = words.quote(argument)
+  end
+  return table.concat(quoted, " ")
+end
+
 --- The first few of a list, and how many more there are.
 ---@param list string[]
 ---@param most integer

@@ -11,6 +11,11 @@ function file.read(path) end
 ---@param contents string
 function file.write(path, contents) end
 
+--- Through to the disk. The file need not exist.
+---@param path string
+---@param contents string
+function file.append(path, contents) end
+
 --- With its parents.
 ---@param path string
 function file.make_folder(path) end
@@ -38,6 +43,11 @@ function file.list(path) end
 ---@param path string anything on the disk in question
 ---@return integer?
 function file.free_bytes(path) end
+
+---@param path string
+---@return string? mount the same for all that is on one mount
+---@return boolean? in_memory
+function file.mount(path) end
 
 ---@class outlast.Lock
 ---@field close fun(self: outlast.Lock)

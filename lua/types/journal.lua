@@ -29,6 +29,10 @@ function journal.records(path, node) end
 ---@field time number when it ended
 ---@field duration number
 ---@field worker string
+---@field gpu? string its index, or several with commas between
+---@field quarantined? boolean
+---@field known? string
+---@field link? string
 ---@field signal? string that ended it, unless outlast sent it
 ---@field exit_status? integer if the process exited during it
 ---@field phase? "setup"|"call"|"teardown" in which the process died or hung
@@ -49,6 +53,10 @@ function journal.records(path, node) end
 ---@field flaky boolean
 ---@field signals string[]
 ---@field reason? string why it is missed
+---@field gpu? string
+---@field quarantined? boolean
+---@field known? string
+---@field link? string
 ---@field signature? string
 ---@field message? string
 ---@field output? string

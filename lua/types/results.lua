@@ -16,6 +16,7 @@ local results = {}
 ---@field node string
 ---@field open_since? number when an attempt began that has no end
 ---@field open_launch integer in which launch
+---@field gpu? string and where
 ---@field left_open integer how often that has happened before
 ---@field suspect boolean it is to run alone
 ---@field unsettled boolean its last attempt has no result after it
@@ -29,7 +30,7 @@ local results = {}
 ---@field tally fun(self: outlast.Table, suite?: string): outlast.Tally
 ---@field loose_ends fun(self: outlast.Table): outlast.LooseEnd[]
 ---@field events fun(self: outlast.Table): string[] lines of JSON
----@field extent fun(self: outlast.Table): integer, number bytes of whole records, seconds run
+---@field extent fun(self: outlast.Table): integer, number, integer whole bytes, seconds, bystanders
 ---@field close fun(self: outlast.Table)
 
 ---@param path string

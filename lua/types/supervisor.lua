@@ -3,6 +3,8 @@
 local supervisor = {}
 
 ---@alias outlast.Recipe lightuserdata
+---@alias outlast.Device lightuserdata
+---@alias outlast.Ruling "stands"|"quarantine"|"again"|"alone"|"alone-last"
 
 ---@class outlast.RecipeFields
 ---@field suite? string
@@ -14,9 +16,33 @@ local supervisor = {}
 ---@field recipe outlast.Recipe
 ---@field nodes? string[] without them the worker only collects, and `listed` is told what
 ---@field earlier? outlast.Table where the attempts of earlier launches are
+---@field gpus? number 1 unless given; math.huge for all
 ---@field splittable? boolean
 ---@field alone? boolean
 ---@field expendable? boolean
+
+---@class outlast.Errand: outlast.RecipeFields
+---@field timeout number
+---@field device? outlast.Device
+---@field alone? boolean
+---@field essential? boolean
+
+---@class outlast.Returned
+---@field number integer
+---@field seconds number
+---@field exit_status? integer
+---@field signal? string
+---@field overdue boolean
+---@field cancelled boolean
+---@field keeper? integer
+---@field output string
+---@field report string
+
+---@class outlast.Circumstances
+---@field wedged boolean
+---@field stuck_before boolean
+---@field shared boolean
+---@field crowded boolean
 
 ---@class outlast.Listing: outlast.Attempt
 ---@field suite string
@@ -28,17 +54,29 @@ local supervisor = {}
 ---@class outlast.Activity
 ---@field suite? string
 ---@field node? string
+---@field gpu? string
 ---@field doing string
 ---@field seconds number
 
+--- Where there are only errands, only the last three are called.
 ---@class outlast.Hooks
----@field classify fun(failure: outlast.Attempt, output: string): string?, string
----@field decide fun(attempt: outlast.Attempt): boolean, boolean retry, keep the worker
----@field recorded fun(record: table)
+---@field classify? fun(failure: outlast.Attempt, output: string): string?, string, string?, string?
+---@field doubt? fun(record: table): boolean
+---@field hear? fun(attempt: outlast.Attempt, circumstances: outlast.Circumstances)
+---@field decide? fun(attempt: outlast.Attempt): boolean, boolean retry, keep the worker
+---@field recorded? fun(record: table)
 ---@field listed? fun(listing: outlast.Listing, line: string?)
+---@field overhear fun(text: string, level: integer): string?
+---@field returned fun(outcome: outlast.Returned)
 ---@field tick fun(activities: outlast.Activity[])
 
 ---@class outlast.Supervisor
+---@field device fun(self: outlast.Supervisor, gpu: outlast.Gpu|{}): outlast.Device
+---@field set_state fun(self: outlast.Supervisor, device: outlast.Device, state: string)
+---@field set_token fun(self: outlast.Supervisor, device: outlast.Device, token: string)
+---@field send fun(self: outlast.Supervisor, errand: outlast.Errand): integer its number
+---@field rule fun(self: outlast.Supervisor, worker: string, ruling: outlast.Ruling)
+---@field recall fun(self: outlast.Supervisor)
 ---@field recipe fun(self: outlast.Supervisor, fields: outlast.RecipeFields): outlast.Recipe
 ---@field add fun(self: outlast.Supervisor, batch: outlast.Batch)
 ---@field run fun(self: outlast.Supervisor, jobs: integer, hooks: outlast.Hooks)
@@ -47,13 +85,14 @@ local supervisor = {}
 ---@field interruption fun(self: outlast.Supervisor): integer? the signal's number
 ---@field close fun(self: outlast.Supervisor)
 
+--- With `timeouts` alone, it can run only errands.
 ---@class outlast.SupervisorSettings
----@field folder string
----@field journal outlast.Journal
----@field launch integer
----@field start_attempts integer
----@field timeouts table<string, number>
----@field output { head: integer, tail: integer }
+---@field timeouts table<string, number?>
+---@field folder? string
+---@field journal? outlast.Journal
+---@field launch? integer
+---@field start_attempts? integer
+---@field output? { head: integer, tail: integer }
 
 ---@param settings outlast.SupervisorSettings
 ---@return outlast.Supervisor

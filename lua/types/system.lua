@@ -19,15 +19,17 @@ function system.directory() end
 ---@return table<string, string> variables a copy
 function system.environment() end
 
---- What a policy that is a function is given.
----@class outlast.Host
+--- As a command's program: this very binary.
+system.itself = ""
+
+---@class outlast.System
 ---@field name string
 ---@field kernel string
 ---@field machine string such as "x86_64"
 ---@field cpus integer that this process may use
 ---@field cores_forbidden boolean the hard limit on core dumps is 0
 
----@return outlast.Host
+---@return outlast.System
 function system.host() end
 
 --- The built-in files below a folder of the source tree.

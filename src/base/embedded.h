@@ -1,4 +1,4 @@
-/* The Lua modules, policies and pytest agent that are built into the binary. */
+/* The Lua modules, policies, kernels and pytest agent that are built into the binary. */
 #ifndef OUTLAST_BASE_EMBEDDED_H
 #define OUTLAST_BASE_EMBEDDED_H
 

@@ -73,6 +73,17 @@ bool file_replace(const char *path, const char *bytes, size_t length, Durability
     return ok;
 }
 
+bool file_append(const char *path, const char *bytes, size_t length, Error *error)
+{
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    bool ok = (descriptor >= 0 && file_write_all(descriptor, bytes, length) &&
+               fdatasync(descriptor) == 0) ||
+              error_system(error, "write", path);
+    file_close(&descriptor);
+    sync_name(path);
+    return ok;
+}
+
 bool file_make_folder(const char *path, Error *error)
 {
     char *prefix = memory_copy(path);

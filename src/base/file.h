@@ -20,6 +20,9 @@ typedef enum Durability {
 bool file_replace(const char *path, const char *bytes, size_t length, Durability durability,
                   Error *error);
 
+/* Adds to the end of a file that others may be adding to, through to the disk. Creates it. */
+bool file_append(const char *path, const char *bytes, size_t length, Error *error);
+
 /* Makes a folder and any missing parents. */
 bool file_make_folder(const char *path, Error *error);
 

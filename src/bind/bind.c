@@ -12,6 +12,7 @@ static const luaL_Reg modules[] = {
     {"outlast.core.console", bind_open_console},
     {"outlast.core.csv", bind_open_csv},
     {"outlast.core.file", bind_open_file},
+    {"outlast.core.gpu", bind_open_gpu},
     {"outlast.core.guard", bind_open_guard},
     {"outlast.core.journal", bind_open_journal},
     {"outlast.core.json", bind_open_json},

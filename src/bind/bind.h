@@ -51,6 +51,7 @@ Table *bind_check_results(lua_State *L, int index);
 int bind_open_console(lua_State *L);
 int bind_open_csv(lua_State *L);
 int bind_open_file(lua_State *L);
+int bind_open_gpu(lua_State *L);
 int bind_open_guard(lua_State *L);
 int bind_open_journal(lua_State *L);
 int bind_open_json(lua_State *L);

@@ -3,9 +3,12 @@
 #include "bind/bind.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -28,6 +31,15 @@ static int write_file(lua_State *L)
     const char *bytes = luaL_checklstring(L, 2, &length);
     Error error;
     return file_replace(path, bytes, length, FILE_SYNCED, &error) ? 0 : bind_fail(L, &error);
+}
+
+static int append(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    size_t length;
+    const char *bytes = luaL_checklstring(L, 2, &length);
+    Error error;
+    return file_append(path, bytes, length, &error) ? 0 : bind_fail(L, &error);
 }
 
 static int make_folder(lua_State *L)
@@ -103,6 +115,20 @@ static int free_bytes(lua_State *L)
     return 1;
 }
 
+static int mount(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    struct statx status = {0};
+    struct statfs system;
+    if (statx(AT_FDCWD, path, 0, STATX_MNT_ID, &status) != 0 || statfs(path, &system) != 0)
+        return 0;
+    /* Before Linux 5.8 there is no mount ID, and the device has to do. */
+    lua_pushfstring(L, "%d:%d:%I", (int)status.stx_dev_major, (int)status.stx_dev_minor,
+                    (lua_Integer)status.stx_mnt_id);
+    lua_pushboolean(L, system.f_type == TMPFS_MAGIC);
+    return 2;
+}
+
 static int close_lock(lua_State *L)
 {
     file_close(lua_touserdata(L, 1));
@@ -127,18 +153,13 @@ static int is_locked(lua_State *L)
 int bind_open_file(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"read", read_file},
-        {"write", write_file},
-        {"make_folder", make_folder},
-        {"remove", remove_path},
-        {"kind", kind},
-        {"real_path", real_path},
-        {"is_executable", is_executable},
-        {"list", list},
-        {"free_bytes", free_bytes},
-        {"lock", lock},
-        {"is_locked", is_locked},
-        {NULL, NULL},
+        {"read", read_file},      {"write", write_file},
+        {"append", append},       {"make_folder", make_folder},
+        {"remove", remove_path},  {"kind", kind},
+        {"real_path", real_path}, {"is_executable", is_executable},
+        {"list", list},           {"free_bytes", free_bytes},
+        {"mount", mount},         {"lock", lock},
+        {"is_locked", is_locked}, {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

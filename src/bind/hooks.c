@@ -18,19 +18,48 @@ static bool finish_call(const LuaHooks *lua, int arguments, int results)
     return false;
 }
 
+static const char *pop_text(lua_State *L, char **kept)
+{
+    memory_assign(kept, lua_tostring(L, -1));
+    lua_pop(L, 1);
+    return *kept;
+}
+
 static void classify(void *context, Record *failure, const Buffer *output)
 {
     LuaHooks *lua = context;
     lua_State *L = begin_call(lua, "classify");
     bind_push_record(L, failure);
     lua_pushlstring(L, buffer_text(output), output->length);
-    if (!finish_call(lua, 2, 2))
+    if (!finish_call(lua, 2, 4))
         return;
-    memory_assign(&lua->signature, lua_tostring(L, -2));
-    memory_assign(&lua->message, lua_tostring(L, -1));
-    lua_pop(L, 2);
-    failure->signature = lua->signature;
-    failure->message = lua->message;
+    failure->link = pop_text(L, &lua->link);
+    failure->known = pop_text(L, &lua->known);
+    failure->message = pop_text(L, &lua->message);
+    failure->signature = pop_text(L, &lua->signature);
+}
+
+static bool doubt(void *context, const Record *record)
+{
+    lua_State *L = begin_call(context, "doubt");
+    bind_push_record(L, record);
+    if (!finish_call(context, 1, 1))
+        return false;
+    bool doubted = lua_toboolean(L, -1);
+    lua_pop(L, 1);
+    return doubted;
+}
+
+static void hear(void *context, const Record *attempt, Circumstances circumstances)
+{
+    lua_State *L = begin_call(context, "hear");
+    bind_push_record(L, attempt);
+    lua_newtable(L);
+    bind_set_flag(L, "wedged", circumstances.wedged);
+    bind_set_flag(L, "stuck_before", circumstances.stuck_before);
+    bind_set_flag(L, "shared", circumstances.shared);
+    bind_set_flag(L, "crowded", circumstances.crowded);
+    finish_call(context, 2, 0);
 }
 
 static Decision decide(void *context, const Record *attempt)
@@ -58,6 +87,34 @@ static void listed(void *context, const Record *listing)
     finish_call(context, 2, 0);
 }
 
+static const char *overhear(void *context, const KernelLine *line)
+{
+    LuaHooks *lua = context;
+    lua_State *L = begin_call(lua, "overhear");
+    lua_pushstring(L, line->text);
+    lua_pushinteger(L, line->level);
+    return finish_call(lua, 2, 1) ? pop_text(L, &lua->pci) : NULL;
+}
+
+static void returned(void *context, const Returned *errand)
+{
+    lua_State *L = begin_call(context, "returned");
+    lua_newtable(L);
+    bind_set_integer(L, "number", errand->number);
+    bind_set_number(L, "seconds", errand->seconds);
+    if (errand->exit_status.present)
+        bind_set_integer(L, "exit_status", errand->exit_status.value);
+    bind_set_text(L, "signal", errand->signal);
+    bind_set_flag(L, "overdue", errand->overdue);
+    bind_set_flag(L, "cancelled", errand->cancelled);
+    if (errand->keeper)
+        bind_set_integer(L, "keeper", errand->keeper);
+    bind_set_text(L, "report", buffer_text(errand->report));
+    lua_pushlstring(L, buffer_text(errand->output), errand->output->length);
+    lua_setfield(L, -2, "output");
+    finish_call(context, 1, 0);
+}
+
 static void tick(void *context, const Activity *activities)
 {
     lua_State *L = begin_call(context, "tick");
@@ -66,6 +123,7 @@ static void tick(void *context, const Activity *activities)
         lua_newtable(L);
         bind_set_text(L, "suite", activities[i].suite);
         bind_set_text(L, "node", activities[i].node);
+        bind_set_text(L, "gpu", activities[i].gpu);
         bind_set_text(L, "doing", activities[i].doing);
         bind_set_number(L, "seconds", activities[i].seconds);
         bind_append(L);
@@ -78,9 +136,13 @@ Hooks hooks_of(LuaHooks *lua)
     return (Hooks){
         .context = lua,
         .classify = classify,
+        .doubt = doubt,
+        .hear = hear,
         .decide = decide,
         .recorded = recorded,
         .listed = listed,
+        .overhear = overhear,
+        .returned = returned,
         .tick = tick,
     };
 }
@@ -89,4 +151,7 @@ void hooks_free(LuaHooks *lua)
 {
     free(lua->signature);
     free(lua->message);
+    free(lua->known);
+    free(lua->link);
+    free(lua->pci);
 }

@@ -9,9 +9,10 @@
 typedef struct LuaHooks {
     lua_State *L;
     Supervisor *supervisor;
-    int functions;             /* the stack index of the table */
-    int failure;               /* the stack index that receives the first error; nil until then */
-    char *signature, *message; /* classify's last answer */
+    int functions; /* the stack index of the table */
+    int failure;   /* the stack index that receives the first error; nil until then */
+    char *signature, *message, *known, *link; /* classify's last answer */
+    char *pci;                                /* and overhear's */
 } LuaHooks;
 
 Hooks hooks_of(LuaHooks *lua);

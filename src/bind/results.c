@@ -57,7 +57,7 @@ static bool is_notable(const Node *node)
 {
     Record result = result_record(&node->result, node->id);
     return !node->dropped && node->result.state != STATE_NONE &&
-           (result.flaky || tally_is_bad(&result));
+           (result.flaky || result.quarantined || tally_is_bad(&result));
 }
 
 static int nodes(lua_State *L)
@@ -113,6 +113,7 @@ static int loose_ends(lua_State *L)
         if (node->open_since != 0)
             bind_set_number(L, "open_since", node->open_since);
         bind_set_integer(L, "open_launch", node->open_launch);
+        bind_set_text(L, "gpu", node->open_gpu);
         bind_set_integer(L, "left_open", node->left_open);
         bind_set_flag(L, "suspect", node->suspect);
         bind_set_flag(L, "unsettled", node->unsettled);
@@ -137,7 +138,8 @@ static int extent(lua_State *L)
     const Table *table = bind_check_results(L, 1);
     lua_pushinteger(L, table->whole_size);
     lua_pushnumber(L, table->elapsed);
-    return 2;
+    lua_pushinteger(L, table->bystanders);
+    return 3;
 }
 
 static int close_results(lua_State *L)

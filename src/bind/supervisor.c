@@ -1,5 +1,7 @@
 #include "bind/hooks.h"
 
+#include <math.h>
+
 static const char SUPERVISOR[] = "outlast.Supervisor";
 
 static Supervisor *check_supervisor(lua_State *L)
@@ -43,17 +45,97 @@ static void copy_strings(lua_State *L, int list, char ***strings)
         arrput(*strings, memory_copy(luaL_checkstring(L, -1)));
 }
 
+static char *copy_field(lua_State *L, int index, const char *name)
+{
+    lua_getfield(L, index, name);
+    return memory_copy(lua_tostring(L, -1));
+}
+
+static void read_command(lua_State *L, int index, Command *command)
+{
+    command->directory = memory_copy(text_field(L, index, "directory"));
+    copy_strings(L, table_field(L, index, "command"), &command->arguments);
+    copy_strings(L, table_field(L, index, "environment"), &command->environment);
+    luaL_argcheck(L, arrlenu(command->arguments) > 0, index, "the command is empty");
+}
+
 static int recipe(lua_State *L)
 {
     Recipe *made = supervisor_new_recipe(check_supervisor(L));
-    lua_getfield(L, 2, "suite");
-    made->suite = memory_copy(lua_tostring(L, -1));
-    made->command.directory = memory_copy(text_field(L, 2, "directory"));
-    copy_strings(L, table_field(L, 2, "command"), &made->command.arguments);
-    copy_strings(L, table_field(L, 2, "environment"), &made->command.environment);
-    luaL_argcheck(L, arrlenu(made->command.arguments) > 0, 2, "the command is empty");
+    made->suite = copy_field(L, 2, "suite");
+    read_command(L, 2, &made->command);
     lua_pushlightuserdata(L, made);
     return 1;
+}
+
+static int device(lua_State *L)
+{
+    Device *made = supervisor_new_device(check_supervisor(L));
+    made->name = copy_field(L, 2, "name");
+    made->token = copy_field(L, 2, "token");
+    made->pci = copy_field(L, 2, "pci");
+    lua_pushlightuserdata(L, made);
+    return 1;
+}
+
+static Device *check_device(lua_State *L, int index)
+{
+    luaL_checktype(L, index, LUA_TLIGHTUSERDATA);
+    return lua_touserdata(L, index);
+}
+
+static int set_state(lua_State *L)
+{
+    static const char *const names[] = {
+        [DEVICE_READY] = "ready", [DEVICE_HELD] = "held", [DEVICE_RETIRED] = "retired", NULL};
+    Supervisor *supervisor = check_supervisor(L);
+    Device *subject = check_device(L, 2);
+    DeviceState state = luaL_checkoption(L, 3, NULL, names);
+    if (state == DEVICE_RETIRED && subject->state != DEVICE_RETIRED)
+        supervisor_retire(supervisor, subject);
+    subject->state = state;
+    return 0;
+}
+
+static int set_token(lua_State *L)
+{
+    check_supervisor(L);
+    memory_assign(&check_device(L, 2)->token, luaL_checkstring(L, 3));
+    return 0;
+}
+
+static int send_errand(lua_State *L)
+{
+    Errand *errand = supervisor_new_errand(check_supervisor(L));
+    errand->cancelled = true; /* should Lua unwind from here */
+    read_command(L, 2, &errand->command);
+    errand->timeout = number_field(L, 2, "timeout");
+    errand->alone = flag_field(L, 2, "alone");
+    errand->essential = flag_field(L, 2, "essential");
+    if (flag_field(L, 2, "device"))
+        arrput(errand->devices, check_device(L, -1));
+    errand->cancelled = false;
+    lua_pushinteger(L, errand->number);
+    return 1;
+}
+
+static int rule(lua_State *L)
+{
+    static const char *const names[] = {[RULING_NONE] = "none",
+                                        [RULING_STANDS] = "stands",
+                                        [RULING_QUARANTINE] = "quarantine",
+                                        [RULING_AGAIN] = "again",
+                                        [RULING_ALONE] = "alone",
+                                        [RULING_ALONE_LAST] = "alone-last",
+                                        NULL};
+    supervisor_rule(check_supervisor(L), luaL_checkstring(L, 2), luaL_checkoption(L, 3, 0, names));
+    return 0;
+}
+
+static int recall(lua_State *L)
+{
+    supervisor_recall(check_supervisor(L));
+    return 0;
 }
 
 static int add(lua_State *L)
@@ -61,6 +143,8 @@ static int add(lua_State *L)
     Supervisor *supervisor = check_supervisor(L);
     luaL_argcheck(L, lua_getfield(L, 2, "recipe") == LUA_TLIGHTUSERDATA, 2, "it has no recipe");
     Batch model = {.recipe = lua_touserdata(L, -1)};
+    double gpus = flag_field(L, 2, "gpus") ? luaL_checknumber(L, -1) : 1;
+    model.gpus = isinf(gpus) ? BATCH_ALL_GPUS : (size_t)gpus;
     model.splittable = flag_field(L, 2, "splittable");
     model.alone = flag_field(L, 2, "alone");
     model.expendable = flag_field(L, 2, "expendable");
@@ -124,25 +208,36 @@ static int close_supervisor(lua_State *L)
     return 0;
 }
 
+static void read_run_settings(lua_State *L, Settings *settings)
+{
+    settings->folder = text_field(L, 1, "folder");
+    lua_getfield(L, 1, "journal");
+    settings->journal = bind_check_writer(L, -1);
+    settings->launch = (long)number_field(L, 1, "launch");
+    settings->start_attempts = (long)number_field(L, 1, "start_attempts");
+    int output = table_field(L, 1, "output");
+    settings->output.head = (size_t)number_field(L, output, "head");
+    settings->output.tail = (size_t)number_field(L, output, "tail");
+}
+
+static double timeout_field(lua_State *L, int timeouts, const char *name)
+{
+    return flag_field(L, timeouts, name) ? luaL_checknumber(L, -1) : INFINITY;
+}
+
 static Settings read_settings(lua_State *L)
 {
-    Settings settings = {.folder = text_field(L, 1, "folder")};
-    lua_getfield(L, 1, "journal");
-    settings.journal = bind_check_writer(L, -1);
-    settings.launch = (long)number_field(L, 1, "launch");
-    settings.start_attempts = (long)number_field(L, 1, "start_attempts");
-
+    Settings settings = {0};
     int timeouts = table_field(L, 1, "timeouts");
-    settings.timeouts.startup = number_field(L, timeouts, "startup");
-    settings.timeouts.test = number_field(L, timeouts, "test");
-    settings.timeouts.file = number_field(L, timeouts, "file");
-    settings.timeouts.exit = number_field(L, timeouts, "exit");
-    settings.patience.terminate = number_field(L, timeouts, "terminate");
-    settings.patience.kill = number_field(L, timeouts, "kill");
-
-    int output = table_field(L, 1, "output");
-    settings.output.head = (size_t)number_field(L, output, "head");
-    settings.output.tail = (size_t)number_field(L, output, "tail");
+    settings.timeouts.startup = timeout_field(L, timeouts, "startup");
+    settings.timeouts.test = timeout_field(L, timeouts, "test");
+    settings.timeouts.file = timeout_field(L, timeouts, "file");
+    settings.timeouts.exit = timeout_field(L, timeouts, "exit");
+    settings.timeouts.stuck = timeout_field(L, timeouts, "stuck");
+    settings.patience.terminate = timeout_field(L, timeouts, "terminate");
+    settings.patience.kill = timeout_field(L, timeouts, "kill");
+    if (flag_field(L, 1, "folder"))
+        read_run_settings(L, &settings);
     lua_settop(L, 1);
     return settings;
 }
@@ -150,8 +245,18 @@ static Settings read_settings(lua_State *L)
 static int open_supervisor(lua_State *L)
 {
     static const luaL_Reg methods[] = {
-        {"recipe", recipe}, {"add", add},   {"run", run},
-        {"defer", defer},   {"stop", stop}, {"interruption", interruption},
+        {"recipe", recipe},
+        {"device", device},
+        {"set_state", set_state},
+        {"set_token", set_token},
+        {"add", add},
+        {"send", send_errand},
+        {"run", run},
+        {"rule", rule},
+        {"recall", recall},
+        {"defer", defer},
+        {"stop", stop},
+        {"interruption", interruption},
         {NULL, NULL},
     };
     luaL_checktype(L, 1, LUA_TTABLE);

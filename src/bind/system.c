@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "base/embedded.h"
 #include "bind/bind.h"
+#include "proc/child.h"
 
 #include <limits.h>
 #include <sched.h>
@@ -102,5 +103,6 @@ int bind_open_system(lua_State *L)
         {NULL, NULL},
     };
     luaL_newlib(L, functions);
+    bind_set_text(L, "itself", CHILD_SELF);
     return 1;
 }

@@ -42,13 +42,18 @@ typedef struct Record {
     const char *phase;
     const char *signature;
     const char *message;
+    const char *known; /* the reason that a policy has on file for this failure */
+    const char *link;  /* and where to read more */
+    bool quarantined;
     const char *suite;
     const char *worker;
+    const char *gpu;    /* its index, or several with commas between */
+    long keeper;        /* the pid that the survivors of a wedge are below */
     const char *output; /* a path within the run folder */
     long reruns;        /* made inside the attempt by a pytest plugin */
     bool inherited;     /* it tore down a fixture that only earlier tests had used */
     bool retry;         /* another attempt is to follow */
-    bool suspect;       /* of having taken the host down */
+    bool suspect;       /* of having taken the host or a GPU down */
     long format;
     const char **nodes;  /* an array */
     const char **suites; /* an array */

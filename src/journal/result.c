@@ -20,14 +20,18 @@ void result_add_attempt(Result *result, const Record *attempt)
     result->attempts++;
     result->state = attempt->retry ? STATE_NONE : attempt->state;
     result->flaky = !bad && (after_bad || attempt->reruns > 0);
+    result->quarantined = attempt->quarantined;
     result->time = attempt->time;
     result->duration = attempt->duration;
     memory_assign(&result->reason, NULL);
+    memory_assign(&result->gpu, attempt->gpu);
     if (attempt->signal)
         add_signal(result, attempt->signal);
     if (bad || !after_bad) {
         memory_assign(&result->signature, attempt->signature);
         memory_assign(&result->message, attempt->message);
+        memory_assign(&result->known, attempt->known);
+        memory_assign(&result->link, attempt->link);
     }
 }
 
@@ -37,12 +41,16 @@ void result_load(Result *result, const Record *record)
     *result = (Result){
         .state = record->state,
         .flaky = record->flaky,
+        .quarantined = record->quarantined,
         .attempts = record->attempts,
         .time = record->time,
         .duration = record->duration,
         .reason = memory_copy(record->reason),
         .signature = memory_copy(record->signature),
         .message = memory_copy(record->message),
+        .known = memory_copy(record->known),
+        .link = memory_copy(record->link),
+        .gpu = memory_copy(record->gpu),
         .output = memory_copy(record->output),
     };
     for (size_t i = 0; i < arrlenu(record->signals); i++)
@@ -64,6 +72,10 @@ Record result_record(const Result *result, const char *node)
         .signals = (const char **)result->signals,
         .signature = result->signature,
         .message = result->message,
+        .known = result->known,
+        .link = result->link,
+        .quarantined = result->quarantined,
+        .gpu = result->gpu,
         .output = result->output,
     };
 }
@@ -74,6 +86,9 @@ void result_free(Result *result)
     free(result->reason);
     free(result->signature);
     free(result->message);
+    free(result->known);
+    free(result->link);
+    free(result->gpu);
     free(result->output);
     *result = (Result){0};
 }

@@ -8,12 +8,14 @@
 
 typedef struct Result {
     State state;
-    bool flaky;
+    bool flaky, quarantined;
     long attempts;
     double time, duration; /* of the last attempt */
     char **signals;        /* an array, each name once */
     char *reason;
+    char *gpu;                 /* of the last attempt */
     char *signature, *message; /* of the last bad attempt, if there was one */
+    char *known, *link;        /* likewise */
     char *output;              /* only for a file, which has no attempts to keep it */
 } Result;
 

@@ -90,6 +90,12 @@ bool writer_append(Writer *writer, const Buffer *lines, Error *error)
     return true;
 }
 
+bool writer_sync(Writer *writer, Error *error)
+{
+    writer->unsynced = false;
+    return fdatasync(writer->descriptor) == 0 || error_system(error, "sync", writer->path);
+}
+
 bool writer_close(Writer *writer, Error *error)
 {
     sem_post(&writer->closing);

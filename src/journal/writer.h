@@ -19,6 +19,9 @@ Writer *writer_open(const char *path, off_t whole_size, Error *error);
 /* Appends all of `lines` or, on a full disk for instance, none of them. */
 bool writer_append(Writer *writer, const Buffer *lines, Error *error);
 
+/* Waits until all that was appended is on the disk. */
+bool writer_sync(Writer *writer, Error *error);
+
 /* Syncs what is left, and frees the writer even if that fails. */
 bool writer_close(Writer *writer, Error *error);
 

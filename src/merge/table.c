@@ -72,6 +72,7 @@ static void add_start(Table *table, const Record *start)
 {
     Node *node = ensure_node(table, start->node);
     node->open_since = start->time;
+    memory_assign(&node->open_gpu, start->gpu);
     node->open_launch = start->worker ? strtol(start->worker, NULL, 10) : 0; /* LAUNCH.SERIAL */
 }
 
@@ -82,6 +83,7 @@ static void add_abandon(Table *table, const Record *abandon)
     node->suspect = node->suspect || abandon->suspect;
     if (abandon->reason && strcmp(abandon->reason, "left-open") == 0)
         node->left_open++;
+    table->bystanders += abandon->reason && strcmp(abandon->reason, "bystander") == 0;
 }
 
 static void add_attempt(Table *table, const Record *attempt)
@@ -89,6 +91,7 @@ static void add_attempt(Table *table, const Record *attempt)
     Node *node = ensure_node(table, attempt->node);
     result_add_attempt(&node->result, attempt);
     node->open_since = 0;
+    memory_assign(&node->open_gpu, NULL);
     node->left_open = 0;
     node->suspect = false;
     node->unsettled = !attempt->retry;
@@ -159,8 +162,10 @@ const Suite *table_suite(Table *table, const char *path)
 
 void table_free(Table *table)
 {
-    for (size_t i = 0; i < arrlenu(table->nodes); i++)
+    for (size_t i = 0; i < arrlenu(table->nodes); i++) {
         result_free(&table->nodes[i].result);
+        free(table->nodes[i].open_gpu);
+    }
     for (size_t i = 0; i < arrlenu(table->suites); i++)
         arrfree(table->suites[i].nodes);
     arrfree(table->nodes);

@@ -14,6 +14,7 @@ typedef struct Node {
     Result result;
     double open_since; /* when an attempt began that has no end in the journal, or 0 */
     long open_launch;  /* and in which launch */
+    char *open_gpu;    /* and where */
     int left_open;     /* how many attempts ended with the runner's death */
     bool suspect;      /* one of several that may have taken the host down */
     bool unsettled;    /* its last attempt was journaled, but the result after it was torn */
@@ -31,6 +32,7 @@ typedef struct Table {
     Suite *suites; /* an array, in the order in which pytest would take them */
     Position *node_positions, *suite_positions;
     char **events;    /* an array: the lines of the records that are about no single node */
+    long bystanders;  /* attempts that were abandoned as that */
     double elapsed;   /* seconds of running, over all launches */
     double last_time; /* the latest in this launch */
     off_t whole_size; /* see Reader */

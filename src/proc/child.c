@@ -14,7 +14,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CHANNEL = 3, STACKS = 4 };
 static const double STACKS_SECONDS = 2;
 static const double LINGER_SECONDS = 0.5;
 
@@ -44,8 +43,8 @@ static bool spawn(pid_t *keeper, const Ends *ends, char **arguments, char **envi
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, ends->output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ends->output, STDERR_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends->channel, CHANNEL);
-    posix_spawn_file_actions_adddup2(&actions, ends->stacks, STACKS);
+    posix_spawn_file_actions_adddup2(&actions, ends->channel, CHILD_CHANNEL);
+    posix_spawn_file_actions_adddup2(&actions, ends->stacks, CHILD_STACKS);
     posix_spawn_file_actions_adddup2(&actions, ends->control, KEEPER_CONTROL);
 
     sigset_t all;
@@ -55,15 +54,23 @@ static bool spawn(pid_t *keeper, const Ends *ends, char **arguments, char **envi
     posix_spawnattr_setsigmask(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
 
-    int failure =
-        posix_spawn(keeper, "/proc/self/exe", &actions, &attributes, arguments, environment);
+    int failure = posix_spawn(keeper, CHILD_SELF, &actions, &attributes, arguments, environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     errno = failure;
     return failure == 0;
 }
 
-static bool spawn_keeper(pid_t *keeper, const Ends *ends, const Command *command)
+static void add_variables(char ***environment, char **variables)
+{
+    for (size_t i = 0; i < arrlenu(variables); i++) {
+        Buffer variable = {0};
+        buffer_format(&variable, KEEPER_VARIABLE_PREFIX "%s", variables[i]);
+        arrput(*environment, variable.data);
+    }
+}
+
+static bool spawn_keeper(pid_t *keeper, const Ends *ends, const Command *command, char **variables)
 {
     char **arguments = NULL;
     arrput(arguments, KEEPER_NAME);
@@ -73,11 +80,8 @@ static bool spawn_keeper(pid_t *keeper, const Ends *ends, const Command *command
     arrput(arguments, NULL);
 
     char **environment = NULL;
-    for (size_t i = 0; i < arrlenu(command->environment); i++) {
-        Buffer variable = {0};
-        buffer_format(&variable, KEEPER_VARIABLE_PREFIX "%s", command->environment[i]);
-        arrput(environment, variable.data);
-    }
+    add_variables(&environment, command->environment);
+    add_variables(&environment, variables);
     arrput(environment, NULL);
 
     bool ok = spawn(keeper, ends, arguments, environment);
@@ -86,7 +90,8 @@ static bool spawn_keeper(pid_t *keeper, const Ends *ends, const Command *command
     return ok;
 }
 
-bool child_start(Child *child, const Command *command, Patience patience, Error *error)
+bool child_start(Child *child, const Command *command, char **variables, Patience patience,
+                 Error *error)
 {
     *child = (Child){.output = -1, .channel = -1, .stacks = -1, .control = -1};
     child->patience = patience;
@@ -98,7 +103,7 @@ bool child_start(Child *child, const Command *command, Patience patience, Error 
               join(SOCK_STREAM, &child->channel, &ends.channel) &&
               join(0, &child->stacks, &ends.stacks) &&
               join(SOCK_SEQPACKET, &child->control, &ends.control) &&
-              spawn_keeper(&child->keeper, &ends, command);
+              spawn_keeper(&child->keeper, &ends, command, variables);
     if (!ok) {
         error_system(error, "start", command->arguments[0]);
         child_close(child);
@@ -108,6 +113,15 @@ bool child_start(Child *child, const Command *command, Patience patience, Error 
     file_close(&ends.stacks);
     file_close(&ends.control);
     return ok;
+}
+
+double child_watch(const Child *child, double deadline, struct pollfd *watched)
+{
+    watched[CHILD_WATCH_OUTPUT] = (struct pollfd){.fd = child->output, .events = POLLIN};
+    watched[CHILD_WATCH_CHANNEL] = (struct pollfd){.fd = child->channel, .events = POLLIN};
+    watched[CHILD_WATCH_STACKS] = (struct pollfd){.fd = child->stacks, .events = POLLIN};
+    watched[CHILD_WATCH_CONTROL] = (struct pollfd){.fd = child->control, .events = POLLIN};
+    return child->rung == RUNG_RUNNING ? deadline : child->deadline;
 }
 
 static void order(Child *child, int number, bool whole_tree)
@@ -220,4 +234,11 @@ void child_close(Child *child)
     file_close(&child->channel);
     file_close(&child->stacks);
     file_close(&child->control);
+}
+
+void child_free_command(Command *command)
+{
+    memory_free_strings(command->arguments);
+    memory_free_strings(command->environment);
+    free(command->directory);
 }

@@ -10,11 +10,17 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/types.h>
 
 /* Far from any signal that tests use. */
 #define CHILD_STACKS_SIGNAL (SIGRTMAX - 1)
+
+/* As a command's program: this very binary, even if its file has since been replaced. */
+#define CHILD_SELF "/proc/self/exe"
+
+enum { CHILD_CHANNEL = 3, CHILD_STACKS = 4 };
 
 typedef struct Command {
     char **arguments;   /* an array; the first is looked up on the command's own PATH */
@@ -53,7 +59,21 @@ typedef struct Child {
     bool unkept;   /* the keeper was killed, so what it kept has fallen to this process */
 } Child;
 
-bool child_start(Child *child, const Command *command, Patience patience, Error *error);
+/* `variables` is an array of more NAME=VALUE, which the command's own must not repeat. */
+bool child_start(Child *child, const Command *command, char **variables, Patience patience,
+                 Error *error);
+
+enum {
+    CHILD_WATCH_OUTPUT,
+    CHILD_WATCH_CHANNEL,
+    CHILD_WATCH_STACKS,
+    CHILD_WATCH_CONTROL,
+    CHILD_DESCRIPTORS
+};
+
+/* Fills in CHILD_DESCRIPTORS entries to poll. Returns when it next needs attention, which is the
+ * owner's `deadline` for as long as it is left to run. */
+double child_watch(const Child *child, double deadline, struct pollfd *watched);
 
 /* Moves up the ladder to `rung`, unless it is that far already. */
 void child_climb(Child *child, Rung rung, double now);
@@ -70,5 +90,7 @@ void child_read(int *descriptor, Buffer *out);
 
 /* Closes the descriptors. A tree that is still alive is then killed by its keeper. */
 void child_close(Child *child);
+
+void child_free_command(Command *command);
 
 #endif

@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CANNOT_RUN = 127, SWEEP_MILLISECONDS = 100 };
+enum { CANNOT_RUN = 127, SWEEP_MILLISECONDS = 100, SLOWEST_SWEEP_MILLISECONDS = 10000 };
 
 /* One byte, not zero. Linux ignores a limit of zero when core_pattern is a pipe, but takes one
  * to mean "no dump". And HIP 7 takes zero to mean that a GPU fault should neither abort nor print
@@ -94,11 +94,14 @@ static void keep(pid_t command)
         {.fd = KEEPER_CONTROL, .events = POLLIN},
     };
     bool wanted = true;
-    while (reap(&command)) {
+    for (int pause = 0; reap(&command);) {
         wanted = wanted && command != 0;
-        if (!wanted)
+        if (!wanted) {
             tree_signal(SIGKILL, NULL);
-        poll(watched, wanted ? 2 : 1, wanted ? -1 : SWEEP_MILLISECONDS);
+            /* Ever less often: a wedged process may be there until the next boot. */
+            pause += pause < SLOWEST_SWEEP_MILLISECONDS ? SWEEP_MILLISECONDS : 0;
+        }
+        poll(watched, wanted ? 2 : 1, wanted ? -1 : pause);
         struct signalfd_siginfo taken;
         while (read(watched[0].fd, &taken, sizeof taken) > 0)
             continue;

@@ -1,51 +1,22 @@
 #include "proc/tree.h"
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/facts.h"
 #include "base/memory.h"
 
-#include <dirent.h>
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-typedef struct Process {
-    pid_t pid;
-    pid_t parent;
-} Process;
-
-/* Reads `stat`, which answers even for a wedged process; its `cmdline` would block us too. */
-static pid_t parent_of(pid_t pid)
+Thread *tree_scan(void)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    Buffer stat = {0};
-    Error gone;
-    pid_t parent = 0;
-    if (file_read(path, 4096, &stat, &gone)) {
-        /* "PID (NAME) S PARENT ...", where NAME may hold anything. */
-        const char *name_end = strrchr(buffer_text(&stat), ')');
-        if (name_end && strlen(name_end) > strlen(") S "))
-            parent = (pid_t)strtol(name_end + strlen(") S "), NULL, 10);
-    }
-    buffer_free(&stat);
-    return parent;
-}
-
-static Process *all_processes(void)
-{
-    Process *processes = NULL;
-    DIR *proc = opendir("/proc");
-    if (!proc)
-        return NULL;
-    for (struct dirent *entry; (entry = readdir(proc));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0)
-            arrput(processes, ((Process){.pid = pid, .parent = parent_of(pid)}));
-    }
-    closedir(proc);
+    pid_t *pids = facts_entries("/proc");
+    Thread *processes = NULL;
+    Thread leader;
+    for (size_t i = 0; i < arrlenu(pids); i++)
+        if (thread_read(&leader, pids[i], pids[i]))
+            arrput(processes, leader);
+    arrfree(pids);
     return processes;
 }
 
@@ -57,28 +28,53 @@ static bool holds(const pid_t *pids, pid_t pid)
     return false;
 }
 
-pid_t *tree_descendants(const pid_t *spared)
+pid_t *tree_below(Thread *scan, pid_t root, const pid_t *spared)
 {
-    Process *processes = all_processes();
     pid_t *found = NULL;
-    pid_t parent = getpid();
+    pid_t parent = root;
     for (size_t visited = 0;; parent = found[visited++]) {
-        for (size_t i = 0; i < arrlenu(processes); i++) {
-            if (processes[i].parent == parent && !holds(spared, processes[i].pid)) {
-                arrput(found, processes[i].pid);
-                processes[i].parent = 0; /* a pid reused during the scan must not make a cycle */
+        for (size_t i = 0; i < arrlenu(scan); i++) {
+            if (scan[i].parent == parent && !holds(spared, scan[i].process)) {
+                arrput(found, scan[i].process);
+                scan[i].parent = -1; /* a pid reused during the scan must not make a cycle */
             }
         }
         if (visited == arrlenu(found))
-            break;
+            return found;
     }
-    arrfree(processes);
+}
+
+pid_t *tree_descendants(pid_t root, const pid_t *spared)
+{
+    Thread *scan = tree_scan();
+    pid_t *found = tree_below(scan, root, spared);
+    arrfree(scan);
     return found;
+}
+
+static int blame_rank(const Thread *thread)
+{
+    return thread->state == 'D' ? 2 : thread->state != 'Z';
+}
+
+void tree_describe_survivor(pid_t root, Buffer *out)
+{
+    pid_t *survivors = tree_descendants(root, NULL);
+    Thread *threads = thread_list(survivors);
+    const Thread *worst = threads;
+    for (size_t i = 0; i < arrlenu(threads); i++)
+        worst = blame_rank(&threads[i]) > blame_rank(worst) ? &threads[i] : worst;
+    if (worst)
+        thread_describe(worst, out);
+    else
+        buffer_add_text(out, "one that has gone since");
+    arrfree(threads);
+    arrfree(survivors);
 }
 
 size_t tree_signal(int number, const pid_t *spared)
 {
-    pid_t *pids = tree_descendants(spared);
+    pid_t *pids = tree_descendants(getpid(), spared);
     size_t count = arrlenu(pids);
     for (size_t i = 0; i < count; i++)
         kill(pids[i], number);
@@ -91,7 +87,7 @@ void tree_sweep(const pid_t *spared)
     double deadline = clock_steady() + 0.1;
     while (tree_signal(SIGKILL, spared) > 0 && clock_steady() < deadline) {
         clock_sleep(0.002);
-        pid_t *pids = tree_descendants(spared);
+        pid_t *pids = tree_descendants(getpid(), spared);
         for (size_t i = 0; i < arrlenu(pids); i++)
             waitpid(pids[i], NULL, WNOHANG);
         arrfree(pids);

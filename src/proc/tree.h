@@ -1,19 +1,28 @@
-/* The descendants of this process, found through /proc. Only a subreaper keeps all of them:
+/* A process's descendants, found through /proc. Only a subreaper keeps all of them:
  * anybody else loses a daemon to init. */
 #ifndef OUTLAST_PROC_TREE_H
 #define OUTLAST_PROC_TREE_H
 
-#include <stddef.h>
-#include <sys/types.h>
+#include "proc/thread.h"
 
-/* Every descendant, zombies too, less those in the array `spared` and their descendants.
- * Parents come before their children. The caller frees the array. */
-pid_t *tree_descendants(const pid_t *spared);
+/* The first thread of every process. The caller frees the array. */
+Thread *tree_scan(void);
 
-/* Sends `number` to each of tree_descendants(spared). Returns how many there were. */
+/* Every descendant of `root`, zombies too, less those in the array `spared` and their descendants.
+ * Parents come before their children. `scan` gives each process once. The caller frees the array.
+ */
+pid_t *tree_below(Thread *scan, pid_t root, const pid_t *spared);
+
+/* The same, from a scan of its own. */
+pid_t *tree_descendants(pid_t root, const pid_t *spared);
+
+/* Describes the thread below `root` that looks most like the reason why they are not all gone. */
+void tree_describe_survivor(pid_t root, Buffer *out);
+
+/* Sends `number` to each of this process's descendants. Returns how many there were. */
 size_t tree_signal(int number, const pid_t *spared);
 
-/* Kills and reaps each of tree_descendants(spared). Gives up after a tenth of a second. */
+/* Kills and reaps them. Gives up after a tenth of a second. */
 void tree_sweep(const pid_t *spared);
 
 #endif

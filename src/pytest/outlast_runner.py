@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 from outlast_channel import Channel, identity
+from outlast_device import Device
 from outlast_plugin import Plugin, Wrapper
 from outlast_reports import describe_exception, describe_failure, describe_skip
 
@@ -52,6 +53,8 @@ class Runner(Plugin):
         self._collectors: list[str] = request["collectors"]
         self._collection: dict[str, str] = {}
         self._surroundings = Surroundings()
+        self._device = Device(request["gpu"])
+        self._poisoned = False
         self._item: pytest.Item | None = None
         self._phase = ""
         self._outcome: dict[str, str] = {}
@@ -118,14 +121,27 @@ class Runner(Plugin):
                 self._item = item
                 self._enter("setup")
                 item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            self._synchronise()
         except BaseException as error:  # KeyboardInterrupt, pytest.exit, a broken plugin
             self._leave_if_forked(failed=True)
             state = "failed" if self._phase == "call" else "error"
             self._fail({**describe_exception(error, state), "state": state})
             spent = True  # its fixtures were not torn down
         self._item = self._unlogged = self._told = None
-        spent = not self._surroundings.restore() or spent
+        spent = not self._surroundings.restore() or spent or self._poisoned
         self.channel.send("finished", spent=spent, **self._outcome)
+
+    def _synchronise(self) -> None:
+        """Charges a device error to the phase that is ending."""
+        if self._poisoned or self.channel.in_forked_child():
+            return
+        try:
+            self._device.synchronise()
+        except Exception as error:
+            self._poisoned = True
+            failure = describe_exception(error, "failed" if self._phase == "call" else "error")
+            log = f"outlast: synchronising the device after the test gave {failure['message']}\n"
+            self._fail({"state": failure["state"], "message": failure["message"], "log": log})
 
     def _enter(self, phase: str) -> None:
         self._phase = phase
@@ -141,6 +157,7 @@ class Runner(Plugin):
         if self._unlogged:
             self.channel.send("progress", **describe_failure(self._unlogged))
             self._told, self._unlogged = self._unlogged, None
+        self._synchronise()
         self._enter("teardown")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

@@ -2,10 +2,13 @@
 
 #include "base/memory.h"
 
+static const size_t NOWHERE = SIZE_MAX;
+
 Batch *batch_like(const Batch *model)
 {
     Batch *batch = memory_zeroed(sizeof *batch);
     batch->recipe = model->recipe;
+    batch->gpus = model->gpus;
     batch->listing = model->listing;
     batch->splittable = model->splittable;
     batch->alone = model->alone;
@@ -40,12 +43,19 @@ void batch_advance(Batch *batch)
     result_free(&task->result);
 }
 
-Batch *batch_split_retry(Batch *batch)
+Batch *batch_split_current(Batch *batch)
 {
     Batch *part = batch_like(batch);
+    part->home = batch->home;
+    arrput(part->tasks, batch->tasks[batch->next++]);
+    return part;
+}
+
+Batch *batch_split_retry(Batch *batch)
+{
+    Batch *part = batch_split_current(batch);
     part->apart = true;
     part->recipe->retries_apart++;
-    arrput(part->tasks, batch->tasks[batch->next++]);
     return part;
 }
 
@@ -59,26 +69,33 @@ Batch *batch_split_tail(Batch *batch, size_t count)
     return part;
 }
 
-Batch *batch_split_uncollected(Batch *batch, const char **collected)
+size_t batch_locate(Batch *batch, const char **collected)
 {
     Position *positions = NULL;
     for (size_t i = 0; i < arrlenu(collected); i++)
         shput(positions, (char *)collected[i], i);
 
+    size_t uncollected = 0;
+    for (size_t i = batch->next; i < arrlenu(batch->tasks); i++) {
+        const Position *found = shgetp_null(positions, batch->tasks[i].node);
+        batch->tasks[i].position = found ? found->value : NOWHERE;
+        uncollected += !found;
+    }
+    shfree(positions);
+    return uncollected;
+}
+
+Batch *batch_split_uncollected(Batch *batch)
+{
     Batch *part = batch_like(batch);
     size_t kept = batch->next;
     for (size_t i = batch->next; i < arrlenu(batch->tasks); i++) {
-        Task task = batch->tasks[i];
-        const Position *found = shgetp_null(positions, task.node);
-        if (found) {
-            task.position = found->value;
-            batch->tasks[kept++] = task;
-        } else {
-            arrput(part->tasks, task);
-        }
+        if (batch->tasks[i].position == NOWHERE)
+            arrput(part->tasks, batch->tasks[i]);
+        else
+            batch->tasks[kept++] = batch->tasks[i];
     }
     arrsetlen(batch->tasks, kept);
-    shfree(positions);
     return part;
 }
 
@@ -93,9 +110,7 @@ void batch_free(Batch *batch)
 
 void batch_free_recipe(Recipe *recipe)
 {
-    memory_free_strings(recipe->command.arguments);
-    memory_free_strings(recipe->command.environment);
-    free(recipe->command.directory);
+    child_free_command(&recipe->command);
     free(recipe->suite);
     free(recipe->deferred);
     free(recipe);

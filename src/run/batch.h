@@ -5,7 +5,9 @@
 
 #include "journal/result.h"
 #include "proc/child.h"
+#include "run/device.h"
 
+#include <stdint.h>
 #include <sys/queue.h>
 
 /* How to launch a worker, shared by every batch that is launched that way. */
@@ -25,16 +27,21 @@ typedef struct Task {
     size_t position; /* in what the present worker collected */
 } Task;
 
+#define BATCH_ALL_GPUS SIZE_MAX
+
 typedef struct Batch {
     TAILQ_ENTRY(Batch) link;
     Recipe *recipe;
     Task *tasks; /* an array; those before `next` are done and freed */
     size_t next;
-    bool listing;    /* it has no tasks: its worker only says what it collects */
-    bool splittable; /* idle workers may take a part */
-    bool alone;      /* no other worker may be alive meanwhile */
-    bool apart;      /* a retry that was taken from a kept worker, which waits for it */
-    bool expendable; /* a listing that gets one try, whose failure is no incident */
+    size_t gpus;        /* how many its worker gets: from 1, or BATCH_ALL_GPUS */
+    const Device *home; /* where its last worker was, or NULL */
+    bool listing;       /* it has no tasks: its worker only says what it collects */
+    bool splittable;    /* idle workers may take a part */
+    bool alone;         /* no other worker may be alive meanwhile */
+    bool urgent;        /* and none starts until it has had its turn */
+    bool apart;         /* a retry that was taken from a kept worker, which waits for it */
+    bool expendable;    /* a listing that gets one try, whose failure is no incident */
 } Batch;
 
 typedef TAILQ_HEAD(Queue, Batch) Queue;
@@ -53,15 +60,20 @@ Task *batch_current(const Batch *batch);
 /* The current task is done. */
 void batch_advance(Batch *batch);
 
-/* Moves the current task into a batch `apart`. */
+/* Moves the current task into a batch of its own. */
+Batch *batch_split_current(Batch *batch);
+
+/* The same, for a batch `apart`. */
 Batch *batch_split_retry(Batch *batch);
 
 /* Moves the last `count` tasks into a batch of their own. */
 Batch *batch_split_tail(Batch *batch, size_t count);
 
-/* Gives each task its position in the array `collected`. Those that are not in it are moved into
- * the batch that is returned, which may be empty. */
-Batch *batch_split_uncollected(Batch *batch, const char **collected);
+/* Gives each task its position in the array `collected`. Returns how many are not in it. */
+size_t batch_locate(Batch *batch, const char **collected);
+
+/* Moves those into a batch of their own, which may be empty. */
+Batch *batch_split_uncollected(Batch *batch);
 
 void batch_free(Batch *batch);
 void batch_free_recipe(Recipe *recipe);

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 
-enum { NOTES_LIMIT = 256 << 10 };
+enum { NOTES_LIMIT = 256 << 10, KERNEL_LIMIT = 64 << 10 };
 
 static size_t least(size_t a, size_t b)
 {
@@ -32,6 +32,17 @@ void capture_note(Capture *capture, const char *title, const char *text)
     capture->unsaved = true;
 }
 
+void capture_kernel_line(Capture *capture, const KernelLine *line)
+{
+    if (capture->kernel.length >= KERNEL_LIMIT)
+        return;
+    buffer_add_text(&capture->kernel, capture->kernel.length == 0 ? "\n--- kernel log ---\n" : "");
+    kernel_log_format(line, &capture->kernel);
+    if (capture->kernel.length >= KERNEL_LIMIT)
+        buffer_add_text(&capture->kernel, "[outlast: any later lines were dropped]\n");
+    capture->unsaved = true;
+}
+
 void capture_text(const Capture *capture, Buffer *out)
 {
     size_t kept = least(capture->tail.length, capture->limits.tail);
@@ -40,11 +51,12 @@ void capture_text(const Capture *capture, Buffer *out)
     if (dropped > 0)
         buffer_format(out, "\n[outlast: %llu bytes of output dropped here]\n", dropped);
     buffer_add(out, buffer_text(&capture->tail) + capture->tail.length - kept, kept);
+    buffer_add(out, capture->kernel.data, capture->kernel.length);
 }
 
 bool capture_is_empty(const Capture *capture)
 {
-    return capture->total == 0 && capture->notes.length == 0;
+    return capture->total == 0 && capture->kernel.length == 0 && capture->notes.length == 0;
 }
 
 bool capture_save(Capture *capture, const char *path, Error *error)
@@ -64,6 +76,7 @@ void capture_clear(Capture *capture)
 {
     buffer_free(&capture->head);
     buffer_free(&capture->tail);
+    buffer_free(&capture->kernel);
     buffer_free(&capture->notes);
     *capture = (Capture){.limits = capture->limits};
 }

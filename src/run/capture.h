@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "gpu/kernel_log.h"
 
 typedef struct CaptureLimits {
     size_t head, tail; /* bytes */
@@ -15,7 +16,7 @@ typedef struct Capture {
     CaptureLimits limits;
     Buffer head, tail;
     unsigned long long total;
-    Buffer notes;
+    Buffer kernel, notes;
     bool unsaved;
 } Capture;
 
@@ -24,7 +25,11 @@ void capture_add(Capture *capture, const char *bytes, size_t length);
 /* Keeps a traceback or the like apart from the output, where a flood cannot push it out. */
 void capture_note(Capture *capture, const char *title, const char *text);
 
-/* Adds the output to `out`, without the notes. A line stands in for whatever was dropped. */
+/* Keeps a line of the kernel log, unless there are hundreds already: the first say the most. */
+void capture_kernel_line(Capture *capture, const KernelLine *line);
+
+/* Adds the output and the kernel's lines to `out`, without the notes. A line stands in for whatever
+ * was dropped. */
 void capture_text(const Capture *capture, Buffer *out);
 
 bool capture_is_empty(const Capture *capture);

@@ -1,19 +1,52 @@
 /* The questions that the supervisor asks, and the news that it gives. What a hook is given lasts
- * for that call only. A hook may call supervisor_add, supervisor_defer and supervisor_stop. */
+ * for that call only. A hook may call anything in supervisor.h but supervisor_run and _close. */
 #ifndef OUTLAST_RUN_HOOKS_H
 #define OUTLAST_RUN_HOOKS_H
 
+#include "gpu/kernel_log.h"
 #include "journal/record.h"
+
+#include <sys/types.h>
 
 typedef struct Decision {
     bool retry;
     bool keep_worker;
 } Decision;
 
+/* What bears on whether a doubted attempt's test is to blame. */
+typedef struct Circumstances {
+    bool wedged;       /* something of its worker outlived SIGKILL */
+    bool stuck_before; /* but that was stuck before the test began */
+    bool shared;       /* another test was in progress on its GPU */
+    bool crowded;      /* another was in progress on any */
+} Circumstances;
+
+typedef enum Ruling {
+    RULING_NONE,
+    RULING_STANDS,
+    RULING_QUARANTINE, /* it stands, and gets no retry */
+    RULING_AGAIN,      /* it does not count: the test was a bystander */
+    RULING_ALONE,      /* nor here, but it may be the cause, so it runs next with no other */
+    RULING_ALONE_LAST, /* the same, after all else, since it may cost another GPU */
+} Ruling;
+
+/* How an errand went. */
+typedef struct Returned {
+    long number;
+    double seconds;
+    Optional exit_status;
+    const char *signal; /* that ended it, unless we sent it */
+    bool overdue, cancelled;
+    pid_t keeper; /* of whatever outlived SIGKILL, or 0 */
+    const Buffer *output;
+    const Buffer *report; /* what it wrote to CHILD_CHANNEL */
+} Returned;
+
 /* What one worker is doing. */
 typedef struct Activity {
     const char *suite;
     const char *node; /* NULL between tests */
+    const char *gpu;
     const char *doing;
     double seconds;
 } Activity;
@@ -21,17 +54,32 @@ typedef struct Activity {
 typedef struct Hooks {
     void *context;
 
-    /* May set the failure's signature and message, to strings that last until the next call. */
+    /* May set the failure's signature, message, known and link, to strings that last until the next
+     * call. */
     void (*classify)(void *context, Record *failure, const Buffer *output);
+
+    /* Sees every attempt as it ends, and every collection that falls short. Returns whether a sick
+     * device may be behind it. If so, the collection is made again, and the attempt is heard. */
+    bool (*doubt)(void *context, const Record *record);
+
+    /* A doubted attempt's worker is gone. The attempt stays open, and its devices closed, until
+     * supervisor_rule is called or no errand is left. */
+    void (*hear)(void *context, const Record *attempt, Circumstances circumstances);
 
     /* Sees every attempt before it is journaled. The answer counts only for a bad one. */
     Decision (*decide)(void *context, const Record *attempt);
 
-    /* A result or an incident was journaled. No test starts before this returns. */
+    /* A result, an incident or a bystander was journaled. No test starts before this returns. */
     void (*recorded)(void *context, const Record *record);
 
     /* What a listing batch collected: `nodes`, or a `state` that says why there are none. */
     void (*listed)(void *context, const Record *listing);
+
+    /* Whose output a new line of the kernel log joins: NULL for nobody's, or else those on the card
+     * at that PCI address, where "" is any. The answer lasts until the next call. */
+    const char *(*overhear)(void *context, const KernelLine *line);
+
+    void (*returned)(void *context, const Returned *errand);
 
     /* A few times a second. `activities` is an array. */
     void (*tick)(void *context, const Activity *activities);

@@ -1,6 +1,8 @@
 #include "run/outcome.h"
 
 #include "base/clock.h"
+#include "proc/tree.h"
+#include "run/hearing.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,6 +19,7 @@ static Record describe_span(Worker *worker, const char *event)
         .duration = fmin(worker->run->now, span->deadline) - span->began,
         .message = span->message,
         .worker = worker->name,
+        .gpu = worker->gpu,
         .output = capture_is_empty(&span->capture) ? NULL : span->output,
     };
 }
@@ -26,7 +29,9 @@ static void describe_death(const Worker *worker, Record *record, Buffer *words)
 {
     const Child *child = &worker->child;
     record->signal = child_signal(child);
-    if (worker->ending == ENDING_OVERDUE) {
+    if (worker->ending == ENDING_OVERDUE && worker->cause.length > 0) {
+        buffer_add_text(words, worker->cause.data);
+    } else if (worker->ending == ENDING_OVERDUE) {
         buffer_format(words, "timed out after %g s", worker->span.deadline - worker->span.began);
     } else if (worker->ending == ENDING_GARBLED) {
         buffer_add_text(words, "something wrote to the descriptor that outlast's agent uses");
@@ -43,11 +48,29 @@ static void describe_death(const Worker *worker, Record *record, Buffer *words)
 
 static void classify(Worker *worker, Record *failure)
 {
+    run_classify(worker->run, failure, &worker->span.capture);
+}
+
+static bool is_doubted(const Worker *worker, const Record *record)
+{
     const Hooks *hooks = &worker->run->hooks;
-    Buffer output = {0};
-    capture_text(&worker->span.capture, &output);
-    hooks->classify(hooks->context, failure, &output);
-    buffer_free(&output);
+    return hooks->doubt(hooks->context, record);
+}
+
+bool outcome_is_collection_doubted(Worker *worker, const Record *collected)
+{
+    Record listing = {
+        .event = "collected",
+        .state = collected->state,
+        .message = collected->message,
+        .suite = worker->batch->recipe->suite,
+        .gpu = worker->gpu,
+    };
+    if (!listing.gpu || !listing.suite)
+        return false;
+    if (listing.state == STATE_ERROR)
+        classify(worker, &listing);
+    return is_doubted(worker, &listing);
 }
 
 static void hand_over_listing(Worker *worker, Record *listing)
@@ -126,17 +149,33 @@ void outcome_exited(Worker *worker)
         record_incident(worker, "exit");
 }
 
-void outcome_wedged(Worker *worker)
+static void record_stuck(Worker *worker, const char *reason, const Buffer *message)
 {
     Record incident = {
         .event = "incident",
         .time = clock_wall(),
-        .reason = "wedge",
-        .message = "a process outlived SIGKILL",
+        .reason = reason,
+        .message = message->data,
         .suite = worker->batch->recipe->suite,
         .worker = worker->name,
+        .gpu = worker->gpu,
+        .keeper = worker->child.wedged ? worker->child.keeper : 0,
     };
+    if (worker->state != WORKER_TESTING)
+        incident.output = describe_span(worker, "incident").output;
     run_announce(worker->run, &incident);
+}
+
+void outcome_stuck(Worker *worker)
+{
+    record_stuck(worker, "stuck", &worker->cause);
+}
+
+void outcome_wedged(Worker *worker)
+{
+    buffer_add_text(&worker->survivor, "a process outlived SIGKILL: ");
+    tree_describe_survivor(worker->child.keeper, &worker->survivor);
+    record_stuck(worker, "wedge", &worker->survivor);
 }
 
 void outcome_abandoned(Worker *worker, const char *reason)
@@ -160,16 +199,14 @@ static Record describe_attempt(Worker *worker)
     return attempt;
 }
 
-/* Journals the attempt and, unless it is to be retried, the result. A task to be retried stays
- * first in the batch, for the next process; if this one is kept, it gets a batch of its own. */
-static Sequel close_attempt(Worker *worker, Record *attempt, bool fit)
+/* A task to be retried stays first in the batch, for the next process. If this one is kept, the
+ * task gets a batch of its own. */
+Sequel outcome_settle(Worker *worker, Record *attempt, bool fit)
 {
     Run *run = worker->run;
     bool bad = record_state_is_failure(attempt->state);
-    if (bad)
-        classify(worker, attempt);
     Decision decision = run->hooks.decide(run->hooks.context, attempt);
-    attempt->retry = bad && decision.retry && !worker->child.wedged;
+    attempt->retry = bad && decision.retry && !attempt->quarantined;
     bool kept = fit && (!bad || decision.keep_worker);
     worker->attempts++;
     worker->longest_attempt = fmax(worker->longest_attempt, attempt->duration);
@@ -183,11 +220,21 @@ static Sequel close_attempt(Worker *worker, Record *attempt, bool fit)
         batch_advance(worker->batch);
         return kept ? SEQUEL_GO_ON : SEQUEL_RETIRE;
     }
-    if (!kept || batch_remaining(worker->batch) == 1)
+    if (!kept || batch_remaining(worker->batch) == 1 || worker->batch->alone)
         return SEQUEL_RETIRE;
-    Batch *retry = batch_split_retry(worker->batch);
-    TAILQ_INSERT_HEAD(&run->queue, retry, link);
+    run_requeue(run, batch_split_retry(worker->batch));
     return SEQUEL_WAIT;
+}
+
+static Sequel close_attempt(Worker *worker, const Record *raw, bool fit)
+{
+    Record attempt = *raw;
+    if (record_state_is_failure(attempt.state))
+        classify(worker, &attempt);
+    if (!is_doubted(worker, &attempt) && !worker->child.wedged)
+        return outcome_settle(worker, &attempt, fit);
+    hearing_open(worker, raw);
+    return SEQUEL_RETIRE;
 }
 
 Sequel outcome_finished(Worker *worker, bool fit)
@@ -201,7 +248,8 @@ void outcome_died_testing(Worker *worker)
     const Span *span = &worker->span;
     if (!span->phase) {
         outcome_abandoned(worker, "not-begun");
-        outcome_died_idle(worker);
+        if (!worker->child.wedged)
+            outcome_died_idle(worker);
         return;
     }
 

@@ -1,9 +1,14 @@
 /* Who is to blame for the way that a worker's span ended, and putting that on record:
- * an attempt for a test, a listing for a file, an incident for neither. For worker.c. */
+ * an attempt for a test, a listing for a file, an incident for neither. For worker.c and hearing.c.
+ */
 #ifndef OUTLAST_RUN_OUTCOME_H
 #define OUTLAST_RUN_OUTCOME_H
 
 #include "run/worker.h"
+
+/* The worker collected nothing, or not all of its batch. Returns whether the hooks doubt its GPU.
+ */
+bool outcome_is_collection_doubted(Worker *worker, const Record *collected);
 
 /* The agent of a listing batch said what it collected. That batch is then done. */
 void outcome_listed(Worker *worker, const Record *collected);
@@ -17,6 +22,9 @@ typedef enum Sequel { SEQUEL_GO_ON, SEQUEL_WAIT, SEQUEL_RETIRE } Sequel;
 /* The agent finished the current task. A worker that is not `fit` always retires. */
 Sequel outcome_finished(Worker *worker, bool fit);
 
+/* Journals a classified attempt of the current task and, unless it is to be retried, the result. */
+Sequel outcome_settle(Worker *worker, Record *attempt, bool fit);
+
 /* The worker died or hung between two tests. */
 void outcome_died_idle(Worker *worker);
 
@@ -28,6 +36,9 @@ void outcome_abandoned(Worker *worker, const char *reason);
 
 /* The worker is gone after being told to exit, cleanly or not. */
 void outcome_exited(Worker *worker);
+
+/* A thread that an earlier test had left stuck was the end of the worker. */
+void outcome_stuck(Worker *worker);
 
 /* Something in the worker's tree outlived SIGKILL. */
 void outcome_wedged(Worker *worker);

@@ -10,7 +10,7 @@ static void break_run(Run *run)
 
 bool run_journal(Run *run, const Record *record)
 {
-    if (run->broken)
+    if (run->broken || !run->settings.journal)
         return false;
     Buffer line = {0};
     record_write(record, &line);
@@ -20,10 +20,36 @@ bool run_journal(Run *run, const Record *record)
     return !run->broken;
 }
 
+bool run_sync(Run *run)
+{
+    if (!run->broken && !writer_sync(run->settings.journal, &run->error))
+        break_run(run);
+    return !run->broken;
+}
+
 void run_announce(Run *run, const Record *record)
 {
     if (run_journal(run, record))
         run->hooks.recorded(run->hooks.context, record);
+}
+
+void run_classify(Run *run, Record *failure, const Capture *capture)
+{
+    Buffer output = {0};
+    capture_text(capture, &output);
+    run->hooks.classify(run->hooks.context, failure, &output);
+    buffer_free(&output);
+}
+
+void run_requeue(Run *run, Batch *batch)
+{
+    Batch *behind = TAILQ_FIRST(&run->queue);
+    while (behind && behind->urgent && !batch->urgent)
+        behind = TAILQ_NEXT(behind, link);
+    if (behind)
+        TAILQ_INSERT_BEFORE(behind, batch, link);
+    else
+        TAILQ_INSERT_TAIL(&run->queue, batch, link);
 }
 
 void run_miss(Run *run, Batch *batch, const char *reason, const char *message)

@@ -12,10 +12,11 @@ typedef struct Timeouts {
     double test;
     double file; /* from a process's first test */
     double exit;
+    double stuck; /* for any thread of a worker to stay in state D */
 } Timeouts;
 
 typedef struct Settings {
-    const char *folder; /* these two are borrowed */
+    const char *folder; /* these two are borrowed, and NULL where there are only errands */
     Writer *journal;
     long launch; /* 1 for a new run, 2 for its first resume: keeps workers' names apart */
     Timeouts timeouts;
@@ -24,12 +25,19 @@ typedef struct Settings {
     long start_attempts; /* failed starts in a row after which a recipe is given up */
 } Settings;
 
+typedef struct Worker Worker;
+typedef struct Errand Errand;
+
 typedef struct Run {
     Settings settings;
     Hooks hooks;
     Queue queue;
+    Device **devices; /* these three are arrays */
+    Worker **workers;
+    Errand **errands;
+    size_t jobs;
     double now; /* the deadlines' clock, which stands still while the supervisor does */
-    long workers_started;
+    long workers_started, errands_sent;
     bool stopping; /* no further test may start */
     bool broken;   /* the run folder could not be written, as `error` says */
     Error error;
@@ -38,8 +46,17 @@ typedef struct Run {
 /* Journals the record, unless the run is broken or this breaks it. */
 bool run_journal(Run *run, const Record *record);
 
-/* Journals a result or an incident, and tells the hooks. */
+/* Waits until all that was journaled is on the disk. Failing to breaks the run. */
+bool run_sync(Run *run);
+
+/* Journals a record, and tells the hooks. */
 void run_announce(Run *run, const Record *record);
+
+/* Has the hooks say what kind of failure this is, from the output in `capture`. */
+void run_classify(Run *run, Record *failure, const Capture *capture);
+
+/* Puts a batch at the front of the queue, behind those that are urgent. */
+void run_requeue(Run *run, Batch *batch);
 
 /* Gives each remaining task of the batch the result `missed`, and frees the batch. */
 void run_miss(Run *run, Batch *batch, const char *reason, const char *message);

@@ -1,11 +1,12 @@
-/* Choosing what an idle slot does next. */
+/* Choosing what idle slots do next. */
 #ifndef OUTLAST_RUN_SCHEDULE_H
 #define OUTLAST_RUN_SCHEDULE_H
 
-#include "run/worker.h"
+#include "run/run.h"
 
-/* The batch to start beside the array `workers`, or NULL. It comes from the queue or, when that
- * is empty, from the busiest worker. Queued batches that can never run are recorded as missed. */
-Batch *schedule_next(Run *run, Worker **workers);
+/* Wakes workers and starts new ones, up to `run->jobs` at work, and starts the errands that are
+ * due. A new worker's batch comes from the queue or, when that has none for it, from the busiest
+ * worker. Queued batches that can never run are recorded as missed. */
+void schedule_fill(Run *run);
 
 #endif

@@ -4,11 +4,14 @@
 #include "base/memory.h"
 #include "proc/signals.h"
 #include "proc/tree.h"
+#include "run/hearing.h"
 #include "run/schedule.h"
+#include "run/vigil.h"
 
 #include <math.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 static const double TICK_SECONDS = 0.25;
 static const double SAVE_SECONDS = 1;
@@ -21,9 +24,9 @@ static const double HASTE_SECONDS = 1;
 
 struct Supervisor {
     Run run;
+    Vigil vigil;
     Recipe **recipes; /* an array */
-    Worker **workers; /* an array */
-    pid_t *inherited; /* an array: children from before the run, such as a shell's `tee` */
+    pid_t *spared;    /* an array: children from before the run, and keepers of wedges */
     int signals;      /* a descriptor */
     int interruption;
     double steady; /* the real clock when run.now was last advanced */
@@ -41,7 +44,8 @@ Supervisor *supervisor_open(const Settings *settings, Error *error)
     Supervisor *supervisor = memory_zeroed(sizeof *supervisor);
     supervisor->run.settings = *settings;
     TAILQ_INIT(&supervisor->run.queue);
-    supervisor->inherited = tree_descendants(NULL);
+    vigil_open(&supervisor->vigil);
+    supervisor->spared = tree_descendants(getpid(), NULL);
     supervisor->signals = signals;
     supervisor->steady = clock_steady();
     supervisor->leave_at = INFINITY;
@@ -52,6 +56,20 @@ Recipe *supervisor_new_recipe(Supervisor *supervisor)
 {
     arrput(supervisor->recipes, memory_zeroed(sizeof(Recipe)));
     return arrlast(supervisor->recipes);
+}
+
+Device *supervisor_new_device(Supervisor *supervisor)
+{
+    arrput(supervisor->run.devices, memory_zeroed(sizeof(Device)));
+    return arrlast(supervisor->run.devices);
+}
+
+Errand *supervisor_new_errand(Supervisor *supervisor)
+{
+    Errand *errand = memory_zeroed(sizeof *errand);
+    errand->number = ++supervisor->run.errands_sent;
+    arrput(supervisor->run.errands, errand);
+    return errand;
 }
 
 void supervisor_add(Supervisor *supervisor, Batch *batch)
@@ -71,6 +89,32 @@ void supervisor_defer(Supervisor *supervisor, const char *suite, const char *why
 void supervisor_stop(Supervisor *supervisor)
 {
     supervisor->run.stopping = true;
+}
+
+void supervisor_recall(Supervisor *supervisor)
+{
+    for (size_t i = 0; i < arrlenu(supervisor->run.workers); i++)
+        worker_recall(supervisor->run.workers[i]);
+}
+
+void supervisor_retire(Supervisor *supervisor, Device *device)
+{
+    device->state = DEVICE_RETIRED;
+    for (size_t i = 0; i < arrlenu(supervisor->run.workers); i++)
+        if (device_is_among(device, supervisor->run.workers[i]->devices))
+            worker_evict(supervisor->run.workers[i]);
+    /* Whatever failed to start may have had this device to thank for it. */
+    for (size_t i = 0; i < arrlenu(supervisor->recipes); i++)
+        supervisor->recipes[i]->failed_starts = 0;
+}
+
+void supervisor_rule(Supervisor *supervisor, const char *worker_name, Ruling ruling)
+{
+    for (size_t i = 0; i < arrlenu(supervisor->run.workers); i++) {
+        Worker *worker = supervisor->run.workers[i];
+        if (worker->hearing && strcmp(worker->name, worker_name) == 0)
+            worker->hearing->ruling = ruling;
+    }
 }
 
 int supervisor_interruption(const Supervisor *supervisor)
@@ -105,81 +149,98 @@ static void take_signals(Supervisor *supervisor)
 static void dismiss_unwanted(Supervisor *supervisor)
 {
     const Run *run = &supervisor->run;
-    for (size_t i = 0; i < arrlenu(supervisor->workers); i++) {
-        Worker *worker = supervisor->workers[i];
-        if (run->broken || isfinite(supervisor->leave_at))
+    bool hasty = run->broken || isfinite(supervisor->leave_at);
+    for (size_t i = 0; i < arrlenu(run->workers); i++) {
+        Worker *worker = run->workers[i];
+        if (hasty)
             worker_dismiss(worker, RUNG_KILL, "interrupted");
         else if (supervisor->interruption)
             worker_dismiss(worker, RUNG_INTERRUPT, "interrupted");
         else if (run->stopping && worker->state == WORKER_STARTING)
             worker_dismiss(worker, RUNG_TERMINATE, "stopped");
     }
+    for (size_t i = 0; i < arrlenu(run->errands); i++)
+        if (hasty || (supervisor->interruption && !run->errands[i]->essential))
+            errand_cancel(run->errands[i], run);
 }
 
-static size_t count_working(const Supervisor *supervisor)
+/* A child is over: deals with whatever it has left behind. */
+static void clear_up_after(Supervisor *supervisor, const Child *child)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < arrlenu(supervisor->workers); i++)
-        count += supervisor->workers[i]->state != WORKER_WAITING;
-    return count;
+    const Run *run = &supervisor->run;
+    if (child->wedged)
+        arrput(supervisor->spared, child->keeper);
+    if (!child->unkept)
+        return;
+    size_t lasting = arrlenu(supervisor->spared);
+    for (size_t i = 0; i < arrlenu(run->workers); i++)
+        arrput(supervisor->spared, run->workers[i]->child.keeper);
+    for (size_t i = 0; i < arrlenu(run->errands); i++)
+        arrput(supervisor->spared, run->errands[i]->child.keeper);
+    tree_sweep(supervisor->spared);
+    arrsetlen(supervisor->spared, lasting);
 }
 
-/* Puts one more worker to work, if it can. A waiting one comes before a new one. */
-static bool fill_slot(Supervisor *supervisor)
+static void remove_worker(Run *run, size_t index)
 {
-    for (size_t i = 0; i < arrlenu(supervisor->workers); i++)
-        if (worker_wake(supervisor->workers[i]))
-            return true;
-    bool crowded = count_working(supervisor) > 0;
-    for (Batch *batch; (batch = schedule_next(&supervisor->run, supervisor->workers));) {
-        Worker *worker = worker_start(&supervisor->run, batch, crowded);
-        if (worker)
-            arrput(supervisor->workers, worker);
-        if (worker || crowded)
-            return worker != NULL;
-    }
-    return false;
-}
-
-static void sweep_strays(const Supervisor *supervisor)
-{
-    pid_t *spared = NULL;
-    for (size_t i = 0; i < arrlenu(supervisor->inherited); i++)
-        arrput(spared, supervisor->inherited[i]);
-    for (size_t i = 0; i < arrlenu(supervisor->workers); i++)
-        arrput(spared, supervisor->workers[i]->child.keeper);
-    tree_sweep(spared);
-    arrfree(spared);
-}
-
-static void remove_worker(Supervisor *supervisor, size_t index)
-{
-    Worker *worker = supervisor->workers[index];
-    arrdel(supervisor->workers, index);
-    if (worker->child.unkept)
-        sweep_strays(supervisor);
+    Worker *worker = run->workers[index];
+    if (worker->hearing)
+        hearing_close(worker);
+    arrdel(run->workers, index);
     worker_free(worker);
 }
 
-/* Waits for the next event or deadline, and lets every worker act on it. */
-static void serve_workers(Supervisor *supervisor)
+/* With no errand left, no ruling can be on its way. */
+static void remove_gone_workers(Run *run)
 {
-    size_t count = arrlenu(supervisor->workers);
-    size_t descriptors = count * WORKER_DESCRIPTORS;
-    struct pollfd *watched = memory_zeroed((descriptors + 1) * sizeof *watched);
-    watched[descriptors] = (struct pollfd){.fd = supervisor->signals, .events = POLLIN};
+    for (size_t i = 0; i < arrlenu(run->workers);) {
+        const Worker *worker = run->workers[i];
+        bool awaited = worker->hearing && !worker->hearing->ruling && arrlenu(run->errands) > 0;
+        if (worker->state == WORKER_GONE && !awaited)
+            remove_worker(run, i);
+        else
+            i++;
+    }
+}
+
+static void advance_errands(Supervisor *supervisor)
+{
+    Run *run = &supervisor->run;
+    for (size_t i = arrlenu(run->errands); i-- > 0;) {
+        Errand *errand = run->errands[i];
+        if (errand_advance(errand, run)) {
+            arrdel(run->errands, i);
+            clear_up_after(supervisor, &errand->child);
+            errand_return(errand, run);
+            errand_free(errand);
+        }
+    }
+}
+
+/* Waits for the next event or deadline, and lets every child act on it. */
+static void serve_children(Supervisor *supervisor)
+{
+    Run *run = &supervisor->run;
+    size_t workers = arrlenu(run->workers), children = workers + arrlenu(run->errands);
+    struct pollfd(*watched)[CHILD_DESCRIPTORS] = memory_zeroed((children + 1) * sizeof *watched);
+    watched[children][0] = (struct pollfd){.fd = supervisor->signals, .events = POLLIN};
     double wake = supervisor->next_tick;
-    for (size_t i = 0; i < count; i++)
-        wake = fmin(wake, worker_watch(supervisor->workers[i], &watched[i * WORKER_DESCRIPTORS]));
-    poll(watched, descriptors + 1, (int)ceil(fmax(wake - supervisor->run.now, 0) * 1000));
+    for (size_t i = 0; i < children; i++)
+        wake = fmin(wake, i < workers ? worker_watch(run->workers[i], watched[i])
+                                      : errand_watch(run->errands[i - workers], watched[i]));
+    int milliseconds = (int)ceil(fmax(wake - run->now, 0) * 1000);
+    poll((struct pollfd *)watched, children * CHILD_DESCRIPTORS + 1, milliseconds);
     advance_clock(supervisor);
 
     /* Signals first. A scheduler's SIGTERM reaches the workers too, and no test is to blame. */
     take_signals(supervisor);
     dismiss_unwanted(supervisor);
-    for (size_t i = count; i-- > 0;)
-        if (worker_advance(supervisor->workers[i], &watched[i * WORKER_DESCRIPTORS]))
-            remove_worker(supervisor, i);
+    vigil_read_log(&supervisor->vigil, run);
+    for (size_t i = workers; i-- > 0;)
+        if (worker_advance(run->workers[i], watched[i]))
+            clear_up_after(supervisor, &run->workers[i]->child);
+    advance_errands(supervisor);
+    remove_gone_workers(run);
     free(watched);
 }
 
@@ -192,12 +253,13 @@ static void tick(Supervisor *supervisor)
     bool saving = run->now >= supervisor->next_save;
     if (saving)
         supervisor->next_save = run->now + SAVE_SECONDS;
+    vigil_look_for_stuck(&supervisor->vigil, run);
 
     Activity *activities = NULL;
-    for (size_t i = 0; i < arrlenu(supervisor->workers); i++) {
-        arrput(activities, worker_activity(supervisor->workers[i]));
+    for (size_t i = 0; i < arrlenu(run->workers); i++) {
+        arrput(activities, worker_activity(run->workers[i]));
         if (saving)
-            worker_save_output(supervisor->workers[i]);
+            worker_save_output(run->workers[i]);
     }
     run->hooks.tick(run->hooks.context, activities);
     arrfree(activities);
@@ -207,34 +269,42 @@ bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *err
 {
     Run *run = &supervisor->run;
     run->hooks = hooks;
+    run->jobs = jobs;
     advance_clock(supervisor);
     take_signals(supervisor);
     supervisor->next_tick = run->now;
     while (run->now < supervisor->leave_at) {
         tick(supervisor);
-        while (count_working(supervisor) < jobs && fill_slot(supervisor))
-            continue;
-        if (arrlenu(supervisor->workers) == 0)
+        schedule_fill(run);
+        if (arrlenu(run->workers) + arrlenu(run->errands) == 0)
             break;
-        serve_workers(supervisor);
+        serve_children(supervisor);
     }
-    while (arrlenu(supervisor->workers) > 0)
-        remove_worker(supervisor, 0);
+    while (arrlenu(run->workers) > 0)
+        remove_worker(run, 0);
     *error = run->error;
     return !run->broken;
 }
 
 void supervisor_close(Supervisor *supervisor)
 {
-    for (Batch *batch = TAILQ_FIRST(&supervisor->run.queue), *next; batch; batch = next) {
+    Run *run = &supervisor->run;
+    for (Batch *batch = TAILQ_FIRST(&run->queue), *next; batch; batch = next) {
         next = TAILQ_NEXT(batch, link);
         batch_free(batch);
     }
     for (size_t i = 0; i < arrlenu(supervisor->recipes); i++)
         batch_free_recipe(supervisor->recipes[i]);
+    for (size_t i = 0; i < arrlenu(run->errands); i++)
+        errand_free(run->errands[i]);
+    for (size_t i = 0; i < arrlenu(run->devices); i++)
+        device_free(run->devices[i]);
     arrfree(supervisor->recipes);
-    arrfree(supervisor->workers);
-    arrfree(supervisor->inherited);
+    arrfree(run->workers);
+    arrfree(run->errands);
+    arrfree(run->devices);
+    arrfree(supervisor->spared);
+    vigil_close(&supervisor->vigil);
     free(supervisor);
     prctl(PR_SET_CHILD_SUBREAPER, 0);
     signals_release();

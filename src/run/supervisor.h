@@ -4,7 +4,7 @@
 #ifndef OUTLAST_RUN_SUPERVISOR_H
 #define OUTLAST_RUN_SUPERVISOR_H
 
-#include "run/run.h"
+#include "run/errand.h"
 
 typedef struct Supervisor Supervisor;
 
@@ -14,12 +14,19 @@ Supervisor *supervisor_open(const Settings *settings, Error *error);
 /* A zeroed recipe for the caller to fill with owned strings. It lasts as long as the supervisor. */
 Recipe *supervisor_new_recipe(Supervisor *supervisor);
 
+/* Likewise a device. There must be at least one before any batch can run. Its `state` can be set to
+ * ready or held, and its `token` changed, at any time. */
+Device *supervisor_new_device(Supervisor *supervisor);
+
+/* Likewise an errand, which is sent on the loop's next turn, even after a stop. */
+Errand *supervisor_new_errand(Supervisor *supervisor);
+
 /* Takes the batch, and queues it last. */
 void supervisor_add(Supervisor *supervisor, Batch *batch);
 
 /* Works through the queue, `jobs` workers at a time, until it is empty or the run is stopped or
- * interrupted. No worker is left when it returns. It can be called again with further batches.
- * Fails if the run folder could not be written. */
+ * interrupted, and no errand is left. Nor is any worker. It can be called again with further
+ * batches. Fails if the run folder could not be written. */
 bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *error);
 
 /* Starts no further test of the suite: they become missed, with `why` as their message. */
@@ -27,6 +34,15 @@ void supervisor_defer(Supervisor *supervisor, const char *suite, const char *why
 
 /* Starts no further test. Those in progress go on to their verdicts. */
 void supervisor_stop(Supervisor *supervisor);
+
+/* Has every worker replaced: now, or after the test that it is in. */
+void supervisor_recall(Supervisor *supervisor);
+
+/* Takes a device out of use. Tests in progress on it are cut short, and so end as doubted. */
+void supervisor_retire(Supervisor *supervisor, Device *device);
+
+/* Answers the `hear` hook, about the attempt of the worker with that name. */
+void supervisor_rule(Supervisor *supervisor, const char *worker_name, Ruling ruling);
 
 /* The signal that interrupted the run, or 0. */
 int supervisor_interruption(const Supervisor *supervisor);

@@ -2,14 +2,15 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "run/hearing.h"
 #include "run/outcome.h"
+#include "run/place.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 
-enum { OUTPUT, CHANNEL, STACKS, CONTROL };
 enum { MESSAGE_LIMIT = 256 << 20, STACKS_LIMIT = 256 << 10 };
 
 /* Stacks come in many small writes. A pause this long means that they are all there. */
@@ -66,11 +67,53 @@ static void end(Worker *worker, Ending ending, Rung rung)
 
 void worker_dismiss(Worker *worker, Rung rung, const char *reason)
 {
-    if (worker->child.reported && worker->child.rung != RUNG_LINGER)
+    if (worker->state == WORKER_GONE ||
+        (worker->child.reported && worker->child.rung != RUNG_LINGER))
         return; /* it died first, and that stands */
     worker->dismissal = reason;
     end(worker, ENDING_DISMISSED, rung);
     end_orders(worker);
+}
+
+void worker_recall(Worker *worker)
+{
+    worker->recalled = true;
+    if (worker->state == WORKER_STARTING && worker->ending == ENDING_NONE)
+        worker_dismiss(worker, RUNG_TERMINATE, "recalled");
+    else if (worker->state == WORKER_WAITING && worker->child.rung == RUNG_RUNNING)
+        retire(worker);
+}
+
+/* As if its deadline were now. `cause` says why. */
+static void cut_short(Worker *worker)
+{
+    worker->span.deadline = worker->run->now;
+    end(worker, ENDING_OVERDUE, RUNG_STACKS);
+}
+
+void worker_evict(Worker *worker)
+{
+    worker_recall(worker);
+    if (worker->state == WORKER_TESTING && worker->child.rung == RUNG_RUNNING) {
+        buffer_add_text(&worker->cause, "cut short: its GPU was lost");
+        cut_short(worker);
+    }
+}
+
+void worker_note_stuck(Worker *worker, const Thread *oldest, double limit)
+{
+    /* A first test has no such excuse, or a thread that sticks on import would keep it from ever
+     * getting a verdict. */
+    bool before = worker->attempts > 0 && oldest->stuck_since <= worker->span.began;
+    worker->span.circumstances.stuck_before = before;
+    if (worker->run->now - oldest->stuck_since < limit)
+        return;
+    buffer_format(&worker->cause, "stuck in the kernel for %g s: ", limit);
+    thread_describe(oldest, &worker->cause);
+    if (before && worker->state == WORKER_TESTING)
+        worker_dismiss(worker, RUNG_TERMINATE, "bystander");
+    else
+        cut_short(worker);
 }
 
 static double file_time_left(const Worker *worker)
@@ -89,9 +132,11 @@ static void grant(Worker *worker)
         .node = task->node,
         .time = clock_wall(),
         .worker = worker->name,
+        .gpu = worker->gpu,
         .output = worker->span.output,
     };
-    if (!run_journal(run, &start))
+    /* A test on a GPU can take the host down at once, and must be known afterwards. */
+    if (!run_journal(run, &start) || (worker->gpu && !run_sync(run)))
         return;
 
     Buffer order = {0};
@@ -104,16 +149,22 @@ static void grant(Worker *worker)
     buffer_free(&order);
 }
 
+static bool is_wanted(const Worker *worker)
+{
+    return !worker->run->stopping && !worker->recalled;
+}
+
 static void go_on(Worker *worker)
 {
     const Batch *batch = worker->batch;
     /* Better to change process between two tests than to have the deadline cut one short. */
     bool has_time = worker->attempts == 0 || file_time_left(worker) > worker->longest_attempt;
-    if (batch_remaining(batch) > 0 && has_time && !batch->recipe->deferred &&
-        !worker->run->stopping)
+    if (batch_remaining(batch) == 0 || !has_time || batch->recipe->deferred || !is_wanted(worker))
+        retire(worker);
+    else if (place_is_open(worker->run, worker->devices))
         grant(worker);
     else
-        retire(worker);
+        enter(worker, WORKER_PAUSED, INFINITY);
 }
 
 static void on_collected(Worker *worker, const Record *collected)
@@ -121,15 +172,19 @@ static void on_collected(Worker *worker, const Record *collected)
     worker->startup_seconds = worker->run->now - worker->span.began;
     worker->first_test_began = worker->run->now;
     worker->excused = collected->state == STATE_ERROR;
-    if (worker->batch->listing) {
+    bool falls_short =
+        batch_locate(worker->batch, collected->nodes) > 0 || arrlenu(collected->nodes) == 0;
+    if (falls_short && outcome_is_collection_doubted(worker, collected)) {
+        worker->excused = true;
+        retire(worker);
+    } else if (worker->batch->listing) {
         outcome_listed(worker, collected);
         retire(worker);
     } else if (collected->state == STATE_ERROR) {
         outcome_failed_start(worker);
         retire(worker);
     } else {
-        run_miss(worker->run, batch_split_uncollected(worker->batch, collected->nodes),
-                 "not-collected",
+        run_miss(worker->run, batch_split_uncollected(worker->batch), "not-collected",
                  "its worker collected no such ID: does it change from process to process?");
         go_on(worker);
     }
@@ -148,24 +203,36 @@ static void on_finished(Worker *worker, const Record *finished)
         retire(worker);
 }
 
+static void end_wait(Worker *worker)
+{
+    worker->first_test_began += worker->run->now - worker->span.began;
+    go_on(worker);
+}
+
 bool worker_wake(Worker *worker)
 {
-    const Run *run = worker->run;
     const Recipe *recipe = worker->batch->recipe;
-    bool awaited = recipe->retries_apart > 0 && !run->stopping && !run_has_given_up(run, recipe);
+    const Run *run = worker->run;
+    bool awaited = recipe->retries_apart > 0 && is_wanted(worker) && !run_has_given_up(run, recipe);
     if (worker->state != WORKER_WAITING || worker->child.rung != RUNG_RUNNING || awaited)
         return false;
-    worker->first_test_began += run->now - worker->span.began;
-    go_on(worker);
+    end_wait(worker);
     return true;
+}
+
+void worker_unpause(Worker *worker)
+{
+    if (worker->state == WORKER_PAUSED && worker->child.rung == RUNG_RUNNING &&
+        (!is_wanted(worker) || place_is_open(worker->run, worker->devices)))
+        end_wait(worker);
 }
 
 static void on_overdue(Worker *worker)
 {
     /* A test is not to blame for the time that others in its process took. */
-    bool cut_short = worker->state == WORKER_TESTING && worker->attempts > 0 &&
-                     worker->run->now < worker->span.began + worker->run->settings.timeouts.test;
-    if (cut_short)
+    bool by_file = worker->state == WORKER_TESTING && worker->attempts > 0 &&
+                   worker->run->now < worker->span.began + worker->run->settings.timeouts.test;
+    if (by_file)
         worker_dismiss(worker, RUNG_TERMINATE, "file-timeout");
     else
         end(worker, ENDING_OVERDUE, RUNG_STACKS);
@@ -186,7 +253,9 @@ static const struct {
                         .on_awaited = on_finished,
                         .on_gone = outcome_died_testing},
     [WORKER_WAITING] = {.doing = "waiting for a retry in", .on_gone = outcome_died_idle},
+    [WORKER_PAUSED] = {.doing = "waiting for a health check in", .on_gone = outcome_died_idle},
     [WORKER_EXITING] = {.doing = "exiting", .on_gone = outcome_exited},
+    [WORKER_GONE] = {.doing = "checking health after a failure in"},
 };
 
 /* The agent says things as soon as it knows them, since it may not live to say them later. */
@@ -266,25 +335,39 @@ static void on_gone(Worker *worker)
                      worker->stacks.length > 0
                          ? worker->stacks.data
                          : "None came: the process blocks signals, or is stuck in the kernel.");
-    if (worker->ending != ENDING_DISMISSED)
-        states[worker->state].on_gone(worker);
-    else if (worker->state == WORKER_TESTING)
-        outcome_abandoned(worker, worker->dismissal);
     if (worker->child.wedged)
         outcome_wedged(worker);
+    else if (worker->ending == ENDING_DISMISSED && worker->cause.length > 0)
+        outcome_stuck(worker);
+
+    /* Being interrupted does not excuse a wedge: the resume would only repeat it. */
+    bool wedged_by_test = worker->child.wedged && !worker->span.circumstances.stuck_before;
+    bool testing = worker->state == WORKER_TESTING;
+    if (testing && worker->ending == ENDING_DISMISSED && !wedged_by_test)
+        outcome_abandoned(worker, worker->dismissal);
+    else if (testing || (worker->ending != ENDING_DISMISSED && !worker->child.wedged))
+        states[worker->state].on_gone(worker);
+
+    child_close(&worker->child);
+    enter(worker, WORKER_GONE, INFINITY);
+    worker->ending = ENDING_NONE;
+    if (worker->hearing)
+        hearing_begin(worker);
 }
 
 bool worker_advance(Worker *worker, const struct pollfd *watched)
 {
+    if (worker->state == WORKER_GONE)
+        return false;
     Child *child = &worker->child;
-    bool due = watched[CONTROL].revents || worker->run->now >= child->deadline;
+    bool due = watched[CHILD_WATCH_CONTROL].revents || worker->run->now >= child->deadline;
     /* Death first, so that everything written before it is read after it. */
     bool gone = due && child_advance(child, worker->run->now);
-    if (due || watched[CHANNEL].revents)
+    if (due || watched[CHILD_WATCH_CHANNEL].revents)
         take_messages(worker);
-    if (due || watched[OUTPUT].revents)
+    if (due || watched[CHILD_WATCH_OUTPUT].revents)
         take_output(worker);
-    if (due || watched[STACKS].revents)
+    if (due || watched[CHILD_WATCH_STACKS].revents)
         take_stacks(worker);
 
     if (gone)
@@ -296,32 +379,37 @@ bool worker_advance(Worker *worker, const struct pollfd *watched)
 
 double worker_watch(const Worker *worker, struct pollfd *watched)
 {
-    const Child *child = &worker->child;
-    watched[OUTPUT] = (struct pollfd){.fd = child->output, .events = POLLIN};
-    watched[CHANNEL] = (struct pollfd){.fd = child->channel, .events = POLLIN};
-    watched[STACKS] = (struct pollfd){.fd = child->stacks, .events = POLLIN};
-    watched[CONTROL] = (struct pollfd){.fd = child->control, .events = POLLIN};
-    return child->rung == RUNG_RUNNING ? worker->span.deadline : child->deadline;
+    double deadline = child_watch(&worker->child, worker->span.deadline, watched);
+    return worker->state == WORKER_GONE ? INFINITY : deadline;
 }
 
-Worker *worker_start(Run *run, Batch *batch, bool crowded)
+bool worker_start(Run *run, Batch *batch, Device **devices, bool crowded)
 {
     Worker *worker = memory_zeroed(sizeof *worker);
     worker->run = run;
     worker->batch = batch;
+    worker->devices = devices;
+    worker->gpu = device_names(devices);
+    batch->home = batch->gpus == 1 ? devices[0] : NULL;
     batch->recipe->workers++;
     snprintf(worker->name, sizeof worker->name, "%ld.%ld", run->settings.launch,
              ++run->workers_started);
     enter(worker, WORKER_STARTING, run->settings.timeouts.startup);
 
     Error error;
-    if (child_start(&worker->child, &batch->recipe->command, run->settings.patience, &error))
-        return worker;
+    char **pin = device_pin(devices);
+    bool started =
+        child_start(&worker->child, &batch->recipe->command, pin, run->settings.patience, &error);
+    memory_free_strings(pin);
+    if (started) {
+        arrput(run->workers, worker);
+        return true;
+    }
     memory_assign(&worker->span.message, error.text);
     if (!crowded)
         outcome_failed_start(worker);
     worker_free(worker);
-    return NULL;
+    return false;
 }
 
 void worker_save_output(Worker *worker)
@@ -335,6 +423,7 @@ Activity worker_activity(const Worker *worker)
     return (Activity){
         .suite = worker->batch->recipe->suite,
         .node = worker->state == WORKER_TESTING ? batch_current(worker->batch)->node : NULL,
+        .gpu = worker->gpu,
         .doing = worker->ending == ENDING_NONE ? states[worker->state].doing : "ending",
         .seconds = worker->run->now - worker->span.began,
     };
@@ -347,12 +436,18 @@ void worker_free(Worker *worker)
     if (worker->attempts > 0)
         batch->recipe->failed_starts = 0;
     if (batch->listing || batch_remaining(batch) > 0)
-        TAILQ_INSERT_HEAD(&worker->run->queue, batch, link);
+        run_requeue(worker->run, batch);
     else
         batch_free(batch);
 
     child_close(&worker->child);
     clear_span(&worker->span);
+    hearing_free(worker->hearing);
+    arrfree(worker->devices);
+    arrfree(worker->stuck);
+    free(worker->gpu);
+    buffer_free(&worker->cause);
+    buffer_free(&worker->survivor);
     buffer_free(&worker->inbox);
     buffer_free(&worker->stacks);
     parser_free(&worker->parser);

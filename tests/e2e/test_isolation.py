@@ -1,12 +1,8 @@
 """Whatever a test does to its process, it harms only itself."""
 
-import os
 import resource
-import subprocess
-import sys
 
 import pytest
-from harness import wait_until
 
 pytestmark = pytest.mark.agent
 
@@ -131,37 +127,3 @@ def test_workers_inherit_no_descriptor_and_no_ignored_signal(project):
     )
     with open(project.path / "inherited", "w") as inherited:
         project.run("test_a.py", prefix=["nohup"], pass_fds=[inherited.fileno()])
-
-
-# Whoever opens a FIFO waits, past SIGKILL, while a splice from it is asleep on a full socket.
-HOLDER = """
-import contextlib, os, signal, socket, sys
-signal.alarm(120)
-fifo = os.open(sys.argv[1], os.O_RDWR)
-os.write(fifo, b"x")
-ours, theirs = socket.socketpair()
-with contextlib.suppress(BlockingIOError):
-    while True:
-        ours.send(bytes(4096), socket.MSG_DONTWAIT)
-print(flush=True)
-os.splice(fifo, ours.fileno(), 1)
-"""
-
-
-def test_a_process_that_outlives_sigkill_stops_the_run(project):
-    os.mkfifo(project.path / "fifo")
-    project.write_cases("test_a.py", "os.open(HOME / 'fifo', os.O_RDWR); time.sleep(60)", "pass")
-    policy = project.policy("{ timeouts = { test = 1, terminate = 0.2, kill = 1 } }")
-    command = [sys.executable, "-c", HOLDER, project.path / "fifo"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as holder:
-        try:
-            holder.stdout.readline()
-            stat = f"/proc/{holder.pid}/stat"
-            wait_until(lambda: open(stat).read().split()[2] == "S", "the splice to sleep")
-            status = project.start_run("test_a.py", *policy).wait(120)
-        finally:
-            holder.kill()
-    if status == 1:
-        pytest.skip("this kernel does not wedge that way")
-    assert (status, project.stop()["rule"]) == (5, "wedge")
-    assert project.states() == ["timedout", "pending"]

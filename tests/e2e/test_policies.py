@@ -55,7 +55,7 @@ def test_lists_replace_and_false_removes_a_whole_table(project):
             'timeouts.test must be a number of seconds above 0, not "9"',
         ),
         ("timeouts = 9,", "timeouts must be a table"),
-        ("jobs = false,", "jobs must be a whole number from 1"),
+        ("shard_size = false,", "shard_size must be a whole number from 1"),
         ("env = { A = 1 },", "env.A must be a string, or false to unset it"),
         ("exclude = { 'a.py::t' },", "exclude takes named entries"),
         ("stop = { x = retry.upto(1) },", "stop.x must be a rule from outlast.stop"),

@@ -43,6 +43,17 @@ local function removal(name)
   return { [name] = false }
 end
 
+---@param word string
+---@return string?, string
+local function gpu_list(word)
+  local seen, valid = {}, true
+  for token in (word .. ","):gmatch "%s*([^,]-)%s*," do
+    valid = valid and not seen[token] and (token:find "^%d+$" or token:upper():find "^GPU%-%x+$")
+    seen[token] = true
+  end
+  return valid and word or nil, "indices or UUIDs with commas between, each once, such as 0,2"
+end
+
 --- --env and --unset build one table, so the later of the two wins.
 local function set_variable(arguments, _, variable)
   arguments.env = tables.overlay(arguments.env or {}, variable)
@@ -78,7 +89,7 @@ flags.holding = {
 }
 
 ---@type outlast.FlagSpec[]
-local HOW = {
+local ENVIRONMENT = {
   { "--python PATH", "The interpreter that has pytest (python3 on PATH)." },
   { "--policy NAME|FILE", "Apply a policy; later ones win.", repeatable = true },
   {
@@ -95,6 +106,10 @@ local HOW = {
     convert = removal,
     action = set_variable,
   },
+}
+
+---@type outlast.FlagSpec[]
+local WORKERS = {
   {
     "--batch-mode file|shard|test",
     "Start a process for each file, shard or test (file).",
@@ -106,9 +121,29 @@ local HOW = {
     "How workers start. Both ways start one when it is needed (auto).",
     choices = { "auto", "cold" },
   },
-  { "--jobs N", "Workers at a time (1).", convert = whole(1) },
-  { "--no-gpu", "Run without a GPU, even if a policy requires one." },
 }
+
+---@type outlast.FlagSpec[]
+local GPUS = {
+  { "--num-gpus N", "Use the first N GPUs (all).", convert = whole(1) },
+  { "--gpus LIST", "Use these GPUs, counted from 0 among the visible ones.", convert = gpu_list },
+  { "--share-gpus", "Use a GPU even though other processes are using it." },
+  { "--hip-library PATH", "The libamdhip64 to probe with (the one that the tests would load)." },
+}
+
+---@type outlast.FlagSpec[]
+local WHERE = tables.join(
+  { { "--jobs N", "Workers at a time, in total (one for each GPU, or 1).", convert = whole(1) } },
+  GPUS,
+  { { "--no-gpu", "Run on the CPU, and hide any AMD GPU from the tests." } }
+)
+
+---@type outlast.FlagSpec[]
+flags.probing = tables.join(
+  { { "--timeout S", "For the probe of one GPU (60).", convert = seconds } },
+  GPUS,
+  ENVIRONMENT
+)
 
 ---@type outlast.FlagSpec[]
 local LIMITS = {
@@ -150,7 +185,8 @@ end
 --- Adds the flags that make the top layer of the policy.
 ---@param command table
 function flags.add_policy(command)
-  command:group("How", flags.add(command, HOW))
+  command:group("How", flags.add(command, tables.join(ENVIRONMENT, WORKERS)))
+  command:group("Where", flags.add(command, WHERE))
   command:group("Limits", flags.add(command, LIMITS))
 end
 

@@ -6,7 +6,7 @@ local version = require "outlast.version"
 local words = require "outlast.words"
 
 --- Each of these modules adds its commands to the parser, and returns what runs them.
-local COMMANDS = { "run", "status", "list", "show", "report", "policy" }
+local COMMANDS = { "run", "status", "list", "show", "report", "probe", "policy" }
 
 ---@alias outlast.Handlers table<string, fun(arguments: table): integer?>
 
@@ -15,7 +15,7 @@ Exit status:
    0  done, and nothing bad           4  no tests were selected
    1  bad results or incidents        5  stopped early; RUN/stop.json says why
    2  wrong usage, policy or input    128+N  interrupted by signal N; resumable
-   3  a required GPU is missing
+   3  a GPU is missing, busy or sick
 
 `outlast COMMAND --help` describes a command.]]
 

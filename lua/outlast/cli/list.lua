@@ -4,7 +4,15 @@ local only = require "outlast.only"
 local outlast = require "outlast"
 
 local COLUMNS = {
-  "node", "state", "reason", "attempts", "flaky", "duration", "signals", "signature", "message",
+  "node",
+  "state",
+  "reason",
+  "attempts",
+  "flaky",
+  "duration",
+  "signals",
+  "signature",
+  "message",
 }
 
 --- An apostrophe keeps a spreadsheet from taking a cell for a formula.
@@ -58,7 +66,10 @@ return function(parser)
   command:argument("folder", "The run folder."):argname "RUN"
   command:option("--format", "What to print of each.", "ids"):choices { "ids", "jsonl", "csv" }
   command
-    :option("--only", "A comma list of states, reasons, signal names, signatures, flaky or bad.")
+    :option(
+      "--only",
+      "A comma list of states, reasons, signal names, signatures, flaky, known or bad."
+    )
     :argname "WHICH"
   return { list = list }
 end

@@ -3,8 +3,10 @@ local environment = require "outlast.run.environment"
 local flags = require "outlast.cli.flags"
 local json = require "outlast.core.json"
 local lines = require "outlast.report.lines"
+local machine = require "outlast.gpu.machine"
 local outlast = require "outlast"
 local policy = require "outlast.policy"
+local policy_flags = require "outlast.policy.flags"
 local replay = require "outlast.policy.replay"
 local rule = require "outlast.rules.rule"
 local source = require "outlast.policy.source"
@@ -21,8 +23,11 @@ end
 
 function actions.list()
   local rows = {}
-  for name, text in tables.sorted(source.built_in()) do
-    rows[#rows + 1] = { name, text:match "^%-%- ([^\n]*)" or "" }
+  for _, name in ipairs(source.names()) do
+    for _, found in ipairs(source.named(name)) do
+      local place = found.id ~= name and (" (%s)"):format(found.id) or ""
+      rows[#rows + 1] = { name, (found.text:match "^%-%- ([^\r\n]*)" or "") .. place }
+    end
   end
   write_lines(lines.columns(rows))
 end
@@ -38,15 +43,27 @@ local function describe_value(setting)
   elseif type(value) == "function" then
     local info = debug.getinfo(value, "S")
     return source.name_in(("the function at %s:%d"):format(info.short_src, info.linedefined))
+  elseif setting.path[1] == "known" and type(value) == "table" then
+    return value.reason
+  elseif setting.path[1] == "health" and type(value) == "table" then
+    return words.command(value)
   elseif type(value) == "table" and not rule.is(value) then
     return table.concat(tables.join(value, { value.signal and "signal " .. value.signal }), "  |  ")
   end
   return setting.path[1] == "env" and environment.redact(setting.path[2], value) or tostring(value)
 end
 
+--- The policies as a run on this machine would have them.
+---@param arguments table
+---@return outlast.Stack
+local function load(arguments)
+  local named = tables.join(arguments.policies, arguments.policy)
+  return (machine.settle { policies = named, flags = policy_flags.combine({}, arguments) })
+end
+
 ---@param arguments table
 function actions.show(arguments)
-  local stack = policy.load(tables.join(arguments.policies, arguments.policy), arguments)
+  local stack = load(arguments)
   local rows = { { "key", "layer", "value" } }
   for key, setting in tables.sorted(stack.settings) do
     rows[#rows + 1] = { key, setting.layer.name, describe_value(setting) }
@@ -56,7 +73,7 @@ end
 
 ---@param arguments table
 function actions.check(arguments)
-  local stack, names = policy.load(tables.join(arguments.policies, arguments.policy)), {}
+  local stack, names = load(arguments), {}
   for index, applied in ipairs(stack.sources) do
     names[index] = applied.name
   end
@@ -116,7 +133,7 @@ return function(parser)
   command:description "A policy is a Lua file that sets a run's limits, environment and rules."
   command:command_target "action"
 
-  command:command("list", "List the built-in policies.")
+  command:command("list", "List the policies that have names: built in, or on the search path.")
 
   local show = command:command("show", "Show the merged values, and the layer that set each.")
   show:usage "Usage: outlast policy show [POLICY...] [flags]"

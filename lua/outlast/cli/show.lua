@@ -29,6 +29,8 @@ local function attempts_of(results, node)
       attempts[#attempts + (open and record.event == "attempt" and 0 or 1)] = record
     elseif open and record.reason then -- abandoned, or lost with the host
       open.event, open.reason = "abandon", record.reason
+      open.signature, open.message =
+        record.signature, record.event == "abandon" and record.message or nil
     end
   end
   return attempts
@@ -38,7 +40,8 @@ end
 ---@return string
 local function heading(attempt)
   local when = os.date("%Y-%m-%d %H:%M:%S", math.floor(attempt.time or 0))
-  local where = ("worker %s, %s"):format(attempt.worker or "unknown", when)
+  local gpu = attempt.gpu and " on GPU " .. attempt.gpu or ""
+  local where = ("worker %s%s, %s"):format(attempt.worker or "unknown", gpu, when)
   if attempt.event ~= "attempt" then
     return ("attempt with no verdict: %s (%s)"):format(attempt.reason or "still open", where)
   end
@@ -55,6 +58,9 @@ local function write_details(results, record)
   if record.message then
     io.stdout:write(lines.cause(record), "\n")
   end
+  if record.event == "result" and record.known then
+    io.stdout:write(lines.known(record), "\n")
+  end
   local output = results:output(record)
   if output then
     local text = words.plain(output):gsub("^\n", "")
@@ -67,7 +73,7 @@ local function show(arguments)
   local results = outlast.open(arguments.folder)
   local result = results:get(arguments.node) or refuse_unknown(results, arguments.node)
   ---@cast result outlast.Result
-  local note = result.reason or result.flaky and "flaky"
+  local note = result.reason or result.quarantined and "quarantined" or result.flaky and "flaky"
   io.stdout:write(lines.title(result), "\n", result.state, note and " (" .. note .. ")" or "", "\n")
   write_details(results, result)
   for _, attempt in ipairs(attempts_of(results, result.node)) do

@@ -15,7 +15,7 @@ local function status_of(results)
   local running = {}
   for _, loose in ipairs(results.live and results:loose_ends() or {}) do
     local seconds = loose.open_since and math.max(system.now() - loose.open_since, 0)
-    running[#running + 1] = seconds and { node = loose.node, seconds = seconds }
+    running[#running + 1] = seconds and { node = loose.node, seconds = seconds, gpu = loose.gpu }
   end
   return {
     state = results:state(),
@@ -27,6 +27,7 @@ local function status_of(results)
     bad = tally.bad,
     incidents = #results:all "incident",
     running = running,
+    gpu_events = results:latest("lost", "recovery"),
     stop = results:latest("stop")[1],
     launches = launch.number,
     host = launch.host and launch.host.name,
@@ -49,9 +50,12 @@ local function describe(status, results)
       and "For why tests are missed: outlast report " .. words.quote(folder)
     or nil
   text[#text + 1] = status.incidents > 0 and words.count(status.incidents, "incident") or nil
+  for _, event in ipairs(status.gpu_events) do
+    text[#text + 1] = lines.gpu_event(event, folder)
+  end
   text[#text + 1] = status.stop and lines.stop(status.stop)
   for _, test in ipairs(status.running) do
-    text[#text + 1] = ("%8s  %s"):format(words.duration(test.seconds), words.line(test.node))
+    text[#text + 1] = words.line(lines.activity(test.node, test))
   end
   if status.state ~= "running" and status.state ~= "finished" then
     text[#text + 1] = "To go on: outlast resume " .. words.quote(folder)
@@ -65,7 +69,8 @@ local function status_command(arguments)
   while true do
     local results = outlast.open(arguments.folder)
     local status = status_of(results)
-    local summary = json.encode { status.state, status.totals, status.incidents }
+    local summary =
+      json.encode { status.state, status.totals, status.incidents, #status.gpu_events }
     if summary ~= shown then
       io.stdout:write(arguments.json and json.encode(status) or describe(status, results), "\n")
       io.stdout:flush()

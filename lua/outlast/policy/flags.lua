@@ -1,5 +1,7 @@
 --- The layer that flags make, on top of every policy.
 local choice = require "outlast.choice"
+local failure = require "outlast.failure"
+local paths = require "outlast.paths"
 local retry = require "outlast.retry"
 local stop = require "outlast.stop"
 local tables = require "outlast.tables"
@@ -15,6 +17,11 @@ local flags = {}
 ---@field shard_size? integer
 ---@field start? string
 ---@field no_gpu? boolean
+---@field gpus? string
+---@field num_gpus? integer
+---@field share_gpus? boolean
+---@field hip_library? string
+---@field timeout? number the probe's
 ---@field retry_attempts? integer
 ---@field per_test_timeout? number
 ---@field per_file_timeout? number
@@ -23,8 +30,19 @@ local flags = {}
 ---@field no_stop? string[]
 
 local PLAIN = {
-  "python", "jobs", "batch_mode", "shard_size", "start", "no_gpu", "retry_attempts",
-  "per_test_timeout", "per_file_timeout", "startup_timeout", "stop_on_failure",
+  "python",
+  "jobs",
+  "batch_mode",
+  "shard_size",
+  "start",
+  "share_gpus",
+  "hip_library",
+  "timeout",
+  "retry_attempts",
+  "per_test_timeout",
+  "per_file_timeout",
+  "startup_timeout",
+  "stop_on_failure",
 }
 
 --- The flags of an earlier launch, with those among `options` on top.
@@ -35,6 +53,16 @@ function flags.combine(earlier, options)
   local combined = tables.overlay(earlier)
   for _, name in ipairs(PLAIN) do
     combined[name] = options[name] or earlier[name]
+  end
+  for _, name in ipairs { "python", "hip_library" } do
+    combined[name] = (options[name] or ""):find "/" and paths.absolute(options[name])
+      or combined[name]
+  end
+  if options.no_gpu and (options.gpus or options.num_gpus) or options.gpus and options.num_gpus then
+    failure.raise "give only one of --gpus, --num-gpus and --no-gpu"
+  elseif options.no_gpu or options.gpus or options.num_gpus then
+    combined.no_gpu, combined.gpus, combined.num_gpus =
+      options.no_gpu, options.gpus, options.num_gpus
   end
   combined.env = tables.overlay(earlier.env or {}, options.env or {})
   local no_stop = tables.set(tables.join(earlier.no_stop or {}, options.no_stop or {}))
@@ -67,11 +95,16 @@ function flags.layer(given, rule_names)
       batch_mode = given.batch_mode,
       shard_size = given.shard_size,
       start = given.start,
-      gpu = given.no_gpu and "none" or nil,
+      gpu = given.no_gpu and "none" or (given.gpus or given.num_gpus) and "required",
+      health = {
+        hip_library = given.hip_library,
+        waive = { holders = given.share_gpus and "--share-gpus" or nil },
+      },
       timeouts = {
         test = given.per_test_timeout,
         file = given.per_file_timeout,
         startup = given.startup_timeout,
+        probe = given.timeout,
       },
       retry = { limit = given.retry_attempts and retry.upto(given.retry_attempts) },
       stop = stops,

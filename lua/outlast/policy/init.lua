@@ -1,12 +1,13 @@
---- Loading a stack of policies: `default`, then each that was asked for after its parents, then
---- the flags.
+--- Loading a stack of policies: `default`, the architecture's, each that was asked for, and then the
+--- flags. A policy comes after its parents.
 local choice = require "outlast.choice"
 local failure = require "outlast.failure"
 local flags = require "outlast.policy.flags"
+local host = require "outlast.policy.host"
 local merge = require "outlast.policy.merge"
+local paths = require "outlast.paths"
 local rule = require "outlast.rules.rule"
 local source = require "outlast.policy.source"
-local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
@@ -16,6 +17,24 @@ local policy = {}
 ---@field policy outlast.Policy
 ---@field settings table<string, outlast.Setting> by key
 ---@field sources outlast.PolicySource[] in the order in which they were applied
+---@field architecture? string
+---@field host outlast.Host what its policies were told
+
+---@param stack outlast.Stack
+---@param found outlast.PolicySource
+---@return outlast.Layer
+local function evaluate(stack, found)
+  local layer = {
+    name = found.name,
+    folder = paths.parent(paths.absolute(found.id)),
+    values = source.evaluate(found, tables.overlay(stack.host)),
+  }
+  function layer.place_of(path)
+    return source.place_of(found, path)
+  end
+  merge.check(layer)
+  return layer
+end
 
 ---@param stack outlast.Stack
 ---@param applied table<string, "begun"|"done"> by id
@@ -28,14 +47,12 @@ local function apply(stack, applied, found, is_frozen)
     return
   end
   applied[found.id] = "begun"
-  local layer = { name = found.name, values = source.evaluate(found, system.host()) }
-  function layer.place_of(path)
-    return source.place_of(found, path)
-  end
-  merge.check(layer)
-  for _, parent in ipairs(is_frozen and {} or tables.listed(layer.values.extends or {})) do
+  local layer = evaluate(stack, found)
+  for _, reference in ipairs(is_frozen and {} or tables.listed(layer.values.extends or {})) do
     failure.within(layer.place_of { "extends" }, function()
-      apply(stack, applied, source.find(parent, found))
+      for _, parent in ipairs(source.find(reference, found)) do
+        apply(stack, applied, tables.overlay(parent, { detected = found.detected }))
+      end
     end)
   end
   merge.apply(stack.policy, stack.settings, layer)
@@ -43,12 +60,52 @@ local function apply(stack, applied, found, is_frozen)
   applied[found.id] = "done"
 end
 
+--- A default policy that an earlier outlast froze lacks the limits that have been added since.
+---@param stack outlast.Stack
+local function apply_present_limits(stack)
+  local layer = evaluate(stack, source.named("default")[1])
+  layer.values = { timeouts = layer.values.timeouts, health = layer.values.health }
+  merge.apply(stack.policy, stack.settings, layer)
+end
+
+---@param architecture? string
+---@return outlast.PolicySource[]
+local function detect(architecture)
+  local sources = architecture and source.named(architecture) or {}
+  for _, found in ipairs(sources) do
+    found.detected = true
+  end
+  return sources
+end
+
+--- What an earlier launch froze, with its architecture's policies exchanged if that has changed.
+---@param frozen outlast.FrozenPolicies
+---@param architecture? string
+---@return outlast.PolicySource[] sources
+---@return table<outlast.PolicySource, true> frozen those of them that are
+local function thaw(frozen, architecture)
+  local defaults, rest, last_default = {}, {}, 1
+  for index, found in ipairs(frozen) do
+    last_default = found.id:find "/default%.lua$" and found.name == found.id and index
+      or last_default
+  end
+  for index, found in ipairs(frozen) do
+    if not found.detected or frozen.architecture == architecture then
+      table.insert(index <= last_default and defaults or rest, found)
+    end
+  end
+  local detected = frozen.architecture ~= architecture and detect(architecture) or {}
+  return tables.join(defaults, detected, rest), tables.set(frozen)
+end
+
 --- A rule about a misspelt signature would silently never fire.
 ---@param stack outlast.Stack
 local function check_signatures(stack)
-  local known = tables.keys(stack.policy.signatures)
+  local known = tables.join(tables.keys(stack.policy.signatures), { "wedge" })
   for _, setting in tables.sorted(stack.settings) do
-    for _, name in ipairs(rule.is(setting.value) and setting.value.signatures or {}) do
+    local value = type(setting.value) == "table" and setting.value or {}
+    local of_known = setting.path[1] == "known" and tables.listed(value.signature)
+    for _, name in ipairs(rule.is(value) and value.signatures or of_known or {}) do
       failure.within(setting.layer.place_of(setting.path), choice.check, name, known, "signature")
     end
   end
@@ -64,23 +121,37 @@ local function stop_rule_names(stack)
   return names
 end
 
---- `frozen` takes the place of `default` on a resume. A policy that is both frozen and named
---- again is read afresh, in its old place: that is how a broken hook is mended.
+---@class outlast.FrozenPolicies
+---@field [integer] outlast.PolicySource
+---@field architecture? string
+
+--- `frozen` takes the place of `default` and the architecture's on a resume. A policy that is both
+--- frozen and named again is read afresh, in its old place: that is how a broken hook is mended.
 ---@param references string[] names and files
 ---@param given? outlast.Flags
----@param frozen? outlast.PolicySource[]
+---@param frozen? outlast.FrozenPolicies
+---@param gpus? outlast.GpuFacts
 ---@return outlast.Stack
-function policy.load(references, given, frozen)
+function policy.load(references, given, frozen, gpus)
   local named, by_id = {}, {}
-  for index, reference in ipairs(references) do
-    named[index] = source.find(reference)
-    by_id[named[index].id] = named[index]
+  for _, reference in ipairs(references) do
+    named = tables.join(named, source.find(reference))
+  end
+  for _, found in ipairs(named) do
+    by_id[found.id] = found
   end
 
-  local merged = { env = {}, stop = {}, retry = {}, signatures = {}, exclude = {} }
-  local stack, applied = { policy = merged, settings = {}, sources = {} }, {}
-  for _, base in ipairs(frozen or { source.find "default" }) do
-    apply(stack, applied, by_id[base.id] or base, not by_id[base.id])
+  local facts, applied = host.facts(gpus), {}
+  local stack = { policy = merge.empty(), settings = {}, sources = {}, host = facts }
+  stack.architecture = facts.architecture
+  local bases, is_frozen = nil, {}
+  if frozen then
+    apply_present_limits(stack)
+    bases, is_frozen = thaw(frozen, facts.architecture)
+  end
+  for _, base in ipairs(bases or tables.join(source.named "default", detect(facts.architecture))) do
+    local afresh = by_id[base.id] and tables.overlay(by_id[base.id], { detected = base.detected })
+    apply(stack, applied, afresh or base, is_frozen[base] and not afresh)
   end
   for _, found in ipairs(named) do
     apply(stack, applied, found)
@@ -101,7 +172,9 @@ function policy.remarks(stack)
   local remarks = {}
   for key, setting in tables.sorted(stack.settings) do
     if setting.in_vain and setting.layer.name ~= "flags" then
-      local advice = words.suggest(setting.path[2], tables.keys(stack.policy[setting.path[1]]))
+      local path = setting.path
+      local siblings = #path > 2 and stack.policy[path[1]][path[2]] or stack.policy[path[1]]
+      local advice = words.suggest(path[#path], tables.keys(siblings))
       local place = setting.layer.place_of(setting.path)
       remarks[#remarks + 1] = ("%s: there is no %s to remove: %s"):format(place, key, advice)
     end

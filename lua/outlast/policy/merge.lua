@@ -9,6 +9,7 @@ local merge = {}
 
 ---@class outlast.Layer
 ---@field name string
+---@field folder? string that its file is in
 ---@field values table
 ---@field place_of fun(path: any[]): string where it sets a key, for messages
 
@@ -68,6 +69,8 @@ local function check(layer, shape, path, value)
     return
   elseif type(value) ~= "table" or rule.is(value) then
     refuse(layer, path, "%s must be a table of named entries, not %s", show(value))
+  elseif shape.listable and tables.is_words(value) then
+    return
   end
   for key, entry in pairs(value) do
     local inner = tables.join(path, { key })
@@ -87,6 +90,22 @@ end
 ---@param layer outlast.Layer
 function merge.check(layer)
   check(layer, schema, {}, layer.values)
+end
+
+---@param shape outlast.Shape
+---@return table # with every table of the shape, and nothing in them
+local function empty(shape)
+  local skeleton = {}
+  for key, inner in pairs(shape.fields or {}) do
+    skeleton[key] = not inner.accepts and empty(inner) or nil
+  end
+  return skeleton
+end
+
+--- What the first layer is laid over.
+---@return outlast.Policy
+function merge.empty()
+  return empty(schema)
 end
 
 --- Lays a checked layer over `merged`, and notes in `settings` what it set or removed.
@@ -112,15 +131,18 @@ function merge.apply(merged, settings, layer)
           in_vain = removed and shape.entries and not settings[name],
           layer = layer,
         }
-      elseif value then
-        target[key] = target[key] or {}
+      elseif value and not value[1] then
         lay(target[key], inner_shape, inner, value)
-      else -- a whole table is removed
-        for name in pairs(target[key] or {}) do
-          settings[merge.key_name(tables.join(inner, { name }))] = nil
+      else -- a whole table is removed, or replaced by a list
+        local name = merge.key_name(inner)
+        for other in pairs(settings) do
+          settings[other] = not other:find("^" .. name:gsub("%p", "%%%0") .. "[.[]")
+              and settings[other]
+            or nil
         end
-        target[key] = {}
-        settings[merge.key_name(inner)] = { path = inner, removed = true, layer = layer }
+        target[key] = empty(inner_shape)
+        settings[name] = not value and { path = inner, removed = true, layer = layer } or nil
+        lay(target[key], inner_shape, inner, tables.set(value or {}))
       end
     end
   end

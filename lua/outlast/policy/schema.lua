@@ -1,7 +1,9 @@
 --- The keys that a policy may have, and the values that they take.
 local failure = require "outlast.failure"
+local known = require "outlast.rules.known"
 local regex = require "outlast.core.regex"
 local rule = require "outlast.rules.rule"
+local stages = require "outlast.gpu.stages"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
@@ -11,7 +13,7 @@ local words = require "outlast.words"
 ---@field python string
 ---@field gpu "auto"|"required"|"none"
 ---@field env table<string, string|false>
----@field jobs integer
+---@field jobs? integer
 ---@field collect_jobs integer
 ---@field batch_mode "file"|"shard"|"test"
 ---@field shard_size integer
@@ -24,6 +26,19 @@ local words = require "outlast.words"
 ---@field restart? fun(attempt: outlast.Attempt, run: outlast.Standing): any
 ---@field signatures table<string, string|outlast.Signature>
 ---@field exclude table<string, string>
+---@field known table<string, string|outlast.Known>
+---@field serial table<string, true|string>
+---@field multi_gpu table<string, integer|"all">
+---@field quarantine? string
+---@field health outlast.HealthPolicy
+
+---@class outlast.HealthPolicy
+---@field checks table<string, outlast.Command>
+---@field waive table<string, string>
+---@field interval? number
+---@field recover? outlast.Command
+---@field recoveries integer
+---@field hip_library? string
 
 --- A record has `fields`, a map has `entries`, and anything else is a leaf.
 ---@class outlast.Shape
@@ -34,6 +49,7 @@ local words = require "outlast.words"
 ---@field accepts? fun(value: any): any, string? and perhaps why not
 ---@field required? boolean `false` cannot remove it
 ---@field false_is_value? boolean
+---@field listable? boolean a list of keys replaces the whole map
 
 ---@param value any
 ---@return boolean
@@ -107,10 +123,13 @@ local function check_signature_part(key, value)
     return problem and problem.message
   elseif key == "signal" then
     return not tables.set(vocabulary.signals)[value] and "unknown signal " .. tostring(value) or nil
+  elseif key == "gpu" then
+    local kinds = tables.set { "fault", "reset", "absent" }
+    return not kinds[value] and 'its `gpu` must be "fault", "reset" or "absent"' or nil
   elseif key == "priority" then
     return type(value) ~= "number" and "its priority must be a number" or nil
   end
-  return ("it takes patterns, `signal` and `priority`, not %s"):format(
+  return ("it takes patterns, `signal`, `gpu` and `priority`, not %s"):format(
     type(key) == "string" and "`" .. key .. "`" or "a " .. type(value)
   )
 end
@@ -126,6 +145,50 @@ local signature = {
       end
     end
     return #parts > 0 or parts.signal
+  end,
+}
+
+local command = {
+  expected = 'a command such as { "sh", "-c", "..." }, or a function that returns one',
+  accepts = function(value)
+    return is_function(value) or tables.is_words(value)
+  end,
+}
+
+local reason = { expected = "the reason, as a string", accepts = is_text }
+
+local health = {
+  required = true,
+  fields = {
+    checks = { entries = command },
+    waive = { fields = {} },
+    interval = seconds,
+    recover = command,
+    recoveries = whole(0, 1000),
+    hip_library = { expected = "a library's path", accepts = is_text },
+  },
+}
+for _, stage in ipairs(stages.waivable) do
+  health.fields.waive.fields[stage] = reason
+end
+
+local known_issue = {
+  expected = "the reason, or a table with `reason`",
+  accepts = function(value)
+    if type(value) ~= "table" then
+      return is_text(value)
+    elseif not is_text(value.reason) or value.link ~= nil and not is_text(value.link) then
+      return false, "it needs a `reason`, and may have a `link`, both strings"
+    end
+    local problem = failure.catch(known.compile, value)
+    return not problem, problem and problem.message
+  end,
+}
+
+local gpu_count = {
+  expected = 'a number of GPUs from 1, or "all"',
+  accepts = function(value)
+    return value == "all" or whole(1, 1024).accepts(value)
   end,
 }
 
@@ -155,7 +218,7 @@ return {
         false_is_value = true,
       },
     },
-    jobs = whole(1, 1024),
+    jobs = tables.overlay(whole(1, 1024), { required = false }),
     collect_jobs = whole(1, 1024),
     batch_mode = one_of("file", "shard", "test"),
     shard_size = whole(1, 1000000000),
@@ -169,7 +232,11 @@ return {
         exit = seconds,
         terminate = seconds,
         kill = seconds,
+        stuck = seconds,
         hook = seconds,
+        probe = seconds,
+        check = seconds,
+        recover = seconds,
       },
     },
     output = {
@@ -180,6 +247,19 @@ return {
     retry = rules "retry",
     restart = { expected = "a function", accepts = is_function },
     signatures = { entries = signature },
-    exclude = { entries = { expected = "the reason, as a string", accepts = is_text } },
+    exclude = { entries = reason },
+    known = { entries = known_issue },
+    serial = {
+      listable = true,
+      entries = {
+        expected = "true, or the reason",
+        accepts = function(value)
+          return value == true or is_text(value)
+        end,
+      },
+    },
+    multi_gpu = { entries = gpu_count },
+    quarantine = { expected = "a file's path", accepts = is_text },
+    health = health,
   },
 }

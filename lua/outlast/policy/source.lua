@@ -15,32 +15,70 @@ local LOAD_SECONDS = 5
 ---@field id string a built-in policy's name, or an absolute path
 ---@field name string what messages call it
 ---@field text string
+---@field detected? boolean it was applied for the architecture, or is a parent of one that was
 
----@return table<string, string> texts by name
-function source.built_in()
-  local texts = {}
-  for name, text in pairs(system.embedded "policies") do
-    texts[name:match "^(.*)%.lua$"] = text
+--- The folders of a site's own policies, the one with the last word last.
+---@return string[]
+function source.search_path()
+  local config = os.getenv "XDG_CONFIG_HOME" or ""
+  config = config ~= "" and config or (os.getenv "HOME" or "/nonexistent") .. "/.config"
+  local folders = { "/etc/outlast/policies", paths.absolute(config) .. "/outlast/policies" }
+  for folder in (os.getenv "OUTLAST_POLICY_PATH" or ""):gmatch "[^:]+" do
+    table.insert(folders, 3, paths.absolute(folder))
   end
-  return texts
+  return folders
 end
 
----@param reference string a built-in policy's name, or a file
+--- Every policy that has a name: the built-in ones, and the files on the search path.
+---@return string[]
+function source.names()
+  local files, names = tables.keys(system.embedded "policies"), {}
+  for _, folder in ipairs(source.search_path()) do
+    files = tables.join(files, file.kind(folder) == "folder" and file.list(folder) or {})
+  end
+  for _, name in ipairs(files) do
+    if name:find "^[^.]+%.lua$" then
+      names[name:sub(1, -5)] = true
+    end
+  end
+  return tables.keys(names)
+end
+
+--- A name stands for every policy that has it, so that a site's file adds to the built-in one, and
+--- cannot drop an exclusion by accident.
+---@param name string
+---@return outlast.PolicySource[] sources in the order in which they apply
+function source.named(name)
+  local text = system.embedded("policies")[name .. ".lua"]
+  local sources = { text and { id = name, name = name, text = text } }
+  for _, folder in ipairs(name:find "[/.]" and {} or source.search_path()) do
+    local path = ("%s/%s.lua"):format(folder, name)
+    sources[#sources + 1] = file.kind(path) and { id = path, name = path, text = file.read(path) }
+  end
+  return sources
+end
+
+---@param reference string a name, or a file
 ---@param beside? outlast.PolicySource the policy that extends it, to whose file paths are relative
----@return outlast.PolicySource
+---@return outlast.PolicySource[]
 function source.find(reference, beside)
-  local built_in = source.built_in()
-  if built_in[reference] then
-    return { id = reference, name = reference, text = built_in[reference] }
+  local named = source.named(reference)
+  for index, found in ipairs(named) do
+    if beside and found.id == beside.id and index > 1 then
+      return table.move(named, 1, index - 1, 1, {})
+    end
+  end
+  if named[1] then
+    return named
   end
   local path = paths.absolute(reference, beside and paths.parent(paths.absolute(beside.id)))
   if file.kind(path) ~= "file" and file.kind(path .. ".lua") then
     path = path .. ".lua"
   elseif not file.kind(path) and not reference:find "[/.]" then
-    local advice = words.suggest(reference, tables.keys(built_in))
+    local advice = words.suggest(reference, source.names())
     failure.raise("no policy or file is named '%s': %s", reference, advice)
   end
-  return { id = path, name = beside and path or reference, text = file.read(path) }
+  return { { id = path, name = beside and path or reference, text = file.read(path) } }
 end
 
 --- Lua shortens long chunk names in messages, so each policy runs under a short one, which

@@ -5,7 +5,7 @@ local vocabulary = require "outlast.vocabulary"
 
 local report = {}
 
----@class outlast.Report
+---@class outlast.Report: outlast.Equipment
 ---@field state string
 ---@field elapsed number
 ---@field totals table<string, integer> `total` and the seven states
@@ -21,6 +21,9 @@ local report = {}
 ---@field empty_files string[]
 ---@field unmatched { source: string, ids: string[] }[]
 ---@field stop? table
+---@field health table[] the last launch's last check of each GPU
+---@field gpu_events table[] the `lost` and `recovery` records
+---@field bystanders integer
 
 --- `total` and the seven states.
 ---@param tally outlast.Tally
@@ -39,19 +42,40 @@ end
 local function add_notable(data, results, tally)
   local missed_and_bad = 0
   for result in results:each "notable" do
+    data.quarantined[#data.quarantined + 1] = vocabulary.is_quarantined(result) and result or nil
     if result.state == "missed" and result.reason ~= "pending" then
       local reason = result.reason or "unknown"
       data.missed[reason] = (data.missed[reason] or 0) + 1
       missed_and_bad = missed_and_bad + 1
-      data.quarantined[#data.quarantined + 1] = reason == "host-lost" and result or nil
       data.not_collected[#data.not_collected + 1] = reason == "not-collected" and result or nil
-    elseif result.state ~= "missed" then
+    elseif result.flaky or vocabulary.is_failure(result) then
       table.insert(result.flaky and data.flaky or data.failures, result)
     end
   end
   local excluded = tally.missed - tally.pending - missed_and_bad
   data.missed.excluded = excluded > 0 and excluded or nil
   data.missed.pending = tally.pending > 0 and tally.pending or nil
+end
+
+--- The machine is the last launch's. A caveat from any launch bears on the verdicts, and so stays.
+---@param data outlast.Report
+---@param results outlast.Results
+local function add_machine(data, results)
+  data.gpus, data.waived, data.health = {}, json.object {}, {}
+  for _, launch in ipairs(results:all "launch") do
+    data.gpus, data.architecture, data.hip = launch.gpus or {}, launch.architecture, launch.hip
+    data.waived = json.object(tables.overlay(data.waived, launch.waived or {}))
+    data.kernel_log = data.kernel_log ~= "readable" and data.kernel_log or launch.kernel_log
+    data.policies = launch.policies
+  end
+  local last = {}
+  for _, health in ipairs(results:latest "health") do
+    last[health.gpu or ""] = health
+  end
+  for _, health in tables.sorted(last) do
+    data.health[#data.health + 1] = health
+  end
+  data.gpu_events, data.bystanders = results:all("lost", "recovery"), results:bystanders()
 end
 
 ---@param results outlast.Results
@@ -87,6 +111,7 @@ function report.of(results)
     end
   end
   add_notable(data, results, tally)
+  add_machine(data, results)
   return data
 end
 

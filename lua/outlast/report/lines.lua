@@ -38,6 +38,60 @@ function lines.cause(record)
   return words.line(signature .. (record.message or "no message"))
 end
 
+---@param result outlast.Result with `known`
+---@return string
+function lines.known(result)
+  return words.line(
+    ("known issue: %s%s"):format(result.known, result.link and " <" .. result.link .. ">" or "")
+  )
+end
+
+--- A result on two or three lines, after a label of nine characters.
+---@param result outlast.Result
+---@return string
+function lines.result(result)
+  local parts = { lines.title(result), lines.cause(result), result.known and lines.known(result) }
+  return table.concat(parts, "\n" .. (" "):rep(9))
+end
+
+--- Something in progress.
+---@param what string
+---@param activity { seconds: number, gpu: string? }
+---@return string
+function lines.activity(what, activity)
+  local gpu = activity.gpu and ("GPU %s  "):format(activity.gpu) or ""
+  return ("%8s  %s%s"):format(words.duration(activity.seconds), gpu, what)
+end
+
+---@param record { gpu: string? }
+---@return string
+function lines.patient(record)
+  return record.gpu and "GPU " .. record.gpu or "this machine"
+end
+
+--- A health check that failed.
+---@param diagnosis { gpu: string?, stage: string?, message: string? }
+---@return string
+function lines.diagnosis(diagnosis)
+  local format = "%s failed at %s: %s"
+  return words.line(format:format(lines.patient(diagnosis), diagnosis.stage, diagnosis.message))
+end
+
+--- A `lost` or `recovery` record.
+---@param event table
+---@param folder string
+---@return string
+function lines.gpu_event(event, folder)
+  if event.event == "recovery" then
+    local outcome = event.healthy and "is healthy again, and rejoins" or "did not recover"
+    return words.line(
+      ("GPU %s %s%s"):format(event.gpu, outcome, event.message and "; " .. event.message or "")
+    )
+  end
+  local subject = event.gpu and ("GPU %s was taken out of use; the"):format(event.gpu) or "The"
+  return words.line(("%s evidence is in %s/%s"):format(subject, folder, event.evidence))
+end
+
 local MOMENTS = {
   start = "before its first test",
   ["between-tests"] = "between two tests",
@@ -47,8 +101,12 @@ local MOMENTS = {
 ---@param incident table
 ---@return string
 function lines.incident(incident)
+  if incident.reason == "health" then
+    return lines.cause(incident)
+  end
   local worker = incident.suite and "a worker for " .. incident.suite or "the search for test files"
   local moment = incident.suite and MOMENTS[incident.reason]
+  worker = worker .. (incident.gpu and " on GPU " .. incident.gpu or "")
   return words.line(worker .. (moment and ", " .. moment or "")) .. ": " .. lines.cause(incident)
 end
 

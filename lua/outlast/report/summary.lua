@@ -1,5 +1,6 @@
 --- The last words of a launch: how it went, and what to do next.
 local failure = require "outlast.failure"
+local gpus = require "outlast.report.gpus"
 local lines = require "outlast.report.lines"
 local report = require "outlast.report"
 local tables = require "outlast.tables"
@@ -22,6 +23,11 @@ local function next_commands(data, folder, unfinished)
   end
   local broken = data.stop and data.stop.broken
   local first = data.failures[1] or data.flaky[1]
+  offer(
+    data.gpus[1] and data.stop and data.stop.healthy == false,
+    "see whether the GPUs are back",
+    "probe"
+  )
   offer(broken, "go on, with the hook mended", "resume " .. run .. " --policy FILE")
   offer(not broken and (unfinished or data.missed["no-worker"]), "go on", "resume " .. run)
   offer(data.missed.deferred, "run the deferred tests", "resume " .. run .. " --include-deferred")
@@ -51,6 +57,7 @@ function summary.of_launch(results, status, stop)
   local verdict = { "", lines.totals(results:tally()) .. ", in " .. words.duration(data.elapsed) }
   verdict[#verdict + 1] = text.missed(data)
   verdict[#verdict + 1] = stop and lines.stop(stop)
+  verdict = tables.join(verdict, gpus.troubles(data, folder))
   verdict[#verdict + 1] = interrupt and "Interrupted by " .. interrupt.signal
   verdict[#verdict + 1] = status == failure.status.no_tests and "No tests were selected." or nil
   local findings = text.findings(data, folder, MOST_OF_EACH)

@@ -1,4 +1,5 @@
 --- A report in plain text.
+local gpus = require "outlast.report.gpus"
 local lines = require "outlast.report.lines"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
@@ -34,7 +35,7 @@ end
 ---@param result outlast.Result
 ---@return string
 local function describe_result(result)
-  return ("%-9s%s\n%9s%s"):format(result.state, lines.title(result), "", lines.cause(result))
+  return ("%-9s%s"):format(result.state, lines.result(result))
 end
 
 --- Those that read the same are told once, with the output of the last.
@@ -63,7 +64,11 @@ function text.findings(data, folder, most)
   local findings = tables.join(
     section("Failures", described(data.failures, describe_result), most),
     section("Flaky", described(data.flaky, describe_result), most),
-    section("Quarantined", described(data.quarantined, describe_result), most),
+    section(
+      "Quarantined, and deliberately unresolved",
+      described(data.quarantined, describe_result),
+      most
+    ),
     section("Not collected", described(data.not_collected, describe_result), most),
     section("Incidents", describe_incidents(data.incidents, folder), most),
     section("Files that collected no tests", described(data.empty_files, words.line), most)
@@ -122,7 +127,7 @@ function text.render(data, folder)
   }
   head[#head + 1] = text.missed(data)
   head[#head + 1] = data.stop and lines.stop(data.stop)
-  head[#head + 1] = ""
+  head = tables.join(head, gpus.in_report(data, folder), { "" })
   return table.concat(tables.join(head, suite_table(data), text.findings(data, folder)), "\n")
     .. "\n"
 end

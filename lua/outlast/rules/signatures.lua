@@ -13,6 +13,11 @@ local MESSAGE_WIDTH = 300
 ---@field [integer] string regular expressions, of which any may match the exception or the output
 ---@field signal? string fits whatever died of this signal, too
 ---@field priority? number of several that fit the highest wins; 0 unless given
+---@field gpu? outlast.GpuTrouble
+
+--- Each calls for the health checks. A reset can also have been another test's doing, and an absent
+--- GPU was not there when the test first reached for it.
+---@alias outlast.GpuTrouble "fault"|"reset"|"absent"
 
 --- What differs between two sightings of one fault, and what stands for it.
 local VOLATILE = {
@@ -127,6 +132,8 @@ function signatures.classifier(definitions)
   return function(bad, output)
     if bad.reason == "usage" then
       return nil, words.line(bad.message or "") -- advice, in which every path matters
+    elseif bad.signature == "wedge" then -- which the supervisor alone can tell
+      return "wedge", signatures.normalise(bad.message)
     end
     local text = (bad.message or "") .. "\n" .. output
     local best, best_at = nil, math.huge

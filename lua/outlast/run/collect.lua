@@ -1,4 +1,5 @@
 --- Collecting each file in a process of its own, and journaling its plan.
+local plan = require "outlast.run.plan"
 local pytest = require "outlast.run.pytest"
 local words = require "outlast.words"
 
@@ -99,13 +100,14 @@ return function(launch, survey, selection, holds)
         listed { suite = suite, state = "error" }
       else
         local recipe = pytest.file_recipe(launch, survey, suite)
-        launch.supervisor:add { recipe = recipe, expendable = hold ~= nil }
+        local gpus = plan.gpus_for(launch.policy, suite)
+        launch.supervisor:add { recipe = recipe, gpus = gpus, expendable = hold ~= nil }
         count = count + 1
       end
     end
   end
   launch.progress:begin("collecting " .. words.count(count, "file"), count)
-  launch:supervise(math.max(launch.policy.jobs, launch.policy.collect_jobs), listed)
+  launch:supervise(math.max(launch.jobs, launch.policy.collect_jobs), listed)
   if journaled then
     launch:reread()
   end

@@ -57,6 +57,18 @@ function environment.for_workers(overrides)
   return variables
 end
 
+--- As a child takes them.
+---@param variables table<string, string>
+---@param directory string the child's
+---@return string[]
+function environment.listed(variables, directory)
+  local list = {}
+  for name, value in tables.sorted(tables.overlay(variables, { PWD = directory })) do
+    list[#list + 1] = name .. "=" .. value
+  end
+  return list
+end
+
 --- What can bear on a GPU test, whatever a policy set, and the names of secrets.
 ---@param variables table<string, string>
 ---@param overrides table<string, string|false>

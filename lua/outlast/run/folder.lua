@@ -19,6 +19,7 @@ local PRELIMINARIES = tables.set { ".lock", "frozen", "journal.jsonl.part" }
 ---@field id string where it came from
 ---@field name string what it was called
 ---@field file string within the run folder
+---@field detected? boolean a policy that was chosen for the architecture
 
 ---@class outlast.Folder
 ---@field name string as the user gave it
@@ -111,7 +112,15 @@ end
 
 --- Undoes `create`, for a run that could not begin.
 function Folder:discard()
-  for _, name in ipairs { "journal.jsonl", "frozen", "agent", "output", ".reserve", ".lock" } do
+  for _, name in ipairs {
+    "journal.jsonl",
+    "frozen",
+    "agent",
+    "output",
+    "evidence",
+    ".reserve",
+    ".lock",
+  } do
     file.remove(self:file(name))
   end
   if not self.existed and #file.list(self.path) == 0 then

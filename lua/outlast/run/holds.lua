@@ -1,4 +1,5 @@
---- The tests that belong to a run but are held back in this launch: excluded or deferred.
+--- The tests that belong to a run but are held back in this launch: excluded, quarantined or
+--- deferred.
 local matching = require "outlast.run.matching"
 local stopping = require "outlast.run.stopping"
 local tables = require "outlast.tables"
@@ -11,7 +12,7 @@ local tables = require "outlast.tables"
 --- One list, with what to say of a test that it names.
 ---@class outlast.HoldingList
 ---@field index outlast.Index
----@field reason "excluded"|"deferred"
+---@field reason "excluded"|"quarantined"|"deferred"
 ---@field explain fun(entry: string): string
 ---@field from_flag? boolean
 ---@field is_new? boolean
@@ -71,6 +72,16 @@ function Holds.new(launch, locate)
   if not launch.record.include_excluded then
     add_reasons(launch.policy.exclude, "excluded")
     add_files(launch.record.exclude, "excluded")
+  end
+  local shared = launch.settings.quarantine
+  if shared and not launch.settings.options.include_excluded then
+    lists[#lists + 1] = {
+      index = matching.index(shared.path, shared.entries, locate),
+      reason = "quarantined",
+      explain = function(entry)
+        return ("%s (%s)"):format(entry:match "^.-  # (.*)" or "listed", shared.path)
+      end,
+    }
   end
   add_files(launch.record.defer, "deferred")
   add_reasons(deferred_by_rules(launch), "deferred")

@@ -1,5 +1,7 @@
 --- A launch's answers to the supervisor.
 local file = require "outlast.core.file"
+local known = require "outlast.rules.known"
+local quarantine = require "outlast.run.quarantine"
 local signatures = require "outlast.rules.signatures"
 local stopping = require "outlast.run.stopping"
 local system = require "outlast.core.system"
@@ -9,8 +11,34 @@ local vocabulary = require "outlast.vocabulary"
 ---@param listed? fun(listing: outlast.Listing, line: string?)
 ---@return outlast.Hooks
 return function(launch, listed)
-  local referee, progress = launch.referee, launch.progress
-  local hooks = { listed = listed, classify = signatures.classifier(launch.policy.signatures) }
+  local referee, progress, triage = launch.referee, launch.progress, launch.triage
+  local classify = signatures.classifier(launch.policy.signatures)
+  local label = known.labeller(launch.policy.known)
+  local hooks = { listed = listed }
+
+  function hooks.classify(bad, output)
+    local signature, message = classify(bad, output)
+    if not bad.node then
+      return signature, message
+    end
+    return signature, message, label(bad, signature, output)
+  end
+
+  function hooks.doubt(record)
+    return triage:doubt(record)
+  end
+
+  function hooks.hear(attempt, circumstances)
+    triage:hear(attempt, circumstances)
+  end
+
+  function hooks.overhear(text, level)
+    return triage:overhear(text, level)
+  end
+
+  function hooks.returned(outcome)
+    launch.errands:returned(outcome)
+  end
 
   -- Whatever fires on an attempt makes it the last, and is acted on with the result that follows.
   function hooks.decide(attempt)
@@ -19,7 +47,7 @@ return function(launch, listed)
       return false, true
     end
     local keep_worker = referee:keeps_worker(attempt)
-    local retry = referee:wants_retry(attempt)
+    local retry = not attempt.quarantined and referee:wants_retry(attempt)
     if retry then
       progress:retrying(attempt)
     end
@@ -30,8 +58,11 @@ return function(launch, listed)
     progress:add(record)
     referee:add(record)
     stopping.act(launch)
-    if record.event == "incident" and record.reason == "wedge" then
-      stopping.stop(launch, { rule = "wedge", action = "stop", reason = record.message })
+    if record.event == "incident" then
+      triage:incident(record)
+    elseif record.quarantined and record.state ~= "missed" then
+      local why = record.signature == "wedge" and "it wedged" or "its GPU was lost while it ran"
+      quarantine.add(launch, record.node, why)
     end
   end
 
@@ -39,6 +70,7 @@ return function(launch, listed)
     referee.standing.free_disk = file.free_bytes(launch.folder.path)
     referee:tick(system.now())
     stopping.act(launch)
+    triage:tick(activities[1] ~= nil)
     progress:tick(activities, launch.supervisor:interruption() ~= nil)
   end
 

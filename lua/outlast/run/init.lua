@@ -24,13 +24,6 @@ local function check_targets(options)
   end
 end
 
----@param policy outlast.Policy
-local function check_gpu(policy)
-  if policy.gpu == "required" and not file.kind "/dev/kfd" then
-    error(failure.new("the policy requires a GPU, and there is no /dev/kfd", failure.status.gpu))
-  end
-end
-
 ---@param folder outlast.Folder
 ---@param options outlast.Options
 ---@param repeats_targets boolean
@@ -43,7 +36,6 @@ local function continue(folder, options, repeats_targets)
   if repeats_targets then
     settings:expect_same_tests(earlier)
   end
-  check_gpu(settings.stack.policy)
   return Launch.conduct(earlier, settings, settings:freeze_launch(folder))
 end
 
@@ -52,7 +44,6 @@ end
 ---@return integer status
 local function begin(folder, options)
   local settings = Settings.read(options)
-  check_gpu(settings.stack.policy)
   folder:create()
   local problem, status = failure.catch(function()
     -- Both at once, so that a folder with a journal can always be resumed.

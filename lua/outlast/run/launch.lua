@@ -1,13 +1,17 @@
---- One launch of a run: recover, survey, collect, queue, test, and say how it went.
+--- One launch of a run: check health, recover, survey, collect, queue, test, and say how it went.
 --- A new run and a resume take the same steps. A new one just has less in its journal.
+local Errands = require "outlast.errands"
 local Holds = require "outlast.run.holds"
 local Progress = require "outlast.run.progress"
 local Referee = require "outlast.rules.referee"
 local Results = require "outlast.results"
+local Triage = require "outlast.health.triage"
+local Ward = require "outlast.health.ward"
 local collect = require "outlast.run.collect"
 local console = require "outlast.core.console"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
+local gates = require "outlast.health.gates"
 local guard = require "outlast.core.guard"
 local hooks = require "outlast.run.hooks"
 local journal = require "outlast.core.journal"
@@ -32,6 +36,10 @@ local DISK_FULL = tables.set { "ENOSPC", "EDQUOT", "EFBIG" }
 ---@field policy outlast.Policy
 ---@field journal outlast.Journal
 ---@field supervisor outlast.Supervisor
+---@field errands outlast.Errands
+---@field ward outlast.Ward
+---@field triage outlast.Triage
+---@field jobs integer
 ---@field referee outlast.Referee
 ---@field progress outlast.Progress
 ---@field stop? table what stop.json says
@@ -44,6 +52,14 @@ Launch.__index = Launch
 function Launch:append(record)
   record.time = record.time or system.now()
   self.journal:append(record)
+end
+
+--- Journals an incident, and shows it.
+---@param incident table
+function Launch:announce(incident)
+  self:append(incident)
+  self.referee:add(incident)
+  self.progress:add(incident)
 end
 
 --- Journals a result with no verdict, keeping what any attempts of the node have shown.
@@ -83,7 +99,17 @@ local function take_steps(self)
   for _, notice in ipairs(tables.join(policies.remarks(stack), environment.overridden(stack))) do
     self.progress:say(notice)
   end
-  local suspects = recover.loose_ends(self)
+  local failed = gates.open(self)
+  if self.supervisor:interruption() then
+    return
+  end
+  local suspects = recover.loose_ends(self, failed)
+  if failed[1] then
+    gates.refuse(self, failed)
+  end
+  for node in pairs(suspects) do
+    self.triage.excuses[node] = 1
+  end
   recover.rules(self)
   local found, selection = survey.take(self)
   if not found or not selection then
@@ -99,7 +125,7 @@ local function take_steps(self)
   if not self.settings.options.collect_only then
     plan.queue(self, found, queued, suspects)
     self.testing = true
-    self:supervise(self.policy.jobs)
+    self:supervise(self.jobs)
   end
 end
 
@@ -128,7 +154,12 @@ end
 ---@param self outlast.Launch
 ---@return integer status
 local function see_through(self)
-  local problem = failure.catch(take_steps, self)
+  local problem = failure.catch(function()
+    take_steps(self)
+    if self.stop then
+      gates.after_stop(self)
+    end
+  end)
   self.progress:finish()
   self.folder:release_reserve()
   if problem and not self.testing and not DISK_FULL[problem.errno] then
@@ -163,6 +194,7 @@ local function open(results, settings, record)
     record = record,
     settings = settings,
     policy = policy,
+    jobs = policy.jobs or math.max(#settings.machine.gpus, 1),
     journal = journal.open(results.folder.journal, results.whole_size),
     referee = Referee.new(policy),
     progress = Progress.new(),
@@ -173,12 +205,11 @@ local function open(results, settings, record)
     launch = record.number,
     start_attempts = policy.start_attempts,
     output = policy.output,
-    timeouts = setmetatable(tables.overlay(policy.timeouts), {
-      __index = function()
-        return math.huge -- a policy removed it
-      end,
-    }),
+    timeouts = policy.timeouts,
   }
+  self.errands = Errands.new(self.supervisor)
+  self.ward = Ward.new(self)
+  self.triage = Triage.new(self)
   guard.set_folder(self.folder.path)
   return self
 end

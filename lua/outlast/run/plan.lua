@@ -1,6 +1,7 @@
 --- Deciding which tests this launch runs, and handing them to the supervisor in batches.
 local pytest = require "outlast.run.pytest"
 local tables = require "outlast.tables"
+local targets = require "outlast.targets"
 
 local plan = {}
 
@@ -44,6 +45,8 @@ function plan.settle(launch, survey, holds)
         if standing == PENDING then
           table.insert(queued[suite], node)
         end
+      elseif result.quarantined and launch.settings.options.include_excluded then
+        queued[suite][#queued[suite] + 1] = planned[node] and not held[node] and node or nil
       end
     end
   end
@@ -51,20 +54,71 @@ function plan.settle(launch, survey, holds)
   return queued
 end
 
+--- How many GPUs a test, or a whole file, is to see.
+---@param policy outlast.Policy
+---@param node string
+---@return number # infinite for all that there are
+function plan.gpus_for(policy, node)
+  local wanted = targets.find(policy.multi_gpu, node) or 1
+  return wanted == "all" and math.huge or wanted --[[@as number]]
+end
+
+--- Tests of one file that can share a process. Suspects go first. Others that need the machine to
+--- themselves go last, when it is emptying anyway.
+---@class outlast.Group: outlast.Batch
+---@field turn 1|2|3
+
 ---@param launch outlast.Launch
 ---@param recipe outlast.Recipe
 ---@param nodes string[]
-local function queue_batches(launch, recipe, nodes)
-  local policy = launch.policy
+---@param suspects table<string, true>
+---@return outlast.Group[]
+local function group(launch, recipe, nodes, suspects)
+  local policy, groups, by_need = launch.policy, {}, {}
+  for _, node in ipairs(nodes) do
+    local gpus = plan.gpus_for(policy, node)
+    local alone = gpus > 1 or suspects[node] or targets.find(policy.serial, node) ~= nil
+    local need = suspects[node] and node or alone and gpus or 0
+    if not by_need[need] then
+      local turn = suspects[node] and 1 or alone and 3 or 2
+      by_need[need] = { recipe = recipe, nodes = {}, gpus = gpus, alone = alone, turn = turn }
+      groups[#groups + 1] = by_need[need]
+    end
+    table.insert(by_need[need].nodes, node)
+  end
+  return groups
+end
+
+---@param launch outlast.Launch
+---@param whole outlast.Group
+local function queue_batches(launch, whole)
+  local policy, nodes = launch.policy, whole.nodes or {}
   local size = ({ file = #nodes, shard = policy.shard_size, test = 1 })[policy.batch_mode]
-  for first = 1, #nodes, math.max(size, 1) do
-    launch.supervisor:add {
-      recipe = recipe,
+  for first = 1, #nodes, size do
+    launch.supervisor:add(tables.overlay(whole, {
       nodes = table.move(nodes, first, math.min(first + size - 1, #nodes), 1, {}),
       earlier = launch.results.table,
       splittable = true,
-    }
+    }))
   end
+end
+
+--- How the run stands, with the quarantined tests that are to run again counted as pending.
+---@param launch outlast.Launch
+---@param queued table<string, string[]>
+---@return outlast.Tally
+local function tally_before(launch, queued)
+  local tally = launch.results:tally()
+  for _, nodes in pairs(launch.settings.options.include_excluded and queued or {}) do
+    for _, node in ipairs(nodes) do
+      local state = launch.results:get(node).state
+      if state ~= "missed" then
+        tally[state], tally.missed, tally.pending =
+          tally[state] - 1, tally.missed + 1, tally.pending + 1
+      end
+    end
+  end
+  return tally
 end
 
 ---@param launch outlast.Launch
@@ -72,24 +126,17 @@ end
 ---@param queued table<string, string[]>
 ---@param suspects table<string, true> each goes first, and alone
 function plan.queue(launch, survey, queued, suspects)
-  local work = {}
+  local turns = { {}, {}, {} }
   for _, suite in ipairs(survey.suites) do
-    local recipe, nodes = nil, {}
-    for _, node in ipairs(queued[suite]) do
-      recipe = recipe or pytest.file_recipe(launch, survey, suite)
-      if suspects[node] then
-        local earlier = launch.results.table
-        launch.supervisor:add { recipe = recipe, nodes = { node }, earlier = earlier, alone = true }
-      else
-        nodes[#nodes + 1] = node
-      end
+    local recipe = queued[suite][1] and pytest.file_recipe(launch, survey, suite)
+    for _, each in ipairs(group(launch, recipe, queued[suite], suspects)) do
+      table.insert(turns[each.turn], each)
     end
-    work[#work + 1] = { recipe = recipe, nodes = nodes }
   end
-  for _, each in ipairs(work) do
-    queue_batches(launch, each.recipe, each.nodes)
+  for _, each in ipairs(tables.join(table.unpack(turns))) do
+    queue_batches(launch, each)
   end
-  launch.progress:begin_tests(launch.results:tally(), launch.folder.name, launch.policy.jobs)
+  launch.progress:begin_tests(tally_before(launch, queued), launch.folder.name, launch.jobs)
 end
 
 return plan

@@ -9,7 +9,8 @@ local words = require "outlast.words"
 local BAR_WIDTH = 20
 local MOST_ACTIVITIES = 8
 local MOST_DETAILS = 10
-local COLOURS = { failed = 31, error = 31, timedout = 31, incident = 35, flaky = 33, retry = 33 }
+local COLOURS =
+  { failed = 31, error = 31, timedout = 31, incident = 35, flaky = 33, retry = 33, again = 36 }
 
 ---@class outlast.Progress
 ---@field private live boolean there is a terminal to draw on
@@ -94,7 +95,7 @@ function Progress:panel()
       break
     end
     local what = activity.node or activity.doing .. " " .. (activity.suite or "")
-    panel[#panel + 1] = ("%8s  %s"):format(words.duration(activity.seconds), what)
+    panel[#panel + 1] = lines.activity(what, activity)
   end
   return panel
 end
@@ -142,15 +143,21 @@ end
 ---@param result outlast.Result
 function Progress:announce(result)
   if vocabulary.is_failure(result) or result.flaky then
-    local line = ("%s\n%9s%s"):format(lines.title(result), "", lines.cause(result))
-    self:event(result.flaky and "flaky" or result.state, line)
+    self:event(result.flaky and "flaky" or result.state, lines.result(result))
   end
 end
 
----@param record table a test's result, or an incident
+---@param record table a test's result, an incident, or a bystander's attempt
 function Progress:add(record)
   if record.event == "incident" then
     self:event("incident", lines.incident(record))
+    return
+  elseif record.event == "abandon" then
+    local note = record.suspect and "it may be the cause, and runs again alone" or "a bystander"
+    self:event(
+      "again",
+      ("%s (%s)\n%9s%s"):format(words.line(record.node), note, "", lines.cause(record))
+    )
     return
   end
   self:step()

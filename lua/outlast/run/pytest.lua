@@ -1,4 +1,5 @@
 --- How to launch workers that run pytest through the agent (src/pytest).
+local environment = require "outlast.run.environment"
 local json = require "outlast.core.json"
 local paths = require "outlast.paths"
 local tables = require "outlast.tables"
@@ -15,18 +16,13 @@ local OUR_ARGUMENTS = { "--capture=no", "--color=no" }
 ---@param arguments string[]
 ---@return outlast.Recipe
 local function recipe(launch, mode, request, arguments)
-  local run, variables = launch.results.run, {}
-  for name, value in
-    tables.sorted(tables.overlay(launch.settings.variables, { PWD = run.directory }))
-  do
-    variables[#variables + 1] = name .. "=" .. value
-  end
+  local run = launch.results.run
   -- -u unbuffers C's standard output as well as Python's, and is not inherited.
   local agent = { launch.record.python.path, "-u", launch.folder:file "agent" }
   return launch.supervisor:recipe {
     suite = request.suite,
     directory = run.directory,
-    environment = variables,
+    environment = environment.listed(launch.settings.machine.variables, run.directory),
     command = tables.join(
       agent,
       { mode, json.encode(request) },
@@ -62,12 +58,13 @@ end
 ---@return outlast.Recipe
 function pytest.file_recipe(launch, survey, suite)
   local path = paths.absolute(suite, survey.root)
-  return recipe(
-    launch,
-    "file",
-    { suite = suite, path = path, collectors = survey.collectors[suite] or { "Module" } },
-    tables.join(survey.arguments, { path })
-  )
+  local request = {
+    suite = suite,
+    path = path,
+    collectors = survey.collectors[suite] or { "Module" },
+    gpu = launch.settings.machine.gpus[1] ~= nil,
+  }
+  return recipe(launch, "file", request, tables.join(survey.arguments, { path }))
 end
 
 return pytest

@@ -1,5 +1,7 @@
 --- Picking up where the last launch left off, however it ended.
 local file = require "outlast.core.file"
+local gates = require "outlast.health.gates"
+local quarantine = require "outlast.run.quarantine"
 local stopping = require "outlast.run.stopping"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
@@ -9,54 +11,68 @@ local recover = {}
 --- A test that is in progress this many times when the runner dies is taken to be the cause.
 local MOST_LEFT_OPEN = 3
 
---- Whether an earlier launch knew that it was ending, and whether its host has rebooted since.
+--- An earlier launch's record, and whether it knew that it was ending.
 ---@param launch outlast.Launch
----@param number integer the earlier launch's
+---@param number integer
+---@return outlast.LaunchRecord? earlier
 ---@return boolean interrupted
----@return boolean rebooted
 local function circumstances(launch, number)
-  local host, within = launch.record.host, false
-  local interrupted, rebooted = false, false
+  local earlier, within, interrupted = nil, false, false
   for _, event in ipairs(launch.results.events) do
     if event.event == "launch" then
       within = event.number == number
-      rebooted = rebooted
-        or within and event.host.name == host.name and event.host.boot ~= host.boot
+      earlier = within and event or earlier
     elseif within and (event.event == "interrupt" or event.event == "finish") then
       interrupted = true
     end
   end
-  return interrupted, rebooted
+  return earlier, interrupted
 end
 
 --- Why an attempt that was left open may have taken the host down, or nil.
+---@param launch outlast.Launch
 ---@param loose outlast.LooseEnd
----@param rebooted boolean
+---@param earlier outlast.LaunchRecord
+---@param failed outlast.Diagnosis[]
 ---@return string?
-local function suspicion(loose, rebooted)
-  if rebooted then
+local function suspicion(launch, loose, earlier, failed)
+  local host = launch.record.host
+  if earlier.host.name == host.name and earlier.host.boot ~= host.boot then
     return "the host rebooted while it was running"
-  elseif loose.left_open + 1 >= MOST_LEFT_OPEN then
+  end
+  -- Each container has a name of its own, but the host's boot ID.
+  local used = {}
+  for index in (earlier.host.boot == host.boot and loose.gpu or ""):gmatch "%d+" do
+    used[tonumber(index)] = true
+  end
+  for _, gpu in ipairs(earlier.gpus or {}) do
+    if used[gpu.index] and gates.is_lost(launch, failed, gpu.pci) then
+      return "the runner died while it was running, and its GPU was lost"
+    end
+  end
+  if loose.left_open + 1 >= MOST_LEFT_OPEN then
     return ("the runner died %d times while it was running"):format(loose.left_open + 1)
   end
   return nil
 end
 
---- Closes every attempt that the journal leaves open.
+--- Closes the attempts that the journal leaves open. A launch that is about to be refused closes
+--- only those under suspicion: the reboot that comes next may yet say more about the others.
 ---@param launch outlast.Launch
+---@param failed outlast.Diagnosis[] the health checks that this launch has failed
 ---@return table<string, true> suspects the nodes that must each run alone, before any other
-function recover.loose_ends(launch)
+function recover.loose_ends(launch, failed)
   local suspects, accused = {}, {}
   for _, loose in ipairs(launch.results:loose_ends()) do
     suspects[loose.node] = loose.suspect or nil
     if loose.unsettled then
       launch:append(launch.results:get(loose.node) --[[@as table]])
     elseif loose.open_since then
-      local interrupted, rebooted = circumstances(launch, loose.open_launch)
-      local why = not interrupted and suspicion(loose, rebooted)
+      local earlier, interrupted = circumstances(launch, loose.open_launch)
+      local why = earlier and not interrupted and suspicion(launch, loose, earlier, failed)
       if why then
         accused[#accused + 1] = { node = loose.node, why = why }
-      else
+      elseif not failed[1] then
         local reason = interrupted and "interrupted" or "left-open"
         launch:append { event = "abandon", node = loose.node, reason = reason }
       end
@@ -64,8 +80,8 @@ function recover.loose_ends(launch)
   end
 
   if #accused == 1 then
+    quarantine.add(launch, accused[1].node, accused[1].why)
     launch:miss(accused[1].node, "host-lost", accused[1].why)
-    launch.progress:say(("quarantined %s: %s"):format(accused[1].node, accused[1].why))
   elseif #accused > 1 then
     for _, each in ipairs(accused) do
       launch:append { event = "abandon", node = each.node, reason = "left-open", suspect = true }

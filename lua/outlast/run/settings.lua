@@ -7,8 +7,9 @@ local flags = require "outlast.policy.flags"
 local journal = require "outlast.core.journal"
 local json = require "outlast.core.json"
 local lists = require "outlast.lists"
+local machine = require "outlast.gpu.machine"
 local paths = require "outlast.paths"
-local policy = require "outlast.policy"
+local quarantine = require "outlast.run.quarantine"
 local regex = require "outlast.core.regex"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
@@ -41,7 +42,7 @@ local version = require "outlast.version"
 ---@field shard? outlast.Shard
 
 --- How one launch ran them. It includes all that still holds from earlier launches.
----@class outlast.LaunchRecord
+---@class outlast.LaunchRecord: outlast.Equipment
 ---@field number integer
 ---@field time number
 ---@field host { name: string, kernel: string, boot: string? }
@@ -59,7 +60,8 @@ local version = require "outlast.version"
 ---@class outlast.Settings
 ---@field options outlast.Options
 ---@field stack outlast.Stack
----@field variables table<string, string> the workers' environment
+---@field machine outlast.Machine
+---@field quarantine? outlast.QuarantineFile
 ---@field private flags outlast.Flags
 ---@field private python { asked: string, path: string }
 ---@field private lists table<string, string[]> entries by file
@@ -84,22 +86,20 @@ local function combine_flags(previous, options)
     local advice = "secrets are not saved: export %s, or use --env or --unset again"
     failure.raise(advice, table.concat(missing, ", "))
   end
-  if options.python and options.python:find "/" then
-    combined.python = paths.absolute(options.python)
-  end
   return combined
 end
 
 --- A resume keeps the interpreter that PATH gave at first, whichever shell it is run from.
 ---@param self outlast.Settings
----@param previous? outlast.LaunchRecord
+---@param asked string
+---@param search? string the value of PATH
 ---@param directory string
 ---@return { asked: string, path: string }
-local function find_python(self, previous, directory)
-  local asked = self.stack.policy.python
+local function find_python(self, asked, search, directory)
+  local previous = self.previous
   local kept = previous and not self.options.python and previous.python.asked == asked
   local wanted = previous and kept and previous.python.path or asked
-  local path = paths.program(wanted, self.variables.PATH, directory)
+  local path = paths.program(wanted, search, directory)
   if not path then
     local advice =
       "cannot find the interpreter %s: give --python a program, such as VENV/bin/python"
@@ -120,17 +120,14 @@ function Settings.read(options, earlier)
   end
   local frozen
   if earlier and previous then
-    frozen = {}
+    frozen = { architecture = previous.architecture }
     for index, copy in ipairs(previous.policies) do
-      frozen[index] = { id = copy.id, name = copy.name, text = earlier.folder:thaw(copy) }
+      frozen[index] = tables.overlay(copy, { text = earlier.folder:thaw(copy) })
     end
   end
 
   local self = setmetatable({ options = options, previous = previous, lists = {} }, Settings)
   self.flags = combine_flags(previous, options)
-  self.stack = policy.load(options.policy or {}, self.flags, frozen)
-  self.variables = environment.for_workers(self.stack.policy.env)
-  self.python = find_python(self, previous, directory)
   for _, path in
     ipairs(tables.join(options.select or {}, options.exclude or {}, options.defer or {}))
   do
@@ -139,6 +136,18 @@ function Settings.read(options, earlier)
   if options.regex then
     failure.within("--regex", regex.compile, options.regex)
   end
+  self.stack, self.machine = machine.settle {
+    policies = options.policy or {},
+    flags = self.flags,
+    frozen = frozen,
+    previous = previous,
+    directory = directory,
+    python = function(policy, search)
+      self.python = find_python(self, policy.python, search, directory)
+      return self.python.path
+    end,
+  }
+  self.quarantine = quarantine.read(self.stack)
   return self
 end
 
@@ -225,12 +234,13 @@ function Settings:freeze_launch(folder)
   local policies, env = {}, json.object {}
   for index, source in ipairs(self.stack.sources) do
     policies[index] = folder:freeze(source.id, source.name, "lua", source.text)
+    policies[index].detected = source.detected
   end
   for name, value in pairs(self.flags.env) do
     env[name] = value and environment.redact(name, value)
   end
   local still_deferred = not options.include_deferred and previous.defer or {}
-  return {
+  return tables.overlay(machine.describe(self.machine, self.stack), {
     event = "launch",
     number = previous.number + 1,
     time = system.now(),
@@ -245,9 +255,9 @@ function Settings:freeze_launch(folder)
     defer = self:freeze_lists(folder, still_deferred, options.defer),
     include_excluded = options.include_excluded or previous.include_excluded,
     include_deferred = options.include_deferred,
-    environment = environment.for_record(self.variables, self.stack.policy.env),
+    environment = environment.for_record(self.machine.variables, self.stack.policy.env),
     signatures = tables.keys(self.stack.policy.signatures),
-  }
+  })
 end
 
 return Settings

@@ -7,6 +7,13 @@ local vocabulary = require "outlast.vocabulary"
 
 local stopping = {}
 
+--- Writes stop.json, if the disk allows.
+---@param folder outlast.Folder
+---@param stop table
+function stopping.save(folder, stop)
+  failure.catch(file.write, folder:file "stop.json", json.encode(stop, true))
+end
+
 --- Journals a stop and writes stop.json. On a full disk either may fail without the other.
 ---@param folder outlast.Folder
 ---@param journal outlast.Journal
@@ -22,7 +29,7 @@ function stopping.record(folder, journal, firing)
     nodes = firing.nodes,
     broken = firing.broken,
   }
-  failure.catch(file.write, folder:file "stop.json", json.encode(stop, true))
+  stopping.save(folder, stop)
   failure.catch(journal.append, journal, stop)
   return stop
 end

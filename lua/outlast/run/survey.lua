@@ -14,6 +14,8 @@ local survey = {}
 ---@field python string
 ---@field pytest string
 ---@field commit? string
+---@field architecture? string
+---@field hip? string
 ---@field packages table<string, string>
 ---@field files table<string, string> digests of test files, conftests and the ini file
 ---@field environment table<string, string>
@@ -41,7 +43,7 @@ local function changes_between(before, after)
       changes[#changes + 1] = ("%s: %s -> %s"):format(name, old or "(none)", new or "(none)")
     end
   end
-  for _, field in ipairs { "interpreter", "python", "pytest", "commit" } do
+  for _, field in ipairs { "interpreter", "python", "pytest", "commit", "architecture", "hip" } do
     compare(field, before[field], after[field])
   end
   for _, field in ipairs { "environment", "files", "packages" } do
@@ -71,10 +73,7 @@ end
 ---@param launch outlast.Launch
 ---@param message string
 local function record_incident(launch, message)
-  local incident = { event = "incident", reason = "survey", message = words.line(message, 300) }
-  launch:append(incident)
-  launch.referee:add(incident)
-  launch.progress:add(incident)
+  launch:announce { event = "incident", reason = "survey", message = words.line(message, 300) }
 end
 
 --- A conftest that takes the survey down must cost only the files below it, whose own workers will
@@ -133,6 +132,8 @@ function survey.take(launch)
   end
   found.suites = suites
   found.build.interpreter = launch.record.python.path
+  found.build.architecture = launch.record.architecture
+  found.build.hip = launch.record.hip and launch.record.hip.version
   found.build.environment = launch.record.environment
   local changes = previous and changes_between(previous.build, found.build) or {}
   if #changes > 0 then

@@ -1,0 +1,65 @@
+--- `outlast probe`.
+local failure = require "outlast.failure"
+local flags = require "outlast.cli.flags"
+local gpus = require "outlast.report.gpus"
+local json = require "outlast.core.json"
+local lines = require "outlast.report.lines"
+local outlast = require "outlast"
+local tables = require "outlast.tables"
+local words = require "outlast.words"
+
+local DESCRIPTION = [[
+Says whether each GPU can compute and, if not, which stage failed and what to do. It is the check
+that a run makes before its first test, in the same environment. Exits 0 or 3.]]
+
+---@param steps outlast.Step[]
+---@return string[]
+local function describe_steps(steps)
+  local rows = {}
+  for _, step in ipairs(steps) do
+    if step.ok ~= nil or step.message then
+      local mark = step.ok and "ok" or step.ok == false and "FAILED" or "-"
+      local seconds = step.seconds and words.duration(step.seconds) or ""
+      rows[#rows + 1] = { "  " .. step.stage, mark, seconds, step.message or "" }
+    end
+  end
+  return lines.columns(rows)
+end
+
+---@param verdict outlast.ProbeVerdict
+---@return string[]
+local function describe(verdict)
+  local text = verdict.gpus[1] and tables.join({ gpus.summary(verdict) }, gpus.caveats(verdict))
+    or {}
+  local endings = {}
+  for _, diagnosis in ipairs(verdict.gpus[1] and verdict.gpus or { verdict }) do
+    if diagnosis.index then
+      local title = ("\nGPU %d at %s"):format(diagnosis.index, diagnosis.pci)
+      text = tables.join(text, { title }, describe_steps(diagnosis.stages))
+    end
+    endings = tables.join(endings, diagnosis.healthy and {} or gpus.explanation(diagnosis))
+  end
+  text[#text + 1] = text[1] and "" or nil
+  return tables.join(text, verdict.healthy and { "Healthy." } or endings)
+end
+
+---@param arguments table
+---@return integer status
+local function probe(arguments)
+  local verdict = outlast.probe(arguments)
+  io.stdout:write(
+    arguments.json and json.encode(verdict, true) or table.concat(describe(verdict), "\n") .. "\n"
+  )
+  return verdict.healthy and failure.status.ok or failure.status.gpu
+end
+
+---@param parser table
+---@return outlast.Handlers
+return function(parser)
+  local command = parser:command("probe"):summary "Say whether the GPUs can compute."
+  command:description(DESCRIPTION)
+  command:usage "Usage: outlast probe [--json] [--hip-library PATH] [--timeout S] [flags]"
+  command:flag("--json", "Print JSON.")
+  flags.add(command, flags.probing)
+  return { probe = probe }
+end

@@ -1,0 +1,227 @@
+--- Examining one GPU: the built-in probe (src/gpu/probe.h), and a policy's own checks. Each method
+--- that runs a command must be called within a task.
+local Errands = require "outlast.errands"
+local environment = require "outlast.run.environment"
+local failure = require "outlast.failure"
+local json = require "outlast.core.json"
+local signatures = require "outlast.rules.signatures"
+local stages = require "outlast.gpu.stages"
+local system = require "outlast.core.system"
+local tables = require "outlast.tables"
+local words = require "outlast.words"
+
+--- A reset takes some seconds, and several GPUs may take turns.
+local RESET_SECONDS = 30
+
+---@class outlast.Step
+---@field stage string
+---@field ok? boolean nil if it was not run
+---@field seconds? number
+---@field message? string
+
+---@class outlast.Diagnosis
+---@field healthy? boolean nil if it was interrupted
+---@field gpu? string
+---@field stage? string
+---@field message? string
+---@field advice? string
+---@field printed? string the failing command's output
+---@field errno? string
+---@field keeper? integer of whatever outlived SIGKILL
+---@field stages outlast.Step[]
+---@field facts table<string, string?> hip_library, hip_version, name and target, as far as known
+
+--- "look" is the cheap check that the GPU is still there, and "identify" gets as far as HIP's
+--- version. Only "admit" asks who else is on the GPU. It is used when outlast has no process there,
+--- since in a container KFD's pids cannot be matched with our own.
+---@alias outlast.Depth "look"|"identify"|"probe"|"checks"|"admit"
+local DEPTHS = {
+  look = { last = "topology" },
+  identify = { last = "init" },
+  probe = {},
+  checks = { checks = true },
+  admit = { checks = true, holders = true },
+}
+
+---@class outlast.Examiner
+---@field private errands outlast.Errands
+---@field private machine outlast.Machine
+---@field private policy outlast.Policy
+local Examiner = {}
+Examiner.__index = Examiner
+
+---@param errands outlast.Errands
+---@param machine outlast.Machine
+---@param policy outlast.Policy
+---@return outlast.Examiner
+function Examiner.new(errands, machine, policy)
+  return setmetatable({ errands = errands, machine = machine, policy = policy }, Examiner)
+end
+
+--- Runs a command where the tests run, and as they do.
+---@param errand { command: string[], timeout: number?, device: outlast.Device?, alone: boolean? }
+---@return outlast.Returned outcome
+---@return string? mishap
+function Examiner:run(errand)
+  local timeout = errand.timeout or math.huge
+  local outcome = self.errands:run(tables.overlay(errand, {
+    timeout = timeout,
+    directory = self.machine.directory,
+    environment = environment.listed(self.machine.variables, self.machine.directory),
+  }))
+  return outcome, Errands.mishap(outcome, timeout)
+end
+
+---@param diagnosis outlast.Diagnosis
+---@param outcome outlast.Returned
+---@param step outlast.Step the one that failed
+---@param advice string
+local function condemn(diagnosis, outcome, step, advice)
+  step.ok = false
+  diagnosis.healthy = false
+  if outcome.cancelled then
+    diagnosis.healthy = nil
+  end
+  diagnosis.stage, diagnosis.message, diagnosis.advice = step.stage, step.message, advice
+  local printed = words.trim(words.plain(outcome.output))
+  diagnosis.printed, diagnosis.keeper = printed ~= "" and printed or nil, outcome.keeper
+end
+
+--- A mishap, with the line of the output that says most about it.
+---@private
+---@param mishap string
+---@param outcome outlast.Returned
+---@return string
+function Examiner:explain(mishap, outcome)
+  local signature, line = signatures.classifier(self.policy.signatures)({}, outcome.output)
+  line = signature and line or words.trim(outcome.output):match "[^\n]*$"
+  return line ~= "" and mishap .. ": " .. words.line(line, 300) or mishap
+end
+
+---@param diagnosis outlast.Diagnosis
+---@param report string
+---@return outlast.Step? last the last that began
+local function read_report(diagnosis, report)
+  local steps, step = {}, nil
+  for _, each in ipairs(diagnosis.stages) do
+    steps[each.stage] = each
+  end
+  for line in report:gmatch "([^\n]*)\n" do
+    local _, fields = failure.catch(json.decode, line)
+    fields = type(fields) == "table" and fields or {}
+    if fields.stage then
+      step = steps[fields.stage]
+    elseif step and fields.ok ~= nil then
+      step.ok, step.seconds = fields.ok, fields.seconds
+      step.message, diagnosis.errno = fields.message ~= "" and fields.message or nil, fields.errno
+    else
+      diagnosis.facts = tables.overlay(diagnosis.facts, fields)
+    end
+  end
+  return step
+end
+
+--- Lists the stages in the diagnosis, and returns the names of those to run.
+---@private
+---@param diagnosis outlast.Diagnosis
+---@param depth { last: string?, holders: boolean? }
+---@return string[]
+function Examiner:plan(diagnosis, depth)
+  local skipped, names = stages.skipped(self.policy.health.waive), {}
+  for _, stage in ipairs(stages.all) do
+    if stage.name ~= "holders" or depth.holders then
+      local why = skipped[stage.name]
+      table.insert(diagnosis.stages, { stage = stage.name, message = why and "waived: " .. why })
+      names[#names + 1] = not why and stage.name or nil
+    end
+    if stage.name == depth.last then
+      break
+    end
+  end
+  return names
+end
+
+---@private
+---@param diagnosis outlast.Diagnosis
+---@param gpu? outlast.Gpu
+---@param depth table
+function Examiner:probe(diagnosis, gpu, depth)
+  local timeout = self.policy.timeouts.probe
+  local outcome, mishap = self:run {
+    command = tables.join({
+      system.itself,
+      "--probe",
+      tostring(gpu and gpu.id or 0),
+      tostring(math.min(RESET_SECONDS, (timeout or math.huge) / 2)),
+      self.machine.cache,
+      table.concat(self:plan(diagnosis, depth), ","),
+    }, self.machine.libraries),
+    timeout = timeout,
+    device = gpu and gpu.device,
+  }
+  local step = read_report(diagnosis, outcome.report)
+  if not mishap then
+    return
+  elseif not step or step.ok then
+    step = { stage = step and "exit" or "start" }
+    table.insert(diagnosis.stages, step)
+  end
+  step.message = step.message or self:explain("the probe " .. mishap, outcome)
+  local at_start = "Check what the tests' environment preloads, and the limits on processes."
+  local advice = step.stage == "start" and at_start or stages.advice(step.stage, diagnosis.errno)
+  condemn(diagnosis, outcome, step, advice)
+end
+
+---@private
+---@param diagnosis outlast.Diagnosis
+---@param gpu? outlast.Gpu
+function Examiner:check(diagnosis, gpu)
+  for name, command in tables.sorted(self.machine.commands[gpu or "cpu"].checks) do
+    local timeout = self.policy.timeouts.check
+    local outcome, mishap =
+      self:run { command = command, timeout = timeout, device = gpu and gpu.device }
+    local step = { stage = "checks." .. name, ok = true, seconds = outcome.seconds }
+    table.insert(diagnosis.stages, step)
+    if mishap then
+      step.message = self:explain("it " .. mishap, outcome)
+      condemn(diagnosis, outcome, step, "This check is the policy's: health.checks." .. name .. ".")
+      return
+    end
+  end
+end
+
+--- With no GPU only the checks run, unless there should have been one: the probe then says why not.
+---@param gpu? outlast.Gpu with its `device` set
+---@param depth outlast.Depth
+---@return outlast.Diagnosis
+function Examiner:examine(gpu, depth)
+  local diagnosis = { healthy = true, gpu = gpu and gpu.name, stages = {}, facts = {} }
+  local machine = self.machine
+  if not gpu and machine.problem then
+    local step = { stage = "topology", ok = false, message = machine.problem.message }
+    return tables.overlay(
+      diagnosis,
+      machine.problem,
+      { healthy = false, stage = step.stage, stages = { step } }
+    )
+  elseif gpu or not machine.absence then
+    self:probe(diagnosis, gpu, DEPTHS[depth])
+  end
+  if diagnosis.healthy and DEPTHS[depth].checks then
+    self:check(diagnosis, gpu)
+  end
+  return diagnosis
+end
+
+--- Examines every GPU before any is used. One that could not even be identified is not tried again.
+---@return outlast.Diagnosis[] one for each GPU, or else a single one
+function Examiner:admit_all()
+  if #self.machine.gpus == 0 then
+    return { self:examine(nil, "admit") }
+  end
+  return self.errands:each(self.machine.gpus, function(gpu)
+    return gpu.unfit or self:examine(gpu, "admit")
+  end)
+end
+
+return Examiner

@@ -1,0 +1,52 @@
+--- Probing the GPUs outside any run.
+local Errands = require "outlast.errands"
+local Examiner = require "outlast.gpu.examiner"
+local flags = require "outlast.policy.flags"
+local machine = require "outlast.gpu.machine"
+local tables = require "outlast.tables"
+
+local gpu = {}
+
+--- `stage`, `message` and `advice` are those of the first GPU that failed.
+---@class outlast.ProbeVerdict: outlast.Equipment, outlast.Diagnosis
+---@field gpus table[] each a GPU's description and its diagnosis
+
+---@param diagnosis outlast.Diagnosis
+---@return table
+local function published(diagnosis)
+  local fields =
+    tables.overlay(diagnosis, { name = diagnosis.facts.name, target = diagnosis.facts.target })
+  fields.facts, fields.keeper = nil, nil
+  return fields
+end
+
+---@param options outlast.Options
+---@return outlast.ProbeVerdict
+function gpu.probe(options)
+  local stack, found = machine.settle {
+    policies = options.policy or {},
+    flags = flags.combine({}, options),
+    required = true,
+  }
+  local diagnoses = Errands.conduct(stack.policy.timeouts, function(errands)
+    machine.attach(found.gpus, errands.supervisor)
+    return Examiner.new(errands, found, stack.policy):admit_all()
+  end)
+
+  local verdict = tables.overlay(machine.describe(found, stack), { healthy = true, policies = {} })
+  for index, source in ipairs(stack.sources) do
+    verdict.policies[index] = { name = source.name, detected = source.detected }
+  end
+  for index, diagnosis in ipairs(diagnoses) do
+    verdict.gpus[index] = verdict.gpus[index]
+      and tables.overlay(verdict.gpus[index], published(diagnosis))
+    if verdict.healthy and not diagnosis.healthy then
+      for _, field in ipairs { "healthy", "stage", "message", "advice", "printed" } do
+        verdict[field] = diagnosis[field]
+      end
+    end
+  end
+  return verdict
+end
+
+return gpu

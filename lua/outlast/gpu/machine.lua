@@ -1,0 +1,159 @@
+--- Settling the policy and the GPUs together. Each depends on the other: a policy is chosen by the
+--- architecture and may ask for HIP's version, while it can itself turn GPUs off, hide some, or name
+--- the interpreter whose HIP counts. So where there is a GPU the policies are loaded twice.
+local Errands = require "outlast.errands"
+local Examiner = require "outlast.gpu.examiner"
+local commands = require "outlast.gpu.commands"
+local core = require "outlast.core.gpu"
+local environment = require "outlast.run.environment"
+local inventory = require "outlast.gpu.inventory"
+local library = require "outlast.gpu.library"
+local paths = require "outlast.paths"
+local policy = require "outlast.policy"
+local system = require "outlast.core.system"
+local tables = require "outlast.tables"
+local visibility = require "outlast.gpu.visibility"
+
+local machine = {}
+
+---@class outlast.Machine: outlast.Inventory
+---@field directory string in which the tests run
+---@field variables table<string, string> their environment, which the supervisor adds a pin to
+---@field libraries string[] where to look for HIP
+---@field cache string a folder for compiled kernels
+---@field hip? { version: string?, library: string? }
+---@field commands table<outlast.Gpu|"cpu", outlast.HealthCommands>
+
+---@class outlast.MachineRequest
+---@field policies string[] names and files
+---@field flags outlast.Flags
+---@field directory? string
+---@field frozen? outlast.PolicySource[]
+---@field python? fun(policy: outlast.Policy, search: string?): string finds the interpreter
+---@field previous? outlast.LaunchRecord
+---@field required? boolean as if the policy said so
+
+--- Puts the GPUs on a supervisor, so that its children can be pinned to them.
+---@param gpus outlast.Gpu[]
+---@param supervisor outlast.Supervisor
+function machine.attach(gpus, supervisor)
+  for _, gpu in ipairs(gpus) do
+    gpu.device = supervisor:device(gpu)
+  end
+end
+
+--- Gives the machine the environment that a policy makes for it.
+---@param found outlast.Machine
+---@param applied outlast.Policy
+local function set_variables(found, applied)
+  local variables = environment.for_workers(applied.env)
+  found.variables = found.hidden and visibility.hidden(variables)
+    or found.gpus[1] and visibility.cleared(variables)
+    or variables
+end
+
+--- Finds HIP, and asks it for its version on the first GPU.
+---@param found outlast.Machine
+---@param applied outlast.Policy
+---@param python? string
+---@return outlast.Diagnosis
+local function identify(found, applied, python)
+  local gpu = found.gpus[1]
+  local diagnosis = Errands.conduct(applied.timeouts, function(errands)
+    local examiner = Examiner.new(errands, found, applied)
+    local named = applied.health.hip_library
+      or python and library.of_python(examiner, python, applied.timeouts.probe)
+    found.libraries = named and { named } or library.candidates(found.variables)
+    machine.attach({ gpu }, errands.supervisor)
+    return examiner:examine(gpu, "identify")
+  end)
+  found.hip = { version = diagnosis.facts.hip_version, library = diagnosis.facts.hip_library }
+  return diagnosis
+end
+
+---@param request outlast.MachineRequest
+---@param found outlast.Inventory
+---@return outlast.Stack
+local function load(request, found)
+  ---@cast found outlast.Machine
+  local previous = not found.absence and request.previous or {}
+  return policy.load(request.policies, request.flags, request.frozen, {
+    architecture = found.architecture or previous.architecture,
+    gpus = #found.gpus,
+    hip_version = found.hip and found.hip.version,
+  })
+end
+
+---@param request outlast.MachineRequest
+---@param applied outlast.Policy
+---@return outlast.Machine
+local function take_inventory(request, applied)
+  local found = applied.gpu == "none" and inventory.none()
+    or inventory.take(environment.for_workers(applied.env), request.flags)
+  ---@cast found outlast.Machine
+  -- The CPU's verdicts must not join those of a run whose GPU has gone.
+  local had_gpus = request.previous and request.previous.architecture
+  if applied.gpu ~= "none" and (applied.gpu == "required" or had_gpus) or request.required then
+    local hidden = found.hidden and found.absence
+    found.problem = found.problem
+      or hidden and { message = hidden, advice = "Change that setting." }
+      or nil
+    found.absence = nil
+  end
+  local cache = os.getenv "XDG_CACHE_HOME" or ""
+  cache = cache ~= "" and cache or (os.getenv "HOME" or "/nonexistent") .. "/.cache"
+  found.cache, found.libraries = paths.absolute(cache) .. "/outlast", {}
+  found.directory = request.directory or system.directory()
+  return found
+end
+
+---@param request outlast.MachineRequest
+---@return outlast.Stack
+---@return outlast.Machine
+function machine.settle(request)
+  local guess = request.flags.no_gpu and inventory.none()
+    or inventory.take(environment.for_workers(request.flags.env or {}), request.flags)
+  local stack = load(request, guess)
+  local found = take_inventory(request, stack.policy)
+  local function python()
+    local search = found.variables.PATH
+    return request.python and request.python(stack.policy, search)
+      or paths.program(stack.policy.python, search, found.directory)
+  end
+
+  set_variables(found, stack.policy)
+  local first = stack.policy
+  local identity = found.gpus[1] and identify(found, first, python())
+  if identity or found.architecture ~= guess.architecture or found.absence ~= guess.absence then
+    stack = load(request, found)
+    set_variables(found, stack.policy)
+  end
+  -- A second hang would only double the wait, unless the policy has since changed something.
+  local unchanged = tables.equal(first.env, stack.policy.env)
+    and tables.equal(first.health.waive, stack.policy.health.waive)
+  if identity and not identity.healthy and unchanged then
+    found.gpus[1].unfit = identity
+  end
+  found.commands = commands.resolve(stack, found.gpus, python() or stack.policy.python)
+  return stack, found
+end
+
+--- For the record.
+---@param found outlast.Machine
+---@param stack outlast.Stack
+---@return outlast.Equipment
+function machine.describe(found, stack)
+  local gpus, waived = {}, stack.policy.health.waive
+  for index, gpu in ipairs(found.gpus) do
+    gpus[index] = commands.describe(gpu)
+  end
+  return {
+    gpus = gpus,
+    architecture = stack.architecture,
+    hip = found.hip and next(found.hip) and found.hip,
+    waived = gpus[1] and next(waived) and waived,
+    kernel_log = core.kernel_log_problem() or "readable",
+  }
+end
+
+return machine

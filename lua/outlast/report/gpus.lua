@@ -1,0 +1,119 @@
+--- Putting GPUs and their health into words.
+local lines = require "outlast.report.lines"
+local stages = require "outlast.gpu.stages"
+local tables = require "outlast.tables"
+local words = require "outlast.words"
+
+local gpus = {}
+
+local MOST_PRINTED_LINES = 20
+
+--- What a launch record and `probe --json` both say of the machine.
+---@class outlast.Equipment
+---@field gpus? table[]
+---@field architecture? string
+---@field hip? { version: string?, library: string? }
+---@field policies? { name: string, detected: boolean? }[]
+---@field waived? table<string, string>
+---@field kernel_log? string "readable", or why it is not
+
+---@param equipment outlast.Equipment
+---@return string # such as "2 gfx942 GPUs (0, 1) with HIP 6.3.42134, under policy gfx942"
+function gpus.summary(equipment)
+  local indices, detected = {}, {}
+  for position, gpu in ipairs(equipment.gpus) do
+    indices[position] = gpu.index
+  end
+  for _, policy in ipairs(equipment.policies or {}) do
+    detected[#detected + 1] = policy.detected and policy.name or nil
+  end
+  local version = equipment.hip and equipment.hip.version
+  return words.line(
+    ("%s (%s)%s, %s"):format(
+      words.count(#indices, equipment.architecture .. " GPU"),
+      table.concat(indices, ", "),
+      version and " with HIP " .. version or "",
+      detected[1] and "under policy " .. table.concat(detected, " and ")
+        or "for which there is no policy"
+    )
+  )
+end
+
+--- What could not be, or was not, looked at.
+---@param equipment outlast.Equipment
+---@return string[]
+function gpus.caveats(equipment)
+  local caveats, log = {}, equipment.kernel_log
+  for stage, why in tables.sorted(equipment.waived or {}) do
+    caveats[#caveats + 1] = words.line(("the probe's %s stage is waived: %s"):format(stage, why))
+  end
+  if log and log ~= "readable" then
+    caveats[#caveats + 1] =
+      words.line("the kernel log is unreadable, so it was not watched: " .. log)
+  end
+  return caveats
+end
+
+--- Whether a failed diagnosis leaves open that the GPU itself is sound.
+---@param diagnosis outlast.Diagnosis
+---@return boolean
+function gpus.is_about_software(diagnosis)
+  local stage = stages.named[diagnosis.stage]
+  return not stage and not diagnosis.keeper
+    or stage ~= nil and stage.software == true
+    or diagnosis.errno == "EACCES"
+    or diagnosis.errno == "EPERM"
+end
+
+--- A failed diagnosis: what happened, what was printed, and what to do.
+---@param diagnosis outlast.Diagnosis
+---@return string[]
+function gpus.explanation(diagnosis)
+  local text, printed = { lines.diagnosis(diagnosis) }, {}
+  for line in (diagnosis.printed or ""):gmatch "[^\n]+" do
+    printed[#printed + 1] = "  | " .. words.line(line, 300)
+  end
+  text[2] = printed[1] and words.some(printed, MOST_PRINTED_LINES, "\n") or nil
+  text[#text + 1] = "  " .. diagnosis.advice
+  return text
+end
+
+--- A report's lines on the GPUs.
+---@param data outlast.Report
+---@param folder string
+---@return string[]
+function gpus.in_report(data, folder)
+  local text = {}
+  text[1] = data.gpus[1] and "On " .. gpus.summary(data --[[@as outlast.Equipment]])
+  for _, caveat in
+    ipairs(gpus.caveats(data --[[@as outlast.Equipment]]))
+  do
+    text[#text + 1] = "Note: " .. caveat
+  end
+  return tables.join(text, gpus.troubles(data, folder))
+end
+
+--- What became of the GPUs.
+---@param data outlast.Report
+---@param folder string
+---@return string[]
+function gpus.troubles(data, folder)
+  local text = {}
+  for index, event in ipairs(data.gpu_events) do
+    text[index] = lines.gpu_event(event, folder)
+  end
+  for _, health in ipairs(data.health) do
+    if health.occasion == "stop" and health.healthy then
+      text[#text + 1] = ("After the stop, %s was healthy"):format(lines.patient(health))
+    elseif health.occasion == "start" and not health.healthy then
+      text[#text + 1] = "The last launch was refused: " .. lines.diagnosis(health)
+    end
+  end
+  local bystanders = words.count(data.bystanders, "attempt")
+  text[#text + 1] = data.bystanders > 0
+      and bystanders .. " did not count, having met with trouble that may have been another test's"
+    or nil
+  return text
+end
+
+return gpus

@@ -1,0 +1,55 @@
+--- The file in which runs share the tests that wedged, lost a GPU or lost the host. It is an
+--- ordinary list, with the reason as each line's comment, so that people can read and prune it.
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local lists = require "outlast.lists"
+local paths = require "outlast.paths"
+local words = require "outlast.words"
+
+local quarantine = {}
+
+---@class outlast.QuarantineFile
+---@field path string
+---@field entries string[] as the launch began
+
+--- A relative path starts from the policy that gives it, since runs start from anywhere.
+---@param stack outlast.Stack
+---@return outlast.QuarantineFile?
+function quarantine.read(stack)
+  local setting = stack.settings.quarantine
+  if not stack.policy.quarantine then
+    return nil
+  end
+  local path = paths.absolute(stack.policy.quarantine, setting.layer.folder)
+  local place = setting.layer.place_of(setting.path)
+  return {
+    path = path,
+    entries = file.kind(path) and failure.within(place, lists.read_plain, path) or {},
+  }
+end
+
+--- Says that a test is quarantined, and adds it to the file if there is one.
+---@param launch outlast.Launch
+---@param node string
+---@param why string
+function quarantine.add(launch, node, why)
+  launch.progress:say(("quarantined %s: %s"):format(node, why))
+  local shared = launch.settings.quarantine
+  if not shared then
+    return
+  end
+  local problem = failure.catch(function()
+    file.make_folder(paths.parent(shared.path))
+    local text = file.kind(shared.path) and file.read(shared.path) or ""
+    if not ("\n" .. text):find("\n" .. node .. "  # ", 1, true) then
+      local where = ("%s on %s"):format(os.date "%Y-%m-%d", launch.record.host.name)
+      local gap = text:find "[^\n]$" and "\n" or ""
+      file.append(shared.path, ("%s%s  # %s: %s\n"):format(gap, node, where, words.line(why, 200)))
+    end
+  end)
+  if problem then
+    launch.progress:say("warning: other runs will not know of that: " .. problem.message)
+  end
+end
+
+return quarantine

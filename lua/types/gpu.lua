@@ -1,0 +1,33 @@
+---@meta outlast.core.gpu
+--- What sysfs says of the GPUs. None of this opens a device. See src/gpu/topology.h.
+local gpu = {}
+
+---@class outlast.Gpu
+---@field id integer KFD's
+---@field barred? string the errno for which ROCr passes over it; the rest may then be empty
+---@field architecture string
+---@field pci string
+---@field uuid? string
+---@field render string
+---@field token string Lua adds the rest: what ROCR_VISIBLE_DEVICES calls it
+---@field name string its index among the visible ones
+---@field device outlast.Device on the present supervisor
+---@field unfit? outlast.Diagnosis why it could not be identified
+
+---@return outlast.Gpu[]
+function gpu.topology() end
+
+--- Whether two PCI addresses are on one card.
+---@param pci string
+---@param other string
+---@return boolean
+function gpu.same_card(pci, other) end
+
+--- Whether the PCI bus has an AMD GPU that no driver has taken.
+---@return boolean
+function gpu.has_driverless() end
+
+---@return string? why the kernel log cannot be read
+function gpu.kernel_log_problem() end
+
+return gpu

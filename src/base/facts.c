@@ -1,0 +1,75 @@
+#include "base/facts.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { FACT_LIMIT = 1 << 20 };
+
+#define FORMAT_PATH(path, format)                                                                  \
+    char(path)[PATH_MAX];                                                                          \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    vsnprintf(path, sizeof(path), format, arguments);                                              \
+    va_end(arguments)
+
+bool facts_text(Buffer *out, const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    buffer_clear(out);
+    Error error;
+    if (!file_read(path, FACT_LIMIT, out, &error)) {
+        errno = error.number;
+        return false;
+    }
+    if (out->length > 0 && out->data[out->length - 1] == '\n')
+        out->data[--out->length] = '\0';
+    return true;
+}
+
+long long facts_number(const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    Buffer text = {0};
+    facts_text(&text, "%s", path);
+    long long number = strtoll(buffer_text(&text), NULL, 0);
+    buffer_free(&text);
+    return number;
+}
+
+void facts_link(Buffer *out, const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    char target[PATH_MAX];
+    ssize_t length = readlink(path, target, sizeof target);
+    buffer_clear(out);
+    buffer_add(out, target, length > 0 ? (size_t)length : 0);
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    return *(const int *)left - *(const int *)right;
+}
+
+int *facts_entries(const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return NULL;
+    int *numbers = NULL;
+    for (struct dirent *entry; (entry = readdir(folder));)
+        if (isdigit((unsigned char)entry->d_name[0]))
+            arrput(numbers, (int)strtol(entry->d_name, NULL, 10));
+    closedir(folder);
+    if (numbers)
+        qsort(numbers, arrlenu(numbers), sizeof *numbers, compare_numbers);
+    return numbers;
+}

@@ -1,0 +1,14 @@
+/* Saving what an engineer will ask for after a wedge or a lost GPU, before a reboot wipes it.
+ * docs/gpus.md lists the files. Any of these reads could hang, so this is a process of its own:
+ *
+ *     CHILD_SELF --evidence FOLDER KEEPER
+ *
+ * KEEPER is the pid whose descendants outlived SIGKILL, or 0. What cannot be read is noted where it
+ * would have stood. */
+#ifndef OUTLAST_GPU_EVIDENCE_H
+#define OUTLAST_GPU_EVIDENCE_H
+
+/* Takes the arguments after --evidence, and returns the exit status. */
+int evidence_main(int count, char **arguments);
+
+#endif

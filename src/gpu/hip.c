@@ -1,0 +1,75 @@
+#include "gpu/hip.h"
+
+#include "base/memory.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { OUT_OF_MEMORY = 2 };
+
+bool hip_check(const Hip *hip, int status, const char *call, Error *error)
+{
+    if (status == 0)
+        return true;
+    const char *name = hip->hipGetErrorName(status), *text = hip->hipGetErrorString(status);
+    if (strcmp(name, text) == 0) /* as in HIP 5.2 */
+        error_set(error, "%s failed with %s (%d)", call, name, status);
+    else
+        error_set(error, "%s failed with %s (%d): %s", call, name, status, text);
+    error->number = status == OUT_OF_MEMORY ? ENOMEM : 0;
+    return false;
+}
+
+bool hip_find_symbol(void *library, const char *name, void *slot, Error *error)
+{
+    void *symbol = dlsym(library, name);
+    memcpy(slot, &symbol, sizeof symbol);
+    return symbol || error_set(error, "%s", dlerror());
+}
+
+static bool find_symbols(Hip *hip, Error *error)
+{
+#define FIND(name) hip_find_symbol(hip->library, #name, &hip->name, error)
+    return FIND(hipGetErrorName) && FIND(hipGetErrorString) && FIND(hipRuntimeGetVersion) &&
+           FIND(hipGetDeviceCount) && FIND(hipDeviceGetPCIBusId) && FIND(hipMalloc) &&
+           FIND(hipFree) && FIND(hipMemcpy) && FIND(hipModuleLoadData) &&
+           FIND(hipModuleGetFunction) && FIND(hipModuleLaunchKernel) && FIND(hipDeviceSynchronize);
+#undef FIND
+}
+
+bool hip_load(Hip *hip, char *const *libraries, Error *error)
+{
+    error_set(error,
+              "there is no libamdhip64 in the tests' Python, on the loader's path or in ROCm");
+    for (char *const *name = libraries; *name && !hip->library; name++) {
+        hip->library = dlopen(*name, RTLD_NOW);
+        /* One that is there and lacks a dependency says more than all that are not there. */
+        const char *why = hip->library ? NULL : dlerror();
+        bool absent = why && strstr(why, *name) == why && strstr(why, strerror(ENOENT));
+        if (why && (!absent || !libraries[1]))
+            return error_set(error, "%s", why);
+    }
+    struct link_map *loaded;
+    if (!hip->library || dlinfo(hip->library, RTLD_DI_LINKMAP, &loaded) != 0)
+        return false;
+    hip->path = loaded->l_name;
+    return find_symbols(hip, error);
+}
+
+bool hip_describe(const Hip *hip, HipDevice *device, Error *error)
+{
+    /* The plain name fills the old layout in every release. The buffer leaves room to grow. */
+    int (*get)(void *properties, int device);
+    bool recent = hip_find_symbol(hip->library, "hipGetDevicePropertiesR0600", &get, error);
+    _Alignas(16) char properties[8192] = {0};
+    if (!(recent || hip_find_symbol(hip->library, "hipGetDeviceProperties", &get, error)) ||
+        !hip_check(hip, get(properties, 0), "hipGetDeviceProperties", error))
+        return false;
+    snprintf(device->name, sizeof device->name, "%.255s", properties);
+    snprintf(device->target, sizeof device->target, "%.255s",
+             properties + (recent ? HIP_R0600_TARGET_OFFSET : HIP_OLD_TARGET_OFFSET));
+    return HIP_CALL(hip, error, hipDeviceGetPCIBusId, device->pci, sizeof device->pci, 0);
+}

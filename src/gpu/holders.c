@@ -1,0 +1,77 @@
+#include "gpu/holders.h"
+
+#include "base/facts.h"
+#include "base/memory.h"
+#include "proc/tree.h"
+
+#include <string.h>
+
+#define PROCESSES TOPOLOGY_KFD "/proc"
+
+/* KFD names processes by their pids on the host. In a container the same number is another process,
+ * or none. The kernel gives the first namespace this fixed number. */
+static bool shares_pids_with_host(void)
+{
+    Buffer space = {0};
+    facts_link(&space, "/proc/self/ns/pid");
+    bool shares = strcmp(buffer_text(&space), "pid:[4026531836]") == 0;
+    buffer_free(&space);
+    return shares;
+}
+
+static int count_queues(pid_t pid, const Gpu *gpu)
+{
+    int *queues = facts_entries(PROCESSES "/%d/queues", pid);
+    int count = 0;
+    for (size_t i = 0; i < arrlenu(queues); i++)
+        count += facts_number(PROCESSES "/%d/queues/%d/gpuid", pid, queues[i]) == gpu->id;
+    arrfree(queues);
+    return count;
+}
+
+int holders_of_gpu(const Gpu *gpu, const char *separator, Buffer *out)
+{
+    pid_t *pids = facts_entries(PROCESSES);
+    int count = 0;
+    for (size_t i = 0; i < arrlenu(pids); i++) {
+        long long bytes = facts_number(PROCESSES "/%d/vram_%d", pids[i], gpu->id);
+        int queues = count_queues(pids[i], gpu);
+        if (bytes == 0 && queues == 0)
+            continue;
+        buffer_add_text(out, count++ > 0 ? separator : "");
+        Thread leader;
+        if (shares_pids_with_host() && thread_read(&leader, pids[i], pids[i]))
+            buffer_format(out, "%s (pid %d)", leader.name, pids[i]);
+        else
+            buffer_format(out, "the host's pid %d", pids[i]);
+        buffer_format(out, " with %lld MiB and %d queue%s", bytes >> 20, queues,
+                      queues == 1 ? "" : "s");
+    }
+    arrfree(pids);
+    return count;
+}
+
+static void add_descriptors(const Thread *leader, Buffer *out)
+{
+    Buffer target = {0};
+    int *descriptors = facts_entries("/proc/%d/fd", leader->process);
+    for (size_t i = 0; i < arrlenu(descriptors); i++) {
+        facts_link(&target, "/proc/%d/fd/%d", leader->process, descriptors[i]);
+        const char *path = buffer_text(&target);
+        if (strstr(path, "/dev/kfd") == path || strstr(path, "/dev/dri/") == path) {
+            buffer_format(out, "%s: ", path);
+            thread_describe(leader, out);
+            buffer_add_text(out, "\n");
+        }
+    }
+    arrfree(descriptors);
+    buffer_free(&target);
+}
+
+void holders_of_devices(Buffer *out)
+{
+    Thread *leaders = tree_scan();
+    for (size_t i = 0; i < arrlenu(leaders); i++)
+        add_descriptors(&leaders[i], out);
+    arrfree(leaders);
+}

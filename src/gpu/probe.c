@@ -1,0 +1,230 @@
+#include "gpu/probe.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/memory.h"
+#include "gpu/compile.h"
+#include "gpu/exercise.h"
+#include "gpu/holders.h"
+#include "proc/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static const double RETRY_SECONDS = 0.1;
+
+/* KFD forgets a process some time after its death. */
+static const double FORGETTING_SECONDS = 2;
+
+typedef struct Probe {
+    int gpu_id;
+    double patience;
+    char **libraries;
+    Gpu *gpus; /* an array */
+    const Gpu *gpu;
+    Hip hip;
+    HipDevice device;
+    Compilation compilation;
+    Buffer code;
+    void *module;
+    Buffer finding; /* what the present stage has to say if it goes well */
+} Probe;
+
+static Json begin_line(Buffer *line, const char *key, const char *value)
+{
+    Json json = json_open(line, false);
+    yajl_gen_map_open(json.generator);
+    json_text(&json, key);
+    json_text(&json, value);
+    return json;
+}
+
+static void send_line(Buffer *line, Json *json)
+{
+    yajl_gen_map_close(json->generator);
+    json_close(json);
+    buffer_add_text(line, "\n");
+    file_write_all(CHILD_CHANNEL, line->data, line->length);
+    buffer_free(line);
+}
+
+static void tell(const char *key, const char *value)
+{
+    Buffer line = {0};
+    Json json = begin_line(&line, key, value);
+    send_line(&line, &json);
+}
+
+/* KFD answers EINVAL for as long as any GPU of the host is being reset. */
+static bool can_open(const char *path, double patience, Error *error)
+{
+    double deadline = clock_steady() + patience;
+    int descriptor;
+    while ((descriptor = open(path, O_RDWR | O_CLOEXEC)) < 0) {
+        error_system(error, "open", path);
+        if (error->number != EINVAL || clock_steady() >= deadline)
+            return false;
+        clock_sleep(RETRY_SECONDS);
+    }
+    close(descriptor);
+    return true;
+}
+
+static bool check_device(Probe *probe, Error *error)
+{
+    if (!can_open("/dev/kfd", probe->patience, error))
+        return false;
+    buffer_add_text(&probe->finding, "/dev/kfd");
+    probe->gpus = topology_read();
+    for (size_t i = 0; i < arrlenu(probe->gpus); i++)
+        if (probe->gpus[i].id == probe->gpu_id && probe->gpus[i].render[0])
+            probe->gpu = &probe->gpus[i];
+    if (!probe->gpu)
+        return true; /* the next stage says so */
+    buffer_format(&probe->finding, ", %s", probe->gpu->render);
+    return can_open(probe->gpu->render, probe->patience, error);
+}
+
+static bool check_topology(Probe *probe, Error *error)
+{
+    const Gpu *gpu = probe->gpu;
+    if (gpu) {
+        buffer_format(&probe->finding, "node %d: %d compute units, wavefronts of %d, %d KiB of LDS",
+                      gpu->node, gpu->compute_units, gpu->wavefront, gpu->lds_bytes / 1024);
+        return true;
+    }
+    if (probe->gpu_id != 0)
+        return error_set(error, "KFD no longer lists it");
+    if (arrlenu(probe->gpus) == 0)
+        return error_set(error, "KFD lists no GPU");
+    errno = probe->gpus[0].barred;
+    return error_system(error, "reach", "any of the GPUs that KFD lists");
+}
+
+static bool check_holders(Probe *probe, Error *error)
+{
+    double deadline = clock_steady() + fmin(probe->patience, FORGETTING_SECONDS);
+    while (holders_of_gpu(probe->gpu, "; ", &probe->finding) > 0) {
+        if (clock_steady() >= deadline)
+            return error_set(error, "it is in use by %s", probe->finding.data);
+        buffer_clear(&probe->finding);
+        clock_sleep(RETRY_SECONDS);
+    }
+    buffer_add_text(&probe->finding, "no other process is using it");
+    return true;
+}
+
+static bool check_library(Probe *probe, Error *error)
+{
+    if (!hip_load(&probe->hip, probe->libraries, error))
+        return false;
+    tell("hip_library", probe->hip.path);
+    buffer_add_text(&probe->finding, probe->hip.path);
+    return true;
+}
+
+static bool check_init(Probe *probe, Error *error)
+{
+    const Hip *hip = &probe->hip;
+    int version, count;
+    if (!HIP_CALL(hip, error, hipRuntimeGetVersion, &version))
+        return false;
+    probe->compilation.version = version;
+    buffer_format(&probe->finding, "HIP %d.%d.%d", version / 10000000, version / 100000 % 100,
+                  version % 100000);
+    tell("hip_version", probe->finding.data + strlen("HIP "));
+
+    if (!HIP_CALL(hip, error, hipGetDeviceCount, &count) ||
+        !hip_describe(hip, &probe->device, error))
+        return false;
+    if (!topology_same_card(probe->gpu->pci, probe->device.pci))
+        return error_set(error, "HIP gives the GPU at %s in its place", probe->device.pci);
+    tell("name", probe->device.name);
+    tell("target", probe->device.target);
+    buffer_format(&probe->finding, " sees %s as %s", probe->device.name, probe->device.target);
+    return true;
+}
+
+static bool check_compile(Probe *probe, Error *error)
+{
+    bool cached = compile_recall(&probe->compilation, &probe->code);
+    buffer_add_text(&probe->finding, cached ? "from the cache" : "by hiprtc");
+    return cached || compile_afresh(&probe->compilation, &probe->code, error);
+}
+
+static bool check_load(Probe *probe, Error *error)
+{
+    return HIP_CALL(&probe->hip, error, hipModuleLoadData, &probe->module, probe->code.data);
+}
+
+/* Each has a `check` or an `exercise`. outlast.gpu.stages knows which of them need which. */
+typedef struct Stage {
+    const char *name;
+    bool (*check)(Probe *, Error *);
+    Exercise *exercise;
+} Stage;
+
+static const Stage stages[] = {
+    {.name = "device", .check = check_device},
+    {.name = "topology", .check = check_topology},
+    {.name = "holders", .check = check_holders},
+    {.name = "library", .check = check_library},
+    {.name = "init", .check = check_init},
+    {.name = "copy", .exercise = exercise_copy},
+    {.name = "compile", .check = check_compile},
+    {.name = "load", .check = check_load},
+    {.name = "vector-add", .exercise = exercise_vector_add},
+    {.name = "reduction", .exercise = exercise_reduction},
+    {.name = "atomics", .exercise = exercise_atomics},
+    {.name = "memory", .exercise = exercise_memory},
+};
+
+static bool run_stage(Probe *probe, const Stage *stage)
+{
+    tell("stage", stage->name);
+    buffer_clear(&probe->finding);
+    double began = clock_steady();
+    Error error;
+    bool ok = stage->check ? stage->check(probe, &error)
+                           : stage->exercise(&probe->hip, probe->module, &error);
+
+    Buffer line = {0};
+    Json json = begin_line(&line, "message", ok ? buffer_text(&probe->finding) : error.text);
+    json_text(&json, "seconds");
+    json_number(&json, clock_steady() - began);
+    json_text(&json, "ok");
+    yajl_gen_bool(json.generator, ok);
+    if (!ok && error.number) {
+        json_text(&json, "errno");
+        json_text(&json, strerrorname_np(error.number));
+    }
+    send_line(&line, &json);
+    return ok;
+}
+
+int probe_main(int count, char **arguments)
+{
+    if (count < 4)
+        return EXIT_FAILURE;
+    prctl(PR_SET_NAME, "outlast-probe");
+    Probe probe = {
+        .gpu_id = (int)strtol(arguments[0], NULL, 10),
+        .patience = strtod(arguments[1], NULL),
+        .libraries = arguments + 4,
+        .compilation = {.hip = &probe.hip, .target = probe.device.target, .cache = arguments[2]},
+    };
+    bool ok = true;
+    for (char *wanted = arguments[3], *name; ok && (name = strsep(&wanted, ","));)
+        for (size_t i = 0; i < COUNT_OF(stages); i++)
+            if (strcmp(stages[i].name, name) == 0)
+                ok = run_stage(&probe, &stages[i]);
+    arrfree(probe.gpus);
+    buffer_free(&probe.code);
+    buffer_free(&probe.finding);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,30 @@
+/* The AMD GPUs that the kernel's compute driver, KFD, lists in sysfs. Nothing here opens a device
+ * or waits for one, so the supervisor may call it. */
+#ifndef OUTLAST_GPU_TOPOLOGY_H
+#define OUTLAST_GPU_TOPOLOGY_H
+
+#include <stdbool.h>
+
+#define TOPOLOGY_KFD "/sys/class/kfd/kfd"
+
+typedef struct Gpu {
+    int node;              /* KFD's number for it, in which CPUs count too */
+    int id;                /* KFD's checksum of its place, which outlasts a driver reload */
+    int barred;            /* the errno for which ROCr passes over it, as in a container; or 0 */
+    char architecture[16]; /* "gfx942" */
+    char pci[16];          /* "0000:83:00.0"; a partition's number stands in for the function */
+    char uuid[24];         /* "GPU-" and 16 digits, or empty; partitions may share one */
+    char render[32];       /* "/dev/dri/renderD128" */
+    int wavefront, lds_bytes, compute_units;
+} Gpu;
+
+/* In ROCr's order. Of a barred GPU, only `node` is sure to be known. The caller frees the array. */
+Gpu *topology_read(void);
+
+/* Whether two PCI addresses are on one card. */
+bool topology_same_card(const char *pci, const char *other);
+
+/* Whether the PCI bus has an AMD GPU that no driver has taken. */
+bool topology_has_driverless(void);
+
+#endif

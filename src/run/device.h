@@ -1,0 +1,33 @@
+/* The GPUs that workers are placed on. A run on the CPU has one device, with no name. */
+#ifndef OUTLAST_RUN_DEVICE_H
+#define OUTLAST_RUN_DEVICE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef enum DeviceState {
+    DEVICE_READY,
+    DEVICE_HELD,    /* while it is checked: no test starts on it */
+    DEVICE_RETIRED, /* its work goes to the others */
+} DeviceState;
+
+/* The strings are owned. */
+typedef struct Device {
+    char *name;  /* what records call it */
+    char *token; /* what ROCR_VISIBLE_DEVICES calls it */
+    char *pci;
+    DeviceState state;
+} Device;
+
+/* The variables that let a process see the array `chosen` of devices and no other, as an array for
+ * memory_free_strings. Its environment must have no other variable that filters GPUs. */
+char **device_pin(Device *const *chosen);
+
+/* Their names with commas between, for the caller to free. NULL on the CPU. */
+char *device_names(Device *const *chosen);
+
+bool device_is_among(const Device *device, Device *const *chosen);
+
+void device_free(Device *device);
+
+#endif

@@ -1,0 +1,41 @@
+/* A command that is no worker: a probe, a health check, a recovery. It runs under a keeper and a
+ * deadline on the supervisor's loop, and the hooks are told how it went. */
+#ifndef OUTLAST_RUN_ERRAND_H
+#define OUTLAST_RUN_ERRAND_H
+
+#include "run/run.h"
+
+struct Errand {
+    /* For whoever sends it to fill in. */
+    Command command;
+    Device **devices; /* an array: all that it sees */
+    double timeout;
+    bool alone;     /* it waits until no worker's process is left */
+    bool essential; /* the first interruption lets it finish */
+
+    long number;
+    bool started;
+    Child child;
+    double began;
+    bool overdue, cancelled;
+    Capture output;
+    Buffer report;
+};
+
+/* Starts its process, or fails in a way that errand_advance then reports. */
+void errand_start(Errand *errand, const Run *run);
+
+/* Fills in CHILD_DESCRIPTORS entries to poll, and returns its next deadline. */
+double errand_watch(const Errand *errand, struct pollfd *watched);
+
+/* Acts on whatever has happened. Returns true once it is over. */
+bool errand_advance(Errand *errand, const Run *run);
+
+void errand_cancel(Errand *errand, const Run *run);
+
+/* Tells the hooks how it went. */
+void errand_return(const Errand *errand, const Run *run);
+
+void errand_free(Errand *errand);
+
+#endif

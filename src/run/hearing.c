@@ -1,0 +1,127 @@
+#include "run/hearing.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "run/outcome.h"
+
+static bool share_a_device(const Worker *one, const Worker *other)
+{
+    for (size_t i = 0; i < arrlenu(one->devices); i++)
+        if (device_is_among(one->devices[i], other->devices))
+            return true;
+    return false;
+}
+
+/* Company is noted on both sides, since the other test may well end after this one is settled. */
+static void note_company(Worker *worker, Worker *other)
+{
+    Circumstances *sides[] = {
+        &worker->hearing->circumstances,
+        other->hearing ? &other->hearing->circumstances : &other->span.circumstances,
+    };
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        sides[i]->crowded = true;
+        sides[i]->shared = sides[i]->shared || share_a_device(worker, other);
+    }
+}
+
+void hearing_open(Worker *worker, const Record *attempt)
+{
+    Hearing *hearing = worker->hearing = memory_zeroed(sizeof *hearing);
+    Record kept = *attempt;
+    kept.output = worker->span.output; /* the kernel log may yet give it one */
+    Buffer line = {0};
+    Error never;
+    record_write(&kept, &line);
+    parser_read(&hearing->attempt, line.data, line.length, &never);
+    hearing->attempt.record.line = NULL;
+    buffer_free(&line);
+
+    hearing->capture = worker->span.capture;
+    worker->span.capture = (Capture){.limits = hearing->capture.limits};
+    hearing->circumstances = worker->span.circumstances;
+    const Run *run = worker->run;
+    for (size_t i = 0; i < arrlenu(run->workers); i++) {
+        Worker *other = run->workers[i];
+        if (other != worker && (other->state == WORKER_TESTING || other->hearing))
+            note_company(worker, other);
+    }
+}
+
+/* The attempt as things now stand, with its output saved. */
+static Record describe(Worker *worker)
+{
+    Hearing *hearing = worker->hearing;
+    Record attempt = hearing->attempt.record;
+    run_save(worker->run, &hearing->capture, attempt.output);
+    if (capture_is_empty(&hearing->capture))
+        attempt.output = NULL;
+    if (hearing->wedge) {
+        attempt.state = STATE_TIMEDOUT;
+        attempt.signature = "wedge";
+        attempt.message = hearing->wedge;
+    }
+    if (record_state_is_failure(attempt.state))
+        run_classify(worker->run, &attempt, &hearing->capture);
+    return attempt;
+}
+
+void hearing_begin(Worker *worker)
+{
+    Hearing *hearing = worker->hearing;
+    hearing->circumstances.wedged = worker->child.wedged;
+    if (worker->child.wedged && !hearing->circumstances.stuck_before)
+        hearing->wedge = memory_copy(worker->survivor.data);
+    Record attempt = describe(worker);
+    const Hooks *hooks = &worker->run->hooks;
+    hooks->hear(hooks->context, &attempt, hearing->circumstances);
+}
+
+static void excuse(Worker *worker, const Record *attempt, Ruling ruling)
+{
+    Record abandon = *attempt;
+    abandon.event = "abandon";
+    abandon.time = clock_wall();
+    abandon.state = STATE_NONE;
+    abandon.number = 0;
+    abandon.known = abandon.link = NULL;
+    abandon.reason = "bystander";
+    abandon.suspect = ruling != RULING_AGAIN;
+    run_announce(worker->run, &abandon);
+    if (!abandon.suspect)
+        return;
+
+    Run *run = worker->run;
+    Batch *suspect = batch_split_current(worker->batch);
+    suspect->alone = true;
+    suspect->urgent = ruling == RULING_ALONE;
+    if (suspect->urgent) {
+        run_requeue(run, suspect);
+        for (size_t i = 0; i < arrlenu(run->workers); i++)
+            worker_recall(run->workers[i]);
+    } else {
+        TAILQ_INSERT_TAIL(&run->queue, suspect, link);
+    }
+}
+
+void hearing_close(Worker *worker)
+{
+    const Hearing *hearing = worker->hearing;
+    Record attempt = describe(worker);
+    if (hearing->ruling >= RULING_AGAIN) {
+        excuse(worker, &attempt, hearing->ruling);
+        return;
+    }
+    attempt.quarantined = hearing->ruling == RULING_QUARANTINE || hearing->wedge;
+    outcome_settle(worker, &attempt, false);
+}
+
+void hearing_free(Hearing *hearing)
+{
+    if (!hearing)
+        return;
+    parser_free(&hearing->attempt);
+    capture_clear(&hearing->capture);
+    free(hearing->wedge);
+    free(hearing);
+}

@@ -1,0 +1,29 @@
+/* An attempt that is kept out of the journal until its GPU has been checked. Only then is it known
+ * whether the test failed, lost the GPU and must not be retried on the next one, or was merely
+ * there when another test had it reset. If the host dies meanwhile, the attempt is left open, and
+ * the resume draws its own conclusion. For outcome.c and worker.c. */
+#ifndef OUTLAST_RUN_HEARING_H
+#define OUTLAST_RUN_HEARING_H
+
+#include "run/worker.h"
+
+struct Hearing {
+    Parser attempt;  /* as the worker left it, unclassified */
+    Capture capture; /* which the kernel log still adds to */
+    Circumstances circumstances;
+    char *wedge; /* the message, if the test is to answer for one */
+    Ruling ruling;
+};
+
+/* Takes a copy of the attempt, and the capture of the worker's span. */
+void hearing_open(Worker *worker, const Record *attempt);
+
+/* The worker is gone: puts the case to the hooks. */
+void hearing_begin(Worker *worker);
+
+/* Journals what the ruling makes of the attempt. With none, it stands. */
+void hearing_close(Worker *worker);
+
+void hearing_free(Hearing *hearing);
+
+#endif

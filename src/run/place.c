@@ -1,0 +1,101 @@
+#include "run/place.h"
+
+#include "base/memory.h"
+
+static size_t load_of(const Run *run, const Device *device)
+{
+    size_t load = 0;
+    for (size_t i = 0; i < arrlenu(run->workers); i++) {
+        const Worker *worker = run->workers[i];
+        load += worker->state != WORKER_WAITING && device_is_among(device, worker->devices);
+    }
+    return load;
+}
+
+static bool has_room(const Run *run, const Device *device)
+{
+    return load_of(run, device) * arrlenu(run->devices) < run->jobs;
+}
+
+/* A device is closed from the end of a doubted attempt, before any hook has heard of it. */
+static bool is_open(const Run *run, const Device *device)
+{
+    for (size_t i = 0; i < arrlenu(run->workers); i++)
+        if (run->workers[i]->hearing && device_is_among(device, run->workers[i]->devices))
+            return false;
+    return device->state == DEVICE_READY;
+}
+
+static bool is_vacant(const Run *run, const Device *device)
+{
+    return is_open(run, device) && has_room(run, device);
+}
+
+static size_t count_where(const Run *run, Device *const *devices,
+                          bool (*fits)(const Run *, const Device *))
+{
+    size_t count = 0;
+    for (size_t i = 0; i < arrlenu(devices); i++)
+        count += fits(run, devices[i]);
+    return count;
+}
+
+bool place_is_open(const Run *run, Device *const *devices)
+{
+    return count_where(run, devices, is_open) == arrlenu(devices);
+}
+
+bool place_has_room(const Run *run, Device *const *devices)
+{
+    return count_where(run, devices, has_room) == arrlenu(devices);
+}
+
+bool place_has_vacancy(const Run *run)
+{
+    return count_where(run, run->devices, is_vacant) > 0;
+}
+
+size_t place_count_usable(const Run *run)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < arrlenu(run->devices); i++)
+        count += run->devices[i]->state != DEVICE_RETIRED;
+    return count;
+}
+
+size_t place_count_needed(const Run *run, const Batch *batch)
+{
+    size_t usable = place_count_usable(run);
+    /* A file is listed on as many as there are, so that its tests count even if they cannot run. */
+    bool makes_do = batch->gpus == BATCH_ALL_GPUS || (batch->listing && batch->gpus > usable);
+    return makes_do ? usable : batch->gpus;
+}
+
+/* A batch stays where it was if it can, so that a retry and a streak are about one GPU. */
+static Device *best_vacancy(const Run *run, const Batch *batch, Device *const *taken)
+{
+    Device *best = NULL;
+    for (size_t i = 0; i < arrlenu(run->devices); i++) {
+        Device *device = run->devices[i];
+        if (!is_vacant(run, device) || device_is_among(device, taken))
+            continue;
+        if (device == batch->home)
+            return device;
+        if (!best || load_of(run, device) < load_of(run, best))
+            best = device;
+    }
+    return best;
+}
+
+Device **place_batch(const Run *run, const Batch *batch)
+{
+    size_t needed = place_count_needed(run, batch);
+    if (count_where(run, run->devices, is_vacant) < needed)
+        return NULL;
+    Device **chosen = NULL;
+    while (arrlenu(chosen) < needed) {
+        Device *best = best_vacancy(run, batch, chosen);
+        arrput(chosen, best);
+    }
+    return chosen;
+}

@@ -1,0 +1,27 @@
+/* Choosing devices for a worker. Each takes an equal share of the run's jobs, and keeps to it when
+ * another is retired. */
+#ifndef OUTLAST_RUN_PLACE_H
+#define OUTLAST_RUN_PLACE_H
+
+#include "run/worker.h"
+
+/* Whether a test may start on each of the array `devices` now. */
+bool place_is_open(const Run *run, Device *const *devices);
+
+/* Whether each of the array `devices` can take one more working worker. */
+bool place_has_room(const Run *run, Device *const *devices);
+
+/* Whether any device is open and has room. */
+bool place_has_vacancy(const Run *run);
+
+/* The devices that are not retired. */
+size_t place_count_usable(const Run *run);
+
+/* How many devices the batch takes. That can be more than are usable. */
+size_t place_count_needed(const Run *run, const Batch *batch);
+
+/* The devices to run the batch on, as an array for the caller to free, or NULL if it has to wait.
+ */
+Device **place_batch(const Run *run, const Batch *batch);
+
+#endif

@@ -1,0 +1,58 @@
+"""Work for a GPU through the real HIP, for the suites under test."""
+
+import ctypes
+import functools
+import os
+from pathlib import Path
+
+KERNELS = Path(__file__).parent.parent.parent / "kernels" / "probe.hip"
+
+
+@functools.lru_cache(None)
+def hip():
+    return ctypes.CDLL(os.environ["TESTED_HIP"])
+
+
+def call(name, *arguments):
+    status = getattr(hip(), name)(*arguments)
+    if status == 100:
+        raise RuntimeError("No HIP GPUs are available")
+    assert status == 0, f"{name} gave {status}"
+
+
+def visible():
+    """The PCI addresses of the GPUs that HIP sees."""
+    count, address = ctypes.c_int(), ctypes.create_string_buffer(32)
+    hip().hipGetDeviceCount(ctypes.byref(count))
+    return [
+        call("hipDeviceGetPCIBusId", address, 32, device) or address.value.decode()
+        for device in range(count.value)
+    ]
+
+
+@functools.lru_cache(None)
+def kernel():
+    call("hipGetDeviceCount", ctypes.byref(ctypes.c_int()))
+    program, size = ctypes.c_void_p(), ctypes.c_size_t()
+    call(
+        "hiprtcCreateProgram", ctypes.byref(program), KERNELS.read_bytes(), b"k.hip", 0, None, None
+    )
+    call("hiprtcCompileProgram", program, 0, None)
+    call("hiprtcGetCodeSize", program, ctypes.byref(size))
+    code = ctypes.create_string_buffer(size.value)
+    call("hiprtcGetCode", program, code)
+    module, function = ctypes.c_void_p(), ctypes.c_void_p()
+    call("hipModuleLoadData", ctypes.byref(module), code)
+    call("hipModuleGetFunction", ctypes.byref(function), module, b"vector_add")
+    return function
+
+
+def launch(behaviour="", wait=True):
+    function, memory, count = kernel(), ctypes.c_void_p(), ctypes.c_uint(16)
+    call("hipMalloc", ctypes.byref(memory), ctypes.c_size_t(4096))
+    if behaviour:
+        os.environ["MOCK_BEHAVIOUR"] = behaviour
+    arguments = (ctypes.c_void_p * 3)(*map(ctypes.addressof, (memory, memory, count)))
+    call("hipModuleLaunchKernel", function, 1, 1, 1, 256, 1, 1, 0, None, arguments, None)
+    if wait:
+        call("hipDeviceSynchronize")

@@ -1,0 +1,41 @@
+"""These tests need what `make gpu-deps test-gpu` installs and builds."""
+
+import os
+from pathlib import Path
+
+import pytest
+from rig import Rig
+
+HIP = {5: "libamdhip64.so.5", 6: os.environ["HIP6"] + "/lib/libamdhip64.so.6"}
+
+
+@pytest.fixture
+def install(project, tmp_path_factory):
+    """Gives the project's machine mock GPUs, of the architectures named."""
+
+    def install(*architectures, hip=5):
+        rig = Rig(project.path / "machine").install(*architectures)
+        del project.env["ROCR_VISIBLE_DEVICES"]
+        project.env.update(
+            MOCK_GPU=str(rig.root),
+            LD_PRELOAD=os.environ["MOCK_DRIVER"],
+            TESTED_HIP=HIP[hip],
+            LD_LIBRARY_PATH=str(Path(HIP[6]).parent) if hip == 6 else "",
+            HSA_DISABLE_IMAGE="1",
+            XDG_CACHE_HOME=str(tmp_path_factory.getbasetemp() / "cache"),
+            PYTHONPATH=str(Path(__file__).parent),
+            PYTHONDONTWRITEBYTECODE="1",
+        )
+        project.prelude += (
+            "import compute; from rig import Rig; rig = Rig()\n"
+            "GPU = int(os.environ.get('ROCR_VISIBLE_DEVICES', '').split(',')[0] or -1)\n"
+        )
+        return rig
+
+    return install
+
+
+@pytest.fixture
+def brief(project):
+    """Flags for tests that are not about HIP: the probe then stops short of it."""
+    return project.policy("{ health = { waive = { library = 'to save time' } } }", "brief.lua")
