@@ -210,5 +210,5 @@ def test_what_cannot_be_run_is_refused_and_leaves_no_folder(project, arguments, 
     (project.path / "shadow").mkdir()
     (project.path / "shadow/pytest.py").write_text("raise ImportError('absent')")
     messages = project.run(*arguments, expect=2).stderr.splitlines()
-    assert cause in next(line for line in messages if line.startswith("outlast: "))
+    assert cause in [line for line in messages if line.startswith("outlast: ")][-1]
     assert not project.run_folder.exists()

@@ -13,8 +13,14 @@ def hip():
     return ctypes.CDLL(os.environ["TESTED_HIP"])
 
 
+@functools.lru_cache(None)
+def hiprtc():
+    inside = hasattr(hip(), "hiprtcCreateProgram")
+    return hip() if inside else ctypes.CDLL(os.environ["TESTED_HIP"].replace("amdhip64", "hiprtc"))
+
+
 def call(name, *arguments):
-    status = getattr(hip(), name)(*arguments)
+    status = getattr(hiprtc() if name.startswith("hiprtc") else hip(), name)(*arguments)
     if status == 100:
         raise RuntimeError("No HIP GPUs are available")
     assert status == 0, f"{name} gave {status}"
@@ -50,6 +56,8 @@ def kernel():
 def launch(behaviour="", wait=True):
     function, memory, count = kernel(), ctypes.c_void_p(), ctypes.c_uint(16)
     call("hipMalloc", ctypes.byref(memory), ctypes.c_size_t(4096))
+    if behaviour == "fault":
+        memory = ctypes.c_void_p(0xBAD000)  # a real GPU needs a reason
     if behaviour:
         os.environ["MOCK_BEHAVIOUR"] = behaviour
     arguments = (ctypes.c_void_p * 3)(*map(ctypes.addressof, (memory, memory, count)))

@@ -16,7 +16,7 @@ def test_each_is_chosen_by_the_gpu_and_comes_before_the_users(project, install, 
 
 
 def write_inductor(project):
-    project.write("pytest.ini", "")
+    project.write("pytest.ini", "[pytest]\npython_classes = *Test*")
     project.write(
         "test/inductor/test_flex_attention.py",
         f"""

@@ -124,7 +124,7 @@ def test_so_is_a_sticky_error_and_no_device_is_initialised_to_look_for_one(proje
     source = project.write(
         "sticky.c",
         """
-        int error;
+        static int error;
         void poison(void) { error = 700; }
         int hipDeviceSynchronize(void) { return error; }
         const char *hipGetErrorName(int) { return "hipErrorIllegalAddress"; }

@@ -177,7 +177,8 @@ def test_a_recovered_gpu_rejoins_and_the_reset_waits_for_other_tests(project, in
     )
     project.run("test_a.py", "test_b.py", *brief, *policies, expect=1)
     assert project.states() == ["failed", "passed", "passed", "passed"]
-    assert project.results()["test_a.py::test_1"]["gpu"] == "0"
+    results = list(project.results().values())
+    assert sorted([results[1]["gpu"], results[3]["gpu"]]) == ["0", "1"]
     assert [(r["gpu"], r["healthy"]) for r in project.journal("recovery")] == [("0", True)]
 
 

@@ -174,15 +174,6 @@ def test_another_user_of_the_gpu_is_named(project, install, brief):
     probe(project, *brief)
 
 
-def test_an_architecture_that_hiprtc_does_not_know_can_be_waived(project, install):
-    install("gfx1036")
-    project.env["HSA_OVERRIDE_GFX_VERSION"] = "10.3.0"
-    project.env["TMPDIR"] = "/dev/null/nowhere"
-    project.env["XDG_CACHE_HOME"] = str(project.path / "cache")
-    print(project.outlast("probe", expect=3).stdout)
-    assert 0
-
-
 def test_a_compiler_that_dies_can_be_waived(project, install):
     install("gfx90a", hip=6)
     folder = project.path / "lib"
@@ -260,3 +251,10 @@ def test_the_declarations_agree_with_hips_own_header(tmp_path):
     )
     flags = "-std=c11", "-D__HIP_PLATFORM_AMD__", f"-I{REPOSITORY}/src", "-fsyntax-only"
     subprocess.check_call(["cc", *flags, tmp_path / "check.c"])
+
+
+def test_the_checks_for_real_hardware_pass_on_the_mock(project, install):
+    install("gfx90a", "gfx90a")
+    command = [sys.executable, "-m", "pytest", "-c", "tests/pytest.ini", "tests/real/hardware.py"]
+    done = subprocess.run(command, cwd=REPOSITORY, env=project.env, capture_output=True, text=True)
+    assert done.returncode == 0 and "3 passed" in done.stdout, done.stdout

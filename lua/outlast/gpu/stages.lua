@@ -58,7 +58,12 @@ stages.all = {
     needs = "library",
     advice = "Check that this ROCm supports the GPU, and any HSA_OVERRIDE_GFX_VERSION. " .. DRIVER,
   },
-  { name = "copy", needs = "init", advice = SICK },
+  {
+    name = "copy",
+    needs = "init",
+    advice = "HIP builds its own kernels here, and needs a writable TMPDIR. If it has one: "
+      .. DRIVER,
+  },
   {
     name = "compile",
     needs = "init",

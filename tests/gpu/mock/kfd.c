@@ -97,7 +97,7 @@ static void wait_events(struct kfd_ioctl_wait_events_args *wait)
         else if (awaited[i].event_id == reset_event && gpu_in_use &&
                  files_size("/resets") > resets_at_start)
             awaited[i].hw_exception_data = (struct kfd_hsa_hw_exception_data){
-                .reset_cause = KFD_HW_EXCEPTION_GPU_HANG, .gpu_id = gpu_in_use};
+                .reset_cause = KFD_HW_EXCEPTION_GPU_HANG, .memory_lost = 1, .gpu_id = gpu_in_use};
         else
             continue;
         wait->wait_result = KFD_IOC_WAIT_RESULT_COMPLETE;

@@ -1,0 +1,54 @@
+"""What only an AMD GPU can show: `make test-hardware`. One of these faults the GPU on purpose."""
+
+import json
+import os
+
+import pytest
+from harness import PYTHON, REPOSITORY
+
+
+@pytest.fixture
+def gpus(project):
+    """The probe's word on each GPU. The project's tests can then `compute` on them."""
+    del project.env["ROCR_VISIBLE_DEVICES"]
+    project.env.update({name: os.environ[name] for name in os.environ if "VISIBLE_DEV" in name})
+    verdict = json.loads(project.outlast("probe", "--json", "--python", PYTHON).stdout)
+    project.env.update(
+        TESTED_HIP=verdict["hip"]["library"], PYTHONPATH=str(REPOSITORY / "tests/gpu")
+    )
+    project.prelude += "import compute\n"
+    return verdict["gpus"]
+
+
+def test_the_probe_passes_every_stage(gpus):
+    print(json.dumps(gpus, indent=2))
+    assert all(step["ok"] for gpu in gpus for step in gpu["stages"])
+
+
+def test_each_worker_computes_on_the_gpu_that_it_is_said_to(project, gpus):
+    project.write(
+        "test_a.py",
+        f"""
+        @pytest.mark.parametrize("n", range({len(gpus)}))
+        def test_computes(n):
+            compute.launch()
+            print("sees", *compute.visible())
+        """,
+    )
+    project.run_once("test_a.py", "--batch-mode", "test")
+    results = project.results()
+    assert sorted(int(result["gpu"]) for result in results.values()) == [g["index"] for g in gpus]
+    for node, result in results.items():
+        card = gpus[int(result["gpu"])]["pci"].partition(".")[0]
+        (seen,) = project.show(node).partition("sees ")[2].split()
+        assert seen.lower().startswith(card)
+
+
+def test_a_fault_costs_its_own_test_and_leaves_no_core(project, gpus):
+    project.write_cases("test_a.py", "compute.launch('fault', wait=False)", "compute.launch()")
+    project.run_once("test_a.py", "--num-gpus", "1", expect=1)
+    faulted, after = project.results().values()
+    assert (faulted["state"], after["state"]) == ("failed", "passed")
+    assert faulted["signature"] in ("memory-fault", "queue-abort-aperture")
+    assert [record["healthy"] for record in project.journal("health")] == [True, True]
+    assert list(project.path.glob("*core*")) == []
