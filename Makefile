@@ -144,7 +144,7 @@ PYTHON_FOLDERS := src/pytest tests examples
 lint: $(BUILD)/embedded.inc $(BUILD)/mock/drm
 	clang-format --dry-run -Werror $(C_FILES)
 	printf '%s\n' $(SOURCES) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(LANGUAGE)
-	clang-tidy --quiet $(MOCK_SOURCES) -- $(MOCK_LANGUAGE)
+	printf '%s\n' $(MOCK_SOURCES) | xargs -I {} clang-tidy --quiet {} -- $(MOCK_LANGUAGE)
 	clang-tidy --quiet tests/gpu/mock/kernels.cc -- -Ikernels
 	luacheck -q $(LUA_FOLDERS) --exclude-files 'tests/samples/**'
 	$(LINT_TOOLS)/bin/lua-language-server --check=. --checklevel=Warning --logpath=$(BUILD)/luals

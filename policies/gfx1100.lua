@@ -1,2 +1,2 @@
--- Radeon RX 7900 XTX and PRO W7900. No setting or failure is known to be particular to them.
+-- Radeon RX 7900 XTX and PRO W7900: no particular setting or failure is known.
 return {}

@@ -1,2 +1,2 @@
--- MI210, MI250 and MI250X. No setting or failure is known to be particular to them.
+-- MI210, MI250 and MI250X: no particular setting or failure is known.
 return {}

@@ -36,6 +36,15 @@ function paths.contains(folder, path)
   return folder == "/" or path == folder or path:sub(1, #folder + 1) == folder .. "/"
 end
 
+--- outlast's own folder within one of the user's.
+---@param kind "cache"|"config"
+---@return string
+function paths.users(kind)
+  local named = os.getenv(("XDG_%s_HOME"):format(kind:upper())) or ""
+  local usual = ("%s/.%s"):format(os.getenv "HOME" or "/nonexistent", kind)
+  return paths.absolute("outlast", paths.absolute(named ~= "" and named or usual))
+end
+
 --- Finds a program as a shell would.
 ---@param name string
 ---@param search? string the value of PATH

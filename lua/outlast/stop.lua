@@ -30,8 +30,8 @@ local function new(description, start, options, signatures)
   }
 end
 
---- A watcher that hands `judge` each completed test, whether any of its attempts fitted, and the GPU
---- that it counts for: that of the first which did, or else of the last.
+--- A watcher that hands `judge` each completed test, whether any of its attempts fitted, and the
+--- GPU that it counts for: that of the first which did, or else of the last.
 ---@param fits fun(attempt: outlast.Attempt): any
 ---@param judge fun(node: string, fitted: boolean, gpu: string): string?, string[]?
 ---@return outlast.Watcher
@@ -49,8 +49,8 @@ local function watch_tests(fits, judge)
   }
 end
 
---- Fires on `count` completed tests in a row on one GPU that fit. A test fits if any of its attempts
---- does, even when a retry passed. Any other test that completes there resets the streak.
+--- Fires on `count` completed tests in a row on one GPU that fit. A test fits if any of its
+--- attempts does, even when a retry passed. Any other test that completes there resets the streak.
 ---@param count integer
 ---@param which? outlast.Filter
 ---@param options? outlast.StopOptions

@@ -58,6 +58,19 @@ function tables.overlay(...)
   return result
 end
 
+---@generic T
+---@param list T[]
+---@param fits fun(element: T): any
+---@return boolean
+function tables.any(list, fits)
+  for _, element in ipairs(list) do
+    if fits(element) then
+      return true
+    end
+  end
+  return false
+end
+
 --- Whether two tables have the same entries, compared by identity.
 ---@param one table
 ---@param other table

@@ -39,7 +39,7 @@ vocabulary.signals = {
 local FAILURES = tables.set { "failed", "error", "timedout" }
 
 --- Whether an attempt or a result failed, erred or timed out.
----@param record outlast.Attempt|outlast.Result
+---@param record { state: string }
 ---@return boolean
 function vocabulary.is_failure(record)
   return FAILURES[record.state] == true

@@ -55,12 +55,22 @@ bool place_has_vacancy(const Run *run)
     return count_where(run, run->devices, is_vacant) > 0;
 }
 
-size_t place_count_usable(const Run *run)
+static size_t count_in_state(const Run *run, DeviceState state)
 {
     size_t count = 0;
     for (size_t i = 0; i < arrlenu(run->devices); i++)
-        count += run->devices[i]->state != DEVICE_RETIRED;
+        count += run->devices[i]->state == state;
     return count;
+}
+
+bool place_is_any_held(const Run *run)
+{
+    return count_in_state(run, DEVICE_HELD) > 0;
+}
+
+size_t place_count_usable(const Run *run)
+{
+    return arrlenu(run->devices) - count_in_state(run, DEVICE_RETIRED);
 }
 
 size_t place_count_needed(const Run *run, const Batch *batch)

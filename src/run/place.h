@@ -14,6 +14,8 @@ bool place_has_room(const Run *run, Device *const *devices);
 /* Whether any device is open and has room. */
 bool place_has_vacancy(const Run *run);
 
+bool place_is_any_held(const Run *run);
+
 /* The devices that are not retired. */
 size_t place_count_usable(const Run *run);
 

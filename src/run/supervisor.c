@@ -5,6 +5,7 @@
 #include "proc/signals.h"
 #include "proc/tree.h"
 #include "run/hearing.h"
+#include "run/place.h"
 #include "run/schedule.h"
 #include "run/vigil.h"
 
@@ -276,7 +277,8 @@ bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *err
     while (run->now < supervisor->leave_at) {
         tick(supervisor);
         schedule_fill(run);
-        if (arrlenu(run->workers) + arrlenu(run->errands) == 0)
+        bool awaited = !run->stopping && place_is_any_held(run);
+        if (arrlenu(run->workers) + arrlenu(run->errands) == 0 && !awaited)
             break;
         serve_children(supervisor);
     }

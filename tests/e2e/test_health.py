@@ -98,7 +98,7 @@ def test_a_sticky_error_is_charged_to_the_test_that_left_it(project):
 
 def test_a_line_of_the_real_kernel_log_can_match_a_signature(project):
     """The kernel logs the segfault of a process that has no handler for it."""
-    crash = "import subprocess; subprocess.run(['./crasher', '-c', 'import ctypes; ctypes.string_at(0)'])"
+    crash = """os.system("./crasher -c 'import ctypes; ctypes.string_at(0)'")"""
     project.write_cases("test_a.py", f"os.symlink(sys.executable, 'crasher'); {crash}; assert 0")
     policy = project.policy(r"{ signatures = { logged = [[crasher\[\d+\]: segfault at]] } }")
     project.run_once("test_a.py", *policy, expect=1)

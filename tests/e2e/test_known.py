@@ -17,7 +17,8 @@ def test_a_known_issue_labels_the_failures_that_fit_and_hides_none(project):
         """,
     )
     policy = project.policy(
-        "{ known = { ['test_a.py::TestRandom'] = { reason = 'flaky', link = 'http://x/1', message = 'RNG' } } }"
+        """{ known = { ['test_a.py::TestRandom'] =
+            { reason = 'flaky', link = 'http://x/1', message = 'RNG' } } }"""
     )
     project.run("test_a.py", "--retry-attempts", "1", *policy, expect=1)
     assert project.states() == ["failed", "passed", "failed", "failed"]

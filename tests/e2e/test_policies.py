@@ -145,9 +145,11 @@ def test_the_examples_run(project, example):
     assert project.states() == ["passed", "passed"]
 
 
-def test_the_manuals_example_loads(project):
-    manual = (REPOSITORY / "docs/policies.md").read_text()
-    project.write("policy.lua", re.search(r"```lua\n(.*?)```", manual, re.S)[1])
-    assert (
-        project.outlast("policy", "check", "policy.lua").stdout == "ok: default, then policy.lua\n"
-    )
+@pytest.mark.parametrize("page", ["README.md", "docs/policies.md", "docs/gpus.md"])
+def test_the_manuals_examples_load(project, page):
+    examples = re.findall(r"```lua\n(.*?)```", (REPOSITORY / page).read_text(), re.S)
+    assert examples
+    for example in examples:
+        project.write("policy.lua", example)
+        checked = project.outlast("policy", "check", "policy.lua").stdout
+        assert checked == "ok: default, then policy.lua\n"

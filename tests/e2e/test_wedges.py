@@ -8,15 +8,15 @@ from wedge import Wedge, state_of
 
 FORMS = {
     "process": Wedge.code,
-    "thread": f"import threading; threading.Thread(target=lambda: {Wedge.code}).start(); time.sleep(600)",
-    "compile worker": f"os.fork() or {Wedge.code}; time.sleep(600)",
-    "daemon": f"os.fork() or (os.setsid(), os.fork() and os._exit(0), {Wedge.code}); time.sleep(600)",
+    "thread": f"import threading; threading.Thread(target=lambda: {Wedge.code}).start()",
+    "compile worker": f"os.fork() or {Wedge.code}",
+    "daemon": f"os.fork() or (os.setsid(), os.fork() and os._exit(0), {Wedge.code})",
 }
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_wedge_is_found_before_the_deadline_and_put_on_record(project, wedge, form):
-    project.write_cases("test_a.py", "pass", FORMS[form], "pass")
+    project.write_cases("test_a.py", "pass", FORMS[form] + "; time.sleep(600)", "pass")
     project.run("test_a.py", *wedge.policy, expect=5)
     assert project.states() == ["passed", "timedout", "pending"]
     result = project.results()["test_a.py::test_1"]
@@ -89,7 +89,8 @@ def test_a_health_check_that_wedges_is_a_diagnosis(project, wedge):
 
 def test_state_d_that_a_kill_does_end_is_only_a_timeout(project):
     """The parent of a vfork waits in state D, until its child execs or it is killed."""
-    spawn = "os.posix_spawn('/bin/true', ['true'], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 9, 'pipe', 0, 0)])"
+    actions = "[(os.POSIX_SPAWN_OPEN, 9, 'pipe', os.O_RDONLY, 0)]"
+    spawn = f"os.posix_spawn('/bin/true', ['true'], {{}}, file_actions={actions})"
     project.write_cases("test_a.py", f"os.mkfifo('pipe'); {spawn}", "pass")
     project.run_once("test_a.py", *project.policy("{ timeouts = { stuck = 1 } }"), expect=1)
     stuck, after = project.results().values()

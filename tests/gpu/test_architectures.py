@@ -22,7 +22,8 @@ def write_inductor(project):
         f"""
         class TestFlexAttentionCUDA:
             def {LOSES_GPU}(self): pass
-            def test_create_block_mask_recompile_persistent_reduction_oob_cuda(self): time.sleep(600)
+            def test_create_block_mask_recompile_persistent_reduction_oob_cuda(self):
+                time.sleep(600)
         """,
     )
     project.write(
@@ -60,8 +61,8 @@ def test_gfx1250_runs_the_flex_attention_test_from_the_hip_that_passes_it(
 ):
     """No HIP that can be installed here is that new, so this one only says that it is."""
     install("gfx1250")
-    absent = """GetErrorName GetErrorString GetDeviceCount DeviceGetPCIBusId Malloc Free Memcpy ModuleLoadData
-        ModuleGetFunction ModuleLaunchKernel DeviceSynchronize""".split()
+    absent = """GetErrorName GetErrorString GetDeviceCount DeviceGetPCIBusId Malloc Free Memcpy
+        ModuleLoadData ModuleGetFunction ModuleLaunchKernel DeviceSynchronize""".split()
     source = project.write(
         "hip.c",
         f"int hipRuntimeGetVersion(int *version) {{ *version = {version}; return 0; }}\n"
@@ -75,8 +76,9 @@ def test_gfx1250_runs_the_flex_attention_test_from_the_hip_that_passes_it(
 def test_a_policy_is_told_of_the_gpus(project, install):
     install("gfx90a", "gfx90a")
     policy = project.policy(
-        """function(host) return { env = { FACTS = ('%s %d %s %s %s'):format(host.architecture, host.gpus,
-            host.hip_version, host.hip_older_than '5.2', host.hip_older_than '5.10') } } end"""
+        """function(host) return { env = { FACTS = ('%s %d %s %s %s'):format(
+            host.architecture, host.gpus, host.hip_version,
+            host.hip_older_than '5.2', host.hip_older_than '5.10') } } end"""
     )
     project.write_cases(
         "test_a.py", "assert os.environ['FACTS'] == 'gfx90a 2 5.2.21153 false true'"

@@ -172,6 +172,16 @@ def test_a_kernel_line_calls_for_the_checks_although_its_test_passed(project, in
     assert occasions(project) == ["start", "kernel-log"]
 
 
+def test_a_kernel_that_never_stops_complaining_does_not_stop_the_tests(project, install, brief):
+    """Each test has a process of its own, so that at times there is none."""
+    install("gfx90a")
+    project.write_cases("test_a.py", *["rig.log('MES ring buffer is full.')"] * 3)
+    nagging = "{ 'sh', '-c', 'echo \"3,1,1,-;MES ring buffer is full.\" >> $MOCK_GPU/dev/kmsg' }"
+    policy = project.policy(f"{{ health = {{ checks = {{ nagging = {nagging} }} }} }}")
+    project.run("test_a.py", "--batch-mode", "test", *brief, *policy)
+    assert occasions(project) == ["start", "kernel-log"]
+
+
 def test_an_unreadable_kernel_log_is_reported_as_that(project, install, brief):
     install("gfx90a").refuse("/dev/kmsg", errno.EPERM)
     project.write_cases("test_a.py", "pass")
@@ -227,7 +237,8 @@ def test_the_pytorch_policy_adds_two_tensors_on_each_gpu(project, install, brief
         """
         class tensor(list):
             def __init__(self, values, device): self.extend(values); assert device == "cuda"
-            def __add__(self, other): return tensor([a + b + GPU for a, b in zip(self, other)], "cuda")
+            def __add__(self, other):
+                return tensor([a + b + GPU for a, b in zip(self, other)], "cuda")
             def tolist(self): return list(self)
         """,
     )

@@ -117,19 +117,21 @@ def test_jobs_are_spread_evenly(project, install, brief):
 def test_streaks_are_counted_on_each_gpu(project, install, brief):
     """The two GPUs take turns: one fails every time, and the other passes."""
     install("gfx90a", "gfx90a")
-    done = "while '{}\", \"state'.replace(' ', '') not in (HOME / 'run/journal.jsonl').read_text(): time.sleep(0.01)"
-    a = [done.format(f"test_b.py::test_{n - 1}") if n else "pass" for n in range(3)]
-    b = [done.format(f"test_a.py::test_{n}") for n in range(2)]
-    project.write(
-        "test_a.py", "".join(f"def test_{n}():\n    {w}\n    assert 0\n" for n, w in enumerate(a))
-    )
-    project.write("test_b.py", "".join(f"def test_{n}():\n    {w}\n" for n, w in enumerate(b)))
+    turns = """
+        @pytest.mark.parametrize("turn", {})
+        def test_takes(turn):
+            while (HOME / "run/journal.jsonl").read_text().count('"event":"result"') < turn:
+                time.sleep(0.01)
+            assert turn % 2
+    """
+    project.write("test_a.py", turns.format([0, 2, 4]))
+    project.write("test_b.py", turns.format([1, 3]))
     policy = project.policy("{ stop = { three = stop.adjacent(3) } }")
     project.run_once("test_a.py", "test_b.py", *brief, *policy, expect=5)
     assert [r["gpu"] for r in project.journal("result")] == ["0", "1", "0", "1", "0"]
     assert project.stop()["reason"].endswith("on GPU 0")
     replay = json.loads(project.outlast("policy", "replay", "run", *policy, "--json").stdout)
-    assert replay["stop"]["node"] == "test_a.py::test_2"
+    assert replay["stop"]["node"] == "test_a.py::test_takes[4]"
 
 
 def test_serial_files_and_tests_of_several_gpus_have_the_machine(project, install, brief):

@@ -48,7 +48,8 @@ end
 local function gpu_list(word)
   local seen, valid = {}, true
   for token in (word .. ","):gmatch "%s*([^,]-)%s*," do
-    valid = valid and not seen[token] and (token:find "^%d+$" or token:upper():find "^GPU%-%x+$")
+    local names_one = token:find "^%d+$" or token:upper():find "^GPU%-%x+$"
+    valid = valid and names_one ~= nil and not seen[token]
     seen[token] = true
   end
   return valid and word or nil, "indices or UUIDs with commas between, each once, such as 0,2"

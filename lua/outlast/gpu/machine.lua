@@ -1,6 +1,6 @@
 --- Settling the policy and the GPUs together. Each depends on the other: a policy is chosen by the
---- architecture and may ask for HIP's version, while it can itself turn GPUs off, hide some, or name
---- the interpreter whose HIP counts. So where there is a GPU the policies are loaded twice.
+--- architecture and may ask for HIP's version, while it can itself turn GPUs off, hide some, or
+--- name the interpreter whose HIP counts. So where there is a GPU the policies are loaded twice.
 local Errands = require "outlast.errands"
 local Examiner = require "outlast.gpu.examiner"
 local commands = require "outlast.gpu.commands"
@@ -100,9 +100,7 @@ local function take_inventory(request, applied)
       or nil
     found.absence = nil
   end
-  local cache = os.getenv "XDG_CACHE_HOME" or ""
-  cache = cache ~= "" and cache or (os.getenv "HOME" or "/nonexistent") .. "/.cache"
-  found.cache, found.libraries = paths.absolute(cache) .. "/outlast", {}
+  found.cache, found.libraries = paths.users "cache", {}
   found.directory = request.directory or system.directory()
   return found
 end

@@ -51,7 +51,7 @@ stages.all = {
   {
     name = "library",
     software = true,
-    advice = "Install ROCm, or name the tests' interpreter with --python or HIP with --hip-library.",
+    advice = "Install ROCm, or name the tests' Python with --python, or HIP with --hip-library.",
   },
   {
     name = "init",

@@ -86,8 +86,8 @@ end
 --- Says whether the stop has left the GPUs fit for a resume.
 ---@param launch outlast.Launch
 function gates.after_stop(launch)
-  local ward, found = launch.ward, launch.settings.machine
-  if not found.gpus[1] and not next(found.commands.cpu.checks) then
+  local ward = launch.ward
+  if not ward:can_check() then
     return
   end
   launch.progress:begin "checking health"

@@ -1,5 +1,5 @@
---- Loading a stack of policies: `default`, the architecture's, each that was asked for, and then the
---- flags. A policy comes after its parents.
+--- Loading a stack of policies: `default`, the architecture's, each that was asked for, and then
+--- the flags. A policy comes after its parents.
 local choice = require "outlast.choice"
 local failure = require "outlast.failure"
 local flags = require "outlast.policy.flags"

@@ -20,9 +20,7 @@ local LOAD_SECONDS = 5
 --- The folders of a site's own policies, the one with the last word last.
 ---@return string[]
 function source.search_path()
-  local config = os.getenv "XDG_CONFIG_HOME" or ""
-  config = config ~= "" and config or (os.getenv "HOME" or "/nonexistent") .. "/.config"
-  local folders = { "/etc/outlast/policies", paths.absolute(config) .. "/outlast/policies" }
+  local folders = { "/etc/outlast/policies", paths.users "config" .. "/policies" }
   for folder in (os.getenv "OUTLAST_POLICY_PATH" or ""):gmatch "[^:]+" do
     table.insert(folders, 3, paths.absolute(folder))
   end

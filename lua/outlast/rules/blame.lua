@@ -15,7 +15,7 @@ local MOST_EXCUSES = 2
 ---@field lost_others? boolean other GPUs were lost too, and no test has answered for them
 ---@field renumbered? boolean a GPU came or went, so its worker's pin may have been wrong
 ---@field reset_here? boolean the kernel logged a reset of its GPU
----@field cause_elsewhere? boolean another GPU was reset or lost, or another test answered for a reset
+---@field cause_elsewhere? boolean another GPU was reset or lost, or another test caused a reset
 ---@field fellow_victims? boolean another test hung or saw a reset too
 
 ---@param case outlast.Case

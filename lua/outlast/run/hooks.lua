@@ -29,11 +29,11 @@ return function(launch, listed)
   end
 
   function hooks.hear(attempt, circumstances)
-    triage:hear(attempt, circumstances)
+    launch.hearings:hear(attempt, circumstances)
   end
 
   function hooks.overhear(text, level)
-    return triage:overhear(text, level)
+    return launch.listener:overhear(text, level)
   end
 
   function hooks.returned(outcome)
@@ -70,7 +70,10 @@ return function(launch, listed)
     referee.standing.free_disk = file.free_bytes(launch.folder.path)
     referee:tick(system.now())
     stopping.act(launch)
-    triage:tick(activities[1] ~= nil)
+    launch.listener:tick(launch.errands)
+    if activities[1] then
+      triage:tick()
+    end
     progress:tick(activities, launch.supervisor:interruption() ~= nil)
   end
 

@@ -1,7 +1,9 @@
 --- One launch of a run: check health, recover, survey, collect, queue, test, and say how it went.
 --- A new run and a resume take the same steps. A new one just has less in its journal.
 local Errands = require "outlast.errands"
+local Hearings = require "outlast.health.hearings"
 local Holds = require "outlast.run.holds"
+local Listener = require "outlast.health.listener"
 local Progress = require "outlast.run.progress"
 local Referee = require "outlast.rules.referee"
 local Results = require "outlast.results"
@@ -39,6 +41,8 @@ local DISK_FULL = tables.set { "ENOSPC", "EDQUOT", "EFBIG" }
 ---@field errands outlast.Errands
 ---@field ward outlast.Ward
 ---@field triage outlast.Triage
+---@field hearings outlast.Hearings
+---@field listener outlast.Listener
 ---@field jobs integer
 ---@field referee outlast.Referee
 ---@field progress outlast.Progress
@@ -108,7 +112,7 @@ local function take_steps(self)
     gates.refuse(self, failed)
   end
   for node in pairs(suspects) do
-    self.triage.excuses[node] = 1
+    self.hearings.excuses[node] = 1
   end
   recover.rules(self)
   local found, selection = survey.take(self)
@@ -209,7 +213,8 @@ local function open(results, settings, record)
   }
   self.errands = Errands.new(self.supervisor)
   self.ward = Ward.new(self)
-  self.triage = Triage.new(self)
+  self.triage, self.hearings = Triage.new(self), Hearings.new(self)
+  self.listener = Listener.new(self.ward)
   guard.set_folder(self.folder.path)
   return self
 end

@@ -63,9 +63,9 @@ local version = require "outlast.version"
 ---@field machine outlast.Machine
 ---@field quarantine? outlast.QuarantineFile
 ---@field private flags outlast.Flags
----@field private python { asked: string, path: string }
+---@field package python { asked: string, path: string }
 ---@field private lists table<string, string[]> entries by file
----@field private previous? outlast.LaunchRecord
+---@field package previous? outlast.LaunchRecord
 local Settings = {}
 Settings.__index = Settings
 

@@ -14,13 +14,13 @@
 enum { MOST_QUEUES = 64, PACKET_BYTES = 64, SHORTEST_NAP = 20, LONGEST_NAP = 5000 };
 
 typedef struct Queue {
-    bool compute;
-    uint32_t gpu;
     char *ring;
     size_t size;
     _Atomic uint64_t *read, *write; /* in packets for compute, and in bytes for a copy engine */
-    atomic_bool stopping;
     pthread_t thread;
+    uint32_t gpu;
+    bool compute;
+    atomic_bool stopping;
 } Queue;
 
 static Queue queues[MOST_QUEUES];

@@ -1,0 +1,129 @@
+--- Hearing a doubted attempt: checking the GPUs, gathering the facts, and having them ruled on.
+local blame = require "outlast.rules.blame"
+local core = require "outlast.core.gpu"
+local tables = require "outlast.tables"
+
+--- An attempt that hung, or saw a reset.
+---@class outlast.Victim
+---@field began number
+---@field ended number
+---@field culprit? boolean it answered for a reset
+
+---@class outlast.Hearings
+---@field excuses table<string, integer?> by node
+---@field private launch outlast.Launch
+---@field private victims table<string, outlast.Victim?> by worker
+local Hearings = {}
+Hearings.__index = Hearings
+
+---@param launch outlast.Launch
+---@return outlast.Hearings
+function Hearings.new(launch)
+  return setmetatable({ launch = launch, excuses = {}, victims = {} }, Hearings)
+end
+
+--- Notes an attempt as soon as it ends, since it bears on others that are heard before it.
+---@param attempt outlast.Attempt
+function Hearings:note(attempt)
+  local hung = attempt.state == "timedout"
+  if attempt.gpu and (hung or self.launch.ward:trouble_of(attempt.signature) == "reset") then
+    self.victims[attempt.worker] = { began = attempt.time - attempt.duration, ended = attempt.time }
+  end
+end
+
+---@private
+---@param case outlast.Case
+---@param own outlast.Patient[]
+---@param began number
+function Hearings:add_losses(case, own, began)
+  local is_own = tables.set(own)
+  for _, patient in ipairs(self.launch.ward.patients) do
+    local lost = (patient.lost_at or 0) >= began
+    if is_own[patient] and (lost or patient.sick) then
+      case.lost, case.explained = true, case.explained or patient.answered
+    elseif lost then
+      case.cause_elsewhere, case.lost_others = true, case.lost_others or not patient.answered
+    end
+  end
+end
+
+---@private
+---@param case outlast.Case
+---@param own outlast.Patient[]
+---@param began number
+function Hearings:add_resets(case, own, began)
+  for pci, time in pairs(self.launch.listener.resets) do
+    local here = tables.any(own, function(patient)
+      return core.same_card(pci, patient.gpu.pci)
+    end)
+    case.reset_here = case.reset_here or here and time >= began
+    case.cause_elsewhere = case.cause_elsewhere or not here and time >= began
+  end
+end
+
+---@private
+---@param attempt outlast.Attempt
+---@param circumstances outlast.Circumstances
+---@return outlast.Case
+function Hearings:make_case(attempt, circumstances)
+  local ward, began = self.launch.ward, attempt.time - attempt.duration
+  local excuses = self.excuses[attempt.node] or 0
+  local case = tables.overlay(circumstances, { state = attempt.state, excuses = excuses })
+  if not attempt.gpu then
+    return case
+  end
+  case.kind, case.renumbered = ward:trouble_of(attempt.signature), ward.renumbered_at >= began
+  local own = ward:split(attempt.gpu)
+  self:add_losses(case, own, began)
+  self:add_resets(case, own, began)
+  for worker, victim in pairs(self.victims) do
+    if worker ~= attempt.worker and victim.ended >= began and victim.began <= attempt.time then
+      case.fellow_victims, case.cause_elsewhere = true, case.cause_elsewhere or victim.culprit
+    end
+  end
+  return case
+end
+
+---@private
+---@param attempt outlast.Attempt
+---@param circumstances outlast.Circumstances
+function Hearings:rule(attempt, circumstances)
+  local case = self:make_case(attempt, circumstances)
+  local ruling, victim = blame(case), self.victims[attempt.worker]
+  local stands = ruling == "stands" or ruling == "quarantine"
+  self.excuses[attempt.node] = not stands and case.excuses + 1 or self.excuses[attempt.node]
+  if victim then
+    victim.culprit = stands and (case.kind == "reset" or case.reset_here)
+  end
+  for _, patient in ipairs((self.launch.ward:split(attempt.gpu))) do
+    patient.answered = patient.answered or ruling == "quarantine"
+    patient.node = ruling == "quarantine" and attempt.node or nil
+  end
+  self.launch.supervisor:rule(attempt.worker, ruling)
+end
+
+--- The supervisor's hook.
+---@param attempt outlast.Attempt
+---@param circumstances outlast.Circumstances
+function Hearings:hear(attempt, circumstances)
+  local launch, ward = self.launch, self.launch.ward
+  local own, others = ward:split(attempt.gpu)
+  local depth, occasion = launch.triage:indication(attempt)
+  local kind = attempt.gpu and ward:trouble_of(attempt.signature)
+  for _, patient in ipairs(own) do
+    patient.node = attempt.node
+  end
+  if kind == "reset" then
+    launch.supervisor:recall() -- one that started meanwhile may have found no GPU
+  end
+  launch.errands:start(function()
+    ward:check_all(own, depth or "probe", occasion, attempt.node)
+    ward:check_all((kind == "reset" or kind == "absent") and others or {}, "probe", "other-gpu")
+    launch.errands:wait(function()
+      return ward.inquiries == 0
+    end)
+    self:rule(attempt, circumstances)
+  end)
+end
+
+return Hearings

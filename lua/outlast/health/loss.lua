@@ -1,0 +1,132 @@
+--- What follows when a GPU is found sick or wedged: it is taken out of use, the evidence is saved,
+--- the others are checked, and then it is recovered or, with none left, the run stops.
+local environment = require "outlast.run.environment"
+local lines = require "outlast.report.lines"
+local stopping = require "outlast.run.stopping"
+local system = require "outlast.core.system"
+local tables = require "outlast.tables"
+
+local EVIDENCE_SECONDS = 60
+
+---@class outlast.Loss
+---@field reason "wedge"|"health"
+---@field message string
+---@field keeper? integer of whatever outlived SIGKILL
+
+---@param launch outlast.Launch
+---@param event table a `lost` or `recovery` record
+local function announce(launch, event)
+  launch:append(event)
+  launch.progress:say(lines.gpu_event(event, launch.folder.name))
+end
+
+---@param launch outlast.Launch
+---@param folder string within the run folder
+---@param keeper? integer
+local function save_evidence(launch, folder, keeper)
+  local outcome = launch.errands:run {
+    command = { system.itself, "--evidence", launch.folder:file(folder), tostring(keeper or 0) },
+    environment = environment.listed(system.environment(), "/"),
+    directory = "/",
+    timeout = EVIDENCE_SECONDS,
+    essential = true,
+  }
+  local mishap = launch.errands.mishap(outcome, EVIDENCE_SECONDS)
+  if mishap then
+    launch.progress:say("the evidence is incomplete: saving it " .. mishap, { outcome.output })
+  end
+end
+
+--- Runs the recovery command, and returns whether the GPU is then healthy.
+---@param launch outlast.Launch
+---@param patient outlast.Patient
+---@param command string[]
+---@return boolean?
+local function reset(launch, patient, command)
+  local ward, timeout = launch.ward, launch.policy.timeouts.recover
+  local outcome, mishap = ward.examiner:run { command = command, timeout = timeout, alone = true }
+  local diagnosis = ward:examine(patient, "checks")
+  ward:record(diagnosis, "recovery")
+  if diagnosis.healthy ~= nil then
+    announce(launch, {
+      event = "recovery",
+      gpu = patient.name,
+      healthy = diagnosis.healthy,
+      message = mishap and "its recovery command " .. mishap,
+      printed = outcome.output ~= "" and outcome.output or nil,
+    })
+  end
+  return diagnosis.healthy
+end
+
+--- A reset reaches every GPU, so tests and checks that are in progress on any of them end first.
+---@param launch outlast.Launch
+---@param patient outlast.Patient
+local function recover(launch, patient)
+  local ward = launch.ward
+  local command = launch.settings.machine.commands[patient.gpu or "cpu"].recover
+  local allowed = patient.recoveries < launch.policy.health.recoveries
+  if not command or not allowed or launch:is_cut_short() then
+    return
+  end
+  launch.progress:say(("recovering GPU %s, once no test is in progress"):format(patient.name))
+  patient.recoveries, ward.recovering = patient.recoveries + 1, ward.recovering + 1
+  ward:update()
+  launch.supervisor:recall()
+  launch.errands:wait(function()
+    return not ward:any "checking"
+  end)
+  patient.checking = true
+  patient.sick = not reset(launch, patient, command)
+  patient.checking, ward.recovering = false, ward.recovering - 1
+  ward:check_all(select(2, ward:split(patient.name)), "probe", "recovery")
+  ward:update()
+end
+
+---@param launch outlast.Launch
+---@param loss outlast.Loss
+---@param node? string
+local function stop_if_none_left(launch, loss, node)
+  local ward = launch.ward
+  local any_left = tables.any(ward.patients, function(patient)
+    return not patient.sick
+  end)
+  if any_left or ward.recovering > 0 or ward.inquiries > 0 then
+    return
+  end
+  local on_gpu = ward.patients[1].gpu
+  stopping.stop(launch, {
+    rule = loss.reason == "health" and on_gpu and "no-gpu-left" or loss.reason,
+    action = "stop",
+    reason = on_gpu and loss.message .. "; no GPU is left" or loss.message,
+    node = node,
+  })
+end
+
+---@param launch outlast.Launch
+---@param patients outlast.Patient[]
+---@param loss outlast.Loss
+return function(launch, patients, loss)
+  local ward, newly = launch.ward, {}
+  ward.losses, ward.inquiries = ward.losses + 1, ward.inquiries + 1
+  local evidence = ("evidence/%d.%d"):format(launch.record.number, ward.losses)
+  local lost = { event = "lost", reason = loss.reason, message = loss.message, evidence = evidence }
+  for _, patient in ipairs(patients) do
+    if not patient.sick then
+      patient.sick, patient.lost_at, patient.answered = true, system.now(), false
+      newly[#newly + 1] = patient
+    end
+    announce(launch, tables.overlay(lost, { gpu = patient.name }))
+  end
+  ward:update()
+
+  launch.errands:start(function()
+    save_evidence(launch, evidence, loss.keeper)
+    ward:check_all(newly[1] and ward.patients or {}, "probe", "other-gpu")
+    ward.inquiries = ward.inquiries - 1
+    for _, patient in ipairs(newly) do
+      recover(launch, patient)
+    end
+    stop_if_none_left(launch, loss, patients[1].node)
+  end)
+end
