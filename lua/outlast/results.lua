@@ -168,7 +168,7 @@ function Results:collections()
     if event.event == "survey" and event.changes then
       collections = {}
     elseif event.event == "collected" then
-      collections[event.suite] = event
+      collections[event.suite] = not event.doubted and event or nil
     end
   end
   return collections

@@ -88,12 +88,14 @@ end
 ---@param value any
 ---@return boolean
 function tables.is_words(value)
-  for key, word in pairs(type(value) == "table" and value or {}) do
-    if math.type(key) ~= "integer" or key > #value or type(word) ~= "string" or word:find "\0" then
+  local count = 0
+  for _ in pairs(type(value) == "table" and value or {}) do
+    count = count + 1
+    if type(value[count]) ~= "string" or value[count]:find "\0" then
       return false
     end
   end
-  return type(value) == "table" and #value > 0
+  return count > 0
 end
 
 --- A value that may be given alone or as a list, as a list.

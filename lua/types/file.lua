@@ -37,6 +37,10 @@ function file.real_path(path) end
 function file.is_executable(path) end
 
 ---@param path string
+---@return boolean
+function file.is_writable(path) end
+
+---@param path string
 ---@return string[] names
 function file.list(path) end
 

@@ -39,8 +39,11 @@ local supervisor = {}
 ---@field report string
 
 ---@class outlast.Circumstances
+---@field born number
+---@field began number
 ---@field wedged boolean
 ---@field stuck_before boolean
+---@field stuck_too boolean
 ---@field shared boolean
 ---@field crowded boolean
 
@@ -55,13 +58,14 @@ local supervisor = {}
 ---@field suite? string
 ---@field node? string
 ---@field gpu? string
+---@field starting boolean
 ---@field doing string
 ---@field seconds number
 
 --- Where there are only errands, only the last three are called.
 ---@class outlast.Hooks
 ---@field classify? fun(failure: outlast.Attempt, output: string): string?, string, string?, string?
----@field doubt? fun(record: table): boolean
+---@field doubt? fun(record: table, circumstances: outlast.Circumstances): boolean
 ---@field hear? fun(attempt: outlast.Attempt, circumstances: outlast.Circumstances)
 ---@field decide? fun(attempt: outlast.Attempt): boolean, boolean retry, keep the worker
 ---@field recorded? fun(record: table)

@@ -76,6 +76,12 @@ static int is_executable(lua_State *L)
     return 1;
 }
 
+static int is_writable(lua_State *L)
+{
+    lua_pushboolean(L, access(luaL_checkstring(L, 1), W_OK) == 0);
+    return 1;
+}
+
 static int close_folder(lua_State *L)
 {
     DIR **folder = lua_touserdata(L, 1);
@@ -153,13 +159,21 @@ static int is_locked(lua_State *L)
 int bind_open_file(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"read", read_file},      {"write", write_file},
-        {"append", append},       {"make_folder", make_folder},
-        {"remove", remove_path},  {"kind", kind},
-        {"real_path", real_path}, {"is_executable", is_executable},
-        {"list", list},           {"free_bytes", free_bytes},
-        {"mount", mount},         {"lock", lock},
-        {"is_locked", is_locked}, {NULL, NULL},
+        {"read", read_file},
+        {"write", write_file},
+        {"append", append},
+        {"make_folder", make_folder},
+        {"remove", remove_path},
+        {"kind", kind},
+        {"real_path", real_path},
+        {"is_executable", is_executable},
+        {"is_writable", is_writable},
+        {"list", list},
+        {"free_bytes", free_bytes},
+        {"mount", mount},
+        {"lock", lock},
+        {"is_locked", is_locked},
+        {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

@@ -39,11 +39,24 @@ static void classify(void *context, Record *failure, const Buffer *output)
     failure->signature = pop_text(L, &lua->signature);
 }
 
-static bool doubt(void *context, const Record *record)
+static void push_circumstances(lua_State *L, Circumstances circumstances)
+{
+    lua_createtable(L, 0, 8);
+    bind_set_number(L, "born", circumstances.born);
+    bind_set_number(L, "began", circumstances.began);
+    bind_set_flag(L, "wedged", circumstances.wedged);
+    bind_set_flag(L, "stuck_before", circumstances.stuck_before);
+    bind_set_flag(L, "stuck_too", circumstances.stuck_too);
+    bind_set_flag(L, "shared", circumstances.shared);
+    bind_set_flag(L, "crowded", circumstances.crowded);
+}
+
+static bool doubt(void *context, const Record *record, Circumstances circumstances)
 {
     lua_State *L = begin_call(context, "doubt");
     bind_push_record(L, record);
-    if (!finish_call(context, 1, 1))
+    push_circumstances(L, circumstances);
+    if (!finish_call(context, 2, 1))
         return false;
     bool doubted = lua_toboolean(L, -1);
     lua_pop(L, 1);
@@ -54,11 +67,7 @@ static void hear(void *context, const Record *attempt, Circumstances circumstanc
 {
     lua_State *L = begin_call(context, "hear");
     bind_push_record(L, attempt);
-    lua_newtable(L);
-    bind_set_flag(L, "wedged", circumstances.wedged);
-    bind_set_flag(L, "stuck_before", circumstances.stuck_before);
-    bind_set_flag(L, "shared", circumstances.shared);
-    bind_set_flag(L, "crowded", circumstances.crowded);
+    push_circumstances(L, circumstances);
     finish_call(context, 2, 0);
 }
 
@@ -125,6 +134,7 @@ static void tick(void *context, const Activity *activities)
         bind_set_text(L, "node", activities[i].node);
         bind_set_text(L, "gpu", activities[i].gpu);
         bind_set_text(L, "doing", activities[i].doing);
+        bind_set_flag(L, "starting", activities[i].starting);
         bind_set_number(L, "seconds", activities[i].seconds);
         bind_append(L);
     }

@@ -26,7 +26,7 @@ def _has_opened_kfd() -> bool:
 
 
 def _loaded_hip() -> Any:
-    """The copy of HIP that this process has loaded, or None."""
+    """The copy of HIP that this process has loaded, or None if that is none or sees no GPU."""
     import ctypes
 
     with _open("/proc/self/maps", "rb") as maps:
@@ -34,8 +34,15 @@ def _loaded_hip() -> Any:
             if b"/libamdhip64.so" in line and not line.endswith(b"(deleted)\n"):
                 hip = ctypes.CDLL(os.fsdecode(line[line.index(b"/") : -1]))
                 hip.hipGetErrorName.restype = hip.hipGetErrorString.restype = ctypes.c_char_p
-                return hip
+                status = hip.hipGetDeviceCount(ctypes.byref(ctypes.c_int()))
+                return None if status == NO_DEVICE else hip
     return None
+
+
+def _torch_functions() -> tuple[Any, Any] | None:
+    cuda: Any = getattr(sys.modules.get("torch"), "cuda", None)
+    has_both = hasattr(cuda, "is_initialized") and hasattr(cuda, "synchronize")
+    return (cuda.is_initialized, cuda.synchronize) if has_both else None
 
 
 class Device:
@@ -43,22 +50,25 @@ class Device:
 
     def __init__(self, is_amd: bool) -> None:
         self._is_amd = is_amd
+        self._torch: tuple[Any, Any] | None = None
         self._hip: Any = None
+
+    def prepare(self) -> None:
+        """Between tests: takes hold of PyTorch's functions before a test can patch them."""
+        self._torch = self._torch or _torch_functions()
 
     def synchronise(self) -> None:
         """Raises the device's error, if it has one."""
-        torch = sys.modules.get("torch")
-        cuda: Any = getattr(torch, "cuda", None)
-        # `is True`, since a suite may have put a mock in PyTorch's place.
-        if hasattr(cuda, "is_initialized") and cuda.is_initialized() is True:
-            cuda.synchronize()
-        elif self._is_amd and not getattr(getattr(torch, "version", None), "hip", None):
+        is_initialized, synchronize = self._torch or _torch_functions() or (bool, None)
+        if synchronize and is_initialized() is True:  # and not a mock, in PyTorch's place
+            synchronize()
+        elif self._is_amd and not getattr(sys.modules.get("torch.version"), "hip", None):
             self._synchronise_hip()
 
     def _synchronise_hip(self) -> None:
         if not self._hip and _has_opened_kfd():
             self._hip = _loaded_hip()
         status = self._hip.hipDeviceSynchronize() if self._hip else 0
-        if status not in (0, NO_DEVICE):
+        if status != 0:
             text, name = self._hip.hipGetErrorString(status), self._hip.hipGetErrorName(status)
             raise RuntimeError(f"HIP error: {text.decode()} ({name.decode()})")

@@ -115,6 +115,7 @@ class Runner(Plugin):
     def _run(self, items: list[pytest.Item], successor: pytest.Item | None) -> None:
         self._outcome = {"state": "error", "message": "pytest reported no outcome"}
         self._failures = 0
+        self._device.prepare()
         spent = False
         try:
             for item, following in zip(items, [*items[1:], successor]):

@@ -12,16 +12,30 @@ static bool share_a_device(const Worker *one, const Worker *other)
     return false;
 }
 
-/* Company is noted on both sides, since the other test may well end after this one is settled. */
-static void note_company(Worker *worker, Worker *other)
+/* A test that is being heard has ended, but what it did to the GPUs is not known yet. */
+void hearing_note_company(Worker *worker)
 {
-    Circumstances *sides[] = {
-        &worker->hearing->circumstances,
-        other->hearing ? &other->hearing->circumstances : &other->span.circumstances,
-    };
-    for (size_t i = 0; i < COUNT_OF(sides); i++) {
-        sides[i]->crowded = true;
-        sides[i]->shared = sides[i]->shared || share_a_device(worker, other);
+    const Run *run = worker->run;
+    for (size_t i = 0; i < arrlenu(run->workers); i++) {
+        Worker *other = run->workers[i];
+        if (other == worker || (other->state != WORKER_TESTING && !other->hearing))
+            continue;
+        bool shared = share_a_device(worker, other);
+        worker->span.circumstances.crowded = other->span.circumstances.crowded = true;
+        worker->span.circumstances.shared |= shared;
+        other->span.circumstances.shared |= shared;
+    }
+}
+
+/* Once one test has wedged a GPU, its neighbours stick too, and none can say who was first. */
+static void note_stuck_neighbours(Worker *worker)
+{
+    const Run *run = worker->run;
+    for (size_t i = 0; i < arrlenu(run->workers); i++) {
+        Worker *other = run->workers[i];
+        if (other != worker && other->state == WORKER_TESTING && arrlenu(other->stuck) > 0 &&
+            share_a_device(worker, other))
+            worker->hearing->circumstances.stuck_too = other->span.circumstances.stuck_too = true;
     }
 }
 
@@ -40,12 +54,8 @@ void hearing_open(Worker *worker, const Record *attempt)
     hearing->capture = worker->span.capture;
     worker->span.capture = (Capture){.limits = hearing->capture.limits};
     hearing->circumstances = worker->span.circumstances;
-    const Run *run = worker->run;
-    for (size_t i = 0; i < arrlenu(run->workers); i++) {
-        Worker *other = run->workers[i];
-        if (other != worker && (other->state == WORKER_TESTING || other->hearing))
-            note_company(worker, other);
-    }
+    if (worker->gpu)
+        note_stuck_neighbours(worker);
 }
 
 /* The attempt as things now stand, with its output saved. */
@@ -85,8 +95,8 @@ static void excuse(Worker *worker, const Record *attempt, Ruling ruling)
     abandon.state = STATE_NONE;
     abandon.number = 0;
     abandon.known = abandon.link = NULL;
-    abandon.reason = "bystander";
-    abandon.suspect = ruling != RULING_AGAIN;
+    abandon.reason = ruling == RULING_NONE ? "interrupted" : "bystander";
+    abandon.suspect = ruling >= RULING_ALONE;
     run_announce(worker->run, &abandon);
     if (!abandon.suspect)
         return;
@@ -108,7 +118,7 @@ void hearing_close(Worker *worker)
 {
     const Hearing *hearing = worker->hearing;
     Record attempt = describe(worker);
-    if (hearing->ruling >= RULING_AGAIN) {
+    if (hearing->ruling >= RULING_AGAIN || (hearing->ruling == RULING_NONE && !hearing->wedge)) {
         excuse(worker, &attempt, hearing->ruling);
         return;
     }

@@ -15,13 +15,16 @@ struct Hearing {
     Ruling ruling;
 };
 
+/* The worker has been granted a test: notes who else is at one, on both sides. */
+void hearing_note_company(Worker *worker);
+
 /* Takes a copy of the attempt, and the capture of the worker's span. */
 void hearing_open(Worker *worker, const Record *attempt);
 
 /* The worker is gone: puts the case to the hooks. */
 void hearing_begin(Worker *worker);
 
-/* Journals what the ruling makes of the attempt. With none, it stands. */
+/* Journals what the ruling makes of the attempt. */
 void hearing_close(Worker *worker);
 
 void hearing_free(Hearing *hearing);

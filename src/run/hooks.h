@@ -13,16 +13,18 @@ typedef struct Decision {
     bool keep_worker;
 } Decision;
 
-/* What bears on whether a doubted attempt's test is to blame. */
+/* What bears on whether an attempt's test is to blame. */
 typedef struct Circumstances {
-    bool wedged;       /* something of its worker outlived SIGKILL */
-    bool stuck_before; /* but that was stuck before the test began */
-    bool shared;       /* another test was in progress on its GPU */
-    bool crowded;      /* another was in progress on any */
+    double born, began; /* when its worker started, and when it did, since the epoch */
+    bool wedged;        /* something of its worker outlived SIGKILL */
+    bool stuck_before;  /* but that was stuck before the test began */
+    bool stuck_too;     /* another test on its GPU had a thread stuck as well */
+    bool shared;        /* another test was in progress on its GPU at some time */
+    bool crowded;       /* another was, on any GPU */
 } Circumstances;
 
 typedef enum Ruling {
-    RULING_NONE,
+    RULING_NONE, /* it does not count, unless it wedged: the check was interrupted */
     RULING_STANDS,
     RULING_QUARANTINE, /* it stands, and gets no retry */
     RULING_AGAIN,      /* it does not count: the test was a bystander */
@@ -48,6 +50,7 @@ typedef struct Activity {
     const char *node; /* NULL between tests */
     const char *gpu;
     const char *doing;
+    bool starting;
     double seconds;
 } Activity;
 
@@ -58,9 +61,9 @@ typedef struct Hooks {
      * call. */
     void (*classify)(void *context, Record *failure, const Buffer *output);
 
-    /* Sees every attempt as it ends, and every collection that falls short. Returns whether a sick
+    /* Sees every attempt as it ends, and on a GPU every collection. Returns whether a sick
      * device may be behind it. If so, the collection is made again, and the attempt is heard. */
-    bool (*doubt)(void *context, const Record *record);
+    bool (*doubt)(void *context, const Record *record, Circumstances circumstances);
 
     /* A doubted attempt's worker is gone. The attempt stays open, and its devices closed, until
      * supervisor_rule is called or no errand is left. */

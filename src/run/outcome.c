@@ -54,10 +54,10 @@ static void classify(Worker *worker, Record *failure)
 static bool is_doubted(const Worker *worker, const Record *record)
 {
     const Hooks *hooks = &worker->run->hooks;
-    return hooks->doubt(hooks->context, record);
+    return hooks->doubt(hooks->context, record, worker->span.circumstances);
 }
 
-bool outcome_is_collection_doubted(Worker *worker, const Record *collected)
+bool outcome_is_collection_doubted(Worker *worker, const Record *collected, bool falls_short)
 {
     Record listing = {
         .event = "collected",
@@ -65,6 +65,7 @@ bool outcome_is_collection_doubted(Worker *worker, const Record *collected)
         .message = collected->message,
         .suite = worker->batch->recipe->suite,
         .gpu = worker->gpu,
+        .suspect = falls_short,
     };
     if (!listing.gpu || !listing.suite)
         return false;
@@ -155,6 +156,7 @@ static void record_stuck(Worker *worker, const char *reason, const Buffer *messa
         .event = "incident",
         .time = clock_wall(),
         .reason = reason,
+        .phase = worker->state == WORKER_STARTING ? "start" : NULL,
         .message = message->data,
         .suite = worker->batch->recipe->suite,
         .worker = worker->name,

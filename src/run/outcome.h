@@ -6,9 +6,9 @@
 
 #include "run/worker.h"
 
-/* The worker collected nothing, or not all of its batch. Returns whether the hooks doubt its GPU.
- */
-bool outcome_is_collection_doubted(Worker *worker, const Record *collected);
+/* Whether the hooks doubt that the worker had its GPU as it collected. It `falls_short` if it found
+ * nothing, or not all of its batch. */
+bool outcome_is_collection_doubted(Worker *worker, const Record *collected, bool falls_short);
 
 /* The agent of a listing batch said what it collected. That batch is then done. */
 void outcome_listed(Worker *worker, const Record *collected);

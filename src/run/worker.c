@@ -33,6 +33,7 @@ static void enter(Worker *worker, WorkerState state, double timeout)
         .began = run->now,
         .deadline = run->now + timeout,
         .capture.limits = run->settings.output,
+        .circumstances = {.born = worker->born, .began = clock_wall()},
     };
     snprintf(worker->span.output, sizeof worker->span.output, "output/%s-%ld.log", worker->name,
              worker->spans++);
@@ -127,6 +128,7 @@ static void grant(Worker *worker)
     Run *run = worker->run;
     const Task *task = batch_current(worker->batch);
     enter(worker, WORKER_TESTING, fmin(run->settings.timeouts.test, file_time_left(worker)));
+    hearing_note_company(worker);
     Record start = {
         .event = "start",
         .node = task->node,
@@ -174,7 +176,7 @@ static void on_collected(Worker *worker, const Record *collected)
     worker->excused = collected->state == STATE_ERROR;
     bool falls_short =
         batch_locate(worker->batch, collected->nodes) > 0 || arrlenu(collected->nodes) == 0;
-    if (falls_short && outcome_is_collection_doubted(worker, collected)) {
+    if (outcome_is_collection_doubted(worker, collected, falls_short)) {
         worker->excused = true;
         retire(worker);
     } else if (worker->batch->listing) {
@@ -388,6 +390,7 @@ bool worker_start(Run *run, Batch *batch, Device **devices, bool crowded)
     Worker *worker = memory_zeroed(sizeof *worker);
     worker->run = run;
     worker->batch = batch;
+    worker->born = clock_wall();
     worker->devices = devices;
     worker->gpu = device_names(devices);
     batch->home = batch->gpus == 1 ? devices[0] : NULL;
@@ -424,6 +427,7 @@ Activity worker_activity(const Worker *worker)
         .suite = worker->batch->recipe->suite,
         .node = worker->state == WORKER_TESTING ? batch_current(worker->batch)->node : NULL,
         .gpu = worker->gpu,
+        .starting = worker->state == WORKER_STARTING,
         .doing = worker->ending == ENDING_NONE ? states[worker->state].doing : "ending",
         .seconds = worker->run->now - worker->span.began,
     };

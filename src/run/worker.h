@@ -72,6 +72,7 @@ struct Worker {
 
     long spans;
     long attempts; /* completed */
+    double born;   /* since the epoch */
     double startup_seconds, first_test_began, longest_attempt;
 };
 

@@ -14,6 +14,7 @@ CHECK = "{ health = { checks = { mine = { 'sh', '-c', 'echo $$ >> checked.notes;
 def test_with_no_gpu_the_probe_says_so_and_a_run_says_it_once(project):
     verdict = json.loads(project.outlast("probe", "--json", expect=3).stdout)
     assert (verdict["healthy"], verdict["stage"]) == (False, "device")
+    assert "/nope" in project.outlast("probe", "--python", "/nope", expect=2).stderr
     project.write_cases("test_a.py", "pass")
     for flags in ["--gpus", "0"], ["--num-gpus", "1"]:
         assert "/dev/kfd" in project.run("test_a.py", *flags, expect=3).stderr
@@ -51,6 +52,7 @@ def test_a_policys_checks_run_without_a_gpu(project):
             "checks = { a = function(gpu) return { gpu.pci } end }",
             "health.checks.a is broken: policy.lua:1",
         ),
+        ("checks = { a = function() return { 'a', nil, 'b' } end }", "must return a command"),
         ("waive = { compiler = 'new' }", "did you mean 'compile'?"),
     ],
 )
@@ -81,7 +83,8 @@ def test_a_sticky_error_is_charged_to_the_test_that_left_it(project):
         def poison(): cuda.initialised = cuda.error = True
         @pytest.fixture
         def late(): yield; poison()
-        def test_leaves_the_device_alone(): cuda.error = True
+        def test_only_pretends_to_use_it(monkeypatch):
+            monkeypatch.setattr(cuda, "is_initialized", lambda: True)
         def test_passes_but_poisons(): poison()
         def test_fails_and_poisons(): poison(); assert 0
         @pytest.mark.xfail

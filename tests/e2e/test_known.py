@@ -68,6 +68,7 @@ def test_the_shipped_known_issues_fit_their_failures(project, architecture):
         ("known = { a = { link = 'x' } }", "needs a `reason`"),
         ("known = { a = { reason = 'x', signatur = 'y' } }", "did you mean 'signature'?"),
         ("known = { a = { reason = 'x', signature = 'gpu-hung' } }", "did you mean 'gpu-hang'?"),
+        ("serial = { './a.py' }", "is not a valid name"),
         ("multi_gpu = { a = 0 }", 'a number of GPUs from 1, or "all"'),
         ("signatures = { a = { 'x', gpu = true } }", '"fault", "reset" or "absent"'),
     ],
@@ -85,7 +86,10 @@ def test_a_name_stands_for_each_file_on_the_search_path(project):
     default = project.write("config/outlast/policies/default.lua", "return { start_attempts = 9 }")
     project.env["OUTLAST_POLICY_PATH"] = "first::absent:second"
     checked = project.outlast("policy", "check", "team").stdout
-    assert checked == f"ok: default, then {default}, then {second}, then {first}\n"
+    assert checked.splitlines() == [
+        "OUTLAST_POLICY_PATH names absent, which is not a folder",
+        f"ok: default, then {default}, then {second}, then {first}",
+    ]
     assert f"The first. ({first})" in project.outlast("policy", "list").stdout
     assert "did you mean 'team'?" in project.outlast("policy", "check", "teem", expect=2).stderr
 
@@ -97,3 +101,34 @@ def test_a_list_of_serial_files_replaces_and_a_table_merges(project):
         assert [
             line[8] for line in shown.stdout.splitlines() if line.startswith("serial")
         ] == expected
+
+
+def test_a_target_that_looks_like_a_slip_is_pointed_out(project):
+    project.write_cases("d/test_a.py", "pass")
+    project.write("pytest.ini", "")
+    policy = project.policy(
+        """{ serial = { 'd/test_b.py', 'elsewhere/test_b.py', 'd/test_a.py::test_0' },
+             known = { ['d/test_a.py::test_1'] = 'why' } }"""
+    )
+    project.run("d", *policy)
+    unmatched = [entry["ids"] for entry in project.report()["unmatched"]]
+    assert unmatched == [["d/test_a.py::test_1"], ["d/test_b.py"]]
+
+
+def test_a_policys_exclusion_holds_where_the_root_is_below_the_checkout(project):
+    project.write_cases("test/inductor/test_a.py", "assert 0", "pass")
+    project.write("test/pytest.ini", "")
+    project.run(
+        "test", *project.policy("{ exclude = { ['test/inductor/test_a.py::test_0'] = 'x' } }")
+    )
+    assert project.verdicts()["inductor/test_a.py::test_0"] == "excluded"
+
+
+def test_a_resume_says_which_policy_files_are_newer_than_its_own(project):
+    project.write_cases("test_a.py", "pass")
+    assert "newer" not in project.run("test_a.py", *project.policy("{}")).stderr
+    project.policy("{ jobs = 2 }")
+    site = project.write("config/outlast/policies/default.lua", "return {}")
+    said = project.resume().stderr
+    assert f"--policy {site}" in said and f"--policy {project.path}/policy.lua" in said
+    assert "newer" not in project.resume("--policy", site, "--policy", "policy.lua").stderr

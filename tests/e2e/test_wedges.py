@@ -61,10 +61,13 @@ def test_a_wedge_that_an_earlier_test_left_is_not_blamed_on_a_later_one(project,
     assert [incident["reason"] for incident in project.journal("incident")] == ["wedge"]
 
 
-def test_a_wedge_on_import_is_an_incident_and_stops_the_run(project, wedge):
+def test_a_wedge_on_import_stops_the_run_and_the_second_defers_the_file(project, wedge):
     project.write("test_a.py", wedge.code)
     project.run("test_a.py", *wedge.policy, expect=5)
     assert project.stop()["rule"] == "wedge" and project.states() == ["pending"]
+    project.resume(expect=5)
+    project.resume(expect=1)
+    assert project.states() == ["deferred"]
 
 
 def test_an_interruption_does_not_excuse_a_wedge(project, wedge):
@@ -117,6 +120,9 @@ def test_a_quarantine_holds_until_it_is_lifted_and_is_shared(project, wedge):
     held, _ = project.results("other").values()
     assert held["reason"] == "quarantined" and "it wedged" in held["message"]
     assert len(project.notes("ran")) == 1
+    listed = project.run("test_a.py", *policy, "--out", "listed", "--collect-only").stdout
+    assert listed == "test_a.py::test_1\n"
+    assert project.show("test_a.py::test_0").count("=== attempt") == 1
 
     project.resume("--include-excluded", expect=1)
     assert project.states() == ["passed", "passed"] and project.report()["quarantined"] == []
@@ -128,3 +134,10 @@ def test_a_quarantine_file_that_lines_cannot_be_added_to_is_refused(project, tex
     (project.path / "held.txt").write_bytes(text)
     said = project.run("test_a.py", *project.policy("{ quarantine = 'held.txt' }"), expect=2).stderr
     assert "policy.lua:1" in said and "outlast adds to it" in said
+
+
+def test_one_that_cannot_be_written_is_pointed_out_at_the_start(project):
+    project.write_cases("test_a.py", "pass")
+    project.env["HOME"] = str(project.path / "test_a.py")
+    said = project.run("test_a.py", *project.policy("{ quarantine = '~/held.txt' }")).stderr
+    assert f"{project.path}/test_a.py/held.txt cannot be written" in said

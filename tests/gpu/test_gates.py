@@ -12,15 +12,18 @@ COUNTED = "{ health = { checks = { mine = { 'sh', '-c', 'echo $$ >> checked.note
 
 
 def occasions(project):
-    return [record["occasion"] for record in project.journal("health")]
+    """Less the probes that always follow collection and the last test."""
+    checks = [record["occasion"] for record in project.journal("health")]
+    return [occasion for occasion in checks if occasion not in ("collection", "end")]
 
 
-def test_a_calm_run_is_checked_once_and_says_what_it_runs_on(project, install):
+def test_a_calm_run_is_checked_only_between_its_steps_and_says_what_it_runs_on(project, install):
     rig = install("gfx90a")
     project.write_cases("test_a.py", "compute.launch()", "pass")
     said = project.run("test_a.py", *project.policy(COUNTED)).stderr
     assert "using 1 gfx90a GPU (0) with HIP 5.2.21153, under policy gfx90a" in said
-    assert occasions(project) == ["start"] and len(project.notes("checked")) == 1
+    assert [r["occasion"] for r in project.journal("health")] == ["start", "collection", "end"]
+    assert len(project.notes("checked")) == 1
     assert [result["gpu"] for result in project.results().values()] == ["0", "0"]
     assert project.report()["gpus"][0]["pci"] == rig.pci(0)
 
@@ -81,7 +84,7 @@ def test_the_check_fits_the_failure(project, install, body, occasion, checks):
     assert len(project.notes("checked")) == 1 + checks
     assert project.states() == ["timedout" if occasion == "timeout" else "failed", "passed"]
     order = [r["event"] for r in project.journal() if r["event"] in ("start", "health")]
-    assert order[-1] == "start" and project.journal("incident") == []
+    assert order[-2:] == ["start", "health"] and project.journal("incident") == []
 
 
 def test_a_stop_and_its_resume_are_both_checked(project, install):
@@ -127,6 +130,7 @@ def test_so_is_a_sticky_error_and_no_device_is_initialised_to_look_for_one(proje
         static int error;
         void poison(void) { error = 700; }
         int hipDeviceSynchronize(void) { return error; }
+        int hipGetDeviceCount(int *) { return error; }
         const char *hipGetErrorName(int) { return "hipErrorIllegalAddress"; }
         const char *hipGetErrorString(int) { return "an illegal memory access was encountered"; }
         """,
@@ -139,6 +143,34 @@ def test_so_is_a_sticky_error_and_no_device_is_initialised_to_look_for_one(proje
     project.run_once("test_a.py", *brief, expect=1)
     assert project.states() == ["failed", "passed", "passed"]
     assert project.results()["test_a.py::test_0"]["signature"] == "memory-fault"
+
+
+def test_a_test_may_hide_the_gpu_from_itself(project, install, brief):
+    install("gfx90a")
+    hide = "os.environ['ROCR_VISIBLE_DEVICES'] = ''; assert not compute.visible()"
+    project.write_cases("test_a.py", hide)
+    project.run_once("test_a.py", *brief)
+
+
+def test_a_gpu_that_went_bad_in_silence_is_found_at_the_end(project, install):
+    install("gfx90a")
+    project.write_cases("test_a.py", "rig.behave(0, 'wrong atomics')", "assert 0")
+    said = project.run_once("test_a.py", expect=1).stderr
+    assert "GPU 0 failed at atomics" in said and "had failed on it: test_a.py::test_1" in said
+    assert project.status()["state"] == "finished"
+
+
+def test_a_test_left_open_on_a_gpu_that_has_vanished_is_quarantined(project, install, brief):
+    rig = install("gfx90a", "gfx90a")
+    project.write_cases("test_a.py", "note('in') > 1 or time.sleep(600)")
+    runner = project.start_run("test_a.py", *brief)
+    project.await_note("in")
+    runner.kill()
+    runner.wait()
+    rig.vanish(0)
+    assert f"no longer using the GPU at {rig.pci(0)}" in project.resume(expect=1).stderr
+    assert project.states() == ["host-lost"]
+    assert f"lists a GPU at {rig.pci(0)}" in project.outlast("probe", *brief).stdout
 
 
 def test_kernel_lines_join_the_attempt_during_which_they_came(project, install, brief):
@@ -179,7 +211,7 @@ def test_a_kernel_that_never_stops_complaining_does_not_stop_the_tests(project, 
     nagging = "{ 'sh', '-c', 'echo \"3,1,1,-;MES ring buffer is full.\" >> $MOCK_GPU/dev/kmsg' }"
     policy = project.policy(f"{{ health = {{ checks = {{ nagging = {nagging} }} }} }}")
     project.run("test_a.py", "--batch-mode", "test", *brief, *policy)
-    assert occasions(project) == ["start", "kernel-log"]
+    assert set(occasions(project)) == {"start", "kernel-log"}
 
 
 def test_an_unreadable_kernel_log_is_reported_as_that(project, install, brief):
@@ -218,7 +250,7 @@ def test_a_test_left_open_on_a_gpu_that_now_fails_is_quarantined(project, instal
     assert (project.path / "held.txt").read_text().startswith("test_a.py::test_0  # ")
 
 
-def test_an_interruption_during_the_check_keeps_the_attempt(project, install):
+def test_an_interruption_during_the_check_leaves_the_test_for_the_resume(project, install):
     install("gfx90a")
     project.write_cases("test_a.py", "rig.path('/dev/kfd.hang').touch(); note('in'); os.abort()")
     runner = project.start_run("test_a.py", "--retry-attempts", "0")
@@ -227,7 +259,8 @@ def test_an_interruption_during_the_check_keeps_the_attempt(project, install):
     wait_until(lambda: (project.run_folder / "output/1.3-1.log").exists(), "its output")
     runner.send_signal(signal.SIGINT)
     assert runner.wait(60) == 130
-    assert project.states() == ["failed"] and project.journal("incident") == []
+    assert project.states() == ["pending"] and project.journal("incident") == []
+    assert "attempt with no verdict: interrupted" in project.show("test_a.py::test_0")
 
 
 def test_the_pytorch_policy_adds_two_tensors_on_each_gpu(project, install, brief):

@@ -1,6 +1,7 @@
 """GPUs that fall sick, vanish or are reset in the middle of a run."""
 
 import json
+import os
 
 import pytest
 
@@ -77,27 +78,10 @@ def test_tests_that_would_skip_for_want_of_a_gpu_do_not_get_to(project, install,
     project.write_cases("test_a.py", "rig.vanish(0)", skip, skip)
     project.run("test_a.py", *brief, expect=5)
     assert project.states() == ["passed", "pending", "pending"]
+    assert [result["node"] for result in project.report()["quarantined"]] == ["test_a.py::test_0"]
     rig.reappear(0)
     project.resume(expect=1)
     assert project.states() == ["passed"] * 3
-
-
-def test_a_file_that_collects_nothing_for_want_of_a_gpu_is_not_believed(project, install, brief):
-    rig = install("gfx90a")
-    project.write(
-        "test_a.py",
-        """
-        if note("imported") == 1: rig.vanish(0)
-        if compute.visible():
-            def test_0(): pass
-        """,
-    )
-    project.write("test_empty.py", "")
-    project.run("test_a.py", "test_empty.py", *brief, expect=5)
-    rig.reappear(0)
-    project.resume(expect=1)
-    assert project.verdicts() == {"test_a.py::test_0": "passed"}
-    assert project.report()["empty_files"] == ["test_empty.py"]
 
 
 @pytest.mark.parametrize("loss", ["rig.behave(0, 'wrong vector_add')", "rig.vanish(0)"])
@@ -114,7 +98,7 @@ def test_the_other_gpu_takes_the_work_of_a_sick_one(project, install, loss):
     assert [r["state"] for r in results] == ["failed"] + ["passed"] * 4
     assert [r["gpu"] for r in results] == ["0"] + ["1"] * 4
     assert [r["attempts"] for r in results] == [1] * 5 and results[0]["quarantined"]
-    assert "GPU 0 was taken out of use" in project.outlast("status", "run").stdout
+    assert f"GPU 0 at {rig.pci(0)} was taken out of use" in project.outlast("status", "run").stdout
 
 
 def test_of_two_tests_on_a_lost_gpu_only_the_one_that_does_it_alone_is_blamed(
@@ -204,3 +188,50 @@ def test_a_wedge_takes_its_gpu_out_of_use_and_the_run_goes_on(project, install, 
     assert (after["state"], after["gpu"], other["state"]) == ("passed", "1", "passed")
     status = json.loads(project.outlast("status", "run", "--json").stdout)
     assert [(event["gpu"], event["reason"]) for event in status["gpu_events"]] == [("0", "wedge")]
+
+
+def test_a_wedge_that_takes_the_whole_driver_down_blames_one_test(project, install, brief, wedge):
+    install("gfx90a", "gfx90a")
+    project.write_cases(
+        "test_a.py", f"wait_for('b.notes'); rig.refuse('/dev/kfd', 5); {wedge.code}"
+    )
+    project.write_cases("test_b.py", "note('b'); time.sleep(600)")
+    project.run("test_a.py", "test_b.py", *brief, *wedge.policy, expect=5)
+    assert project.states() == ["timedout", "pending"]
+
+
+def test_of_two_tests_that_stick_on_one_gpu_neither_is_blamed_yet(project, install, brief, wedge):
+    install("gfx90a")
+    for name, other in "ab", "ba":
+        project.write_cases(
+            f"test_{name}.py", f"note('{name}'); wait_for('{other}.notes'); {wedge.code}"
+        )
+    project.run("test_a.py", "test_b.py", "--jobs", "2", *brief, *wedge.policy, expect=5)
+    assert project.states() == ["pending", "pending"]
+    assert [record["suspect"] for record in project.journal("abandon")] == [True, True]
+
+
+def test_a_test_is_not_blamed_for_a_neighbour_that_has_since_passed(project, install, brief):
+    install("gfx90a")
+    project.write_cases("test_a.py", "wait_for('b.notes'); rig.vanish(0)")
+    project.write_cases("test_b.py", "note('b'); time.sleep(600)")
+    project.run("test_a.py", "test_b.py", "--jobs", "2", *brief, expect=5)
+    assert project.states() == ["passed", "pending"] and project.report()["quarantined"] == []
+
+
+def test_nor_for_a_probe_that_cannot_be_made(project, install):
+    install("gfx90a")
+    (project.path / "hip.so").symlink_to(os.environ["HIP6"] + "/lib/libamdhip64.so.6")
+    project.write_cases("test_a.py", "os.unlink('hip.so'); os.abort()")
+    waived = project.policy("{ health = { waive = { init = 'to save time' } } }")
+    libraries = "--env", f"LD_LIBRARY_PATH={os.environ['HIP6']}/lib"
+    project.run("test_a.py", "--hip-library", "./hip.so", *libraries, *waived, expect=5)
+    assert project.states() == ["pending"] and "at library" in project.stop()["reason"]
+
+
+def test_a_misspelt_field_cannot_cut_a_recovery_command_short(project, install, brief):
+    install("gfx90a")
+    policy = project.policy(
+        "{ health = { recover = function(gpu) return { 'reset', gpu.bdf } end } }"
+    )
+    assert "no field 'bdf'" in project.outlast("policy", "check", *brief, *policy, expect=2).stderr

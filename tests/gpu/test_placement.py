@@ -96,6 +96,16 @@ def test_a_choice_that_cannot_be_met_says_why(project, install, brief, flags, st
     assert words in project.run("test_a.py", *brief, *flags.split(), expect=status).stderr
 
 
+def test_a_choice_by_index_does_not_drift_to_another_card_on_resume(project, install, brief):
+    rig = install(*FOUR)
+    project.write_cases("test_a.py", f"assert compute.visible() == [{rig.pci(1)!r}]")
+    project.run("test_a.py", "--gpus", "1", "--collect-only", *brief)
+    rig.vanish(0)
+    for _ in range(2):
+        assert f"no longer means the GPU at {rig.pci(1)}" in project.resume(expect=3).stderr
+    project.resume("--gpus", "0")
+
+
 def test_a_run_keeps_to_one_architecture(project, install, brief):
     install("gfx1100", "gfx1036")
     project.write_cases("test_a.py", "pass")

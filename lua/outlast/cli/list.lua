@@ -13,6 +13,9 @@ local COLUMNS = {
   "signals",
   "signature",
   "message",
+  "gpu",
+  "known",
+  "quarantined",
 }
 
 --- An apostrophe keeps a spreadsheet from taking a cell for a formula.

@@ -31,6 +31,9 @@ end
 local function describe(verdict)
   local text = verdict.gpus[1] and tables.join({ gpus.summary(verdict) }, gpus.caveats(verdict))
     or {}
+  for _, pci in ipairs(verdict.unreachable) do
+    text[#text + 1] = ("KFD lists a GPU at %s that has no device node here"):format(pci)
+  end
   local endings = {}
   for _, diagnosis in ipairs(verdict.gpus[1] and verdict.gpus or { verdict }) do
     if diagnosis.index then
@@ -40,7 +43,8 @@ local function describe(verdict)
     endings = tables.join(endings, diagnosis.healthy and {} or gpus.explanation(diagnosis))
   end
   text[#text + 1] = text[1] and "" or nil
-  return tables.join(text, verdict.healthy and { "Healthy." } or endings)
+  local healthy = verdict.waived and "Healthy, as far as it was probed." or "Healthy."
+  return tables.join(text, verdict.healthy and { healthy } or endings)
 end
 
 ---@param arguments table

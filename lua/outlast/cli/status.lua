@@ -53,6 +53,10 @@ local function describe(status, results)
   for _, event in ipairs(status.gpu_events) do
     text[#text + 1] = lines.gpu_event(event, folder)
   end
+  for _, health in ipairs(results:latest "health") do
+    text[#text + 1] = health.occasion == "start" and not health.healthy and lines.refusal(health)
+      or nil
+  end
   text[#text + 1] = status.stop and lines.stop(status.stop)
   for _, test in ipairs(status.running) do
     text[#text + 1] = words.line(lines.activity(test.node, test))

@@ -27,6 +27,15 @@ function commands.describe(gpu)
   }
 end
 
+--- A misspelt field would be nil, and would quietly cut a command such as a reset short.
+local STRICT = {
+  __index = function(_, field)
+    if field ~= "uuid" then
+      error(("a GPU has no field '%s'"):format(field), 2)
+    end
+  end,
+}
+
 ---@param stack outlast.Stack
 ---@param path string[] its key
 ---@param gpu? outlast.Gpu
@@ -39,7 +48,8 @@ local function resolve_one(stack, path, gpu, python)
     return setting and setting.value
   end
   local limit = stack.policy.timeouts.hook or math.huge
-  local ok, command = guard.call(key, limit, setting.value, gpu and commands.describe(gpu), python)
+  local described = gpu and setmetatable(commands.describe(gpu), STRICT)
+  local ok, command = guard.call(key, limit, setting.value, described, python)
   if not ok then
     failure.raise("%s is broken: %s", key, source.name_in(tostring(command)))
   elseif command and not tables.is_words(command) then

@@ -88,7 +88,6 @@ local function condemn(diagnosis, outcome, step, advice)
 end
 
 --- A mishap, with the line of the output that says most about it.
----@private
 ---@param mishap string
 ---@param outcome outlast.Returned
 ---@return string

@@ -2,6 +2,7 @@
 local Errands = require "outlast.errands"
 local Examiner = require "outlast.gpu.examiner"
 local flags = require "outlast.policy.flags"
+local inventory = require "outlast.gpu.inventory"
 local machine = require "outlast.gpu.machine"
 local tables = require "outlast.tables"
 
@@ -10,6 +11,7 @@ local gpu = {}
 --- `stage`, `message` and `advice` are those of the first GPU that failed.
 ---@class outlast.ProbeVerdict: outlast.Equipment, outlast.Diagnosis
 ---@field gpus table[] each a GPU's description and its diagnosis
+---@field unreachable string[]
 
 ---@param diagnosis outlast.Diagnosis
 ---@return table
@@ -34,6 +36,7 @@ function gpu.probe(options)
   end)
 
   local verdict = tables.overlay(machine.describe(found, stack), { healthy = true, policies = {} })
+  verdict.unreachable = inventory.unreachable()
   for index, source in ipairs(stack.sources) do
     verdict.policies[index] = { name = source.name, detected = source.detected }
   end

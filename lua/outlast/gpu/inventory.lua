@@ -1,6 +1,7 @@
 --- Which GPUs a launch is to use, from sysfs, the environment and the flags. No device is opened.
 local core = require "outlast.core.gpu"
 local file = require "outlast.core.file"
+local tables = require "outlast.tables"
 local visibility = require "outlast.gpu.visibility"
 local words = require "outlast.words"
 
@@ -13,7 +14,7 @@ local inventory = {}
 ---@field architecture? string
 ---@field absence? string
 ---@field problem? { message: string, advice: string }
----@field notice? string
+---@field notices? string[]
 ---@field hidden? boolean there are GPUs, which the tests must not see
 
 --- The GPUs that ROCr counts, each with the token that it has for ROCR_VISIBLE_DEVICES now.
@@ -76,7 +77,7 @@ local function choose(visible, flags)
   return {
     gpus = table.move(alike, 1, wanted, 1, {}),
     architecture = architecture,
-    notice = #alike < #named and notice or nil,
+    notices = { #alike < #named and notice or nil },
   }
 end
 
@@ -107,6 +108,36 @@ function inventory.take(variables, flags)
     gpu.name = tostring(index - 1)
   end
   return choose(visible, flags)
+end
+
+--- Indices shift when a GPU vanishes, and --gpus must not come to mean somebody else's card.
+---@param found outlast.Inventory
+---@param before table[] the GPUs of the launch before, on this host
+---@param chosen_then boolean that launch's --gpus still holds
+---@return outlast.Inventory
+function inventory.compare(found, before, chosen_then)
+  for _, old in ipairs(found.gpus[1] and before or {}) do
+    local kept = tables.any(found.gpus, function(gpu)
+      return gpu.pci == old.pci
+    end)
+    if not kept and chosen_then then
+      local message = ("--gpus no longer means the GPU at %s, which this run used"):format(old.pci)
+      return refusal(message, "The GPUs have been renumbered. Give --gpus again.")
+    elseif not kept then
+      table.insert(found.notices, ("no longer using the GPU at %s"):format(old.pci))
+    end
+  end
+  return found
+end
+
+--- The PCI addresses of GPUs that KFD lists, and that have no device node here.
+---@return string[]
+function inventory.unreachable()
+  local addresses = {}
+  for _, gpu in ipairs(core.topology()) do
+    addresses[#addresses + 1] = gpu.barred == "ENOENT" and gpu.pci or nil
+  end
+  return addresses
 end
 
 --- For a launch that is told to use no GPU.

@@ -6,6 +6,7 @@ local Examiner = require "outlast.gpu.examiner"
 local commands = require "outlast.gpu.commands"
 local core = require "outlast.core.gpu"
 local environment = require "outlast.run.environment"
+local failure = require "outlast.failure"
 local inventory = require "outlast.gpu.inventory"
 local library = require "outlast.gpu.library"
 local paths = require "outlast.paths"
@@ -31,6 +32,7 @@ local machine = {}
 ---@field frozen? outlast.PolicySource[]
 ---@field python? fun(policy: outlast.Policy, search: string?): string finds the interpreter
 ---@field previous? outlast.LaunchRecord
+---@field chooses_gpus? boolean --gpus is this launch's own flag
 ---@field required? boolean as if the policy said so
 
 --- Puts the GPUs on a supervisor, so that its children can be pinned to them.
@@ -90,9 +92,14 @@ end
 local function take_inventory(request, applied)
   local found = applied.gpu == "none" and inventory.none()
     or inventory.take(environment.for_workers(applied.env), request.flags)
+  local previous = request.previous
+  if previous and previous.host.name == system.host().name then
+    local chosen_then = request.flags.gpus ~= nil and not request.chooses_gpus
+    found = inventory.compare(found, previous.gpus or {}, chosen_then)
+  end
   ---@cast found outlast.Machine
   -- The CPU's verdicts must not join those of a run whose GPU has gone.
-  local had_gpus = request.previous and request.previous.architecture
+  local had_gpus = previous and previous.architecture
   if applied.gpu ~= "none" and (applied.gpu == "required" or had_gpus) or request.required then
     local hidden = found.hidden and found.absence
     found.problem = found.problem
@@ -115,8 +122,12 @@ function machine.settle(request)
   local found = take_inventory(request, stack.policy)
   local function python()
     local search = found.variables.PATH
-    return request.python and request.python(stack.policy, search)
+    local path = request.python and request.python(stack.policy, search)
       or paths.program(stack.policy.python, search, found.directory)
+    if not path and request.flags.python then
+      failure.raise("cannot find the interpreter %s", request.flags.python)
+    end
+    return path
   end
 
   set_variables(found, stack.policy)

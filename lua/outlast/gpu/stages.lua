@@ -56,7 +56,8 @@ stages.all = {
   {
     name = "init",
     needs = "library",
-    advice = "Check that this ROCm supports the GPU, and any HSA_OVERRIDE_GFX_VERSION. " .. DRIVER,
+    advice = "Check that this ROCm supports the GPU, and any HSA_OVERRIDE_GFX_VERSION. If so: "
+      .. DRIVER,
   },
   {
     name = "copy",

@@ -1,4 +1,4 @@
---- The health checks at the two ends of a launch: before anything is collected, and after a stop.
+--- The health checks between a launch's steps: before anything, after collection, and at the end.
 local container = require "outlast.run.container"
 local core = require "outlast.core.gpu"
 local failure = require "outlast.failure"
@@ -17,7 +17,7 @@ local function announce(launch)
   elseif found.gpus[1] then
     notices = tables.join({ "using " .. gpus.summary(record) }, gpus.caveats(record))
   end
-  notices[#notices + 1] = found.notice
+  notices = tables.join(notices, found.notices or {})
   notices[#notices + 1] = container.warning(launch.folder)
   for _, notice in ipairs(notices) do
     launch.progress:say(notice)
@@ -47,20 +47,19 @@ end
 ---@param launch outlast.Launch
 ---@param failed outlast.Diagnosis[]
 ---@param pci string
+---@param same_place boolean it was used from this very host or container
 ---@return boolean
-function gates.is_lost(launch, failed, pci)
+function gates.is_lost(launch, failed, pci, same_place)
   for _, diagnosis in ipairs(failed) do
     local patient = diagnosis.gpu and launch.ward:split(diagnosis.gpu)[1]
     if patient and patient.gpu.pci == pci then
       return not gpus.is_about_software(diagnosis)
     end
   end
-  for _, gpu in ipairs(core.topology()) do
-    if gpu.pci == pci or gpu.barred == "EPERM" then -- of which nothing is known
-      return false
-    end
-  end
-  return true
+  return not tables.any(core.topology(), function(gpu)
+    -- Nothing is known of one that a cgroup bars, and another container may have other nodes.
+    return gpu.barred == "EPERM" or gpu.pci == pci and not (gpu.barred and same_place)
+  end)
 end
 
 --- Fails with the evidence.
@@ -75,12 +74,37 @@ function gates.refuse(launch, failed)
   for _, gpu in ipairs(launch.settings.machine.gpus) do
     sound[#sound + 1] = not sick[gpu.name] and gpu.name or nil
   end
+  local lost = launch.results:last "lost"
+  if lost and lost.message then
+    local advice = lost.reason == "wedge" and " Only a reset or a reboot ends a wedge." or ""
+    text[#text + 1] = ("Earlier in this run: %s.%s"):format(lost.message, advice)
+  end
   if sound[1] then
     text[#text + 1] = "To use only the others: --gpus " .. table.concat(sound, ",")
   elseif not launch.settings.machine.absence then
     text[#text + 1] = "To run on the CPU instead: --no-gpu"
   end
   error(failure.new(table.concat(text, "\n"), failure.status.gpu))
+end
+
+--- Probes the GPUs that are in use, between two steps.
+---@param launch outlast.Launch
+---@param occasion string
+function gates.probe(launch, occasion)
+  local ward = launch.ward
+  if ward.patients[1].gpu and not launch:is_cut_short() then
+    local depth = ward:any "complaint" and "checks" or "probe"
+    launch.errands:start(ward.check_all, ward, ward.patients, depth, occasion)
+    launch:supervise(0)
+  end
+end
+
+--- A GPU can go bad with no crash and no word in any log. The run must not then end as if all
+--- were well.
+---@param launch outlast.Launch
+function gates.after_tests(launch)
+  launch.ward.closing = true
+  gates.probe(launch, "end")
 end
 
 --- Says whether the stop has left the GPUs fit for a resume.

@@ -24,10 +24,15 @@ end
 
 --- Notes an attempt as soon as it ends, since it bears on others that are heard before it.
 ---@param attempt outlast.Attempt
-function Hearings:note(attempt)
-  local hung = attempt.state == "timedout"
-  if attempt.gpu and (hung or self.launch.ward:trouble_of(attempt.signature) == "reset") then
-    self.victims[attempt.worker] = { began = attempt.time - attempt.duration, ended = attempt.time }
+---@param began number
+function Hearings:note(attempt, began)
+  local ward = self.launch.ward
+  local saw_reset = ward:trouble_of(attempt.signature) == "reset"
+  if saw_reset then
+    ward:note_reset()
+  end
+  if attempt.gpu and (saw_reset or attempt.state == "timedout") then
+    self.victims[attempt.worker] = { began = began, ended = attempt.time }
   end
 end
 
@@ -42,7 +47,7 @@ function Hearings:add_losses(case, own, began)
     if is_own[patient] and (lost or patient.sick) then
       case.lost, case.explained = true, case.explained or patient.answered
     elseif lost then
-      case.cause_elsewhere, case.lost_others = true, case.lost_others or not patient.answered
+      case.cause_elsewhere, case.lost_others = true, true
     end
   end
 end
@@ -66,13 +71,13 @@ end
 ---@param circumstances outlast.Circumstances
 ---@return outlast.Case
 function Hearings:make_case(attempt, circumstances)
-  local ward, began = self.launch.ward, attempt.time - attempt.duration
+  local ward, began = self.launch.ward, circumstances.began
   local excuses = self.excuses[attempt.node] or 0
   local case = tables.overlay(circumstances, { state = attempt.state, excuses = excuses })
   if not attempt.gpu then
     return case
   end
-  case.kind, case.renumbered = ward:trouble_of(attempt.signature), ward.renumbered_at >= began
+  case.kind, case.disturbed = ward:trouble_of(attempt.signature), ward:has_disturbed(case.born)
   local own = ward:split(attempt.gpu)
   self:add_losses(case, own, began)
   self:add_resets(case, own, began)
@@ -89,6 +94,9 @@ end
 ---@param circumstances outlast.Circumstances
 function Hearings:rule(attempt, circumstances)
   local case = self:make_case(attempt, circumstances)
+  if self.launch.supervisor:interruption() and not (case.lost or case.wedged) then
+    return -- the check may not have been made, so the test runs again on resume
+  end
   local ruling, victim = blame(case), self.victims[attempt.worker]
   local stands = ruling == "stands" or ruling == "quarantine"
   self.excuses[attempt.node] = not stands and case.excuses + 1 or self.excuses[attempt.node]
@@ -112,9 +120,6 @@ function Hearings:hear(attempt, circumstances)
   local kind = attempt.gpu and ward:trouble_of(attempt.signature)
   for _, patient in ipairs(own) do
     patient.node = attempt.node
-  end
-  if kind == "reset" then
-    launch.supervisor:recall() -- one that started meanwhile may have found no GPU
   end
   launch.errands:start(function()
     ward:check_all(own, depth or "probe", occasion, attempt.node)

@@ -45,8 +45,11 @@ function Listener:overhear(text, level)
   end
   local first, last = GPU_ADDRESS:find(text)
   local pci = first and text:sub(first, last)
-  if pci and ward:trouble_of(signature) == "reset" then
-    self.resets[pci] = system.now()
+  if ward:trouble_of(signature) == "reset" then
+    ward:note_reset()
+    if pci then
+      self.resets[pci] = system.now()
+    end
   end
   for _, patient in ipairs(signature and ward:can_check() and ward.patients or {}) do
     local named = not pci or patient.gpu and core.same_card(pci, patient.gpu.pci)

@@ -1,6 +1,7 @@
 --- What follows when a GPU is found sick or wedged: it is taken out of use, the evidence is saved,
 --- the others are checked, and then it is recovered or, with none left, the run stops.
 local environment = require "outlast.run.environment"
+local imports = require "outlast.health.imports"
 local lines = require "outlast.report.lines"
 local stopping = require "outlast.run.stopping"
 local system = require "outlast.core.system"
@@ -12,6 +13,7 @@ local EVIDENCE_SECONDS = 60
 ---@field reason "wedge"|"health"
 ---@field message string
 ---@field keeper? integer of whatever outlived SIGKILL
+---@field blameless? boolean the check could not be made, which is no test's doing
 
 ---@param launch outlast.Launch
 ---@param event table a `lost` or `recovery` record
@@ -47,12 +49,14 @@ local function reset(launch, patient, command)
   local outcome, mishap = ward.examiner:run { command = command, timeout = timeout, alone = true }
   local diagnosis = ward:examine(patient, "checks")
   ward:record(diagnosis, "recovery")
-  if diagnosis.healthy ~= nil then
+  if outcome.cancelled then
+    launch.progress:say(("the recovery of GPU %s was interrupted"):format(patient.name))
+  elseif diagnosis.healthy ~= nil then
     announce(launch, {
       event = "recovery",
       gpu = patient.name,
       healthy = diagnosis.healthy,
-      message = mishap and "its recovery command " .. mishap,
+      message = mishap and ward.examiner:explain("its recovery command " .. mishap, outcome),
       printed = outcome.output ~= "" and outcome.output or nil,
     })
   end
@@ -91,7 +95,7 @@ local function stop_if_none_left(launch, loss, node)
   local any_left = tables.any(ward.patients, function(patient)
     return not patient.sick
   end)
-  if any_left or ward.recovering > 0 or ward.inquiries > 0 then
+  if any_left or ward.closing or ward.recovering > 0 or ward.inquiries > 0 then
     return
   end
   local on_gpu = ward.patients[1].gpu
@@ -104,19 +108,40 @@ local function stop_if_none_left(launch, loss, node)
 end
 
 ---@param launch outlast.Launch
+---@param patient outlast.Patient
+---@param loss outlast.Loss
+---@return table # the `lost` record
+local function describe(launch, patient, loss)
+  local is_news = not patient.sick and not loss.blameless
+  local lost = {
+    event = "lost",
+    reason = loss.reason,
+    message = loss.message,
+    gpu = patient.name,
+    pci = patient.gpu and patient.gpu.pci,
+    importing = is_news and imports.suspects(launch, patient) or nil,
+    failed = is_news and patient.gpu and next(patient.failed) and tables.keys(patient.failed)
+      or nil,
+  }
+  patient.importing, patient.failed = {}, {}
+  return lost
+end
+
+---@param launch outlast.Launch
 ---@param patients outlast.Patient[]
 ---@param loss outlast.Loss
 return function(launch, patients, loss)
   local ward, newly = launch.ward, {}
   ward.losses, ward.inquiries = ward.losses + 1, ward.inquiries + 1
   local evidence = ("evidence/%d.%d"):format(launch.record.number, ward.losses)
-  local lost = { event = "lost", reason = loss.reason, message = loss.message, evidence = evidence }
   for _, patient in ipairs(patients) do
+    local lost = describe(launch, patient, loss)
     if not patient.sick then
-      patient.sick, patient.lost_at, patient.answered = true, system.now(), false
+      patient.sick, patient.lost_at, patient.answered = true, system.now(), loss.blameless
       newly[#newly + 1] = patient
     end
-    announce(launch, tables.overlay(lost, { gpu = patient.name }))
+    announce(launch, tables.overlay(lost, { evidence = evidence }))
+    imports.strike(launch, lost.importing or {})
   end
   ward:update()
 

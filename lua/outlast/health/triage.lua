@@ -1,13 +1,17 @@
 --- What calls for a health check in the course of a run, and for which.
+local imports = require "outlast.health.imports"
 local lose = require "outlast.health.loss"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 
+--- After this many in a row a collection on a sound GPU stands, however often others are reset.
+local MOST_DOUBTS = 3
+
 ---@class outlast.Triage
 ---@field private launch outlast.Launch
 ---@field private ward outlast.Ward
----@field private doubted table<string, outlast.Patient[]?> where each suite's collection fell short
+---@field private doubts table<string, integer?> of each file's collection, in a row
 ---@field private next_look number
 local Triage = {}
 Triage.__index = Triage
@@ -16,7 +20,7 @@ Triage.__index = Triage
 ---@return outlast.Triage
 function Triage.new(launch)
   local next_look = system.steady() + (launch.policy.health.interval or math.huge)
-  local self = { launch = launch, ward = launch.ward, doubted = {}, next_look = next_look }
+  local self = { launch = launch, ward = launch.ward, doubts = {}, next_look = next_look }
   return setmetatable(self, Triage)
 end
 
@@ -45,45 +49,74 @@ function Triage:indication(record)
   return crashed and record.gpu and "probe" or nil, crashed and "crash" or "other-gpu"
 end
 
---- A file that finds no GPU may quietly collect nothing. So a collection that falls short is made
---- once more, after a check, and only believed if that check went well.
+--- A file that finds no GPU may quietly collect less, or mark its tests to be skipped. So it is
+--- collected again, after a check, if there is any sign of that. Falling short is believed the
+--- second time.
 ---@private
----@param listing outlast.Listing
+---@param listing table with `suspect` if it fell short
 ---@param own outlast.Patient[]
+---@param unsound boolean
+---@param born number
 ---@return boolean
-function Triage:doubts_collection(listing, own)
-  local ward, before = self.ward, self.doubted[listing.suite]
+function Triage:doubts_collection(listing, own, unsound, born)
+  local ward, suite = self.ward, listing.suite
+  local doubts = self.doubts[suite] or 0
   local unrelated = listing.state == "error" and not ward:trouble_of(listing.signature)
-  if not ward:any("sick", own) and (unrelated or before and not ward:any("sick", before)) then
+  local short = listing.suspect and not unrelated and doubts == 0
+  if not (unsound or short or ward:has_disturbed(born) and doubts < MOST_DOUBTS) then
+    self.doubts[suite] = listing.suspect and doubts or nil
     return false
   end
-  self.doubted[listing.suite] = own
-  self:order(own, "probe", "collection", listing.suite)
+  self.doubts[suite] = unsound and doubts or doubts + 1
+  imports.note(own, suite)
+  self:order(own, "probe", "collection", suite)
   return true
 end
 
---- The supervisor's hook.
----@param record table an attempt, or a collection that fell short
+---@private
+---@param attempt outlast.Attempt
+---@param own outlast.Patient[]
+---@param born number
 ---@return boolean
-function Triage:doubt(record)
+function Triage:doubts_attempt(attempt, own, born)
   local ward = self.ward
-  local own, vanished = ward:split(record.gpu), ward:call_roll()
+  if attempt.state == "passed" then
+    return tables.any(own, function(patient)
+      return patient.gpu and patient.complaint and patient.complaint.urgent
+    end)
+  elseif not vocabulary.is_failure(attempt) then
+    return ward:has_disturbed(born)
+  end
+  local under_check = tables.any(own, function(patient)
+    return patient.gpu and patient.holds > 0
+  end)
+  if under_check or self:indication(attempt) then
+    return true
+  end
+  for _, patient in ipairs(own) do
+    patient.failed[attempt.node] = true
+  end
+  return false
+end
+
+--- The supervisor's hook.
+---@param record table an attempt, or a collection
+---@param circumstances outlast.Circumstances
+---@return boolean
+function Triage:doubt(record, circumstances)
+  local own, vanished = self.ward:split(record.gpu), self.ward:call_roll()
   if vanished[1] then
     self:order(vanished, "probe", "visibility")
   end
-  if record.event == "collected" then
-    return self:doubts_collection(record, own)
-  elseif record.state == "passed" then
-    return false
-  end
-  self.launch.hearings:note(record)
-  local failed, is_gone = vocabulary.is_failure(record), tables.set(vanished)
+  local is_gone = tables.set(vanished)
   local unsound = tables.any(own, function(patient)
-    return patient.gpu and (patient.sick or is_gone[patient] or failed and patient.holds > 0)
+    return patient.gpu and (patient.sick or is_gone[patient])
   end)
-  return unsound
-    or ward.renumbered_at >= record.time - record.duration
-    or failed and self:indication(record) ~= nil
+  if record.event == "collected" then
+    return self:doubts_collection(record, own, unsound, circumstances.born)
+  end
+  self.launch.hearings:note(record, circumstances.began)
+  return unsound or self:doubts_attempt(record, own, circumstances.born)
 end
 
 --- Acts on an incident of the supervisor's.
@@ -91,6 +124,9 @@ end
 function Triage:incident(incident)
   local own = self.ward:split(incident.gpu)
   local depth, occasion = self:indication(incident)
+  if incident.suite and (incident.reason == "start" or incident.phase == "start") then
+    imports.note(own, incident.suite)
+  end
   if incident.reason == "wedge" then
     lose(self.launch, own, incident)
   elseif depth then

@@ -1,11 +1,13 @@
 --- The state of a launch's GPUs, and checking them. A run on the CPU has one patient with no GPU,
 --- for which only the policy's checks run.
 local Examiner = require "outlast.gpu.examiner"
+local imports = require "outlast.health.imports"
 local inventory = require "outlast.gpu.inventory"
 local lines = require "outlast.report.lines"
 local lose = require "outlast.health.loss"
 local machine = require "outlast.gpu.machine"
 local signatures = require "outlast.rules.signatures"
+local stages = require "outlast.gpu.stages"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 
@@ -21,6 +23,8 @@ local tables = require "outlast.tables"
 ---@field lost_at? number when it last fell sick
 ---@field answered? boolean a test has answered for that
 ---@field node? string the test that has, or is being heard
+---@field importing table<string, true> files whose start went wrong on it since it was last well
+---@field failed table<string, true> and tests that failed
 ---@field recoveries integer
 
 ---@class outlast.Ward
@@ -29,7 +33,10 @@ local tables = require "outlast.tables"
 ---@field inquiries integer losses that are still being looked into
 ---@field losses integer
 ---@field recovering integer recoveries that are under way or waiting
----@field renumbered_at number when a GPU last came or went
+---@field strikes table<string, integer?> see outlast.health.imports
+---@field closing? boolean every test has run, so a loss stops nothing
+---@field private disturbed_at number when a GPU last came or went, or a reset was seen to be over
+---@field private reset_at? number when one was last heard of, until then
 ---@field private launch outlast.Launch
 ---@field private classify fun(failure: table, output: string): string?
 local Ward = {}
@@ -43,8 +50,15 @@ function Ward.new(launch)
   for index = 1, math.max(#found.gpus, 1) do
     local gpu = found.gpus[index]
     local device = gpu and gpu.device or launch.supervisor:device {}
-    patients[index] =
-      { gpu = gpu, name = gpu and gpu.name, device = device, holds = 0, recoveries = 0 }
+    patients[index] = {
+      gpu = gpu,
+      name = gpu and gpu.name,
+      device = device,
+      holds = 0,
+      recoveries = 0,
+      importing = {},
+      failed = {},
+    }
   end
   return setmetatable({
     launch = launch,
@@ -53,7 +67,8 @@ function Ward.new(launch)
     inquiries = 0,
     recovering = 0,
     losses = 0,
-    renumbered_at = 0,
+    disturbed_at = 0,
+    strikes = imports.strikes_in(launch.results),
     classify = signatures.classifier(launch.policy.signatures),
   }, Ward)
 end
@@ -123,12 +138,25 @@ function Ward:call_roll()
     if gpu and not tokens[gpu.id] then
       vanished[#vanished + 1] = not patient.sick and patient or nil
     elseif gpu and tokens[gpu.id] ~= gpu.token then
-      gpu.token, self.renumbered_at = tokens[gpu.id], system.now()
+      gpu.token, self.disturbed_at = tokens[gpu.id], system.now()
       self.launch.supervisor:set_token(patient.device, gpu.token)
       self.launch.supervisor:recall()
     end
   end
   return vanished
+end
+
+--- A reset of any GPU locks /dev/kfd for the whole host, until a check finds it open again.
+function Ward:note_reset()
+  self.reset_at = system.steady()
+end
+
+--- Whether a process that started at some time may have looked for its GPU in vain. Its tests would
+--- then be skipped, or not even collected, with no sign of anything wrong.
+---@param born number
+---@return boolean
+function Ward:has_disturbed(born)
+  return self.patients[1].gpu ~= nil and (self.reset_at ~= nil or self.disturbed_at >= born)
 end
 
 --- Journals a diagnosis, unless it was interrupted.
@@ -163,7 +191,7 @@ end
 ---@return outlast.Diagnosis
 function Ward:examine(patient, depth)
   self:call_roll()
-  local token = patient.gpu and patient.gpu.token
+  local began, token = system.steady(), patient.gpu and patient.gpu.token
   local diagnosis = self.examiner:examine(patient.gpu, depth)
   if diagnosis.healthy == false and patient.gpu and not diagnosis.keeper then
     self:call_roll()
@@ -176,6 +204,12 @@ function Ward:examine(patient, depth)
       diagnosis.healthy = nil
     end
   end
+  if diagnosis.healthy and depth ~= "look" then
+    patient.importing, patient.failed = {}, {}
+  end
+  if diagnosis.healthy and self.reset_at and self.reset_at <= began then
+    self.reset_at, self.disturbed_at = nil, system.now()
+  end
   return diagnosis
 end
 
@@ -185,7 +219,13 @@ end
 function Ward:condemn(patient, diagnosis)
   local message, launch = lines.diagnosis(diagnosis), self.launch
   launch:announce { event = "incident", reason = "health", gpu = patient.name, message = message }
-  lose(launch, { patient }, { reason = "health", message = message, keeper = diagnosis.keeper })
+  local stage = stages.named[diagnosis.stage]
+  lose(launch, { patient }, {
+    reason = "health",
+    message = message,
+    keeper = diagnosis.keeper,
+    blameless = diagnosis.stage == "start" or stage and stage.software,
+  })
 end
 
 --- Within a task: checks a patient, unless a check that began since will do. No test starts on it

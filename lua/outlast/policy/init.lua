@@ -179,7 +179,7 @@ function policy.remarks(stack)
       remarks[#remarks + 1] = ("%s: there is no %s to remove: %s"):format(place, key, advice)
     end
   end
-  return remarks
+  return tables.join(remarks, source.remarks(stack.sources, stack.architecture))
 end
 
 return policy

@@ -70,7 +70,7 @@ local function check(layer, shape, path, value)
   elseif type(value) ~= "table" or rule.is(value) then
     refuse(layer, path, "%s must be a table of named entries, not %s", show(value))
   elseif shape.listable and tables.is_words(value) then
-    return
+    value = tables.set(value)
   end
   for key, entry in pairs(value) do
     local inner = tables.join(path, { key })

@@ -172,6 +172,13 @@ for _, stage in ipairs(stages.waivable) do
   health.fields.waive.fields[stage] = reason
 end
 
+--- A target is written as an ID is, from the run's root.
+---@param target string
+---@return boolean
+local function is_target(target)
+  return not (target == "" or target:find "^/" or target:find "^%.%.?/")
+end
+
 local known_issue = {
   expected = "the reason, or a table with `reason`",
   accepts = function(value)
@@ -248,8 +255,9 @@ return {
     restart = { expected = "a function", accepts = is_function },
     signatures = { entries = signature },
     exclude = { entries = reason },
-    known = { entries = known_issue },
+    known = { key = is_target, entries = known_issue },
     serial = {
+      key = is_target,
       listable = true,
       entries = {
         expected = "true, or the reason",
@@ -258,7 +266,7 @@ return {
         end,
       },
     },
-    multi_gpu = { entries = gpu_count },
+    multi_gpu = { key = is_target, entries = gpu_count },
     quarantine = { expected = "a file's path", accepts = is_text },
     health = health,
   },

@@ -79,6 +79,40 @@ function source.find(reference, beside)
   return { { id = path, name = beside and path or reference, text = file.read(path) } }
 end
 
+--- What a user may think is in force, and is not: a folder that is no folder, and files that have
+--- changed or appeared since a run froze its policies.
+---@param applied outlast.PolicySource[]
+---@param architecture? string
+---@return string[]
+function source.remarks(applied, architecture)
+  local remarks, texts = {}, {}
+  for folder in (os.getenv "OUTLAST_POLICY_PATH" or ""):gmatch "[^:]+" do
+    local remark = ("OUTLAST_POLICY_PATH names %s, which is not a folder"):format(folder)
+    remarks[#remarks + 1] = file.kind(folder) ~= "folder" and remark or nil
+  end
+  for _, found in
+    ipairs(
+      tables.join(
+        source.named "default",
+        architecture and source.named(architecture) or {},
+        applied
+      )
+    )
+  do
+    texts[found.id] = false
+  end
+  for _, found in ipairs(applied) do
+    texts[found.id] = found.text
+  end
+  for path, text in tables.sorted(texts) do
+    if path:find "^/" and select(2, failure.catch(file.read, path)) ~= text and file.kind(path) then
+      local remark = "%s is newer than what this run froze; to apply it: --policy %s"
+      remarks[#remarks + 1] = remark:format(path, words.quote(path))
+    end
+  end
+  return remarks
+end
+
 --- Lua shortens long chunk names in messages, so each policy runs under a short one, which
 --- source.name_in then turns back.
 local names_by_tag = {}

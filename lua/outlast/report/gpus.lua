@@ -106,12 +106,12 @@ function gpus.troubles(data, folder)
     if health.occasion == "stop" and health.healthy then
       text[#text + 1] = ("After the stop, %s was healthy"):format(lines.patient(health))
     elseif health.occasion == "start" and not health.healthy then
-      text[#text + 1] = "The last launch was refused: " .. lines.diagnosis(health)
+      text[#text + 1] = lines.refusal(health)
     end
   end
   local bystanders = words.count(data.bystanders, "attempt")
   text[#text + 1] = data.bystanders > 0
-      and bystanders .. " did not count, having met with trouble that may have been another test's"
+      and bystanders .. " did not count, having met with GPU trouble that may have had another cause"
     or nil
   return text
 end

@@ -17,6 +17,7 @@ local report = {}
 ---@field missed table<string, integer?> by reason
 ---@field quarantined outlast.Result[]
 ---@field not_collected outlast.Result[]
+---@field no_worker outlast.Result[]
 ---@field incidents table[]
 ---@field empty_files string[]
 ---@field unmatched { source: string, ids: string[] }[]
@@ -48,6 +49,7 @@ local function add_notable(data, results, tally)
       data.missed[reason] = (data.missed[reason] or 0) + 1
       missed_and_bad = missed_and_bad + 1
       data.not_collected[#data.not_collected + 1] = reason == "not-collected" and result or nil
+      data.no_worker[#data.no_worker + 1] = reason == "no-worker" and result or nil
     elseif result.flaky or vocabulary.is_failure(result) then
       table.insert(result.flaky and data.flaky or data.failures, result)
     end
@@ -96,6 +98,7 @@ function report.of(results)
     missed = json.object {},
     quarantined = {},
     not_collected = {},
+    no_worker = {},
     incidents = results:all "incident",
     empty_files = {},
     unmatched = results:latest "unmatched",

@@ -77,6 +77,21 @@ function lines.diagnosis(diagnosis)
   return words.line(format:format(lines.patient(diagnosis), diagnosis.stage, diagnosis.message))
 end
 
+---@param health table the record of a check that kept a launch from beginning
+---@return string
+function lines.refusal(health)
+  return "The last launch was refused: " .. lines.diagnosis(health)
+end
+
+---@param result outlast.Result
+---@return string
+function lines.why_quarantined(result)
+  if result.state == "missed" then
+    return lines.cause(result)
+  end
+  return result.signature == "wedge" and "it wedged" or "its GPU was lost while it ran"
+end
+
 --- A `lost` or `recovery` record.
 ---@param event table
 ---@param folder string
@@ -88,8 +103,14 @@ function lines.gpu_event(event, folder)
       ("GPU %s %s%s"):format(event.gpu, outcome, event.message and "; " .. event.message or "")
     )
   end
-  local subject = event.gpu and ("GPU %s was taken out of use; the"):format(event.gpu) or "The"
-  return words.line(("%s evidence is in %s/%s"):format(subject, folder, event.evidence))
+  local subject = event.gpu
+    and ("GPU %s at %s was taken out of use; the"):format(event.gpu, event.pci)
+  local text = ("%s evidence is in %s/%s"):format(subject or "The", folder, event.evidence)
+  if event.failed then
+    local doubt = "%s. Since it was last found healthy, these had failed on it: %s"
+    text = doubt:format(text, words.some(event.failed, 3))
+  end
+  return words.line(text)
 end
 
 local MOMENTS = {

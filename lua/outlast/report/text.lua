@@ -38,6 +38,17 @@ local function describe_result(result)
   return ("%-9s%s"):format(result.state, lines.result(result))
 end
 
+---@param result outlast.Result
+---@return string
+local function describe_quarantined(result)
+  return ("%-9s%s\n%9s%s"):format(
+    result.state,
+    lines.title(result),
+    "",
+    lines.why_quarantined(result)
+  )
+end
+
 --- Those that read the same are told once, with the output of the last.
 ---@param incidents table[]
 ---@param folder string
@@ -66,10 +77,11 @@ function text.findings(data, folder, most)
     section("Flaky", described(data.flaky, describe_result), most),
     section(
       "Quarantined, and deliberately unresolved",
-      described(data.quarantined, describe_result),
+      described(data.quarantined, describe_quarantined),
       most
     ),
     section("Not collected", described(data.not_collected, describe_result), most),
+    section("Without a worker", described(data.no_worker, describe_result), most),
     section("Incidents", describe_incidents(data.incidents, folder), most),
     section("Files that collected no tests", described(data.empty_files, words.line), most)
   )

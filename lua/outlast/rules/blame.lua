@@ -5,15 +5,15 @@ local vocabulary = require "outlast.vocabulary"
 --- After this many rulings in its favour a test's failure on a sound GPU stands, so that runs end.
 local MOST_EXCUSES = 2
 
---- All of it is about the time from the attempt's start until now.
+--- Most of it is about the time from the attempt's start until now.
 ---@class outlast.Case: outlast.Circumstances
 ---@field state string
 ---@field kind? outlast.GpuTrouble its signature's
 ---@field excuses integer how often the test has been run again for such reasons
 ---@field lost? boolean its GPU was taken out of use
 ---@field explained? boolean and another test has answered for that
----@field lost_others? boolean other GPUs were lost too, and no test has answered for them
----@field renumbered? boolean a GPU came or went, so its worker's pin may have been wrong
+---@field lost_others? boolean other GPUs were lost too
+---@field disturbed? boolean its worker has lived through a reset or a renumbering of the GPUs
 ---@field reset_here? boolean the kernel logged a reset of its GPU
 ---@field cause_elsewhere? boolean another GPU was reset or lost, or another test caused a reset
 ---@field fellow_victims? boolean another test hung or saw a reset too
@@ -21,13 +21,16 @@ local MOST_EXCUSES = 2
 ---@param case outlast.Case
 ---@return outlast.Ruling
 local function rule_on_loss(case)
-  if case.explained or case.wedged and case.stuck_before then
+  local ambiguous = case.shared or case.crowded and case.lost_others
+  if case.state == "passed" then
+    return (ambiguous or case.explained) and "stands" or "quarantine"
+  elseif case.explained or case.wedged and case.stuck_before then
     return "again"
   elseif case.wedged then
-    return "quarantine"
+    return case.stuck_too and "alone-last" or "quarantine"
   end
+  -- Such a verdict may say no more than that the GPU was gone.
   local never_had_it = case.kind == "absent" or not vocabulary.is_failure(case)
-  local ambiguous = case.shared or case.crowded and case.lost_others
   return (ambiguous or never_had_it and case.excuses == 0) and "alone-last" or "quarantine"
 end
 
@@ -48,9 +51,9 @@ end
 return function(case)
   if case.lost or case.wedged then
     return rule_on_loss(case)
-  elseif case.excuses >= MOST_EXCUSES then
+  elseif case.state == "passed" or case.excuses >= MOST_EXCUSES then
     return "stands"
-  elseif case.renumbered and (case.kind == "absent" or not vocabulary.is_failure(case)) then
+  elseif case.disturbed and (case.kind == "absent" or not vocabulary.is_failure(case)) then
     return "again"
   end
   return (case.kind == "reset" or case.kind == "absent") and rule_on_reset(case) or "stands"

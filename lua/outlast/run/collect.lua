@@ -1,4 +1,7 @@
 --- Collecting each file in a process of its own, and journaling its plan.
+local Holds = require "outlast.run.holds"
+local gates = require "outlast.health.gates"
+local imports = require "outlast.health.imports"
 local plan = require "outlast.run.plan"
 local pytest = require "outlast.run.pytest"
 local words = require "outlast.words"
@@ -86,8 +89,9 @@ end
 ---@param survey outlast.Survey
 ---@param selection outlast.Selection
 ---@param holds outlast.Holds
-return function(launch, survey, selection, holds)
-  local journaled = false
+---@return string[] imported the files that a worker listed
+local function collect_once(launch, survey, selection, holds)
+  local journaled, imported = false, {}
   local function listed(listing)
     journaled = true
     record_listing(launch, selection, holds, listing)
@@ -96,19 +100,53 @@ return function(launch, survey, selection, holds)
   for _, suite in ipairs(survey.suites) do
     local hold, own = holds:of_suite(suite), launch.results:get(suite)
     if needs_collecting(launch, suite, collections[suite], hold) then
-      if hold and own and (hold.is_new or own.reason == hold.reason) then
+      local shunned = hold and own and (hold.is_new or own.reason == hold.reason)
+      if shunned or hold and imports.has_struck_out(launch, suite) then
         listed { suite = suite, state = "error" }
       else
-        local recipe = pytest.file_recipe(launch, survey, suite)
-        local gpus = plan.gpus_for(launch.policy, suite)
-        launch.supervisor:add { recipe = recipe, gpus = gpus, expendable = hold ~= nil }
+        launch.supervisor:add {
+          recipe = pytest.file_recipe(launch, survey, suite),
+          gpus = plan.gpus_for(launch.policy, suite),
+          expendable = hold ~= nil,
+          alone = launch.ward.strikes[suite] ~= nil,
+        }
         count = count + 1
       end
     end
   end
   launch.progress:begin("collecting " .. words.count(count, "file"), count)
-  launch:supervise(math.max(launch.jobs, launch.policy.collect_jobs), listed)
+  launch:supervise(math.max(launch.jobs, launch.policy.collect_jobs), function(listing)
+    imported[#imported + 1] = listing.suite
+    listed(listing)
+  end)
   if journaled then
     launch:reread()
+  end
+  return imported
+end
+
+--- A GPU that fails meanwhile can make files collect less with no sign of it. So the GPUs are
+--- probed afterwards, and if any was lost, all that was collected is collected again.
+---@param launch outlast.Launch
+---@param survey outlast.Survey
+---@param selection outlast.Selection
+---@return outlast.Holds
+return function(launch, survey, selection)
+  while true do
+    local holds, losses = Holds.new(launch, selection.locate, survey.root), launch.ward.losses
+    local imported = collect_once(launch, survey, selection, holds)
+    if imported[1] then
+      gates.probe(launch, "collection")
+    end
+    if launch.ward.losses == losses then
+      return holds
+    end
+    for _, suite in ipairs(launch.record.architecture and imported or {}) do
+      launch:append { event = "collected", suite = suite, tests = 0, elsewhere = 0, doubted = true }
+    end
+    launch:reread()
+    if launch:is_cut_short() then
+      return holds
+    end
   end
 end

@@ -1,6 +1,7 @@
 --- The tests that belong to a run but are held back in this launch: excluded, quarantined or
 --- deferred.
 local matching = require "outlast.run.matching"
+local paths = require "outlast.paths"
 local stopping = require "outlast.run.stopping"
 local tables = require "outlast.tables"
 
@@ -37,10 +38,27 @@ local function deferred_by_rules(launch)
   return deferred
 end
 
+--- A policy writes `test/a.py` whatever the root, which is `test` itself where there is no ini file
+--- above it. A test that wedges the host must not run for want of one.
+---@param locate fun(path: string): string?
+---@param root string
+---@return fun(path: string): string?
+local function from_above(locate, root)
+  return function(path)
+    local suite, folder = locate(path), root
+    while not suite and folder ~= "/" do
+      folder = paths.parent(folder)
+      suite = locate(paths.absolute(path, folder))
+    end
+    return suite
+  end
+end
+
 ---@param launch outlast.Launch
 ---@param locate fun(path: string): string?
+---@param root string
 ---@return outlast.Holds
-function Holds.new(launch, locate)
+function Holds.new(launch, locate, root)
   local lists, launches = {}, launch.results:all "launch"
   local previous, frozen_before = launches[#launches - 1], {}
   for _, list in ipairs(previous and tables.join(previous.exclude, previous.defer) or {}) do
@@ -61,7 +79,7 @@ function Holds.new(launch, locate)
   end
   local function add_reasons(reasons, reason)
     lists[#lists + 1] = {
-      index = matching.index("the policy", tables.keys(reasons), locate),
+      index = matching.index("the policy", tables.keys(reasons), from_above(locate, root)),
       reason = reason,
       explain = function(entry)
         return reasons[entry]

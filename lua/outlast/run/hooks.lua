@@ -1,6 +1,7 @@
 --- A launch's answers to the supervisor.
 local file = require "outlast.core.file"
 local known = require "outlast.rules.known"
+local lines = require "outlast.report.lines"
 local quarantine = require "outlast.run.quarantine"
 local signatures = require "outlast.rules.signatures"
 local stopping = require "outlast.run.stopping"
@@ -24,8 +25,8 @@ return function(launch, listed)
     return signature, message, label(bad, signature, output)
   end
 
-  function hooks.doubt(record)
-    return triage:doubt(record)
+  function hooks.doubt(record, circumstances)
+    return triage:doubt(record, circumstances)
   end
 
   function hooks.hear(attempt, circumstances)
@@ -61,12 +62,12 @@ return function(launch, listed)
     if record.event == "incident" then
       triage:incident(record)
     elseif record.quarantined and record.state ~= "missed" then
-      local why = record.signature == "wedge" and "it wedged" or "its GPU was lost while it ran"
-      quarantine.add(launch, record.node, why)
+      quarantine.add(launch, record.node, lines.why_quarantined(record))
     end
   end
 
   function hooks.tick(activities)
+    launch.activities = activities
     referee.standing.free_disk = file.free_bytes(launch.folder.path)
     referee:tick(system.now())
     stopping.act(launch)

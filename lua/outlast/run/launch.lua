@@ -2,7 +2,6 @@
 --- A new run and a resume take the same steps. A new one just has less in its journal.
 local Errands = require "outlast.errands"
 local Hearings = require "outlast.health.hearings"
-local Holds = require "outlast.run.holds"
 local Listener = require "outlast.health.listener"
 local Progress = require "outlast.run.progress"
 local Referee = require "outlast.rules.referee"
@@ -19,6 +18,7 @@ local hooks = require "outlast.run.hooks"
 local journal = require "outlast.core.journal"
 local plan = require "outlast.run.plan"
 local policies = require "outlast.policy"
+local quarantine = require "outlast.run.quarantine"
 local recover = require "outlast.run.recover"
 local stopping = require "outlast.run.stopping"
 local summary = require "outlast.report.summary"
@@ -43,6 +43,7 @@ local DISK_FULL = tables.set { "ENOSPC", "EDQUOT", "EFBIG" }
 ---@field triage outlast.Triage
 ---@field hearings outlast.Hearings
 ---@field listener outlast.Listener
+---@field activities outlast.Activity[] as of the last tick
 ---@field jobs integer
 ---@field referee outlast.Referee
 ---@field progress outlast.Progress
@@ -100,7 +101,10 @@ end
 local function take_steps(self)
   self.folder:prepare()
   local stack = self.settings.stack
-  for _, notice in ipairs(tables.join(policies.remarks(stack), environment.overridden(stack))) do
+  local unwritable = { quarantine.warning(self.settings.quarantine) }
+  for _, notice in
+    ipairs(tables.join(policies.remarks(stack), environment.overridden(stack), unwritable))
+  do
     self.progress:say(notice)
   end
   local failed = gates.open(self)
@@ -119,8 +123,7 @@ local function take_steps(self)
   if not found or not selection then
     return
   end
-  local holds = Holds.new(self, selection.locate)
-  collect(self, found, selection, holds)
+  local holds = collect(self, found, selection)
   if self:is_cut_short() then
     return
   end
@@ -130,6 +133,7 @@ local function take_steps(self)
     plan.queue(self, found, queued, suspects)
     self.testing = true
     self:supervise(self.jobs)
+    gates.after_tests(self)
   end
 end
 
@@ -143,8 +147,11 @@ local function exit_status(self)
     return failure.status.stopped
   end
   local tally = self.results:tally()
-  local awaited = self.settings.options.collect_only and tally.pending or 0
-  if tally.bad > awaited or #self.results:all "incident" > 0 then
+  local failures = tally.failed + tally.error + tally.timedout
+  if
+    (self.settings.options.collect_only and failures or tally.bad) > 0
+    or #self.results:all "incident" > 0
+  then
     return failure.status.bad
   end
   local in_other_shards = false
@@ -198,6 +205,7 @@ local function open(results, settings, record)
     record = record,
     settings = settings,
     policy = policy,
+    activities = {},
     jobs = policy.jobs or math.max(#settings.machine.gpus, 1),
     journal = journal.open(results.folder.journal, results.whole_size),
     referee = Referee.new(policy),

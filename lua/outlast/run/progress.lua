@@ -153,11 +153,9 @@ function Progress:add(record)
     self:event("incident", lines.incident(record))
     return
   elseif record.event == "abandon" then
-    local note = record.suspect and "it may be the cause, and runs again alone" or "a bystander"
-    self:event(
-      "again",
-      ("%s (%s)\n%9s%s"):format(words.line(record.node), note, "", lines.cause(record))
-    )
+    local note = record.suspect and "it may be the cause, and runs again alone" or record.reason
+    local cause = record.message and ("\n%9s%s"):format("", lines.cause(record)) or ""
+    self:event("again", ("%s (%s)%s"):format(words.line(record.node), note, cause))
     return
   end
   self:step()

@@ -20,12 +20,33 @@ function quarantine.read(stack)
   if not stack.policy.quarantine then
     return nil
   end
-  local path = paths.absolute(stack.policy.quarantine, setting.layer.folder)
+  local named = stack.policy.quarantine:gsub("^~%f[/]", { ["~"] = os.getenv "HOME" })
+  local path = paths.absolute(named, setting.layer.folder)
   local place = setting.layer.place_of(setting.path)
   return {
     path = path,
     entries = file.kind(path) and failure.within(place, lists.read_plain, path) or {},
   }
+end
+
+--- Better said now than once a GPU is lost. It is no error: a team's list may well be read-only.
+---@param shared? outlast.QuarantineFile
+---@return string?
+function quarantine.warning(shared)
+  local nearest = shared and shared.path
+  while nearest and not file.kind(nearest) do
+    nearest = paths.parent(nearest)
+  end
+  if
+    shared
+    and nearest
+    and not (
+      file.is_writable(nearest) and (nearest == shared.path or file.kind(nearest) == "folder")
+    )
+  then
+    return ("warning: %s cannot be written, so this run will add no test to it"):format(shared.path)
+  end
+  return nil
 end
 
 --- Says that a test is quarantined, and adds it to the file if there is one.

@@ -46,7 +46,9 @@ local function suspicion(launch, loose, earlier, failed)
     used[tonumber(index)] = true
   end
   for _, gpu in ipairs(earlier.gpus or {}) do
-    if used[gpu.index] and gates.is_lost(launch, failed, gpu.pci) then
+    if
+      used[gpu.index] and gates.is_lost(launch, failed, gpu.pci, earlier.host.name == host.name)
+    then
       return "the runner died while it was running, and its GPU was lost"
     end
   end

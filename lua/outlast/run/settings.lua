@@ -141,6 +141,7 @@ function Settings.read(options, earlier)
     flags = self.flags,
     frozen = frozen,
     previous = previous,
+    chooses_gpus = options.gpus ~= nil,
     directory = directory,
     python = function(policy, search)
       self.python = find_python(self, policy.python, search, directory)
@@ -240,7 +241,11 @@ function Settings:freeze_launch(folder)
     env[name] = value and environment.redact(name, value)
   end
   local still_deferred = not options.include_deferred and previous.defer or {}
-  return tables.overlay(machine.describe(self.machine, self.stack), {
+  local equipment = machine.describe(self.machine, self.stack)
+  if not self.machine.absence and not equipment.gpus[1] then
+    equipment.gpus = previous.gpus -- this launch will be refused, and the next must know of them
+  end
+  return tables.overlay(equipment, {
     event = "launch",
     number = previous.number + 1,
     time = system.now(),

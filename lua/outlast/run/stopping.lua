@@ -53,9 +53,10 @@ function stopping.why_deferred(defer)
   return ("rule %s: %s"):format(defer.rule, defer.reason)
 end
 
+--- Sets aside the rest of the file that `firing.node` is in.
 ---@param launch outlast.Launch
 ---@param firing outlast.Firing
-local function defer(launch, firing)
+function stopping.defer(launch, firing)
   local suite = vocabulary.suite_of(firing.node)
   launch:append { event = "defer", suite = suite, rule = firing.rule, reason = firing.reason }
   launch.supervisor:defer(suite, stopping.why_deferred(firing))
@@ -70,7 +71,7 @@ function stopping.act(launch)
   local firings = launch.referee:take_firings()
   for _, firing in ipairs(firings) do
     if firing.action == "defer" then
-      defer(launch, firing)
+      stopping.defer(launch, firing)
     end
   end
   for _, firing in ipairs(firings) do

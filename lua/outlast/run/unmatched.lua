@@ -1,7 +1,11 @@
 --- Pointing out what the user may have expected and will not get: IDs that match no test, and
 --- files that hold none.
+local file = require "outlast.core.file"
 local matching = require "outlast.run.matching"
+local paths = require "outlast.paths"
 local tables = require "outlast.tables"
+local targets = require "outlast.targets"
+local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
 
 ---@param launch outlast.Launch
@@ -26,6 +30,29 @@ local function unmatched_in(launch, selection, index)
   return ids
 end
 
+--- A policy serves many runs, so a target is only taken for a slip if its folder is here and its
+--- file is not, or if its file was collected whole and has no such test.
+---@param launch outlast.Launch
+---@param survey outlast.Survey
+---@param key string
+---@return string[]
+local function stray_targets(launch, survey, key)
+  local strays, collections = {}, launch.results:collections()
+  for target in tables.sorted(launch.policy[key]) do
+    local suite = vocabulary.suite_of(target)
+    local path, collected = paths.absolute(suite, survey.root), collections[suite]
+    local nodes = collected and target ~= suite and launch.results:nodes(suite, "planned") or {}
+    local misnamed = nodes[1]
+      and #nodes == collected.tests
+      and not tables.any(nodes, function(node)
+        return targets.find({ [target] = true }, node)
+      end)
+    local misspelt = suite:find "%.py$" and not file.kind(path) and file.kind(paths.parent(path))
+    strays[#strays + 1] = (misnamed or misspelt) and target or nil
+  end
+  return strays
+end
+
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
 ---@param selection outlast.Selection
@@ -40,16 +67,19 @@ return function(launch, survey, selection, holds)
     end
   end
 
-  local collections, empty, targets = launch.results:collections(), {}, {}
+  local collections, empty, named = launch.results:collections(), {}, {}
   for _, suite in ipairs(survey.suites) do
     local collected = collections[suite]
     empty[#empty + 1] = collected.tests == 0 and not collected.state and suite or nil
-    targets = collected.unmatched and tables.join(targets, collected.unmatched) or targets
+    named = collected.unmatched and tables.join(named, collected.unmatched) or named
   end
   if #empty > 0 then
     launch.progress:say(words.count(#empty, "file") .. " collected no tests:", empty)
   end
-  report("the targets", targets)
+  report("the targets", named)
+  for _, key in ipairs { "known", "multi_gpu", "serial" } do
+    report(("the policy's `%s`"):format(key), stray_targets(launch, survey, key))
+  end
   for _, index in ipairs(selection.lists) do
     if not (next(index.whole) or next(index.cases) or index.strays[1]) then
       launch.progress:say(index.name .. " lists no tests")
