@@ -27,10 +27,10 @@ local function attempts_of(results, node)
     local open = last and last.event == "start" and last or nil
     if record.event == "start" or record.event == "attempt" then
       attempts[#attempts + (open and record.event == "attempt" and 0 or 1)] = record
-    elseif open and record.reason and record.event ~= "stop" then -- abandoned, or lost with the host
+    elseif open and record.reason and record.event ~= "stop" then -- abandoned, or host-lost
       open.event, open.reason = "abandon", record.reason
-      open.signature, open.message =
-        record.signature, record.event == "abandon" and record.message or nil
+      open.signature = record.signature
+      open.message = record.event == "abandon" and record.message or nil
     end
   end
   return attempts

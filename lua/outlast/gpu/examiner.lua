@@ -47,6 +47,7 @@ local DEPTHS = {
 ---@field private errands outlast.Errands
 ---@field private machine outlast.Machine
 ---@field private policy outlast.Policy
+---@field private classifier? fun(failure: table, output: string): string?, string
 local Examiner = {}
 Examiner.__index = Examiner
 
@@ -87,12 +88,21 @@ local function condemn(diagnosis, outcome, step, advice)
   diagnosis.printed, diagnosis.keeper = printed ~= "" and printed or nil, outcome.keeper
 end
 
+--- The signature that fits a text, and the line at which it does.
+---@param text string
+---@return string? signature
+---@return string line
+function Examiner:classify(text)
+  self.classifier = self.classifier or signatures.classifier(self.policy.signatures)
+  return self.classifier({}, text)
+end
+
 --- A mishap, with the line of the output that says most about it.
 ---@param mishap string
 ---@param outcome outlast.Returned
 ---@return string
 function Examiner:explain(mishap, outcome)
-  local signature, line = signatures.classifier(self.policy.signatures)({}, outcome.output)
+  local signature, line = self:classify(outcome.output)
   line = signature and line or words.trim(outcome.output):match "[^\n]*$"
   return line ~= "" and mishap .. ": " .. words.line(line, 300) or mishap
 end

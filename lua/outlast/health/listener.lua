@@ -39,7 +39,7 @@ end
 ---@return string? pci
 function Listener:overhear(text, level)
   local ward, now = self.ward, system.steady()
-  local signature = ward:signature_of(text)
+  local signature = ward.examiner:classify(text)
   if not (signature or level <= WARNING or ABOUT_GPUS:find(text)) then
     return nil
   end

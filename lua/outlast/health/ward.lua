@@ -6,7 +6,6 @@ local inventory = require "outlast.gpu.inventory"
 local lines = require "outlast.report.lines"
 local lose = require "outlast.health.loss"
 local machine = require "outlast.gpu.machine"
-local signatures = require "outlast.rules.signatures"
 local stages = require "outlast.gpu.stages"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
@@ -38,7 +37,6 @@ local tables = require "outlast.tables"
 ---@field private disturbed_at number when a GPU last came or went, or a reset was seen to be over
 ---@field private reset_at? number when one was last heard of, until then
 ---@field private launch outlast.Launch
----@field private classify fun(failure: table, output: string): string?
 local Ward = {}
 Ward.__index = Ward
 
@@ -69,7 +67,6 @@ function Ward.new(launch)
     losses = 0,
     disturbed_at = 0,
     strikes = imports.strikes_in(launch.results),
-    classify = signatures.classifier(launch.policy.signatures),
   }, Ward)
 end
 
@@ -78,12 +75,6 @@ end
 function Ward:can_check()
   local commands = self.launch.settings.machine.commands
   return not commands.cpu or next(commands.cpu.checks) ~= nil
-end
-
----@param text string
----@return string?
-function Ward:signature_of(text)
-  return (self.classify({}, text))
 end
 
 ---@param signature? string
@@ -195,7 +186,7 @@ function Ward:examine(patient, depth)
   local diagnosis = self.examiner:examine(patient.gpu, depth)
   if diagnosis.healthy == false and patient.gpu and not diagnosis.keeper then
     self:call_roll()
-    local signature = self:signature_of(diagnosis.message)
+    local signature = self.examiner:classify(diagnosis.message)
     local kind = self:trouble_of(signature)
     local shared = self.launch.jobs > #self.patients or self.launch.policy.health.waive.holders
     if kind == "reset" or kind == "absent" or patient.gpu.token ~= token then

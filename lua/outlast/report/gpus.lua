@@ -111,7 +111,7 @@ function gpus.troubles(data, folder)
   end
   local bystanders = words.count(data.bystanders, "attempt")
   text[#text + 1] = data.bystanders > 0
-      and bystanders .. " did not count, having met with GPU trouble that may have had another cause"
+      and bystanders .. " did not count, for GPU trouble that may have had another cause"
     or nil
   return text
 end

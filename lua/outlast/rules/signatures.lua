@@ -116,7 +116,7 @@ end
 --- Makes a classifier. Between signatures of one priority the earliest match wins, with the
 --- exception counted as coming before the output: a first fault tends to cause the later ones.
 ---@param definitions table<string, string|outlast.Signature>
----@return fun(failure: outlast.Attempt|table, output: string): string?, string
+---@return fun(failure: outlast.Attempt, output: string): string?, string
 function signatures.classifier(definitions)
   local candidates = {}
   for name, definition in tables.sorted(definitions) do
