@@ -2,7 +2,7 @@
 
 #include "base/facts.h"
 #include "base/memory.h"
-#include "proc/tree.h"
+#include "proc/thread.h"
 
 #include <string.h>
 
@@ -51,16 +51,16 @@ int holders_of_gpu(const Gpu *gpu, const char *separator, Buffer *out)
     return count;
 }
 
-static void add_descriptors(const Thread *leader, Buffer *out)
+static void add_descriptors(const Thread *thread, Buffer *out)
 {
     Buffer target = {0};
-    int *descriptors = facts_entries("/proc/%d/fd", leader->process);
+    int *descriptors = facts_entries("/proc/%d/task/%d/fd", thread->process, thread->id);
     for (size_t i = 0; i < arrlenu(descriptors); i++) {
-        facts_link(&target, "/proc/%d/fd/%d", leader->process, descriptors[i]);
+        facts_link(&target, "/proc/%d/task/%d/fd/%d", thread->process, thread->id, descriptors[i]);
         const char *path = buffer_text(&target);
         if (strstr(path, "/dev/kfd") == path || strstr(path, "/dev/dri/") == path) {
             buffer_format(out, "%s: ", path);
-            thread_describe(leader, out);
+            thread_describe(thread, out);
             buffer_add_text(out, "\n");
         }
     }
@@ -68,10 +68,18 @@ static void add_descriptors(const Thread *leader, Buffer *out)
     buffer_free(&target);
 }
 
+/* Asks each process's first living thread. Where one is wedged, the leader has no descriptors. */
 void holders_of_devices(Buffer *out)
 {
-    Thread *leaders = tree_scan();
-    for (size_t i = 0; i < arrlenu(leaders); i++)
-        add_descriptors(&leaders[i], out);
-    arrfree(leaders);
+    pid_t *processes = facts_entries("/proc");
+    Thread *threads = thread_list(processes);
+    pid_t asked = 0;
+    for (size_t i = 0; i < arrlenu(threads); i++) {
+        if (threads[i].process != asked && threads[i].state != 'Z') {
+            add_descriptors(&threads[i], out);
+            asked = threads[i].process;
+        }
+    }
+    arrfree(threads);
+    arrfree(processes);
 }

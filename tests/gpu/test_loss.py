@@ -1,7 +1,7 @@
 """GPUs that fall sick, vanish or are reset in the middle of a run."""
 
-import json
 import os
+import re
 
 import pytest
 
@@ -180,13 +180,16 @@ def test_recovery_can_fail_and_can_run_out(project, install, brief, command, sta
 
 def test_a_wedge_takes_its_gpu_out_of_use_and_the_run_goes_on(project, install, brief, wedge):
     install("gfx90a", "gfx90a")
-    project.write_cases("test_a.py", wedge.code, "pass")
+    thread = f"import threading; threading.Thread(target=lambda: {wedge.code}).start()"
+    project.write_cases("test_a.py", f"compute.visible(); {thread}; time.sleep(600)", "pass")
     project.write_cases("test_b.py", "wait_for('run/evidence')")
     project.run("test_a.py", "test_b.py", *brief, *wedge.policy, expect=1)
     wedged, after, other = project.results().values()
     assert (wedged["state"], wedged["signature"], wedged["gpu"]) == ("timedout", "wedge", "0")
     assert (after["state"], after["gpu"], other["state"]) == ("passed", "1", "passed")
-    status = json.loads(project.outlast("status", "run", "--json").stdout)
+    holders = (project.run_folder / "evidence/1.1/holders.txt").read_text()
+    assert re.search(r"/dev/kfd: .*, thread \d+\) in state D", holders)
+    status = project.status()
     assert [(event["gpu"], event["reason"]) for event in status["gpu_events"]] == [("0", "wedge")]
 
 

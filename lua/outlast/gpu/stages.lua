@@ -106,6 +106,14 @@ function stages.skipped(waive)
   return skipped
 end
 
+--- Whether a failure shows only that the GPU could not be examined, not that it is sick.
+---@param diagnosis outlast.Diagnosis
+---@return boolean
+function stages.is_inconclusive(diagnosis)
+  local stage = stages.named[diagnosis.stage] or { software = diagnosis.stage == "start" }
+  return stage.software or diagnosis.errno == "EACCES" or diagnosis.errno == "EPERM"
+end
+
 ---@param name string
 ---@param errno? string
 ---@return string

@@ -3,6 +3,7 @@ local container = require "outlast.run.container"
 local core = require "outlast.core.gpu"
 local failure = require "outlast.failure"
 local gpus = require "outlast.report.gpus"
+local stages = require "outlast.gpu.stages"
 local stopping = require "outlast.run.stopping"
 local tables = require "outlast.tables"
 
@@ -43,7 +44,7 @@ function gates.open(launch)
   return failed
 end
 
---- Whether the GPU that was at a PCI address is gone, or failed in a way that is its own fault.
+--- Whether the GPU that was at a PCI address is gone, or has failed the probe itself.
 ---@param launch outlast.Launch
 ---@param failed outlast.Diagnosis[]
 ---@param pci string
@@ -53,7 +54,7 @@ function gates.is_lost(launch, failed, pci, same_place)
   for _, diagnosis in ipairs(failed) do
     local patient = diagnosis.gpu and launch.ward:split(diagnosis.gpu)[1]
     if patient and patient.gpu.pci == pci then
-      return not gpus.is_about_software(diagnosis)
+      return not (stages.is_inconclusive(diagnosis) or diagnosis.stage:find "^checks%.")
     end
   end
   return not tables.any(core.topology(), function(gpu)

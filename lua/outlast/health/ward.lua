@@ -210,12 +210,11 @@ end
 function Ward:condemn(patient, diagnosis)
   local message, launch = lines.diagnosis(diagnosis), self.launch
   launch:announce { event = "incident", reason = "health", gpu = patient.name, message = message }
-  local stage = stages.named[diagnosis.stage]
   lose(launch, { patient }, {
     reason = "health",
     message = message,
     keeper = diagnosis.keeper,
-    blameless = diagnosis.stage == "start" or stage and stage.software,
+    blameless = stages.is_inconclusive(diagnosis),
   })
 end
 

@@ -1,6 +1,5 @@
 --- Putting GPUs and their health into words.
 local lines = require "outlast.report.lines"
-local stages = require "outlast.gpu.stages"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
@@ -52,17 +51,6 @@ function gpus.caveats(equipment)
       words.line("the kernel log is unreadable, so it was not watched: " .. log)
   end
   return caveats
-end
-
---- Whether a failed diagnosis leaves open that the GPU itself is sound.
----@param diagnosis outlast.Diagnosis
----@return boolean
-function gpus.is_about_software(diagnosis)
-  local stage = stages.named[diagnosis.stage]
-  return not stage and not diagnosis.keeper
-    or stage ~= nil and stage.software == true
-    or diagnosis.errno == "EACCES"
-    or diagnosis.errno == "EPERM"
 end
 
 --- A failed diagnosis: what happened, what was printed, and what to do.
