@@ -174,12 +174,13 @@ def test_another_user_of_the_gpu_is_named(project, install, brief):
     probe(project, *brief)
 
 
-def test_a_compiler_that_dies_can_be_waived(project, install):
+@pytest.mark.parametrize("death", ["__builtin_trap()", "__builtin_exit(0)"])
+def test_a_compiler_that_dies_can_be_waived(project, install, death):
     install("gfx90a", hip=6)
     folder = project.path / "lib"
     folder.mkdir()
     (folder / "libamdhip64.so.6").symlink_to(HIP6 / "libamdhip64.so.6")
-    (folder / "dies.c").write_text("__attribute__((constructor)) void f() { __builtin_trap(); }")
+    (folder / "dies.c").write_text(f"__attribute__((constructor)) void f() {{ {death}; }}")
     subprocess.check_call("cc -shared -fPIC -o libhiprtc.so.6 dies.c".split(), cwd=folder)
     library = "--hip-library", "lib/libamdhip64.so.6"
     verdict = probe(project, *library, expect=3)

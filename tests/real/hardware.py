@@ -50,5 +50,6 @@ def test_a_fault_costs_its_own_test_and_leaves_no_core(project, gpus):
     faulted, after = project.results().values()
     assert (faulted["state"], after["state"]) == ("failed", "passed")
     assert faulted["signature"] in ("memory-fault", "queue-abort-aperture")
-    assert [record["healthy"] for record in project.journal("health")] == [True, True]
+    checks = {record["occasion"]: record["healthy"] for record in project.journal("health")}
+    assert checks["fault"] and checks["end"]
     assert list(project.path.glob("*core*")) == []

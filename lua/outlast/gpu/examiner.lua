@@ -156,6 +156,7 @@ end
 ---@param depth table
 function Examiner:probe(diagnosis, gpu, depth)
   local timeout = self.policy.timeouts.probe
+  local names = self:plan(diagnosis, depth)
   local outcome, mishap = self:run {
     command = tables.join({
       system.itself,
@@ -163,19 +164,20 @@ function Examiner:probe(diagnosis, gpu, depth)
       tostring(gpu and gpu.id or 0),
       tostring(math.min(RESET_SECONDS, (timeout or math.huge) / 2)),
       self.machine.cache,
-      table.concat(self:plan(diagnosis, depth), ","),
+      table.concat(names, ","),
     }, self.machine.libraries),
     timeout = timeout,
     device = gpu and gpu.device,
   }
   local step = read_report(diagnosis, outcome.report)
-  if not mishap then
+  -- A library can end the process with any status, so success is the last stage's own word.
+  if not mishap and step and step.ok and step.stage == names[#names] then
     return
   elseif not step or step.ok then
     step = { stage = step and "exit" or "start" }
     table.insert(diagnosis.stages, step)
   end
-  step.message = step.message or self:explain("the probe " .. mishap, outcome)
+  step.message = step.message or self:explain("the probe " .. (mishap or "exited early"), outcome)
   local at_start = "Check what the tests' environment preloads, and the limits on processes."
   local advice = step.stage == "start" and at_start or stages.advice(step.stage, diagnosis.errno)
   condemn(diagnosis, outcome, step, advice)
