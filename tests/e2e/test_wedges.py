@@ -90,11 +90,22 @@ def test_a_health_check_that_wedges_is_a_diagnosis(project, wedge):
     assert "outlived SIGKILL" in project.run("test_a.py", *wedge.policy, *policy, expect=3).stderr
 
 
+# The parent of a vfork waits in state D, until its child execs or it is killed.
+BLOCKED_OPEN = "[(os.POSIX_SPAWN_OPEN, 9, 'pipe', os.O_RDONLY, 0)]"
+SPAWN = f"os.posix_spawn('/bin/true', ['true'], {{}}, file_actions={BLOCKED_OPEN})"
+KILLABLE = f"os.mkfifo('pipe') or {SPAWN}"
+
+
+def test_state_d_that_an_earlier_test_left_costs_only_the_worker(project):
+    later = "note('later') > 1 or time.sleep(600)"
+    project.write_cases("test_a.py", f"os.fork() or {KILLABLE}; time.sleep(1)", later)
+    project.run_once("test_a.py", *project.policy("{ timeouts = { stuck = 3 } }"), expect=1)
+    assert project.states() == ["passed", "passed"]
+    assert [incident["reason"] for incident in project.journal("incident")] == ["stuck"]
+
+
 def test_state_d_that_a_kill_does_end_is_only_a_timeout(project):
-    """The parent of a vfork waits in state D, until its child execs or it is killed."""
-    actions = "[(os.POSIX_SPAWN_OPEN, 9, 'pipe', os.O_RDONLY, 0)]"
-    spawn = f"os.posix_spawn('/bin/true', ['true'], {{}}, file_actions={actions})"
-    project.write_cases("test_a.py", f"os.mkfifo('pipe'); {spawn}", "pass")
+    project.write_cases("test_a.py", KILLABLE, "pass")
     project.run_once("test_a.py", *project.policy("{ timeouts = { stuck = 1 } }"), expect=1)
     stuck, after = project.results().values()
     assert (stuck["state"], after["state"]) == ("timedout", "passed")
