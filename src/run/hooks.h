@@ -26,7 +26,7 @@ typedef struct Circumstances {
 typedef enum Ruling {
     RULING_NONE, /* it does not count, unless it wedged: the check was interrupted */
     RULING_STANDS,
-    RULING_QUARANTINE, /* it stands, and gets no retry */
+    RULING_QUARANTINE, /* it stands, marked as that for `decide` and the record */
     RULING_AGAIN,      /* it does not count: the test was a bystander */
     RULING_ALONE,      /* nor here, but it may be the cause, so it runs next with no other */
     RULING_ALONE_LAST, /* the same, after all else, since it may cost another GPU */

@@ -208,7 +208,7 @@ Sequel outcome_settle(Worker *worker, Record *attempt, bool fit)
     Run *run = worker->run;
     bool bad = record_state_is_failure(attempt->state);
     Decision decision = run->hooks.decide(run->hooks.context, attempt);
-    attempt->retry = bad && decision.retry && !attempt->quarantined;
+    attempt->retry = bad && decision.retry;
     bool kept = fit && (!bad || decision.keep_worker);
     worker->attempts++;
     worker->longest_attempt = fmax(worker->longest_attempt, attempt->duration);

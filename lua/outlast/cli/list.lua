@@ -4,18 +4,8 @@ local only = require "outlast.only"
 local outlast = require "outlast"
 
 local COLUMNS = {
-  "node",
-  "state",
-  "reason",
-  "attempts",
-  "flaky",
-  "duration",
-  "signals",
-  "signature",
-  "message",
-  "gpu",
-  "known",
-  "quarantined",
+  "node", "state", "reason", "attempts", "flaky", "duration", "signals", "signature", "message",
+  "gpu", "known", "quarantined",
 }
 
 --- An apostrophe keeps a spreadsheet from taking a cell for a formula.

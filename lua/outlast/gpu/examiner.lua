@@ -47,7 +47,7 @@ local DEPTHS = {
 ---@field private errands outlast.Errands
 ---@field private machine outlast.Machine
 ---@field private policy outlast.Policy
----@field private classifier? fun(failure: table, output: string): string?, string
+---@field classifier fun(failure: table, output: string): string?, string of the policy
 local Examiner = {}
 Examiner.__index = Examiner
 
@@ -56,7 +56,9 @@ Examiner.__index = Examiner
 ---@param policy outlast.Policy
 ---@return outlast.Examiner
 function Examiner.new(errands, machine, policy)
-  return setmetatable({ errands = errands, machine = machine, policy = policy }, Examiner)
+  local self = { errands = errands, machine = machine, policy = policy }
+  self.classifier = signatures.classifier(policy.signatures)
+  return setmetatable(self, Examiner)
 end
 
 --- Runs a command where the tests run, and as they do.
@@ -93,7 +95,6 @@ end
 ---@return string? signature
 ---@return string line
 function Examiner:classify(text)
-  self.classifier = self.classifier or signatures.classifier(self.policy.signatures)
   return self.classifier({}, text)
 end
 

@@ -158,7 +158,7 @@ function machine.describe(found, stack)
   end
   return {
     gpus = gpus,
-    architecture = stack.architecture,
+    architecture = stack.host.architecture,
     hip = found.hip and next(found.hip) and found.hip,
     waived = gpus[1] and next(waived) and waived,
     kernel_log = core.kernel_log_problem() or "readable",

@@ -95,7 +95,7 @@ function gates.probe(launch, occasion)
   local ward = launch.ward
   if ward.patients[1].gpu and not launch:is_cut_short() then
     local depth = ward:any "complaint" and "checks" or "probe"
-    launch.errands:start(ward.check_all, ward, ward.patients, depth, occasion)
+    ward:order(ward.patients, depth, occasion)
     launch:supervise(0)
   end
 end
@@ -116,7 +116,7 @@ function gates.after_stop(launch)
     return
   end
   launch.progress:begin "checking health"
-  launch.errands:start(ward.check_all, ward, ward.patients, "checks", "stop")
+  ward:order(ward.patients, "checks", "stop")
   launch:supervise(0)
   if not launch.supervisor:interruption() then
     launch.stop.healthy = not ward:any "sick"

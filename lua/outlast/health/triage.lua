@@ -24,16 +24,6 @@ function Triage.new(launch)
   return setmetatable(self, Triage)
 end
 
---- Checks patients in a task of its own.
----@private
----@param patients outlast.Patient[]
----@param depth outlast.Depth
----@param occasion string
----@param cause? string
-function Triage:order(patients, depth, occasion, cause)
-  self.launch.errands:start(self.ward.check_all, self.ward, patients, depth, occasion, cause)
-end
-
 --- The check that a failed attempt or an incident calls for, if any.
 ---@param record table
 ---@return outlast.Depth? depth
@@ -69,7 +59,7 @@ function Triage:doubts_collection(listing, own, unsound, born)
   end
   self.doubts[suite] = unsound and doubts or doubts + 1
   imports.note(own, suite)
-  self:order(own, "probe", "collection", suite)
+  self.ward:order(own, "probe", "collection", suite)
   return true
 end
 
@@ -106,7 +96,7 @@ end
 function Triage:doubt(record, circumstances)
   local own, vanished = self.ward:split(record.gpu), self.ward:call_roll()
   if vanished[1] then
-    self:order(vanished, "probe", "visibility")
+    self.ward:order(vanished, "probe", "visibility")
   end
   local is_gone = tables.set(vanished)
   local unsound = tables.any(own, function(patient)
@@ -130,7 +120,7 @@ function Triage:incident(incident)
   if incident.reason == "wedge" then
     lose(self.launch, own, incident)
   elseif depth then
-    self:order(own, depth, occasion, incident.suite)
+    self.ward:order(own, depth, occasion, incident.suite)
   end
 end
 
@@ -142,7 +132,7 @@ function Triage:tick()
   self.next_look = system.steady() + self.launch.policy.health.interval
   for _, patient in ipairs(self.ward.patients) do
     if patient.gpu and patient.holds == 0 and not patient.checking and not patient.sick then
-      self:order({ patient }, "look", "visibility")
+      self.ward:order({ patient }, "look", "visibility")
     end
   end
 end

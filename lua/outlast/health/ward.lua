@@ -260,4 +260,13 @@ function Ward:check_all(patients, depth, occasion, cause)
   end)
 end
 
+--- The same, in a task of its own.
+---@param patients outlast.Patient[]
+---@param depth outlast.Depth
+---@param occasion string
+---@param cause? string
+function Ward:order(patients, depth, occasion, cause)
+  self.launch.errands:start(self.check_all, self, patients, depth, occasion, cause)
+end
+
 return Ward

@@ -30,19 +30,8 @@ local flags = {}
 ---@field no_stop? string[]
 
 local PLAIN = {
-  "python",
-  "jobs",
-  "batch_mode",
-  "shard_size",
-  "start",
-  "share_gpus",
-  "hip_library",
-  "timeout",
-  "retry_attempts",
-  "per_test_timeout",
-  "per_file_timeout",
-  "startup_timeout",
-  "stop_on_failure",
+  "python", "jobs", "batch_mode", "shard_size", "start", "share_gpus", "hip_library", "timeout",
+  "retry_attempts", "per_test_timeout", "per_file_timeout", "startup_timeout", "stop_on_failure",
 }
 
 --- The flags of an earlier launch, with those among `options` on top.

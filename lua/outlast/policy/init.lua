@@ -17,7 +17,6 @@ local policy = {}
 ---@field policy outlast.Policy
 ---@field settings table<string, outlast.Setting> by key
 ---@field sources outlast.PolicySource[] in the order in which they were applied
----@field architecture? string
 ---@field host outlast.Host what its policies were told
 
 ---@param stack outlast.Stack
@@ -143,7 +142,6 @@ function policy.load(references, given, frozen, gpus)
 
   local facts, applied = host.facts(gpus), {}
   local stack = { policy = merge.empty(), settings = {}, sources = {}, host = facts }
-  stack.architecture = facts.architecture
   local bases, is_frozen = nil, {}
   if frozen then
     apply_present_limits(stack)
@@ -179,7 +177,7 @@ function policy.remarks(stack)
       remarks[#remarks + 1] = ("%s: there is no %s to remove: %s"):format(place, key, advice)
     end
   end
-  return tables.join(remarks, source.remarks(stack.sources, stack.architecture))
+  return tables.join(remarks, source.remarks(stack.sources, stack.host.architecture))
 end
 
 return policy

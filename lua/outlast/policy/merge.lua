@@ -135,10 +135,11 @@ function merge.apply(merged, settings, layer)
         lay(target[key], inner_shape, inner, value)
       else -- a whole table is removed, or replaced by a list
         local name = merge.key_name(inner)
+        local within = "^" .. name:gsub("%p", "%%%0") .. "[.[]"
         for other in pairs(settings) do
-          settings[other] = not other:find("^" .. name:gsub("%p", "%%%0") .. "[.[]")
-              and settings[other]
-            or nil
+          if other:find(within) then
+            settings[other] = nil
+          end
         end
         target[key] = empty(inner_shape)
         settings[name] = not value and { path = inner, removed = true, layer = layer } or nil

@@ -19,7 +19,7 @@ local LOAD_SECONDS = 5
 
 --- The folders of a site's own policies, the one with the last word last.
 ---@return string[]
-function source.search_path()
+local function search_path()
   local folders = { "/etc/outlast/policies", paths.users "config" .. "/policies" }
   for folder in (os.getenv "OUTLAST_POLICY_PATH" or ""):gmatch "[^:]+" do
     table.insert(folders, 3, paths.absolute(folder))
@@ -31,7 +31,7 @@ end
 ---@return string[]
 function source.names()
   local files, names = tables.keys(system.embedded "policies"), {}
-  for _, folder in ipairs(source.search_path()) do
+  for _, folder in ipairs(search_path()) do
     files = tables.join(files, file.kind(folder) == "folder" and file.list(folder) or {})
   end
   for _, name in ipairs(files) do
@@ -49,7 +49,7 @@ end
 function source.named(name)
   local text = system.embedded("policies")[name .. ".lua"]
   local sources = { text and { id = name, name = name, text = text } }
-  for _, folder in ipairs(name:find "[/.]" and {} or source.search_path()) do
+  for _, folder in ipairs(name:find "[/.]" and {} or search_path()) do
     local path = ("%s/%s.lua"):format(folder, name)
     sources[#sources + 1] = file.kind(path) and { id = path, name = path, text = file.read(path) }
   end
@@ -90,15 +90,8 @@ function source.remarks(applied, architecture)
     local remark = ("OUTLAST_POLICY_PATH names %s, which is not a folder"):format(folder)
     remarks[#remarks + 1] = file.kind(folder) ~= "folder" and remark or nil
   end
-  for _, found in
-    ipairs(
-      tables.join(
-        source.named "default",
-        architecture and source.named(architecture) or {},
-        applied
-      )
-    )
-  do
+  local detected = architecture and source.named(architecture) or {}
+  for _, found in ipairs(tables.join(source.named "default", detected)) do
     texts[found.id] = false
   end
   for _, found in ipairs(applied) do

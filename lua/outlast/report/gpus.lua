@@ -72,10 +72,8 @@ end
 ---@return string[]
 function gpus.in_report(data, folder)
   local text = {}
-  text[1] = data.gpus[1] and "On " .. gpus.summary(data --[[@as outlast.Equipment]])
-  for _, caveat in
-    ipairs(gpus.caveats(data --[[@as outlast.Equipment]]))
-  do
+  text[1] = data.gpus[1] and "On " .. gpus.summary(data)
+  for _, caveat in ipairs(gpus.caveats(data)) do
     text[#text + 1] = "Note: " .. caveat
   end
   return tables.join(text, gpus.troubles(data, folder))

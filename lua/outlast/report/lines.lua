@@ -46,12 +46,18 @@ function lines.known(result)
   )
 end
 
---- A result on two or three lines, after a label of nine characters.
+--- Lines one below the other, after a label of nine characters.
+---@param parts string[]
+---@return string
+function lines.stacked(parts)
+  return table.concat(parts, "\n" .. (" "):rep(9))
+end
+
 ---@param result outlast.Result
 ---@return string
 function lines.result(result)
-  local parts = { lines.title(result), lines.cause(result), result.known and lines.known(result) }
-  return table.concat(parts, "\n" .. (" "):rep(9))
+  local known = result.known and lines.known(result)
+  return lines.stacked { lines.title(result), lines.cause(result), known }
 end
 
 --- Something in progress.

@@ -41,12 +41,8 @@ end
 ---@param result outlast.Result
 ---@return string
 local function describe_quarantined(result)
-  return ("%-9s%s\n%9s%s"):format(
-    result.state,
-    lines.title(result),
-    "",
-    lines.why_quarantined(result)
-  )
+  local entry = lines.stacked { lines.title(result), lines.why_quarantined(result) }
+  return ("%-9s%s"):format(result.state, entry)
 end
 
 --- Those that read the same are told once, with the output of the last.

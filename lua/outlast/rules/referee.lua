@@ -140,8 +140,11 @@ end
 function Referee:wants_retry(attempt)
   -- A fresh process would never set that fixture up, and so would seem to recover.
   local unrepeatable = attempt.inherited and attempt.state ~= "failed"
+  if unrepeatable or attempt.quarantined then
+    return false
+  end
   -- With no rules at all, "every rule agrees" would retry for ever.
-  if unrepeatable or #self.firings > 0 or #self.retries == 0 or attempt.number >= MOST_ATTEMPTS then
+  if #self.firings > 0 or #self.retries == 0 or attempt.number >= MOST_ATTEMPTS then
     return false
   end
   for _, watch in ipairs(self.retries) do

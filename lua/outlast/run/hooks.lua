@@ -3,7 +3,6 @@ local file = require "outlast.core.file"
 local known = require "outlast.rules.known"
 local lines = require "outlast.report.lines"
 local quarantine = require "outlast.run.quarantine"
-local signatures = require "outlast.rules.signatures"
 local stopping = require "outlast.run.stopping"
 local system = require "outlast.core.system"
 local vocabulary = require "outlast.vocabulary"
@@ -13,7 +12,7 @@ local vocabulary = require "outlast.vocabulary"
 ---@return outlast.Hooks
 return function(launch, listed)
   local referee, progress, triage = launch.referee, launch.progress, launch.triage
-  local classify = signatures.classifier(launch.policy.signatures)
+  local classify = launch.ward.examiner.classifier
   local label = known.labeller(launch.policy.known)
   local hooks = { listed = listed }
 
@@ -48,7 +47,7 @@ return function(launch, listed)
       return false, true
     end
     local keep_worker = referee:keeps_worker(attempt)
-    local retry = not attempt.quarantined and referee:wants_retry(attempt)
+    local retry = referee:wants_retry(attempt)
     if retry then
       progress:retrying(attempt)
     end

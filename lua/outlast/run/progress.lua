@@ -154,8 +154,8 @@ function Progress:add(record)
     return
   elseif record.event == "abandon" then
     local note = record.suspect and "it may be the cause, and runs again alone" or record.reason
-    local cause = record.message and ("\n%9s%s"):format("", lines.cause(record)) or ""
-    self:event("again", ("%s (%s)%s"):format(words.line(record.node), note, cause))
+    local title = ("%s (%s)"):format(words.line(record.node), note)
+    self:event("again", lines.stacked { title, record.message and lines.cause(record) })
     return
   end
   self:step()

@@ -33,20 +33,16 @@ end
 ---@param shared? outlast.QuarantineFile
 ---@return string?
 function quarantine.warning(shared)
-  local nearest = shared and shared.path
-  while nearest and not file.kind(nearest) do
+  if not shared then
+    return nil
+  end
+  local nearest = shared.path
+  while not file.kind(nearest) do
     nearest = paths.parent(nearest)
   end
-  if
-    shared
-    and nearest
-    and not (
-      file.is_writable(nearest) and (nearest == shared.path or file.kind(nearest) == "folder")
-    )
-  then
-    return ("warning: %s cannot be written, so this run will add no test to it"):format(shared.path)
-  end
-  return nil
+  local reachable = nearest == shared.path or file.kind(nearest) == "folder"
+  local warning = "warning: %s cannot be written, so this run will add no test to it"
+  return not (reachable and file.is_writable(nearest)) and warning:format(shared.path) or nil
 end
 
 --- Says that a test is quarantined, and adds it to the file if there is one.
