@@ -5,6 +5,9 @@
 # make lint     runs the formatters, linters and type checkers (after make lint-deps)
 # make format   rewrites the sources as the formatters want them
 # make gpu-deps test-gpu   runs the real HIP 5 and 6 on mock GPUs (needs micromamba)
+# make browser-deps test-browser   drives the HTML report in headless Chromium
+# make fuzz-deps fuzz   fuzzes the readers of sources, each for FUZZ_SECONDS
+# make bench    times the merge beside DuckDB and a Python loop
 # make test-hardware   runs the checks that need an AMD GPU
 # make test-versions   runs the agent's tests under other Pythons and pytests (needs micromamba)
 # make test-pytorch PYTORCH=CHECKOUT PYTORCH_PYTHON=INTERPRETER   compares with plain pytest
@@ -18,29 +21,33 @@ CFLAGS ?= -O2 -g
 OUTLAST := $(BUILD)/outlast
 SOURCES := $(wildcard src/*.c src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-EMBEDDED := $(sort $(shell find lua/outlast policies -name '*.lua') $(wildcard src/pytest/*.py kernels/*.hip))
+EMBEDDED := $(sort $(shell find lua/outlast policies -name '*.lua') \
+	$(wildcard src/pytest/*.py kernels/*.hip lua/outlast/report/page/*))
 
 LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -isystem /usr/include/lua5.4
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror
 # Everything but glibc is linked in. A fully static binary could not load HIP.
 LIBRARIES := -Wl,--gc-sections -Wl,-Bstatic -llua5.4 -lyajl_s -lpcre2-8 -lcsv -lutf8proc -lmd \
-	-Wl,-Bdynamic -lm
+	-lexpat -larchive -lzstd -lz -llzma -lbz2 -Wl,-Bdynamic -lm -Wl,--wrap=arc4random_buf
 
 PACKAGES := build-essential liblua5.4-dev lua-argparse libyajl-dev libpcre2-dev libcsv-dev \
-	libutf8proc-dev libmd-dev libstb-dev python3-pytest python3-pytest-xdist \
-	python3-pytest-rerunfailures python3-numpy python3-hypothesis strace
+	libutf8proc-dev libmd-dev libstb-dev libxxhash-dev libexpat1-dev libarchive-dev libzstd-dev \
+	zlib1g-dev liblzma-dev libbz2-dev python3-pytest python3-pytest-xdist \
+	python3-pytest-rerunfailures python3-numpy python3-hypothesis strace libgtest-dev cmark-gfm zstd time
 GPU_PACKAGES := libamdhip64-dev rocm-device-libs libhsa-runtime-dev libdrm-dev
+BROWSER_PACKAGES := chromium chromium-driver python3-selenium
+FUZZ_PACKAGES := clang libclang-rt-dev
 HIP6 := $(BUILD)/hip6
 LINT_PACKAGES := clang-format clang-tidy lua-check flake8 mypy black
 LINT_TOOLS := $(BUILD)/lint-tools
 
 # `make deps demo` must finish installing before it starts to compile, even under -j.
-ifneq ($(filter deps gpu-deps lint-deps,$(MAKECMDGOALS)),)
+ifneq ($(filter deps gpu-deps browser-deps fuzz-deps lint-deps,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 .DELETE_ON_ERROR:
-.PHONY: all deps gpu-deps lint-deps demo test test-gpu test-hardware test-versions test-pytorch \
-	lint format clean FORCE
+.PHONY: all deps gpu-deps browser-deps fuzz-deps lint-deps demo test test-gpu test-browser \
+	test-hardware test-versions test-pytorch bench fuzz lint format clean FORCE
 
 all: $(OUTLAST)
 
@@ -114,6 +121,12 @@ $(MOCK): $(wildcard tests/gpu/mock/*) kernels/probe.hip | $(BUILD)/mock/drm
 test-gpu: $(OUTLAST) $(MOCK)
 	MOCK_DRIVER=$(abspath $(MOCK)) HIP6=$(abspath $(HIP6)) $(PYTEST) tests/gpu -n 3
 
+browser-deps: deps
+	$(call install_missing,$(BROWSER_PACKAGES))
+
+test-browser: $(OUTLAST)
+	$(PYTEST) tests/browser
+
 test-hardware: $(OUTLAST)
 	$(PYTEST) tests/real/hardware.py -s
 
@@ -137,13 +150,46 @@ test-pytorch: $(OUTLAST)
 	PYTORCH=$(abspath $(PYTORCH)) PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
 	  $(PYTEST) tests/real/pytorch.py -s
 
-C_FILES := $(SOURCES) $(wildcard src/*/*.h tests/gpu/mock/* kernels/*)
+FUZZ_SECONDS ?= 20
+FUZZERS := $(wildcard tests/fuzz/*.c)
+FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-sanitize=pointer-overflow
+FUZZED := $(filter-out %/embedded.c,$(wildcard src/base/*.c src/journal/*.c src/merge/*.c))
+FUZZED_OBJECTS := $(FUZZED:%.c=$(BUILD)/fuzz/%.o)
+
+fuzz-deps: deps
+	$(call install_missing,$(FUZZ_PACKAGES))
+
+$(FUZZED_OBJECTS): $(BUILD)/fuzz/%.o: %.c $(wildcard src/*/*.h)
+	@mkdir -p $(@D)
+	clang $(LANGUAGE) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -c -o $@ $<
+
+$(BUILD)/fuzz/%-fuzzer: tests/fuzz/%.c $(FUZZED_OBJECTS)
+	clang $(LANGUAGE) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
+
+# What it finds is left in the build folder, beside a corpus that grows from run to run.
+fuzz: $(FUZZERS:tests/fuzz/%.c=$(BUILD)/fuzz/%-fuzzer)
+	for fuzzer in $^; do mkdir -p $$fuzzer.corpus && \
+	  $$fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=20 -verbosity=0 -print_final_stats=1 \
+	    -artifact_prefix=$$fuzzer. $$fuzzer.corpus tests/data/sources || exit; done
+
+BENCH_PYTHON := $(BUILD)/bench/bin/python
+
+$(BENCH_PYTHON): | deps
+	$(call install_missing,python3-venv)
+	$(PYTHON) -m venv $(BUILD)/bench
+	$@ -m pip install -q duckdb
+
+bench: $(OUTLAST) $(BENCH_PYTHON)
+	OUTLAST=$(abspath $(OUTLAST)) $(BENCH_PYTHON) tests/bench/merge.py
+
+C_FILES := $(SOURCES) $(wildcard src/*/*.h tests/gpu/mock/* kernels/*) $(FUZZERS) \
+	lua/outlast/report/page/report.js
 LUA_FOLDERS := lua policies examples tests
 PYTHON_FOLDERS := src/pytest tests examples
 
 lint: $(BUILD)/embedded.inc $(BUILD)/mock/drm
 	clang-format --dry-run -Werror $(C_FILES)
-	printf '%s\n' $(SOURCES) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(LANGUAGE)
+	printf '%s\n' $(SOURCES) $(FUZZERS) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(LANGUAGE)
 	printf '%s\n' $(MOCK_SOURCES) | xargs -I {} clang-tidy --quiet {} -- $(MOCK_LANGUAGE)
 	clang-tidy --quiet tests/gpu/mock/kernels.cc -- -Ikernels
 	luacheck -q $(LUA_FOLDERS) --exclude-files 'tests/samples/**'

@@ -65,6 +65,15 @@ class Project:
         path.write_text(prelude + textwrap.dedent(text))
         return path
 
+    def write_results(self, name, *results):
+        """JSON Lines. Each result is a node, a state, a time and perhaps a dict of other fields."""
+        lines = [
+            json.dumps(dict(*fields, event="result", node=node, state=state, time=time)) + "\n"
+            for node, state, time, *fields in results
+        ]
+        (self.path / name).write_text("".join(lines))
+        return name
+
     def write_cases(self, name, *bodies):
         """A file of test_0, test_1 and so on, each with a one-line body."""
         self.write(name, "".join(f"def test_{n}(): {body}\n" for n, body in enumerate(bodies)))
@@ -112,13 +121,14 @@ class Project:
     def start_run(self, *arguments, **options):
         return self.start(*self.run_command(*arguments), **options)
 
-    def results(self, folder="run"):
-        lines = self.outlast("list", folder, "--format", "jsonl").stdout.splitlines()
+    def results(self, *sources):
+        listed = self.outlast("list", *(sources or ["run"]), "--format", "jsonl")
+        lines = listed.stdout.split("\n")[:-1]
         return {result["node"]: result for result in map(json.loads, lines)}
 
-    def verdicts(self, folder="run"):
+    def verdicts(self, *sources):
         """By node: the state or, for a missed test, the reason."""
-        return {node: r.get("reason", r["state"]) for node, r in self.results(folder).items()}
+        return {node: r.get("reason", r["state"]) for node, r in self.results(*sources).items()}
 
     def states(self):
         return list(self.verdicts().values())
@@ -137,8 +147,8 @@ class Project:
     def show(self, node):
         return self.outlast("show", "run", "--node", node).stdout
 
-    def report(self):
-        return json.loads(self.outlast("report", "run", "--format", "json").stdout)
+    def report(self, *sources):
+        return json.loads(self.outlast("report", *(sources or ["run"]), "--format", "json").stdout)
 
     def status(self):
         return json.loads(self.outlast("status", "run", "--json").stdout)

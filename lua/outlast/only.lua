@@ -1,6 +1,7 @@
 --- The `--only` filter: a comma list of states, reasons, signals, signatures, and the words
 --- "flaky", "known" and "bad".
 local choice = require "outlast.choice"
+local policy = require "outlast.policy"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
@@ -19,20 +20,38 @@ local function words_for(result)
   return fitting
 end
 
+--- The signatures that the runs' policies know, and the labels that other sources bring.
+---@param merged outlast.Merged
+---@return table<string, any>
+local function labels_in(merged)
+  local labels, any_file = {}, false
+  for _, account in ipairs(merged.accounts) do
+    any_file = any_file or not account.signatures
+    for _, name in ipairs(account.signatures or {}) do
+      labels[name] = true
+    end
+  end
+  labels = any_file and tables.overlay(labels, policy.load({}).policy.signatures) or labels
+  for result in merged:each "notable" do
+    for _, word in ipairs(words_for(result)) do
+      labels[word] = true
+    end
+  end
+  return labels
+end
+
 --- A misspelt word is an error: it would otherwise pass for "no such tests".
 ---@param which string
----@param results outlast.Results
+---@param merged outlast.Merged
 ---@return fun(result: outlast.Result): boolean
-return function(which, results)
+return function(which, merged)
   local known = tables.join(
     { "bad", "flaky", "known", "wedge" },
     vocabulary.states,
     vocabulary.reasons,
     vocabulary.signals
   )
-  for _, launch in ipairs(results:all "launch") do
-    known = tables.join(known, launch.signatures or {})
-  end
+  known = tables.keys(tables.overlay(tables.set(known), labels_in(merged)))
   local spellings, wanted = {}, {}
   for _, word in ipairs(known) do
     spellings[word:lower()] = word

@@ -48,6 +48,9 @@ end
 ---@param bytes string
 ---@return string
 function words.plain(bytes)
+  if not bytes:find "[^ -~\n\t]" then
+    return bytes
+  end
   local plain = text.repair(bytes):gsub("\27%[[%d;]*m", ""):gsub("\r\n?", "\n")
   plain = plain:gsub("\194[\128-\159]", "\u{FFFD}")
   return (
@@ -79,6 +82,15 @@ function words.squeeze(bytes, width)
     return words.line(line, width)
   end
   return words.line(line, width - tail) .. line:sub(utf8.offset(line, -tail))
+end
+
+local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;" }
+
+--- The same as `plain`, for HTML or XML. XML cannot hold U+FFFE or U+FFFF in any form.
+---@param bytes string
+---@return string
+function words.markup(bytes)
+  return (words.plain(bytes):gsub("\239\191[\190\191]", "\u{FFFD}"):gsub('[&<>"]', ENTITIES))
 end
 
 ---@param line string

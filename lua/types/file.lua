@@ -9,7 +9,8 @@ function file.read(path) end
 --- Atomically, and through to the disk.
 ---@param path string
 ---@param contents string
-function file.write(path, contents) end
+---@param hurried? boolean only as far as the kernel
+function file.write(path, contents, hurried) end
 
 --- Through to the disk. The file need not exist.
 ---@param path string

@@ -6,7 +6,7 @@ local journal = {}
 journal.format = 0
 
 ---@class outlast.Journal
----@field append fun(self: outlast.Journal, record: table)
+---@field append fun(self: outlast.Journal, record: table|string) a string is a whole line
 ---@field close fun(self: outlast.Journal) syncs it
 
 --- Opens a journal for appending, and drops whatever follows `whole_size`.
@@ -60,5 +60,9 @@ function journal.records(path, node) end
 ---@field signature? string
 ---@field message? string
 ---@field output? string
+---@field source? string where it was first recorded, once it has been merged
+---@field architecture? string and on what
+---@field hip? string
+---@field framework? string
 
 return journal

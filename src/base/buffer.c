@@ -48,9 +48,16 @@ void buffer_drop(Buffer *buffer, size_t count)
     memmove(buffer->data, buffer->data + count, buffer->length + 1);
 }
 
+void buffer_cut(Buffer *buffer, size_t length)
+{
+    buffer->length = length;
+    if (buffer->data)
+        buffer->data[length] = '\0';
+}
+
 void buffer_clear(Buffer *buffer)
 {
-    buffer_drop(buffer, buffer->length);
+    buffer_cut(buffer, 0);
 }
 
 void buffer_free(Buffer *buffer)

@@ -20,6 +20,9 @@ const char *buffer_text(const Buffer *buffer);
 /* Removes the first `count` bytes. */
 void buffer_drop(Buffer *buffer, size_t count);
 
+/* Keeps only the first `length` bytes. */
+void buffer_cut(Buffer *buffer, size_t length);
+
 void buffer_clear(Buffer *buffer);
 void buffer_free(Buffer *buffer);
 

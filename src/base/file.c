@@ -59,6 +59,9 @@ bool file_replace(const char *path, const char *bytes, size_t length, Durability
     Buffer draft = {0};
     buffer_format(&draft, "%s.part", path);
     int descriptor = open(draft.data, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    struct stat old;
+    if (descriptor >= 0 && stat(path, &old) == 0)
+        fchmod(descriptor, old.st_mode & ACCESSPERMS);
     bool ok = descriptor >= 0 && file_write_all(descriptor, bytes, length) &&
               (durability == FILE_CACHED || fdatasync(descriptor) == 0) &&
               rename(draft.data, path) == 0;

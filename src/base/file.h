@@ -16,7 +16,8 @@ typedef enum Durability {
     FILE_SYNCED, /* the contents and the name are on the disk when the call returns */
 } Durability;
 
-/* Replaces the file atomically: a reader sees the old contents or the new, never a part. */
+/* Replaces the file atomically: a reader sees the old contents or the new, never a part. It
+ * keeps its permissions. */
 bool file_replace(const char *path, const char *bytes, size_t length, Durability durability,
                   Error *error);
 

@@ -3,10 +3,12 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+
+/* Beyond this, a double has no millionths. */
+static const double LARGE = 8e9;
 
 static void print(void *out, const char *bytes, size_t length)
 {
@@ -40,15 +42,36 @@ void json_text(Json *json, const char *text)
     json_bytes(json, text, strlen(text));
 }
 
+/* By hand, since printf would be most of the cost of writing a record. */
+static void write_millionths(Json *json, long long millionths)
+{
+    char digits[32];
+    char *end = digits + sizeof digits;
+    char *first = end;
+    for (long long rest = llabs(millionths); rest > 0 || end - first < 8; rest /= 10) {
+        if (end - first == 6)
+            *--first = '.';
+        *--first = (char)('0' + rest % 10);
+    }
+    if (millionths < 0)
+        *--first = '-';
+    while (end[-1] == '0' && end[-2] != '.')
+        end--;
+    yajl_gen_number(json->generator, first, (size_t)(end - first));
+}
+
 void json_number(Json *json, double number)
 {
-    if (!isfinite(number)) {
+    json_exact(json, fabs(number) < LARGE ? round(number * 1e6) / 1e6 : number);
+}
+
+void json_exact(Json *json, double number)
+{
+    char digits[32];
+    if (!isfinite(number))
         yajl_gen_null(json->generator);
-        return;
-    }
-    char digits[DBL_MAX_10_EXP + 16];
-    size_t length = (size_t)snprintf(digits, sizeof digits, "%.6f", number);
-    while (digits[length - 1] == '0' && digits[length - 2] != '.')
-        length--;
-    yajl_gen_number(json->generator, digits, length);
+    else if (fabs(number) < LARGE && round(number * 1e6) / 1e6 == number)
+        write_millionths(json, llround(number * 1e6));
+    else
+        yajl_gen_number(json->generator, digits, (size_t)sprintf(digits, "%.17g", number));
 }

@@ -23,4 +23,7 @@ void json_text(Json *json, const char *text);
 /* Written to a millionth, which suits times, durations and rates. Not finite becomes null. */
 void json_number(Json *json, double number);
 
+/* With as many digits as it takes to read the same number back. */
+void json_exact(Json *json, double number);
+
 #endif

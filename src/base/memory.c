@@ -41,3 +41,15 @@ void memory_free_strings(char **strings)
         free(strings[i]);
     arrfree(strings);
 }
+
+size_t memory_position(Position **map, const char *name)
+{
+    if (!*map)
+        sh_new_arena(*map);
+    const Position *known = shgetp_null(*map, name);
+    if (known)
+        return known->value;
+    size_t position = shlenu(*map);
+    shput(*map, name, position);
+    return position;
+}

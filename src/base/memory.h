@@ -29,10 +29,17 @@ void memory_free_strings(char **strings);
 #define STBDS_FREE(context, allocation) free(allocation)
 #include <stb/stb_ds.h>
 
+/* Empties an array, and keeps its room. */
+#define memory_empty(array) ((void)((array) ? stbds_header(array)->length = 0 : 0))
+
 /* A string map from a name to a position in some array. */
 typedef struct Position {
     char *key;
     size_t value;
 } Position;
+
+/* Numbers names from 0 as they first appear, so that a new name gets the map's old length. The map
+ * keeps a lasting copy of each, in `(*map)[position].key`. */
+size_t memory_position(Position **map, const char *name);
 
 #endif

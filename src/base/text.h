@@ -5,6 +5,8 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#define TEXT_MARK "\xEF\xBB\xBF" /* the byte order mark */
+
 /* Adds `bytes` to `out`, with U+FFFD in place of each byte that is not valid UTF-8. */
 void text_repair(Buffer *out, const char *bytes, size_t length);
 

@@ -16,6 +16,7 @@ static const luaL_Reg modules[] = {
     {"outlast.core.guard", bind_open_guard},
     {"outlast.core.journal", bind_open_journal},
     {"outlast.core.json", bind_open_json},
+    {"outlast.core.merge", bind_open_merge},
     {"outlast.core.regex", bind_open_regex},
     {"outlast.core.results", bind_open_results},
     {"outlast.core.supervisor", bind_open_supervisor},
@@ -112,10 +113,10 @@ void *bind_new(lua_State *L, const char *name, size_t size, const luaL_Reg *meth
     if (luaL_newmetatable(L, name)) {
         const luaL_Reg closers[] = {{"__gc", close}, {"__close", close}, {"close", close}, {0}};
         luaL_setfuncs(L, closers, 0);
-        if (methods)
-            luaL_setfuncs(L, methods, 0);
         lua_pushvalue(L, -1);
         lua_setfield(L, -2, "__index");
+        if (methods)
+            luaL_setfuncs(L, methods, 0);
     }
     lua_setmetatable(L, -2);
     return object;

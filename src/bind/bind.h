@@ -46,7 +46,15 @@ Writer *bind_check_writer(lua_State *L, int index);
 void bind_encode(lua_State *L, int index, Buffer *out, bool indented);
 
 /* From results.c. */
+Table *bind_push_results(lua_State *L);
 Table *bind_check_results(lua_State *L, int index);
+void bind_push_history(lua_State *L, const History *history);
+
+/* From list.c. The first pushes an empty list of the table at `results`, and returns its array to
+ * be filled. The last encodes the value on top of the stack if that is such a list. */
+Node ***bind_push_list(lua_State *L, int results);
+int bind_push_result(lua_State *L, const Node *node);
+bool bind_encode_list(lua_State *L, Json *json);
 
 int bind_open_console(lua_State *L);
 int bind_open_csv(lua_State *L);
@@ -55,6 +63,7 @@ int bind_open_gpu(lua_State *L);
 int bind_open_guard(lua_State *L);
 int bind_open_journal(lua_State *L);
 int bind_open_json(lua_State *L);
+int bind_open_merge(lua_State *L);
 int bind_open_regex(lua_State *L);
 int bind_open_results(lua_State *L);
 int bind_open_supervisor(lua_State *L);

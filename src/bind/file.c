@@ -30,7 +30,8 @@ static int write_file(lua_State *L)
     size_t length;
     const char *bytes = luaL_checklstring(L, 2, &length);
     Error error;
-    return file_replace(path, bytes, length, FILE_SYNCED, &error) ? 0 : bind_fail(L, &error);
+    Durability durability = lua_toboolean(L, 3) ? FILE_CACHED : FILE_SYNCED;
+    return file_replace(path, bytes, length, durability, &error) ? 0 : bind_fail(L, &error);
 }
 
 static int append(lua_State *L)

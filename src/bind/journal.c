@@ -14,6 +14,7 @@ static void push_member(lua_State *L, const void *member, FieldType type)
     case FIELD_STATE:
         lua_pushstring(L, record_state_name(*(const State *)member));
         break;
+    case FIELD_TIME:
     case FIELD_SECONDS:
         lua_pushnumber(L, *(const double *)member);
         break;
@@ -58,11 +59,15 @@ Writer *bind_check_writer(lua_State *L, int index)
 static int append(lua_State *L)
 {
     Writer *writer = bind_check_writer(L, 1);
-    luaL_checktype(L, 2, LUA_TTABLE);
+    luaL_argexpected(L, lua_istable(L, 2) || lua_isstring(L, 2), 2, "table or string");
     Buffer *line = bind_buffer(L);
     lua_toclose(L, -1);
-    bind_encode(L, 2, line, false);
-    buffer_add_text(line, "\n");
+    if (lua_istable(L, 2)) {
+        bind_encode(L, 2, line, false);
+        buffer_add_text(line, "\n");
+    } else {
+        buffer_add_text(line, lua_tostring(L, 2));
+    }
     Error error;
     return writer_append(writer, line, &error) ? 0 : bind_fail(L, &error);
 }
@@ -87,15 +92,20 @@ static int open_writer(lua_State *L)
     return *writer ? 1 : bind_fail(L, &error);
 }
 
-/* Upvalues: the reader, and the node to keep to or nil. */
+typedef struct Reading {
+    Input input;
+    Reader reader;
+} Reading;
+
+/* Upvalues: the reading, and the node to keep to or nil. */
 static int next_record(lua_State *L)
 {
-    Reader *reader = lua_touserdata(L, lua_upvalueindex(1));
+    Reading *reading = lua_touserdata(L, lua_upvalueindex(1));
     const char *node = lua_tostring(L, lua_upvalueindex(2));
     const Record *record = NULL;
     Error error;
-    while (reader->file) {
-        if (!reader_next(reader, &record, &error))
+    while (reading->reader.input) {
+        if (!reader_next(&reading->reader, &record, &error))
             return bind_fail(L, &error);
         if (!record)
             break;
@@ -107,9 +117,11 @@ static int next_record(lua_State *L)
     return 0;
 }
 
-static int close_reader(lua_State *L)
+static int close_reading(lua_State *L)
 {
-    reader_close(lua_touserdata(L, 1));
+    Reading *reading = lua_touserdata(L, 1);
+    reader_free(&reading->reader);
+    input_close(&reading->input);
     return 0;
 }
 
@@ -117,10 +129,13 @@ static int records(lua_State *L)
 {
     const char *path = luaL_checkstring(L, 1);
     lua_settop(L, 2);
-    Reader *reader = bind_new(L, "outlast.JournalReader", sizeof *reader, NULL, close_reader);
+    Reading *reading = bind_new(L, "outlast.JournalReader", sizeof *reading, NULL, close_reading);
+    lua_pushvalue(L, 1);
+    lua_setiuservalue(L, 3, 1); /* the input borrows the path */
     Error error;
-    if (!reader_open(reader, path, &error))
+    if (!input_open(&reading->input, path, INPUT_AS_SAVED, &error))
         return bind_fail(L, &error);
+    reading->reader.input = &reading->input;
     lua_pushvalue(L, 3);
     lua_pushvalue(L, 2);
     lua_pushcclosure(L, next_record, 2);

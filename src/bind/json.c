@@ -83,7 +83,7 @@ static void encode_value(lua_State *L, Json *json, int depth)
         yajl_gen_bool(json->generator, lua_toboolean(L, -1));
     else if (lua_istable(L, -1))
         encode_table(L, json, depth);
-    else
+    else if (!bind_encode_list(L, json))
         luaL_error(L, "a %s has no JSON form", luaL_typename(L, -1));
     lua_pop(L, 1);
 }

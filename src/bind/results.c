@@ -1,5 +1,5 @@
 #include "bind/bind.h"
-#include "merge/tally.h"
+#include "merge/sift.h"
 
 static const char RESULTS[] = "outlast.Table";
 
@@ -8,27 +8,75 @@ Table *bind_check_results(lua_State *L, int index)
     return luaL_checkudata(L, index, RESULTS);
 }
 
-static int push_result(lua_State *L, const Node *node)
+static Node *check_node(lua_State *L)
 {
-    Record result = result_record(&node->result, node->id);
-    bind_push_record(L, &result);
-    return 1;
+    return table_node(bind_check_results(L, 1), luaL_checkstring(L, 2));
 }
 
 static int get(lua_State *L)
 {
-    const Node *node = table_node(bind_check_results(L, 1), luaL_checkstring(L, 2));
-    return node ? push_result(L, node) : 0;
+    const Node *node = check_node(L);
+    return node ? bind_push_result(L, node) : 0;
 }
 
 static int line(lua_State *L)
 {
-    const Node *node = table_node(bind_check_results(L, 1), luaL_checkstring(L, 2));
+    const Node *node = check_node(L);
     if (!node)
         return 0;
     Buffer *out = bind_buffer(L);
-    Record result = result_record(&node->result, node->id);
+    Record result = table_result(node);
     record_write(&result, out);
+    return bind_return(L, out);
+}
+
+static int output(lua_State *L)
+{
+    const Node *node = check_node(L);
+    if (!node)
+        return 0;
+    lua_pushstring(L, node->output);
+    lua_pushstring(L, node->log);
+    return 2;
+}
+
+static int place(lua_State *L)
+{
+    const Node *node = check_node(L);
+    if (!node)
+        return 0;
+    lua_pushinteger(L, (lua_Integer)rule_source_of(node->claim.place) + 1);
+    lua_pushinteger(L, (lua_Integer)node->claim.place);
+    return 2;
+}
+
+static int label(lua_State *L)
+{
+    Node *node = check_node(L);
+    luaL_argcheck(L, node, 2, "no such node");
+    const struct {
+        const char *name;
+        char **member;
+    } labels[] = {
+        {"signature", &node->result.signature},
+        {"message", &node->result.message},
+        {"known", &node->result.known},
+        {"link", &node->result.link},
+    };
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        lua_getfield(L, 3, labels[i].name);
+        memory_assign(labels[i].member, lua_tostring(L, -1));
+    }
+    return 0;
+}
+
+static int trait(lua_State *L)
+{
+    const Node *node = check_node(L);
+    Trait which = luaL_checkoption(L, 3, NULL, sift_traits);
+    luaL_argcheck(L, node, 2, "no such node");
+    Buffer *out = bind_buffer(L);
+    sift_trait(node, which, out);
     return bind_return(L, out);
 }
 
@@ -43,60 +91,16 @@ static int suites(lua_State *L)
     return 1;
 }
 
-static bool is_any(const Node *node)
-{
-    return !node->dropped;
-}
-
-static bool is_planned(const Node *node)
-{
-    return node->planned;
-}
-
-static bool is_notable(const Node *node)
-{
-    Record result = result_record(&node->result, node->id);
-    return !node->dropped && node->result.state != STATE_NONE &&
-           (result.flaky || result.quarantined || tally_is_bad(&result));
-}
-
-static int nodes(lua_State *L)
-{
-    static const char *const names[] = {"all", "planned", "notable", NULL};
-    static bool (*const filters[])(const Node *) = {is_any, is_planned, is_notable};
-    Table *table = bind_check_results(L, 1);
-    const Suite *suite = table_suite(table, luaL_checkstring(L, 2));
-    bool (*is_wanted)(const Node *) = filters[luaL_checkoption(L, 3, "all", names)];
-    lua_newtable(L);
-    for (size_t i = 0; suite && i < arrlenu(suite->nodes); i++) {
-        const Node *node = &table->nodes[suite->nodes[i]];
-        if (is_wanted(node)) {
-            lua_pushstring(L, node->id);
-            bind_append(L);
-        }
-    }
-    return 1;
-}
-
-static int tally(lua_State *L)
+static int results(lua_State *L)
 {
     Table *table = bind_check_results(L, 1);
-    Tally counts = {0};
-    if (lua_isnoneornil(L, 2)) {
-        for (size_t i = 0; i < arrlenu(table->suites); i++)
-            tally_suite(&counts, table, &table->suites[i]);
-    } else {
-        const Suite *suite = table_suite(table, luaL_checkstring(L, 2));
-        if (suite)
-            tally_suite(&counts, table, suite);
-    }
-    lua_newtable(L);
-    for (State state = STATE_PASSED; state < STATE_COUNT; state++)
-        bind_set_integer(L, record_state_name(state), counts.states[state]);
-    bind_set_integer(L, "total", counts.total);
-    bind_set_integer(L, "flaky", counts.flaky);
-    bind_set_integer(L, "bad", counts.bad);
-    bind_set_integer(L, "pending", counts.pending);
+    Kind kind = luaL_checkoption(L, 2, "all", sift_kinds);
+    const char *path = luaL_optstring(L, 3, NULL);
+    const Suite *first = path ? table_suite(table, path) : table->suites;
+    size_t count = path ? first != NULL : arrlenu(table->suites);
+    Node ***list = bind_push_list(L, 1);
+    for (size_t i = 0; i < count; i++)
+        sift_pick(first[i].nodes, kind, list);
     return 1;
 }
 
@@ -104,42 +108,24 @@ static int loose_ends(lua_State *L)
 {
     const Table *table = bind_check_results(L, 1);
     lua_newtable(L);
-    for (size_t i = 0; i < arrlenu(table->nodes); i++) {
-        const Node *node = &table->nodes[i];
-        if (node->open_since == 0 && !node->suspect && !node->unsettled)
-            continue;
-        lua_newtable(L);
-        bind_set_text(L, "node", node->id);
-        if (node->open_since != 0)
-            bind_set_number(L, "open_since", node->open_since);
-        bind_set_integer(L, "open_launch", node->open_launch);
-        bind_set_text(L, "gpu", node->open_gpu);
-        bind_set_integer(L, "left_open", node->left_open);
-        bind_set_flag(L, "suspect", node->suspect);
-        bind_set_flag(L, "unsettled", node->unsettled);
-        bind_append(L);
+    for (size_t suite = 0; suite < arrlenu(table->suites); suite++) {
+        for (size_t i = 0; i < arrlenu(table->suites[suite].nodes); i++) {
+            const Node *node = table->suites[suite].nodes[i];
+            if (node->open_since == 0 && !node->suspect && !node->unsettled)
+                continue;
+            lua_newtable(L);
+            bind_set_text(L, "node", node->id);
+            if (node->open_since != 0)
+                bind_set_number(L, "open_since", node->open_since);
+            bind_set_integer(L, "open_launch", node->open_launch);
+            bind_set_text(L, "gpu", node->open_gpu);
+            bind_set_integer(L, "left_open", node->left_open);
+            bind_set_flag(L, "suspect", node->suspect);
+            bind_set_flag(L, "unsettled", node->unsettled);
+            bind_append(L);
+        }
     }
     return 1;
-}
-
-static int events(lua_State *L)
-{
-    const Table *table = bind_check_results(L, 1);
-    lua_newtable(L);
-    for (size_t i = 0; i < arrlenu(table->events); i++) {
-        lua_pushstring(L, table->events[i]);
-        bind_append(L);
-    }
-    return 1;
-}
-
-static int extent(lua_State *L)
-{
-    const Table *table = bind_check_results(L, 1);
-    lua_pushinteger(L, table->whole_size);
-    lua_pushnumber(L, table->elapsed);
-    lua_pushinteger(L, table->bystanders);
-    return 3;
 }
 
 static int close_results(lua_State *L)
@@ -148,17 +134,45 @@ static int close_results(lua_State *L)
     return 0;
 }
 
-static int read_journal(lua_State *L)
+Table *bind_push_results(lua_State *L)
 {
     static const luaL_Reg methods[] = {
-        {"get", get},     {"line", line},     {"suites", suites},         {"nodes", nodes},
-        {"tally", tally}, {"events", events}, {"loose_ends", loose_ends}, {"extent", extent},
+        {"get", get},       {"place", place},     {"line", line},
+        {"output", output}, {"label", label},     {"trait", trait},
+        {"suites", suites}, {"results", results}, {"loose_ends", loose_ends},
         {NULL, NULL},
     };
+    return bind_new(L, RESULTS, sizeof(Table), methods, close_results);
+}
+
+void bind_push_history(lua_State *L, const History *history)
+{
+    lua_newtable(L);
+    bind_set_integer(L, "whole_size", history->whole_size);
+    bind_set_number(L, "elapsed", history->elapsed);
+    bind_set_number(L, "last_time", history->last_time);
+    bind_set_integer(L, "bystanders", history->bystanders);
+    lua_newtable(L);
+    for (size_t i = 0; i < arrlenu(history->events); i++) {
+        lua_pushstring(L, history->events[i]);
+        bind_append(L);
+    }
+    lua_setfield(L, -2, "lines");
+}
+
+static int read_journal(lua_State *L)
+{
     const char *path = luaL_checkstring(L, 1);
-    Table *table = bind_new(L, RESULTS, sizeof *table, methods, close_results);
+    Table *table = bind_push_results(L);
     Error error;
-    return table_read_journal(table, path, &error) ? 1 : bind_fail(L, &error);
+    Input input;
+    bool ok =
+        input_open(&input, path, INPUT_EXACT, &error) && table_read_journal(table, &input, &error);
+    input_close(&input);
+    if (!ok)
+        return bind_fail(L, &error);
+    bind_push_history(L, &table->history);
+    return 2;
 }
 
 int bind_open_results(lua_State *L)

@@ -16,11 +16,24 @@ static void *destination(Parser *parser, FieldType type)
     return (char *)&parser->record + parser->field->offset;
 }
 
-/* A value with its terminator is never longer than it was in the line with its punctuation. */
+static void note_mistyped(Parser *parser)
+{
+    if (parser->field)
+        parser->mistyped |= UINT64_C(1) << (parser->field - record_fields);
+}
+
+bool parser_is_mistyped(const Parser *parser, const Field *field)
+{
+    return parser->mistyped >> (field - record_fields) & 1;
+}
+
+/* A value with its terminator is never longer than it was in the line with its punctuation.
+ * A \u0000 would hide the rest of the value, and so becomes ASCII's "substitute". */
 static const char *keep(Parser *parser, const void *bytes, size_t length)
 {
-    char *copy = arraddnptr(parser->strings, length + 1);
-    memcpy(copy, bytes, length);
+    char *copy = memcpy(arraddnptr(parser->strings, length + 1), bytes, length);
+    for (char *nul = copy; (nul = memchr(nul, '\0', length - (size_t)(nul - copy)));)
+        *nul = '\x1a';
     copy[length] = '\0';
     return copy;
 }
@@ -28,13 +41,7 @@ static const char *keep(Parser *parser, const void *bytes, size_t length)
 static int on_key(void *context, const unsigned char *key, size_t length)
 {
     Parser *parser = context;
-    parser->field = NULL;
-    if (parser->depth != IN_RECORD || length == 0)
-        return true;
-    for (const Field *field = record_fields; field->name && !parser->field; field++)
-        if (field->name[0] == (char)key[0] && strlen(field->name) == length &&
-            memcmp(field->name, key, length) == 0)
-            parser->field = field;
+    parser->field = parser->depth == IN_RECORD ? record_field((const char *)key, length) : NULL;
     return true;
 }
 
@@ -50,13 +57,16 @@ static int on_string(void *context, const unsigned char *bytes, size_t length)
         arrput(*list, keep(parser, bytes, length));
     else if (state)
         *state = record_state_named(keep(parser, bytes, length));
+    else
+        note_mistyped(parser);
     return true;
 }
 
 static int on_number(void *context, const char *digits, size_t length)
 {
     Parser *parser = context;
-    double *seconds = destination(parser, FIELD_SECONDS);
+    double *time = destination(parser, FIELD_TIME);
+    double *seconds = time ? time : destination(parser, FIELD_SECONDS);
     long *count = destination(parser, FIELD_COUNT);
     Optional *optional = destination(parser, FIELD_OPTIONAL);
     if (seconds)
@@ -65,6 +75,8 @@ static int on_number(void *context, const char *digits, size_t length)
         *count = strtol(keep(parser, digits, length), NULL, 10);
     else if (optional)
         *optional = (Optional){true, strtol(keep(parser, digits, length), NULL, 10)};
+    else
+        note_mistyped(parser);
     return true;
 }
 
@@ -73,12 +85,23 @@ static int on_boolean(void *context, int value)
     bool *flag = destination(context, FIELD_FLAG);
     if (flag)
         *flag = value;
+    else
+        note_mistyped(context);
     return true;
 }
 
-static int on_open(void *context)
+static int on_open_object(void *context)
+{
+    note_mistyped(context);
+    ((Parser *)context)->depth++;
+    return true;
+}
+
+static int on_open_list(void *context)
 {
     ((Parser *)context)->depth++;
+    if (!destination(context, FIELD_LIST))
+        note_mistyped(context);
     return true;
 }
 
@@ -93,26 +116,41 @@ static const yajl_callbacks callbacks = {
     .yajl_number = on_number,
     .yajl_string = on_string,
     .yajl_map_key = on_key,
-    .yajl_start_map = on_open,
+    .yajl_start_map = on_open_object,
     .yajl_end_map = on_close,
-    .yajl_start_array = on_open,
+    .yajl_start_array = on_open_list,
     .yajl_end_array = on_close,
 };
 
-static void free_lists(Record *record)
+/* Keeps the room of what every result needs. */
+static void begin(Parser *parser, const char *line, size_t length)
 {
-    arrfree(record->signals);
-    arrfree(record->nodes);
-    arrfree(record->suites);
+    arrfree(parser->record.nodes);
+    arrfree(parser->record.suites);
+    const char **signals = parser->record.signals;
+    memory_empty(signals);
+    parser->record = (Record){.line = line, .signals = signals};
+    parser->mistyped = 0;
+    parser->field = NULL;
+    parser->depth = 0;
+    memory_empty(parser->strings);
+    if (arrcap(parser->strings) < length + SCANNER_PADDING)
+        arrsetcap(parser->strings, length + SCANNER_PADDING);
 }
 
 bool parser_read(Parser *parser, const char *line, size_t length, Error *error)
 {
-    free_lists(&parser->record);
-    *parser = (Parser){.record.line = line, .strings = parser->strings};
-    arrsetcap(parser->strings, length + 1);
-    arrdeln(parser->strings, 0, arrlenu(parser->strings));
+    begin(parser, line, length);
+    memcpy(parser->strings, line, length);
+    memset(parser->strings + length, 0, SCANNER_PADDING);
+    return (scanner_read(parser->strings, length, &parser->guesses, &parser->record) &&
+            parser->record.event) ||
+           parser_read_slowly(parser, line, length, error);
+}
 
+bool parser_read_slowly(Parser *parser, const char *line, size_t length, Error *error)
+{
+    begin(parser, line, length);
     yajl_handle handle = memory_check(yajl_alloc(&callbacks, NULL, parser));
     bool ok = yajl_parse(handle, (const unsigned char *)line, length) == yajl_status_ok &&
               yajl_complete_parse(handle) == yajl_status_ok;
@@ -127,6 +165,8 @@ bool parser_read(Parser *parser, const char *line, size_t length, Error *error)
 
 void parser_free(Parser *parser)
 {
-    free_lists(&parser->record);
+    arrfree(parser->record.signals);
+    arrfree(parser->record.nodes);
+    arrfree(parser->record.suites);
     arrfree(parser->strings);
 }

@@ -3,18 +3,25 @@
 #define OUTLAST_JOURNAL_PARSER_H
 
 #include "base/error.h"
-#include "journal/record.h"
+#include "journal/scanner.h"
 
 /* A zeroed Parser is ready for use. It owns what its record points to, until the next line. */
 typedef struct Parser {
     Record record;
     char *strings;      /* an array, made large enough before each line so that it never moves */
+    uint64_t mistyped;  /* a bit for each of record_fields that was skipped for its type */
     const Field *field; /* whose value is being read, or NULL */
     int depth;
+    Guesses guesses;
 } Parser;
 
-/* Parses `length` bytes at `line`, which a NUL follows, into `parser->record`. */
+/* Parses `length` bytes at `line` into `parser->record`. */
 bool parser_read(Parser *parser, const char *line, size_t length, Error *error);
+
+/* The same without the scanner, to hold that against. */
+bool parser_read_slowly(Parser *parser, const char *line, size_t length, Error *error);
+
+bool parser_is_mistyped(const Parser *parser, const Field *field);
 
 void parser_free(Parser *parser);
 

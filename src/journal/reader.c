@@ -2,19 +2,12 @@
 
 #include "base/memory.h"
 
-#include <string.h>
-
-bool reader_open(Reader *reader, const char *path, Error *error)
-{
-    *reader = (Reader){.path = memory_copy(path), .file = fopen(path, "re")};
-    return reader->file || error_system(error, "read", path);
-}
-
 /* The fields that readers rely on. Events that are not named here are for somebody else. */
 static bool check_fields(const Record *record, Error *error)
 {
     bool has_state = record_is(record, "result") || record_is(record, "attempt");
-    bool has_node = has_state || record_is(record, "start") || record_is(record, "abandon");
+    bool has_node = has_state || record_is(record, "start") || record_is(record, "abandon") ||
+                    record_is(record, "output");
     if (has_node && !record->node)
         return error_set(error, "this %s has no node", record->event);
     if (has_state && record->state == STATE_NONE)
@@ -24,69 +17,76 @@ static bool check_fields(const Record *record, Error *error)
     return true;
 }
 
-static bool check_format(const Reader *reader, const Record *first, Error *error)
+static bool check_format(const Reader *reader, const Line *line, Error *error)
 {
+    const Record *first = &reader->parser.record;
     if (!record_is(first, "run") || first->format < 1)
         return error_set(error, "%s:%zu: not a journal: the first record gives no format version",
-                         reader->path, reader->line_number);
+                         reader->input->name, line->number);
     if (first->format > RECORD_FORMAT)
         return error_set(error, "%s is in format %ld, and this outlast reads up to %d: upgrade it",
-                         reader->path, first->format, RECORD_FORMAT);
+                         reader->input->name, first->format, RECORD_FORMAT);
     return true;
 }
 
-static bool report_damage(const Reader *reader, const Error *cause, Error *error)
+static bool report_damage(const Reader *reader, const Line *line, const Error *cause, Error *error)
 {
     return error_set(error,
                      "%s:%zu: damaged record (%s). Mend or delete that line; a test whose "
                      "records are deleted runs again on resume",
-                     reader->path, reader->line_number, cause->text);
+                     reader->input->name, line->number, cause->text);
 }
 
-/* The length of the next line that is whole and not blank, or 0. */
-static size_t next_line(Reader *reader)
+/* At the end, the line has no text. */
+static bool next_line(Reader *reader, Line *line, Error *error)
 {
-    ssize_t length;
-    while ((length = getline(&reader->line, &reader->capacity, reader->file)) > 0 &&
-           reader->line[length - 1] == '\n') {
-        reader->line_number++;
-        if (strspn(reader->line, " \t\r\n") < (size_t)length)
-            return (size_t)length;
-        reader->whole_size += length;
+    if (reader->next == arrlenu(reader->lines.ends)) {
+        reader->next = 0;
+        if (!input_lines(reader->input, &reader->lines, error))
+            return false;
     }
-    return 0;
+    bool any = reader->next < arrlenu(reader->lines.ends);
+    *line = any ? input_line(&reader->lines, reader->next++) : (Line){0};
+    return true;
+}
+
+/* After a power cut even a torn line can end in a newline, with zeros before it. */
+static bool end_at(Reader *reader, const Line *torn, const Error *cause, Error *error)
+{
+    Line after = {0};
+    if (torn->whole && !next_line(reader, &after, error))
+        return false;
+    if (after.text)
+        return report_damage(reader, torn, cause, error);
+    return reader->begun || error_set(error, "%s holds no records", reader->input->name);
 }
 
 bool reader_next(Reader *reader, const Record **record, Error *error)
 {
     *record = NULL;
-    size_t length = next_line(reader);
+    Line line;
+    for (;; reader->whole_size += (off_t)line.length + 1) {
+        if (!next_line(reader, &line, error))
+            return false;
+        if (!line.whole || !input_is_blank(&line))
+            break;
+    }
     Error cause;
-    /* After a power cut even a torn line can end in a newline, with zeros before it. */
-    bool parsed = length > 0 && parser_read(&reader->parser, reader->line, length, &cause);
-    if (!parsed && length > 0 && getc(reader->file) != EOF)
-        return report_damage(reader, &cause, error);
-    if (ferror(reader->file))
-        return error_system(error, "read", reader->path);
-    if (!parsed)
-        return reader->begun || error_set(error, "%s holds no records", reader->path);
-
-    if (!reader->begun && !check_format(reader, &reader->parser.record, error))
+    if (!line.whole || !parser_read(&reader->parser, line.text, line.length, &cause))
+        return end_at(reader, &line, &cause, error);
+    if (!reader->begun && !check_format(reader, &line, error))
         return false;
     if (!check_fields(&reader->parser.record, &cause))
-        return report_damage(reader, &cause, error);
+        return report_damage(reader, &line, &cause, error);
     reader->begun = true;
-    reader->whole_size += (off_t)length;
+    reader->whole_size += (off_t)line.length + 1;
     *record = &reader->parser.record;
     return true;
 }
 
-void reader_close(Reader *reader)
+void reader_free(Reader *reader)
 {
-    if (reader->file)
-        fclose(reader->file);
+    input_free_lines(&reader->lines);
     parser_free(&reader->parser);
-    free(reader->line);
-    free(reader->path);
     *reader = (Reader){0};
 }

@@ -1,17 +1,18 @@
 #include "journal/record.h"
 
-#include "base/json.h"
 #include "base/memory.h"
 
 #include <string.h>
 
-#define FIELD(member, kind) .name = #member, .offset = offsetof(Record, member), .type = (kind)
+#define FIELD(member, kind)                                                                        \
+    .name = #member, .name_length = sizeof #member - 1,                                            \
+    .key = "\"" #member "\":", .offset = offsetof(Record, member), .type = (kind)
 
 const Field record_fields[] = {
     {FIELD(event, FIELD_TEXT)},
     {FIELD(node, FIELD_TEXT)},
     {FIELD(state, FIELD_STATE)},
-    {FIELD(time, FIELD_SECONDS), .in_every_result = true},
+    {FIELD(time, FIELD_TIME), .in_every_result = true},
     {FIELD(duration, FIELD_SECONDS), .in_every_result = true},
     {FIELD(number, FIELD_COUNT)},
     {FIELD(attempts, FIELD_COUNT), .in_every_result = true},
@@ -38,6 +39,10 @@ const Field record_fields[] = {
     {FIELD(format, FIELD_COUNT)},
     {FIELD(nodes, FIELD_LIST)},
     {FIELD(suites, FIELD_LIST)},
+    {FIELD(source, FIELD_TEXT)},
+    {FIELD(architecture, FIELD_TEXT)},
+    {FIELD(hip, FIELD_TEXT)},
+    {FIELD(framework, FIELD_TEXT)},
     {FIELD(traceback, FIELD_TEXT)},
     {FIELD(log, FIELD_TEXT)},
     {FIELD(importing, FIELD_TEXT)},
@@ -45,11 +50,42 @@ const Field record_fields[] = {
     {.name = NULL},
 };
 
+_Static_assert(COUNT_OF(record_fields) <= 64, "a Parser has a bit for each");
+
 static const char *const state_names[STATE_COUNT] = {
     [STATE_PASSED] = "passed", [STATE_SKIPPED] = "skipped", [STATE_XFAILED] = "xfailed",
     [STATE_FAILED] = "failed", [STATE_ERROR] = "error",     [STATE_TIMEDOUT] = "timedout",
     [STATE_MISSED] = "missed",
 };
+
+/* The fields by a hash of their names, each in the first free slot from there. */
+static const Field *slots[256];
+
+static size_t slot_of(const char *name, size_t length)
+{
+    return (length * 41 + (unsigned char)name[0] * 7UL + (unsigned char)name[length - 1]) %
+           COUNT_OF(slots);
+}
+
+__attribute__((constructor)) static void fill_slots(void)
+{
+    for (const Field *field = record_fields; field->name; field++) {
+        size_t slot = slot_of(field->name, field->name_length);
+        while (slots[slot])
+            slot = (slot + 1) % COUNT_OF(slots);
+        slots[slot] = field;
+    }
+}
+
+const Field *record_field(const char *name, size_t length)
+{
+    if (length == 0)
+        return NULL;
+    for (size_t slot = slot_of(name, length); slots[slot]; slot = (slot + 1) % COUNT_OF(slots))
+        if (slots[slot]->name_length == length && memcmp(slots[slot]->name, name, length) == 0)
+            return slots[slot];
+    return NULL;
+}
 
 static bool is_set(const void *member, FieldType type)
 {
@@ -58,6 +94,7 @@ static bool is_set(const void *member, FieldType type)
         return *(const char *const *)member != NULL;
     case FIELD_STATE:
         return *(const State *)member != STATE_NONE;
+    case FIELD_TIME:
     case FIELD_SECONDS:
         return *(const double *)member != 0;
     case FIELD_COUNT:
@@ -88,6 +125,11 @@ bool record_is(const Record *record, const char *event)
     return record->event && strcmp(record->event, event) == 0;
 }
 
+bool record_is_missed_as(const Record *result, const char *reason)
+{
+    return result->state == STATE_MISSED && result->reason && strcmp(result->reason, reason) == 0;
+}
+
 static void write_list(Json *json, const char **list)
 {
     yajl_gen_array_open(json->generator);
@@ -104,6 +146,9 @@ static void write_member(Json *json, const void *member, FieldType type)
         break;
     case FIELD_STATE:
         json_text(json, record_state_name(*(const State *)member));
+        break;
+    case FIELD_TIME:
+        json_exact(json, *(const double *)member);
         break;
     case FIELD_SECONDS:
         json_number(json, *(const double *)member);
@@ -123,17 +168,23 @@ static void write_member(Json *json, const void *member, FieldType type)
     }
 }
 
+void record_encode(const Record *record, Json *json)
+{
+    yajl_gen_map_open(json->generator);
+    for (const Field *field = record_fields; field->name; field++) {
+        if (record_has(record, field)) {
+            yajl_gen_string(json->generator, (const unsigned char *)field->name,
+                            field->name_length);
+            write_member(json, record_member(record, field), field->type);
+        }
+    }
+    yajl_gen_map_close(json->generator);
+}
+
 void record_write(const Record *record, Buffer *out)
 {
     Json json = json_open(out, false);
-    yajl_gen_map_open(json.generator);
-    for (const Field *field = record_fields; field->name; field++) {
-        if (record_has(record, field)) {
-            json_text(&json, field->name);
-            write_member(&json, record_member(record, field), field->type);
-        }
-    }
-    yajl_gen_map_close(json.generator);
+    record_encode(record, &json);
     json_close(&json);
     buffer_add_text(out, "\n");
 }
@@ -146,7 +197,7 @@ const char *record_state_name(State state)
 State record_state_named(const char *name)
 {
     for (State state = STATE_PASSED; state < STATE_COUNT; state++)
-        if (strcmp(state_names[state], name) == 0)
+        if (state_names[state][0] == (name[0] | 0x20) && strcasecmp(state_names[state], name) == 0)
             return state;
     return STATE_NONE;
 }

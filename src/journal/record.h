@@ -3,7 +3,7 @@
 #ifndef OUTLAST_JOURNAL_RECORD_H
 #define OUTLAST_JOURNAL_RECORD_H
 
-#include "base/buffer.h"
+#include "base/json.h"
 
 #include <stdbool.h>
 
@@ -58,7 +58,10 @@ typedef struct Record {
     const char **nodes;  /* an array */
     const char **suites; /* an array */
 
-    /* From agents only. */
+    /* Where a merged result was first recorded, and on what. */
+    const char *source, *architecture, *hip, *framework;
+
+    /* From agents, and from sources that hold their own output. */
     const char *traceback;
     const char *log;       /* output that pytest had kept to itself */
     const char *importing; /* the file that it is about to import */
@@ -72,6 +75,7 @@ typedef struct Record {
 typedef enum FieldType {
     FIELD_TEXT,
     FIELD_STATE,
+    FIELD_TIME, /* written exactly, since it decides merges */
     FIELD_SECONDS,
     FIELD_COUNT,
     FIELD_OPTIONAL,
@@ -81,12 +85,17 @@ typedef enum FieldType {
 
 typedef struct Field {
     const char *name; /* NULL ends record_fields */
+    size_t name_length;
+    char key[16]; /* the name in quotes, and a colon */
     size_t offset;
     FieldType type;
     bool in_every_result; /* even when it is zero, false or empty */
 } Field;
 
 extern const Field record_fields[];
+
+/* The field of that name, or NULL. */
+const Field *record_field(const char *name, size_t length);
 
 /* Whether the record has the field, or leaves it out. */
 bool record_has(const Record *record, const Field *field);
@@ -95,13 +104,16 @@ bool record_has(const Record *record, const Field *field);
 const void *record_member(const Record *record, const Field *field);
 
 bool record_is(const Record *record, const char *event);
+bool record_is_missed_as(const Record *result, const char *reason);
+
+void record_encode(const Record *record, Json *json);
 
 /* Adds the record to `out` as one line of JSON. */
 void record_write(const Record *record, Buffer *out);
 
 const char *record_state_name(State state);
 
-/* STATE_NONE for an unknown name. */
+/* In any letter case. STATE_NONE for an unknown name. */
 State record_state_named(const char *name);
 
 /* Failed, error or timed out: how a bad attempt ends. */

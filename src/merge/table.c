@@ -2,54 +2,47 @@
 
 #include "journal/reader.h"
 
+#include <math.h>
 #include <string.h>
 
-/* Notes that `name` is at `position`, and returns the map's own lasting copy of the name. */
-static const char *index_name(Position **map, const char *name, size_t position)
-{
-    if (!*map)
-        sh_new_arena(*map);
-    shput(*map, name, position);
-    return (*map)[shlenu(*map) - 1].key;
-}
-
-static const Position *look_up(Position *map, const char *name)
-{
-    return map ? shgetp_null(map, name) : NULL;
-}
+enum { LOG_LIMIT = 256 << 10 }; /* for a node, over all its attempts */
 
 static Suite *ensure_suite(Table *table, const char *path)
 {
-    const Position *known = look_up(table->suite_positions, path);
-    if (known)
-        return &table->suites[known->value];
-    Suite suite = {.path = index_name(&table->suite_positions, path, arrlenu(table->suites))};
-    arrput(table->suites, suite);
-    return &arrlast(table->suites);
+    size_t position = memory_position(&table->suite_positions, path);
+    if (position == arrlenu(table->suites))
+        arrput(table->suites, ((Suite){.path = table->suite_positions[position].key}));
+    return &table->suites[position];
+}
+
+void table_enlist(Table *table, Node *node)
+{
+    char *separator = strstr(node->id, "::");
+    if (separator)
+        *separator = '\0'; /* for a moment, the ID is its suite's path */
+    Suite *suite = ensure_suite(table, node->id);
+    if (separator)
+        *separator = ':';
+    arrput(suite->nodes, node);
 }
 
 static Node *ensure_node(Table *table, const char *id)
 {
-    const Position *known = look_up(table->node_positions, id);
-    if (known)
-        return &table->nodes[known->value];
-
-    const char *separator = strstr(id, "::");
-    char *path = memory_check(strndup(id, separator ? (size_t)(separator - id) : strlen(id)));
-    Suite *suite = ensure_suite(table, path);
-    free(path);
-
-    size_t position = arrlenu(table->nodes);
-    arrput(suite->nodes, position);
-    arrput(table->nodes, ((Node){.id = index_name(&table->node_positions, id, position)}));
-    return &arrlast(table->nodes);
+    Key key = nodes_key(id);
+    Node *node = nodes_find(&table->nodes, &key);
+    if (!node) {
+        node = nodes_add(&table->nodes, &key);
+        table_enlist(table, node);
+    }
+    return node;
 }
 
 /* Until it is collected a file stands for its tests, so that a run cut short never looks whole. */
 static void add_survey(Table *table, const Record *survey)
 {
+    table->build = origin_of_survey(&table->origins, survey);
     for (size_t i = 0; i < arrlenu(survey->suites); i++)
-        if (!look_up(table->suite_positions, survey->suites[i]))
+        if (!table_suite(table, survey->suites[i]))
             ensure_node(table, survey->suites[i]);
 }
 
@@ -57,7 +50,7 @@ static void add_plan(Table *table, const Record *plan)
 {
     const Suite *suite = ensure_suite(table, plan->suite);
     for (size_t i = 0; i < arrlenu(suite->nodes); i++) {
-        Node *node = &table->nodes[suite->nodes[i]];
+        Node *node = suite->nodes[i];
         node->planned = false;
         node->dropped = strcmp(node->id, plan->suite) == 0;
     }
@@ -83,7 +76,20 @@ static void add_abandon(Table *table, const Record *abandon)
     node->suspect = node->suspect || abandon->suspect;
     if (abandon->reason && strcmp(abandon->reason, "left-open") == 0)
         node->left_open++;
-    table->bystanders += abandon->reason && strcmp(abandon->reason, "bystander") == 0;
+    table->history.bystanders += abandon->reason && strcmp(abandon->reason, "bystander") == 0;
+}
+
+/* Adds to the output of the node's earlier attempts, if there is room. */
+static void add_log(Node *node, const Record *attempt)
+{
+    Buffer log = {0};
+    buffer_add_text(&log, node->log ? node->log : "");
+    if (log.length > 0)
+        buffer_format(&log, "\n--- attempt %ld ---\n", node->result.attempts);
+    buffer_add_text(&log, attempt->log);
+    if (!node->log || log.length <= LOG_LIMIT)
+        memory_assign(&node->log, log.data);
+    buffer_free(&log);
 }
 
 static void add_attempt(Table *table, const Record *attempt)
@@ -95,6 +101,11 @@ static void add_attempt(Table *table, const Record *attempt)
     node->left_open = 0;
     node->suspect = false;
     node->unsettled = !attempt->retry;
+    node->origin = table->build;
+    if (record_state_is_failure(attempt->state))
+        memory_assign(&node->output, attempt->output);
+    if (attempt->log)
+        add_log(node, attempt);
 }
 
 static void add_result(Table *table, const Record *result)
@@ -103,19 +114,32 @@ static void add_result(Table *table, const Record *result)
     result_load(&node->result, result);
     node->open_since = 0;
     node->unsettled = false;
+    Origin given = origin_of(result);
+    node->origin = given.source ? origin_keep(&table->origins, &given) : table->build;
+    if (result->output)
+        memory_assign(&node->output, result->output);
+    if (result->log)
+        memory_assign(&node->log, result->log);
+}
+
+/* In a merged run, whose attempts come from several sources. */
+static void add_output(Table *table, const Record *output)
+{
+    memory_assign(&ensure_node(table, output->node)->output, output->output);
 }
 
 static const struct {
     const char *event;
     void (*add)(Table *, const Record *);
-    bool kept; /* in Table.events */
+    bool kept; /* in History.events */
 } handlers[] = {
     {.event = "start", .add = add_start},   {.event = "attempt", .add = add_attempt},
     {.event = "result", .add = add_result}, {.event = "abandon", .add = add_abandon},
     {.event = "plan", .add = add_plan},     {.event = "survey", .add = add_survey, .kept = true},
+    {.event = "output", .add = add_output},
 };
 
-static void add_record(Table *table, const Record *record)
+void table_add(Table *table, const Record *record)
 {
     bool kept = true;
     for (size_t i = 0; i < COUNT_OF(handlers); i++) {
@@ -125,53 +149,71 @@ static void add_record(Table *table, const Record *record)
             break;
         }
     }
+    History *history = &table->history;
     if (kept)
-        arrput(table->events, memory_copy(record->line));
+        arrput(history->events, memory_copy(record->line));
 
     if (record_is(record, "run") || record_is(record, "launch")) {
-        table->last_time = record->time;
-    } else if (record->time > table->last_time) {
-        table->elapsed += record->time - table->last_time;
-        table->last_time = record->time;
+        history->last_time = record->time;
+    } else if (record->time > history->last_time) {
+        history->elapsed += record->time - history->last_time;
+        history->last_time = record->time;
     }
 }
 
-bool table_read_journal(Table *table, const char *path, Error *error)
+void table_add_foreign(Table *table, const Record *attempt)
 {
-    Reader reader;
+    Node *node = ensure_node(table, attempt->node);
+    State earlier = node->result.state;
+    if (earlier != STATE_NONE && (!record_state_is_failure(earlier) || attempt->number == 1)) {
+        result_free(&node->result);
+        memory_assign(&node->log, NULL);
+    }
+    add_attempt(table, attempt);
+    node->result.time = round(node->result.time * 1e6) / 1e6; /* it is a sum of decimals */
+}
+
+bool table_read_journal(Table *table, Input *input, Error *error)
+{
+    Reader reader = {.input = input};
     const Record *record = NULL;
-    bool ok = reader_open(&reader, path, error);
-    while (ok && (ok = reader_next(&reader, &record, error)) && record)
-        add_record(table, record);
-    table->whole_size = reader.whole_size;
-    reader_close(&reader);
+    bool ok;
+    while ((ok = reader_next(&reader, &record, error)) && record)
+        table_add(table, record);
+    table->history.whole_size = reader.whole_size;
+    reader_free(&reader);
     return ok;
 }
 
-const Node *table_node(Table *table, const char *id)
+Node *table_node(const Table *table, const char *id)
 {
-    const Position *known = look_up(table->node_positions, id);
-    return known && !table->nodes[known->value].dropped ? &table->nodes[known->value] : NULL;
+    Key key = nodes_key(id);
+    Node *node = nodes_find(&table->nodes, &key);
+    return node && !node->dropped ? node : NULL;
 }
 
 const Suite *table_suite(Table *table, const char *path)
 {
-    const Position *known = look_up(table->suite_positions, path);
+    const Position *known = table->suites ? shgetp_null(table->suite_positions, path) : NULL;
     return known ? &table->suites[known->value] : NULL;
+}
+
+Record table_result(const Node *node)
+{
+    Record result = result_record(&node->result, node->id);
+    if (node->origin && node->origin->source)
+        origin_stamp(node->origin, &result);
+    return result;
 }
 
 void table_free(Table *table)
 {
-    for (size_t i = 0; i < arrlenu(table->nodes); i++) {
-        result_free(&table->nodes[i].result);
-        free(table->nodes[i].open_gpu);
-    }
+    nodes_free(&table->nodes);
     for (size_t i = 0; i < arrlenu(table->suites); i++)
         arrfree(table->suites[i].nodes);
-    arrfree(table->nodes);
     arrfree(table->suites);
-    shfree(table->node_positions);
     shfree(table->suite_positions);
-    memory_free_strings(table->events);
+    origin_free_all(&table->origins);
+    memory_free_strings(table->history.events);
     *table = (Table){0};
 }

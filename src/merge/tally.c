@@ -2,29 +2,37 @@
 
 #include <string.h>
 
-static bool is_missed_as(const Record *result, const char *reason)
+bool tally_is_missed_as(const Result *result, const char *reason)
 {
+    if (result->state == STATE_NONE)
+        return strcmp(reason, "pending") == 0;
     return result->state == STATE_MISSED && result->reason && strcmp(result->reason, reason) == 0;
 }
 
-bool tally_is_bad(const Record *result)
+void tally_add(Tally *tally, Node *const *nodes)
 {
-    if (result->state == STATE_MISSED)
-        return !is_missed_as(result, "excluded");
-    return record_state_is_failure(result->state);
+    for (size_t i = 0; i < arrlenu(nodes); i++) {
+        nodes_look_ahead(nodes, i);
+        const Result *result = &nodes[i]->result;
+        State state = result->state == STATE_NONE ? STATE_MISSED : result->state;
+        tally->total++;
+        tally->states[state]++;
+        tally->flaky += result->flaky;
+        tally->bad += state == STATE_MISSED ? !tally_is_missed_as(result, "excluded")
+                                            : record_state_is_failure(state);
+        tally->pending += tally_is_missed_as(result, "pending");
+        tally->restarts += result->attempts > 1 ? result->attempts - 1 : 0;
+        tally->recovered += result->attempts > 1 && result->flaky;
+        tally->seconds += result->duration;
+    }
 }
 
-void tally_suite(Tally *tally, const Table *table, const Suite *suite)
+void tally_verdicts_by_origin(Node *const *nodes, long *counts)
 {
-    for (size_t i = 0; i < arrlenu(suite->nodes); i++) {
-        const Node *node = &table->nodes[suite->nodes[i]];
-        if (node->dropped)
-            continue;
-        Record result = result_record(&node->result, node->id);
-        tally->total++;
-        tally->states[result.state]++;
-        tally->flaky += result.flaky;
-        tally->bad += tally_is_bad(&result);
-        tally->pending += is_missed_as(&result, "pending");
+    for (size_t i = 0; i < arrlenu(nodes); i++) {
+        nodes_look_ahead(nodes, i);
+        State state = nodes[i]->result.state;
+        if (state != STATE_NONE && state != STATE_MISSED)
+            counts[nodes[i]->origin ? nodes[i]->origin->position + 1 : 0]++;
     }
 }

@@ -2,19 +2,27 @@
 #ifndef OUTLAST_MERGE_TALLY_H
 #define OUTLAST_MERGE_TALLY_H
 
-#include "merge/table.h"
+#include "merge/nodes.h"
 
+/* A zeroed Tally has counted nothing. */
 typedef struct Tally {
     long total;
     long states[STATE_COUNT];
     long flaky;
-    long bad;     /* a failure, or missed for any reason but being excluded */
-    long pending; /* of the missed */
+    long bad;       /* a failure, or missed for any reason but being excluded */
+    long pending;   /* of the missed */
+    long restarts;  /* attempts after a test's first */
+    long recovered; /* tests that ended well after one */
+    double seconds; /* of last attempts */
 } Tally;
 
-bool tally_is_bad(const Record *result);
+/* Whether a result has no verdict, for this reason. */
+bool tally_is_missed_as(const Result *result, const char *reason);
 
-/* Adds the suite's results to `tally`. */
-void tally_suite(Tally *tally, const Table *table, const Suite *suite);
+/* Adds the results of an array of nodes. */
+void tally_add(Tally *tally, Node *const *nodes);
+
+/* Counts verdicts, in `counts[0]` for those with no origin and otherwise after its position. */
+void tally_verdicts_by_origin(Node *const *nodes, long *counts);
 
 #endif

@@ -4,22 +4,11 @@
 
 enum { NOTES_LIMIT = 256 << 10, KERNEL_LIMIT = 64 << 10 };
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 void capture_add(Capture *capture, const char *bytes, size_t length)
 {
     if (length == 0)
         return;
-    size_t to_head = least(length, capture->limits.head - capture->head.length);
-    buffer_add(&capture->head, bytes, to_head);
-    buffer_add(&capture->tail, bytes + to_head, length - to_head);
-    /* Trimming only at twice the limit moves each byte at most once. */
-    if (capture->tail.length > 2 * capture->limits.tail)
-        buffer_drop(&capture->tail, capture->tail.length - capture->limits.tail);
-    capture->total += length;
+    excerpt_add(&capture->output, bytes, length);
     capture->unsaved = true;
 }
 
@@ -45,18 +34,13 @@ void capture_kernel_line(Capture *capture, const KernelLine *line)
 
 void capture_text(const Capture *capture, Buffer *out)
 {
-    size_t kept = least(capture->tail.length, capture->limits.tail);
-    unsigned long long dropped = capture->total - capture->head.length - kept;
-    buffer_add(out, capture->head.data, capture->head.length);
-    if (dropped > 0)
-        buffer_format(out, "\n[outlast: %llu bytes of output dropped here]\n", dropped);
-    buffer_add(out, buffer_text(&capture->tail) + capture->tail.length - kept, kept);
+    excerpt_text(&capture->output, out);
     buffer_add(out, capture->kernel.data, capture->kernel.length);
 }
 
 bool capture_is_empty(const Capture *capture)
 {
-    return capture->total == 0 && capture->kernel.length == 0 && capture->notes.length == 0;
+    return capture->output.total == 0 && capture->kernel.length == 0 && capture->notes.length == 0;
 }
 
 bool capture_save(Capture *capture, const char *path, Error *error)
@@ -74,9 +58,8 @@ bool capture_save(Capture *capture, const char *path, Error *error)
 
 void capture_clear(Capture *capture)
 {
-    buffer_free(&capture->head);
-    buffer_free(&capture->tail);
+    excerpt_clear(&capture->output);
     buffer_free(&capture->kernel);
     buffer_free(&capture->notes);
-    *capture = (Capture){.limits = capture->limits};
+    *capture = (Capture){.output = capture->output};
 }

@@ -5,17 +5,12 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/excerpt.h"
 #include "gpu/kernel_log.h"
 
-typedef struct CaptureLimits {
-    size_t head, tail; /* bytes */
-} CaptureLimits;
-
-/* Set `limits` and zero the rest. */
+/* Set `output.limits` and zero the rest. */
 typedef struct Capture {
-    CaptureLimits limits;
-    Buffer head, tail;
-    unsigned long long total;
+    Excerpt output;
     Buffer kernel, notes;
     bool unsaved;
 } Capture;
@@ -28,8 +23,7 @@ void capture_note(Capture *capture, const char *title, const char *text);
 /* Keeps a line of the kernel log, unless there are hundreds already: the first say the most. */
 void capture_kernel_line(Capture *capture, const KernelLine *line);
 
-/* Adds the output and the kernel's lines to `out`, without the notes. A line stands in for whatever
- * was dropped. */
+/* Adds the output and the kernel's lines to `out`, without the notes. */
 void capture_text(const Capture *capture, Buffer *out);
 
 bool capture_is_empty(const Capture *capture);

@@ -12,11 +12,11 @@ void errand_start(Errand *errand, const Run *run)
 {
     errand->started = true;
     errand->began = run->now;
-    errand->output.limits = (CaptureLimits){.head = OUTPUT_KEPT, .tail = OUTPUT_KEPT};
+    errand->capture.output.limits = (ExcerptLimits){.head = OUTPUT_KEPT, .tail = OUTPUT_KEPT};
     char **pin = device_pin(errand->devices);
     Error error;
     if (!child_start(&errand->child, &errand->command, pin, run->settings.patience, &error)) {
-        capture_add(&errand->output, error.text, strlen(error.text));
+        capture_add(&errand->capture, error.text, strlen(error.text));
         errand->child.rung = RUNG_GONE;
         errand->child.deadline = run->now;
     }
@@ -42,7 +42,7 @@ bool errand_advance(Errand *errand, const Run *run)
     Buffer printed = {0};
     child_read(&child->output, &printed);
     child_read(&child->stacks, &printed);
-    capture_add(&errand->output, printed.data, printed.length);
+    capture_add(&errand->capture, printed.data, printed.length);
     child_read(&child->channel, errand->report.length < REPORT_LIMIT ? &errand->report : &printed);
     buffer_free(&printed);
 
@@ -64,7 +64,7 @@ void errand_return(const Errand *errand, const Run *run)
 {
     const Child *child = &errand->child;
     Buffer output = {0};
-    capture_text(&errand->output, &output);
+    capture_text(&errand->capture, &output);
     Returned returned = {
         .number = errand->number,
         .seconds = errand->started ? run->now - errand->began : 0,
@@ -86,7 +86,7 @@ void errand_free(Errand *errand)
         child_close(&errand->child);
     child_free_command(&errand->command);
     arrfree(errand->devices);
-    capture_clear(&errand->output);
+    capture_clear(&errand->capture);
     buffer_free(&errand->report);
     free(errand);
 }

@@ -18,7 +18,7 @@ struct Errand {
     Child child;
     double began;
     bool overdue, cancelled;
-    Capture output;
+    Capture capture;
     Buffer report;
 };
 

@@ -52,7 +52,7 @@ void hearing_open(Worker *worker, const Record *attempt)
     buffer_free(&line);
 
     hearing->capture = worker->span.capture;
-    worker->span.capture = (Capture){.limits = hearing->capture.limits};
+    worker->span.capture = (Capture){.output.limits = hearing->capture.output.limits};
     hearing->circumstances = worker->span.circumstances;
     if (worker->gpu)
         note_stuck_neighbours(worker);

@@ -21,7 +21,7 @@ typedef struct Settings {
     long launch; /* 1 for a new run, 2 for its first resume: keeps workers' names apart */
     Timeouts timeouts;
     Patience patience;
-    CaptureLimits output;
+    ExcerptLimits output;
     long start_attempts; /* failed starts in a row after which a recipe is given up */
 } Settings;
 

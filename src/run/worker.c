@@ -32,7 +32,7 @@ static void enter(Worker *worker, WorkerState state, double timeout)
     worker->span = (Span){
         .began = run->now,
         .deadline = run->now + timeout,
-        .capture.limits = run->settings.output,
+        .capture.output.limits = run->settings.output,
         .circumstances = {.born = worker->born, .began = clock_wall()},
     };
     snprintf(worker->span.output, sizeof worker->span.output, "output/%s-%ld.log", worker->name,

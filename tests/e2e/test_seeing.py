@@ -114,7 +114,7 @@ def test_wrong_usage_gets_advice(mixed, arguments, advice):
 
 def test_every_flag_has_help_and_is_in_the_manual(project):
     manual = (REPOSITORY / "docs/commands.md").read_text()
-    commands = "run resume status list show report policy".split()
+    commands = "run resume rerun status list show report merge diff policy".split()
     overview = project.outlast("--help").stdout
     for command in commands + ["policy show", "policy check", "policy replay"]:
         text = project.outlast(*command.split(), "--help").stdout

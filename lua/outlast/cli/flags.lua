@@ -68,6 +68,12 @@ end
 ---@field choices? string[]
 ---@field action? function
 
+---@type outlast.FlagSpec
+flags.only = {
+  "--only WHICH",
+  "A comma list of states, reasons, signal names, signatures, flaky, known or bad.",
+}
+
 --- These decide which tests a run is about, and so cannot change on a resume.
 ---@type outlast.FlagSpec[]
 flags.selecting = {

@@ -6,7 +6,7 @@ local version = require "outlast.version"
 local words = require "outlast.words"
 
 --- Each of these modules adds its commands to the parser, and returns what runs them.
-local COMMANDS = { "run", "status", "list", "show", "report", "probe", "policy" }
+local COMMANDS = { "run", "status", "list", "show", "report", "merge", "diff", "probe", "policy" }
 
 ---@alias outlast.Handlers table<string, fun(arguments: table): integer?>
 

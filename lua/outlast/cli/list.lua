@@ -1,11 +1,14 @@
 --- `outlast list`.
 local csv = require "outlast.core.csv"
+local flags = require "outlast.cli.flags"
 local only = require "outlast.only"
-local outlast = require "outlast"
+local sources = require "outlast.cli.sources"
+local text = require "outlast.core.text"
+local words = require "outlast.words"
 
 local COLUMNS = {
   "node", "state", "reason", "attempts", "flaky", "duration", "signals", "signature", "message",
-  "gpu", "known", "quarantined",
+  "gpu", "known", "quarantined", "source", "architecture", "hip", "framework",
 }
 
 --- An apostrophe keeps a spreadsheet from taking a cell for a formula.
@@ -15,14 +18,16 @@ local function cell(value)
   if type(value) == "number" or type(value) == "boolean" then
     return tostring(value)
   end
-  local text = type(value) == "table" and table.concat(value, " ") or value or ""
-  return text == "" and "" or csv.quote((text:gsub("^[=+@\t\r-]", "'%0")))
+  local plain = text.repair(type(value) == "table" and table.concat(value, " ") or value or "")
+  local is_formula = plain:find "^%s*[=+@-]" or plain:find "^[\t\r]"
+  return plain == "" and "" or csv.quote((is_formula and "'" or "") .. plain)
 end
 
----@type table<string, fun(result: outlast.Result, results: outlast.Results): string>
+---@type table<string, fun(result: outlast.Result, results: outlast.Merged): string>
 local FORMATS = {
   ids = function(result)
-    return result.node .. "\n"
+    local has_controls = result.node:find "[\0-\8\10-\31\127]"
+    return (has_controls and words.line(result.node) or result.node) .. "\n"
   end,
   jsonl = function(result, results)
     return results.table:line(result.node)
@@ -38,7 +43,7 @@ local FORMATS = {
 
 ---@param arguments table
 local function list(arguments)
-  local results = outlast.open(arguments.folder)
+  local results = sources.read(arguments.sources, arguments)
   local wanted = arguments.only and only(arguments.only, results)
   if arguments.format == "csv" then
     io.stdout:write("test_name,", table.concat(COLUMNS, ",", 2), "\n")
@@ -53,16 +58,11 @@ end
 ---@param parser table
 ---@return outlast.Handlers
 return function(parser)
-  local command = parser:command("list"):summary "List a run's tests and results."
-  command:description "Lists a run's tests. --select, --exclude and --defer read ids and csv."
+  local command = parser:command("list"):summary "List tests and their results."
+  command:description "Lists the tests of any sources. --select, --exclude and --defer read ids and csv."
   command:epilog "Example:\n   outlast list runs/first --only SIGABRT,timedout > again.txt"
-  command:argument("folder", "The run folder."):argname "RUN"
+  sources.add(command)
   command:option("--format", "What to print of each.", "ids"):choices { "ids", "jsonl", "csv" }
-  command
-    :option(
-      "--only",
-      "A comma list of states, reasons, signal names, signatures, flaky, known or bad."
-    )
-    :argname "WHICH"
+  flags.add(command, { flags.only })
   return { list = list }
 end

@@ -4,12 +4,12 @@ local flags = require "outlast.cli.flags"
 local json = require "outlast.core.json"
 local lines = require "outlast.report.lines"
 local machine = require "outlast.gpu.machine"
-local outlast = require "outlast"
 local policy = require "outlast.policy"
 local policy_flags = require "outlast.policy.flags"
 local replay = require "outlast.policy.replay"
 local rule = require "outlast.rules.rule"
 local source = require "outlast.policy.source"
+local sources = require "outlast.cli.sources"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
@@ -117,7 +117,11 @@ end
 
 ---@param arguments table
 function actions.replay(arguments)
-  local replayed = replay(outlast.open(arguments.folder), policy.load(arguments.policy).policy)
+  local applied, each = policy.load(arguments.policy).policy, {}
+  for index, name in ipairs(arguments.sources) do
+    each[index] = sources.read({ name }, { by_order = true })
+  end
+  local replayed = replay(each, applied)
   write_lines(arguments.json and { json.encode(replayed) } or describe_replay(replayed))
 end
 
@@ -145,7 +149,7 @@ return function(parser)
   check:option("--policy"):count("*"):hidden(true)
 
   local again = command:command("replay", "Say where a policy would have stopped an earlier run.")
-  again:argument("folder", "The run folder."):argname "RUN"
+  again:argument("sources", sources.HELP):args("+"):argname "SOURCE"
   again
     :option("--policy", "A policy to apply on top of the default one. Repeatable.")
     :argname("NAME|FILE")

@@ -1,4 +1,4 @@
---- `outlast run` and `outlast resume`.
+--- `outlast run`, `resume` and `rerun`.
 local failure = require "outlast.failure"
 local flags = require "outlast.cli.flags"
 local outlast = require "outlast"
@@ -15,6 +15,33 @@ Examples:
 local RESUME = [[
 Continues a run where it was stopped, interrupted or killed, with the settings and policies
 that it froze. Flags change those from now on. No test with a verdict runs again.]]
+
+local RERUN = [[
+Runs some of a run's tests again into a new folder, with the settings and policies that the run
+froze. Flags override those. Quarantined tests are held back.]]
+
+local RERUN_EXAMPLES = [[
+Examples:
+   outlast rerun runs/first --only SIGABRT --out runs/aborts --env HIP_FORCE_DEV_KERNARG=1
+   outlast rerun runs/first --only missed --out runs/rest --until-settled --batch-mode shard]]
+
+---@param parser table
+local function add_rerun(parser)
+  local rerun = parser:command("rerun"):summary("Run some tests again."):description(RERUN)
+  rerun:usage "Usage: outlast rerun RUN --only WHICH [--out RUN2] [flags]"
+  rerun:epilog(RERUN_EXAMPLES)
+  rerun:argument("folder", "The run folder."):argname "RUN"
+  flags.add(rerun, { flags.only }):count(1)
+  rerun
+    :option("--out", "The new folder, which must be new or empty (outlast-DATE-TIME).")
+    :argname "RUN2"
+  rerun:flag(
+    "--until-settled",
+    "Repeat on what is still missed, through stops, until none is left or a round gains nothing."
+  )
+  rerun:group("What", flags.add(rerun, tables.join(flags.selecting, flags.holding)))
+  flags.add_policy(rerun)
+end
 
 ---@param parser table
 ---@return outlast.Handlers
@@ -41,9 +68,13 @@ return function(parser)
     end)
   end
   flags.add_policy(resume)
+  add_rerun(parser)
 
   return {
     run = outlast.run,
+    rerun = function(arguments)
+      return outlast.rerun(arguments.folder, arguments)
+    end,
     resume = function(arguments)
       return outlast.resume(arguments.folder, arguments)
     end,

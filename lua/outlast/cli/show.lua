@@ -1,10 +1,11 @@
 --- `outlast show`.
 local failure = require "outlast.failure"
 local lines = require "outlast.report.lines"
-local outlast = require "outlast"
+local sources = require "outlast.cli.sources"
+local tables = require "outlast.tables"
 local words = require "outlast.words"
 
----@param results outlast.Results
+---@param results outlast.Merged
 ---@param node string
 local function refuse_unknown(results, node)
   local near = {}
@@ -12,19 +13,20 @@ local function refuse_unknown(results, node)
     near[#near + 1] = result.node:find(node, 1, true) and result.node or nil
   end
   local advice = #near > 0 and "; these IDs contain that:\n  " .. words.some(near, 10, "\n  ")
-    or ("; `outlast list %s` gives the exact IDs"):format(words.quote(results.folder.name))
-  failure.raise("%s has no test %s%s", results.folder.name, node, advice)
+    or "; `outlast list` gives the exact IDs"
+  failure.raise("%s has no test %s%s", results:name(), node, advice)
 end
 
 --- Every attempt in order, those that were abandoned or are still open too.
----@param results outlast.Results
+---@param results outlast.Merged
 ---@param node string
 ---@return table[]
 local function attempts_of(results, node)
   local attempts = {}
-  for record in results:records(node) do
+  for record, account, history in results:records(node) do
     local last = attempts[#attempts]
-    local open = last and last.event == "start" and last or nil
+    local open = last and last.event == "start" and last.account == account and last or nil
+    record.account, record.history = account, history
     if record.event == "start" or record.event == "attempt" then
       attempts[#attempts + (open and record.event == "attempt" and 0 or 1)] = record
     elseif open and record.reason and record.event ~= "stop" then -- abandoned, or host-lost
@@ -37,11 +39,13 @@ local function attempts_of(results, node)
 end
 
 ---@param attempt table
+---@param is_merged boolean
 ---@return string
-local function heading(attempt)
+local function heading(attempt, is_merged)
   local when = os.date("%Y-%m-%d %H:%M:%S", math.floor(attempt.time or 0))
   local gpu = attempt.gpu and " on GPU " .. attempt.gpu or ""
   local where = ("worker %s%s, %s"):format(attempt.worker or "unknown", gpu, when)
+  where = is_merged and attempt.account.name .. ", " .. where or where
   if attempt.event ~= "attempt" then
     return ("attempt with no verdict: %s (%s)"):format(attempt.reason or "still open", where)
   end
@@ -52,16 +56,15 @@ local function heading(attempt)
   return format:format(attempt.number or 0, attempt.state, how, phase, duration, where)
 end
 
----@param results outlast.Results
 ---@param record table
-local function write_details(results, record)
+---@param output? string
+local function write_details(record, output)
   if record.message then
     io.stdout:write(lines.cause(record), "\n")
   end
   if record.event == "result" and record.known then
     io.stdout:write(lines.known(record), "\n")
   end
-  local output = results:output(record)
   if output then
     local text = words.plain(output):gsub("^\n", "")
     io.stdout:write(text, text:sub(-1) == "\n" and "" or "\n")
@@ -70,15 +73,22 @@ end
 
 ---@param arguments table
 local function show(arguments)
-  local results = outlast.open(arguments.folder)
+  local results = sources.read(arguments.sources, arguments)
   local result = results:get(arguments.node) or refuse_unknown(results, arguments.node)
   ---@cast result outlast.Result
   local note = result.reason or result.quarantined and "quarantined" or result.flaky and "flaky"
   io.stdout:write(lines.title(result), "\n", result.state, note and " (" .. note .. ")" or "", "\n")
-  write_details(results, result)
-  for _, attempt in ipairs(attempts_of(results, result.node)) do
-    io.stdout:write("\n=== ", words.line(heading(attempt)), " ===\n")
-    write_details(results, attempt)
+  if result.source then
+    io.stdout:write("from ", words.line(lines.origin(result)), "\n")
+  end
+  local attempts = attempts_of(results, result.node)
+  local has_own = tables.any(attempts, function(attempt)
+    return not result.source or attempt.time == result.time
+  end)
+  write_details(result, not has_own and results:output_of(result) or nil)
+  for _, attempt in ipairs(attempts) do
+    io.stdout:write("\n=== ", words.line(heading(attempt, not results:sole_run())), " ===\n")
+    write_details(attempt, attempt.history:output(attempt))
   end
 end
 
@@ -86,8 +96,8 @@ end
 ---@return outlast.Handlers
 return function(parser)
   local command = parser:command("show"):summary "Show every attempt of one test."
-  command:description "Shows a test's result, and each of its attempts with its output."
-  command:argument("folder", "The run folder."):argname "RUN"
+  command:description "Shows a test's result, and each of its attempts in any run, with its output."
+  sources.add(command)
   command
     :option("--node", "The test's exact ID, or the path of a file that could not be collected.")
     :argname("ID")

@@ -18,7 +18,7 @@ local function status_of(results)
     running[#running + 1] = seconds and { node = loose.node, seconds = seconds, gpu = loose.gpu }
   end
   return {
-    state = results:state(),
+    state = results:state(tally.pending),
     elapsed = results.elapsed,
     totals = report.counts(tally),
     completed = tally.total - tally.missed,
@@ -61,7 +61,7 @@ local function describe(status, results)
   for _, test in ipairs(status.running) do
     text[#text + 1] = words.line(lines.activity(test.node, test))
   end
-  if status.state ~= "running" and status.state ~= "finished" then
+  if status.state ~= "running" and status.state ~= "finished" and status.state ~= "merged" then
     text[#text + 1] = "To go on: outlast resume " .. words.quote(folder)
   end
   return table.concat(text, "\n")

@@ -2,7 +2,11 @@
 local Referee = require "outlast.rules.referee"
 local failure = require "outlast.failure"
 local signatures = require "outlast.rules.signatures"
+local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
+
+--- Attempts for one result, whatever it claims.
+local MOST_MADE_UP = 100
 
 ---@class outlast.ReplayedFiring: outlast.Firing
 ---@field completed integer tests, when it fired
@@ -21,15 +25,14 @@ local vocabulary = require "outlast.vocabulary"
 ---@field rules outlast.ReplayedRule[]
 
 --- Gives records the signatures that this policy would have, from the output that was saved.
----@param results outlast.Results
 ---@param policy outlast.Policy
----@return fun(record: table)
-local function reclassifier(results, policy)
+---@return fun(record: table, output: string?)
+local function reclassifier(policy)
   local classify = signatures.classifier(policy.signatures)
   local by_node = {}
-  return function(record)
+  return function(record, output)
     if record.event == "attempt" and vocabulary.is_failure(record) then
-      local output = results:output(record) or ""
+      output = output or ""
       -- Notes follow the output, and quote source code.
       local notes = output:find("\n--- outlast: ", 1, true) or 0
       local recorded = policy.signatures[record.signature] and record.signature
@@ -41,16 +44,75 @@ local function reclassifier(results, policy)
   end
 end
 
+--- The records that a run would have journaled on its way to a verdict.
+---@param result outlast.Result
+---@param output? string
+local function yield_made_up(result, output)
+  result.attempts = math.max(result.attempts, result.flaky and 2 or 1)
+  for number = 1, math.min(result.attempts, MOST_MADE_UP) do
+    local is_last = number == math.min(result.attempts, MOST_MADE_UP)
+    local attempt = tables.overlay(result, { event = "attempt", number = number })
+    attempt.state = result.flaky and not is_last and "failed" or result.state
+    if vocabulary.is_failure(attempt) then
+      attempt.signal = result.signals[math.min(number, #result.signals)]
+    else
+      attempt.signature, attempt.message = nil, nil
+    end
+    coroutine.yield(attempt, output)
+  end
+  coroutine.yield(result)
+end
+
+--- A source that has only results is replayed in the order of their times, and then its own.
+---@param merged outlast.Merged
+local function yield_results(merged)
+  local verdicts, positions = {}, {}
+  for result in merged:each() do
+    if result.state ~= "missed" and result.node:find("::", 1, true) then
+      verdicts[#verdicts + 1], positions[result] =
+        result, select(2, merged.table:place(result.node))
+    end
+  end
+  table.sort(verdicts, function(one, other)
+    return one.time < other.time or one.time == other.time and positions[one] < positions[other]
+  end)
+  if verdicts[1] then
+    local began = math.max(verdicts[1].time - verdicts[1].duration, 0)
+    coroutine.yield { event = "launch", time = began }
+  end
+  for _, result in ipairs(verdicts) do
+    yield_made_up(result, merged:output_of(result))
+  end
+end
+
+--- Iterates over what happened in each source in turn, with the output of bad attempts.
+---@param sources outlast.Merged[]
+---@return fun(): table?, string?
+local function happenings(sources)
+  return coroutine.wrap(function()
+    for _, merged in ipairs(sources) do
+      if merged:sole_run() then
+        for record, _, history in merged:records() do
+          local is_bad = record.event == "attempt" and vocabulary.is_failure(record)
+          coroutine.yield(record, is_bad and history:output(record) or nil)
+        end
+      else
+        yield_results(merged)
+      end
+    end
+  end)
+end
+
 --- Neither the run's own stops nor the policy's clear anything here, so streaks are whole.
----@param results outlast.Results
+---@param sources outlast.Merged[] each read by itself, since streaks are of what really ran
 ---@param policy outlast.Policy
 ---@return outlast.Replay
-return function(results, policy)
+return function(sources, policy)
   local referee = Referee.new(policy)
-  local reclassify = reclassifier(results, policy)
+  local reclassify = reclassifier(policy)
   local replay, first, deferred = { deferred = {}, rules = {} }, {}, {}
-  for record in results:records() do
-    reclassify(record)
+  for record, output in happenings(sources) do
+    reclassify(record, output)
     referee:add(record)
     for _, firing in ipairs(referee:take_firings()) do
       ---@cast firing outlast.ReplayedFiring

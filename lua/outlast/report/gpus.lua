@@ -67,7 +67,7 @@ function gpus.explanation(diagnosis)
 end
 
 --- A report's lines on the GPUs.
----@param data outlast.Report
+---@param data outlast.Report|outlast.Account
 ---@param folder string
 ---@return string[]
 function gpus.in_report(data, folder)
@@ -80,7 +80,7 @@ function gpus.in_report(data, folder)
 end
 
 --- What became of the GPUs.
----@param data outlast.Report
+---@param data outlast.Report|outlast.Account
 ---@param folder string
 ---@return string[]
 function gpus.troubles(data, folder)

@@ -5,19 +5,49 @@ local vocabulary = require "outlast.vocabulary"
 
 local report = {}
 
+--- Failures with one signature, or with messages that differ only in their particulars.
+---@class outlast.Cause
+---@field signature? string
+---@field message? string the first one's
+---@field state string likewise
+---@field tests integer
+---@field examples string[]
+
+--- Flaky tests of one class, or parameters of one function.
+---@class outlast.Family
+---@field class string
+---@field tests integer
+
+---@class outlast.Restarts
+---@field total integer
+---@field tests integer
+---@field recovered integer
+---@field signals? string
+---@field by_signal? outlast.Restarts[]
+
 ---@class outlast.Report: outlast.Equipment
----@field state string
+---@field state outlast.RunState
 ---@field elapsed number
+---@field rule "time"|"order"
+---@field sources outlast.Account[]
+---@field warnings string[]
+---@field provenance outlast.Provenance[]
+---@field times? { began: number, ended: number, in_tests: number, running: number? }
 ---@field totals table<string, integer> `total` and the seven states
 ---@field pass_rate number percent
 ---@field failing_rate number
 ---@field suites table[] each with `suite` and the same counts
----@field failures outlast.Result[]
----@field flaky outlast.Result[]
+---@field failures outlast.ResultList
+---@field causes outlast.Cause[]
+---@field flaky outlast.ResultList
+---@field flaky_families outlast.Family[]
+---@field known table[] each with `known`, `link` and `tests`
+---@field restarts outlast.Restarts
 ---@field missed table<string, integer?> by reason
----@field quarantined outlast.Result[]
+---@field quarantined outlast.ResultList
 ---@field not_collected outlast.Result[]
 ---@field no_worker outlast.Result[]
+---@field excluded outlast.Result[]
 ---@field incidents table[]
 ---@field empty_files string[]
 ---@field unmatched { source: string, ids: string[] }[]
@@ -25,6 +55,16 @@ local report = {}
 ---@field health table[] the last launch's last check of each GPU
 ---@field gpu_events table[] the `lost` and `recovery` records
 ---@field bystanders integer
+
+--- The results behind a report's counts, which formats for people list and JSON would only repeat.
+---@class outlast.Members
+---@field [table] outlast.ResultList of each cause, family and known issue
+---@field loners outlast.Result[] flaky tests in no family
+---@field restarted outlast.ResultList
+
+local EXAMPLES = 3
+local OF_A_SOLE_RUN =
+  { "state", "stop", "gpus", "architecture", "hip", "policies", "waived", "kernel_log", "health" }
 
 --- `total` and the seven states.
 ---@param tally outlast.Tally
@@ -38,84 +78,164 @@ function report.counts(tally)
 end
 
 ---@param data outlast.Report
----@param results outlast.Results
----@param tally outlast.Tally
-local function add_notable(data, results, tally)
-  local missed_and_bad = 0
-  for result in results:each "notable" do
-    data.quarantined[#data.quarantined + 1] = vocabulary.is_quarantined(result) and result or nil
-    if result.state == "missed" and result.reason ~= "pending" then
-      local reason = result.reason or "unknown"
-      data.missed[reason] = (data.missed[reason] or 0) + 1
-      missed_and_bad = missed_and_bad + 1
-      data.not_collected[#data.not_collected + 1] = reason == "not-collected" and result or nil
-      data.no_worker[#data.no_worker + 1] = reason == "no-worker" and result or nil
-    elseif result.flaky or vocabulary.is_failure(result) then
-      table.insert(result.flaky and data.flaky or data.failures, result)
+---@param merged outlast.Merged
+---@return outlast.Tally
+local function add_counts(data, merged)
+  local sum = merged:tally()
+  data.suites = {}
+  for _, suite in ipairs(merged:suites()) do
+    local tally = merged:tally(suite)
+    if tally.total > 0 then
+      data.suites[#data.suites + 1] = tables.overlay(report.counts(tally), { suite = suite })
     end
   end
-  local excluded = tally.missed - tally.pending - missed_and_bad
-  data.missed.excluded = excluded > 0 and excluded or nil
-  data.missed.pending = tally.pending > 0 and tally.pending or nil
+  local good = sum.passed + sum.skipped + sum.xfailed
+  data.totals, data.pass_rate = report.counts(sum), sum.total > 0 and 100 * good / sum.total or 0
+  data.failing_rate = sum.total > 0 and 100 - data.pass_rate or 0
+  return sum
 end
 
---- The machine is the last launch's. A caveat from any launch bears on the verdicts, and so stays.
 ---@param data outlast.Report
----@param results outlast.Results
-local function add_machine(data, results)
-  data.gpus, data.waived, data.health = {}, json.object {}, {}
-  for _, launch in ipairs(results:all "launch") do
-    data.gpus, data.architecture, data.hip = launch.gpus or {}, launch.architecture, launch.hip
-    data.waived = json.object(tables.overlay(data.waived, launch.waived or {}))
-    data.kernel_log = data.kernel_log ~= "readable" and data.kernel_log or launch.kernel_log
-    data.policies = launch.policies
+---@param members outlast.Members
+---@param notable outlast.ResultList
+local function add_groups(data, members, notable)
+  local function add(list, group, entry)
+    entry.tests = #group.results
+    list[#list + 1], members[entry] = entry, group.results
   end
-  local last = {}
-  for _, health in ipairs(results:latest "health") do
-    last[health.gpu or ""] = health
+  data.causes, data.flaky_families, data.known, members.loners = {}, {}, {}, {}
+  for _, group in ipairs(data.failures:groups "cause") do
+    local first = group.results[1]
+    add(data.causes, group, {
+      signature = first.signature,
+      message = first.message,
+      state = first.state,
+      examples = group.results:ids(EXAMPLES),
+    })
   end
-  for _, health in tables.sorted(last) do
-    data.health[#data.health + 1] = health
-  end
-  data.gpu_events, data.bystanders = results:all("lost", "recovery"), results:bystanders()
-end
-
----@param results outlast.Results
----@return outlast.Report
-function report.of(results)
-  local tally = results:tally()
-  local good = tally.passed + tally.skipped + tally.xfailed
-  local pass_rate = tally.total > 0 and 100 * good / tally.total or 0
-  local data = {
-    state = results:state(),
-    elapsed = results.elapsed,
-    totals = report.counts(tally),
-    pass_rate = pass_rate,
-    failing_rate = tally.total > 0 and 100 - pass_rate or 0,
-    suites = {},
-    failures = {},
-    flaky = {},
-    missed = json.object {},
-    quarantined = {},
-    not_collected = {},
-    no_worker = {},
-    incidents = results:all "incident",
-    empty_files = {},
-    unmatched = results:latest "unmatched",
-    stop = results:latest("stop")[1],
-  }
-  local collections = results:collections()
-  for _, suite in ipairs(results:suites()) do
-    local counts, collected = report.counts(results:tally(suite)), collections[suite]
-    if counts.total > 0 then
-      data.suites[#data.suites + 1] = tables.overlay(counts, { suite = suite })
-    elseif collected and collected.tests == 0 and not collected.state then
-      data.empty_files[#data.empty_files + 1] = suite
+  for _, group in ipairs(data.flaky:groups "class") do
+    if #group.results > 1 then
+      add(data.flaky_families, group, { class = group.trait })
+    else
+      members.loners[#members.loners + 1] = group.results[1]
     end
   end
-  add_notable(data, results, tally)
-  add_machine(data, results)
-  return data
+  for _, group in ipairs(notable:only("known"):groups "known") do
+    add(data.known, group, { known = group.trait or "", link = group.results[1].link })
+  end
+end
+
+---@param list outlast.ResultList
+---@return outlast.Restarts
+local function count_restarts(list)
+  local tally = list:tally()
+  return { total = tally.restarts, tests = tally.total, recovered = tally.recovered }
+end
+
+---@param restarted outlast.ResultList
+---@return outlast.Restarts
+local function restarts_of(restarted)
+  local restarts = tables.overlay(count_restarts(restarted), { by_signal = {} })
+  for index, group in ipairs(restarted:groups "signals") do
+    restarts.by_signal[index] =
+      tables.overlay(count_restarts(group.results), { signals = group.trait or "none" })
+  end
+  return restarts
+end
+
+---@param data outlast.Report
+---@param missed outlast.ResultList
+local function add_missed(data, missed)
+  local lists = {}
+  data.missed = json.object {}
+  for _, group in ipairs(missed:groups "reason") do
+    local reason = group.trait or "unknown"
+    lists[reason], data.missed[reason] = group.results, #group.results
+  end
+  data.not_collected, data.no_worker = lists["not-collected"] or {}, lists["no-worker"] or {}
+  data.excluded = lists.excluded or {}
+end
+
+--- A single run's machine and stop are the report's own. Lists are of all the sources.
+---@param data outlast.Report
+---@param merged outlast.Merged
+local function add_runs(data, merged)
+  local sole = merged:sole_run()
+  local own = sole or { state = "merged", gpus = {}, health = {}, waived = json.object {} }
+  for _, field in ipairs(OF_A_SOLE_RUN) do
+    data[field] = own[field]
+  end
+  data.elapsed, data.bystanders = 0, 0
+  for _, field in ipairs { "incidents", "gpu_events", "unmatched", "empty_files" } do
+    data[field] = {}
+    for _, account in ipairs(merged.accounts) do
+      for _, entry in ipairs(account[field] or {}) do
+        local placed = not sole and type(entry) == "table"
+        local place = { run = account.name, folder = merged.holders[account].name }
+        table.insert(data[field], placed and tables.overlay(entry, place) or entry)
+      end
+    end
+  end
+  data.empty_files = tables.keys(tables.set(data.empty_files))
+  for _, account in ipairs(merged.accounts) do
+    data.elapsed = data.elapsed + (account.elapsed or 0)
+    data.bystanders = data.bystanders + (account.bystanders or 0)
+  end
+end
+
+--- A span that leaves a source out would mislead, so there is none unless all are dated.
+---@param data outlast.Report
+---@param tally outlast.Tally
+local function add_times(data, tally)
+  local times = { began = math.huge, ended = 0, in_tests = tally.seconds, running = data.elapsed }
+  for _, account in ipairs(data.sources) do
+    if account.undated then
+      return
+    end
+    times.began = math.min(times.began, account.began or math.huge)
+    times.ended = math.max(times.ended, account.ended or 0)
+    times.running = account.elapsed and times.running
+  end
+  data.times = times.began <= times.ended and times or nil
+end
+
+---@param merged outlast.Merged
+---@return outlast.Provenance[] # largest first
+local function provenance_of(merged)
+  local rows, keys = merged:list():provenance(), {}
+  for _, row in ipairs(rows) do
+    row.source = row.source or merged.accounts[1] and merged.accounts[1].name
+    keys[row] = json.encode(row)
+  end
+  table.sort(rows, function(one, other)
+    return one.verdicts > other.verdicts
+      or one.verdicts == other.verdicts and keys[one] < keys[other]
+  end)
+  return rows
+end
+
+---@param merged outlast.Merged
+---@return outlast.Report
+---@return outlast.Members
+function report.of(merged)
+  local notable = merged:list "notable"
+  local members = { restarted = notable:only "restarted" }
+  local data = {
+    rule = merged.by_order and "order" or "time",
+    sources = merged.accounts,
+    warnings = merged.warnings,
+    provenance = provenance_of(merged),
+    failures = notable:only "failures",
+    flaky = notable:only "flaky",
+    quarantined = notable:only "quarantined",
+    restarts = restarts_of(members.restarted),
+  }
+  local tally = add_counts(data, merged)
+  add_groups(data, members, notable)
+  add_missed(data, notable:only "missed")
+  add_runs(data, merged)
+  add_times(data, tally)
+  return data, members
 end
 
 return report

@@ -38,11 +38,54 @@ function lines.cause(record)
   return words.line(signature .. (record.message or "no message"))
 end
 
+---@param cause outlast.Cause
+---@return string
+function lines.cause_name(cause)
+  return cause.signature or cause.message or cause.state .. ", with no message"
+end
+
 ---@param result outlast.Result with `known`
 ---@return string
 function lines.known(result)
   return words.line(
     ("known issue: %s%s"):format(result.known, result.link and " <" .. result.link .. ">" or "")
+  )
+end
+
+--- The GPU and the software that a verdict was reached on, as far as they are known.
+---@param origin outlast.Provenance|outlast.Result
+---@return string?
+function lines.build(origin)
+  local parts = {}
+  parts[#parts + 1] = origin.architecture == "cpu" and "no GPU" or origin.architecture
+  parts[#parts + 1] = origin.hip and "HIP " .. origin.hip
+  parts[#parts + 1] = origin.framework
+  return parts[1] and table.concat(parts, ", ")
+end
+
+---@param origin outlast.Provenance|outlast.Result
+---@return string # such as "runs/first (gfx1250, HIP 7.1.0, torch 2.10.0)"
+function lines.origin(origin)
+  local build = lines.build(origin)
+  return (origin.source or "") .. (build and (" (%s)"):format(build) or "")
+end
+
+local KINDS = { jsonl = "JSON Lines", junit = "JUnit XML", run_tests = "run_tests.py log" }
+
+---@param account outlast.Account
+---@return string # such as "JUnit XML", or "run, stopped"
+function lines.kind(account)
+  local state = tostring(account.state):match "^%l+$" or "unknown" -- it is shown as our own word
+  return KINDS[account.kind] or ("run, " .. state)
+end
+
+---@param restarts outlast.Restarts
+---@return string
+function lines.restarts(restarts)
+  return ("%s of %s, of which %s recovered"):format(
+    words.count(restarts.total, "restart"),
+    words.count(restarts.tests, "test"),
+    words.number(restarts.recovered)
   )
 end
 
@@ -135,6 +178,22 @@ function lines.incident(incident)
   local moment = incident.suite and MOMENTS[incident.reason]
   worker = worker .. (incident.gpu and " on GPU " .. incident.gpu or "")
   return words.line(worker .. (moment and ", " .. moment or "")) .. ": " .. lines.cause(incident)
+end
+
+--- Those that read the same are told once, with the last of them.
+---@param incidents table[]
+---@return { text: string, last: table }[]
+function lines.incidents(incidents)
+  local entries, seen = {}, {}
+  for _, incident in ipairs(incidents) do
+    local line = (incident.run and words.line(incident.run) .. ": " or "")
+      .. lines.incident(incident)
+    local entry = seen[line] or { times = 0 }
+    entries[#entries + 1] = not seen[line] and entry or nil
+    seen[line], entry.times, entry.last = entry, entry.times + 1, incident
+    entry.text = line .. (entry.times > 1 and (" (%d times)"):format(entry.times) or "")
+  end
+  return entries
 end
 
 ---@param stop table

@@ -1,4 +1,5 @@
 --- The last words of a launch: how it went, and what to do next.
+local Merged = require "outlast.merge"
 local failure = require "outlast.failure"
 local gpus = require "outlast.report.gpus"
 local lines = require "outlast.report.lines"
@@ -51,7 +52,7 @@ end
 ---@param stop? table given apart, since a full disk may have kept it out of the journal
 ---@return string
 function summary.of_launch(results, status, stop)
-  local data, folder = report.of(results), results.folder.name
+  local data, folder = report.of(Merged.of_run(results)), results.folder.name
   data.stop = stop
   local interrupt = results:latest("interrupt")[1]
   local verdict = { "", lines.totals(results:tally()) .. ", in " .. words.duration(data.elapsed) }

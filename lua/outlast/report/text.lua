@@ -45,21 +45,15 @@ local function describe_quarantined(result)
   return ("%-9s%s"):format(result.state, entry)
 end
 
---- Those that read the same are told once, with the output of the last.
 ---@param incidents table[]
 ---@param folder string
 ---@return string[]
 local function describe_incidents(incidents, folder)
-  local entries, seen = {}, {}
-  for _, incident in ipairs(incidents) do
-    local line = lines.incident(incident)
-    local same = seen[line] or { index = #entries + 1, times = 0 }
-    seen[line], same.times = same, same.times + 1
-    local times = same.times > 1 and (" (%d times)"):format(same.times) or ""
-    local output = incident.output and words.line(("%s/%s"):format(folder, incident.output))
-    entries[same.index] = line .. times .. (output and "\n  output: " .. output or "")
-  end
-  return entries
+  return described(lines.incidents(incidents), function(entry)
+    local output = entry.last.output
+      and ("%s/%s"):format(entry.last.folder or folder, entry.last.output)
+    return entry.text .. (output and "\n  output: " .. words.line(output) or "")
+  end)
 end
 
 --- All that deserves a look, with at most `most` entries of each kind.
@@ -121,12 +115,53 @@ local function suite_table(data)
   end)
 end
 
+--- How complete each source is, how each run ended, and where the verdicts came from.
 ---@param data outlast.Report
----@param folder string
+---@return string[]
+local function describe_sources(data)
+  local rows, notes = { { "source", "kind", "planned", "completed", "pending" } }, {}
+  for _, account in ipairs(data.sources) do
+    rows[#rows + 1] = tables.join(
+      { account.name, lines.kind(account) },
+      described({ account.planned, account.completed, account.pending }, words.number)
+    )
+    local troubles = account.health and gpus.in_report(account, account.name) or {}
+    for _, note in ipairs(tables.join({ account.stop and lines.stop(account.stop) }, troubles)) do
+      notes[#notes + 1] = words.line(account.name) .. ": " .. note
+    end
+  end
+  local provenance = described(data.provenance, function(row)
+    return words.line(
+      ("%s from %s"):format(words.count(row.verdicts, "verdict"), lines.origin(row))
+    )
+  end)
+  local function is_count(column)
+    return column > 2
+  end
+  return tables.join(
+    { "" },
+    lines.columns(rows, is_count),
+    notes,
+    section("Provenance", provenance)
+  )
+end
+
+---@param cause outlast.Cause
 ---@return string
-function text.render(data, folder)
+local function describe_cause(cause)
+  local name = cause.signature and lines.cause(cause) or words.line(lines.cause_name(cause))
+  return ("%7s  %s"):format(words.number(cause.tests), name)
+end
+
+---@param data outlast.Report
+---@param name string of the run, or of what was merged
+---@return string
+function text.render(data, name)
+  local is_merged = data.state == "merged"
+  local after = is_merged and words.count(#data.sources, "source")
+    or ("%s, after %s"):format(data.state, words.duration(data.elapsed))
   local head = {
-    ("%s: %s, after %s"):format(words.line(folder), data.state, words.duration(data.elapsed)),
+    ("%s: %s"):format(words.line(name), after),
     lines.totals(tables.overlay(data.totals, { flaky = #data.flaky })),
     ("Pass rate %.2f%% (passed, skipped and xfailed), failing rate %.2f%%"):format(
       data.pass_rate,
@@ -134,10 +169,20 @@ function text.render(data, folder)
     ),
   }
   head[#head + 1] = text.missed(data)
+  head[#head + 1] = data.restarts.total > 0 and lines.restarts(data.restarts) or nil
   head[#head + 1] = data.stop and lines.stop(data.stop)
-  head = tables.join(head, gpus.in_report(data, folder), { "" })
-  return table.concat(tables.join(head, suite_table(data), text.findings(data, folder)), "\n")
-    .. "\n"
+  local whole = tables.join(
+    head,
+    is_merged and describe_sources(data) or gpus.in_report(data, name),
+    { "" },
+    suite_table(data),
+    section(
+      "Causes",
+      #data.causes < #data.failures and described(data.causes, describe_cause) or {}
+    ),
+    text.findings(data, name)
+  )
+  return table.concat(whole, "\n") .. "\n"
 end
 
 return text

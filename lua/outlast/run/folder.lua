@@ -114,6 +114,7 @@ end
 function Folder:discard()
   for _, name in ipairs {
     "journal.jsonl",
+    "journal.jsonl.part",
     "frozen",
     "agent",
     "output",

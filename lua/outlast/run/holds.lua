@@ -101,6 +101,16 @@ function Holds.new(launch, locate, root)
       end,
     }
   end
+  local inherited = launch.results.run.quarantined
+  if inherited and not launch.settings.options.include_excluded then
+    lists[#lists + 1] = {
+      index = matching.index("the quarantine", launch.folder:thaw_list(inherited), locate),
+      reason = "quarantined",
+      explain = function()
+        return "it is quarantined, or under suspicion, in the run that this repeats"
+      end,
+    }
+  end
   add_files(launch.record.defer, "deferred")
   add_reasons(deferred_by_rules(launch), "deferred")
   return setmetatable({ lists = lists }, Holds)

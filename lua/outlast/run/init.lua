@@ -7,6 +7,7 @@ local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local system = require "outlast.core.system"
+local words = require "outlast.words"
 
 local run = {}
 
@@ -24,6 +25,16 @@ local function check_targets(options)
   end
 end
 
+--- Fails for a merge, whose sources each had their own.
+---@param results outlast.Results
+function run.expect_settings(results)
+  if results.run.merged then
+    local advice = "%s is a merge, and has no settings to run with: use one of its runs, or give "
+      .. "`outlast run --select` the IDs from `outlast list %s --only WHICH`"
+    failure.raise(advice, results.folder.name, words.quote(results.folder.name))
+  end
+end
+
 ---@param folder outlast.Folder
 ---@param options outlast.Options
 ---@param repeats_targets boolean
@@ -32,6 +43,7 @@ local function continue(folder, options, repeats_targets)
   folder:expect_run()
   folder:take_lock()
   local earlier = Results.open(folder.name)
+  run.expect_settings(earlier)
   local settings = Settings.read(options, earlier)
   if repeats_targets then
     settings:expect_same_tests(earlier)
@@ -41,13 +53,16 @@ end
 
 ---@param folder outlast.Folder
 ---@param options outlast.Options
+---@param inheritance? outlast.Inheritance
 ---@return integer status
-local function begin(folder, options)
-  local settings = Settings.read(options)
+local function begin(folder, options, inheritance)
+  local settings = Settings.read(options, inheritance and inheritance.results)
   folder:create()
   local problem, status = failure.catch(function()
     -- Both at once, so that a folder with a journal can always be resumed.
-    local first, launch = settings:freeze_run(folder), settings:freeze_launch(folder)
+    local first = settings:freeze_run(folder)
+    first = inheritance and settings:inherit(folder, first, inheritance) or first
+    local launch = settings:freeze_launch(folder)
     file.write(folder.journal, json.encode(first) .. "\n" .. json.encode(launch) .. "\n")
     return Launch.conduct(Results.open(folder.name), settings, launch)
   end)
@@ -62,23 +77,26 @@ local function begin(folder, options)
 end
 
 ---@return string
-local function fresh_name()
+function run.fresh_name()
   local name = "outlast-" .. os.date "%Y%m%d-%H%M%S"
   return file.kind(name) and name .. "-" .. system.process_id() or name
 end
 
 ---@param options outlast.Options
+---@param inheritance? outlast.Inheritance for a rerun
 ---@return integer status
-function run.start(options)
-  check_targets(options)
+function run.start(options, inheritance)
+  if not inheritance then
+    check_targets(options)
+  end
   if options.resume and not options.out then
     failure.raise "--resume needs --out, to know which run to continue"
   end
-  local folder <close> = Folder.at(options.out or fresh_name())
+  local folder <close> = Folder.at(options.out or run.fresh_name())
   if options.resume and folder:holds_run() then
     return continue(folder, options, true)
   end
-  local status = begin(folder, options)
+  local status = begin(folder, options, inheritance)
   if options.collect_only and not options.out and status < failure.status.stopped then
     folder:discard()
   end

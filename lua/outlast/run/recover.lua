@@ -1,4 +1,5 @@
 --- Picking up where the last launch left off, however it ended.
+local Settings = require "outlast.run.settings"
 local file = require "outlast.core.file"
 local gates = require "outlast.health.gates"
 local quarantine = require "outlast.run.quarantine"
@@ -12,13 +13,13 @@ local recover = {}
 local MOST_LEFT_OPEN = 3
 
 --- An earlier launch's record, and whether it knew that it was ending.
----@param launch outlast.Launch
+---@param results outlast.Results
 ---@param number integer
 ---@return outlast.LaunchRecord? earlier
 ---@return boolean interrupted
-local function circumstances(launch, number)
+local function circumstances(results, number)
   local earlier, within, interrupted = nil, false, false
-  for _, event in ipairs(launch.results.events) do
+  for _, event in ipairs(results.events) do
     if event.event == "launch" then
       within = event.number == number
       earlier = within and event or earlier
@@ -29,6 +30,26 @@ local function circumstances(launch, number)
   return earlier, interrupted
 end
 
+---@param earlier outlast.LaunchRecord
+---@param host outlast.HostRecord
+---@return boolean
+local function has_rebooted(earlier, host)
+  return earlier.host.name == host.name and earlier.host.boot ~= host.boot
+end
+
+--- The tests that were running when this host went down, in a run that has not been resumed since.
+---@param results outlast.Results
+---@return string[]
+function recover.open_at_reboot(results)
+  local nodes, host = {}, Settings.describe_host()
+  for _, loose in ipairs(results:loose_ends()) do
+    local earlier, interrupted = circumstances(results, loose.open_launch)
+    local accused = loose.open_since and earlier and not interrupted and has_rebooted(earlier, host)
+    nodes[#nodes + 1] = (accused or loose.suspect) and loose.node or nil
+  end
+  return nodes
+end
+
 --- Why an attempt that was left open may have taken the host down, or nil.
 ---@param launch outlast.Launch
 ---@param loose outlast.LooseEnd
@@ -37,7 +58,7 @@ end
 ---@return string?
 local function suspicion(launch, loose, earlier, failed)
   local host = launch.record.host
-  if earlier.host.name == host.name and earlier.host.boot ~= host.boot then
+  if has_rebooted(earlier, host) then
     return "the host rebooted while it was running"
   end
   -- Each container has a name of its own, but the host's boot ID.
@@ -70,7 +91,7 @@ function recover.loose_ends(launch, failed)
     if loose.unsettled then
       launch:append(launch.results:get(loose.node) --[[@as table]])
     elseif loose.open_since then
-      local earlier, interrupted = circumstances(launch, loose.open_launch)
+      local earlier, interrupted = circumstances(launch.results, loose.open_launch)
       local why = earlier and not interrupted and suspicion(launch, loose, earlier, failed)
       if why then
         accused[#accused + 1] = { node = loose.node, why = why }

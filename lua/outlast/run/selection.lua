@@ -1,14 +1,17 @@
---- Which tests belong to a run: those that its targets, --select, --regex and --shard all allow.
+--- Which tests belong to a run: those that its targets, --select, --regex and --shard all allow,
+--- and in a rerun its --only.
 local matching = require "outlast.run.matching"
 local paths = require "outlast.paths"
 local regex = require "outlast.core.regex"
 local tables = require "outlast.tables"
 local text = require "outlast.core.text"
+local vocabulary = require "outlast.vocabulary"
 
 ---@class outlast.Selection
 ---@field locate fun(path: string): string?
 ---@field lists outlast.Index[] from --select
 ---@field private targets table<string, string[]> by suite, where targets name only some of it
+---@field only? table<string, string[]> a rerun's nodes, by suite
 ---@field private regex? outlast.Regex
 ---@field private shard? outlast.Shard
 local Selection = {}
@@ -43,6 +46,18 @@ local function narrowed_suites(run, survey, locate)
   return narrowed
 end
 
+---@param nodes string[]
+---@return table<string, string[]>
+local function by_suite(nodes)
+  local suites = {}
+  for _, node in ipairs(nodes) do
+    local suite = vocabulary.suite_of(node)
+    suites[suite] = suites[suite] or {}
+    table.insert(suites[suite], node)
+  end
+  return suites
+end
+
 ---@param run outlast.RunRecord
 ---@param survey outlast.Survey
 ---@param folder outlast.Folder
@@ -57,6 +72,7 @@ function Selection.new(run, survey, folder)
     locate = locate,
     lists = lists,
     targets = narrowed_suites(run, survey, locate),
+    only = run.only and by_suite(folder:thaw_list(run.only)),
     regex = run.regex and regex.compile(run.regex),
     shard = run.shard,
   }, Selection)
@@ -66,6 +82,9 @@ end
 ---@param suite string
 ---@return boolean
 function Selection:has_suite(suite)
+  if self.only and not self.only[suite] then
+    return false
+  end
   for _, list in ipairs(self.lists) do
     if list.whole[suite] or list.cases[suite] then
       return true
@@ -143,11 +162,13 @@ end
 function Selection:choose(suite, nodes)
   local covered, unmatched = self:apply_targets(suite, nodes)
   local listed = self:apply_lists(suite, nodes)
+  local again = self.only and tables.set(self.only[suite])
   local selected, elsewhere = {}, 0
   for _, node in ipairs(nodes) do
     if
       (not covered or covered[node])
       and (not listed or listed[node])
+      and (not again or again[node] or again[suite])
       and self:fits_regex(node)
     then
       if self:in_shard(node) then
@@ -157,7 +178,7 @@ function Selection:choose(suite, nodes)
       end
     end
   end
-  return selected, elsewhere, unmatched
+  return selected, elsewhere, again and {} or unmatched
 end
 
 return Selection

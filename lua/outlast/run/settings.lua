@@ -34,18 +34,26 @@ local version = require "outlast.version"
 
 --- Which tests a run is about. It never changes.
 ---@class outlast.RunRecord
+---@field format integer
+---@field time number
 ---@field directory string
 ---@field targets string[]
 ---@field pytest_args string[]
 ---@field select outlast.Frozen[]
 ---@field regex? string
 ---@field shard? outlast.Shard
+---@field only? outlast.Frozen of a rerun: the nodes that it is narrowed to
+---@field quarantined? outlast.Frozen and those that its run had quarantined
+---@field root? string and that run's root
+---@field earlier_commands? string[][] and what had been typed for it
+---@field merged? boolean it is a merge, and the fields above say nothing
+---@field by_order? boolean of a merge
 
 --- How one launch ran them. It includes all that still holds from earlier launches.
 ---@class outlast.LaunchRecord: outlast.Equipment
 ---@field number integer
 ---@field time number
----@field host { name: string, kernel: string, boot: string? }
+---@field host outlast.HostRecord
 ---@field pid integer
 ---@field python { asked: string, path: string }
 ---@field flags outlast.Flags
@@ -109,7 +117,7 @@ local function find_python(self, asked, search, directory)
 end
 
 ---@param options outlast.Options
----@param earlier? outlast.Results the run, if this is a resume
+---@param earlier? outlast.Results the run, if this is a resume or a rerun
 ---@return outlast.Settings
 function Settings.read(options, earlier)
   local previous = earlier and earlier:last "launch" --[[@as outlast.LaunchRecord?]]
@@ -189,6 +197,37 @@ function Settings:freeze_run(folder)
   }
 end
 
+--- For a rerun. It takes over its run's tests, narrowed, and all that the last launch there held,
+--- except deferrals: to be asked for again is what a deferred test waits for.
+---@param folder outlast.Folder
+---@param own outlast.RunRecord from this command's flags
+---@param inheritance outlast.Inheritance
+---@return outlast.RunRecord
+function Settings:inherit(folder, own, inheritance)
+  local earlier = inheritance.results
+  local function copies(frozen)
+    local copied = {}
+    for index, list in ipairs(frozen) do
+      copied[index] = folder:freeze(list.id, list.name, "json", earlier.folder:thaw(list))
+    end
+    return copied
+  end
+  local previous = self.previous or {}
+  self.previous =
+    tables.overlay(previous, { number = 0, defer = {}, exclude = copies(previous.exclude or {}) })
+  return tables.overlay(earlier.run, {
+    format = own.format,
+    time = own.time,
+    select = own.select[1] and own.select or copies(earlier.run.select),
+    regex = own.regex,
+    shard = own.shard,
+    only = folder:freeze_list("only", inheritance.nodes),
+    quarantined = folder:freeze_list("quarantined", inheritance.quarantined),
+    root = (earlier:last "survey" or {}).root,
+    earlier_commands = earlier:commands(),
+  })
+end
+
 --- For `run --resume`, which repeats the command line: fails if that is about other tests.
 ---@param earlier outlast.Results
 function Settings:expect_same_tests(earlier)
@@ -221,8 +260,10 @@ function Settings:expect_same_tests(earlier)
   end
 end
 
----@return { name: string, kernel: string, boot: string? }
-local function describe_host()
+---@alias outlast.HostRecord { name: string, kernel: string, boot: string? }
+
+---@return outlast.HostRecord
+function Settings.describe_host()
   local host = system.host()
   local _, boot = failure.catch(file.read, "/proc/sys/kernel/random/boot_id")
   return { name = host.name, kernel = host.kernel, boot = boot and boot:match "%S+" }
@@ -250,7 +291,7 @@ function Settings:freeze_launch(folder)
     number = previous.number + 1,
     time = system.now(),
     version = version,
-    host = describe_host(),
+    host = Settings.describe_host(),
     pid = system.process_id(),
     command = options.command and environment.redact_command(options.command),
     python = self.python,

@@ -108,6 +108,24 @@ local function find_files(launch, root)
   end
 end
 
+--- A rerun knows its tests before it collects them. So one that is gone ends as `not-collected`,
+--- and not as a smaller total.
+---@param launch outlast.Launch
+---@param selection outlast.Selection
+---@param surveyed string[]
+local function plan_rerun(launch, selection, surveyed)
+  local is_surveyed, suites = tables.set(surveyed), tables.join(surveyed)
+  for suite in tables.sorted(selection.only) do
+    suites[#suites + 1] = not is_surveyed[suite] and selection:has_suite(suite) and suite or nil
+  end
+  for _, suite in ipairs(suites) do
+    local nodes = selection.only[suite]
+    local is_whole = tables.set(nodes)[suite]
+    nodes = is_whole and nodes or selection:choose(suite, nodes)
+    launch:append { event = "plan", suite = suite, nodes = nodes }
+  end
+end
+
 --- Takes and journals the survey. Returns nothing if the launch was cut short.
 ---@param launch outlast.Launch
 ---@return outlast.Survey?
@@ -115,7 +133,8 @@ end
 function survey.take(launch)
   local previous = launch.results:last "survey" --[[@as outlast.Survey?]]
   launch.progress:begin "finding test files"
-  local found = not launch:is_cut_short() and find_files(launch, previous and previous.root)
+  local found = not launch:is_cut_short()
+    and find_files(launch, (previous or launch.results.run).root)
   if not found then
     return nil, nil
   end
@@ -131,6 +150,9 @@ function survey.take(launch)
     suites[#suites + 1] = selection:has_suite(suite) and suite or nil
   end
   found.suites = suites
+  if selection.only and not previous then
+    plan_rerun(launch, selection, suites)
+  end
   found.build.interpreter = launch.record.python.path
   found.build.architecture = launch.record.architecture
   found.build.hip = launch.record.hip and launch.record.hip.version

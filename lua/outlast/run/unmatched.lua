@@ -80,6 +80,9 @@ return function(launch, survey, selection, holds)
   for _, key in ipairs { "known", "multi_gpu", "serial" } do
     report(("the policy's `%s`"):format(key), stray_targets(launch, survey, key))
   end
+  if selection.only then
+    return -- its run has told of the lists, most of whose entries a rerun is not about
+  end
   for _, index in ipairs(selection.lists) do
     if not (next(index.whole) or next(index.cases) or index.strays[1]) then
       launch.progress:say(index.name .. " lists no tests")

@@ -1,0 +1,29 @@
+--- `outlast merge`.
+local console = require "outlast.core.console"
+local lines = require "outlast.report.lines"
+local outlast = require "outlast"
+local sources = require "outlast.cli.sources"
+local words = require "outlast.words"
+
+local DESCRIPTION = [[
+Merges sources by exact node ID into a run folder, with their attempts, output and provenance.
+For each test the latest verdict wins, and `missed` never replaces one.]]
+
+---@param arguments table
+local function merge(arguments)
+  local merged = outlast.merge(arguments.sources, arguments)
+  sources.warn(merged)
+  local count, totals = words.count(#merged.accounts, "source"), lines.totals(merged:tally())
+  console.write(words.line(("Merged %s into %s: %s"):format(count, arguments.out, totals)) .. "\n")
+end
+
+---@param parser table
+---@return outlast.Handlers
+return function(parser)
+  local command = parser:command("merge"):summary "Merge results into one run folder."
+  command:description(DESCRIPTION)
+  command:epilog "Example:\n   outlast merge runs/first runs/again nightly.xml.gz --out runs/all"
+  sources.add(command)
+  command:option("--out", "The folder, which must be new or empty."):argname("RUN"):count(1)
+  return { merge = merge }
+end

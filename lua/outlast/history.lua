@@ -1,0 +1,156 @@
+--- What a journal says of its run, as against its tests: launches, stops, incidents and health.
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local journal = require "outlast.core.journal"
+local json = require "outlast.core.json"
+local tables = require "outlast.tables"
+
+---@class outlast.History
+---@field journal string its path
+---@field folder? outlast.Folder unless the journal was read by itself
+---@field events table[] the records that are about no single test, in order
+---@field run outlast.RunRecord
+---@field whole_size integer
+---@field live boolean a launch had the folder when it was read
+---@field elapsed number seconds of running, over all launches, up to the last record
+---@field last_time number that record's
+---@field bystanders integer attempts that did not count, since their tests may have been that
+local History = {}
+History.__index = History
+
+--- The fields that readers rely on, and their types. The journal's reader checks those of tests.
+local REQUIRED = {
+  run = { directory = "string", targets = "table", pytest_args = "table", select = "table" },
+  launch = { number = "number", time = "number", host = "table", policies = "table" },
+  survey = { root = "string", suites = "table", build = "table" },
+  collected = { suite = "string", tests = "number", elsewhere = "number" },
+  unmatched = { source = "string", ids = "table" },
+  defer = { suite = "string", rule = "string", reason = "string" },
+  stop = { rule = "string", reason = "string" },
+  health = { occasion = "string", healthy = "boolean" },
+  lost = { evidence = "string" },
+  source = {
+    name = "string", kind = "string", id = "string", planned = "number", completed = "number",
+    pending = "number",
+  },
+  finish = { status = "number", time = "number" },
+}
+
+---@param read outlast.JournalFacts
+---@param where { journal: string, folder: outlast.Folder?, live: boolean? }
+---@return outlast.History
+function History.new(read, where)
+  local self = tables.overlay(where, read, { events = {} })
+  for index, line in ipairs(read.lines) do
+    local event = json.decode(line)
+    for field, kind in pairs(REQUIRED[event.event] or {}) do
+      if type(event[field]) ~= kind then
+        local advice = "%s: a '%s' record has lost its '%s': %s"
+        failure.raise(advice, where.journal, event.event, field, line:sub(1, 200))
+      end
+    end
+    self.events[index] = event
+  end
+  self.run, self.lines = self.events[1], nil
+  return setmetatable(self, History)
+end
+
+--- Iterates over the journal itself, or over one node's part of it.
+---@param node? string
+function History:records(node)
+  return journal.records(self.journal, node)
+end
+
+--- The output that a record refers to. A journal may come from anywhere, so it gets to name
+--- nothing but a file in its own `output` folder.
+---@param record { output: string? }
+---@return string?
+function History:output(record)
+  local name = record.output and record.output:match "^output/[%w_-][%w._-]*$"
+  local path = name and self.folder and self.folder:file(name)
+  return path and file.kind(path) == "file" and file.read(path) or nil
+end
+
+--- The events with any of these names.
+---@param ... string
+---@return table[]
+function History:all(...)
+  local wanted, found = tables.set { ... }, {}
+  for _, event in ipairs(self.events) do
+    found[#found + 1] = wanted[event.event] and event or nil
+  end
+  return found
+end
+
+---@param name string
+---@return table?
+function History:last(name)
+  return table.remove(self:all(name))
+end
+
+--- The same, since the last launch began.
+---@param ... string
+---@return table[]
+function History:latest(...)
+  local wanted, found = tables.set { ... }, {}
+  for _, event in ipairs(self.events) do
+    found = event.event == "launch" and {} or found
+    found[#found + 1] = wanted[event.event] and event or nil
+  end
+  return found
+end
+
+--- What was typed for each launch, after what was typed for the run that this is a rerun of.
+---@return string[][]
+function History:commands()
+  local commands = tables.join(self.run.earlier_commands or {})
+  for _, launch in ipairs(self:all "launch") do
+    commands[#commands + 1] = launch.command
+  end
+  return commands
+end
+
+---@class outlast.Collected
+---@field tests integer how many pytest found
+---@field elsewhere integer how many of those selected are in other shards
+---@field state? "error"|"skipped"
+---@field timeout? number the start-up deadline that it passed
+---@field unmatched? string[] targets
+
+--- What each file collected on the present build.
+---@return table<string, outlast.Collected>
+function History:collections()
+  local collections = {}
+  for _, event in ipairs(self.events) do
+    if event.event == "survey" and event.changes then
+      collections = {}
+    elseif event.event == "collected" then
+      collections[event.suite] = not event.doubted and event or nil
+    end
+  end
+  return collections
+end
+
+---@alias outlast.RunState "running"|"killed"|"interrupted"|"stopped"|outlast.EndedState
+---@alias outlast.EndedState "unfinished"|"finished"|"merged"
+
+---@param pending integer how many of its tests are
+---@return outlast.RunState
+function History:state(pending)
+  local finish = self:latest("finish")[1]
+  if self.run.merged then
+    return "merged"
+  elseif self.live then
+    return "running"
+  elseif self:latest("interrupt")[1] then
+    return "interrupted"
+  elseif self:latest("stop")[1] then
+    return "stopped"
+  elseif not finish then
+    return "killed"
+  end
+  local refused = finish.status == failure.status.usage or finish.status == failure.status.gpu
+  return (refused or pending > 0) and "unfinished" or "finished"
+end
+
+return History

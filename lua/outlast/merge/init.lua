@@ -1,0 +1,236 @@
+--- Any mix of sources, merged by exact node ID. src/merge reads them and applies the rule.
+local Folder = require "outlast.run.folder"
+local History = require "outlast.history"
+local Results = require "outlast.results"
+local Verdicts = require "outlast.verdicts"
+local account = require "outlast.merge.account"
+local core = require "outlast.core.merge"
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local tables = require "outlast.tables"
+local words = require "outlast.words"
+
+---@class outlast.MergeOptions
+---@field by_order? boolean the later source wins, whatever the times
+---@field policy? string[] to label failures with
+---@field suites? string[] files that JUnit's dotted names may stand for
+
+--- One of the paths that were given.
+---@class outlast.Source
+---@field name string
+---@field path string of the file that is read
+---@field folder? outlast.Folder
+---@field live? boolean
+---@field history? outlast.History if it is a run
+---@field is_foreign? boolean its failures come with no signatures
+
+---@class outlast.Merged: outlast.Verdicts
+---@field sources outlast.Source[]
+---@field accounts outlast.Account[] of those or, for a merged run, of what was merged into it
+---@field holders table<outlast.Account, outlast.Source> where each account was found
+---@field by_order boolean
+---@field warnings string[]
+local Merged = tables.overlay(Verdicts)
+Merged.__index = Merged
+
+---@param name string
+---@return outlast.Source
+local function locate(name)
+  local kind = file.kind(name)
+  if not kind then
+    failure.raise("there is no run folder %s, nor a file of that name", name)
+  end
+  local within = kind == "folder" and name or ("./" .. name):match "^(.*)/journal%.jsonl$"
+  if not within then
+    return { name = name, path = name }
+  end
+  local folder = Folder.at(kind == "folder" and name or name:match "^(.*)/" or ".")
+  folder:expect_run()
+  local path = kind == "folder" and name:gsub("/*$", "/journal.jsonl", 1) or name
+  return { name = name, path = path, folder = folder, live = folder:is_in_use() }
+end
+
+--- A run that comes twice, by itself and within a merge, is told of once: as it last stood.
+---@param self outlast.Merged
+---@param made outlast.Account
+---@param holder outlast.Source
+---@param positions table<string, integer> in `accounts`, by id
+local function add_account(self, made, holder, positions)
+  local position = positions[made.id] or #self.accounts + 1
+  if (made.ended or 0) >= ((self.accounts[position] or {}).ended or 0) then
+    positions[made.id], self.accounts[position], self.holders[made] = position, made, holder
+  end
+end
+
+---@param nodes outlast.Table
+---@param sources outlast.Source[]
+---@param facts outlast.Counts[] of each
+---@return outlast.Merged
+local function new(nodes, sources, facts)
+  local self = { table = nodes, sources = sources, accounts = {}, holders = {}, warnings = {} }
+  local positions = {}
+  for index, source in ipairs(sources) do
+    local history = source.history
+    if history and history.run.merged then
+      for _, kept in ipairs(history:all "source") do
+        kept.event = nil
+        add_account(self, kept, source, positions)
+      end
+    else
+      local made = history and account.of_run(source.name, history, facts[index])
+        or account.of_file(source.name, facts[index] --[[@as outlast.SourceFacts]])
+      add_account(self, made, source, positions)
+    end
+  end
+  self.by_order = #sources == 1 and sources[1].history ~= nil and sources[1].history.run.by_order
+    or false
+  return setmetatable(self, Merged)
+end
+
+--- One run, as it is.
+---@param results outlast.Results
+---@return outlast.Merged
+function Merged.of_run(results)
+  local tally = results:tally()
+  local counts =
+    tables.overlay(tally, { planned = tally.total, completed = tally.total - tally.missed })
+  local source = { name = results.folder.name, path = results.journal, history = results }
+  return new(results.table, { source }, { counts })
+end
+
+---@param self outlast.Merged
+---@param source outlast.Source
+---@param read outlast.SourceFacts
+local function add_warnings(self, source, read)
+  local function warn(wanted, format, ...)
+    self.warnings[#self.warnings + 1] = wanted and source.name .. format:format(...) or nil
+  end
+  table.sort(read.remarks, function(one, other)
+    return one.line < other.line
+  end)
+  for _, remark in ipairs(read.remarks) do
+    local more = remark.count > 1 and (" (and %s more)"):format(words.number(remark.count - 1))
+    warn(true, ":%d: %s%s", remark.line, remark.text, more or "")
+  end
+  warn(read.planned == 0, " holds no results")
+  warn(
+    read.undated > 0 and not self.by_order,
+    ": %s no time, and so time 0, which loses to any other; --by-order lets the later source win",
+    words.count(read.undated, "undated verdict has", "undated verdicts have")
+  )
+  warn(
+    read.local_time and #self.sources > 1 and not self.by_order,
+    ": its times name no zone, and are taken as local (%s); set TZ if it ran elsewhere",
+    os.date "%Z"
+  )
+  warn(
+    read.unnamed > 0,
+    " stops before naming %s that it planned; no total counts them",
+    words.count(read.unnamed, "test")
+  )
+end
+
+---@param sources outlast.Source[]
+---@param options outlast.MergeOptions
+---@return outlast.Merged
+local function merge(sources, options)
+  local nodes, facts = core.read(sources, options.by_order, options.suites or {})
+  for index, source in ipairs(sources) do
+    local read = facts[index]
+    local where = { journal = source.path, folder = source.folder, live = source.live }
+    source.history = read.journal and History.new(read.journal, where)
+    source.is_foreign = read.kind == "junit" or read.kind == "run_tests"
+    -- What a writer leaves when it is killed before its first byte must not pass for a clean run.
+    if read.kind == "jsonl" and read.planned == 0 and not source.name:lower():find "%.jsonl" then
+      failure.raise("%s:1: it is empty, or has no record of a result", source.name)
+    end
+  end
+  local self = new(nodes, sources, facts)
+  self.by_order = options.by_order or false
+  for index, source in ipairs(sources) do
+    add_warnings(self, source, facts[index])
+  end
+  return self
+end
+
+---@param names string[] run folders and files
+---@param options? outlast.MergeOptions
+---@return outlast.Merged
+function Merged.read(names, options)
+  options = options or {}
+  local sources = {}
+  for index, name in ipairs(names) do
+    sources[index] = locate(name)
+  end
+  local is_one_run = #names == 1 and file.kind(names[1]) == "folder"
+  local self = is_one_run and Merged.of_run(Results.open(names[1])) or merge(sources, options)
+  local any_foreign = tables.any(self.sources, function(source)
+    return source.is_foreign
+  end)
+  if any_foreign or (options.policy or {})[1] then
+    require "outlast.merge.labels"(self, options.policy or {})
+  end
+  return self
+end
+
+--- The run's account, if this is one run and no merge.
+---@return outlast.Account?
+function Merged:sole_run()
+  local history = #self.sources == 1 and self.sources[1].history
+  return history and not history.run.merged and self.accounts[1] or nil
+end
+
+--- The paths that were given, in a few words.
+---@return string
+function Merged:name()
+  local names = {}
+  for index, source in ipairs(self.sources) do
+    names[index] = source.name
+  end
+  return words.line(words.some(names, 3))
+end
+
+--- Which of the given paths a result was read from. Its `source` is where it was first recorded.
+---@param result outlast.Result
+---@return outlast.Source
+function Merged:source_of(result)
+  return self.sources[(self.table:place(result.node))]
+end
+
+--- The output of a test's last bad attempt, or of a file that could not be collected.
+---@param result outlast.Result
+---@return string?
+function Merged:output_of(result)
+  local path, log = self.table:output(result.node)
+  local history = self:source_of(result).history
+  return log or history and history:output { output = path }
+end
+
+--- Iterates over the runs' own records, each with the account and the history that it belongs to.
+---@param node? string only this node's
+---@return fun(): table?, outlast.Account, outlast.History
+function Merged:records(node)
+  local held = {}
+  for _, each in ipairs(self.accounts) do
+    local holder = self.holders[each]
+    held[holder] = held[holder] or {}
+    held[holder][each.id], held[holder].own = each, each
+  end
+  return coroutine.wrap(function()
+    for _, source in ipairs(self.sources) do
+      local history = source.history
+      -- A pipe has no real path, and cannot be read again.
+      if history and held[source] and file.real_path(source.path) then
+        for record in history:records(node) do
+          local key = not history.run.merged and "own"
+            or record.event == "attempt" and record.source
+          if held[source][key] then
+            coroutine.yield(record, held[source][key], history)
+          end
+        end
+      end
+    end
+  end)
+end
+
+return Merged

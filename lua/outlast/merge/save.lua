@@ -1,0 +1,110 @@
+--- Writing a merge as a run folder, which then stands without its sources.
+local Folder = require "outlast.run.folder"
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local journal = require "outlast.core.journal"
+local system = require "outlast.core.system"
+local tables = require "outlast.tables"
+local text = require "outlast.core.text"
+
+--- Outputs are named by their contents, since the sources' names would collide.
+---@param folder outlast.Folder
+---@return fun(output: string?): string? keep which returns the path within the folder
+local function output_keeper(folder)
+  local kept = {}
+  file.make_folder(folder:file "output")
+  return function(output)
+    local path = output and ("output/%s.log"):format(text.sha256(output):sub(1, 24))
+    if path and not kept[path] then
+      file.write(folder:file(path), output --[[@as string]], true)
+      kept[path] = true
+    end
+    return path
+  end
+end
+
+---@param merged outlast.Merged
+---@param writer outlast.Journal
+---@param keep fun(output: string?): string?
+local function write_accounts(merged, writer, keep)
+  for _, account in ipairs(merged.accounts) do
+    local history, incidents = merged.holders[account].history, nil
+    for index, incident in ipairs(history and account.incidents or {}) do
+      ---@cast history outlast.History
+      incidents = incidents or {}
+      incidents[index] = tables.overlay(incident)
+      incidents[index].output = keep(history:output(incident))
+    end
+    writer:append(tables.overlay(account, { event = "source", incidents = incidents }))
+  end
+end
+
+--- The plans come first, since they give the order. The results come last, since they have the last
+--- word over the attempts of all the sources.
+---@param merged outlast.Merged
+---@param writer outlast.Journal
+---@param keep fun(output: string?): string?
+local function write_tests(merged, writer, keep)
+  for _, suite in ipairs(merged:suites()) do
+    writer:append { event = "plan", suite = suite, nodes = merged:nodes(suite) }
+  end
+  for record, account, history in merged:records() do
+    if record.event == "attempt" and merged:get(record.node) then
+      record.source, record.output = account.id, keep(history:output(record))
+      writer:append(record)
+    end
+  end
+  for result in merged:each() do
+    writer:append(merged.table:line(result.node))
+    local output = keep(merged:output_of(result))
+    if output or result.attempts > 0 and (result.flaky or result.state ~= "passed") then
+      writer:append { event = "output", node = result.node, output = output }
+    end
+  end
+end
+
+---@param merged outlast.Merged
+---@param folder outlast.Folder
+local function write(merged, folder)
+  local draft = folder.journal .. ".part"
+  file.write(draft, "")
+  local writer <close> = journal.open(draft, 0)
+  writer:append {
+    event = "run",
+    format = journal.format,
+    time = system.now(),
+    merged = true,
+    by_order = merged.by_order or nil,
+    directory = system.directory(),
+    targets = {},
+    pytest_args = {},
+    select = {},
+  }
+  local keep = output_keeper(folder)
+  write_accounts(merged, writer, keep)
+  write_tests(merged, writer, keep)
+  writer:close()
+  local renamed, cause = os.rename(draft, folder.journal)
+  if not renamed then
+    failure.raise("cannot write %s: %s", folder.journal, cause)
+  end
+end
+
+--- The folder has no journal until it is whole.
+---@param merged outlast.Merged
+---@param path string a folder that is new or empty
+return function(merged, path)
+  local folder <close> = Folder.at(path)
+  if folder:holds_run() then
+    failure.raise(
+      "%s already holds a run, and outlast overwrites nothing: choose another --out",
+      path
+    )
+  end
+  folder:create()
+  local problem = failure.catch(write, merged, folder)
+  if problem then
+    folder:discard()
+    error(problem)
+  end
+end

@@ -1,0 +1,161 @@
+--- A report's counts: totals and rates, how complete they are, and the suites.
+local document = require "outlast.report.document"
+local lines = require "outlast.report.lines"
+local tables = require "outlast.tables"
+local vocabulary = require "outlast.vocabulary"
+local words = require "outlast.words"
+
+local overview = {}
+
+local number = words.number
+local COUNTS = tables.join({ "total" }, vocabulary.states)
+
+local RULES = {
+  time = "the verdict with the latest time wins, and on a tie the later source.",
+  order = "the verdict of the later source wins, whatever the times.",
+}
+local EXCEPTIONS = " A missed test never replaces a verdict, unless it took its host down. A file's"
+  .. " own error or skip falls away when a test in it has a later verdict."
+
+---@param counts table<string, integer>
+---@return integer
+local function failing(counts)
+  return counts.failed + counts.error + counts.timedout + counts.missed
+end
+
+---@param data outlast.Report
+---@return outlast.Section
+function overview.summary(data)
+  local totals = data.totals
+  local function rate(name, percent, count, terms)
+    return ("%s %.2f%% = (%s) / total = %s / %s"):format(
+      name,
+      percent,
+      terms,
+      number(count),
+      number(totals.total)
+    )
+  end
+  local bad = failing(totals)
+  return {
+    title = "Test results",
+    { paragraph = lines.totals(tables.overlay(totals, { flaky = #data.flaky })) .. "." },
+    {
+      items = {
+        rate("Pass rate", data.pass_rate, totals.total - bad, "passed + skipped + xfailed"),
+        rate("Failing rate", data.failing_rate, bad, "failed + error + timedout + missed"),
+      },
+    },
+  }
+end
+
+---@param data outlast.Report
+---@return outlast.Line
+local function completeness_statement(data)
+  local totals, unnamed, live = data.totals, 0, false
+  for _, account in ipairs(data.sources) do
+    unnamed, live = unnamed + (account.unnamed or 0), live or account.state == "running"
+  end
+  local whole = totals.missed == (data.missed.excluded or 0) and unnamed == 0 and totals.total > 0
+  ---@type outlast.Line[]
+  local line = {
+    whole and "Complete: " or "Incomplete: ",
+    ("%s of %s have a verdict."):format(
+      number(totals.total - totals.missed),
+      words.count(totals.total, "test")
+    ),
+  }
+  for index, reason in ipairs(tables.keys(data.missed)) do
+    local lead = (index == 1 and " Missed: " or ", ") .. number(data.missed[reason]) .. " "
+    line[#line + 1] = index <= 10 and { lead, document.literal(reason) } or nil
+  end
+  line[#line + 1] = totals.missed > 0 and "." or nil
+  line[#line + 1] = unnamed > 0
+      and (" Logs end before naming %s, which no total counts."):format(
+        words.count(unnamed, "test")
+      )
+    or nil
+  line[#line + 1] = live and " A run was still in progress." or nil
+  return line
+end
+
+---@param data outlast.Report
+---@param limits outlast.Limits
+---@return outlast.Section
+function overview.completeness(data, limits)
+  local head = { "Source", "Kind", "Planned:", "Completed:", "Pending:", "Other missed:" }
+  local section = {
+    title = "Completeness",
+    { paragraph = completeness_statement(data) },
+    document.table(head, data.sources, limits.rows, function(account)
+      return {
+        document.literal(account.name),
+        lines.kind(account) .. (account.undated and ", undated" or ""),
+        number(account.planned),
+        number(account.completed),
+        number(account.pending),
+        number(account.planned - account.completed - account.pending),
+      }
+    end),
+    { paragraph = "Merge rule: for each exact node ID, " .. RULES[data.rule] .. EXCEPTIONS },
+  }
+  if data.warnings[1] then
+    local list = document.list(data.warnings, limits.entries, document.literal)
+    section[#section + 1] = document.folded(words.count(#data.warnings, "warning"), list)
+  end
+  return section
+end
+
+--- If not all fit, those with the most failures keep their rows, and the rest share one.
+---@param suites table[]
+---@param most integer
+---@return table[] kept in their order
+---@return table? rest
+local function worst_suites(suites, most)
+  if #suites <= most then
+    return suites
+  end
+  local ranked, kept, rest = tables.join(suites), {}, { suites = #suites - most }
+  table.sort(ranked, function(one, other)
+    local margin = failing(one) - failing(other)
+    return margin > 0 or margin == 0 and one.suite < other.suite
+  end)
+  local is_kept = tables.set(table.move(ranked, 1, most, 1, {}))
+  for _, counts in ipairs(suites) do
+    kept[#kept + 1] = is_kept[counts] and counts or nil
+    for _, name in ipairs(is_kept[counts] and {} or COUNTS) do
+      rest[name] = (rest[name] or 0) + counts[name]
+    end
+  end
+  return kept, rest
+end
+
+---@param data outlast.Report
+---@param limits outlast.Limits
+---@return outlast.Section
+function overview.suites(data, limits)
+  local rows = {
+    {
+      "Suite", "Total:", "Passed:", "Skipped:", "Xfailed:", "Failed:", "Error:", "Timedout:",
+      "Missed:",
+    },
+  }
+  local function add(name, counts)
+    local row = { name, counts = counts, is_total = counts == data.totals }
+    for _, count in ipairs(COUNTS) do
+      row[#row + 1] = number(counts[count])
+    end
+    rows[#rows + 1] = row
+  end
+  local kept, rest = worst_suites(data.suites, limits.rows)
+  for _, counts in ipairs(kept) do
+    add(document.picking("suite", counts.suite), counts)
+  end
+  if rest then
+    add(words.count(rest.suites, "other suite"), rest)
+  end
+  add("Total", data.totals)
+  return { title = "Suites", { rows = rows } }
+end
+
+return overview

@@ -1,0 +1,22 @@
+---@meta outlast.core.merge
+local merge = {}
+
+--- What reading a source showed: see src/merge/source.h. A time that is not known is 0.
+---@class outlast.SourceFacts: outlast.Counts
+---@field kind "run"|"jsonl"|"junit"|"run_tests"
+---@field unnamed integer
+---@field undated integer
+---@field began number
+---@field ended number
+---@field local_time boolean
+---@field remarks { text: string, line: integer, count: integer }[]
+---@field journal? outlast.JournalFacts
+
+---@param sources { name: string, path: string }[]
+---@param by_order boolean?
+---@param suites string[] files that JUnit's dotted names may stand for
+---@return outlast.Table
+---@return outlast.SourceFacts[]
+function merge.read(sources, by_order, suites) end
+
+return merge

@@ -1,0 +1,178 @@
+#include "base/input.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <archive.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    PIECE_SIZE = 96 << 10, /* with what is made of it, this stays in a core's own cache */
+    HEAD_SIZE = 8 << 10,
+    UTF16_LIMIT = 256 << 20, /* it is decoded at once */
+};
+
+static bool report_archive(const Input *input, Error *error)
+{
+    const char *cause = archive_error_string(input->archive);
+    return error_set(error, "cannot read %s: %s", input->name, cause ? cause : "it is cut short");
+}
+
+static bool read_piece(Input *input, Error *error)
+{
+    const void *bytes;
+    size_t length;
+    la_int64_t offset;
+    int status = archive_read_data_block(input->archive, &bytes, &length, &offset);
+    if (status == ARCHIVE_OK)
+        buffer_add(&input->ahead, bytes, length);
+    else
+        input->ended = true;
+    return status == ARCHIVE_OK || status == ARCHIVE_EOF || report_archive(input, error);
+}
+
+static bool read_ahead(Input *input, size_t wanted, Error *error)
+{
+    while (!input->ended && input->ahead.length < wanted)
+        if (!read_piece(input, error))
+            return false;
+    return true;
+}
+
+static bool begins_with(const Input *input, const char *mark)
+{
+    return strncmp(buffer_text(&input->ahead), mark, strlen(mark)) == 0;
+}
+
+/* PowerShell's `>` writes it. */
+static bool decode_utf16(Input *input, Error *error)
+{
+    if (!read_ahead(input, UTF16_LIMIT, error))
+        return false;
+    if (!input->ended)
+        return error_set(error, "%s has over 256 MiB of UTF-16: save it as UTF-8", input->name);
+    Buffer encoded = input->ahead;
+    input->ahead = (Buffer){0};
+    input->transcoded = true;
+    Error cause;
+    bool ok = text_decode(&input->ahead, encoded.data, encoded.length, "UTF-16", &cause);
+    buffer_free(&encoded);
+    return ok || error_set(error, "%s: %s", input->name, cause.text);
+}
+
+static struct archive *new_archive(InputMode mode)
+{
+    struct archive *archive = memory_check(archive_read_new());
+    archive_read_support_format_raw(archive);
+    archive_read_support_format_empty(archive);
+    if (mode == INPUT_AS_SAVED) {
+        archive_read_support_filter_gzip(archive);
+        archive_read_support_filter_zstd(archive);
+        archive_read_support_filter_xz(archive);
+        archive_read_support_filter_bzip2(archive);
+    }
+    return archive;
+}
+
+bool input_open(Input *input, const char *path, InputMode mode, Error *error)
+{
+    *input = (Input){.name = path, .archive = new_archive(mode)};
+    if (access(path, R_OK) != 0)
+        return error_system(error, "read", path);
+    struct archive_entry *entry;
+    int status = archive_read_open_filename(input->archive, path, PIECE_SIZE);
+    if (status == ARCHIVE_OK)
+        status = archive_read_next_header(input->archive, &entry);
+    input->ended = status == ARCHIVE_EOF;
+    if (status != ARCHIVE_OK && !input->ended)
+        return report_archive(input, error);
+    if (!read_ahead(input, HEAD_SIZE, error))
+        return false;
+    if (mode == INPUT_AS_SAVED && begins_with(input, TEXT_MARK))
+        buffer_drop(&input->ahead, strlen(TEXT_MARK));
+    bool is_utf16 = begins_with(input, "\xFF\xFE") || begins_with(input, "\xFE\xFF");
+    return mode == INPUT_EXACT || !is_utf16 || decode_utf16(input, error);
+}
+
+/* Replaces `out` with the first `length` bytes ahead, by copying only the rest. */
+static void take(Input *input, size_t length, Buffer *out)
+{
+    Buffer taken = input->ahead;
+    input->ahead = *out;
+    buffer_clear(&input->ahead);
+    buffer_add(&input->ahead, buffer_text(&taken) + length, taken.length - length);
+    buffer_cut(&taken, length);
+    *out = taken;
+}
+
+bool input_bytes(Input *input, Buffer *out, Error *error)
+{
+    bool ok = read_ahead(input, 1, error);
+    take(input, input->ahead.length, out);
+    return ok;
+}
+
+/* Notes the newlines from `from` on. */
+static void find_ends(const Buffer *text, size_t from, size_t **ends)
+{
+    const char *start = buffer_text(text);
+    for (const char *end; (end = memchr(start + from, '\n', text->length - from));) {
+        from = (size_t)(end + 1 - start);
+        arrput(*ends, from);
+    }
+}
+
+bool input_lines(Input *input, Lines *lines, Error *error)
+{
+    memory_empty(lines->ends);
+    lines->number = input->lines_taken + 1;
+    find_ends(&input->ahead, 0, &lines->ends);
+    while (arrlenu(lines->ends) == 0 && !input->ended) {
+        size_t searched = input->ahead.length;
+        if (searched > INPUT_LINE_LIMIT)
+            return error_set(error, "%s:%zu: the line is longer than %d MiB", input->name,
+                             lines->number, INPUT_LINE_LIMIT >> 20);
+        if (!read_piece(input, error))
+            return false;
+        find_ends(&input->ahead, searched, &lines->ends);
+    }
+    if (arrlenu(lines->ends) == 0 && input->ahead.length > 0)
+        arrput(lines->ends, input->ahead.length);
+    take(input, arrlenu(lines->ends) > 0 ? arrlast(lines->ends) : 0, &lines->text);
+    input->lines_taken += arrlenu(lines->ends);
+    return true;
+}
+
+Line input_line(Lines *lines, size_t index)
+{
+    size_t start = index > 0 ? lines->ends[index - 1] : 0;
+    Line line = {
+        .text = lines->text.data + start,
+        .length = lines->ends[index] - start,
+        .number = lines->number + index,
+    };
+    line.whole = line.text[line.length - 1] == '\n';
+    line.length -= line.whole;
+    line.text[line.length] = '\0';
+    return line;
+}
+
+bool input_is_blank(const Line *line)
+{
+    return line->text[0] <= ' ' && strspn(line->text, " \t\r") == line->length;
+}
+
+void input_free_lines(Lines *lines)
+{
+    buffer_free(&lines->text);
+    arrfree(lines->ends);
+}
+
+void input_close(Input *input)
+{
+    archive_read_free(input->archive);
+    buffer_free(&input->ahead);
+    *input = (Input){0};
+}

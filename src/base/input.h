@@ -1,0 +1,56 @@
+/* Reading a file or a pipe from start to end, in pieces, so that its size does not matter. */
+#ifndef OUTLAST_BASE_INPUT_H
+#define OUTLAST_BASE_INPUT_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+enum { INPUT_LINE_LIMIT = 64 << 20 };
+
+typedef enum InputMode {
+    INPUT_EXACT,    /* the bytes as they are */
+    INPUT_AS_SAVED, /* out of gzip, zstd, xz or bzip2 and of UTF-16, less any byte order mark */
+} InputMode;
+
+typedef struct Input {
+    const char *name; /* borrowed */
+    struct archive *archive;
+    Buffer ahead; /* read and not yet taken; after input_open, a few kilobytes to judge it by */
+    size_t lines_taken;
+    bool ended;      /* nothing follows `ahead` */
+    bool transcoded; /* it is UTF-8 now, whatever it says of itself */
+} Input;
+
+/* Some consecutive lines. A zeroed Lines is empty. */
+typedef struct Lines {
+    Buffer text;
+    size_t *ends;  /* an array: where in `text` each line ends, after its newline if it has one */
+    size_t number; /* of the first, from 1 */
+} Lines;
+
+/* One of those, with a NUL in place of its newline. */
+typedef struct Line {
+    char *text;
+    size_t length;
+    size_t number;
+    bool whole; /* it had a newline */
+} Line;
+
+/* Call input_close whether or not this succeeds. */
+bool input_open(Input *input, const char *path, InputMode mode, Error *error);
+
+/* Replaces `out` with the next piece, which is empty at the end. */
+bool input_bytes(Input *input, Buffer *out, Error *error);
+
+/* Replaces `lines` with the next few hundred, or with none at the end. */
+bool input_lines(Input *input, Lines *lines, Error *error);
+
+/* Takes one of `lines`. Each can be taken once. */
+Line input_line(Lines *lines, size_t index);
+
+bool input_is_blank(const Line *line);
+
+void input_free_lines(Lines *lines);
+void input_close(Input *input);
+
+#endif

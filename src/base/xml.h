@@ -1,0 +1,24 @@
+/* Reading XML with expat, as a stream of elements and text. */
+#ifndef OUTLAST_BASE_XML_H
+#define OUTLAST_BASE_XML_H
+
+#include "base/input.h"
+
+/* Names and values in turn, and then NULL. */
+typedef const char **XmlAttributes;
+
+/* `open` can refuse the document, with a cause to which the file and line are then added. */
+typedef struct XmlHandlers {
+    bool (*open)(void *context, const char *name, XmlAttributes attributes, size_t line,
+                 Error *error);
+    void (*text)(void *context, const char *bytes, size_t length);
+    void (*close)(void *context, const char *name);
+} XmlHandlers;
+
+/* Refuses entity declarations, nesting deeper than 100, and a tag longer than a line may be. */
+bool xml_read(Input *input, const XmlHandlers *handlers, void *context, Error *error);
+
+/* The value, or NULL. */
+const char *xml_attribute(XmlAttributes attributes, const char *name);
+
+#endif

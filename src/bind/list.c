@@ -1,0 +1,168 @@
+/* A list of results that stay in their table. Lua reads it as any list, but pays only for the
+ * results that it looks at, and JSON is written straight from it. */
+#include "bind/bind.h"
+#include "merge/sift.h"
+#include "merge/tally.h"
+
+static const char LIST[] = "outlast.ResultList";
+
+typedef struct List {
+    Node **nodes; /* an array */
+    const Table *table;
+} List;
+
+static Node **check_nodes(lua_State *L, int index)
+{
+    const List *list = luaL_checkudata(L, index, LIST);
+    luaL_argcheck(L, !list->nodes || list->table->suites, index, "its results have been closed");
+    return list->nodes;
+}
+
+/* Of the same table as the list at 1. */
+static Node ***push_sublist(lua_State *L)
+{
+    lua_getiuservalue(L, 1, 1);
+    Node ***nodes = bind_push_list(L, lua_gettop(L));
+    lua_remove(L, -2);
+    return nodes;
+}
+
+int bind_push_result(lua_State *L, const Node *node)
+{
+    Record result = table_result(node);
+    bind_push_record(L, &result);
+    return 1;
+}
+
+bool bind_encode_list(lua_State *L, Json *json)
+{
+    if (!luaL_testudata(L, -1, LIST))
+        return false;
+    Node **nodes = check_nodes(L, -1);
+    yajl_gen_array_open(json->generator);
+    for (size_t i = 0; i < arrlenu(nodes); i++) {
+        Record result = table_result(nodes[i]);
+        record_encode(&result, json);
+    }
+    yajl_gen_array_close(json->generator);
+    return true;
+}
+
+static int length(lua_State *L)
+{
+    Node **nodes = check_nodes(L, 1);
+    lua_pushinteger(L, arrlen(nodes));
+    return 1;
+}
+
+static int element(lua_State *L)
+{
+    Node **nodes = check_nodes(L, 1);
+    if (lua_type(L, 2) == LUA_TSTRING)
+        return luaL_getmetafield(L, 1, lua_tostring(L, 2)) != LUA_TNIL;
+    lua_Integer index = lua_tointeger(L, 2);
+    return index >= 1 && index <= arrlen(nodes) ? bind_push_result(L, nodes[index - 1]) : 0;
+}
+
+static int ids(lua_State *L)
+{
+    Node **nodes = check_nodes(L, 1);
+    lua_Integer most = luaL_optinteger(L, 2, arrlen(nodes));
+    lua_newtable(L);
+    for (lua_Integer i = 0; i < arrlen(nodes) && i < most; i++) {
+        lua_pushstring(L, nodes[i]->id);
+        bind_append(L);
+    }
+    return 1;
+}
+
+static int only(lua_State *L)
+{
+    Node **nodes = check_nodes(L, 1);
+    Kind kind = luaL_checkoption(L, 2, NULL, sift_kinds);
+    sift_pick(nodes, kind, push_sublist(L));
+    return 1;
+}
+
+static int groups(lua_State *L)
+{
+    Node **nodes = check_nodes(L, 1);
+    Group *found = sift_groups(nodes, luaL_checkoption(L, 2, NULL, sift_traits));
+    lua_newtable(L);
+    for (size_t i = 0; i < arrlenu(found); i++) {
+        lua_newtable(L);
+        bind_set_text(L, "trait", found[i].trait[0] ? found[i].trait : NULL);
+        *push_sublist(L) = found[i].nodes;
+        found[i].nodes = NULL;
+        lua_setfield(L, -2, "results");
+        bind_append(L);
+    }
+    sift_free_groups(found);
+    return 1;
+}
+
+static int tally(lua_State *L)
+{
+    Tally counts = {0};
+    tally_add(&counts, check_nodes(L, 1));
+    lua_newtable(L);
+    for (State state = STATE_PASSED; state < STATE_COUNT; state++)
+        bind_set_integer(L, record_state_name(state), counts.states[state]);
+    bind_set_integer(L, "total", counts.total);
+    bind_set_integer(L, "flaky", counts.flaky);
+    bind_set_integer(L, "bad", counts.bad);
+    bind_set_integer(L, "pending", counts.pending);
+    bind_set_integer(L, "restarts", counts.restarts);
+    bind_set_integer(L, "recovered", counts.recovered);
+    bind_set_number(L, "seconds", counts.seconds);
+    return 1;
+}
+
+static int provenance(lua_State *L)
+{
+    Node **nodes = check_nodes(L, 1);
+    Origin **origins = ((const List *)lua_touserdata(L, 1))->table->origins.all;
+    long *counts = memory_zeroed((arrlenu(origins) + 1) * sizeof *counts);
+    tally_verdicts_by_origin(nodes, counts);
+    lua_newtable(L);
+    for (size_t i = 0; i <= arrlenu(origins); i++) {
+        if (counts[i] == 0)
+            continue;
+        Origin origin = i > 0 ? *origins[i - 1] : (Origin){0};
+        lua_newtable(L);
+        bind_set_text(L, "source", origin.source);
+        bind_set_text(L, "architecture", origin.architecture);
+        bind_set_text(L, "hip", origin.hip);
+        bind_set_text(L, "framework", origin.framework);
+        bind_set_integer(L, "verdicts", counts[i]);
+        bind_append(L);
+    }
+    free(counts);
+    return 1;
+}
+
+static int close_list(lua_State *L)
+{
+    List *list = luaL_checkudata(L, 1, LIST);
+    arrfree(list->nodes);
+    return 0;
+}
+
+Node ***bind_push_list(lua_State *L, int results)
+{
+    static const luaL_Reg methods[] = {
+        {"__len", length},
+        {"__index", element},
+        {"ids", ids},
+        {"only", only},
+        {"groups", groups},
+        {"tally", tally},
+        {"provenance", provenance},
+        {NULL, NULL},
+    };
+    List *list = bind_new(L, LIST, sizeof *list, methods, close_list);
+    list->table = bind_check_results(L, results);
+    lua_pushvalue(L, results);
+    lua_setiuservalue(L, -2, 1);
+    return &list->nodes;
+}

@@ -1,0 +1,86 @@
+#include "merge/merge.h"
+
+#include "bind/bind.h"
+
+static const char *const kinds[] = {
+    [SOURCE_JOURNAL] = "run",
+    [SOURCE_JSON_LINES] = "jsonl",
+    [SOURCE_JUNIT] = "junit",
+    [SOURCE_RUN_TESTS] = "run_tests",
+};
+
+static void push_remarks(lua_State *L, const Remark *remarks)
+{
+    lua_newtable(L);
+    for (size_t i = 0; i < arrlenu(remarks); i++) {
+        lua_newtable(L);
+        bind_set_text(L, "text", remarks[i].text);
+        bind_set_integer(L, "line", (lua_Integer)remarks[i].line);
+        bind_set_integer(L, "count", remarks[i].count);
+        bind_append(L);
+    }
+}
+
+static void push_source(lua_State *L, const Source *source)
+{
+    const Census *census = &source->census;
+    lua_newtable(L);
+    bind_set_text(L, "kind", kinds[source->kind]);
+    bind_set_integer(L, "planned", census->planned + source->unnamed);
+    bind_set_integer(L, "completed", census->completed);
+    bind_set_integer(L, "pending", census->planned - census->settled + source->unnamed);
+    bind_set_integer(L, "unnamed", source->unnamed);
+    bind_set_integer(L, "undated", census->undated);
+    bind_set_integer(L, "restarts", census->restarts);
+    bind_set_integer(L, "recovered", census->recovered);
+    bind_set_number(L, "began", census->first_time);
+    bind_set_number(L, "ended", census->last_time);
+    bind_set_flag(L, "local_time", source->local_time);
+    push_remarks(L, source->remarks);
+    lua_setfield(L, -2, "remarks");
+    if (source->kind == SOURCE_JOURNAL) {
+        bind_push_history(L, &source->history);
+        lua_setfield(L, -2, "journal");
+    }
+}
+
+static int close_merge(lua_State *L)
+{
+    merge_free(lua_touserdata(L, 1));
+    return 0;
+}
+
+static int read_sources(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTABLE);
+    luaL_checktype(L, 3, LUA_TTABLE);
+    Merge *merge = bind_new(L, "outlast.CoreMerge", sizeof *merge, NULL, close_merge);
+    lua_toclose(L, -1);
+    merge->precedence = lua_toboolean(L, 2) ? PRECEDENCE_SOURCE : PRECEDENCE_TIME;
+    for (lua_Integer i = 1; lua_geti(L, 1, i) != LUA_TNIL; i++, lua_pop(L, 3)) {
+        lua_getfield(L, -1, "name");
+        lua_getfield(L, -2, "path");
+        Source *source =
+            source_new(luaL_checkstring(L, -2), luaL_checkstring(L, -1), (size_t)i - 1);
+        arrput(merge->sources, source);
+    }
+    for (lua_Integer i = 1; lua_geti(L, 3, i) != LUA_TNIL; i++, lua_pop(L, 1))
+        arrput(merge->known_suites, memory_copy(luaL_checkstring(L, -1)));
+
+    Error error;
+    if (!merge_read(merge, bind_push_results(L), &error))
+        return bind_fail(L, &error);
+    lua_newtable(L);
+    for (size_t i = 0; i < arrlenu(merge->sources); i++) {
+        push_source(L, merge->sources[i]);
+        bind_append(L);
+    }
+    return 2;
+}
+
+int bind_open_merge(lua_State *L)
+{
+    static const luaL_Reg functions[] = {{"read", read_sources}, {NULL, NULL}};
+    luaL_newlib(L, functions);
+    return 1;
+}

@@ -1,0 +1,48 @@
+/* Where the results of all sources meet: one table that many threads enter results into, and that
+ * keeps each node's winner. */
+#ifndef OUTLAST_MERGE_CONTEST_H
+#define OUTLAST_MERGE_CONTEST_H
+
+#include "merge/source.h"
+
+enum {
+    CONTEST_BATCH = 640, /* entries at a time, so that each lock is taken for many */
+    CONTEST_WAVE = 64,   /* sources at a time: see Presence */
+};
+
+typedef struct Contest {
+    Table *table;
+    Precedence precedence;
+    size_t wave;
+    pthread_mutex_t shard_locks[NODES_SHARDS];
+    pthread_mutex_t origin_lock;
+} Contest;
+
+/* A source, as it takes part in a wave. */
+typedef struct Entrant {
+    Source *source;
+    uint64_t bit;
+} Entrant;
+
+/* It borrows all that it points to. */
+typedef struct Entry {
+    const Record *result;
+    size_t position;    /* within its source */
+    const char *output; /* as in a Node */
+} Entry;
+
+void contest_open(Contest *contest, Table *table, Precedence precedence);
+
+/* Enters up to CONTEST_BATCH results. Any thread can call this. */
+void contest_enter(Contest *contest, const Entrant *entrant, const Entry *entries, size_t count);
+
+/* The same for all of a table. */
+void contest_enter_table(Contest *contest, const Entrant *entrant, const Table *table);
+
+/* Lists the nodes in their suites, in the order in which the sources first name them, and drops
+ * files' own results that no longer stand. More can be entered afterwards. */
+void contest_arrange(Contest *contest);
+
+void contest_close(Contest *contest);
+
+#endif

@@ -1,0 +1,115 @@
+#include "merge/json_lines.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+/* The year 5138. Later times are in milliseconds, and would beat every other source. */
+static const double LAST_TIME = 1e11;
+
+enum { MOST_ATTEMPTS = 1000000, ROOMY_PARSER = 4096 };
+
+/* A parser for each entry, since an entry borrows its strings until the batch is entered. */
+typedef struct Batch {
+    Parser parsers[CONTEST_BATCH];
+    Entry entries[CONTEST_BATCH];
+    size_t count;
+} Batch;
+
+bool json_lines_check(Parser *parser, Error *error)
+{
+    Record *result = &parser->record;
+    if (!result->node || !result->node[0])
+        return error_set(error, "this result has no node, as text");
+    if (result->state == STATE_NONE)
+        return error_set(error, "this result's state is not one of passed, skipped, xfailed, "
+                                "failed, error, timedout and missed");
+    bool unreadable_time = parser->mistyped && parser_is_mistyped(parser, record_field("time", 4));
+    if (unreadable_time || !(result->time >= 0 && result->time < LAST_TIME))
+        return error_set(error, "this result's time is not a number of seconds since 1970");
+    if (!(result->duration >= 0 && result->duration < LAST_TIME))
+        return error_set(error, "this result's duration is not a number of seconds");
+    if (result->attempts < 0 || result->attempts > MOST_ATTEMPTS)
+        return error_set(error, "this result's attempts are not from 0 to %d", MOST_ATTEMPTS);
+    if (result->flaky && (record_state_is_failure(result->state) || result->state == STATE_MISSED))
+        result->flaky = false;
+    result->log = NULL;
+    return true;
+}
+
+static void enter(Contest *contest, const Entrant *entrant, Batch *batch)
+{
+    contest_enter(contest, entrant, batch->entries, batch->count);
+    for (size_t i = 0; i < batch->count; i++)
+        if (arrcap(batch->parsers[i].strings) > ROOMY_PARSER)
+            parser_free(&batch->parsers[i]);
+    batch->count = 0;
+}
+
+static bool add_line(Source *source, Batch *batch, Line line, Error *error)
+{
+    if (line.text[0] != '{' && strncmp(line.text, TEXT_MARK, strlen(TEXT_MARK)) == 0) {
+        line.text += strlen(TEXT_MARK); /* where files were joined */
+        line.length -= strlen(TEXT_MARK);
+    }
+    if (input_is_blank(&line))
+        return true;
+    Parser *parser = &batch->parsers[batch->count];
+    Error cause;
+    if (!parser_read(parser, line.text, line.length, &cause))
+        return error_set(error, "%s:%zu: not a record (%s)%s", source->name, line.number,
+                         cause.text, line.whole ? "" : "; was the file cut short?");
+    if (!record_is(&parser->record, "result")) {
+        source_remark(source, line.number, "skipped a record whose event is not 'result'");
+        return true;
+    }
+    if (!json_lines_check(parser, &cause))
+        return error_set(error, "%s:%zu: %s", source->name, line.number, cause.text);
+    for (const Field *field = record_fields; parser->mistyped && field->name; field++) {
+        if (parser_is_mistyped(parser, field)) {
+            error_set(&cause, "left out a result's '%s', which is of the wrong type", field->name);
+            source_remark(source, line.number, cause.text);
+        }
+    }
+    batch->entries[batch->count++] = (Entry){.result = &parser->record, .position = line.number};
+    return true;
+}
+
+/* Whether there are any more. */
+static bool take_lines(Source *source, Lines *lines)
+{
+    Error error;
+    pthread_mutex_lock(&source->lock);
+    bool wanted = !source->problem && source->input.archive;
+    bool ok = !wanted || input_lines(&source->input, lines, &error);
+    bool any = wanted && ok && arrlenu(lines->ends) > 0;
+    if (!any)
+        input_close(&source->input);
+    pthread_mutex_unlock(&source->lock);
+    if (!ok)
+        source_refuse(source, lines->number, &error);
+    return any;
+}
+
+void json_lines_read(Contest *contest, const Entrant *entrant)
+{
+    Source *source = entrant->source;
+    Batch *batch = memory_zeroed(sizeof *batch);
+    Lines lines = {0};
+    while (take_lines(source, &lines)) {
+        for (size_t i = 0; i < arrlenu(lines.ends); i++) {
+            Error error;
+            if (!add_line(source, batch, input_line(&lines, i), &error)) {
+                source_refuse(source, lines.number + i, &error);
+                break;
+            }
+            if (batch->count == CONTEST_BATCH)
+                enter(contest, entrant, batch);
+        }
+    }
+    enter(contest, entrant, batch);
+    for (size_t i = 0; i < CONTEST_BATCH; i++)
+        parser_free(&batch->parsers[i]);
+    input_free_lines(&lines);
+    free(batch);
+}

@@ -1,0 +1,12 @@
+/* Reading JUnit XML: pytest's, PyTorch's, GoogleTest's and outlast's own. docs/sources.md says how
+ * each of them maps to nodes and states. */
+#ifndef OUTLAST_MERGE_JUNIT_H
+#define OUTLAST_MERGE_JUNIT_H
+
+#include "merge/modules.h"
+#include "merge/source.h"
+
+/* Reads an open source into an empty table. */
+bool junit_read(Table *table, Source *source, const Modules *modules, Error *error);
+
+#endif

@@ -1,0 +1,19 @@
+/* Merging sources into one table, on every core, in memory that follows the number of nodes. */
+#ifndef OUTLAST_MERGE_MERGE_H
+#define OUTLAST_MERGE_MERGE_H
+
+#include "merge/source.h"
+
+/* A zeroed Merge has no sources. It owns all that it points to. */
+typedef struct Merge {
+    Source **sources; /* an array, in the order of their numbers */
+    Precedence precedence;
+    char **known_suites; /* an array of paths that JUnit's dotted names may stand for */
+} Merge;
+
+/* Fills an empty table. Fails with the problem of the first source that has one. */
+bool merge_read(Merge *merge, Table *table, Error *error);
+
+void merge_free(Merge *merge);
+
+#endif

@@ -1,0 +1,88 @@
+/* Nodes by exact ID. They are spread over shards by their hashes, so that threads can fill
+ * different shards at once. A node never moves. A zeroed Nodes is empty. */
+#ifndef OUTLAST_MERGE_NODES_H
+#define OUTLAST_MERGE_NODES_H
+
+#include "base/arena.h"
+#include "journal/result.h"
+#include "merge/origin.h"
+#include "merge/rule.h"
+
+enum { NODES_SHARDS = 32 };
+
+/* Which of up to 64 sources have a node, a bit for each, so that each counts it once. */
+typedef struct Presence {
+    uint64_t planned, completed, settled;
+    size_t wave; /* says which 64 */
+} Presence;
+
+typedef struct Node {
+    bool planned; /* in the latest plan of its suite */
+    bool dropped; /* a file's own entry, which no longer stands */
+    Result result;
+    const Origin *origin; /* or NULL */
+    char *output;         /* the file with its last bad attempt's output, within its source */
+    char *log;            /* or the output itself, from a source that is no run */
+
+    /* From a journal. */
+    double open_since; /* when an attempt began that has no end in the journal, or 0 */
+    long open_launch;  /* and in which launch */
+    char *open_gpu;    /* and where */
+    int left_open;     /* how many attempts ended with the runner's death */
+    bool suspect;      /* one of several that may have taken the host down */
+    bool unsettled;    /* its last attempt was journaled, but the result after it was torn */
+
+    /* From a merge. These and the ID are all that a losing record touches, so they lie together. */
+    Claim claim;
+    Place first_seen;
+    Presence presence;
+    char id[];
+} Node;
+
+typedef struct Key {
+    const char *id;
+    size_t length;
+    uint64_t hash;
+} Key;
+
+typedef struct Shard {
+    struct Slot *slots; /* open addressing, at most half full */
+    size_t slot_count;
+    Node **nodes; /* an array, oldest first */
+} Shard;
+
+typedef struct Nodes {
+    Shard shards[NODES_SHARDS];
+    Arena arena;
+} Nodes;
+
+Key nodes_key(const char *id);
+size_t nodes_shard_of(const Key *key);
+
+/* NULL if there is none. */
+Node *nodes_find(const Nodes *nodes, const Key *key);
+
+/* Adds a zeroed node, which must not be there yet. */
+Node *nodes_add(Nodes *nodes, const Key *key);
+
+/* Start the two loads that finding a node waits for. Doing each for many keys in turn lets the
+ * waits overlap. */
+void nodes_prefetch_slot(const Nodes *nodes, const Key *key);
+void nodes_prefetch_node(const Nodes *nodes, const Key *key);
+
+/* For a loop over an array of nodes, which lie scattered: starts loading a result some way ahead.
+ * GCC drops a call to a function that only prefetches, unless it must inline it. */
+__attribute__((always_inline)) static inline void nodes_look_ahead(Node *const *nodes,
+                                                                   size_t position)
+{
+    enum { AHEAD = 16 };
+    if (position + AHEAD < arrlenu(nodes)) {
+        __builtin_prefetch(nodes[position + AHEAD]);
+        __builtin_prefetch(&nodes[position + AHEAD]->result.signature);
+        __builtin_prefetch(&nodes[position + AHEAD]->origin);
+    }
+}
+
+void nodes_free(Nodes *nodes);
+
+#endif

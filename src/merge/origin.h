@@ -1,0 +1,37 @@
+/* Where a result was recorded, and on what. Many results share one Origin. */
+#ifndef OUTLAST_MERGE_ORIGIN_H
+#define OUTLAST_MERGE_ORIGIN_H
+
+#include "base/memory.h"
+#include "journal/record.h"
+
+/* Any of the strings can be NULL. */
+typedef struct Origin {
+    const char *source; /* NULL within the run that made the result */
+    const char *architecture, *hip, *framework;
+    size_t position; /* in Origins.all */
+} Origin;
+
+/* Owns its origins. A zeroed Origins is empty. */
+typedef struct Origins {
+    Origin **all; /* an array */
+    Position *positions;
+} Origins;
+
+/* What a record says of its own origin. It borrows from the record. */
+Origin origin_of(const Record *record);
+
+/* Puts an origin's fields into a record. */
+void origin_stamp(const Origin *origin, Record *record);
+
+bool origin_is_shared(const Record *one, const Record *other);
+
+/* The lasting origin that equals `wanted`. */
+const Origin *origin_keep(Origins *origins, const Origin *wanted);
+
+/* The same for the build that a journal's survey record describes. */
+const Origin *origin_of_survey(Origins *origins, const Record *survey);
+
+void origin_free_all(Origins *origins);
+
+#endif

@@ -1,0 +1,192 @@
+#include "merge/sift.h"
+
+#include "merge/tally.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* What tells causes apart comes early in a message. Tensors and commands follow. */
+enum { TELLING_BYTES = 160 };
+
+const char *const sift_kinds[] = {
+    [KIND_ANY] = "all",
+    [KIND_PLANNED] = "planned",
+    [KIND_NOTABLE] = "notable",
+    [KIND_FAILURE] = "failures",
+    [KIND_FLAKY] = "flaky",
+    [KIND_MISSED] = "missed",
+    [KIND_QUARANTINED] = "quarantined",
+    [KIND_RESTARTED] = "restarted",
+    [KIND_KNOWN] = "known",
+    NULL,
+};
+
+const char *const sift_traits[] = {
+    [TRAIT_CAUSE] = "cause",     [TRAIT_CLASS] = "class",
+    [TRAIT_SIGNALS] = "signals", [TRAIT_REASON] = "reason",
+
+    [TRAIT_KNOWN] = "known",     NULL,
+};
+
+static bool is_of(const Node *node, Kind kind)
+{
+    const Result *result = &node->result;
+    if (node->dropped)
+        return false;
+    switch (kind) {
+    case KIND_ANY:
+        return true;
+    case KIND_PLANNED:
+        return node->planned;
+    case KIND_NOTABLE:
+        return is_of(node, KIND_FAILURE) || is_of(node, KIND_MISSED) || result->flaky ||
+               result->quarantined || result->attempts > 1 || result->known;
+    case KIND_FAILURE:
+        return record_state_is_failure(result->state);
+    case KIND_FLAKY:
+        return result->flaky && !is_of(node, KIND_MISSED);
+    case KIND_MISSED:
+        return result->state == STATE_MISSED || result->state == STATE_NONE;
+    case KIND_QUARANTINED:
+        return result->state != STATE_NONE &&
+               (result->quarantined || tally_is_missed_as(result, "host-lost") ||
+                tally_is_missed_as(result, "quarantined"));
+    case KIND_RESTARTED:
+        return result->attempts > 1;
+    case KIND_KNOWN:
+        return result->known != NULL;
+    }
+    return false;
+}
+
+void sift_pick(Node *const *nodes, Kind kind, Node ***picked)
+{
+    for (size_t i = 0; i < arrlenu(nodes); i++) {
+        nodes_look_ahead(nodes, i);
+        if (is_of(nodes[i], kind))
+            arrput(*picked, nodes[i]);
+    }
+}
+
+static bool is_in_word(char byte)
+{
+    return isalnum((unsigned char)byte) || (byte != '\0' && strchr("_./-+", byte));
+}
+
+/* Its first line, with one # for each run of words that hold a digit or a slash: those are sizes,
+ * values, addresses, types and paths. A shape such as [2, 3, 4] is one run, whatever its rank. */
+static void add_gist(const char *message, Buffer *out)
+{
+    const char *at = message + strspn(message, " \t\r\n");
+    size_t run_end = 0; /* in `out`, while only commas and spaces have followed a # */
+    while (*at && *at != '\n' && *at != '\r' && out->length < TELLING_BYTES) {
+        size_t length = 0;
+        bool varies = false;
+        for (; is_in_word(at[length]); length++)
+            varies = varies || isdigit((unsigned char)at[length]) || at[length] == '/';
+        if (varies) {
+            buffer_cut(out, run_end > 0 ? run_end - 1 : out->length);
+            buffer_add_text(out, "#");
+            run_end = out->length;
+        } else {
+            length += length == 0;
+            run_end = *at == ' ' || *at == ',' ? run_end : 0;
+            buffer_add(out, at, length);
+        }
+        at += length;
+    }
+}
+
+static void add_signals(const Result *result, Buffer *out)
+{
+    for (size_t i = 0; i < arrlenu(result->signals); i++) {
+        buffer_add_text(out, i > 0 ? ", " : "");
+        buffer_add_text(out, result->signals[i]);
+    }
+}
+
+static void add_cause(const Result *result, Buffer *out)
+{
+    if (result->signature) {
+        buffer_add_text(out, "\x01"); /* no message can pass for a signature */
+        buffer_add_text(out, result->signature);
+    } else if (result->message && result->message[0]) {
+        add_gist(result->message, out);
+    } else {
+        buffer_add_text(out, "\x02");
+        buffer_add_text(out, result->state == STATE_NONE ? "" : record_state_name(result->state));
+        add_signals(result, out);
+    }
+}
+
+static void add_class(const char *id, Buffer *out)
+{
+    const char *first = strstr(id, "::");
+    const char *end = first ? first + strcspn(first, "[") : id + strlen(id);
+    const char *last = first;
+    for (const char *next = first; next && next < end; next = strstr(next + 2, "::"))
+        last = next;
+    buffer_add(out, id, (size_t)((last != first ? last : end) - id));
+}
+
+void sift_trait(const Node *node, Trait trait, Buffer *out)
+{
+    const Result *result = &node->result;
+    const char *text = NULL;
+    switch (trait) {
+    case TRAIT_CAUSE:
+        add_cause(result, out);
+        break;
+    case TRAIT_CLASS:
+        add_class(node->id, out);
+        break;
+    case TRAIT_SIGNALS:
+        add_signals(result, out);
+        break;
+    case TRAIT_REASON:
+        text = result->state == STATE_NONE ? "pending" : result->reason;
+        break;
+    case TRAIT_KNOWN:
+        text = result->known;
+        break;
+    }
+    buffer_add_text(out, text ? text : "");
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+    const Group *one = left;
+    const Group *other = right;
+    ptrdiff_t margin = arrlen(other->nodes) - arrlen(one->nodes);
+    return margin != 0 ? (margin > 0) - (margin < 0) : strcmp(one->trait, other->trait);
+}
+
+Group *sift_groups(Node *const *nodes, Trait trait)
+{
+    Group *groups = NULL;
+    Position *positions = NULL;
+    Buffer text = {0};
+    for (size_t i = 0; i < arrlenu(nodes); i++) {
+        nodes_look_ahead(nodes, i);
+        buffer_clear(&text);
+        sift_trait(nodes[i], trait, &text);
+        size_t position = memory_position(&positions, text.data);
+        if (position >= arrlenu(groups))
+            arrput(groups, ((Group){.trait = memory_copy(text.data)}));
+        arrput(groups[position].nodes, nodes[i]);
+    }
+    if (groups)
+        qsort(groups, arrlenu(groups), sizeof *groups, compare_groups);
+    buffer_free(&text);
+    shfree(positions);
+    return groups;
+}
+
+void sift_free_groups(Group *groups)
+{
+    for (size_t i = 0; i < arrlenu(groups); i++) {
+        free(groups[i].trait);
+        arrfree(groups[i].nodes);
+    }
+    arrfree(groups);
+}

@@ -1,0 +1,124 @@
+#include "merge/source.h"
+
+#include "journal/parser.h"
+
+#include <string.h>
+
+Source *source_new(const char *name, const char *path, size_t number)
+{
+    Source *source = memory_zeroed(sizeof *source);
+    *source = (Source){.name = memory_copy(name), .path = memory_copy(path), .number = number};
+    pthread_mutex_init(&source->lock, NULL);
+    return source;
+}
+
+/* A journal's first record can be longer than what has been read so far. It is then known by how
+ * outlast begins it. */
+static bool begins_journal(const char *text)
+{
+    static const char opening[] = "{\"event\":\"run\",";
+    Parser parser = {0};
+    Error ignored;
+    bool parsed = parser_read(&parser, text, strcspn(text, "\n"), &ignored);
+    bool begins = parsed ? record_is(&parser.record, "run") && parser.record.format > 0
+                         : strncmp(text, opening, strlen(opening)) == 0;
+    parser_free(&parser);
+    return begins;
+}
+
+static bool is_archive(const Buffer *head)
+{
+    enum { TAR_MAGIC = 257 };
+    return strncmp(buffer_text(head), "PK\3\4", 4) == 0 ||
+           (head->length > TAR_MAGIC && strncmp(head->data + TAR_MAGIC, "ustar", 5) == 0);
+}
+
+bool source_open(Source *source, Error *error)
+{
+    if (!input_open(&source->input, source->path, INPUT_AS_SAVED, error))
+        return false;
+    const Buffer *head = &source->input.ahead;
+    if (is_archive(head))
+        return error_set(error, "%s is an archive: unpack it, and name what is inside",
+                         source->name);
+    size_t blank = strspn(buffer_text(head), " \t\r\n");
+    const char *text = buffer_text(head) + blank;
+    if (*text == '<')
+        source->kind = SOURCE_JUNIT;
+    else if (*text == '{' || blank == head->length)
+        source->kind = begins_journal(text) ? SOURCE_JOURNAL : SOURCE_JSON_LINES;
+    else
+        source->kind = SOURCE_RUN_TESTS; /* whose reader refuses whatever else it is */
+    return true;
+}
+
+static void widen(Census *census, double first, double last)
+{
+    if (first > 0 && (census->first_time == 0 || first < census->first_time))
+        census->first_time = first;
+    if (last > census->last_time)
+        census->last_time = last;
+}
+
+void source_count(Census *census, const Record *result)
+{
+    if (result->attempts > 1) {
+        census->restarts += result->attempts - 1;
+        census->recovered += result->flaky;
+    }
+    if (rule_is_verdict(result)) {
+        census->undated += result->time == 0;
+        widen(census, result->time - result->duration, result->time);
+    }
+}
+
+void source_add_census(Source *source, const Census *census)
+{
+    pthread_mutex_lock(&source->lock);
+    source->census.planned += census->planned;
+    source->census.completed += census->completed;
+    source->census.settled += census->settled;
+    source->census.undated += census->undated;
+    source->census.restarts += census->restarts;
+    source->census.recovered += census->recovered;
+    widen(&source->census, census->first_time, census->last_time);
+    pthread_mutex_unlock(&source->lock);
+}
+
+void source_remark(Source *source, size_t line, const char *text)
+{
+    pthread_mutex_lock(&source->lock);
+    size_t at = 0;
+    while (at < arrlenu(source->remarks) && strcmp(source->remarks[at].text, text) != 0)
+        at++;
+    if (at >= arrlenu(source->remarks))
+        arrput(source->remarks, ((Remark){.text = memory_copy(text), .line = line}));
+    Remark *remark = &source->remarks[at];
+    remark->line = line < remark->line ? line : remark->line;
+    remark->count++;
+    pthread_mutex_unlock(&source->lock);
+}
+
+void source_refuse(Source *source, size_t line, const Error *error)
+{
+    pthread_mutex_lock(&source->lock);
+    if (!source->problem || line < source->problem_line) {
+        memory_assign(&source->problem, error->text);
+        source->problem_line = line;
+    }
+    pthread_mutex_unlock(&source->lock);
+}
+
+void source_free(Source *source)
+{
+    input_close(&source->input);
+    for (size_t i = 0; i < arrlenu(source->remarks); i++)
+        free(source->remarks[i].text);
+    arrfree(source->remarks);
+    memory_free_strings(source->history.events);
+    pthread_mutex_destroy(&source->lock);
+    free(source->problem);
+    free(source->path);
+    free(source->name);
+    free(source);
+}

@@ -1,0 +1,69 @@
+/* One source of a merge, and what reading it showed beside its results. */
+#ifndef OUTLAST_MERGE_SOURCE_H
+#define OUTLAST_MERGE_SOURCE_H
+
+#include "base/excerpt.h"
+#include "merge/table.h"
+
+#include <pthread.h>
+
+/* Of an attempt's output, where the source itself holds that. */
+#define SOURCE_OUTPUT_KEPT ((ExcerptLimits){.head = 16 << 10, .tail = 48 << 10})
+
+typedef enum SourceKind {
+    SOURCE_UNKNOWN,
+    SOURCE_JOURNAL,
+    SOURCE_JSON_LINES,
+    SOURCE_JUNIT,
+    SOURCE_RUN_TESTS,
+} SourceKind;
+
+/* Of a source's results, whether or not they won. A zeroed Census has counted nothing. */
+typedef struct Census {
+    long planned, completed, settled; /* distinct nodes: all, with a verdict, not pending */
+    long undated;                     /* verdicts */
+    long restarts, recovered;         /* as in a Tally */
+    double first_time, last_time;     /* of verdicts */
+} Census;
+
+/* Something that was passed over, and that the user must hear of. */
+typedef struct Remark {
+    char *text;
+    size_t line; /* where it was first seen, or 0 */
+    long count;
+} Remark;
+
+typedef struct Source {
+    char *name; /* as the user gave it */
+    char *path; /* of the file to read */
+    size_t number;
+    SourceKind kind;
+    Input input;
+    bool is_open; /* to any thread that is free to help with it */
+
+    pthread_mutex_t lock; /* over `input` while it is open, and over the fields below */
+    Census census;
+    long unnamed;    /* tests that it says were planned, and never names */
+    bool local_time; /* its times name no zone */
+    History history; /* of a journal */
+    Remark *remarks; /* an array */
+    char *problem;   /* why it cannot be read, or NULL */
+    size_t problem_line;
+} Source;
+
+/* Never moves it. */
+Source *source_new(const char *name, const char *path, size_t number);
+
+/* Opens it, and tells its kind from its first bytes. */
+bool source_open(Source *source, Error *error);
+
+void source_count(Census *census, const Record *result);
+
+/* Any thread can call these. Of several problems, the one on the earliest line stands. */
+void source_add_census(Source *source, const Census *census);
+void source_remark(Source *source, size_t line, const char *text);
+void source_refuse(Source *source, size_t line, const Error *error);
+
+void source_free(Source *source);
+
+#endif

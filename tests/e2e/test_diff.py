@@ -1,0 +1,72 @@
+"""`diff`, and what it counts as a regression."""
+
+import json
+
+import pytest
+from harness import REPOSITORY
+
+LOGS = REPOSITORY / "tests/data/sources"
+PASSED, FAILED = ("passed", 1), ("failed", 1, {"message": "1 != 2"})
+FLAKY = ("passed", 1, {"flaky": True})
+
+
+def missed(reason):
+    return "missed", 1, {"reason": reason}
+
+
+def changes(project, *arguments, expect=0):
+    made = json.loads(project.outlast("diff", *arguments, "--format", "json", expect=expect).stdout)
+    return {kind: [c["node"] for c in v] for kind, v in made.items() if isinstance(v, list) and v}
+
+
+@pytest.mark.parametrize(
+    "old, new, kind, regression",
+    [
+        (PASSED, FAILED, "newly_failing", True),
+        (("xfailed", 1), ("timedout", 1), "newly_failing", True),
+        (missed("pending"), FAILED, "newly_failing", True),
+        (PASSED, ("failed", 1, {"known": "a bug"}), "newly_failing", False),
+        (PASSED, missed("pending"), "newly_missed", True),
+        (PASSED, missed("excluded"), "newly_missed", False),
+        (FAILED, missed("quarantined"), "newly_missed", False),
+        (FAILED, PASSED, "fixed", False),
+        (FAILED, ("error", 1), "failing_differently", False),
+        (FAILED, ("failed", 1, {"message": "out of memory"}), "failing_differently", False),
+        (FAILED, ("failed", 1, {"signals": ["SIGSEGV"]}), "failing_differently", False),
+        (FAILED, ("failed", 1, {"message": "3 != 4"}), None, False),
+        (PASSED, FLAKY, "flaky", False),
+        (FLAKY, FLAKY, None, False),
+        (FLAKY, FAILED, "flaky", False),
+        (PASSED, ("skipped", 1), None, False),
+        (None, PASSED, "added", False),
+        (None, FAILED, "added", True),
+        (FAILED, None, "gone", False),
+    ],
+)
+def test_each_change_has_one_kind(project, old, new, kind, regression):
+    for name, result in ("old.jsonl", old), ("new.jsonl", new):
+        project.write_results(name, ("u.py::a", *PASSED), *[("t.py::t", *result)] if result else [])
+    found = changes(project, "old.jsonl", "new.jsonl", expect=int(regression))
+    assert found == ({kind: ["t.py::t"]} if kind else {})
+
+
+def test_failed_and_error_are_alike_for_a_log_even_once_it_is_merged(project):
+    assert changes(project, LOGS / "by-test.log", LOGS / "by-file.log") == {}
+    project.outlast("merge", LOGS / "by-file.log", "--out", "old")
+    node = "test/test_a.py::T::test_"
+    project.write_results("new.jsonl", (node + "add_dies", *FAILED), (node + "hangs", *FAILED))
+    found = changes(project, "old", "new.jsonl")
+    assert found["failing_differently"] == [node + "hangs"]
+
+
+def test_a_policy_makes_another_tools_failure_known_and_sides_can_be_merges(project):
+    node = "test/inductor/test_ops.py::TestOps::test_wrong"
+    project.write_results("old.jsonl", (node, *PASSED))
+    sides = "old.jsonl", LOGS / "pytorch.xml"
+    text = project.outlast("diff", *sides, expect=1).stdout
+    assert f"Newly failing (1):\n! {node}: passed -> failed\n      AssertionError: 1 != 2\n" in text
+    assert "1 regression: 1 newly failing, 4 added, 0 unchanged." in text
+    known = project.policy("{ known = { ['test/inductor/test_ops.py'] = 'being mended' } }")
+    assert "known issue: being mended" in project.outlast("diff", *sides, *known).stdout
+    project.write_results("retry.jsonl", (node, "passed", 2e9))
+    assert list(changes(project, *sides, "--new", "retry.jsonl")) == ["added"]

@@ -1,0 +1,175 @@
+"""JUnit XML as a source, and as a format."""
+
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+from harness import PYTHON, REPOSITORY
+
+PYTORCH = REPOSITORY / "tests/data/sources/pytorch.xml"
+
+AWKWARD = """
+import unittest
+
+@pytest.mark.parametrize("p", ["a.b", "x::y", "<class 'float'>", "[1] é/\\n"])
+def test_parameters(p): pass
+
+class TestOuter:
+    class TestInner:
+        def test_nested(self): assert False
+
+class lower_case(unittest.TestCase):
+    def test_skips(self): self.skipTest("no")
+
+@pytest.fixture
+def spoilt():
+    yield
+    raise RuntimeError
+
+def test_fails_twice(spoilt): assert False
+def test_teardown(spoilt): pass
+@pytest.mark.xfail
+def test_xfails(): assert False
+"""
+
+
+def plain_pytest(project, *arguments):
+    command = [PYTHON, "-m", "pytest", "--continue-on-collection-errors", *arguments]
+    subprocess.run(command, cwd=project.path, env=project.env, capture_output=True)
+
+
+@pytest.mark.agent
+def test_pytests_cases_get_the_ids_and_states_of_a_run(project):
+    project.write("v1.2/Kernels/test_a.py", AWKWARD)
+    project.write("v1.2/base.py", "class Base:\n    def test_inherited(self): pass")
+    project.write("v1.2/test_b.py", "from base import Base\nclass TestB(Base): pass")
+    project.write("test_broken.py", "raise ImportError('no such kernel')")
+    project.write("test_skipped.py", "pytest.skip('no', allow_module_level=True)")
+    project.run_once(".", *project.policy("{ restart = function() return false end }"), expect=1)
+    expected = project.verdicts()
+    assert len(expected) == 12
+    elsewhere = project.path / "reports"
+    for family in "xunit2", "xunit1":
+        plain_pytest(project, f"--junitxml=reports/{family}.xml", "-o", f"junit_family={family}")
+        assert project.verdicts(f"reports/{family}.xml") == expected
+    broken = project.results("reports/xunit2.xml")["test_broken.py"]
+    assert broken["message"] == "ImportError: no such kernel"
+
+    # Away from the checkout, the run says which files the dotted names mean.
+    listed = project.outlast("list", "xunit2.xml", "../run", cwd=elsewhere)
+    assert sorted(listed.stdout.splitlines()) == sorted(expected)
+    for sides in ("xunit2.xml", "../run"), ("../run", "xunit2.xml"):
+        changes = project.outlast("diff", *sides, cwd=elsewhere).stdout
+        assert "No regressions: 12 unchanged." in changes
+
+
+@pytest.mark.parametrize(
+    "attributes, node",
+    [
+        ('classname="a.b.test_c.TestD.TestE"', "a/b/test_c.py::TestD::TestE::t"),
+        ('classname="tests.lax_test"', "tests/lax_test.py::t"),
+        ('classname="test_dir.test_c._Base"', "test_dir/test_c.py::_Base::t"),
+        ('classname="test_c.lower"', "test_c.py::lower::t"),
+        ('classname="v1.2.c.d" file="v1.2/c.py"', "v1.2/c.py::d::t"),
+        ('classname="test_c" file="helpers.py" line="3"', "test_c.py::t"),
+        # As PyTorch rewrites them.
+        ('classname="TestD" file="inductor/test_c.py"', "test/inductor/test_c.py::TestD::t"),
+        ('classname="test_c" file="inductor.py"', "test/inductor/test_c.py::t"),
+    ],
+)
+def test_with_nothing_to_ask_names_go_by_convention(project, attributes, node):
+    project.write("a.xml", f'<testsuite><testcase {attributes} name="t"/></testsuite>')
+    assert list(project.results("a.xml")) == [node]
+
+
+def test_pytorchs_reruns_are_attempts(project):
+    results = project.results(PYTORCH)
+    assert {
+        n.partition("::")[2]: (r["state"], r["attempts"], r["flaky"]) for n, r in results.items()
+    } == {
+        "TestOps::test_wrong": ("failed", 2, False),
+        "TestOps::test_shaky": ("passed", 2, True),
+        "TestOps::test_once": ("passed", 3, True),
+        "TestOps::test_known": ("xfailed", 1, False),
+        "test_free": ("passed", 1, False),
+    }
+    wrong, shaky, *_ = results.values()
+    assert (wrong["time"], shaky["signature"]) == (1772362802.25, "memory-fault")
+    shown = project.outlast("show", PYTORCH, "--node", wrong["node"]).stdout
+    assert shown.index("first try") < shown.index("second try") < shown.index("printed")
+
+
+def test_a_time_without_a_zone_is_local_and_says_so(project):
+    project.write("a.xml", PYTORCH.read_text().replace("+01:00", ""))
+    project.env["TZ"] = "EST5"
+    report = project.report(PYTORCH, "a.xml")
+    assert report["failures"][0]["time"] == 1772362802.25 + 6 * 3600
+    assert report["warnings"] == [
+        "a.xml: its times name no zone, and are taken as local (EST); set TZ if it ran elsewhere"
+    ]
+
+
+def test_googletest(project):
+    project.write(
+        "blas.cc",
+        """
+        #include <gtest/gtest.h>
+        TEST(Blas, Adds) {}
+        TEST(Blas, Wrong) { ADD_FAILURE() << "first"; ADD_FAILURE() << "second"; }
+        TEST(Blas, Skips) { GTEST_SKIP(); }
+        TEST(Blas, DISABLED_Off) {}
+        class Gemm : public testing::TestWithParam<int> {};
+        TEST_P(Gemm, Size) {}
+        INSTANTIATE_TEST_SUITE_P(Small, Gemm, testing::Values(1));
+        """,
+    )
+    build = "c++ blas.cc -lgtest -lgtest_main -pthread && ./a.out --gtest_output=xml:a.xml"
+    subprocess.run(build, shell=True, cwd=project.path, capture_output=True)
+    assert project.verdicts("a.xml") == {
+        "Blas::Blas.Adds": "passed",
+        "Blas::Blas.Wrong": "failed",
+        "Blas::Blas.Skips": "skipped",
+        "Blas::Blas.DISABLED_Off": "skipped",
+        "Small/Gemm::Small/Gemm.Size/0": "passed",
+    }
+    assert "second" in project.outlast("show", "a.xml", "--node", "Blas::Blas.Wrong").stdout
+
+
+@pytest.mark.parametrize(
+    "xml, message",
+    [
+        ("\n<testsuite>\n<testcase name='a'>\n</testsuite>", "a.xml:4: bad XML (mismatched tag)"),
+        ("<testsuite>\n<testcase name='a'/>", "a.xml:2: bad XML (no element found); was the file"),
+        ("<html/>", "a.xml:1: not JUnit XML: it begins with <html>"),
+        ("<!DOCTYPE a [<!ENTITY b SYSTEM 'a.xml'>]><testsuite>&b;</testsuite>", "a DOCTYPE with"),
+        ("<testsuite>" * 200, "nested over 100 deep"),
+    ],
+)
+def test_bad_xml_is_named_by_file_and_line(project, xml, message):
+    project.write("a.xml", xml)
+    assert message in project.outlast("list", "a.xml", expect=2).stderr
+
+
+def test_a_case_without_a_name_is_told_of(project):
+    project.write("a.xml", "<testsuite>\n<testcase time='0'/></testsuite>")
+    assert "a.xml:2: skipped a test case with no name" in project.outlast("list", "a.xml").stderr
+
+
+def test_junit_output_is_valid_whatever_a_test_printed_and_reads_back_whole(project):
+    noise = (
+        "os.write(1, bytes(range(256)) + b']]></a>\\xef\\xbf\\xbe\\xed\\xa0\\x80&last'); os.abort()"
+    )
+    project.write_cases("test_a.py", noise, "pass", "pytest.xfail('later')", "pass")
+    project.write("out.txt", "test_a.py::test_3")
+    project.run_once("test_a.py", "--exclude", "out.txt", expect=1)
+    odd = 'v1.2/t.py::lower::t[\x1b<"&\uffff\x85\n]'
+    project.write_results(
+        "odd.jsonl", (odd, "timedout", 1), ("u.py", "missed", 0, {"reason": "pending"})
+    )
+    xml = project.outlast("report", "run", "odd.jsonl", "--format", "junit").stdout
+    root = ElementTree.fromstring(xml)
+    assert [root.get(count) for count in ("tests", "failures", "errors", "skipped")] == list("6212")
+    crash = root.find("*/testcase[@classname='test_a'][@name='test_0']/failure")
+    assert "\\x00\\x01" in crash.text and "]]></a>" in crash.text and "&last" in crash.text
+    project.write("out.xml", xml)
+    assert project.results("out.xml") == project.results("run", "odd.jsonl")

@@ -1,0 +1,102 @@
+"""`rerun`."""
+
+import json
+import shutil
+
+from test_resume import block_in_second_test, kill, reboot
+
+
+def rerun(project, only, *flags, of="run", out="again", **options):
+    path = project.path
+    return project.outlast(
+        "rerun", path / of, "--only", only, "--out", path / out, *flags, **options
+    )
+
+
+def test_it_has_the_runs_settings_and_flags_override_them(project):
+    check = "note(os.environ['A'] + os.environ['B'] + os.environ['C']); assert 0"
+    project.write_cases("test_a.py", "note('good')", check, "os.abort()")
+    policy = project.policy("{ env = { A = 'policy-' } }")
+    project.run_once("test_a.py", *policy, "--env", "B=flag-", "--env", "C=old", expect=1)
+    (project.path / "policy.lua").unlink()
+    before = (project.run_folder / "journal.jsonl").read_bytes()
+
+    rerun(project, "failed", "--env", "C=new", "--regex", "_1", cwd="/", expect=1)
+    assert project.verdicts("again") == {"test_a.py::test_1": "failed"}
+    assert len(project.notes("policy-flag-new")) == len(project.notes("good")) == 1
+    assert (project.run_folder / "journal.jsonl").read_bytes() == before
+
+    assert "no test that fits" in rerun(project, "timedout", out="none", expect=4).stderr
+    assert not (project.path / "none").exists()
+    shutil.rmtree(project.run_folder)
+    rerun(project, "bad", "--retry-attempts", "1", of="again", out="third", expect=1)
+    assert len(project.notes("policy-flag-new")) == 3
+    commands = project.report("third")["sources"][0]["setup"]["commands"]
+    assert [command[0] for command in commands] == ["run", "rerun", "rerun"]
+
+
+def test_a_mended_file_runs_whole_and_a_vanished_test_still_counts(project):
+    project.write("test_a.py", "raise ImportError")
+    project.write_cases("test_b.py", "pass", "assert 0")
+    project.run_once(".", "--", "-k", "not test_2", expect=1)
+    project.write_cases("test_a.py", "pass", "pass", "pass")
+    project.write_cases("test_b.py", "pass")
+    rerun(project, "bad", expect=1)
+    assert project.verdicts("again") == {
+        "test_a.py::test_0": "passed",
+        "test_a.py::test_1": "passed",
+        "test_b.py::test_1": "not-collected",
+    }
+    assert "test_a.py" not in project.results("run", "again")
+
+
+def test_quarantine_is_honoured_down_a_chain_of_reruns(project):
+    kill(project, block_in_second_test(project))
+    reboot(project)
+    project.release("go")
+    rerun(project, "missed", "--until-settled", expect=1)  # before any resume has accused it
+    assert list(project.verdicts("again").values()) == ["quarantined", "passed"]
+
+    project.resume(expect=1)
+    rerun(project, "host-lost", out="second", expect=1)
+    rerun(project, "bad", of="second", out="third", expect=1)
+    assert project.verdicts("third") == {"test_a.py::test_1": "quarantined"}
+    assert project.verdicts("run", "third")["test_a.py::test_1"] == "host-lost"
+    assert len(project.notes("blocked")) == 1
+    rerun(project, "quarantined", "--include-excluded", of="third", out="fourth")
+    assert project.verdicts("fourth") == {"test_a.py::test_1": "passed"}
+
+
+def test_a_verdict_that_lost_a_gpu_and_the_shared_file_hold_tests_back(project):
+    project.write_cases("test_a.py", "note('0'); assert 0", "note('1'); assert 0")
+    keep = project.policy("{ quarantine = 'shared.txt', restart = function() return false end }")
+    project.run_once("test_a.py", *keep, expect=1)
+    records = project.journal()
+    next(record for record in records if record["event"] == "result")["quarantined"] = True
+    project.rewrite_journal(records)
+    project.write("shared.txt", "test_a.py::test_1")
+    rerun(project, "failed", expect=1)
+    assert set(project.verdicts("again").values()) == {"quarantined"}
+    assert len(project.notes("0")) == len(project.notes("1")) == 1
+
+
+def test_until_settled_goes_on_through_stops_and_deferrals(project):
+    project.write_cases("test_a.py", "assert 0", "assert 0", "pass", "note('excluded')")
+    project.write_cases("test_b.py", "pass")
+    project.write("out.txt", "test_a.py::test_3")
+    project.write("later.txt", "test_b.py")
+    lists = "--exclude", "out.txt", "--defer", "later.txt"
+    project.run_once(".", *lists, "--stop-on-failure", expect=5)
+    done = rerun(project, "missed", "--until-settled", expect=1)
+    assert list(project.verdicts("again").values()) == ["failed", "passed", "excluded", "passed"]
+    assert "round 2: 2 tests are still missed" in done.stderr and "round 3" not in done.stderr
+    assert project.notes("excluded") == []
+
+
+def test_until_settled_ends_when_a_round_gains_nothing(project):
+    project.write_cases("test_a.py", "pass", "pass")
+    project.run("test_a.py", "--collect-only")
+    project.write_cases("test_a.py", "pass")
+    done = rerun(project, "pending", "--until-settled", expect=1)
+    assert "round 2 gained nothing, and 1 test is still missed" in done.stderr
+    assert json.loads(project.outlast("status", "again", "--json").stdout)["launches"] == 2
