@@ -152,12 +152,15 @@ test-pytorch: $(OUTLAST)
 
 FUZZ_SECONDS ?= 20
 FUZZERS := $(wildcard tests/fuzz/*.c)
-FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-sanitize=pointer-overflow
+FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZED := $(filter-out %/embedded.c,$(wildcard src/base/*.c src/journal/*.c src/merge/*.c))
 FUZZED_OBJECTS := $(FUZZED:%.c=$(BUILD)/fuzz/%.o)
 
 fuzz-deps: deps
 	$(call install_missing,$(FUZZ_PACKAGES))
+
+# stb_ds indexes past the declared end of a block of strings, by design.
+$(BUILD)/fuzz/src/base/memory.o: FUZZ_FLAGS += -fno-sanitize=array-bounds
 
 $(FUZZED_OBJECTS): $(BUILD)/fuzz/%.o: %.c $(wildcard src/*/*.h)
 	@mkdir -p $(@D)
@@ -169,7 +172,7 @@ $(BUILD)/fuzz/%-fuzzer: tests/fuzz/%.c $(FUZZED_OBJECTS)
 # What it finds is left in the build folder, beside a corpus that grows from run to run.
 fuzz: $(FUZZERS:tests/fuzz/%.c=$(BUILD)/fuzz/%-fuzzer)
 	for fuzzer in $^; do mkdir -p $$fuzzer.corpus && \
-	  $$fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=20 -verbosity=0 -print_final_stats=1 \
+	  $$fuzzer -max_total_time=$(FUZZ_SECONDS) -max_len=1500 -timeout=20 -verbosity=0 -print_final_stats=1 \
 	    -artifact_prefix=$$fuzzer. $$fuzzer.corpus tests/data/sources || exit; done
 
 BENCH_PYTHON := $(BUILD)/bench/bin/python

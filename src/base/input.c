@@ -62,6 +62,20 @@ static bool decode_utf16(Input *input, Error *error)
     return ok || error_set(error, "%s: %s", input->name, cause.text);
 }
 
+static bool undo_saving(Input *input, Error *error)
+{
+    if (begins_with(input, TEXT_MARK))
+        buffer_drop(&input->ahead, strlen(TEXT_MARK));
+    bool is_utf16 = begins_with(input, "\xFF\xFE") || begins_with(input, "\xFE\xFF");
+    if (is_utf16 && !decode_utf16(input, error))
+        return false;
+    const char *head = buffer_text(&input->ahead);
+    const char *carriage_return = strchr(head, '\r');
+    if (carriage_return && carriage_return[1] && !strchr(head, '\n'))
+        input->newline = '\r';
+    return true;
+}
+
 static struct archive *new_archive(InputMode mode)
 {
     struct archive *archive = memory_check(archive_read_new());
@@ -78,7 +92,7 @@ static struct archive *new_archive(InputMode mode)
 
 bool input_open(Input *input, const char *path, InputMode mode, Error *error)
 {
-    *input = (Input){.name = path, .archive = new_archive(mode)};
+    *input = (Input){.name = path, .archive = new_archive(mode), .newline = '\n'};
     if (access(path, R_OK) != 0)
         return error_system(error, "read", path);
     struct archive_entry *entry;
@@ -90,10 +104,7 @@ bool input_open(Input *input, const char *path, InputMode mode, Error *error)
         return report_archive(input, error);
     if (!read_ahead(input, HEAD_SIZE, error))
         return false;
-    if (mode == INPUT_AS_SAVED && begins_with(input, TEXT_MARK))
-        buffer_drop(&input->ahead, strlen(TEXT_MARK));
-    bool is_utf16 = begins_with(input, "\xFF\xFE") || begins_with(input, "\xFE\xFF");
-    return mode == INPUT_EXACT || !is_utf16 || decode_utf16(input, error);
+    return mode == INPUT_EXACT || undo_saving(input, error);
 }
 
 /* Replaces `out` with the first `length` bytes ahead, by copying only the rest. */
@@ -115,11 +126,13 @@ bool input_bytes(Input *input, Buffer *out, Error *error)
 }
 
 /* Notes the newlines from `from` on. */
-static void find_ends(const Buffer *text, size_t from, size_t **ends)
+static void find_ends(Input *input, size_t from, size_t **ends)
 {
+    Buffer *text = &input->ahead;
     const char *start = buffer_text(text);
-    for (const char *end; (end = memchr(start + from, '\n', text->length - from));) {
+    for (const char *end; (end = memchr(start + from, input->newline, text->length - from));) {
         from = (size_t)(end + 1 - start);
+        text->data[from - 1] = '\n';
         arrput(*ends, from);
     }
 }
@@ -128,7 +141,7 @@ bool input_lines(Input *input, Lines *lines, Error *error)
 {
     memory_empty(lines->ends);
     lines->number = input->lines_taken + 1;
-    find_ends(&input->ahead, 0, &lines->ends);
+    find_ends(input, 0, &lines->ends);
     while (arrlenu(lines->ends) == 0 && !input->ended) {
         size_t searched = input->ahead.length;
         if (searched > INPUT_LINE_LIMIT)
@@ -136,7 +149,7 @@ bool input_lines(Input *input, Lines *lines, Error *error)
                              lines->number, INPUT_LINE_LIMIT >> 20);
         if (!read_piece(input, error))
             return false;
-        find_ends(&input->ahead, searched, &lines->ends);
+        find_ends(input, searched, &lines->ends);
     }
     if (arrlenu(lines->ends) == 0 && input->ahead.length > 0)
         arrput(lines->ends, input->ahead.length);

@@ -17,6 +17,7 @@ typedef struct Input {
     struct archive *archive;
     Buffer ahead; /* read and not yet taken; after input_open, a few kilobytes to judge it by */
     size_t lines_taken;
+    char newline;    /* CR in a saved file that begins with lines, and no LF */
     bool ended;      /* nothing follows `ahead` */
     bool transcoded; /* it is UTF-8 now, whatever it says of itself */
 } Input;

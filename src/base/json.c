@@ -10,9 +10,16 @@
 /* Beyond this, a double has no millionths. */
 static const double LARGE = 8e9;
 
-static void print(void *out, const char *bytes, size_t length)
+/* yajl prints each quote, colon and comma by itself. */
+static void print(void *context, const char *bytes, size_t length)
 {
-    buffer_add(out, bytes, length);
+    Buffer *out = context;
+    if (length == 1 && out->length + 1 < out->capacity) {
+        out->data[out->length++] = *bytes;
+        out->data[out->length] = '\0';
+    } else {
+        buffer_add(out, bytes, length);
+    }
 }
 
 Json json_open(Buffer *out, bool indented)

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "journal/record.h"
 #include "journal/writer.h"
 #include "merge/table.h"

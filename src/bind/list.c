@@ -40,10 +40,15 @@ bool bind_encode_list(lua_State *L, Json *json)
         return false;
     Node **nodes = check_nodes(L, -1);
     yajl_gen_array_open(json->generator);
+    Buffer line = {0}; /* each result goes on one, as in a journal */
     for (size_t i = 0; i < arrlenu(nodes); i++) {
+        nodes_look_ahead(nodes, i);
         Record result = table_result(nodes[i]);
-        record_encode(&result, json);
+        buffer_clear(&line);
+        record_write(&result, &line);
+        yajl_gen_number(json->generator, line.data, line.length - 1); /* which is copied as it is */
     }
+    buffer_free(&line);
     yajl_gen_array_close(json->generator);
     return true;
 }

@@ -1,5 +1,6 @@
 #include "journal/record.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -87,7 +88,7 @@ const Field *record_field(const char *name, size_t length)
     return NULL;
 }
 
-static bool is_set(const void *member, FieldType type)
+static inline bool is_set(const void *member, FieldType type)
 {
     switch (type) {
     case FIELD_TEXT:
@@ -109,7 +110,7 @@ static bool is_set(const void *member, FieldType type)
     return false;
 }
 
-bool record_has(const Record *record, const Field *field)
+inline bool record_has(const Record *record, const Field *field)
 {
     return is_set(record_member(record, field), field->type) ||
            (field->in_every_result && record_is(record, "result"));
@@ -168,23 +169,17 @@ static void write_member(Json *json, const void *member, FieldType type)
     }
 }
 
-void record_encode(const Record *record, Json *json)
-{
-    yajl_gen_map_open(json->generator);
-    for (const Field *field = record_fields; field->name; field++) {
-        if (record_has(record, field)) {
-            yajl_gen_string(json->generator, (const unsigned char *)field->name,
-                            field->name_length);
-            write_member(json, record_member(record, field), field->type);
-        }
-    }
-    yajl_gen_map_close(json->generator);
-}
-
 void record_write(const Record *record, Buffer *out)
 {
     Json json = json_open(out, false);
-    record_encode(record, &json);
+    yajl_gen_map_open(json.generator);
+    for (const Field *field = record_fields; field->name; field++) {
+        if (record_has(record, field)) {
+            yajl_gen_string(json.generator, (const unsigned char *)field->name, field->name_length);
+            write_member(&json, record_member(record, field), field->type);
+        }
+    }
+    yajl_gen_map_close(json.generator);
     json_close(&json);
     buffer_add_text(out, "\n");
 }

@@ -3,7 +3,7 @@
 #ifndef OUTLAST_JOURNAL_RECORD_H
 #define OUTLAST_JOURNAL_RECORD_H
 
-#include "base/json.h"
+#include "base/buffer.h"
 
 #include <stdbool.h>
 
@@ -105,8 +105,6 @@ const void *record_member(const Record *record, const Field *field);
 
 bool record_is(const Record *record, const char *event);
 bool record_is_missed_as(const Record *result, const char *reason);
-
-void record_encode(const Record *record, Json *json);
 
 /* Adds the record to `out` as one line of JSON. */
 void record_write(const Record *record, Buffer *out);

@@ -133,8 +133,8 @@ void contest_enter_table(Contest *contest, const Entrant *entrant, const Table *
     Entry entries[CONTEST_BATCH];
     size_t count = 0;
     size_t position = 0;
-    for (const Suite *suite = table->suites; suite < table->suites + arrlen(table->suites);
-         suite++) {
+    for (size_t number = 0; number < arrlenu(table->suites); number++) {
+        const Suite *suite = &table->suites[number];
         for (size_t i = 0; i < arrlenu(suite->nodes); i++) {
             const Node *node = suite->nodes[i];
             if (node->dropped)

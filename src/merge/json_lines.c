@@ -46,6 +46,13 @@ static void enter(Contest *contest, const Entrant *entrant, Batch *batch)
     batch->count = 0;
 }
 
+static const char *guess_cause(const Line *line)
+{
+    if (strstr(line->text, "NaN") || strstr(line->text, "Infinity"))
+        return "; JSON has no NaN or Infinity, though Python writes them";
+    return line->whole ? "" : "; was the file cut short?";
+}
+
 static bool add_line(Source *source, Batch *batch, Line line, Error *error)
 {
     if (line.text[0] != '{' && strncmp(line.text, TEXT_MARK, strlen(TEXT_MARK)) == 0) {
@@ -58,8 +65,8 @@ static bool add_line(Source *source, Batch *batch, Line line, Error *error)
     Error cause;
     if (!parser_read(parser, line.text, line.length, &cause))
         return error_set(error, "%s:%zu: not a record (%s)%s", source->name, line.number,
-                         cause.text, line.whole ? "" : "; was the file cut short?");
-    if (!record_is(&parser->record, "result")) {
+                         cause.text, guess_cause(&line));
+    if (strcasecmp(parser->record.event, "result") != 0) {
         source_remark(source, line.number, "skipped a record whose event is not 'result'");
         return true;
     }

@@ -80,6 +80,7 @@ __attribute__((always_inline)) static inline void nodes_look_ahead(Node *const *
         __builtin_prefetch(nodes[position + AHEAD]);
         __builtin_prefetch(&nodes[position + AHEAD]->result.signature);
         __builtin_prefetch(&nodes[position + AHEAD]->origin);
+        __builtin_prefetch(nodes[position + AHEAD]->id);
     }
 }
 

@@ -195,12 +195,11 @@ static void take_preamble(Log *log, const char *text)
     log->concurrent |= strstr(text, "suite-level GPU concurrency") != NULL;
 }
 
-/* Not the tool's own rules and remarks. */
+/* Not the tool's own rules and remarks. Output can follow a state: that of a timeout does. */
 static bool is_output(const Log *log, const char *text)
 {
-    bool follows_timeout =
-        log->outcome.state == STATE_TIMEDOUT && text[0] != '[' && !after(text, "Retrying ");
-    return (log->outcome.state == STATE_NONE || follows_timeout) && strcmp(text, RULE) != 0;
+    bool is_remark = text[0] == '[' || after(text, "Retrying ") || after(text, "Consistent failure ");
+    return (log->outcome.state == STATE_NONE || !is_remark) && strcmp(text, RULE) != 0;
 }
 
 static void take_line(Log *log, Line line)
@@ -221,15 +220,16 @@ static void take_line(Log *log, Line line)
     log->after_rule = line.length == 0 ? log->after_rule : strcmp(line.text, RULE) == 0;
 }
 
-static bool conclude(Log *log, Error *error)
+static bool conclude(Log *log, const char *opening, Error *error)
 {
     long named = 0;
     for (size_t i = 0; i < arrlenu(log->table->suites); i++)
         named += arrlen(log->table->suites[i].nodes);
     Source *source = log->source;
     if (!log->recognised)
-        return error_set(error, "%s:1: not JSON Lines, JUnit XML or a log of run_tests.py",
-                         source->name);
+        return error_set(error,
+                         "%s:1: not JSON Lines, JUnit XML or a log of run_tests.py; it begins: %s",
+                         source->name, opening);
     if (log->concurrent && named == 0)
         return error_set(error,
                          "%s holds only totals: the results are in the logs beside it that end in "
@@ -242,13 +242,16 @@ static bool conclude(Log *log, Error *error)
 bool run_tests_read(Table *table, Source *source, Error *error)
 {
     Log log = {.table = table, .source = source, .output.limits = SOURCE_OUTPUT_KEPT};
+    const char *head = buffer_text(&source->input.ahead);
+    char opening[40];
+    snprintf(opening, sizeof opening, "%.*s", (int)strcspn(head, "\r\n"), head);
     Lines lines = {0};
     bool ok;
     while ((ok = input_lines(&source->input, &lines, error)) && arrlenu(lines.ends) > 0)
         for (size_t i = 0; i < arrlenu(lines.ends); i++)
             take_line(&log, input_line(&lines, i));
     end_section(&log);
-    ok = ok && conclude(&log, error);
+    ok = ok && conclude(&log, opening, error);
     input_free_lines(&lines);
     free(log.batch_output);
     free(log.gpu);

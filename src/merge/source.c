@@ -19,7 +19,7 @@ static bool begins_journal(const char *text)
     static const char opening[] = "{\"event\":\"run\",";
     Parser parser = {0};
     Error ignored;
-    bool parsed = parser_read(&parser, text, strcspn(text, "\n"), &ignored);
+    bool parsed = parser_read(&parser, text, strcspn(text, "\r\n"), &ignored);
     bool begins = parsed ? record_is(&parser.record, "run") && parser.record.format > 0
                          : strncmp(text, opening, strlen(opening)) == 0;
     parser_free(&parser);

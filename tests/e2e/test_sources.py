@@ -4,6 +4,7 @@ import bz2
 import gzip
 import json
 import lzma
+import random
 import shutil
 import subprocess
 import tarfile
@@ -21,6 +22,7 @@ SAVED = {
     "zstd": lambda data: subprocess.check_output(["zstd", "-c"], input=data),
     "two gzip members": lambda data: gzip.compress(data[:99]) + gzip.compress(data[99:]),
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
+    "cr": lambda data: data.replace(b"\n", b"\r"),
     "bom": lambda data: b"\xef\xbb\xbf" + data,
     "utf-16": lambda data: data.decode().replace("\n", "\r\n").encode("utf-16"),
     "blank lines": lambda data: b"\n \n" + data + b"\n\n",
@@ -53,6 +55,7 @@ def test_a_pipe_and_a_compressed_journal_are_sources(project):
     [
         ("{oops\n", "not a record"),
         ('{"event":"result","node":"t.py::b","sta', "was the file cut short?"),
+        ('{"event":"result","duration":NaN}\n', "JSON has no NaN"),
         ('["result"]\n', "it names no event"),
         ('{"event":"result","state":"passed","time":1}\n', "has no node"),
         ('{"event":"result","node":"a","state":"ok","time":1}\n', "state is not one of"),
@@ -69,12 +72,19 @@ def test_a_bad_line_is_named_however_deep_it_lies(project, line, cause):
     assert done.stdout == "" and "a.jsonl:9001: " in done.stderr and cause in done.stderr
 
 
+def test_times_are_read_and_written_to_the_last_bit(project):
+    chance = random.Random(1)
+    times = {f"t.py::{n}": chance.random() * 10 ** chance.randrange(11) for n in range(20000)}
+    project.write_results("a.jsonl", *((node, "passed", time) for node, time in times.items()))
+    assert {node: r["time"] for node, r in project.results("a.jsonl").items()} == times
+
+
 def test_whatever_is_passed_over_is_told(project):
     project.write(
         "a.jsonl",
         """\
-        {"event":"result","node":"t.py::a","state":"PASSED"}
-        {"event":"Result ","node":"t.py::b","state":"passed","time":1}
+        {"event":"Result","node":"t.py::a","state":"PASSED"}
+        {"event":"results","node":"t.py::b","state":"passed","time":1}
         {"event":"result","node":"t.py::c","state":"failed","time":1,"signals":"SIGABRT"}
         {"event":"note"}
         """,

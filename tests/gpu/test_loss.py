@@ -40,6 +40,25 @@ def test_a_test_that_loses_the_only_gpu_is_quarantined_and_stops_the_run(project
     assert project.states() == ["passed", "failed", "passed"] and len(project.notes("lost")) == 1
 
 
+def test_a_report_tells_of_the_loss_and_a_rerun_leaves_its_cause_alone(project, install):
+    rig = install("gfx90a")
+    project.write_cases("test_a.py", "note('lost'); rig.vanish(0); os.abort()", "pass")
+    project.run("test_a.py", expect=5)
+    again = "rerun", "run", "--only", "bad", "--until-settled", "--out", "again"
+    project.outlast(*again, expect=3)
+    rig.reappear(0)
+    project.outlast(*again, expect=1)
+    assert list(project.verdicts("again").values()) == ["quarantined", "passed"]
+    assert len(project.notes("lost")) == 1
+
+    text = project.outlast("report", "run", "again", "--format", "md").stdout
+    assert re.search(r"\| `gfx90a` \| `5\.2\.\d+` \| none \| 2 \|", text)
+    assert "`run` stopped early. `Stopped by no-gpu-left" in text and "`GPU 0 failed at " in text
+    assert "Health after the last test: `GPU 0 was healthy`" in text
+    page = project.outlast("report", "run", "--format", "html").stdout
+    assert "<span>GPU 0</span>" in page and '<a class="mark lost"' in page
+
+
 def test_the_evidence_has_the_devcoredump_and_the_holders(project, install):
     rig = install("gfx90a", "gfx90a")
     dump = rig.path("/sys/class/drm/renderD128/device/devcoredump/data")

@@ -59,7 +59,7 @@ end
 ---@return outlast.Handlers
 return function(parser)
   local command = parser:command("list"):summary "List tests and their results."
-  command:description "Lists the tests of any sources. --select, --exclude and --defer read ids and csv."
+  command:description "Lists tests. --select, --exclude and --defer read ids and csv."
   command:epilog "Example:\n   outlast list runs/first --only SIGABRT,timedout > again.txt"
   sources.add(command)
   command:option("--format", "What to print of each.", "ids"):choices { "ids", "jsonl", "csv" }

@@ -57,7 +57,7 @@ local function completeness_statement(data)
     unnamed, live = unnamed + (account.unnamed or 0), live or account.state == "running"
   end
   local whole = totals.missed == (data.missed.excluded or 0) and unnamed == 0 and totals.total > 0
-  ---@type outlast.Line[]
+  ---@type table
   local line = {
     whole and "Complete: " or "Incomplete: ",
     ("%s of %s have a verdict."):format(

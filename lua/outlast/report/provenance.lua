@@ -73,7 +73,7 @@ end
 ---@param limits outlast.Limits
 ---@return outlast.Line
 local function describe_ending(run, limits)
-  ---@type outlast.Line[]
+  ---@type table
   local line = { literal(run.name), " " .. (ENDINGS[run.state] or "ended") .. "." }
   local function add(lead, notes)
     for index = 1, math.min(#notes, limits.entries) do

@@ -68,9 +68,7 @@ end
 ---@param status integer the first round's
 ---@return integer status
 local function settle(options, status)
-  local path, settled =
-    options.out, --[[@as string]]
-    0
+  local path, settled = assert(options.out), 0
   for round = 2, math.maxinteger do
     local unsettled, can_go_on, verdicts = take_stock(path)
     local left = words.count(unsettled, "test is", "tests are")
