@@ -25,28 +25,15 @@ local diff = {}
 diff.KINDS =
   { "newly_failing", "newly_missed", "failing_differently", "flaky", "fixed", "added", "gone" }
 
---- Whether a result was first recorded by run_tests.py, whose `error` is any crash or RuntimeError.
----@param merged outlast.Merged
----@return fun(result: outlast.Result): boolean
-local function blurs_errors(merged)
-  local logs = {}
-  for _, account in ipairs(merged.accounts) do
-    logs[account.name] = account.kind == "run_tests" or nil
-  end
-  return function(result)
-    return logs[result.source] == true
-  end
-end
-
 --- Tools word one failure differently, and some leave out signals. So only what both sides state is
 --- compared: the signatures if both have one, and otherwise the messages less their particulars.
 ---@param old outlast.Merged
 ---@param new outlast.Merged
 ---@return fun(before: outlast.Result, after: outlast.Result): boolean
 local function failure_comparer(old, new)
-  local old_blurs, new_blurs = blurs_errors(old), blurs_errors(new)
   return function(before, after)
-    local blurred = old_blurs(before) or new_blurs(after)
+    -- To run_tests.py, a crash or a RuntimeError can be an `error`.
+    local blurred = before.runner or after.runner
     local either_timed_out = before.state == "timedout" or after.state == "timedout"
     if before.state ~= after.state and (either_timed_out or not blurred) then
       return false
@@ -54,7 +41,7 @@ local function failure_comparer(old, new)
       return before.signature == after.signature
     elseif before.signals[1] and after.signals[1] then
       return tables.equal(tables.set(before.signals), tables.set(after.signals))
-    elseif old_blurs(before) ~= new_blurs(after) or either_timed_out then
+    elseif before.runner ~= after.runner or either_timed_out then
       return true
     elseif before.signature or after.signature or before.signals[1] or after.signals[1] then
       return before.message ~= nil and before.message == after.message
@@ -75,8 +62,9 @@ local function classify(before, after, fail_alike)
   end
   local failed, fails = vocabulary.is_failure(before), vocabulary.is_failure(after)
   if after.state == "missed" then
-    local is_worse = vocabulary.is_bad(after) and not failed
-    return before.state ~= "missed" and "newly_missed" or nil, is_worse
+    local is_worse = vocabulary.is_bad(after) and not vocabulary.is_bad(before) and not before.flaky
+    local lost_host = after.reason == "host-lost" and before.reason ~= after.reason
+    return (before.state ~= "missed" or is_worse or lost_host) and "newly_missed" or nil, is_worse
   elseif after.flaky or before.flaky and fails then
     return not (before.flaky and after.flaky) and "flaky" or nil
   elseif failed and fails then

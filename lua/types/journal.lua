@@ -61,6 +61,7 @@ function journal.records(path, node) end
 ---@field message? string
 ---@field output? string
 ---@field source? string where it was first recorded, once it has been merged
+---@field runner? "run_tests.py"
 ---@field architecture? string and on what
 ---@field hip? string
 ---@field framework? string

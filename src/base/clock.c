@@ -11,9 +11,14 @@ static double read_clock(clockid_t clock)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+double clock_round(double seconds)
+{
+    return round(seconds * 1e6) / 1e6;
+}
+
 double clock_wall(void)
 {
-    return round(read_clock(CLOCK_REALTIME) * 1e6) / 1e6;
+    return clock_round(read_clock(CLOCK_REALTIME));
 }
 
 double clock_steady(void)

@@ -4,6 +4,9 @@
 
 #include <stdbool.h>
 
+/* To a whole microsecond. */
+double clock_round(double seconds);
+
 /* Since the epoch, in whole microseconds: for records. */
 double clock_wall(void);
 

@@ -6,7 +6,9 @@
 #include <archive.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 enum {
     PIECE_SIZE = 96 << 10, /* with what is made of it, this stays in a core's own cache */
@@ -76,27 +78,53 @@ static bool undo_saving(Input *input, Error *error)
     return true;
 }
 
-static struct archive *new_archive(InputMode mode)
+/* libarchive does not check gzip's CRC. zlib does, and passes any other file through. */
+typedef struct Gzip {
+    gzFile file;
+    char piece[PIECE_SIZE];
+} Gzip;
+
+static la_ssize_t read_gzip(struct archive *archive, void *context, const void **bytes)
 {
-    struct archive *archive = memory_check(archive_read_new());
-    archive_read_support_format_raw(archive);
-    archive_read_support_format_empty(archive);
-    if (mode == INPUT_AS_SAVED) {
-        archive_read_support_filter_gzip(archive);
-        archive_read_support_filter_zstd(archive);
-        archive_read_support_filter_xz(archive);
-        archive_read_support_filter_bzip2(archive);
+    Gzip *gzip = context;
+    int length = gzread(gzip->file, gzip->piece, sizeof gzip->piece);
+    int status;
+    const char *cause = gzerror(gzip->file, &status);
+    *bytes = gzip->piece;
+    if (status == Z_OK)
+        return length;
+    const char *after_path = strrchr(cause, ':');
+    archive_set_error(archive, EIO, "%s", after_path ? after_path + 2 : cause);
+    return ARCHIVE_FATAL;
+}
+
+static int open_as_saved(Input *input)
+{
+    input->gzip = memory_resize(NULL, sizeof *input->gzip);
+    input->gzip->file = gzopen(input->name, "rbe");
+    if (!input->gzip->file) {
+        archive_set_error(input->archive, errno, "%s", strerror(errno));
+        return ARCHIVE_FATAL;
     }
-    return archive;
+    archive_read_support_filter_zstd(input->archive);
+    archive_read_support_filter_xz(input->archive);
+    archive_read_support_filter_bzip2(input->archive);
+    return archive_read_open(input->archive, input->gzip, NULL, read_gzip, NULL);
 }
 
 bool input_open(Input *input, const char *path, InputMode mode, Error *error)
 {
-    *input = (Input){.name = path, .archive = new_archive(mode), .newline = '\n'};
-    if (access(path, R_OK) != 0)
+    *input = (Input){.name = path, .archive = memory_check(archive_read_new()), .newline = '\n'};
+    struct stat facts;
+    if (stat(path, &facts) != 0 || access(path, R_OK) != 0)
         return error_system(error, "read", path);
+    input->is_pipe = !S_ISREG(facts.st_mode);
+    archive_read_support_format_raw(input->archive);
+    archive_read_support_format_empty(input->archive);
+    int status = mode == INPUT_AS_SAVED
+                     ? open_as_saved(input)
+                     : archive_read_open_filename(input->archive, path, PIECE_SIZE);
     struct archive_entry *entry;
-    int status = archive_read_open_filename(input->archive, path, PIECE_SIZE);
     if (status == ARCHIVE_OK)
         status = archive_read_next_header(input->archive, &entry);
     input->ended = status == ARCHIVE_EOF;
@@ -186,6 +214,9 @@ void input_free_lines(Lines *lines)
 void input_close(Input *input)
 {
     archive_read_free(input->archive);
+    if (input->gzip)
+        gzclose(input->gzip->file);
+    free(input->gzip);
     buffer_free(&input->ahead);
     *input = (Input){0};
 }

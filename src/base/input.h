@@ -15,9 +15,11 @@ typedef enum InputMode {
 typedef struct Input {
     const char *name; /* borrowed */
     struct archive *archive;
+    struct Gzip *gzip;
     Buffer ahead; /* read and not yet taken; after input_open, a few kilobytes to judge it by */
     size_t lines_taken;
     char newline;    /* CR in a saved file that begins with lines, and no LF */
+    bool is_pipe;    /* or anything else that cannot be read twice */
     bool ended;      /* nothing follows `ahead` */
     bool transcoded; /* it is UTF-8 now, whatever it says of itself */
 } Input;

@@ -1,6 +1,7 @@
 #define STB_DS_IMPLEMENTATION
 #include "base/memory.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -42,10 +43,18 @@ void memory_free_strings(char **strings)
     arrfree(strings);
 }
 
+void memory_new_map(Position **map)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* over stb_ds's one seed */
+    pthread_mutex_lock(&lock);
+    sh_new_arena(*map);
+    pthread_mutex_unlock(&lock);
+}
+
 size_t memory_position(Position **map, const char *name)
 {
     if (!*map)
-        sh_new_arena(*map);
+        memory_new_map(map);
     const Position *known = shgetp_null(*map, name);
     if (known)
         return known->value;

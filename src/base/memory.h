@@ -38,6 +38,9 @@ typedef struct Position {
     size_t value;
 } Position;
 
+/* Makes an empty map that copies its keys. Any thread can. */
+void memory_new_map(Position **map);
+
 /* Numbers names from 0 as they first appear, so that a new name gets the map's old length. The map
  * keeps a lasting copy of each, in `(*map)[position].key`. */
 size_t memory_position(Position **map, const char *name);

@@ -76,6 +76,9 @@ bool reader_next(Reader *reader, const Record **record, Error *error)
         return end_at(reader, &line, &cause, error);
     if (!reader->begun && !check_format(reader, &line, error))
         return false;
+    if (reader->begun && record_is(&reader->parser.record, "run"))
+        return error_set(error, "%s:%zu: another journal begins here: give each as its own source",
+                         reader->input->name, line.number);
     if (!check_fields(&reader->parser.record, &cause))
         return report_damage(reader, &line, &cause, error);
     reader->begun = true;

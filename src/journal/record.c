@@ -41,6 +41,7 @@ const Field record_fields[] = {
     {FIELD(nodes, FIELD_LIST)},
     {FIELD(suites, FIELD_LIST)},
     {FIELD(source, FIELD_TEXT)},
+    {FIELD(runner, FIELD_TEXT)},
     {FIELD(architecture, FIELD_TEXT)},
     {FIELD(hip, FIELD_TEXT)},
     {FIELD(framework, FIELD_TEXT)},

@@ -59,7 +59,7 @@ typedef struct Record {
     const char **suites; /* an array */
 
     /* Where a merged result was first recorded, and on what. */
-    const char *source, *architecture, *hip, *framework;
+    const char *source, *runner, *architecture, *hip, *framework;
 
     /* From agents, and from sources that hold their own output. */
     const char *traceback;

@@ -23,6 +23,7 @@ static const Origin *find_origin(Contest *contest, const Source *source, const R
 {
     Origin wanted = origin_of(result);
     wanted.source = wanted.source ? wanted.source : source->name;
+    wanted.runner = source->kind == SOURCE_RUN_TESTS ? "run_tests.py" : wanted.runner;
     pthread_mutex_lock(&contest->origin_lock);
     const Origin *kept = origin_keep(&contest->table->origins, &wanted);
     pthread_mutex_unlock(&contest->origin_lock);
@@ -109,7 +110,8 @@ void contest_enter(Contest *contest, const Entrant *entrant, const Entry *entrie
         heats.contenders[i] = (Contender){
             .entry = &entries[i],
             .key = nodes_key(result->node),
-            .claim = {result->time, place, rule_is_verdict(result)},
+            .claim = {result->time, place, rule_is_verdict(result),
+                      entrant->source->kind == SOURCE_JOURNAL},
             .origin = origin,
         };
         size_t shard = nodes_shard_of(&heats.contenders[i].key);
@@ -154,8 +156,6 @@ void contest_enter_table(Contest *contest, const Entrant *entrant, const Table *
     free(results);
 }
 
-/* An error or a skip falls to a later verdict in the file. A miss only stood for tests that were
- * not known, and so falls to any test of the file. */
 static void settle_own_result(const Contest *contest, const Suite *suite)
 {
     Key key = nodes_key(suite->path);
@@ -165,8 +165,7 @@ static void settle_own_result(const Contest *contest, const Suite *suite)
     own->dropped = false;
     for (size_t i = 0; i < arrlenu(suite->nodes) && !own->dropped; i++) {
         const Node *test = suite->nodes[i];
-        own->dropped = test != own && (!own->claim.is_verdict ||
-                                       rule_beats(&test->claim, &own->claim, contest->precedence));
+        own->dropped = test != own && rule_outdates(&test->claim, &own->claim, contest->precedence);
     }
 }
 

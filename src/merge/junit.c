@@ -20,6 +20,13 @@ typedef struct Case {
     bool is_ours; /* outlast wrote it, and the parser has its whole result */
 } Case;
 
+/* A test can have several cases in one suite, which xdist need not put side by side. */
+typedef enum Sighting {
+    SIGHTING_ENDED,
+    SIGHTING_RERUN, /* its last case had only reruns, and counts as a pass unless another follows */
+    SIGHTING_STALE, /* another suite in the file has a later result */
+} Sighting;
+
 typedef struct Junit {
     Table *table;
     Source *source;
@@ -29,8 +36,9 @@ typedef struct Junit {
     Buffer suite;               /* the name of the <testsuite> */
     double clock, suite_end;    /* when its last case ended, or 0; when it did itself, or 0 */
     Buffer class_key, class_id; /* the last class that was resolved, and to what */
+    double latest;              /* of its cases' times */
     Case current;
-    Case held; /* the one before, until it is known whether the next is about the same test */
+    Position *seen; /* the nodes of this <testsuite>, each with a Sighting */
     Parser parser;
 } Junit;
 
@@ -88,7 +96,9 @@ static void name_case(Junit *junit, XmlAttributes attributes, Buffer *node)
     const char *classname = attribute_or(attributes, "classname", "");
     const char *name = attribute_or(attributes, "name", "");
     const char *status = attribute_or(attributes, "status", "");
-    if (is(status, "run") || is(status, "notrun")) { /* GoogleTest, whose XML names no binary */
+    if (*status && *name && is(classname, name)) { /* CTest */
+        buffer_format(node, "ctest::%s", name);
+    } else if (is(status, "run") || is(status, "notrun")) { /* GoogleTest, which names no binary */
         const char *suite = *classname ? classname : buffer_text(&junit->suite);
         buffer_add_text(node, *suite ? suite : "GoogleTest");
         if (*name)
@@ -112,7 +122,8 @@ static void open_case(Junit *junit, XmlAttributes attributes, size_t line)
                    .duration = read_duration(attributes),
                    .log.limits = SOURCE_OUTPUT_KEPT};
     name_case(junit, attributes, &test->node);
-    if (is(attribute_or(attributes, "status", ""), "notrun")) {
+    const char *status = attribute_or(attributes, "status", "");
+    if (is(status, "notrun") || is(status, "disabled")) {
         test->state = STATE_SKIPPED;
         buffer_add_text(&test->message, "disabled");
     }
@@ -125,7 +136,8 @@ static void open_case(Junit *junit, XmlAttributes attributes, size_t line)
     if (began > 0 || junit->clock > 0)
         junit->clock = (began > 0 ? began : junit->clock) + test->duration;
     bool overrun = began == 0 && junit->suite_end > 0 && junit->clock > junit->suite_end;
-    test->time = overrun ? junit->suite_end : junit->clock;
+    test->time = clock_round(overrun ? junit->suite_end : junit->clock);
+    junit->latest = test->time > junit->latest ? test->time : junit->latest;
     junit->in_case = true;
 }
 
@@ -175,47 +187,44 @@ static void free_case(Case *test)
     *test = (Case){0};
 }
 
-/* A test that is followed by itself was rerun, though plain pytest leaves no other sign of that. */
-static void release(Junit *junit, bool is_followed)
+/* A further case of a test means that it was rerun: plain pytest leaves no other sign of that. */
+static void add_attempts(Junit *junit, const char *log)
 {
-    Case *test = &junit->held;
-    Buffer log = {0};
-    excerpt_text(&test->log, &log);
-    Record attempt = {
-        .event = "attempt",
-        .node = test->node.data,
-        .state = STATE_FAILED,
-        .time = test->time,
-        .duration = test->duration,
-        .message = test->message.length > 0 ? test->message.data : NULL,
-        .retry = true,
-    };
+    const Case *test = &junit->current;
+    Node *node = table_node(junit->table, test->node.data);
+    const Position *seen = shgetp_null(junit->seen, test->node.data);
+    bool is_first = !seen;
+    if (is_first ? node && node->result.time > test->time : seen->value == SIGHTING_STALE) {
+        shput(junit->seen, test->node.data, SIGHTING_STALE);
+        return;
+    }
+    /* But pytest also gives an error in teardown a case of its own, if the test had failed. */
+    if (seen && node && test->teardown && node->result.state == STATE_FAILED) {
+        table_add_log(node, "teardown", log);
+        return;
+    }
+    if (seen && node && seen->value == SIGHTING_RERUN)
+        node->result.attempts--;
     bool went_wrong = test->reruns > 0 || record_state_is_failure(test->state);
-    bool own_attempt = !is_followed || test->reruns == 0 || record_state_is_failure(test->state);
-    for (long left = test->reruns + own_attempt; test->node.length > 0 && left > 0; left--) {
-        attempt.retry = left > 1 || is_followed;
-        attempt.state = attempt.retry ? STATE_FAILED : test->state;
-        attempt.log = left == 1 && went_wrong && log.length > 0 ? log.data : NULL;
+    for (long left = test->reruns + 1; left > 0; left--, is_first = false) {
+        Record attempt = {
+            .node = test->node.data,
+            .number = is_first,
+            .state = left > 1 ? STATE_FAILED : test->state,
+            .time = test->time,
+            .duration = test->duration,
+            .message = test->message.length > 0 ? test->message.data : NULL,
+            .log = left == test->reruns + 1 && went_wrong ? log : NULL,
+        };
         table_add_foreign(junit->table, &attempt);
     }
-    buffer_free(&log);
-    free_case(test);
+    bool only_reruns = test->reruns > 0 && test->state == STATE_PASSED;
+    shput(junit->seen, test->node.data, only_reruns ? SIGHTING_RERUN : SIGHTING_ENDED);
 }
 
 static void close_case(Junit *junit)
 {
     Case *test = &junit->current;
-    Case *held = &junit->held;
-    bool repeats = held->node.length > 0 && is(held->node.data, buffer_text(&test->node));
-    /* pytest gives an error in teardown a case of its own, if the test had failed already. */
-    bool is_sequel = repeats && test->teardown && held->state == STATE_FAILED;
-    junit->in_case = false;
-    if (!test->is_ours && !is_sequel) {
-        release(junit, repeats);
-        *held = *test;
-        *test = (Case){0};
-        return;
-    }
     Buffer log = {0};
     excerpt_text(&test->log, &log);
     if (test->is_ours) {
@@ -223,11 +232,25 @@ static void close_case(Junit *junit)
         result.event = "result";
         result.log = log.length > 0 ? log.data : NULL;
         table_add(junit->table, &result);
-    } else {
-        excerpt_add(&held->log, log.data, log.length);
+    } else if (test->node.length > 0) {
+        add_attempts(junit, log.length > 0 ? log.data : NULL);
     }
+    junit->in_case = false;
     buffer_free(&log);
     free_case(test);
+}
+
+/* pytest writes a file's own result first. It is dated last, or its own suite would outdate it. */
+static void close_suite(Junit *junit)
+{
+    for (size_t i = 0; i < shlenu(junit->seen); i++) {
+        const Position *seen = &junit->seen[i];
+        if (seen->value != SIGHTING_STALE && !strstr(seen->key, "::"))
+            table_node(junit->table, seen->key)->result.time = junit->latest;
+    }
+    junit->latest = 0;
+    shfree(junit->seen);
+    memory_new_map(&junit->seen);
 }
 
 static bool on_open(void *context, const char *name, XmlAttributes attributes, size_t line,
@@ -278,8 +301,8 @@ static void on_close(void *context, const char *name)
         close_case(junit);
     else if (junit->in_case)
         on_text(junit, "\n", 1);
-    else if (is(name, "testsuite"))
-        release(junit, false);
+    else if (is(name, "testsuite") || is(name, "testsuites"))
+        close_suite(junit);
 }
 
 bool junit_read(Table *table, Source *source, const Modules *modules, Error *error)
@@ -287,8 +310,9 @@ bool junit_read(Table *table, Source *source, const Modules *modules, Error *err
     static const XmlHandlers handlers = {.open = on_open, .text = on_text, .close = on_close};
     char *path = memory_copy(source->path);
     Junit junit = {.table = table, .source = source, .modules = modules, .folder = dirname(path)};
+    memory_new_map(&junit.seen);
     bool ok = xml_read(&source->input, &handlers, &junit, error);
-    release(&junit, false);
+    shfree(junit.seen);
     free_case(&junit.current);
     buffer_free(&junit.suite);
     buffer_free(&junit.class_key);

@@ -5,13 +5,12 @@
 #include "merge/run_tests.h"
 
 #include <sched.h>
-#include <string.h>
 #include <unistd.h>
 
 /* Up to CONTEST_WAVE sources, and the threads that share them. */
 typedef struct Wave {
     Contest *contest;
-    const Modules *modules;
+    const Modules *modules; /* NULL while JUnit is put off */
     Entrant entrants[CONTEST_WAVE];
     pthread_mutex_t lock; /* over the fields below, and each source's `is_open` */
     pthread_cond_t opened;
@@ -43,7 +42,7 @@ static void begin(Wave *wave, const Entrant *entrant)
 {
     Source *source = entrant->source;
     Error error;
-    bool ok = source_open(source, &error);
+    bool ok = source->input.archive || source_open(source, &error);
     pthread_mutex_lock(&wave->lock);
     source->is_open = ok && source->kind == SOURCE_JSON_LINES;
     wave->opening--;
@@ -54,8 +53,10 @@ static void begin(Wave *wave, const Entrant *entrant)
         input_close(&source->input);
     } else if (source->kind == SOURCE_JSON_LINES) {
         json_lines_read(wave->contest, entrant);
-    } else {
+    } else if (source->kind != SOURCE_JUNIT || wave->modules) {
         read_whole(wave, entrant);
+    } else if (!source->input.is_pipe) {
+        input_close(&source->input); /* there can be thousands */
     }
 }
 
@@ -129,12 +130,21 @@ static void read_wave(Contest *contest, Source *const *sources, size_t count,
     arrfree(threads);
 }
 
-/* Reads those that are named as XML, or the others. */
-static void read_some(const Merge *merge, Contest *contest, bool xml)
+static void read_all(Contest *contest, Source *const *sources, const Modules *modules)
+{
+    for (size_t first = 0; first < arrlenu(sources); first += CONTEST_WAVE) {
+        size_t left = arrlenu(sources) - first;
+        read_wave(contest, sources + first, left < CONTEST_WAVE ? left : CONTEST_WAVE, modules);
+    }
+    contest_arrange(contest);
+}
+
+/* JUnit goes last, so that the other sources can say which files its dotted names mean. */
+static void read_junit(const Merge *merge, Contest *contest)
 {
     Source **sources = NULL;
     for (size_t i = 0; i < arrlenu(merge->sources); i++)
-        if ((strcasestr(basename(merge->sources[i]->path), ".xml") != NULL) == xml)
+        if (merge->sources[i]->kind == SOURCE_JUNIT)
             arrput(sources, merge->sources[i]);
     if (!sources)
         return;
@@ -144,11 +154,7 @@ static void read_some(const Merge *merge, Contest *contest, bool xml)
     for (size_t i = 0; i < arrlenu(contest->table->suites); i++)
         modules_add(&modules, contest->table->suites[i].path);
     modules_sort(&modules);
-    for (size_t first = 0; first < arrlenu(sources); first += CONTEST_WAVE) {
-        size_t left = arrlenu(sources) - first;
-        read_wave(contest, sources + first, left < CONTEST_WAVE ? left : CONTEST_WAVE, &modules);
-    }
-    contest_arrange(contest);
+    read_all(contest, sources, &modules);
     modules_free(&modules);
     arrfree(sources);
 }
@@ -157,9 +163,8 @@ bool merge_read(Merge *merge, Table *table, Error *error)
 {
     Contest contest;
     contest_open(&contest, table, merge->precedence);
-    /* JUnit goes last, so that the others can say which files its dotted names mean. */
-    read_some(merge, &contest, false);
-    read_some(merge, &contest, true);
+    read_all(&contest, merge->sources, NULL);
+    read_junit(merge, &contest);
     contest_close(&contest);
     for (size_t i = 0; i < arrlenu(merge->sources); i++)
         if (merge->sources[i]->problem)

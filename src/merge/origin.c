@@ -10,6 +10,7 @@ Origin origin_of(const Record *record)
 {
     return (Origin){
         .source = record->source,
+        .runner = record->runner,
         .architecture = record->architecture,
         .hip = record->hip,
         .framework = record->framework,
@@ -19,6 +20,7 @@ Origin origin_of(const Record *record)
 void origin_stamp(const Origin *origin, Record *record)
 {
     record->source = origin->source;
+    record->runner = origin->runner;
     record->architecture = origin->architecture;
     record->hip = origin->hip;
     record->framework = origin->framework;
@@ -31,13 +33,15 @@ static bool same(const char *one, const char *other)
 
 bool origin_is_shared(const Record *one, const Record *other)
 {
-    return same(one->source, other->source) && same(one->architecture, other->architecture) &&
-           same(one->hip, other->hip) && same(one->framework, other->framework);
+    return same(one->source, other->source) && same(one->runner, other->runner) &&
+           same(one->architecture, other->architecture) && same(one->hip, other->hip) &&
+           same(one->framework, other->framework);
 }
 
 const Origin *origin_keep(Origins *origins, const Origin *wanted)
 {
-    const char *parts[] = {wanted->source, wanted->architecture, wanted->hip, wanted->framework};
+    const char *parts[] = {wanted->source, wanted->runner, wanted->architecture, wanted->hip,
+                           wanted->framework};
     Buffer key = {0};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         buffer_add_text(&key, parts[i] ? parts[i] : "\x15");
@@ -47,8 +51,9 @@ const Origin *origin_keep(Origins *origins, const Origin *wanted)
     buffer_free(&key);
     if (position == arrlenu(origins->all)) {
         Origin *kept = memory_zeroed(sizeof *kept);
-        *kept = (Origin){memory_copy(wanted->source), memory_copy(wanted->architecture),
-                         memory_copy(wanted->hip), memory_copy(wanted->framework), position};
+        *kept = (Origin){memory_copy(wanted->source),       memory_copy(wanted->runner),
+                         memory_copy(wanted->architecture), memory_copy(wanted->hip),
+                         memory_copy(wanted->framework),    position};
         arrput(origins->all, kept);
     }
     return origins->all[position];
@@ -88,6 +93,7 @@ void origin_free_all(Origins *origins)
     for (size_t i = 0; i < arrlenu(origins->all); i++) {
         Origin *origin = origins->all[i];
         free((char *)origin->source);
+        free((char *)origin->runner);
         free((char *)origin->architecture);
         free((char *)origin->hip);
         free((char *)origin->framework);

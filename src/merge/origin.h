@@ -8,6 +8,7 @@
 /* Any of the strings can be NULL. */
 typedef struct Origin {
     const char *source; /* NULL within the run that made the result */
+    const char *runner; /* if it is one that has its own meanings for the states */
     const char *architecture, *hip, *framework;
     size_t position; /* in Origins.all */
 } Origin;

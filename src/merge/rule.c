@@ -24,3 +24,12 @@ bool rule_beats(const Claim *claim, const Claim *held, Precedence precedence)
         return claim->time > held->time;
     return claim->place > held->place;
 }
+
+bool rule_outdates(const Claim *test, const Claim *own, Precedence precedence)
+{
+    if (!own->is_verdict) /* it only stood for tests that were not known */
+        return true;
+    if (rule_source_of(test->place) != rule_source_of(own->place))
+        return rule_beats(test, own, precedence);
+    return test->is_verdict && !own->from_journal && test->time > own->time;
+}

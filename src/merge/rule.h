@@ -19,6 +19,7 @@ typedef struct Claim {
     double time;
     Place place;
     bool is_verdict;
+    bool from_journal; /* in which a file's own result has been weighed against its tests already */
 } Claim;
 
 Place rule_place(size_t source, size_t position);
@@ -29,5 +30,8 @@ bool rule_is_verdict(const Record *result);
 
 /* Whether `claim` replaces `held`. */
 bool rule_beats(const Claim *claim, const Claim *held, Precedence precedence);
+
+/* Whether a test's result does away with its file's own. */
+bool rule_outdates(const Claim *test, const Claim *own, Precedence precedence);
 
 #endif

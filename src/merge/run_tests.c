@@ -82,10 +82,12 @@ static void add_attempt(Log *log, Record attempt, Outcome outcome, const char *o
         attempt.log = output;
         attempt.message = message = find_message(output, attempt.node);
     }
+    const Node *node = table_node(log->table, attempt.node);
+    if (attempt.number == 0) /* a batch's, which goes on only from an announced retry */
+        attempt.number = node && node->result.state == STATE_NONE ? node->result.attempts + 1 : 1;
     log->clock += log->clock > 0 ? outcome.duration : 0;
-    attempt.event = "attempt";
     attempt.state = outcome.state;
-    attempt.time = log->clock;
+    attempt.time = clock_round(log->clock);
     attempt.duration = outcome.duration;
     attempt.signal = outcome.signal[0] ? outcome.signal : NULL;
     attempt.gpu = log->gpu;
@@ -198,7 +200,8 @@ static void take_preamble(Log *log, const char *text)
 /* Not the tool's own rules and remarks. Output can follow a state: that of a timeout does. */
 static bool is_output(const Log *log, const char *text)
 {
-    bool is_remark = text[0] == '[' || after(text, "Retrying ") || after(text, "Consistent failure ");
+    bool is_remark =
+        text[0] == '[' || after(text, "Retrying ") || after(text, "Consistent failure ");
     return (log->outcome.state == STATE_NONE || !is_remark) && strcmp(text, RULE) != 0;
 }
 

@@ -37,6 +37,7 @@ bool source_open(Source *source, Error *error)
 {
     if (!input_open(&source->input, source->path, INPUT_AS_SAVED, error))
         return false;
+    source->is_pipe = source->input.is_pipe;
     const Buffer *head = &source->input.ahead;
     if (is_archive(head))
         return error_set(error, "%s is an archive: unpack it, and name what is inside",

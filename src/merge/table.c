@@ -2,7 +2,6 @@
 
 #include "journal/reader.h"
 
-#include <math.h>
 #include <string.h>
 
 enum { LOG_LIMIT = 256 << 10 }; /* for a node, over all its attempts */
@@ -79,15 +78,13 @@ static void add_abandon(Table *table, const Record *abandon)
     table->history.bystanders += abandon->reason && strcmp(abandon->reason, "bystander") == 0;
 }
 
-/* Adds to the output of the node's earlier attempts, if there is room. */
-static void add_log(Node *node, const Record *attempt)
+void table_add_log(Node *node, const char *title, const char *text)
 {
     Buffer log = {0};
-    buffer_add_text(&log, node->log ? node->log : "");
-    if (log.length > 0)
-        buffer_format(&log, "\n--- attempt %ld ---\n", node->result.attempts);
-    buffer_add_text(&log, attempt->log);
-    if (!node->log || log.length <= LOG_LIMIT)
+    if (node->log)
+        buffer_format(&log, "%s\n--- %s ---\n", node->log, title);
+    buffer_add_text(&log, text ? text : "");
+    if (text && (!node->log || log.length <= LOG_LIMIT))
         memory_assign(&node->log, log.data);
     buffer_free(&log);
 }
@@ -104,8 +101,6 @@ static void add_attempt(Table *table, const Record *attempt)
     node->origin = table->build;
     if (record_state_is_failure(attempt->state))
         memory_assign(&node->output, attempt->output);
-    if (attempt->log)
-        add_log(node, attempt);
 }
 
 static void add_result(Table *table, const Record *result)
@@ -164,13 +159,12 @@ void table_add(Table *table, const Record *record)
 void table_add_foreign(Table *table, const Record *attempt)
 {
     Node *node = ensure_node(table, attempt->node);
-    State earlier = node->result.state;
-    if (earlier != STATE_NONE && (!record_state_is_failure(earlier) || attempt->number == 1)) {
+    if (attempt->number == 1) {
         result_free(&node->result);
         memory_assign(&node->log, NULL);
     }
     add_attempt(table, attempt);
-    node->result.time = round(node->result.time * 1e6) / 1e6; /* it is a sum of decimals */
+    table_add_log(node, "next attempt", attempt->log);
 }
 
 bool table_read_journal(Table *table, Input *input, Error *error)

@@ -34,9 +34,12 @@ typedef struct Table {
 /* Takes the next record of one source. */
 void table_add(Table *table, const Record *record);
 
-/* Takes an attempt from a source that is no journal, and so has no results of its own. One that
- * follows a test's good end, or has the number 1, begins the test afresh. */
+/* Takes an attempt from a source that is no journal, and so has no results of its own. One with
+ * the number 1 begins the test afresh. */
 void table_add_foreign(Table *table, const Record *attempt);
+
+/* Adds to the output that such a source has for a node, if there is room. `text` can be NULL. */
+void table_add_log(Node *node, const char *title, const char *text);
 
 bool table_read_journal(Table *table, Input *input, Error *error);
 

@@ -29,6 +29,10 @@ def changes(project, *arguments, expect=0):
         (PASSED, missed("pending"), "newly_missed", True),
         (PASSED, missed("excluded"), "newly_missed", False),
         (FAILED, missed("quarantined"), "newly_missed", False),
+        (missed("excluded"), missed("host-lost"), "newly_missed", True),
+        (missed("pending"), missed("host-lost"), "newly_missed", False),
+        (missed("pending"), missed("deferred"), None, False),
+        (FLAKY, missed("pending"), "newly_missed", False),
         (FAILED, PASSED, "fixed", False),
         (FAILED, ("error", 1), "failing_differently", False),
         (FAILED, ("failed", 1, {"message": "out of memory"}), "failing_differently", False),
@@ -55,8 +59,9 @@ def test_failed_and_error_are_alike_for_a_log_even_once_it_is_merged(project):
     project.outlast("merge", LOGS / "by-file.log", "--out", "old")
     node = "test/test_a.py::T::test_"
     project.write_results("new.jsonl", (node + "add_dies", *FAILED), (node + "hangs", *FAILED))
-    found = changes(project, "old", "new.jsonl")
-    assert found["failing_differently"] == [node + "hangs"]
+    project.write("old.jsonl", project.outlast("list", "old", "--format", "jsonl").stdout)
+    for old in "old", "old.jsonl":
+        assert changes(project, old, "new.jsonl")["failing_differently"] == [node + "hangs"]
 
 
 def test_a_policy_makes_another_tools_failure_known_and_sides_can_be_merges(project):

@@ -99,6 +99,54 @@ def test_pytorchs_reruns_are_attempts(project):
     assert shown.index("first try") < shown.index("second try") < shown.index("printed")
 
 
+def test_cases_of_one_test_need_not_be_side_by_side_and_suites_go_by_time(project):
+    def case(name, inside=""):
+        return f'<testcase classname="test_a" name="{name}" time="1">{inside}</testcase>'
+
+    def suite(day, *cases):
+        return f'<testsuite timestamp="2026-02-0{day}T00:00:00Z">{"".join(cases)}</testsuite>'
+
+    failure, teardown = "<failure/>", '<error message="failed on teardown with x"/>'
+    new = [case("TestBad", '<error message="collection failure"/>'), case("a", failure), case("b")]
+    new += [case("c", failure), case("a", teardown), case("b"), case("d")]
+    suites = suite(1, case("d", failure)), suite(3, *new), suite(2, case("c"), case("c"))
+    project.write("joined", f"<testsuites>{''.join(suites)}</testsuites>")
+    expected = {
+        "test_a.py": ("error", 1),
+        "test_a.py::a": ("failed", 1),
+        "test_a.py::b": ("passed", 2),
+        "test_a.py::c": ("failed", 1),
+        "test_a.py::d": ("passed", 1),
+    }
+    project.write("saved.jsonl", project.outlast("list", "joined", "--format", "jsonl").stdout)
+    for source in "joined", "saved.jsonl":
+        assert {
+            n: (r["state"], r["attempts"]) for n, r in project.results(source).items()
+        } == expected
+
+
+def test_a_pipe_gets_its_names_from_other_sources_too(project):
+    project.write_results("a.jsonl", ("v1.2/test_a.py::t", "passed", 1))
+    xml = '<testsuite><testcase classname="v1.2.test_a" name="t"/></testsuite>'
+    assert (
+        project.outlast("list", "/dev/stdin", "a.jsonl", input=xml).stdout == "v1.2/test_a.py::t\n"
+    )
+
+
+def test_ctest(project):
+    outcomes = dict(run="", fail="<failure/>", disabled="")
+    cases = (
+        f'<testcase name="{s}" classname="{s}" status="{s}">{inside}</testcase>'
+        for s, inside in outcomes.items()
+    )
+    project.write("a.xml", f"<testsuite>{''.join(cases)}</testsuite>")
+    assert project.verdicts("a.xml") == {
+        "ctest::run": "passed",
+        "ctest::fail": "failed",
+        "ctest::disabled": "skipped",
+    }
+
+
 def test_a_time_without_a_zone_is_local_and_says_so(project):
     project.write("a.xml", PYTORCH.read_text().replace("+01:00", ""))
     project.env["TZ"] = "EST5"

@@ -69,6 +69,13 @@ def test_a_files_own_result_falls_to_a_later_verdict(project, own, test, stands)
     assert set(project.results("own.jsonl", "test.jsonl")) == expected
 
 
+def test_a_files_own_result_that_has_stood_in_a_merge_stands_in_the_next(project):
+    project.write_results("a.jsonl", ("t.py::a", "passed", 200))
+    project.write_results("b.jsonl", ("t.py", "error", 100))
+    project.outlast("merge", "a.jsonl", "b.jsonl", "--by-order", "--out", "ab")
+    assert project.verdicts("ab", "ab", "--by-order") == {"t.py::a": "passed", "t.py": "error"}
+
+
 def random_sources(project, seed, count, size):
     """With distinct times, files' own results, and nodes that come twice in one source."""
     chance = random.Random(seed)

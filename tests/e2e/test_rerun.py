@@ -38,7 +38,9 @@ def test_it_has_the_runs_settings_and_flags_override_them(project):
 def test_a_mended_file_runs_whole_and_a_vanished_test_still_counts(project):
     project.write("test_a.py", "raise ImportError")
     project.write_cases("test_b.py", "pass", "assert 0")
-    project.run_once(".", "--", "-k", "not test_2", expect=1)
+    project.write_cases("test_c.py", "assert 0")
+    project.run_once("test_a.py", "test_b.py", "test_c.py", "--", "-k", "not test_2", expect=1)
+    (project.path / "test_c.py").unlink()
     project.write_cases("test_a.py", "pass", "pass", "pass")
     project.write_cases("test_b.py", "pass")
     rerun(project, "bad", expect=1)
@@ -46,6 +48,7 @@ def test_a_mended_file_runs_whole_and_a_vanished_test_still_counts(project):
         "test_a.py::test_0": "passed",
         "test_a.py::test_1": "passed",
         "test_b.py::test_1": "not-collected",
+        "test_c.py::test_0": "not-collected",
     }
     assert "test_a.py" not in project.results("run", "again")
 
@@ -65,6 +68,15 @@ def test_quarantine_is_honoured_down_a_chain_of_reruns(project):
     assert len(project.notes("blocked")) == 1
     rerun(project, "quarantined", "--include-excluded", of="third", out="fourth")
     assert project.verdicts("fourth") == {"test_a.py::test_1": "passed"}
+
+
+def test_a_test_that_is_open_for_the_third_time_is_held_back(project):
+    kill(project, block_in_second_test(project))
+    records = project.journal()
+    left_open = [dict(records[-1], event="abandon", reason="left-open"), records[-1]]
+    project.rewrite_journal(records + left_open * 2)
+    rerun(project, "missed", "--regex", "_1", expect=1)
+    assert project.verdicts("again") == {"test_a.py::test_1": "quarantined"}
 
 
 def test_a_verdict_that_lost_a_gpu_and_the_shared_file_hold_tests_back(project):
@@ -87,7 +99,7 @@ def test_until_settled_goes_on_through_stops_and_deferrals(project):
     project.write("later.txt", "test_b.py")
     lists = "--exclude", "out.txt", "--defer", "later.txt"
     project.run_once(".", *lists, "--stop-on-failure", expect=5)
-    done = rerun(project, "missed", "--until-settled", expect=1)
+    done = rerun(project, "missed", "--until-settled", "--env", "HF_TOKEN=a", expect=1)
     assert list(project.verdicts("again").values()) == ["failed", "passed", "excluded", "passed"]
     assert "round 2: 2 tests are still missed" in done.stderr and "round 3" not in done.stderr
     assert project.notes("excluded") == []

@@ -46,6 +46,9 @@ def test_a_pipe_and_a_compressed_journal_are_sources(project):
     run = REPOSITORY / "tests/samples/format-1"
     (project.path / "old.gz").write_bytes(gzip.compress((run / "journal.jsonl").read_bytes()))
     assert project.verdicts("old.gz") == project.verdicts(run)
+    journal = (run / "journal.jsonl").read_text()
+    piped = project.outlast("policy", "replay", "/dev/stdin", input=journal)
+    assert "Replayed 9 completed" in piped.stdout and "cannot be read again" in piped.stderr
     node = "--node", "test_kernels.py::test_attention_faults"
     assert "Fatal Python error" in project.outlast("show", run / "journal.jsonl", *node).stdout
 
@@ -107,9 +110,13 @@ def test_files_that_are_no_sources_are_refused_with_the_cause(project):
 
     assert "a.xml:1: it is empty" in refusal("a.xml", b"")
     assert "a.csv:1: not JSON Lines, JUnit XML or a log" in refusal("a.csv", b"test_name\nx\n")
-    assert "cannot read a.gz: truncated" in refusal(
+    assert "cannot read a.gz: unexpected end" in refusal(
         "a.gz", gzip.compress(GOOD.encode() * 999)[:-30]
     )
+    spoilt = gzip.compress(GOOD.encode(), 0).replace(b"passed", b"failed")
+    assert "cannot read c.gz: incorrect data check" in refusal("c.gz", spoilt)
+    journal = (REPOSITORY / "tests/samples/format-1/journal.jsonl").read_bytes()
+    assert "another journal begins here" in refusal("two.jsonl", journal * 2)
     endless = gzip.compress(b"{" + b" " * (70 << 20), 1)
     assert "b.gz:1: the line is longer than 64 MiB" in refusal("b.gz", endless)
     with tarfile.open(project.path / "a.tgz", "w:gz") as archive:

@@ -14,11 +14,21 @@ Exits 1 if any is a regression. Known and flaky tests are never regressions.]]
 ---@param other? outlast.Merged whose files JUnit's dotted names may stand for
 ---@return outlast.Merged
 local function read_side(names, arguments, other)
-  return sources.read(names, {
+  return outlast.read(names, {
     by_order = arguments.by_order or #names == 1, -- alone, a source needs no dates
     policy = arguments.policy,
     suites = other and other:suites(),
   })
+end
+
+---@param merged outlast.Merged
+---@param field string
+---@param value any
+---@return boolean
+local function any_source(merged, field, value)
+  return tables.any(merged.sources, function(source)
+    return source[field] == value
+  end)
 end
 
 ---@param arguments table
@@ -26,14 +36,12 @@ end
 local function diff(arguments)
   local old_names = tables.join({ arguments.baseline }, arguments.old)
   local new_names = tables.join({ arguments.subject }, arguments.new)
-  local old, new
-  if arguments.baseline:lower():find "%.xml[^/]*$" then
-    new = read_side(new_names, arguments)
-    old = read_side(old_names, arguments, new)
-  else
-    old = read_side(old_names, arguments)
-    new = read_side(new_names, arguments, old)
-  end
+  local old = read_side(old_names, arguments)
+  local guessed = any_source(old, "kind", "junit") and not any_source(old, "is_pipe", true)
+  local new = read_side(new_names, arguments, not guessed and old or nil)
+  old = guessed and read_side(old_names, arguments, new) or old
+  sources.warn(old)
+  sources.warn(new)
   local changes = outlast.diff(old, new)
   io.stdout:write(
     arguments.format == "json" and json.encode(changes, true)

@@ -21,6 +21,8 @@ local words = require "outlast.words"
 ---@field path string of the file that is read
 ---@field folder? outlast.Folder
 ---@field live? boolean
+---@field kind? string
+---@field is_pipe? boolean
 ---@field history? outlast.History if it is a run
 ---@field is_foreign? boolean its failures come with no signatures
 
@@ -112,6 +114,7 @@ local function add_warnings(self, source, read)
     local more = remark.count > 1 and (" (and %s more)"):format(words.number(remark.count - 1))
     warn(true, ":%d: %s%s", remark.line, remark.text, more or "")
   end
+  warn(read.journal and read.is_pipe, " is a pipe, and cannot be read again for its attempts")
   warn(read.planned == 0, " holds no results")
   warn(
     read.undated > 0 and not self.by_order,
@@ -139,6 +142,7 @@ local function merge(sources, options)
     local read = facts[index]
     local where = { journal = source.path, folder = source.folder, live = source.live }
     source.history = read.journal and History.new(read.journal, where)
+    source.kind, source.is_pipe = read.kind, read.is_pipe
     source.is_foreign = read.kind == "junit" or read.kind == "run_tests"
     -- What a writer leaves when it is killed before its first byte must not pass for a clean run.
     if read.kind == "jsonl" and read.planned == 0 and not source.name:lower():find "%.jsonl" then
@@ -219,8 +223,7 @@ function Merged:records(node)
   return coroutine.wrap(function()
     for _, source in ipairs(self.sources) do
       local history = source.history
-      -- A pipe has no real path, and cannot be read again.
-      if history and held[source] and file.real_path(source.path) then
+      if history and held[source] and not source.is_pipe then
         for record in history:records(node) do
           local key = not history.run.merged and "own"
             or record.event == "attempt" and record.source

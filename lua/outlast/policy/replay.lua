@@ -91,7 +91,7 @@ end
 local function happenings(sources)
   return coroutine.wrap(function()
     for _, merged in ipairs(sources) do
-      if merged:sole_run() then
+      if merged:sole_run() and not merged.sources[1].is_pipe then
         for record, _, history in merged:records() do
           local is_bad = record.event == "attempt" and vocabulary.is_failure(record)
           coroutine.yield(record, is_bad and history:output(record) or nil)

@@ -60,9 +60,9 @@ local function completeness_statement(data)
   ---@type table
   local line = {
     whole and "Complete: " or "Incomplete: ",
-    ("%s of %s have a verdict."):format(
+    ("%s of %s a verdict."):format(
       number(totals.total - totals.missed),
-      words.count(totals.total, "test")
+      words.count(totals.total, "test has", "tests have")
     ),
   }
   for index, reason in ipairs(tables.keys(data.missed)) do

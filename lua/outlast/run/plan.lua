@@ -6,7 +6,8 @@ local targets = require "outlast.targets"
 local plan = {}
 
 local PENDING = { reason = "pending" }
-local VANISHED = { reason = "not-collected", message = "it was gone when the build changed" }
+local VANISHED =
+  { reason = "not-collected", message = "it was gone when its file was collected again" }
 
 --- How a test with no verdict should stand in this launch.
 ---@param launch outlast.Launch

@@ -30,35 +30,14 @@ local function circumstances(results, number)
   return earlier, interrupted
 end
 
----@param earlier outlast.LaunchRecord
----@param host outlast.HostRecord
----@return boolean
-local function has_rebooted(earlier, host)
-  return earlier.host.name == host.name and earlier.host.boot ~= host.boot
-end
-
---- The tests that were running when this host went down, in a run that has not been resumed since.
----@param results outlast.Results
----@return string[]
-function recover.open_at_reboot(results)
-  local nodes, host = {}, Settings.describe_host()
-  for _, loose in ipairs(results:loose_ends()) do
-    local earlier, interrupted = circumstances(results, loose.open_launch)
-    local accused = loose.open_since and earlier and not interrupted and has_rebooted(earlier, host)
-    nodes[#nodes + 1] = (accused or loose.suspect) and loose.node or nil
-  end
-  return nodes
-end
-
 --- Why an attempt that was left open may have taken the host down, or nil.
----@param launch outlast.Launch
 ---@param loose outlast.LooseEnd
 ---@param earlier outlast.LaunchRecord
----@param failed outlast.Diagnosis[]
+---@param host outlast.HostRecord this one
+---@param is_lost? fun(pci: string, on_same_host: boolean): boolean if the GPUs have been examined
 ---@return string?
-local function suspicion(launch, loose, earlier, failed)
-  local host = launch.record.host
-  if has_rebooted(earlier, host) then
+local function suspicion(loose, earlier, host, is_lost)
+  if earlier.host.name == host.name and earlier.host.boot ~= host.boot then
     return "the host rebooted while it was running"
   end
   -- Each container has a name of its own, but the host's boot ID.
@@ -67,9 +46,7 @@ local function suspicion(launch, loose, earlier, failed)
     used[tonumber(index)] = true
   end
   for _, gpu in ipairs(earlier.gpus or {}) do
-    if
-      used[gpu.index] and gates.is_lost(launch, failed, gpu.pci, earlier.host.name == host.name)
-    then
+    if used[gpu.index] and is_lost and is_lost(gpu.pci, earlier.host.name == host.name) then
       return "the runner died while it was running, and its GPU was lost"
     end
   end
@@ -79,6 +56,22 @@ local function suspicion(launch, loose, earlier, failed)
   return nil
 end
 
+--- The tests that a resume would accuse or suspect, as far as the journal and this host can tell.
+---@param results outlast.Results
+---@return string[]
+function recover.under_suspicion(results)
+  local nodes, host = {}, Settings.describe_host()
+  for _, loose in ipairs(results:loose_ends()) do
+    local earlier, interrupted = circumstances(results, loose.open_launch)
+    local accused = loose.open_since
+      and earlier
+      and not interrupted
+      and suspicion(loose, earlier, host)
+    nodes[#nodes + 1] = (accused or loose.suspect) and loose.node or nil
+  end
+  return nodes
+end
+
 --- Closes the attempts that the journal leaves open. A launch that is about to be refused closes
 --- only those under suspicion: the reboot that comes next may yet say more about the others.
 ---@param launch outlast.Launch
@@ -86,13 +79,18 @@ end
 ---@return table<string, true> suspects the nodes that must each run alone, before any other
 function recover.loose_ends(launch, failed)
   local suspects, accused = {}, {}
+  local function is_lost(pci, on_same_host)
+    return gates.is_lost(launch, failed, pci, on_same_host)
+  end
   for _, loose in ipairs(launch.results:loose_ends()) do
     suspects[loose.node] = loose.suspect or nil
     if loose.unsettled then
       launch:append(launch.results:get(loose.node) --[[@as table]])
     elseif loose.open_since then
       local earlier, interrupted = circumstances(launch.results, loose.open_launch)
-      local why = earlier and not interrupted and suspicion(launch, loose, earlier, failed)
+      local why = earlier
+        and not interrupted
+        and suspicion(loose, earlier, launch.record.host, is_lost)
       if why then
         accused[#accused + 1] = { node = loose.node, why = why }
       elseif not failed[1] then

@@ -38,7 +38,7 @@ local function choose(results, which)
       quarantined[result.node] = vocabulary.is_quarantined(result) or stays or nil
     end
   end
-  for _, node in ipairs(recover.open_at_reboot(results)) do
+  for _, node in ipairs(recover.under_suspicion(results)) do
     quarantined[node] = true
   end
   return { results = results, nodes = nodes, quarantined = tables.keys(quarantined) }
@@ -81,7 +81,8 @@ local function settle(options, status)
       break
     end
     console.write(("\noutlast: round %d: %s still missed\n"):format(round, left))
-    local again = { include_deferred = true, defer = options.defer }
+    -- Secrets are not saved, and so must be given again.
+    local again = { include_deferred = true, defer = options.defer, env = options.env }
     local problem, next_status = failure.catch(run.resume, path, again)
     if problem then
       problem.status = failure.status.stopped -- the others say that nothing was run

@@ -215,7 +215,14 @@ function Settings:inherit(folder, own, inheritance)
   local previous = self.previous or {}
   self.previous =
     tables.overlay(previous, { number = 0, defer = {}, exclude = copies(previous.exclude or {}) })
+  -- pytest runs nothing if any one target is gone. With --pyargs they need not be paths.
+  local targets, are_paths = {}, not tables.set(earlier.run.pytest_args)["--pyargs"]
+  for _, target in ipairs(earlier.run.targets) do
+    local path = paths.absolute(target:match "^(.-)::" or target, earlier.run.directory)
+    targets[#targets + 1] = (not are_paths or file.kind(path)) and target or nil
+  end
   return tables.overlay(earlier.run, {
+    targets = targets,
     format = own.format,
     time = own.time,
     select = own.select[1] and own.select or copies(earlier.run.select),
