@@ -17,13 +17,16 @@ local diff = {}
 ---@field fixed outlast.Change[]
 ---@field failing_differently outlast.Change[]
 ---@field flaky outlast.Change[]
+---@field newly_skipped outlast.Change[]
 ---@field added outlast.Change[]
 ---@field gone outlast.Change[]
 ---@field unchanged integer
 ---@field regressions integer
 
-diff.KINDS =
-  { "newly_failing", "newly_missed", "failing_differently", "flaky", "fixed", "added", "gone" }
+diff.KINDS = {
+  "newly_failing", "newly_missed", "failing_differently", "flaky", "fixed", "newly_skipped",
+  "added", "gone",
+}
 
 --- Tools word one failure differently, and some leave out signals. So only what both sides state is
 --- compared: the signatures if both have one, and otherwise the messages less their particulars.
@@ -71,8 +74,30 @@ local function classify(before, after, fail_alike)
     return not fail_alike(before, after) and "failing_differently" or nil
   elseif fails then
     return "newly_failing", true
+  elseif before.state == "missed" then
+    return "added"
+  elseif after.state == "skipped" then
+    return before.state ~= "skipped" and "newly_skipped" or nil
   end
-  return vocabulary.is_bad(before) and "fixed" or nil
+  return failed and "fixed" or nil
+end
+
+--- Where the new side was cut short, or is empty, a test's absence means that it never ran.
+---@param new outlast.Merged
+---@return fun(before: outlast.Result): string, boolean?
+local function absence_classifier(new)
+  local cut_short = not new:list()[1]
+    or tables.any(new.accounts, function(account)
+      return account.cut_short
+    end)
+  return function(before)
+    if vocabulary.is_failure(before) and new:list("all", before.node)[1] then
+      return "fixed" -- a file's own error, and the file now has tests
+    elseif cut_short and before.state ~= "missed" then
+      return "newly_missed", not vocabulary.is_bad(before) and not before.flaky
+    end
+    return "gone"
+  end
 end
 
 ---@param old outlast.Merged
@@ -85,23 +110,25 @@ function diff.of(old, new)
   for _, kind in ipairs(diff.KINDS) do
     made[kind] = {}
   end
+  local function add(before, after, kind, is_worse)
+    local change = { node = (after or before).node, old = before, new = after }
+    change.regression = is_worse and not (after or before).known or false
+    table.insert(made[kind], change)
+    made.regressions = made.regressions + (change.regression and 1 or 0)
+  end
   for after in new:each() do
     local before = old:get(after.node)
     local kind, is_worse = classify(before, after, fail_alike)
     if kind then
-      local regression = is_worse and not after.known or false
-      table.insert(
-        made[kind],
-        { node = after.node, old = before, new = after, regression = regression }
-      )
-      made.regressions = made.regressions + (regression and 1 or 0)
+      add(before, after, kind, is_worse)
     else
       made.unchanged = made.unchanged + 1
     end
   end
+  local classify_absence = absence_classifier(new)
   for before in old:each() do
     if not new:get(before.node) then
-      table.insert(made.gone, { node = before.node, old = before, regression = false })
+      add(before, nil, classify_absence(before))
     end
   end
   return made

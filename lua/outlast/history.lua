@@ -100,12 +100,15 @@ function History:latest(...)
   return found
 end
 
+---@alias outlast.Typed { directory: string, arguments: string[] }
+
 --- What was typed for each launch, after what was typed for the run that this is a rerun of.
----@return string[][]
+---@return outlast.Typed[]
 function History:commands()
   local commands = tables.join(self.run.earlier_commands or {})
   for _, launch in ipairs(self:all "launch") do
     commands[#commands + 1] = launch.command
+      and { directory = launch.directory or self.run.directory, arguments = launch.command }
   end
   return commands
 end

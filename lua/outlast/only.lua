@@ -51,7 +51,7 @@ return function(which, merged)
     vocabulary.reasons,
     vocabulary.signals
   )
-  known = tables.keys(tables.overlay(tables.set(known), labels_in(merged)))
+  known = tables.join(known, tables.keys(labels_in(merged)))
   local spellings, wanted = {}, {}
   for _, word in ipairs(known) do
     spellings[word:lower()] = word

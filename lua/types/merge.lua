@@ -8,6 +8,7 @@ local merge = {}
 ---@field undated integer
 ---@field began number
 ---@field ended number
+---@field cut_short boolean
 ---@field is_pipe boolean
 ---@field local_time boolean
 ---@field remarks { text: string, line: integer, count: integer }[]

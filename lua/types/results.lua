@@ -6,7 +6,7 @@ local results = {}
 ---@alias outlast.NotableKind "failures"|"flaky"|"missed"|"quarantined"|"restarted"|"known"
 
 --- See src/merge/sift.h.
----@alias outlast.Trait "cause"|"class"|"signals"|"reason"|"known"
+---@alias outlast.Trait "cause"|"class"|"signals"|"reason"|"message"|"known"
 
 ---@class outlast.Tally
 ---@field total integer

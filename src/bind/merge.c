@@ -36,6 +36,7 @@ static void push_source(lua_State *L, const Source *source)
     bind_set_number(L, "began", census->first_time);
     bind_set_number(L, "ended", census->last_time);
     bind_set_flag(L, "local_time", source->local_time);
+    bind_set_flag(L, "cut_short", source->cut_short || source->unnamed > 0);
     bind_set_flag(L, "is_pipe", source->is_pipe);
     push_remarks(L, source->remarks);
     lua_setfield(L, -2, "remarks");

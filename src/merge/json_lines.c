@@ -50,6 +50,8 @@ static const char *guess_cause(const Line *line)
 {
     if (strstr(line->text, "NaN") || strstr(line->text, "Infinity"))
         return "; JSON has no NaN or Infinity, though Python writes them";
+    if (line->text[0] == '{' && strspn(line->text + 1, " \r") == line->length - 1)
+        return "; this is JSON over many lines, and a source has a result on each";
     return line->whole ? "" : "; was the file cut short?";
 }
 

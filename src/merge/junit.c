@@ -127,9 +127,11 @@ static void open_case(Junit *junit, XmlAttributes attributes, size_t line)
         test->state = STATE_SKIPPED;
         buffer_add_text(&test->message, "disabled");
     }
-    if (test->node.length == 0)
+    if (test->node.length == 0) {
         source_remark(junit->source, line,
                       "skipped a test case with no name, as an interrupted pytest leaves");
+        junit->source->cut_short = true;
+    }
 
     /* Cases follow one another, unless xdist ran them side by side. */
     double began = read_timestamp(junit, attributes, line);

@@ -22,10 +22,10 @@ const char *const sift_kinds[] = {
 };
 
 const char *const sift_traits[] = {
-    [TRAIT_CAUSE] = "cause",     [TRAIT_CLASS] = "class",
-    [TRAIT_SIGNALS] = "signals", [TRAIT_REASON] = "reason",
+    [TRAIT_CAUSE] = "cause",     [TRAIT_CLASS] = "class", [TRAIT_SIGNALS] = "signals",
+    [TRAIT_REASON] = "reason",
 
-    [TRAIT_KNOWN] = "known",     NULL,
+    [TRAIT_MESSAGE] = "message", [TRAIT_KNOWN] = "known", NULL,
 };
 
 static bool is_of(const Node *node, Kind kind)
@@ -145,6 +145,9 @@ void sift_trait(const Node *node, Trait trait, Buffer *out)
         break;
     case TRAIT_REASON:
         text = result->state == STATE_NONE ? "pending" : result->reason;
+        break;
+    case TRAIT_MESSAGE:
+        text = result->message;
         break;
     case TRAIT_KNOWN:
         text = result->known;

@@ -24,6 +24,7 @@ typedef enum Trait {
     TRAIT_CLASS, /* the ID less its last name; for a test in no class, less its parameters */
     TRAIT_SIGNALS,
     TRAIT_REASON,
+    TRAIT_MESSAGE,
     TRAIT_KNOWN,
 } Trait;
 

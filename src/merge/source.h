@@ -43,7 +43,8 @@ typedef struct Source {
 
     pthread_mutex_t lock; /* over `input` while it is open, and over the fields below */
     Census census;
-    long unnamed; /* tests that it says were planned, and never names */
+    long unnamed;   /* tests that it says were planned, and never names */
+    bool cut_short; /* it shows that its tests did not all run, and does not name the rest */
     bool is_pipe;
     bool local_time; /* its times name no zone */
     History history; /* of a journal */

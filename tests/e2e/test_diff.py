@@ -41,7 +41,9 @@ def changes(project, *arguments, expect=0):
         (PASSED, FLAKY, "flaky", False),
         (FLAKY, FLAKY, None, False),
         (FLAKY, FAILED, "flaky", False),
-        (PASSED, ("skipped", 1), None, False),
+        (PASSED, ("skipped", 1), "newly_skipped", False),
+        (FAILED, ("skipped", 1), "newly_skipped", False),
+        (missed("pending"), PASSED, "added", False),
         (None, PASSED, "added", False),
         (None, FAILED, "added", True),
         (FAILED, None, "gone", False),
@@ -52,6 +54,24 @@ def test_each_change_has_one_kind(project, old, new, kind, regression):
         project.write_results(name, ("u.py::a", *PASSED), *[("t.py::t", *result)] if result else [])
     found = changes(project, "old.jsonl", "new.jsonl", expect=int(regression))
     assert found == ({kind: ["t.py::t"]} if kind else {})
+
+
+def test_a_new_side_that_is_empty_or_cut_short_does_not_pass(project):
+    whole = LOGS / "by-test.log"
+    project.write("cut.log", whole.read_text().partition("[6/6]")[0])
+    project.write("none.xml", "<testsuites/>")
+    assert changes(project, whole, "cut.log", expect=1) == {
+        "newly_missed": ["test/test_a.py::T::test_peer"]
+    }
+    assert len(changes(project, whole, "none.xml", expect=1)["newly_missed"]) == 6
+
+
+def test_a_file_that_imports_again_is_fixed_and_strangers_get_a_warning(project):
+    project.write_results("old.jsonl", ("t.py", "error", 1))
+    project.write_results("new.jsonl", ("t.py::a", *PASSED))
+    project.write_results("other.jsonl", ("test/t.py::a", *PASSED))
+    assert changes(project, "old.jsonl", "new.jsonl") == {"fixed": ["t.py"], "added": ["t.py::a"]}
+    assert "share no ID" in project.outlast("diff", "new.jsonl", "other.jsonl").stderr
 
 
 def test_failed_and_error_are_alike_for_a_log_even_once_it_is_merged(project):
@@ -70,7 +90,7 @@ def test_a_policy_makes_another_tools_failure_known_and_sides_can_be_merges(proj
     sides = "old.jsonl", LOGS / "pytorch.xml"
     text = project.outlast("diff", *sides, expect=1).stdout
     assert f"Newly failing (1):\n! {node}: passed -> failed\n      AssertionError: 1 != 2\n" in text
-    assert "1 regression: 1 newly failing, 4 added, 0 unchanged." in text
+    assert "1 regression. In all: 1 newly failing, 4 added, 0 unchanged." in text
     known = project.policy("{ known = { ['test/inductor/test_ops.py'] = 'being mended' } }")
     assert "known issue: being mended" in project.outlast("diff", *sides, *known).stdout
     project.write_results("retry.jsonl", (node, "passed", 2e9))

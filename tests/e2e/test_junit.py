@@ -60,7 +60,7 @@ def test_pytests_cases_get_the_ids_and_states_of_a_run(project):
     assert sorted(listed.stdout.splitlines()) == sorted(expected)
     for sides in ("xunit2.xml", "../run"), ("../run", "xunit2.xml"):
         changes = project.outlast("diff", *sides, cwd=elsewhere).stdout
-        assert "No regressions: 12 unchanged." in changes
+        assert "No regressions. In all: 12 unchanged." in changes
 
 
 @pytest.mark.parametrize(
@@ -180,6 +180,7 @@ def test_googletest(project):
         "Blas::Blas.DISABLED_Off": "skipped",
         "Small/Gemm::Small/Gemm.Size/0": "passed",
     }
+    assert project.results("a.xml")["Blas::Blas.Wrong"]["message"] == "Failed first"
     assert "second" in project.outlast("show", "a.xml", "--node", "Blas::Blas.Wrong").stdout
 
 
@@ -201,6 +202,7 @@ def test_bad_xml_is_named_by_file_and_line(project, xml, message):
 def test_a_case_without_a_name_is_told_of(project):
     project.write("a.xml", "<testsuite>\n<testcase time='0'/></testsuite>")
     assert "a.xml:2: skipped a test case with no name" in project.outlast("list", "a.xml").stderr
+    assert "A source was cut short" in project.outlast("report", "a.xml", "--format", "md").stdout
 
 
 def test_junit_output_is_valid_whatever_a_test_printed_and_reads_back_whole(project):

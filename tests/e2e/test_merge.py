@@ -222,6 +222,8 @@ def test_a_frozen_merge_of_format_1_opens_whole(project):
     report = project.report()
     assert {field: report[field] for field in expected["report"]} == expected["report"]
     assert "Memory access fault" in project.show("test_kernels.py::test_attention_faults")
+    page = project.outlast("report", "run", "--format", "html").stdout
+    assert "outlast resume /srv/run" in page and 'class="mark crash"' in page
 
 
 def test_a_live_run_is_a_source(project):

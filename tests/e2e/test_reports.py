@@ -93,11 +93,15 @@ def test_flaky_families_restarts_and_known_issues(project):
 def test_a_runs_report_tells_its_whole_story(project):
     shutil.copytree(SAMPLE, project.run_folder)
     text = markdown(project, "run")
-    assert "Incomplete: 10 of 12 tests have a verdict. Missed: 1 `deferred`, 1 `excluded`." in text
+    assert (
+        "Incomplete: 10 of 12 known tests have a verdict. Missed: 1 `deferred`, 1 `excluded`."
+        in text
+    )
     assert "| `run` | run, finished | 12 | 10 | 0 | 2 |" in text
     assert "`test_kernels.py::test_add[64]`: `listed in exclude.txt`" in section(text, "Exclusions")
     assert "at exit: the process died of SIGABRT" in section(text, "Incidents")
     assert "From 2026-12-25 12:45:45 UTC to 2026-12-25 12:45:51 UTC" in section(text, "Times")
+    assert "`run` ran to its end. It went on after 1 stop: `Stopped by failure" in text
     script = section(text, "To reproduce")
     assert "cd /srv/suite\n" in script and "export HSA_DISABLE_COREDUMP_ON_EXCEPTION=1\n" in script
     assert "\noutlast resume /srv/run --no-stop failure\n" in script
@@ -195,7 +199,7 @@ def test_update_rewrites_only_what_is_between_the_markers(project, newline):
 @pytest.mark.parametrize(
     "text, advice",
     [
-        ("a\n<!-- outlast:begin -->\nmine\n", "issue.md:2: this marker has no partner"),
+        ("a\n<!-- outlast:begin -->\nmine\n", "issue.md:2: this marker is out of place"),
         ("<!-- outlast:end -->\n<!-- outlast:begin -->\n", "issue.md:1: this marker"),
         ("x" * 65000, "even the shortest report is too long"),
     ],

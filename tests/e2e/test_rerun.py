@@ -1,8 +1,11 @@
 """`rerun`."""
 
 import json
+import shlex
 import shutil
+import subprocess
 
+from harness import OUTLAST
 from test_resume import block_in_second_test, kill, reboot
 
 
@@ -31,8 +34,19 @@ def test_it_has_the_runs_settings_and_flags_override_them(project):
     shutil.rmtree(project.run_folder)
     rerun(project, "bad", "--retry-attempts", "1", of="again", out="third", expect=1)
     assert len(project.notes("policy-flag-new")) == 3
-    commands = project.report("third")["sources"][0]["setup"]["commands"]
-    assert [command[0] for command in commands] == ["run", "rerun", "rerun"]
+
+
+def test_a_reports_script_does_the_run_and_its_rerun_again(project):
+    project.write_cases("sub/test_a.py", "note('ran'); assert os.environ.get('FIX')", "pass")
+    project.run_once("test_a.py", "--out", "../run", cwd=project.path / "sub", expect=1)
+    project.outlast("rerun", "run", "--only", "bad", "--env", "FIX=it's\n$(1)", "--out", "again")
+    script = project.outlast("report", "again", "--format", "md").stdout.split("```")[1]
+    shutil.rmtree(project.run_folder)
+    shutil.rmtree(project.path / "again")
+    define = f'outlast() {{ {shlex.quote(OUTLAST)} "$@"; }}'
+    subprocess.run(["bash", "-c", define + script.removeprefix("sh")], env=project.env, check=True)
+    assert project.verdicts("again") == {"test_a.py::test_0": "passed"}
+    assert len(project.notes("ran")) == 4
 
 
 def test_a_mended_file_runs_whole_and_a_vanished_test_still_counts(project):
@@ -101,7 +115,8 @@ def test_until_settled_goes_on_through_stops_and_deferrals(project):
     project.run_once(".", *lists, "--stop-on-failure", expect=5)
     done = rerun(project, "missed", "--until-settled", "--env", "HF_TOKEN=a", expect=1)
     assert list(project.verdicts("again").values()) == ["failed", "passed", "excluded", "passed"]
-    assert "round 2: 2 tests are still missed" in done.stderr and "round 3" not in done.stderr
+    assert "round 1 gained 1 verdict, and 2 tests are still missed" in done.stderr
+    assert "round 2" not in done.stderr and done.stderr.count("Next:") == 1
     assert project.notes("excluded") == []
 
 

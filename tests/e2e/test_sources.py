@@ -59,6 +59,7 @@ def test_a_pipe_and_a_compressed_journal_are_sources(project):
         ("{oops\n", "not a record"),
         ('{"event":"result","node":"t.py::b","sta', "was the file cut short?"),
         ('{"event":"result","duration":NaN}\n', "JSON has no NaN"),
+        ("{\n", "JSON over many lines"),
         ('["result"]\n', "it names no event"),
         ('{"event":"result","state":"passed","time":1}\n', "has no node"),
         ('{"event":"result","node":"a","state":"ok","time":1}\n', "state is not one of"),

@@ -34,15 +34,19 @@ end
 ---@param arguments table
 ---@return integer status
 local function diff(arguments)
-  local old_names = tables.join({ arguments.baseline }, arguments.old)
-  local new_names = tables.join({ arguments.subject }, arguments.new)
+  local old_names = tables.join({ arguments.OLD }, arguments.old)
+  local new_names = tables.join({ arguments.NEW }, arguments.new)
   local old = read_side(old_names, arguments)
   local guessed = any_source(old, "kind", "junit") and not any_source(old, "is_pipe", true)
   local new = read_side(new_names, arguments, not guessed and old or nil)
   old = guessed and read_side(old_names, arguments, new) or old
+  local changes = outlast.diff(old, new)
+  if changes.added[1] and changes.gone[1] and #changes.gone == old:tally().total then
+    local warning = "the two sides share no ID, such as %s or %s: were their roots the same?"
+    table.insert(new.warnings, warning:format(changes.gone[1].node, changes.added[1].node))
+  end
   sources.warn(old)
   sources.warn(new)
-  local changes = outlast.diff(old, new)
   io.stdout:write(
     arguments.format == "json" and json.encode(changes, true)
       or require("outlast.report.changes")[arguments.format](changes, old:name(), new:name())
@@ -56,8 +60,8 @@ return function(parser)
   local command = parser:command("diff"):summary "Say what changed between two sets of results."
   command:description(DESCRIPTION)
   command:epilog "Example:\n   outlast diff baseline.jsonl.gz runs/tonight --new runs/again"
-  command:argument("baseline", sources.HELP):argname "OLD"
-  command:argument("subject", "The same."):argname "NEW"
+  command:argument("OLD", sources.HELP):argname "OLD"
+  command:argument("NEW", "The same."):argname "NEW"
   command:option("--old", "Merge this into OLD. Repeatable."):argname("SOURCE"):count "*"
   command:option("--new", "Merge this into NEW. Repeatable."):argname("SOURCE"):count "*"
   command:option("--format", "md fits a GitHub comment.", "text"):choices { "text", "md", "json" }

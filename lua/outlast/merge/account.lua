@@ -19,6 +19,7 @@ local account = {}
 ---@field kind "run"|"jsonl"|"junit"|"run_tests"
 ---@field id string the same however often it is read or merged
 ---@field unnamed? integer of the pending: tests that it counts and never names
+---@field cut_short? boolean it ends early, without naming the tests that it never reached
 ---@field undated? integer verdicts
 ---@field began? number
 ---@field ended? number
@@ -37,9 +38,8 @@ local account = {}
 
 --- What it takes to do a run again.
 ---@class outlast.Setup
----@field directory string
----@field commands string[][] each launch's arguments
----@field environment table<string, string>
+---@field commands outlast.Typed[]
+---@field environment table<string, string> less what the commands set
 ---@field python? string
 ---@field commit? string
 
@@ -80,13 +80,11 @@ end
 ---@param history outlast.History
 ---@return outlast.Setup
 local function setup_of(history)
-  local setup = {
-    directory = history.run.directory,
-    commands = history:commands(),
-    environment = json.object {},
-  }
-  for name, value in pairs((history:last "launch" or {}).environment or {}) do
-    setup.environment[name] = value ~= environment.HIDDEN and value or nil
+  local setup = { commands = history:commands(), environment = json.object {} }
+  local launch = history:last "launch" or {}
+  for name, value in pairs(launch.environment or {}) do
+    local is_typed = ((launch.flags or {}).env or {})[name] and setup.commands[1]
+    setup.environment[name] = value ~= environment.HIDDEN and not is_typed and value or nil
   end
   local build = (history:last "survey" or {}).build or {}
   setup.python, setup.commit = build.python, build.commit
@@ -134,6 +132,7 @@ function account.of_file(name, read)
     name = name,
     kind = read.kind,
     unnamed = read.unnamed > 0 and read.unnamed or nil,
+    cut_short = read.cut_short or nil,
     undated = read.undated > 0 and read.undated or nil,
     began = read.began > 0 and read.began or nil,
     ended = read.ended > 0 and read.ended or nil,

@@ -118,8 +118,9 @@ local function add_warnings(self, source, read)
   warn(read.planned == 0, " holds no results")
   warn(
     read.undated > 0 and not self.by_order,
-    ": %s no time, and so time 0, which loses to any other; --by-order lets the later source win",
-    words.count(read.undated, "undated verdict has", "undated verdicts have")
+    ": %s no time, and so time 0%s",
+    words.count(read.undated, "undated verdict has", "undated verdicts have"),
+    #self.sources > 1 and ", which loses to any other; --by-order lets the later source win" or ""
   )
   warn(
     read.local_time and #self.sources > 1 and not self.by_order,

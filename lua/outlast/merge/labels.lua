@@ -12,11 +12,15 @@ local tables = require "outlast.tables"
 local function telling_message(result, output)
   local message = result.message
   if not message or message == "collection failure" then
-    local raised = ("\n" .. output):match ".*\nE   +([^\n]+)"
-    return raised or message or output:match "%S[^\n]*"
+    local raised = ("\n" .. output):match ".*\nE   +([^\n]+)" or output:match "\n(ERROR: [^\n]+)"
+    return raised or message or not result.runner and output:match "%S[^\n]*" or nil
+  elseif result.signals[1] and message:find "^Fatal Python error" then
+    return "the process died of " .. result.signals[#result.signals] -- as a run puts it
   end
-  return message:match '^failed on %l+ with "(.*)"$' -- pytest's phase
-    or (message:gsub("^%S+:%d+\n", "")) -- GoogleTest's file and line
+  local after_place = message:match "^%S+:%d+\n(.*)" -- GoogleTest's, which says little on one line
+  return after_place and after_place:gsub("%s+", " ")
+    or message:match '^failed on %l+ with "(.*)"$'
+    or message
 end
 
 ---@param merged outlast.Merged

@@ -63,7 +63,7 @@ local function conclusion(made)
   parts[#parts + 1] = words.number(made.unchanged) .. " unchanged"
   local verdict = made.regressions > 0 and words.count(made.regressions, "regression")
     or "No regressions"
-  return ("%s: %s."):format(verdict, table.concat(parts, ", "))
+  return ("%s. In all: %s."):format(verdict, table.concat(parts, ", "))
 end
 
 ---@param made outlast.Diff

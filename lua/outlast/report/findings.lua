@@ -48,7 +48,7 @@ function findings.causes(data, limits, members)
     return section
   end
   local lead = "%s failed, erred or timed out, from %s. A cause is a signature, or messages that "
-    .. "differ only in numbers and paths."
+    .. "differ only in words with a digit or a slash."
   section[1] = {
     paragraph = lead:format(
       words.count(#data.failures, "test"),
@@ -57,8 +57,11 @@ function findings.causes(data, limits, members)
   }
   local head = { "Cause", "Tests:", "Example" }
   section[2] = document.table(head, data.causes, limits.entries, function(cause, index)
-    local message = cause.signature and cause.message and { " ", literal(cause.message) }
-    local name = { document.picking("cause", index, lines.cause_name(cause)), message or nil }
+    ---@type table<integer, any>
+    local name = { document.picking("cause", index, lines.cause_name(cause)) }
+    local variants = #members[cause]:groups "message" - 1
+    name[#name + 1] = cause.signature and cause.message and { " ", literal(cause.message) }
+    name[#name + 1] = variants > 0 and " and " .. words.count(variants, "variant") or nil
     return { name, number(cause.tests), document.node(cause.examples[1]) }
   end)
   add_members(section, data.causes, members, limits, lines.cause_name)

@@ -104,18 +104,28 @@ end
 return function(merged)
   local xml, totals = { '<?xml version="1.0" encoding="UTF-8"?>', "" }, no_counts()
   for _, suite in ipairs(merged:suites()) do
-    local cases, counts = {}, no_counts()
+    local cases, counts, began = {}, no_counts(), math.huge
     for index, result in ipairs(merged:list("all", suite)) do
       local case, element = render_case(merged, result)
       cases[index], counts[element or "passed"] = case, counts[element or "passed"] + 1
+      began = result.time > result.duration and math.min(began, result.time - result.duration)
+        or began
       counts.tests, counts.time = index, counts.time + result.duration
     end
     for name, count in pairs(counts) do
       totals[name] = totals[name] + count
     end
-    local format = '  <testsuite name="%s" %s>\n%s\n  </testsuite>'
+    local format = '  <testsuite name="%s" %s%s>\n%s\n  </testsuite>'
+    local timestamp = began < math.huge
+        and os.date('! timestamp="%Y-%m-%dT%H:%M:%SZ"', math.floor(began))
+      or ""
     xml[#xml + 1] = cases[1]
-      and format:format(attribute(suite), count_attributes(counts), table.concat(cases, "\n"))
+      and format:format(
+        attribute(suite),
+        count_attributes(counts),
+        timestamp,
+        table.concat(cases, "\n")
+      )
   end
   xml[2] = ('<testsuites name="outlast" %s>'):format(count_attributes(totals))
   return table.concat(xml, "\n") .. "\n</testsuites>\n"

@@ -52,17 +52,21 @@ end
 ---@param data outlast.Report
 ---@return outlast.Line
 local function completeness_statement(data)
-  local totals, unnamed, live = data.totals, 0, false
+  local totals, unnamed, any = data.totals, 0, {}
   for _, account in ipairs(data.sources) do
-    unnamed, live = unnamed + (account.unnamed or 0), live or account.state == "running"
+    unnamed, any[account.state or account.kind] = unnamed + (account.unnamed or 0), true
+    any.cut_short = any.cut_short or account.cut_short
   end
-  local whole = totals.missed == (data.missed.excluded or 0) and unnamed == 0 and totals.total > 0
-  ---@type table
+  local whole = totals.missed == (data.missed.excluded or 0)
+    and not any.cut_short
+    and totals.total > 0
+  local verdict = totals.missed > 0 and "Complete, but for exclusions: " or "Complete: "
+  ---@type table<integer, any>
   local line = {
-    whole and "Complete: " or "Incomplete: ",
+    whole and verdict or "Incomplete: ",
     ("%s of %s a verdict."):format(
       number(totals.total - totals.missed),
-      words.count(totals.total, "test has", "tests have")
+      words.count(totals.total, "known test has", "known tests have")
     ),
   }
   for index, reason in ipairs(tables.keys(data.missed)) do
@@ -70,12 +74,11 @@ local function completeness_statement(data)
     line[#line + 1] = index <= 10 and { lead, document.literal(reason) } or nil
   end
   line[#line + 1] = totals.missed > 0 and "." or nil
-  line[#line + 1] = unnamed > 0
-      and (" Logs end before naming %s, which no total counts."):format(
-        words.count(unnamed, "test")
-      )
-    or nil
-  line[#line + 1] = live and " A run was still in progress." or nil
+  local rest = unnamed > 0 and words.count(unnamed, "test") or "the tests"
+  line[#line + 1] = any.cut_short
+    and (" A source was cut short: no total has %s that it never named."):format(rest)
+  line[#line + 1] = any.running and " A run was still in progress."
+  line[#line + 1] = any.junit and " JUnit XML does not list the tests that were never reached."
   return line
 end
 
@@ -90,7 +93,9 @@ function overview.completeness(data, limits)
     document.table(head, data.sources, limits.rows, function(account)
       return {
         document.literal(account.name),
-        lines.kind(account) .. (account.undated and ", undated" or ""),
+        lines.kind(account)
+          .. (account.undated and ", undated" or "")
+          .. (account.cut_short and ", cut short" or ""),
         number(account.planned),
         number(account.completed),
         number(account.pending),

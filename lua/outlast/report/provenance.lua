@@ -73,7 +73,7 @@ end
 ---@param limits outlast.Limits
 ---@return outlast.Line
 local function describe_ending(run, limits)
-  ---@type table
+  ---@type table<integer, any>
   local line = { literal(run.name), " " .. (ENDINGS[run.state] or "ended") .. "." }
   local function add(lead, notes)
     for index = 1, math.min(#notes, limits.entries) do
@@ -81,6 +81,12 @@ local function describe_ending(run, limits)
     end
   end
   add(" ", { run.stop and lines.stop(run.stop) })
+  local earlier = {}
+  for index = 1, #run.stops - (run.stop and 1 or 0) do
+    earlier[index] = lines.stop(run.stops[index])
+  end
+  line[#line + 1] = earlier[1] and (" It went on after %s:"):format(words.count(#earlier, "stop"))
+  add(" ", earlier)
   add(" It was on ", { run.gpus[1] and gpus.summary(run) })
   for index = 1, math.min(#run.health, limits.entries) do
     local health = run.health[index]
@@ -134,7 +140,7 @@ end
 ---@param limits outlast.Limits
 ---@return string[]
 local function script_of(setup, limits)
-  local script = { "cd " .. quote(setup.directory) }
+  local script, directory = {}, nil
   script[#script + 1] = setup.commit and "# at commit " .. words.line(setup.commit, 100)
   script[#script + 1] = setup.python and "# with Python " .. words.line(setup.python, 100)
   for name, value in tables.sorted(setup.environment) do
@@ -142,10 +148,14 @@ local function script_of(setup, limits)
   end
   for index, command in ipairs(setup.commands) do
     local quoted = { "outlast" }
-    for _, word in ipairs(command) do
+    for _, word in ipairs(command.arguments) do
       quoted[#quoted + 1] = quote(word)
     end
-    script[#script + 1] = index <= limits.entries and table.concat(quoted, " ") or nil
+    if index <= limits.entries then
+      script[#script + 1] = command.directory ~= directory and "cd " .. quote(command.directory)
+        or nil
+      script[#script + 1], directory = table.concat(quoted, " "), command.directory
+    end
   end
   local left = #setup.commands - limits.entries
   script[#script + 1] = left > 0 and "# and " .. words.count(left, "more launch", "more launches")

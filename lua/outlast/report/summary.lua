@@ -16,8 +16,9 @@ local MOST_OF_EACH = 10
 ---@param data outlast.Report
 ---@param folder string
 ---@param unfinished boolean
+---@param rerun_of? string
 ---@return string[]
-local function next_commands(data, folder, unfinished)
+local function next_commands(data, folder, unfinished, rerun_of)
   local run, rows = words.quote(folder), {}
   local function offer(wanted, purpose, command)
     rows[#rows + 1] = wanted and { "  " .. purpose, "outlast " .. command } or nil
@@ -44,6 +45,11 @@ local function next_commands(data, folder, unfinished)
   )
   offer(data.failures[1], "list what went wrong", "list " .. run .. " --only bad")
   offer(true, "see the whole report", "report " .. run)
+  offer(
+    rerun_of,
+    "merged with its run's",
+    ("report %s %s"):format(words.quote(rerun_of or ""), run)
+  )
   return tables.join({ "", "Next:" }, lines.columns(rows))
 end
 
@@ -62,7 +68,7 @@ function summary.of_launch(results, status, stop)
   verdict[#verdict + 1] = interrupt and "Interrupted by " .. interrupt.signal
   verdict[#verdict + 1] = status == failure.status.no_tests and "No tests were selected." or nil
   local findings = text.findings(data, folder, MOST_OF_EACH)
-  local advice = next_commands(data, folder, status >= failure.status.stopped)
+  local advice = next_commands(data, folder, status >= failure.status.stopped, results.run.rerun_of)
   return table.concat(tables.join(findings, verdict, advice), "\n") .. "\n"
 end
 

@@ -39,7 +39,7 @@ local function surroundings(path, text, newline)
     or markers[2].name ~= "end" and markers[2]
     or markers[3]
   if stray then
-    local advice = "%s:%d: this marker has no partner: there must be one %s, and then one %s"
+    local advice = "%s:%d: this marker is out of place: there must be one %s, and then one %s"
     failure.raise(advice, path, stray.line, BEGIN, END)
   end
   return text:sub(1, markers[1].after - 1), text:sub(markers[2].first)

@@ -249,7 +249,9 @@ function Launch.conduct(results, settings, record)
       io.stdout:write(result.reason == "pending" and result.node .. "\n" or "")
     end
     console.write(summary.of_collection(self.results))
-  else
+  elseif
+    not (settings.options.goes_on and settings.options.goes_on(self.results, status, self.stop))
+  then
     console.write(summary.of_launch(self.results, status, self.stop))
   end
   return status

@@ -44,51 +44,50 @@ local function choose(results, which)
   return { results = results, nodes = nodes, quarantined = tables.keys(quarantined) }
 end
 
---- How many tests another round could settle, and whether there is any use in one.
----@param path string
----@return integer unsettled
----@return boolean can_go_on
----@return integer verdicts
-local function take_stock(path)
-  local results, unsettled = Results.open(path), 0
+--- How many tests another round could settle.
+---@param results outlast.Results
+---@return integer
+local function count_unsettled(results)
+  local unsettled = 0
   for result in results:each "missed" do
     local is_held = result.reason == "excluded" or vocabulary.is_quarantined(result)
     unsettled = unsettled + (is_held and 0 or 1)
   end
-  local stop, tally = results:latest("stop")[1], results:tally()
-  results:close()
-  return unsettled,
-    not (stop and (stop.broken or FINAL_STOPS[stop.rule])),
-    tally.total - tally.missed
+  return unsettled
 end
 
 --- Each further round is a resume that takes in what was deferred. So it passes the health gates
 --- again, and the rounds make one run.
 ---@param options outlast.RerunOptions
----@param status integer the first round's
+---@param inheritance outlast.Inheritance
 ---@return integer status
-local function settle(options, status)
-  local path, settled = assert(options.out), 0
-  for round = 2, math.maxinteger do
-    local unsettled, can_go_on, verdicts = take_stock(path)
-    local left = words.count(unsettled, "test is", "tests are")
-    if unsettled == 0 or not can_go_on or status > failure.status.stopped then
-      break
-    elseif verdicts == settled then
-      console.write(
-        ("\noutlast: round %d gained nothing, and %s still missed\n"):format(round - 1, left)
-      )
-      break
+local function settle(options, inheritance)
+  local round, verdicts, wanted = 0, 0, false
+  local function goes_on(results, status, stop)
+    local tally, unsettled, before = results:tally(), count_unsettled(results), verdicts
+    round, verdicts = round + 1, tally.total - tally.missed
+    local is_over = status > failure.status.stopped
+      or stop and (stop.broken or FINAL_STOPS[stop.rule])
+    wanted = unsettled > 0 and not is_over and verdicts > before
+    if unsettled > 0 and not is_over then
+      local format = "outlast: round %d gained %s, and %s still missed\n"
+      local gain = wanted and words.count(verdicts - before, "verdict") or "nothing"
+      console.write(format:format(round, gain, words.count(unsettled, "test is", "tests are")))
     end
-    console.write(("\noutlast: round %d: %s still missed\n"):format(round, left))
-    -- Secrets are not saved, and so must be given again.
-    local again = { include_deferred = true, defer = options.defer, env = options.env }
-    local problem, next_status = failure.catch(run.resume, path, again)
+    return wanted
+  end
+  local out = options.out or run.fresh_name()
+  local status = run.start(tables.overlay(options, { out = out, goes_on = goes_on }), inheritance)
+  -- Secrets are not saved, and so must be given again.
+  local again =
+    { include_deferred = true, defer = options.defer, env = options.env, goes_on = goes_on }
+  while wanted do
+    local problem, next_status = failure.catch(run.resume, out, again)
     if problem then
       problem.status = failure.status.stopped -- the others say that nothing was run
       error(problem)
     end
-    status, settled = next_status, verdicts
+    status = next_status
   end
   return status
 end
@@ -107,9 +106,11 @@ return function(path, options)
     )
     error(failure.new(message, failure.status.no_tests))
   end
+  if options.only:lower():find "excluded" and not options.include_excluded then
+    console.write "outlast: excluded tests stay excluded without --include-excluded\n"
+  end
   if not options.until_settled or options.collect_only then
     return run.start(options, inheritance)
   end
-  options = tables.overlay(options, { out = options.out or run.fresh_name() })
-  return settle(options, run.start(options, inheritance))
+  return settle(options, inheritance)
 end

@@ -31,6 +31,8 @@ local version = require "outlast.version"
 ---@field collect_only? boolean
 ---@field policy? string[]
 ---@field command? string[] the command line, for the record
+---@field goes_on? fun(results: outlast.Results, status: integer, stop: table?): boolean whether
+--- another launch follows at once, so that this one needs no summary
 
 --- Which tests a run is about. It never changes.
 ---@class outlast.RunRecord
@@ -45,7 +47,8 @@ local version = require "outlast.version"
 ---@field only? outlast.Frozen of a rerun: the nodes that it is narrowed to
 ---@field quarantined? outlast.Frozen and those that its run had quarantined
 ---@field root? string and that run's root
----@field earlier_commands? string[][] and what had been typed for it
+---@field rerun_of? string and folder
+---@field earlier_commands? outlast.Typed[] and what had been typed for it
 ---@field merged? boolean it is a merge, and the fields above say nothing
 ---@field by_order? boolean of a merge
 
@@ -231,6 +234,7 @@ function Settings:inherit(folder, own, inheritance)
     only = folder:freeze_list("only", inheritance.nodes),
     quarantined = folder:freeze_list("quarantined", inheritance.quarantined),
     root = (earlier:last "survey" or {}).root,
+    rerun_of = earlier.folder.path,
     earlier_commands = earlier:commands(),
   })
 end
@@ -301,6 +305,7 @@ function Settings:freeze_launch(folder)
     host = Settings.describe_host(),
     pid = system.process_id(),
     command = options.command and environment.redact_command(options.command),
+    directory = options.command and system.directory(),
     python = self.python,
     flags = tables.overlay(self.flags, { env = env }),
     policies = policies,
