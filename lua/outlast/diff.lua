@@ -77,7 +77,7 @@ local function classify(before, after, fail_alike)
   elseif before.state == "missed" then
     return "added"
   elseif after.state == "skipped" then
-    return before.state ~= "skipped" and "newly_skipped" or nil
+    return (failed or before.state == "passed") and "newly_skipped" or nil
   end
   return failed and "fixed" or nil
 end

@@ -139,7 +139,7 @@ end
 
 ---@param pending integer how many of its tests are
 ---@return outlast.RunState
-function History:state(pending)
+function History:state_with(pending)
   local finish = self:latest("finish")[1]
   if self.run.merged then
     return "merged"

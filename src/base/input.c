@@ -11,7 +11,7 @@
 #include <zlib.h>
 
 enum {
-    PIECE_SIZE = 96 << 10, /* with what is made of it, this stays in a core's own cache */
+    PIECE_SIZE = 48 << 10, /* with what is made of it, this stays in a core's own cache */
     HEAD_SIZE = 8 << 10,
     UTF16_LIMIT = 256 << 20, /* it is decoded at once */
 };

@@ -122,9 +122,18 @@ const void *record_member(const Record *record, const Field *field)
     return (const char *)record + field->offset;
 }
 
+/* In any letter case. strcasecmp's wide loads would stall on the NUL that was only just stored. */
+static bool is_word(const char *text, const char *lower)
+{
+    for (; *lower; text++, lower++)
+        if (*text != *lower && *text + ('a' - 'A') != *lower)
+            return false;
+    return *text == '\0';
+}
+
 bool record_is(const Record *record, const char *event)
 {
-    return record->event && strcmp(record->event, event) == 0;
+    return record->event && is_word(record->event, event);
 }
 
 bool record_is_missed_as(const Record *result, const char *reason)
@@ -193,7 +202,7 @@ const char *record_state_name(State state)
 State record_state_named(const char *name)
 {
     for (State state = STATE_PASSED; state < STATE_COUNT; state++)
-        if (state_names[state][0] == (name[0] | 0x20) && strcasecmp(state_names[state], name) == 0)
+        if (is_word(name, state_names[state]))
             return state;
     return STATE_NONE;
 }

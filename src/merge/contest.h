@@ -6,7 +6,7 @@
 #include "merge/source.h"
 
 enum {
-    CONTEST_BATCH = 640, /* entries at a time, so that each lock is taken for many */
+    CONTEST_BATCH = 320, /* entries at a time, so that each lock is taken for many */
     CONTEST_WAVE = 64,   /* sources at a time: see Presence */
 };
 

@@ -68,7 +68,7 @@ static bool add_line(Source *source, Batch *batch, Line line, Error *error)
     if (!parser_read(parser, line.text, line.length, &cause))
         return error_set(error, "%s:%zu: not a record (%s)%s", source->name, line.number,
                          cause.text, guess_cause(&line));
-    if (strcasecmp(parser->record.event, "result") != 0) {
+    if (!record_is(&parser->record, "result")) {
         source_remark(source, line.number, "skipped a record whose event is not 'result'");
         return true;
     }

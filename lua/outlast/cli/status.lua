@@ -18,7 +18,7 @@ local function status_of(results)
     running[#running + 1] = seconds and { node = loose.node, seconds = seconds, gpu = loose.gpu }
   end
   return {
-    state = results:state(tally.pending),
+    state = results:state(),
     elapsed = results.elapsed,
     totals = report.counts(tally),
     completed = tally.total - tally.missed,

@@ -101,7 +101,7 @@ function account.of_run(name, history, counts)
     name = name,
     kind = "run",
     id = text.sha256(json.encode { history.run, first.pid or 0, first.host or {} }):sub(1, 16),
-    state = history:state(counts.pending),
+    state = history:state_with(counts.pending),
     elapsed = history.elapsed,
     began = first.time,
     ended = history.last_time,
