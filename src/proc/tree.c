@@ -84,9 +84,9 @@ size_t tree_signal(int number, const pid_t *spared)
 
 void tree_sweep(const pid_t *spared)
 {
-    double deadline = clock_steady() + 0.1;
-    while (tree_signal(SIGKILL, spared) > 0 && clock_steady() < deadline) {
-        clock_sleep(0.002);
+    /* Rounds and not a deadline, which one stall on a busy machine would use up. */
+    for (int round = 0; round < 20 && tree_signal(SIGKILL, spared) > 0; round++) {
+        clock_sleep(0.005);
         pid_t *pids = tree_descendants(getpid(), spared);
         for (size_t i = 0; i < arrlenu(pids); i++)
             waitpid(pids[i], NULL, WNOHANG);
