@@ -1,7 +1,7 @@
 # make          builds build/outlast
 # make deps     installs what is missing for building and testing (Debian, Ubuntu)
 # make demo     runs a small suite that passes, fails, aborts, hangs and flakes
-# make test     runs the tests
+# make test     runs the tests; test-slow runs the few that take longest
 # make lint     runs the formatters, linters and type checkers (after make lint-deps)
 # make format   rewrites the sources as the formatters want them
 # make gpu-deps test-gpu   runs the real HIP 5 and 6 on mock GPUs (needs micromamba)
@@ -47,7 +47,7 @@ ifneq ($(filter deps gpu-deps browser-deps fuzz-deps lint-deps,$(MAKECMDGOALS)),
 endif
 .DELETE_ON_ERROR:
 .PHONY: all deps gpu-deps browser-deps fuzz-deps lint-deps demo test test-gpu test-browser \
-	test-hardware test-versions test-pytorch bench fuzz lint format clean FORCE
+	test-slow test-hardware test-versions test-pytorch bench fuzz lint format clean FORCE
 
 all: $(OUTLAST)
 
@@ -101,7 +101,10 @@ demo: $(OUTLAST)
 PYTEST := OUTLAST=$(abspath $(OUTLAST)) $(PYTHON) -m pytest -c tests/pytest.ini
 
 test: $(OUTLAST)
-	$(PYTEST) tests -n 3
+	$(PYTEST) tests -n 3 -m "not slow"
+
+test-slow: $(OUTLAST)
+	$(PYTEST) tests -n 2 -m slow
 
 MOCK := $(BUILD)/mock/driver.so
 MOCK_SOURCES := $(wildcard tests/gpu/mock/*.c)

@@ -228,6 +228,7 @@ CRASHING_SUITE = """
 
 
 @pytest.mark.parametrize("seed, jobs", [(1, 1), (2, 2), (3, 3)])
+@pytest.mark.slow
 def test_killed_at_random_it_resumes_to_the_same_verdicts(project, seed, jobs):
     chance = random.Random(seed)
     for name in "ab":

@@ -168,6 +168,7 @@ def test_collecting_without_out_leaves_no_folder(suite):
     assert list(suite.path.glob("outlast-*")) == []
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_ids(project):
     project.write(
         "test_a.py",
