@@ -27,9 +27,13 @@ void __wrap_arc4random_buf(void *bytes, size_t length)
     (void)!getrandom(bytes, length, 0);
 }
 
+/* The newest expats prefer a 64-bit twin of this call, which Debian 12's lacks. */
 static size_t current_line(const Reading *reading)
 {
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
     return reading->lines_skipped + XML_GetCurrentLineNumber(reading->parser);
+#pragma GCC diagnostic pop
 }
 
 static void refuse(Reading *reading)
