@@ -25,5 +25,6 @@ def test_inductor_agrees_with_plain_pytest_node_for_node(project):
     flags = "--python", python, "--jobs", "2", "--out", project.run_folder
     project.run_once(*targets, *flags, cwd=cwd, expect=int(bad), timeout=3600)
     assert outlast_verdicts(project) == expected
+    assert project.verdicts("plain.xml") == project.verdicts()
     assert project.journal("incident") == []
     print(f"\n{len(expected)} nodes agree: {dict(Counter(expected.values()))}")
