@@ -77,7 +77,7 @@ local function describe_ending(run, limits)
   local line = { literal(run.name), " " .. (ENDINGS[run.state] or "ended") .. "." }
   local function add(lead, notes)
     for index = 1, math.min(#notes, limits.entries) do
-      line[#line + 1] = { lead, literal(notes[index]), "." }
+      table.insert(line, { lead, literal(notes[index]), "." })
     end
   end
   add(" ", { run.stop and lines.stop(run.stop) })
