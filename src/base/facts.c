@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -72,4 +73,11 @@ int *facts_entries(const char *format, ...)
     if (numbers)
         qsort(numbers, arrlenu(numbers), sizeof *numbers, compare_numbers);
     return numbers;
+}
+
+long facts_cpus(void)
+{
+    cpu_set_t allowed;
+    bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    return known ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
 }

@@ -21,4 +21,7 @@ void facts_link(Buffer *out, const char *format, ...) FACTS_PATH(2);
 /* A folder's entries that are numbers, in order. The caller frees the array. */
 int *facts_entries(const char *format, ...) FACTS_PATH(1);
 
+/* How many CPUs this process may run on. */
+long facts_cpus(void);
+
 #endif

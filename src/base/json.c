@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -69,7 +70,7 @@ static void write_millionths(Json *json, long long millionths)
 
 void json_number(Json *json, double number)
 {
-    json_exact(json, fabs(number) < LARGE ? round(number * 1e6) / 1e6 : number);
+    json_exact(json, fabs(number) < LARGE ? clock_round(number) : number);
 }
 
 void json_exact(Json *json, double number)
@@ -77,7 +78,7 @@ void json_exact(Json *json, double number)
     char digits[32];
     if (!isfinite(number))
         yajl_gen_null(json->generator);
-    else if (fabs(number) < LARGE && round(number * 1e6) / 1e6 == number)
+    else if (fabs(number) < LARGE && clock_round(number) == number)
         write_millionths(json, llround(number * 1e6));
     else
         yajl_gen_number(json->generator, digits, (size_t)sprintf(digits, "%.17g", number));

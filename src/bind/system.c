@@ -1,10 +1,10 @@
 #include "base/clock.h"
 #include "base/embedded.h"
+#include "base/facts.h"
 #include "bind/bind.h"
 #include "proc/child.h"
 
 #include <limits.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
@@ -64,8 +64,6 @@ static int host(lua_State *L)
 {
     struct utsname names;
     uname(&names);
-    cpu_set_t allowed;
-    bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
     struct rlimit cores;
     getrlimit(RLIMIT_CORE, &cores);
 
@@ -73,7 +71,7 @@ static int host(lua_State *L)
     bind_set_text(L, "name", names.nodename);
     bind_set_text(L, "kernel", names.release);
     bind_set_text(L, "machine", names.machine);
-    bind_set_integer(L, "cpus", known ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN));
+    bind_set_integer(L, "cpus", facts_cpus());
     bind_set_flag(L, "cores_forbidden", cores.rlim_max == 0);
     return 1;
 }

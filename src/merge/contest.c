@@ -43,7 +43,7 @@ static void note_presence(Presence *presence, uint64_t bit, const Record *result
     census->planned += mark(&presence->planned, bit);
     if (result->state != STATE_MISSED)
         census->completed += mark(&presence->completed, bit);
-    if (result->state != STATE_MISSED || !record_is_missed_as(result, "pending"))
+    if (!record_is_missed_as(result, "pending"))
         census->settled += mark(&presence->settled, bit);
 }
 

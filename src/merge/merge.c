@@ -1,11 +1,9 @@
 #include "merge/merge.h"
 
+#include "base/facts.h"
 #include "merge/json_lines.h"
 #include "merge/junit.h"
 #include "merge/run_tests.h"
-
-#include <sched.h>
-#include <unistd.h>
 
 /* Up to CONTEST_WAVE sources, and the threads that share them. */
 typedef struct Wave {
@@ -17,8 +15,7 @@ typedef struct Wave {
     size_t count, unclaimed, opening, turn;
 } Wave;
 
-/* In these kinds a test's attempts add up to its result, so each is read into a table of its own.
- */
+/* In these kinds attempts add up to results, so each source is read into a table of its own. */
 static void read_whole(const Wave *wave, const Entrant *entrant)
 {
     Source *source = entrant->source;
@@ -98,13 +95,6 @@ static void *work(void *context)
     return NULL;
 }
 
-static long count_cores(void)
-{
-    cpu_set_t allowed;
-    bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
-    return known ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
-}
-
 /* This thread works too, so it does not matter if no other can be started. */
 static void read_wave(Contest *contest, Source *const *sources, size_t count,
                       const Modules *modules)
@@ -122,7 +112,7 @@ static void read_wave(Contest *contest, Source *const *sources, size_t count,
     contest->wave++;
     pthread_t *threads = NULL;
     pthread_t thread;
-    for (long i = count_cores(); i > 1 && pthread_create(&thread, NULL, work, &wave) == 0; i--)
+    for (long i = facts_cpus(); i > 1 && pthread_create(&thread, NULL, work, &wave) == 0; i--)
         arrput(threads, thread);
     work(&wave);
     for (size_t i = 0; i < arrlenu(threads); i++)

@@ -22,10 +22,13 @@ const char *const sift_kinds[] = {
 };
 
 const char *const sift_traits[] = {
-    [TRAIT_CAUSE] = "cause",     [TRAIT_CLASS] = "class", [TRAIT_SIGNALS] = "signals",
+    [TRAIT_CAUSE] = "cause",
+    [TRAIT_CLASS] = "class",
+    [TRAIT_SIGNALS] = "signals",
     [TRAIT_REASON] = "reason",
-
-    [TRAIT_MESSAGE] = "message", [TRAIT_KNOWN] = "known", NULL,
+    [TRAIT_MESSAGE] = "message",
+    [TRAIT_KNOWN] = "known",
+    NULL,
 };
 
 static bool is_of(const Node *node, Kind kind)

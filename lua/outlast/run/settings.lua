@@ -14,6 +14,7 @@ local regex = require "outlast.core.regex"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 local version = require "outlast.version"
+local vocabulary = require "outlast.vocabulary"
 
 --- Each is the flag of the same name.
 ---@class outlast.Options: outlast.Flags
@@ -221,7 +222,7 @@ function Settings:inherit(folder, own, inheritance)
   -- pytest runs nothing if any one target is gone. With --pyargs they need not be paths.
   local targets, are_paths = {}, not tables.set(earlier.run.pytest_args)["--pyargs"]
   for _, target in ipairs(earlier.run.targets) do
-    local path = paths.absolute(target:match "^(.-)::" or target, earlier.run.directory)
+    local path = paths.absolute(vocabulary.suite_of(target), earlier.run.directory)
     targets[#targets + 1] = (not are_paths or file.kind(path)) and target or nil
   end
   return tables.overlay(earlier.run, {
