@@ -127,7 +127,7 @@ function markdown.fit(make, room, newline)
   end
   local advice =
     "even the shortest report is too long: a GitHub issue holds %s bytes, and %s are free"
-  return failure.raise(advice, words.number(markdown.LIMIT), words.number(math.max(room, 0)))
+  error(failure.new(advice:format(words.number(markdown.LIMIT), words.number(math.max(room, 0)))))
 end
 
 return markdown
