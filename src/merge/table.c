@@ -111,7 +111,7 @@ static void add_result(Table *table, const Record *result)
     node->unsettled = false;
     Origin given = origin_of(result);
     node->origin = given.source ? origin_keep(&table->origins, &given) : table->build;
-    if (result->output)
+    if (result->output || given.source) /* the attempts before a merged result may be others' */
         memory_assign(&node->output, result->output);
     if (result->log)
         memory_assign(&node->log, result->log);

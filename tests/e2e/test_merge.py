@@ -200,6 +200,14 @@ def test_a_merged_folder_keeps_every_attempt_and_output(merged):
     assert "second try" in merged.outlast("show", "twice", "--node", wrong).stdout
 
 
+@pytest.mark.parametrize("state", ["passed", "failed"])
+def test_a_winner_does_not_get_the_output_of_what_it_superseded(merged, state):
+    later = merged.write_results(f"{state}.jsonl", ("test_a.py::test_0", state, 2e9))
+    merged.outlast("merge", "all", later, "--out", state)
+    shown = merged.outlast("show", state, "--node", "test_a.py::test_0").stdout
+    assert shown.partition("\n===")[0] == f"test_a.py::test_0\n{state}\nfrom {later}\n"
+
+
 @pytest.mark.parametrize(
     "arguments, advice",
     [

@@ -57,7 +57,7 @@ local function write_tests(merged, writer, keep)
   for result in merged:each() do
     writer:append(merged.table:line(result.node))
     local output = keep(merged:output_of(result))
-    if output or result.attempts > 0 and (result.flaky or result.state ~= "passed") then
+    if output then
       writer:append { event = "output", node = result.node, output = output }
     end
   end
