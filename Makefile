@@ -7,7 +7,7 @@
 # make gpu-deps test-gpu   runs the real HIP 5 and 6 on mock GPUs (needs micromamba)
 # make browser-deps test-browser   drives the HTML report in headless Chromium
 # make fuzz-deps fuzz   fuzzes the readers of sources, each for FUZZ_SECONDS
-# make bench    times the merge beside DuckDB and a Python loop
+# make gpu-deps bench   times starts, a very large run and the merge, beside other tools
 # make test-hardware   runs the checks that need an AMD GPU
 # make test-versions   runs the agent's tests under other Pythons and pytests (needs micromamba)
 # make test-pytorch PYTORCH=CHECKOUT PYTORCH_PYTHON=INTERPRETER   compares with plain pytest
@@ -104,7 +104,7 @@ test: $(OUTLAST)
 	$(PYTEST) tests -n 3 -m "not slow"
 
 test-slow: $(OUTLAST)
-	$(PYTEST) tests -n 2 -m slow
+	$(PYTEST) tests -n 3 -m slow
 
 MOCK := $(BUILD)/mock/driver.so
 MOCK_SOURCES := $(wildcard tests/gpu/mock/*.c)
@@ -144,7 +144,7 @@ $(BUILD)/versions/%/bin/pytest:
 
 test-versions: $(OUTLAST) $(VERSIONS:%=$(BUILD)/versions/%/bin/pytest)
 	for pair in $(VERSIONS); do \
-	  TESTED_PYTHON=$(abspath $(BUILD))/versions/$$pair/bin/python $(PYTEST) tests -n 3 -m agent || exit; \
+	  TESTED_PYTHON=$(abspath $(BUILD))/versions/$$pair/bin/python $(PYTEST) tests -n 3 -m "agent and not slow" || exit; \
 	done
 
 test-pytorch: $(OUTLAST)
@@ -178,15 +178,21 @@ fuzz: $(FUZZERS:tests/fuzz/%.c=$(BUILD)/fuzz/%-fuzzer)
 	  $$fuzzer -max_total_time=$(FUZZ_SECONDS) -max_len=1500 -timeout=20 -verbosity=0 -print_final_stats=1 \
 	    -artifact_prefix=$$fuzzer. $$fuzzer.corpus tests/data/sources || exit; done
 
-BENCH_PYTHON := $(BUILD)/bench/bin/python
+BENCH_PYTHON := $(abspath $(BUILD))/bench/bin/python
+BENCH_PACKAGES := duckdb pytest pytest-xdist pytest-timeout pytest-rerunfailures expecttest
 
-$(BENCH_PYTHON): | deps
+$(BUILD)/bench/bin/pytest: | deps
 	$(call install_missing,python3-venv)
 	$(PYTHON) -m venv $(BUILD)/bench
-	$@ -m pip install -q duckdb
+	$(BENCH_PYTHON) -m pip install -q $(BENCH_PACKAGES)
 
-bench: $(OUTLAST) $(BENCH_PYTHON)
-	OUTLAST=$(abspath $(OUTLAST)) $(BENCH_PYTHON) tests/bench/merge.py
+# ONLY names some of the benchmarks. A missed target fails it, once all have run.
+bench: $(OUTLAST) $(MOCK) $(BUILD)/bench/bin/pytest
+	@status=0; for script in starts scale merge; do \
+	  OUTLAST=$(abspath $(OUTLAST)) MOCK_DRIVER=$(abspath $(MOCK)) PYTHONPATH=tests:tests/gpu \
+	  PYTORCH=$(abspath $(PYTORCH)) PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
+	  RUN_TESTS=$(abspath $(RUN_TESTS)) $(BENCH_PYTHON) tests/bench/$$script.py $(ONLY) || status=1; \
+	done; exit $$status
 
 C_FILES := $(SOURCES) $(wildcard src/*/*.h tests/gpu/mock/* kernels/*) $(FUZZERS) \
 	lua/outlast/report/page/report.js

@@ -176,6 +176,7 @@ return function(host)
     batch_mode = "file",
     shard_size = 100,
     start = "auto",
+    standby = 4,
     start_attempts = 3,
     timeouts = {
       startup = 600,

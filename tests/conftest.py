@@ -6,10 +6,21 @@ from harness import Project  # noqa: E402
 from wedge import Wedge  # noqa: E402
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_ways") and "way" in metafunc.fixturenames:
+        metafunc.parametrize("way", ["auto", pytest.param("cold", marks=pytest.mark.slow)])
+
+
 @pytest.fixture
-def project(tmp_path):
+def way():
+    """Of starting workers."""
+    return "auto"
+
+
+@pytest.fixture
+def project(tmp_path, way):
     """An empty folder to write a suite in. No process started for it may outlive the test."""
-    made = Project(tmp_path)
+    made = Project(tmp_path, way)
     yield made
     assert made.end_processes() == []
 

@@ -42,8 +42,9 @@ def wait_until(condition, what, seconds=60):
 
 
 class Project:
-    def __init__(self, path):
+    def __init__(self, path, way="auto"):
         self.path = path
+        self.way = way  # of starting
         self.run_folder = path / "run"
         self._mark = uuid.uuid4().hex
         self._started = []
@@ -97,7 +98,8 @@ class Project:
         return done
 
     def run_command(self, *arguments):
-        return ["run", "--out", "run", "--python", PYTHON, *arguments]
+        way = [] if self.way == "auto" else ["--start", self.way]
+        return ["run", "--out", "run", "--python", PYTHON, *way, *arguments]
 
     def run(self, *arguments, **options):
         return self.outlast(*self.run_command(*arguments), **options)

@@ -8,13 +8,15 @@ local words = require "outlast.words"
 local retry = {}
 
 ---@param description string
+---@param assured number
 ---@param agrees fun(attempt: outlast.Attempt): boolean
 ---@param signatures? string[]
 ---@return outlast.Rule
-local function stateless(description, agrees, signatures)
+local function stateless(description, assured, agrees, signatures)
   return rule.new {
     kind = "retry",
     description = description,
+    assured = assured,
     signatures = signatures,
     start = function()
       return { agrees = agrees }
@@ -27,7 +29,7 @@ end
 ---@return outlast.Rule
 function retry.upto(retries)
   retries = rule.check_count(retries, 0, "retry.upto's count")
-  return stateless("up to " .. words.count(retries, "retry", "retries"), function(attempt)
+  return stateless("up to " .. words.count(retries, "retry", "retries"), retries, function(attempt)
     return attempt.number <= retries
   end)
 end
@@ -39,12 +41,13 @@ function retry.by_signature(limits)
   if type(limits) ~= "table" or #limits > 0 then
     failure.raise 'retry.by_signature takes a table such as { ["out-of-memory"] = 0 }'
   end
-  local parts = {}
+  local parts, least = {}, math.huge
   for signature, retries in tables.sorted(limits) do
     local limit = rule.check_count(retries, 0, "the retries for " .. signature)
     parts[#parts + 1] = ("%d for %s"):format(limit, signature)
+    least = math.min(least, limit)
   end
-  return stateless("up to " .. table.concat(parts, ", "), function(attempt)
+  return stateless("up to " .. table.concat(parts, ", "), least, function(attempt)
     return attempt.number <= (limits[attempt.signature] or math.huge)
   end, tables.keys(limits))
 end
@@ -99,6 +102,7 @@ function retry.unless_futile(options)
   return rule.new {
     kind = "retry",
     description = description:format(words.count(after, "test"), sample),
+    assured = math.huge,
     start = start,
   }
 end

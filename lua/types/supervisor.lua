@@ -4,6 +4,7 @@ local supervisor = {}
 
 ---@alias outlast.Recipe lightuserdata
 ---@alias outlast.Device lightuserdata
+---@alias outlast.Freshness "new"|"solitary"
 ---@alias outlast.Ruling "stands"|"quarantine"|"again"|"alone"|"alone-last"
 
 ---@class outlast.RecipeFields
@@ -20,6 +21,7 @@ local supervisor = {}
 ---@field splittable? boolean
 ---@field alone? boolean
 ---@field expendable? boolean
+---@field kept? boolean its worker stands by once it has collected
 
 ---@class outlast.Errand: outlast.RecipeFields
 ---@field timeout number
@@ -67,7 +69,7 @@ local supervisor = {}
 ---@field classify? fun(failure: outlast.Attempt, output: string): string?, string, string?, string?
 ---@field doubt? fun(record: table, circumstances: outlast.Circumstances): boolean
 ---@field hear? fun(attempt: outlast.Attempt, circumstances: outlast.Circumstances)
----@field decide? fun(attempt: outlast.Attempt): boolean, boolean retry, keep the worker
+---@field decide? fun(attempt: outlast.Attempt): boolean, boolean, outlast.Freshness? retry, keep
 ---@field recorded? fun(record: table)
 ---@field listed? fun(listing: outlast.Listing, line: string?)
 ---@field overhear fun(text: string, level: integer): string?
@@ -81,6 +83,9 @@ local supervisor = {}
 ---@field send fun(self: outlast.Supervisor, errand: outlast.Errand): integer its number
 ---@field rule fun(self: outlast.Supervisor, worker: string, ruling: outlast.Ruling)
 ---@field recall fun(self: outlast.Supervisor)
+---@field open_pool fun(self: outlast.Supervisor, limit: integer)
+---@field discard_standbys fun(self: outlast.Supervisor)
+---@field timesheet fun(self: outlast.Supervisor): outlast.Timesheet
 ---@field recipe fun(self: outlast.Supervisor, fields: outlast.RecipeFields): outlast.Recipe
 ---@field add fun(self: outlast.Supervisor, batch: outlast.Batch)
 ---@field run fun(self: outlast.Supervisor, jobs: integer, hooks: outlast.Hooks)

@@ -10,6 +10,7 @@
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { FACT_LIMIT = 1 << 20 };
@@ -43,6 +44,13 @@ long long facts_number(const char *format, ...)
     long long number = strtoll(buffer_text(&text), NULL, 0);
     buffer_free(&text);
     return number;
+}
+
+unsigned long long facts_field(const char *fields, int position)
+{
+    for (; fields && *fields && position > 0; position--)
+        fields = strchr(fields + 1, ' ');
+    return fields ? strtoull(fields, NULL, 10) : 0;
 }
 
 void facts_link(Buffer *out, const char *format, ...)

@@ -15,6 +15,9 @@ bool facts_text(Buffer *out, const char *format, ...) FACTS_PATH(2);
 /* The number that the file begins with, or 0. */
 long long facts_number(const char *format, ...) FACTS_PATH(1);
 
+/* The number at `position`, from 0, among fields with a space between each. 0 if there is none. */
+unsigned long long facts_field(const char *fields, int position);
+
 /* Replaces `out` with where a link leads, or with nothing. */
 void facts_link(Buffer *out, const char *format, ...) FACTS_PATH(2);
 

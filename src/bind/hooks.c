@@ -1,5 +1,7 @@
 #include "bind/hooks.h"
 
+#include <string.h>
+
 static lua_State *begin_call(const LuaHooks *lua, const char *name)
 {
     lua_getfield(lua->L, lua->functions, name);
@@ -75,10 +77,17 @@ static Decision decide(void *context, const Record *attempt)
 {
     lua_State *L = begin_call(context, "decide");
     bind_push_record(L, attempt);
-    if (!finish_call(context, 1, 2))
+    if (!finish_call(context, 1, 3))
         return (Decision){0};
-    Decision decision = {.retry = lua_toboolean(L, -2), .keep_worker = lua_toboolean(L, -1)};
-    lua_pop(L, 2);
+    const char *needs = lua_isstring(L, -1) ? lua_tostring(L, -1) : "";
+    Decision decision = {
+        .retry = lua_toboolean(L, -3),
+        .keep_worker = lua_toboolean(L, -2),
+        .freshness = strcmp(needs, "solitary") == 0 ? FRESH_SOLITARY
+                     : strcmp(needs, "new") == 0    ? FRESH_NEW
+                                                    : FRESH_UNUSED,
+    };
+    lua_pop(L, 3);
     return decision;
 }
 

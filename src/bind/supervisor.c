@@ -1,5 +1,7 @@
 #include "bind/hooks.h"
 
+#include "base/clock.h"
+
 #include <math.h>
 
 static const char SUPERVISOR[] = "outlast.Supervisor";
@@ -138,6 +140,28 @@ static int recall(lua_State *L)
     return 0;
 }
 
+static int open_pool(lua_State *L)
+{
+    supervisor_open_pool(check_supervisor(L), (size_t)luaL_checkinteger(L, 2));
+    return 0;
+}
+
+static int discard_standbys(lua_State *L)
+{
+    supervisor_discard_standbys(check_supervisor(L));
+    return 0;
+}
+
+static int timesheet(lua_State *L)
+{
+    Timesheet sheet = supervisor_timesheet(check_supervisor(L));
+    lua_newtable(L);
+    for (Pursuit pursuit = 0; pursuit < PURSUIT_COUNT; pursuit++)
+        bind_set_number(L, timesheet_names[pursuit], clock_round(sheet.seconds[pursuit]));
+    bind_set_integer(L, "processes", sheet.processes);
+    return 1;
+}
+
 static int add(lua_State *L)
 {
     Supervisor *supervisor = check_supervisor(L);
@@ -148,6 +172,7 @@ static int add(lua_State *L)
     model.splittable = flag_field(L, 2, "splittable");
     model.alone = flag_field(L, 2, "alone");
     model.expendable = flag_field(L, 2, "expendable");
+    model.kept = flag_field(L, 2, "kept");
     model.listing = !flag_field(L, 2, "nodes");
     Table *earlier = flag_field(L, 2, "earlier") ? bind_check_results(L, -1) : NULL;
 
@@ -254,6 +279,9 @@ static int open_supervisor(lua_State *L)
         {"run", run},
         {"rule", rule},
         {"recall", recall},
+        {"open_pool", open_pool},
+        {"discard_standbys", discard_standbys},
+        {"timesheet", timesheet},
         {"defer", defer},
         {"stop", stop},
         {"interruption", interruption},

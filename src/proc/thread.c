@@ -9,13 +9,6 @@
 /* Positions in `stat`, counted from the state. */
 enum { PARENT_FIELD = 1, USER_TICKS_FIELD = 11 };
 
-static unsigned long long field_at(const char *fields, int position)
-{
-    for (; fields && position > 0; position--)
-        fields = strchr(fields + 1, ' ');
-    return fields ? strtoull(fields, NULL, 10) : 0;
-}
-
 bool thread_read(Thread *thread, pid_t process, pid_t id)
 {
     Buffer stat = {0};
@@ -27,8 +20,8 @@ bool thread_read(Thread *thread, pid_t process, pid_t id)
     if (found) {
         const char *fields = name_end + strlen(") ");
         *thread = (Thread){.process = process, .id = id, .state = fields[0]};
-        thread->parent = (pid_t)field_at(fields, PARENT_FIELD);
-        thread->user_ticks = field_at(fields, USER_TICKS_FIELD);
+        thread->parent = (pid_t)facts_field(fields, PARENT_FIELD);
+        thread->user_ticks = facts_field(fields, USER_TICKS_FIELD);
         snprintf(thread->name, sizeof thread->name, "%.*s", (int)(name_end - name - 1), name + 1);
     }
     buffer_free(&stat);

@@ -108,9 +108,21 @@ class Runner(Plugin):
         self._surroundings.adopt()
         items = list(nodes.values())
         while (order := self.channel.receive()) is not None:
-            successor = items[order["next"]][0] if "next" in order else None
-            self._run(items[order["run"]], successor)
+            if "wake" in order:
+                self._wake(list(nodes))
+            else:
+                successor = items[order["next"]][0] if "next" in order else None
+                self._run(items[order["run"]], successor)
         return True
+
+    def _wake(self, nodes: list[str]) -> None:
+        """An error that the device has had while we stood by must not be charged to a test."""
+        try:
+            self._device.synchronise()
+        except Exception as error:
+            self.answer(**describe_exception(error, "error"))
+        else:
+            self.answer(nodes=nodes)
 
     def _run(self, items: list[pytest.Item], successor: pytest.Item | None) -> None:
         self._outcome = {"state": "error", "message": "pytest reported no outcome"}

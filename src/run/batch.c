@@ -13,6 +13,7 @@ Batch *batch_like(const Batch *model)
     batch->splittable = model->splittable;
     batch->alone = model->alone;
     batch->expendable = model->expendable;
+    batch->kept = model->kept;
     return batch;
 }
 
@@ -24,6 +25,7 @@ void batch_add(Batch *batch, const char *node, const Result *earlier)
         result_load(&task.result, &record);
     }
     arrput(batch->tasks, task);
+    batch->recipe->tasks++;
 }
 
 size_t batch_remaining(const Batch *batch)
@@ -36,9 +38,17 @@ Task *batch_current(const Batch *batch)
     return &batch->tasks[batch->next];
 }
 
+static Task *take_current(Batch *batch)
+{
+    batch->born_after = 0;
+    batch->solitary = false;
+    return &batch->tasks[batch->next++];
+}
+
 void batch_advance(Batch *batch)
 {
-    Task *task = &batch->tasks[batch->next++];
+    Task *task = take_current(batch);
+    batch->recipe->tasks--;
     free(task->node);
     result_free(&task->result);
 }
@@ -47,7 +57,9 @@ Batch *batch_split_current(Batch *batch)
 {
     Batch *part = batch_like(batch);
     part->home = batch->home;
-    arrput(part->tasks, batch->tasks[batch->next++]);
+    part->born_after = batch->born_after;
+    part->solitary = batch->solitary;
+    arrput(part->tasks, *take_current(batch));
     return part;
 }
 
@@ -101,6 +113,8 @@ Batch *batch_split_uncollected(Batch *batch)
 
 void batch_free(Batch *batch)
 {
+    if (!batch)
+        return;
     while (batch_remaining(batch) > 0)
         batch_advance(batch);
     batch->recipe->retries_apart -= batch->apart;

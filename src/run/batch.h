@@ -6,6 +6,7 @@
 #include "journal/result.h"
 #include "proc/child.h"
 #include "run/device.h"
+#include "run/forecast.h"
 
 #include <stdint.h>
 #include <sys/queue.h>
@@ -14,16 +15,25 @@
 typedef struct Recipe {
     char *suite; /* NULL for a worker that serves no one file */
     Command command;
-    int workers;       /* alive now */
+    int workers;       /* alive now, less standbys */
     int failed_starts; /* since a worker last got as far as a test */
     int retries_apart; /* batches with `apart` set */
     char *deferred;    /* why its remaining tests are set aside, or NULL */
+    size_t tasks;      /* that remain, in all its batches */
+
+    /* For the pool. */
+    Cost start;
+    Pace pace;
+    int mishaps;        /* of its standbys, since one of them last ran a test */
+    double last_mishap; /* since the epoch */
 } Recipe;
 
 /* One node, to be attempted until it has a result. */
 typedef struct Task {
     char *node;
     Result result;
+    double seconds;  /* that its attempts have taken in this launch */
+    long processes;  /* and how many they have ended */
     size_t position; /* in what the present worker collected */
 } Task;
 
@@ -42,6 +52,11 @@ typedef struct Batch {
     bool urgent;        /* and none starts until it has had its turn */
     bool apart;         /* a retry that was taken from a kept worker, which waits for it */
     bool expendable;    /* a listing that gets one try, whose failure is no incident */
+    bool kept;          /* a listing whose worker is to stand by afterwards */
+
+    /* These hold until the current task is done. */
+    double born_after; /* since the epoch: no older standby will do for it */
+    bool solitary;     /* none will, and none may be alive on its devices */
 } Batch;
 
 typedef TAILQ_HEAD(Queue, Batch) Queue;
@@ -75,6 +90,7 @@ size_t batch_locate(Batch *batch, const char **collected);
 /* Moves those into a batch of their own, which may be empty. */
 Batch *batch_split_uncollected(Batch *batch);
 
+/* It can be NULL. */
 void batch_free(Batch *batch);
 void batch_free_recipe(Recipe *recipe);
 

@@ -36,6 +36,14 @@ bool device_is_among(const Device *device, Device *const *chosen)
     return false;
 }
 
+size_t device_count_shared(Device *const *some, Device *const *others)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < arrlenu(some); i++)
+        count += device_is_among(some[i], others);
+    return count;
+}
+
 void device_free(Device *device)
 {
     free(device->name);

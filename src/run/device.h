@@ -28,6 +28,9 @@ char *device_names(Device *const *chosen);
 
 bool device_is_among(const Device *device, Device *const *chosen);
 
+/* How many are in both arrays. */
+size_t device_count_shared(Device *const *some, Device *const *others);
+
 void device_free(Device *device);
 
 #endif

@@ -2,15 +2,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "run/ending.h"
 #include "run/outcome.h"
-
-static bool share_a_device(const Worker *one, const Worker *other)
-{
-    for (size_t i = 0; i < arrlenu(one->devices); i++)
-        if (device_is_among(one->devices[i], other->devices))
-            return true;
-    return false;
-}
 
 /* A test that is being heard has ended, but what it did to the GPUs is not known yet. */
 void hearing_note_company(Worker *worker)
@@ -20,7 +13,7 @@ void hearing_note_company(Worker *worker)
         Worker *other = run->workers[i];
         if (other == worker || (other->state != WORKER_TESTING && !other->hearing))
             continue;
-        bool shared = share_a_device(worker, other);
+        bool shared = device_count_shared(worker->devices, other->devices) > 0;
         worker->span.circumstances.crowded = other->span.circumstances.crowded = true;
         worker->span.circumstances.shared |= shared;
         other->span.circumstances.shared |= shared;
@@ -34,7 +27,7 @@ static void note_stuck_neighbours(Worker *worker)
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         Worker *other = run->workers[i];
         if (other != worker && other->state == WORKER_TESTING && arrlenu(other->stuck) > 0 &&
-            share_a_device(worker, other))
+            device_count_shared(worker->devices, other->devices) > 0)
             worker->hearing->circumstances.stuck_too = other->span.circumstances.stuck_too = true;
     }
 }
@@ -108,7 +101,7 @@ static void excuse(Worker *worker, const Record *attempt, Ruling ruling)
     if (suspect->urgent) {
         run_requeue(run, suspect);
         for (size_t i = 0; i < arrlenu(run->workers); i++)
-            worker_recall(run->workers[i]);
+            ending_recall(run->workers[i]);
     } else {
         TAILQ_INSERT_TAIL(&run->queue, suspect, link);
     }

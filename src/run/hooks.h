@@ -8,8 +8,16 @@
 
 #include <sys/types.h>
 
+/* What process a retry needs. */
+typedef enum Freshness {
+    FRESH_UNUSED,   /* any that has run no test */
+    FRESH_NEW,      /* one that starts after the attempt */
+    FRESH_SOLITARY, /* the same, with no standby on its GPU to take up room */
+} Freshness;
+
 typedef struct Decision {
     bool retry;
+    Freshness freshness;
     bool keep_worker;
 } Decision;
 
@@ -72,7 +80,7 @@ typedef struct Hooks {
     /* Sees every attempt before it is journaled. The answer counts only for a bad one. */
     Decision (*decide)(void *context, const Record *attempt);
 
-    /* A result, an incident or a bystander was journaled. No test starts before this returns. */
+    /* A result, an incident, a bystander or a mishap was journaled. No test starts before this returns. */
     void (*recorded)(void *context, const Record *record);
 
     /* What a listing batch collected: `nodes`, or a `state` that says why there are none. */

@@ -1,8 +1,10 @@
 #include "run/outcome.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "proc/tree.h"
 #include "run/hearing.h"
+#include "run/pool.h"
 
 #include <math.h>
 #include <string.h>
@@ -63,7 +65,7 @@ bool outcome_is_collection_doubted(Worker *worker, const Record *collected, bool
         .event = "collected",
         .state = collected->state,
         .message = collected->message,
-        .suite = worker->batch->recipe->suite,
+        .suite = worker->recipe->suite,
         .gpu = worker->gpu,
         .suspect = falls_short,
     };
@@ -77,7 +79,7 @@ bool outcome_is_collection_doubted(Worker *worker, const Record *collected, bool
 static void hand_over_listing(Worker *worker, Record *listing)
 {
     const Hooks *hooks = &worker->run->hooks;
-    listing->suite = worker->batch->recipe->suite;
+    listing->suite = worker->recipe->suite;
     worker->batch->listing = false;
     if (!worker->run->broken)
         hooks->listed(hooks->context, listing);
@@ -86,6 +88,8 @@ static void hand_over_listing(Worker *worker, Record *listing)
 void outcome_listed(Worker *worker, const Record *collected)
 {
     Record listing = *collected;
+    if (arrlenu(listing.nodes) > 0)
+        worker->recipe->failed_starts = 0;
     if (listing.state == STATE_ERROR) {
         listing = describe_span(worker, "collected");
         listing.state = STATE_ERROR;
@@ -99,7 +103,7 @@ static Record describe_incident(Worker *worker, const char *reason, Buffer *word
 {
     Record incident = describe_span(worker, "incident");
     incident.reason = reason;
-    incident.suite = worker->batch->recipe->suite;
+    incident.suite = worker->recipe->suite;
     describe_death(worker, &incident, words);
     classify(worker, &incident);
     return incident;
@@ -126,9 +130,35 @@ static void give_up_listing(Worker *worker)
     buffer_free(&words);
 }
 
+bool outcome_excuse_start(Worker *worker, const Record *collected)
+{
+    Batch *batch = worker->batch;
+    if (!worker->stood_by && pool_count_on(worker->run, worker->devices) == 0)
+        return false;
+    bool waited = worker->state != WORKER_STARTING;
+    Buffer words = {0};
+    Record mishap = describe_incident(worker, worker->stood_by ? "standby" : "beside", &words);
+    mishap.event = "mishap";
+    mishap.phase = waited ? NULL : "start";
+    mishap.state = worker->ending == ENDING_OVERDUE ? STATE_TIMEDOUT : STATE_NONE;
+    if (collected && collected->state != STATE_ERROR)
+        mishap.message = "it did not collect the tests that were planned";
+    run_announce(worker->run, &mishap);
+    buffer_free(&words);
+
+    /* One that came to grief while waiting says nothing about the next. Otherwise the file may not
+     * bear being imported twice at once, and only a start by itself can show that. */
+    if (batch && (!waited || (collected && collected->state != STATE_ERROR)))
+        batch->solitary = true;
+    pool_note_mishap(worker);
+    return true;
+}
+
 void outcome_failed_start(Worker *worker)
 {
     const Batch *batch = worker->batch;
+    if (outcome_excuse_start(worker, NULL))
+        return;
     batch->recipe->failed_starts++;
     record_incident(worker, "start");
     if (batch->listing && (batch->expendable || run_has_given_up(worker->run, batch->recipe)))
@@ -146,7 +176,7 @@ void outcome_died_idle(Worker *worker)
 void outcome_exited(Worker *worker)
 {
     bool clean = worker->ending == ENDING_NONE && worker->child.status == 0;
-    if (!clean && !worker->excused)
+    if (!clean && !worker->excused && worker->batch)
         record_incident(worker, "exit");
 }
 
@@ -158,7 +188,7 @@ static void record_stuck(Worker *worker, const char *reason, const Buffer *messa
         .reason = reason,
         .phase = worker->state == WORKER_STARTING ? "start" : NULL,
         .message = message->data,
-        .suite = worker->batch->recipe->suite,
+        .suite = worker->recipe->suite,
         .worker = worker->name,
         .gpu = worker->gpu,
         .keeper = worker->child.wedged ? worker->child.keeper : 0,
@@ -216,12 +246,17 @@ Sequel outcome_settle(Worker *worker, Record *attempt, bool fit)
     Task *task = batch_current(worker->batch);
     run_journal(run, attempt);
     result_add_attempt(&task->result, attempt);
+    task->seconds += attempt->duration;
+    task->processes += !kept || attempt->retry;
+    pool_note_attempt(worker, attempt);
     if (!attempt->retry) {
         Record result = result_record(&task->result, task->node);
         run_announce(run, &result);
         batch_advance(worker->batch);
         return kept ? SEQUEL_GO_ON : SEQUEL_RETIRE;
     }
+    worker->batch->born_after = decision.freshness >= FRESH_NEW ? attempt->time : 0;
+    worker->batch->solitary = decision.freshness == FRESH_SOLITARY;
     if (!kept || batch_remaining(worker->batch) == 1 || worker->batch->alone)
         return SEQUEL_RETIRE;
     run_requeue(run, batch_split_retry(worker->batch));

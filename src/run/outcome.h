@@ -13,6 +13,11 @@ bool outcome_is_collection_doubted(Worker *worker, const Record *collected, bool
 /* The agent of a listing batch said what it collected. That batch is then done. */
 void outcome_listed(Worker *worker, const Record *collected);
 
+/* The worker's start went wrong. If it was a standby, or had one beside it, that might not have
+ * happened otherwise: this then journals a mishap, which counts for nothing, and returns true.
+ * `collected` is what the agent said, if it got so far. */
+bool outcome_excuse_start(Worker *worker, const Record *collected);
+
 /* The worker died, hung or failed before its first test. */
 void outcome_failed_start(Worker *worker);
 

@@ -7,7 +7,7 @@ static size_t load_of(const Run *run, const Device *device)
     size_t load = 0;
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         const Worker *worker = run->workers[i];
-        load += worker->state != WORKER_WAITING && device_is_among(device, worker->devices);
+        load += worker_takes_job(worker) && device_is_among(device, worker->devices);
     }
     return load;
 }
@@ -50,6 +50,14 @@ bool place_has_room(const Run *run, Device *const *devices)
     return count_where(run, devices, has_room) == arrlenu(devices);
 }
 
+bool place_suits(const Run *run, const Batch *batch, Device *const *devices)
+{
+    size_t count = arrlenu(devices);
+    if (count != place_count_needed(run, batch) || count_where(run, devices, is_vacant) < count)
+        return false;
+    return !batch->home || devices[0] == batch->home || !is_vacant(run, batch->home);
+}
+
 bool place_has_vacancy(const Run *run)
 {
     return count_where(run, run->devices, is_vacant) > 0;
@@ -66,6 +74,16 @@ static size_t count_in_state(const Run *run, DeviceState state)
 bool place_is_any_held(const Run *run)
 {
     return count_in_state(run, DEVICE_HELD) > 0;
+}
+
+static bool is_idly_held(const Run *run, const Device *device)
+{
+    return device->state == DEVICE_HELD && load_of(run, device) == 0;
+}
+
+size_t place_count_idly_held(const Run *run)
+{
+    return count_where(run, run->devices, is_idly_held);
 }
 
 size_t place_count_usable(const Run *run)

@@ -11,10 +11,16 @@ bool place_is_open(const Run *run, Device *const *devices);
 /* Whether each of the array `devices` can take one more working worker. */
 bool place_has_room(const Run *run, Device *const *devices);
 
+/* Whether the batch could start on the array `devices` now, and has no better place. */
+bool place_suits(const Run *run, const Batch *batch, Device *const *devices);
+
 /* Whether any device is open and has room. */
 bool place_has_vacancy(const Run *run);
 
 bool place_is_any_held(const Run *run);
+
+/* The devices that are held, with no worker on them. */
+size_t place_count_idly_held(const Run *run);
 
 /* The devices that are not retired. */
 size_t place_count_usable(const Run *run);

@@ -25,6 +25,17 @@ typedef struct Settings {
     long start_attempts; /* failed starts in a row after which a recipe is given up */
 } Settings;
 
+/* See pool.h. */
+typedef struct Pool {
+    bool open;    /* until then, standbys only wait */
+    size_t limit; /* of standbys, for each job */
+    bool stale;   /* a worker has done something other than go on to its next test */
+    double next_look, next_measure;
+    double cores, bytes; /* that the machine has for us; the bytes as if there were no standbys */
+    Cost start; /* the latest, of any recipe */
+    Pace pace;  /* of all recipes */
+} Pool;
+
 typedef struct Worker Worker;
 typedef struct Errand Errand;
 
@@ -32,6 +43,7 @@ typedef struct Run {
     Settings settings;
     Hooks hooks;
     Queue queue;
+    Pool pool;
     Device **devices; /* these three are arrays */
     Worker **workers;
     Errand **errands;

@@ -3,24 +3,25 @@
 #include "base/memory.h"
 #include "run/errand.h"
 #include "run/place.h"
+#include "run/pool.h"
 
 /* How many tests another worker could usefully take from the end of this one's batch. */
 static size_t spare_tasks(const Worker *worker)
 {
     const Batch *batch = worker->batch;
-    if (!batch->splittable || batch->recipe->deferred || batch->recipe->failed_starts > 0 ||
+    if (!batch || !batch->splittable || batch->recipe->deferred || batch->recipe->failed_starts > 0 ||
         worker->ending != ENDING_NONE ||
-        (worker->state != WORKER_STARTING && worker->state != WORKER_TESTING))
+        (!worker_is_starting(worker) && worker->state != WORKER_TESTING))
         return 0;
     size_t remaining = batch_remaining(batch);
-    if (worker->state == WORKER_STARTING)
+    if (worker_is_starting(worker))
         return remaining / 2;
     if (remaining <= 2)
         return 0; /* one is running, and its successor is reserved */
 
     /* Not if it would be done before another process had even started. */
     double each = (worker->run->now - worker->first_test_began) / (double)(worker->attempts + 1);
-    return each * (double)remaining > worker->startup_seconds ? remaining / 2 : 0;
+    return each * (double)remaining > worker->recipe->start.seconds ? remaining / 2 : 0;
 }
 
 static Batch *split_busiest(Worker **workers)
@@ -68,16 +69,40 @@ static bool give_up(Run *run, Batch *batch)
     return true;
 }
 
+/* With several devices it matters little which file goes where, so one that has its standby on a
+ * vacant device goes ahead of those whose standbys are elsewhere. */
+static Batch *first_prepared(const Run *run, Batch *first)
+{
+    size_t reach = arrlenu(run->devices) > 1 ? arrlenu(run->workers) : 0;
+    for (Batch *batch = first; batch && !batch->alone && reach-- > 0; batch = TAILQ_NEXT(batch, link)) {
+        if (pool_find(run, batch))
+            return batch;
+        if (batch->home || batch->listing)
+            break;
+    }
+    return first;
+}
+
+/* Any worker that has a batch. One that has the machine to itself is the only one. */
+static const Worker *any_in_use(const Run *run)
+{
+    for (size_t i = 0; i < arrlenu(run->workers); i++)
+        if (run->workers[i]->batch)
+            return run->workers[i];
+    return NULL;
+}
+
 /* Takes the batch to start next, if there is one and a place for it. */
 static Batch *next_batch(Run *run)
 {
-    bool busy = arrlenu(run->workers) > 0;
-    if (busy && run->workers[0]->batch->alone)
+    const Worker *busy = any_in_use(run);
+    if (busy && busy->batch->alone)
         return NULL;
     while (!run->stopping && place_has_vacancy(run)) {
         Batch *batch = first_ready(run);
         if (!batch || (batch->alone && busy))
             return batch && batch->urgent ? NULL : split_busiest(run->workers);
+        batch = first_prepared(run, batch);
         if (!give_up(run, batch)) {
             TAILQ_REMOVE(&run->queue, batch, link);
             return batch;
@@ -86,43 +111,70 @@ static Batch *next_batch(Run *run)
     return NULL;
 }
 
-static size_t count_workers(const Run *run, WorkerState except)
+static size_t count_workers(const Run *run, bool (*counts)(const Worker *))
 {
     size_t count = 0;
     for (size_t i = 0; i < arrlenu(run->workers); i++)
-        count += run->workers[i]->state != except;
+        count += counts(run->workers[i]);
     return count;
+}
+
+static bool is_alive(const Worker *worker)
+{
+    return worker->state != WORKER_GONE;
+}
+
+static bool will_end(const Worker *worker)
+{
+    return worker->state != WORKER_WAITING;
+}
+
+/* Gives the batch a standby or a new worker. Otherwise it is back in the queue, and this returns
+ * whether to try again at once. */
+static bool employ(Run *run, Batch *batch)
+{
+    Worker *standby = pool_find(run, batch);
+    Device **devices = standby ? NULL : place_batch(run, batch);
+    Device *const *to_itself = batch->alone ? run->devices : batch->solitary ? devices : NULL;
+    if ((!standby && !devices) || !pool_clear(run, to_itself, standby)) {
+        TAILQ_INSERT_HEAD(&run->queue, batch, link);
+        arrfree(devices);
+        return false;
+    }
+    if (standby) {
+        worker_assign(standby, batch);
+        return true;
+    }
+    bool crowded = count_workers(run, will_end) > 0;
+    if (worker_start(run, batch->recipe, batch, devices, crowded))
+        return true;
+    pool_clear(run, run->devices, NULL); /* they may hold what it lacked */
+    return !crowded;
 }
 
 /* Puts one more worker to work, if it can. A waiting one comes before a new one. */
 static bool fill_slot(Run *run)
 {
-    for (size_t i = 0; i < arrlenu(run->workers); i++)
-        if (place_has_room(run, run->workers[i]->devices) && worker_wake(run->workers[i]))
+    for (size_t i = 0; i < arrlenu(run->workers); i++) {
+        Worker *worker = run->workers[i];
+        if (worker->state == WORKER_WAITING && place_has_room(run, worker->devices) &&
+            worker_resume(worker))
             return true;
-    bool crowded = count_workers(run, WORKER_WAITING) > 0;
-    for (Batch *batch; (batch = next_batch(run));) {
-        Device **devices = place_batch(run, batch);
-        if (!devices) {
-            TAILQ_INSERT_HEAD(&run->queue, batch, link);
-            return false;
-        }
-        bool started = worker_start(run, batch, devices, crowded);
-        if (started || crowded)
-            return started;
     }
-    return false;
+    Batch *batch = next_batch(run);
+    return batch && employ(run, batch);
 }
 
 void schedule_fill(Run *run)
 {
     for (size_t i = 0; i < arrlenu(run->workers); i++)
         worker_unpause(run->workers[i]);
-    while (count_workers(run, WORKER_WAITING) < run->jobs && fill_slot(run))
+    while (count_workers(run, worker_takes_job) < run->jobs && fill_slot(run))
         continue;
+    pool_tend(run);
     for (size_t i = 0; i < arrlenu(run->errands); i++) {
         Errand *errand = run->errands[i];
-        bool waits = errand->alone && count_workers(run, WORKER_GONE) > 0;
+        bool waits = errand->alone && count_workers(run, is_alive) > 0;
         if (!errand->started && !errand->cancelled && !waits)
             errand_start(errand, run);
     }

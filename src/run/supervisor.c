@@ -4,8 +4,10 @@
 #include "base/memory.h"
 #include "proc/signals.h"
 #include "proc/tree.h"
+#include "run/ending.h"
 #include "run/hearing.h"
 #include "run/place.h"
+#include "run/pool.h"
 #include "run/schedule.h"
 #include "run/vigil.h"
 
@@ -26,6 +28,7 @@ static const double HASTE_SECONDS = 1;
 struct Supervisor {
     Run run;
     Vigil vigil;
+    Timesheet timesheet;
     Recipe **recipes; /* an array */
     pid_t *spared;    /* an array: children from before the run, and keepers of wedges */
     int signals;      /* a descriptor */
@@ -95,7 +98,17 @@ void supervisor_stop(Supervisor *supervisor)
 void supervisor_recall(Supervisor *supervisor)
 {
     for (size_t i = 0; i < arrlenu(supervisor->run.workers); i++)
-        worker_recall(supervisor->run.workers[i]);
+        ending_recall(supervisor->run.workers[i]);
+}
+
+void supervisor_open_pool(Supervisor *supervisor, size_t limit)
+{
+    pool_open(&supervisor->run, limit);
+}
+
+void supervisor_discard_standbys(Supervisor *supervisor)
+{
+    pool_clear(&supervisor->run, supervisor->run.devices, NULL);
 }
 
 void supervisor_retire(Supervisor *supervisor, Device *device)
@@ -103,7 +116,7 @@ void supervisor_retire(Supervisor *supervisor, Device *device)
     device->state = DEVICE_RETIRED;
     for (size_t i = 0; i < arrlenu(supervisor->run.workers); i++)
         if (device_is_among(device, supervisor->run.workers[i]->devices))
-            worker_evict(supervisor->run.workers[i]);
+            ending_evict(supervisor->run.workers[i]);
     /* Whatever failed to start may have had this device to thank for it. */
     for (size_t i = 0; i < arrlenu(supervisor->recipes); i++)
         supervisor->recipes[i]->failed_starts = 0;
@@ -123,10 +136,18 @@ int supervisor_interruption(const Supervisor *supervisor)
     return supervisor->interruption;
 }
 
+Timesheet supervisor_timesheet(const Supervisor *supervisor)
+{
+    Timesheet timesheet = supervisor->timesheet;
+    timesheet.processes = supervisor->run.workers_started;
+    return timesheet;
+}
+
 /* Time during which we were not reading a worker's output is not held against it. */
 static void advance_clock(Supervisor *supervisor)
 {
     double steady = clock_steady();
+    timesheet_charge(&supervisor->timesheet, &supervisor->run, steady - supervisor->steady);
     supervisor->run.now += fmin(steady - supervisor->steady, STALL_SECONDS);
     supervisor->steady = steady;
 }
@@ -154,11 +175,11 @@ static void dismiss_unwanted(Supervisor *supervisor)
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         Worker *worker = run->workers[i];
         if (hasty)
-            worker_dismiss(worker, RUNG_KILL, "interrupted");
+            ending_dismiss(worker, RUNG_KILL, "interrupted");
         else if (supervisor->interruption)
-            worker_dismiss(worker, RUNG_INTERRUPT, "interrupted");
-        else if (run->stopping && worker->state == WORKER_STARTING)
-            worker_dismiss(worker, RUNG_TERMINATE, "stopped");
+            ending_dismiss(worker, RUNG_INTERRUPT, "interrupted");
+        else if (run->stopping && worker_is_starting(worker))
+            ending_recall(worker);
     }
     for (size_t i = 0; i < arrlenu(run->errands); i++)
         if (hasty || (supervisor->interruption && !run->errands[i]->essential))
@@ -258,12 +279,21 @@ static void tick(Supervisor *supervisor)
 
     Activity *activities = NULL;
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
-        arrput(activities, worker_activity(run->workers[i]));
+        if (run->workers[i]->batch)
+            arrput(activities, worker_activity(run->workers[i]));
         if (saving)
             worker_save_output(run->workers[i]);
     }
     run->hooks.tick(run->hooks.context, activities);
     arrfree(activities);
+}
+
+static bool has_more_to_do(const Run *run)
+{
+    for (size_t i = 0; i < arrlenu(run->workers); i++)
+        if (!pool_is_ready(run->workers[i]))
+            return true;
+    return arrlenu(run->errands) > 0 || (!run->stopping && place_is_any_held(run));
 }
 
 bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *error)
@@ -277,13 +307,16 @@ bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *err
     while (run->now < supervisor->leave_at) {
         tick(supervisor);
         schedule_fill(run);
-        bool awaited = !run->stopping && place_is_any_held(run);
-        if (arrlenu(run->workers) + arrlenu(run->errands) == 0 && !awaited)
+        if (!has_more_to_do(run))
             break;
         serve_children(supervisor);
     }
-    while (arrlenu(run->workers) > 0)
-        remove_worker(run, 0);
+    for (size_t i = 0; i < arrlenu(run->workers);) {
+        if (pool_is_ready(run->workers[i]))
+            i++;
+        else
+            remove_worker(run, i);
+    }
     *error = run->error;
     return !run->broken;
 }
@@ -291,6 +324,8 @@ bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *err
 void supervisor_close(Supervisor *supervisor)
 {
     Run *run = &supervisor->run;
+    for (size_t i = 0; i < arrlenu(run->workers); i++)
+        worker_free(run->workers[i]);
     for (Batch *batch = TAILQ_FIRST(&run->queue), *next; batch; batch = next) {
         next = TAILQ_NEXT(batch, link);
         batch_free(batch);

@@ -5,6 +5,7 @@
 #define OUTLAST_RUN_SUPERVISOR_H
 
 #include "run/errand.h"
+#include "run/timesheet.h"
 
 typedef struct Supervisor Supervisor;
 
@@ -25,7 +26,7 @@ Errand *supervisor_new_errand(Supervisor *supervisor);
 void supervisor_add(Supervisor *supervisor, Batch *batch);
 
 /* Works through the queue, `jobs` workers at a time, until it is empty or the run is stopped or
- * interrupted, and no worker or errand is left. A held device is waited for. It can be called again
+ * interrupted, and no errand is left, nor any worker but standbys. A held device is waited for. It can be called again
  * with further batches. Fails if the run folder could not be written. */
 bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *error);
 
@@ -38,6 +39,13 @@ void supervisor_stop(Supervisor *supervisor);
 /* Has every worker replaced: now, or after the test that it is in. */
 void supervisor_recall(Supervisor *supervisor);
 
+/* From now on standbys are started as they are needed, up to `limit` for each job, and discarded
+ * when they are not. Call it once the batches that they are for have been added. */
+void supervisor_open_pool(Supervisor *supervisor, size_t limit);
+
+/* Ends those that there are now. */
+void supervisor_discard_standbys(Supervisor *supervisor);
+
 /* Takes a device out of use. Tests in progress on it are cut short, and so end as doubted. */
 void supervisor_retire(Supervisor *supervisor, Device *device);
 
@@ -46,6 +54,8 @@ void supervisor_rule(Supervisor *supervisor, const char *worker_name, Ruling rul
 
 /* The signal that interrupted the run, or 0. */
 int supervisor_interruption(const Supervisor *supervisor);
+
+Timesheet supervisor_timesheet(const Supervisor *supervisor);
 
 void supervisor_close(Supervisor *supervisor);
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "gpu/topology.h"
 #include "proc/tree.h"
+#include "run/ending.h"
 #include "run/hearing.h"
 
 #include <math.h>
@@ -55,7 +56,7 @@ void vigil_look_for_stuck(Vigil *vigil, Run *run)
         pid_t *processes = tree_below(scan, worker->child.keeper, NULL);
         const Thread *oldest = thread_track_stuck(&worker->stuck, processes, run->now);
         if (oldest)
-            worker_note_stuck(worker, oldest, limit);
+            ending_note_stuck(worker, oldest, limit);
         arrfree(processes);
     }
     arrfree(scan);

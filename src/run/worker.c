@@ -2,32 +2,24 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "run/agent.h"
+#include "run/ending.h"
 #include "run/hearing.h"
 #include "run/outcome.h"
 #include "run/place.h"
+#include "run/pool.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/socket.h>
 
-enum { MESSAGE_LIMIT = 256 << 20, STACKS_LIMIT = 256 << 10 };
-
-/* Stacks come in many small writes. A pause this long means that they are all there. */
-static const double STACKS_PAUSE = 0.1;
-
-static void clear_span(Span *span)
-{
-    capture_clear(&span->capture);
-    free(span->phase);
-    free(span->importing);
-    free(span->message);
-}
+/* A standby has only to wait for an idle device. One that takes this long is better replaced. */
+static const double WAKE_SECONDS = 10;
 
 static void enter(Worker *worker, WorkerState state, double timeout)
 {
-    const Run *run = worker->run;
-    clear_span(&worker->span);
+    Run *run = worker->run;
+    span_free(&worker->span);
+    run->pool.stale |= state != WORKER_TESTING || worker->state != WORKER_TESTING;
     worker->state = state;
     worker->span = (Span){
         .began = run->now,
@@ -39,82 +31,12 @@ static void enter(Worker *worker, WorkerState state, double timeout)
              worker->spans++);
 }
 
-static void take_output(Worker *worker)
+void worker_retire(Worker *worker)
 {
-    Buffer printed = {0};
-    child_read(&worker->child.output, &printed);
-    capture_add(&worker->span.capture, printed.data, printed.length);
-    buffer_free(&printed);
-}
-
-/* The agent takes the end of its orders as the order to tear down and exit. */
-static void end_orders(Worker *worker)
-{
-    shutdown(worker->child.channel, SHUT_WR);
-}
-
-static void retire(Worker *worker)
-{
-    end_orders(worker);
-    enter(worker, WORKER_EXITING, worker->run->settings.timeouts.exit);
-}
-
-static void end(Worker *worker, Ending ending, Rung rung)
-{
-    if (worker->ending == ENDING_NONE)
-        worker->ending = ending;
-    child_climb(&worker->child, rung, worker->run->now);
-}
-
-void worker_dismiss(Worker *worker, Rung rung, const char *reason)
-{
-    if (worker->state == WORKER_GONE ||
-        (worker->child.reported && worker->child.rung != RUNG_LINGER))
-        return; /* it died first, and that stands */
-    worker->dismissal = reason;
-    end(worker, ENDING_DISMISSED, rung);
-    end_orders(worker);
-}
-
-void worker_recall(Worker *worker)
-{
-    worker->recalled = true;
-    if (worker->state == WORKER_STARTING && worker->ending == ENDING_NONE)
-        worker_dismiss(worker, RUNG_TERMINATE, "recalled");
-    else if (worker->state == WORKER_WAITING && worker->child.rung == RUNG_RUNNING)
-        retire(worker);
-}
-
-/* As if its deadline were now. `cause` says why. */
-static void cut_short(Worker *worker)
-{
-    worker->span.deadline = worker->run->now;
-    end(worker, ENDING_OVERDUE, RUNG_STACKS);
-}
-
-void worker_evict(Worker *worker)
-{
-    worker_recall(worker);
-    if (worker->state == WORKER_TESTING && worker->child.rung == RUNG_RUNNING) {
-        buffer_add_text(&worker->cause, "cut short: its GPU was lost");
-        cut_short(worker);
-    }
-}
-
-void worker_note_stuck(Worker *worker, const Thread *oldest, double limit)
-{
-    /* A first test has no such excuse, or a thread that sticks on import would keep it from ever
-     * getting a verdict. */
-    bool before = worker->attempts > 0 && oldest->stuck_since <= worker->span.began;
-    worker->span.circumstances.stuck_before = before;
-    if (worker->run->now - oldest->stuck_since < limit)
-        return;
-    buffer_format(&worker->cause, "stuck in the kernel for %g s: ", limit);
-    thread_describe(oldest, &worker->cause);
-    if (before && worker->state == WORKER_TESTING)
-        worker_dismiss(worker, RUNG_TERMINATE, "bystander");
-    else
-        cut_short(worker);
+    const Settings *settings = &worker->run->settings;
+    bool unused = worker->state == WORKER_STANDBY;
+    agent_release(worker);
+    enter(worker, WORKER_EXITING, unused ? settings->patience.terminate : settings->timeouts.exit);
 }
 
 static double file_time_left(const Worker *worker)
@@ -122,7 +44,6 @@ static double file_time_left(const Worker *worker)
     return worker->first_test_began + worker->run->settings.timeouts.file - worker->run->now;
 }
 
-/* Grants the current task and reserves the next: pytest must know it to keep fixtures alive. */
 static void grant(Worker *worker)
 {
     Run *run = worker->run;
@@ -138,17 +59,8 @@ static void grant(Worker *worker)
         .output = worker->span.output,
     };
     /* A test on a GPU can take the host down at once, and must be known afterwards. */
-    if (!run_journal(run, &start) || (worker->gpu && !run_sync(run)))
-        return;
-
-    Buffer order = {0};
-    buffer_format(&order, "{\"run\":%zu", task->position);
-    if (batch_remaining(worker->batch) > 1)
-        buffer_format(&order, ",\"next\":%zu", task[1].position);
-    buffer_add_text(&order, "}\n");
-    /* This fails only if the worker is dead or deaf, which its keeper or its deadline will say. */
-    send(worker->child.channel, order.data, order.length, MSG_NOSIGNAL);
-    buffer_free(&order);
+    if (run_journal(run, &start) && (!worker->gpu || run_sync(run)))
+        agent_grant(worker);
 }
 
 static bool is_wanted(const Worker *worker)
@@ -162,33 +74,80 @@ static void go_on(Worker *worker)
     /* Better to change process between two tests than to have the deadline cut one short. */
     bool has_time = worker->attempts == 0 || file_time_left(worker) > worker->longest_attempt;
     if (batch_remaining(batch) == 0 || !has_time || batch->recipe->deferred || !is_wanted(worker))
-        retire(worker);
+        worker_retire(worker);
     else if (place_is_open(worker->run, worker->devices))
         grant(worker);
     else
         enter(worker, WORKER_PAUSED, INFINITY);
 }
 
-static void on_collected(Worker *worker, const Record *collected)
+Batch *worker_yield(Worker *worker)
 {
-    worker->startup_seconds = worker->run->now - worker->span.began;
+    Batch *batch = worker->batch;
+    worker->batch = NULL;
+    worker->stood_by = true;
+    worker->recipe->workers -= batch != NULL;
+    return batch;
+}
+
+static Batch *stand_by(Worker *worker)
+{
+    enter(worker, WORKER_STANDBY, INFINITY);
+    return worker_yield(worker);
+}
+
+void worker_assign(Worker *worker, Batch *batch)
+{
+    worker->batch = batch;
+    worker->recipe->workers++;
+    worker->run->pool.stale = true;
+    batch->home = batch->gpus == 1 ? worker->devices[0] : NULL;
+    if (worker->state == WORKER_STANDBY) {
+        enter(worker, WORKER_WAKING, fmin(WAKE_SECONDS, worker->run->settings.timeouts.startup));
+        agent_wake(worker);
+    }
+}
+
+/* Takes what the worker collected for its batch. */
+static void take_up(Worker *worker, const Record *collected)
+{
+    Batch *batch = worker->batch;
     worker->first_test_began = worker->run->now;
-    worker->excused = collected->state == STATE_ERROR;
-    bool falls_short =
-        batch_locate(worker->batch, collected->nodes) > 0 || arrlenu(collected->nodes) == 0;
-    if (outcome_is_collection_doubted(worker, collected, falls_short)) {
+    bool falls_short = batch_locate(batch, collected->nodes) > 0 || arrlenu(collected->nodes) == 0;
+    bool amiss = collected->state == STATE_ERROR || (falls_short && !batch->listing);
+    if ((amiss && outcome_excuse_start(worker, collected)) ||
+        outcome_is_collection_doubted(worker, collected, falls_short)) {
         worker->excused = true;
-        retire(worker);
-    } else if (worker->batch->listing) {
+        worker_retire(worker);
+    } else if (batch->listing) {
         outcome_listed(worker, collected);
-        retire(worker);
+        if (batch->kept && !falls_short && is_wanted(worker) && pool_can_keep(worker))
+            batch_free(stand_by(worker));
+        else
+            worker_retire(worker);
     } else if (collected->state == STATE_ERROR) {
         outcome_failed_start(worker);
-        retire(worker);
+        worker_retire(worker);
     } else {
-        run_miss(worker->run, batch_split_uncollected(worker->batch), "not-collected",
+        run_miss(worker->run, batch_split_uncollected(batch), "not-collected",
                  "its worker collected no such ID: does it change from process to process?");
         go_on(worker);
+    }
+}
+
+static void on_collected(Worker *worker, const Record *collected)
+{
+    bool has_tests = arrlenu(collected->nodes) > 0;
+    worker->excused = collected->state == STATE_ERROR;
+    if (has_tests && worker->state == WORKER_STARTING)
+        pool_note_start(worker);
+    if (worker->batch) {
+        take_up(worker, collected);
+    } else if (has_tests) {
+        stand_by(worker);
+    } else {
+        outcome_excuse_start(worker, collected);
+        worker_retire(worker);
     }
 }
 
@@ -202,7 +161,7 @@ static void on_finished(Worker *worker, const Record *finished)
     else if (sequel == SEQUEL_WAIT)
         enter(worker, WORKER_WAITING, INFINITY);
     else
-        retire(worker);
+        worker_retire(worker);
 }
 
 static void end_wait(Worker *worker)
@@ -211,9 +170,9 @@ static void end_wait(Worker *worker)
     go_on(worker);
 }
 
-bool worker_wake(Worker *worker)
+bool worker_resume(Worker *worker)
 {
-    const Recipe *recipe = worker->batch->recipe;
+    const Recipe *recipe = worker->recipe;
     const Run *run = worker->run;
     bool awaited = recipe->retries_apart > 0 && is_wanted(worker) && !run_has_given_up(run, recipe);
     if (worker->state != WORKER_WAITING || worker->child.rung != RUNG_RUNNING || awaited)
@@ -229,17 +188,6 @@ void worker_unpause(Worker *worker)
         end_wait(worker);
 }
 
-static void on_overdue(Worker *worker)
-{
-    /* A test is not to blame for the time that others in its process took. */
-    bool by_file = worker->state == WORKER_TESTING && worker->attempts > 0 &&
-                   worker->run->now < worker->span.began + worker->run->settings.timeouts.test;
-    if (by_file)
-        worker_dismiss(worker, RUNG_TERMINATE, "file-timeout");
-    else
-        end(worker, ENDING_OVERDUE, RUNG_STACKS);
-}
-
 static const struct {
     const char *doing;
     const char *awaited; /* the message that ends the state */
@@ -250,6 +198,11 @@ static const struct {
                          .awaited = "collected",
                          .on_awaited = on_collected,
                          .on_gone = outcome_failed_start},
+    [WORKER_STANDBY] = {.doing = "standing by for", .on_gone = outcome_failed_start},
+    [WORKER_WAKING] = {.doing = "waking a standby for",
+                       .awaited = "collected",
+                       .on_awaited = on_collected,
+                       .on_gone = outcome_failed_start},
     [WORKER_TESTING] = {.doing = "testing",
                         .awaited = "finished",
                         .on_awaited = on_finished,
@@ -260,74 +213,19 @@ static const struct {
     [WORKER_GONE] = {.doing = "checking health after a failure in"},
 };
 
-/* The agent says things as soon as it knows them, since it may not live to say them later. */
-static void note_progress(Span *span, const Record *message)
+static bool on_message(Worker *worker, const Record *message)
 {
-    if (message->phase)
-        memory_assign(&span->phase, message->phase);
-    if (message->importing)
-        memory_assign(&span->importing, message->importing);
-    if (message->state != STATE_NONE)
-        span->state = message->state;
-    if (message->message)
-        memory_assign(&span->message, message->message);
-    if (message->log)
-        capture_add(&span->capture, message->log, strlen(message->log));
-    if (message->traceback)
-        capture_note(&span->capture, "traceback", message->traceback);
-    span->reruns += message->reruns;
-    span->inherited = span->inherited || message->inherited;
-}
-
-static void on_message(Worker *worker, const char *line, size_t length)
-{
-    const Record *message = &worker->parser.record;
     const char *awaited = states[worker->state].awaited;
-    Error ignored;
-    bool parsed = parser_read(&worker->parser, line, length, &ignored);
-    bool is_awaited = parsed && awaited && record_is(message, awaited);
-    if (!is_awaited && !(parsed && record_is(message, "progress"))) {
-        end(worker, ENDING_GARBLED, RUNG_TERMINATE);
-        return;
-    }
+    bool is_awaited = awaited && record_is(message, awaited);
+    if (!is_awaited && !record_is(message, "progress"))
+        return false;
     /* After an awaited message the agent waits, so this is all of the span's output and no more. */
     if (is_awaited || message->log)
-        take_output(worker);
-    note_progress(&worker->span, message);
+        agent_take_output(worker);
+    span_note(&worker->span, message);
     if (is_awaited)
         states[worker->state].on_awaited(worker, message);
-}
-
-static void take_messages(Worker *worker)
-{
-    Buffer *inbox = &worker->inbox;
-    size_t searched = inbox->length;
-    size_t taken = 0;
-    child_read(&worker->child.channel, inbox);
-    while (worker->ending == ENDING_NONE && searched < inbox->length) {
-        char *newline = memchr(inbox->data + searched, '\n', inbox->length - searched);
-        if (!newline)
-            break;
-        *newline = '\0';
-        searched = (size_t)(newline - inbox->data) + 1;
-        on_message(worker, inbox->data + taken, searched - 1 - taken);
-        taken = searched;
-    }
-    if (inbox->length - taken > MESSAGE_LIMIT)
-        end(worker, ENDING_GARBLED, RUNG_TERMINATE);
-    buffer_drop(inbox, worker->ending == ENDING_NONE ? taken : inbox->length);
-}
-
-static void take_stacks(Worker *worker)
-{
-    Buffer more = {0};
-    child_read(&worker->child.stacks, &more);
-    if (more.length > 0 && worker->stacks.length < STACKS_LIMIT) {
-        buffer_add(&worker->stacks, more.data, more.length);
-        if (worker->child.rung == RUNG_STACKS)
-            worker->child.deadline = worker->run->now + STACKS_PAUSE;
-    }
-    buffer_free(&more);
+    return true;
 }
 
 static void on_gone(Worker *worker)
@@ -365,17 +263,17 @@ bool worker_advance(Worker *worker, const struct pollfd *watched)
     bool due = watched[CHILD_WATCH_CONTROL].revents || worker->run->now >= child->deadline;
     /* Death first, so that everything written before it is read after it. */
     bool gone = due && child_advance(child, worker->run->now);
-    if (due || watched[CHILD_WATCH_CHANNEL].revents)
-        take_messages(worker);
+    if ((due || watched[CHILD_WATCH_CHANNEL].revents) && !agent_take_messages(worker, on_message))
+        ending_begin(worker, ENDING_GARBLED, RUNG_TERMINATE);
     if (due || watched[CHILD_WATCH_OUTPUT].revents)
-        take_output(worker);
+        agent_take_output(worker);
     if (due || watched[CHILD_WATCH_STACKS].revents)
-        take_stacks(worker);
+        agent_take_stacks(worker);
 
     if (gone)
         on_gone(worker);
     else if (child->rung == RUNG_RUNNING && worker->run->now >= worker->span.deadline)
-        on_overdue(worker);
+        ending_overdue(worker);
     return gone;
 }
 
@@ -385,24 +283,25 @@ double worker_watch(const Worker *worker, struct pollfd *watched)
     return worker->state == WORKER_GONE ? INFINITY : deadline;
 }
 
-bool worker_start(Run *run, Batch *batch, Device **devices, bool crowded)
+bool worker_start(Run *run, Recipe *recipe, Batch *batch, Device **devices, bool crowded)
 {
     Worker *worker = memory_zeroed(sizeof *worker);
     worker->run = run;
-    worker->batch = batch;
+    worker->recipe = recipe;
     worker->born = clock_wall();
     worker->devices = devices;
     worker->gpu = device_names(devices);
-    batch->home = batch->gpus == 1 ? devices[0] : NULL;
-    batch->recipe->workers++;
+    worker->stood_by = !batch;
+    worker->load = (Load){.since = run->now, .cores = 1};
     snprintf(worker->name, sizeof worker->name, "%ld.%ld", run->settings.launch,
              ++run->workers_started);
     enter(worker, WORKER_STARTING, run->settings.timeouts.startup);
+    if (batch)
+        worker_assign(worker, batch);
 
     Error error;
     char **pin = device_pin(devices);
-    bool started =
-        child_start(&worker->child, &batch->recipe->command, pin, run->settings.patience, &error);
+    bool started = child_start(&worker->child, &recipe->command, pin, run->settings.patience, &error);
     memory_free_strings(pin);
     if (started) {
         arrput(run->workers, worker);
@@ -415,6 +314,16 @@ bool worker_start(Run *run, Batch *batch, Device **devices, bool crowded)
     return false;
 }
 
+bool worker_is_starting(const Worker *worker)
+{
+    return worker->state == WORKER_STARTING || worker->state == WORKER_WAKING;
+}
+
+bool worker_takes_job(const Worker *worker)
+{
+    return worker->batch && worker->state != WORKER_WAITING;
+}
+
 void worker_save_output(Worker *worker)
 {
     if (worker->state == WORKER_TESTING)
@@ -424,7 +333,7 @@ void worker_save_output(Worker *worker)
 Activity worker_activity(const Worker *worker)
 {
     return (Activity){
-        .suite = worker->batch->recipe->suite,
+        .suite = worker->recipe->suite,
         .node = worker->state == WORKER_TESTING ? batch_current(worker->batch)->node : NULL,
         .gpu = worker->gpu,
         .starting = worker->state == WORKER_STARTING,
@@ -435,17 +344,17 @@ Activity worker_activity(const Worker *worker)
 
 void worker_free(Worker *worker)
 {
-    Batch *batch = worker->batch;
-    batch->recipe->workers--;
+    Batch *batch = worker_yield(worker);
+    worker->run->pool.stale = true;
     if (worker->attempts > 0)
-        batch->recipe->failed_starts = 0;
-    if (batch->listing || batch_remaining(batch) > 0)
+        worker->recipe->failed_starts = 0;
+    if (batch && (batch->listing || batch_remaining(batch) > 0))
         run_requeue(worker->run, batch);
     else
         batch_free(batch);
 
     child_close(&worker->child);
-    clear_span(&worker->span);
+    span_free(&worker->span);
     hearing_free(worker->hearing);
     arrfree(worker->devices);
     arrfree(worker->stuck);

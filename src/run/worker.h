@@ -1,20 +1,26 @@
 /* One process of the agent, taking one batch through these states:
  *
  *     STARTING --collected--> TESTING --nothing more to grant--> EXITING --> GONE
+ *         |                      ^
+ *         +--> STANDBY --> WAKING
  *
- * A worker that is kept after a bad attempt is WAITING while a fresh one makes the retry, so that
+ * One that has no batch when it has collected is a STANDBY until it is given one: see pool.h. A
+ * worker that is kept after a bad attempt is WAITING while a fresh one makes the retry, so that
  * tests still complete in their order. One whose GPU is being checked is PAUSED. In each state it
- * can send a message, pass its deadline, or be gone. docs/architecture.md has the protocol. What
- * remains of the batch when the worker is gone returns to the front of the queue. */
+ * can send a message, pass its deadline, or be gone. What remains of the batch when the worker is
+ * gone returns to the front of the queue. */
 #ifndef OUTLAST_RUN_WORKER_H
 #define OUTLAST_RUN_WORKER_H
 
 #include "journal/parser.h"
 #include "proc/thread.h"
 #include "run/run.h"
+#include "run/span.h"
 
 typedef enum WorkerState {
     WORKER_STARTING,
+    WORKER_STANDBY,
+    WORKER_WAKING,
     WORKER_TESTING,
     WORKER_WAITING,
     WORKER_PAUSED,
@@ -30,28 +36,19 @@ typedef enum Ending {
     ENDING_DISMISSED, /* through no fault of its own */
 } Ending;
 
-/* The stretch of a worker's life that one capture and one deadline cover: its start, one attempt,
- * or its exit. */
-typedef struct Span {
-    double began, deadline;
-    char output[64]; /* where in the run folder the capture is saved */
-    Capture capture;
-    Circumstances circumstances; /* for a hearing, should it come to one */
-
-    /* What the agent has said so far. The strings are owned. */
-    char *phase; /* NULL until it has begun the test */
-    char *importing;
-    State state;
-    char *message;
-    long reruns;
-    bool inherited;
-} Span;
+/* How busy its processes have been lately. */
+typedef struct Load {
+    double since, cpu; /* the last look, and the seconds of CPU until then */
+    double cores;      /* between the last two looks */
+    bool blocked;      /* its start has been idle for too long */
+} Load;
 
 typedef struct Hearing Hearing;
 
 struct Worker {
     Run *run;
-    Batch *batch;
+    Recipe *recipe;
+    Batch *batch; /* NULL for a standby */
     char name[32];    /* LAUNCH.SERIAL */
     Device **devices; /* an array */
     char *gpu;        /* their names */
@@ -64,6 +61,7 @@ struct Worker {
     Buffer survivor;       /* what outlived SIGKILL, if anything did */
     Thread *stuck;         /* an array: see thread_track_stuck */
     Hearing *hearing;      /* of its last attempt, or NULL */
+    bool stood_by;         /* it is a standby, or was one */
     bool recalled;         /* it is to start no further test */
     bool excused;          /* what went wrong is on record, so a bad exit is no news */
 
@@ -73,16 +71,23 @@ struct Worker {
     long spans;
     long attempts; /* completed */
     double born;   /* since the epoch */
-    double startup_seconds, first_test_began, longest_attempt;
+    double first_test_began, longest_attempt;
+    Load load;
 };
 
-/* Takes the batch and the array `devices`, and joins `run->workers`. If no process can be made,
- * requeues the batch and returns false. That counts as a failed start, unless we are `crowded`:
- * other workers are alive, and will give back what they hold. */
-bool worker_start(Run *run, Batch *batch, Device **devices, bool crowded);
+/* Takes the array `devices` and the batch, if any, and joins `run->workers`. If no process can be
+ * made, requeues the batch and returns false. That counts as a failed start, unless we are
+ * `crowded`: other workers are alive, and will give back what they hold. */
+bool worker_start(Run *run, Recipe *recipe, Batch *batch, Device **devices, bool crowded);
+
+/* Gives a batch to a standby, which may still be starting. */
+void worker_assign(Worker *worker, Batch *batch);
+
+/* Takes the batch from one that has run no test, which makes it a standby. */
+Batch *worker_yield(Worker *worker);
 
 /* Lets a waiting worker go on, if its wait is over. Returns whether it did. */
-bool worker_wake(Worker *worker);
+bool worker_resume(Worker *worker);
 
 /* Lets a paused worker go on, if its devices are open again. */
 void worker_unpause(Worker *worker);
@@ -94,17 +99,14 @@ double worker_watch(const Worker *worker, struct pollfd *watched);
  * Returns true on the call in which the worker becomes GONE. */
 bool worker_advance(Worker *worker, const struct pollfd *watched);
 
-/* Ends the worker from `rung` on. A test in progress is abandoned for `reason`, not blamed. */
-void worker_dismiss(Worker *worker, Rung rung, const char *reason);
+/* Between tests: has it tear down and exit. */
+void worker_retire(Worker *worker);
 
-/* Has it start no further test. One that is still starting is dismissed. */
-void worker_recall(Worker *worker);
+/* Or waking. */
+bool worker_is_starting(const Worker *worker);
 
-/* The same, and cuts a test in progress short: its GPU is lost. */
-void worker_evict(Worker *worker);
-
-/* `oldest` is the thread of its tree that has been in state D longest. Ends it after `limit`. */
-void worker_note_stuck(Worker *worker, const Thread *oldest, double limit);
+/* Whether it counts towards the run's jobs, and as a user of its devices. */
+bool worker_takes_job(const Worker *worker);
 
 /* Saves what a test in progress has printed so far, in case the host is about to die. */
 void worker_save_output(Worker *worker);

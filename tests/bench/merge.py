@@ -1,7 +1,7 @@
 """`report --format json` beside a plain Python loop and DuckDB. Run by `make bench`.
 
 Each tool is a whole process on files in the page cache. They take turns, and each figure is the
-median of its turns. All must give the same totals. It exits 1 if a target is missed.
+median of its turns. All must give the same totals.
 """
 
 import json
@@ -10,9 +10,9 @@ import random
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
+
+from targets import conduct
 
 OUTLAST = os.environ["OUTLAST"]
 NODES, FILES, TURNS = 100_000, 10, 7
@@ -87,7 +87,8 @@ def measure(command, scratch):
     return seconds, peak, [totals.get(state, 0) for state in STATES]
 
 
-def main(scratch):
+def merge(scratch):
+    """ten files of JSON Lines, each with a result for every node"""
     chance = random.Random(1)
     files = [scratch / f"{number}.jsonl" for number in range(FILES)]
     for path in files:
@@ -115,17 +116,13 @@ def main(scratch):
     for name in commands:
         print(f"{name:32}{seconds[name]:7.3f} s{ratios[name]:7.2f} x{peaks[name]:6.0f} MB")
     tenfold = "outlast, ten times the records"
-    targets = {
+    return {
         "faster than DuckDB": ratios["DuckDB"] > 1,
         "ten times faster than the loop": ratios["Python loop"] >= 10,
         "under 100 MB": max(peaks["outlast"], peaks[tenfold]) < 100,
         "ten times the records in eleven times as long": ratios[tenfold] <= 11,
     }
-    for target, met in targets.items():
-        print("met:   " if met else "MISSED:", target)
-    return 0 if all(targets.values()) else 1
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        sys.exit(main(Path(folder)))
+    conduct(merge)

@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = pytest.mark.agent
+pytestmark = [pytest.mark.agent, pytest.mark.both_ways]
 
 
 def test_a_file_that_cannot_be_collected_costs_only_itself(project):
@@ -184,7 +184,8 @@ def test_a_second_collection_may_differ_in_order_and_membership(project):
         def test_n(n): assert n == 1
         """,
     )
-    assert "Not collected (1)" in project.run_once("test_a.py", expect=1).stderr
+    project.run_once("test_a.py", "--collect-only")
+    assert "Not collected (1)" in project.resume(expect=1).stderr
     project.resume(expect=1)
     assert project.verdicts() == {
         "test_a.py::test_n[1]": "passed",

@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+pytestmark = pytest.mark.both_ways
+
 QUICK = "{ timeouts = { terminate = 0.3 } }"
 
 
@@ -65,7 +67,8 @@ def test_a_test_that_uses_up_the_file_deadline_alone_times_out(project):
 @pytest.mark.parametrize("fault", ["os.abort()", "time.sleep(600)", "raise OSError('busy')"])
 def test_a_failed_start_is_an_incident_and_the_worker_is_replaced(project, fault):
     project.write("test_a.py", f"if note('import') == 2: {fault}\ndef test_0(): pass")
-    project.run("test_a.py", "--startup-timeout", "4", expect=1)
+    project.run("test_a.py", "--collect-only")
+    project.resume("--startup-timeout", "4", expect=1)
     (result,) = project.results().values()
     assert (result["state"], result["attempts"], result["flaky"]) == ("passed", 1, False)
     assert [incident["reason"] for incident in project.journal("incident")] == ["start"]
@@ -82,7 +85,8 @@ def test_workers_that_never_start_are_given_up_on_until_a_resume(project):
         """,
     )
     project.write_cases("test_b.py", "pass")
-    project.run(".", "--batch-mode", "test", expect=1)
+    project.run(".", "--collect-only")
+    project.resume("--batch-mode", "test", expect=1)
     assert project.states() == ["no-worker", "no-worker", "passed"]
     assert len(project.notes("import")) == 1 + 3
     project.release("mended")

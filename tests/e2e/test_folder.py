@@ -40,7 +40,7 @@ def test_nothing_is_overwritten(finished):
 @pytest.mark.parametrize("torn", [b'{"event":"resu', b'{"event":"result","node":"\0\0\0\n'])
 def test_a_torn_last_line_is_tolerated_and_dropped(finished, torn):
     records = finished.journal()
-    finished.rewrite_journal(records[:-3])
+    finished.rewrite_journal(records[:-4])
     with open(finished.run_folder / "journal.jsonl", "ab") as journal:
         journal.write(torn)
     assert finished.states() == ["passed", "pending"]
@@ -148,7 +148,7 @@ def test_a_full_disk_stops_the_run_cleanly(project, printed):
     script = f'{mount} && "$@"; status=$?; cp -r disk/run run; exit $status'
     done = project.run("test_a.py", "--out", "disk/run", prefix=[*unshare, script, "-"], expect=5)
     assert "No space left on device" in done.stderr
-    assert [record["event"] for record in project.journal()[-2:]] == ["stop", "finish"]
+    assert [record["event"] for record in project.journal()[-3:]] == ["stop", "timesheet", "finish"]
     check_stopped_cleanly_and_resumes(project)
 
 

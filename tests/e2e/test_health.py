@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+pytestmark = pytest.mark.both_ways
+
 NO_GPU = pytest.mark.skipif(os.path.exists("/sys/class/kfd"), reason="this machine has an AMD GPU")
 CHECK = "{ health = { checks = { mine = { 'sh', '-c', 'echo $$ >> checked.notes; ! ls sick' } } } }"
 

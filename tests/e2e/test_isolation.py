@@ -4,7 +4,7 @@ import resource
 
 import pytest
 
-pytestmark = pytest.mark.agent
+pytestmark = [pytest.mark.agent, pytest.mark.both_ways]
 
 MISCHIEF = {
     "os.killpg(0, signal.SIGTERM); time.sleep(60)": "failed",

@@ -4,6 +4,8 @@ import resource
 
 import pytest
 
+pytestmark = pytest.mark.both_ways
+
 
 @pytest.mark.agent
 def test_each_attempt_keeps_its_own_output_up_to_its_last_words(project):

@@ -11,6 +11,8 @@ from collections import Counter
 import pytest
 from harness import wait_until
 
+pytestmark = pytest.mark.both_ways
+
 BLOCKS = "note('blocked'); wait_for('go')"
 
 
@@ -179,8 +181,9 @@ def test_a_changed_build_is_named_and_collected_again(project):
 def test_an_unchanged_finished_run_imports_no_test_file(project):
     project.write("test_a.py", "note('import')\ndef test_0(): pass")
     project.run("test_a.py")
+    imports = project.notes("import")
     assert "changed" not in project.resume().stderr
-    assert len(project.notes("import")) == 2
+    assert project.notes("import") == imports
 
 
 def test_settings_and_policies_are_frozen_and_the_folder_can_move(project):

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.both_ways
+
 ABORT, HANG, FAIL = "os.abort()", "time.sleep(600)", "assert False"
 
 

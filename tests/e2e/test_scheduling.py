@@ -4,6 +4,8 @@ import resource
 
 import pytest
 
+pytestmark = pytest.mark.both_ways
+
 PASS, FAIL = "note('ran')", "note('ran'); assert False"
 
 

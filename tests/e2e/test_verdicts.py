@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = pytest.mark.agent
+pytestmark = [pytest.mark.agent, pytest.mark.both_ways]
 
 
 def by_case(project):

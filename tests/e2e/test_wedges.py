@@ -6,6 +6,8 @@ import pytest
 from harness import wait_until
 from wedge import Wedge, state_of
 
+pytestmark = pytest.mark.both_ways
+
 FORMS = {
     "process": Wedge.code,
     "thread": f"import threading; threading.Thread(target=lambda: {Wedge.code}).start()",

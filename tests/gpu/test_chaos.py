@@ -6,6 +6,8 @@ import signal
 import pytest
 from harness import wait_until
 
+pytestmark = pytest.mark.both_ways
+
 HANG = "os.write(2, b'HW Exception by GPU node-1 reason :GPU Hang'); os.abort()"
 
 # What a test does, and the verdict that it deserves.

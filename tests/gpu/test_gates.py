@@ -8,6 +8,8 @@ import subprocess
 import pytest
 from harness import PYTHON, wait_until
 
+pytestmark = pytest.mark.both_ways
+
 COUNTED = "{ health = { checks = { mine = { 'sh', '-c', 'echo $$ >> checked.notes' } } } }"
 
 
@@ -256,7 +258,8 @@ def test_an_interruption_during_the_check_leaves_the_test_for_the_resume(project
     runner = project.start_run("test_a.py", "--retry-attempts", "0")
     project.await_note("in")
     wait_until(lambda: project.notes("in")[0] not in project.processes(), "the worker to die")
-    wait_until(lambda: (project.run_folder / "output/1.3-1.log").exists(), "its output")
+    output = project.run_folder / project.journal("start")[0]["output"]
+    wait_until(output.exists, "its output")
     runner.send_signal(signal.SIGINT)
     assert runner.wait(60) == 130
     assert project.states() == ["pending"] and project.journal("incident") == []

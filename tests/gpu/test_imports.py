@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.both_ways
+
 BRIEF_RESET = """
     if note("imported") == {}:
         rig.log("GPU reset begin!", gpu=7)

@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.both_ways
+
 OFTEN = "{ health = { interval = 0.3 } }"
 RECOVER = """{{ health = {{ recoveries = {}, recover = function(gpu)
     return {{ 'sh', '-c', 'echo $$ >> recovered.notes; {}', 'sh', gpu.render }}

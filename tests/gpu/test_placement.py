@@ -5,6 +5,8 @@ import json
 import pytest
 from rig import Rig
 
+pytestmark = pytest.mark.both_ways
+
 FOUR = ["gfx90a"] * 4
 UUIDS = f"{Rig.uuid(3)},{Rig.uuid(1)[:8].upper()}"
 

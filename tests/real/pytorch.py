@@ -4,7 +4,10 @@ import os
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from plain import outlast_verdicts, plain_verdicts
+
+pytestmark = pytest.mark.both_ways
 
 FILES = [f"test/inductor/test_{name}.py" for name in ("indexing", "ordered_set", "config")]
 

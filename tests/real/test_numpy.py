@@ -4,7 +4,10 @@ import sys
 from pathlib import Path
 
 import numpy
+import pytest
 from plain import outlast_verdicts, plain_verdicts
+
+pytestmark = pytest.mark.both_ways
 
 # The last brings skips and expected failures.
 PACKAGES = ["numpy.fft", "numpy.polynomial", "numpy.linalg"]

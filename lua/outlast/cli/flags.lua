@@ -96,6 +96,15 @@ flags.holding = {
 }
 
 ---@type outlast.FlagSpec[]
+flags.ordering = {
+  {
+    "--durations SOURCE",
+    "Run long files first, and work out the ETA, by the times of an earlier run.",
+    repeatable = true,
+  },
+}
+
+---@type outlast.FlagSpec[]
 local ENVIRONMENT = {
   { "--python PATH", "The interpreter that has pytest (python3 on PATH)." },
   { "--policy NAME|FILE", "Apply a policy; later ones win.", repeatable = true },
@@ -125,7 +134,7 @@ local WORKERS = {
   { "--shard-size N", "Tests in a process, with --batch-mode shard (100).", convert = whole(1) },
   {
     "--start auto|cold",
-    "How workers start. Both ways start one when it is needed (auto).",
+    "Keep started processes standing by, or start each when it is needed (auto).",
     choices = { "auto", "cold" },
   },
 }

@@ -39,7 +39,7 @@ local function add_rerun(parser)
     "--until-settled",
     "Repeat on what is still missed, through stops, until none is left or a round gains nothing."
   )
-  rerun:group("What", flags.add(rerun, tables.join(flags.selecting, flags.holding)))
+  rerun:group("What", flags.add(rerun, tables.join(flags.selecting, flags.holding, flags.ordering)))
   flags.add_policy(rerun)
 end
 
@@ -55,13 +55,13 @@ return function(parser)
     :option("--out", "The run folder, which must be new or empty (outlast-DATE-TIME).")
     :argname "RUN"
   run:flag("--resume", "Continue RUN if it exists; otherwise start it.")
-  run:group("What", flags.add(run, tables.join(flags.selecting, flags.holding)))
+  run:group("What", flags.add(run, tables.join(flags.selecting, flags.holding, flags.ordering)))
   flags.add_policy(run)
 
   local resume = parser:command("resume"):summary("Continue a run."):description(RESUME)
   resume:usage "Usage: outlast resume RUN [flags]"
   resume:argument("folder", "The run folder."):argname "RUN"
-  resume:group("What", flags.add(resume, flags.holding))
+  resume:group("What", flags.add(resume, tables.join(flags.holding, flags.ordering)))
   for _, option in ipairs { flags.add(resume, flags.selecting) } do
     option:hidden(true):action(function()
       failure.raise "a resume cannot select other tests: use --exclude or --defer, or a new run"

@@ -144,6 +144,7 @@ return function(launch, patients, loss)
     imports.strike(launch, lost.importing or {})
   end
   ward:update()
+  launch.supervisor:discard_standbys()
 
   launch.errands:start(function()
     save_evidence(launch, evidence, loss.keeper)

@@ -12,6 +12,7 @@ local MOST_DOUBTS = 3
 ---@field private launch outlast.Launch
 ---@field private ward outlast.Ward
 ---@field private doubts table<string, integer?> of each file's collection, in a row
+---@field private faulted table<string, outlast.GpuTrouble?> by node, of the tests that were retried
 ---@field private next_look number
 local Triage = {}
 Triage.__index = Triage
@@ -20,7 +21,7 @@ Triage.__index = Triage
 ---@return outlast.Triage
 function Triage.new(launch)
   local next_look = system.steady() + (launch.policy.health.interval or math.huge)
-  local self = { launch = launch, ward = launch.ward, doubts = {}, next_look = next_look }
+  local self = { launch = launch, ward = launch.ward, doubts = {}, faulted = {}, next_look = next_look }
   return setmetatable(self, Triage)
 end
 
@@ -105,15 +106,42 @@ function Triage:doubt(record, circumstances)
   if record.event == "collected" then
     return self:doubts_collection(record, own, unsound, circumstances.born)
   end
+  self:distrust_standbys(record)
   self.launch.hearings:note(record, circumstances.began)
   return unsound or self:doubts_attempt(record, own, circumstances.born)
 end
 
---- Acts on an incident of the supervisor's.
+--- What process a retry needs. A standby was on the GPU when it faulted, which may have harmed it
+--- in ways that nothing shows, so the last word goes to one that was not. And standbys hold some
+--- of the GPU's memory.
+---@param attempt outlast.Attempt
+---@return outlast.Freshness?
+function Triage:freshness(attempt)
+  if attempt.signature == "out-of-memory" then
+    return "solitary"
+  end
+  local may_be_last = attempt.number >= self.launch.referee:assured_retries()
+  local faulted = self.faulted[attempt.node] or self.ward:trouble_of(attempt.signature)
+  self.faulted[attempt.node] = faulted
+  return faulted and may_be_last and "new" or nil
+end
+
+--- A GPU that hangs is reset, or soon may be, and that reaches every process on the host.
+---@private
+---@param record table an attempt, an incident or a mishap
+function Triage:distrust_standbys(record)
+  local kind = self.ward:trouble_of(record.signature)
+  if kind == "reset" or kind == "absent" or record.gpu and record.state == "timedout" then
+    self.launch.supervisor:discard_standbys()
+  end
+end
+
+--- Acts on an incident or a mishap of the supervisor's.
 ---@param incident table
 function Triage:incident(incident)
   local own = self.ward:split(incident.gpu)
   local depth, occasion = self:indication(incident)
+  self:distrust_standbys(incident)
   if incident.suite and (incident.reason == "start" or incident.phase == "start") then
     imports.note(own, incident.suite)
   end

@@ -140,6 +140,7 @@ end
 --- A reset of any GPU locks /dev/kfd for the whole host, until a check finds it open again.
 function Ward:note_reset()
   self.reset_at = system.steady()
+  self.launch.supervisor:discard_standbys()
 end
 
 --- Whether a process that started at some time may have looked for its GPU in vain. Its tests would
@@ -200,6 +201,7 @@ function Ward:examine(patient, depth)
   end
   if diagnosis.healthy and self.reset_at and self.reset_at <= began then
     self.reset_at, self.disturbed_at = nil, system.now()
+    self.launch.supervisor:discard_standbys()
   end
   return diagnosis
 end

@@ -4,6 +4,7 @@ local environment = require "outlast.run.environment"
 local json = require "outlast.core.json"
 local tables = require "outlast.tables"
 local text = require "outlast.core.text"
+local timesheet = require "outlast.timesheet"
 
 local account = {}
 
@@ -25,6 +26,7 @@ local account = {}
 ---@field ended? number
 ---@field state? outlast.RunState this and the rest are only for a run
 ---@field elapsed? number
+---@field timesheet? outlast.Timesheet
 ---@field stop? table the last launch's
 ---@field stops? table[] every launch's
 ---@field health? table[] the last launch's last check of each GPU
@@ -103,6 +105,7 @@ function account.of_run(name, history, counts)
     id = text.sha256(json.encode { history.run, first.pid or 0, first.host or {} }):sub(1, 16),
     state = history:state_with(counts.pending),
     elapsed = history.elapsed,
+    timesheet = timesheet.of_run(history),
     began = first.time,
     ended = history.last_time,
     stop = history:latest("stop")[1],

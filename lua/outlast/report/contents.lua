@@ -19,6 +19,7 @@ local SECTIONS = {
   provenance.builds,
   provenance.endings,
   provenance.times,
+  provenance.timesheet,
   provenance.reproduction,
 }
 

@@ -1,6 +1,7 @@
 --- A report as data: what `report --format json` prints, and every other format words.
 local json = require "outlast.core.json"
 local tables = require "outlast.tables"
+local timesheet = require "outlast.timesheet"
 local vocabulary = require "outlast.vocabulary"
 
 local report = {}
@@ -28,6 +29,7 @@ local report = {}
 ---@class outlast.Report: outlast.Equipment
 ---@field state outlast.RunState
 ---@field elapsed number
+---@field timesheet? outlast.Timesheet
 ---@field rule "time"|"order"
 ---@field sources outlast.Account[]
 ---@field warnings string[]
@@ -177,10 +179,13 @@ local function add_runs(data, merged)
     end
   end
   data.empty_files = tables.keys(tables.set(data.empty_files))
+  local sheets = {}
   for _, account in ipairs(merged.accounts) do
     data.elapsed = data.elapsed + (account.elapsed or 0)
     data.bystanders = data.bystanders + (account.bystanders or 0)
+    sheets[#sheets + 1] = account.timesheet
   end
+  data.timesheet = timesheet.sum(sheets, data.elapsed)
 end
 
 --- A span that leaves a source out would mislead, so there is none unless all are dated.

@@ -3,6 +3,7 @@ local document = require "outlast.report.document"
 local gpus = require "outlast.report.gpus"
 local lines = require "outlast.report.lines"
 local tables = require "outlast.tables"
+local timesheet = require "outlast.timesheet"
 local words = require "outlast.words"
 
 local provenance = {}
@@ -124,6 +125,19 @@ function provenance.times(data)
       and words.duration(times.in_tests) .. " in the attempts that gave these verdicts"
     or nil
   return { title = "Times", { items = items } }
+end
+
+---@param data outlast.Report
+---@return outlast.Section
+function provenance.timesheet(data)
+  local section, rows = { title = "Where the time went" }, { { "Spent on", "Time:", "Share:" } }
+  if data.timesheet then
+    for index, part in ipairs(timesheet.parts(data.timesheet)) do
+      rows[index + 1] = { part.name, words.duration(part.seconds), ("%.1f%%"):format(part.percent) }
+    end
+    section[1], section[2] = { rows = rows }, { paragraph = timesheet.processes(data.timesheet) .. "." }
+  end
+  return section
 end
 
 --- A word for bash on one line, whatever it holds.

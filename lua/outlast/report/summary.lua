@@ -6,6 +6,7 @@ local lines = require "outlast.report.lines"
 local report = require "outlast.report"
 local tables = require "outlast.tables"
 local text = require "outlast.report.text"
+local timesheet = require "outlast.timesheet"
 local words = require "outlast.words"
 
 local summary = {}
@@ -62,6 +63,7 @@ function summary.of_launch(results, status, stop)
   data.stop = stop
   local interrupt = results:latest("interrupt")[1]
   local verdict = { "", lines.totals(results:tally()) .. ", in " .. words.duration(data.elapsed) }
+  verdict[#verdict + 1] = timesheet.line(data.timesheet)
   verdict[#verdict + 1] = text.missed(data)
   verdict[#verdict + 1] = stop and lines.stop(stop)
   verdict = tables.join(verdict, gpus.troubles(data, folder))

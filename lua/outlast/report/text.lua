@@ -2,6 +2,7 @@
 local gpus = require "outlast.report.gpus"
 local lines = require "outlast.report.lines"
 local tables = require "outlast.tables"
+local timesheet = require "outlast.timesheet"
 local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
 
@@ -170,6 +171,7 @@ function text.render(data, name)
   }
   head[#head + 1] = text.missed(data)
   head[#head + 1] = data.restarts.total > 0 and lines.restarts(data.restarts) or nil
+  head[#head + 1] = timesheet.line(data.timesheet)
   head[#head + 1] = data.stop and lines.stop(data.stop)
   local whole = tables.join(
     head,

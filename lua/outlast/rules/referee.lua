@@ -155,6 +155,17 @@ function Referee:wants_retry(attempt)
   return true
 end
 
+--- How many retries a test is sure to get, if it gets any and needs them all. A function may
+--- refuse at any time.
+---@return number
+function Referee:assured_retries()
+  local assured = math.huge
+  for _, watch in ipairs(self.retries) do
+    assured = math.min(assured, watch.rule.assured or 0)
+  end
+  return assured
+end
+
 --- Whether the worker of a bad attempt goes on to its next test.
 ---@param attempt outlast.Attempt
 ---@return boolean

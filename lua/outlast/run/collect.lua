@@ -1,9 +1,11 @@
 --- Collecting each file in a process of its own, and journaling its plan.
+local Durations = require "outlast.run.durations"
 local Holds = require "outlast.run.holds"
 local gates = require "outlast.health.gates"
 local imports = require "outlast.health.imports"
 local plan = require "outlast.run.plan"
 local pytest = require "outlast.run.pytest"
+local tables = require "outlast.tables"
 local words = require "outlast.words"
 
 --- A file that fails, or is skipped whole, has one result under its own path.
@@ -82,6 +84,26 @@ local function needs_collecting(launch, suite, collected, hold)
     or (launch.policy.timeouts.startup or math.huge) > (collected.timeout or math.huge)
 end
 
+--- The files that will run first keep the processes that collect them, as many as may be alive at
+--- once. Those are collected last, so that they are in no other file's way and wait least.
+---@param launch outlast.Launch
+---@param suites string[] to be collected
+---@param holds outlast.Holds
+---@return string[] order
+---@return table<string, true> kept
+local function choose_kept(launch, suites, holds)
+  local policy, durations = launch.policy, launch.settings.durations
+  local keeps = policy.start == "auto" and not launch.settings.options.collect_only
+  local most, kept, others = keeps and launch.jobs * (1 + policy.standby) or 0, {}, {}
+  local in_turn = Durations.sort(suites, function(suite)
+    return plan.runs_alone(policy, suite) and -1 or durations and durations:of_suite(suite) or 0
+  end)
+  for _, suite in ipairs(most > 0 and in_turn or suites) do
+    table.insert(#kept < most and not holds:of_suite(suite) and kept or others, suite)
+  end
+  return tables.join(others, kept), tables.set(kept)
+end
+
 --- Collects the files that have no plan on this build. One that is held back whole is collected
 --- too, so that its tests count, but not if a resume has just named it: its import may be the very
 --- thing that has to be avoided.
@@ -96,7 +118,7 @@ local function collect_once(launch, survey, selection, holds)
     journaled = true
     record_listing(launch, selection, holds, listing)
   end
-  local collections, count = launch.results:collections(), 0
+  local collections, wanted, recipes = launch.results:collections(), {}, {}
   for _, suite in ipairs(survey.suites) do
     local hold, own = holds:of_suite(suite), launch.results:get(suite)
     if needs_collecting(launch, suite, collections[suite], hold) then
@@ -104,19 +126,25 @@ local function collect_once(launch, survey, selection, holds)
       if shunned or hold and imports.has_struck_out(launch, suite) then
         listed { suite = suite, state = "error" }
       else
-        launch.supervisor:add {
-          recipe = pytest.file_recipe(launch, survey, suite),
-          gpus = plan.gpus_for(launch.policy, suite),
-          expendable = hold ~= nil,
-          alone = launch.ward.strikes[suite] ~= nil,
-        }
-        count = count + 1
+        wanted[#wanted + 1] = suite
       end
     end
   end
-  launch.progress:begin("collecting " .. words.count(count, "file"), count)
+  local order, kept = choose_kept(launch, wanted, holds)
+  for _, suite in ipairs(order) do
+    recipes[suite] = pytest.file_recipe(launch, survey, suite)
+    launch.supervisor:add {
+      recipe = recipes[suite],
+      gpus = plan.gpus_for(launch.policy, suite),
+      expendable = holds:of_suite(suite) ~= nil,
+      alone = launch.ward.strikes[suite] ~= nil,
+      kept = kept[suite],
+    }
+  end
+  launch.progress:begin("collecting " .. words.count(#order, "file"), #order)
   launch:supervise(math.max(launch.jobs, launch.policy.collect_jobs), function(listing)
     imported[#imported + 1] = listing.suite
+    launch.recipes[listing.suite] = listing.nodes and recipes[listing.suite]
     listed(listing)
   end)
   if journaled then
@@ -141,6 +169,7 @@ return function(launch, survey, selection)
     if launch.ward.losses == losses then
       return holds
     end
+    launch.recipes = {}
     for _, suite in ipairs(launch.record.architecture and imported or {}) do
       launch:append { event = "collected", suite = suite, tests = 0, elsewhere = 0, doubted = true }
     end

@@ -165,14 +165,14 @@ function Folder:thaw(frozen)
 end
 
 ---@param name string
----@param entries string[]
+---@param entries table
 ---@return outlast.Frozen
 function Folder:freeze_list(name, entries)
   return self:freeze(paths.absolute(name), name, "json", json.encode(entries, true))
 end
 
 ---@param frozen outlast.Frozen
----@return string[]
+---@return table
 function Folder:thaw_list(frozen)
   return failure.within(self:file(frozen.file), json.decode, self:thaw(frozen))
 end

@@ -51,14 +51,14 @@ return function(launch, listed)
     if retry then
       progress:retrying(attempt)
     end
-    return retry, keep_worker
+    return retry, keep_worker, retry and triage:freshness(attempt) or nil
   end
 
   function hooks.recorded(record)
     progress:add(record)
     referee:add(record)
     stopping.act(launch)
-    if record.event == "incident" then
+    if record.event == "incident" or record.event == "mishap" then
       triage:incident(record)
     elseif record.quarantined and record.state ~= "missed" then
       quarantine.add(launch, record.node, lines.why_quarantined(record))
@@ -73,6 +73,9 @@ return function(launch, listed)
     launch.listener:tick(launch.errands)
     if activities[1] then
       triage:tick()
+    end
+    if system.steady() >= launch.next_timesheet then
+      launch:record_time()
     end
     progress:tick(activities, launch.supervisor:interruption() ~= nil)
   end

@@ -29,6 +29,7 @@ local tables = require "outlast.tables"
 local unmatched = require "outlast.run.unmatched"
 
 local DISK_FULL = tables.set { "ENOSPC", "EDQUOT", "EFBIG" }
+local TIMESHEET_SECONDS = 5
 
 ---@class outlast.Launch
 ---@field folder outlast.Folder
@@ -45,6 +46,8 @@ local DISK_FULL = tables.set { "ENOSPC", "EDQUOT", "EFBIG" }
 ---@field listener outlast.Listener
 ---@field activities outlast.Activity[] as of the last tick
 ---@field jobs integer
+---@field recipes table<string, outlast.Recipe?> by suite: those that have collected its tests
+---@field next_timesheet number
 ---@field referee outlast.Referee
 ---@field progress outlast.Progress
 ---@field stop? table what stop.json says
@@ -90,6 +93,13 @@ function Launch:is_cut_short()
   return self.stop ~= nil or self.supervisor:interruption() ~= nil
 end
 
+--- Journals where the time has gone, and ever less often, until that is once a minute.
+function Launch:record_time()
+  self:append(tables.overlay(self.supervisor:timesheet(), { event = "timesheet" }))
+  local wait = math.min(math.max((system.now() - self.record.time) / 10, TIMESHEET_SECONDS), 60)
+  self.next_timesheet = system.steady() + wait
+end
+
 --- Runs what is queued.
 ---@param jobs integer
 ---@param listed? fun(listing: outlast.Listing, line: string?)
@@ -132,6 +142,9 @@ local function take_steps(self)
   if not self.settings.options.collect_only then
     plan.queue(self, found, queued, suspects)
     self.testing = true
+    if self.policy.start == "auto" then
+      self.supervisor:open_pool(self.policy.standby)
+    end
     self:supervise(self.jobs)
     gates.after_tests(self)
   end
@@ -167,6 +180,8 @@ end
 local function see_through(self)
   local problem = failure.catch(function()
     take_steps(self)
+    self.supervisor:discard_standbys()
+    self:supervise(0)
     if self.stop then
       gates.after_stop(self)
     end
@@ -180,6 +195,7 @@ local function see_through(self)
     local rule = DISK_FULL[problem.errno] and "disk-full" or "error"
     stopping.stop(self, { rule = rule, action = "stop", reason = problem.message })
   end
+  failure.catch(self.record_time, self)
   self:reread()
   local status = exit_status(self)
   local unwritten = failure.catch(function()
@@ -206,6 +222,8 @@ local function open(results, settings, record)
     settings = settings,
     policy = policy,
     activities = {},
+    recipes = {},
+    next_timesheet = system.steady() + TIMESHEET_SECONDS,
     jobs = policy.jobs or math.max(#settings.machine.gpus, 1),
     journal = journal.open(results.folder.journal, results.whole_size),
     referee = Referee.new(policy),

@@ -1,4 +1,6 @@
 --- Deciding which tests this launch runs, and handing them to the supervisor in batches.
+local Durations = require "outlast.run.durations"
+local Estimate = require "outlast.run.estimate"
 local pytest = require "outlast.run.pytest"
 local tables = require "outlast.tables"
 local targets = require "outlast.targets"
@@ -64,6 +66,14 @@ function plan.gpus_for(policy, node)
   return wanted == "all" and math.huge or wanted --[[@as number]]
 end
 
+--- Whether a test, or a whole file, needs the machine to itself.
+---@param policy outlast.Policy
+---@param node string
+---@return boolean
+function plan.runs_alone(policy, node)
+  return plan.gpus_for(policy, node) > 1 or targets.find(policy.serial, node) ~= nil
+end
+
 --- Tests of one file that can share a process. Suspects go first. Others that need the machine to
 --- themselves go last, when it is emptying anyway.
 ---@class outlast.Group: outlast.Batch
@@ -78,7 +88,7 @@ local function group(launch, recipe, nodes, suspects)
   local policy, groups, by_need = launch.policy, {}, {}
   for _, node in ipairs(nodes) do
     local gpus = plan.gpus_for(policy, node)
-    local alone = gpus > 1 or suspects[node] or targets.find(policy.serial, node) ~= nil
+    local alone = suspects[node] or plan.runs_alone(policy, node)
     local need = suspects[node] and node or alone and gpus or 0
     if not by_need[need] then
       local turn = suspects[node] and 1 or alone and 3 or 2
@@ -122,14 +132,36 @@ local function tally_before(launch, queued)
   return tally
 end
 
+--- With durations from an earlier run, long files go first, so that none is left to run by itself
+--- at the end.
+---@param durations? outlast.Durations
+---@param suites string[]
+---@param queued table<string, string[]>
+---@return string[] suites
+---@return number seconds that all their tests should take
+local function put_in_order(durations, suites, queued)
+  local total = 0
+  local sorted = Durations.sort(suites, function(suite)
+    local seconds = 0
+    for _, node in ipairs(queued[suite]) do
+      seconds = seconds + (durations and durations:of_node(node) or 0)
+    end
+    total = total + seconds
+    return seconds
+  end)
+  return sorted, total
+end
+
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
 ---@param queued table<string, string[]>
 ---@param suspects table<string, true> each goes first, and alone
 function plan.queue(launch, survey, queued, suspects)
-  local turns = { {}, {}, {} }
-  for _, suite in ipairs(survey.suites) do
-    local recipe = queued[suite][1] and pytest.file_recipe(launch, survey, suite)
+  local turns, durations = { {}, {}, {} }, launch.settings.durations
+  local suites, seconds = put_in_order(durations, survey.suites, queued)
+  for _, suite in ipairs(suites) do
+    local recipe = launch.recipes[suite]
+      or queued[suite][1] and pytest.file_recipe(launch, survey, suite)
     for _, each in ipairs(group(launch, recipe, queued[suite], suspects)) do
       table.insert(turns[each.turn], each)
     end
@@ -138,6 +170,7 @@ function plan.queue(launch, survey, queued, suspects)
     queue_batches(launch, each)
   end
   launch.progress:begin_tests(tally_before(launch, queued), launch.folder.name, launch.jobs)
+  launch.progress.estimate = durations and Estimate.new(durations, seconds, launch.jobs)
 end
 
 return plan

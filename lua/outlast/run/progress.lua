@@ -10,9 +10,10 @@ local BAR_WIDTH = 20
 local MOST_ACTIVITIES = 8
 local MOST_DETAILS = 10
 local COLOURS =
-  { failed = 31, error = 31, timedout = 31, incident = 35, flaky = 33, retry = 33, again = 36 }
+  { failed = 31, error = 31, timedout = 31, incident = 35, flaky = 33, retry = 33, again = 36, replaced = 36 }
 
 ---@class outlast.Progress
+---@field estimate? outlast.Estimate
 ---@field private live boolean there is a terminal to draw on
 ---@field private coloured boolean
 ---@field private drawn integer lines of the panel that are on the screen
@@ -77,8 +78,10 @@ function Progress:headline()
   end
   parts[#parts + 1] = words.duration(elapsed)
   local done_now = self.done - self.done_before
-  if self.total and done_now > 0 and self.done < self.total then
-    parts[#parts + 1] = "ETA " .. words.duration(elapsed / done_now * (self.total - self.done))
+  if self.total and self.done < self.total and (self.estimate or done_now > 0) then
+    local remaining = self.estimate and self.estimate:remaining(elapsed, self.activities)
+      or elapsed / done_now * (self.total - self.done)
+    parts[#parts + 1] = "ETA " .. words.duration(remaining)
   end
   parts[#parts + 1] = self.tally and self.done > 0 and lines.counts(self.tally) or nil
   return table.concat(parts, "  ")
@@ -147,10 +150,13 @@ function Progress:announce(result)
   end
 end
 
----@param record table a test's result, an incident, or a bystander's attempt
+---@param record table a test's result, an incident, a mishap, or a bystander's attempt
 function Progress:add(record)
   if record.event == "incident" then
     self:event("incident", lines.incident(record))
+    return
+  elseif record.event == "mishap" then
+    self:event("replaced", lines.mishap(record))
     return
   elseif record.event == "abandon" then
     local note = record.suspect and "it may be the cause, and runs again alone" or record.reason
@@ -159,6 +165,9 @@ function Progress:add(record)
     return
   end
   self:step()
+  if self.estimate then
+    self.estimate:add(record)
+  end
   self.tally[record.state] = self.tally[record.state] + 1
   self.tally.flaky = self.tally.flaky + (record.flaky and 1 or 0)
   self:announce(record)

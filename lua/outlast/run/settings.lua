@@ -1,5 +1,6 @@
 --- From a launch's options, and the launch before it, to the records that freeze them.
 --- Everything is read and checked first, so that bad input leaves no trace in a run folder.
+local Durations = require "outlast.run.durations"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
@@ -31,6 +32,7 @@ local vocabulary = require "outlast.vocabulary"
 ---@field include_deferred? boolean
 ---@field collect_only? boolean
 ---@field policy? string[]
+---@field durations? string[] sources
 ---@field command? string[] the command line, for the record
 ---@field goes_on? fun(results: outlast.Results, status: integer, stop: table?): boolean whether
 --- another launch follows at once, so that this one needs no summary
@@ -64,6 +66,7 @@ local vocabulary = require "outlast.vocabulary"
 ---@field policies outlast.Frozen[]
 ---@field exclude outlast.Frozen[]
 ---@field defer outlast.Frozen[]
+---@field durations? outlast.Frozen
 ---@field include_excluded? boolean
 ---@field include_deferred? boolean in this launch
 ---@field environment table<string, string>
@@ -74,6 +77,7 @@ local vocabulary = require "outlast.vocabulary"
 ---@field stack outlast.Stack
 ---@field machine outlast.Machine
 ---@field quarantine? outlast.QuarantineFile
+---@field durations? outlast.Durations
 ---@field private flags outlast.Flags
 ---@field package python { asked: string, path: string }
 ---@field private lists table<string, string[]> entries by file
@@ -148,6 +152,11 @@ function Settings.read(options, earlier)
   if options.regex then
     failure.within("--regex", regex.compile, options.regex)
   end
+  if (options.durations or {})[1] then
+    self.durations = Durations.read(options.durations)
+  elseif earlier and previous and previous.durations then
+    self.durations = Durations.new(earlier.folder:thaw_list(previous.durations))
+  end
   self.stack, self.machine = machine.settle {
     policies = options.policy or {},
     flags = self.flags,
@@ -219,6 +228,9 @@ function Settings:inherit(folder, own, inheritance)
   local previous = self.previous or {}
   self.previous =
     tables.overlay(previous, { number = 0, defer = {}, exclude = copies(previous.exclude or {}) })
+  if not (self.options.durations or {})[1] then
+    self.durations = Durations.of(earlier, inheritance.nodes) or self.durations
+  end
   -- pytest runs nothing if any one target is gone. With --pyargs they need not be paths.
   local targets, are_paths = {}, not tables.set(earlier.run.pytest_args)["--pyargs"]
   for _, target in ipairs(earlier.run.targets) do
@@ -312,6 +324,7 @@ function Settings:freeze_launch(folder)
     policies = policies,
     exclude = self:freeze_lists(folder, previous.exclude, options.exclude),
     defer = self:freeze_lists(folder, still_deferred, options.defer),
+    durations = self.durations and folder:freeze_list("durations", self.durations.seconds),
     include_excluded = options.include_excluded or previous.include_excluded,
     include_deferred = options.include_deferred,
     environment = environment.for_record(self.machine.variables, self.stack.policy.env),

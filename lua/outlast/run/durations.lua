@@ -1,0 +1,86 @@
+--- How long tests took in an earlier run, which orders the files and paces the ETA.
+local Merged = require "outlast.merge"
+local failure = require "outlast.failure"
+local json = require "outlast.core.json"
+local vocabulary = require "outlast.vocabulary"
+
+--- No test is free, and a source may round a quick one down to nothing.
+local LEAST_SECONDS = 0.001
+
+---@class outlast.Durations
+---@field seconds table<string, number> by node, over all its attempts
+---@field private suites table<string, { tests: integer, seconds: number }>
+---@field private all { tests: integer, seconds: number }
+local Durations = {}
+Durations.__index = Durations
+
+---@param seconds table<string, number>
+---@return outlast.Durations
+function Durations.new(seconds)
+  local suites, all = {}, { tests = 0, seconds = 0 }
+  for node, taken in pairs(seconds) do
+    local suite = vocabulary.suite_of(node)
+    local sum = suites[suite] or { tests = 0, seconds = 0 }
+    suites[suite], sum.tests, sum.seconds = sum, sum.tests + 1, sum.seconds + taken
+    all.tests, all.seconds = all.tests + 1, all.seconds + taken
+  end
+  return setmetatable({ seconds = seconds, suites = suites, all = all }, Durations)
+end
+
+--- Nil if no test there has a duration.
+---@param verdicts outlast.Verdicts
+---@param nodes? string[] only these
+---@return outlast.Durations?
+function Durations.of(verdicts, nodes)
+  local seconds, any = json.object {}, false
+  for _, node in ipairs(nodes or verdicts:list():ids()) do
+    local result = verdicts:get(node) --[[@as outlast.Result]]
+    if result.state ~= "missed" and node ~= vocabulary.suite_of(node) then
+      seconds[node] = math.max(result.duration * math.max(result.attempts, 1), LEAST_SECONDS)
+      any = any or result.duration > 0
+    end
+  end
+  return any and Durations.new(seconds) or nil
+end
+
+---@param sources string[]
+---@return outlast.Durations
+function Durations.read(sources)
+  local merged = failure.within("--durations", Merged.read, sources)
+  local durations = Durations.of(merged)
+  merged:close()
+  return durations or failure.raise("--durations: no test in %s has one", merged:name())
+end
+
+--- A test that is new is taken to be like the others of its file, or else like all others.
+---@param node string
+---@return number
+function Durations:of_node(node)
+  local sum = self.suites[vocabulary.suite_of(node)] or self.all
+  return self.seconds[node] or sum.seconds / sum.tests
+end
+
+--- Nil if the earlier run did not have it.
+---@param suite string
+---@return number?
+function Durations:of_suite(suite)
+  return self.suites[suite] and self.suites[suite].seconds
+end
+
+--- Longest first, and otherwise in the order given.
+---@param suites string[]
+---@param seconds_of fun(suite: string): number
+---@return string[]
+function Durations.sort(suites, seconds_of)
+  local sorted, seconds, places = {}, {}, {}
+  for place, suite in ipairs(suites) do
+    sorted[place], seconds[suite], places[suite] = suite, seconds_of(suite), place
+  end
+  table.sort(sorted, function(one, other)
+    return seconds[one] > seconds[other]
+      or seconds[one] == seconds[other] and places[one] < places[other]
+  end)
+  return sorted
+end
+
+return Durations

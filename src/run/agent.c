@@ -1,0 +1,78 @@
+#include "run/agent.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+enum { MESSAGE_LIMIT = 256 << 20, STACKS_LIMIT = 256 << 10 };
+
+/* Stacks come in many small writes. A pause this long means that they are all there. */
+static const double STACKS_PAUSE = 0.1;
+
+static void send_order(const Worker *worker, const char *order)
+{
+    send(worker->child.channel, order, strlen(order), MSG_NOSIGNAL);
+}
+
+void agent_grant(Worker *worker)
+{
+    const Task *task = batch_current(worker->batch);
+    Buffer order = {0};
+    buffer_format(&order, "{\"run\":%zu", task->position);
+    if (batch_remaining(worker->batch) > 1)
+        buffer_format(&order, ",\"next\":%zu", task[1].position);
+    buffer_add_text(&order, "}\n");
+    send_order(worker, order.data);
+    buffer_free(&order);
+}
+
+void agent_wake(Worker *worker)
+{
+    send_order(worker, "{\"wake\":1}\n");
+}
+
+void agent_release(Worker *worker)
+{
+    shutdown(worker->child.channel, SHUT_WR);
+}
+
+bool agent_take_messages(Worker *worker, bool (*hear)(Worker *, const Record *))
+{
+    Buffer *inbox = &worker->inbox;
+    size_t searched = inbox->length, taken = 0;
+    bool sound = true;
+    child_read(&worker->child.channel, inbox);
+    while (sound && worker->ending == ENDING_NONE && searched < inbox->length) {
+        char *newline = memchr(inbox->data + searched, '\n', inbox->length - searched);
+        if (!newline)
+            break;
+        *newline = '\0';
+        searched = (size_t)(newline - inbox->data) + 1;
+        Error ignored;
+        sound = parser_read(&worker->parser, inbox->data + taken, searched - 1 - taken, &ignored) &&
+                hear(worker, &worker->parser.record);
+        taken = searched;
+    }
+    sound = sound && inbox->length - taken <= MESSAGE_LIMIT;
+    buffer_drop(inbox, sound && worker->ending == ENDING_NONE ? taken : inbox->length);
+    return sound;
+}
+
+void agent_take_output(Worker *worker)
+{
+    Buffer printed = {0};
+    child_read(&worker->child.output, &printed);
+    capture_add(&worker->span.capture, printed.data, printed.length);
+    buffer_free(&printed);
+}
+
+void agent_take_stacks(Worker *worker)
+{
+    Buffer more = {0};
+    child_read(&worker->child.stacks, &more);
+    if (more.length > 0 && worker->stacks.length < STACKS_LIMIT) {
+        buffer_add(&worker->stacks, more.data, more.length);
+        if (worker->child.rung == RUNG_STACKS)
+            worker->child.deadline = worker->run->now + STACKS_PAUSE;
+    }
+    buffer_free(&more);
+}

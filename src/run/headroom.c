@@ -1,0 +1,85 @@
+#include "run/headroom.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+#include <sys/resource.h>
+
+static const double MEASURE_SECONDS = 1;
+
+/* Of the memory that would be free without them, standbys take the one share, and begin to give it
+ * back at the other. */
+static const double MOST_TAKEN = 0.25, MOST_KEPT = 0.5;
+
+/* The journal, the locks, a file being saved, and so on. */
+enum { OWN_DESCRIPTORS = 32 };
+
+Cost headroom_cost(const Run *run, const Recipe *recipe)
+{
+    return recipe->start.seconds > 0 ? recipe->start : run->pool.start;
+}
+
+/* Of the standbys that have collected and, if asked, of those that are starting too. */
+static double standby_bytes(const Run *run, bool starting)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < arrlenu(run->workers); i++) {
+        const Worker *worker = run->workers[i];
+        if (worker->state == WORKER_STANDBY ||
+            (starting && !worker->batch && worker->state == WORKER_STARTING))
+            bytes += headroom_cost(run, worker->recipe).bytes;
+    }
+    return bytes;
+}
+
+void headroom_measure(Run *run)
+{
+    if (run->now < run->pool.next_measure)
+        return;
+    run->pool.next_measure = run->now + MEASURE_SECONDS;
+    run->pool.bytes = usage_free_bytes() + standby_bytes(run, false);
+    for (size_t i = 0; i < arrlenu(run->workers); i++) {
+        Worker *worker = run->workers[i];
+        Load *load = &worker->load;
+        double seconds = run->now - load->since;
+        if (worker->state == WORKER_GONE || seconds < MEASURE_SECONDS / 2)
+            continue;
+        double cpu = usage_below(worker->child.keeper).cpu;
+        load->cores = fmax(cpu - load->cpu, 0) / seconds;
+        load->since = run->now;
+        load->cpu = cpu;
+    }
+}
+
+/* A test that waits for its GPU now may want a core the next moment. */
+static double cores_taken(const Worker *worker)
+{
+    if (worker->state == WORKER_STARTING)
+        return headroom_cost(worker->run, worker->recipe).cores;
+    return worker_takes_job(worker) ? fmax(worker->load.cores, 1) : 0;
+}
+
+bool headroom_starts(const Run *run, const Recipe *recipe)
+{
+    double spare = run->pool.cores;
+    for (size_t i = 0; i < arrlenu(run->workers); i++)
+        spare -= cores_taken(run->workers[i]);
+    /* Half will do, or a start that needs a hair more than one core would never get the second of
+     * two. */
+    return spare > headroom_cost(run, recipe).cores / 2;
+}
+
+bool headroom_holds(const Run *run, const Recipe *recipe)
+{
+    struct rlimit descriptors;
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    size_t children = arrlenu(run->workers) + 1 + run->jobs + arrlenu(run->devices);
+    double bytes = standby_bytes(run, true) + headroom_cost(run, recipe).bytes;
+    return children * CHILD_DESCRIPTORS + OWN_DESCRIPTORS <= descriptors.rlim_cur &&
+           bytes <= MOST_TAKEN * run->pool.bytes;
+}
+
+bool headroom_is_short(const Run *run)
+{
+    return standby_bytes(run, true) > MOST_KEPT * run->pool.bytes;
+}

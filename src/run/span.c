@@ -1,0 +1,31 @@
+#include "run/span.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+void span_note(Span *span, const Record *message)
+{
+    if (message->phase)
+        memory_assign(&span->phase, message->phase);
+    if (message->importing)
+        memory_assign(&span->importing, message->importing);
+    if (message->state != STATE_NONE)
+        span->state = message->state;
+    if (message->message)
+        memory_assign(&span->message, message->message);
+    if (message->log)
+        capture_add(&span->capture, message->log, strlen(message->log));
+    if (message->traceback)
+        capture_note(&span->capture, "traceback", message->traceback);
+    span->reruns += message->reruns;
+    span->inherited = span->inherited || message->inherited;
+}
+
+void span_free(Span *span)
+{
+    capture_clear(&span->capture);
+    free(span->phase);
+    free(span->importing);
+    free(span->message);
+}

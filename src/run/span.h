@@ -1,0 +1,30 @@
+/* The stretch of a worker's life that one capture and one deadline cover: its start, one attempt,
+ * a wait, or its exit. */
+#ifndef OUTLAST_RUN_SPAN_H
+#define OUTLAST_RUN_SPAN_H
+
+#include "run/capture.h"
+#include "run/hooks.h"
+
+typedef struct Span {
+    double began, deadline;
+    char output[64]; /* where in the run folder the capture is saved */
+    Capture capture;
+    Circumstances circumstances; /* for a hearing, should it come to one */
+
+    /* What the agent has said so far. The strings are owned. */
+    char *phase; /* NULL until it has begun the test */
+    char *importing;
+    State state;
+    char *message;
+    long reruns;
+    bool inherited;
+} Span;
+
+/* Keeps what a message says. The agent says things as soon as it knows them, since it may not live
+ * to say them later. */
+void span_note(Span *span, const Record *message);
+
+void span_free(Span *span);
+
+#endif
