@@ -10,29 +10,50 @@
 #include <math.h>
 #include <spawn.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum { CHUNK = 65536 };
 
 static const double STACKS_SECONDS = 2;
 static const double LINGER_SECONDS = 0.5;
 
 /* The child's ends of its connections. */
 typedef struct Ends {
-    int output, channel, stacks, control;
+    int output, channel, stacks, mark, control;
 } Ends;
 
-/* Joins `*ours` to `*theirs` by a socket of `type`, or by a pipe if that is 0. Theirs is moved
- * above the numbers that it will be copied to, so that no copy overwrites another's source. */
+/* Above the numbers that the ends will be copied to, so that no copy overwrites another's source. */
+static int move_up(int descriptor)
+{
+    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, KEEPER_CONTROL + 1);
+    close(descriptor);
+    return moved;
+}
+
+/* Joins `*ours` to `*theirs` by a socket of `type`, or by a pipe if that is 0. */
 static bool join(int type, int *ours, int *theirs)
 {
     int pair[2];
     if (type ? socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, pair) : pipe2(pair, O_CLOEXEC))
         return false;
     *ours = pair[0];
-    *theirs = fcntl(pair[1], F_DUPFD_CLOEXEC, KEEPER_CONTROL + 1);
-    close(pair[1]);
+    *theirs = move_up(pair[1]);
     return *theirs >= 0 && fcntl(*ours, F_SETFL, O_NONBLOCK) == 0;
+}
+
+/* Sealed, since a child that cut it short would have us die of SIGBUS. */
+static bool share(unsigned char **ours, int *theirs)
+{
+    int memory = memfd_create("outlast", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    *theirs = memory < 0 ? -1 : move_up(memory);
+    if (*theirs < 0 || ftruncate(*theirs, 1) != 0 || fcntl(*theirs, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
+        return false;
+    void *mapped = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, *theirs, 0);
+    *ours = mapped == MAP_FAILED ? NULL : mapped;
+    return *ours != NULL;
 }
 
 /* The keeper gets a session of its own, out of the terminal's reach, and every signal blocked. */
@@ -45,6 +66,7 @@ static bool spawn(pid_t *keeper, const Ends *ends, char **arguments, char **envi
     posix_spawn_file_actions_adddup2(&actions, ends->output, STDERR_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ends->channel, CHILD_CHANNEL);
     posix_spawn_file_actions_adddup2(&actions, ends->stacks, CHILD_STACKS);
+    posix_spawn_file_actions_adddup2(&actions, ends->mark, CHILD_MARK);
     posix_spawn_file_actions_adddup2(&actions, ends->control, KEEPER_CONTROL);
 
     sigset_t all;
@@ -98,10 +120,11 @@ bool child_start(Child *child, const Command *command, char **variables, Patienc
     child->deadline = INFINITY;
     sigemptyset(&child->sent);
 
-    Ends ends = {.output = -1, .channel = -1, .stacks = -1, .control = -1};
+    Ends ends = {.output = -1, .channel = -1, .stacks = -1, .mark = -1, .control = -1};
     bool ok = join(0, &child->output, &ends.output) &&
               join(SOCK_STREAM, &child->channel, &ends.channel) &&
               join(0, &child->stacks, &ends.stacks) &&
+              share(&child->mark, &ends.mark) &&
               join(SOCK_SEQPACKET, &child->control, &ends.control) &&
               spawn_keeper(&child->keeper, &ends, command, variables);
     if (!ok) {
@@ -111,6 +134,7 @@ bool child_start(Child *child, const Command *command, char **variables, Patienc
     file_close(&ends.output);
     file_close(&ends.channel);
     file_close(&ends.stacks);
+    file_close(&ends.mark);
     file_close(&ends.control);
     return ok;
 }
@@ -210,22 +234,25 @@ const char *child_signal(const Child *child)
     return sigismember(&child->sent, number) == 1 ? NULL : signals_name(number);
 }
 
+static size_t read_chunk(int *descriptor, Buffer *out)
+{
+    char chunk[CHUNK];
+    ssize_t got = read(*descriptor, chunk, sizeof chunk);
+    if (got > 0)
+        buffer_add(out, chunk, (size_t)got);
+    else if (got == 0 || errno != EAGAIN)
+        file_close(descriptor);
+    return got > 0 ? (size_t)got : 0;
+}
+
 void child_read(int *descriptor, Buffer *out)
 {
-    int waiting = 0;
-    if (*descriptor < 0 || ioctl(*descriptor, FIONREAD, &waiting) != 0)
+    if (*descriptor < 0 || read_chunk(descriptor, out) < CHUNK)
         return;
-    do {
-        char chunk[65536];
-        ssize_t got = read(*descriptor, chunk, sizeof chunk);
-        if (got <= 0) {
-            if (got == 0 || errno != EAGAIN)
-                file_close(descriptor);
-            return;
-        }
-        buffer_add(out, chunk, (size_t)got);
-        waiting -= (int)got;
-    } while (waiting > 0);
+    int waiting = 0;
+    ioctl(*descriptor, FIONREAD, &waiting);
+    for (size_t got = 1; waiting > 0 && got > 0; waiting -= (int)got)
+        got = read_chunk(descriptor, out);
 }
 
 void child_close(Child *child)
@@ -234,6 +261,9 @@ void child_close(Child *child)
     file_close(&child->channel);
     file_close(&child->stacks);
     file_close(&child->control);
+    if (child->mark)
+        munmap(child->mark, 1);
+    child->mark = NULL;
 }
 
 void child_free_command(Command *command)

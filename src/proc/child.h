@@ -3,7 +3,10 @@
  * The command reads /dev/null, and has three ways to talk: standard output and error together,
  * a socket on descriptor 3, and descriptor 4 for the stacks that CHILD_STACKS_SIGNAL asks for.
  * The owner polls and reads those, polls `control`, and calls child_advance each time round.
- * End of file on them says nothing about death, which only the keeper knows. */
+ * End of file on them says nothing about death, which only the keeper knows.
+ *
+ * It can also map descriptor 5, which is one byte of memory that it shares with its owner. What it
+ * marks there outlives it, and costs neither side a system call. */
 #ifndef OUTLAST_PROC_CHILD_H
 #define OUTLAST_PROC_CHILD_H
 
@@ -20,7 +23,7 @@
 /* As a command's program: this very binary, even if its file has since been replaced. */
 #define CHILD_SELF "/proc/self/exe"
 
-enum { CHILD_CHANNEL = 3, CHILD_STACKS = 4 };
+enum { CHILD_CHANNEL = 3, CHILD_STACKS = 4, CHILD_MARK = 5 };
 
 typedef struct Command {
     char **arguments;   /* an array; the first is looked up on the command's own PATH */
@@ -46,6 +49,7 @@ typedef struct Patience {
 
 typedef struct Child {
     int output, channel, stacks, control; /* non-blocking; -1 once closed */
+    unsigned char *mark; /* NULL once closed */
     pid_t keeper;
     Patience patience;
     Rung rung;

@@ -19,7 +19,7 @@
 
 /* Descriptors below this one are the command's. Over this one the supervisor sends KeeperOrders,
  * and the keeper sends one int: the command's wait status. */
-enum { KEEPER_CONTROL = 5 };
+enum { KEEPER_CONTROL = 6 };
 
 typedef struct KeeperOrder {
     int signal;

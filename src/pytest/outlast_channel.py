@@ -6,17 +6,25 @@ import contextlib
 import faulthandler
 import fcntl
 import json
+import mmap
 import os
 import resource
+import select
 import signal
+import time
 from typing import Any, NoReturn
 
-CHANNEL, STACKS = 3, 4
+CHANNEL, STACKS, MARK = 3, 4, 5
+PHASES = {"setup": 1, "call": 2, "teardown": 3}
 STACKS_SIGNAL = signal.SIGRTMAX - 1
 LOST_CHANNEL = 70
 
+# An order usually comes within this time. To sleep and be woken would cost both sides more.
+SPIN_SECONDS = 0.0002
+
 # Tests patch anything, and we speak while their patches are in place.
 _read, _write, _fstat, _getpid, _exit = os.read, os.write, os.fstat, os.getpid, os._exit
+_now = time.monotonic
 _encode, _decode = json.JSONEncoder(ensure_ascii=False).encode, json.JSONDecoder().decode
 
 
@@ -39,9 +47,14 @@ def _hide(descriptor: int) -> int:
 
 class Channel:
     def __init__(self) -> None:
+        self._mark = mmap.mmap(MARK, 1)
+        os.close(MARK)
         self._descriptor = _hide(CHANNEL)
         self._identity = identity(self._descriptor)
         self._pid = _getpid()
+        watch = select.poll()
+        watch.register(self._descriptor, select.POLLIN)
+        self._has_order = watch.poll
         # faulthandler works from C, so it answers even while native code holds the GIL.
         faulthandler.register(STACKS_SIGNAL, _hide(STACKS), all_threads=True)
         faulthandler.enable()
@@ -49,12 +62,23 @@ class Channel:
     def in_forked_child(self) -> bool:
         return _getpid() != self._pid
 
+    def _check(self) -> None:
+        """The number may since have been closed, and given to one of the test's own files."""
+        if identity(self._descriptor) != self._identity:
+            self._give_up()
+
+    def mark(self, phase: str) -> None:
+        """Read only if we die. As a message it would wake the supervisor thrice for each test."""
+        if self.in_forked_child():
+            return
+        if phase == "teardown":  # so that it is the test that answers for it
+            self._check()
+        self._mark[0] = PHASES[phase]
+
     def send(self, event: str, **fields: Any) -> None:
         if self.in_forked_child():
             return
-        # The number may since have been closed and given to one of the test's own files.
-        if identity(self._descriptor) != self._identity:
-            self._give_up()
+        self._check()
         data = (_encode({"event": event, **fields}) + "\n").encode("utf-8", "replace")
         while data:
             data = data[_write(self._descriptor, data) :]
@@ -62,6 +86,9 @@ class Channel:
     def receive(self) -> dict[str, int] | None:
         """The next order, or None when there are no more. Only one is ever on its way."""
         line = b""
+        until = _now() + SPIN_SECONDS
+        while not self._has_order(0) and _now() < until:
+            pass
         while not line.endswith(b"\n"):
             more = _read(self._descriptor, 256)
             if not more:

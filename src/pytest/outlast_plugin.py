@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import io
 import os
 import sys
@@ -38,6 +40,41 @@ class Enough(pytest.exit.Exception):  # type: ignore[name-defined,misc]
 class Discard(io.TextIOBase):
     def write(self, text: str) -> int:
         return len(text)
+
+
+class Terse:
+    """For pytest's terminal reporter: keeps its tallies, and lays out no line for each test."""
+
+    config: pytest.Config
+    stats: dict[str, list[pytest.TestReport]]
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if not isinstance(excinfo.value, Enough):  # its traceback takes a tenth of a second
+            super().pytest_keyboard_interrupt(excinfo)  # type: ignore[misc]
+
+    def pytest_runtest_logstart(self) -> None:
+        pass
+
+    def pytest_runtest_logfinish(self) -> None:
+        pass
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        category = "passed" if report.when == "call" else ""
+        if not report.passed or hasattr(report, "wasxfail"):
+            category = self.config.hook.pytest_report_teststatus(report=report, config=self.config)[0]
+        self.stats.setdefault(category, []).append(report)
+
+
+def _spare_the_last_collections() -> None:
+    """pytest and Python each search the whole heap for garbage as they end, which with PyTorch
+    loaded is nine tenths of an exit that the next process waits for. Exit handlers and native
+    destructors still run. A file that only a cycle holds would not be closed, so it is flushed."""
+    buffered = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
+    for file in [each for each in gc.get_objects() if type(each) in buffered]:
+        with contextlib.suppress(Exception):
+            if file.seekable():  # a pipe could block
+                file.flush()
+    gc.freeze()
 
 
 class Plugin:
@@ -111,7 +148,13 @@ class Plugin:
         reporter = config.pluginmanager.get_plugin("terminalreporter")
         if reporter:
             config.pluginmanager.unregister(reporter)
-            config.pluginmanager.register(type(reporter)(config, Discard()), "terminalreporter")
+            terse = type("TerminalReporter", (Terse, type(reporter)), {})
+            config.pluginmanager.register(terse(config, Discard()), "terminalreporter")
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self) -> Wrapper:
+        yield
+        _spare_the_last_collections()
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self._trouble = self._trouble or excinfo.value

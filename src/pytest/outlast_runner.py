@@ -45,6 +45,13 @@ class Surroundings:
         return not closed and all(identity(n) == was for n, was in self._descriptors.items())
 
 
+def _write_no_junit(plugins: pytest.PytestPluginManager) -> None:
+    """A standby that was never needed would write an empty file over that of a worker that was."""
+    for plugin in plugins.get_plugins():
+        if type(plugin).__name__ == "LogXML":
+            plugin.logfile = os.devnull
+
+
 class Runner(Plugin):
     def __init__(self, channel: Channel, request: dict[str, Any]) -> None:
         super().__init__(channel)
@@ -113,6 +120,8 @@ class Runner(Plugin):
             else:
                 successor = items[order["next"]][0] if "next" in order else None
                 self._run(items[order["run"]], successor)
+        if not self._phase:
+            _write_no_junit(session.config.pluginmanager)
         return True
 
     def _wake(self, nodes: list[str]) -> None:
@@ -158,7 +167,7 @@ class Runner(Plugin):
 
     def _enter(self, phase: str) -> None:
         self._phase = phase
-        self.channel.send("progress", phase=phase)
+        self.channel.mark(phase)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self) -> None:

@@ -149,7 +149,7 @@ class Survey(Plugin):
     def pytest_collection_modifyitems(self, config: pytest.Config) -> Wrapper:
         """Ends the survey before a project's hooks are shown a list with no items in it."""
         self.answer(**(self._problem or self._findings(config)))
-        self._trouble = Enough("the survey is over")
+        self._trouble = Enough("the survey is over", returncode=0)
         raise self._trouble
         yield
 

@@ -1,5 +1,7 @@
 #include "run/agent.h"
 
+#include "base/memory.h"
+
 #include <string.h>
 #include <sys/socket.h>
 
@@ -21,8 +23,15 @@ void agent_grant(Worker *worker)
     if (batch_remaining(worker->batch) > 1)
         buffer_format(&order, ",\"next\":%zu", task[1].position);
     buffer_add_text(&order, "}\n");
+    *worker->child.mark = 0;
     send_order(worker, order.data);
     buffer_free(&order);
+}
+
+const char *agent_phase(const Worker *worker)
+{
+    static const char *const phases[] = {NULL, "setup", "call", "teardown"};
+    return phases[*worker->child.mark % COUNT_OF(phases)];
 }
 
 void agent_wake(Worker *worker)

@@ -1,5 +1,5 @@
 /* The supervisor's side of the agent's protocol, which docs/architecture.md describes: orders out,
- * and messages, output and stacks in. For worker.c and ending.c. */
+ * and messages, output and stacks in. For the files of a worker's life. */
 #ifndef OUTLAST_RUN_AGENT_H
 #define OUTLAST_RUN_AGENT_H
 
@@ -9,6 +9,9 @@
 
 /* Grants the current task and reserves the next: pytest must know it to keep fixtures alive. */
 void agent_grant(Worker *worker);
+
+/* Which phase of that task it has reached, or NULL if it has not begun. */
+const char *agent_phase(const Worker *worker);
 
 /* Has a standby try its device, and then say again what it collected. */
 void agent_wake(Worker *worker);

@@ -69,7 +69,7 @@ typedef struct Hooks {
      * call. */
     void (*classify)(void *context, Record *failure, const Buffer *output);
 
-    /* Sees every attempt as it ends, and on a GPU every collection. Returns whether a sick
+    /* Sees each bad attempt as it ends, and on a GPU every attempt and collection. Returns whether a sick
      * device may be behind it. If so, the collection is made again, and the attempt is heard. */
     bool (*doubt)(void *context, const Record *record, Circumstances circumstances);
 

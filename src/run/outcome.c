@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "proc/tree.h"
+#include "run/agent.h"
 #include "run/hearing.h"
 #include "run/pool.h"
 
@@ -266,9 +267,11 @@ Sequel outcome_settle(Worker *worker, Record *attempt, bool fit)
 static Sequel close_attempt(Worker *worker, const Record *raw, bool fit)
 {
     Record attempt = *raw;
-    if (record_state_is_failure(attempt.state))
+    bool bad = record_state_is_failure(attempt.state);
+    if (bad)
         classify(worker, &attempt);
-    if (!is_doubted(worker, &attempt) && !worker->child.wedged)
+    bool doubted = (bad || attempt.gpu) && is_doubted(worker, &attempt);
+    if (!doubted && !worker->child.wedged)
         return outcome_settle(worker, &attempt, fit);
     hearing_open(worker, raw);
     return SEQUEL_RETIRE;
@@ -283,7 +286,8 @@ Sequel outcome_finished(Worker *worker, bool fit)
 void outcome_died_testing(Worker *worker)
 {
     const Span *span = &worker->span;
-    if (!span->phase) {
+    const char *phase = agent_phase(worker);
+    if (!phase) {
         outcome_abandoned(worker, "not-begun");
         if (!worker->child.wedged)
             outcome_died_idle(worker);
@@ -291,13 +295,13 @@ void outcome_died_testing(Worker *worker)
     }
 
     Record attempt = describe_attempt(worker);
-    attempt.phase = span->phase;
+    attempt.phase = phase;
     if (!record_state_is_failure(span->state))
         attempt.message = NULL; /* at most the reason for a skip */
     if (worker->ending == ENDING_OVERDUE)
         attempt.state = STATE_TIMEDOUT;
     else if (span->state != STATE_FAILED)
-        attempt.state = strcmp(span->phase, "call") == 0 ? STATE_FAILED : STATE_ERROR;
+        attempt.state = strcmp(phase, "call") == 0 ? STATE_FAILED : STATE_ERROR;
     Buffer words = {0};
     describe_death(worker, &attempt, &words);
     close_attempt(worker, &attempt, false);

@@ -12,11 +12,10 @@ bool run_journal(Run *run, const Record *record)
 {
     if (run->broken || !run->settings.journal)
         return false;
-    Buffer line = {0};
-    record_write(record, &line);
-    if (!writer_append(run->settings.journal, &line, &run->error))
+    buffer_clear(&run->line);
+    record_write(record, &run->line);
+    if (!writer_append(run->settings.journal, &run->line, &run->error))
         break_run(run);
-    buffer_free(&line);
     return !run->broken;
 }
 

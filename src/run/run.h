@@ -53,6 +53,7 @@ typedef struct Run {
     bool stopping; /* no further test may start */
     bool broken;   /* the run folder could not be written, as `error` says */
     Error error;
+    Buffer line; /* for run_journal */
 } Run;
 
 /* Journals the record, unless the run is broken or this breaks it. */

@@ -6,8 +6,6 @@
 
 void span_note(Span *span, const Record *message)
 {
-    if (message->phase)
-        memory_assign(&span->phase, message->phase);
     if (message->importing)
         memory_assign(&span->importing, message->importing);
     if (message->state != STATE_NONE)
@@ -25,7 +23,6 @@ void span_note(Span *span, const Record *message)
 void span_free(Span *span)
 {
     capture_clear(&span->capture);
-    free(span->phase);
     free(span->importing);
     free(span->message);
 }

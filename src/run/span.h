@@ -13,7 +13,6 @@ typedef struct Span {
     Circumstances circumstances; /* for a hearing, should it come to one */
 
     /* What the agent has said so far. The strings are owned. */
-    char *phase; /* NULL until it has begun the test */
     char *importing;
     State state;
     char *message;

@@ -340,6 +340,7 @@ void supervisor_close(Supervisor *supervisor)
     arrfree(run->workers);
     arrfree(run->errands);
     arrfree(run->devices);
+    buffer_free(&run->line);
     arrfree(supervisor->spared);
     vigil_close(&supervisor->vigil);
     free(supervisor);
