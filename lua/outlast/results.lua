@@ -21,11 +21,6 @@ function Results.open(path)
   return setmetatable(tables.overlay(History.new(read, where), { table = nodes }), Results)
 end
 
----@return outlast.RunState
-function Results:state()
-  return self:state_with(self:tally().pending)
-end
-
 ---@return outlast.LooseEnd[]
 function Results:loose_ends()
   return self.table:loose_ends()

@@ -27,13 +27,15 @@ void table_enlist(Table *table, Node *node)
 
 static Node *ensure_node(Table *table, const char *id)
 {
+    if (table->latest && strcmp(table->latest->id, id) == 0)
+        return table->latest;
     Key key = nodes_key(id);
     Node *node = nodes_find(&table->nodes, &key);
     if (!node) {
         node = nodes_add(&table->nodes, &key);
         table_enlist(table, node);
     }
-    return node;
+    return table->latest = node;
 }
 
 /* Until it is collected a file stands for its tests, so that a run cut short never looks whole. */

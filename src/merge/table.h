@@ -29,6 +29,7 @@ typedef struct Table {
     Origins origins;
     const Origin *build; /* that results now come from, or NULL */
     History history;
+    Node *latest; /* that a record was about: the next is likely to be too */
 } Table;
 
 /* Takes the next record of one source. */

@@ -2,10 +2,11 @@
 
 #include "base/memory.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 
-enum { MESSAGE_LIMIT = 256 << 20, STACKS_LIMIT = 256 << 10 };
+enum { MESSAGE_LIMIT = 256 << 20, STACKS_LIMIT = 256 << 10, ROOM_KEPT = 64 << 10 };
 
 /* Stacks come in many small writes. A pause this long means that they are all there. */
 static const double STACKS_PAUSE = 0.1;
@@ -18,14 +19,13 @@ static void send_order(const Worker *worker, const char *order)
 void agent_grant(Worker *worker)
 {
     const Task *task = batch_current(worker->batch);
-    Buffer order = {0};
-    buffer_format(&order, "{\"run\":%zu", task->position);
+    char order[64];
     if (batch_remaining(worker->batch) > 1)
-        buffer_format(&order, ",\"next\":%zu", task[1].position);
-    buffer_add_text(&order, "}\n");
+        snprintf(order, sizeof order, "{\"run\":%zu,\"next\":%zu}\n", task->position, task[1].position);
+    else
+        snprintf(order, sizeof order, "{\"run\":%zu}\n", task->position);
     *worker->child.mark = 0;
-    send_order(worker, order.data);
-    buffer_free(&order);
+    send_order(worker, order);
 }
 
 const char *agent_phase(const Worker *worker)
@@ -63,6 +63,12 @@ bool agent_take_messages(Worker *worker, bool (*hear)(Worker *, const Record *))
     }
     sound = sound && inbox->length - taken <= MESSAGE_LIMIT;
     buffer_drop(inbox, sound && worker->ending == ENDING_NONE ? taken : inbox->length);
+    /* A list of tests can be megabytes, and each standby would keep room for two of it. */
+    if (taken > ROOM_KEPT && inbox->length == 0) {
+        buffer_free(inbox);
+        parser_free(&worker->parser);
+        worker->parser = (Parser){0};
+    }
     return sound;
 }
 

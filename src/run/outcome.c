@@ -245,17 +245,18 @@ Sequel outcome_settle(Worker *worker, Record *attempt, bool fit)
     worker->longest_attempt = fmax(worker->longest_attempt, attempt->duration);
 
     Task *task = batch_current(worker->batch);
-    run_journal(run, attempt);
     result_add_attempt(&task->result, attempt);
     task->seconds += attempt->duration;
     task->processes += !kept || attempt->retry;
     pool_note_attempt(worker, attempt);
     if (!attempt->retry) {
         Record result = result_record(&task->result, task->node);
+        run_journal_with_next(run, attempt);
         run_announce(run, &result);
         batch_advance(worker->batch);
         return kept ? SEQUEL_GO_ON : SEQUEL_RETIRE;
     }
+    run_journal(run, attempt);
     worker->batch->born_after = decision.freshness >= FRESH_NEW ? attempt->time : 0;
     worker->batch->solitary = decision.freshness == FRESH_SOLITARY;
     if (!kept || batch_remaining(worker->batch) == 1 || worker->batch->alone)

@@ -8,14 +8,19 @@ static void break_run(Run *run)
     run->stopping = true;
 }
 
+void run_journal_with_next(Run *run, const Record *record)
+{
+    record_write(record, &run->lines);
+}
+
 bool run_journal(Run *run, const Record *record)
 {
     if (run->broken || !run->settings.journal)
         return false;
-    buffer_clear(&run->line);
-    record_write(record, &run->line);
-    if (!writer_append(run->settings.journal, &run->line, &run->error))
+    run_journal_with_next(run, record);
+    if (!writer_append(run->settings.journal, &run->lines, &run->error))
         break_run(run);
+    buffer_clear(&run->lines);
     return !run->broken;
 }
 
@@ -66,7 +71,7 @@ void run_miss(Run *run, Batch *batch, const char *reason, const char *message)
 
 void run_save(Run *run, Capture *capture, const char *name)
 {
-    if (run->broken)
+    if (run->broken || !capture->unsaved)
         return;
     Buffer path = {0};
     buffer_format(&path, "%s/%s", run->settings.folder, name);

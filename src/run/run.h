@@ -53,11 +53,14 @@ typedef struct Run {
     bool stopping; /* no further test may start */
     bool broken;   /* the run folder could not be written, as `error` says */
     Error error;
-    Buffer line; /* for run_journal */
+    Buffer lines; /* on their way to the journal */
 } Run;
 
 /* Journals the record, unless the run is broken or this breaks it. */
 bool run_journal(Run *run, const Record *record);
+
+/* The same, in one write with the record that must follow at once. */
+void run_journal_with_next(Run *run, const Record *record);
 
 /* Waits until all that was journaled is on the disk. Failing to breaks the run. */
 bool run_sync(Run *run);

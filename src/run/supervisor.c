@@ -340,7 +340,7 @@ void supervisor_close(Supervisor *supervisor)
     arrfree(run->workers);
     arrfree(run->errands);
     arrfree(run->devices);
-    buffer_free(&run->line);
+    buffer_free(&run->lines);
     arrfree(supervisor->spared);
     vigil_close(&supervisor->vigil);
     free(supervisor);

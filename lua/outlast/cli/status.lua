@@ -9,16 +9,17 @@ local words = require "outlast.words"
 local WATCH_SECONDS = 1
 
 ---@param results outlast.Results
+---@param tally outlast.Tally
 ---@return table
-local function status_of(results)
-  local tally, launch = results:tally(), results:last "launch" or {}
+local function status_of(results, tally)
+  local launch = results:last "launch" or {}
   local running = {}
   for _, loose in ipairs(results.live and results:loose_ends() or {}) do
     local seconds = loose.open_since and math.max(system.now() - loose.open_since, 0)
     running[#running + 1] = seconds and { node = loose.node, seconds = seconds, gpu = loose.gpu }
   end
   return {
-    state = results:state(),
+    state = results:state_with(tally.pending),
     elapsed = results.elapsed,
     totals = report.counts(tally),
     completed = tally.total - tally.missed,
@@ -37,9 +38,10 @@ end
 
 ---@param status table
 ---@param results outlast.Results
+---@param tally outlast.Tally
 ---@return string
-local function describe(status, results)
-  local folder, tally = results.folder.name, results:tally()
+local function describe(status, results, tally)
+  local folder = results.folder.name
   local where = status.pid and (" on %s as pid %d"):format(status.host, status.pid) or ""
   local text = { words.line(("%s: %s%s"):format(folder, status.state, where)) }
   tally.missed = tally.missed - tally.pending
@@ -72,11 +74,12 @@ local function status_command(arguments)
   local shown
   while true do
     local results = outlast.open(arguments.folder)
-    local status = status_of(results)
+    local tally = results:tally()
+    local status = status_of(results, tally)
     local summary =
       json.encode { status.state, status.totals, status.incidents, #status.gpu_events }
     if summary ~= shown then
-      io.stdout:write(arguments.json and json.encode(status) or describe(status, results), "\n")
+      io.stdout:write(arguments.json and json.encode(status) or describe(status, results, tally), "\n")
       io.stdout:flush()
       shown = summary
     end

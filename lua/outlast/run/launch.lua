@@ -31,6 +31,9 @@ local unmatched = require "outlast.run.unmatched"
 local DISK_FULL = tables.set { "ENOSPC", "EDQUOT", "EFBIG" }
 local TIMESHEET_SECONDS = 5
 
+--- Lua lets garbage grow to the size of what is live, which while planning is every test's ID.
+local EAGER_PAUSE, USUAL_PAUSE = 110, 200
+
 ---@class outlast.Launch
 ---@field folder outlast.Folder
 ---@field results outlast.Results as of the last call of `reread`
@@ -84,6 +87,7 @@ end
 --- Brings `results` up to date with the journal.
 function Launch:reread()
   self.results:close()
+  collectgarbage() -- the lists of a large run, which would lie beside the new table
   self.results = Results.open(self.folder.name)
 end
 
@@ -133,14 +137,19 @@ local function take_steps(self)
   if not found or not selection then
     return
   end
+  collectgarbage("incremental", EAGER_PAUSE)
   local holds = collect(self, found, selection)
   if self:is_cut_short() then
     return
   end
   unmatched(self, found, selection, holds)
-  local queued = plan.settle(self, found, holds)
-  if not self.settings.options.collect_only then
-    plan.queue(self, found, queued, suspects)
+  if self.settings.options.collect_only then
+    plan.settle(self, found, holds)
+  else
+    plan.queue(self, found, plan.settle(self, found, holds), suspects)
+    self.results:close() -- until the end, the batches have all that is needed of it
+    collectgarbage("incremental", USUAL_PAUSE)
+    collectgarbage()
     self.testing = true
     if self.policy.start == "auto" then
       self.supervisor:open_pool(self.policy.standby)

@@ -34,16 +34,19 @@ end
 ---@return table<string, string[]> queued the tests to run, by suite
 function plan.settle(launch, survey, holds)
   local results, surveyed, queued = launch.results, tables.set(survey.suites), {}
+  local journaled = false
   for _, suite in ipairs(results:suites()) do
-    local planned = tables.set(surveyed[suite] and results:nodes(suite, "planned") or {})
+    local nodes, in_plan = results:nodes(suite), results:list("planned", suite)
+    local planned = tables.set(surveyed[suite] and (#in_plan == #nodes and nodes or in_plan:ids()) or {})
     local held = holds:of_nodes(suite, planned)
     queued[suite] = {}
-    for _, node in ipairs(results:nodes(suite)) do
+    for _, node in ipairs(nodes) do
       local result = results:get(node) --[[@as outlast.Result]]
       if result.state == "missed" then
         local standing = standing_of(launch, result, planned[node], held[node])
         if standing.reason ~= result.reason then
           launch:miss(node, standing.reason, standing.message)
+          journaled = true
         end
         if standing == PENDING then
           table.insert(queued[suite], node)
@@ -53,7 +56,9 @@ function plan.settle(launch, survey, holds)
       end
     end
   end
-  launch:reread()
+  if journaled then
+    launch:reread()
+  end
   return queued
 end
 
