@@ -1,7 +1,7 @@
 # make          builds build/outlast
 # make deps     installs what is missing for building and testing (Debian, Ubuntu)
 # make demo     runs a small suite that passes, fails, aborts, hangs and flakes
-# make test     runs the tests; test-slow runs the few that take longest
+# make test     runs the tests; test-slow runs the longest, and the others with --start cold
 # make lint     runs the formatters, linters and type checkers (after make lint-deps)
 # make format   rewrites the sources as the formatters want them
 # make gpu-deps test-gpu   runs the real HIP 5 and 6 on mock GPUs (needs micromamba)

@@ -25,7 +25,8 @@ typedef struct Ends {
     int output, channel, stacks, mark, control;
 } Ends;
 
-/* Above the numbers that the ends will be copied to, so that no copy overwrites another's source. */
+/* Above the numbers that the ends will be copied to, so that no copy overwrites another's source.
+ */
 static int move_up(int descriptor)
 {
     int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, KEEPER_CONTROL + 1);
@@ -49,7 +50,8 @@ static bool share(unsigned char **ours, int *theirs)
 {
     int memory = memfd_create("outlast", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     *theirs = memory < 0 ? -1 : move_up(memory);
-    if (*theirs < 0 || ftruncate(*theirs, 1) != 0 || fcntl(*theirs, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
+    if (*theirs < 0 || ftruncate(*theirs, 1) != 0 ||
+        fcntl(*theirs, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
         return false;
     void *mapped = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, *theirs, 0);
     *ours = mapped == MAP_FAILED ? NULL : mapped;
@@ -123,8 +125,7 @@ bool child_start(Child *child, const Command *command, char **variables, Patienc
     Ends ends = {.output = -1, .channel = -1, .stacks = -1, .mark = -1, .control = -1};
     bool ok = join(0, &child->output, &ends.output) &&
               join(SOCK_STREAM, &child->channel, &ends.channel) &&
-              join(0, &child->stacks, &ends.stacks) &&
-              share(&child->mark, &ends.mark) &&
+              join(0, &child->stacks, &ends.stacks) && share(&child->mark, &ends.mark) &&
               join(SOCK_SEQPACKET, &child->control, &ends.control) &&
               spawn_keeper(&child->keeper, &ends, command, variables);
     if (!ok) {

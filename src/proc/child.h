@@ -49,7 +49,7 @@ typedef struct Patience {
 
 typedef struct Child {
     int output, channel, stacks, control; /* non-blocking; -1 once closed */
-    unsigned char *mark; /* NULL once closed */
+    unsigned char *mark;                  /* NULL once closed */
     pid_t keeper;
     Patience patience;
     Rung rung;

@@ -91,7 +91,8 @@ static double bytes_v2(const char *folder)
 }
 
 /* The least that our cgroup, or any above it, allows. `controller` begins its entry in
- * /proc/self/cgroup. In a container the mount may be that very cgroup, and the path lead nowhere. */
+ * /proc/self/cgroup. In a container the mount may be that very cgroup, and the path lead nowhere.
+ */
 static double least_allowed(const char *controller, const char *mount,
                             double (*allowed)(const char *folder))
 {

@@ -61,7 +61,9 @@ class Terse:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         category = "passed" if report.when == "call" else ""
         if not report.passed or hasattr(report, "wasxfail"):
-            category = self.config.hook.pytest_report_teststatus(report=report, config=self.config)[0]
+            category = self.config.hook.pytest_report_teststatus(report=report, config=self.config)[
+                0
+            ]
         self.stats.setdefault(category, []).append(report)
 
 

@@ -21,7 +21,8 @@ void agent_grant(Worker *worker)
     const Task *task = batch_current(worker->batch);
     char order[64];
     if (batch_remaining(worker->batch) > 1)
-        snprintf(order, sizeof order, "{\"run\":%zu,\"next\":%zu}\n", task->position, task[1].position);
+        snprintf(order, sizeof order, "{\"run\":%zu,\"next\":%zu}\n", task->position,
+                 task[1].position);
     else
         snprintf(order, sizeof order, "{\"run\":%zu}\n", task->position);
     *worker->child.mark = 0;

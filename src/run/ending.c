@@ -23,7 +23,8 @@ void ending_recall(Worker *worker)
 {
     worker->recalled = true;
     bool idle = worker->state == WORKER_WAITING || worker->state == WORKER_STANDBY;
-    /* A standby goes in the ordinary course of things, so its imports get to clear up after them. */
+    /* A standby goes in the ordinary course of things, so its imports get to clear up after them.
+     */
     if (worker_is_starting(worker) && worker->ending == ENDING_NONE)
         ending_dismiss(worker, worker->batch ? RUNG_TERMINATE : RUNG_INTERRUPT, "recalled");
     else if (idle && worker->child.rung == RUNG_RUNNING)
@@ -72,4 +73,3 @@ void ending_overdue(Worker *worker)
     else
         ending_begin(worker, ENDING_OVERDUE, RUNG_STACKS);
 }
-

@@ -69,8 +69,9 @@ typedef struct Hooks {
      * call. */
     void (*classify)(void *context, Record *failure, const Buffer *output);
 
-    /* Sees each bad attempt as it ends, and on a GPU every attempt and collection. Returns whether a sick
-     * device may be behind it. If so, the collection is made again, and the attempt is heard. */
+    /* Sees each bad attempt as it ends, and on a GPU every attempt and collection. Returns whether
+     * a sick device may be behind it. If so, the collection is made again, and the attempt is
+     * heard. */
     bool (*doubt)(void *context, const Record *record, Circumstances circumstances);
 
     /* A doubted attempt's worker is gone. The attempt stays open, and its devices closed, until
@@ -80,7 +81,8 @@ typedef struct Hooks {
     /* Sees every attempt before it is journaled. The answer counts only for a bad one. */
     Decision (*decide)(void *context, const Record *attempt);
 
-    /* A result, an incident, a bystander or a mishap was journaled. No test starts before this returns. */
+    /* A result, an incident, a bystander or a mishap was journaled. No test starts before this
+     * returns. */
     void (*recorded)(void *context, const Record *record);
 
     /* What a listing batch collected: `nodes`, or a `state` that says why there are none. */

@@ -143,7 +143,7 @@ bool outcome_excuse_start(Worker *worker, const Record *collected)
     mishap.phase = waited ? NULL : "start";
     mishap.state = worker->ending == ENDING_OVERDUE ? STATE_TIMEDOUT : STATE_NONE;
     if (collected && collected->state != STATE_ERROR)
-        mishap.message = "it did not collect the tests that were planned";
+        mishap.message = "it did not collect the tests that were expected";
     run_announce(worker->run, &mishap);
     buffer_free(&words);
 

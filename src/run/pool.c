@@ -94,8 +94,9 @@ static bool is_welcome(const Run *run, Device *const *devices)
 {
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         const Worker *worker = run->workers[i];
-        bool blocked = worker->batch && (worker->batch->solitary || worker->load.blocked);
-        if (blocked && device_count_shared(worker->devices, devices) > 0)
+        bool hung = worker->ending == ENDING_OVERDUE || worker->cause.length > 0;
+        bool averse = worker->batch && (worker->batch->solitary || worker->load.blocked);
+        if ((hung || averse) && device_count_shared(worker->devices, devices) > 0)
             return false;
     }
     const Batch *first = TAILQ_FIRST(&run->queue);

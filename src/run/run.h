@@ -32,8 +32,8 @@ typedef struct Pool {
     bool stale;   /* a worker has done something other than go on to its next test */
     double next_look, next_measure;
     double cores, bytes; /* that the machine has for us; the bytes as if there were no standbys */
-    Cost start; /* the latest, of any recipe */
-    Pace pace;  /* of all recipes */
+    Cost start;          /* the latest, of any recipe */
+    Pace pace;           /* of all recipes */
 } Pool;
 
 typedef struct Worker Worker;

@@ -9,8 +9,8 @@
 static size_t spare_tasks(const Worker *worker)
 {
     const Batch *batch = worker->batch;
-    if (!batch || !batch->splittable || batch->recipe->deferred || batch->recipe->failed_starts > 0 ||
-        worker->ending != ENDING_NONE ||
+    if (!batch || !batch->splittable || batch->recipe->deferred ||
+        batch->recipe->failed_starts > 0 || worker->ending != ENDING_NONE ||
         (!worker_is_starting(worker) && worker->state != WORKER_TESTING))
         return 0;
     size_t remaining = batch_remaining(batch);
@@ -74,7 +74,8 @@ static bool give_up(Run *run, Batch *batch)
 static Batch *first_prepared(const Run *run, Batch *first)
 {
     size_t reach = arrlenu(run->devices) > 1 ? arrlenu(run->workers) : 0;
-    for (Batch *batch = first; batch && !batch->alone && reach-- > 0; batch = TAILQ_NEXT(batch, link)) {
+    for (Batch *batch = first; batch && !batch->alone && reach-- > 0;
+         batch = TAILQ_NEXT(batch, link)) {
         if (pool_find(run, batch))
             return batch;
         if (batch->home || batch->listing)

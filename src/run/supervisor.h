@@ -26,8 +26,8 @@ Errand *supervisor_new_errand(Supervisor *supervisor);
 void supervisor_add(Supervisor *supervisor, Batch *batch);
 
 /* Works through the queue, `jobs` workers at a time, until it is empty or the run is stopped or
- * interrupted, and no errand is left, nor any worker but standbys. A held device is waited for. It can be called again
- * with further batches. Fails if the run folder could not be written. */
+ * interrupted, and no errand is left, nor any worker but standbys. A held device is waited for. It
+ * can be called again with further batches. Fails if the run folder could not be written. */
 bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *error);
 
 /* Starts no further test of the suite: they become missed, with `why` as their message. */

@@ -114,8 +114,7 @@ static void take_up(Worker *worker, const Record *collected)
     Batch *batch = worker->batch;
     worker->first_test_began = worker->run->now;
     bool falls_short = batch_locate(batch, collected->nodes) > 0 || arrlenu(collected->nodes) == 0;
-    bool amiss = collected->state == STATE_ERROR || (falls_short && !batch->listing);
-    if ((amiss && outcome_excuse_start(worker, collected)) ||
+    if ((falls_short && outcome_excuse_start(worker, collected)) ||
         outcome_is_collection_doubted(worker, collected, falls_short)) {
         worker->excused = true;
         worker_retire(worker);
@@ -301,7 +300,8 @@ bool worker_start(Run *run, Recipe *recipe, Batch *batch, Device **devices, bool
 
     Error error;
     char **pin = device_pin(devices);
-    bool started = child_start(&worker->child, &recipe->command, pin, run->settings.patience, &error);
+    bool started =
+        child_start(&worker->child, &recipe->command, pin, run->settings.patience, &error);
     memory_free_strings(pin);
     if (started) {
         arrput(run->workers, worker);

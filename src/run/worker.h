@@ -48,7 +48,7 @@ typedef struct Hearing Hearing;
 struct Worker {
     Run *run;
     Recipe *recipe;
-    Batch *batch; /* NULL for a standby */
+    Batch *batch;     /* NULL for a standby */
     char name[32];    /* LAUNCH.SERIAL */
     Device **devices; /* an array */
     char *gpu;        /* their names */

@@ -127,3 +127,17 @@ def test_workers_inherit_no_descriptor_and_no_ignored_signal(project):
     )
     with open(project.path / "inherited", "w") as inherited:
         project.run("test_a.py", prefix=["nohup"], pass_fds=[inherited.fileno()])
+
+
+def test_what_a_worker_leaves_open_or_for_its_exit_is_not_lost(project):
+    project.write(
+        "helper.py",
+        """
+        import atexit
+        log = open(HOME / "log", "a")
+        def write(text): log.write(text); atexit.register(note, "exited")
+        """,
+    )
+    project.write("test_a.py", "from helper import write\ndef test_0(): write('kept'); assert 0")
+    project.run_once("test_a.py", expect=1)
+    assert (project.path / "log").read_text() == "kept" and len(project.notes("exited")) == 1

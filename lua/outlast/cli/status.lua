@@ -79,7 +79,10 @@ local function status_command(arguments)
     local summary =
       json.encode { status.state, status.totals, status.incidents, #status.gpu_events }
     if summary ~= shown then
-      io.stdout:write(arguments.json and json.encode(status) or describe(status, results, tally), "\n")
+      io.stdout:write(
+        arguments.json and json.encode(status) or describe(status, results, tally),
+        "\n"
+      )
       io.stdout:flush()
       shown = summary
     end

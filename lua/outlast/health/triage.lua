@@ -21,7 +21,8 @@ Triage.__index = Triage
 ---@return outlast.Triage
 function Triage.new(launch)
   local next_look = system.steady() + (launch.policy.health.interval or math.huge)
-  local self = { launch = launch, ward = launch.ward, doubts = {}, faulted = {}, next_look = next_look }
+  local self =
+    { launch = launch, ward = launch.ward, doubts = {}, faulted = {}, next_look = next_look }
   return setmetatable(self, Triage)
 end
 

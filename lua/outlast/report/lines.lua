@@ -180,13 +180,6 @@ function lines.incident(incident)
   return words.line(worker .. (moment and ", " .. moment or "")) .. ": " .. lines.cause(incident)
 end
 
----@param mishap table
----@return string
-function lines.mishap(mishap)
-  local worker = mishap.reason == "standby" and "a standby for %s" or "a worker for %s, beside standbys"
-  return words.line(worker:format(mishap.suite)) .. ": " .. lines.cause(mishap)
-end
-
 --- Those that read the same are told once, with the last of them.
 ---@param incidents table[]
 ---@return { text: string, last: table }[]

@@ -135,7 +135,8 @@ function provenance.timesheet(data)
     for index, part in ipairs(timesheet.parts(data.timesheet)) do
       rows[index + 1] = { part.name, words.duration(part.seconds), ("%.1f%%"):format(part.percent) }
     end
-    section[1], section[2] = { rows = rows }, { paragraph = timesheet.processes(data.timesheet) .. "." }
+    section[1], section[2] =
+      { rows = rows }, { paragraph = timesheet.processes(data.timesheet) .. "." }
   end
   return section
 end

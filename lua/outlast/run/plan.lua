@@ -37,7 +37,8 @@ function plan.settle(launch, survey, holds)
   local journaled = false
   for _, suite in ipairs(results:suites()) do
     local nodes, in_plan = results:nodes(suite), results:list("planned", suite)
-    local planned = tables.set(surveyed[suite] and (#in_plan == #nodes and nodes or in_plan:ids()) or {})
+    local planned =
+      tables.set(surveyed[suite] and (#in_plan == #nodes and nodes or in_plan:ids()) or {})
     local held = holds:of_nodes(suite, planned)
     queued[suite] = {}
     for _, node in ipairs(nodes) do

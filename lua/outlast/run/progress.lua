@@ -9,8 +9,16 @@ local words = require "outlast.words"
 local BAR_WIDTH = 20
 local MOST_ACTIVITIES = 8
 local MOST_DETAILS = 10
-local COLOURS =
-  { failed = 31, error = 31, timedout = 31, incident = 35, flaky = 33, retry = 33, again = 36, replaced = 36 }
+local COLOURS = {
+  failed = 31,
+  error = 31,
+  timedout = 31,
+  incident = 35,
+  flaky = 33,
+  retry = 33,
+  again = 36,
+  replaced = 36,
+}
 
 ---@class outlast.Progress
 ---@field estimate? outlast.Estimate
@@ -156,7 +164,10 @@ function Progress:add(record)
     self:event("incident", lines.incident(record))
     return
   elseif record.event == "mishap" then
-    self:event("replaced", lines.mishap(record))
+    if record.reason == "standby" then -- any other is told of if it happens again
+      local title = words.line("a standby for " .. record.suite)
+      self:event("replaced", title .. ": " .. lines.cause(record))
+    end
     return
   elseif record.event == "abandon" then
     local note = record.suspect and "it may be the cause, and runs again alone" or record.reason
