@@ -83,7 +83,7 @@ local supervisor = {}
 ---@field send fun(self: outlast.Supervisor, errand: outlast.Errand): integer its number
 ---@field rule fun(self: outlast.Supervisor, worker: string, ruling: outlast.Ruling)
 ---@field recall fun(self: outlast.Supervisor)
----@field open_pool fun(self: outlast.Supervisor, limit: integer)
+---@field open_pool fun(self: outlast.Supervisor, limit: integer, retries: number)
 ---@field discard_standbys fun(self: outlast.Supervisor)
 ---@field timesheet fun(self: outlast.Supervisor): outlast.Timesheet
 ---@field recipe fun(self: outlast.Supervisor, fields: outlast.RecipeFields): outlast.Recipe

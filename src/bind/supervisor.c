@@ -142,7 +142,8 @@ static int recall(lua_State *L)
 
 static int open_pool(lua_State *L)
 {
-    supervisor_open_pool(check_supervisor(L), (size_t)luaL_checkinteger(L, 2));
+    supervisor_open_pool(check_supervisor(L), (size_t)luaL_checkinteger(L, 2),
+                         luaL_checknumber(L, 3));
     return 0;
 }
 

@@ -9,9 +9,6 @@ static const double DECAY = 0.99;
 /* Until a file has run this many tests, the run's pace says more than its own. */
 static const double BORROWED_TESTS = 5;
 
-/* What a failure costs by default: its own process, and those of two retries. */
-static const double USUAL_SETBACK = 3;
-
 /* Where no failure is expected, the share of one core that may go into being ready for one. */
 static const double INSURANCE = 0.05;
 
@@ -59,7 +56,7 @@ size_t forecast_spares(const Outlook *outlook)
 {
     Pace pace = blend(outlook);
     bool failing = outlook->failures > 0;
-    double setback = pace.setbacks > 0 ? pace.processes / pace.setbacks : USUAL_SETBACK;
+    double setback = pace.setbacks > 0 ? pace.processes / pace.setbacks : 1 + outlook->retries;
     double later = (double)(outlook->remaining - failing);
 
     /* After its last attempt the failing test hands over to one more process, if any is left. */

@@ -24,6 +24,7 @@ typedef struct Pace {
 typedef struct Outlook {
     Pace own, overall; /* of its file, and of the run */
     Cost start;
+    double retries;   /* that a failure is taken to get, until one has been seen */
     size_t remaining; /* tests, with the one in progress */
     long failures;    /* how many attempts of that one have ended */
     double seconds;   /* how long its present attempt has taken */

@@ -12,10 +12,11 @@ static const double LOOK_SECONDS = 0.25;
 /* A start that is idle, and this much later than twice the last one, is waiting for something. */
 static const double BLOCKED_SECONDS = 3, IDLE_CORES = 0.05;
 
-void pool_open(Run *run, size_t limit)
+void pool_open(Run *run, size_t limit, double retries)
 {
     run->pool.open = run->pool.stale = true;
     run->pool.limit = limit;
+    run->pool.retries = retries < (double)limit ? retries : (double)limit;
     run->pool.cores = usage_cores();
 }
 

@@ -8,7 +8,7 @@
 
 #include "run/worker.h"
 
-void pool_open(Run *run, size_t limit);
+void pool_open(Run *run, size_t limit, double retries);
 
 /* Starts and discards standbys, if anything has changed or some time has passed. */
 void pool_tend(Run *run);

@@ -27,9 +27,10 @@ typedef struct Settings {
 
 /* See pool.h. */
 typedef struct Pool {
-    bool open;    /* until then, standbys only wait */
-    size_t limit; /* of standbys, for each job */
-    bool stale;   /* a worker has done something other than go on to its next test */
+    bool open;      /* until then, standbys only wait */
+    size_t limit;   /* of standbys, for each job */
+    double retries; /* that the rules allow */
+    bool stale;     /* a worker has done something other than go on to its next test */
     double next_look, next_measure;
     double cores, bytes; /* that the machine has for us; the bytes as if there were no standbys */
     Cost start;          /* the latest, of any recipe */

@@ -101,9 +101,9 @@ void supervisor_recall(Supervisor *supervisor)
         ending_recall(supervisor->run.workers[i]);
 }
 
-void supervisor_open_pool(Supervisor *supervisor, size_t limit)
+void supervisor_open_pool(Supervisor *supervisor, size_t limit, double retries)
 {
-    pool_open(&supervisor->run, limit);
+    pool_open(&supervisor->run, limit, retries);
 }
 
 void supervisor_discard_standbys(Supervisor *supervisor)

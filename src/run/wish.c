@@ -70,6 +70,7 @@ static Outlook outlook_of(const Worker *worker)
         .own = worker->recipe->pace,
         .overall = run->pool.pace,
         .start = headroom_cost(run, worker->recipe),
+        .retries = run->pool.retries,
         .remaining = remaining,
         .failures = remaining > 0 ? batch_current(worker->batch)->processes : 0,
         .seconds = worker->state == WORKER_TESTING ? run->now - worker->span.began : 0,

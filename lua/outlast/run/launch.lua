@@ -152,7 +152,7 @@ local function take_steps(self)
     collectgarbage()
     self.testing = true
     if self.policy.start == "auto" then
-      self.supervisor:open_pool(self.policy.standby)
+      self.supervisor:open_pool(self.policy.standby, self.referee:assured_retries())
     end
     self:supervise(self.jobs)
     gates.after_tests(self)
