@@ -1,5 +1,5 @@
 /* The supervisor's side of the agent's protocol, which docs/architecture.md describes: orders out,
- * and messages, output and stacks in. For the files of a worker's life. */
+ * and messages, output and stacks in. For worker.c and ending.c. */
 #ifndef OUTLAST_RUN_AGENT_H
 #define OUTLAST_RUN_AGENT_H
 

@@ -4,8 +4,10 @@
 
 void ending_begin(Worker *worker, Ending ending, Rung rung)
 {
-    if (worker->ending == ENDING_NONE)
+    if (worker->ending == ENDING_NONE) {
         worker->ending = ending;
+        worker->span.phase = agent_phase(worker);
+    }
     child_climb(&worker->child, rung, worker->run->now);
 }
 

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "proc/tree.h"
-#include "run/agent.h"
 #include "run/hearing.h"
 #include "run/pool.h"
 
@@ -287,8 +286,7 @@ Sequel outcome_finished(Worker *worker, bool fit)
 void outcome_died_testing(Worker *worker)
 {
     const Span *span = &worker->span;
-    const char *phase = agent_phase(worker);
-    if (!phase) {
+    if (!span->phase) {
         outcome_abandoned(worker, "not-begun");
         if (!worker->child.wedged)
             outcome_died_idle(worker);
@@ -296,13 +294,15 @@ void outcome_died_testing(Worker *worker)
     }
 
     Record attempt = describe_attempt(worker);
-    attempt.phase = phase;
+    attempt.phase = span->phase;
     if (!record_state_is_failure(span->state))
         attempt.message = NULL; /* at most the reason for a skip */
     if (worker->ending == ENDING_OVERDUE)
         attempt.state = STATE_TIMEDOUT;
+    else if (worker->ending == ENDING_GARBLED)
+        attempt.state = STATE_FAILED; /* it may have moved on since, so its phase says nothing */
     else if (span->state != STATE_FAILED)
-        attempt.state = strcmp(phase, "call") == 0 ? STATE_FAILED : STATE_ERROR;
+        attempt.state = strcmp(span->phase, "call") == 0 ? STATE_FAILED : STATE_ERROR;
     Buffer words = {0};
     describe_death(worker, &attempt, &words);
     close_attempt(worker, &attempt, false);

@@ -12,6 +12,9 @@ typedef struct Span {
     Capture capture;
     Circumstances circumstances; /* for a hearing, should it come to one */
 
+    /* Of its test, when it died or we began to end it. NULL if it had not begun. */
+    const char *phase;
+
     /* What the agent has said so far. The strings are owned. */
     char *importing;
     State state;

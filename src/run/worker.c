@@ -229,6 +229,8 @@ static bool on_message(Worker *worker, const Record *message)
 
 static void on_gone(Worker *worker)
 {
+    if (worker->ending == ENDING_NONE)
+        worker->span.phase = agent_phase(worker);
     if (worker->ending == ENDING_OVERDUE)
         capture_note(&worker->span.capture, "Python stacks at the deadline",
                      worker->stacks.length > 0

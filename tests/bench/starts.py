@@ -156,7 +156,7 @@ def calm(folder):
 
 
 def pytorch(folder):
-    """PyTorch's test_indexing.py, with an abort after a third of its tests and a failure after two"""
+    """PyTorch's test_indexing.py, with an abort added at one third and a failure at two"""
     if not os.environ.get("PYTORCH"):
         print("not run: give PYTORCH and PYTORCH_PYTHON, as for make test-pytorch")
         return {}

@@ -139,3 +139,9 @@ def test_time_that_the_runner_spends_suspended_is_not_held_against_a_test(projec
     time.sleep(3.5)  # the suspension is what is being tested
     runner.send_signal(signal.SIGCONT)
     assert runner.wait(60) == 0
+
+
+def test_a_timeout_names_the_phase_that_hung_although_the_test_then_moves_on(project):
+    project.write_cases("test_a.py", "signal.signal(15, lambda *_: 1 / 0); time.sleep(600)")
+    project.run_once("test_a.py", "--per-test-timeout", "1", expect=1)
+    assert [(r["state"], r["phase"]) for r in project.journal("attempt")] == [("timedout", "call")]

@@ -69,11 +69,11 @@ def test_a_long_file_is_ready_for_its_first_failure(project):
     assert project.notes("ran")[1] in project.notes("standbys")
 
 
-@pytest.mark.parametrize("limit", [0, 2])
-def test_the_policy_limits_how_many_there_are(project, limit):
+@pytest.mark.parametrize("value, limit", [("false", 0), ("2", 2)])
+def test_the_policy_limits_how_many_there_are(project, value, limit):
     count = f"await_standbys({limit}); time.sleep(1); assert len(standbys()) == {limit}"
     project.write_cases("test_a.py", OMEN, count, *FILLERS)
-    project.run("test_a.py", *SOON, *project.policy(f"{{ standby = {limit} }}"), expect=1)
+    project.run("test_a.py", *SOON, *project.policy(f"{{ standby = {value} }}"), expect=1)
     assert project.states()[1:] == ["passed"] * 7 and project.report()["flaky"] == []
 
 

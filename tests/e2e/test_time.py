@@ -44,7 +44,10 @@ def test_a_job_that_waits_shows_although_another_is_testing(project):
     project.write_cases("test_a.py", "wait_for('done.notes')")
     project.write(
         "test_b.py",
-        "note('import') > 1 and time.sleep(1)\ndef test_0(): note('ran') > 1 or os.abort(); note('done')",
+        """
+        note("import") > 1 and time.sleep(1)
+        def test_0(): note("ran") > 1 or os.abort(); note("done")
+        """,
     )
     project.run(".", "--jobs", "2")
     assert project.report()["timesheet"]["starts"] >= 0.5

@@ -18,7 +18,7 @@ local words = require "outlast.words"
 ---@field batch_mode "file"|"shard"|"test"
 ---@field shard_size integer
 ---@field start "auto"|"cold"
----@field standby integer
+---@field standby? integer
 ---@field start_attempts integer
 ---@field timeouts table<string, number?>
 ---@field output { head: integer, tail: integer }
@@ -231,7 +231,7 @@ return {
     batch_mode = one_of("file", "shard", "test"),
     shard_size = whole(1, 1000000000),
     start = one_of("auto", "cold"),
-    standby = whole(0, 64),
+    standby = tables.overlay(whole(0, 64), { required = false }),
     start_attempts = whole(1, 100),
     timeouts = {
       fields = {

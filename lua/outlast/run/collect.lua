@@ -94,7 +94,7 @@ end
 local function choose_kept(launch, suites, holds)
   local policy, durations = launch.policy, launch.settings.durations
   local keeps = policy.start == "auto" and not launch.settings.options.collect_only
-  local most, kept, others = keeps and launch.jobs * (1 + policy.standby) or 0, {}, {}
+  local most, kept, others = keeps and launch.jobs * (1 + (policy.standby or 0)) or 0, {}, {}
   local in_turn = Durations.sort(suites, function(suite)
     return plan.runs_alone(policy, suite) and -1 or durations and durations:of_suite(suite) or 0
   end)

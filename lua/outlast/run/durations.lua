@@ -49,7 +49,10 @@ function Durations.read(sources)
   local merged = failure.within("--durations", Merged.read, sources)
   local durations = Durations.of(merged)
   merged:close()
-  return durations or failure.raise("--durations: no test in %s has one", merged:name())
+  if not durations then
+    error(failure.new(("--durations: no test in %s has one"):format(merged:name())))
+  end
+  return durations
 end
 
 --- A test that is new is taken to be like the others of its file, or else like all others.

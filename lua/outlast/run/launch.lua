@@ -152,7 +152,7 @@ local function take_steps(self)
     collectgarbage()
     self.testing = true
     if self.policy.start == "auto" then
-      self.supervisor:open_pool(self.policy.standby, self.referee:assured_retries())
+      self.supervisor:open_pool(self.policy.standby or 0, self.referee:assured_retries())
     end
     self:supervise(self.jobs)
     gates.after_tests(self)
@@ -189,8 +189,6 @@ end
 local function see_through(self)
   local problem = failure.catch(function()
     take_steps(self)
-    self.supervisor:discard_standbys()
-    self:supervise(0)
     if self.stop then
       gates.after_stop(self)
     end
