@@ -80,10 +80,7 @@ end
 function timesheet.line(sheet)
   local told = {}
   for index, part in ipairs(sheet and timesheet.parts(sheet) or {}) do
-    local text = ("%s %s"):format(
-      part.name,
-      part.seconds > 0 and words.duration(part.seconds) or "0s"
-    )
+    local text = ("%s %s"):format(part.name, words.duration(part.seconds))
     told[#told + 1] = (index <= 4 or part.percent >= 1) and text or nil
   end
   return sheet and ("Time: %s; %s"):format(table.concat(told, ", "), timesheet.processes(sheet))

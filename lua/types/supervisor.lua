@@ -5,7 +5,7 @@ local supervisor = {}
 ---@alias outlast.Recipe lightuserdata
 ---@alias outlast.Device lightuserdata
 ---@alias outlast.Freshness "new"|"solitary"
----@alias outlast.Ruling "stands"|"quarantine"|"again"|"alone"|"alone-last"
+---@alias outlast.Ruling "stands"|"quarantine"|"again"|"solitary"|"alone"|"alone-last"
 
 ---@class outlast.RecipeFields
 ---@field suite? string
@@ -48,6 +48,7 @@ local supervisor = {}
 ---@field stuck_too boolean
 ---@field shared boolean
 ---@field crowded boolean
+---@field standbys boolean
 
 ---@class outlast.Listing: outlast.Attempt
 ---@field suite string
@@ -83,7 +84,7 @@ local supervisor = {}
 ---@field send fun(self: outlast.Supervisor, errand: outlast.Errand): integer its number
 ---@field rule fun(self: outlast.Supervisor, worker: string, ruling: outlast.Ruling)
 ---@field recall fun(self: outlast.Supervisor)
----@field open_pool fun(self: outlast.Supervisor, limit: integer, retries: number)
+---@field open_pool fun(self: outlast.Supervisor, retries: number)
 ---@field discard_standbys fun(self: outlast.Supervisor)
 ---@field timesheet fun(self: outlast.Supervisor): outlast.Timesheet
 ---@field recipe fun(self: outlast.Supervisor, fields: outlast.RecipeFields): outlast.Recipe
@@ -101,6 +102,8 @@ local supervisor = {}
 ---@field journal? outlast.Journal
 ---@field launch? integer
 ---@field start_attempts? integer
+---@field jobs? integer
+---@field standby? integer
 ---@field output? { head: integer, tail: integer }
 
 ---@param settings outlast.SupervisorSettings

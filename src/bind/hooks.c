@@ -51,6 +51,7 @@ static void push_circumstances(lua_State *L, Circumstances circumstances)
     bind_set_flag(L, "stuck_too", circumstances.stuck_too);
     bind_set_flag(L, "shared", circumstances.shared);
     bind_set_flag(L, "crowded", circumstances.crowded);
+    bind_set_flag(L, "standbys", circumstances.standbys);
 }
 
 static bool doubt(void *context, const Record *record, Circumstances circumstances)

@@ -127,6 +127,7 @@ static int rule(lua_State *L)
                                         [RULING_STANDS] = "stands",
                                         [RULING_QUARANTINE] = "quarantine",
                                         [RULING_AGAIN] = "again",
+                                        [RULING_SOLITARY] = "solitary",
                                         [RULING_ALONE] = "alone",
                                         [RULING_ALONE_LAST] = "alone-last",
                                         NULL};
@@ -142,8 +143,7 @@ static int recall(lua_State *L)
 
 static int open_pool(lua_State *L)
 {
-    supervisor_open_pool(check_supervisor(L), (size_t)luaL_checkinteger(L, 2),
-                         luaL_checknumber(L, 3));
+    supervisor_open_pool(check_supervisor(L), luaL_checknumber(L, 2));
     return 0;
 }
 
@@ -241,6 +241,8 @@ static void read_run_settings(lua_State *L, Settings *settings)
     settings->journal = bind_check_writer(L, -1);
     settings->launch = (long)number_field(L, 1, "launch");
     settings->start_attempts = (long)number_field(L, 1, "start_attempts");
+    settings->jobs = (size_t)number_field(L, 1, "jobs");
+    settings->standby = (size_t)number_field(L, 1, "standby");
     int output = table_field(L, 1, "output");
     settings->output.head = (size_t)number_field(L, output, "head");
     settings->output.tail = (size_t)number_field(L, output, "tail");

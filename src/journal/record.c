@@ -48,6 +48,7 @@ const Field record_fields[] = {
     {FIELD(traceback, FIELD_TEXT)},
     {FIELD(log, FIELD_TEXT)},
     {FIELD(importing, FIELD_TEXT)},
+    {FIELD(skips, FIELD_COUNT)},
     {FIELD(spent, FIELD_FLAG)},
     {.name = NULL},
 };

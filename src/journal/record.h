@@ -65,6 +65,7 @@ typedef struct Record {
     const char *traceback;
     const char *log;       /* output that pytest had kept to itself */
     const char *importing; /* the file that it is about to import */
+    long skips;            /* of the tests that it collected, how many are marked to be skipped */
     bool spent;            /* the process is unfit for another test */
 
     const char *line; /* the text that it was parsed from, with the fields not listed here */

@@ -132,6 +132,9 @@ class Plugin:
     def adjust(self, config: pytest.Config) -> None:
         """A subclass's chance to change what is collected."""
 
+    def wind_up(self, config: pytest.Config) -> None:
+        """And to change what plugins do at the end."""
+
     def passes_over(self, file: pytest.File) -> bool:
         """Whether a file that pytest has come to is left unread."""
         raise NotImplementedError
@@ -154,7 +157,8 @@ class Plugin:
             config.pluginmanager.register(terse(config, Discard()), "terminalreporter")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self) -> Wrapper:
+    def pytest_sessionfinish(self, session: pytest.Session) -> Wrapper:
+        self.wind_up(session.config)
         yield
         _spare_the_last_collections()
 

@@ -45,11 +45,14 @@ class Surroundings:
         return not closed and all(identity(n) == was for n, was in self._descriptors.items())
 
 
-def _write_no_junit(plugins: pytest.PytestPluginManager) -> None:
-    """A standby that was never needed would write an empty file over that of a worker that was."""
-    for plugin in plugins.get_plugins():
-        if type(plugin).__name__ == "LogXML":
-            plugin.logfile = os.devnull
+def _is_marked_to_skip(item: pytest.Item) -> bool:
+    """By a condition that its import has settled, perhaps for want of what another process had."""
+    for mark in item.iter_markers():
+        if mark.name == "skip" or mark.name == "skipif" and any(c is True for c in mark.args):
+            return True
+    owner = getattr(item.parent, "obj", None)
+    function = getattr(owner, getattr(item, "originalname", ""), None)
+    return any(getattr(each, "__unittest_skip__", None) is True for each in (owner, function))
 
 
 class Runner(Plugin):
@@ -85,6 +88,12 @@ class Runner(Plugin):
     def pytest_sessionstart(self) -> None:
         self._surroundings = Surroundings()  # now with pytest's own descriptors
 
+    def wind_up(self, config: pytest.Config) -> None:
+        # A standby that was never needed would write over the JUnit file of a worker that was.
+        for plugin in config.pluginmanager.get_plugins():
+            if not self._phase and type(plugin).__name__ == "LogXML":
+                plugin.logfile = os.devnull
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if self._collection.get("state") == "error":
             return
@@ -111,27 +120,26 @@ class Runner(Plugin):
         if self._collection.get("state") == "error" or not nodes:
             self.answer(**self._collection)
             return True
-        self.answer(nodes=list(nodes))
+        found = {"nodes": list(nodes), "skips": sum(map(_is_marked_to_skip, session.items))}
+        self.answer(**found)
         self._surroundings.adopt()
         items = list(nodes.values())
         while (order := self.channel.receive()) is not None:
             if "wake" in order:
-                self._wake(list(nodes))
+                self._wake(found)
             else:
                 successor = items[order["next"]][0] if "next" in order else None
                 self._run(items[order["run"]], successor)
-        if not self._phase:
-            _write_no_junit(session.config.pluginmanager)
         return True
 
-    def _wake(self, nodes: list[str]) -> None:
+    def _wake(self, found: dict[str, Any]) -> None:
         """An error that the device has had while we stood by must not be charged to a test."""
         try:
             self._device.synchronise()
         except Exception as error:
             self.answer(**describe_exception(error, "error"))
         else:
-            self.answer(nodes=nodes)
+            self.answer(**found)
 
     def _run(self, items: list[pytest.Item], successor: pytest.Item | None) -> None:
         self._outcome = {"state": "error", "message": "pytest reported no outcome"}

@@ -16,6 +16,7 @@ import types
 from pathlib import Path
 from typing import Any
 
+import outlast_removals
 import pytest
 from outlast_channel import Channel
 from outlast_plugin import Enough, Plugin, Wrapper
@@ -96,6 +97,7 @@ class Survey(Plugin):
         self._with_options: list[str] = []
         self._broken: dict[Path, str] = {}
         self._problem: dict[str, str] = {}
+        outlast_removals.watch(self._conftests, request["removal"])
 
     def adjust(self, config: pytest.Config) -> None:
         for option, flag in NO_TESTS_RUN.items():

@@ -22,6 +22,7 @@ typedef struct Recipe {
     size_t tasks;      /* that remain, in all its batches */
 
     /* For the pool. */
+    Optional skips; /* by the last collection that was believed */
     Cost start;
     Pace pace;
     int mishaps;        /* of its standbys, since one of them last ran a test */

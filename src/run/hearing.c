@@ -20,6 +20,16 @@ void hearing_note_company(Worker *worker)
     }
 }
 
+void hearing_note_intruder(const Worker *worker)
+{
+    const Run *run = worker->run;
+    for (size_t i = 0; i < arrlenu(run->workers); i++) {
+        Worker *other = run->workers[i];
+        other->span.circumstances.shared |=
+            device_count_shared(worker->devices, other->devices) > 0;
+    }
+}
+
 /* Once one test has wedged a GPU, its neighbours stick too, and none can say who was first. */
 static void note_stuck_neighbours(Worker *worker)
 {
@@ -91,6 +101,7 @@ static void excuse(Worker *worker, const Record *attempt, Ruling ruling)
     abandon.reason = ruling == RULING_NONE ? "interrupted" : "bystander";
     abandon.suspect = ruling >= RULING_ALONE;
     run_announce(worker->run, &abandon);
+    worker->batch->solitary |= ruling == RULING_SOLITARY;
     if (!abandon.suspect)
         return;
 

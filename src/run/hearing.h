@@ -18,6 +18,9 @@ struct Hearing {
 /* The worker has been granted a test: notes who else is at one, on both sides. */
 void hearing_note_company(Worker *worker);
 
+/* The worker's start went wrong, and may have harmed the GPU under a test that is in progress. */
+void hearing_note_intruder(const Worker *worker);
+
 /* Takes a copy of the attempt, and the capture of the worker's span. */
 void hearing_open(Worker *worker, const Record *attempt);
 

@@ -27,8 +27,9 @@ typedef struct Circumstances {
     bool wedged;        /* something of its worker outlived SIGKILL */
     bool stuck_before;  /* but that was stuck before the test began */
     bool stuck_too;     /* another test on its GPU had a thread stuck as well */
-    bool shared;        /* another test was in progress on its GPU at some time */
-    bool crowded;       /* another was, on any GPU */
+    bool shared;        /* another test was in progress on its GPU, or a start failed there */
+    bool crowded;       /* another test was, on any GPU */
+    bool standbys;      /* there were some on its GPU when it failed */
 } Circumstances;
 
 typedef enum Ruling {
@@ -36,6 +37,7 @@ typedef enum Ruling {
     RULING_STANDS,
     RULING_QUARANTINE, /* it stands, marked as that for `decide` and the record */
     RULING_AGAIN,      /* it does not count: the test was a bystander */
+    RULING_SOLITARY,   /* nor here: standbys may be the cause, so it runs again with none */
     RULING_ALONE,      /* nor here, but it may be the cause, so it runs next with no other */
     RULING_ALONE_LAST, /* the same, after all else, since it may cost another GPU */
 } Ruling;

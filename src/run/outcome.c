@@ -130,28 +130,48 @@ static void give_up_listing(Worker *worker)
     buffer_free(&words);
 }
 
-bool outcome_excuse_start(Worker *worker, const Record *collected)
+static void record_mishap(Worker *worker, const Record *collected)
 {
-    Batch *batch = worker->batch;
-    if (!worker->stood_by && pool_count_on(worker->run, worker->devices) == 0)
-        return false;
-    bool waited = worker->state != WORKER_STARTING;
     Buffer words = {0};
     Record mishap = describe_incident(worker, worker->stood_by ? "standby" : "beside", &words);
     mishap.event = "mishap";
-    mishap.phase = waited ? NULL : "start";
+    mishap.phase = worker->state == WORKER_STARTING ? "start" : NULL;
     mishap.state = worker->ending == ENDING_OVERDUE ? STATE_TIMEDOUT : STATE_NONE;
     if (collected && collected->state != STATE_ERROR)
-        mishap.message = "it did not collect the tests that were expected";
+        mishap.message = "it collected fewer tests than were expected, or skipped more";
+    if (mishap.phase)
+        hearing_note_intruder(worker);
     run_announce(worker->run, &mishap);
     buffer_free(&words);
+}
+
+bool outcome_excuse_start(Worker *worker, const Record *collected)
+{
+    if (!worker->stood_by && pool_count_on(worker->run, worker->devices) == 0)
+        return false;
+    /* The death of a worker that was needed is an incident, whatever else may be to blame. */
+    if (worker->stood_by || collected)
+        record_mishap(worker, collected);
+    else
+        record_incident(worker, "start");
+    pool_note_mishap(worker);
 
     /* One that came to grief while waiting says nothing about the next. Otherwise the file may not
      * bear being imported twice at once, and only a start by itself can show that. */
-    if (batch && (!waited || (collected && collected->state != STATE_ERROR)))
-        batch->solitary = true;
-    pool_note_mishap(worker);
+    bool harmed = worker->state == WORKER_WAKING && (!collected || collected->state == STATE_ERROR);
+    if (worker->batch && !harmed)
+        worker->batch->solitary = true;
     return true;
+}
+
+void outcome_blocked(Worker *worker)
+{
+    Record mishap = describe_span(worker, "mishap");
+    mishap.reason = "beside";
+    mishap.phase = "start";
+    mishap.suite = worker->recipe->suite;
+    mishap.message = "its start had come to a halt, so the standbys were discarded";
+    run_announce(worker->run, &mishap);
 }
 
 void outcome_failed_start(Worker *worker)
@@ -268,8 +288,10 @@ static Sequel close_attempt(Worker *worker, const Record *raw, bool fit)
 {
     Record attempt = *raw;
     bool bad = record_state_is_failure(attempt.state);
-    if (bad)
+    if (bad) {
         classify(worker, &attempt);
+        worker->span.circumstances.standbys = pool_count_on(worker->run, worker->devices) > 0;
+    }
     bool doubted = (bad || attempt.gpu) && is_doubted(worker, &attempt);
     if (!doubted && !worker->child.wedged)
         return outcome_settle(worker, &attempt, fit);

@@ -14,9 +14,12 @@ bool outcome_is_collection_doubted(Worker *worker, const Record *collected, bool
 void outcome_listed(Worker *worker, const Record *collected);
 
 /* The worker's start went wrong. If it was a standby, or had one beside it, that might not have
- * happened otherwise: this then journals a mishap, which counts for nothing, and returns true.
+ * happened otherwise: this then journals it, does not count it against the file, and returns true.
  * `collected` is what the agent said, if it got so far. */
 bool outcome_excuse_start(Worker *worker, const Record *collected);
+
+/* The standbys beside a worker were discarded, since its start seemed to wait for one. */
+void outcome_blocked(Worker *worker);
 
 /* The worker died, hung or failed before its first test. */
 void outcome_failed_start(Worker *worker);

@@ -4,19 +4,21 @@
 #include "base/memory.h"
 #include "run/ending.h"
 #include "run/headroom.h"
+#include "run/outcome.h"
 #include "run/place.h"
 #include "run/wish.h"
+
+#include <math.h>
 
 static const double LOOK_SECONDS = 0.25;
 
 /* A start that is idle, and this much later than twice the last one, is waiting for something. */
 static const double BLOCKED_SECONDS = 3, IDLE_CORES = 0.05;
 
-void pool_open(Run *run, size_t limit, double retries)
+void pool_open(Run *run, double retries)
 {
     run->pool.open = run->pool.stale = true;
-    run->pool.limit = limit;
-    run->pool.retries = retries < (double)limit ? retries : (double)limit;
+    run->pool.retries = fmin(retries, (double)run->settings.standby);
     run->pool.cores = usage_cores();
 }
 
@@ -104,9 +106,19 @@ static bool is_welcome(const Run *run, Device *const *devices)
     return !first || !first->solitary;
 }
 
+/* Whether the devices already have `each` standbys for each of their jobs. */
+static bool is_full(const Run *run, Device *const *devices, size_t each)
+{
+    size_t jobs = (run->settings.jobs + arrlenu(run->devices) - 1) / arrlenu(run->devices);
+    return pool_count_on(run, devices) >= jobs * each;
+}
+
 bool pool_can_keep(const Worker *worker)
 {
-    return is_welcome(worker->run, worker->devices) && headroom_holds(worker->run, worker->recipe);
+    const Run *run = worker->run;
+    /* One more than the limit, since one for each job is about to be put to work. */
+    return !is_full(run, worker->devices, run->settings.standby + 1) &&
+           is_welcome(run, worker->devices) && headroom_holds(run, worker->recipe);
 }
 
 void pool_note_start(Worker *worker)
@@ -152,8 +164,11 @@ static void hasten(Run *run, Worker *worker)
     }
     /* Another file's standby may have taken a lock as it was imported. */
     double overdue = run->now - worker->span.began - 2 * headroom_cost(run, worker->recipe).seconds;
-    if (overdue > BLOCKED_SECONDS && worker->load.cores < IDLE_CORES)
-        worker->load.blocked |= !pool_clear(run, worker->devices, NULL);
+    bool halted = overdue > BLOCKED_SECONDS && worker->load.cores < IDLE_CORES;
+    if (halted && !worker->load.blocked && !pool_clear(run, worker->devices, NULL)) {
+        worker->load.blocked = true;
+        outcome_blocked(worker);
+    }
 }
 
 /* Takes from the array `*unclaimed` a standby that fulfils the wish. Returns whether there was. */
@@ -176,25 +191,38 @@ static void start(Run *run, const Wish *wish)
     worker_start(run, wish->recipe, NULL, devices, true);
 }
 
+/* Discards the last of the array `unclaimed` that is on the devices, unless one there is going. */
+static void make_room(const Run *run, Worker **unclaimed, Device *const *devices)
+{
+    for (size_t i = 0; i < arrlenu(run->workers); i++)
+        if (stands_by_on(run->workers[i], devices) && !is_available(run->workers[i]))
+            return;
+    for (size_t i = arrlenu(unclaimed); i-- > 0;) {
+        if (stands_by_on(unclaimed[i], devices)) {
+            ending_recall(unclaimed[i]);
+            return;
+        }
+    }
+}
+
 /* `unclaimed` is an array of the standbys that nobody wishes for now. Their turn may yet come, so
  * they stay unless their room is needed. */
 static void fulfil(Run *run, const Wish *unmet, Worker **unclaimed)
 {
-    size_t most = run->pool.limit * run->jobs, leaving = 0;
-    for (size_t i = 0; i < arrlenu(run->workers); i++)
-        leaving += stands_by_on(run->workers[i], run->devices) && !is_available(run->workers[i]);
+    size_t each = run->settings.standby;
     for (size_t i = 0; i < arrlenu(unmet); i++) {
         const Wish *wish = &unmet[i];
         if (!place_is_open(run, wish->devices) || !is_welcome(run, wish->devices))
             continue;
         if (!headroom_starts(run, wish->recipe))
             return;
-        if (pool_count_on(run, run->devices) < most && headroom_holds(run, wish->recipe))
+        if (is_full(run, wish->devices, each))
+            make_room(run, unclaimed, wish->devices);
+        else if (pool_count_on(run, run->devices) >= each * run->jobs ||
+                 !headroom_holds(run, wish->recipe))
+            make_room(run, unclaimed, run->devices);
+        else
             start(run, wish);
-        else if (leaving > 0)
-            leaving--;
-        else if (arrlenu(unclaimed) > 0)
-            ending_recall(arrpop(unclaimed));
     }
 }
 

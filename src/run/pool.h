@@ -8,7 +8,7 @@
 
 #include "run/worker.h"
 
-void pool_open(Run *run, size_t limit, double retries);
+void pool_open(Run *run, double retries);
 
 /* Starts and discards standbys, if anything has changed or some time has passed. */
 void pool_tend(Run *run);

@@ -22,13 +22,13 @@ typedef struct Settings {
     Timeouts timeouts;
     Patience patience;
     ExcerptLimits output;
-    long start_attempts; /* failed starts in a row after which a recipe is given up */
+    size_t jobs, standby; /* that will run tests, and the most standbys for each */
+    long start_attempts;  /* failed starts in a row after which a recipe is given up */
 } Settings;
 
 /* See pool.h. */
 typedef struct Pool {
     bool open;      /* until then, standbys only wait */
-    size_t limit;   /* of standbys, for each job */
     double retries; /* that the rules allow */
     bool stale;     /* a worker has done something other than go on to its next test */
     double next_look, next_measure;

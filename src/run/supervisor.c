@@ -101,9 +101,9 @@ void supervisor_recall(Supervisor *supervisor)
         ending_recall(supervisor->run.workers[i]);
 }
 
-void supervisor_open_pool(Supervisor *supervisor, size_t limit, double retries)
+void supervisor_open_pool(Supervisor *supervisor, double retries)
 {
-    pool_open(&supervisor->run, limit, retries);
+    pool_open(&supervisor->run, retries);
 }
 
 void supervisor_discard_standbys(Supervisor *supervisor)

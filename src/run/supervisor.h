@@ -39,10 +39,10 @@ void supervisor_stop(Supervisor *supervisor);
 /* Has every worker replaced: now, or after the test that it is in. */
 void supervisor_recall(Supervisor *supervisor);
 
-/* From now on standbys are started as they are needed, up to `limit` for each job, and discarded
- * when they are not. `retries` is how many a failure is likely to get. Call it once the batches
- * that they are for have been added. */
-void supervisor_open_pool(Supervisor *supervisor, size_t limit, double retries);
+/* From now on standbys are started as they are needed, and discarded when they are not. Call it
+ * once the batches that they are for have been added. `retries` is how many a failure is likely to
+ * get. */
+void supervisor_open_pool(Supervisor *supervisor, double retries);
 
 /* Ends those that there are now. */
 void supervisor_discard_standbys(Supervisor *supervisor);

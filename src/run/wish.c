@@ -6,11 +6,16 @@
 /* A queued batch is due if its turn will come within this many starts' time. */
 static const double DUE_STARTS = 2;
 
+typedef struct Upcoming {
+    const Batch *batch;
+    const Worker *standby; /* that is there for it already, or NULL */
+} Upcoming;
+
 /* The wishes so far. */
 typedef struct Draft {
-    Wish *wishes;           /* an array */
-    const Batch **upcoming; /* an array: the front of the queue, less what has been wished for */
-    const Worker *worker;   /* whose wishes are being added */
+    Wish *wishes;         /* an array */
+    Upcoming *upcoming;   /* an array: the front of the queue, less what has been wished for */
+    const Worker *worker; /* whose wishes are being added */
     size_t rank;
 } Draft;
 
@@ -24,42 +29,44 @@ static bool may_stand_by(const Run *run, const Recipe *recipe)
 static bool add(Draft *draft, Recipe *recipe)
 {
     const Run *run = draft->worker->run;
-    if (draft->rank >= run->pool.limit)
+    if (draft->rank >= run->settings.standby)
         return false;
     if (may_stand_by(run, recipe))
         arrput(draft->wishes, ((Wish){recipe, draft->worker->devices, draft->rank++}));
     return true;
 }
 
-static bool has_standby_on(const Run *run, const Recipe *recipe, Device *const *devices)
+static Upcoming *look_ahead(const Run *run)
 {
+    Upcoming *upcoming = NULL;
+    for (const Batch *batch = TAILQ_FIRST(&run->queue);
+         batch && !batch->alone && arrlenu(upcoming) < run->settings.standby * run->jobs;
+         batch = TAILQ_NEXT(batch, link))
+        arrput(upcoming, ((Upcoming){.batch = batch}));
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         const Worker *worker = run->workers[i];
-        if (!worker->batch && worker->recipe == recipe &&
-            device_count_shared(worker->devices, devices) > 0)
-            return true;
+        for (size_t j = 0; !worker->batch && j < arrlenu(upcoming); j++) {
+            if (!upcoming[j].standby && upcoming[j].batch->recipe == worker->recipe) {
+                upcoming[j].standby = worker;
+                break;
+            }
+        }
     }
-    return false;
+    return upcoming;
 }
 
-/* Takes the batch that will follow on the worker's device: as the scheduler would choose, the first
- * with a standby there. Failing that, the first with none anywhere. NULL if there is neither. */
+/* Takes the first upcoming batch that has no standby on another worker's devices, or else NULL. */
 static const Batch *take_successor(Draft *draft)
 {
-    const Run *run = draft->worker->run;
-    size_t count = arrlenu(draft->upcoming), chosen = count;
-    for (size_t i = count; i-- > 0;)
-        if (arrlenu(run->devices) == 1 ||
-            !has_standby_on(run, draft->upcoming[i]->recipe, run->devices))
-            chosen = i;
-    for (size_t i = count; arrlenu(run->devices) > 1 && i-- > 0;)
-        if (has_standby_on(run, draft->upcoming[i]->recipe, draft->worker->devices))
-            chosen = i;
-    if (chosen == count)
-        return NULL;
-    const Batch *batch = draft->upcoming[chosen];
-    arrdel(draft->upcoming, chosen);
-    return batch;
+    for (size_t i = 0; i < arrlenu(draft->upcoming); i++) {
+        Upcoming next = draft->upcoming[i];
+        if (!next.standby ||
+            device_count_shared(next.standby->devices, draft->worker->devices) > 0) {
+            arrdel(draft->upcoming, i);
+            return next.batch;
+        }
+    }
+    return NULL;
 }
 
 static Outlook outlook_of(const Worker *worker)
@@ -87,7 +94,7 @@ static void add_for_worker(Draft *draft)
     const Batch *next = take_successor(draft);
 
     /* The next batch is sure to need its own, so once it is due the file's spares leave room. */
-    size_t limit = worker->run->pool.limit;
+    size_t limit = worker->run->settings.standby;
     size_t room = limit - (next && wait < DUE_STARTS && limit > 1);
     for (size_t i = 0; i < spares && i < room; i++)
         add(draft, worker->recipe);
@@ -104,11 +111,7 @@ static int compare_ranks(const void *one, const void *other)
 
 Wish *wish_list(const Run *run)
 {
-    Draft draft = {0};
-    for (const Batch *batch = TAILQ_FIRST(&run->queue);
-         batch && !batch->alone && arrlenu(draft.upcoming) < run->pool.limit * run->jobs;
-         batch = TAILQ_NEXT(batch, link))
-        arrput(draft.upcoming, batch);
+    Draft draft = {.upcoming = look_ahead(run)};
     /* Nothing can be judged until one start has been seen. */
     for (size_t i = 0; run->pool.start.seconds > 0 && i < arrlenu(run->workers); i++) {
         draft.worker = run->workers[i];

@@ -114,11 +114,16 @@ static void take_up(Worker *worker, const Record *collected)
     Batch *batch = worker->batch;
     worker->first_test_began = worker->run->now;
     bool falls_short = batch_locate(batch, collected->nodes) > 0 || arrlenu(collected->nodes) == 0;
-    if ((falls_short && outcome_excuse_start(worker, collected)) ||
+    Optional *skips = &worker->recipe->skips;
+    bool skips_more = skips->present && collected->skips > skips->value;
+    if (((falls_short || skips_more) && outcome_excuse_start(worker, collected)) ||
         outcome_is_collection_doubted(worker, collected, falls_short)) {
         worker->excused = true;
         worker_retire(worker);
-    } else if (batch->listing) {
+        return;
+    }
+    *skips = (Optional){.present = !falls_short, .value = collected->skips};
+    if (batch->listing) {
         outcome_listed(worker, collected);
         if (batch->kept && !falls_short && is_wanted(worker) && pool_can_keep(worker))
             batch_free(stand_by(worker));

@@ -88,17 +88,35 @@ def test_after_a_fault_the_last_retry_is_in_a_process_that_started_later(project
     assert [pid not in project.notes(f"before-{n}") for n, pid in retries] == fresh
 
 
-def test_a_test_that_ran_out_of_gpu_memory_is_retried_with_none_beside_it(project):
-    project.write_cases(
+@pytest.mark.parametrize("retries", [0, 1])
+def test_running_out_of_gpu_memory_counts_only_with_none_beside_it(project, retries):
+    starved = "note('ran') > 1 or await_standbys(1); assert not standbys(), 'HIP out of memory'"
+    project.write_cases("test_a.py", starved, "assert 0, 'HIP out of memory'")
+    project.write_cases("test_b.py", "pass")
+    project.run(".", *SOON, "--retry-attempts", retries, expect=1)
+    assert outcomes(project) == [("passed", 1), ("failed", 1 + retries), ("passed", 1)]
+    assert project.report()["bystanders"] in (1, 2)
+
+
+def test_a_worker_that_always_dies_before_its_first_test_is_given_up_on(project):
+    project.write(
         "test_a.py",
-        OMEN,
-        "note('ran') > 1 or await_standbys(1); time.sleep(1);"
-        "assert not standbys(), 'HIP out of memory'",
-        "await_standbys(1)",
-        *FILLERS,
+        """
+        class Lazy:
+            cuda = property(lambda _: os.abort())
+        def pytest_generate_tests(): sys.modules["torch"] = Lazy()
+        def test_0(): pass
+        """,
     )
-    project.run("test_a.py", *SOON, expect=1)
-    assert outcomes(project)[1:3] == [("passed", 2), ("passed", 1)]
+    project.write_cases("test_b.py", "pass")
+    project.run(".", expect=1)
+    assert project.states() == ["no-worker", "passed"]
+
+
+def test_a_serial_file_is_not_left_imported_while_other_tests_run(project):
+    project.write_cases("test_a.py", "time.sleep(1); assert not standbys()")
+    project.write_cases("test_b.py", "pass")
+    project.run_once(".", *project.policy("{ serial = { 'test_b.py' } }"))
 
 
 def test_a_process_is_gone_before_the_next_begins_a_test(project):
@@ -146,8 +164,56 @@ def test_files_that_cannot_be_imported_twice_at_once_get_their_verdicts(project,
     for name in "ab":
         project.write(f"test_{name}.py", TAKES_DEVICE.format(flags=flags, refused=refused))
     project.run(".", *project.policy("{ collect_jobs = 1 }"), expect=1)
+    assert project.journal("mishap") or "abort" in refused
     assert outcomes(project) == [("failed", 3), ("passed", 1)] * 2
-    assert project.journal("incident") == []
+    assert project.journal("incident") == [] or "abort" in refused
+
+
+@pytest.mark.agent
+@pytest.mark.parametrize(
+    "skip", ["pytest.mark.skipif(busy, reason='')", "unittest.skipIf(busy, '')"]
+)
+def test_one_that_would_skip_tests_for_want_of_something_is_not_used(project, skip):
+    project.write(
+        "test_a.py",
+        f"""
+        import unittest
+        busy = bool(pids("holding")) and not pids("released")
+        def test_omen(): assert 0
+        def test_holds():
+            note("holding")
+            [os.kill(pid, signal.SIGKILL) for pid in await_standbys(1)]
+            await_gone(); await_standbys(1)
+            note("released")
+            assert 0
+        class Case(unittest.TestCase):
+            @{skip}
+            def test_needs(self): assert 0
+        """,
+    )
+    project.run_once("test_a.py", *SOON, *project.policy("{ standby = 1 }"), expect=1)
+    assert project.states() == ["failed"] * 3
+
+
+@pytest.mark.agent
+@pytest.mark.parametrize(
+    "folder, cold",
+    [("'scratch'", True), ("tempfile.mkdtemp(dir=HOME)", False), ("f'in{os.getpid()}'", False)],
+)
+def test_a_conftest_that_removes_a_shared_folder_makes_the_run_start_cold(project, folder, cold):
+    project.write(
+        "conftest.py",
+        f"""
+        import shutil, tempfile
+        os.environ["SCRATCH"] = {folder}
+        def pytest_sessionstart(): os.makedirs(os.environ["SCRATCH"], exist_ok=True)
+        def pytest_unconfigure(): shutil.rmtree(os.environ["SCRATCH"], ignore_errors=True)
+        """,
+    )
+    for name in "ab":
+        project.write_cases(f"test_{name}.py", "assert os.path.isdir(os.environ['SCRATCH'])")
+    assert ("starting cold" in project.run_once(".").stderr) == cold
+    assert project.report()["timesheet"]["processes"] == (5 if cold else 3)
 
 
 def test_a_file_whose_standbys_keep_failing_gets_no_more(project):

@@ -147,7 +147,8 @@ def test_they_die_with_the_runner(project):
 
 
 @pytest.mark.agent
-def test_one_that_was_not_needed_clears_up_and_writes_no_report(project):
+@pytest.mark.parametrize("importing", [False, True])
+def test_one_that_was_not_needed_clears_up_and_writes_no_report(project, importing):
     project.write(
         "plugin.py",
         """
@@ -159,6 +160,9 @@ def test_one_that_was_not_needed_clears_up_and_writes_no_report(project):
         def pytest_runtest_call(item): item.session.ran = True
         def pytest_unconfigure(): note("ended")
         """,
+    )
+    project.prelude += (
+        f"if {importing} and note('import') == 3: note('collected'); time.sleep(600)\n"
     )
     project.write_cases("test_a.py", OMEN, "note('ran'); await_standbys(1)", *FILLERS)
     limit = project.policy("{ standby = 1, timeouts = { terminate = 60 } }")

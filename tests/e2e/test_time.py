@@ -105,6 +105,12 @@ def test_only_what_is_left_counts_and_a_resume_needs_no_source(four_files):
     assert files_in_turn(four_files) == "dbca"
 
 
+def test_durations_from_under_another_root_are_pointed_out(four_files):
+    four_files.write_results("other.jsonl", ("x/test_a.py::test_0", "passed", 1, {"duration": 1}))
+    said = four_files.run("test_a.py", "--durations", "other.jsonl").stderr
+    assert "--durations has none of the tests" in said and "\n  x/test_a.py::test_0" in said
+
+
 def test_a_rerun_goes_by_its_runs_durations(project):
     project.write_cases("test_a.py", "assert 0")
     project.write_cases("test_b.py", "time.sleep(1); assert 0")
@@ -123,7 +129,8 @@ def test_the_eta_knows_that_the_long_tests_are_still_to_come(project):
 
 
 @pytest.mark.parametrize(
-    "source, cause", [("10", "--durations: .*10"), ("bare.jsonl", "no test in bare.jsonl has one")]
+    "source, cause",
+    [("10", "--durations: .*10"), ("bare.jsonl", "no test in bare.jsonl has a duration")],
 )
 def test_a_source_with_no_durations_is_refused(four_files, source, cause):
     four_files.write_results("bare.jsonl", ("test_a.py::test_0", "passed", 1))

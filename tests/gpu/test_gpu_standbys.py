@@ -94,3 +94,35 @@ def test_each_runs_its_tests_on_the_gpu_that_it_started_on(project, install, bri
     results = project.results().values()
     assert all(result["gpu"] == result["message"] for result in results)
     assert {result["gpu"] for result in results} == {"0", "1"}
+
+
+def test_one_whose_import_loses_the_gpu_gets_no_test_quarantined(project, install, brief):
+    install("gfx90a", "gfx90a")
+    project.write_cases("test_a.py", "note('a') > 1 or time.sleep(600)")
+    project.write(
+        "test_b.py",
+        """
+        if (HOME / "a.notes").exists() and note("b") == 1: rig.vanish(GPU); os.abort()
+        def test_0(): pass
+        """,
+    )
+    project.run(".", "--collect-only", *brief)
+    project.resume("--jobs", "1", "--retry-attempts", "0", *SOON, expect=1)
+    assert project.states() == ["passed", "passed"] and project.report()["quarantined"] == []
+
+
+def test_collectors_do_not_pile_up_on_one_gpu(project, install, brief):
+    install("gfx90a", "gfx90a")
+    prepare(project).write(
+        "test_a.py",
+        """
+        while len(pids("collected")) < 3: time.sleep(0.01)
+        while len(standbys()) > 2: time.sleep(0.01)
+        def test_0(): pass
+        """,
+    )
+    for name in "bcd":
+        project.write_cases(f"test_{name}.py", "pass")
+    policy = project.policy("{ standby = 1, collect_jobs = 2, start_attempts = 1 }")
+    project.run(".", *brief, *policy, "--startup-timeout", "30")
+    assert project.journal("mishap") == []

@@ -22,6 +22,14 @@ function Hearings.new(launch)
   return setmetatable({ launch = launch, excuses = {}, victims = {} }, Hearings)
 end
 
+--- Whether standbys may have held the memory that an attempt lacked.
+---@param attempt outlast.Attempt
+---@param circumstances outlast.Circumstances
+---@return boolean
+function Hearings.is_starved(attempt, circumstances)
+  return attempt.signature == "out-of-memory" and circumstances.standbys
+end
+
 --- Notes an attempt as soon as it ends, since it bears on others that are heard before it.
 ---@param attempt outlast.Attempt
 ---@param began number
@@ -74,6 +82,7 @@ function Hearings:make_case(attempt, circumstances)
   local ward, began = self.launch.ward, circumstances.began
   local excuses = self.excuses[attempt.node] or 0
   local case = tables.overlay(circumstances, { state = attempt.state, excuses = excuses })
+  case.starved = Hearings.is_starved(attempt, circumstances)
   if not attempt.gpu then
     return case
   end
@@ -121,8 +130,9 @@ function Hearings:hear(attempt, circumstances)
   for _, patient in ipairs(own) do
     patient.node = attempt.node
   end
+  local needs_check = depth or not Hearings.is_starved(attempt, circumstances)
   launch.errands:start(function()
-    ward:check_all(own, depth or "probe", occasion, attempt.node)
+    ward:check_all(needs_check and own or {}, depth or "probe", occasion, attempt.node)
     ward:check_all((kind == "reset" or kind == "absent") and others or {}, "probe", "other-gpu")
     launch.errands:wait(function()
       return ward.inquiries == 0

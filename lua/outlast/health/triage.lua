@@ -1,4 +1,5 @@
 --- What calls for a health check in the course of a run, and for which.
+local Hearings = require "outlast.health.hearings"
 local imports = require "outlast.health.imports"
 local lose = require "outlast.health.loss"
 local system = require "outlast.core.system"
@@ -109,7 +110,9 @@ function Triage:doubt(record, circumstances)
   end
   self:distrust_standbys(record)
   self.launch.hearings:note(record, circumstances.began)
-  return unsound or self:doubts_attempt(record, own, circumstances.born)
+  return unsound
+    or Hearings.is_starved(record, circumstances)
+    or self:doubts_attempt(record, own, circumstances.born)
 end
 
 --- What process a retry needs. A standby was on the GPU when it faulted, which may have harmed it
@@ -143,7 +146,8 @@ function Triage:incident(incident)
   local own = self.ward:split(incident.gpu)
   local depth, occasion = self:indication(incident)
   self:distrust_standbys(incident)
-  if incident.suite and (incident.reason == "start" or incident.phase == "start") then
+  local at_start = incident.reason == "start" or incident.phase == "start"
+  if incident.suite and at_start and (depth or incident.event == "incident") then
     imports.note(own, incident.suite)
   end
   if incident.reason == "wedge" then

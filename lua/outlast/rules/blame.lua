@@ -10,6 +10,7 @@ local MOST_EXCUSES = 2
 ---@field state string
 ---@field kind? outlast.GpuTrouble its signature's
 ---@field excuses integer how often the test has been run again for such reasons
+---@field starved? boolean it ran out of memory beside standbys
 ---@field lost? boolean its GPU was taken out of use
 ---@field explained? boolean and another test has answered for that
 ---@field lost_others? boolean other GPUs were lost too
@@ -51,6 +52,8 @@ end
 return function(case)
   if case.lost or case.wedged then
     return rule_on_loss(case)
+  elseif case.starved then
+    return "solitary"
   elseif case.state == "passed" or case.excuses >= MOST_EXCUSES then
     return "stands"
   elseif case.disturbed and (case.kind == "absent" or not vocabulary.is_failure(case)) then

@@ -93,13 +93,14 @@ end
 ---@return table<string, true> kept
 local function choose_kept(launch, suites, holds)
   local policy, durations = launch.policy, launch.settings.durations
-  local keeps = policy.start == "auto" and not launch.settings.options.collect_only
+  local keeps = launch.stands_by and not launch.settings.options.collect_only
   local most, kept, others = keeps and launch.jobs * (1 + (policy.standby or 0)) or 0, {}, {}
   local in_turn = Durations.sort(suites, function(suite)
-    return plan.runs_alone(policy, suite) and -1 or durations and durations:of_suite(suite) or 0
+    return durations and durations:of_suite(suite) or 0
   end)
   for _, suite in ipairs(most > 0 and in_turn or suites) do
-    table.insert(#kept < most and not holds:of_suite(suite) and kept or others, suite)
+    local stays = #kept < most and not holds:of_suite(suite) and not plan.runs_alone(policy, suite)
+    table.insert(stays and kept or others, suite)
   end
   return tables.join(others, kept), tables.set(kept)
 end

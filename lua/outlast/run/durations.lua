@@ -10,16 +10,17 @@ local LEAST_SECONDS = 0.001
 ---@class outlast.Durations
 ---@field seconds table<string, number> by node, over all its attempts
 ---@field private suites table<string, { tests: integer, seconds: number }>
----@field private all { tests: integer, seconds: number }
+---@field private all { suites: integer, tests: integer, seconds: number }
 local Durations = {}
 Durations.__index = Durations
 
 ---@param seconds table<string, number>
 ---@return outlast.Durations
 function Durations.new(seconds)
-  local suites, all = {}, { tests = 0, seconds = 0 }
+  local suites, all = {}, { suites = 0, tests = 0, seconds = 0 }
   for node, taken in pairs(seconds) do
     local suite = vocabulary.suite_of(node)
+    all.suites = all.suites + (suites[suite] and 0 or 1)
     local sum = suites[suite] or { tests = 0, seconds = 0 }
     suites[suite], sum.tests, sum.seconds = sum, sum.tests + 1, sum.seconds + taken
     all.tests, all.seconds = all.tests + 1, all.seconds + taken
@@ -50,7 +51,7 @@ function Durations.read(sources)
   local durations = Durations.of(merged)
   merged:close()
   if not durations then
-    error(failure.new(("--durations: no test in %s has one"):format(merged:name())))
+    error(failure.new(("--durations: no test in %s has a duration"):format(merged:name())))
   end
   return durations
 end
@@ -63,11 +64,11 @@ function Durations:of_node(node)
   return self.seconds[node] or sum.seconds / sum.tests
 end
 
---- Nil if the earlier run did not have it.
+--- Before it is collected, a file that is new can only be taken to be like the others.
 ---@param suite string
----@return number?
+---@return number
 function Durations:of_suite(suite)
-  return self.suites[suite] and self.suites[suite].seconds
+  return self.suites[suite] and self.suites[suite].seconds or self.all.seconds / self.all.suites
 end
 
 --- Longest first, and otherwise in the order given.

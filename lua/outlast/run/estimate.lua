@@ -3,6 +3,9 @@
 --- The earlier run's pace counts as much as this share of the present one.
 local TRUST = 0.05
 
+--- A test that is still running has at least the rest of its time to go.
+local MOST_CREDIT = 0.9
+
 ---@class outlast.Estimate
 ---@field private durations outlast.Durations
 ---@field private total number seconds that the queued tests took then
@@ -34,8 +37,8 @@ end
 function Estimate:remaining(elapsed, activities)
   local done, trusted = self.done, TRUST * self.total
   for _, activity in ipairs(activities) do
-    done = done
-      + (activity.node and math.min(activity.seconds, self.durations:of_node(activity.node)) or 0)
+    local most = activity.node and MOST_CREDIT * self.durations:of_node(activity.node) or 0
+    done = done + math.min(activity.seconds, most)
   end
   local pace = (elapsed + trusted / self.jobs) / (done + trusted)
   return math.max(self.total - self.skipped - done, 0) * pace

@@ -49,6 +49,7 @@ local EAGER_PAUSE, USUAL_PAUSE = 110, 200
 ---@field listener outlast.Listener
 ---@field activities outlast.Activity[] as of the last tick
 ---@field jobs integer
+---@field stands_by boolean whether it keeps standbys
 ---@field recipes table<string, outlast.Recipe?> by suite: those that have collected its tests
 ---@field next_timesheet number
 ---@field referee outlast.Referee
@@ -151,8 +152,8 @@ local function take_steps(self)
     collectgarbage("incremental", USUAL_PAUSE)
     collectgarbage()
     self.testing = true
-    if self.policy.start == "auto" then
-      self.supervisor:open_pool(self.policy.standby or 0, self.referee:assured_retries())
+    if self.stands_by then
+      self.supervisor:open_pool(self.referee:assured_retries())
     end
     self:supervise(self.jobs)
     gates.after_tests(self)
@@ -229,6 +230,7 @@ local function open(results, settings, record)
     settings = settings,
     policy = policy,
     activities = {},
+    stands_by = policy.start == "auto",
     recipes = {},
     next_timesheet = system.steady() + TIMESHEET_SECONDS,
     jobs = policy.jobs or math.max(#settings.machine.gpus, 1),
@@ -241,6 +243,8 @@ local function open(results, settings, record)
     journal = self.journal,
     launch = record.number,
     start_attempts = policy.start_attempts,
+    jobs = self.jobs,
+    standby = policy.standby or 0,
     output = policy.output,
     timeouts = policy.timeouts,
   }

@@ -138,6 +138,25 @@ local function tally_before(launch, queued)
   return tally
 end
 
+--- IDs are matched exactly, so durations from a run with another root are of no use.
+---@param launch outlast.Launch
+---@param queued table<string, string[]>
+local function warn_if_unknown(launch, queued)
+  local durations = launch.settings.durations
+  if not durations or not (launch.settings.options.durations or {})[1] then
+    return
+  end
+  for _, nodes in pairs(queued) do
+    for _, node in ipairs(nodes) do
+      if durations.seconds[node] then
+        return
+      end
+    end
+  end
+  local notice = "--durations has none of the tests to be run (matching is exact). Its IDs are like"
+  launch.progress:say(notice, { (next(durations.seconds)) })
+end
+
 --- With durations from an earlier run, long files go first, so that none is left to run by itself
 --- at the end.
 ---@param durations? outlast.Durations
@@ -164,6 +183,7 @@ end
 ---@param suspects table<string, true> each goes first, and alone
 function plan.queue(launch, survey, queued, suspects)
   local turns, durations = { {}, {}, {} }, launch.settings.durations
+  warn_if_unknown(launch, queued)
   local suites, seconds = put_in_order(durations, survey.suites, queued)
   for _, suite in ipairs(suites) do
     local recipe = launch.recipes[suite]

@@ -9,6 +9,7 @@ local words = require "outlast.words"
 local BAR_WIDTH = 20
 local MOST_ACTIVITIES = 8
 local MOST_DETAILS = 10
+local MANY_MISHAPS = 3
 local COLOURS = {
   failed = 31,
   error = 31,
@@ -33,6 +34,7 @@ local COLOURS = {
 ---@field private began number
 ---@field private last_line number
 ---@field private activities outlast.Activity[]
+---@field private mishaps? integer
 ---@field private interrupted? boolean
 local Progress = {}
 Progress.__index = Progress
@@ -158,16 +160,29 @@ function Progress:announce(result)
   end
 end
 
+--- A start that went wrong beside standbys is told of only if it does so again without them.
+---@private
+---@param mishap table
+function Progress:add_mishap(mishap)
+  if mishap.reason == "standby" then
+    self:event(
+      "replaced",
+      words.line("a standby for " .. mishap.suite) .. ": " .. lines.cause(mishap)
+    )
+  end
+  self.mishaps = (self.mishaps or 0) + (mishap.phase == "start" and 1 or 0)
+  if mishap.phase == "start" and self.mishaps == MANY_MISHAPS then
+    self:say "starts keep going wrong: if these files cannot be imported twice at once, use --start cold"
+  end
+end
+
 ---@param record table a test's result, an incident, a mishap, or a bystander's attempt
 function Progress:add(record)
   if record.event == "incident" then
     self:event("incident", lines.incident(record))
     return
   elseif record.event == "mishap" then
-    if record.reason == "standby" then -- any other is told of if it happens again
-      local title = words.line("a standby for " .. record.suite)
-      self:event("replaced", title .. ": " .. lines.cause(record))
-    end
+    self:add_mishap(record)
     return
   elseif record.event == "abandon" then
     local note = record.suspect and "it may be the cause, and runs again alone" or record.reason

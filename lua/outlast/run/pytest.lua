@@ -37,6 +37,7 @@ end
 ---@field root? string the one that the run has frozen
 ---@field deadly string[] conftests not to import
 ---@field without_conftests boolean
+---@field removal string the file in which to name a folder that a conftest removes
 
 --- A worker that finds the targets' files, and imports none of them.
 ---@param launch outlast.Launch

@@ -2,12 +2,15 @@
 local Selection = require "outlast.run.selection"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
+local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local pytest = require "outlast.run.pytest"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
 local survey = {}
+
+local REMOVAL = "agent/removal"
 
 ---@class outlast.Build
 ---@field interpreter string
@@ -82,7 +85,8 @@ end
 ---@param root? string
 ---@return outlast.Survey?
 local function find_files(launch, root)
-  local request = { root = root, deadly = {}, without_conftests = false }
+  local request =
+    { root = root, deadly = {}, without_conftests = false, removal = launch.folder:file(REMOVAL) }
   local first
   while true do
     local listing, line = ask(launch, request)
@@ -106,6 +110,19 @@ local function find_files(launch, root)
       request.without_conftests = true
     end
   end
+end
+
+--- See src/pytest/outlast_removals.py.
+---@param launch outlast.Launch
+local function heed_removal(launch)
+  local path = launch.folder:file(REMOVAL)
+  if launch.stands_by and file.kind(path) then
+    local notice = "starting cold: a conftest removes %s as pytest starts or ends, so a standby "
+      .. "could take it from under a test. Make it with tempfile, or in a session fixture"
+    launch.progress:say(notice:format(words.line(file.read(path))))
+    launch.stands_by = false
+  end
+  file.remove(path)
 end
 
 --- A rerun knows its tests before it collects them. So one that is gone ends as `not-collected`,
@@ -143,6 +160,7 @@ function survey.take(launch)
     record_incident(launch, ("went without %s: %s"):format(conftest, why:match "[^\n]*"))
   end
   found.broken = nil
+  heed_removal(launch)
 
   local selection = Selection.new(launch.results.run, found, launch.folder)
   local suites = {}
