@@ -38,12 +38,19 @@ static Batch *split_busiest(Worker **workers)
     return busiest ? batch_split_tail(busiest->batch, most) : NULL;
 }
 
-/* The first queued batch that need not wait. One whose workers keep failing to start waits while
- * another of them is alive, since that may be the very reason. */
+/* A batch whose workers keep failing to start waits while another of them is alive, since that may
+ * be the very reason. One whose GPU is being checked waits too: it may be what has harmed it, and
+ * would go on to the next. */
+static bool must_wait(const Run *run, const Batch *batch)
+{
+    return (run_has_given_up(run, batch->recipe) && batch->recipe->workers > 0) ||
+           (batch->home && batch->home->state == DEVICE_HELD);
+}
+
 static Batch *first_ready(const Run *run)
 {
     Batch *batch = TAILQ_FIRST(&run->queue);
-    while (batch && run_has_given_up(run, batch->recipe) && batch->recipe->workers > 0)
+    while (batch && must_wait(run, batch))
         batch = TAILQ_NEXT(batch, link);
     return batch;
 }
@@ -76,7 +83,7 @@ static Batch *first_prepared(const Run *run, Batch *first)
     size_t reach = arrlenu(run->devices) > 1 ? arrlenu(run->workers) : 0;
     for (Batch *batch = first; batch && !batch->alone && reach-- > 0;
          batch = TAILQ_NEXT(batch, link)) {
-        if (pool_find(run, batch))
+        if (!must_wait(run, batch) && pool_find(run, batch))
             return batch;
         if (batch->home || batch->listing)
             break;

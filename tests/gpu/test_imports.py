@@ -76,6 +76,13 @@ def test_a_gpu_that_went_while_a_worker_started_is_no_tests_doing(project, insta
     assert project.states() == ["pending"]
 
 
+def test_a_file_waits_for_the_check_of_its_gpu_before_it_is_imported_on_another(project, install):
+    install("gfx90a", "gfx90a")
+    project.write("test_empty.py", "note(f'on-{GPU}')")
+    project.run("test_empty.py", expect=4)
+    assert (len(project.notes("on-0")), project.notes("on-1")) == (2, [])
+
+
 @pytest.mark.parametrize("how", ["wedge", "vanish"])
 def test_a_file_whose_import_costs_two_gpus_is_deferred(project, install, brief, wedge, how):
     install("gfx90a", "gfx90a", "gfx90a")
