@@ -25,12 +25,13 @@ typedef struct Node {
     char *log;            /* or the output itself, from a source that is no run */
 
     /* From a journal. */
-    double open_since; /* when an attempt began that has no end in the journal, or 0 */
-    long open_launch;  /* and in which launch */
-    char *open_gpu;    /* and where */
-    int left_open;     /* how many attempts ended with the runner's death */
-    bool suspect;      /* one of several that may have taken the host down */
-    bool unsettled;    /* its last attempt was journaled, but the result after it was torn */
+    struct Node *follower; /* in its plan, and so most likely in the records, or NULL */
+    double open_since;     /* when an attempt began that has no end in the journal, or 0 */
+    long open_launch;      /* and in which launch */
+    char *open_gpu;        /* and where */
+    int left_open;         /* how many attempts ended with the runner's death */
+    bool suspect;          /* one of several that may have taken the host down */
+    bool unsettled;        /* its last attempt was journaled, but the result after it was torn */
 
     /* From a merge. These and the ID are all that a losing record touches, so they lie together. */
     Claim claim;
@@ -70,18 +71,23 @@ Node *nodes_add(Nodes *nodes, const Key *key);
 void nodes_prefetch_slot(const Nodes *nodes, const Key *key);
 void nodes_prefetch_node(const Nodes *nodes, const Key *key);
 
-/* For a loop over an array of nodes, which lie scattered: starts loading a result some way ahead.
- * GCC drops a call to a function that only prefetches, unless it must inline it. */
+/* Starts loading a node. GCC drops a call to a function that only prefetches, unless it must inline
+ * it. */
+__attribute__((always_inline)) static inline void nodes_prefetch(const Node *node)
+{
+    __builtin_prefetch(node);
+    __builtin_prefetch(&node->result.signature);
+    __builtin_prefetch(&node->origin);
+    __builtin_prefetch(node->id);
+}
+
+/* For a loop over an array of nodes, which lie scattered: does that some way ahead. */
 __attribute__((always_inline)) static inline void nodes_look_ahead(Node *const *nodes,
                                                                    size_t position)
 {
     enum { AHEAD = 16 };
-    if (position + AHEAD < arrlenu(nodes)) {
-        __builtin_prefetch(nodes[position + AHEAD]);
-        __builtin_prefetch(&nodes[position + AHEAD]->result.signature);
-        __builtin_prefetch(&nodes[position + AHEAD]->origin);
-        __builtin_prefetch(nodes[position + AHEAD]->id);
-    }
+    if (position + AHEAD < arrlenu(nodes))
+        nodes_prefetch(nodes[position + AHEAD]);
 }
 
 void nodes_free(Nodes *nodes);

@@ -27,8 +27,10 @@ void table_enlist(Table *table, Node *node)
 
 static Node *ensure_node(Table *table, const char *id)
 {
-    if (table->latest && strcmp(table->latest->id, id) == 0)
-        return table->latest;
+    Node *likely[] = {table->latest, table->latest ? table->latest->follower : NULL};
+    for (size_t i = 0; i < COUNT_OF(likely); i++)
+        if (likely[i] && strcmp(likely[i]->id, id) == 0)
+            return table->latest = likely[i];
     Key key = nodes_key(id);
     Node *node = nodes_find(&table->nodes, &key);
     if (!node) {
@@ -56,7 +58,9 @@ static void add_plan(Table *table, const Record *plan)
         node->dropped = strcmp(node->id, plan->suite) == 0;
     }
     for (size_t i = 0; i < arrlenu(plan->nodes); i++) {
-        Node *node = ensure_node(table, plan->nodes[i]);
+        Node *before = table->latest, *node = ensure_node(table, plan->nodes[i]);
+        if (before)
+            before->follower = node;
         node->planned = true;
         node->dropped = false;
     }
@@ -65,6 +69,8 @@ static void add_plan(Table *table, const Record *plan)
 static void add_start(Table *table, const Record *start)
 {
     Node *node = ensure_node(table, start->node);
+    if (node->follower)
+        nodes_prefetch(node->follower);
     node->open_since = start->time;
     memory_assign(&node->open_gpu, start->gpu);
     node->open_launch = start->worker ? strtol(start->worker, NULL, 10) : 0; /* LAUNCH.SERIAL */

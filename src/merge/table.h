@@ -29,7 +29,7 @@ typedef struct Table {
     Origins origins;
     const Origin *build; /* that results now come from, or NULL */
     History history;
-    Node *latest; /* that a record was about: the next is likely to be too */
+    Node *latest; /* that a record was about: the next is likely to be too, or about its follower */
 } Table;
 
 /* Takes the next record of one source. */

@@ -61,7 +61,9 @@ def measure(folder, files):
     print(f"supervisor: {peak:.0f} MB, {share:.1%} of a core")
     print("microseconds a test, by tenths:", *(f"{1e6 * step:.0f}" for step in tenths))
     print(f"the last three tenths take {drift:.2f} times the first three")
-    print(f"status: at most {max(answers):.3f} s in {len(answers)} answers")
+    print(
+        f"status: at most {max(answers):.3f} s in {len(answers)} answers, {answers[-1]:.3f} s at the end"
+    )
     return {
         "under 100 MB": peak < 100,
         "under 10% of a core": share < 0.1,

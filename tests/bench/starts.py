@@ -1,8 +1,8 @@
 """What failures and starts cost, beside `--start cold`, pytest and xdist. Run by `make bench`.
 
 Every figure is of whole processes, with one job and two retries. Tools that are compared take
-turns, and each gets the median of its turns. With RUN_TESTS naming a copy of `run_tests.py`, that
-takes part too. PyTorch's file needs PYTORCH and PYTORCH_PYTHON.
+turns, and each gets the median of its turns. With RUN_TESTS naming `run_tests.py` in its checkout,
+that takes part too. PyTorch's file needs PYTORCH and PYTORCH_PYTHON.
 """
 
 import os
@@ -21,6 +21,15 @@ from targets import conduct
 FILE = "test/test_a.py"  # where run_tests.py looks
 RAISE, ABORT = "raise ValueError('wrong')", "os.abort()"
 PYTEST = [PYTHON, "-m", "pytest", "-q", FILE]
+
+# run_tests.py counts on PyTorch's conftest to say which test a dead process was in.
+STEP_CURRENT = """
+def pytest_addoption(parser):
+    parser.addoption("--sc")
+
+def pytest_runtest_protocol(item):
+    item.config.cache.set(f"cache/stepcurrent/{item.config.option.sc}/lastrun", item.nodeid)
+"""
 
 
 def suite(folder, bodies, head=""):
@@ -41,7 +50,9 @@ def outlast(project, *flags, target=FILE):
 def run_tests(project):
     flags = "--all-tests", "-i", Path(FILE).name, "--no-checkpoint", "--log-file", "run_tests.log"
     script = os.environ.get("RUN_TESTS")
-    return script and [PYTHON, script, "--pytorch-path", project.path, *flags]
+    (project.path / "step_current.py").write_text(STEP_CURRENT)
+    plugin = "env", f"PYTHONPATH={project.path}", "PYTEST_PLUGINS=step_current"
+    return script and [*plugin, PYTHON, script, "--pytorch-path", project.path, *flags]
 
 
 def timed(project, command, status, cwd=None):
@@ -50,6 +61,7 @@ def timed(project, command, status, cwd=None):
     done = subprocess.run(command, cwd=cwd or project.path, env=project.env, capture_output=True)
     seconds = time.perf_counter() - began
     assert done.returncode == status, (command, done.stdout[-2000:], done.stderr[-2000:])
+    assert b"TEST SUMMARY" not in done.stdout or b"Missed: 0" in done.stdout, done.stdout[-2000:]
     return seconds
 
 
