@@ -14,9 +14,9 @@ local stop = {}
 ---@param description string
 ---@param start fun(run: outlast.Standing): outlast.Watcher
 ---@param options? outlast.StopOptions
----@param signatures? string[]
+---@param compiled? outlast.CompiledFilter
 ---@return outlast.Rule
-local function new(description, start, options, signatures)
+local function new(description, start, options, compiled)
   options = options or {}
   rule.check_keys(options, { "action" }, "a rule's options")
   local action = options.action or "stop"
@@ -25,7 +25,8 @@ local function new(description, start, options, signatures)
     kind = "stop",
     description = (action == "defer" and "defer the file " or "stop ") .. description,
     action = action,
-    signatures = signatures,
+    signatures = compiled and compiled.signatures,
+    is_safe = not (compiled and compiled.foreign),
     start = start,
   }
 end
@@ -81,7 +82,7 @@ function stop.adjacent(count, which, options)
     end)
     watcher.longest = longest
     return watcher
-  end, options, compiled.signatures)
+  end, options, compiled)
 end
 
 --- Fires when `count` tests have fitted, adjacent or not.
@@ -105,7 +106,7 @@ function stop.count(count, which, options)
       counted[key], nodes[#nodes + 1] = nodes, node
       return #nodes >= count and reason or nil, nodes
     end)
-  end, options, compiled.signatures)
+  end, options, compiled)
 end
 
 --- Fires on the first attempt that fits, before any retry: that attempt is the test's verdict.
@@ -121,7 +122,7 @@ function stop.on(which, options)
         return compiled.fits(attempt) and reason or nil
       end,
     }
-  end, options, compiled.signatures)
+  end, options, compiled)
 end
 
 --- Fires on the first test that is still bad after its retries.

@@ -6,17 +6,19 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 static int caught[2] = {-1, -1}; /* a pipe, from the handler to the loop */
+static atomic_int untaken;       /* in it. Asking the pipe would cost a system call for each test */
 
 static void catch_signal(int number)
 {
     int saved = errno;
     char byte = (char)number;
-    (void)!write(caught[1], &byte, 1);
+    untaken += write(caught[1], &byte, 1) == 1;
     errno = saved;
 }
 
@@ -56,6 +58,7 @@ int signals_watch(Error *error)
         error_system(error, "watch", "signals");
         return -1;
     }
+    untaken = 0;
     for (size_t i = 0; i < COUNT_OF(handled); i++) {
         sigaction(handled[i].number, NULL, &handled[i].before);
         if (handled[i].number == SIGHUP && handled[i].before.sa_handler == SIG_IGN)
@@ -68,8 +71,11 @@ int signals_watch(Error *error)
 
 int signals_take(void)
 {
-    char number;
-    return read(caught[0], &number, 1) == 1 ? number : 0;
+    char byte;
+    if (untaken == 0 || read(caught[0], &byte, 1) != 1)
+        return 0;
+    untaken--;
+    return byte;
 }
 
 void signals_release(void)

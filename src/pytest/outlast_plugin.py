@@ -22,7 +22,6 @@ OVERRIDES = {
     "dist": "no",
     "tx": [],
     "looponfail": False,
-    "reruns": 0,
     "force_reruns": None,
     "maxfail": 0,
     "lf": False,
@@ -65,6 +64,12 @@ class Terse:
                 0
             ]
         self.stats.setdefault(category, []).append(report)
+
+
+def _has_ini(config: pytest.Config, name: str) -> bool:
+    with contextlib.suppress(ValueError):  # no plugin knows it
+        return bool(config.getini(name))
+    return False
 
 
 def _spare_the_last_collections() -> None:
@@ -122,6 +127,9 @@ class Plugin:
         for option, value in OVERRIDES.items():
             if hasattr(config.option, option):
                 setattr(config.option, option, value)
+        # Only if it is set: even at 0, pytest-rerunfailures takes every test over and slows it.
+        if getattr(config.option, "reruns", None) or _has_ini(config, "reruns"):
+            config.option.reruns = 0
         # pytest empties this folder when it starts, under any other worker's feet.
         if getattr(config.option, "basetemp", None):
             os.makedirs(config.option.basetemp, exist_ok=True)

@@ -109,8 +109,8 @@ static bool is_welcome(const Run *run, Device *const *devices)
 /* Whether the devices already have `each` standbys for each of their jobs. */
 static bool is_full(const Run *run, Device *const *devices, size_t each)
 {
-    size_t jobs = (run->settings.jobs + arrlenu(run->devices) - 1) / arrlenu(run->devices);
-    return pool_count_on(run, devices) >= jobs * each;
+    double jobs = ceil((double)run->settings.jobs / (double)arrlenu(run->devices));
+    return pool_count_on(run, devices) >= (size_t)jobs * each;
 }
 
 bool pool_can_keep(const Worker *worker)

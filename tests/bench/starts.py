@@ -35,7 +35,9 @@ def pytest_runtest_protocol(item):
 def suite(folder, bodies, head=""):
     project = Project(folder)
     project.prelude = f"import os, time\n{head}\n"
-    project.write_cases(FILE, *bodies)
+    # In a class, like PyTorch's: run_tests.py finds no others in a JUnit file.
+    methods = "".join(f"    def test_{n}(self): {body}\n" for n, body in enumerate(bodies))
+    project.write(FILE, "class TestA:\n" + methods)
     project.write("pytest.ini", "[pytest]\n")
     del project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
     # For run_tests.py, which wants the one set and takes pytest from the other.

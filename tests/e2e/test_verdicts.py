@@ -247,3 +247,11 @@ def test_a_failure_that_a_plugin_holds_back_survives_a_crash_in_teardown(project
     project.run_once("test_a.py", expect=1)
     (result,) = project.results().values()
     assert (result["state"], result["signature"]) == ("failed", "invalid-device-function")
+
+
+def test_reruns_in_the_ini_file_do_not_multiply_attempts(project):
+    del project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
+    project.write("pytest.ini", "[pytest]\nreruns = 2\n")
+    project.write_cases("test_a.py", "note('ran'); assert 0")
+    project.run_once("test_a.py", expect=1)
+    assert len(project.notes("ran")) == 1

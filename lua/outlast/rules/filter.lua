@@ -63,13 +63,14 @@ end
 ---@field fits fun(attempt: outlast.Attempt): any
 ---@field description string such as "signal SIGABRT"
 ---@field signatures? string[]
+---@field foreign? boolean it runs a policy's own function or pattern
 
 --- With no fields, or no filter at all, any bad attempt fits.
 ---@param given? outlast.Filter
 ---@return outlast.CompiledFilter
 function filter.compile(given)
   if type(given) == "function" then
-    return { fits = given, description = "the policy's condition" }
+    return { fits = given, description = "the policy's condition", foreign = true }
   end
   given = given or {}
   rule.check_keys(given, FIELDS, "a filter")
@@ -84,6 +85,7 @@ function filter.compile(given)
   return {
     description = table.concat(parts, " and "),
     signatures = tables.listed(given.signature),
+    foreign = given.message ~= nil,
     fits = function(attempt)
       for _, test in ipairs(tests) do
         if not test(attempt) then

@@ -104,17 +104,20 @@ function Referee:show(moment, record)
     end
   end
   for _, watch in ipairs(self.stops) do
-    if watch.watcher[moment] then
-      local reason, nodes = self:call(watch.label, watch.watcher[moment], record)
-      if reason then
-        self.firings[#self.firings + 1] = {
-          rule = watch.name,
-          action = watch.rule.action or "stop",
-          reason = type(reason) == "string" and reason or "its function asked for a stop",
-          node = record and record.node,
-          nodes = watch.rule.action and nodes,
-        }
-      end
+    local hook, reason, nodes = watch.watcher[moment], nil, nil
+    if hook and watch.rule.is_safe then
+      reason, nodes = hook(record or self.standing, self.standing)
+    elseif hook then
+      reason, nodes = self:call(watch.label, hook, record)
+    end
+    if reason then
+      self.firings[#self.firings + 1] = {
+        rule = watch.name,
+        action = watch.rule.action or "stop",
+        reason = type(reason) == "string" and reason or "its function asked for a stop",
+        node = record and record.node,
+        nodes = watch.rule.action and nodes,
+      }
     end
   end
 end

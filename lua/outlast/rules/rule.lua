@@ -23,6 +23,7 @@ local rule = {}
 ---@field description string
 ---@field start fun(run: outlast.Standing): outlast.Watcher
 ---@field action? "stop"|"defer"
+---@field is_safe? boolean it runs none of a policy's code, and so needs no guard
 ---@field assured? number of a retry rule: how many in a row it never refuses, once it allows one
 ---@field signatures? string[] those that it names, which the policy must define
 local Rule = {}

@@ -138,11 +138,11 @@ local function take_steps(self)
   if not found or not selection then
     return
   end
-  collectgarbage("incremental", EAGER_PAUSE)
   local holds = collect(self, found, selection)
   if self:is_cut_short() then
     return
   end
+  collectgarbage("incremental", EAGER_PAUSE)
   unmatched(self, found, selection, holds)
   if self.settings.options.collect_only then
     plan.settle(self, found, holds)

@@ -172,7 +172,7 @@ function Progress:add_mishap(mishap)
   end
   self.mishaps = (self.mishaps or 0) + (mishap.phase == "start" and 1 or 0)
   if mishap.phase == "start" and self.mishaps == MANY_MISHAPS then
-    self:say "starts keep going wrong: if these files cannot be imported twice at once, use --start cold"
+    self:say "starts keep going wrong: if imports must not overlap, use --start cold"
   end
 end
 

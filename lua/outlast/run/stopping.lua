@@ -68,6 +68,9 @@ end
 --- Acts on all that has fired. Deferrals go first, since a journaled stop ends the matter.
 ---@param launch outlast.Launch
 function stopping.act(launch)
+  if not launch.referee.firings[1] then
+    return
+  end
   local firings = launch.referee:take_firings()
   for _, firing in ipairs(firings) do
     if firing.action == "defer" then
