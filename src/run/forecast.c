@@ -12,6 +12,9 @@ static const double BORROWED_TESTS = 5;
 /* Where no failure is expected, the share of one core that may go into being ready for one. */
 static const double INSURANCE = 0.05;
 
+/* A slow first test says little, so no more is foreseen than this many times the testing so far. */
+static const double FORESIGHT = 10;
+
 Cost forecast_cost(Usage usage, double seconds)
 {
     /* On a crowded machine a start would otherwise seem the lighter, the longer it had to queue.
@@ -29,6 +32,7 @@ void forecast_add(Pace *pace, double seconds, long processes)
 {
     pace->tests = pace->tests * DECAY + 1;
     pace->seconds = pace->seconds * DECAY + seconds;
+    pace->spent += seconds;
     pace->setbacks = pace->setbacks * DECAY + (processes > 0);
     pace->processes = pace->processes * DECAY + (double)processes;
 }
@@ -67,6 +71,8 @@ size_t forecast_spares(const Outlook *outlook)
     double soon = expected / fmax(forecast_starts_in(outlook, (size_t)later), 1);
     double likely = setback * fmin(round(expected), ceil(2 * soon));
 
-    double affordable = floor(INSURANCE * later * pace.seconds / pace.tests / outlook->start.cpu);
+    double rest = fmin(later * pace.seconds / pace.tests,
+                       FORESIGHT * (outlook->overall.spent + outlook->seconds));
+    double affordable = floor(INSURANCE * rest / outlook->start.cpu);
     return (size_t)round(owed + fmax(likely, fmin(setback, affordable)));
 }

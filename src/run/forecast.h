@@ -19,6 +19,7 @@ typedef struct Pace {
     double tests, seconds;
     double setbacks;  /* tests that ended a process */
     double processes; /* how many those ended */
+    double spent;     /* seconds again, with none weighing less */
 } Pace;
 
 typedef struct Outlook {
