@@ -55,21 +55,26 @@ static double labelled(const char *folder, const char *name, const char *label)
     Buffer text = {0};
     facts_text(&text, "%s/%s", folder, name);
     const char *found = strstr(buffer_text(&text), label);
-    double number = found ? strtod(found + strlen(label), NULL) : 0;
+    double value = found ? strtod(found + strlen(label), NULL) : 0;
     buffer_free(&text);
-    return number;
+    return value;
+}
+
+static double number(const char *folder, const char *name)
+{
+    return (double)facts_number("%s/%s", folder, name);
 }
 
 /* Where there is no limit a file is absent, or holds "max" or -1. */
 static double limit(const char *folder, const char *name)
 {
-    long long number = facts_number("%s/%s", folder, name);
-    return number > 0 ? (double)number : INFINITY;
+    double most = number(folder, name);
+    return most > 0 ? most : INFINITY;
 }
 
 static double cores_v1(const char *folder)
 {
-    return limit(folder, "cpu.cfs_quota_us") / labelled(folder, "cpu.cfs_period_us", "");
+    return limit(folder, "cpu.cfs_quota_us") / number(folder, "cpu.cfs_period_us");
 }
 
 static double cores_v2(const char *folder)
@@ -80,13 +85,13 @@ static double cores_v2(const char *folder)
 /* A cgroup's usage includes the page cache, which fills any limit sooner or later. */
 static double bytes_v1(const char *folder)
 {
-    return limit(folder, "memory.limit_in_bytes") - labelled(folder, "memory.usage_in_bytes", "") +
+    return limit(folder, "memory.limit_in_bytes") - number(folder, "memory.usage_in_bytes") +
            labelled(folder, "memory.stat", "\ntotal_inactive_file ");
 }
 
 static double bytes_v2(const char *folder)
 {
-    return limit(folder, "memory.max") - labelled(folder, "memory.current", "") +
+    return limit(folder, "memory.max") - number(folder, "memory.current") +
            labelled(folder, "memory.stat", "\ninactive_file ");
 }
 

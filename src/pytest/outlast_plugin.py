@@ -60,9 +60,8 @@ class Terse:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         category = "passed" if report.when == "call" else ""
         if not report.passed or hasattr(report, "wasxfail"):
-            category = self.config.hook.pytest_report_teststatus(report=report, config=self.config)[
-                0
-            ]
+            status = self.config.hook.pytest_report_teststatus(report=report, config=self.config)
+            category = status[0]
         self.stats.setdefault(category, []).append(report)
 
 

@@ -93,8 +93,8 @@ end
 local function group(launch, recipe, nodes, suspects)
   local policy, groups, by_need = launch.policy, {}, {}
   for _, node in ipairs(nodes) do
-    local gpus = plan.gpus_for(policy, node)
     local alone = suspects[node] or plan.runs_alone(policy, node)
+    local gpus = alone and plan.gpus_for(policy, node) or 1
     local need = suspects[node] and node or alone and gpus or 0
     if not by_need[need] then
       local turn = suspects[node] and 1 or alone and 3 or 2
@@ -165,11 +165,14 @@ end
 ---@return string[] suites
 ---@return number seconds that all their tests should take
 local function put_in_order(durations, suites, queued)
+  if not durations then
+    return suites, 0
+  end
   local total = 0
   local sorted = Durations.sort(suites, function(suite)
     local seconds = 0
     for _, node in ipairs(queued[suite]) do
-      seconds = seconds + (durations and durations:of_node(node) or 0)
+      seconds = seconds + durations:of_node(node)
     end
     total = total + seconds
     return seconds
