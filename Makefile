@@ -33,7 +33,8 @@ LIBRARIES := -Wl,--gc-sections -Wl,-Bstatic -llua5.4 -lyajl_s -lpcre2-8 -lcsv -l
 PACKAGES := build-essential liblua5.4-dev lua-argparse libyajl-dev libpcre2-dev libcsv-dev \
 	libutf8proc-dev libmd-dev libstb-dev libxxhash-dev libexpat1-dev libarchive-dev libzstd-dev \
 	zlib1g-dev liblzma-dev libbz2-dev python3-pytest python3-pytest-xdist \
-	python3-pytest-rerunfailures python3-numpy python3-hypothesis strace libgtest-dev cmark-gfm zstd time
+	python3-pytest-rerunfailures python3-numpy python3-hypothesis strace libgtest-dev cmark-gfm zstd time \
+	python3-scipy gh git
 GPU_PACKAGES := libamdhip64-dev rocm-device-libs libhsa-runtime-dev libdrm-dev
 BROWSER_PACKAGES := chromium chromium-driver python3-selenium
 FUZZ_PACKAGES := clang libclang-rt-dev

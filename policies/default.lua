@@ -190,7 +190,9 @@ return function(host)
       probe = 60,
       check = 300,
       recover = 300,
+      command = 30,
     },
+    progress_interval = 60,
     health = { interval = 30, recoveries = 3 },
     output = { head = 64 * 1024, tail = 192 * 1024 },
     stop = {

@@ -123,6 +123,35 @@ class Project:
     def start_run(self, *arguments, **options):
         return self.start(*self.run_command(*arguments), **options)
 
+    def experiment_command(self, *arguments):
+        return ["experiment", *self.run_command(*arguments)[1:]]
+
+    def experiment(self, *arguments, **options):
+        return self.outlast(*self.experiment_command(*arguments), **options)
+
+    def findings(self, name="experiment"):
+        return json.loads((self.run_folder / f"{name}.json").read_text())
+
+    def script(self, text, *arguments, **options):
+        """Runs Lua that has `outlast`, and the interpreter as `python`."""
+        self.write_script(text)
+        return self.outlast("script", "script.lua", *arguments, **options)
+
+    def write_script(self, text):
+        self.write("script.lua", f'local outlast, python = require "outlast", "{PYTHON}"; {text}')
+
+    def kill(self, runner):
+        runner.kill()
+        runner.wait()
+        self.await_no_processes()
+
+    def reboot(self, **host):
+        """Makes the launches so far look as if they were in an earlier boot."""
+        records = self.journal()
+        for record in records:
+            record.get("host", {}).update(boot="an earlier boot", **host)
+        self.rewrite_journal(records)
+
     def results(self, *sources):
         listed = self.outlast("list", *(sources or ["run"]), "--format", "jsonl")
         lines = listed.stdout.split("\n")[:-1]

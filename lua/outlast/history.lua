@@ -33,6 +33,9 @@ local REQUIRED = {
     name = "string", kind = "string", id = "string", planned = "number", completed = "number",
     pending = "number",
   },
+  sample = { nodes = "table" },
+  arm = { name = "string", differences = "table" },
+  finding = { verdict = "string", culprits = "table" },
   finish = { status = "number", time = "number" },
 }
 
@@ -53,6 +56,20 @@ function History.new(read, where)
   end
   self.run, self.lines = self.events[1], nil
   return setmetatable(self, History)
+end
+
+---@alias outlast.RunKind "run"|"experiment"|"bisect"
+
+--- What a run was started for, by its first record.
+---@param run outlast.RunRecord
+---@return outlast.RunKind
+function History.kind_of(run)
+  return run.experiment and "experiment" or run.bisect and "bisect" or "run"
+end
+
+---@return outlast.Programme
+function History:programme()
+  return require(("outlast.%s.programme"):format(History.kind_of(self.run)))
 end
 
 --- Iterates over the journal itself, or over one node's part of it.

@@ -1,82 +1,178 @@
---- The Lua API. The command line is a thin layer on it.
+--- The Lua API, which docs/lua.md describes. The command line is a thin layer on it.
+---
+--- A function raises an outlast.Failure if it cannot do its job. Bad results are no such failure.
+--- Modules are loaded as they are needed, so that a quick command stays quick.
+local check = require "outlast.options"
+local failure = require "outlast.failure"
+local sources = require "outlast.sources"
+local steps = require "outlast.script.steps"
+
 local outlast = {}
 
 outlast.version = require "outlast.version"
 
---- Starts a run or, with `resume = true`, continues it if it exists.
----@param options outlast.Options
----@return integer status the exit status
-function outlast.run(options)
-  return require("outlast.run").start(options)
-end
+--- For a command that takes long, and does not say how long it may.
+local COMMAND_SECONDS = 3600
 
---- Continues a run.
----@param path string its folder
----@param options? outlast.Options
----@return integer status the exit status
-function outlast.resume(path, options)
-  return require("outlast.run").resume(path, options or {})
-end
-
---- Runs some of a run's tests again, with its settings, into a new folder.
----@param path string its folder
----@param options outlast.RerunOptions
----@return integer status the exit status
-function outlast.rerun(path, options)
-  return require "outlast.run.rerun"(path, options)
+---@param place outlast.Place
+---@return string
+local function folder_of(place)
+  return sources.names({ place })[1]
 end
 
 --- Says whether the GPUs can compute.
 ---@param options? outlast.Options
 ---@return outlast.ProbeVerdict
 function outlast.probe(options)
-  return require("outlast.gpu").probe(options or {})
+  return require("outlast.gpu").probe(check("probe", options))
 end
 
---- Reads a run, finished or not.
----@param path string its folder
----@return outlast.Results
-function outlast.open(path)
-  return require("outlast.results").open(path)
+--- Runs tests.
+---@param options outlast.Options
+---@return outlast.Outcome
+function outlast.run(options)
+  return steps.launch({ "run" }, check("run", options), require("outlast.run").start)
+end
+
+--- Continues a run, an experiment or a bisection.
+---@param run outlast.Place
+---@param options? outlast.Options
+---@return outlast.Outcome
+function outlast.resume(run, options)
+  local folder = folder_of(run)
+  return steps.relaunch(folder, check("resume", options), require("outlast.run").resume)
+end
+
+--- Runs some of a run's tests again, with its settings, into a new folder.
+---@param run outlast.Place
+---@param options outlast.RerunOptions
+---@return outlast.Outcome
+function outlast.rerun(run, options)
+  local folder = folder_of(run)
+  return steps.launch({ "rerun", folder }, check("rerun", options), function(checked)
+    return require("outlast.run.rerun").start(folder, checked)
+  end)
+end
+
+--- Runs tests many times under each arm, and says which arms fail more or less than the first.
+---@param options outlast.ExperimentOptions
+---@return outlast.ExperimentOutcome
+function outlast.experiment(options)
+  local made =
+    steps.launch({ "experiment" }, check("experiment", options), require "outlast.experiment")
+  return made --[[@as outlast.ExperimentOutcome]]
+end
+
+--- Finds the earlier tests that made one fail in a run.
+---@param run outlast.Place
+---@param options outlast.BisectOptions
+---@return outlast.BisectOutcome
+function outlast.bisect(run, options)
+  local folder = folder_of(run)
+  local made = steps.launch({ "bisect", folder }, check("bisect", options), function(checked)
+    return require "outlast.bisect"(folder, checked)
+  end)
+  return made --[[@as outlast.BisectOutcome]]
+end
+
+--- How a run stands, finished or not.
+---@param run outlast.Place
+---@return outlast.Status
+function outlast.status(run)
+  local results = require("outlast.results").open(folder_of(run))
+  local status = require("outlast.outcome").status_of(results)
+  results:close()
+  return status
 end
 
 --- Merges sources in memory.
----@param sources string[] run folders and files
+---@param places outlast.Places
 ---@param options? outlast.MergeOptions
 ---@return outlast.Merged
-function outlast.read(sources, options)
-  return require("outlast.merge").read(sources, options)
+function outlast.read(places, options)
+  return sources.read(places, check("read", options))
 end
 
---- The same, and writes the merge as a run folder.
----@param sources string[]
+--- The results that fit `only`, or all.
+---@param places outlast.Places
+---@param options? outlast.MergeOptions|{ only: string? }
+---@return outlast.Result[]
+function outlast.list(places, options)
+  local checked, listed = check("list", options), {}
+  local merged = sources.read(places, checked)
+  local wanted = checked.only and require "outlast.only"(checked.only, merged)
+  for result in merged:each() do
+    listed[#listed + 1] = (not wanted or wanted(result)) and result or nil
+  end
+  merged:close()
+  return listed
+end
+
+--- Merges sources into a run folder.
+---@param places outlast.Places
 ---@param options outlast.MergeOptions|{ out: string }
----@return outlast.Merged
-function outlast.merge(sources, options)
-  local merged = outlast.read(sources, options)
-  require "outlast.merge.save"(merged, options.out)
-  return merged
+---@return outlast.Outcome
+function outlast.merge(places, options)
+  local checked = check("merge", options)
+  return require "outlast.merge.save"(sources.read(places, checked), checked.out, steps.are_kept())
 end
 
----@param merged outlast.Merged
----@param format? "text"|"md"|"html"|"json"|"junit"
----@return string
-function outlast.report(merged, format)
-  return require("outlast.report.formats")[format or "text"](merged)
+--- A report on sources, or the answer of an experiment or a bisection.
+---@param places outlast.Places
+---@param options? outlast.MergeOptions|{ format: outlast.Format?, update: string? }
+---@return string report empty with `update`, which writes it into that file
+function outlast.report(places, options)
+  local checked = check("report", options)
+  if checked.update and (checked.format or "md") ~= "md" then
+    failure.raise("--update writes Markdown, and so cannot go with --format %s", checked.format)
+  end
+  local format = checked.update and "md" or checked.format or "text"
+  local render = require "outlast.report.formats"(sources.names(places), format, checked)
+  if checked.update then
+    require "outlast.report.update"(checked.update, render)
+  end
+  return checked.update and "" or render()
 end
 
---- Writes the Markdown report into a file, between outlast's markers.
----@param merged outlast.Merged
----@param path string
-function outlast.update(merged, path)
-  require "outlast.report.update"(merged, path)
-end
-
----@param old outlast.Merged
----@param new outlast.Merged
+--- What changed between two sets of results.
+---@param old outlast.Places
+---@param new outlast.Places
+---@param options? outlast.MergeOptions|{ format: "text"|"md"|"json"? }
 ---@return outlast.Diff
-function outlast.diff(old, new)
-  return require("outlast.diff").of(old, new)
+---@return string text the same, in `format`
+function outlast.diff(old, new, options)
+  local checked = check("diff", options)
+  local changes, old_name, new_name = sources.compare(old, new, checked)
+  if checked.format == "json" then
+    return changes, require("outlast.core.json").encode(changes, true)
+  end
+  local render = require("outlast.report.changes")[checked.format or "text"]
+  return changes, render(changes, old_name, new_name)
+end
+
+--- Runs a command to its end or its deadline, and then ends all that it started.
+---@param spec outlast.CommandSpec
+---@return outlast.CommandResult
+function outlast.command(spec)
+  local command = require "outlast.command"
+  local checked = command.check(spec)
+  return steps.command(checked, function()
+    return require("outlast.errands").conduct({ terminate = 3, kill = 20 }, function(errands)
+      return command.run(errands, checked, { timeout = COMMAND_SECONDS })
+    end)
+  end)
+end
+
+--- Calls `action` as a step of its own: a script that is run again gets what it returned then.
+---@generic T
+---@param name string
+---@param action fun(): T which must return plain data
+---@return T
+function outlast.step(name, action)
+  if type(name) ~= "string" or type(action) ~= "function" then
+    failure.raise "outlast.step takes a name and a function"
+  end
+  return steps.named(name, action)
 end
 
 return outlast

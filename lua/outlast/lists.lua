@@ -97,16 +97,23 @@ local function read_lines(contents)
   return entries
 end
 
+--- A file's text, however it was encoded and whatever its line ends.
+---@param bytes string
+---@return string
+function lists.text_of(bytes)
+  local encoding = ENCODINGS_BY_MARK[bytes:sub(1, 2)]
+  local contents = encoding and text.decode(bytes, encoding) or bytes
+  return (text.repair(contents):gsub("^\u{FEFF}", ""):gsub("\r\n?", "\n"))
+end
+
 ---@param bytes string
 ---@param is_table boolean its name says that it is CSV
 ---@return string[]
 local function parse(bytes, is_table)
-  local encoding = ENCODINGS_BY_MARK[bytes:sub(1, 2)]
-  local contents = encoding and text.decode(bytes, encoding) or bytes
+  local contents = lists.text_of(bytes)
   if contents:find("\0", 1, true) then
     failure.raise "it is not text: save it as UTF-8 text or CSV"
   end
-  contents = text.repair(contents):gsub("^\u{FEFF}", ""):gsub("\r\n?", "\n")
   local header = find_header(contents)
   if header then
     return read_column(contents, header)

@@ -45,6 +45,13 @@ function paths.users(kind)
   return paths.absolute("outlast", paths.absolute(named ~= "" and named or usual))
 end
 
+--- A program as it was typed, in a form that means the same from any directory.
+---@param name string
+---@return string
+function paths.typed_program(name)
+  return name:find "/" and paths.absolute(name) or name
+end
+
 --- Finds a program as a shell would.
 ---@param name string
 ---@param search? string the value of PATH

@@ -1,6 +1,7 @@
 --- A run as its journal tells it. Reading one runs none of its Lua, and changes nothing in it.
 local Folder = require "outlast.run.folder"
 local History = require "outlast.history"
+local Ledger = require "outlast.trials.ledger"
 local Verdicts = require "outlast.verdicts"
 local core = require "outlast.core.results"
 local tables = require "outlast.tables"
@@ -23,7 +24,8 @@ end
 
 ---@return outlast.LooseEnd[]
 function Results:loose_ends()
-  return self.table:loose_ends()
+  local of_trials = History.kind_of(self.run) ~= "run"
+  return of_trials and Ledger.read(self):loose_ends() or self.table:loose_ends()
 end
 
 return Results

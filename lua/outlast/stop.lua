@@ -60,7 +60,7 @@ function stop.adjacent(count, which, options)
   count = rule.check_count(count, 1, "stop.adjacent's count")
   local compiled = filter.compile(which)
   local reason = ("%s with %s"):format(words.count(count, "adjacent test"), compiled.description)
-  return new("on " .. reason, function()
+  local made = new("on " .. reason, function()
     local streaks, longest = {}, { length = 0 }
     local watcher = watch_tests(compiled.fits, function(node, fitted, gpu)
       streaks[gpu] = fitted and (streaks[gpu] or { since_firing = 0 }) or nil
@@ -83,6 +83,8 @@ function stop.adjacent(count, which, options)
     watcher.longest = longest
     return watcher
   end, options, compiled)
+  made.is_streak = true
+  return made
 end
 
 --- Fires when `count` tests have fitted, adjacent or not.

@@ -1,4 +1,7 @@
 --- A table of results, whether of one run or of a merge.
+local failure = require "outlast.failure"
+local words = require "outlast.words"
+
 ---@class outlast.Verdicts
 ---@field table outlast.Table
 local Verdicts = {}
@@ -12,6 +15,23 @@ end
 ---@return outlast.Result?
 function Verdicts:get(node)
   return self.table:get(node)
+end
+
+--- The same, but fails with advice if there is no such node.
+---@param node string
+---@param name string what to call these results
+---@return outlast.Result
+function Verdicts:expect(node, name)
+  local found, near = self:get(node), {}
+  if found then
+    return found
+  end
+  for result in self:each() do
+    near[#near + 1] = result.node:find(node, 1, true) and result.node or nil
+  end
+  local advice = #near > 0 and "; these IDs contain that:\n  " .. words.some(near, 10, "\n  ")
+    or "; `outlast list` gives the exact IDs"
+  error(failure.new(("%s has no test %s%s"):format(name, node, advice)))
 end
 
 ---@return string[]

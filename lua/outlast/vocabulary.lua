@@ -31,6 +31,15 @@ function vocabulary.is_bad(result)
   return vocabulary.is_failure(result) or (result.state == "missed" and result.reason ~= "excluded")
 end
 
+---@return outlast.Tally
+function vocabulary.empty_tally()
+  local tally = {}
+  for _, count in ipairs(tables.join(vocabulary.states, { "total", "flaky", "bad", "pending" })) do
+    tally[count] = 0
+  end
+  return tally
+end
+
 --- Whether a test is kept from running again, with a verdict or without.
 ---@param result outlast.Result
 ---@return boolean
@@ -43,6 +52,14 @@ end
 ---@return string
 function vocabulary.suite_of(node)
   return node:match "^(.-)::" or node
+end
+
+--- What a record is about: its node or, in an experiment, one trial of that.
+---@param record { node: string, arm: string?, trial: integer? }
+---@return string
+function vocabulary.subject_of(record)
+  return record.trial and ("%d\0"):format(record.trial) .. (record.arm or "") .. "\0" .. record.node
+    or record.node
 end
 
 return vocabulary

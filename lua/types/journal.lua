@@ -40,6 +40,8 @@ function journal.records(path, node) end
 ---@field signature? string
 ---@field message? string
 ---@field output? string
+---@field arm? string
+---@field trial? integer
 ---@field reason? string only for an incident or a listing
 
 --- A test's verdict.
@@ -60,6 +62,8 @@ function journal.records(path, node) end
 ---@field signature? string
 ---@field message? string
 ---@field output? string
+---@field arm? string
+---@field trial? integer
 ---@field source? string where it was first recorded, once it has been merged
 ---@field runner? "run_tests.py"
 ---@field architecture? string and on what

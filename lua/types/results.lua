@@ -29,6 +29,8 @@ local results = {}
 --- A node whose records stop short.
 ---@class outlast.LooseEnd
 ---@field node string
+---@field arm? string
+---@field trial? integer
 ---@field open_since? number when an attempt began that has no end
 ---@field open_launch integer in which launch
 ---@field gpu? string and where

@@ -9,6 +9,7 @@ local supervisor = {}
 
 ---@class outlast.RecipeFields
 ---@field suite? string
+---@field arm? string
 ---@field command string[]
 ---@field environment string[] NAME=VALUE
 ---@field directory string
@@ -18,6 +19,8 @@ local supervisor = {}
 ---@field nodes? string[] without them the worker only collects, and `listed` is told what
 ---@field earlier? outlast.Table where the attempts of earlier launches are
 ---@field gpus? number 1 unless given; math.huge for all
+---@field lane? outlast.Device the only one that it may run on
+---@field trial? integer
 ---@field splittable? boolean
 ---@field alone? boolean
 ---@field expendable? boolean
@@ -28,6 +31,9 @@ local supervisor = {}
 ---@field device? outlast.Device
 ---@field alone? boolean
 ---@field essential? boolean
+---@field background? boolean
+---@field shown? boolean
+---@field kept? integer bytes at each end of its output
 
 ---@class outlast.Returned
 ---@field number integer
@@ -85,7 +91,8 @@ local supervisor = {}
 ---@field rule fun(self: outlast.Supervisor, worker: string, ruling: outlast.Ruling)
 ---@field recall fun(self: outlast.Supervisor)
 ---@field open_pool fun(self: outlast.Supervisor, retries: number)
----@field discard_standbys fun(self: outlast.Supervisor)
+---@field discard_standbys fun(self: outlast.Supervisor, device: outlast.Device?)
+---@field await_errands fun(self: outlast.Supervisor, seconds: number)
 ---@field timesheet fun(self: outlast.Supervisor): outlast.Timesheet
 ---@field recipe fun(self: outlast.Supervisor, fields: outlast.RecipeFields): outlast.Recipe
 ---@field add fun(self: outlast.Supervisor, batch: outlast.Batch)

@@ -19,6 +19,7 @@ static const luaL_Reg modules[] = {
     {"outlast.core.merge", bind_open_merge},
     {"outlast.core.regex", bind_open_regex},
     {"outlast.core.results", bind_open_results},
+    {"outlast.core.stats", bind_open_stats},
     {"outlast.core.supervisor", bind_open_supervisor},
     {"outlast.core.system", bind_open_system},
     {"outlast.core.text", bind_open_text},

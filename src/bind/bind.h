@@ -67,6 +67,7 @@ int bind_open_json(lua_State *L);
 int bind_open_merge(lua_State *L);
 int bind_open_regex(lua_State *L);
 int bind_open_results(lua_State *L);
+int bind_open_stats(lua_State *L);
 int bind_open_supervisor(lua_State *L);
 int bind_open_system(lua_State *L);
 int bind_open_text(lua_State *L);

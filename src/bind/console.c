@@ -10,6 +10,13 @@ static int write_text(lua_State *L)
     return 0;
 }
 
+static int flush(lua_State *L)
+{
+    (void)L;
+    console_flush();
+    return 0;
+}
+
 static int columns(lua_State *L)
 {
     int count = console_columns();
@@ -21,6 +28,7 @@ int bind_open_console(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"write", write_text},
+        {"flush", flush},
         {"columns", columns},
         {NULL, NULL},
     };

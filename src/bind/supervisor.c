@@ -6,6 +6,8 @@
 
 static const char SUPERVISOR[] = "outlast.Supervisor";
 
+enum { ERRAND_KEPT = 16 << 10 };
+
 static Supervisor *check_supervisor(lua_State *L)
 {
     Supervisor **supervisor = luaL_checkudata(L, 1, SUPERVISOR);
@@ -65,6 +67,7 @@ static int recipe(lua_State *L)
 {
     Recipe *made = supervisor_new_recipe(check_supervisor(L));
     made->suite = copy_field(L, 2, "suite");
+    made->arm = copy_field(L, 2, "arm");
     read_command(L, 2, &made->command);
     lua_pushlightuserdata(L, made);
     return 1;
@@ -114,6 +117,9 @@ static int send_errand(lua_State *L)
     errand->timeout = number_field(L, 2, "timeout");
     errand->alone = flag_field(L, 2, "alone");
     errand->essential = flag_field(L, 2, "essential");
+    errand->background = flag_field(L, 2, "background");
+    errand->shown = flag_field(L, 2, "shown");
+    errand->kept = flag_field(L, 2, "kept") ? (size_t)luaL_checkinteger(L, -1) : ERRAND_KEPT;
     if (flag_field(L, 2, "device"))
         arrput(errand->devices, check_device(L, -1));
     errand->cancelled = false;
@@ -149,7 +155,13 @@ static int open_pool(lua_State *L)
 
 static int discard_standbys(lua_State *L)
 {
-    supervisor_discard_standbys(check_supervisor(L));
+    supervisor_discard_standbys(check_supervisor(L), lua_touserdata(L, 2));
+    return 0;
+}
+
+static int await_errands(lua_State *L)
+{
+    supervisor_await_errands(check_supervisor(L), luaL_checknumber(L, 2));
     return 0;
 }
 
@@ -170,6 +182,8 @@ static int add(lua_State *L)
     Batch model = {.recipe = lua_touserdata(L, -1)};
     double gpus = flag_field(L, 2, "gpus") ? luaL_checknumber(L, -1) : 1;
     model.gpus = isinf(gpus) ? BATCH_ALL_GPUS : (size_t)gpus;
+    model.lane = flag_field(L, 2, "lane") ? check_device(L, -1) : NULL;
+    model.trial = flag_field(L, 2, "trial") ? (long)luaL_checkinteger(L, -1) : 0;
     model.splittable = flag_field(L, 2, "splittable");
     model.alone = flag_field(L, 2, "alone");
     model.expendable = flag_field(L, 2, "expendable");
@@ -284,6 +298,7 @@ static int open_supervisor(lua_State *L)
         {"recall", recall},
         {"open_pool", open_pool},
         {"discard_standbys", discard_standbys},
+        {"await_errands", await_errands},
         {"timesheet", timesheet},
         {"defer", defer},
         {"stop", stop},

@@ -33,6 +33,8 @@ const Field record_fields[] = {
     {FIELD(gpu, FIELD_TEXT)},
     {FIELD(keeper, FIELD_COUNT)},
     {FIELD(output, FIELD_TEXT)},
+    {FIELD(arm, FIELD_TEXT)},
+    {FIELD(trial, FIELD_COUNT)},
     {FIELD(reruns, FIELD_COUNT)},
     {FIELD(inherited, FIELD_FLAG)},
     {FIELD(retry, FIELD_FLAG)},

@@ -50,6 +50,8 @@ typedef struct Record {
     const char *gpu;    /* its index, or several with commas between */
     long keeper;        /* the pid that the survivors of a wedge are below */
     const char *output; /* a path within the run folder */
+    const char *arm;    /* in an experiment or a bisection */
+    long trial;         /* likewise: from 1, for each test and arm */
     long reruns;        /* made inside the attempt by a pytest plugin */
     bool inherited;     /* it tore down a fixture that only earlier tests had used */
     bool retry;         /* another attempt is to follow */

@@ -144,8 +144,9 @@ static const struct {
 
 void table_add(Table *table, const Record *record)
 {
-    bool kept = true;
-    for (size_t i = 0; i < COUNT_OF(handlers); i++) {
+    /* A node has many trials, several at once, and no one of them is its verdict. */
+    bool is_trial = record->trial > 0, kept = !is_trial;
+    for (size_t i = 0; !is_trial && i < COUNT_OF(handlers); i++) {
         if (record_is(record, handlers[i].event)) {
             handlers[i].add(table, record);
             kept = handlers[i].kept;

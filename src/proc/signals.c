@@ -54,6 +54,10 @@ const char *signals_name(int number)
 
 int signals_watch(Error *error)
 {
+    if (caught[0] >= 0) {
+        error_set(error, "nothing can be waited for during a run: have a hook return its command");
+        return -1;
+    }
     if (pipe2(caught, O_CLOEXEC | O_NONBLOCK) != 0) {
         error_system(error, "watch", "signals");
         return -1;

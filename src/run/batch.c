@@ -9,6 +9,8 @@ Batch *batch_like(const Batch *model)
     Batch *batch = memory_zeroed(sizeof *batch);
     batch->recipe = model->recipe;
     batch->gpus = model->gpus;
+    batch->lane = model->lane;
+    batch->trial = model->trial;
     batch->listing = model->listing;
     batch->splittable = model->splittable;
     batch->alone = model->alone;
@@ -36,6 +38,17 @@ size_t batch_remaining(const Batch *batch)
 Task *batch_current(const Batch *batch)
 {
     return &batch->tasks[batch->next];
+}
+
+void batch_stamp(const Batch *batch, Record *record)
+{
+    record->arm = batch->trial ? batch->recipe->arm : NULL;
+    record->trial = batch->trial;
+}
+
+bool batch_is_spoilt(const Batch *batch)
+{
+    return batch->trial > 0 && batch->next > 0;
 }
 
 static Task *take_current(Batch *batch)
@@ -126,6 +139,7 @@ void batch_free_recipe(Recipe *recipe)
 {
     child_free_command(&recipe->command);
     free(recipe->suite);
+    free(recipe->arm);
     free(recipe->deferred);
     free(recipe);
 }

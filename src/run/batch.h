@@ -14,6 +14,7 @@
 /* How to launch a worker, shared by every batch that is launched that way. */
 typedef struct Recipe {
     char *suite; /* NULL for a worker that serves no one file */
+    char *arm;   /* whose trials it is for, or NULL */
     Command command;
     int workers;       /* alive now, less standbys */
     int failed_starts; /* since a worker last got as far as a test */
@@ -47,6 +48,8 @@ typedef struct Batch {
     size_t next;
     size_t gpus;        /* how many its worker gets: from 1, or BATCH_ALL_GPUS */
     const Device *home; /* where its last worker was, or NULL */
+    const Device *lane; /* the one device that it may run on until that is retired, or NULL */
+    long trial;         /* if not 0, its number: all of it runs in one process, or not at all */
     bool listing;       /* it has no tasks: its worker only says what it collects */
     bool splittable;    /* idle workers may take a part */
     bool alone;         /* no other worker may be alive meanwhile */
@@ -72,6 +75,12 @@ size_t batch_remaining(const Batch *batch);
 
 /* The first task that is not done. There must be one. */
 Task *batch_current(const Batch *batch);
+
+/* Says in a record of one of its tasks which trial that is part of, if any. */
+void batch_stamp(const Batch *batch, Record *record);
+
+/* Whether it is a trial that no other process can go on with. */
+bool batch_is_spoilt(const Batch *batch);
 
 /* The current task is done. */
 void batch_advance(Batch *batch);

@@ -1,18 +1,19 @@
 #include "run/errand.h"
 
+#include "base/console.h"
 #include "base/memory.h"
 
 #include <math.h>
 #include <string.h>
 #include <sys/wait.h>
 
-enum { OUTPUT_KEPT = 16 << 10, REPORT_LIMIT = 1 << 20 };
+enum { REPORT_LIMIT = 1 << 20 };
 
 void errand_start(Errand *errand, const Run *run)
 {
     errand->started = true;
     errand->began = run->now;
-    errand->capture.output.limits = (ExcerptLimits){.head = OUTPUT_KEPT, .tail = OUTPUT_KEPT};
+    errand->capture.output.limits = (ExcerptLimits){.head = errand->kept, .tail = errand->kept};
     char **pin = device_pin(errand->devices);
     Error error;
     if (!child_start(&errand->child, &errand->command, pin, run->settings.patience, &error)) {
@@ -43,6 +44,8 @@ bool errand_advance(Errand *errand, const Run *run)
     child_read(&child->output, &printed);
     child_read(&child->stacks, &printed);
     capture_add(&errand->capture, printed.data, printed.length);
+    if (errand->shown && printed.length > 0)
+        console_write(printed.data, printed.length);
     child_read(&child->channel, errand->report.length < REPORT_LIMIT ? &errand->report : &printed);
     buffer_free(&printed);
 
@@ -78,6 +81,14 @@ void errand_return(const Errand *errand, const Run *run)
     };
     run->hooks.returned(run->hooks.context, &returned);
     buffer_free(&output);
+}
+
+size_t errand_count_awaited(const Run *run)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < arrlenu(run->errands); i++)
+        count += !run->errands[i]->background;
+    return count;
 }
 
 void errand_free(Errand *errand)

@@ -10,8 +10,11 @@ struct Errand {
     Command command;
     Device **devices; /* an array: all that it sees */
     double timeout;
-    bool alone;     /* it waits until no worker's process is left */
-    bool essential; /* the first interruption lets it finish */
+    bool alone;      /* it waits until no worker's process is left */
+    bool essential;  /* the first interruption lets it finish */
+    bool background; /* nothing waits for it, not even the end of supervisor_run */
+    bool shown;      /* what it prints goes to our standard error too */
+    size_t kept;     /* bytes at each end of its output */
 
     long number;
     bool started;
@@ -35,6 +38,9 @@ void errand_cancel(Errand *errand, const Run *run);
 
 /* Tells the hooks how it went. */
 void errand_return(const Errand *errand, const Run *run);
+
+/* How many of the run's errands are not in the background. */
+size_t errand_count_awaited(const Run *run);
 
 void errand_free(Errand *errand);
 

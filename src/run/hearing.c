@@ -102,7 +102,7 @@ static void excuse(Worker *worker, const Record *attempt, Ruling ruling)
     abandon.suspect = ruling >= RULING_ALONE;
     run_announce(worker->run, &abandon);
     worker->batch->solitary |= ruling == RULING_SOLITARY;
-    if (!abandon.suspect)
+    if (!abandon.suspect || batch_is_spoilt(worker->batch))
         return;
 
     Run *run = worker->run;

@@ -22,6 +22,7 @@ static Record describe_span(Worker *worker, const char *event)
         .message = span->message,
         .worker = worker->name,
         .gpu = worker->gpu,
+        .arm = worker->recipe->arm,
         .output = capture_is_empty(&span->capture) ? NULL : span->output,
     };
 }
@@ -211,6 +212,7 @@ static void record_stuck(Worker *worker, const char *reason, const Buffer *messa
         .suite = worker->recipe->suite,
         .worker = worker->name,
         .gpu = worker->gpu,
+        .arm = worker->recipe->arm,
         .keeper = worker->child.wedged ? worker->child.keeper : 0,
     };
     if (worker->state != WORKER_TESTING)
@@ -234,6 +236,7 @@ void outcome_abandoned(Worker *worker, const char *reason)
 {
     Record abandon = describe_span(worker, "abandon");
     abandon.node = batch_current(worker->batch)->node;
+    batch_stamp(worker->batch, &abandon);
     abandon.reason = reason;
     abandon.message = NULL;
     run_journal(worker->run, &abandon);
@@ -244,6 +247,7 @@ static Record describe_attempt(Worker *worker)
     const Task *task = batch_current(worker->batch);
     Record attempt = describe_span(worker, "attempt");
     attempt.node = task->node;
+    batch_stamp(worker->batch, &attempt);
     attempt.number = task->result.attempts + 1;
     attempt.state = worker->span.state == STATE_NONE ? STATE_ERROR : worker->span.state;
     attempt.reruns = worker->span.reruns;
@@ -268,8 +272,11 @@ Sequel outcome_settle(Worker *worker, Record *attempt, bool fit)
     task->seconds += attempt->duration;
     task->processes += !kept || attempt->retry;
     pool_note_attempt(worker, attempt);
+    if (attempt->quarantined)
+        arrput(run->quarantined, memory_copy(task->node));
     if (!attempt->retry) {
         Record result = result_record(&task->result, task->node);
+        batch_stamp(worker->batch, &result);
         run_journal_with_next(run, attempt);
         run_announce(run, &result);
         batch_advance(worker->batch);

@@ -50,12 +50,34 @@ bool place_has_room(const Run *run, Device *const *devices)
     return count_where(run, devices, has_room) == arrlenu(devices);
 }
 
+static const Device *lane_of(const Batch *batch)
+{
+    return batch->lane && batch->lane->state != DEVICE_RETIRED ? batch->lane : NULL;
+}
+
+bool place_is_in_lane(const Batch *batch, Device *const *devices)
+{
+    return !lane_of(batch) || device_is_among(batch->lane, devices);
+}
+
+bool place_lane_is_busy(const Run *run, const Batch *batch)
+{
+    return lane_of(batch) && !is_vacant(run, batch->lane);
+}
+
+/* A batch stays where it was if it can, so that a retry and a streak are about one GPU. */
+static const Device *preferred(const Batch *batch)
+{
+    return lane_of(batch) ? batch->lane : batch->home;
+}
+
 bool place_suits(const Run *run, const Batch *batch, Device *const *devices)
 {
     size_t count = arrlenu(devices);
     if (count != place_count_needed(run, batch) || count_where(run, devices, is_vacant) < count)
         return false;
-    return !batch->home || devices[0] == batch->home || !is_vacant(run, batch->home);
+    const Device *home = preferred(batch);
+    return !home || devices[0] == home || (!lane_of(batch) && !is_vacant(run, home));
 }
 
 bool place_has_vacancy(const Run *run)
@@ -99,7 +121,6 @@ size_t place_count_needed(const Run *run, const Batch *batch)
     return makes_do ? usable : batch->gpus;
 }
 
-/* A batch stays where it was if it can, so that a retry and a streak are about one GPU. */
 static Device *best_vacancy(const Run *run, const Batch *batch, Device *const *taken)
 {
     Device *best = NULL;
@@ -107,7 +128,7 @@ static Device *best_vacancy(const Run *run, const Batch *batch, Device *const *t
         Device *device = run->devices[i];
         if (!is_vacant(run, device) || device_is_among(device, taken))
             continue;
-        if (device == batch->home)
+        if (device == preferred(batch))
             return device;
         if (!best || load_of(run, device) < load_of(run, best))
             best = device;

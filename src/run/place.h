@@ -14,6 +14,12 @@ bool place_has_room(const Run *run, Device *const *devices);
 /* Whether the batch could start on the array `devices` now, and has no better place. */
 bool place_suits(const Run *run, const Batch *batch, Device *const *devices);
 
+/* Whether the array `devices` has the batch's lane, if it must keep to one. */
+bool place_is_in_lane(const Batch *batch, Device *const *devices);
+
+/* Whether it must keep to one, and that cannot take it now. */
+bool place_lane_is_busy(const Run *run, const Batch *batch);
+
 /* Whether any device is open and has room. */
 bool place_has_vacancy(const Run *run);
 

@@ -1,6 +1,9 @@
 #include "run/run.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
+
+#include <string.h>
 
 static void break_run(Run *run)
 {
@@ -61,6 +64,7 @@ void run_miss(Run *run, Batch *batch, const char *reason, const char *message)
     for (; batch_remaining(batch) > 0; batch_advance(batch)) {
         const Task *task = batch_current(batch);
         Record result = result_record(&task->result, task->node);
+        batch_stamp(batch, &result);
         result.reason = reason;
         result.message = message;
         result.time = clock_wall();
@@ -78,6 +82,14 @@ void run_save(Run *run, Capture *capture, const char *name)
     if (!capture_save(capture, path.data, &run->error))
         break_run(run);
     buffer_free(&path);
+}
+
+bool run_has_quarantined(const Run *run, const Batch *batch)
+{
+    for (size_t i = 0; i < arrlenu(run->quarantined) && batch_remaining(batch) > 0; i++)
+        if (strcmp(run->quarantined[i], batch_current(batch)->node) == 0)
+            return true;
+    return false;
 }
 
 bool run_has_given_up(const Run *run, const Recipe *recipe)

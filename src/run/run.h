@@ -48,6 +48,7 @@ typedef struct Run {
     Device **devices; /* these three are arrays */
     Worker **workers;
     Errand **errands;
+    char **quarantined; /* an array: nodes whose further trials must not start */
     size_t jobs;
     double now; /* the deadlines' clock, which stands still while the supervisor does */
     long workers_started, errands_sent;
@@ -80,6 +81,9 @@ void run_miss(Run *run, Batch *batch, const char *reason, const char *message);
 
 /* Saves a capture under `name` in the run folder. Failing to breaks the run. */
 void run_save(Run *run, Capture *capture, const char *name);
+
+/* Whether the batch's current task, if it has one, is of a node that has been quarantined since. */
+bool run_has_quarantined(const Run *run, const Batch *batch);
 
 /* Whether workers of this recipe have failed to start as often as is allowed. */
 bool run_has_given_up(const Run *run, const Recipe *recipe);

@@ -44,7 +44,7 @@ static Batch *split_busiest(Worker **workers)
 static bool must_wait(const Run *run, const Batch *batch)
 {
     return (run_has_given_up(run, batch->recipe) && batch->recipe->workers > 0) ||
-           (batch->home && batch->home->state == DEVICE_HELD);
+           (batch->home && batch->home->state == DEVICE_HELD) || place_lane_is_busy(run, batch);
 }
 
 static Batch *first_ready(const Run *run)
@@ -60,9 +60,14 @@ static bool give_up(Run *run, Batch *batch)
 {
     const Recipe *recipe = batch->recipe;
     size_t needed = place_count_needed(run, batch), usable = place_count_usable(run);
-    if (!recipe->deferred && !run_has_given_up(run, recipe) && needed <= usable)
+    bool quarantined = run_has_quarantined(run, batch);
+    if (!quarantined && !recipe->deferred && !run_has_given_up(run, recipe) && needed <= usable)
         return false;
     TAILQ_REMOVE(&run->queue, batch, link);
+    if (quarantined) {
+        run_miss(run, batch, "quarantined", "another trial of it wedged or lost its GPU");
+        return true;
+    }
     Buffer why = {0};
     if (recipe->deferred)
         buffer_add_text(&why, recipe->deferred);
@@ -77,7 +82,8 @@ static bool give_up(Run *run, Batch *batch)
 }
 
 /* With several devices it matters little which file goes where, so one that has its standby on a
- * vacant device goes ahead of those whose standbys are elsewhere. */
+ * vacant device goes ahead of those whose standbys are elsewhere. Trials keep their random order.
+ */
 static Batch *first_prepared(const Run *run, Batch *first)
 {
     size_t reach = arrlenu(run->devices) > 1 ? arrlenu(run->workers) : 0;
@@ -85,7 +91,7 @@ static Batch *first_prepared(const Run *run, Batch *first)
          batch = TAILQ_NEXT(batch, link)) {
         if (!must_wait(run, batch) && pool_find(run, batch))
             return batch;
-        if (batch->home || batch->listing)
+        if (batch->home || batch->listing || batch->trial)
             break;
     }
     return first;

@@ -106,9 +106,23 @@ void supervisor_open_pool(Supervisor *supervisor, double retries)
     pool_open(&supervisor->run, retries);
 }
 
-void supervisor_discard_standbys(Supervisor *supervisor)
+void supervisor_discard_standbys(Supervisor *supervisor, Device *device)
 {
-    pool_clear(&supervisor->run, supervisor->run.devices, NULL);
+    Device **only = NULL;
+    arrput(only, device);
+    pool_clear(&supervisor->run, device ? only : supervisor->run.devices, NULL);
+    arrfree(only);
+}
+
+void supervisor_await_errands(Supervisor *supervisor, double seconds)
+{
+    const Run *run = &supervisor->run;
+    for (size_t i = 0; i < arrlenu(run->errands); i++) {
+        Errand *errand = run->errands[i];
+        double spent = errand->started ? run->now - errand->began : 0;
+        errand->timeout = fmin(errand->timeout, spent + seconds);
+        errand->background = false;
+    }
 }
 
 void supervisor_retire(Supervisor *supervisor, Device *device)
@@ -217,7 +231,7 @@ static void remove_gone_workers(Run *run)
 {
     for (size_t i = 0; i < arrlenu(run->workers);) {
         const Worker *worker = run->workers[i];
-        bool awaited = worker->hearing && !worker->hearing->ruling && arrlenu(run->errands) > 0;
+        bool awaited = worker->hearing && !worker->hearing->ruling && errand_count_awaited(run) > 0;
         if (worker->state == WORKER_GONE && !awaited)
             remove_worker(run, i);
         else
@@ -293,7 +307,7 @@ static bool has_more_to_do(const Run *run)
     for (size_t i = 0; i < arrlenu(run->workers); i++)
         if (!pool_is_ready(run->workers[i]))
             return true;
-    return arrlenu(run->errands) > 0 || (!run->stopping && place_is_any_held(run));
+    return errand_count_awaited(run) > 0 || (!run->stopping && place_is_any_held(run));
 }
 
 bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *error)
@@ -340,6 +354,7 @@ void supervisor_close(Supervisor *supervisor)
     arrfree(run->workers);
     arrfree(run->errands);
     arrfree(run->devices);
+    memory_free_strings(run->quarantined);
     buffer_free(&run->lines);
     arrfree(supervisor->spared);
     vigil_close(&supervisor->vigil);

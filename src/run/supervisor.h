@@ -26,8 +26,9 @@ Errand *supervisor_new_errand(Supervisor *supervisor);
 void supervisor_add(Supervisor *supervisor, Batch *batch);
 
 /* Works through the queue, `jobs` workers at a time, until it is empty or the run is stopped or
- * interrupted, and no errand is left, nor any worker but standbys. A held device is waited for. It
- * can be called again with further batches. Fails if the run folder could not be written. */
+ * interrupted, and no errand is left to wait for, nor any worker but standbys. A held device is
+ * waited for. It can be called again with further batches. Fails if the run folder could not be
+ * written. */
 bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *error);
 
 /* Starts no further test of the suite: they become missed, with `why` as their message. */
@@ -44,8 +45,11 @@ void supervisor_recall(Supervisor *supervisor);
  * get. */
 void supervisor_open_pool(Supervisor *supervisor, double retries);
 
-/* Ends those that there are now. */
-void supervisor_discard_standbys(Supervisor *supervisor);
+/* Ends those that there are now on one device or, if that is NULL, on any. */
+void supervisor_discard_standbys(Supervisor *supervisor, Device *device);
+
+/* Has supervisor_run wait for the errands that are in the background, which get `seconds` more. */
+void supervisor_await_errands(Supervisor *supervisor, double seconds);
 
 /* Takes a device out of use. Tests in progress on it are cut short, and so end as doubted. */
 void supervisor_retire(Supervisor *supervisor, Device *device);

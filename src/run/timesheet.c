@@ -1,6 +1,7 @@
 #include "run/timesheet.h"
 
 #include "base/memory.h"
+#include "run/errand.h"
 #include "run/place.h"
 
 const char *const timesheet_names[PURSUIT_COUNT] = {
@@ -36,7 +37,7 @@ void timesheet_charge(Timesheet *timesheet, const Run *run, double seconds)
             all++;
         }
     }
-    if (all == 0 && arrlenu(run->errands) > 0)
+    if (all == 0 && errand_count_awaited(run) > 0)
         jobs[PURSUIT_HEALTH] = all = 1;
     for (size_t i = 0; all > 0 && i < PURSUIT_COUNT; i++)
         timesheet->seconds[i] += seconds * (double)jobs[i] / (double)all;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "run/headroom.h"
+#include "run/place.h"
 
 /* A queued batch is due if its turn will come within this many starts' time. */
 static const double DUE_STARTS = 2;
@@ -46,7 +47,8 @@ static Upcoming *look_ahead(const Run *run)
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         const Worker *worker = run->workers[i];
         for (size_t j = 0; !worker->batch && j < arrlenu(upcoming); j++) {
-            if (!upcoming[j].standby && upcoming[j].batch->recipe == worker->recipe) {
+            if (!upcoming[j].standby && upcoming[j].batch->recipe == worker->recipe &&
+                place_is_in_lane(upcoming[j].batch, worker->devices)) {
                 upcoming[j].standby = worker;
                 break;
             }
@@ -55,13 +57,14 @@ static Upcoming *look_ahead(const Run *run)
     return upcoming;
 }
 
-/* Takes the first upcoming batch that has no standby on another worker's devices, or else NULL. */
+/* Takes the first upcoming batch that has no standby or lane on other devices, or else NULL. */
 static const Batch *take_successor(Draft *draft)
 {
     for (size_t i = 0; i < arrlenu(draft->upcoming); i++) {
         Upcoming next = draft->upcoming[i];
-        if (!next.standby ||
-            device_count_shared(next.standby->devices, draft->worker->devices) > 0) {
+        Device *const *own = draft->worker->devices;
+        if (place_is_in_lane(next.batch, own) &&
+            (!next.standby || device_count_shared(next.standby->devices, own) > 0)) {
             arrdel(draft->upcoming, i);
             return next.batch;
         }

@@ -58,6 +58,7 @@ static void grant(Worker *worker)
         .gpu = worker->gpu,
         .output = worker->span.output,
     };
+    batch_stamp(worker->batch, &start);
     /* A test on a GPU can take the host down at once, and must be known afterwards. */
     if (run_journal(run, &start) && (!worker->gpu || run_sync(run)))
         agent_grant(worker);
@@ -73,7 +74,8 @@ static void go_on(Worker *worker)
     const Batch *batch = worker->batch;
     /* Better to change process between two tests than to have the deadline cut one short. */
     bool has_time = worker->attempts == 0 || file_time_left(worker) > worker->longest_attempt;
-    if (batch_remaining(batch) == 0 || !has_time || batch->recipe->deferred || !is_wanted(worker))
+    bool held = batch->recipe->deferred || run_has_quarantined(worker->run, batch);
+    if (batch_remaining(batch) == 0 || !has_time || held || !is_wanted(worker))
         worker_retire(worker);
     else if (place_is_open(worker->run, worker->devices))
         grant(worker);
@@ -355,7 +357,7 @@ void worker_free(Worker *worker)
     worker->run->pool.stale = true;
     if (worker->attempts > 0)
         worker->recipe->failed_starts = 0;
-    if (batch && (batch->listing || batch_remaining(batch) > 0))
+    if (batch && (batch->listing || batch_remaining(batch) > 0) && !batch_is_spoilt(batch))
         run_requeue(worker->run, batch);
     else
         batch_free(batch);

@@ -113,7 +113,7 @@ void worker_save_output(Worker *worker);
 
 Activity worker_activity(const Worker *worker);
 
-/* Requeues what remains of the batch. */
+/* Requeues what remains of the batch, unless that is a spoilt trial. */
 void worker_free(Worker *worker);
 
 #endif

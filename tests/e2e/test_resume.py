@@ -23,22 +23,8 @@ def block_in_second_test(project, *flags, **options):
     return runner
 
 
-def kill(project, runner):
-    runner.kill()
-    runner.wait()
-    project.await_no_processes()
-
-
-def reboot(project, **host):
-    """Makes the launches so far look as if they were in an earlier boot."""
-    records = project.journal()
-    for record in records:
-        record.get("host", {}).update(boot="an earlier boot", **host)
-    project.rewrite_journal(records)
-
-
 def test_a_killed_attempt_runs_again_without_spending_a_retry(project):
-    kill(project, block_in_second_test(project))
+    project.kill(block_in_second_test(project))
     assert project.status()["state"] == "killed"
     assert project.states() == ["passed", "pending", "pending"]
     project.release("go")
@@ -51,7 +37,7 @@ def test_retries_that_were_spent_stay_spent(project):
     project.write_cases("test_a.py", "note('ran') == 2 and wait_for('never'); os.abort()")
     runner = project.start_run("test_a.py")
     project.await_note("ran", 2)
-    kill(project, runner)
+    project.kill(runner)
     project.resume(expect=1)
     assert [attempt["number"] for attempt in project.journal("attempt")] == [1, 2, 3]
     assert project.results()["test_a.py::test_0"]["attempts"] == 3
@@ -75,7 +61,7 @@ def test_a_signal_stops_it_resumably(project, number):
     assert project.states() == ["passed", "pending", "pending"]
     assert len(project.notes("released")) == 1
     assert "outlast resume run" in (project.path / "stderr.log").read_text()
-    reboot(project)  # it was journaled, so no test is suspected
+    project.reboot()  # it was journaled, so no test is suspected
     project.release("go")
     project.resume()
 
@@ -113,8 +99,8 @@ def test_a_test_that_took_the_host_down_is_not_run_again_unasked(project):
     project.write_cases("test_a.py", "pass", f"print('last words'); {BLOCKS}", "pass")
     runner = project.start_run("test_a.py", "--include-excluded")
     wait_until(lambda: list(project.run_folder.glob("output/*.log")), "its output to be saved")
-    kill(project, runner)
-    reboot(project)
+    project.kill(runner)
+    project.reboot()
     project.release("go")
     for _ in range(2):
         project.resume(expect=1)
@@ -126,18 +112,18 @@ def test_a_test_that_took_the_host_down_is_not_run_again_unasked(project):
 
 
 def test_another_hosts_boot_says_nothing(project):
-    kill(project, block_in_second_test(project))
-    reboot(project, name="another-host")
+    project.kill(block_in_second_test(project))
+    project.reboot(name="another-host")
     project.release("go")
     project.resume()
 
 
 def test_a_test_left_open_three_times_is_quarantined(project):
-    kill(project, block_in_second_test(project))
+    project.kill(block_in_second_test(project))
     for count in 2, 3:
         runner = project.start("resume", "run")
         project.await_note("blocked", count)
-        kill(project, runner)
+        project.kill(runner)
     project.resume(expect=1)
     assert project.states() == ["passed", "host-lost", "passed"]
 
@@ -148,21 +134,21 @@ def test_of_several_suspects_each_first_runs_alone(project):
     runner = project.start_run(".", "--jobs", "2")
     project.await_note("bystander")
     project.await_note("culprit")
-    kill(project, runner)
-    reboot(project)
+    project.kill(runner)
+    project.reboot()
 
     runner = project.start("resume", "run")
     project.await_note("culprit", 2)
-    kill(project, runner)
+    project.kill(runner)
     assert project.states() == ["passed", "pending", "pending", "pending"]
-    reboot(project)
+    project.reboot()
     project.resume(expect=1)
     assert project.states() == ["passed", "passed", "host-lost", "passed"]
 
 
 def test_a_changed_build_is_named_and_collected_again(project):
     project.write("test_broken.py", "raise ImportError")
-    kill(project, block_in_second_test(project, "test_broken.py"))
+    project.kill(block_in_second_test(project, "test_broken.py"))
     project.write("test_a.py", "def test_0(): assert False\ndef test_1(): pass\ndef test_9(): pass")
     project.write_cases("test_broken.py", "pass")
     project.write("site/torch-2.9.dist-info/METADATA", "Name: torch\nVersion: 2.9\n")
@@ -270,7 +256,7 @@ def test_killed_at_random_it_resumes_to_the_same_verdicts(project, seed, jobs):
             runner.send_signal(signal.SIGSTOP)
         if runner.poll() is not None:
             break
-        kill(project, runner)
+        project.kill(runner)
         kills += 1
     project.outlast(*command, expect=1)
 

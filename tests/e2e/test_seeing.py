@@ -114,9 +114,9 @@ def test_wrong_usage_gets_advice(mixed, arguments, advice):
 
 def test_every_flag_has_help_and_is_in_the_manual(project):
     manual = (REPOSITORY / "docs/commands.md").read_text()
-    commands = "run resume rerun status list show report merge diff policy".split()
+    commands = "run resume rerun experiment bisect script status list show report merge diff policy"
     overview = project.outlast("--help").stdout
-    for command in commands + ["policy show", "policy check", "policy replay"]:
+    for command in commands.split() + ["policy show", "policy check", "policy replay"]:
         text = project.outlast(*command.split(), "--help").stdout
         assert text.startswith(f"Usage: outlast {command}") and command.split()[0] in overview
         flags = [line.split()[0] for line in text.splitlines() if line.startswith("   --")]

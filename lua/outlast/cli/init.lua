@@ -2,11 +2,21 @@
 local argparse = require "argparse"
 local console = require "outlast.core.console"
 local failure = require "outlast.failure"
+local tables = require "outlast.tables"
 local version = require "outlast.version"
 local words = require "outlast.words"
 
 --- Each of these modules adds its commands to the parser, and returns what runs them.
-local COMMANDS = { "run", "status", "list", "show", "report", "merge", "diff", "probe", "policy" }
+local COMMANDS = {
+  "run", "experiment", "bisect", "script", "status", "list", "show", "report", "merge", "diff",
+  "probe", "policy",
+}
+
+--- The option that takes whatever follows `--`, or a script's name.
+local PASSED_ON = { run = "pytest_args", experiment = "pytest_args", script = "arguments" }
+
+--- These put the command line on record.
+local RECORDING = tables.set { "run", "resume", "rerun", "experiment", "bisect", "script" }
 
 ---@alias outlast.Handlers table<string, fun(arguments: table): integer?>
 
@@ -31,7 +41,8 @@ local function build_parser()
   end)
   function parser.error(command, message)
     local name = command:get_usage():match "^Usage: ([%a ]*%l)"
-    local for_pytest = name == "outlast run" and message:find "^unknown option"
+    local for_pytest = PASSED_ON[name:match "%l+$"] == "pytest_args"
+      and message:find "^unknown option"
     local hint = for_pytest and "Arguments for pytest go after --. " or ""
     failure.raise("%s\n%sSee `%s --help`.", message, hint, name)
   end
@@ -46,6 +57,23 @@ local function build_parser()
 end
 
 ---@param given string[]
+---@return string[] ours
+---@return string[]? passed_on
+local function split(given)
+  for index, word in ipairs(given) do
+    local is_script = given[1] == "script"
+      and index > 1
+      and not word:find "^%-"
+      and given[index - 1] ~= "--steps"
+    if is_script or word == "--" then
+      local last = is_script and index or index - 1
+      return table.move(given, 1, last, 1, {}), table.move(given, index + 1, #given, 1, {})
+    end
+  end
+  return given, nil
+end
+
+---@param given string[]
 ---@return integer status
 local function dispatch(given)
   local parser, handlers = build_parser()
@@ -53,22 +81,20 @@ local function dispatch(given)
     console.write(parser:get_help() .. "\n")
     return failure.status.usage
   end
-  local ours, for_pytest = given, nil
-  for index, word in ipairs(given) do
-    if word == "--" then
-      ours = table.move(given, 1, index - 1, 1, {})
-      for_pytest = table.move(given, index + 1, #given, 1, {})
-      break
-    end
-  end
+  local ours, passed_on = split(given)
   local arguments = parser:parse(ours)
-  if for_pytest and arguments.chosen ~= "run" then
-    failure.raise "only `outlast run` takes arguments for pytest after --"
+  local chosen = arguments.chosen
+  -- argparse marks the command under its own name, which for `policy` is also a flag's.
+  arguments.chosen, arguments[chosen] = nil, chosen == "policy" and arguments.policy or nil
+  if passed_on and not PASSED_ON[chosen] then
+    failure.raise "only `outlast run` and `outlast experiment` take arguments for pytest after --"
+  elseif passed_on then
+    arguments[PASSED_ON[chosen]] = passed_on
   end
-  arguments.pytest_args, arguments.command = for_pytest, given
+  arguments.command = RECORDING[chosen] and given or nil
 
   io.stdout:setvbuf "full"
-  local status = handlers[arguments.chosen](arguments)
+  local status = handlers[chosen](arguments)
   local flushed, cause = io.stdout:flush()
   if not flushed then
     failure.raise("cannot write the output: %s", cause)

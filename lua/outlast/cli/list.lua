@@ -2,7 +2,9 @@
 local csv = require "outlast.core.csv"
 local flags = require "outlast.cli.flags"
 local only = require "outlast.only"
+local outlast = require "outlast"
 local sources = require "outlast.cli.sources"
+local specs = require "outlast.options.specs"
 local text = require "outlast.core.text"
 local words = require "outlast.words"
 
@@ -43,7 +45,7 @@ local FORMATS = {
 
 ---@param arguments table
 local function list(arguments)
-  local results = sources.read(arguments.sources, arguments)
+  local results = outlast.read(arguments.sources, sources.options(arguments))
   local wanted = arguments.only and only(arguments.only, results)
   if arguments.format == "csv" then
     io.stdout:write("test_name,", table.concat(COLUMNS, ",", 2), "\n")
@@ -63,6 +65,6 @@ return function(parser)
   command:epilog "Example:\n   outlast list runs/first --only SIGABRT,timedout > again.txt"
   sources.add(command)
   command:option("--format", "What to print of each.", "ids"):choices { "ids", "jsonl", "csv" }
-  flags.add(command, { flags.only })
+  flags.add(command, { specs.only })
   return { list = list }
 end

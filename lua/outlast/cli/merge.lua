@@ -1,9 +1,7 @@
 --- `outlast merge`.
-local console = require "outlast.core.console"
-local lines = require "outlast.report.lines"
+local flags = require "outlast.cli.flags"
 local outlast = require "outlast"
 local sources = require "outlast.cli.sources"
-local words = require "outlast.words"
 
 local DESCRIPTION = [[
 Merges sources by exact node ID into a run folder, with their attempts, output and provenance.
@@ -11,10 +9,7 @@ For each test the latest verdict wins, and `missed` never replaces one.]]
 
 ---@param arguments table
 local function merge(arguments)
-  local merged = outlast.merge(arguments.sources, arguments)
-  sources.warn(merged)
-  local count, totals = words.count(#merged.accounts, "source"), lines.totals(merged:tally())
-  console.write(words.line(("Merged %s into %s: %s"):format(count, arguments.out, totals)) .. "\n")
+  outlast.merge(flags.take(arguments, "sources"), arguments)
 end
 
 ---@param parser table

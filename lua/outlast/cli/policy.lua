@@ -9,7 +9,7 @@ local policy_flags = require "outlast.policy.flags"
 local replay = require "outlast.policy.replay"
 local rule = require "outlast.rules.rule"
 local source = require "outlast.policy.source"
-local sources = require "outlast.cli.sources"
+local sources = require "outlast.sources"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
@@ -45,6 +45,8 @@ local function describe_value(setting)
     return source.name_in(("the function at %s:%d"):format(info.short_src, info.linedefined))
   elseif setting.path[1] == "known" and type(value) == "table" then
     return value.reason
+  elseif setting.path[1] == "arms" then
+    return words.count(#value, "arm")
   elseif setting.path[1] == "health" and type(value) == "table" then
     return words.command(value)
   elseif type(value) == "table" and not rule.is(value) then

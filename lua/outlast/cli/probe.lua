@@ -5,6 +5,7 @@ local gpus = require "outlast.report.gpus"
 local json = require "outlast.core.json"
 local lines = require "outlast.report.lines"
 local outlast = require "outlast"
+local specs = require "outlast.options.specs"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
@@ -50,9 +51,10 @@ end
 ---@param arguments table
 ---@return integer status
 local function probe(arguments)
+  local as_json = flags.take(arguments, "json")
   local verdict = outlast.probe(arguments)
   io.stdout:write(
-    arguments.json and json.encode(verdict, true) or table.concat(describe(verdict), "\n") .. "\n"
+    as_json and json.encode(verdict, true) or table.concat(describe(verdict), "\n") .. "\n"
   )
   return verdict.healthy and failure.status.ok or failure.status.gpu
 end
@@ -64,6 +66,6 @@ return function(parser)
   command:description(DESCRIPTION)
   command:usage "Usage: outlast probe [--json] [--hip-library PATH] [--timeout S] [flags]"
   command:flag("--json", "Print JSON.")
-  flags.add(command, flags.probing)
+  flags.add(command, specs.probing)
   return { probe = probe }
 end

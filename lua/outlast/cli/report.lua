@@ -1,7 +1,8 @@
 --- `outlast report`.
-local failure = require "outlast.failure"
+local flags = require "outlast.cli.flags"
 local outlast = require "outlast"
 local sources = require "outlast.cli.sources"
+local specs = require "outlast.options.specs"
 
 local EXAMPLES = [[
 Examples:
@@ -11,15 +12,7 @@ Examples:
 
 ---@param arguments table
 local function report(arguments)
-  if arguments.update and (arguments.format or "md") ~= "md" then
-    failure.raise("--update writes Markdown, and so cannot go with --format %s", arguments.format)
-  end
-  local merged = sources.read(arguments.sources, arguments)
-  if arguments.update then
-    outlast.update(merged, arguments.update)
-  else
-    io.stdout:write(outlast.report(merged, arguments.format))
-  end
+  io.stdout:write(outlast.report(flags.take(arguments, "sources"), arguments))
 end
 
 ---@param parser table
@@ -29,11 +22,6 @@ return function(parser)
   command:description "Reports the totals, suites, causes of failure and provenance of any sources."
   command:epilog(EXAMPLES)
   sources.add(command)
-  command
-    :option("--format", "md fits a GitHub issue, and html is one file (text).")
-    :choices { "text", "md", "html", "json", "junit" }
-  command
-    :option("--update", "Write Markdown into this file, between outlast's markers.")
-    :argname "FILE"
+  flags.add(command, specs.reporting)
   return { report = report }
 end

@@ -1,7 +1,9 @@
 --- `outlast run`, `resume` and `rerun`.
+local answer = require "outlast.cli.answer"
 local failure = require "outlast.failure"
 local flags = require "outlast.cli.flags"
 local outlast = require "outlast"
+local specs = require "outlast.options.specs"
 local tables = require "outlast.tables"
 
 local RUN_EXAMPLES = [[
@@ -31,15 +33,13 @@ local function add_rerun(parser)
   rerun:usage "Usage: outlast rerun RUN --only WHICH [--out RUN2] [flags]"
   rerun:epilog(RERUN_EXAMPLES)
   rerun:argument("folder", "The run folder."):argname "RUN"
-  flags.add(rerun, { flags.only }):count(1)
+  flags.add(rerun, { specs.only }):count(1)
   rerun
     :option("--out", "The new folder, which must be new or empty (outlast-DATE-TIME).")
     :argname "RUN2"
-  rerun:flag(
-    "--until-settled",
-    "Repeat on what is still missed, through stops, until none is left or a round gains nothing."
-  )
-  rerun:group("What", flags.add(rerun, tables.join(flags.selecting, flags.holding, flags.ordering)))
+  rerun:flag("--resume", "Continue RUN2 if it exists; otherwise start it.")
+  flags.add(rerun, { specs.until_settled })
+  rerun:group("What", flags.add(rerun, tables.join(specs.selecting, specs.holding, specs.ordering)))
   flags.add_policy(rerun)
 end
 
@@ -55,14 +55,14 @@ return function(parser)
     :option("--out", "The run folder, which must be new or empty (outlast-DATE-TIME).")
     :argname "RUN"
   run:flag("--resume", "Continue RUN if it exists; otherwise start it.")
-  run:group("What", flags.add(run, tables.join(flags.selecting, flags.holding, flags.ordering)))
+  run:group("What", flags.add(run, tables.join(specs.selecting, specs.holding, specs.ordering)))
   flags.add_policy(run)
 
   local resume = parser:command("resume"):summary("Continue a run."):description(RESUME)
   resume:usage "Usage: outlast resume RUN [flags]"
   resume:argument("folder", "The run folder."):argname "RUN"
-  resume:group("What", flags.add(resume, tables.join(flags.holding, flags.ordering)))
-  for _, option in ipairs { flags.add(resume, flags.selecting) } do
+  resume:group("What", flags.add(resume, tables.join(specs.holding, specs.ordering)))
+  for _, option in ipairs { flags.add(resume, specs.selecting) } do
     option:hidden(true):action(function()
       failure.raise "a resume cannot select other tests: use --exclude or --defer, or a new run"
     end)
@@ -71,12 +71,15 @@ return function(parser)
   add_rerun(parser)
 
   return {
-    run = outlast.run,
+    run = function(arguments)
+      return outlast.run(arguments).status
+    end,
     rerun = function(arguments)
-      return outlast.rerun(arguments.folder, arguments)
+      return outlast.rerun(flags.take(arguments, "folder"), arguments).status
     end,
     resume = function(arguments)
-      return outlast.resume(arguments.folder, arguments)
+      arguments.select = nil -- refused above, but argparse makes a list of it all the same
+      return answer(outlast.resume(flags.take(arguments, "folder"), arguments))
     end,
   }
 end

@@ -1,21 +1,9 @@
 --- `outlast show`.
-local failure = require "outlast.failure"
 local lines = require "outlast.report.lines"
+local outlast = require "outlast"
 local sources = require "outlast.cli.sources"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
-
----@param results outlast.Merged
----@param node string
-local function refuse_unknown(results, node)
-  local near = {}
-  for result in results:each() do
-    near[#near + 1] = result.node:find(node, 1, true) and result.node or nil
-  end
-  local advice = #near > 0 and "; these IDs contain that:\n  " .. words.some(near, 10, "\n  ")
-    or "; `outlast list` gives the exact IDs"
-  failure.raise("%s has no test %s%s", results:name(), node, advice)
-end
 
 --- Every attempt in order, those that were abandoned or are still open too.
 ---@param results outlast.Merged
@@ -73,9 +61,8 @@ end
 
 ---@param arguments table
 local function show(arguments)
-  local results = sources.read(arguments.sources, arguments)
-  local result = results:get(arguments.node) or refuse_unknown(results, arguments.node)
-  ---@cast result outlast.Result
+  local results = outlast.read(arguments.sources, sources.options(arguments))
+  local result = results:expect(arguments.node, results:name())
   local note = result.reason or result.quarantined and "quarantined" or result.flaky and "flaky"
   io.stdout:write(lines.title(result), "\n", result.state, note and " (" .. note .. ")" or "", "\n")
   if result.source then

@@ -1,42 +1,14 @@
 --- `outlast status`.
+local Results = require "outlast.results"
 local json = require "outlast.core.json"
 local lines = require "outlast.report.lines"
-local outlast = require "outlast"
-local report = require "outlast.report"
+local outcome = require "outlast.outcome"
 local system = require "outlast.core.system"
 local words = require "outlast.words"
 
 local WATCH_SECONDS = 1
 
----@param results outlast.Results
----@param tally outlast.Tally
----@return table
-local function status_of(results, tally)
-  local launch = results:last "launch" or {}
-  local running = {}
-  for _, loose in ipairs(results.live and results:loose_ends() or {}) do
-    local seconds = loose.open_since and math.max(system.now() - loose.open_since, 0)
-    running[#running + 1] = seconds and { node = loose.node, seconds = seconds, gpu = loose.gpu }
-  end
-  return {
-    state = results:state_with(tally.pending),
-    elapsed = results.elapsed,
-    totals = report.counts(tally),
-    completed = tally.total - tally.missed,
-    pending = tally.pending,
-    flaky = tally.flaky,
-    bad = tally.bad,
-    incidents = #results:all "incident",
-    running = running,
-    gpu_events = results:latest("lost", "recovery"),
-    stop = results:latest("stop")[1],
-    launches = launch.number,
-    host = launch.host and launch.host.name,
-    pid = results.live and launch.pid or nil,
-  }
-end
-
----@param status table
+---@param status outlast.Status
 ---@param results outlast.Results
 ---@param tally outlast.Tally
 ---@return string
@@ -46,8 +18,10 @@ local function describe(status, results, tally)
   local text = { words.line(("%s: %s%s"):format(folder, status.state, where)) }
   tally.missed = tally.missed - tally.pending
   local done = tally.total - tally.pending
-  text[2] = ("%s of %s done"):format(words.number(done), words.count(tally.total, "test"))
-    .. (done > 0 and ": " .. lines.counts(tally) or "")
+  text[2] = ("%s of %s done"):format(
+    words.number(done),
+    words.count(tally.total, results:programme().noun)
+  ) .. (done > 0 and ": " .. lines.counts(tally) or "")
   text[#text + 1] = tally.missed > 0
       and "For why tests are missed: outlast report " .. words.quote(folder)
     or nil
@@ -61,7 +35,8 @@ local function describe(status, results, tally)
   end
   text[#text + 1] = status.stop and lines.stop(status.stop)
   for _, test in ipairs(status.running) do
-    text[#text + 1] = words.line(lines.activity(test.node, test))
+    text[#text + 1] =
+      words.line(lines.activity(test.node .. (test.arm and " under " .. test.arm or ""), test))
   end
   if status.state ~= "running" and status.state ~= "finished" and status.state ~= "merged" then
     text[#text + 1] = "To go on: outlast resume " .. words.quote(folder)
@@ -73,9 +48,8 @@ end
 local function status_command(arguments)
   local shown
   while true do
-    local results = outlast.open(arguments.folder)
-    local tally = results:tally()
-    local status = status_of(results, tally)
+    local results = Results.open(arguments.folder)
+    local status, tally = outcome.status_of(results)
     local summary =
       json.encode { status.state, status.totals, status.incidents, #status.gpu_events }
     if summary ~= shown then

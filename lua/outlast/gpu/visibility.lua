@@ -6,7 +6,7 @@ local words = require "outlast.words"
 local visibility = {}
 
 --- HIP ignores the last, but rocprofiler complains, or aborts, if any of them disagree.
-local VARIABLES =
+visibility.VARIABLES =
   { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL" }
 
 --- The one GPU that an index or the start of a UUID stands for.
@@ -88,7 +88,7 @@ end
 ---@return table<string, string>
 function visibility.cleared(variables)
   local cleared = tables.overlay(variables)
-  for _, name in ipairs(VARIABLES) do
+  for _, name in ipairs(visibility.VARIABLES) do
     cleared[name] = nil
   end
   return cleared

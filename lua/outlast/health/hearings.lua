@@ -2,6 +2,7 @@
 local blame = require "outlast.rules.blame"
 local core = require "outlast.core.gpu"
 local tables = require "outlast.tables"
+local vocabulary = require "outlast.vocabulary"
 
 --- An attempt that hung, or saw a reset.
 ---@class outlast.Victim
@@ -10,7 +11,7 @@ local tables = require "outlast.tables"
 ---@field culprit? boolean it answered for a reset
 
 ---@class outlast.Hearings
----@field excuses table<string, integer?> by node
+---@field excuses table<string, integer?> by node, or by trial
 ---@field private launch outlast.Launch
 ---@field private victims table<string, outlast.Victim?> by worker
 local Hearings = {}
@@ -80,7 +81,7 @@ end
 ---@return outlast.Case
 function Hearings:make_case(attempt, circumstances)
   local ward, began = self.launch.ward, circumstances.began
-  local excuses = self.excuses[attempt.node] or 0
+  local excuses = self.excuses[vocabulary.subject_of(attempt)] or 0
   local case = tables.overlay(circumstances, { state = attempt.state, excuses = excuses })
   case.starved = Hearings.is_starved(attempt, circumstances)
   if not attempt.gpu then
@@ -108,7 +109,8 @@ function Hearings:rule(attempt, circumstances)
   end
   local ruling, victim = blame(case), self.victims[attempt.worker]
   local stands = ruling == "stands" or ruling == "quarantine"
-  self.excuses[attempt.node] = not stands and case.excuses + 1 or self.excuses[attempt.node]
+  local subject = vocabulary.subject_of(attempt)
+  self.excuses[subject] = not stands and case.excuses + 1 or self.excuses[subject]
   if victim then
     victim.culprit = stands and (case.kind == "reset" or case.reset_here)
   end

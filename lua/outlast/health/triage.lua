@@ -130,13 +130,18 @@ function Triage:freshness(attempt)
   return faulted and may_be_last and "new" or nil
 end
 
---- A GPU that hangs is reset, or soon may be, and that reaches every process on the host.
+--- A GPU that hangs is reset, or soon may be, and that reaches every process on the host. And every
+--- trial is a last word, which a fault under another arm must not have touched.
 ---@private
 ---@param record table an attempt, an incident or a mishap
 function Triage:distrust_standbys(record)
   local kind = self.ward:trouble_of(record.signature)
   if kind == "reset" or kind == "absent" or record.gpu and record.state == "timedout" then
     self.launch.supervisor:discard_standbys()
+  elseif kind and record.trial and record.gpu then
+    for _, patient in ipairs((self.ward:split(record.gpu))) do
+      self.launch.supervisor:discard_standbys(patient.device)
+    end
   end
 end
 

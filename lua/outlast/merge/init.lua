@@ -52,6 +52,30 @@ local function locate(name)
   return { name = name, path = path, folder = folder, live = folder:is_in_use() }
 end
 
+--- An experiment stands for its arms.
+---@param names string[]
+---@return string[] names
+---@return string[] warnings
+local function expand(names)
+  local expanded, warnings = {}, {}
+  for _, name in ipairs(names) do
+    local folder = file.kind(name) == "folder" and Folder.at(name)
+    local design = folder and (folder:first_record() or {}).experiment
+    local arms = design and require("outlast.experiment.sources").of(folder, design, warnings)
+    table.move(arms or { name }, 1, #(arms or { name }), #expanded + 1, expanded)
+  end
+  return expanded, warnings
+end
+
+---@param source outlast.Source
+local function expect_verdicts(source)
+  if source.history and History.kind_of(source.history.run) ~= "run" then
+    local advice = "%s holds trials, and no verdicts: `outlast report` gives its answer, and an "
+      .. "experiment's arms are in its folder `arms`"
+    failure.raise(advice, source.name)
+  end
+end
+
 --- A run that comes twice, by itself and within a merge, is told of once: as it last stood.
 ---@param self outlast.Merged
 ---@param made outlast.Account
@@ -73,6 +97,7 @@ local function new(nodes, sources, facts)
   local positions = {}
   for index, source in ipairs(sources) do
     local history = source.history
+    expect_verdicts(source)
     if history and history.run.merged then
       for _, kept in ipairs(history:all "source") do
         kept.event = nil
@@ -158,17 +183,18 @@ local function merge(sources, options)
   return self
 end
 
----@param names string[] run folders and files
+---@param given string[] run folders and files
 ---@param options? outlast.MergeOptions
 ---@return outlast.Merged
-function Merged.read(names, options)
+function Merged.read(given, options)
   options = options or {}
-  local sources = {}
+  local sources, names, warnings = {}, expand(given)
   for index, name in ipairs(names) do
     sources[index] = locate(name)
   end
   local is_one_run = #names == 1 and file.kind(names[1]) == "folder"
   local self = is_one_run and Merged.of_run(Results.open(names[1])) or merge(sources, options)
+  self.warnings = tables.join(warnings, self.warnings)
   local any_foreign = tables.any(self.sources, function(source)
     return source.is_foreign
   end)

@@ -1,11 +1,16 @@
 --- Writing a merge as a run folder, which then stands without its sources.
 local Folder = require "outlast.run.folder"
+local Results = require "outlast.results"
+local console = require "outlast.core.console"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local journal = require "outlast.core.journal"
+local lines = require "outlast.report.lines"
+local outcome = require "outlast.outcome"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 local text = require "outlast.core.text"
+local words = require "outlast.words"
 
 --- Outputs are named by their contents, since the sources' names would collide.
 ---@param folder outlast.Folder
@@ -90,15 +95,28 @@ local function write(merged, folder)
   end
 end
 
---- The folder has no journal until it is whole.
+--- Whether a folder holds a merge of the same sources, as they stand now.
 ---@param merged outlast.Merged
----@param path string a folder that is new or empty
-return function(merged, path)
-  local folder <close> = Folder.at(path)
+---@param saved outlast.Results
+---@return boolean
+local function is_same(merged, saved)
+  local function stamps(accounts)
+    local list = {}
+    for index, account in ipairs(accounts) do
+      list[index] = ("%s %.3f"):format(account.id, account.ended or 0)
+    end
+    return table.concat(list, " ")
+  end
+  return saved.run.merged == true and stamps(merged.accounts) == stamps(saved:all "source")
+end
+
+---@param merged outlast.Merged
+---@param folder outlast.Folder
+local function create(merged, folder)
   if folder:holds_run() then
     failure.raise(
       "%s already holds a run, and outlast overwrites nothing: choose another --out",
-      path
+      folder.name
     )
   end
   folder:create()
@@ -107,4 +125,21 @@ return function(merged, path)
     folder:discard()
     error(problem)
   end
+end
+
+--- The folder has no journal until it is whole.
+---@param merged outlast.Merged
+---@param path string a folder that is new or empty
+---@param once? boolean or else one that holds this very merge
+---@return outlast.Outcome
+return function(merged, path, once)
+  local folder <close> = Folder.at(path)
+  if not (once and folder:holds_run() and is_same(merged, Results.open(path))) then
+    create(merged, folder)
+  end
+  local tally, count = merged:tally(), words.count(#merged.accounts, "source")
+  console.write(
+    words.line(("Merged %s into %s: %s"):format(count, path, lines.totals(tally))) .. "\n"
+  )
+  return outcome.of_tally(failure.status.ok, tally, { folder = path, state = "merged" })
 end

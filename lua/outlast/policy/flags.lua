@@ -44,8 +44,7 @@ function flags.combine(earlier, options)
     combined[name] = options[name] or earlier[name]
   end
   for _, name in ipairs { "python", "hip_library" } do
-    combined[name] = (options[name] or ""):find "/" and paths.absolute(options[name])
-      or combined[name]
+    combined[name] = options[name] and paths.typed_program(options[name]) or combined[name]
   end
   if options.no_gpu and (options.gpus or options.num_gpus) or options.gpus and options.num_gpus then
     failure.raise "give only one of --gpus, --num-gpus and --no-gpu"

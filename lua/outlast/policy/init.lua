@@ -63,7 +63,11 @@ end
 ---@param stack outlast.Stack
 local function apply_present_limits(stack)
   local layer = evaluate(stack, source.named("default")[1])
-  layer.values = { timeouts = layer.values.timeouts, health = layer.values.health }
+  layer.values = {
+    timeouts = layer.values.timeouts,
+    health = layer.values.health,
+    progress_interval = layer.values.progress_interval,
+  }
   merge.apply(stack.policy, stack.settings, layer)
 end
 

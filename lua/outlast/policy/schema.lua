@@ -1,4 +1,5 @@
 --- The keys that a policy may have, and the values that they take.
+local arms = require "outlast.experiment.arms"
 local failure = require "outlast.failure"
 local known = require "outlast.rules.known"
 local regex = require "outlast.core.regex"
@@ -32,6 +33,15 @@ local words = require "outlast.words"
 ---@field multi_gpu table<string, integer|"all">
 ---@field quarantine? string
 ---@field health outlast.HealthPolicy
+---@field caches table<string, true>
+---@field on_progress? fun(run: outlast.News): outlast.CommandSpec?
+---@field on_finish? fun(run: outlast.News): outlast.CommandSpec?
+---@field progress_interval number
+---@field targets? string|string[] this and the rest are only for an experiment
+---@field arms? outlast.Arm[]
+---@field trials? integer
+---@field sample? integer
+---@field seed? integer
 
 ---@class outlast.HealthPolicy
 ---@field checks table<string, outlast.Command>
@@ -156,6 +166,8 @@ local command = {
   end,
 }
 
+local hook = { expected = "a function", accepts = is_function }
+
 local reason = { expected = "the reason, as a string", accepts = is_text }
 
 local health = {
@@ -246,6 +258,7 @@ return {
         probe = seconds,
         check = seconds,
         recover = seconds,
+        command = seconds,
       },
     },
     output = {
@@ -254,7 +267,7 @@ return {
     },
     stop = rules "stop",
     retry = rules "retry",
-    restart = { expected = "a function", accepts = is_function },
+    restart = hook,
     signatures = { entries = signature },
     exclude = { entries = reason },
     known = { key = is_target, entries = known_issue },
@@ -271,5 +284,35 @@ return {
     multi_gpu = { key = is_target, entries = gpu_count },
     quarantine = { expected = "a file's path", accepts = is_text },
     health = health,
+    caches = {
+      key = function(name)
+        return name:match "^[%a_][%w_]*$"
+      end,
+      listable = true,
+      entries = {
+        expected = "true",
+        accepts = function(value)
+          return value == true
+        end,
+      },
+    },
+    on_progress = hook,
+    on_finish = hook,
+    progress_interval = tables.overlay(seconds, { required = true }),
+    targets = {
+      expected = "a test file, folder or ID, or a list of them",
+      accepts = function(value)
+        return tables.is_words(tables.listed(value))
+      end,
+    },
+    arms = {
+      accepts = function(value)
+        local problem = failure.catch(arms.check, value)
+        return not problem, problem and problem.message
+      end,
+    },
+    trials = tables.overlay(whole(1, 1000000), { required = false }),
+    sample = tables.overlay(whole(1, 1000000), { required = false }),
+    seed = tables.overlay(whole(0, math.maxinteger), { required = false }),
   },
 }

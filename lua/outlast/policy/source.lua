@@ -144,6 +144,17 @@ local function new_globals()
   return setmetatable({ os = tables.overlay(os, { exit = exit }) }, { __index = _G })
 end
 
+--- A Lua file's text as `load` takes it.
+---@param name string
+---@param text string
+---@return string
+function source.code_of(name, text)
+  if text:find "\0" then
+    failure.raise("%s is not UTF-8 text: save it as that", name)
+  end
+  return (text:gsub("^\u{FEFF}", ""):gsub("^#", "--"))
+end
+
 --- Runs a policy's text.
 ---@param policy outlast.PolicySource
 ---@param host outlast.Host
@@ -151,11 +162,8 @@ end
 function source.evaluate(policy, host)
   local tag = ("<policy %d>"):format(#tables.keys(names_by_tag) + 1)
   names_by_tag[tag] = policy.name
-  local text = policy.text:gsub("^\u{FEFF}", ""):gsub("^#", "--")
-  if text:find "\0" then
-    failure.raise("%s is not UTF-8 text: save it as that", policy.name)
-  end
-  local chunk, problem = load(text, "=" .. tag, "t", new_globals())
+  local chunk, problem =
+    load(source.code_of(policy.name, policy.text), "=" .. tag, "t", new_globals())
   if not chunk then
     failure.raise("%s", source.name_in(problem --[[@as string]]))
   end

@@ -1,4 +1,4 @@
---- What Markdown and HTML are both made from: sections of paragraphs, tables and lists.
+--- What Markdown, HTML and some text are made from: sections of paragraphs, tables and lists.
 ---
 --- outlast's own words are strings. Whatever came from a test or a source goes into a span, and so
 --- is set as literal text: it can be neither markup, nor a mention, nor a link.
@@ -21,7 +21,16 @@ local SPAN_WIDTH = 500
 ---@field items? outlast.Line[]
 ---@field rows? outlast.Row[] of which the first is the head
 ---@field script? string[] lines for a shell
+---@field plot? outlast.Point[] only HTML shows it, so a table must say the same
 ---@field caption? outlast.Line
+
+--- A rate and its interval, in percent.
+---@class outlast.Point
+---@field label outlast.Line
+---@field kind string a verdict
+---@field rate number
+---@field low number
+---@field high number
 
 --- A head's cell that ends with a colon is over numbers.
 ---@class outlast.Row

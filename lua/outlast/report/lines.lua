@@ -16,9 +16,11 @@ function lines.counts(tally)
 end
 
 ---@param tally outlast.Tally
+---@param noun? string
 ---@return string # such as "9 tests: 7 passed, 2 failed"
-function lines.totals(tally)
-  return words.count(tally.total, "test") .. (tally.total > 0 and ": " .. lines.counts(tally) or "")
+function lines.totals(tally, noun)
+  return words.count(tally.total, noun or "test")
+    .. (tally.total > 0 and ": " .. lines.counts(tally) or "")
 end
 
 --- A result's node, with its attempts and signals where there is something to say.
@@ -26,6 +28,7 @@ end
 ---@return string
 function lines.title(result)
   local notes = table.move(result.signals, 1, #result.signals, 1, {})
+  notes[#notes + 1] = result.trial and ("%s, trial %d"):format(result.arm, result.trial)
   notes[#notes + 1] = result.attempts > 1 and result.attempts .. " attempts" or nil
   return words.line(result.node .. (#notes > 0 and " (" .. table.concat(notes, ", ") .. ")" or ""))
 end
@@ -177,6 +180,7 @@ function lines.incident(incident)
   local worker = incident.suite and "a worker for " .. incident.suite or "the search for test files"
   local moment = incident.suite and MOMENTS[incident.reason]
   worker = worker .. (incident.gpu and " on GPU " .. incident.gpu or "")
+  worker = worker .. (incident.arm and " under " .. incident.arm or "")
   return words.line(worker .. (moment and ", " .. moment or "")) .. ": " .. lines.cause(incident)
 end
 

@@ -102,7 +102,7 @@ local function render(sections)
     text[#text + 1] = (index == 1 and "## " or "### ") .. section.title
     for _, block in ipairs(section) do
       local folded = "<details><summary>%s</summary>\n\n%s\n\n</details>"
-      local body = render_body(block)
+      local body = not block.plot and render_body(block) or nil
       text[#text + 1] = block.caption and folded:format(render_line(block.caption, tagged), body)
         or body
     end

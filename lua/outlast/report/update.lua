@@ -1,7 +1,6 @@
 --- Keeps a Markdown report up to date within a file that has other text too.
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
-local formats = require "outlast.report.formats"
 local markdown = require "outlast.report.markdown"
 
 local BEGIN, END = "<!-- outlast:begin -->", "<!-- outlast:end -->"
@@ -45,16 +44,15 @@ local function surroundings(path, text, newline)
   return text:sub(1, markers[1].after - 1), text:sub(markers[2].first)
 end
 
----@param merged outlast.Merged
 ---@param path string
-return function(merged, path)
+---@param render outlast.Renderer
+return function(path, render)
   local text = file.kind(path) and file.read(path) or ""
   if text:find("\0", 1, true) then
     failure.raise("%s is not UTF-8 text, and so cannot be updated", path)
   end
   local newline = text:find "\r\n" and "\r\n" or "\n"
   local before, after = surroundings(path, text, newline)
-  local report =
-    failure.within(path, formats.md, merged, markdown.LIMIT - #before - #after, newline)
+  local report = failure.within(path, render, markdown.LIMIT - #before - #after, newline)
   file.write(file.real_path(path) or path, before .. report .. after)
 end

@@ -71,7 +71,6 @@ function Referee:restart()
 end
 
 --- Calls a policy's code. If that throws or loops, it fires a stop and returns nothing.
----@private
 ---@param label string
 ---@param hook function
 ---@param record? table

@@ -24,6 +24,7 @@ local rule = {}
 ---@field start fun(run: outlast.Standing): outlast.Watcher
 ---@field action? "stop"|"defer"
 ---@field is_safe? boolean it runs none of a policy's code, and so needs no guard
+---@field is_streak? boolean of a stop rule: it counts tests in a row
 ---@field assured? number of a retry rule: how many in a row it never refuses, once it allows one
 ---@field signatures? string[] those that it names, which the policy must define
 local Rule = {}

@@ -26,7 +26,7 @@ local function record_file(launch, selection, holds, listing)
   local hold, known = holds:of_suite(suite), launch.results:get(suite) or {}
   if hold or listing.reason == "no-worker" then
     local why = hold or listing
-    launch:miss(suite, why.reason, why.message)
+    launch:miss({ node = suite }, why.reason, why.message)
   elseif known.state ~= listing.state or known.message ~= listing.message then
     local result = {
       event = "result",
@@ -93,7 +93,9 @@ end
 ---@return table<string, true> kept
 local function choose_kept(launch, suites, holds)
   local policy, durations = launch.policy, launch.settings.durations
-  local keeps = launch.stands_by and not launch.settings.options.collect_only
+  local keeps = launch.programme.keeps_collectors
+    and launch.stands_by
+    and not launch.settings.options.collect_only
   local most, kept, others = keeps and launch.jobs * (1 + (policy.standby or 0)) or 0, {}, {}
   local in_turn = Durations.sort(suites, function(suite)
     return durations and durations:of_suite(suite) or 0
@@ -133,7 +135,7 @@ local function collect_once(launch, survey, selection, holds)
   end
   local order, kept = choose_kept(launch, wanted, holds)
   for _, suite in ipairs(order) do
-    recipes[suite] = pytest.file_recipe(launch, survey, suite)
+    recipes[suite] = pytest.file_recipe(launch, launch.venue, survey, suite)
     launch.supervisor:add {
       recipe = recipes[suite],
       gpus = plan.gpus_for(launch.policy, suite),

@@ -1,4 +1,5 @@
 --- The workers' environment, and what of it goes on record. Secrets go by name only.
+local failure = require "outlast.failure"
 local json = require "outlast.core.json"
 local regex = require "outlast.core.regex"
 local system = require "outlast.core.system"
@@ -36,14 +37,29 @@ end
 function environment.redact_command(arguments)
   local redacted = {}
   for index, argument in ipairs(arguments) do
-    local prefix, name, value = argument:match "^(%-%-env=)([^=]+)=(.*)$"
-    if not prefix then
+    local prefix, name, value = argument:match "^(%-%-%l+=)([^=]+)=(.*)$"
+    if prefix ~= "--env=" and prefix ~= "--vary=" then
       prefix, name, value = argument:match "^(%-*)([%w_-]+)=(.*)$"
     end
     redacted[index] = name and prefix .. name .. "=" .. environment.redact(name, value)
       or environment.redact("", argument)
   end
   return redacted
+end
+
+--- Fails unless it is like a policy's `env`.
+---@param env any
+function environment.check(env)
+  if type(env) ~= "table" then
+    failure.raise('env must be a table such as { NAME = "value" }, not %s', tostring(env))
+  end
+  for name, value in pairs(env) do
+    if type(name) ~= "string" or not name:find "^[^=%z]+$" then
+      failure.raise('env takes named entries (NAME = "value"), and %s is no name', tostring(name))
+    elseif value ~= false and (type(value) ~= "string" or value:find "\0") then
+      failure.raise("env.%s must be a string, or false to unset it, not %s", name, tostring(value))
+    end
+  end
 end
 
 --- This process's environment with a policy's `env` on top.

@@ -11,8 +11,8 @@ local words = require "outlast.words"
 --- Given up when the disk is full, so that there is room to say so.
 local RESERVE_BYTES = 32 * 1024
 
---- All that a launch makes before the journal.
-local PRELIMINARIES = tables.set { ".lock", "frozen", "journal.jsonl.part" }
+--- All that a launch or a merge makes before the journal.
+local PRELIMINARIES = tables.set { ".lock", "frozen", "output", "journal.jsonl.part" }
 
 --- A file that was copied into the run folder, so that the run never depends on the original.
 ---@class outlast.Frozen
@@ -57,6 +57,14 @@ function Folder:expect_run()
   end
 end
 
+--- The journal's first record, without reading the rest. Nil if there is none.
+---@return outlast.RunRecord?
+function Folder:first_record()
+  local stream <close> = io.open(self.journal)
+  local _, first = failure.catch(json.decode, stream and stream:read "l" or "")
+  return type(first) == "table" and first or nil
+end
+
 ---@return boolean
 function Folder:is_in_use()
   return file.is_locked(self:file ".lock")
@@ -74,11 +82,13 @@ function Folder:take_lock()
   self.lock = lock
 end
 
-function Folder:__close()
+function Folder:release_lock()
   if self.lock then
     self.lock:close()
   end
 end
+
+Folder.__close = Folder.release_lock
 
 ---@private
 function Folder:expect_unused()
@@ -119,6 +129,7 @@ function Folder:discard()
     "agent",
     "output",
     "evidence",
+    "caches",
     ".reserve",
     ".lock",
   } do

@@ -56,6 +56,9 @@ return function(launch, listed)
 
   function hooks.recorded(record)
     progress:add(record)
+    if launch.ledger then
+      launch.ledger:add(record)
+    end
     referee:add(record)
     stopping.act(launch)
     if record.event == "incident" or record.event == "mishap" then
@@ -69,6 +72,7 @@ return function(launch, listed)
     launch.activities = activities
     referee.standing.free_disk = file.free_bytes(launch.folder.path)
     referee:tick(system.now())
+    launch.bulletin:tick()
     stopping.act(launch)
     launch.listener:tick(launch.errands)
     if activities[1] then

@@ -1,114 +1,180 @@
 --- Starting and resuming runs: from options to a locked folder with a launch in it.
 local Folder = require "outlast.run.folder"
+local History = require "outlast.history"
 local Launch = require "outlast.run.launch"
 local Results = require "outlast.results"
 local Settings = require "outlast.run.settings"
+local console = require "outlast.core.console"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
+local outcome = require "outlast.outcome"
+local request = require "outlast.run.request"
 local system = require "outlast.core.system"
 local words = require "outlast.words"
 
 local run = {}
 
----@param options outlast.Options
-local function check_targets(options)
-  local targets = options.targets or {}
-  if #targets + #(options.select or {}) + #(options.pytest_args or {}) == 0 then
-    failure.raise "nothing to run: name a test file or folder, such as `outlast run tests`"
-  end
-  for _, target in ipairs(targets) do
-    local path = target:match "^(.-)::"
-    if path and file.kind(path) ~= "file" then
-      failure.raise("there is no file %s, which the target %s needs", path, target)
-    end
+--- What a command other than `run` starts a run for.
+---@class outlast.Brief
+---@field request string from request.digest
+---@field inherit? fun(): outlast.Inheritance?, string? or else why there is nothing to run
+---@field complete? fun(settings: outlast.Settings, first: outlast.RunRecord) settles what the
+--- policies have a say in, and adds it to the first record
+
+--- Fails unless other runs can be made from it.
+---@param results outlast.Results
+function run.expect_settings(results)
+  local first, name = results.run, results.folder.name
+  local what = first.merged and "a merge"
+    or first.arm and "an arm of an experiment"
+    or first.experiment and "an experiment"
+    or first.bisect and "a bisection"
+  if what then
+    local advice = "%s is %s, and has no settings to run with: use %s, or give "
+      .. "`--select` the IDs from `outlast list %s --only WHICH`"
+    failure.raise(
+      advice,
+      name,
+      what,
+      first.merged and "one of its runs" or "a run",
+      words.quote(name)
+    )
   end
 end
 
---- Fails for a merge, whose sources each had their own.
----@param results outlast.Results
-function run.expect_settings(results)
-  if results.run.merged then
-    local advice = "%s is a merge, and has no settings to run with: use one of its runs, or give "
-      .. "`outlast run --select` the IDs from `outlast list %s --only WHICH`"
-    failure.raise(advice, results.folder.name, words.quote(results.folder.name))
+--- The policy's hooks may well read the folder, and must not find it still running.
+---@param folder outlast.Folder
+---@param made outlast.Outcome
+---@param bulletin? outlast.Bulletin
+---@return outlast.Outcome
+local function close(folder, made, bulletin)
+  folder:release_lock()
+  if bulletin then
+    bulletin:close(made)
   end
+  return made
+end
+
+---@param earlier outlast.Results
+---@param options outlast.Options
+---@return outlast.Outcome? # if it has come to its end
+local function as_it_ended(earlier, options)
+  local finish = earlier:latest("finish")[1]
+  local made = finish and outcome.of(earlier, finish.status)
+  if not made or outcome.is_open(made) then
+    return nil
+  end
+  console.write(words.line(("outlast: %s is done already"):format(made.folder)) .. "\n")
+  if request.has_other_flags(earlier, options) then
+    console.write "outlast: warning: it was run with other options: remove it to use these\n"
+  end
+  return made
 end
 
 ---@param folder outlast.Folder
 ---@param options outlast.Options
----@param repeats_targets boolean
----@return integer status
-local function continue(folder, options, repeats_targets)
+---@param brief? outlast.Brief|{} if the command that began it is being repeated
+---@return outlast.Outcome
+local function continue(folder, options, brief)
   folder:expect_run()
   folder:take_lock()
   local earlier = Results.open(folder.name)
-  run.expect_settings(earlier)
-  local settings = Settings.read(options, earlier)
-  if repeats_targets then
-    settings:expect_same_tests(earlier)
+  earlier.live = false -- the lock is ours
+  if earlier.run.merged or earlier.run.arm then
+    run.expect_settings(earlier)
+  elseif brief then
+    request.expect_same(earlier, options, brief.request)
   end
-  return Launch.conduct(earlier, settings, settings:freeze_launch(folder))
+  local ended = options.once and as_it_ended(earlier, options)
+  if ended then
+    return ended
+  end
+  local settings = Settings.read(options, earlier)
+  if brief and brief.complete then
+    brief.complete(settings, { directory = earlier.run.directory, targets = earlier.run.targets })
+  end
+  return close(folder, Launch.conduct(earlier, settings, settings:freeze_launch(folder)))
 end
 
 ---@param folder outlast.Folder
 ---@param options outlast.Options
+---@param brief outlast.Brief|{}
 ---@param inheritance? outlast.Inheritance
----@return integer status
-local function begin(folder, options, inheritance)
+---@return outlast.Outcome
+local function begin(folder, options, brief, inheritance)
   local settings = Settings.read(options, inheritance and inheritance.results)
   folder:create()
-  local problem, status = failure.catch(function()
-    -- Both at once, so that a folder with a journal can always be resumed.
+  local problem, made = failure.catch(function()
     local first = settings:freeze_run(folder)
     first = inheritance and settings:inherit(folder, first, inheritance) or first
+    first.request = brief.request
+    if brief.complete then
+      brief.complete(settings, first)
+    end
+    request.check(first, settings)
+    -- Both at once, so that a folder with a journal can always be resumed.
     local launch = settings:freeze_launch(folder)
     file.write(folder.journal, json.encode(first) .. "\n" .. json.encode(launch) .. "\n")
-    return Launch.conduct(Results.open(folder.name), settings, launch)
+    return table.pack(Launch.conduct(Results.open(folder.name), settings, launch))
   end)
   if problem then
     -- If nothing was run, let the corrected command have the same --out.
-    if not folder:holds_run() or Results.open(folder.name):tally().total == 0 then
+    local results = folder:holds_run() and Results.open(folder.name)
+    local before_trials = results
+      and History.kind_of(results.run) == "experiment"
+      and not results:last "sample"
+    if not results or before_trials or results:tally().total == 0 then
       folder:discard()
     end
     error(problem)
   end
-  return status
+  return close(folder, table.unpack(made))
 end
 
 ---@return string
 function run.fresh_name()
   local name = "outlast-" .. os.date "%Y%m%d-%H%M%S"
-  return file.kind(name) and name .. "-" .. system.process_id() or name
+  local free, number = name, 1
+  while file.kind(free) do
+    free, number = ("%s-%d.%d"):format(name, system.process_id(), number), number + 1
+  end
+  return free
 end
 
 ---@param options outlast.Options
----@param inheritance? outlast.Inheritance for a rerun
----@return integer status
-function run.start(options, inheritance)
-  if not inheritance then
-    check_targets(options)
-  end
+---@param brief? outlast.Brief
+---@return outlast.Outcome
+function run.start(options, brief)
   if options.resume and not options.out then
     failure.raise "--resume needs --out, to know which run to continue"
   end
   local folder <close> = Folder.at(options.out or run.fresh_name())
   if options.resume and folder:holds_run() then
-    return continue(folder, options, true)
+    return continue(folder, options, brief or {})
   end
-  local status = begin(folder, options, inheritance)
-  if options.collect_only and not options.out and status < failure.status.stopped then
+  local inheritance, why
+  if brief and brief.inherit then
+    inheritance, why = brief.inherit()
+    if not inheritance then
+      console.write(words.line(("outlast: %s, so nothing was run"):format(why)) .. "\n")
+      return outcome.of_nothing(failure.status.no_tests)
+    end
+  end
+  local made = begin(folder, options, brief or {}, inheritance)
+  if options.collect_only and not options.out and made.status < failure.status.stopped then
     folder:discard()
+    made.folder = nil
   end
-  return status
+  return made
 end
 
 ---@param path string
 ---@param options outlast.Options
----@return integer status
+---@return outlast.Outcome
 function run.resume(path, options)
   local folder <close> = Folder.at(path)
-  return continue(folder, options, false)
+  return continue(folder, options)
 end
 
 return run

@@ -1,5 +1,6 @@
 --- One launch of a run: check health, recover, survey, collect, queue, test, and say how it went.
 --- A new run and a resume take the same steps. A new one just has less in its journal.
+local Bulletin = require "outlast.run.bulletin"
 local Errands = require "outlast.errands"
 local Hearings = require "outlast.health.hearings"
 local Listener = require "outlast.health.listener"
@@ -9,19 +10,18 @@ local Results = require "outlast.results"
 local Triage = require "outlast.health.triage"
 local Ward = require "outlast.health.ward"
 local collect = require "outlast.run.collect"
-local console = require "outlast.core.console"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local gates = require "outlast.health.gates"
 local guard = require "outlast.core.guard"
 local hooks = require "outlast.run.hooks"
 local journal = require "outlast.core.journal"
+local outcome = require "outlast.outcome"
 local plan = require "outlast.run.plan"
 local policies = require "outlast.policy"
 local quarantine = require "outlast.run.quarantine"
 local recover = require "outlast.run.recover"
 local stopping = require "outlast.run.stopping"
-local summary = require "outlast.report.summary"
 local supervisor = require "outlast.core.supervisor"
 local survey = require "outlast.run.survey"
 local system = require "outlast.core.system"
@@ -34,12 +34,40 @@ local TIMESHEET_SECONDS = 5
 --- Lua lets garbage grow to the size of what is live, which while planning is every test's ID.
 local EAGER_PAUSE, USUAL_PAUSE = 110, 200
 
+--- What a launch does with its tests once they are collected. A run, an experiment and a bisection
+--- differ in nothing else.
+---@class outlast.Programme
+---@field noun string for what it counts
+---@field keeps_collectors? boolean the processes that collect can go on to run tests
+---@field rules fun(policy: outlast.Policy): outlast.Policy as its referee is to apply them
+---@field venue fun(launch: outlast.Launch): outlast.Venue where its tests are collected
+---@field perform fun(launch: outlast.Launch, stock: outlast.Stock)
+---@field tally fun(results: outlast.Results): outlast.Tally
+---@field judge fun(launch: outlast.Launch): integer the exit status, if it was not cut short
+---@field conclude fun(launch: outlast.Launch, status: integer) says how it went
+---@field findings? fun(results: outlast.Results): table the answer, unless that is the verdicts
+
+---@class outlast.TrialProgramme: outlast.Programme
+---@field findings fun(results: outlast.Results): table
+---@field document fun(findings: table, limits: outlast.Limits): outlast.Section[]
+
+--- What there is to run.
+---@class outlast.Stock
+---@field survey outlast.Survey
+---@field queued table<string, string[]> the tests with no verdict that are not held back, by suite
+---@field suspects table<string, true>
+
 ---@class outlast.Launch
 ---@field folder outlast.Folder
 ---@field results outlast.Results as of the last call of `reread`
 ---@field record outlast.LaunchRecord
 ---@field settings outlast.Settings
 ---@field policy outlast.Policy
+---@field programme outlast.Programme
+---@field venue outlast.Venue
+---@field ledger? outlast.Ledger
+---@field bulletin outlast.Bulletin
+---@field total? integer tests or trials, if that is known
 ---@field journal outlast.Journal
 ---@field supervisor outlast.Supervisor
 ---@field errands outlast.Errands
@@ -75,14 +103,18 @@ function Launch:announce(incident)
 end
 
 --- Journals a result with no verdict, keeping what any attempts of the node have shown.
----@param node string
+---@param subject { node: string, arm: string?, trial: integer? }
 ---@param reason string
 ---@param message? string
-function Launch:miss(node, reason, message)
-  local result = self.results:get(node)
+---@return outlast.Result
+function Launch:miss(subject, reason, message)
+  local node = subject.node
+  local result = not subject.trial and self.results:get(node)
     or { event = "result", node = node, duration = 0, attempts = 0, flaky = false, signals = {} }
   result.state, result.reason, result.message, result.time = "missed", reason, message, nil
+  result.arm, result.trial = subject.arm, subject.trial
   self:append(result)
+  return result
 end
 
 --- Brings `results` up to date with the journal.
@@ -105,6 +137,24 @@ function Launch:record_time()
   self.next_timesheet = system.steady() + wait
 end
 
+--- From here on tests may start, and so a failure stops the run.
+---@param tally? outlast.Tally how it stands, if the number to run is known
+function Launch:begin_tests(tally)
+  collectgarbage("incremental", USUAL_PAUSE)
+  self.testing, self.total = true, tally and tally.total
+  if tally then
+    self.progress:begin_tests(tally, self.programme.noun, self.folder.name, self.jobs)
+  end
+end
+
+--- Runs the tests that are queued, with standbys.
+function Launch:test()
+  if self.stands_by then
+    self.supervisor:open_pool(self.referee:assured_retries())
+  end
+  self:supervise(self.jobs)
+end
+
 --- Runs what is queued.
 ---@param jobs integer
 ---@param listed? fun(listing: outlast.Listing, line: string?)
@@ -114,6 +164,7 @@ end
 
 ---@param self outlast.Launch
 local function take_steps(self)
+  self.venue = self.programme.venue(self)
   self.folder:prepare()
   local stack = self.settings.stack
   local unwritable = { quarantine.warning(self.settings.quarantine) }
@@ -144,18 +195,9 @@ local function take_steps(self)
   end
   collectgarbage("incremental", EAGER_PAUSE)
   unmatched(self, found, selection, holds)
-  if self.settings.options.collect_only then
-    plan.settle(self, found, holds)
-  else
-    plan.queue(self, found, plan.settle(self, found, holds), suspects)
-    self.results:close() -- until the end, the batches have all that is needed of it
-    collectgarbage("incremental", USUAL_PAUSE)
-    collectgarbage()
-    self.testing = true
-    if self.stands_by then
-      self.supervisor:open_pool(self.referee:assured_retries())
-    end
-    self:supervise(self.jobs)
+  local stock = { survey = found, queued = plan.settle(self, found, holds), suspects = suspects }
+  self.programme.perform(self, stock)
+  if self.testing then
     gates.after_tests(self)
   end
 end
@@ -169,19 +211,7 @@ local function exit_status(self)
   elseif self.stop then
     return failure.status.stopped
   end
-  local tally = self.results:tally()
-  local failures = tally.failed + tally.error + tally.timedout
-  if
-    (self.settings.options.collect_only and failures or tally.bad) > 0
-    or #self.results:all "incident" > 0
-  then
-    return failure.status.bad
-  end
-  local in_other_shards = false
-  for _, collected in pairs(self.results:collections()) do
-    in_other_shards = in_other_shards or collected.elsewhere > 0
-  end
-  return (tally.total > 0 or in_other_shards) and failure.status.ok or failure.status.no_tests
+  return self.programme.judge(self)
 end
 
 --- A failure before any test is the caller's to report. After that, it stops the run.
@@ -193,6 +223,7 @@ local function see_through(self)
     if self.stop then
       gates.after_stop(self)
     end
+    self.bulletin:settle()
   end)
   self.progress:finish()
   self.folder:release_reserve()
@@ -206,8 +237,10 @@ local function see_through(self)
   failure.catch(self.record_time, self)
   self:reread()
   local status = exit_status(self)
+  local finish = { event = "finish", status = status, time = system.now() }
+  self.results.live, self.results.events[#self.results.events + 1] = false, finish
   local unwritten = failure.catch(function()
-    self:append { event = "finish", status = status }
+    self:append(finish)
     self.journal:close()
   end)
   if unwritten and not self.stop then
@@ -235,7 +268,8 @@ local function open(results, settings, record)
     next_timesheet = system.steady() + TIMESHEET_SECONDS,
     jobs = policy.jobs or math.max(#settings.machine.gpus, 1),
     journal = journal.open(results.folder.journal, results.whole_size),
-    referee = Referee.new(policy),
+    programme = results:programme(),
+    referee = Referee.new(results:programme().rules(policy)),
     progress = Progress.new(),
   }, Launch)
   self.supervisor = supervisor.open {
@@ -251,6 +285,7 @@ local function open(results, settings, record)
   self.errands = Errands.new(self.supervisor)
   self.ward = Ward.new(self)
   self.triage, self.hearings = Triage.new(self), Hearings.new(self)
+  self.bulletin = Bulletin.new(self)
   self.listener = Listener.new(self.ward)
   guard.set_folder(self.folder.path)
   return self
@@ -266,24 +301,20 @@ end
 ---@param results outlast.Results the run so far
 ---@param settings outlast.Settings
 ---@param record outlast.LaunchRecord
----@return integer status
+---@return outlast.Outcome
+---@return outlast.Bulletin? bulletin to be closed once the folder is unlocked
 function Launch.conduct(results, settings, record)
   local self <close> = open(results, settings, record)
   if record.number > 1 then
     self:append(record)
   end
-  local status = see_through(self)
-  if settings.options.collect_only and not self:is_cut_short() then
-    for result in self.results:each() do
-      io.stdout:write(result.reason == "pending" and result.node .. "\n" or "")
-    end
-    console.write(summary.of_collection(self.results))
-  elseif
-    not (settings.options.goes_on and settings.options.goes_on(self.results, status, self.stop))
-  then
-    console.write(summary.of_launch(self.results, status, self.stop))
+  local status, options = see_through(self), settings.options
+  local goes_on = options.goes_on and options.goes_on(self.results, status, self.stop)
+  if not goes_on then
+    self.programme.conclude(self, status)
   end
-  return status
+  local made = tables.overlay(outcome.of(self.results, status), { stop = self.stop })
+  return made, not (goes_on or options.collect_only) and self.bulletin or nil
 end
 
 return Launch

@@ -46,7 +46,7 @@ function plan.settle(launch, survey, holds)
       if result.state == "missed" then
         local standing = standing_of(launch, result, planned[node], held[node])
         if standing.reason ~= result.reason then
-          launch:miss(node, standing.reason, standing.message)
+          launch:miss(result, standing.reason, standing.message)
           journaled = true
         end
         if standing == PENDING then
@@ -190,7 +190,7 @@ function plan.queue(launch, survey, queued, suspects)
   local suites, seconds = put_in_order(durations, survey.suites, queued)
   for _, suite in ipairs(suites) do
     local recipe = launch.recipes[suite]
-      or queued[suite][1] and pytest.file_recipe(launch, survey, suite)
+      or queued[suite][1] and pytest.file_recipe(launch, launch.venue, survey, suite)
     for _, each in ipairs(group(launch, recipe, queued[suite], suspects)) do
       table.insert(turns[each.turn], each)
     end
@@ -198,7 +198,7 @@ function plan.queue(launch, survey, queued, suspects)
   for _, each in ipairs(tables.join(table.unpack(turns))) do
     queue_batches(launch, each)
   end
-  launch.progress:begin_tests(tally_before(launch, queued), launch.folder.name, launch.jobs)
+  launch:begin_tests(tally_before(launch, queued))
   launch.progress.estimate = durations and Estimate.new(durations, seconds, launch.jobs)
 end
 

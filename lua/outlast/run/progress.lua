@@ -52,7 +52,7 @@ end
 ---@param total? integer
 function Progress:begin(title, total)
   self.title, self.total, self.done, self.done_before = title, total, 0, 0
-  self.began, self.activities = system.steady(), {}
+  self.began, self.activities, self.tally = system.steady(), {}, nil
   self.last_line = self.began
 end
 
@@ -61,9 +61,10 @@ function Progress:step()
 end
 
 ---@param tally outlast.Tally
+---@param noun string for what is counted
 ---@param folder string
 ---@param jobs integer
-function Progress:begin_tests(tally, folder, jobs)
+function Progress:begin_tests(tally, noun, folder, jobs)
   self:begin("testing", tally.total)
   self.tally, self.done = tally, tally.total - tally.pending
   self.done_before = self.done
@@ -72,7 +73,7 @@ function Progress:begin_tests(tally, folder, jobs)
   local notice = "running %s%s on %s, into %s"
   if tally.pending > 0 then
     self:say(
-      notice:format(part, words.count(tally.total, "test"), words.count(jobs, "worker"), folder)
+      notice:format(part, words.count(tally.total, noun), words.count(jobs, "worker"), folder)
     )
   end
 end
@@ -189,6 +190,8 @@ function Progress:add(record)
     local title = ("%s (%s)"):format(words.line(record.node), note)
     self:event("again", lines.stacked { title, record.message and lines.cause(record) })
     return
+  elseif not self.tally then
+    return -- a search tells of its trials in its own words
   end
   self:step()
   if self.estimate then

@@ -5,6 +5,7 @@ local gates = require "outlast.health.gates"
 local quarantine = require "outlast.run.quarantine"
 local stopping = require "outlast.run.stopping"
 local tables = require "outlast.tables"
+local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
 
 local recover = {}
@@ -72,6 +73,15 @@ function recover.under_suspicion(results)
   return nodes
 end
 
+---@param launch outlast.Launch
+---@param loose outlast.LooseEnd
+---@param reason string
+---@param suspect? boolean
+local function abandon(launch, loose, reason, suspect)
+  local record = { event = "abandon", node = loose.node, arm = loose.arm, trial = loose.trial }
+  launch:append(tables.overlay(record, { reason = reason, suspect = suspect }))
+end
+
 --- Closes the attempts that the journal leaves open. A launch that is about to be refused closes
 --- only those under suspicion: the reboot that comes next may yet say more about the others.
 ---@param launch outlast.Launch
@@ -83,7 +93,7 @@ function recover.loose_ends(launch, failed)
     return gates.is_lost(launch, failed, pci, on_same_host)
   end
   for _, loose in ipairs(launch.results:loose_ends()) do
-    suspects[loose.node] = loose.suspect or nil
+    suspects[vocabulary.subject_of(loose)] = loose.suspect or nil
     if loose.unsettled then
       launch:append(launch.results:get(loose.node) --[[@as table]])
     elseif loose.open_since then
@@ -92,21 +102,21 @@ function recover.loose_ends(launch, failed)
         and not interrupted
         and suspicion(loose, earlier, launch.record.host, is_lost)
       if why then
-        accused[#accused + 1] = { node = loose.node, why = why }
+        accused[#accused + 1] = { loose = loose, why = why }
       elseif not failed[1] then
         local reason = interrupted and "interrupted" or "left-open"
-        launch:append { event = "abandon", node = loose.node, reason = reason }
+        abandon(launch, loose, reason)
       end
     end
   end
 
   if #accused == 1 then
-    quarantine.add(launch, accused[1].node, accused[1].why)
-    launch:miss(accused[1].node, "host-lost", accused[1].why)
+    quarantine.add(launch, accused[1].loose.node, accused[1].why)
+    launch:miss(accused[1].loose, "host-lost", accused[1].why)
   elseif #accused > 1 then
     for _, each in ipairs(accused) do
-      launch:append { event = "abandon", node = each.node, reason = "left-open", suspect = true }
-      suspects[each.node] = true
+      abandon(launch, each.loose, "left-open", true)
+      suspects[vocabulary.subject_of(each.loose)] = true
     end
     local notice = "%s may have taken the host down: each runs alone first"
     launch.progress:say(notice:format(words.count(#accused, "test")))

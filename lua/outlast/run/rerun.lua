@@ -5,7 +5,9 @@ local console = require "outlast.core.console"
 local failure = require "outlast.failure"
 local only = require "outlast.only"
 local recover = require "outlast.run.recover"
+local request = require "outlast.run.request"
 local run = require "outlast.run"
+local stopping = require "outlast.run.stopping"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
@@ -20,18 +22,16 @@ local words = require "outlast.words"
 ---@field nodes string[] to run
 ---@field quarantined string[]
 
---- These are about the machine or the policy, and another round would mend neither.
-local FINAL_STOPS = tables.set { "disk-full", "wedge", "no-gpu-left", "health", "error" }
+local rerun = {}
 
+--- What a run that is about these of another's tests takes over from it.
 ---@param results outlast.Results
----@param which string
+---@param nodes string[]
 ---@return outlast.Inheritance
-local function choose(results, which)
-  local wanted = only(which, Merged.of_run(results))
+function rerun.inheritance(results, nodes)
   local held = results.run.quarantined and results.folder:thaw_list(results.run.quarantined)
-  local nodes, quarantined = {}, tables.set(held or {})
+  local quarantined = tables.set(held or {})
   for result in results:each() do
-    nodes[#nodes + 1] = wanted(result) and result.node or nil
     -- Whether the shared file still lists a test is for that file to say.
     if result.reason ~= "quarantined" then
       local stays = result.state == "missed" and quarantined[result.node]
@@ -42,6 +42,24 @@ local function choose(results, which)
     quarantined[node] = true
   end
   return { results = results, nodes = nodes, quarantined = tables.keys(quarantined) }
+end
+
+--- The same, for the tests that fit `only`.
+---@param results outlast.Results
+---@param options { only: string, include_excluded: boolean? }
+---@return outlast.Inheritance?
+---@return string? why there is none
+function rerun.choose(results, options)
+  local wanted, nodes = only(options.only, Merged.of_run(results)), {}
+  for result in results:each() do
+    nodes[#nodes + 1] = wanted(result) and result.node or nil
+  end
+  if not nodes[1] then
+    return nil, ("%s has no test that fits --only %s"):format(results.folder.name, options.only)
+  elseif options.only:lower():find "excluded" and not options.include_excluded then
+    console.write "outlast: excluded tests stay excluded without --include-excluded\n"
+  end
+  return rerun.inheritance(results, nodes)
 end
 
 --- How many tests another round could settle.
@@ -59,15 +77,14 @@ end
 --- Each further round is a resume that takes in what was deferred. So it passes the health gates
 --- again, and the rounds make one run.
 ---@param options outlast.RerunOptions
----@param inheritance outlast.Inheritance
----@return integer status
-local function settle(options, inheritance)
+---@param brief outlast.Brief
+---@return outlast.Outcome
+local function settle(options, brief)
   local round, verdicts, wanted = 0, 0, false
   local function goes_on(results, status, stop)
     local tally, unsettled, before = results:tally(), count_unsettled(results), verdicts
     round, verdicts = round + 1, tally.total - tally.missed
-    local is_over = status > failure.status.stopped
-      or stop and (stop.broken or FINAL_STOPS[stop.rule])
+    local is_over = status > failure.status.stopped or stopping.is_final(stop)
     wanted = unsettled > 0 and not is_over and verdicts > before
     if unsettled > 0 and not is_over then
       local format = "outlast: round %d gained %s, and %s still missed\n"
@@ -77,40 +94,37 @@ local function settle(options, inheritance)
     return wanted
   end
   local out = options.out or run.fresh_name()
-  local status = run.start(tables.overlay(options, { out = out, goes_on = goes_on }), inheritance)
+  local made = run.start(tables.overlay(options, { out = out, goes_on = goes_on }), brief)
   -- Secrets are not saved, and so must be given again.
   local again =
     { include_deferred = true, defer = options.defer, env = options.env, goes_on = goes_on }
   while wanted do
-    local problem, next_status = failure.catch(run.resume, out, again)
+    local problem, later = failure.catch(run.resume, out, again)
     if problem then
       problem.status = failure.status.stopped -- the others say that nothing was run
       error(problem)
     end
-    status = next_status
+    made = later
   end
-  return status
+  return made
 end
 
 ---@param path string
 ---@param options outlast.RerunOptions
----@return integer status
-return function(path, options)
+---@return outlast.Outcome
+function rerun.start(path, options)
   local results = Results.open(path)
   run.expect_settings(results)
-  local inheritance = choose(results, options.only)
-  if not inheritance.nodes[1] then
-    local message = ("%s has no test that fits --only %s, so nothing was run"):format(
-      path,
-      options.only
-    )
-    error(failure.new(message, failure.status.no_tests))
-  end
-  if options.only:lower():find "excluded" and not options.include_excluded then
-    console.write "outlast: excluded tests stay excluded without --include-excluded\n"
-  end
+  local brief = {
+    request = request.digest(options, { rerun = results.run.time, only = options.only }),
+    inherit = function()
+      return rerun.choose(results, options)
+    end,
+  }
   if not options.until_settled or options.collect_only then
-    return run.start(options, inheritance)
+    return run.start(options, brief)
   end
-  return settle(options, inheritance)
+  return settle(options, brief)
 end
+
+return rerun

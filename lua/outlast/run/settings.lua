@@ -36,6 +36,7 @@ local vocabulary = require "outlast.vocabulary"
 ---@field command? string[] the command line, for the record
 ---@field goes_on? fun(results: outlast.Results, status: integer, stop: table?): boolean whether
 --- another launch follows at once, so that this one needs no summary
+---@field once? boolean with `resume`: a run that has come to its end is left as it is
 
 --- Which tests a run is about. It never changes.
 ---@class outlast.RunRecord
@@ -52,6 +53,10 @@ local vocabulary = require "outlast.vocabulary"
 ---@field root? string and that run's root
 ---@field rerun_of? string and folder
 ---@field earlier_commands? outlast.Typed[] and what had been typed for it
+---@field request? string unless `run` began it: a digest of what was asked for
+---@field experiment? outlast.Design
+---@field bisect? outlast.Quest
+---@field arm? string it is one arm of an experiment, written out to be read
 ---@field merged? boolean it is a merge, and the fields above say nothing
 ---@field by_order? boolean of a merge
 
@@ -79,6 +84,7 @@ local vocabulary = require "outlast.vocabulary"
 ---@field quarantine? outlast.QuarantineFile
 ---@field durations? outlast.Durations
 ---@field private flags outlast.Flags
+---@field design? outlast.Design of an experiment, as this command gave it
 ---@field package python { asked: string, path: string }
 ---@field private lists table<string, string[]> entries by file
 ---@field package previous? outlast.LaunchRecord
@@ -165,7 +171,11 @@ function Settings.read(options, earlier)
     chooses_gpus = options.gpus ~= nil,
     directory = directory,
     python = function(policy, search)
-      self.python = find_python(self, policy.python, search, directory)
+      -- Each arm may have an interpreter of its own, and then the policy's need not even exist.
+      local design = earlier and earlier.run.experiment or options
+      local baseline = (design.arms or policy.arms or {})[1] or {}
+      local asked = baseline.python and paths.typed_program(baseline.python) or policy.python
+      self.python = find_python(self, asked, search, directory)
       return self.python.path
     end,
   }
@@ -250,38 +260,6 @@ function Settings:inherit(folder, own, inheritance)
     rerun_of = earlier.folder.path,
     earlier_commands = earlier:commands(),
   })
-end
-
---- For `run --resume`, which repeats the command line: fails if that is about other tests.
----@param earlier outlast.Results
-function Settings:expect_same_tests(earlier)
-  local options, run = self.options, earlier.run
-  local selected, frozen = {}, {}
-  for _, name in ipairs(options.select or {}) do
-    selected = tables.overlay(selected, tables.set(self.lists[name]))
-  end
-  for _, list in ipairs(run.select) do
-    frozen = tables.overlay(frozen, tables.set(earlier.folder:thaw_list(list)))
-  end
-  local function absolute(targets, directory)
-    local list = {}
-    for index, target in ipairs(targets) do
-      list[index] = paths.absolute(target, directory)
-    end
-    return list
-  end
-  for _, part in ipairs {
-    { "targets", absolute(options.targets or {}), absolute(run.targets, run.directory) },
-    { "pytest arguments", options.pytest_args or {}, run.pytest_args },
-    { "--select lists", selected, frozen },
-    { "--regex", options.regex or false, run.regex or false },
-    { "--shard", options.shard or false, run.shard or false },
-  } do
-    if json.encode(part[2]) ~= json.encode(part[3]) then
-      local advice = "%s holds a run with other %s: use `outlast resume`, or choose another --out"
-      failure.raise(advice, earlier.folder.name, part[1])
-    end
-  end
 end
 
 ---@alias outlast.HostRecord { name: string, kernel: string, boot: string? }

@@ -3,9 +3,19 @@ local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local system = require "outlast.core.system"
+local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 
 local stopping = {}
+
+local FINAL = tables.set { "disk-full", "wedge", "no-gpu-left", "health", "error" }
+
+--- Whether a stop is about the machine or the policy, so that going on would mend nothing.
+---@param stop? table
+---@return boolean
+function stopping.is_final(stop)
+  return stop ~= nil and (stop.broken or FINAL[stop.rule]) == true
+end
 
 --- Writes stop.json, if the disk allows.
 ---@param folder outlast.Folder

@@ -32,10 +32,11 @@ local REMOVAL = "agent/removal"
 ---@field build outlast.Build
 ---@field changes? string[] since the survey before
 
+--- What differs between two builds, a line for each thing.
 ---@param before outlast.Build
 ---@param after outlast.Build
 ---@return string[]
-local function changes_between(before, after)
+function survey.changes_between(before, after)
   local changes = {}
   local function compare(name, old, new, opaque)
     if old == new or old == environment.HIDDEN or new == environment.HIDDEN then
@@ -60,12 +61,13 @@ local function changes_between(before, after)
 end
 
 ---@param launch outlast.Launch
+---@param venue outlast.Venue
 ---@param request outlast.SurveyRequest
 ---@return outlast.Listing? listing nil if the launch was cut short
 ---@return string? line
-local function ask(launch, request)
+local function ask(launch, venue, request)
   local answer, line
-  launch.supervisor:add { recipe = pytest.survey_recipe(launch, request) }
+  launch.supervisor:add { recipe = pytest.survey_recipe(launch, venue, request) }
   launch:supervise(1, function(...)
     answer, line = ...
   end)
@@ -82,14 +84,15 @@ end
 --- A conftest that takes the survey down must cost only the files below it, whose own workers will
 --- meet it again. So the survey is repeated without it or, if none is to blame, without any.
 ---@param launch outlast.Launch
+---@param venue outlast.Venue
 ---@param root? string
 ---@return outlast.Survey?
-local function find_files(launch, root)
+local function find_files(launch, venue, root)
   local request =
     { root = root, deadly = {}, without_conftests = false, removal = launch.folder:file(REMOVAL) }
   local first
   while true do
-    local listing, line = ask(launch, request)
+    local listing, line = ask(launch, venue, request)
     if not listing or not listing.state then
       if listing and request.without_conftests then
         record_incident(launch, "went without any conftest, after " .. first.message)
@@ -143,26 +146,41 @@ local function plan_rerun(launch, selection, surveyed)
   end
 end
 
+--- Finds the files and the build of one venue. Returns nil if the launch was cut short.
+---@param launch outlast.Launch
+---@param venue outlast.Venue
+---@param root? string
+---@return outlast.Survey?
+function survey.of(launch, venue, root)
+  launch.progress:begin "finding test files"
+  local found = not launch:is_cut_short() and find_files(launch, venue, root)
+  if not found then
+    return nil
+  end
+  for conftest, why in tables.sorted(found.broken) do
+    record_incident(launch, ("went without %s: %s"):format(conftest, why:match "[^\n]*"))
+  end
+  found.broken = nil
+  heed_removal(launch)
+  found.build.interpreter = venue.python
+  found.build.architecture = launch.record.architecture
+  found.build.hip = launch.record.hip and launch.record.hip.version
+  found.build.environment = launch.record.environment
+  return found
+end
+
 --- Takes and journals the survey. Returns nothing if the launch was cut short.
 ---@param launch outlast.Launch
 ---@return outlast.Survey?
 ---@return outlast.Selection?
 function survey.take(launch)
   local previous = launch.results:last "survey" --[[@as outlast.Survey?]]
-  launch.progress:begin "finding test files"
-  local found = not launch:is_cut_short()
-    and find_files(launch, (previous or launch.results.run).root)
+  local found = survey.of(launch, launch.venue, (previous or launch.results.run).root)
   if not found then
     return nil, nil
   end
-
-  for conftest, why in tables.sorted(found.broken) do
-    record_incident(launch, ("went without %s: %s"):format(conftest, why:match "[^\n]*"))
-  end
-  found.broken = nil
-  heed_removal(launch)
-
-  local selection = Selection.new(launch.results.run, found, launch.folder)
+  local run = tables.overlay(launch.results.run, { directory = launch.venue.directory })
+  local selection = Selection.new(run, found, launch.folder)
   local suites = {}
   for _, suite in ipairs(found.suites or {}) do
     suites[#suites + 1] = selection:has_suite(suite) and suite or nil
@@ -171,11 +189,7 @@ function survey.take(launch)
   if selection.only and not previous then
     plan_rerun(launch, selection, suites)
   end
-  found.build.interpreter = launch.record.python.path
-  found.build.architecture = launch.record.architecture
-  found.build.hip = launch.record.hip and launch.record.hip.version
-  found.build.environment = launch.record.environment
-  local changes = previous and changes_between(previous.build, found.build) or {}
+  local changes = previous and survey.changes_between(previous.build, found.build) or {}
   if #changes > 0 then
     found.changes = changes
     local notice = "the build has changed, so the tests are collected again; verdicts so far stand:"

@@ -1,0 +1,15 @@
+"""The last test fails after one of the others, and passes alone."""
+
+import pytest
+
+STREAM = {"capturing": False}
+
+
+@pytest.mark.parametrize("size", range(8))
+def test_capture(size):
+    if size == 5:
+        STREAM["capturing"] = True  # and is never ended
+
+
+def test_synchronize():
+    assert not STREAM["capturing"], "operation not permitted when stream is capturing"

@@ -1,0 +1,36 @@
+-- Judges one commit by how often a flaky test fails there: it is bad above PERCENT, and good below.
+--   git bisect run outlast script git-bisect-step.lua TEST PERCENT [BUILD_COMMAND...]
+local outlast = require "outlast"
+
+local GOOD, BAD, SKIP, ABORT = 0, 1, 125, 255
+
+local function judge(test, percent, ...)
+  local limit = assert(tonumber(percent), "usage: git-bisect-step.lua TEST PERCENT [BUILD...]")
+  if ... and not outlast.command { show = true, always = true, ... }.ok then
+    return SKIP
+  end
+  local git = outlast.command { "git", "rev-parse", "--git-dir", "HEAD", always = true }
+  local folder, commit = assert(git.ok and git.output, git.problem):match "([^\n]+)\n(%x+)\n$"
+
+  -- More trials only while the limit is within the rate's interval.
+  for _, trials in ipairs { 12, 36, 108 } do
+    local out = ("%s/outlast/%s-%d-%d"):format(folder, commit, os.time(), trials)
+    local result =
+      outlast.experiment { targets = test, trials = trials, python = os.getenv "PYTHON", out = out }
+    local rate = result.arms[1]
+    print(("%.10s: %d of %d trials failed"):format(commit, rate.failures, rate.trials))
+    if rate.trials == 0 then
+      return SKIP
+    elseif rate.low > limit or rate.high < limit then
+      return rate.low > limit and BAD or GOOD
+    end
+  end
+  return SKIP
+end
+
+-- git would take an error's exit status for a bad commit, though it may mean a sick GPU.
+local ok, verdict = pcall(judge, ...)
+if not ok then
+  io.stderr:write(tostring(verdict), "\n")
+end
+return ok and verdict or ABORT

@@ -1,0 +1,81 @@
+--- Starting a bisection: finding a test's failure in a run, and what ran before it there.
+local Results = require "outlast.results"
+local console = require "outlast.core.console"
+local failure = require "outlast.failure"
+local lines = require "outlast.report.lines"
+local outcome = require "outlast.outcome"
+local request = require "outlast.run.request"
+local rerun = require "outlast.run.rerun"
+local run = require "outlast.run"
+local tables = require "outlast.tables"
+local vocabulary = require "outlast.vocabulary"
+local words = require "outlast.words"
+
+local USUAL_TRIALS = 20
+
+---@class outlast.BisectOptions: outlast.Options
+---@field node string
+---@field trials? integer how often to try for the failure
+
+--- The tests that ran before are the run's `only` list, which ends with the test itself.
+---@class outlast.Quest
+---@field node string
+---@field trials integer
+---@field cause string how it failed in its run
+
+---@class outlast.BisectOutcome: outlast.Outcome, outlast.BisectFinding
+
+--- The test's first failure that came after other tests in its process, or else its first of all.
+---@param results outlast.Results
+---@param node string
+---@return outlast.Attempt?
+---@return string[] before
+local function find_failure(results, node)
+  local suite, by_worker, first = vocabulary.suite_of(node), {}, nil
+  for record in results:records() do
+    if record.event == "attempt" and vocabulary.suite_of(record.node) == suite then
+      local before = by_worker[record.worker] or {}
+      if record.node == node and vocabulary.is_failure(record) then
+        if before[1] then
+          return record, before
+        end
+        first = first or record
+      elseif record.node ~= node then
+        by_worker[record.worker], before[#before + 1] = before, record.node
+      end
+    end
+  end
+  return first, {}
+end
+
+---@param path string
+---@param options outlast.BisectOptions
+---@return outlast.Outcome
+return function(path, options)
+  local results, node = Results.open(path), options.node
+  run.expect_settings(results)
+  local result = results:expect(node, path)
+  local bad, before = find_failure(results, node)
+  if not bad then
+    local how = result.reason or result.state
+    local message = ("%s did not fail in %s, where it is %s, so there is nothing to bisect."):format(
+      node,
+      path,
+      how
+    )
+    console.write(words.line("outlast: " .. message) .. "\n")
+    local finding = { kind = "bisect", verdict = "never-failed", message = message, culprits = {} }
+    return tables.overlay(outcome.of_nothing(failure.status.bad), finding)
+  end
+  local quest = { node = node, trials = options.trials or USUAL_TRIALS, cause = lines.cause(bad) }
+  -- In its run no test ran twice at once, and two copies may well get in each other's way.
+  return run.start(tables.overlay({ jobs = 1 }, options), {
+    request = request.digest({}, { bisect = results.run.time, node = node, trials = quest.trials }),
+    inherit = function()
+      return rerun.inheritance(results, tables.join(before, { node }))
+    end,
+    complete = function(_, first)
+      first.bisect = quest
+    end,
+  })
+end

@@ -1,0 +1,95 @@
+--- A command that a script runs, or a policy's hook asks for: under a deadline, with no shell.
+local Errands = require "outlast.errands"
+local environment = require "outlast.run.environment"
+local failure = require "outlast.failure"
+local paths = require "outlast.paths"
+local rule = require "outlast.rules.rule"
+local tables = require "outlast.tables"
+local words = require "outlast.words"
+
+local command = {}
+
+local KEPT_BYTES = 1 << 20
+
+--- The program and its arguments, with any of these beside them.
+---@class outlast.CommandSpec
+---@field [integer] string
+---@field timeout? number seconds
+---@field env? table<string, string|false>
+---@field directory? string
+---@field show? boolean print its output as it comes
+---@field always? boolean in a script: run it again though it has succeeded before
+
+---@class outlast.CheckedCommand: outlast.CommandSpec
+---@field words string[]
+
+---@class outlast.CommandResult
+---@field ok boolean it exited with status 0, in time
+---@field problem? string if not, such as "make exited with status 2"
+---@field status? integer
+---@field signal? string that ended it, unless outlast sent it
+---@field timedout boolean
+---@field output string standard output and error together: the first and the last MiB
+---@field seconds number
+
+local TYPES =
+  { timeout = "number", env = "table", directory = "string", show = "boolean", always = "boolean" }
+
+---@param spec any
+---@return outlast.CheckedCommand
+function command.check(spec)
+  local checked, named = { words = {} }, {}
+  for key, value in pairs(type(spec) == "table" and spec or {}) do
+    if math.type(key) == "integer" then
+      checked.words[key] = math.type(value) == "integer" and tostring(value) or value
+    else
+      named[key] = value
+    end
+  end
+  if not tables.is_words(checked.words) then
+    failure.raise 'a command is a list of strings, such as { "sh", "-c", "make | tee log" }'
+  end
+  rule.check_keys(named, tables.keys(TYPES), "a command")
+  for key, value in pairs(named) do
+    if type(value) ~= TYPES[key] or key == "timeout" and not (value > 0 and value < math.huge) then
+      failure.raise(
+        "a command's %s must be a %s",
+        key,
+        key == "timeout" and "number above 0" or TYPES[key]
+      )
+    end
+  end
+  environment.check(named.env or {})
+  return tables.overlay(named, checked)
+end
+
+--- Within a task: runs it to its end.
+---@param errands outlast.Errands
+---@param checked outlast.CheckedCommand
+---@param usual { timeout: number, directory: string?, background: boolean? }
+---@return outlast.CommandResult
+function command.run(errands, checked, usual)
+  local directory = paths.absolute(checked.directory or ".", usual.directory)
+  local timeout = checked.timeout or usual.timeout
+  local returned = errands:run {
+    command = checked.words,
+    environment = environment.listed(environment.for_workers(checked.env or {}), directory),
+    directory = directory,
+    timeout = timeout,
+    background = usual.background,
+    shown = checked.show,
+    kept = KEPT_BYTES,
+  }
+  local mishap = Errands.mishap(returned, math.min(timeout, math.ceil(returned.seconds)))
+  return {
+    ok = not mishap,
+    problem = mishap and words.line(checked.words[1], 60) .. " " .. mishap,
+    status = returned.exit_status,
+    signal = returned.signal,
+    timedout = returned.overdue,
+    output = returned.output,
+    seconds = returned.seconds,
+  }
+end
+
+return command

@@ -1,0 +1,113 @@
+--- An experiment's arms as they are asked for: in a table, or with --vary.
+local environment = require "outlast.run.environment"
+local failure = require "outlast.failure"
+local rule = require "outlast.rules.rule"
+local tables = require "outlast.tables"
+local visibility = require "outlast.gpu.visibility"
+
+local arms = {}
+
+local MOST_ARMS, LONGEST_NAME = 64, 200
+
+---@class outlast.Arm
+---@field name string
+---@field env? table<string, string|false>
+---@field python? string
+---@field directory? string in which its tests run, and from which the targets are found
+---@field folder? string what it is called within the experiment's folder
+
+---@param arm any
+local function check_arm(arm)
+  rule.check_keys(arm, { "name", "env", "python", "directory" }, "an arm")
+  for _, key in ipairs { "name", "python", "directory" } do
+    local value = arm[key]
+    if (value ~= nil or key == "name") and not (type(value) == "string" and value:find "^%C+$") then
+      failure.raise("its `%s` must be a line of text, not %s", key, tostring(value))
+    end
+  end
+  if #arm.name > LONGEST_NAME or not utf8.len(arm.name) then
+    failure.raise("its name must be UTF-8, of at most %d bytes", LONGEST_NAME)
+  end
+  environment.check(arm.env or {})
+  for _, name in ipairs(visibility.VARIABLES) do
+    if (arm.env or {})[name] ~= nil then
+      failure.raise(
+        "it cannot set %s: each arm has its share of every GPU, of those in --gpus",
+        name
+      )
+    end
+  end
+end
+
+---@param list any
+function arms.check(list)
+  local count, named = 0, {}
+  for _ in pairs(type(list) == "table" and list or {}) do
+    count = count + 1
+  end
+  if count == 0 or count ~= #list then
+    failure.raise 'the arms must be a list, such as { { name = "baseline" }, { name = "b", env = ... } }'
+  elseif count > MOST_ARMS then
+    failure.raise("an experiment has at most %d arms, not %d", MOST_ARMS, count)
+  end
+  for index, arm in ipairs(list) do
+    failure.within("arm " .. index, check_arm, arm)
+    if named[arm.name] then
+      failure.raise("two arms are named %s", arm.name)
+    end
+    named[arm.name] = true
+  end
+end
+
+--- A backslash keeps a comma within a value, and makes `unset` the word itself.
+---@param word string such as "NAME=unset,0,1"
+---@return string name
+---@return (string|false)[] values
+local function read_vary(word)
+  local name, list = word:match "^([^=]+)=(.*)$"
+  local values = {}
+  for value in ((list or ""):gsub("\\,", "\0") .. ","):gmatch "([^,]*)," do
+    value = value:gsub("\0", ",")
+    values[#values + 1] = value:lower() ~= "unset"
+      and (value:gsub("^\\([Uu][Nn][Ss][Ee][Tt])$", "%1"))
+  end
+  if #values < 2 then
+    local advice = "--vary takes a variable and two or more values, such as %s=unset,1; "
+      .. "--env sets one for every arm"
+    failure.raise(advice, name or word)
+  end
+  return name, values
+end
+
+--- Makes an arm of each of `list` for each value of each variable.
+---@param list? outlast.Arm[]
+---@param words string[] as --vary takes them
+---@return outlast.Arm[]
+function arms.cross(list, words)
+  local crossed, varied = list or { { name = "baseline" } }, {}
+  for index, word in ipairs(words) do
+    local name, values = read_vary(word)
+    if varied[name] then
+      failure.raise("--vary names %s twice: give all its values at once", name)
+    end
+    local earlier = crossed
+    crossed, varied[name] = {}, true
+    for _, arm in ipairs(earlier) do
+      for position, value in ipairs(values) do
+        local shown = value and environment.redact(name, value) or "unset"
+        local is_apt = (not value or shown == value) and #shown <= 40 and not shown:find "%c"
+        local label = ("%s=%s"):format(name, is_apt and shown or "#" .. position)
+        local is_repeat = tables.set(table.move(values, 1, position - 1, 1, {}))[value]
+        label = label .. (is_repeat and is_apt and "#" .. position or "")
+        crossed[#crossed + 1] = tables.overlay(arm, {
+          name = (list or index > 1) and arm.name .. "," .. label or label,
+          env = tables.overlay(arm.env or {}, { [name] = value }),
+        })
+      end
+    end
+    failure.within("--vary", arms.check, crossed)
+  end
+  return crossed
+end
+
+return arms

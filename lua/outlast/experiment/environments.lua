@@ -1,0 +1,127 @@
+--- Reading a good and a bad environment, as two arms.
+local Folder = require "outlast.run.folder"
+local Results = require "outlast.results"
+local console = require "outlast.core.console"
+local environment = require "outlast.run.environment"
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local lists = require "outlast.lists"
+local tables = require "outlast.tables"
+local visibility = require "outlast.gpu.visibility"
+local words = require "outlast.words"
+
+--- A shell's own bookkeeping.
+local OF_THE_SHELL = tables.set { "_", "OLDPWD", "PWD", "SHLVL" }
+
+--- A value as a shell or a .env file quotes it. Nil if the quote is not closed.
+---@param value string
+---@return string?
+local function unquote(value)
+  local quote = value:match "^%s*([\"'])"
+  if not quote then
+    return value
+  end
+  local masked = quote == '"' and value:gsub("\\.", "__") or value:gsub("'\\''", "____")
+  local first, last, rest = masked:match(("^%%s*%s().-()%s(.*)$"):format(quote, quote))
+  if not first then
+    return nil
+  elseif not (rest:find "^%s*$" or rest:find "^%s+#") then
+    return value -- the quotes are part of it, as in "-a" "-b"
+  end
+  local inner = value:sub(first, last - 1)
+  return (quote == '"' and inner:gsub('\\([\\"$`])', "%1") or inner:gsub("'\\''", "'"))
+end
+
+--- As `env`, `printenv` or `export -p` print them, or a .env file has them.
+---@param text string
+---@return table<string, string>
+local function parse_lines(text)
+  local variables, number, next_line = {}, 0, (text .. "\n"):gmatch "(.-)\n"
+  local function read()
+    number = number + 1
+    return next_line()
+  end
+  for line in read do
+    local bare = line:gsub("^%s*export%s+", ""):gsub("^%s*declare %-%a+%s+", "")
+    local name, value = bare:match "^%s*([^%s=#][^%s=]*)=(.*)$"
+    local began = number
+    if name and value:find "^%(%) {" then -- an exported function, which is for bash alone
+      while value and not (value == "}" or value:find "^%(%) {.*}$") do
+        value = read()
+      end
+    elseif name then
+      while not unquote(value) do
+        value = value
+          .. "\n"
+          .. (read() or failure.raise("line %d: its quote is never closed", began))
+      end
+      variables[name] = unquote(value)
+    elseif
+      not (line:find "^%s*$" or line:find "^%s*#" or bare ~= line and bare:find "^[%w_]+$")
+    then
+      local advice = "line %d is not NAME=VALUE, with no space before the `=`. If a value has "
+        .. "several lines, save the environment with `env -0`"
+      failure.raise(advice, number)
+    end
+  end
+  return variables
+end
+
+--- As `env -0` prints them, and /proc has them.
+---@param bytes string
+---@return table<string, string>
+local function parse_exact(bytes)
+  local variables = {}
+  for entry in bytes:gmatch "[^%z]+" do
+    local name, value = entry:match "^([^=]+)=(.*)$"
+    if not name and entry:find "%S" then
+      failure.raise "it is not text: save it with `env` or `env -0`"
+    elseif name and not value:find "^%(%) {" then
+      variables[name] = value
+    end
+  end
+  return variables
+end
+
+---@param path string a file, or a run
+---@return table<string, string>
+local function read(path)
+  if Folder.at(path):holds_run() then
+    return (Results.open(path):last "launch" or {}).environment or {}
+  end
+  local bytes = file.read(path)
+  local text = lists.text_of(bytes)
+  return failure.within(
+    path,
+    text:find "\0" and parse_exact or parse_lines,
+    text:find "\0" and bytes or text
+  )
+end
+
+--- Each arm has its own variables, and lacks those that only the other has. Secrets would have to
+--- be written down, and GPUs are outlast's to choose, so those stay as they are exported.
+---@param good string
+---@param bad string
+---@return outlast.Arm[]
+return function(good, bad)
+  local given, passed_over = { read(good), read(bad) }, {}
+  local arms = { { name = "good", env = {} }, { name = "bad", env = {} } }
+  local pins = tables.set(visibility.VARIABLES)
+  for name in tables.sorted(tables.overlay(given[1], given[2])) do
+    local is_ours = pins[name]
+      or tables.any(given, function(variables)
+        local value = variables[name]
+        return value and environment.redact(name, value):find(environment.HIDDEN, 1, true)
+      end)
+    passed_over[#passed_over + 1] = is_ours and given[1][name] ~= given[2][name] and name or nil
+    for index, arm in ipairs((is_ours or OF_THE_SHELL[name]) and {} or arms) do
+      arm.env[name] = given[index][name] or false
+    end
+  end
+  if passed_over[1] then
+    local notice =
+      "outlast: warning: these differ too, and are not tried, being secrets or choices of GPU: "
+    console.write(words.line(notice .. words.some(passed_over, 10)) .. "\n")
+  end
+  return arms
+end

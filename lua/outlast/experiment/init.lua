@@ -1,0 +1,160 @@
+--- Starting an experiment: from its file and its flags to the design that its run freezes.
+local Results = require "outlast.results"
+local arms = require "outlast.experiment.arms"
+local environment = require "outlast.run.environment"
+local environments = require "outlast.experiment.environments"
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local json = require "outlast.core.json"
+local paths = require "outlast.paths"
+local request = require "outlast.run.request"
+local rerun = require "outlast.run.rerun"
+local run = require "outlast.run"
+local tables = require "outlast.tables"
+
+local USUAL_TRIALS, USUAL_SEED = 20, 1
+
+--- Where the file has a key of the same name, these have the last word.
+---@class outlast.ExperimentOptions: outlast.Options
+---@field file? string a policy that may have `targets`, `arms`, `trials`, `sample` and `seed`
+---@field arms? outlast.Arm[]
+---@field vary? string[]
+---@field shrink? boolean
+---@field good? string
+---@field bad? string
+---@field from? outlast.Place
+---@field only? string
+---@field sample? integer
+---@field trials? integer
+---@field seed? integer
+
+---@class outlast.Design
+---@field arms outlast.Arm[] of which the first is the baseline
+---@field trials integer for each test and arm
+---@field seed integer
+---@field sample? integer
+---@field shrink? boolean
+
+---@class outlast.ExperimentOutcome: outlast.Outcome, outlast.ExperimentFindings
+
+---@param options outlast.ExperimentOptions
+local function check(options)
+  if (options.good == nil) ~= (options.bad == nil) then
+    failure.raise "--good and --bad go together"
+  elseif options.good and (options.arms or (options.vary or {})[1]) then
+    failure.raise "--good and --bad are the arms, and so cannot go with others"
+  elseif options.only and not options.from then
+    failure.raise "--only chooses among the tests of an earlier run: name that run too"
+  elseif options.from and not options.only then
+    failure.raise(
+      "say which tests of %s to take, such as --only SIGABRT or --only flaky",
+      options.from
+    )
+  elseif options.from and (options.targets or {})[1] then
+    local advice =
+      "the tests come from %s or from targets, not both: narrow it with --select or --regex"
+    failure.raise(advice, options.from)
+  elseif options.from and (options.pytest_args or {})[1] then
+    failure.raise("the tests of %s keep the arguments for pytest that they had there", options.from)
+  end
+end
+
+--- A name that any file system and any compiler's command line will take.
+---@param name string
+---@param taken table<string, true?>
+---@return string
+local function folder_for(name, taken)
+  local stem = name:gsub(",", "+"):gsub("[^%w_.=+-]", "_"):gsub("^[.-]", "_"):sub(1, 120)
+  local folder, number = stem, 1
+  while taken[folder:lower()] do
+    number = number + 1
+    folder = stem .. "-" .. number
+  end
+  taken[folder:lower()] = true
+  return folder
+end
+
+---@param options outlast.ExperimentOptions
+---@param policy outlast.Policy
+---@return outlast.Design
+local function design_of(options, policy)
+  local design, taken =
+    {
+      arms = {},
+      trials = options.trials or policy.trials or USUAL_TRIALS,
+      seed = options.seed or policy.seed or USUAL_SEED,
+      sample = options.sample or policy.sample,
+      shrink = options.shrink or options.good ~= nil or nil,
+    }, {}
+  for index, arm in ipairs(arms.cross(options.arms or policy.arms, options.vary or {})) do
+    design.arms[index] = {
+      name = arm.name,
+      folder = folder_for(arm.name, taken),
+      env = json.object(tables.overlay(arm.env or {})),
+      python = arm.python and paths.typed_program(arm.python),
+      directory = arm.directory and paths.absolute(arm.directory),
+    }
+  end
+  local first, second = design.arms[1], design.arms[2]
+  if design.shrink and #design.arms ~= 2 then
+    failure.raise(
+      "--shrink takes two arms, and there %s",
+      second and "are " .. #design.arms or "is one"
+    )
+  elseif
+    design.shrink and (first.python ~= second.python or first.directory ~= second.directory)
+  then
+    failure.raise "--shrink takes arms that differ in their variables alone"
+  end
+  return design
+end
+
+---@param design outlast.Design
+---@return outlast.Design
+local function for_record(design)
+  local recorded = tables.overlay(design, { arms = {} })
+  for index, arm in ipairs(design.arms) do
+    recorded.arms[index] = tables.overlay(arm, { env = json.object {} })
+    for name, value in pairs(arm.env or {}) do
+      recorded.arms[index].env[name] = value and environment.redact(name, value)
+    end
+  end
+  return recorded
+end
+
+---@param options outlast.ExperimentOptions
+---@return outlast.Outcome
+return function(options)
+  check(options)
+  options = tables.overlay(options, {
+    arms = options.good and environments(options.good, options.bad),
+    policy = tables.join({ options.file }, options.policy or {}),
+  })
+  local earlier = options.from and Results.open(options.from --[[@as string]])
+  if earlier then
+    run.expect_settings(earlier)
+  end
+  local particulars = {
+    experiment = options.file and file.read(options.file) or "",
+    from = earlier and earlier.run.time,
+  }
+  for _, key in ipairs { "arms", "vary", "shrink", "only", "sample", "trials", "seed" } do
+    particulars[key] = options[key]
+  end
+  particulars.vary = particulars.vary or {}
+
+  return run.start(options, {
+    request = request.digest(options, particulars),
+    inherit = earlier and function()
+      return rerun.choose(earlier, options --[[@as table]])
+    end,
+    complete = function(settings, first)
+      local policy = settings.stack.policy
+      settings.design = design_of(options, policy)
+      first.experiment = for_record(settings.design)
+      first.targets = not earlier and not first.targets[1] and tables.listed(policy.targets or {})
+        or first.targets
+      first.root = not settings.design.arms[1].directory and first.root or nil
+    end,
+  })
+end

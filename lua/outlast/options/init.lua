@@ -1,0 +1,111 @@
+--- Checking the options that the API is given. They are the commands' flags, with `_` for `-`.
+local arms = require "outlast.experiment.arms"
+local choice = require "outlast.choice"
+local environment = require "outlast.run.environment"
+local failure = require "outlast.failure"
+local specs = require "outlast.options.specs"
+local tables = require "outlast.tables"
+
+--- What the command line gives by position, or not at all.
+local TARGETS = { { "--targets T", repeatable = true }, { "--pytest-args A", repeatable = true } }
+local TYPED = { "--command WORD", repeatable = true }
+
+local POLICY = tables.join(specs.how, specs.where, specs.limits, { TYPED })
+local RESUME = tables.join(specs.holding, specs.ordering, POLICY)
+local START = tables.join(specs.starting, specs.selecting, RESUME)
+
+local SPECS = {
+  probe = specs.probing,
+  run = tables.join(TARGETS, START),
+  resume = RESUME,
+  rerun = tables.join({ specs.only, specs.until_settled }, START),
+  experiment = tables.join(
+    { { "--file FILE" }, { "--arms ARMS" } },
+    TARGETS,
+    specs.arms,
+    specs.sampling,
+    specs.for_trials(START)
+  ),
+  bisect = tables.join(specs.bisecting, specs.starting, specs.for_trials(POLICY)),
+  read = specs.reading,
+  list = tables.join({ specs.only }, specs.reading),
+  merge = tables.join({ { "--out RUN" } }, specs.reading),
+  report = tables.join(specs.reporting, specs.reading),
+  diff = tables.join({ specs.diff_format }, specs.reading),
+}
+
+local REQUIRED = { rerun = "only", bisect = "node", merge = "out" }
+
+---@param spec outlast.FlagSpec
+---@param name string
+---@param value any
+---@return any
+local function check_word(spec, name, value)
+  if name == "shard" and type(value) == "table" then
+    value = ("%s/%s"):format(value.index, value.count)
+  elseif name == "from" and type(value) == "table" then
+    value = value.folder
+  elseif type(value) == "number" then
+    value = tostring(math.tointeger(value) or value)
+  end
+  if type(value) ~= "string" or value:find "\0" then
+    failure.raise("%s takes %s, not a %s", name, spec[1]:match " (.*)", type(value))
+  elseif spec.choices then
+    choice.check(value, spec.choices, name)
+  elseif spec.convert then
+    local converted, expected = spec.convert(value)
+    return converted or failure.raise("%s takes %s, not '%s'", name, expected, value)
+  end
+  return value
+end
+
+---@param spec outlast.FlagSpec
+---@param name string
+---@param value any
+---@return any
+local function check_value(spec, name, value)
+  if name == "env" or name == "arms" then
+    (name == "env" and environment or arms).check(value)
+    return value
+  elseif not spec[1]:find " " then
+    return type(value) == "boolean" and value or failure.raise("%s takes true or false", name)
+  elseif not spec.repeatable then
+    return check_word(spec, name, value)
+  end
+  local list, checked = tables.listed(value), {}
+  for index in pairs(list) do
+    if math.type(index) ~= "integer" or index > #list then
+      failure.raise("%s takes %s, or a list with no gaps of those", name, spec[1]:match " (.*)")
+    end
+    checked[index] = check_word(spec, name, list[index])
+  end
+  return checked
+end
+
+--- Returns a copy, in which what can be repeated is a list and `unset` is part of `env`. An option
+--- that is `false` is left out.
+---@param command string
+---@param given any
+---@return table
+return function(command, given)
+  if given ~= nil and type(given) ~= "table" then
+    failure.raise("outlast.%s takes a table of options, not a %s", command, type(given))
+  end
+  local by_name, checked = {}, {}
+  for _, spec in ipairs(SPECS[command]) do
+    by_name[spec[1]:match("^%-%-(%S+)"):gsub("-", "_")] = spec
+  end
+  for name, value in pairs(given or {}) do
+    if type(name) ~= "string" then
+      failure.raise("outlast.%s takes named options (name = value), not a list", command)
+    end
+    choice.check(name, tables.keys(by_name), "option of outlast." .. command)
+    checked[name] = value and check_value(by_name[name], name, value) or nil
+  end
+  if REQUIRED[command] and not checked[REQUIRED[command]] then
+    failure.raise("outlast.%s needs the option `%s`", command, REQUIRED[command])
+  end
+  checked.env, checked.unset =
+    by_name.env and tables.overlay(checked.env or {}, table.unpack(checked.unset or {})), nil
+  return checked
+end

@@ -1,0 +1,288 @@
+--- The flags that commands share. Each is also an option of the Lua API, with `_` for `-`.
+local tables = require "outlast.tables"
+
+local specs = {}
+
+-- A converter returns the value, or nil, and what it expects.
+
+---@param least integer
+---@return fun(word: string): integer?, string
+local function whole(least)
+  return function(word)
+    local number = math.tointeger(tonumber(word:match "^%d+$"))
+    return number and number >= least and number or nil, "a whole number from " .. least
+  end
+end
+
+---@param word string
+---@return number?, string
+local function seconds(word)
+  local number = tonumber(word) or 0
+  return number >= 0.001 and number < math.huge and number or nil, "a number of seconds above 0"
+end
+
+---@param word string
+---@return outlast.Shard?, string
+local function shard(word)
+  local index, count = word:match "^(%d+)/(%d+)$"
+  index, count = math.tointeger(tonumber(index)) or 0, math.tointeger(tonumber(count)) or 0
+  local valid = index >= 1 and index <= count
+  return valid and { index = index, count = count } or nil, "I/N with I from 1 to N, such as 2/8"
+end
+
+---@param word string
+---@return table?, string
+local function assignment(word)
+  local name, value = word:match "^([^=]+)=(.*)$"
+  return name and { [name] = value }, "NAME=VALUE"
+end
+
+---@param name string
+---@return table
+local function removal(name)
+  return { [name] = false }
+end
+
+---@param word string
+---@return string?, string
+local function gpu_list(word)
+  local seen, valid = {}, true
+  for token in (word .. ","):gmatch "%s*([^,]-)%s*," do
+    local names_one = token:find "^%d+$" or token:upper():find "^GPU%-%x+$"
+    valid = valid and names_one ~= nil and not seen[token]
+    seen[token] = true
+  end
+  return valid and word or nil, "indices or UUIDs with commas between, each once, such as 0,2"
+end
+
+--- --env and --unset build one table, so the later of the two wins.
+local function set_variable(arguments, _, variable)
+  arguments.env = tables.overlay(arguments.env or {}, variable)
+end
+
+---@class outlast.FlagSpec
+---@field [1] string the flag, and the name of its value if it takes one
+---@field [2] string its help
+---@field repeatable? boolean
+---@field convert? function
+---@field choices? string[]
+---@field action? function
+---@field runs_only? boolean it means nothing where each trial is one process
+
+---@type outlast.FlagSpec
+specs.only = {
+  "--only WHICH",
+  "A comma list of states, reasons, signal names, signatures, flaky, known or bad.",
+}
+
+--- These decide which tests a run is about, and so cannot change on a resume.
+---@type outlast.FlagSpec[]
+specs.selecting = {
+  {
+    "--select FILE",
+    "Run only the IDs or files listed: text with # comments, or CSV with a test_name column.",
+    repeatable = true,
+  },
+  { "--regex RE", "Run only the IDs in which this regular expression is found." },
+  {
+    "--shard I/N",
+    "Run the Ith of N parts, by a fixed hash of the ID.",
+    convert = shard,
+    runs_only = true,
+  },
+}
+
+---@type outlast.FlagSpec[]
+specs.holding = {
+  { "--exclude FILE", "Leave out the IDs or files listed. That is not bad.", repeatable = true },
+  {
+    "--defer FILE",
+    "Set the IDs or files listed aside for later.",
+    repeatable = true,
+    runs_only = true,
+  },
+  { "--include-excluded", "Run excluded and quarantined tests too." },
+  { "--include-deferred", "Run what an earlier launch deferred.", runs_only = true },
+  { "--collect-only", "Print the IDs that would run, and run none." },
+}
+
+---@type outlast.FlagSpec[]
+specs.ordering = {
+  {
+    "--durations SOURCE",
+    "Run long files first, and work out the ETA, by the times of an earlier run.",
+    repeatable = true,
+  },
+}
+
+---@type outlast.FlagSpec[]
+local ENVIRONMENT = {
+  { "--python PATH", "The interpreter that has pytest (python3 on PATH)." },
+  { "--policy NAME|FILE", "Apply a policy; later ones win.", repeatable = true },
+  {
+    "--env K=V",
+    "Set a variable for the tests.",
+    repeatable = true,
+    convert = assignment,
+    action = set_variable,
+  },
+  {
+    "--unset K",
+    "Unset a variable for the tests.",
+    repeatable = true,
+    convert = removal,
+    action = set_variable,
+  },
+}
+
+---@type outlast.FlagSpec[]
+local WORKERS = {
+  {
+    "--batch-mode file|shard|test",
+    "Start a process for each file, shard or test (file).",
+    choices = { "file", "shard", "test" },
+    runs_only = true,
+  },
+  {
+    "--shard-size N",
+    "Tests in a process, with --batch-mode shard (100).",
+    convert = whole(1),
+    runs_only = true,
+  },
+  {
+    "--start auto|cold",
+    "Keep started processes standing by, or start each when it is needed (auto).",
+    choices = { "auto", "cold" },
+  },
+}
+
+specs.how = tables.join(ENVIRONMENT, WORKERS)
+
+---@type outlast.FlagSpec[]
+local GPUS = {
+  { "--num-gpus N", "Use the first N GPUs (all).", convert = whole(1) },
+  { "--gpus LIST", "Use these GPUs, counted from 0 among the visible ones.", convert = gpu_list },
+  { "--share-gpus", "Use a GPU even though other processes are using it." },
+  { "--hip-library PATH", "The libamdhip64 to probe with (the one that the tests would load)." },
+}
+
+---@type outlast.FlagSpec[]
+specs.where = tables.join(
+  { { "--jobs N", "Workers at a time, in total (one for each GPU, or 1).", convert = whole(1) } },
+  GPUS,
+  { { "--no-gpu", "Run on the CPU, and hide any AMD GPU from the tests." } }
+)
+
+---@type outlast.FlagSpec[]
+specs.probing = tables.join(
+  { { "--timeout S", "For the probe of one GPU (60).", convert = seconds } },
+  GPUS,
+  ENVIRONMENT
+)
+
+---@type outlast.FlagSpec[]
+specs.limits = {
+  {
+    "--retry-attempts N",
+    "Retries of a bad test, in fresh processes (2).",
+    convert = whole(0),
+    runs_only = true,
+  },
+  { "--per-test-timeout S", "For one attempt, with setup and teardown (300).", convert = seconds },
+  {
+    "--per-file-timeout S",
+    "For the tests of one process; the rest go to another (43200).",
+    convert = seconds,
+    runs_only = true,
+  },
+  { "--startup-timeout S", "For a worker to start and collect (600).", convert = seconds },
+  {
+    "--stop-on-failure",
+    "Stop at the first test that is still bad after its retries.",
+    runs_only = true,
+  },
+  { "--no-stop RULE", "Turn off a stop rule, such as aborts or timeouts.", repeatable = true },
+}
+
+---@type outlast.FlagSpec[]
+specs.starting = {
+  { "--out DIR", "The folder to write, which must be new or empty (outlast-DATE-TIME)." },
+  { "--resume", "Continue DIR if it exists; otherwise start it." },
+}
+
+---@type outlast.FlagSpec
+specs.until_settled = {
+  "--until-settled",
+  "Repeat on what is still missed, through stops, until none is left or a round gains nothing.",
+}
+
+---@type outlast.FlagSpec[]
+specs.arms = {
+  {
+    "--vary K=V,V",
+    "An arm for each value of a variable; `unset` is one. The first is the baseline.",
+    repeatable = true,
+  },
+  { "--shrink", "Of two arms that differ in several variables, find those that matter." },
+  { "--good FILE", "An environment that works, as `env` prints it, or a run. Implies --shrink." },
+  { "--bad FILE", "And one that does not." },
+}
+
+---@type outlast.FlagSpec[]
+specs.sampling = {
+  { "--from RUN", "Take the tests, by --only, and the settings of an earlier run." },
+  specs.only,
+  { "--sample N", "Use N of the tests, drawn at random.", convert = whole(1) },
+  { "--trials N", "For each test and arm (20).", convert = whole(1) },
+  { "--seed N", "For the sample and the order of the trials (1).", convert = whole(0) },
+}
+
+---@type outlast.FlagSpec[]
+specs.bisecting = {
+  { "--node ID", "The test that failed." },
+  { "--trials N", "How often to try for the failure before giving up (20).", convert = whole(1) },
+  { "--include-excluded", "Run excluded and quarantined tests too." },
+}
+
+---@type outlast.FlagSpec[]
+specs.reading = {
+  {
+    "--by-order",
+    "Let the later source win, whatever the times: for undated ones and bad clocks.",
+  },
+  {
+    "--policy NAME|FILE",
+    "Label failures that lack them with this policy's signatures and known issues.",
+    repeatable = true,
+  },
+}
+
+---@type outlast.FlagSpec[]
+specs.reporting = {
+  {
+    "--format FORMAT",
+    "text (the default), md, which fits a GitHub issue, html, which is one file, json or junit.",
+    choices = { "text", "md", "html", "json", "junit" },
+  },
+  { "--update FILE", "Write Markdown into this file, between outlast's markers." },
+}
+
+---@type outlast.FlagSpec
+specs.diff_format = {
+  "--format FORMAT",
+  "text (the default), md, which fits a GitHub comment, or json.",
+  choices = { "text", "md", "json" },
+}
+
+--- Those of a list that experiments and bisections take.
+---@param list outlast.FlagSpec[]
+---@return outlast.FlagSpec[]
+function specs.for_trials(list)
+  local kept = {}
+  for _, spec in ipairs(list) do
+    kept[#kept + 1] = not spec.runs_only and spec or nil
+  end
+  return kept
+end
+
+return specs

@@ -1,0 +1,116 @@
+--- What a command asks to be run: whether that makes sense, and whether a folder holds the same.
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local flags = require "outlast.policy.flags"
+local environment = require "outlast.run.environment"
+local json = require "outlast.core.json"
+local lists = require "outlast.lists"
+local paths = require "outlast.paths"
+local tables = require "outlast.tables"
+local text = require "outlast.core.text"
+
+local request = {}
+
+---@param first outlast.RunRecord
+---@param settings outlast.Settings
+function request.check(first, settings)
+  for _, key in ipairs(first.experiment and {} or { "arms", "targets", "trials", "sample", "seed" }) do
+    local setting = settings.stack.settings[key]
+    if setting and not setting.removed then
+      local advice = "%s: `%s` is only for an experiment: give this file to `outlast experiment`"
+      failure.raise(advice, setting.layer.place_of(setting.path), key)
+    end
+  end
+  if first.only then
+    return
+  elseif #first.targets + #first.select + #first.pytest_args == 0 then
+    local example = first.experiment and "experiment tests --vary K=0,1" or "run tests"
+    failure.raise("nothing to run: name a test file or folder, such as `outlast %s`", example)
+  end
+  local directory = first.experiment and first.experiment.arms[1].directory or first.directory
+  for _, target in ipairs(first.targets) do
+    local path = target:match "^(.-)::"
+    if path and file.kind(paths.absolute(path, directory)) ~= "file" then
+      failure.raise("there is no file %s, which the target %s needs", path, target)
+    end
+  end
+end
+
+---@param options outlast.Options
+---@return table<string, true>
+local function selected_by(options)
+  local selected = {}
+  for _, name in ipairs(options.select or {}) do
+    selected = tables.overlay(selected, tables.set(lists.read(name)))
+  end
+  return selected
+end
+
+--- Stands for a command, as far as it says which tests are run and to what end.
+---@param options outlast.Options
+---@param particulars table those of a rerun, an experiment or a bisection
+---@return string
+function request.digest(options, particulars)
+  local selection = {
+    targets = options.targets or {},
+    pytest_args = options.pytest_args or {},
+    select = selected_by(options),
+    regex = options.regex,
+    shard = options.shard,
+  }
+  return text.sha256(json.encode { selection, particulars }):sub(1, 16)
+end
+
+---@param targets string[]
+---@param directory? string
+---@return string[]
+local function absolute(targets, directory)
+  local list = {}
+  for index, target in ipairs(targets) do
+    list[index] = paths.absolute(target, directory)
+  end
+  return list
+end
+
+--- For --resume, which repeats the command line: fails if that is about something else.
+---@param earlier outlast.Results
+---@param options outlast.Options
+---@param digest? string unless the command is `run`
+function request.expect_same(earlier, options, digest)
+  local run, frozen = earlier.run, {}
+  local advice = "%s holds a run with other %s: use `outlast resume`, or choose another --out"
+  if digest ~= run.request then
+    failure.raise(advice, earlier.folder.name, "tests or arms, or one of another command")
+  end
+  for _, list in ipairs(run.select) do
+    frozen = tables.overlay(frozen, tables.set(earlier.folder:thaw_list(list)))
+  end
+  for _, part in
+    ipairs(digest and {} or {
+      { "targets", absolute(options.targets or {}), absolute(run.targets, run.directory) },
+      { "pytest arguments", options.pytest_args or {}, run.pytest_args },
+      { "--select lists", selected_by(options), frozen },
+      { "--regex", options.regex or false, run.regex or false },
+      { "--shard", options.shard or false, run.shard or false },
+    })
+  do
+    if json.encode(part[2]) ~= json.encode(part[3]) then
+      failure.raise(advice, earlier.folder.name, part[1])
+    end
+  end
+end
+
+--- Whether the options would change any flag of the run's last launch.
+---@param earlier outlast.Results
+---@param options outlast.Options
+---@return boolean
+function request.has_other_flags(earlier, options)
+  local before = flags.combine((earlier:last "launch" or {}).flags or {}, {})
+  local after = flags.combine(before, options)
+  for name, value in pairs(after.env) do
+    after.env[name] = value and environment.redact(name, value)
+  end
+  return json.encode(before) ~= json.encode(after)
+end
+
+return request

@@ -1,0 +1,128 @@
+--- The trials of an experiment or a bisection, as their records add up. The table of nodes leaves
+--- those records out.
+local vocabulary = require "outlast.vocabulary"
+
+--- One process that ran one test under one arm, in a bisection after some others.
+---@class outlast.Trial
+---@field arm string
+---@field node string
+---@field trial integer its number
+---@field outcome? outlast.Attempt|outlast.Result
+---@field reached? outlast.Attempt|outlast.Result the last of the others that has ended
+---@field open? table the `start` of an attempt that has no end
+---@field left_open integer
+---@field suspect? boolean it is to run alone
+
+---@class outlast.Ledger
+---@field trials outlast.Trial[]
+---@field quarantined table<string, true?> by node
+---@field private by_subject table<string, outlast.Trial?>
+---@field private victim? string in a bisection, the test that every trial is about
+local Ledger = {}
+Ledger.__index = Ledger
+
+---@param history outlast.History
+---@return outlast.Ledger
+function Ledger.read(history)
+  local victim = history.run.bisect and history.run.bisect.node
+  local self =
+    setmetatable({ trials = {}, quarantined = {}, by_subject = {}, victim = victim }, Ledger)
+  for record in history:records() do
+    self:add(record)
+  end
+  return self
+end
+
+--- A trial that has no record yet is as if it had not begun.
+---@param arm string
+---@param node string
+---@param number integer
+---@return outlast.Trial
+function Ledger:get(arm, node, number)
+  local blank = { arm = arm, node = node, trial = number, left_open = 0 }
+  local subject = vocabulary.subject_of(blank)
+  if not self.by_subject[subject] then
+    self.by_subject[subject], self.trials[#self.trials + 1] = blank, blank
+  end
+  return self.by_subject[subject] --[[@as outlast.Trial]]
+end
+
+---@param record table any
+function Ledger:add(record)
+  if not (record.trial and record.node and record.arm) then
+    return
+  end
+  local trial = self:get(record.arm, self.victim or record.node, record.trial)
+  trial.open = record.event == "start" and record or nil
+  if record.event == "start" then
+    trial.outcome = nil -- it had been missed
+  elseif record.event == "abandon" then
+    trial.suspect = trial.suspect or record.suspect
+    trial.left_open = trial.left_open + (record.reason == "left-open" and 1 or 0)
+  elseif record.node ~= trial.node then
+    trial.reached = record
+  elseif not (trial.outcome and trial.outcome.event == "attempt") then -- which says more
+    trial.outcome = record
+  end
+  if record.quarantined or record.reason == "host-lost" then
+    self.quarantined[record.node] = true
+  end
+end
+
+--- Taking the host down is a verdict, and the worst.
+---@param outcome? { state: string, reason: string? }
+---@return boolean
+function Ledger.has_failed(outcome)
+  return outcome ~= nil and (vocabulary.is_failure(outcome) or outcome.reason == "host-lost")
+end
+
+--- Whether a trial is never to be run again: it has a verdict, or its process ended on the way.
+---@param trial outlast.Trial
+---@return boolean
+function Ledger.is_over(trial)
+  if trial.outcome then
+    return trial.outcome.state ~= "missed" or Ledger.has_failed(trial.outcome)
+  end
+  return trial.reached ~= nil and trial.reached.state ~= "missed"
+end
+
+---@return outlast.LooseEnd[]
+function Ledger:loose_ends()
+  local loose = {}
+  for _, trial in ipairs(self.trials) do
+    local open = trial.open or {}
+    loose[#loose + 1] = (trial.open or trial.suspect and not Ledger.is_over(trial))
+        and {
+          node = open.node or trial.node,
+          arm = trial.arm,
+          trial = trial.trial,
+          open_since = open.time,
+          open_launch = math.tointeger(tonumber((open.worker or ""):match "^%d+")) or 0,
+          gpu = open.gpu,
+          left_open = trial.left_open,
+          suspect = trial.suspect or false,
+          unsettled = false,
+        }
+      or nil
+  end
+  return loose
+end
+
+--- Of the trials that have an outcome.
+---@return outlast.Tally
+function Ledger:tally()
+  local tally = vocabulary.empty_tally()
+  for _, trial in ipairs(self.trials) do
+    local outcome = trial.outcome
+    if outcome then
+      tally.total, tally[outcome.state] = tally.total + 1, tally[outcome.state] + 1
+      tally.bad = tally.bad
+        + (
+          vocabulary.is_bad(outcome --[[@as outlast.Result]]) and 1 or 0
+        )
+    end
+  end
+  return tally
+end
+
+return Ledger

@@ -1,0 +1,22 @@
+/* Whether one arm fails more or less often than another: the exact form of the Cochran, Mantel and
+ * Haenszel test. Each test is a stratum, so tests with different rates are never compared with each
+ * other. With one stratum it is Fisher's exact test. */
+#ifndef OUTLAST_STATS_CONTRAST_H
+#define OUTLAST_STATS_CONTRAST_H
+
+#include "stats/rate.h"
+
+typedef struct Stratum {
+    Sample baseline, arm;
+} Stratum;
+
+/* If each test's failures had fallen on the two arms at random, the chance that the arm would get
+ * as few in all as it did, and as many. One below 1e-30 may come out as 0. */
+typedef struct Tails {
+    double as_few, as_many;
+} Tails;
+
+/* `strata` is an array. */
+Tails contrast_tails(const Stratum *strata);
+
+#endif
