@@ -11,7 +11,8 @@ local probe = outlast.probe { python = python, policy = policy }
 assert(probe.healthy or not probe.gpus[1], probe.message)
 
 -- A stop rule may end this early. The next step takes up what it leaves.
-local full = outlast.run { targets = target, out = out .. "/full", python = python, policy = policy }
+local full =
+  outlast.run { targets = target, out = out .. "/full", python = python, policy = policy }
 
 local rest = outlast.rerun(full, {
   only = "missed",
@@ -33,7 +34,7 @@ local page <close> = assert(io.open(out .. "/report.html", "w"))
 assert(page:write(outlast.report(all, { format = "html" }))):flush()
 
 -- What engineering gets. Tests' output is packed as it is, with any secret that they printed.
-local files = { "all", "REPORT.md", "report.html" }
-local packed = outlast.command { "tar", "czf", "results.tar.gz", directory = out, table.unpack(files) }
+local tar = { "tar", "czf", "results.tar.gz", "all", "REPORT.md", "report.html", directory = out }
+local packed = outlast.command(tar)
 assert(packed.ok, packed.problem)
 return all.bad == 0

@@ -17,7 +17,7 @@ local rates =
 for index, test in ipairs(rates.tests or {}) do
   local rate = test.arms[1]
   if rate.failures > 0 then
-    print(("%s fails %.0f%% to %.0f%% of the time by itself"):format(test.node, rate.low, rate.high))
+    print(("%s fails %.0f%% to %.0f%% of the time alone"):format(test.node, rate.low, rate.high))
   else
     local found = outlast.bisect(run, { node = test.node, out = out .. "/bisect-" .. index })
     local culprits = table.concat(found.culprits, " and ")

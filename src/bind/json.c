@@ -2,6 +2,7 @@
 
 #include "bind/bind.h"
 
+#include <math.h>
 #include <string.h>
 #include <yajl/yajl_tree.h>
 
@@ -70,13 +71,22 @@ static void encode_table(lua_State *L, Json *json, int depth)
     yajl_gen_array_close(json->generator);
 }
 
+/* A tiny chance must not be rounded to none. */
+static void encode_float(Json *json, double number)
+{
+    if (fabs(number) < 1e-6)
+        json_exact(json, number);
+    else
+        json_number(json, number);
+}
+
 /* Encodes the value on top of the stack, and pops it. */
 static void encode_value(lua_State *L, Json *json, int depth)
 {
     if (lua_isinteger(L, -1))
         yajl_gen_integer(json->generator, lua_tointeger(L, -1));
     else if (lua_type(L, -1) == LUA_TNUMBER)
-        json_number(json, lua_tonumber(L, -1));
+        encode_float(json, lua_tonumber(L, -1));
     else if (lua_type(L, -1) == LUA_TSTRING)
         json_bytes(json, lua_tostring(L, -1), lua_rawlen(L, -1));
     else if (lua_isboolean(L, -1))

@@ -151,3 +151,17 @@ def test_it_is_legible_in_light_and_dark(page, scheme):
     for selector in "p", "th", "#rows a", "#rows small":
         ink = luminance(page.one(selector).value_of_css_property("color"))
         assert (max(ink, paper) + 0.05) / (min(ink, paper) + 0.05) >= 4.5, selector
+
+
+def test_an_experiments_rates_are_plotted_to_scale_and_its_names_stay_text(page, project):
+    project.write_cases("test_a.py", "assert os.environ['K'] == 'good'")
+    project.experiment("test_a.py", "--vary", "K=good,<img src=x>", "--trials", "5", "--jobs", "2")
+    page.browser.get((project.run_folder / "experiment.html").as_uri())
+    assert page.texts("header .plot code") == ["K=good", "K=<img src=x>"] and not page.all("img")
+    for arm in project.findings()["arms"]:
+        track = page.one(f"header svg.{arm['verdict']}").rect
+        dot = page.one(f"header svg.{arm['verdict']} circle").rect
+        bar = page.one(f"header svg.{arm['verdict']} line:not(.grid)").rect
+        at = (dot["x"] + dot["width"] / 2 - track["x"]) / track["width"]
+        assert 100 * at == pytest.approx(arm["rate"], abs=1)
+        assert 100 * bar["width"] / track["width"] == pytest.approx(arm["high"] - arm["low"], abs=1)

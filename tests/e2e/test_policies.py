@@ -145,11 +145,13 @@ def test_the_examples_run(project, example):
     assert project.states() == ["passed", "passed"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/policies.md", "docs/gpus.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/policies.md", "docs/gpus.md", "docs/experiments.md"]
+)
 def test_the_manuals_examples_load(project, page):
     examples = re.findall(r"```lua\n(.*?)```", (REPOSITORY / page).read_text(), re.S)
     assert examples
     for example in examples:
         project.write("policy.lua", example)
         checked = project.outlast("policy", "check", "policy.lua").stdout
-        assert checked == "ok: default, then policy.lua\n"
+        assert re.fullmatch("ok: default, then (pytorch, then )?policy.lua\n", checked)

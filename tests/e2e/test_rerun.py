@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 from harness import OUTLAST
-from test_resume import block_in_second_test, kill, reboot
+from test_resume import block_in_second_test
 
 
 def rerun(project, only, *flags, of="run", out="again", **options):
@@ -68,8 +68,8 @@ def test_a_mended_file_runs_whole_and_a_vanished_test_still_counts(project):
 
 
 def test_quarantine_is_honoured_down_a_chain_of_reruns(project):
-    kill(project, block_in_second_test(project))
-    reboot(project)
+    project.kill(block_in_second_test(project))
+    project.reboot()
     project.release("go")
     rerun(project, "missed", "--until-settled", expect=1)  # before any resume has accused it
     assert list(project.verdicts("again").values()) == ["quarantined", "passed"]
@@ -85,7 +85,7 @@ def test_quarantine_is_honoured_down_a_chain_of_reruns(project):
 
 
 def test_a_test_that_is_open_for_the_third_time_is_held_back(project):
-    kill(project, block_in_second_test(project))
+    project.kill(block_in_second_test(project))
     records = project.journal()
     left_open = [dict(records[-1], event="abandon", reason="left-open"), records[-1]]
     project.rewrite_journal(records + left_open * 2)

@@ -91,8 +91,8 @@ end
 function Hunt:expect_sound(trials)
   local alone = self:try({}, 1, trials)
   if alone.failures > 0 then
-    local format =
-      "It fails alone (%d of %s), so no other test is needed. `outlast experiment` measures how often."
+    local format = "It fails alone (%d of %s), so no other test is needed. "
+      .. "`outlast experiment` measures how often."
     local message = format:format(alone.failures, words.count(alone.trials, "trial"))
     Lab.end_search {
       verdict = "fails-alone",
@@ -131,8 +131,8 @@ function Hunt:end_without_failure(sample, before)
       and ("after %s, nor in %d alone"):format(words.count(#before, "test"), alone.trials)
     or "alone"
   local _, high = stats.interval(sample, 0.1)
-  local format = "It did not fail at all: not in %s %s. A failure rate below %.0f%% may have been missed; "
-    .. "--trials looks for longer."
+  local format = "It did not fail at all: not in %s %s. A failure rate below %.0f%% may "
+    .. "have been missed; --trials looks for longer."
   local message = format:format(words.count(sample.trials, "trial"), where, 100 * high)
   Lab.end_search { verdict = "not-reproduced", message = message, culprits = {}, alone = alone }
 end
@@ -157,9 +157,9 @@ return function(lab, station, quest, before)
 
   local passes = passes_for(sample.failures / sample.trials, ON_THE_WAY)
   self:expect_sound(passes)
-  local culprits, measured = self:shrink(before, passes), nil
+  local culprits = self:shrink(before, passes)
   repeat
-    measured = culprits
+    local measured = culprits
     sample = self:try(culprits, FAILURES_OF_FEW, FAILURES_OF_FEW * quest.trials, "again")
     if sample.failures == 0 then
       self:end_without_failure(sample, culprits)

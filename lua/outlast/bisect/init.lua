@@ -57,12 +57,8 @@ return function(path, options)
   local result = results:expect(node, path)
   local bad, before = find_failure(results, node)
   if not bad then
-    local how = result.reason or result.state
-    local message = ("%s did not fail in %s, where it is %s, so there is nothing to bisect."):format(
-      node,
-      path,
-      how
-    )
+    local format = "%s did not fail in %s, where it is %s, so there is nothing to bisect."
+    local message = format:format(node, path, result.reason or result.state)
     console.write(words.line("outlast: " .. message) .. "\n")
     local finding = { kind = "bisect", verdict = "never-failed", message = message, culprits = {} }
     return tables.overlay(outcome.of_nothing(failure.status.bad), finding)

@@ -15,7 +15,7 @@ return function(parser)
   local command = parser:command("bisect"):summary "Find the tests that made another fail."
   command:description(DESCRIPTION)
   command:usage "Usage: outlast bisect RUN --node ID [--out DIR] [flags]"
-  command:epilog "Example:\n   outlast bisect runs/first --node test/test_a.py::test_b > culprits.txt"
+  command:epilog "Example:\n   outlast bisect runs/first --node test_a.py::test_b > culprits.txt"
   command:argument("folder", "The run in which it failed."):argname "RUN"
   flags.add(command, specs.bisecting):count(1)
   flags.add(command, specs.starting)

@@ -42,7 +42,7 @@ end
 return function(parser)
   local command = parser:command("experiment"):summary "Compare settings, or measure flakiness."
   command:description(DESCRIPTION):epilog(EXAMPLES)
-  command:usage "Usage: outlast experiment [FILE.lua] [TARGET...|RUN] [--out DIR] [flags] [-- PYTEST_ARGS]"
+  command:usage "Usage: outlast experiment [FILE.lua] [TARGET...|RUN] [--out DIR] [flags] [-- ARGS]"
   command
     :argument("targets", "An experiment's file, and test files, folders or IDs, or a run.")
     :args("*")

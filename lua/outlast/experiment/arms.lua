@@ -7,7 +7,7 @@ local visibility = require "outlast.gpu.visibility"
 
 local arms = {}
 
-local MOST_ARMS, LONGEST_NAME = 64, 200
+local MOST_ARMS, LONGEST_NAME, LONGEST_LABEL = 64, 400, 40
 
 ---@class outlast.Arm
 ---@field name string
@@ -46,7 +46,7 @@ function arms.check(list)
     count = count + 1
   end
   if count == 0 or count ~= #list then
-    failure.raise 'the arms must be a list, such as { { name = "baseline" }, { name = "b", env = ... } }'
+    failure.raise 'the arms must be a list, such as { { name = "a" }, { name = "b", env = ... } }'
   elseif count > MOST_ARMS then
     failure.raise("an experiment has at most %d arms, not %d", MOST_ARMS, count)
   end
@@ -79,6 +79,22 @@ local function read_vary(word)
   return name, values
 end
 
+--- What each value is called in an arm's name. One that cannot be shown goes by its position.
+---@param name string
+---@param values (string|false)[]
+---@return string[]
+local function labels_of(name, values)
+  local labels, taken = {}, {}
+  for position, value in ipairs(values) do
+    local shown = value or "unset"
+    local is_secret = value and environment.redact(name, value) ~= value
+    shown = (is_secret or #shown > LONGEST_LABEL or shown:find "%c") and "#" .. position or shown
+    labels[position] = ("%s=%s%s"):format(name, shown, taken[shown] and "#" .. position or "")
+    taken[shown] = true
+  end
+  return labels
+end
+
 --- Makes an arm of each of `list` for each value of each variable.
 ---@param list? outlast.Arm[]
 ---@param words string[] as --vary takes them
@@ -93,15 +109,10 @@ function arms.cross(list, words)
     local earlier = crossed
     crossed, varied[name] = {}, true
     for _, arm in ipairs(earlier) do
-      for position, value in ipairs(values) do
-        local shown = value and environment.redact(name, value) or "unset"
-        local is_apt = (not value or shown == value) and #shown <= 40 and not shown:find "%c"
-        local label = ("%s=%s"):format(name, is_apt and shown or "#" .. position)
-        local is_repeat = tables.set(table.move(values, 1, position - 1, 1, {}))[value]
-        label = label .. (is_repeat and is_apt and "#" .. position or "")
+      for position, label in ipairs(labels_of(name, values)) do
         crossed[#crossed + 1] = tables.overlay(arm, {
           name = (list or index > 1) and arm.name .. "," .. label or label,
-          env = tables.overlay(arm.env or {}, { [name] = value }),
+          env = tables.overlay(arm.env or {}, { [name] = values[position] }),
         })
       end
     end

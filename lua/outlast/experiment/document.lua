@@ -69,8 +69,9 @@ end
 ---@param tests integer
 ---@return string
 local function what_is_open(outlook, tests)
-  local format = "Its failure rate could be up to %s percentage points lower, or up to %s higher. To find "
-    .. "a %s of %s points 9 times in 10 takes about %s%s under each arm: a new experiment with --trials %d."
+  local format = "Its failure rate could be up to %s percentage points lower, or up to %s higher. "
+    .. "To find a %s of %s points 9 times in 10 takes about %s%s under each arm: "
+    .. "a new experiment with --trials %d."
   return format:format(
     figure(math.abs(outlook.low)),
     figure(outlook.high),

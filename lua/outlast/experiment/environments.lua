@@ -13,23 +13,37 @@ local words = require "outlast.words"
 --- A shell's own bookkeeping.
 local OF_THE_SHELL = tables.set { "_", "OLDPWD", "PWD", "SHLVL" }
 
---- A value as a shell or a .env file quotes it. Nil if the quote is not closed.
+--- The quoted piece of a shell's word that begins at `first`, and where the next begins.
+---@param word string
+---@param first integer
+---@return string? piece nil if its quote is not closed
+---@return integer after
+local function read_piece(word, first)
+  if word:find("^\\'", first) then
+    return "'", first + 2
+  elseif word:find("^'", first) then
+    return word:match("^'([^']*)'()", first)
+  end
+  local after = word:sub(first):gsub("\\.", "__"):match '^"[^"]*"()'
+  local piece = after and word:sub(first + 1, first + after - 3):gsub('\\([\\"$`])', "%1")
+  return piece, first + (after or 0) - 1
+end
+
+--- A value as a shell or a .env file quotes it. Nil if a quote is not closed.
 ---@param value string
 ---@return string?
 local function unquote(value)
-  local quote = value:match "^%s*([\"'])"
-  if not quote then
-    return value
+  local pieces, at = {}, value:match "^%s*()[\"']"
+  while at and (value:find("^[\"']", at) or value:find("^\\'", at)) do
+    local piece, after = read_piece(value, at)
+    if not piece then
+      return nil
+    end
+    pieces[#pieces + 1], at = piece, after
   end
-  local masked = quote == '"' and value:gsub("\\.", "__") or value:gsub("'\\''", "____")
-  local first, last, rest = masked:match(("^%%s*%s().-()%s(.*)$"):format(quote, quote))
-  if not first then
-    return nil
-  elseif not (rest:find "^%s*$" or rest:find "^%s+#") then
-    return value -- the quotes are part of it, as in "-a" "-b"
-  end
-  local inner = value:sub(first, last - 1)
-  return (quote == '"' and inner:gsub('\\([\\"$`])', "%1") or inner:gsub("'\\''", "'"))
+  -- Otherwise any quotes are part of it, as in "-a" "-b".
+  local is_whole = at and (value:find("^%s*$", at) or value:find("^%s+#", at))
+  return is_whole and table.concat(pieces) or value
 end
 
 --- As `env`, `printenv` or `export -p` print them, or a .env file has them.

@@ -170,10 +170,8 @@ function programme.conclude(launch)
     io.stdout:write(table.concat(tables.join(sample.nodes, { "" }), "\n"))
   else
     local problem = failure.catch(save, results)
-    local saved = ("In %s: experiment.json, experiment.html, and each arm as a source in arms/"):format(
-      name
-    )
-    summary(launch, { problem and problem.message or saved, "" })
+    local saved = "In %s: experiment.json, experiment.html, and each arm as a source in arms/"
+    summary(launch, { problem and problem.message or saved:format(name), "" })
   end
 end
 

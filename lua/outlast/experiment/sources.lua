@@ -11,6 +11,8 @@ local words = require "outlast.words"
 
 local sources = {}
 
+local SHARED = { "launch", "survey", "incident", "stop", "interrupt", "finish" }
+
 local KINDS = {
   passed = "good", xfailed = "good", failed = "bad", error = "bad", timedout = "bad",
   skipped = "skipped", missed = "missed",
@@ -76,7 +78,7 @@ end
 ---@return table[]
 local function history_of(results, arm)
   local records = {}
-  for _, event in ipairs(results:all("launch", "survey", "incident", "stop", "interrupt", "finish")) do
+  for _, event in ipairs(results:all(table.unpack(SHARED))) do
     local record = tables.overlay(event)
     if event.event == "launch" then
       record.environment, record.python = arm.environment, { asked = arm.python, path = arm.python }

@@ -38,8 +38,8 @@ local function find_python(launch, arm, search)
     or error(failure.new(("arm %s: cannot find the interpreter %s"):format(arm.name, wanted)))
 end
 
---- An arm that compiles differently must not be handed another's kernels, so each has its own of the
---- caches that the policy names.
+--- An arm that compiles differently must not be handed another's kernels, so each has its own of
+--- the caches that the policy names.
 ---@param launch outlast.Launch
 ---@param arm outlast.Arm
 ---@return outlast.Venue

@@ -11,10 +11,12 @@ local text = require "outlast.core.text"
 
 local request = {}
 
+local OF_EXPERIMENTS = { "arms", "targets", "trials", "sample", "seed" }
+
 ---@param first outlast.RunRecord
 ---@param settings outlast.Settings
 function request.check(first, settings)
-  for _, key in ipairs(first.experiment and {} or { "arms", "targets", "trials", "sample", "seed" }) do
+  for _, key in ipairs(first.experiment and {} or OF_EXPERIMENTS) do
     local setting = settings.stack.settings[key]
     if setting and not setting.removed then
       local advice = "%s: `%s` is only for an experiment: give this file to `outlast experiment`"

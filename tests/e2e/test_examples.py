@@ -1,0 +1,132 @@
+"""The examples of campaigns, experiments and hooks, on the suite in examples/bringup."""
+
+import http.server
+import json
+import re
+import shutil
+import socketserver
+import subprocess
+import tarfile
+import tempfile
+import threading
+
+import pytest
+from harness import OUTLAST, PYTHON, REPOSITORY, wait_until
+
+pytestmark = pytest.mark.slow
+
+# Each process gets the next seed, so that with one job the suite does the same every time.
+SEEDED = """
+import random
+@pytest.fixture(autouse=True)
+def seeded(): random.seed(note('seeds'))
+"""
+
+
+@pytest.fixture(autouse=True)
+def examples(project):
+    shutil.copytree(REPOSITORY / "examples", project.path / "examples")
+    project.write("examples/bringup/conftest.py", SEEDED)
+    project.env.update(PYTHON=PYTHON, PYTHONDONTWRITEBYTECODE="1")
+
+
+def test_the_bring_up_campaign(project):
+    command = "script", "examples/campaigns/bring-up.lua", "examples/bringup", "out"
+    done = project.outlast(*command, expect=1)
+    assert project.report("out/full")["stop"]["rule"] == "aborts"
+    totals = project.report("out/all")["totals"]
+    assert (totals["total"], totals["missed"]) == (19, 0) and "Of 5 aborting tests" in done.stdout
+    with tarfile.open(project.path / "out/results.tar.gz") as packed:
+        assert "memory-fault" in packed.extractfile("REPORT.md").read().decode()
+        assert packed.extractfile("report.html").read().endswith(b"</html>\n")
+    attempts = len(project.notes("seeds"))
+    assert project.outlast(*command, expect=1).stdout == done.stdout
+    assert len(project.notes("seeds")) == attempts
+
+
+def test_the_kernarg_experiment(project):
+    project.experiment("examples/experiments/kernarg.lua")
+    assert [arm["verdict"] for arm in project.findings()["arms"]] == ["baseline"] + ["better"] * 2
+
+
+def test_the_flake_hunt(project):
+    done = project.outlast(
+        "script", "examples/campaigns/flake-hunt.lua", "examples/bringup", "out", 8
+    )
+    assert "test_decode[1] fails " in done.stdout
+    assert "is broken by examples/bringup/test_streams.py::test_capture[5]\n" in done.stdout
+
+
+def test_git_bisect_finds_the_commit_though_the_test_is_flaky_on_both_sides(project):
+    repository = project.path / "repository"
+    project.env.update(GIT_CONFIG_GLOBAL="/dev/null", GIT_CONFIG_NOSYSTEM="1")
+
+    def git(*arguments):
+        command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *arguments]
+        return subprocess.check_output(command, cwd=repository, env=project.env, text=True)
+
+    for number in range(8):
+        failing = "range(7)" if number >= 5 else [0]
+        project.write_cases("repository/test_a.py", f"assert note('ran') % 10 not in {failing}")
+        project.write("repository/build.sh", f"exit {int(number == 3)} # {number}")
+        git("init", "-q")
+        git("add", "test_a.py", "build.sh")
+        git("commit", "-qm", f"number {number}")
+    git("bisect", "start", "HEAD", "HEAD~7")
+    step = str(project.path / "examples/campaigns/git-bisect-step.lua")
+    git("bisect", "run", OUTLAST, "script", step, "test_a.py", "40", "sh", "build.sh")
+    assert git("log", "-1", "--format=%s", "bisect/bad") == "number 5\n"
+    assert "# skip: " in git("bisect", "log")
+    project.outlast("script", step, "test_a.py", cwd=repository, expect=255)
+
+
+@pytest.fixture
+def github(project):
+    """The requests that the real gh makes, of a server on a socket of our own."""
+    requests = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def answer(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["body"]
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(b'{"id": 4000000042}')
+            requests.append((self.command, self.path, body))
+
+        do_POST = do_PATCH = answer
+
+        def log_message(self, *_):
+            pass
+
+    with tempfile.TemporaryDirectory() as short:
+        project.write("gh/config.yml", f"version: 1\nhttp_unix_socket: {short}/socket\n")
+        project.env = {k: v for k, v in project.env.items() if not k.lower().endswith("_proxy")}
+        project.env.update(GH_CONFIG_DIR=str(project.path / "gh"), GH_NO_UPDATE_NOTIFIER="1")
+        project.env.update(GH_TOKEN="made-up", GH_REPO="team/gpu", ISSUE="12")
+        with socketserver.UnixStreamServer(f"{short}/socket", Handler) as server:
+            threading.Thread(target=server.serve_forever).start()
+            yield requests
+            server.shutdown()
+
+
+def test_one_github_comment_is_kept_up_to_date(project, github):
+    project.write_cases("test_a.py", "pass", "wait_for('go'); assert False")
+    policies = "--policy", "examples/policies/github-comment.lua"
+    policies += project.policy("{ progress_interval = 0.1 }")
+    runner = project.start_run("test_a.py", *policies)
+    wait_until(lambda: github, "the comment")
+    project.release("go")
+    assert runner.wait(60) == 1
+    assert github[0][:2] == ("POST", "/repos/team/gpu/issues/12/comments")
+    assert {each[:2] for each in github[1:]} == {
+        ("PATCH", "/repos/team/gpu/issues/comments/4000000042")
+    }
+    assert github[-1][2] == project.outlast("report", project.run_folder, "--format", "md").stdout
+
+
+def test_the_script_in_the_reference(project):
+    (script,) = re.findall(r"```lua\n(.*?)```", (REPOSITORY / "docs/lua.md").read_text(), re.S)
+    project.write("config/outlast/policies/default.lua", f"return {{ python = '{PYTHON}' }}")
+    done = project.script(script, "examples/bringup/test_attention.py")
+    assert "test_decode[2]\tmemory-fault\n" in done.stdout
