@@ -69,7 +69,7 @@ end
 
 ---@return outlast.Programme
 function History:programme()
-  return require(("outlast.%s.programme"):format(History.kind_of(self.run)))
+  return (require(("outlast.%s.programme"):format(History.kind_of(self.run))))
 end
 
 --- Iterates over the journal itself, or over one node's part of it.

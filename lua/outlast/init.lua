@@ -21,14 +21,14 @@ local function folder_of(place)
 end
 
 --- Says whether the GPUs can compute.
----@param options? outlast.Options
+---@param options? outlast.Given
 ---@return outlast.ProbeVerdict
 function outlast.probe(options)
   return require("outlast.gpu").probe(check("probe", options))
 end
 
 --- Runs tests.
----@param options outlast.Options
+---@param options outlast.Given
 ---@return outlast.Outcome
 function outlast.run(options)
   return steps.launch({ "run" }, check("run", options), require("outlast.run").start)
@@ -36,7 +36,7 @@ end
 
 --- Continues a run, an experiment or a bisection.
 ---@param run outlast.Place
----@param options? outlast.Options
+---@param options? outlast.Given
 ---@return outlast.Outcome
 function outlast.resume(run, options)
   local folder = folder_of(run)
@@ -45,7 +45,7 @@ end
 
 --- Runs some of a run's tests again, with its settings, into a new folder.
 ---@param run outlast.Place
----@param options outlast.RerunOptions
+---@param options outlast.GivenToRerun
 ---@return outlast.Outcome
 function outlast.rerun(run, options)
   local folder = folder_of(run)
@@ -55,7 +55,7 @@ function outlast.rerun(run, options)
 end
 
 --- Runs tests many times under each arm, and says which arms fail more or less than the first.
----@param options outlast.ExperimentOptions
+---@param options outlast.GivenToExperiment
 ---@return outlast.ExperimentOutcome
 function outlast.experiment(options)
   local made =
@@ -65,7 +65,7 @@ end
 
 --- Finds the earlier tests that made one fail in a run.
 ---@param run outlast.Place
----@param options outlast.BisectOptions
+---@param options outlast.GivenToBisect
 ---@return outlast.BisectOutcome
 function outlast.bisect(run, options)
   local folder = folder_of(run)

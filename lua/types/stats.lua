@@ -6,7 +6,9 @@ local stats = {}
 ---@field failures integer
 ---@field trials integer
 
----@alias outlast.Stratum { baseline: outlast.Sample, arm: outlast.Sample }
+---@class outlast.Stratum
+---@field baseline outlast.Sample
+---@field arm outlast.Sample
 
 ---@param sample outlast.Sample
 ---@param alpha number

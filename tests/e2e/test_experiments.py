@@ -69,7 +69,8 @@ def test_each_trial_is_a_process_that_was_started_under_its_arm(project):
         "test_a.py",
         """
         def test_a():
-            born = dict(v.split('=', 1) for v in open('/proc/self/environ').read().split('\\0')[:-1])
+            given = open('/proc/self/environ').read().split('\\0')[:-1]
+            born = dict(each.split('=', 1) for each in given)
             note(f"{born.get('A')} {born.get('B')}")
             assert False
         """,

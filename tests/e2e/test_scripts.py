@@ -51,8 +51,8 @@ def test_run_again_it_skips_what_is_done_and_resumes_what_is_open(project, endin
 def test_finished_folders_count_as_done_until_they_are_removed(project):
     project.write_cases("test_a.py", "note('ran'); assert False")
     script = """
-    local run = outlast.run { targets = "test_a.py", python = python, out = "run", env = { K = ... },
-                              retry_attempts = 0 }
+    local run = outlast.run { targets = "test_a.py", python = python, out = "run",
+                              env = { K = ... }, retry_attempts = 0 }
     local rates = outlast.experiment { from = run, only = "bad", trials = 2, out = "rates" }
     print(rates.arms[1].failures, outlast.merge(run, { out = "all" }).totals.failed)
     return run
@@ -107,7 +107,8 @@ def test_a_command_has_a_deadline_and_leaves_nothing_running(project):
     local said = outlast.command { "sh", "-c", 'echo "$K $1 $PWD" >&2; exit 3', "sh", "$(a) b",
                                    env = { K = "k" }, directory = "/usr", show = true }
     print(said.status, said.output)
-    print(outlast.command { "sh", "-c", "kill -SEGV $$" }.signal, outlast.command { "absent" }.status)
+    local died = outlast.command { "sh", "-c", "kill -SEGV $$" }
+    print(died.signal, outlast.command { "absent" }.status)
     """
     done = project.script(script)
     assert done.stdout.replace("\n\n", "\n").splitlines() == [
@@ -137,7 +138,8 @@ def test_the_api_reads_what_the_commands_read(project):
 
 def test_a_script_gets_its_arguments_and_the_modules_beside_it(project):
     project.write("tools/helper.lua", "return '|'")
-    text = "\ufeff#!/usr/bin/env -S outlast script\r\nprint(table.concat({ ... }, (require 'helper')), #arg)"
+    text = "\ufeff#!/usr/bin/env -S outlast script\r\n"
+    text += "print(table.concat({ ... }, (require 'helper')), #arg)"
     project.write("tools/main.lua", text)
     done = project.outlast("script", "--steps", "s", "tools/main.lua", "--help", "--", "a b")
     assert done.stdout == "--help|--|a b\t3\n"

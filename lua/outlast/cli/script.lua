@@ -2,7 +2,7 @@
 local DESCRIPTION = [[
 Runs a Lua script that has `require "outlast"`: probe, run, resume, rerun, experiment, bisect,
 merge, report, diff, and commands with deadlines. Run again after an interruption or a reboot, it
-skips the steps that are done and resumes the one that is open. What it returns is the exit status.]]
+skips the steps that are done and resumes the one that is open.]]
 
 ---@param parser table
 ---@return outlast.Handlers

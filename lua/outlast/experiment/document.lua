@@ -225,8 +225,10 @@ local function changed(data, limits)
   local block = document.table(head, data.changed, limits.entries, function(test, index)
     local node, arm = literal(test.node), literal(test.arm.name)
     if index <= MOST_PLOTTED // 2 and test.verdict ~= "inconclusive" then
-      points[#points + 1] = point(test.baseline, node, "baseline")
-      points[#points + 1] = point(test.arm, { "under ", arm }, test.verdict)
+      for _, rate in ipairs { test.baseline, test.arm } do
+        local label = { node, " under ", literal(rate.name) } --[[@as outlast.Line]]
+        points[#points + 1] = point(rate, label, rate == test.arm and test.verdict or "baseline")
+      end
     end
     local verdict = test.verdict == "inconclusive" and "may be chance" or test.verdict
     return { node, arm, fraction(test.baseline), fraction(test.arm), verdict, chance(test.p_value) }
@@ -289,8 +291,8 @@ return function(data, limits)
     cautions(data, limits),
     signatures(data, limits),
     changed(data, limits),
-    flakiness("Tests", "node", tests, limits),
-    flakiness("Classes", "class", classes, limits),
+    flakiness("By test", "node", tests, limits),
+    flakiness("By class", "class", classes, limits),
     differences(data, limits),
   } do
     sections[#sections + 1] = section[1] and section or nil

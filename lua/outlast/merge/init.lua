@@ -59,8 +59,8 @@ end
 local function expand(names)
   local expanded, warnings = {}, {}
   for _, name in ipairs(names) do
-    local folder = file.kind(name) == "folder" and Folder.at(name)
-    local design = folder and (folder:first_record() or {}).experiment
+    local folder = Folder.at(name)
+    local design = (folder:first_record() or {}).experiment
     local arms = design and require("outlast.experiment.sources").of(folder, design, warnings)
     table.move(arms or { name }, 1, #(arms or { name }), #expanded + 1, expanded)
   end

@@ -6,6 +6,26 @@ local failure = require "outlast.failure"
 local specs = require "outlast.options.specs"
 local tables = require "outlast.tables"
 
+--- As a script may give them: what can be repeated can also be one value.
+---@class outlast.Given: outlast.Options
+---@field targets? string|string[]
+---@field pytest_args? string|string[]
+---@field select? string|string[]
+---@field exclude? string|string[]
+---@field defer? string|string[]
+---@field policy? string|string[]
+---@field durations? string|string[]
+---@field no_stop? string|string[]
+---@field unset? string|string[]
+---@field shard? string such as "2/8"
+
+---@class outlast.GivenToRerun: outlast.Given, outlast.RerunOptions
+
+---@class outlast.GivenToExperiment: outlast.Given, outlast.ExperimentOptions
+---@field vary? string|string[]
+
+---@class outlast.GivenToBisect: outlast.Given, outlast.BisectOptions
+
 --- What the command line gives by position, or not at all.
 local TARGETS = { { "--targets T", repeatable = true }, { "--pytest-args A", repeatable = true } }
 local TYPED = { "--command WORD", repeatable = true }

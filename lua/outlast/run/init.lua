@@ -11,6 +11,7 @@ local json = require "outlast.core.json"
 local outcome = require "outlast.outcome"
 local request = require "outlast.run.request"
 local system = require "outlast.core.system"
+local tables = require "outlast.tables"
 local words = require "outlast.words"
 
 local run = {}
@@ -92,7 +93,7 @@ local function continue(folder, options, brief)
   end
   local settings = Settings.read(options, earlier)
   if brief and brief.complete then
-    brief.complete(settings, { directory = earlier.run.directory, targets = earlier.run.targets })
+    brief.complete(settings, tables.overlay(earlier.run)) -- for what the record leaves out: secrets
   end
   return close(folder, Launch.conduct(earlier, settings, settings:freeze_launch(folder)))
 end
