@@ -1,15 +1,24 @@
 -- Keeps one comment on a GitHub issue up to date with the run's report, through `gh`.
 --   GH_REPO=owner/name ISSUE=12 outlast run test --policy github-comment.lua
--- The comment's number is kept in the run folder, so a resume goes on with the same comment.
+-- A mark that is kept in the run folder finds the comment again: after a resume, or when the
+-- command that made it was cut off before it had the answer.
 local UPDATE = [[
 set -e
-"$1" report "$2" --format md > "$2/comment.md"
 cd "$2"
+issues="repos/$GH_REPO/issues"
+if [ ! -s comment.md ]; then
+  echo "<!-- $(cat /proc/sys/kernel/random/uuid) -->" > comment.md
+elif [ ! -s comment.id ]; then
+  marked="first(.[] | select(.body | startswith(\"$(head -n 1 comment.md)\")) | .id)"
+  id=$(gh api --paginate "$issues/$ISSUE/comments" --jq "$marked")
+  printf %s "$id" > comment.id
+fi
+"$1" report "$2" --update comment.md
 if [ -s comment.id ]; then
-  gh api --silent -X PATCH "repos/$GH_REPO/issues/comments/$(cat comment.id)" -F body=@comment.md
+  gh api --silent -X PATCH "$issues/comments/$(cat comment.id)" -F body=@comment.md
 else
-  id=$(gh api "repos/$GH_REPO/issues/$ISSUE/comments" -F body=@comment.md --jq .id)
-  echo "$id" > comment.id
+  id=$(gh api "$issues/$ISSUE/comments" -F body=@comment.md --jq .id)
+  printf %s "$id" > comment.id
 fi
 ]]
 

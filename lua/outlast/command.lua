@@ -11,6 +11,9 @@ local command = {}
 
 local KEPT_BYTES = 1 << 20
 
+--- The status that a shell, or a keeper, gives for a program that is not there.
+local CANNOT_RUN = 127
+
 --- The program and its arguments, with any of these beside them.
 ---@class outlast.CommandSpec
 ---@field [integer] string
@@ -81,6 +84,9 @@ function command.run(errands, checked, usual)
     kept = KEPT_BYTES,
   }
   local mishap = Errands.mishap(returned, math.min(timeout, math.ceil(returned.seconds)))
+  if returned.exit_status == CANNOT_RUN and returned.output:find "%S" then
+    mishap = ("%s: %s"):format(mishap, words.line(words.trim(returned.output):match "[^\n]+$", 200))
+  end
   return {
     ok = not mishap,
     problem = mishap and words.line(checked.words[1], 60) .. " " .. mishap,

@@ -12,6 +12,10 @@ function Failure:__tostring()
   return self.message
 end
 
+function Failure.__concat(left, right)
+  return tostring(left) .. tostring(right)
+end
+
 --- The exit statuses, other than 128 plus the number of an interrupting signal.
 failure.status = { ok = 0, bad = 1, usage = 2, gpu = 3, no_tests = 4, stopped = 5, bug = 70 }
 

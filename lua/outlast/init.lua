@@ -24,14 +24,14 @@ end
 ---@param options? outlast.Given
 ---@return outlast.ProbeVerdict
 function outlast.probe(options)
-  return require("outlast.gpu").probe(check("probe", options))
+  return steps.attend(require("outlast.gpu").probe, check("probe", options))
 end
 
 --- Runs tests.
 ---@param options outlast.Given
 ---@return outlast.Outcome
 function outlast.run(options)
-  return steps.launch({ "run" }, check("run", options), require("outlast.run").start)
+  return steps.launch("run", nil, check("run", options), require("outlast.run").start)
 end
 
 --- Continues a run, an experiment or a bisection.
@@ -49,7 +49,7 @@ end
 ---@return outlast.Outcome
 function outlast.rerun(run, options)
   local folder = folder_of(run)
-  return steps.launch({ "rerun", folder }, check("rerun", options), function(checked)
+  return steps.launch("rerun", folder, check("rerun", options), function(checked)
     return require("outlast.run.rerun").start(folder, checked)
   end)
 end
@@ -58,8 +58,8 @@ end
 ---@param options outlast.GivenToExperiment
 ---@return outlast.ExperimentOutcome
 function outlast.experiment(options)
-  local made =
-    steps.launch({ "experiment" }, check("experiment", options), require "outlast.experiment")
+  local checked = check("experiment", options)
+  local made = steps.launch("experiment", checked.from, checked, require "outlast.experiment")
   return made --[[@as outlast.ExperimentOutcome]]
 end
 
@@ -69,7 +69,7 @@ end
 ---@return outlast.BisectOutcome
 function outlast.bisect(run, options)
   local folder = folder_of(run)
-  local made = steps.launch({ "bisect", folder }, check("bisect", options), function(checked)
+  local made = steps.launch("bisect", folder, check("bisect", options), function(checked)
     return require "outlast.bisect"(folder, checked)
   end)
   return made --[[@as outlast.BisectOutcome]]
@@ -88,9 +88,9 @@ end
 --- Merges sources in memory.
 ---@param places outlast.Places
 ---@param options? outlast.MergeOptions
----@return outlast.Merged
+---@return outlast.Reader
 function outlast.read(places, options)
-  return sources.read(places, check("read", options))
+  return require "outlast.reader"(sources.read(places, check("read", options)))
 end
 
 --- The results that fit `only`, or all.

@@ -164,6 +164,7 @@ class Survey(Plugin):
             "root": str(root),
             # Naming a conftest makes pytest load it early enough for its options to be known.
             "arguments": _frozen_arguments(config, root) + self._with_options,
+            "named": config.option.file_or_dir,
             "suites": list(suites),
             "collectors": {suite: kinds for suite, kinds in suites.items() if kinds != ["Module"]},
             "broken": {os.path.relpath(path, root): why for path, why in self._broken.items()},

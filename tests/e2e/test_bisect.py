@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -48,6 +49,32 @@ def test_the_culprit_is_printed_with_a_command_that_reproduces_it(project):
     assert again.returncode == 1 and "1 failed, 1 passed" in again.stdout
     assert project.status()["totals"]["total"] <= 25
     assert project.resume().stdout == done.stdout and len(project.journal("launch")) == 2
+
+
+@pytest.mark.slow
+def test_other_targets_stay_out_of_the_command_and_other_values_make_no_other_fault(project):
+    project.write_cases("test_b.py", "pass")
+    fail_in_a_run(project, 2, "assert not RAN, os.getpid()", "pass", "--", "test_b.py", "-q")
+    assert "another fault" not in project.outlast(*command()).stderr
+    assert " -m pytest -q 'test_a.py::" in project.findings("bisect")["command"]
+
+
+@pytest.mark.slow
+def test_it_says_when_the_test_fails_in_another_way(project):
+    fail_in_a_run(project, 2, "assert note('ran') > 1; RAN and os.abort()")
+    assert "may be another fault" in project.outlast(*command()).stderr
+
+
+@pytest.mark.slow
+def test_trials_that_were_interrupted_on_the_way_are_run_again(project):
+    blocks = "n == 2 and note('reached') in (2, 3, 4, 5) and wait_for('never')"
+    fail_in_a_run(project, 4, "assert 1 not in RAN", blocks)
+    for count in range(2, 6):
+        runner = project.start(*command("--resume"))
+        project.await_note("reached", count)
+        runner.send_signal(signal.SIGINT)
+        assert runner.wait(60) == 130
+    assert project.resume().stdout.splitlines() == others(1)
 
 
 @pytest.mark.slow

@@ -86,15 +86,23 @@ def github(project):
     requests = []
 
     class Handler(http.server.BaseHTTPRequestHandler):
-        def answer(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["body"]
+        def answer(self, value):
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
             self.end_headers()
-            self.wfile.write(b'{"id": 4000000042}')
-            requests.append((self.command, self.path, body))
+            self.wfile.write(json.dumps(value).encode())
 
-        do_POST = do_PATCH = answer
+        def do_GET(self):
+            ours = [{"id": 4000000042, "body": body} for _, _, body in requests[:1]]
+            self.answer([{"id": 7, "body": "Another's"}, *ours])
+
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["body"]
+            requests.append((self.command, self.path, body))
+            if self.command == "PATCH" or not (project.path / "mute").exists():
+                self.answer({"id": 4000000042})
+
+        do_PATCH = do_POST
 
         def log_message(self, *_):
             pass
@@ -110,7 +118,9 @@ def github(project):
             server.shutdown()
 
 
-def test_one_github_comment_is_kept_up_to_date(project, github):
+@pytest.mark.parametrize("answer", ["given", "mute"])
+def test_one_github_comment_is_kept_up_to_date(project, github, answer):
+    project.release(answer)
     project.write_cases("test_a.py", "pass", "wait_for('go'); assert False")
     policies = "--policy", "examples/policies/github-comment.lua"
     policies += project.policy("{ progress_interval = 0.1 }")
@@ -122,7 +132,8 @@ def test_one_github_comment_is_kept_up_to_date(project, github):
     assert {each[:2] for each in github[1:]} == {
         ("PATCH", "/repos/team/gpu/issues/comments/4000000042")
     }
-    assert github[-1][2] == project.outlast("report", project.run_folder, "--format", "md").stdout
+    assert "Still running" in github[0][2] and "Still running" not in github[-1][2]
+    assert project.outlast("report", project.run_folder, "--format", "md").stdout in github[-1][2]
 
 
 def test_the_script_in_the_reference(project):

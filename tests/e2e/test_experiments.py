@@ -11,6 +11,7 @@ from harness import PYTHON, REPOSITORY
 from wedge import Wedge
 
 FAULT = "os.write(2, b'Memory access fault by GPU node-2\\n'); os.abort()"
+RERUNS = "-p", "xdist.plugin", "-p", "pytest_rerunfailures"
 UNLESS_FIXED = f"os.environ.get('FIX') == '1' or exec({FAULT!r})"
 
 
@@ -54,9 +55,9 @@ def test_a_setting_that_helps_is_found_though_every_other_trial_aborts(project):
     )
     changes = project.outlast("diff", "run/arms/baseline", "run/arms/fix", "--format", "json")
     assert [change["node"] for change in json.loads(changes.stdout)["fixed"]] == [changed["node"]]
-    shown = project.outlast("show", "run", "--node", "test_a.py::test_0")
-    assert shown.stdout.count("=== attempt") == 12 and "Memory access fault" in shown.stdout
-    assert "all its arms at once" in shown.stderr
+    shown = project.outlast("show", "run/arms/baseline", "--node", "test_a.py::test_0")
+    assert shown.stdout.count("=== attempt") == 6 and "Memory access fault" in shown.stdout
+    assert "run/arms/baseline\n  run/arms/fix" in project.outlast("list", "run", expect=2).stderr
     assert (
         "is an arm of an experiment" in project.outlast("resume", "run/arms/fix", expect=2).stderr
     )
@@ -196,6 +197,47 @@ def test_an_arm_that_skips_or_cannot_start_is_not_called_better(project):
     assert "6 trials were skipped" in done.stdout and "died or hung outside any test" in done.stdout
 
 
+@pytest.mark.slow
+def test_what_the_rates_pass_over_is_said_with_the_verdict(project):
+    project.write(
+        "test_a.py",
+        """
+        import atexit
+        K = os.environ['K']
+        def test_a(): assert K != 'flips'; K == 'dies' and atexit.register(os.abort)
+        def test_b(): assert K == 'flips'
+        """,
+    )
+    said = project.experiment("test_a.py", "--vary", "K=0,flips,dies", "--trials", "6").stdout
+    flips, dies = re.findall(r"is inconclusive\. (.*?)\n\n", said, re.S)
+    assert "1 for the better, and 1 for the worse" in " ".join(flips.split())
+    assert "6 of its processes died or hung, against 0" in " ".join(dies.split())
+    assert "--trials" not in said
+
+
+def test_a_trial_that_passes_only_when_a_marker_reruns_it_has_failed(project):
+    project.write("test_a.py", "@pytest.mark.flaky(reruns=2)\ndef test_a(): assert note('ran') > 1")
+    project.experiment("test_a.py", "--trials", "2", "--", *RERUNS)
+    assert arms(project, "trials", "signatures") == [(2, {"passed when rerun": 1})]
+    assert project.results()["test_a.py::test_a"]["flaky"]
+
+
+@pytest.mark.slow
+def test_a_resume_keeps_the_arms_and_says_if_the_shell_changed_their_difference(project):
+    project.write_cases("test_a.py", "note(os.environ.get('K', 'unset')); os.abort()")
+    design = "{ arms = { { name = 'a' }, { name = 'b', env = { K = '%s' } } } }"
+    stops = project.policy("{ stop = { few = stop.count(2) } }")
+    project.write("e.lua", "return " + design % "first")
+    project.write("e2.lua", "return " + design % "second")
+    project.experiment("e.lua", "test_a.py", "--trials", "2", *stops, expect=5)
+    assert "new experiment" not in project.outlast("report", "run").stdout
+    project.env["K"] = "exported"
+    again = "e.lua", "test_a.py", "--trials", "2", "--resume", "--no-stop", "few"
+    done = project.experiment(*again, "--policy", "e2.lua")
+    assert [len(project.notes(name)) for name in ("first", "second", "exported")] == [2, 0, 1]
+    assert "differed in another way" in done.stderr and "the same way in every" in done.stdout
+
+
 @pytest.mark.parametrize("ending", ["kill", pytest.param("interrupt", marks=pytest.mark.slow)])
 def test_it_resumes_at_the_trial_that_was_open(project, ending):
     project.write_cases("test_a.py", "note('ran') == 4 and wait_for('never')")
@@ -214,7 +256,8 @@ def test_it_resumes_at_the_trial_that_was_open(project, ending):
         runner.send_signal(signal.SIGINT)
         assert runner.wait(60) == 130 and project.findings()["state"] == "interrupted"
         assert (
-            "other tests or arms" in project.outlast(*command[:-1], 4, "--resume", expect=2).stderr
+            "other tests, arms or trials"
+            in project.outlast(*command[:-1], 4, "--resume", expect=2).stderr
         )
         done = project.outlast(*command, "--resume")
     assert sorted(Counter(order(project)).values()) == [1] * 5 + [2]
@@ -292,7 +335,10 @@ def test_secret_values_are_used_and_not_written_down(project):
         ("{}", [".", "--vary", "HIP_VISIBLE_DEVICES=0,1"], "--gpus"),
         ("{}", [".", *(f"--vary=K{n}=0,1" for n in range(40))], "at most 64 arms"),
         ("{}", [".", "--trials", "999999999999999999"], "the limit is 200,000"),
-        ("{}", [".", "--only", "bad"], "name that run too"),
+        ("{}", [".", "--vary", "K=0,1,J=0,1"], "a --vary of its own"),
+        ("{}", [".", "--vary", "K=0,1,"], "ends with a comma"),
+        ("{}", ["--only", "bad"], "name that run too"),
+        ("{}", ["runs/frist", "--only", "bad"], "runs/frist is no run folder"),
         ("{}", [".", "--shrink"], "takes two arms"),
         ("{}", [".", "--good", "e.lua"], "go together"),
     ],

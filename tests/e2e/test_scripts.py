@@ -100,6 +100,54 @@ def test_a_command_is_done_only_once_it_has_succeeded(project):
     assert len(project.notes("ran")) == 4 and not leftovers(project)
 
 
+def test_a_step_returns_the_same_each_time(project):
+    script = """
+    local value = outlast.step("odd", function()
+      print "called"
+      return { "a", nil, "c", third = 1 / 3, whole = 2.0, [0.5] = "\\0\\255\\n", inf = -1 / 0 }
+    end)
+    local bytes = outlast.command { "printf", [[\\377\\0]] }.output
+    print(value[3], value.third == 1 / 3, value.whole, value[0.5] == "\\0\\255\\n", value.inf)
+    error(bytes == "\\255\\0" and "whole" or "mangled")
+    """
+    first, second = (project.script(script, expect=2) for _ in range(2))
+    assert first.stdout == "called\n" + second.stdout and ": whole\n" in second.stderr
+    assert second.stdout == "c\ttrue\t2.0\ttrue\t-inf\n"
+
+
+def test_a_script_that_catches_a_signal_ends_by_it_all_the_same(project):
+    project.write_script(
+        """
+        for _, name in ipairs { "first", "second" } do
+          local command = { "sh", "-c", "echo $$ >> $0.notes; sleep 600", name }
+          local _, problem = pcall(outlast.command, command)
+          print("caught " .. problem)
+        end
+        """
+    )
+    runner = project.start("script", "script.lua")
+    project.await_note("first")
+    assert "running already" in project.outlast("script", "script.lua", expect=2).stderr
+    runner.terminate()
+    assert runner.wait(60) == 143 and project.notes("second") == []
+    assert (project.path / "stderr.log").read_text().count("caught interrupted") == 2
+
+
+@pytest.mark.slow
+def test_a_step_is_not_done_once_the_run_that_it_came_from_is_made_anew(project):
+    project.write_cases("test_a.py", "note('ran'); assert False")
+    script = """
+    local run = outlast.run { targets = "test_a.py", python = python, out = "run",
+                              retry_attempts = 0 }
+    outlast.rerun(run, { only = { "failed", "error" } })
+    error "so that the steps are kept"
+    """
+    for runs in 2, 4:
+        project.script(script, expect=2)
+        assert len(project.notes("ran")) == runs
+        shutil.rmtree(project.run_folder)
+
+
 def test_a_command_has_a_deadline_and_leaves_nothing_running(project):
     script = """
     local slow = outlast.command { "sh", "-c", "echo began; sleep 600 & sleep 600", timeout = 0.5 }
@@ -172,9 +220,15 @@ def test_what_a_script_returns_is_its_exit_status(project, code, status):
         ("outlast.command 'ls -l'", "a command is a list of strings"),
         ("outlast.command { 'ls', timeuot = 1 }", "did you mean 'timeout'?"),
         ("outlast.step('a', function() return print end)", "must return plain data"),
+        ("outlast.step('a', function() local t = {}; t[1] = t; return t end)", "holds itself"),
+        ("error(outlast.command { 'absent' }.problem)", "No such file or directory"),
+        ("return { arms = {} }", "give it to `outlast experiment`"),
+        ("outlast.read('a.jsonl'):get()", "script.lua:1: that is called as results:get(node)"),
+        ("outlast.read('a.jsonl').each()", "results:each()"),
     ],
 )
 def test_a_mistake_in_a_script_is_told_with_its_line(project, code, advice):
+    project.write_results("a.jsonl", ("t.py::a", "passed", 1))
     assert advice in project.script(code, expect=2).stderr
 
 

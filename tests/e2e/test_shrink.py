@@ -25,8 +25,8 @@ def shrunk(project):
 @pytest.mark.slow
 def test_two_variables_that_are_bad_together_are_found_among_many(project):
     project.write_cases("test_a.py", "assert os.environ['A'] != '2' or 'Z' in os.environ", "pass")
-    save(project, "good.env", A=1, Z=1, PWD="/here", MY_TOKEN="hush1")
-    save(project, "bad.env", A=2, PWD="/there", MY_TOKEN="hush2", **NOISE)
+    save(project, "good.env", A=1, Z=1, PWD="/here", MY_TOKEN="hush1", DB="password=hush3")
+    save(project, "bad.env", A=2, PWD="/there", MY_TOKEN="hush2", MYSQL_PWD="hush4", **NOISE)
     done = shrink(project)
     assert shrunk(project) == ("found", ["A", "Z"])
     assert "Of 22 variables, 2 together make bad worse: 5 of 5 fresh trials" in done.stdout
@@ -52,6 +52,24 @@ def test_it_works_where_both_sides_are_flaky_and_goes_on_after_a_kill(project):
     project.resume()
     assert shrunk(project) == ("found", ["NOISE_7"])
     assert len(project.journal("attempt")) == len(project.notes("ran")) - 1
+
+
+def test_what_both_environments_have_is_used_and_not_written_down(project):
+    project.write_cases("test_a.py", "assert len(os.environ['PRIVATE']) == 4")
+    for name in "good.env", "bad.env":
+        save(project, name, PRIVATE="hush", K=name)
+    shrink(project, "--trials", "1")
+    assert project.findings()["totals"]["passed"] == 2 and "hush" not in str(project.journal())
+    assert "export them, or repeat the command with --resume\n  PRIVATE" in project.resume().stderr
+
+
+@pytest.mark.slow
+def test_changes_that_cancel_out_are_shrunk_all_the_same(project):
+    project.write_cases("test_a.py", "assert 'A' in os.environ", "assert 'B' not in os.environ")
+    save(project, "good.env")
+    save(project, "bad.env", A=1, B=1, C=1)
+    shrink(project)
+    assert shrunk(project) == ("found", ["B"])
 
 
 def test_the_variable_that_makes_an_arm_better_is_found(project):
@@ -101,7 +119,7 @@ def printed(command, **more):
         lambda: subprocess.check_output(["/bin/sh", "-c", "export -p"], env=VALUES),
         lambda: b"\xef\xbb\xbf# saved\r\n\r\n" + printed("/usr/bin/env").replace(b"\n", b"\r\n"),
         lambda: printed("/usr/bin/env").decode().encode("utf-16"),
-        lambda: b"""export A='two words' # n\nB="a \\"quoted\\" \\$word's"\n C=x=y # z\nEMPTY=""",
+        lambda: b"""export A='two words' # n\nB="a \\"quoted\\" \\$word's"\n C='x=y # z'\nEMPTY=""",
     ],
     ids=["env", "env -0", "bash", "dash", "windows", "utf-16", "dotenv"],
 )
@@ -116,6 +134,7 @@ def test_an_environment_is_read_however_it_was_saved(project, form):
     [
         ("A=1\nB = 2\n", "bad.env: line 2 is not NAME=VALUE"),
         ("A=one\ntwo\n", "env -0"),
+        ("A=1 # why\n", "line 1: the `#` may begin a comment or not"),
         ("A=1\nB='open\n", "line 2: its quote is never closed"),
     ],
 )

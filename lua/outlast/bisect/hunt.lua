@@ -23,6 +23,7 @@ local ALPHA = 0.2
 ---@field after? outlast.Sample how it fared after the culprits, in trials of their own
 ---@field alone? outlast.Sample
 ---@field cause? string how it failed here
+---@field signature? string the kind of that failure
 ---@field command? string a line for a shell
 
 ---@class outlast.Hunt
@@ -30,7 +31,7 @@ local ALPHA = 0.2
 ---@field station outlast.Station
 ---@field quest outlast.Quest
 ---@field series table<string, outlast.Series?>
----@field cause? string of the last failure
+---@field seen { cause: string?, signature: string? } of the last failure
 local Hunt = {}
 Hunt.__index = Hunt
 
@@ -73,7 +74,9 @@ function Hunt:try(before, failures, trials, prefix)
       progress:say(("%s: %s"):format(where, outcome.message))
       return sample, outcome
     elseif Ledger.has_failed(outcome) then
-      sample.failures, self.cause = sample.failures + 1, lines.cause(outcome)
+      local kind = Ledger.kind_of(outcome)
+      sample.failures = sample.failures + 1
+      self.seen = { cause = outcome.message and lines.cause(outcome) or kind, signature = kind }
     elseif outcome.state == "missed" then
       give_up(outcome)
     end
@@ -94,13 +97,8 @@ function Hunt:expect_sound(trials)
     local format = "It fails alone (%d of %s), so no other test is needed. "
       .. "`outlast experiment` measures how often."
     local message = format:format(alone.failures, words.count(alone.trials, "trial"))
-    Lab.end_search {
-      verdict = "fails-alone",
-      message = message,
-      culprits = {},
-      alone = alone,
-      cause = self.cause,
-    }
+    local finding = { verdict = "fails-alone", message = message, culprits = {}, alone = alone }
+    Lab.end_search(tables.overlay(self.seen, finding))
   end
   return alone
 end
@@ -143,7 +141,8 @@ end
 ---@param before string[]
 ---@return outlast.BisectFinding
 return function(lab, station, quest, before)
-  local self = setmetatable({ lab = lab, station = station, quest = quest, series = {} }, Hunt)
+  local self =
+    setmetatable({ lab = lab, station = station, quest = quest, series = {}, seen = {} }, Hunt)
   local alone = self:expect_sound(before[1] and 1 or quest.trials)
   local sample, spoilt = alone, nil
   if before[1] then
@@ -173,12 +172,11 @@ return function(lab, station, quest, before)
   local format = "It fails after %s (%d of %d trials), and not alone (0 of %d)."
   local which = culprits[2] and ("these %d tests, none of which can be spared"):format(#culprits)
     or "this test"
-  return {
+  return tables.overlay(self.seen, {
     verdict = "found",
     message = format:format(which, sample.failures, sample.trials, alone.trials),
     culprits = culprits,
     after = sample,
     alone = alone,
-    cause = self.cause,
-  }
+  })
 end

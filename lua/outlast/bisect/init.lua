@@ -1,4 +1,5 @@
 --- Starting a bisection: finding a test's failure in a run, and what ran before it there.
+local Ledger = require "outlast.trials.ledger"
 local Results = require "outlast.results"
 local console = require "outlast.core.console"
 local failure = require "outlast.failure"
@@ -22,6 +23,7 @@ local USUAL_TRIALS = 20
 ---@field node string
 ---@field trials integer
 ---@field cause string how it failed in its run
+---@field signature string the kind of that failure
 
 ---@class outlast.BisectOutcome: outlast.Outcome, outlast.BisectFinding
 
@@ -57,13 +59,18 @@ return function(path, options)
   local result = results:expect(node, path)
   local bad, before = find_failure(results, node)
   if not bad then
-    local format = "%s did not fail in %s, where it is %s, so there is nothing to bisect."
+    local format = "%s did not fail in %s (%s), so there is nothing to bisect."
     local message = format:format(node, path, result.reason or result.state)
     console.write(words.line("outlast: " .. message) .. "\n")
     local finding = { kind = "bisect", verdict = "never-failed", message = message, culprits = {} }
     return tables.overlay(outcome.of_nothing(failure.status.bad), finding)
   end
-  local quest = { node = node, trials = options.trials or USUAL_TRIALS, cause = lines.cause(bad) }
+  local quest = {
+    node = node,
+    trials = options.trials or USUAL_TRIALS,
+    cause = lines.cause(bad),
+    signature = Ledger.kind_of(bad),
+  }
   -- In its run no test ran twice at once, and two copies may well get in each other's way.
   return run.start(tables.overlay({ jobs = 1 }, options), {
     request = request.digest({}, { bisect = results.run.time, node = node, trials = quest.trials }),

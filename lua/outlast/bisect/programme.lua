@@ -53,6 +53,7 @@ function programme.findings(results)
       state = results:state_with(finding and 0 or 1),
       node = quest.node,
       original_cause = quest.cause,
+      original_signature = quest.signature,
     }
   )
   data.event, data.time = nil, nil
@@ -67,7 +68,7 @@ function programme.document(found, limits)
   }
   section[#section + 1] = found.culprits[1]
     and document.list(found.culprits, limits.rows, document.literal)
-  if found.cause and found.cause ~= found.original_cause then
+  if found.signature and found.signature ~= found.original_signature then
     section[#section + 1] =
       { paragraph = "It fails in another way than it did, so this may be another fault:" }
     section[#section + 1] = {
@@ -78,7 +79,9 @@ function programme.document(found, limits)
     }
   end
   if found.command then
-    section[#section + 1] = { paragraph = "To reproduce it:" }
+    local hangs = found.signature == "timedout"
+    section[#section + 1] =
+      { paragraph = "To reproduce it" .. (hangs and ", and to hang, with no deadline:" or ":") }
     section[#section + 1] = { script = { words.line(found.command) } }
   end
   return { section }

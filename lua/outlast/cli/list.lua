@@ -2,7 +2,6 @@
 local csv = require "outlast.core.csv"
 local flags = require "outlast.cli.flags"
 local only = require "outlast.only"
-local outlast = require "outlast"
 local sources = require "outlast.cli.sources"
 local specs = require "outlast.options.specs"
 local text = require "outlast.core.text"
@@ -45,7 +44,7 @@ local FORMATS = {
 
 ---@param arguments table
 local function list(arguments)
-  local results = outlast.read(arguments.sources, sources.options(arguments))
+  local results = sources.read(arguments)
   local wanted = arguments.only and only(arguments.only, results)
   if arguments.format == "csv" then
     io.stdout:write("test_name,", table.concat(COLUMNS, ",", 2), "\n")

@@ -1,6 +1,5 @@
 --- `outlast show`.
 local lines = require "outlast.report.lines"
-local outlast = require "outlast"
 local sources = require "outlast.cli.sources"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
@@ -61,7 +60,7 @@ end
 
 ---@param arguments table
 local function show(arguments)
-  local results = outlast.read(arguments.sources, sources.options(arguments))
+  local results = sources.read(arguments)
   local result = results:expect(arguments.node, results:name())
   local note = result.reason or result.quarantined and "quarantined" or result.flaky and "flaky"
   io.stdout:write(lines.title(result), "\n", result.state, note and " (" .. note .. ")" or "", "\n")

@@ -19,4 +19,10 @@ function sources.options(arguments)
   return { by_order = arguments.by_order, policy = arguments.policy }
 end
 
+---@param arguments table
+---@return outlast.Merged
+function sources.read(arguments)
+  return require("outlast.sources").read(arguments.sources, sources.options(arguments))
+end
+
 return sources

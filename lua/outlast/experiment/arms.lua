@@ -74,7 +74,11 @@ local function read_vary(word)
   if #values < 2 then
     local advice = "--vary takes a variable and two or more values, such as %s=unset,1; "
       .. "--env sets one for every arm"
-    failure.raise(advice, name or word)
+    failure.raise(advice, name or word:match "^[^=]+" or "K")
+  elseif #values > 2 and values[#values] == "" then
+    failure.raise("--vary %s ends with a comma: if an empty value is meant, put it earlier", name)
+  elseif list:find ",%u[%u%d_]*=" and not list:find "^[^,]*=" and not list:find "\\," then
+    failure.raise("--vary %s seems to name another variable: give each a --vary of its own", name)
   end
   return name, values
 end

@@ -66,15 +66,20 @@ local function point(rate, label, kind)
 end
 
 ---@param outlook outlast.Outlook
+---@return string
+local function what_is_open(outlook)
+  local format = " Its true failure rate could be up to %s percentage points lower than the "
+    .. "baseline's true rate, or up to %s higher."
+  return format:format(figure(math.abs(outlook.low)), figure(outlook.high))
+end
+
+---@param outlook outlast.Outlook
 ---@param tests integer
 ---@return string
-local function what_is_open(outlook, tests)
-  local format = "Its failure rate could be up to %s percentage points lower, or up to %s higher. "
-    .. "To find a %s of %s points 9 times in 10 takes about %s%s under each arm: "
+local function what_would_settle(outlook, tests)
+  local format = " To find a %s of %s points 9 times in 10 takes about %s%s under each arm: "
     .. "a new experiment with --trials %d."
   return format:format(
-    figure(math.abs(outlook.low)),
-    figure(outlook.high),
     outlook.effect < 0 and "fall" or "rise",
     figure(math.abs(outlook.effect)),
     words.count(outlook.trials, "trial"),
@@ -83,23 +88,43 @@ local function what_is_open(outlook, tests)
   )
 end
 
+--- What the rates pass over, and may be the real answer.
+---@param arm outlast.ArmFindings
+---@param data outlast.ExperimentFindings
+---@return string
+local function what_is_hidden(arm, data)
+  local said, changes = "", { better = 0, worse = 0, inconclusive = 0 }
+  for _, test in ipairs(data.changed) do
+    changes[test.verdict] = changes[test.verdict] + (test.arm.name == arm.name and 1 or 0)
+  end
+  local unsaid = tables.overlay(changes, { [arm.verdict] = 0 })
+  if unsaid.better + unsaid.worse > 0 then
+    local format = " But single tests did change: %d for the better, and %d for the worse."
+    said = format:format(changes.better, changes.worse)
+  end
+  local deaths, usual = arm.incidents, data.arms[1].incidents
+  if math.abs(deaths - usual) > 2 * math.sqrt(deaths + usual) then -- more than chance would make
+    local format = " Outside any test, as at import or exit, %s of its processes died or hung, "
+      .. "against %s: no rate counts that."
+    said = said .. format:format(words.number(deaths), words.number(usual))
+  end
+  return said
+end
+
 ---@param arm outlast.ArmFindings
 ---@param data outlast.ExperimentFindings
 ---@return outlast.Line
 local function verdict_of(arm, data)
-  local name, baseline = literal(arm.name), data.arms[1]
+  local name, baseline, outlook = literal(arm.name), data.arms[1], arm.outlook
+  local other, hidden = literal(baseline.name), what_is_hidden(arm, data)
   if arm.verdict ~= "inconclusive" then
     local counts = (": it failed %s trials, against %s."):format(fraction(arm), fraction(baseline))
-    return { name, " is ", arm.verdict, " than ", literal(baseline.name), counts }
-  elseif not arm.outlook then
-    return {
-      name,
-      " is inconclusive: no test both ran under it and under ",
-      literal(baseline.name),
-      ".",
-    }
+    return { name, " is ", arm.verdict, " than ", other, counts, hidden }
+  elseif not outlook then
+    return { name, " is inconclusive: no test has run under both it and ", other, ".", hidden }
   end
-  return { name, " is inconclusive. ", what_is_open(arm.outlook, #data.tests) }
+  local advice = data.state == "finished" and what_would_settle(outlook, #data.tests) or ""
+  return { name, " is inconclusive.", what_is_open(outlook), hidden ~= "" and hidden or advice }
 end
 
 ---@param data outlast.ExperimentFindings
@@ -167,6 +192,7 @@ local function cautions(data, limits)
       literal(arm.same_as),
       ", so any difference is chance."
     )
+    add(arm.drifted, name, " has not differed from the baseline in the same way in every launch.")
     add(
       arm.skipped > 0,
       name,
@@ -233,7 +259,8 @@ local function changed(data, limits)
     local verdict = test.verdict == "inconclusive" and "may be chance" or test.verdict
     return { node, arm, fraction(test.baseline), fraction(test.arm), verdict, chance(test.p_value) }
   end)
-  local section = { title = "Tests that changed", data.changed[1] and block }
+  local title = points[1] and "Tests that changed" or "Tests that may have changed"
+  local section = { title = title, data.changed[1] and block }
   section[#section + 1] = points[1] and { plot = points }
   return section
 end
@@ -270,7 +297,7 @@ local function differences(data, limits)
     if arm.differences[1] then
       section[#section + 1] =
         { paragraph = { literal(arm.name), ", from ", literal(data.arms[1].name), ":" } }
-      section[#section + 1] = document.list(arm.differences, math.max(limits.examples, 5), literal)
+      section[#section + 1] = document.list(arm.differences, math.max(limits.entries, 5), literal)
     end
   end
   return section

@@ -51,6 +51,9 @@ end
 ---@return table<string, string>
 local function parse_lines(text)
   local variables, number, next_line = {}, 0, (text .. "\n"):gmatch "(.-)\n"
+  local is_printed = tables.any(tables.keys(OF_THE_SHELL), function(name)
+    return ("\n" .. text):find("\n" .. name .. "=", 1, true)
+  end)
   local function read()
     number = number + 1
     return next_line()
@@ -70,6 +73,9 @@ local function parse_lines(text)
           .. (read() or failure.raise("line %d: its quote is never closed", began))
       end
       variables[name] = unquote(value)
+      if variables[name] == value and value:find "%s#" and not is_printed then
+        failure.raise("line %d: the `#` may begin a comment or not: quote the value", began)
+      end
     elseif
       not (line:find "^%s*$" or line:find "^%s*#" or bare ~= line and bare:find "^[%w_]+$")
     then
@@ -117,19 +123,23 @@ end
 ---@param good string
 ---@param bad string
 ---@return outlast.Arm[]
+---@return table<string, string> shared what both have, and is nobody's business to write down
 return function(good, bad)
-  local given, passed_over = { read(good), read(bad) }, {}
+  local given, passed_over, shared = { read(good), read(bad) }, {}, {}
   local arms = { { name = "good", env = {} }, { name = "bad", env = {} } }
   local pins = tables.set(visibility.VARIABLES)
   for name in tables.sorted(tables.overlay(given[1], given[2])) do
-    local is_ours = pins[name]
-      or tables.any(given, function(variables)
-        local value = variables[name]
-        return value and environment.redact(name, value):find(environment.HIDDEN, 1, true)
-      end)
-    passed_over[#passed_over + 1] = is_ours and given[1][name] ~= given[2][name] and name or nil
-    for index, arm in ipairs((is_ours or OF_THE_SHELL[name]) and {} or arms) do
-      arm.env[name] = given[index][name] or false
+    local differs = given[1][name] ~= given[2][name]
+    local is_secret = tables.any(given, function(variables)
+      local value = variables[name]
+      return value and environment.redact(name, value):find(environment.HIDDEN, 1, true)
+    end)
+    if is_secret or pins[name] or OF_THE_SHELL[name] then
+      passed_over[#passed_over + 1] = differs and not OF_THE_SHELL[name] and name or nil
+    elseif differs or environment.is_relevant(name) then
+      arms[1].env[name], arms[2].env[name] = given[1][name] or false, given[2][name] or false
+    else
+      shared[name] = given[1][name]
     end
   end
   if passed_over[1] then
@@ -137,5 +147,5 @@ return function(good, bad)
       "outlast: warning: these differ too, and are not tried, being secrets or choices of GPU: "
     console.write(words.line(notice .. words.some(passed_over, 10)) .. "\n")
   end
-  return arms
+  return arms, shared
 end

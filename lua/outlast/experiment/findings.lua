@@ -24,6 +24,7 @@ local findings = {}
 ---@field differences string[] from the baseline
 ---@field same_as? string an earlier arm that it does not differ from
 ---@field incidents integer
+---@field drifted? boolean its differences were others in an earlier launch
 
 ---@class outlast.TestFindings
 ---@field node string
@@ -50,20 +51,6 @@ local findings = {}
 ---@field quarantined string[]
 ---@field rebuilt string[] how the build changed between its launches
 ---@field shrunk? outlast.Finding
-
---- A failure with no signature is known by its signal, or else by its exception.
----@param outcome table
----@return string
-local function kind_of(outcome)
-  return outcome.signature
-    or outcome.reason
-    or outcome.signal
-    or outcome.state == "timedout" and outcome.state
-    or outcome.exit_status and "exit " .. outcome.exit_status
-    or (outcome.message or ""):match "^([%a_][%w_.]*):"
-    or (outcome.message or ""):find "^assert " and "AssertionError"
-    or outcome.state
-end
 
 ---@param counts table<string, integer>
 ---@param name string
@@ -93,7 +80,7 @@ end
 local function add_outcome(rate, outcome)
   if Ledger.has_failed(outcome) then
     rate.trials, rate.failures = rate.trials + 1, rate.failures + 1
-    count(rate.signatures, kind_of(outcome --[[@as table]]))
+    count(rate.signatures, Ledger.kind_of(outcome --[[@as table]]))
   elseif not outcome or outcome.state == "missed" then
     count(rate.missed, outcome and outcome.reason or "pending")
   elseif outcome.state == "skipped" then
@@ -173,13 +160,17 @@ end
 ---@param data outlast.ExperimentFindings
 ---@param results outlast.Results
 local function add_circumstances(data, results)
-  local recorded, incidents = stations.recorded(results), {}
+  local recorded, incidents, drifted = stations.recorded(results), {}, {}
+  for _, earlier in ipairs(results:all "arm") do
+    drifted[earlier.name] = drifted[earlier.name] or earlier.drifted
+  end
   for _, incident in ipairs(results:all "incident") do
     count(incidents, incident.arm or "")
   end
   for index, arm in ipairs(data.arms) do
     local record = recorded[arm.name] or { differences = {} }
-    arm.source = "arms/" .. results.run.experiment.arms[index].folder
+    arm.source, arm.drifted =
+      "arms/" .. results.run.experiment.arms[index].folder, drifted[arm.name]
     arm.differences, arm.same_as, arm.incidents =
       record.differences, record.same_as, incidents[arm.name] or 0
   end

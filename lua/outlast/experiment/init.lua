@@ -34,6 +34,7 @@ local USUAL_TRIALS, USUAL_SEED = 20, 1
 ---@field seed integer
 ---@field sample? integer
 ---@field shrink? boolean
+---@field shared? table<string, string> variables of every arm, whose values are not recorded
 
 ---@class outlast.ExperimentOutcome: outlast.Outcome, outlast.ExperimentFindings
 
@@ -44,7 +45,11 @@ local function check(options)
   elseif options.good and (options.arms or (options.vary or {})[1]) then
     failure.raise "--good and --bad are the arms, and so cannot go with others"
   elseif options.only and not options.from then
-    failure.raise "--only chooses among the tests of an earlier run: name that run too"
+    local target = (options.targets or {})[1]
+    failure.raise(
+      "--only chooses among the tests of an earlier run: %s",
+      target and target .. " is no run folder" or "name that run too"
+    )
   elseif options.from and not options.only then
     failure.raise(
       "say which tests of %s to take, such as --only SIGABRT or --only flaky",
@@ -112,7 +117,10 @@ end
 ---@param design outlast.Design
 ---@return outlast.Design
 local function for_record(design)
-  local recorded = tables.overlay(design, { arms = {} })
+  local recorded = tables.overlay(design, { arms = {}, shared = design.shared and json.object {} })
+  for name in pairs(design.shared or {}) do
+    recorded.shared[name] = environment.HIDDEN
+  end
   for index, arm in ipairs(design.arms) do
     recorded.arms[index] = tables.overlay(arm, { env = json.object {} })
     for name, value in pairs(arm.env or {}) do
@@ -126,10 +134,12 @@ end
 ---@return outlast.Outcome
 return function(options)
   check(options)
-  options = tables.overlay(options, {
-    arms = options.good and environments(options.good, options.bad),
-    policy = tables.join({ options.file }, options.policy or {}),
-  })
+  options =
+    tables.overlay(options, { policy = tables.join({ options.file }, options.policy or {}) })
+  local shared
+  if options.good then
+    options.arms, shared = environments(options.good, options.bad)
+  end
   local earlier = options.from and Results.open(options.from --[[@as string]])
   if earlier then
     run.expect_settings(earlier)
@@ -150,7 +160,7 @@ return function(options)
     end,
     complete = function(settings, first)
       local policy = settings.stack.policy
-      settings.design = design_of(options, policy)
+      settings.design = tables.overlay(design_of(options, policy), { shared = shared })
       first.experiment = for_record(settings.design)
       first.targets = not earlier and not first.targets[1] and tables.listed(policy.targets or {})
         or first.targets

@@ -2,6 +2,7 @@
 local Lab = require "outlast.trials.lab"
 local Ledger = require "outlast.trials.ledger"
 local console = require "outlast.core.console"
+local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local findings = require "outlast.experiment.findings"
@@ -25,7 +26,7 @@ local programme = {
   document = require "outlast.experiment.document",
 }
 
---- The record's has no secrets.
+--- The one on record, with its secrets if they have been given again.
 ---@param launch outlast.Launch
 ---@return outlast.Design
 local function design_of(launch)
@@ -33,9 +34,11 @@ local function design_of(launch)
   ---@cast frozen outlast.Design
   local design = tables.overlay(frozen, { arms = {} })
   for index, arm in ipairs(frozen.arms) do
-    local again = given and given.arms[index]
-    design.arms[index] =
-      tables.overlay(arm, { env = again and again.name == arm.name and again.env or nil })
+    local again, env = given and given.arms[index], tables.overlay(arm.env)
+    for name, value in pairs(again and again.name == arm.name and again.env or {}) do
+      env[name] = value and environment.redact(name, value) == env[name] and value or env[name]
+    end
+    design.arms[index] = tables.overlay(arm, { env = env })
   end
   return design
 end
@@ -157,6 +160,13 @@ local function why_no_trials(results)
     )
     said[#said + 1] = #said <= 10 and "  " .. words.line(why) or nil
   end
+  local arms = results.run.experiment.arms
+  local advice = "The tests are collected under the first arm, %s: put one first that can."
+  said[#said + 1] = said[2]
+      and arms[2]
+      and results:tally().error > 0
+      and advice:format(arms[1].name)
+    or nil
   return said[2] and said or { "No tests were selected." }
 end
 

@@ -87,6 +87,26 @@ local function best_of(witnesses, verdict)
   return table.move(best, 1, math.min(#best, MOST_WITNESSES), 1, {})
 end
 
+--- Which way the arms differ and in which tests, if need be where their changes cancel out.
+---@param witnesses outlast.Witness[]
+---@return outlast.Verdict
+---@return outlast.Witness[]
+local function difference_in(witnesses)
+  local verdict, telling = judge.all({ witnesses })[1].verdict, {}
+  if verdict ~= "inconclusive" then
+    return verdict, witnesses
+  end
+  for _, witness in ipairs(witnesses) do
+    telling[#telling + 1] = judge.is_telling(witness) and { witness } or nil
+  end
+  local changed = { better = {}, worse = {}, inconclusive = {} }
+  for index, judgement in ipairs(judge.all(telling)) do
+    table.insert(changed[judgement.verdict], telling[index][1])
+  end
+  verdict = changed.worse[1] and "worse" or changed.better[1] and "better" or verdict
+  return verdict, changed[verdict]
+end
+
 ---@class outlast.Shrinking
 ---@field lab outlast.Lab
 ---@field design outlast.Design
@@ -190,13 +210,13 @@ return function(lab, design, ends, nodes)
   local witnesses = observe(nodes, design.trials, function(side, node, number)
     return lab.ledger:get(ends[side == "arm" and 2 or 1].arm, node, number).outcome
   end)
-  local verdict, varied =
-    judge.all({ witnesses })[1].verdict, stations.varied(lab.launch, ends[1], ends[2])
+  local verdict, changed = difference_in(witnesses)
+  local varied = stations.varied(lab.launch, ends[1], ends[2])
   if verdict == "inconclusive" or not varied[1] then
     local message = "The arms were not shown to differ, so there is nothing to shrink."
     return { verdict = "no-difference", message = message, culprits = {} }
   end
-  witnesses = best_of(witnesses, verdict)
+  witnesses = best_of(changed, verdict)
   local culprits = search.shrink(varied, function(part)
     return self:acts_like_arm(part, witnesses)
   end)

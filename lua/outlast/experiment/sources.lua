@@ -18,24 +18,25 @@ local KINDS = {
   skipped = "skipped", missed = "missed",
 }
 
---- The folders that stand for an experiment where a source is wanted.
+--- The folder that stands for an experiment where a source is wanted. Merging several arms would
+--- hide one's failures behind whichever ran last.
 ---@param folder outlast.Folder
 ---@param design outlast.Design
----@param warnings string[] to add to
----@return string[]
-function sources.of(folder, design, warnings)
+---@return string
+function sources.of(folder, design)
   local names = {}
   for index, arm in ipairs(design.arms) do
     names[index] = ("%s/arms/%s"):format(folder.name:gsub("/+$", ""), arm.folder)
-    if not Folder.at(names[index]):holds_run() then
-      local advice = "%s is an experiment, whose arms are written when a launch ends: until then "
-        .. "there are `outlast status` and `outlast report`"
-      failure.raise(advice, folder.name)
-    end
   end
-  local warning = "%s is an experiment, and is read as all its arms at once: %s"
-  warnings[#warnings + 1] = names[2] and warning:format(folder.name, words.some(names, 4))
-  return names
+  if not Folder.at(names[1]):holds_run() then
+    local advice = "%s is an experiment, whose arms are written when a launch ends: until then "
+      .. "there are `outlast status` and `outlast report`"
+    failure.raise(advice, folder.name)
+  elseif names[2] then
+    local advice = "%s is an experiment, and each of its arms is a source of its own:\n  %s"
+    failure.raise(advice, folder.name, words.some(names, 10, "\n  "))
+  end
+  return names[1]
 end
 
 --- Trials have no order that means anything, so a test is flaky if it both passed and failed.
@@ -49,6 +50,7 @@ local function result_of(node, outcomes)
     by_kind[is_grave and "grave" or KINDS[outcome.state]] = outcome
     attempts = attempts + (outcome.state == "missed" and 0 or 1)
     signals[outcome.signal or ""] = true
+    by_kind.bad = by_kind.bad or Ledger.was_rerun(outcome) and outcome or nil
   end
   signals[""] = nil
   local verdict = by_kind.grave or by_kind.good or by_kind.bad or by_kind.skipped or by_kind.missed

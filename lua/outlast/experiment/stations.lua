@@ -45,6 +45,11 @@ end
 ---@return outlast.Venue
 function stations.venue(launch, arm)
   local variables = tables.overlay(launch.settings.machine.variables)
+  for name, value in pairs((launch.settings.design or {}).shared or {}) do
+    if launch.policy.env[name] == nil then
+      variables[name] = value
+    end
+  end
   for name in pairs(launch.policy.caches) do
     variables[name] = launch.folder:file(("caches/%s/%s"):format(arm.folder, name))
     file.make_folder(variables[name])
@@ -64,7 +69,7 @@ function stations.venue(launch, arm)
   return { arm = arm.name, python = python, directory = directory, variables = variables }
 end
 
---- The variables that two arms give different values, apart from their own caches.
+--- The variables that two arms give different values, apart from those that outlast sets.
 ---@param launch outlast.Launch
 ---@param one outlast.Venue
 ---@param other outlast.Venue
@@ -76,8 +81,8 @@ function stations.varied(launch, one, other)
   end
   for name in tables.sorted(tables.overlay(one.variables, other.variables)) do
     local first, second = one.variables[name], other.variables[name]
-    names[#names + 1] = first ~= second and not (is_cache(first) and is_cache(second)) and name
-      or nil
+    local is_ours = name == "PWD" or is_cache(first) and is_cache(second)
+    names[#names + 1] = first ~= second and not is_ours and name or nil
   end
   return names
 end
@@ -137,6 +142,15 @@ end
 ---@param design outlast.Design
 ---@param all outlast.Station[]
 function stations.announce(launch, design, all)
+  local recorded, absent = stations.recorded(launch.results), {}
+  for name in tables.sorted(design.shared or {}) do
+    absent[#absent + 1] = not all[1].variables[name] and name or nil
+  end
+  if absent[1] then
+    local warning = "warning: both environments had these, whose values are not saved: "
+      .. "export them, or repeat the command with --resume"
+    launch.progress:say(warning, absent)
+  end
   for index, station in ipairs(all) do
     local found, twin = differences(launch, all[1], station), nil
     for earlier = 1, index - 1 do
@@ -150,6 +164,12 @@ function stations.announce(launch, design, all)
         "warning: arm %s is the same as %s: no variable, interpreter or directory differs"
       launch.progress:say(warning:format(station.arm, twin))
     end
+    local before = recorded[station.arm]
+    local drifted = before and not tables.equal(before.differences, found) or nil
+    if drifted then
+      local warning = "warning: the trials that arm %s has had so far differed in another way"
+      launch.progress:say(warning:format(station.arm), before.differences)
+    end
     local set = tables.overlay(launch.policy.env, launch.policy.caches, design.arms[index].env)
     launch:append {
       event = "arm",
@@ -161,6 +181,7 @@ function stations.announce(launch, design, all)
       build = station.survey ~= all[1].survey and station.survey.build or nil,
       differences = found,
       same_as = twin,
+      drifted = drifted,
     }
   end
 end

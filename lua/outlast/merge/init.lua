@@ -52,19 +52,13 @@ local function locate(name)
   return { name = name, path = path, folder = folder, live = folder:is_in_use() }
 end
 
---- An experiment stands for its arms.
----@param names string[]
----@return string[] names
----@return string[] warnings
-local function expand(names)
-  local expanded, warnings = {}, {}
-  for _, name in ipairs(names) do
-    local folder = Folder.at(name)
-    local design = (folder:first_record() or {}).experiment
-    local arms = design and require("outlast.experiment.sources").of(folder, design, warnings)
-    table.move(arms or { name }, 1, #(arms or { name }), #expanded + 1, expanded)
-  end
-  return expanded, warnings
+--- An experiment stands for its arm.
+---@param name string
+---@return string
+local function resolve(name)
+  local folder = Folder.at(name)
+  local design = (folder:first_record() or {}).experiment
+  return design and require("outlast.experiment.sources").of(folder, design) or name
 end
 
 ---@param source outlast.Source
@@ -188,13 +182,13 @@ end
 ---@return outlast.Merged
 function Merged.read(given, options)
   options = options or {}
-  local sources, names, warnings = {}, expand(given)
-  for index, name in ipairs(names) do
-    sources[index] = locate(name)
+  local sources = {}
+  for index, name in ipairs(given) do
+    sources[index] = locate(resolve(name))
   end
-  local is_one_run = #names == 1 and file.kind(names[1]) == "folder"
-  local self = is_one_run and Merged.of_run(Results.open(names[1])) or merge(sources, options)
-  self.warnings = tables.join(warnings, self.warnings)
+  local is_one_run = #sources == 1 and file.kind(sources[1].name) == "folder"
+  local self = is_one_run and Merged.of_run(Results.open(sources[1].name))
+    or merge(sources, options)
   local any_foreign = tables.any(self.sources, function(source)
     return source.is_foreign
   end)

@@ -20,9 +20,11 @@ local tables = require "outlast.tables"
 ---@field shard? string such as "2/8"
 
 ---@class outlast.GivenToRerun: outlast.Given, outlast.RerunOptions
+---@field only string|string[]
 
 ---@class outlast.GivenToExperiment: outlast.Given, outlast.ExperimentOptions
 ---@field vary? string|string[]
+---@field only? string|string[]
 
 ---@class outlast.GivenToBisect: outlast.Given, outlast.BisectOptions
 
@@ -65,6 +67,8 @@ local function check_word(spec, name, value)
     value = ("%s/%s"):format(value.index, value.count)
   elseif name == "from" and type(value) == "table" then
     value = value.folder
+  elseif name == "only" and tables.is_words(value) then
+    value = table.concat(value, ",")
   elseif type(value) == "number" then
     value = tostring(math.tointeger(value) or value)
   end

@@ -17,6 +17,8 @@ local RULES = {
 local EXCEPTIONS = " A missed test never replaces a verdict, unless it took its host down. A file's"
   .. " own error or skip falls away when a test in it has a later verdict."
 
+local STILL_RUNNING = "Still running, so the tests that are yet to come count as missed. "
+
 ---@param counts table<string, integer>
 ---@return integer
 local function failing(counts)
@@ -36,10 +38,13 @@ function overview.summary(data)
       number(totals.total)
     )
   end
-  local bad = failing(totals)
+  local bad, text = failing(totals), lines.totals(tables.overlay(totals, { flaky = #data.flaky }))
+  local is_running = tables.any(data.sources, function(account)
+    return account.state == "running"
+  end)
   return {
     title = "Test results",
-    { paragraph = lines.totals(tables.overlay(totals, { flaky = #data.flaky })) .. "." },
+    { paragraph = (is_running and STILL_RUNNING or "") .. text .. "." },
     {
       items = {
         rate("Pass rate", data.pass_rate, totals.total - bad, "passed + skipped + xfailed"),
@@ -141,7 +146,14 @@ end
 function overview.suites(data, limits)
   local rows = {
     {
-      "Suite", "Total:", "Passed:", "Skipped:", "Xfailed:", "Failed:", "Error:", "Timedout:",
+      "Suite",
+      "Total:",
+      "Passed:",
+      "Skipped:",
+      "Xfailed:",
+      "Failed:",
+      "Error:",
+      "Timedout:",
       "Missed:",
     },
   }

@@ -17,10 +17,19 @@ local RELEVANT = regex.compile(
 )
 --- Wide on purpose: a harmless name that fits only has to be given again on a resume.
 local SECRET_NAME = regex.compile(
-  [[(?i)TOKEN(?!IZER)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|]]
-    .. [[(?:^|_)(?:API|ACCESS|PRIVATE)?(?:KEY|AUTH|PASS|PAT)S?\d*(?:_|$)]]
+  [[(?i)TOKEN(?!IZER)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|_PWD(?:_|$)|]]
+    .. [[(?:^|_)(?:API|ACCESS|PRIVATE)?(?:KEY|AUTH|PASS|PAT|DSN)S?\d*(?:_|$)]]
 )
-local URL_CREDENTIALS = regex.compile [[(?<=://)[^/\s@]+(?=@)]]
+--- In a URL or a connection string.
+local CREDENTIALS =
+  regex.compile [[(?i)(?<=://)[^/\s@]+(?=@)|(?<=password=|passwd=|secret=|token=)[^\s;&]+]]
+
+--- Whether a variable can bear on a GPU test, as far as its name tells.
+---@param name string
+---@return boolean
+function environment.is_relevant(name)
+  return RELEVANT:find(name) ~= nil
+end
 
 --- The value as it may be written down.
 ---@param name string
@@ -28,7 +37,7 @@ local URL_CREDENTIALS = regex.compile [[(?<=://)[^/\s@]+(?=@)]]
 ---@return string
 function environment.redact(name, value)
   return SECRET_NAME:find(name) and environment.HIDDEN
-    or URL_CREDENTIALS:replace(value, environment.HIDDEN)
+    or CREDENTIALS:replace(value, environment.HIDDEN)
 end
 
 --- A command line as it may be written down.
@@ -92,7 +101,7 @@ end
 function environment.for_record(variables, overrides)
   local recorded = json.object {}
   for name, value in pairs(variables) do
-    if overrides[name] or RELEVANT:find(name) or SECRET_NAME:find(name) then
+    if overrides[name] or environment.is_relevant(name) or SECRET_NAME:find(name) then
       recorded[name] = environment.redact(name, value)
     end
   end

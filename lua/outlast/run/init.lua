@@ -31,17 +31,20 @@ function run.expect_settings(results)
     or first.arm and "an arm of an experiment"
     or first.experiment and "an experiment"
     or first.bisect and "a bisection"
-  if what then
-    local advice = "%s is %s, and has no settings to run with: use %s, or give "
-      .. "`--select` the IDs from `outlast list %s --only WHICH`"
-    failure.raise(
-      advice,
-      name,
-      what,
-      first.merged and "one of its runs" or "a run",
-      words.quote(name)
-    )
+  if not what then
+    return
   end
+  local runs = {}
+  for _, source in ipairs(results:all "source") do
+    runs[#runs + 1] = source.kind == "run" and source.name or nil
+  end
+  failure.raise(
+    "%s is %s, and has no settings to run with: use %s, or give `outlast run --select` the IDs "
+      .. "from `outlast list`",
+    name,
+    what,
+    runs[1] and ("one of its runs (%s)"):format(words.some(runs, 5)) or "a run"
+  )
 end
 
 --- The policy's hooks may well read the folder, and must not find it still running.

@@ -110,8 +110,12 @@ function pytest.by_hand(launch, survey, nodes)
     targets[index] = (near and near:find "^%w" and venue.directory ~= "/" and near or path)
       .. node:sub(#suite + 1)
   end
-  local command =
-    tables.join({ venue.python, "-m", "pytest" }, launch.results.run.pytest_args, targets)
+  local options, is_target = {}, tables.set(survey.named or {})
+  for _, argument in ipairs(launch.results.run.pytest_args) do
+    options[#options + 1] = not is_target[argument] and argument or nil
+    is_target[argument] = nil
+  end
+  local command = tables.join({ venue.python, "-m", "pytest" }, options, targets)
   local parts = tables.join({ "cd", words.quote(venue.directory), "&& env" }, unset, set)
   return table.concat(parts, " ") .. " " .. words.command(command)
 end

@@ -82,7 +82,7 @@ function request.expect_same(earlier, options, digest)
   local run, frozen = earlier.run, {}
   local advice = "%s holds a run with other %s: use `outlast resume`, or choose another --out"
   if digest ~= run.request then
-    failure.raise(advice, earlier.folder.name, "tests or arms, or one of another command")
+    failure.raise(advice, earlier.folder.name, "tests, arms or trials, or one of another command")
   end
   for _, list in ipairs(run.select) do
     frozen = tables.overlay(frozen, tables.set(earlier.folder:thaw_list(list)))

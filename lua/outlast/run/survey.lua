@@ -26,6 +26,7 @@ local REMOVAL = "agent/removal"
 ---@class outlast.Survey
 ---@field root string
 ---@field arguments string[] for pytest, so that each worker settles on the same root and ini file
+---@field named? string[] the arguments for pytest that it takes for targets
 ---@field suites string[]
 ---@field collectors table<string, string[]> pytest's classes for each suite that is no plain module
 ---@field broken? table<string, string> why each conftest could not be imported
@@ -160,7 +161,8 @@ function survey.of(launch, venue, root)
   for conftest, why in tables.sorted(found.broken) do
     record_incident(launch, ("went without %s: %s"):format(conftest, why:match "[^\n]*"))
   end
-  found.broken = nil
+  local named = table.move(found.named, 1, #found.named - #launch.results.run.targets, 1, {})
+  found.broken, found.named = nil, named[1] and named
   heed_removal(launch)
   found.build.interpreter = venue.python
   found.build.architecture = launch.record.architecture

@@ -60,6 +60,8 @@ local function exit_status(path, returned)
   local status = type(returned) == "table" and returned.status or returned
   if status == nil or type(status) == "boolean" then
     return status == false and failure.status.bad or failure.status.ok
+  elseif type(status) == "table" and (status.arms or status.targets) then
+    failure.raise("%s looks like an experiment's file: give it to `outlast experiment`", path)
   elseif math.type(status) ~= "integer" or status < 0 or status > 255 then
     local advice =
       "%s must return nothing, a boolean, a status from 0 to 255 or what a run returned"
@@ -79,8 +81,8 @@ return function(path, arguments, options)
   end
   local log = Log.open(options.steps or usual_log(path, arguments), options.fresh)
   steps.keep(log, options.command)
-  if log:exists() then
-    local notice = "outlast: going on from the steps in %s; --fresh forgets them"
+  if log:has_notes() then
+    local notice = "outlast: going on from the steps in %s; `script --fresh FILE` forgets them"
     console.write(words.line(notice:format(log.name)) .. "\n")
   end
 
@@ -88,6 +90,7 @@ return function(path, arguments, options)
   package.path = ("%s/?.lua;%s/?/init.lua"):format(folder, folder)
   _G.arg = tables.overlay(arguments, { [0] = path })
   rawset(os, "exit", function(status) -- an end like any other
+    steps.expect_no_signal()
     status = exit_status(path, status)
     log:remove()
     console.flush()
@@ -96,12 +99,17 @@ return function(path, arguments, options)
   io.stdout:setvbuf "line"
 
   local ok, returned = xpcall(chunk, locate, table.unpack(arguments))
-  if not ok and failure.is(returned) and log:exists() then
-    returned.message = returned.message .. "\nRun the script again to go on from there."
+  local interruption = failure.catch(steps.expect_no_signal)
+  if interruption and (ok or returned.status ~= interruption.status) then
+    ok, returned = false, interruption
+  end
+  if ok or not log:has_notes() then
+    log:remove()
+  elseif failure.is(returned) then
+    returned.message = returned.message .. "\nThe steps that are done will be skipped next time."
   end
   if not ok then
     error(returned, 0)
   end
-  log:remove()
   return exit_status(path, returned)
 end

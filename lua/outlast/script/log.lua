@@ -1,5 +1,5 @@
 --- The file in which a script notes its steps, a line of JSON for each. It is made at the first
---- note, and removed when the script has come to its end.
+--- step, and removed when the script has come to its end.
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
@@ -12,7 +12,7 @@ local HEADING = '{"event":"steps","format":1}'
 ---@field step? string its key
 ---@field out? string the folder that it began
 ---@field done? boolean
----@field value? any what it returned
+---@field value? string what it returned, as a literal
 
 ---@class outlast.StepLog
 ---@field name string
@@ -70,6 +70,10 @@ end
 ---@return string key
 ---@return outlast.Note
 function Log:next_step(request)
+  if not self.lock then
+    self:take_lock()
+    file.append(self.path, HEADING)
+  end
   local digest = text.sha256(self.scope .. json.encode(request)):sub(1, 24)
   self.taken[digest] = (self.taken[digest] or 0) + 1
   local key = ("%s.%d"):format(digest, self.taken[digest])
@@ -95,18 +99,13 @@ end
 ---@param key string
 ---@param note outlast.Note
 function Log:note(key, note)
-  note.step = key
-  local line = "\n" .. json.encode(note) .. "\n"
-  if not self.lock then
-    self:take_lock()
-    line = HEADING .. line
-  end
-  file.append(self.path, line)
+  note.step, self.notes[key] = key, note
+  file.append(self.path, "\n" .. json.encode(note) .. "\n")
 end
 
 ---@return boolean
-function Log:exists()
-  return self.lock ~= nil
+function Log:has_notes()
+  return next(self.notes) ~= nil
 end
 
 function Log:remove()

@@ -3,7 +3,7 @@
 local Folder = require "outlast.run.folder"
 local console = require "outlast.core.console"
 local failure = require "outlast.failure"
-local json = require "outlast.core.json"
+local literal = require "outlast.script.literal"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
@@ -16,6 +16,10 @@ local log
 ---@type string[]?
 local typed
 
+--- Once a signal has come, no other step may start, though the script has caught the error.
+---@type outlast.Failure?
+local interruption
+
 ---@param opened outlast.StepLog
 ---@param command string[]
 function steps.keep(opened, command)
@@ -27,6 +31,26 @@ function steps.are_kept()
   return log ~= nil
 end
 
+function steps.expect_no_signal()
+  if interruption then
+    error(failure.new("interrupted", interruption.status))
+  end
+end
+
+--- Calls something that a signal can interrupt.
+---@param action function
+---@param ... any
+---@return any
+function steps.attend(action, ...)
+  steps.expect_no_signal()
+  local problem, result = failure.catch(action, ...)
+  if problem then
+    interruption = log and problem.status > 128 and problem or nil
+    error(problem)
+  end
+  return result
+end
+
 ---@param what string
 local function say_done(what)
   console.write(words.line(("outlast: %s is done already"):format(what), 200) .. "\n")
@@ -35,11 +59,19 @@ end
 --- A step that a signal or the machine has kept from its end ends the script too, since the next
 --- step would build on half a result. It stays open, and so is where the script goes on.
 ---@param made outlast.Outcome
+---@return outlast.Outcome
 local function expect_end(made)
   if made.status >= failure.status.stopped and require("outlast.outcome").is_open(made) then
     local why = made.stop and "stopped by " .. made.stop.rule or made.state
     error(failure.new(("%s was %s"):format(made.folder, why), made.status))
   end
+  return made
+end
+
+---@param folder string
+---@return table
+local function identify(folder)
+  return { folder, (Folder.at(folder):first_record() or {}).time }
 end
 
 ---@param kept outlast.StepLog
@@ -50,25 +82,27 @@ local function take(kept, request, action)
   local key, note = kept:next_step(request)
   if note.done and note.out and Folder.at(note.out):holds_run() then
     say_done(note.out)
-    return note.value
+    return literal.value(note.value)
   end
-  local made = action(key, note)
+  local made = steps.attend(function()
+    return expect_end(action(key, note))
+  end)
   console.flush()
-  expect_end(made)
-  kept:note(key, { done = true, out = made.folder, value = made })
+  kept:note(key, { done = true, out = made.folder, value = literal.of(made) })
   return made
 end
 
 --- A step that makes a run folder.
----@param request any[]
+---@param command string
+---@param from? string the run that it is made from. If that is made anew, this is another step
 ---@param options outlast.Options|outlast.RerunOptions
 ---@param action fun(options: table): outlast.Outcome
 ---@return outlast.Outcome
-function steps.launch(request, options, action)
+function steps.launch(command, from, options, action)
   if not log or options.collect_only and not options.out then
-    return action(options)
+    return steps.attend(action, options)
   end
-  return take(log, { request, options }, function(key, note)
+  return take(log, { command, from and identify(from) or {}, options }, function(key, note)
     local out = options.out or note.out or require("outlast.run").fresh_name()
     log:note(key, { out = out })
     -- Between two of its rounds, a rerun that is to settle looks as if it were over.
@@ -88,7 +122,7 @@ function steps.relaunch(folder, options, action)
   if not log then
     return action(folder, options)
   end
-  return take(log, { "resume", folder, options }, function()
+  return take(log, { "resume", identify(folder), options }, function()
     return action(folder, tables.overlay(options, { command = typed }))
   end)
 end
@@ -99,17 +133,17 @@ end
 ---@return outlast.CommandResult
 function steps.command(checked, action)
   if not log or checked.always then
-    return action()
+    return steps.attend(action)
   end
   local key, note = log:next_step { checked.words, checked.env or {}, checked.directory or "." }
   if note.done then
     say_done(("`%s`"):format(words.command(checked.words)))
-    return note.value
+    return literal.value(note.value)
   end
-  local result = action()
+  local result = steps.attend(action)
   console.flush()
   if result.ok then
-    log:note(key, { done = true, value = result })
+    log:note(key, { done = true, value = literal.of(result) })
   end
   return result
 end
@@ -124,15 +158,14 @@ function steps.named(name, action)
   local key, note = log:next_step { "step", name }
   if note.done then
     say_done("the step " .. name)
-    return note.value
+    return literal.value(note.value)
   end
   local value = log:within(key, action)
-  local is_plain, encoded = pcall(json.encode, { value = value })
-  if not is_plain then
-    failure.raise("the step %s must return plain data: %s", name, tostring(encoded))
-  end
-  log:note(key, { done = true, value = value })
-  return json.decode(encoded).value -- as it will be next time
+  steps.expect_no_signal() -- which it may have caught
+  local text =
+    failure.within(("the step %s must return plain data"):format(name), literal.of, value)
+  log:note(key, { done = true, value = text })
+  return literal.value(text) -- as it will be next time
 end
 
 return steps

@@ -59,31 +59,63 @@ function Ledger:add(record)
   elseif record.event == "abandon" then
     trial.suspect = trial.suspect or record.suspect
     trial.left_open = trial.left_open + (record.reason == "left-open" and 1 or 0)
-  elseif record.node ~= trial.node then
-    trial.reached = record
-  elseif not (trial.outcome and trial.outcome.event == "attempt") then -- which says more
-    trial.outcome = record
+  else
+    local field = record.node == trial.node and "outcome" or "reached"
+    local last = trial[field] or {}
+    if record.event == "attempt" or last.event ~= "attempt" or last.node ~= record.node then
+      trial[field] = record -- but never the result in place of its attempt, which says more
+    end
   end
   if record.quarantined or record.reason == "host-lost" then
     self.quarantined[record.node] = true
   end
 end
 
---- Taking the host down is a verdict, and the worst.
----@param outcome? { state: string, reason: string? }
+--- Whether it ended well only because a plugin ran it again, as a `flaky` marker has it.
+---@param outcome table
 ---@return boolean
-function Ledger.has_failed(outcome)
-  return outcome ~= nil and (vocabulary.is_failure(outcome) or outcome.reason == "host-lost")
+function Ledger.was_rerun(outcome)
+  return not vocabulary.is_failure(outcome) and (outcome.flaky or (outcome.reruns or 0) > 0)
 end
 
---- Whether a trial is never to be run again: it has a verdict, or its process ended on the way.
+--- Taking the host down is a verdict, and the worst.
+---@param outcome? table
+---@return boolean
+function Ledger.has_failed(outcome)
+  return outcome ~= nil
+    and (
+      vocabulary.is_failure(outcome)
+      or outcome.reason == "host-lost"
+      or Ledger.was_rerun(outcome)
+    )
+end
+
+--- A failure with no signature is known by its signal, or else by its exception.
+---@param outcome table
+---@return string
+function Ledger.kind_of(outcome)
+  return Ledger.was_rerun(outcome) and "passed when rerun"
+    or outcome.signature
+    or outcome.reason
+    or outcome.state == "timedout" and outcome.state
+    or outcome.signal
+    or (outcome.signals or {})[1]
+    or (outcome.message or ""):match "^the process (exited with status %d+)$"
+    or (outcome.message or ""):match "^([%a_][%w_.]*):"
+    or (outcome.message or ""):find "^assert " and "AssertionError"
+    or outcome.state
+end
+
+--- Whether a trial is never to be run again: it has a verdict, or its process died on the way. One
+--- that only the end of its launch cut off is run afresh.
 ---@param trial outlast.Trial
 ---@return boolean
 function Ledger.is_over(trial)
   if trial.outcome then
     return trial.outcome.state ~= "missed" or Ledger.has_failed(trial.outcome)
   end
-  return trial.reached ~= nil and trial.reached.state ~= "missed"
+  local reached = trial.reached or {}
+  return (reached.signal or reached.exit_status) ~= nil or reached.state == "timedout"
 end
 
 ---@return outlast.LooseEnd[]
