@@ -7,7 +7,7 @@
 # make gpu-deps test-gpu   runs the real HIP 5 and 6 on mock GPUs (needs micromamba)
 # make browser-deps test-browser   drives the HTML report in headless Chromium
 # make fuzz-deps fuzz   fuzzes the readers of sources, each for FUZZ_SECONDS
-# make gpu-deps bench   times starts, a very large run and the merge, beside other tools
+# make gpu-deps bench   times starts, a very large run, the merge and a bundle, beside other tools
 # make test-hardware   runs the checks that need an AMD GPU
 # make test-versions   runs the agent's tests under other Pythons and pytests (needs micromamba)
 # make test-pytorch PYTORCH=CHECKOUT PYTORCH_PYTHON=INTERPRETER   compares with plain pytest
@@ -22,19 +22,19 @@ OUTLAST := $(BUILD)/outlast
 SOURCES := $(wildcard src/*.c src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 EMBEDDED := $(sort $(shell find lua/outlast policies -name '*.lua') \
-	$(wildcard src/pytest/*.py kernels/*.hip lua/outlast/report/page/*))
+	$(wildcard src/pytest/*.py kernels/*.hip lua/outlast/report/page/* lua/outlast/bundle/*.sh))
 
 LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -isystem /usr/include/lua5.4
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror
 # Everything but glibc is linked in. A fully static binary could not load HIP.
-LIBRARIES := -Wl,--gc-sections -Wl,-Bstatic -llua5.4 -lyajl_s -lpcre2-8 -lcsv -lutf8proc -lmd \
+LIBRARIES := -Wl,--gc-sections -Wl,-Bstatic -llua5.4 -lyajl_s -lpcre2-8 -lcsv -lutf8proc -lnettle \
 	-lexpat -larchive -lzstd -lz -llzma -lbz2 -Wl,-Bdynamic -lm -Wl,--wrap=arc4random_buf
 
 PACKAGES := build-essential liblua5.4-dev lua-argparse libyajl-dev libpcre2-dev libcsv-dev \
-	libutf8proc-dev libmd-dev libstb-dev libxxhash-dev libexpat1-dev libarchive-dev libzstd-dev \
+	libutf8proc-dev nettle-dev libstb-dev libxxhash-dev libexpat1-dev libarchive-dev libzstd-dev \
 	zlib1g-dev liblzma-dev libbz2-dev python3-pytest python3-pytest-xdist \
 	python3-pytest-rerunfailures python3-numpy python3-hypothesis strace libgtest-dev cmark-gfm zstd time \
-	python3-scipy gh git
+	python3-scipy gh git gdb
 GPU_PACKAGES := libamdhip64-dev rocm-device-libs libhsa-runtime-dev libdrm-dev
 BROWSER_PACKAGES := chromium chromium-driver python3-selenium
 FUZZ_PACKAGES := clang libclang-rt-dev
@@ -189,7 +189,7 @@ $(BUILD)/bench/bin/pytest: | deps
 
 # ONLY names some of the benchmarks. A missed target fails it, once all have run.
 bench: $(OUTLAST) $(MOCK) $(BUILD)/bench/bin/pytest
-	@status=0; for script in starts scale merge; do \
+	@status=0; for script in starts scale merge bundle; do \
 	  OUTLAST=$(abspath $(OUTLAST)) MOCK_DRIVER=$(abspath $(MOCK)) PYTHONPATH=tests:tests/gpu \
 	  PYTORCH=$(abspath $(PYTORCH)) PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
 	  RUN_TESTS=$(abspath $(RUN_TESTS)) $(BENCH_PYTHON) tests/bench/$$script.py $(ONLY) || status=1; \

@@ -195,6 +195,16 @@ return function(host)
     progress_interval = 60,
     health = { interval = 30, recoveries = 3 },
     output = { head = 64 * 1024, tail = 192 * 1024 },
+    bundle = {
+      examples = 3,
+      max_bytes = "2G",
+      commands = {
+        rocminfo = { "rocminfo" },
+        ["amd-smi-static"] = { "amd-smi", "static" },
+        ["amd-smi-metric"] = { "amd-smi", "metric" },
+      },
+    },
+    cores = { keep = 0, max_bytes = "10G", min_free = "5G" },
     stop = {
       aborts = stop.adjacent(5, { signal = "SIGABRT" }),
       timeouts = stop.adjacent(3, { state = "timedout" }),

@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "bundles")
 
 from harness import Project  # noqa: E402
 from wedge import Wedge  # noqa: E402

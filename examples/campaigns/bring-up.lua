@@ -30,11 +30,7 @@ end
 
 local all = outlast.merge({ full, rest }, { out = out .. "/all" })
 outlast.report(all, { update = out .. "/REPORT.md" })
-local page <close> = assert(io.open(out .. "/report.html", "w"))
-assert(page:write(outlast.report(all, { format = "html" }))):flush()
 
--- What engineering gets. Tests' output is packed as it is, with any secret that they printed.
-local tar = { "tar", "czf", "results.tar.gz", "all", "REPORT.md", "report.html", directory = out }
-local packed = outlast.command(tar)
-assert(packed.ok, packed.problem)
+-- What engineering gets: the steps to reproduce, the evidence of both runs, and no secrets.
+outlast.bundle(all, { out = out .. "/repro.tar.zst", image = os.getenv "IMAGE" })
 return all.bad == 0

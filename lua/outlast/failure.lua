@@ -59,6 +59,18 @@ function failure.catch(action, ...)
   error(result, 0)
 end
 
+--- For a `<close>` variable: calls `action` when the scope is left, in whatever way.
+---@param action function
+---@param argument? any
+---@return table
+function failure.finally(action, argument)
+  return setmetatable({}, {
+    __close = function()
+      action(argument)
+    end,
+  })
+end
+
 --- Calls `action`, and puts `context` in front of the message if it fails.
 ---@param context string
 ---@param action function

@@ -1,6 +1,5 @@
 --- What a journal says of its run, as against its tests: launches, stops, incidents and health.
 local failure = require "outlast.failure"
-local file = require "outlast.core.file"
 local journal = require "outlast.core.journal"
 local json = require "outlast.core.json"
 local tables = require "outlast.tables"
@@ -33,6 +32,7 @@ local REQUIRED = {
     name = "string", kind = "string", id = "string", planned = "number", completed = "number",
     pending = "number",
   },
+  setups = { source = "string", run = "table", launches = "table", arms = "table" },
   sample = { nodes = "table" },
   arm = { name = "string", differences = "table" },
   finding = { verdict = "string", culprits = "table" },
@@ -84,8 +84,7 @@ end
 ---@return string?
 function History:output(record)
   local name = record.output and record.output:match "^output/[%w_-][%w._-]*$"
-  local path = name and self.folder and self.folder:file(name)
-  return path and file.kind(path) == "file" and file.read(path) or nil
+  return name and self.folder and self.folder:read_output(name) or nil
 end
 
 --- The events with any of these names.
@@ -160,7 +159,7 @@ function History:state_with(pending)
   local finish = self:latest("finish")[1]
   if self.run.merged then
     return "merged"
-  elseif self.live then
+  elseif self.live or self:latest("snapshot")[1] then
     return "running"
   elseif self:latest("interrupt")[1] then
     return "interrupted"

@@ -79,7 +79,7 @@ end
 ---@param run outlast.Place
 ---@return outlast.Status
 function outlast.status(run)
-  local results = require("outlast.results").open(folder_of(run))
+  local results = require("outlast.results").view(folder_of(run))
   local status = require("outlast.outcome").status_of(results)
   results:close()
   return status
@@ -127,7 +127,8 @@ function outlast.report(places, options)
     failure.raise("--update writes Markdown, and so cannot go with --format %s", checked.format)
   end
   local format = checked.update and "md" or checked.format or "text"
-  local render = require "outlast.report.formats"(sources.names(places), format, checked)
+  local render =
+    require("outlast.report.formats").of_sources(sources.names(places), format, checked)
   if checked.update then
     require "outlast.report.update"(checked.update, render)
   end
@@ -148,6 +149,21 @@ function outlast.diff(old, new, options)
   end
   local render = require("outlast.report.changes")[checked.format or "text"]
   return changes, render(changes, old_name, new_name)
+end
+
+--- Packs a run's failures for an engineer.
+---@param run outlast.Place
+---@param options outlast.GivenToBundle
+---@return outlast.Bundle
+function outlast.bundle(run, options)
+  return steps.attend(require "outlast.bundle", folder_of(run), check("bundle", options))
+end
+
+--- Checks a bundle against its manifest.
+---@param path string
+---@return outlast.Verification
+function outlast.verify(path)
+  return require("outlast.bundle.packed").verify(folder_of(path))
 end
 
 --- Runs a command to its end or its deadline, and then ends all that it started.

@@ -30,6 +30,7 @@ local outcome = {}
 ---@class outlast.Outcome: outlast.Status
 ---@field status integer the exit status that the command would have
 ---@field folder? string nil if nothing was run
+---@field bundle? string the path of the one that was made at its stop
 
 ---@param tally outlast.Tally
 ---@return table

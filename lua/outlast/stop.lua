@@ -168,19 +168,15 @@ function stop.time_budget(seconds)
   end)
 end
 
-local UNITS = { [""] = 1, K = 1 << 10, M = 1 << 20, G = 1 << 30, T = 1 << 40 }
-
 --- Fires when the run folder's disk has less than `floor` free.
 ---@param floor number|string bytes, or a size such as "10G" or "512 MiB" (powers of 1024)
 ---@return outlast.Rule
 function stop.free_disk(floor)
-  local digits, unit = tostring(floor):upper():match "^([%d.]+)%s*([KMGT]?)I?B?$"
-  local bytes = type(floor) == "number" and floor or tonumber(digits or "")
+  local bytes = words.size(floor)
   if not bytes then
     failure.raise('stop.free_disk takes bytes or a size such as "10G", not %s', tostring(floor))
   end
-  bytes = bytes * UNITS[unit or ""]
-  return new(("below %s of free disk"):format(words.bytes(bytes)), function()
+  local made = new(("below %s of free disk"):format(words.bytes(bytes)), function()
     return watch_run(function(run)
       if run.free_disk and run.free_disk < bytes then
         local format = "%s of disk is free, below the floor of %s"
@@ -189,6 +185,8 @@ function stop.free_disk(floor)
       return nil
     end)
   end)
+  made.floor = bytes
+  return made
 end
 
 return stop

@@ -44,6 +44,18 @@ function words.bytes(bytes)
   return ("%.4g TiB"):format(bytes)
 end
 
+local UNITS = { [""] = 1, K = 1 << 10, M = 1 << 20, G = 1 << 30, T = 1 << 40 }
+
+--- The other way.
+---@param size any bytes, or such as "10G" or "512 MiB"
+---@return integer? bytes
+function words.size(size)
+  local digits, unit = tostring(size):upper():match "^([%d.]+)%s*([KMGT]?)I?B?$"
+  local count = type(size) == "number" and size or tonumber(digits or "")
+  local bytes = count and count >= 0 and count * 1.0 * UNITS[type(size) == "number" and "" or unit]
+  return bytes and math.tointeger(math.floor(math.min(bytes, 2 ^ 62))) or nil
+end
+
 --- Text from a test, made safe for a terminal: colours go, other controls are made visible.
 ---@param bytes string
 ---@return string

@@ -29,6 +29,32 @@ function file.remove(path) end
 ---@return "file"|"folder"|nil
 function file.kind(path) end
 
+---@class outlast.FileFacts
+---@field kind "file"|"folder"|"link"|"special"
+---@field size integer
+---@field stored integer bytes on the disk, which are fewer if it has holes
+---@field time integer when it was last written
+
+--- A link is not followed.
+---@param path string
+---@return outlast.FileFacts?
+function file.facts(path) end
+
+--- As a shell matches one name.
+---@param glob string
+---@param name string
+---@return boolean
+function file.matches(glob, name) end
+
+---@param target string
+---@param path string
+function file.make_link(target, path) end
+
+--- An empty file that is gone once it is closed.
+---@return file*
+---@return string path by which this process can open it meanwhile
+function file.scratch() end
+
 ---@param path string
 ---@return string? # with no symbolic links; nil if there is no such file
 function file.real_path(path) end

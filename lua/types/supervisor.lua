@@ -107,6 +107,7 @@ local supervisor = {}
 ---@field timeouts table<string, number?>
 ---@field folder? string
 ---@field journal? outlast.Journal
+---@field secrets? outlast.Mask
 ---@field launch? integer
 ---@field start_attempts? integer
 ---@field jobs? integer

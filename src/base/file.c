@@ -53,6 +53,15 @@ static void sync_name(const char *path)
     free(copy);
 }
 
+bool file_publish(int descriptor, const char *draft, const char *path, Durability durability)
+{
+    if ((durability == FILE_SYNCED && fdatasync(descriptor) != 0) || rename(draft, path) != 0)
+        return false;
+    if (durability == FILE_SYNCED)
+        sync_name(path);
+    return true;
+}
+
 bool file_replace(const char *path, const char *bytes, size_t length, Durability durability,
                   Error *error)
 {
@@ -63,13 +72,10 @@ bool file_replace(const char *path, const char *bytes, size_t length, Durability
     if (descriptor >= 0 && stat(path, &old) == 0)
         fchmod(descriptor, old.st_mode & ACCESSPERMS);
     bool ok = descriptor >= 0 && file_write_all(descriptor, bytes, length) &&
-              (durability == FILE_CACHED || fdatasync(descriptor) == 0) &&
-              rename(draft.data, path) == 0;
+              file_publish(descriptor, draft.data, path, durability);
     if (!ok) {
         error_system(error, "write", path);
         unlink(draft.data);
-    } else if (durability == FILE_SYNCED) {
-        sync_name(path);
     }
     file_close(&descriptor);
     buffer_free(&draft);

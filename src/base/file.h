@@ -16,6 +16,9 @@ typedef enum Durability {
     FILE_SYNCED, /* the contents and the name are on the disk when the call returns */
 } Durability;
 
+/* Renames a finished draft, which `descriptor` is open on, or returns false with errno set. */
+bool file_publish(int descriptor, const char *draft, const char *path, Durability durability);
+
 /* Replaces the file atomically: a reader sees the old contents or the new, never a part. It
  * keeps its permissions. */
 bool file_replace(const char *path, const char *bytes, size_t length, Durability durability,

@@ -9,6 +9,7 @@
 #include <sysexits.h>
 
 static const luaL_Reg modules[] = {
+    {"outlast.core.archive", bind_open_archive},
     {"outlast.core.console", bind_open_console},
     {"outlast.core.csv", bind_open_csv},
     {"outlast.core.file", bind_open_file},
@@ -16,6 +17,7 @@ static const luaL_Reg modules[] = {
     {"outlast.core.guard", bind_open_guard},
     {"outlast.core.journal", bind_open_journal},
     {"outlast.core.json", bind_open_json},
+    {"outlast.core.mask", bind_open_mask},
     {"outlast.core.merge", bind_open_merge},
     {"outlast.core.regex", bind_open_regex},
     {"outlast.core.results", bind_open_results},

@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/json.h"
+#include "base/mask.h"
 #include "journal/record.h"
 #include "journal/writer.h"
 #include "merge/table.h"
@@ -43,6 +44,9 @@ void bind_append(lua_State *L);
 void bind_push_record(lua_State *L, const Record *record);
 Writer *bind_check_writer(lua_State *L, int index);
 
+/* From mask.c. */
+Mask *bind_check_mask(lua_State *L, int index);
+
 /* From json.c: adds the value at `index` to `out`. */
 void bind_encode(lua_State *L, int index, Buffer *out, bool indented);
 
@@ -57,6 +61,7 @@ Node ***bind_push_list(lua_State *L, int results);
 int bind_push_result(lua_State *L, const Node *node);
 bool bind_encode_list(lua_State *L, Json *json);
 
+int bind_open_archive(lua_State *L);
 int bind_open_console(lua_State *L);
 int bind_open_csv(lua_State *L);
 int bind_open_file(lua_State *L);
@@ -64,6 +69,7 @@ int bind_open_gpu(lua_State *L);
 int bind_open_guard(lua_State *L);
 int bind_open_journal(lua_State *L);
 int bind_open_json(lua_State *L);
+int bind_open_mask(lua_State *L);
 int bind_open_merge(lua_State *L);
 int bind_open_regex(lua_State *L);
 int bind_open_results(lua_State *L);

@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <string.h>
@@ -62,6 +63,63 @@ static int kind(lua_State *L)
         return 0;
     lua_pushstring(L, S_ISDIR(status.st_mode) ? "folder" : "file");
     return 1;
+}
+
+static int facts(lua_State *L)
+{
+    struct stat status;
+    if (lstat(luaL_checkstring(L, 1), &status) != 0)
+        return 0;
+    const char *other = S_ISLNK(status.st_mode) ? "link" : "special";
+    lua_newtable(L);
+    bind_set_text(L, "kind",
+                  S_ISREG(status.st_mode)   ? "file"
+                  : S_ISDIR(status.st_mode) ? "folder"
+                                            : other);
+    bind_set_integer(L, "size", status.st_size);
+    bind_set_integer(L, "stored", (lua_Integer)status.st_blocks * S_BLKSIZE);
+    bind_set_integer(L, "time", status.st_mtime);
+    return 1;
+}
+
+static int matches(lua_State *L)
+{
+    lua_pushboolean(L, fnmatch(luaL_checkstring(L, 1), luaL_checkstring(L, 2), FNM_PERIOD) == 0);
+    return 1;
+}
+
+static int make_link(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 2);
+    Error error;
+    bool ok = symlink(luaL_checkstring(L, 1), path) == 0 || error_system(&error, "create", path);
+    return ok ? 0 : bind_fail(L, &error);
+}
+
+static int close_stream(lua_State *L)
+{
+    const luaL_Stream *stream = lua_touserdata(L, 1);
+    return luaL_fileresult(L, fclose(stream->f) == 0, NULL);
+}
+
+/* It has no name, so nothing is left of it however this process ends. */
+static int scratch(lua_State *L)
+{
+    const char *folder = getenv("TMPDIR");
+    Buffer *path = bind_buffer(L);
+    buffer_format(path, "%s/outlast-XXXXXX", folder && *folder ? folder : "/tmp");
+    luaL_Stream *stream = memset(lua_newuserdatauv(L, sizeof *stream, 0), 0, sizeof *stream);
+    luaL_setmetatable(L, LUA_FILEHANDLE);
+    int descriptor = mkostemp(path->data, O_CLOEXEC);
+    if (descriptor < 0) {
+        Error error;
+        error_system(&error, "create", "a scratch file in TMPDIR, or else /tmp");
+        return bind_fail(L, &error);
+    }
+    unlink(path->data);
+    *stream = (luaL_Stream){.f = memory_check(fdopen(descriptor, "w+")), .closef = close_stream};
+    lua_pushfstring(L, "/proc/self/fd/%d", descriptor);
+    return 2;
 }
 
 static int real_path(lua_State *L)
@@ -166,6 +224,10 @@ int bind_open_file(lua_State *L)
         {"make_folder", make_folder},
         {"remove", remove_path},
         {"kind", kind},
+        {"facts", facts},
+        {"matches", matches},
+        {"make_link", make_link},
+        {"scratch", scratch},
         {"real_path", real_path},
         {"is_executable", is_executable},
         {"is_writable", is_writable},

@@ -253,6 +253,8 @@ static void read_run_settings(lua_State *L, Settings *settings)
     settings->folder = text_field(L, 1, "folder");
     lua_getfield(L, 1, "journal");
     settings->journal = bind_check_writer(L, -1);
+    lua_getfield(L, 1, "secrets");
+    settings->secrets = bind_check_mask(L, -1);
     settings->launch = (long)number_field(L, 1, "launch");
     settings->start_attempts = (long)number_field(L, 1, "start_attempts");
     settings->jobs = (size_t)number_field(L, 1, "jobs");

@@ -73,6 +73,8 @@ static int host(lua_State *L)
     bind_set_text(L, "machine", names.machine);
     bind_set_integer(L, "cpus", facts_cpus());
     bind_set_flag(L, "cores_forbidden", cores.rlim_max == 0);
+    if (cores.rlim_max <= LUA_MAXINTEGER)
+        bind_set_integer(L, "core_limit", (lua_Integer)cores.rlim_max);
     return 1;
 }
 

@@ -1,8 +1,7 @@
 #include "base/text.h"
 
+#include "base/digest.h"
 #include "bind/bind.h"
-
-#include <sha2.h>
 
 static int repair(lua_State *L)
 {
@@ -29,8 +28,8 @@ static int sha256(lua_State *L)
 {
     size_t length;
     const char *bytes = luaL_checklstring(L, 1, &length);
-    char hexadecimal[SHA256_DIGEST_STRING_LENGTH];
-    lua_pushstring(L, SHA256Data((const uint8_t *)bytes, length, hexadecimal));
+    Digest digest = digest_of(bytes, length);
+    lua_pushstring(L, digest.text);
     return 1;
 }
 

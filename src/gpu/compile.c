@@ -1,16 +1,16 @@
 #include "gpu/compile.h"
 
+#include "base/digest.h"
 #include "base/embedded.h"
 #include "base/file.h"
 #include "base/memory.h"
 
 #include <dlfcn.h>
-#include <sha2.h>
 #include <stdio.h>
 #include <string.h>
 
 static const char SOURCE[] = "kernels/probe.hip";
-enum { CODE_LIMIT = 16 << 20, DIGEST_LENGTH = SHA256_DIGEST_STRING_LENGTH - 1 };
+enum { CODE_LIMIT = 16 << 20 };
 
 typedef struct Hiprtc {
     const char *(*hiprtcGetErrorString)(int status);
@@ -91,21 +91,15 @@ static bool run_hiprtc(const Hiprtc *rtc, const char *target, Buffer *code, Erro
     return status == 0;
 }
 
-static void digest_of(const char *bytes, size_t length, char *digest)
-{
-    SHA256Data((const uint8_t *)bytes, length, digest);
-}
-
 /* The name depends on all that the code does. */
 static Buffer cached_path(const Compilation *compilation)
 {
     Buffer path = {0};
     buffer_format(&path, "%s\n%d\n%s\n%s", compilation->hip->path, compilation->version,
                   compilation->target, embedded_find(SOURCE));
-    char digest[DIGEST_LENGTH + 1];
-    digest_of(path.data, path.length, digest);
+    Digest digest = digest_of(path.data, path.length);
     buffer_clear(&path);
-    buffer_format(&path, "%s/probe-%.16s", compilation->cache, digest);
+    buffer_format(&path, "%s/probe-%.16s", compilation->cache, digest.text);
     return path;
 }
 
@@ -116,9 +110,8 @@ bool compile_recall(const Compilation *compilation, Buffer *code)
     Error absent;
     bool sound = file_read(path.data, CODE_LIMIT, &file, &absent) && file.length > DIGEST_LENGTH;
     if (sound) {
-        char digest[DIGEST_LENGTH + 1];
-        digest_of(file.data + DIGEST_LENGTH, file.length - DIGEST_LENGTH, digest);
-        sound = memcmp(digest, file.data, DIGEST_LENGTH) == 0;
+        Digest digest = digest_of(file.data + DIGEST_LENGTH, file.length - DIGEST_LENGTH);
+        sound = memcmp(digest.text, file.data, DIGEST_LENGTH) == 0;
     }
     if (sound)
         buffer_add(code, file.data + DIGEST_LENGTH, file.length - DIGEST_LENGTH);
@@ -130,9 +123,8 @@ bool compile_recall(const Compilation *compilation, Buffer *code)
 static void remember(const Compilation *compilation, const Buffer *code)
 {
     Buffer path = cached_path(compilation), file = {0};
-    char digest[DIGEST_LENGTH + 1];
-    digest_of(code->data, code->length, digest);
-    buffer_add_text(&file, digest);
+    Digest digest = digest_of(code->data, code->length);
+    buffer_add_text(&file, digest.text);
     buffer_add(&file, code->data, code->length);
     Error ignored;
     if (file_make_folder(compilation->cache, &ignored))

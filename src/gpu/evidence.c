@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 enum { KERNEL_LOG_LIMIT = 1 << 20, DEVCOREDUMP_LIMIT = 256 << 20 };
 
@@ -57,6 +58,41 @@ static void add_sleepers(Buffer *out)
             add_thread(&threads[i], out);
     arrfree(threads);
     arrfree(processes);
+}
+
+static void add_processes(Buffer *out)
+{
+    pid_t *processes = facts_entries("/proc");
+    buffer_format(out, "%8s %8s %s %s\n", "PID", "PARENT", "STATE", "NAME");
+    Thread leader;
+    for (size_t i = 0; i < arrlenu(processes); i++)
+        if (thread_read(&leader, processes[i], processes[i]))
+            buffer_format(out, "%8d %8d %5c %s\n", leader.process, leader.parent, leader.state,
+                          leader.name);
+    arrfree(processes);
+}
+
+static void add_system(Buffer *out)
+{
+    static const char *const paths[] = {
+        "/sys/module/amdgpu/version",
+        "/proc/cmdline",
+        "/proc/sys/kernel/core_pattern",
+        "/proc/loadavg",
+        "/etc/os-release",
+        "/proc/meminfo",
+    };
+    struct utsname names;
+    uname(&names);
+    buffer_format(out, "uname: %s %s %s %s %s\n", names.sysname, names.nodename, names.release,
+                  names.version, names.machine);
+    Buffer text = {0};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        bool readable = facts_text(&text, "%s", paths[i]);
+        buffer_format(out, "\n%s:\n%s\n", paths[i],
+                      readable ? buffer_text(&text) : strerror(errno));
+    }
+    buffer_free(&text);
 }
 
 static void add_holders(const Gpu *gpus, Buffer *out)
@@ -110,6 +146,10 @@ static bool save_all(const char *folder, pid_t keeper, const Gpu *gpus, Error *e
     bool ok = save(folder, "threads.txt", &text, error);
     add_kernel_log(&text);
     ok = save(folder, "kernel.log", &text, error) && ok;
+    add_processes(&text);
+    ok = save(folder, "processes.txt", &text, error) && ok;
+    add_system(&text);
+    ok = save(folder, "system.txt", &text, error) && ok;
     add_holders(gpus, &text);
     ok = save(folder, "holders.txt", &text, error) && ok;
     for (size_t i = 0; ok && i < arrlenu(gpus); i++)

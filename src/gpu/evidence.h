@@ -1,4 +1,4 @@
-/* Saving what an engineer will ask for after a wedge or a lost GPU, before a reboot wipes it.
+/* Saving what an engineer will ask for after a run has gone wrong, before a reboot wipes it.
  * docs/gpus.md lists the files. Any of these reads could hang, so this is a process of its own:
  *
  *     CHILD_SELF --evidence FOLDER KEEPER

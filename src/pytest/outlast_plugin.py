@@ -86,6 +86,7 @@ def _spare_the_last_collections() -> None:
 class Plugin:
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
+        self.by_hand: list[str] = []  # what undoes, for plain pytest, the options overridden here
         self._answered = False
         self._trouble: BaseException | None = None
 
@@ -123,12 +124,15 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
+        if getattr(config.option, "numprocesses", None):
+            self.by_hand.append("--numprocesses=0")
         for option, value in OVERRIDES.items():
             if hasattr(config.option, option):
                 setattr(config.option, option, value)
         # Only if it is set: even at 0, pytest-rerunfailures takes every test over and slows it.
         if getattr(config.option, "reruns", None) or _has_ini(config, "reruns"):
             config.option.reruns = 0
+            self.by_hand.append("--reruns=0")
         # pytest empties this folder when it starts, under any other worker's feet.
         if getattr(config.option, "basetemp", None):
             os.makedirs(config.option.basetemp, exist_ok=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import resource
 import sys
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,9 @@ class Runner(Plugin):
         self._collection: dict[str, str] = {}
         self._surroundings = Surroundings()
         self._device = Device(request["gpu"])
+        if "core_bytes" in request:
+            hard_limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
+            resource.setrlimit(resource.RLIMIT_CORE, (request["core_bytes"], hard_limit))
         self._poisoned = False
         self._item: pytest.Item | None = None
         self._phase = ""

@@ -11,6 +11,7 @@ import importlib.metadata
 import os
 import platform
 import subprocess
+import sys
 import traceback
 import types
 from pathlib import Path
@@ -40,13 +41,14 @@ def _digest(path: Path) -> str:
         return "unreadable"
 
 
-def _commit(root: Path) -> str | None:
-    with contextlib.suppress(OSError, subprocess.SubprocessError):
-        command = ["git", "-C", str(root), "rev-parse", "HEAD"]
-        return subprocess.run(
-            command, capture_output=True, text=True, timeout=10, check=True
-        ).stdout.strip()
-    return None
+def _checkout(root: Path) -> tuple[str | None, str | None]:
+    """The top folder of the git checkout that holds the root, and its commit."""
+    with contextlib.suppress(OSError, ValueError, subprocess.SubprocessError):
+        command = ["git", "-C", str(root), "rev-parse", "--show-cdup", "HEAD"]
+        printed = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True)
+        up, commit = printed.stdout.splitlines()
+        return os.path.normpath(root / up), commit
+    return None, None
 
 
 def _packages() -> dict[str, str]:
@@ -160,18 +162,22 @@ class Survey(Plugin):
         root = Path(self._root) if self._root else _choose_root(config, files)
         suites = {os.path.relpath(file, root): kinds for file, kinds in self._files.items()}
         sources = [*files, *self._conftests, *filter(None, [config.inipath])]
+        checkout, commit = _checkout(root)
         return {
             "root": str(root),
+            "checkout": checkout,
+            "executable": sys.executable,
             # Naming a conftest makes pytest load it early enough for its options to be known.
             "arguments": _frozen_arguments(config, root) + self._with_options,
             "named": config.option.file_or_dir,
+            "by_hand": self.by_hand,
             "suites": list(suites),
             "collectors": {suite: kinds for suite, kinds in suites.items() if kinds != ["Module"]},
             "broken": {os.path.relpath(path, root): why for path, why in self._broken.items()},
             "build": {
                 "python": platform.python_version(),
                 "pytest": pytest.__version__,
-                "commit": _commit(root),
+                "commit": commit,
                 "packages": _packages(),
                 "files": {os.path.relpath(path, root): _digest(path) for path in sources},
             },

@@ -43,7 +43,7 @@ bool capture_is_empty(const Capture *capture)
     return capture->output.total == 0 && capture->kernel.length == 0 && capture->notes.length == 0;
 }
 
-bool capture_save(Capture *capture, const char *path, Error *error)
+bool capture_save(Capture *capture, const char *path, const Mask *secrets, Error *error)
 {
     if (!capture->unsaved)
         return true;
@@ -51,6 +51,7 @@ bool capture_save(Capture *capture, const char *path, Error *error)
     Buffer text = {0};
     capture_text(capture, &text);
     buffer_add(&text, capture->notes.data, capture->notes.length);
+    mask_values(secrets, text.data, text.length);
     bool ok = file_replace(path, text.data, text.length, FILE_CACHED, error);
     buffer_free(&text);
     return ok;

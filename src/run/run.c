@@ -79,7 +79,7 @@ void run_save(Run *run, Capture *capture, const char *name)
         return;
     Buffer path = {0};
     buffer_format(&path, "%s/%s", run->settings.folder, name);
-    if (!capture_save(capture, path.data, &run->error))
+    if (!capture_save(capture, path.data, run->settings.secrets, &run->error))
         break_run(run);
     buffer_free(&path);
 }

@@ -16,9 +16,10 @@ typedef struct Timeouts {
 } Timeouts;
 
 typedef struct Settings {
-    const char *folder; /* these two are borrowed, and NULL where there are only errands */
+    const char *folder; /* these three are borrowed, and NULL where there are only errands */
     Writer *journal;
-    long launch; /* 1 for a new run, 2 for its first resume: keeps workers' names apart */
+    const Mask *secrets; /* hidden in the output and the messages that are saved */
+    long launch;         /* 1 for a new run, 2 for its first resume: keeps workers' names apart */
     Timeouts timeouts;
     Patience patience;
     ExcerptLimits output;

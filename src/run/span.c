@@ -4,14 +4,16 @@
 
 #include <string.h>
 
-void span_note(Span *span, const Record *message)
+void span_note(Span *span, const Record *message, const Mask *secrets)
 {
     if (message->importing)
         memory_assign(&span->importing, message->importing);
     if (message->state != STATE_NONE)
         span->state = message->state;
-    if (message->message)
+    if (message->message) {
         memory_assign(&span->message, message->message);
+        mask_values(secrets, span->message, strlen(span->message));
+    }
     if (message->log)
         capture_add(&span->capture, message->log, strlen(message->log));
     if (message->traceback)

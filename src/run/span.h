@@ -25,7 +25,7 @@ typedef struct Span {
 
 /* Keeps what a message says. The agent says things as soon as it knows them, since it may not live
  * to say them later. */
-void span_note(Span *span, const Record *message);
+void span_note(Span *span, const Record *message, const Mask *secrets);
 
 void span_free(Span *span);
 

@@ -228,7 +228,7 @@ static bool on_message(Worker *worker, const Record *message)
     /* After an awaited message the agent waits, so this is all of the span's output and no more. */
     if (is_awaited || message->log)
         agent_take_output(worker);
-    span_note(&worker->span, message);
+    span_note(&worker->span, message, worker->run->settings.secrets);
     if (is_awaited)
         states[worker->state].on_awaited(worker, message);
     return true;

@@ -6,11 +6,11 @@ import re
 import shutil
 import socketserver
 import subprocess
-import tarfile
 import tempfile
 import threading
 
 import pytest
+from bundles import Bundle
 from harness import OUTLAST, PYTHON, REPOSITORY, wait_until
 
 pytestmark = pytest.mark.slow
@@ -36,9 +36,8 @@ def test_the_bring_up_campaign(project):
     assert project.report("out/full")["stop"]["rule"] == "aborts"
     totals = project.report("out/all")["totals"]
     assert (totals["total"], totals["missed"]) == (19, 0) and "Of 5 aborting tests" in done.stdout
-    with tarfile.open(project.path / "out/results.tar.gz") as packed:
-        assert "memory-fault" in packed.extractfile("REPORT.md").read().decode()
-        assert packed.extractfile("report.html").read().endswith(b"</html>\n")
+    assert "memory-fault" in (project.path / "out/REPORT.md").read_text()
+    assert "Memory access fault" in Bundle(project, "out/repro.tar.zst").repro(expect=134)
     attempts = len(project.notes("seeds"))
     assert project.outlast(*command, expect=1).stdout == done.stdout
     assert len(project.notes("seeds")) == attempts

@@ -85,7 +85,7 @@ def test_the_summary_ends_with_commands_that_work(mixed):
     assert mixed.summary.stdout == ""
     advice = mixed.summary.stderr.partition("\nNext:\n")[2].splitlines()
     outputs = [mixed.outlast(*shlex.split(line.partition(" outlast ")[2])) for line in advice]
-    assert len(outputs) == 3
+    assert len(outputs) == 4
     assert outputs[0].stdout.count("=== attempt") == 2
 
 

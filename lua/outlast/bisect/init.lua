@@ -1,16 +1,15 @@
 --- Starting a bisection: finding a test's failure in a run, and what ran before it there.
 local Ledger = require "outlast.trials.ledger"
 local Results = require "outlast.results"
-local console = require "outlast.core.console"
 local failure = require "outlast.failure"
 local lines = require "outlast.report.lines"
 local outcome = require "outlast.outcome"
 local request = require "outlast.run.request"
 local rerun = require "outlast.run.rerun"
 local run = require "outlast.run"
+local say = require "outlast.say"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
-local words = require "outlast.words"
 
 local USUAL_TRIALS = 20
 
@@ -61,7 +60,7 @@ return function(path, options)
   if not bad then
     local format = "%s did not fail in %s (%s), so there is nothing to bisect."
     local message = format:format(node, path, result.reason or result.state)
-    console.write(words.line("outlast: " .. message) .. "\n")
+    say("%s", message)
     local finding = { kind = "bisect", verdict = "never-failed", message = message, culprits = {} }
     return tables.overlay(outcome.of_nothing(failure.status.bad), finding)
   end

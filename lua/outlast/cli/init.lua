@@ -9,7 +9,7 @@ local words = require "outlast.words"
 --- Each of these modules adds its commands to the parser, and returns what runs them.
 local COMMANDS = {
   "run", "experiment", "bisect", "script", "status", "list", "show", "report", "merge", "diff",
-  "probe", "policy",
+  "bundle", "probe", "policy",
 }
 
 --- The option that takes whatever follows `--`, or a script's name.

@@ -1,8 +1,8 @@
 --- `outlast script`.
 local DESCRIPTION = [[
 Runs a Lua script that has `require "outlast"`: probe, run, resume, rerun, experiment, bisect,
-merge, report, diff, and commands with deadlines. Run again after an interruption or a reboot, it
-skips the steps that are done and resumes the one that is open.]]
+merge, report, diff, bundle, and commands with deadlines. Run again after an interruption or a
+reboot, it skips the steps that are done and resumes the one that is open.]]
 
 ---@param parser table
 ---@return outlast.Handlers

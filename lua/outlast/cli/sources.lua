@@ -4,7 +4,8 @@ local specs = require "outlast.options.specs"
 
 local sources = {}
 
-sources.HELP = "Run folders, JSON Lines, JUnit XML or run_tests.py logs, compressed or not."
+sources.HELP =
+  "Run folders, bundles, JSON Lines, JUnit XML or run_tests.py logs, compressed or not."
 
 ---@param command table
 function sources.add(command)

@@ -38,7 +38,8 @@ local function describe(status, results, tally)
     text[#text + 1] =
       words.line(lines.activity(test.node .. (test.arm and " under " .. test.arm or ""), test))
   end
-  if status.state ~= "running" and status.state ~= "finished" and status.state ~= "merged" then
+  local is_over = status.state == "finished" or status.state == "merged"
+  if status.state ~= "running" and not is_over and results.folder.path then
     text[#text + 1] = "To go on: outlast resume " .. words.quote(folder)
   end
   return table.concat(text, "\n")
@@ -48,7 +49,7 @@ end
 local function status_command(arguments)
   local shown
   while true do
-    local results = Results.open(arguments.folder)
+    local results = Results.view(arguments.folder)
     local status, tally = outcome.status_of(results)
     local summary =
       json.encode { status.state, status.totals, status.incidents, #status.gpu_events }
@@ -61,7 +62,7 @@ local function status_command(arguments)
       shown = summary
     end
     results:close()
-    if not arguments.watch or status.state ~= "running" then
+    if not arguments.watch or not results.live then
       return
     end
     system.sleep(WATCH_SECONDS)

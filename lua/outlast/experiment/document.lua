@@ -252,7 +252,8 @@ local function changed(data, limits)
     local node, arm = literal(test.node), literal(test.arm.name)
     if index <= MOST_PLOTTED // 2 and test.verdict ~= "inconclusive" then
       for _, rate in ipairs { test.baseline, test.arm } do
-        local label = { node, " under ", literal(rate.name) } --[[@as outlast.Line]]
+        ---@type any[]
+        local label = { node, " under ", literal(rate.name) }
         points[#points + 1] = point(rate, label, rate == test.arm and test.verdict or "baseline")
       end
     end

@@ -1,11 +1,12 @@
 --- Reading a good and a bad environment, as two arms.
 local Folder = require "outlast.run.folder"
+local Packed = require "outlast.bundle.packed"
 local Results = require "outlast.results"
-local console = require "outlast.core.console"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local lists = require "outlast.lists"
+local say = require "outlast.say"
 local tables = require "outlast.tables"
 local visibility = require "outlast.gpu.visibility"
 local words = require "outlast.words"
@@ -72,10 +73,11 @@ local function parse_lines(text)
           .. "\n"
           .. (read() or failure.raise("line %d: its quote is never closed", began))
       end
-      variables[name] = unquote(value)
-      if variables[name] == value and value:find "%s#" and not is_printed then
+      local is_bare = unquote(value) == value and not is_printed
+      if is_bare and value:find "%s#" then
         failure.raise("line %d: the `#` may begin a comment or not: quote the value", began)
       end
+      variables[name] = is_bare and words.trim(value) or unquote(value)
     elseif
       not (line:find "^%s*$" or line:find "^%s*#" or bare ~= line and bare:find "^[%w_]+$")
     then
@@ -106,8 +108,8 @@ end
 ---@param path string a file, or a run
 ---@return table<string, string>
 local function read(path)
-  if Folder.at(path):holds_run() then
-    return (Results.open(path):last "launch" or {}).environment or {}
+  if Folder.at(path):holds_run() or Packed.top_of(path) then
+    return (Results.view(path):last "launch" or {}).environment or {}
   end
   local bytes = file.read(path)
   local text = lists.text_of(bytes)
@@ -143,9 +145,8 @@ return function(good, bad)
     end
   end
   if passed_over[1] then
-    local notice =
-      "outlast: warning: these differ too, and are not tried, being secrets or choices of GPU: "
-    console.write(words.line(notice .. words.some(passed_over, 10)) .. "\n")
+    local notice = "warning: these differ too, and are not tried, being secrets or choices of GPU"
+    say("%s: %s", notice, words.some(passed_over, 10))
   end
   return arms, shared
 end

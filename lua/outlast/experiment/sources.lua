@@ -84,6 +84,7 @@ local function history_of(results, arm)
     local record = tables.overlay(event)
     if event.event == "launch" then
       record.environment, record.python = arm.environment, { asked = arm.python, path = arm.python }
+      record.unset = arm.unset
     elseif event.event == "survey" then
       record.root, record.build, record.suites = arm.root, arm.build or event.build, {}
     end

@@ -153,8 +153,8 @@ function stations.announce(launch, design, all)
   end
   for index, station in ipairs(all) do
     local found, twin = differences(launch, all[1], station), nil
-    for earlier = 1, index - 1 do
-      twin = twin or not differences(launch, all[earlier], station)[1] and all[earlier].arm or nil
+    for other = 1, index - 1 do
+      twin = twin or not differences(launch, all[other], station)[1] and all[other].arm or nil
     end
     if found[1] then
       launch.progress:say(("arm %s differs from %s in"):format(station.arm, all[1].arm), found)
@@ -165,10 +165,11 @@ function stations.announce(launch, design, all)
       launch.progress:say(warning:format(station.arm, twin))
     end
     local before = recorded[station.arm]
-    local drifted = before and not tables.equal(before.differences, found) or nil
+    local earlier = before and before.differences
+    local drifted = earlier and not tables.equal(earlier, found) or nil
     if drifted then
       local warning = "warning: the trials that arm %s has had so far differed in another way"
-      launch.progress:say(warning:format(station.arm), before.differences)
+      launch.progress:say(warning:format(station.arm), earlier)
     end
     local set = tables.overlay(launch.policy.env, launch.policy.caches, design.arms[index].env)
     launch:append {
@@ -178,6 +179,7 @@ function stations.announce(launch, design, all)
       directory = station.directory,
       root = station.survey.root,
       environment = environment.for_record(station.variables, set),
+      unset = environment.unset_by(set),
       build = station.survey ~= all[1].survey and station.survey.build or nil,
       differences = found,
       same_as = twin,

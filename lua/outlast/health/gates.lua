@@ -3,6 +3,7 @@ local container = require "outlast.run.container"
 local core = require "outlast.core.gpu"
 local failure = require "outlast.failure"
 local gpus = require "outlast.report.gpus"
+local save_evidence = require "outlast.health.evidence"
 local stages = require "outlast.gpu.stages"
 local stopping = require "outlast.run.stopping"
 local tables = require "outlast.tables"
@@ -106,6 +107,31 @@ end
 function gates.after_tests(launch)
   launch.ward.closing = true
   gates.probe(launch, "end")
+end
+
+--- A bundle is made later, when the kernel log has moved on or the host has been rebooted. So a
+--- launch that met with trouble saves the host's facts as it ends, unless a loss just has.
+---@param launch outlast.Launch
+function gates.save_evidence(launch)
+  local standing, stop = launch.referee.standing, launch.stop
+  local counts = standing.counts
+  local troubles = counts.failed
+    + counts.error
+    + counts.timedout
+    + standing.flaky
+    + standing.incidents
+  local is_saved = launch.ward.losses > 0 and stopping.is_final(stop)
+  local is_hurried = launch.supervisor:interruption() or launch.settings.options.dumps
+  if (stop or troubles > 0 and launch.testing) and not is_saved and not is_hurried then
+    local path = launch.folder:file(("evidence/%d.end"):format(launch.record.number))
+    launch.errands:start(function()
+      local complaint = save_evidence(launch.errands, path)
+      if complaint then
+        launch.progress:say(complaint)
+      end
+    end)
+    launch:supervise(0)
+  end
 end
 
 --- Says whether the stop has left the GPUs fit for a resume.

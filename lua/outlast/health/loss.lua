@@ -1,13 +1,11 @@
 --- What follows when a GPU is found sick or wedged: it is taken out of use, the evidence is saved,
 --- the others are checked, and then it is recovered or, with none left, the run stops.
-local environment = require "outlast.run.environment"
 local imports = require "outlast.health.imports"
 local lines = require "outlast.report.lines"
+local save_evidence = require "outlast.health.evidence"
 local stopping = require "outlast.run.stopping"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
-
-local EVIDENCE_SECONDS = 60
 
 ---@class outlast.Loss
 ---@field reason "wedge"|"health"
@@ -20,23 +18,6 @@ local EVIDENCE_SECONDS = 60
 local function announce(launch, event)
   launch:append(event)
   launch.progress:say(lines.gpu_event(event, launch.folder.name))
-end
-
----@param launch outlast.Launch
----@param folder string within the run folder
----@param keeper? integer
-local function save_evidence(launch, folder, keeper)
-  local outcome = launch.errands:run {
-    command = { system.itself, "--evidence", launch.folder:file(folder), tostring(keeper or 0) },
-    environment = environment.listed(system.environment(), "/"),
-    directory = "/",
-    timeout = EVIDENCE_SECONDS,
-    essential = true,
-  }
-  local mishap = launch.errands.mishap(outcome, EVIDENCE_SECONDS)
-  if mishap then
-    launch.progress:say("the evidence is incomplete: saving it " .. mishap, { outcome.output })
-  end
 end
 
 --- Runs the recovery command, and returns whether the GPU is then healthy.
@@ -147,7 +128,10 @@ return function(launch, patients, loss)
   launch.supervisor:discard_standbys()
 
   launch.errands:start(function()
-    save_evidence(launch, evidence, loss.keeper)
+    local complaint = save_evidence(launch.errands, launch.folder:file(evidence), loss.keeper)
+    if complaint then
+      launch.progress:say(complaint)
+    end
     ward:check_all(newly[1] and ward.patients or {}, "probe", "other-gpu")
     ward.inquiries = ward.inquiries - 1
     for _, patient in ipairs(newly) do

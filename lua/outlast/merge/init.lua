@@ -1,6 +1,7 @@
 --- Any mix of sources, merged by exact node ID. src/merge reads them and applies the rule.
 local Folder = require "outlast.run.folder"
 local History = require "outlast.history"
+local Packed = require "outlast.bundle.packed"
 local Results = require "outlast.results"
 local Verdicts = require "outlast.verdicts"
 local account = require "outlast.merge.account"
@@ -19,7 +20,7 @@ local words = require "outlast.words"
 ---@class outlast.Source
 ---@field name string
 ---@field path string of the file that is read
----@field folder? outlast.Folder
+---@field folder? outlast.Folder|outlast.Packed
 ---@field live? boolean
 ---@field kind? string
 ---@field is_pipe? boolean
@@ -44,7 +45,8 @@ local function locate(name)
   end
   local within = kind == "folder" and name or ("./" .. name):match "^(.*)/journal%.jsonl$"
   if not within then
-    return { name = name, path = name }
+    local packed = Packed.at(name)
+    return { name = name, path = packed and packed.journal or name, folder = packed }
   end
   local folder = Folder.at(kind == "folder" and name or name:match "^(.*)/" or ".")
   folder:expect_run()
@@ -186,8 +188,9 @@ function Merged.read(given, options)
   for index, name in ipairs(given) do
     sources[index] = locate(resolve(name))
   end
-  local is_one_run = #sources == 1 and file.kind(sources[1].name) == "folder"
-  local self = is_one_run and Merged.of_run(Results.open(sources[1].name))
+  local sole = #sources == 1 and sources[1] or {}
+  local is_one_run = sole.folder and sole.folder.name == sole.name
+  local self = is_one_run and Merged.of_run(Results.read(sole.folder, sole.live))
     or merge(sources, options)
   local any_foreign = tables.any(self.sources, function(source)
     return source.is_foreign

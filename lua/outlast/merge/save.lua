@@ -7,6 +7,7 @@ local file = require "outlast.core.file"
 local journal = require "outlast.core.journal"
 local lines = require "outlast.report.lines"
 local outcome = require "outlast.outcome"
+local setups = require "outlast.setups"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 local text = require "outlast.core.text"
@@ -41,6 +42,10 @@ local function write_accounts(merged, writer, keep)
       incidents[index].output = keep(history:output(incident))
     end
     writer:append(tables.overlay(account, { event = "source", incidents = incidents }))
+    local kept = history and setups.record(account, history)
+    if kept then
+      writer:append(kept)
+    end
   end
 end
 

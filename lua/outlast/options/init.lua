@@ -28,6 +28,11 @@ local tables = require "outlast.tables"
 
 ---@class outlast.GivenToBisect: outlast.Given, outlast.BisectOptions
 
+---@class outlast.GivenToBundle: outlast.BundleOptions
+---@field only? string|string[]
+---@field node? string|string[]
+---@field policy? string|string[]
+
 --- What the command line gives by position, or not at all.
 local TARGETS = { { "--targets T", repeatable = true }, { "--pytest-args A", repeatable = true } }
 local TYPED = { "--command WORD", repeatable = true }
@@ -49,6 +54,7 @@ local SPECS = {
     specs.for_trials(START)
   ),
   bisect = tables.join(specs.bisecting, specs.starting, specs.for_trials(POLICY)),
+  bundle = specs.bundling,
   read = specs.reading,
   list = tables.join({ specs.only }, specs.reading),
   merge = tables.join({ { "--out RUN" } }, specs.reading),

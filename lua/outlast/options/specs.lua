@@ -156,7 +156,10 @@ local WORKERS = {
   },
 }
 
-specs.how = tables.join(ENVIRONMENT, WORKERS)
+---@type outlast.FlagSpec
+local IMAGE = { "--image NAME", "The container image that the tests run in, for bundles to name." }
+
+specs.how = tables.join(ENVIRONMENT, WORKERS, { IMAGE })
 
 ---@type outlast.FlagSpec[]
 local GPUS = {
@@ -242,6 +245,16 @@ specs.bisecting = {
   { "--node ID", "The test that failed." },
   { "--trials N", "How often to try for the failure before giving up (20).", convert = whole(1) },
   { "--include-excluded", "Run excluded and quarantined tests too." },
+}
+
+---@type outlast.FlagSpec[]
+specs.bundling = {
+  { "--out FILE", "The file to write, which ends in .tar.zst or .tar.gz." },
+  specs.only,
+  { "--node ID", "This test, beside any that fit --only.", repeatable = true },
+  IMAGE,
+  { "--policy NAME|FILE", "Lay its `bundle` table over the run's.", repeatable = true },
+  { "--dry-run", "List the contents and their size, and write nothing." },
 }
 
 ---@type outlast.FlagSpec[]

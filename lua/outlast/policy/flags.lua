@@ -28,10 +28,12 @@ local flags = {}
 ---@field startup_timeout? number
 ---@field stop_on_failure? boolean
 ---@field no_stop? string[]
+---@field image? string
 
 local PLAIN = {
   "python", "jobs", "batch_mode", "shard_size", "start", "share_gpus", "hip_library", "timeout",
   "retry_attempts", "per_test_timeout", "per_file_timeout", "startup_timeout", "stop_on_failure",
+  "image",
 }
 
 --- The flags of an earlier launch, with those among `options` on top.
@@ -96,6 +98,7 @@ function flags.layer(given, rule_names)
       },
       retry = { limit = given.retry_attempts and retry.upto(given.retry_attempts) },
       stop = stops,
+      bundle = { image = given.image },
     },
   }
 end

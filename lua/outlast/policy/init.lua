@@ -67,6 +67,8 @@ local function apply_present_limits(stack)
     timeouts = layer.values.timeouts,
     health = layer.values.health,
     progress_interval = layer.values.progress_interval,
+    bundle = layer.values.bundle,
+    cores = layer.values.cores,
   }
   merge.apply(stack.policy, stack.settings, layer)
 end

@@ -120,6 +120,8 @@ function merge.apply(merged, settings, layer)
         local removed = value == false and not inner_shape.false_is_value
         if removed then
           target[key] = nil
+        elseif inner_shape.convert then
+          target[key] = inner_shape.convert(value)
         else
           target[key] = type(value) == "number" and math.tointeger(value) or value
         end

@@ -34,6 +34,8 @@ local words = require "outlast.words"
 ---@field quarantine? string
 ---@field health outlast.HealthPolicy
 ---@field caches table<string, true>
+---@field bundle outlast.BundlePolicy
+---@field cores { keep: integer?, max_bytes: integer?, min_free: integer? }
 ---@field on_progress? fun(run: outlast.News): outlast.CommandSpec?
 ---@field on_finish? fun(run: outlast.News): outlast.CommandSpec?
 ---@field progress_interval number
@@ -51,6 +53,16 @@ local words = require "outlast.words"
 ---@field recoveries integer
 ---@field hip_library? string
 
+---@class outlast.BundlePolicy
+---@field files table<string, true> globs
+---@field commands table<string, outlast.CommandSpec>
+---@field examples? integer
+---@field max_bytes? integer
+---@field redact table<string, string>
+---@field secrets table<string, true>
+---@field at_stop? boolean
+---@field image? string
+
 --- A record has `fields`, a map has `entries`, and anything else is a leaf.
 ---@class outlast.Shape
 ---@field fields? table<string, outlast.Shape>
@@ -58,6 +70,7 @@ local words = require "outlast.words"
 ---@field key? fun(key: string): any
 ---@field expected? string
 ---@field accepts? fun(value: any): any, string? and perhaps why not
+---@field convert? fun(value: any): any
 ---@field required? boolean `false` cannot remove it
 ---@field false_is_value? boolean
 ---@field listable? boolean a list of keys replaces the whole map
@@ -212,6 +225,77 @@ local gpu_count = {
   end,
 }
 
+local is_true = {
+  expected = "true",
+  accepts = function(value)
+    return value == true
+  end,
+}
+
+--- Of variables.
+local names = {
+  key = function(name)
+    return name:match "^[%a_][%w_]*$"
+  end,
+  listable = true,
+  entries = is_true,
+}
+
+local size = {
+  expected = 'bytes, or a size such as "10G"',
+  accepts = words.size,
+  convert = words.size,
+}
+
+--- Accepts what `check` does not fail on.
+---@param check function
+---@return fun(value: any): boolean, string?
+local function checked_by(check)
+  return function(value)
+    local problem = failure.catch(check, value)
+    return not problem, problem and problem.message
+  end
+end
+
+local bundle = {
+  fields = {
+    files = {
+      key = function(glob)
+        return glob:find "^%C+$" and not ("/" .. glob .. "/"):find "/%.%./"
+      end,
+      listable = true,
+      entries = is_true,
+    },
+    commands = {
+      key = function(name)
+        return name:match "^[%w_-]+$"
+      end,
+      entries = { accepts = checked_by(require("outlast.command").check) },
+    },
+    examples = tables.overlay(whole(1, 1000000), { required = false }),
+    max_bytes = size,
+    redact = {
+      entries = {
+        expected = "a regular expression",
+        accepts = function(value)
+          if not is_text(value) then
+            return false
+          end
+          return checked_by(regex.compile)(value)
+        end,
+      },
+    },
+    secrets = names,
+    at_stop = is_true,
+    image = {
+      expected = "a container image's name",
+      accepts = function(value)
+        return is_text(value) and value:find "^%w%g*$"
+      end,
+    },
+  },
+}
+
 ---@type outlast.Shape
 return {
   fields = {
@@ -284,16 +368,13 @@ return {
     multi_gpu = { key = is_target, entries = gpu_count },
     quarantine = { expected = "a file's path", accepts = is_text },
     health = health,
-    caches = {
-      key = function(name)
-        return name:match "^[%a_][%w_]*$"
-      end,
-      listable = true,
-      entries = {
-        expected = "true",
-        accepts = function(value)
-          return value == true
-        end,
+    caches = names,
+    bundle = bundle,
+    cores = {
+      fields = {
+        keep = tables.overlay(whole(0, 100), { required = false }),
+        max_bytes = size,
+        min_free = size,
       },
     },
     on_progress = hook,
@@ -305,12 +386,7 @@ return {
         return tables.is_words(tables.listed(value))
       end,
     },
-    arms = {
-      accepts = function(value)
-        local problem = failure.catch(arms.check, value)
-        return not problem, problem and problem.message
-      end,
-    },
+    arms = { accepts = checked_by(arms.check) },
     trials = tables.overlay(whole(1, 1000000), { required = false }),
     sample = tables.overlay(whole(1, 1000000), { required = false }),
     seed = tables.overlay(whole(0, math.maxinteger), { required = false }),

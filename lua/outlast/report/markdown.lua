@@ -96,7 +96,7 @@ end
 
 ---@param sections outlast.Section[]
 ---@return string
-local function render(sections)
+function markdown.render(sections)
   local text = {}
   for index, section in ipairs(sections) do
     text[#text + 1] = (index == 1 and "## " or "### ") .. section.title
@@ -119,7 +119,7 @@ function markdown.fit(make, room, newline)
   room = room or markdown.LIMIT
   for step, limits in ipairs(LADDER) do
     local sections = make { rows = limits[1], entries = limits[2], examples = limits[3] }
-    local text = render(sections) .. (step > 1 and "\n" .. CUT .. "\n" or "")
+    local text = markdown.render(sections) .. (step > 1 and "\n" .. CUT .. "\n" or "")
     text = text:gsub("\n", newline or "\n")
     if #text <= room then
       return text

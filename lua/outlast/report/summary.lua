@@ -3,6 +3,7 @@ local Merged = require "outlast.merge"
 local failure = require "outlast.failure"
 local gpus = require "outlast.report.gpus"
 local lines = require "outlast.report.lines"
+local recognise = require "outlast.cores.recognise"
 local report = require "outlast.report"
 local tables = require "outlast.tables"
 local text = require "outlast.report.text"
@@ -45,6 +46,11 @@ local function next_commands(data, folder, unfinished, rerun_of)
     ("show %s --node %s"):format(run, words.quote(first and first.node or ""))
   )
   offer(data.failures[1], "list what went wrong", "list " .. run .. " --only bad")
+  offer(
+    data.failures[1] or data.quarantined[1],
+    "pack it for an engineer",
+    "bundle " .. run .. " --out repro.tar.zst"
+  )
   offer(true, "see the whole report", "report " .. run)
   offer(
     rerun_of,
@@ -52,6 +58,21 @@ local function next_commands(data, folder, unfinished, rerun_of)
     ("report %s %s"):format(words.quote(rerun_of or ""), run)
   )
   return tables.join({ "", "Next:" }, lines.columns(rows))
+end
+
+--- Workers cannot dump, but a test can raise the limit again, for itself or for a child.
+---@param results outlast.Results
+---@return string?
+local function stray_cores(results)
+  local run, paths, bytes = results.run, {}, 0
+  for folder in tables.sorted(tables.set { run.directory, (results:last "survey" or {}).root }) do
+    for _, dump in ipairs(recognise.within(folder, run.time)) do
+      paths[#paths + 1], bytes = dump.path, bytes + dump.stored
+    end
+  end
+  local format = "%s of %s appeared during the run, and outlast deletes none: %s"
+  local count = words.count(#paths, "core dump")
+  return paths[1] and words.line(format:format(count, words.bytes(bytes), words.some(paths, 3)))
 end
 
 ---@param results outlast.Results
@@ -67,6 +88,7 @@ function summary.of_launch(results, status, stop)
   verdict[#verdict + 1] = text.missed(data)
   verdict[#verdict + 1] = stop and lines.stop(stop)
   verdict = tables.join(verdict, gpus.troubles(data, folder))
+  verdict[#verdict + 1] = stray_cores(results)
   verdict[#verdict + 1] = interrupt and "Interrupted by " .. interrupt.signal
   verdict[#verdict + 1] = status == failure.status.no_tests and "No tests were selected." or nil
   local findings = text.findings(data, folder, MOST_OF_EACH)

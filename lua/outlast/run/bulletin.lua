@@ -20,6 +20,7 @@ local LAST_SECONDS = 3
 ---@field total? integer
 ---@field status? integer the exit status, at the end
 ---@field stop? table
+---@field bundle? string the one that was made at that stop
 ---@field outlast string the path of this binary
 
 ---@class outlast.Bulletin
@@ -81,7 +82,8 @@ end
 --- Calls `on_progress` if there is news, the interval has passed and its last command is over.
 function Bulletin:tick()
   local launch = self.launch
-  if not launch.policy.on_progress or not launch.testing or launch:is_cut_short() then
+  local is_heard = launch.policy.on_progress and not launch.settings.options.dumps
+  if not is_heard or not launch.testing or launch:is_cut_short() then
     return
   end
   local count = launch.referee.standing.completed + launch.referee.standing.incidents
@@ -113,7 +115,8 @@ end
 ---@param made outlast.Outcome
 function Bulletin:close(made)
   local policy, wanted = self.launch.policy, {}
-  local fields = { state = made.state, status = made.status, total = made.totals.total }
+  local fields =
+    { state = made.state, status = made.status, total = made.totals.total, bundle = made.bundle }
   for _, name in ipairs { "on_progress", "on_finish" } do
     if policy[name] and (made.stop or {}).rule ~= name then
       local limit = policy.timeouts.hook or math.huge

@@ -5,7 +5,7 @@ local container = {}
 
 --- Docker's and Podman's marks, and then those of systemd-nspawn and Kubernetes.
 ---@return boolean
-local function is_inside()
+function container.is_inside()
   local mark = file.kind "/.dockerenv" or file.kind "/run/.containerenv"
   return (mark or os.getenv "container" or os.getenv "KUBERNETES_SERVICE_HOST") ~= nil
 end
@@ -14,7 +14,7 @@ end
 ---@return string?
 function container.warning(folder)
   local mount, in_memory = file.mount(folder.path)
-  if is_inside() and (in_memory or mount == file.mount "/") then
+  if container.is_inside() and (in_memory or mount == file.mount "/") then
     local warning = "warning: %s is not on a volume, and will vanish with this container"
     return warning:format(folder.name)
   end

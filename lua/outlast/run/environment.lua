@@ -10,11 +10,16 @@ local environment = {}
 
 environment.HIDDEN = "<secret>"
 
-local RELEVANT = regex.compile(
-  [[^(?:HIP|HSA_|ROC|AMD|GPU_|CUDA|NCCL_|RCCL_|MIOPEN_|TENSILE_|PYTORCH|TORCH|TRITON_|JAX_|XLA_|]]
-    .. [[TF_|OMP_|MKL_|PYTHON|PYTEST_(?:ADDOPTS|PLUGINS|DISABLE)|LD_|MALLOC_|]]
-    .. [[(?:PATH|CI|VIRTUAL_ENV|CONDA_PREFIX)$)]]
-)
+--- The variables that can bear on a GPU test, as globs.
+environment.RELEVANT = {
+  "HIP*", "HSA_*", "ROC*", "AMD*", "GPU_*", "CUDA*", "NCCL_*", "RCCL_*", "MIOPEN_*", "TENSILE_*",
+  "PYTORCH*", "TORCH*", "TRITON_*", "JAX_*", "XLA_*", "TF_*", "OMP_*", "MKL_*", "PYTHON*",
+  "PYTEST_ADDOPTS*", "PYTEST_PLUGINS*", "PYTEST_DISABLE*", "LD_*", "MALLOC_*", "PATH", "CI",
+  "VIRTUAL_ENV", "CONDA_PREFIX",
+}
+local RELEVANT =
+  regex.compile(("^(?:%s)$"):format((table.concat(environment.RELEVANT, "|"):gsub("%*", ".*"))))
+
 --- Wide on purpose: a harmless name that fits only has to be given again on a resume.
 local SECRET_NAME = regex.compile(
   [[(?i)TOKEN(?!IZER)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|_PWD(?:_|$)|]]
@@ -38,6 +43,21 @@ end
 function environment.redact(name, value)
   return SECRET_NAME:find(name) and environment.HIDDEN
     or CREDENTIALS:replace(value, environment.HIDDEN)
+end
+
+--- The parts of a value that `redact` hides. Of a URL's credentials, the password is one by itself.
+---@param name string
+---@param value string
+---@return string[]
+function environment.secrets_in(name, value)
+  local first, last = CREDENTIALS:find(value)
+  local found = { SECRET_NAME:find(name) and value or nil }
+  if first then
+    local credentials = value:sub(first, last)
+    found = tables.join(found, { credentials, credentials:match ":(.+)" })
+    found = tables.join(found, environment.secrets_in("", value:sub(last + 1)))
+  end
+  return found
 end
 
 --- A command line as it may be written down.
@@ -106,6 +126,17 @@ function environment.for_record(variables, overrides)
     end
   end
   return recorded
+end
+
+--- The names that `env` tables unset.
+---@param overrides table<string, string|false>
+---@return string[]
+function environment.unset_by(overrides)
+  local names = {}
+  for name, value in tables.sorted(overrides) do
+    names[#names + 1] = not value and name or nil
+  end
+  return names
 end
 
 --- A sentence for each exported variable that a policy overrides. A flag is the user's own word.

@@ -48,10 +48,18 @@ function Folder:holds_run()
   return file.kind(self.journal) ~= nil
 end
 
+---@param name string within the folder
+---@return string?
+function Folder:read_output(name)
+  return file.kind(self:file(name)) == "file" and file.read(self:file(name)) or nil
+end
+
 --- Fails unless it holds a run.
 function Folder:expect_run()
   if not file.kind(self.path) then
     failure.raise("there is no run folder %s", self.name)
+  elseif file.kind(self.path) == "file" then
+    failure.raise("%s is not a run folder, but a file: if it is a bundle, unpack it", self.name)
   elseif not self:holds_run() then
     failure.raise("%s is not a run folder: it has no journal.jsonl", self.name)
   end

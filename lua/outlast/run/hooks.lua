@@ -18,6 +18,7 @@ return function(launch, listed)
 
   function hooks.classify(bad, output)
     local signature, message = classify(bad, output)
+    message = message and launch.secrets:apply(message)
     if not bad.node then
       return signature, message
     end

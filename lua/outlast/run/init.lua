@@ -4,12 +4,12 @@ local History = require "outlast.history"
 local Launch = require "outlast.run.launch"
 local Results = require "outlast.results"
 local Settings = require "outlast.run.settings"
-local console = require "outlast.core.console"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local outcome = require "outlast.outcome"
 local request = require "outlast.run.request"
+local say = require "outlast.say"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
@@ -47,19 +47,6 @@ function run.expect_settings(results)
   )
 end
 
---- The policy's hooks may well read the folder, and must not find it still running.
----@param folder outlast.Folder
----@param made outlast.Outcome
----@param bulletin? outlast.Bulletin
----@return outlast.Outcome
-local function close(folder, made, bulletin)
-  folder:release_lock()
-  if bulletin then
-    bulletin:close(made)
-  end
-  return made
-end
-
 ---@param earlier outlast.Results
 ---@param options outlast.Options
 ---@return outlast.Outcome? # if it has come to its end
@@ -69,9 +56,9 @@ local function as_it_ended(earlier, options)
   if not made or outcome.is_open(made) then
     return nil
   end
-  console.write(words.line(("outlast: %s is done already"):format(made.folder)) .. "\n")
+  say("%s is done already", made.folder)
   if request.has_other_flags(earlier, options) then
-    console.write "outlast: warning: it was run with other options: remove it to use these\n"
+    say "warning: it was run with other options: remove it to use these"
   end
   return made
 end
@@ -84,6 +71,7 @@ local function continue(folder, options, brief)
   folder:expect_run()
   folder:take_lock()
   local earlier = Results.open(folder.name)
+  earlier.folder = folder -- which has the lock
   earlier.live = false -- the lock is ours
   if earlier.run.merged or earlier.run.arm then
     run.expect_settings(earlier)
@@ -98,7 +86,7 @@ local function continue(folder, options, brief)
   if brief and brief.complete then
     brief.complete(settings, tables.overlay(earlier.run)) -- for what the record leaves out: secrets
   end
-  return close(folder, Launch.conduct(earlier, settings, settings:freeze_launch(folder)))
+  return Launch.conduct(earlier, settings, settings:freeze_launch(folder))
 end
 
 ---@param folder outlast.Folder
@@ -120,7 +108,9 @@ local function begin(folder, options, brief, inheritance)
     -- Both at once, so that a folder with a journal can always be resumed.
     local launch = settings:freeze_launch(folder)
     file.write(folder.journal, json.encode(first) .. "\n" .. json.encode(launch) .. "\n")
-    return table.pack(Launch.conduct(Results.open(folder.name), settings, launch))
+    local results = Results.open(folder.name)
+    results.folder = folder -- which has the lock
+    return Launch.conduct(results, settings, launch)
   end)
   if problem then
     -- If nothing was run, let the corrected command have the same --out.
@@ -133,7 +123,7 @@ local function begin(folder, options, brief, inheritance)
     end
     error(problem)
   end
-  return close(folder, table.unpack(made))
+  return made
 end
 
 ---@return string
@@ -161,7 +151,7 @@ function run.start(options, brief)
   if brief and brief.inherit then
     inheritance, why = brief.inherit()
     if not inheritance then
-      console.write(words.line(("outlast: %s, so nothing was run"):format(why)) .. "\n")
+      say("%s, so nothing was run", why)
       return outcome.of_nothing(failure.status.no_tests)
     end
   end

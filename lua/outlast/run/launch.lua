@@ -9,6 +9,7 @@ local Referee = require "outlast.rules.referee"
 local Results = require "outlast.results"
 local Triage = require "outlast.health.triage"
 local Ward = require "outlast.health.ward"
+local aftermath = require "outlast.run.aftermath"
 local collect = require "outlast.run.collect"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
@@ -16,11 +17,13 @@ local gates = require "outlast.health.gates"
 local guard = require "outlast.core.guard"
 local hooks = require "outlast.run.hooks"
 local journal = require "outlast.core.journal"
+local mask = require "outlast.core.mask"
 local outcome = require "outlast.outcome"
 local plan = require "outlast.run.plan"
 local policies = require "outlast.policy"
 local quarantine = require "outlast.run.quarantine"
 local recover = require "outlast.run.recover"
+local secrets = require "outlast.secrets"
 local stopping = require "outlast.run.stopping"
 local supervisor = require "outlast.core.supervisor"
 local survey = require "outlast.run.survey"
@@ -69,6 +72,7 @@ local EAGER_PAUSE, USUAL_PAUSE = 110, 200
 ---@field bulletin outlast.Bulletin
 ---@field total? integer tests or trials, if that is known
 ---@field journal outlast.Journal
+---@field secrets outlast.Mask of the values that it knows
 ---@field supervisor outlast.Supervisor
 ---@field errands outlast.Errands
 ---@field ward outlast.Ward
@@ -91,6 +95,9 @@ Launch.__index = Launch
 ---@param record table
 function Launch:append(record)
   record.time = record.time or system.now()
+  for _, field in ipairs { "message", "printed" } do
+    record[field] = record[field] and self.secrets:apply(record[field])
+  end
   self.journal:append(record)
 end
 
@@ -220,6 +227,7 @@ end
 local function see_through(self)
   local problem = failure.catch(function()
     take_steps(self)
+    gates.save_evidence(self)
     if self.stop then
       gates.after_stop(self)
     end
@@ -271,10 +279,12 @@ local function open(results, settings, record)
     programme = results:programme(),
     referee = Referee.new(results:programme().rules(policy)),
     progress = Progress.new(),
+    secrets = mask.new(secrets.of_launch(settings), {}),
   }, Launch)
   self.supervisor = supervisor.open {
     folder = self.folder.path,
     journal = self.journal,
+    secrets = self.secrets,
     launch = record.number,
     start_attempts = policy.start_attempts,
     jobs = self.jobs,
@@ -297,24 +307,28 @@ function Launch:__close()
   failure.catch(self.journal.close, self.journal)
 end
 
---- Conducts a launch in a locked folder.
+--- Conducts a launch in a locked folder, and unlocks it.
 ---@param results outlast.Results the run so far
 ---@param settings outlast.Settings
 ---@param record outlast.LaunchRecord
 ---@return outlast.Outcome
----@return outlast.Bulletin? bulletin to be closed once the folder is unlocked
 function Launch.conduct(results, settings, record)
-  local self <close> = open(results, settings, record)
-  if record.number > 1 then
-    self:append(record)
+  local self, options = open(results, settings, record), settings.options
+  local made, goes_on
+  do
+    local _ <close> = self
+    if record.number > 1 then
+      self:append(record)
+    end
+    local status = see_through(self)
+    goes_on = options.goes_on and options.goes_on(self.results, status, self.stop)
+    if not goes_on then
+      self.programme.conclude(self, status)
+    end
+    made = tables.overlay(outcome.of(self.results, status), { stop = self.stop })
   end
-  local status, options = see_through(self), settings.options
-  local goes_on = options.goes_on and options.goes_on(self.results, status, self.stop)
-  if not goes_on then
-    self.programme.conclude(self, status)
-  end
-  local made = tables.overlay(outcome.of(self.results, status), { stop = self.stop })
-  return made, not (goes_on or options.collect_only) and self.bulletin or nil
+  aftermath(self, made, not (goes_on or options.collect_only))
+  return made
 end
 
 return Launch

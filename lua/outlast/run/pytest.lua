@@ -82,13 +82,29 @@ end
 ---@return outlast.Recipe
 function pytest.file_recipe(launch, venue, survey, suite)
   local path = paths.absolute(suite, survey.root)
+  local dumps = launch.settings.options.dumps or {}
   local request = {
     suite = suite,
     path = path,
     collectors = survey.collectors[suite] or { "Module" },
     gpu = launch.settings.machine.gpus[1] ~= nil,
+    core_bytes = dumps.bytes,
   }
+  venue = tables.overlay(venue, { directory = dumps.directory })
   return recipe(launch, venue, "file", request, tables.join(survey.arguments, { path }))
+end
+
+--- A run's arguments for pytest, as they must be where it is given other tests and no agent.
+---@param run outlast.RunRecord
+---@param survey outlast.Survey
+---@return string[]
+function pytest.options_by_hand(run, survey)
+  local options, is_target = {}, tables.set(tables.join(survey.named or {}, { "--pyargs" }))
+  for _, argument in ipairs(run.pytest_args) do
+    options[#options + 1] = not is_target[argument] and argument or nil
+    is_target[argument] = nil
+  end
+  return tables.join(options, survey.by_hand or {})
 end
 
 --- A line for a shell that runs these tests in one process, in this order, with plain pytest.
@@ -110,11 +126,7 @@ function pytest.by_hand(launch, survey, nodes)
     targets[index] = (near and near:find "^%w" and venue.directory ~= "/" and near or path)
       .. node:sub(#suite + 1)
   end
-  local options, is_target = {}, tables.set(survey.named or {})
-  for _, argument in ipairs(launch.results.run.pytest_args) do
-    options[#options + 1] = not is_target[argument] and argument or nil
-    is_target[argument] = nil
-  end
+  local options = pytest.options_by_hand(launch.results.run, survey)
   local command = tables.join({ venue.python, "-m", "pytest" }, options, targets)
   local parts = tables.join({ "cd", words.quote(venue.directory), "&& env" }, unset, set)
   return table.concat(parts, " ") .. " " .. words.command(command)

@@ -1,7 +1,7 @@
 --- Picking up where the last launch left off, however it ended.
-local Settings = require "outlast.run.settings"
 local file = require "outlast.core.file"
 local gates = require "outlast.health.gates"
+local hosts = require "outlast.run.host"
 local quarantine = require "outlast.run.quarantine"
 local stopping = require "outlast.run.stopping"
 local tables = require "outlast.tables"
@@ -61,7 +61,7 @@ end
 ---@param results outlast.Results
 ---@return string[]
 function recover.under_suspicion(results)
-  local nodes, host = {}, Settings.describe_host()
+  local nodes, host = {}, hosts.describe()
   for _, loose in ipairs(results:loose_ends()) do
     local earlier, interrupted = circumstances(results, loose.open_launch)
     local accused = loose.open_since

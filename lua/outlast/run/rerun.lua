@@ -1,12 +1,12 @@
 --- Running some of a run's tests again, with its settings, into a new folder.
 local Merged = require "outlast.merge"
 local Results = require "outlast.results"
-local console = require "outlast.core.console"
 local failure = require "outlast.failure"
 local only = require "outlast.only"
 local recover = require "outlast.run.recover"
 local request = require "outlast.run.request"
 local run = require "outlast.run"
+local say = require "outlast.say"
 local stopping = require "outlast.run.stopping"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
@@ -57,7 +57,7 @@ function rerun.choose(results, options)
   if not nodes[1] then
     return nil, ("%s has no test that fits --only %s"):format(results.folder.name, options.only)
   elseif options.only:lower():find "excluded" and not options.include_excluded then
-    console.write "outlast: excluded tests stay excluded without --include-excluded\n"
+    say "excluded tests stay excluded without --include-excluded"
   end
   return rerun.inheritance(results, nodes)
 end
@@ -87,9 +87,9 @@ local function settle(options, brief)
     local is_over = status > failure.status.stopped or stopping.is_final(stop)
     wanted = unsettled > 0 and not is_over and verdicts > before
     if unsettled > 0 and not is_over then
-      local format = "outlast: round %d gained %s, and %s still missed\n"
+      local format = "round %d gained %s, and %s still missed"
       local gain = wanted and words.count(verdicts - before, "verdict") or "nothing"
-      console.write(format:format(round, gain, words.count(unsettled, "test is", "tests are")))
+      say(format, round, gain, words.count(unsettled, "test is", "tests are"))
     end
     return wanted
   end

@@ -5,6 +5,7 @@ local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local flags = require "outlast.policy.flags"
+local host = require "outlast.run.host"
 local journal = require "outlast.core.journal"
 local json = require "outlast.core.json"
 local lists = require "outlast.lists"
@@ -36,6 +37,7 @@ local vocabulary = require "outlast.vocabulary"
 ---@field command? string[] the command line, for the record
 ---@field goes_on? fun(results: outlast.Results, status: integer, stop: table?): boolean whether
 --- another launch follows at once, so that this one needs no summary
+---@field dumps? { directory: string, bytes: integer } it is run there, for a core of that size
 ---@field once? boolean with `resume`: a run that has come to its end is left as it is
 
 --- Which tests a run is about. It never changes.
@@ -75,6 +77,9 @@ local vocabulary = require "outlast.vocabulary"
 ---@field include_excluded? boolean
 ---@field include_deferred? boolean in this launch
 ---@field environment table<string, string>
+---@field unset? string[] variables
+---@field timeouts? table<string, number>
+---@field bundle? outlast.BundlePolicy
 ---@field signatures string[]
 
 ---@class outlast.Settings
@@ -262,15 +267,6 @@ function Settings:inherit(folder, own, inheritance)
   })
 end
 
----@alias outlast.HostRecord { name: string, kernel: string, boot: string? }
-
----@return outlast.HostRecord
-function Settings.describe_host()
-  local host = system.host()
-  local _, boot = failure.catch(file.read, "/proc/sys/kernel/random/boot_id")
-  return { name = host.name, kernel = host.kernel, boot = boot and boot:match "%S+" }
-end
-
 ---@param folder outlast.Folder
 ---@return outlast.LaunchRecord
 function Settings:freeze_launch(folder)
@@ -293,7 +289,7 @@ function Settings:freeze_launch(folder)
     number = previous.number + 1,
     time = system.now(),
     version = version,
-    host = Settings.describe_host(),
+    host = host.describe(self.machine),
     pid = system.process_id(),
     command = options.command and environment.redact_command(options.command),
     directory = options.command and system.directory(),
@@ -306,6 +302,9 @@ function Settings:freeze_launch(folder)
     include_excluded = options.include_excluded or previous.include_excluded,
     include_deferred = options.include_deferred,
     environment = environment.for_record(self.machine.variables, self.stack.policy.env),
+    unset = environment.unset_by(self.stack.policy.env),
+    timeouts = self.stack.policy.timeouts,
+    bundle = self.stack.policy.bundle,
     signatures = tables.keys(self.stack.policy.signatures),
   })
 end

@@ -3,6 +3,7 @@ local Selection = require "outlast.run.selection"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
+local freeze_diff = require "outlast.run.checkout"
 local json = require "outlast.core.json"
 local pytest = require "outlast.run.pytest"
 local tables = require "outlast.tables"
@@ -27,6 +28,11 @@ local REMOVAL = "agent/removal"
 ---@field root string
 ---@field arguments string[] for pytest, so that each worker settles on the same root and ini file
 ---@field named? string[] the arguments for pytest that it takes for targets
+---@field by_hand? string[] more arguments, for pytest without outlast
+---@field checkout? string git's top folder
+---@field diff? string a frozen file, of what was uncommitted there
+---@field no_diff? string why that is unknown
+---@field executable? string the interpreter itself, and no wrapper
 ---@field suites string[]
 ---@field collectors table<string, string[]> pytest's classes for each suite that is no plain module
 ---@field broken? table<string, string> why each conftest could not be imported
@@ -196,6 +202,9 @@ function survey.take(launch)
     found.changes = changes
     local notice = "the build has changed, so the tests are collected again; verdicts so far stand:"
     launch.progress:say(notice, changes)
+  end
+  if found.checkout then
+    freeze_diff(launch, found)
   end
   launch:append(tables.overlay(found, { event = "survey" }))
   launch:reread()

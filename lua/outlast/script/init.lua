@@ -5,11 +5,11 @@ local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local paths = require "outlast.paths"
+local say = require "outlast.say"
 local source = require "outlast.policy.source"
 local steps = require "outlast.script.steps"
 local tables = require "outlast.tables"
 local text = require "outlast.core.text"
-local words = require "outlast.words"
 
 ---@class outlast.ScriptOptions
 ---@field steps? string the file to note them in
@@ -82,8 +82,7 @@ return function(path, arguments, options)
   local log = Log.open(options.steps or usual_log(path, arguments), options.fresh)
   steps.keep(log, options.command)
   if log:has_notes() then
-    local notice = "outlast: going on from the steps in %s; `script --fresh FILE` forgets them"
-    console.write(words.line(notice:format(log.name)) .. "\n")
+    say("going on from the steps in %s; `script --fresh FILE` forgets them", log.name)
   end
 
   local folder, exit = paths.parent(paths.absolute(path)), os.exit

@@ -86,11 +86,9 @@ end
 ---@return any
 function Log:within(key, action)
   local outer = self.scope
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      self.scope = outer
-    end,
-  })
+  local _ <close> = failure.finally(function()
+    self.scope = outer
+  end)
   self.scope = key
   return action()
 end

@@ -4,6 +4,7 @@ local Folder = require "outlast.run.folder"
 local console = require "outlast.core.console"
 local failure = require "outlast.failure"
 local literal = require "outlast.script.literal"
+local say = require "outlast.say"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
@@ -53,7 +54,7 @@ end
 
 ---@param what string
 local function say_done(what)
-  console.write(words.line(("outlast: %s is done already"):format(what), 200) .. "\n")
+  say("%s is done already", words.line(what, 175))
 end
 
 --- A step that a signal or the machine has kept from its end ends the script too, since the next

@@ -1,0 +1,130 @@
+--- Adding what a run folder holds to a bundle's contents.
+local Contents = require "outlast.bundle.contents"
+local Folder = require "outlast.run.folder"
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local json = require "outlast.core.json"
+local tables = require "outlast.tables"
+
+local gather = {}
+
+local RANK = Contents.RANK
+
+---@param path string
+---@return any
+local function is_draft(path)
+  return path:find "%.part$"
+end
+
+--- A folder of evidence, with a note of each command that went wrong.
+---@param contents outlast.Contents
+---@param name string
+---@param path string
+---@param base string
+function gather.evidence(contents, name, path, base)
+  contents:add_tree(name, path, base, RANK.evidence, is_draft)
+  local _, taken = failure.catch(function()
+    return (file.facts(path .. "/taken.json") or {}).kind == "file"
+      and json.decode(file.read(path .. "/taken.json"))
+  end)
+  for command, problem in tables.sorted(type(taken) == "table" and taken.problems or {}) do
+    contents:leave_out(("%s/command-%s.txt"):format(name, command), tostring(problem))
+  end
+end
+
+--- A core comes from its folder alone, and its rerun's own files stay behind.
+---@param contents outlast.Contents
+---@param prefix string
+---@param folder outlast.Folder
+local function add_cores(contents, prefix, folder)
+  for _, try in ipairs(contents:names_in(prefix .. "cores", folder:file "cores")) do
+    for _, inner in ipairs(contents:names_in(prefix .. "cores", folder:file("cores/" .. try))) do
+      local name = ("cores/%s/%s"):format(try, inner)
+      if file.kind(folder:file(name)) == "file" then
+        local rank = inner:find "%.backtrace%.txt$" and RANK.evidence or RANK.cores
+        contents:add_file(prefix .. name, folder:file(name), folder.path, rank)
+      end
+    end
+  end
+end
+
+--- All of a run's but its journal and its outputs.
+---@param contents outlast.Contents
+---@param prefix string
+---@param folder outlast.Folder
+function gather.surroundings(contents, prefix, folder)
+  for _, name in ipairs { "stop.json", "frozen", "cores/cores.json" } do
+    contents:add_tree(prefix .. name, folder:file(name), folder.path, RANK.examples, is_draft)
+  end
+  for _, inner in ipairs(contents:names_in(prefix .. "evidence", folder:file "evidence")) do
+    local name = "evidence/" .. inner
+    if not is_draft(name) then
+      gather.evidence(contents, prefix .. name, folder:file(name), folder.path)
+    end
+  end
+  add_cores(contents, prefix, folder)
+end
+
+--- The same of the runs that went into a merge, where they are still to be found.
+---@param contents outlast.Contents
+---@param all outlast.Setups[]
+---@return table<outlast.Setups, string?> prefixes
+function gather.runs(contents, all)
+  local prefixes = {}
+  for index, each in ipairs(all) do
+    local stem = (each.folder or "run"):match("[^/]*$"):gsub("[^%w_-]", "_"):sub(1, 60)
+    local prefix, folder =
+      ("runs/%d-%s/"):format(index, stem), each.folder and Folder.at(each.folder)
+    if folder and (folder:first_record() or {}).time == each.run.time then
+      prefixes[index] = prefix
+      gather.surroundings(contents, prefix, folder)
+    else
+      contents:leave_out(prefix, "the run is no longer where it was merged from, with its evidence")
+    end
+  end
+  return prefixes
+end
+
+--- What the steps are about ranks first, and then any other failure's.
+---@param contents outlast.Contents
+---@param folder outlast.Folder
+---@param dossier outlast.Dossier
+---@return table<string, true?> names
+function gather.outputs(contents, folder, dossier)
+  local ranks, added = {}, {}
+  local function rank(name, given)
+    ranks[name or ""] = math.min(ranks[name] or given, given)
+  end
+  for _, group in ipairs(dossier.groups) do
+    for _, case in ipairs(group.cases) do
+      for _, name in ipairs(case.outputs) do
+        rank(name, RANK.failures)
+      end
+      for _, earlier in ipairs(case.before) do
+        rank(earlier.output, RANK.others)
+      end
+    end
+  end
+  for _, step in ipairs(dossier.steps) do
+    rank(step.is_example and (step.case.attempt or step.case.result).output, RANK.examples)
+  end
+  for _, incident in ipairs(dossier.results:all "incident") do
+    rank(incident.output, RANK.evidence)
+  end
+  for _, inner in ipairs(contents:names_in("output", folder:file "output")) do
+    local name = "output/" .. inner
+    if dossier.choice and not ranks[name] then
+      contents:leave_out(
+        name,
+        "its test was not chosen",
+        (file.facts(folder:file(name)) or {}).size
+      )
+    elseif not is_draft(name) then
+      contents:add_file(name, folder:file(name), folder.path, ranks[name] or RANK.others)
+      added[name] = true
+    end
+  end
+  return added
+end
+
+return gather

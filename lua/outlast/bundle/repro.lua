@@ -1,0 +1,140 @@
+--- repro.sh: its steps, and for each launch a function that sets what they run with.
+local environment = require "outlast.run.environment"
+local paths = require "outlast.paths"
+local pytest = require "outlast.run.pytest"
+local system = require "outlast.core.system"
+local tables = require "outlast.tables"
+local visibility = require "outlast.gpu.visibility"
+local words = require "outlast.words"
+
+local repro = {}
+
+--- The folder that the engineer will have a copy of.
+---@param setup outlast.LaunchSetup
+---@return string
+function repro.checkout_of(setup)
+  local survey = setup.survey --[[@as outlast.Survey]]
+  for _, folder in ipairs { survey.checkout or survey.root, survey.root } do
+    local directory = setup.run.directory
+    if paths.contains(folder, survey.root) then
+      local is_wider = not survey.checkout
+        and directory ~= "/"
+        and paths.contains(directory, folder)
+      return is_wider and directory or folder
+    end
+  end
+  return survey.root
+end
+
+--- One word for bash, in which paths that begin with `from` begin with a variable instead.
+---@param text string
+---@param from string
+---@param variable string
+---@return string
+local function relocated(text, from, variable)
+  local pieces, done, pattern = {}, 1, "()" .. from:gsub("%p", "%%%0") .. "()"
+  for first, after in text:gmatch(pattern) do
+    local opens, closes = text:sub(first - 1, first - 1), text:sub(after, after)
+    if (first == 1 or opens:find "[=:,%s]") and closes:find "^[/:,%s]?$" then
+      pieces[#pieces + 1] = first > done and words.quote(text:sub(done, first - 1)) or nil
+      pieces[#pieces + 1], done = ('"$%s"'):format(variable), after
+    end
+  end
+  pieces[#pieces + 1] = (done <= #text or done == 1) and words.quote(text:sub(done)) or nil
+  return table.concat(pieces)
+end
+
+--- For the launcher: "-GLOB" unsets, and "=NAME=VALUE" sets.
+---@param setup outlast.LaunchSetup
+---@return string[] changes
+---@return string[] secrets that are left as the engineer has them
+local function changes_of(setup)
+  local changes, secrets = {}, {}
+  for index, glob in
+    ipairs(tables.join(environment.RELEVANT, visibility.VARIABLES, setup.unset or {}))
+  do
+    changes[index] = "-" .. glob
+  end
+  for name, value in tables.sorted(setup.environment or {}) do
+    if value:find(environment.HIDDEN, 1, true) or value:find "%*%*%*%*" then
+      secrets[#secrets + 1] = name
+    else
+      changes[#changes + 1] = ("=%s=%s"):format(name, value)
+    end
+  end
+  return changes, secrets
+end
+
+--- What makes plain pytest settle on the run's root and ini file, and run as outlast had it.
+---@param setup outlast.LaunchSetup
+---@return string[]
+local function options_of(setup)
+  local survey, frozen = setup.survey, {} ---@cast survey outlast.Survey
+  local surveyed = (survey.arguments[1] or ""):match "^%-%-rootdir=(.*)"
+  for index = 1, surveyed == survey.root and 4 or 0 do -- An arm can have a root of its own.
+    frozen[index] = survey.arguments[index]
+  end
+  local timeout = (setup.timeouts or {}).test
+  return tables.join(pytest.options_by_hand(setup.run, survey), frozen, {
+    "--capture=no",
+    "--maxfail=0",
+    timeout and ("--override-ini=faulthandler_timeout=%g"):format(timeout),
+  })
+end
+
+---@param name string
+---@param setup outlast.LaunchSetup
+---@return string
+local function define(name, setup)
+  local checkout = repro.checkout_of(setup)
+  local function word(text)
+    return relocated(text, checkout, "checkout")
+  end
+  local function array(list)
+    local quoted = {}
+    for index, text in ipairs(list) do
+      quoted[index] = "\n        " .. word(text)
+    end
+    return ("(%s\n    )"):format(table.concat(quoted))
+  end
+  local changes, secrets = changes_of(setup)
+  return table.concat({
+    name .. "() {",
+    "    checkout=$given",
+    "    [[ -n $checkout ]] || checkout=" .. words.quote(checkout),
+    "    root=" .. word(setup.survey.root),
+    "    directory=" .. word(setup.run.directory),
+    "    interpreter=" .. words.quote(setup.python.path),
+    "    changes=" .. array(changes),
+    "    secrets=" .. array(secrets),
+    "    options=" .. array(options_of(setup)),
+    "}\n",
+  }, "\n")
+end
+
+---@param steps outlast.Step[]
+---@return string
+function repro.script(steps)
+  local definitions, names, calls = {}, {}, {}
+  for index, step in ipairs(steps) do
+    local setup = step.setup
+    if not names[setup] then
+      names[setup] = "setup_" .. #definitions + 1
+      definitions[#definitions + 1] = define(names[setup], setup)
+    end
+    local head = { "step", step.number, step.kind, names[setup], step.gpus, step.seconds }
+    local tests = {}
+    for position, node in ipairs(step.nodes) do
+      tests[position] = " \\\n    " .. words.quote(node)
+    end
+    calls[index] = ("%s %s%s"):format(
+      table.concat(head, " "),
+      words.quote(step.expected),
+      table.concat(tests)
+    )
+  end
+  local body = { steps = table.concat(tables.join(definitions, calls), "\n") }
+  return (system.embedded("lua/outlast/bundle")["repro.sh"]:gsub("{{(%l+)}}", body))
+end
+
+return repro

@@ -1,0 +1,110 @@
+--- The numbered steps that the README describes and repro.sh takes.
+local cases = require "outlast.cases"
+local setups = require "outlast.setups"
+local tables = require "outlast.tables"
+local vocabulary = require "outlast.vocabulary"
+local words = require "outlast.words"
+
+--- For a run that recorded no deadlines, or had none.
+local USUAL = { test = 300, startup = 600 }
+
+--- The least that a process is given to start.
+local START_SECONDS = 10
+
+local NUMBERS = {
+  SIGHUP = 1, SIGINT = 2, SIGQUIT = 3, SIGILL = 4, SIGTRAP = 5, SIGABRT = 6, SIGBUS = 7, SIGFPE = 8,
+  SIGKILL = 9, SIGSEGV = 11, SIGPIPE = 13, SIGALRM = 14, SIGTERM = 15, SIGXCPU = 24, SIGSYS = 31,
+}
+
+---@class outlast.Step
+---@field number integer
+---@field case outlast.Case
+---@field group outlast.CaseGroup
+---@field setup outlast.LaunchSetup
+---@field kind "example"|"more"|"quarantined"
+---@field is_example boolean
+---@field gpus integer
+---@field seconds integer after which it is ended
+---@field expected string
+---@field nodes string[] for one process
+
+--- In the words of repro.sh, whose exit statuses are a shell's and `timeout`'s.
+---@param case outlast.Case
+---@return string
+local function expectation(case)
+  local result, attempt = case.result, case.attempt or {}
+  local signal = attempt.signal or result.signals[1]
+  local is_file = vocabulary.suite_of(result.node) == result.node
+  if result.reason == "host-lost" then
+    return "the host goes down"
+  elseif result.signature == "wedge" then
+    return "a hang that SIGKILL does not end"
+  elseif signal then
+    return NUMBERS[signal] and ("%s, exit %d"):format(signal, 128 + NUMBERS[signal]) or signal
+  elseif attempt.state == "timedout" then
+    return "a hang until the deadline, exit 124"
+  elseif attempt.exit_status then
+    return ("the process quits within the test, exit %d"):format(attempt.exit_status)
+  elseif not (case.attempt or vocabulary.is_failure(result)) then
+    return "nothing is known: it was " .. words.line(result.reason or result.state, 40)
+  end
+  return is_file and "an error in collecting the file, exit 2"
+    or (attempt.state or result.state) == "error" and "an error in setup or teardown, exit 1"
+    or "a failed test, exit 1"
+end
+
+---@param case outlast.Case
+---@param setup outlast.LaunchSetup
+---@return integer
+local function deadline_of(case, setup)
+  local limits = tables.overlay(USUAL, setup.timeouts or {})
+  local is_test = case.attempt ~= nil
+  local start = is_test and math.min(limits.startup, math.max(limits.test, START_SECONDS))
+  local seconds = (start or limits.startup) + limits.test
+  for _, attempt in ipairs(case.before) do
+    seconds = seconds + 3 * (attempt.duration or 0)
+  end
+  return math.ceil(math.min(seconds, 1e9))
+end
+
+--- The examples of every group come first, and what can take the host down last. A result that no
+--- run of outlast's gave has no step.
+---@param groups outlast.CaseGroup[]
+---@param all outlast.Setups[]
+---@param examples number of each group
+---@return outlast.Step[]
+return function(groups, all, examples)
+  local by_kind, known = { example = {}, more = {}, quarantined = {} }, {}
+  for _, group in ipairs(groups) do
+    for position, case in ipairs(group.cases) do
+      local attempt = case.attempt or {}
+      local launch = (attempt.worker or ""):match "^%d+"
+      local key = ("%s %s %s"):format(attempt.source, launch, attempt.arm)
+      known[key] = known[key] or setups.find(all, attempt)
+      local setup, is_example = known[key], position <= examples
+      local is_foreign = case.result.source and not (case.attempt or case.result.architecture)
+      local kind = vocabulary.is_quarantined(case.result) and "quarantined"
+        or is_example and "example"
+        or "more"
+      if setup and setup.survey and not is_foreign then
+        local _, commas = (attempt.gpu or ""):gsub(",", "")
+        table.insert(by_kind[kind], {
+          case = case,
+          group = group,
+          setup = setup,
+          kind = kind,
+          is_example = is_example,
+          gpus = (setup.gpus or {})[1] and commas + 1 or 0,
+          seconds = deadline_of(case, setup),
+          expected = expectation(case),
+          nodes = cases.nodes(case),
+        })
+      end
+    end
+  end
+  local steps = tables.join(by_kind.example, by_kind.more, by_kind.quarantined)
+  for number, step in ipairs(steps) do
+    step.number = number
+  end
+  return steps
+end

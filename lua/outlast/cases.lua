@@ -1,0 +1,198 @@
+--- What it takes to see a test go wrong again: how it did, and what had run in its process before.
+local Ledger = require "outlast.trials.ledger"
+local lines = require "outlast.report.lines"
+local tables = require "outlast.tables"
+local vocabulary = require "outlast.vocabulary"
+
+local cases = {}
+
+---@class outlast.Case
+---@field result outlast.Result
+---@field attempt? table the failure with the fewest tests before it, or a `start` with no end
+---@field before outlast.Attempt[] those tests
+---@field passes_alone? boolean
+---@field outputs string[] of its attempts
+
+--- Tests that went wrong in one way.
+---@class outlast.CaseGroup
+---@field name string
+---@field cases outlast.Case[] the easiest to reproduce first
+
+--- One test's attempts in one run, or under one arm.
+---@class outlast.Trail
+---@field attempt? table
+---@field process? outlast.Attempt[] the attempts of that one's process
+---@field position number how many of them came before it
+---@field passes_alone? boolean
+---@field open? { attempt: table, process: outlast.Attempt[], position: integer }
+---@field outputs string[]
+---@field time? number of its last attempt
+
+---@param trail outlast.Trail
+---@param record table a start or an attempt
+---@param process outlast.Attempt[] so far
+local function follow(trail, record, process)
+  local here = { attempt = record, process = process, position = #process }
+  trail.open = record.event == "start" and here or nil
+  if record.event == "start" then
+    return
+  elseif not vocabulary.is_failure(record) then
+    trail.passes_alone = trail.passes_alone or record.state == "passed" and #process == 0
+  elseif #process < trail.position or record.quarantined then
+    trail.attempt, trail.process, trail.position = record, process, #process
+  end
+  trail.time, trail.outputs[#trail.outputs + 1] = record.time, record.output
+  process[#process + 1] = { node = record.node, duration = record.duration, output = record.output }
+end
+
+--- By node, and then by the run within a merge or by the arm.
+---@param results outlast.Results
+---@param is_wanted fun(node: string): any
+---@return table<string, table<string, outlast.Trail>?>
+local function trails_of(results, is_wanted)
+  local trails, processes, arms = {}, {}, {}
+  for _, arm in ipairs(results:all "arm") do
+    arms[arm.name] = arm.name -- those that a search makes up are not told apart
+  end
+  for record in results:records() do
+    if record.event == "attempt" or record.event == "start" then
+      local origin, node = record.source or arms[record.arm] or "", record.node
+      local worker = ("%s %s"):format(origin, record.worker)
+      local own = trails[node] or {}
+      processes[worker] = processes[worker] or {}
+      own[origin] = own[origin] or { position = math.huge, outputs = {} }
+      trails[node] = is_wanted(node) and own or nil
+      follow(own[origin], record, processes[worker])
+    end
+  end
+  return trails
+end
+
+---@param result outlast.Result
+---@param trail? outlast.Trail
+---@return outlast.Case
+local function case_of(result, trail)
+  local seen = trail and (result.reason == "host-lost" and trail.open or trail) or {}
+  return {
+    result = result,
+    attempt = seen.attempt,
+    before = table.move(seen.process or {}, 1, seen.attempt and seen.position or 0, 1, {}),
+    passes_alone = trail and trail.passes_alone,
+    outputs = tables.join(
+      trail and trail.outputs or {},
+      { result.output or trail and trail.open and trail.open.attempt.output }
+    ),
+  }
+end
+
+--- Whether a result is worth an engineer's look.
+---@param result outlast.Result
+---@return boolean
+function cases.is_trouble(result)
+  return vocabulary.is_failure(result) or result.flaky or vocabulary.is_quarantined(result)
+end
+
+--- Of a run's or a merge's results.
+---@param results outlast.Results
+---@param fits fun(result: outlast.Result): any
+---@return outlast.Case[]
+function cases.of_verdicts(results, fits)
+  local chosen, is_chosen, found = {}, {}, {}
+  for result in results:each() do
+    if fits(result) then
+      chosen[#chosen + 1], is_chosen[result.node] = result, true
+    end
+  end
+  local trails = trails_of(results, function(node)
+    return is_chosen[node]
+  end)
+  for index, result in ipairs(chosen) do
+    local own
+    for _, trail in tables.sorted(trails[result.node] or {}) do
+      own = (not results.run.merged or trail.time == result.time) and trail or own
+    end
+    found[index] = case_of(result, own)
+    found[index].outputs =
+      tables.join(found[index].outputs, { (results.table:output(result.node)) })
+  end
+  return found
+end
+
+--- Of an experiment or a bisection: each test that failed, under each arm.
+---@param results outlast.Results
+---@return outlast.Case[]
+function cases.of_trials(results)
+  local found, quarantined = {}, Ledger.read(results).quarantined
+  for node, trails in tables.sorted(trails_of(results, tostring)) do
+    for _, trail in tables.sorted(trails) do
+      local lost = quarantined[node] and trail.open and { state = "missed", reason = "host-lost" }
+      local bad = trail.attempt or lost
+      local fields = bad and { node = node, signals = { bad.signal }, attempts = 1 }
+      found[#found + 1] = bad
+        and case_of(tables.overlay(bad, fields, { quarantined = quarantined[node] }), trail)
+    end
+  end
+  return found
+end
+
+---@param results outlast.Results
+---@param result outlast.Result
+---@return string key
+---@return string name
+local function cause_of(results, result)
+  local name = result.signature or result.reason or lines.cause_name(result --[[@as table]])
+  local is_named = result.signature or result.reason or result.trial
+  return is_named and name or results.table:trait(result.node, "cause") or name, name
+end
+
+--- How hard a case is to reproduce.
+---@param case outlast.Case
+---@return number
+local function difficulty(case)
+  return (vocabulary.is_quarantined(case.result) and 1e12 or 0)
+    + (case.result.flaky and not case.before[1] and 1e9 or 0)
+    + #case.before
+end
+
+--- By signature or, with none, by message. The largest group comes first.
+---@param results outlast.Results
+---@param list outlast.Case[]
+---@return outlast.CaseGroup[]
+function cases.group(results, list)
+  local groups, by_key, order = {}, {}, {}
+  for index, case in ipairs(list) do
+    local key, name = cause_of(results, case.result)
+    if not by_key[key] then
+      by_key[key] = { name = name, cases = {} }
+      groups[#groups + 1], order[by_key[key]] = by_key[key], index
+    end
+    table.insert(by_key[key].cases, case)
+    order[case] = index
+  end
+  local function sort(elements, weight_of)
+    table.sort(elements, function(one, other)
+      local margin = weight_of(one) - weight_of(other)
+      return margin < 0 or margin == 0 and order[one] < order[other]
+    end)
+  end
+  for _, group in ipairs(groups) do
+    sort(group.cases, difficulty)
+  end
+  sort(groups, function(group)
+    return -#group.cases
+  end)
+  return groups
+end
+
+--- The tests to run, in one process.
+---@param case outlast.Case
+---@return string[]
+function cases.nodes(case)
+  local nodes = {}
+  for index, attempt in ipairs(case.before) do
+    nodes[index] = attempt.node
+  end
+  return tables.join(nodes, { case.result.node })
+end
+
+return cases

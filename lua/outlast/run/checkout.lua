@@ -1,0 +1,34 @@
+--- Freezing what is uncommitted in the tests' checkout, as the launch begins.
+local command = require "outlast.command"
+local file = require "outlast.core.file"
+
+local SECONDS = 30
+
+--- A larger diff is of generated files.
+local MOST_BYTES = 16 << 20
+
+--- Sets the survey's `diff` to a frozen file, or its `no_diff` to why there is none.
+---@param launch outlast.Launch
+---@param survey outlast.Survey
+return function(launch, survey)
+  local draft, result = launch.folder:file "agent/diff", nil
+  local git = {
+    "git", "diff", "--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty",
+    "--src-prefix=a/", "--dst-prefix=b/", "--output=" .. draft, "HEAD", "--",
+  }
+  launch.errands:start(function()
+    local checked = { words = git, directory = survey.checkout, env = { GIT_OPTIONAL_LOCKS = "0" } }
+    result = command.run(launch.errands, checked, { timeout = SECONDS })
+  end)
+  launch:supervise(0)
+  local size = (file.facts(draft) or { size = 0 }).size
+  survey.no_diff = not result and "the launch was cut short"
+    or result.problem
+    or size > MOST_BYTES and "it is larger than 16 MiB"
+    or nil
+  if size > 0 and not survey.no_diff then
+    local diff = launch.secrets:apply(file.read(draft))
+    survey.diff = launch.folder:freeze("checkout", "checkout", "diff", diff).file
+  end
+  file.remove(draft)
+end

@@ -1,0 +1,86 @@
+--- What each launch ran its tests with. A merge keeps this of its runs, so that a failure can be
+--- reproduced from the merge alone.
+local tables = require "outlast.tables"
+
+local setups = {}
+
+--- Of one run.
+---@class outlast.Setups
+---@field source? string its id within a merge
+---@field name? string
+---@field folder? string where it was then
+---@field run outlast.RunRecord
+---@field launches outlast.LaunchSetup[]
+---@field arms table[] the `arm` records
+
+---@class outlast.LaunchSetup: outlast.LaunchRecord
+---@field survey? outlast.Survey less its lists of files
+---@field run? outlast.RunRecord only from `setups.find`
+
+---@param history outlast.History no merge's
+---@return outlast.Setups
+local function of_run(history)
+  local launches = {}
+  for _, event in ipairs(history:all("launch", "survey")) do
+    local last = launches[#launches]
+    if event.event == "launch" then
+      launches[#launches + 1] = tables.overlay(event, { survey = last and last.survey })
+    elseif last then
+      last.survey = tables.overlay(event, { build = tables.overlay(event.build) })
+      last.survey.suites, last.survey.collectors, last.survey.build.files = nil, nil, nil
+    end
+  end
+  return { run = history.run, launches = launches, arms = history:all "arm" }
+end
+
+---@param history outlast.History
+---@return outlast.Setups[]
+function setups.of(history)
+  return history.run.merged and history:all "setups" or { of_run(history) }
+end
+
+--- The record for a merge, if the account is of a run.
+---@param account outlast.Account
+---@param history outlast.History in which it was found
+---@return table?
+function setups.record(account, history)
+  for _, kept in ipairs(setups.of(history)) do
+    if kept.source == account.id then
+      return kept
+    elseif not history.run.merged then
+      local folder = history.folder and history.folder.path
+      local place = { event = "setups", source = account.id, name = account.name, folder = folder }
+      return tables.overlay(kept, place)
+    end
+  end
+  return nil
+end
+
+--- The setup of an attempt or, with none, a run's last.
+---@param all outlast.Setups[]
+---@param attempt? table
+---@return outlast.LaunchSetup?
+function setups.find(all, attempt)
+  attempt = attempt or {}
+  local own = not attempt.source and all[#all] or nil
+  for _, each in ipairs(all) do
+    own = attempt.source and each.source == attempt.source and each or own
+  end
+  local number = math.tointeger(tonumber((attempt.worker or ""):match "^%d+"))
+  local launch = own and (own.launches[number] or own.launches[#own.launches])
+  if not (own and launch) then
+    return nil
+  end
+  launch = tables.overlay(launch, { run = own.run })
+  for _, arm in ipairs(launch.survey and own.arms or {}) do
+    if arm.name == attempt.arm then
+      launch.environment, launch.python = arm.environment, { path = arm.python }
+      launch.run = tables.overlay(own.run, { directory = arm.directory })
+      launch.survey = tables.overlay(launch.survey, { root = arm.root, build = arm.build })
+      launch.unset = arm.unset
+    end
+  end
+  return launch
+end
+
+return setups

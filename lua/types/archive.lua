@@ -1,0 +1,46 @@
+---@meta outlast.core.archive
+--- Tar files. See src/archive.
+local archive = {}
+
+--- Bytes as they are, or a path, an offset and a length, whose bytes are masked.
+---@alias outlast.Part string|[string, integer, integer]
+
+---@class outlast.Packer
+---@field digests fun(self: outlast.Packer): string[] SHA-256 of each member so far; ask once
+---@field finish fun(self: outlast.Packer)
+---@field interruption fun(self: outlast.Packer): integer? the signal that made a call fail
+local Packer = {}
+
+---@param name string
+---@param size integer of all the parts
+---@param parts outlast.Part[]
+---@param mask outlast.Mask
+---@param executable? boolean
+---@return boolean masked whether anything was
+---@return integer absent bytes that could not be read
+function Packer:add(name, size, parts, mask, executable) end
+
+---@param path string
+---@param compression "zstd"|"gzip"
+---@param time integer
+---@return outlast.Packer
+function archive.create(path, compression, time) end
+
+---@class outlast.Unpacker
+local Unpacker = {}
+
+---@return string? name nil after the last
+---@return "file"|"folder"|"other" kind
+---@return integer size
+function Unpacker:next() end
+
+--- Reads that member.
+---@param into? file* to which it is written, past the stream's own buffer
+---@return string sha256
+function Unpacker:read(into) end
+
+---@param path string
+---@return outlast.Unpacker? # nil if it is no tar file
+function archive.open(path) end
+
+return archive

@@ -1,0 +1,34 @@
+/* Reading a tar file, compressed or not, member by member. No name in it is ever used as a path. */
+#ifndef OUTLAST_ARCHIVE_UNPACKER_H
+#define OUTLAST_ARCHIVE_UNPACKER_H
+
+#include "base/digest.h"
+#include "base/error.h"
+
+#include <sys/types.h>
+
+/* A zeroed Unpacker is closed. */
+typedef struct Unpacker {
+    struct archive *archive;
+    char *path;
+} Unpacker;
+
+typedef enum MemberKind { MEMBER_NONE, MEMBER_FILE, MEMBER_FOLDER, MEMBER_OTHER } MemberKind;
+
+typedef struct Member {
+    MemberKind kind;  /* none after the last */
+    const char *name; /* valid until the next */
+    off_t size;
+} Member;
+
+/* Fails if it is no tar file. Call unpacker_close either way. */
+bool unpacker_open(Unpacker *unpacker, const char *path, Error *error);
+
+bool unpacker_next(Unpacker *unpacker, Member *member, Error *error);
+
+/* Reads the member that came last, and writes it to `descriptor` unless that is -1. */
+bool unpacker_read(Unpacker *unpacker, int descriptor, Digest *digest, Error *error);
+
+void unpacker_close(Unpacker *unpacker);
+
+#endif

@@ -1,0 +1,116 @@
+"""The few core dumps that a policy budgets for, and those that tests leave behind."""
+
+import json
+import os
+import resource
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from bundles import pack
+
+PATTERN = Path("/proc/sys/kernel/core_pattern")
+SEGFAULT = "import ctypes; ctypes.string_at(8)"
+
+dumping = pytest.mark.skipif(
+    resource.getrlimit(resource.RLIMIT_CORE)[1] != resource.RLIM_INFINITY
+    or not PATTERN.read_text().startswith("core"),
+    reason="this host puts no core into the working directory",
+)
+
+
+def cores(project, fields):
+    return project.policy(f"{{ cores = {{ min_free = 0, {fields} }} }}")
+
+
+def index(project):
+    return json.loads((project.run_folder / "cores/cores.json").read_text())
+
+
+@dumping
+def test_one_test_of_each_signature_is_run_again_for_a_core_and_a_backtrace(project):
+    project.write("core", "the user's own")
+    project.write("data", "needed")
+    abort = "open('data'); note('abort'); os.abort()"
+    project.write_cases("test_a.py", abort, abort, SEGFAULT, "assert False")
+    project.env["HF_TOKEN"] = "in-every-process"
+    project.run_once("test_a.py", *cores(project, "keep = 5"), expect=1)
+    tried = index(project)["tried"]
+    assert [(each["signature"], each["node"]) for each in tried] == [
+        ("SIGABRT", "test_a.py::test_0"),
+        ("host-segfault", "test_a.py::test_2"),
+    ]
+    assert [result["attempts"] for result in project.results().values()] == [1] * 4
+    assert (project.path / "core").read_text() == "the user's own"
+    assert [path.name for path in project.path.glob("core*")] == ["core"]
+
+    project.resume(expect=1)
+    assert len(project.notes("abort")) == 3
+    del project.env["HF_TOKEN"]
+    bundle = pack(project)
+    (dump,) = tried[0]["dumps"]
+    assert (bundle.top / dump["file"]).read_bytes().startswith(b"\x7fELF")
+    assert dump["file"] in bundle.readme and not bundle.holding("in-every-process")
+    if shutil.which("gdb"):
+        assert "abort ()" in bundle.read(dump["backtrace"])
+
+
+@dumping
+def test_cores_stay_within_their_number_and_their_bytes(project):
+    big = "ballast = b'x' * (64 << 20); "
+    project.write_cases("test_a.py", big + "os.abort()", SEGFAULT)
+    done = project.run_once("test_a.py", *cores(project, "keep = 2, max_bytes = '8M'"), expect=1)
+    assert "cut short by the budget" in done.stderr and "max_bytes is used up" in done.stderr
+    (dump,) = index(project)["tried"][0]["dumps"]
+    assert 0 < os.stat(project.run_folder / dump["file"]).st_blocks * 512 <= 8 << 20
+
+    project.resume(*cores(project, "keep = 1, max_bytes = '1G'"), expect=1)
+    assert len(index(project)["tried"]) == 1
+
+
+@dumping
+def test_a_crash_that_needs_its_predecessors_gets_them_and_one_that_is_gone_says_so(project):
+    project.write_cases("test_a.py", "sys.spoilt = 1", "hasattr(sys, 'spoilt') and os.abort()")
+    project.write_cases("test_b.py", "note('once') > 1 or os.kill(os.getpid(), signal.SIGBUS)")
+    done = project.run("test_a.py", "test_b.py", *cores(project, "keep = 2"))
+    assert "kept a CPU core" in done.stderr
+    assert "no core of SIGBUS: it did not crash again" in done.stderr
+
+
+@dumping
+def test_the_disk_keeps_its_floor(project):
+    project.write_cases("test_a.py", "note('ran'); os.abort()")
+    policy = project.policy("{ cores = { keep = 1, min_free = '1000T' } }")
+    assert "the disk must keep" in project.run_once("test_a.py", *policy, expect=1).stderr
+    assert len(project.notes("ran")) == 1
+
+
+@pytest.mark.parametrize("pattern", ["|/usr/share/apport/apport %p", "/var/crash/core.%p"])
+def test_it_says_when_the_hosts_core_pattern_makes_them_impossible(project, pattern):
+    project.write("pattern", pattern + "\n")
+    unshare, mount = ["unshare", "-rm", "sh", "-c"], f"mount --bind pattern {PATTERN}"
+    if subprocess.run([*unshare, mount], cwd=project.path).returncode != 0:
+        pytest.skip("nothing can be mounted here")
+    project.write_cases("test_a.py", "note('ran'); os.abort()")
+    prefix = [*unshare, f'{mount} && exec "$@"', "-"]
+    done = project.run_once("test_a.py", *cores(project, "keep = 1"), prefix=prefix, expect=1)
+    assert pattern in done.stderr and "sysctl kernel.core_pattern=core" in done.stderr
+    assert len(project.notes("ran")) == 1 and pattern in pack(project).readme
+
+
+def test_it_says_when_the_hard_limit_does(project):
+    project.write_cases("test_a.py", "os.abort()")
+    prefix = ["prlimit", "--core=0"]
+    done = project.run_once("test_a.py", *cores(project, "keep = 1"), prefix=prefix, expect=1)
+    assert "--ulimit core=-1" in done.stderr
+
+
+@dumping
+def test_the_summary_points_out_stray_cores_and_deletes_none(project):
+    project.write("core.py", "")
+    child = "os.system(\"ulimit -c unlimited; sh -c 'kill -ABRT $$'\")"
+    project.write_cases("test_a.py", child)
+    done = project.run_once("test_a.py")
+    (stray,) = set(project.path.glob("core*")) - {project.path / "core.py"}
+    assert f"outlast deletes none: {stray}\n" in done.stderr and "1 core dump of " in done.stderr

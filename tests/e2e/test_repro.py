@@ -1,0 +1,182 @@
+"""What an engineer does with a bundle: read its README, and run repro.sh."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from bundles import pack
+
+FAULT = "Memory access fault by GPU node-2 (Agent handle: 0x55d0) on address 0x7f00."
+ABORT = f"print({FAULT!r}, file=sys.stderr); os.abort()"
+
+
+def test_unpacked_with_plain_tar_elsewhere_it_reproduces_the_abort(project, tmp_path_factory):
+    project.write("suite/pytest.ini", "[pytest]\n")
+    project.write_cases("suite/test_a.py", "pass", ABORT)
+    project.run_once("suite", "--image", "rocm/pytorch@sha256:0123", expect=1)
+    bundle = pack(project)
+    for said in "memory-fault", "SIGABRT, exit 134", "docker run", "rocm/pytorch@sha256:0123":
+        assert said in bundle.readme
+
+    checkout = tmp_path_factory.mktemp("their checkout")
+    shutil.move(project.path / "suite", checkout)
+    assert "give the checkout's path" in bundle.repro(expect=64)
+    printed = bundle.repro(checkout, expect=134)
+    assert FAULT in printed and "step 1 FAILED AGAIN: SIGABRT, exit 134" in printed
+    assert list(checkout.rglob("core*")) == []
+
+    (checkout / "suite/test_a.py").write_text("def test_1(): pass\n")
+    assert "step 1 passed: test_a.py::test_1" in bundle.repro(checkout, expect=0)
+
+
+def test_the_environment_is_the_runs_whatever_the_engineer_has_exported(project):
+    odd = "a b'c\"d $(touch pwned) `touch pwned` \\ ; * \n=é"
+    seen = "dict(os.environ, limit=resource.getrlimit(resource.RLIMIT_CORE)[0])"
+    body = f"import json, resource; json.dump({seen}, open(HOME / 'seen', 'w')); assert False"
+    project.write_cases("test_a.py", body)
+    project.env.update(HSA_XNACK="1", MINE="exported", HF_TOKEN="the run's own")
+    project.run_once("test_a.py", "--env", f"ODD={odd}", "--unset", "MINE", expect=1)
+    bundle = pack(project)
+    theirs = dict(HSA_XNACK="0", HIP_FORCE_DEV_KERNARG="1", MINE="1", HF_TOKEN="theirs")
+    bundle.repro(env=theirs, expect=1)
+    seen = json.loads((project.path / "seen").read_text())
+    assert [seen.get(name) for name in theirs] == ["1", None, None, "theirs"]
+    assert (seen["ODD"], seen["limit"], seen["HSA_DISABLE_COREDUMP_ON_EXCEPTION"]) == (odd, 1, "1")
+    assert list(project.path.parent.rglob("pwned")) == []
+
+    bundle.repro("--keep", "HSA_XNACK", env=theirs, expect=1)
+    assert json.loads((project.path / "seen").read_text())["HSA_XNACK"] == "0"
+
+
+def test_any_id_stays_one_word(project):
+    ids = ["a b", "it's", '"q"', "$(touch pwned)", "`touch pwned`", "*", "-k", "a;b|c", "é\n", "%1"]
+    project.write(
+        "odd folder/test_a.py",
+        f"""
+        @pytest.mark.parametrize("text", {ids!r})
+        def test_odd(text): note("odd"); assert False
+        """,
+    )
+    project.run_once("odd folder", *project.policy("{ restart = false }"), expect=1)
+    printed = pack(project).repro("--all", "--alone", expect=1)
+    failed = re.findall(r"^step \d+ FAILED AGAIN: exit 1: (.*)", printed, re.M)
+    assert sorted(failed) == sorted(project.results())
+    assert len(project.notes("odd")) == 2 * len(ids) and not list(project.path.parent.rglob("pwned"))
+
+
+def test_an_order_dependent_failure_gets_its_predecessors(project):
+    project.write_cases("test_a.py", "sys.spoilt = 1", "pass", "assert not hasattr(sys, 'spoilt')")
+    project.run("test_a.py")
+    bundle = pack(project)
+    assert "It passed alone, so 2 earlier tests of its process run first" in bundle.readme
+    assert "1 failed, 2 passed" in bundle.repro(expect=1)
+    bundle.repro("--alone", expect=0)
+
+
+def test_each_signature_has_so_many_examples_and_the_rest_are_behind_a_flag(project):
+    project.write_cases("test_a.py", *[f"note('ran'); {ABORT}"] * 3, "assert 1 == 2")
+    project.run_once("test_a.py", *project.policy("{ bundle = { examples = 1 } }"), expect=1)
+    bundle = pack(project)
+    assert re.findall(r"^## Step (\d)", bundle.readme, re.M) == ["1", "2"]
+    assert re.search(r"\| `memory-fault` \| 3 \|", bundle.readme)
+    kinds = [line.split()[1] for line in bundle.repro("--list", expect=0).splitlines()]
+    assert kinds == ["example", "example", "more", "more"]
+    bundle.repro(expect=134)
+    assert len(project.notes("ran")) == 3 + 1
+    bundle.repro("--step", "2", expect=1)
+    assert "there is no step 9" in bundle.repro("--step", "2", "--step", "9", expect=64)
+
+
+def test_a_wedged_host_can_be_bundled_and_the_wedge_runs_only_behind_its_flag(project, wedge):
+    project.write_cases("test_a.py", "assert False", f"note('wedged'); {wedge.code}")
+    project.run_once("test_a.py", *wedge.policy, expect=5)
+    bundle = pack(project)
+    assert " D " in bundle.read("evidence/1.1/processes.txt")
+    assert json.loads(bundle.read("stop.json"))["rule"] == "wedge"
+    step = bundle.readme.partition("## Step 2")[2]
+    assert step.index("can take the host down") < step.index("--include-quarantined")
+    assert "need --include-quarantined: 1" in bundle.repro("--all", expect=1)
+    bundle.repro("--step", "2", expect=64)
+    assert len(project.notes("wedged")) == 1
+
+    wedge.release()
+    bundle.repro("--step", "2", "--include-quarantined", expect=0)
+    assert len(project.notes("wedged")) == 2
+
+
+def test_a_test_that_took_the_host_down_is_a_quarantined_step(project):
+    project.write_cases("test_a.py", "note('began'); time.sleep(100)")
+    runner = project.start_run("test_a.py")
+    project.await_note("began")
+    project.kill(runner)
+    project.reboot()
+    project.resume(expect=1)
+    listed = pack(project).repro("--list", expect=0)
+    assert listed.split(None, 2) == ["1", "quarantined", "test_a.py::test_0: the host goes down\n"]
+
+
+def test_a_file_that_cannot_be_collected_is_a_step(project):
+    project.write("test_a.py", "import no_such_module")
+    project.run_once("test_a.py", expect=1)
+    bundle = pack(project)
+    assert "an error in collecting the file, exit 2" in bundle.readme
+    assert "no_such_module" in bundle.repro(expect=2)
+
+
+@pytest.mark.slow
+def test_a_hang_is_ended_with_its_stack(project):
+    project.write_cases("test_a.py", "time.sleep(100)")
+    project.run_once("test_a.py", "--per-test-timeout", "0.5", expect=1)
+    printed = pack(project).repro(expect=124)
+    assert "in test_0" in printed and "FAILED AGAIN: hung" in printed
+
+
+def test_the_readme_brings_another_checkout_to_the_runs_state(project, tmp_path_factory):
+    project.env.update(GIT_CONFIG_GLOBAL="/dev/null", GIT_CONFIG_NOSYSTEM="1")
+
+    def git(*arguments):
+        command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *arguments]
+        return subprocess.check_output(command, cwd=project.path, env=project.env, text=True)
+
+    project.write_cases("test_a.py", "pass")
+    git("init", "-q"), git("add", "test_a.py"), git("commit", "-qm", "Pass")
+    project.write_cases("test_a.py", "os.abort()")
+    project.run_once("test_a.py", expect=1)
+    commit = git("rev-parse", "HEAD").strip()
+    project.write_cases("test_a.py", "'mended since'")
+    git("commit", "-qam", "Mend")
+    bundle = pack(project)
+    assert commit in bundle.readme and re.search(r"^pytest==\d", bundle.read("packages.txt"), re.M)
+
+    clone = tmp_path_factory.mktemp("clone")
+    git("clone", "-q", ".", clone)
+    bundle.repro(clone, expect=0)
+    script = "\n".join(re.findall(r"^git -C .*", bundle.readme, re.M))
+    env = dict(project.env, CHECKOUT=str(clone))
+    subprocess.run(["sh", "-ec", script], cwd=bundle.top, env=env, check=True)
+    bundle.repro(clone, expect=134)
+
+
+def test_a_merge_reproduces_each_failure_with_its_own_runs_settings(project):
+    project.write_cases("test_a.py", *(f"assert os.environ['WHICH'] != '{n}'" for n in "01"))
+    for number in "01":
+        flags = "--out", f"run{number}", "--env", f"WHICH={number}"
+        project.run_once(f"test_a.py::test_{number}", *flags, expect=1)
+    other = project.write_results("other.jsonl", ("test_b.py::test_0", "failed", 5))
+    project.outlast("merge", "run0", "run1", other, "--out", "all")
+    shutil.rmtree(project.path / "run1")
+    bundle = pack(project, source="all")
+    assert bundle.repro(expect=1).count("FAILED AGAIN") == 2 and "test_b.py" in bundle.readme
+    assert "evidence/1.end/system.txt" in bundle.under("runs/1-run0/")
+    assert "no longer where it was merged from" in bundle.left_out["runs/2-run1/"]
+
+
+def test_an_experiment_reproduces_the_arm_that_failed(project):
+    project.write_cases("test_a.py", "assert os.environ.get('KNOB') != '1'")
+    project.experiment("test_a.py", "--vary", "KNOB=unset,1", "--trials", "2")
+    bundle = pack(project)
+    assert "under `KNOB=1`" in bundle.readme
+    assert bundle.repro(expect=1).count("FAILED AGAIN") == 1
+    assert project.report("repro.tar.zst") == project.report()

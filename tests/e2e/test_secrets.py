@@ -1,0 +1,136 @@
+"""No secret is in a bundle, however it got into the run."""
+
+import json
+import struct
+import subprocess
+
+import pytest
+from bundles import pack
+from harness import Project
+
+# Made-up secrets, each with what stands before and after it.
+SHAPES = [
+    ("token ", "ghp_" + "a1" * 18, "."),
+    ("", "github_pat_" + "B2_" * 20, ""),
+    ("(", "glpat-" + "c3-" * 7, ")"),
+    ("", "hf_" + "d4" * 17, ""),
+    ("key=", "sk-" + "proj-" + "e5" * 20, ""),
+    ("", "xoxb-" + "1234567890-f6f6f6", ""),
+    ("", "AKIA" + "G7" * 8, ""),
+    ("", "eyJ" + "h8" * 8 + ".eyJ" + "h8" * 8 + ".signed", ""),
+    ("Authorization: Bearer ", "i9" * 12, ""),
+    ("{'Authorization': 'Basic ", "dXNlcjpqMGowajA=", "'}"),
+    ("pip install -i https://", "ci:k1k1k1", "@example.com/simple"),
+    ("GET /model?access_token=", "l2" * 8, "&page=2"),
+    ("login --password=", "m3m3m3", " --user me"),
+    ("{'OTHER_TOKEN': '", "n4n4n4n4", "'}"),
+    ("AWS_SECRET_ACCESS_KEY=", "o5/o5+o5", ""),
+    ("-----BEGIN RSA PRIVATE KEY-----", "\n" + "p6" * 32 + "\n", "-----END RSA PRIVATE KEY-----"),
+]
+HARMLESS = [
+    "EOS_TOKEN = tokenizer.eos_token",
+    "https://pytorch.org/docs/@latest",
+    "task-0123456789abcdef0123456789abcdef",
+    "max_new_token=1234",
+]
+
+
+def elf_header(machine):
+    return b"\x7fELF\x02\x01\x01" + bytes(9) + struct.pack("<HH", 4, machine)
+
+
+def test_planted_secrets_and_huge_cores_stay_out(project):
+    exported = dict(HF_TOKEN="plain-words-1", db_password='it\'s "q" \\ & more')
+    given = dict(SERVICE_KEY="given-by-flag-2", INDEX="https://ci:in-a-url-3@example.com/x")
+    project.env.update(exported)
+    project.write(
+        "test_a.py",
+        f"""
+        import json, urllib.parse
+        values = [os.environ[name] for name in {[*exported, *given, "MY_AUTH", "LICENCE"]}]
+        def test_prints():
+            urls = [urllib.parse.quote(value, safe="") for value in values[:2]]
+            text = " ".join([*values, repr(values), json.dumps(values), *urls])
+            print(text)
+            (HOME / "mine.log").write_text(" ".join(values[:2] + values[3:]))
+            (HOME / f"{{values[0]}}.log").touch()
+            raise RuntimeError("x" * 280 + values[0])
+        @pytest.mark.parametrize("value", values[:1])
+        def test_named(value): assert False, values[-1]
+        """,
+    )
+    cores = {"core": 62, "gpucore.4242": 224, "innocent.log": 62}
+    for name, machine in cores.items():
+        with open(project.path / name, "wb") as core:
+            core.write(elf_header(machine))
+            core.truncate(249 << 30)
+    project.write("core.log", "no dump, whatever its name")
+    policy = """{ env = { MY_AUTH = 'in-the-policy-4', LICENCE = 'named-by-policy-5' }, bundle = {
+        files = { '*.log', 'core*', 'gpucore.*' }, commands = { all = { 'env' } },
+        secrets = { 'LICENCE' }, redact = { host = [[\\w+\\.corp\\.example]] },
+    } }  -- see build7.corp.example"""
+    flags = [f"--env={name}={value}" for name, value in given.items()]
+    project.run_once("test_a.py", *flags, *project.policy(policy), expect=1)
+    bundle = pack(project)
+    planted = "plain-w", "& more", "%26%20more", "by-flag", "a-url", "the-policy", "by-policy", "build7"
+    assert {secret: bundle.holding(secret) for secret in planted} == dict.fromkeys(planted, [])
+    assert "@example.com/x" in bundle.read("files/mine.log") and "files/core.log" in bundle.files
+    assert [bundle.left_out[f"files/{name}"] for name in cores] == [
+        f"it is a {kind} core dump" for kind in ("CPU", "GPU", "CPU")
+    ]
+    assert bundle.file.stat().st_size < 1 << 20 and "SERVICE_KEY" in bundle.said
+    assert list(project.verdicts("repro.tar.zst").values()) == ["failed", "failed"]
+    assert json.loads(bundle.read("report.json"))["totals"]["failed"] == 2
+    subprocess.run(["bash", "-n", bundle.top / "repro.sh"], check=True)
+
+
+def test_a_shell_that_never_knew_the_secret_packs_none_of_it(project):
+    project.write_cases("test_a.py", "print(os.environ['CI_TOKEN']); 1 / os.environ['CI_TOKEN']")
+    project.write_cases("test_b.py", "raise OSError(os.environ['CI_TOKEN'])")
+    project.write("test_c.py", "raise OSError(os.environ['CI_TOKEN'])")
+    project.write(
+        "test_d.py",
+        """
+        @pytest.mark.parametrize("token", [os.environ["CI_TOKEN"]])
+        def test_named(token): pytest.skip(token)
+        """,
+    )
+    project.env["CI_TOKEN"] = "only-in-the-container"
+    project.run_once(".", expect=1)
+    del project.env["CI_TOKEN"]
+    assert pack(project).holding("only-in-the") == []
+
+
+@pytest.fixture(scope="module")
+def printed(tmp_path_factory):
+    """A test's output, as a bundle has it."""
+    made = Project(tmp_path_factory.mktemp("printed"))
+    made.write("lines", "\n".join(["".join(shape) for shape in SHAPES] + HARMLESS))
+    made.write_cases("test_a.py", "print((HOME / 'lines').read_text())")
+    made.run_once("test_a.py")
+    return pack(made).read("output/*")
+
+
+@pytest.mark.parametrize("before, secret, after", SHAPES)
+def test_a_well_known_shape_is_hidden_and_what_is_around_it_is_not(printed, before, secret, after):
+    assert secret.strip() not in printed
+    assert before + "*" * len(secret) + after in printed.replace("-\n*", "-**").replace("*\n-", "**-")
+
+
+@pytest.mark.parametrize("line", HARMLESS)
+def test_what_only_looks_like_one_is_kept(printed, line):
+    assert line in printed
+
+
+def test_no_cut_leaves_a_part_of_one(project):
+    """Neither that of a long output, nor that of the size cap, nor the packer's own pieces."""
+    project.env["HF_TOKEN"] = "QZQZQZQZQZQZQZQZQZQZQZQZQZ"
+    shape = "ghp_" + "JW" * 18
+    project.write_cases("test_a.py", "print((os.environ['HF_TOKEN'] + ' ') * 50_000)")
+    project.write("long.log", f"{project.env['HF_TOKEN']} {shape}\n" * 60_000)
+    policy = "{ bundle = { files = { 'long.log' }, max_bytes = '3M' } }"
+    project.run_once("test_a.py", *project.policy(policy))
+    bundle = pack(project)
+    assert bundle.files["files/long.log"].keys() >= {"cut", "masked"}
+    for text in bundle.read("files/long.log"), bundle.read("output/*"):
+        assert "****" in text and not set(text) & set("QZJW")
