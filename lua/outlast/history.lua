@@ -32,7 +32,10 @@ local REQUIRED = {
     name = "string", kind = "string", id = "string", planned = "number", completed = "number",
     pending = "number",
   },
-  setups = { source = "string", run = "table", launches = "table", arms = "table" },
+  setups = {
+    source = "string", run = "table", launches = "table", arms = "table", exposures = "table",
+  },
+  exposure = { values = "table", places = "table" },
   sample = { nodes = "table" },
   arm = { name = "string", differences = "table" },
   finding = { verdict = "string", culprits = "table" },

@@ -32,7 +32,7 @@ local SHAPES = {
   [[npm_[A-Za-z0-9]{36}]],
   [[dckr_pat_[\w-]{20,}]],
   [[eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*]],
-  [[PRIVATE KEY-----\K(?:(?s:.{16,8000}?)(?=-----END)|[\w+/=\s\\]{16,8000})]],
+  [[BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\K(?:(?s:.{16,8000}?)(?=-----END)|[\w+/=\s\\]{16,8000})]],
   [[Bearer \K[\w.~+/=-]{16,}]],
   [[uthorization["']?: ["']?(?:Basic|[Tt]oken) \K[\w.~+/=-]{8,}]],
   [[TOKEN]] .. ASSIGNED,

@@ -12,6 +12,7 @@ local setups = {}
 ---@field run outlast.RunRecord
 ---@field launches outlast.LaunchSetup[]
 ---@field arms table[] the `arm` records
+---@field exposures outlast.Exposure[]
 
 ---@class outlast.LaunchSetup: outlast.LaunchRecord
 ---@field survey? outlast.Survey less its lists of files
@@ -30,7 +31,8 @@ local function of_run(history)
       last.survey.suites, last.survey.collectors, last.survey.build.files = nil, nil, nil
     end
   end
-  return { run = history.run, launches = launches, arms = history:all "arm" }
+  local arms, exposures = history:all "arm", history:all "exposure"
+  return { run = history.run, launches = launches, arms = arms, exposures = exposures }
 end
 
 ---@param history outlast.History

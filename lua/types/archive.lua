@@ -41,6 +41,7 @@ function Unpacker:read(into) end
 
 ---@param path string
 ---@return outlast.Unpacker? # nil if it is no tar file
+---@return string? damage if too little of it can be read to tell
 function archive.open(path) end
 
 return archive

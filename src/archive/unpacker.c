@@ -5,14 +5,17 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <sys/param.h>
 
 enum { PIECE_SIZE = 64 << 10 };
 
 static bool report(const Unpacker *unpacker, Error *error)
 {
     const char *cause = archive_error_string(unpacker->archive);
-    return error_set(error, "%s is damaged or cut short: %s", unpacker->path,
-                     cause ? cause : "it ends too soon");
+    error_set(error, "%s is damaged or cut short: %s", unpacker->path,
+              cause ? cause : "it ends too soon");
+    error->number = MAX(archive_errno(unpacker->archive), 0);
+    return false;
 }
 
 bool unpacker_open(Unpacker *unpacker, const char *path, Error *error)

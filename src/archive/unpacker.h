@@ -21,7 +21,8 @@ typedef struct Member {
     off_t size;
 } Member;
 
-/* Fails if it is no tar file. Call unpacker_close either way. */
+/* Fails if it is no tar file; with no error number, if it is too damaged to tell. Call
+ * unpacker_close either way. */
 bool unpacker_open(Unpacker *unpacker, const char *path, Error *error);
 
 bool unpacker_next(Unpacker *unpacker, Member *member, Error *error);

@@ -1,5 +1,9 @@
 #include "base/excerpt.h"
 
+#include <stdbool.h>
+
+enum { LONGEST_EDGE = 2048 };
+
 static size_t least(size_t a, size_t b)
 {
     return a < b ? a : b;
@@ -16,14 +20,31 @@ void excerpt_add(Excerpt *excerpt, const char *bytes, size_t length)
     excerpt->total += length;
 }
 
+/* How many bytes, going from a cut in one direction, are the rest of a line or else of a word. */
+static size_t ragged_edge(const char *cut, ptrdiff_t direction, size_t length)
+{
+    for (const char *separator = "\n "; *separator; separator++)
+        for (size_t i = 0; i < least(length, LONGEST_EDGE); i++)
+            if (cut[direction * (ptrdiff_t)i] == *separator)
+                return i;
+    return 0;
+}
+
 void excerpt_text(const Excerpt *excerpt, Buffer *out)
 {
-    size_t kept = least(excerpt->tail.length, excerpt->limits.tail);
-    unsigned long long dropped = excerpt->total - excerpt->head.length - kept;
-    buffer_add(out, excerpt->head.data, excerpt->head.length);
-    if (dropped > 0)
-        buffer_format(out, "\n[outlast: %llu bytes of output dropped here]\n", dropped);
-    buffer_add(out, buffer_text(&excerpt->tail) + excerpt->tail.length - kept, kept);
+    size_t first = excerpt->head.length, last = least(excerpt->tail.length, excerpt->limits.tail);
+    const char *head = buffer_text(&excerpt->head);
+    const char *end = buffer_text(&excerpt->tail) + excerpt->tail.length;
+    bool is_cut = excerpt->total > first + last;
+    if (is_cut) { /* half a secret would not be known for one */
+        first -= first > 0 ? ragged_edge(head + first - 1, -1, first) : 0;
+        last -= ragged_edge(end - last, 1, last);
+    }
+    buffer_add(out, head, first);
+    if (is_cut)
+        buffer_format(out, "\n[outlast: %llu bytes of output dropped here]\n",
+                      excerpt->total - first - last);
+    buffer_add(out, end - last, last);
 }
 
 void excerpt_clear(Excerpt *excerpt)

@@ -17,7 +17,8 @@ typedef struct Excerpt {
 
 void excerpt_add(Excerpt *excerpt, const char *bytes, size_t length);
 
-/* Adds what was kept to `out`. A line stands in for whatever was dropped. */
+/* Adds what was kept to `out`. A line stands in for whatever was dropped, and for the parts of
+ * lines on either side of that. */
 void excerpt_text(const Excerpt *excerpt, Buffer *out);
 
 /* Empties it, and frees its memory. It can be used again. */

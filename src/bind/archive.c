@@ -144,7 +144,9 @@ static int open_archive(lua_State *L)
     if (unpacker_open(unpacker, path, &error))
         return 1;
     unpacker_close(unpacker);
-    return 0;
+    lua_pushnil(L);
+    lua_pushstring(L, error.number ? NULL : error.text);
+    return 2;
 }
 
 int bind_open_archive(lua_State *L)

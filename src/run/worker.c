@@ -160,7 +160,8 @@ static void on_collected(Worker *worker, const Record *collected)
 static void on_finished(Worker *worker, const Record *finished)
 {
     worker->excused = finished->spent;
-    memory_assign(&worker->span.message, finished->message);
+    if (!finished->message) /* otherwise the span has noted it */
+        memory_assign(&worker->span.message, NULL);
     Sequel sequel = outcome_finished(worker, !finished->spent);
     if (sequel == SEQUEL_GO_ON)
         go_on(worker);

@@ -40,7 +40,9 @@ def test_every_command_that_reads_takes_one_and_leaves_nothing_behind(project, b
     assert json.loads(project.outlast("status", name, "--json").stdout) == project.status()
     changes = json.loads(project.outlast("diff", "run", name, "--format", "json").stdout)
     assert changes["unchanged"] == 2
-    policy = project.policy("{ signatures = { last = 'last words' }, stop = { mine = stop.on { signature = 'last' } } }")
+    policy = project.policy(
+        "{ signatures = { last = 'last words' }, stop = { mine = stop.on { signature = 'last' } } }"
+    )
     assert "mine" in project.outlast("policy", "replay", name, *policy).stdout
     later = project.write_results("later.jsonl", ("test_b.py::test_0", "passed", 5))
     project.outlast("merge", name, later, "--out", "all")
@@ -89,6 +91,12 @@ def test_half_a_download_is_called_that(project, bundle, suffix, share):
     assert "cut short" in project.outlast("list", f"half.tar.{suffix}", expect=2).stderr
 
 
+@pytest.mark.parametrize("text", ["", "no archive"])
+def test_verify_refuses_what_is_no_archive(project, text):
+    project.write("a.tar.zst", text)
+    assert "no tar file" in project.outlast("bundle", "--verify", "a.tar.zst", expect=2).stderr
+
+
 @pytest.mark.parametrize(
     "manifest, advice",
     [
@@ -124,7 +132,9 @@ def test_no_name_in_it_says_where_anything_is_written(project, bundle):
     project.env["TMPDIR"] = str(project.run_folder)
     project.outlast("show", "odd.tar.gz", "--node", "test_a.py::test_1")
     assert list(project.path.parent.rglob("escaped")) == []
-    assert project.outlast("bundle", "--verify", "odd.tar.gz", expect=1).stdout.count("escaped") == 2
+    assert (
+        project.outlast("bundle", "--verify", "odd.tar.gz", expect=1).stdout.count("escaped") == 2
+    )
 
 
 def test_a_frozen_bundle_of_format_1_opens_whole(project):

@@ -63,8 +63,9 @@ def test_the_same_run_gives_the_same_bytes_wherever_it_is(crashed, suffix):
 @pytest.mark.parametrize("flags", [("--only", "SIGABRT"), ("--node", "test_a.py::test_1")])
 def test_a_choice_narrows_the_steps_and_the_output(crashed, flags):
     bundle = pack(crashed, *flags)
-    assert "last words" in bundle.read("output/*") and "ZeroDivision" not in bundle.readme
-    assert list(bundle.left_out.values()).count("its test was not chosen") == 2
+    outputs = "".join(bundle.read("output/" + name) for name in bundle.under("output/"))
+    assert "last words" in outputs and "ZeroDivision" not in outputs + bundle.readme
+    assert list(bundle.left_out.values()).count("its test was not chosen") == 1
     assert crashed.verdicts("repro.tar.zst") == crashed.verdicts()
 
 
@@ -171,7 +172,10 @@ def test_a_policy_has_one_made_at_every_stop(project):
     assert "Wrote run/bundles/stop-1.tar.zst" in done.stderr
     project.resume(expect=5)
     project.resume(expect=1)
-    assert sorted(os.listdir(project.run_folder / "bundles")) == ["stop-1.tar.zst", "stop-2.tar.zst"]
+    assert sorted(os.listdir(project.run_folder / "bundles")) == [
+        "stop-1.tar.zst",
+        "stop-2.tar.zst",
+    ]
     sent = Bundle(project, "sent.tar.zst")
     assert json.loads(sent.read("stop.json"))["node"] == "test_a.py::test_1"
     assert "Stopped by failure" in sent.readme and not sent.under("bundles/")

@@ -27,7 +27,7 @@ def test_unpacked_with_plain_tar_elsewhere_it_reproduces_the_abort(project, tmp_
     assert FAULT in printed and "step 1 FAILED AGAIN: SIGABRT, exit 134" in printed
     assert list(checkout.rglob("core*")) == []
 
-    (checkout / "suite/test_a.py").write_text("def test_1(): pass\n")
+    (checkout / "suite/test_a.py").write_text("def test_0(): pass\ndef test_1(): pass\n")
     assert "step 1 passed: test_a.py::test_1" in bundle.repro(checkout, expect=0)
 
 
@@ -63,7 +63,9 @@ def test_any_id_stays_one_word(project):
     printed = pack(project).repro("--all", "--alone", expect=1)
     failed = re.findall(r"^step \d+ FAILED AGAIN: exit 1: (.*)", printed, re.M)
     assert sorted(failed) == sorted(project.results())
-    assert len(project.notes("odd")) == 2 * len(ids) and not list(project.path.parent.rglob("pwned"))
+    assert len(project.notes("odd")) == 2 * len(ids) and not list(
+        project.path.parent.rglob("pwned")
+    )
 
 
 def test_an_order_dependent_failure_gets_its_predecessors(project):
@@ -79,7 +81,7 @@ def test_each_signature_has_so_many_examples_and_the_rest_are_behind_a_flag(proj
     project.write_cases("test_a.py", *[f"note('ran'); {ABORT}"] * 3, "assert 1 == 2")
     project.run_once("test_a.py", *project.policy("{ bundle = { examples = 1 } }"), expect=1)
     bundle = pack(project)
-    assert re.findall(r"^## Step (\d)", bundle.readme, re.M) == ["1", "2"]
+    assert re.findall(r"^### Step (\d)", bundle.readme, re.M) == ["1", "2"]
     assert re.search(r"\| `memory-fault` \| 3 \|", bundle.readme)
     kinds = [line.split()[1] for line in bundle.repro("--list", expect=0).splitlines()]
     assert kinds == ["example", "example", "more", "more"]
@@ -95,7 +97,7 @@ def test_a_wedged_host_can_be_bundled_and_the_wedge_runs_only_behind_its_flag(pr
     bundle = pack(project)
     assert " D " in bundle.read("evidence/1.1/processes.txt")
     assert json.loads(bundle.read("stop.json"))["rule"] == "wedge"
-    step = bundle.readme.partition("## Step 2")[2]
+    step = bundle.readme.partition("### Step 2")[2]
     assert step.index("can take the host down") < step.index("--include-quarantined")
     assert "need --include-quarantined: 1" in bundle.repro("--all", expect=1)
     bundle.repro("--step", "2", expect=64)

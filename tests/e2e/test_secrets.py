@@ -72,7 +72,16 @@ def test_planted_secrets_and_huge_cores_stay_out(project):
     flags = [f"--env={name}={value}" for name, value in given.items()]
     project.run_once("test_a.py", *flags, *project.policy(policy), expect=1)
     bundle = pack(project)
-    planted = "plain-w", "& more", "%26%20more", "by-flag", "a-url", "the-policy", "by-policy", "build7"
+    planted = (
+        "plain-w",
+        "& more",
+        "%26%20more",
+        "by-flag",
+        "a-url",
+        "the-policy",
+        "by-policy",
+        "build7",
+    )
     assert {secret: bundle.holding(secret) for secret in planted} == dict.fromkeys(planted, [])
     assert "@example.com/x" in bundle.read("files/mine.log") and "files/core.log" in bundle.files
     assert [bundle.left_out[f"files/{name}"] for name in cores] == [
@@ -85,20 +94,29 @@ def test_planted_secrets_and_huge_cores_stay_out(project):
 
 
 def test_a_shell_that_never_knew_the_secret_packs_none_of_it(project):
-    project.write_cases("test_a.py", "print(os.environ['CI_TOKEN']); 1 / os.environ['CI_TOKEN']")
-    project.write_cases("test_b.py", "raise OSError(os.environ['CI_TOKEN'])")
-    project.write("test_c.py", "raise OSError(os.environ['CI_TOKEN'])")
+    project.prelude += "TOKEN = os.environ['CI_TOKEN']\n"
+    fault = "print('Memory access fault by GPU', TOKEN); os.abort()"
+    project.write_cases("test_a.py", fault, "raise OSError(TOKEN)", "pytest.skip(TOKEN)")
+    project.write("test_b.py", "raise OSError(TOKEN)")
+    project.write("test_c.py", "pytest.skip(TOKEN, allow_module_level=True)")
     project.write(
         "test_d.py",
         """
-        @pytest.mark.parametrize("token", [os.environ["CI_TOKEN"]])
-        def test_named(token): pytest.skip(token)
+        @pytest.mark.parametrize("key", [os.environ["ID_KEY"]])
+        def test_named(key): assert False
         """,
     )
-    project.env["CI_TOKEN"] = "only-in-the-container"
-    project.run_once(".", expect=1)
-    del project.env["CI_TOKEN"]
-    assert pack(project).holding("only-in-the") == []
+    secrets = {name: f"only-inside-{name}" for name in ("CI_TOKEN", "ID_KEY", "ARGUMENT_KEY")}
+    project.env.update(secrets)
+    policy = project.policy("{ env = { MY_AUTH = 'only-inside-the-policy' } }")
+    project.run_once(".", *policy, "--", "-k", "not only-inside-ARGUMENT_KEY", expect=1)
+    journal = (project.run_folder / "journal.jsonl").read_text()
+    assert "inside-CI_TOKEN" not in journal and "inside-the-policy" not in journal
+    for name in secrets:
+        del project.env[name]
+    assert pack(project).holding("only-inside") == []
+    project.outlast("merge", "run", "--out", "all")
+    assert pack(project, source="all", out="all.tar.gz").holding("only-inside") == []
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +132,9 @@ def printed(tmp_path_factory):
 @pytest.mark.parametrize("before, secret, after", SHAPES)
 def test_a_well_known_shape_is_hidden_and_what_is_around_it_is_not(printed, before, secret, after):
     assert secret.strip() not in printed
-    assert before + "*" * len(secret) + after in printed.replace("-\n*", "-**").replace("*\n-", "**-")
+    assert before + "*" * len(secret) + after in printed.replace("-\n*", "-**").replace(
+        "*\n-", "**-"
+    )
 
 
 @pytest.mark.parametrize("line", HARMLESS)
@@ -126,10 +146,10 @@ def test_no_cut_leaves_a_part_of_one(project):
     """Neither that of a long output, nor that of the size cap, nor the packer's own pieces."""
     project.env["HF_TOKEN"] = "QZQZQZQZQZQZQZQZQZQZQZQZQZ"
     shape = "ghp_" + "JW" * 18
-    project.write_cases("test_a.py", "print((os.environ['HF_TOKEN'] + ' ') * 50_000)")
+    project.write_cases("test_a.py", "print((os.environ['HF_TOKEN'] + ' ') * 50_000); assert 0")
     project.write("long.log", f"{project.env['HF_TOKEN']} {shape}\n" * 60_000)
     policy = "{ bundle = { files = { 'long.log' }, max_bytes = '3M' } }"
-    project.run_once("test_a.py", *project.policy(policy))
+    project.run_once("test_a.py", *project.policy(policy), expect=1)
     bundle = pack(project)
     assert bundle.files["files/long.log"].keys() >= {"cut", "masked"}
     for text in bundle.read("files/long.log"), bundle.read("output/*"):

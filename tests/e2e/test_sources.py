@@ -111,7 +111,7 @@ def test_files_that_are_no_sources_are_refused_with_the_cause(project):
 
     assert "a.xml:1: it is empty" in refusal("a.xml", b"")
     assert "a.csv:1: not JSON Lines, JUnit XML or a log" in refusal("a.csv", b"test_name\nx\n")
-    assert "cannot read a.gz: unexpected end" in refusal(
+    assert "a.gz is damaged or cut short" in refusal(
         "a.gz", gzip.compress(GOOD.encode() * 999)[:-30]
     )
     spoilt = gzip.compress(GOOD.encode(), 0).replace(b"passed", b"failed")

@@ -46,10 +46,11 @@ local function add_matches(contents, glob, directory)
     elseif part == "**" then
       descend(name, path, depth + 1)
     end
-    local is_walked = part ~= "**" or facts.kind == "folder" or path == base -- links can loop
-    for _, inner in ipairs(is_walked and contents:names_in(name, path) or {}) do
-      if file.matches(part, inner) then
-        descend(name .. "/" .. inner, path .. "/" .. inner, depth + (part == "**" and 0 or 1))
+    for _, inner in ipairs(contents:names_in(name, path)) do
+      local below = path .. "/" .. inner
+      local may_loop = part == "**" and (file.facts(below) or {}).kind ~= "folder"
+      if file.matches(part, inner) and not (may_loop and redacted.confined(base, below)) then
+        descend(name .. "/" .. inner, below, depth + (part == "**" and 0 or 1))
       end
     end
   end

@@ -6,6 +6,7 @@ local Results = require "outlast.results"
 local budget = require "outlast.bundle.budget"
 local core_index = require "outlast.cores.index"
 local dossiers = require "outlast.bundle.dossier"
+local exposure = require "outlast.run.exposure"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local gather = require "outlast.bundle.gather"
@@ -54,11 +55,13 @@ end
 --- A variable that only the policy calls secret has its value on record.
 ---@param all outlast.Setups[]
 ---@param rules outlast.BundlePolicy
+---@param folder string
 ---@param known? string[]
 ---@return outlast.Mask
-local function mask_for(all, rules, known)
+local function mask_for(all, rules, folder, known)
   local environments, patterns = {}, {}
   for _, each in ipairs(all) do
+    known = tables.join(known or {}, exposure.read(each.exposures, each.folder or folder))
     for _, record in ipairs(tables.join(each.launches, each.arms)) do
       environments[#environments + 1] = record.environment
     end
@@ -120,7 +123,7 @@ return function(path, options)
 
   local launch = setups.find(all)
   local rules, where = rules_for(launch, options)
-  local mask = mask_for(all, rules, options.known)
+  local mask = mask_for(all, rules, original.folder.path, options.known)
   local contents = Contents.new(mask)
   local bundling = {
     original = original,

@@ -33,20 +33,25 @@ local LONGEST_NAME, LARGEST_MANIFEST, LARGEST_OUTPUT = 4096, 256 << 20, 256 << 2
 
 ---@param name string
 ---@return outlast.Unpacker?
+---@return string? damage
 local function open(name)
-  local is_plain = (file.facts(file.real_path(name) or "") or {}).kind == "file" -- and no pipe
-  return is_plain and archive.open(name) or nil
+  if (file.facts(file.real_path(name) or "") or {}).kind == "file" then -- and no pipe
+    return archive.open(name)
+  end
+  return nil
 end
 
 --- The folder that a tar file's first member is in. Nil if it is no tar file.
 ---@param name string
 ---@return string?
+---@return string? damage if too little of it can be read to tell
 function Packed.top_of(name)
-  local unpacker <close> = open(name)
+  local opened, damage = open(name)
+  local unpacker <close> = opened
   local _, first = failure.catch(function()
     return unpacker and unpacker:next()
   end)
-  return unpacker and (first or ""):gsub("^%./", ""):match "^[^/]*"
+  return unpacker and (first or ""):gsub("^%./", ""):match "^[^/]*", damage
 end
 
 --- Goes through it once. `visit` has each member's path below the top folder, and a function that
@@ -54,7 +59,9 @@ end
 ---@param name string
 ---@param visit fun(path: string, member: outlast.Member, read: fun(into: file*?, path: string?))
 local function scan(name, visit)
-  local unpacker <close> = open(name) or failure.raise("%s is no tar file, and so no bundle", name)
+  local opened, damage = open(name)
+  local unpacker <close> = opened
+    or failure.raise("%s", damage or name .. " is no tar file, and so no bundle")
   local bytes, count, top = 0, 0, nil
   for whole, kind, size in unpacker.next, unpacker do
     bytes, count = bytes + math.min(math.max(size, 0), Packed.MOST_BYTES + 1), count + 1
@@ -187,7 +194,8 @@ end
 ---@param name string
 ---@return outlast.Packed?
 function Packed.at(name)
-  local self = Packed.top_of(name) and Packed.survey(name)
+  local top, damage = Packed.top_of(name)
+  local self = (top or damage) and Packed.survey(name)
   if self then
     self:expect_sound()
   end

@@ -133,7 +133,7 @@ function repro.script(steps)
       table.concat(tests)
     )
   end
-  local body = { steps = table.concat(tables.join(definitions, calls), "\n") }
+  local body = { steps = table.concat(tables.join(definitions, calls), "\n"), count = #steps }
   return (system.embedded("lua/outlast/bundle")["repro.sh"]:gsub("{{(%l+)}}", body))
 end
 

@@ -92,6 +92,10 @@ END
 
 trap 'exit 130' INT
 verdicts=() worst=0 held=0
+for number in $chosen; do
+    [[ $number =~ ^[1-9][0-9]{0,8}$ ]] && ((number <= {{count}})) ||
+        refuse "there is no step $number: see --list"
+done
 
 # Pins the next process to so many GPUs, as outlast does.
 pin() {

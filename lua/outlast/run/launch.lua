@@ -12,6 +12,7 @@ local Ward = require "outlast.health.ward"
 local aftermath = require "outlast.run.aftermath"
 local collect = require "outlast.run.collect"
 local environment = require "outlast.run.environment"
+local exposure = require "outlast.run.exposure"
 local failure = require "outlast.failure"
 local gates = require "outlast.health.gates"
 local guard = require "outlast.core.guard"
@@ -72,7 +73,8 @@ local EAGER_PAUSE, USUAL_PAUSE = 110, 200
 ---@field bulletin outlast.Bulletin
 ---@field total? integer tests or trials, if that is known
 ---@field journal outlast.Journal
----@field secrets outlast.Mask of the values that it knows
+---@field secret_values string[]
+---@field secrets outlast.Mask of those
 ---@field supervisor outlast.Supervisor
 ---@field errands outlast.Errands
 ---@field ward outlast.Ward
@@ -98,7 +100,19 @@ function Launch:append(record)
   for _, field in ipairs { "message", "printed" } do
     record[field] = record[field] and self.secrets:apply(record[field])
   end
+  if record.event == "plan" then
+    self:note_exposure { record }
+  end
   self.journal:append(record)
+end
+
+---@param records table[]
+---@param folder? outlast.Folder
+function Launch:note_exposure(records, folder)
+  local found = exposure.find(self.secret_values, records, folder)
+  if found then
+    self:append(found)
+  end
 end
 
 --- Journals an incident, and shows it.
@@ -226,6 +240,7 @@ end
 ---@return integer status
 local function see_through(self)
   local problem = failure.catch(function()
+    self:note_exposure({ self.results.run, self.record }, self.folder)
     take_steps(self)
     gates.save_evidence(self)
     if self.stop then
@@ -263,7 +278,7 @@ end
 ---@param record outlast.LaunchRecord
 ---@return outlast.Launch
 local function open(results, settings, record)
-  local policy = settings.stack.policy
+  local policy, secret_values = settings.stack.policy, secrets.of_launch(settings)
   local self = setmetatable({
     folder = results.folder,
     results = results,
@@ -279,7 +294,8 @@ local function open(results, settings, record)
     programme = results:programme(),
     referee = Referee.new(results:programme().rules(policy)),
     progress = Progress.new(),
-    secrets = mask.new(secrets.of_launch(settings), {}),
+    secret_values = secret_values,
+    secrets = mask.new(secret_values, {}),
   }, Launch)
   self.supervisor = supervisor.open {
     folder = self.folder.path,
