@@ -6,10 +6,12 @@ local vocabulary = require "outlast.vocabulary"
 
 local cases = {}
 
+---@alias outlast.Predecessor { node: string, duration: number?, output: string? }
+
 ---@class outlast.Case
 ---@field result outlast.Result
 ---@field attempt? table the failure with the fewest tests before it, or a `start` with no end
----@field before outlast.Attempt[] those tests
+---@field before outlast.Predecessor[] those tests
 ---@field passes_alone? boolean
 ---@field outputs string[] of its attempts
 
@@ -21,16 +23,16 @@ local cases = {}
 --- One test's attempts in one run, or under one arm.
 ---@class outlast.Trail
 ---@field attempt? table
----@field process? outlast.Attempt[] the attempts of that one's process
+---@field process? outlast.Predecessor[] the attempts of that one's process
 ---@field position number how many of them came before it
 ---@field passes_alone? boolean
----@field open? { attempt: table, process: outlast.Attempt[], position: integer }
+---@field open? { attempt: table, process: outlast.Predecessor[], position: integer }
 ---@field outputs string[]
 ---@field time? number of its last attempt
 
 ---@param trail outlast.Trail
 ---@param record table a start or an attempt
----@param process outlast.Attempt[] so far
+---@param process outlast.Predecessor[] so far
 local function follow(trail, record, process)
   local here = { attempt = record, process = process, position = #process }
   trail.open = record.event == "start" and here or nil

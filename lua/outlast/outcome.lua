@@ -22,7 +22,7 @@ local outcome = {}
 ---@field incidents integer
 ---@field running { node: string, seconds: number, gpu: string?, arm: string? }[]
 ---@field gpu_events table[]
----@field stop? { rule: string, reason: string, node: string? }
+---@field stop? { rule: string, reason: string, node: string?, healthy: boolean? }
 ---@field launches integer
 ---@field host string
 ---@field pid? integer

@@ -90,7 +90,7 @@ end
 ---@param settings outlast.Settings
 ---@return string[]
 function secrets.of_launch(settings)
-  local environments = { settings.machine.variables }
+  local environments = { settings.machine.variables } ---@type table<string, string|false>[]
   for index, arm in ipairs(settings.design and settings.design.arms or {}) do
     environments[index + 1] = arm.env
   end

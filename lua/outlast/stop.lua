@@ -173,9 +173,8 @@ end
 ---@return outlast.Rule
 function stop.free_disk(floor)
   local bytes = words.size(floor)
-  if not bytes then
-    failure.raise('stop.free_disk takes bytes or a size such as "10G", not %s', tostring(floor))
-  end
+    or failure.raise('stop.free_disk takes bytes or a size such as "10G", not %s', tostring(floor))
+  ---@cast bytes integer
   local made = new(("below %s of free disk"):format(words.bytes(bytes)), function()
     return watch_run(function(run)
       if run.free_disk and run.free_disk < bytes then

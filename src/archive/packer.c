@@ -129,7 +129,7 @@ static bool copy_piece(Packer *packer, int file, off_t from, size_t length, cons
         return false;
     piece->bytes += before;
     piece->length = length;
-    packer->masked = packer->masked || memcmp(packer->text + before, piece->bytes, length);
+    packer->masked = packer->masked || memcmp(packer->text + before, piece->bytes, length) != 0;
     relay_send(&packer->relay);
     return check(packer, error);
 }

@@ -22,7 +22,7 @@ ATTEMPT = 256 << 10
 SECRETS = {"HF_TOKEN": "hf_" + "k" * 34, "GH_TOKEN": "ghp_" + "j" * 36, "DB_PASSWORD": "tr0ub4dor"}
 
 LINES = [
-    ":3:hip_memory.cpp :{line} : {time} us: [pid:{pid} tid:0x{thread:x}] hipMalloc ( 0x{at:x}, {n} )",
+    ":3:hip_memory.cpp :{line} : {time} us: [pid:{pid} tid:0x{thread:x}] hipMalloc(0x{at:x}, {n})",
     ":3:hip_module.cpp :{line} : {time} us: [pid:{pid}] hipLaunchKernel: Returned hipSuccess :",
     '  File "/opt/venv/lib/python3.12/site-packages/torch/_inductor/graph.py", line {line}, in run',
     "V1226 torch/_inductor/codecache.py:{line}] [0/0] Output code written to: /tmp/c{at:x}.py",

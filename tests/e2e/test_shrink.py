@@ -119,7 +119,7 @@ def printed(command, **more):
         lambda: subprocess.check_output(["/bin/sh", "-c", "export -p"], env=VALUES),
         lambda: b"\xef\xbb\xbf# saved\r\n\r\n" + printed("/usr/bin/env").replace(b"\n", b"\r\n"),
         lambda: printed("/usr/bin/env").decode().encode("utf-16"),
-        lambda: b"""export A='two words' # n\nB="a \\"quoted\\" \\$word's"\n C='x=y # z'\nEMPTY= """,
+        lambda: b"""export A='two words' #\nB="a \\"quoted\\" \\$word's"\n C='x=y # z'\nEMPTY= """,
     ],
     ids=["env", "env -0", "bash", "dash", "windows", "utf-16", "dotenv"],
 )

@@ -12,8 +12,8 @@ local words = require "outlast.words"
 ---@field name string
 ---@field journal string a path
 ---@field manifest outlast.Manifest
----@field private members table<string, outlast.Member?>
----@field private spools file*[]
+---@field package members table<string, outlast.Member?>
+---@field package spools file*[]
 ---@field private outputs? file*
 local Packed = {}
 Packed.__index = Packed
@@ -60,8 +60,10 @@ end
 ---@param visit fun(path: string, member: outlast.Member, read: fun(into: file*?, path: string?))
 local function scan(name, visit)
   local opened, damage = open(name)
+  if not opened then
+    return failure.raise("%s", damage or name .. " is no tar file, and so no bundle")
+  end
   local unpacker <close> = opened
-    or failure.raise("%s", damage or name .. " is no tar file, and so no bundle")
   local bytes, count, top = 0, 0, nil
   for whole, kind, size in unpacker.next, unpacker do
     bytes, count = bytes + math.min(math.max(size, 0), Packed.MOST_BYTES + 1), count + 1
@@ -142,8 +144,8 @@ end
 function Packed:discrepancies()
   local found, resized = {}, "has %d bytes, not %s"
   for _, listed in ipairs(self.manifest.files) do
-    local member = self.members[listed.path]
-    local problem = not member and "is missing"
+    local member = self.members[listed.path] or {}
+    local problem = not member.kind and "is missing"
       or member.kind == "repeated" and "is there twice"
       or member.kind ~= "file" and "is no plain file"
       or member.bytes ~= listed.bytes and resized:format(member.bytes, listed.bytes)

@@ -33,7 +33,7 @@ local CONTENTS = {
 ---@class outlast.Dossier
 ---@field results outlast.Results
 ---@field groups outlast.CaseGroup[]
----@field steps outlast.Step[]
+---@field steps outlast.ReproStep[]
 ---@field setups outlast.LaunchSetup[] the last of each run
 ---@field image? string
 ---@field choice? string what the tests were narrowed by
@@ -47,7 +47,7 @@ local function summary(dossier)
   local programme = results:programme()
   local tally, stop = programme.tally(results), results:latest("stop")[1]
   local state = results:state_with(tally.pending)
-  local notes = { lines.totals(tally, programme.noun), "." }
+  local notes = { lines.totals(tally, programme.noun), "." } ---@type any[]
   notes[#notes + 1] = stop and { " ", literal(lines.stop(stop)), "." }
     or state ~= "finished" and state ~= "merged" and (" The run was %s."):format(state)
     or nil
@@ -180,7 +180,7 @@ local function preparation(dossier)
   return section
 end
 
----@param step outlast.Step
+---@param step outlast.ReproStep
 ---@return string?
 local function warning_for(step)
   local result = step.case.result
@@ -196,7 +196,7 @@ local function warning_for(step)
   return nil
 end
 
----@param step outlast.Step
+---@param step outlast.ReproStep
 ---@param packed table<string, true?>
 ---@return outlast.Section
 local function describe_step(step, packed)

@@ -75,7 +75,7 @@ end
 ---@param copy file*
 local function copy_journal(results, mask, copy)
   local original <close> = assert(io.open(results.journal, "rb"))
-  local left, ok, cause = results.whole_size, true, nil
+  local left, ok, cause = results.whole_size, copy, nil ---@type integer, file*?, string?
   while ok and left > 0 do
     local line = original:read "l" or failure.raise("%s has been cut short", results.journal)
     left = left - #line - 1

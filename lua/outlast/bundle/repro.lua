@@ -112,7 +112,7 @@ local function define(name, setup)
   }, "\n")
 end
 
----@param steps outlast.Step[]
+---@param steps outlast.ReproStep[]
 ---@return string
 function repro.script(steps)
   local definitions, names, calls = {}, {}, {}

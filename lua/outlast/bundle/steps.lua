@@ -16,7 +16,7 @@ local NUMBERS = {
   SIGKILL = 9, SIGSEGV = 11, SIGPIPE = 13, SIGALRM = 14, SIGTERM = 15, SIGXCPU = 24, SIGSYS = 31,
 }
 
----@class outlast.Step
+---@class outlast.ReproStep
 ---@field number integer
 ---@field case outlast.Case
 ---@field group outlast.CaseGroup
@@ -72,7 +72,7 @@ end
 ---@param groups outlast.CaseGroup[]
 ---@param all outlast.Setups[]
 ---@param examples number of each group
----@return outlast.Step[]
+---@return outlast.ReproStep[]
 return function(groups, all, examples)
   local by_kind, known = { example = {}, more = {}, quarantined = {} }, {}
   for _, group in ipairs(groups) do

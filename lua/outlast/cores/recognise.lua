@@ -52,8 +52,8 @@ function recognise.within(folder, since, any_name)
   local dumps, _, names = {}, failure.catch(file.list, folder)
   for _, name in ipairs(tables.keys(tables.set(names or {}))) do
     local path = folder .. "/" .. name
-    local facts = (any_name or is_named_like_one(name)) and file.facts(path)
-    local is_new = facts and facts.kind == "file" and facts.time >= math.floor(since) - 1
+    local facts = (any_name or is_named_like_one(name)) and file.facts(path) or {}
+    local is_new = facts.kind == "file" and facts.time >= math.floor(since) - 1
     local kind = is_new and recognise.kind(name, recognise.head(path) or "")
     dumps[#dumps + 1] = kind and tables.overlay(facts, { name = name, path = path, of = kind })
       or nil

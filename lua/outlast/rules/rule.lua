@@ -25,6 +25,7 @@ local rule = {}
 ---@field action? "stop"|"defer"
 ---@field is_safe? boolean it runs none of a policy's code, and so needs no guard
 ---@field is_streak? boolean of a stop rule: it counts tests in a row
+---@field floor? integer of a stop rule: the bytes that it wants free on the disk
 ---@field assured? number of a retry rule: how many in a row it never refuses, once it allows one
 ---@field signatures? string[] those that it names, which the policy must define
 local Rule = {}

@@ -11,21 +11,19 @@ local MOST_BYTES = 16 << 20
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
 return function(launch, survey)
-  local draft, result = launch.folder:file "agent/diff", nil
+  local draft = launch.folder:file "agent/diff"
+  local problem = "the launch was cut short" ---@type string?
   local git = {
     "git", "diff", "--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty",
     "--src-prefix=a/", "--dst-prefix=b/", "--output=" .. draft, "HEAD", "--",
   }
   launch.errands:start(function()
     local checked = { words = git, directory = survey.checkout, env = { GIT_OPTIONAL_LOCKS = "0" } }
-    result = command.run(launch.errands, checked, { timeout = SECONDS })
+    problem = command.run(launch.errands, checked, { timeout = SECONDS }).problem
   end)
   launch:supervise(0)
   local size = (file.facts(draft) or { size = 0 }).size
-  survey.no_diff = not result and "the launch was cut short"
-    or result.problem
-    or size > MOST_BYTES and "it is larger than 16 MiB"
-    or nil
+  survey.no_diff = problem or size > MOST_BYTES and "it is larger than 16 MiB" or nil
   if size > 0 and not survey.no_diff then
     local diff = launch.secrets:apply(file.read(draft))
     survey.diff = launch.folder:freeze("checkout", "checkout", "diff", diff).file

@@ -23,7 +23,7 @@ local function gather_text(value, texts)
   return texts
 end
 
---- The record to journal, if any of the secrets is in these records or in the folder's frozen files.
+--- The record to journal, if any of the secrets is in these records or in the frozen files.
 ---@param secrets string[]
 ---@param records table[]
 ---@param folder? outlast.Folder
@@ -34,8 +34,9 @@ function exposure.find(secrets, records, folder)
   for _, secret in ipairs(secrets) do
     found.values[#found.values + 1] = journaled:find(secret, 1, true) and secret or nil
   end
-  for _, name in ipairs(secrets[1] and folder and file.list(folder:file "frozen") or {}) do
-    local text = file.read(folder:file("frozen/" .. name))
+  local frozen = secrets[1] and folder and folder:file "frozen"
+  for _, name in ipairs(frozen and file.list(frozen) or {}) do
+    local text = file.read(frozen .. "/" .. name)
     for _, secret in ipairs(secrets) do
       local at = text:find(secret, 1, true)
       found.places[#found.places + 1] = at
