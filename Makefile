@@ -22,7 +22,8 @@ OUTLAST := $(BUILD)/outlast
 SOURCES := $(wildcard src/*.c src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 EMBEDDED := $(sort $(shell find lua/outlast policies -name '*.lua') \
-	$(wildcard src/pytest/*.py kernels/*.hip lua/outlast/report/page/* lua/outlast/bundle/*.sh))
+	$(wildcard src/pytest/*.py kernels/*.hip lua/outlast/report/page/* \
+	lua/outlast/bundle/*.sh lua/outlast/bundle/*.py))
 
 LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -isystem /usr/include/lua5.4
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror
@@ -198,7 +199,7 @@ bench: $(OUTLAST) $(MOCK) $(BUILD)/bench/bin/pytest
 C_FILES := $(SOURCES) $(wildcard src/*/*.h tests/gpu/mock/* kernels/*) $(FUZZERS) \
 	lua/outlast/report/page/report.js
 LUA_FOLDERS := lua policies examples tests
-PYTHON_FOLDERS := src/pytest tests examples
+PYTHON_FOLDERS := src/pytest lua/outlast/bundle tests examples
 
 lint: $(BUILD)/embedded.inc $(BUILD)/mock/drm
 	clang-format --dry-run -Werror $(C_FILES)
@@ -209,7 +210,8 @@ lint: $(BUILD)/embedded.inc $(BUILD)/mock/drm
 	$(LINT_TOOLS)/bin/lua-language-server --check=. --checklevel=Warning --logpath=$(BUILD)/luals
 	$(PYTHON) -m black -q --check --diff -l 100 $(PYTHON_FOLDERS)
 	$(PYTHON) -m flake8 $(PYTHON_FOLDERS)
-	$(PYTHON) -m mypy --strict --allow-untyped-decorators --python-version 3.9 --cache-dir $(BUILD)/mypy src/pytest
+	$(PYTHON) -m mypy --strict --allow-untyped-decorators --python-version 3.9 --cache-dir $(BUILD)/mypy \
+	  src/pytest lua/outlast/bundle
 
 format:
 	clang-format -i $(C_FILES)

@@ -6,12 +6,15 @@ local vocabulary = require "outlast.vocabulary"
 
 local cases = {}
 
----@alias outlast.Predecessor { node: string, duration: number?, output: string? }
+local AFTER_TESTS = tables.set { "between-tests", "exit" }
+
+---@alias outlast.Predecessor { node: string, output: string?, elapsed: number }
 
 ---@class outlast.Case
 ---@field result outlast.Result
----@field attempt? table the failure with the fewest tests before it, or a `start` with no end
----@field before outlast.Predecessor[] those tests
+---@field attempt? table the failure with the fewest before it, a lone `start`, or an incident
+---@field process outlast.Predecessor[] the attempts of that one's process, which cases share
+---@field position integer how many of them came before it
 ---@field passes_alone? boolean
 ---@field outputs string[] of its attempts
 
@@ -44,22 +47,42 @@ local function follow(trail, record, process)
     trail.attempt, trail.process, trail.position = record, process, #process
   end
   trail.time, trail.outputs[#trail.outputs + 1] = record.time, record.output
-  process[#process + 1] = { node = record.node, duration = record.duration, output = record.output }
+  local elapsed = (process[#process] or { elapsed = 0 }).elapsed + (record.duration or 0)
+  process[#process + 1] = { node = record.node, output = record.output, elapsed = elapsed }
+end
+
+--- A process that died or hung after its last test is reproduced as if that test had.
+---@param incident table
+---@param process outlast.Predecessor[]
+---@return outlast.Case
+local function case_after(incident, process)
+  local fields = { node = process[#process].node, state = "error", signals = { incident.signal } }
+  return {
+    result = tables.overlay(fields, { signature = incident.signature, message = incident.message }),
+    attempt = incident,
+    process = process,
+    position = #process - 1,
+    outputs = { incident.output },
+  }
 end
 
 --- By node, and then by the run within a merge or by the arm.
 ---@param results outlast.Results
 ---@param is_wanted fun(node: string): any
 ---@return table<string, table<string, outlast.Trail>?>
+---@return outlast.Case[] afterwards
 local function trails_of(results, is_wanted)
-  local trails, processes, arms = {}, {}, {}
+  local trails, afterwards, processes, arms = {}, {}, {}, {}
   for _, arm in ipairs(results:all "arm") do
     arms[arm.name] = arm.name -- those that a search makes up are not told apart
   end
   for record in results:records() do
-    if record.event == "attempt" or record.event == "start" then
-      local origin, node = record.source or arms[record.arm] or "", record.node
-      local worker = ("%s %s"):format(origin, record.worker)
+    local origin, node = record.source or arms[record.arm] or "", record.node
+    local worker = record.worker and ("%s %s"):format(origin, record.worker) or ""
+    local is_afterwards = record.event == "incident" and AFTER_TESTS[record.reason]
+    if is_afterwards and (processes[worker] or {})[1] then
+      afterwards[#afterwards + 1] = case_after(record, processes[worker])
+    elseif record.event == "attempt" or record.event == "start" then
       local own = trails[node] or {}
       processes[worker] = processes[worker] or {}
       own[origin] = own[origin] or { position = math.huge, outputs = {} }
@@ -67,18 +90,20 @@ local function trails_of(results, is_wanted)
       follow(own[origin], record, processes[worker])
     end
   end
-  return trails
+  return trails, afterwards
 end
 
 ---@param result outlast.Result
 ---@param trail? outlast.Trail
 ---@return outlast.Case
 local function case_of(result, trail)
-  local seen = trail and (result.reason == "host-lost" and trail.open or trail) or {}
+  local is_unended = result.reason == "host-lost" or result.reason == "left-open"
+  local seen = trail and (is_unended and trail.open or trail) or {}
   return {
     result = result,
     attempt = seen.attempt,
-    before = table.move(seen.process or {}, 1, seen.attempt and seen.position or 0, 1, {}),
+    process = seen.process or {},
+    position = seen.attempt and seen.position or 0,
     passes_alone = trail and trail.passes_alone,
     outputs = tables.join(
       trail and trail.outputs or {},
@@ -94,18 +119,32 @@ function cases.is_trouble(result)
   return vocabulary.is_failure(result) or result.flaky or vocabulary.is_quarantined(result)
 end
 
+--- What was running when a run was killed may have taken its host down. Only a resume could say.
+---@param results outlast.Results
+---@return table<string, true?>
+local function left_open(results)
+  local nodes = {}
+  for _, loose in ipairs(results:state_with(0) == "killed" and results:loose_ends() or {}) do
+    nodes[loose.node] = loose.open_since and true
+  end
+  return nodes
+end
+
 --- Of a run's or a merge's results.
 ---@param results outlast.Results
 ---@param fits fun(result: outlast.Result): any
 ---@return outlast.Case[]
 function cases.of_verdicts(results, fits)
-  local chosen, is_chosen, found = {}, {}, {}
+  local chosen, is_chosen, found, is_open = {}, {}, {}, left_open(results)
   for result in results:each() do
+    if is_open[result.node] then
+      result.reason, result.quarantined = "left-open", true
+    end
     if fits(result) then
       chosen[#chosen + 1], is_chosen[result.node] = result, true
     end
   end
-  local trails = trails_of(results, function(node)
+  local trails, afterwards = trails_of(results, function(node)
     return is_chosen[node]
   end)
   for index, result in ipairs(chosen) do
@@ -117,6 +156,9 @@ function cases.of_verdicts(results, fits)
     found[index].outputs =
       tables.join(found[index].outputs, { (results.table:output(result.node)) })
   end
+  for _, case in ipairs(afterwards) do
+    found[#found + 1] = fits(case.result) and case or nil
+  end
   return found
 end
 
@@ -125,7 +167,7 @@ end
 ---@return outlast.Case[]
 function cases.of_trials(results)
   local found, quarantined = {}, Ledger.read(results).quarantined
-  for node, trails in tables.sorted(trails_of(results, tostring)) do
+  for node, trails in tables.sorted((trails_of(results, tostring))) do
     for _, trail in tables.sorted(trails) do
       local lost = quarantined[node] and trail.open and { state = "missed", reason = "host-lost" }
       local bad = trail.attempt or lost
@@ -138,12 +180,13 @@ function cases.of_trials(results)
 end
 
 ---@param results outlast.Results
----@param result outlast.Result
+---@param case outlast.Case
 ---@return string key
 ---@return string name
-local function cause_of(results, result)
+local function cause_of(results, case)
+  local result, is_incident = case.result, (case.attempt or {}).event == "incident"
   local name = result.signature or result.reason or lines.cause_name(result --[[@as table]])
-  local is_named = result.signature or result.reason or result.trial
+  local is_named = result.signature or result.reason or result.trial or is_incident
   return is_named and name or results.table:trait(result.node, "cause") or name, name
 end
 
@@ -152,8 +195,8 @@ end
 ---@return number
 local function difficulty(case)
   return (vocabulary.is_quarantined(case.result) and 1e12 or 0)
-    + (case.result.flaky and not case.before[1] and 1e9 or 0)
-    + #case.before
+    + (case.result.flaky and case.position == 0 and 1e9 or 0)
+    + case.position
 end
 
 --- By signature or, with none, by message. The largest group comes first.
@@ -163,7 +206,7 @@ end
 function cases.group(results, list)
   local groups, by_key, order = {}, {}, {}
   for index, case in ipairs(list) do
-    local key, name = cause_of(results, case.result)
+    local key, name = cause_of(results, case)
     if not by_key[key] then
       by_key[key] = { name = name, cases = {} }
       groups[#groups + 1], order[by_key[key]] = by_key[key], index
@@ -191,8 +234,8 @@ end
 ---@return string[]
 function cases.nodes(case)
   local nodes = {}
-  for index, attempt in ipairs(case.before) do
-    nodes[index] = attempt.node
+  for position = 1, case.position do
+    nodes[position] = case.process[position].node
   end
   return tables.join(nodes, { case.result.node })
 end

@@ -17,6 +17,7 @@ local setups = {}
 ---@class outlast.LaunchSetup: outlast.LaunchRecord
 ---@field survey? outlast.Survey less its lists of files
 ---@field run? outlast.RunRecord only from `setups.find`
+---@field launches? outlast.LaunchSetup[] likewise: all of that run's
 
 ---@param history outlast.History no merge's
 ---@return outlast.Setups
@@ -58,24 +59,29 @@ function setups.record(account, history)
   return nil
 end
 
---- The setup of an attempt or, with none, a run's last.
+--- The setup of an attempt, or of a result that had none. With neither, the last run's last.
 ---@param all outlast.Setups[]
----@param attempt? table
+---@param record? table
 ---@return outlast.LaunchSetup?
-function setups.find(all, attempt)
-  attempt = attempt or {}
-  local own = not attempt.source and all[#all] or nil
+function setups.find(all, record)
+  record = record or {}
+  local own, launch = not record.source and all[#all] or nil, nil
   for _, each in ipairs(all) do
-    own = attempt.source and each.source == attempt.source and each or own
+    local key = record.worker and each.source or each.name -- a result names its source
+    own = record.source and key == record.source and each or own
   end
-  local number = math.tointeger(tonumber((attempt.worker or ""):match "^%d+"))
-  local launch = own and (own.launches[number] or own.launches[#own.launches])
+  local launches = own and own.launches or {}
+  for _, each in ipairs(launches) do
+    launch = each.time <= (record.time or 0) and each or launch
+  end
+  local number = math.tointeger(tonumber((record.worker or ""):match "^%d+"))
+  launch = launches[number] or launch or launches[#launches]
   if not (own and launch) then
     return nil
   end
-  launch = tables.overlay(launch, { run = own.run })
+  launch = tables.overlay(launch, { run = own.run, launches = launches })
   for _, arm in ipairs(launch.survey and own.arms or {}) do
-    if arm.name == attempt.arm then
+    if arm.name == record.arm then
       launch.environment, launch.python = arm.environment, { path = arm.python }
       launch.run = tables.overlay(own.run, { directory = arm.directory })
       launch.survey = tables.overlay(launch.survey, { root = arm.root, build = arm.build })

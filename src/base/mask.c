@@ -12,7 +12,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-/* So much of a value's beginning is no coincidence. */
+/* So much of a value is no coincidence. */
 enum { TELLING_LENGTH = 16 };
 
 typedef struct MaskPattern {
@@ -56,16 +56,41 @@ static void hide(char *copy, size_t from, size_t to)
         copy[i] = copy[i] == '\n' ? '\n' : '*';
 }
 
-static void hide_value(const Buffer *value, const char *text, char *copy, size_t length)
+typedef struct Stretch {
+    size_t from, to;
+} Stretch;
+
+/* Finds a telling piece of a value, which is at `offset` in it, with as much of the rest as is
+ * there on either side. */
+static void find_value(const Buffer *value, size_t offset, const char *text, size_t length,
+                       Stretch **found)
 {
     size_t telling = MIN(value->length, TELLING_LENGTH), to = 0;
-    for (const char *found; (found = memmem(text + to, length - to, value->data, telling));) {
-        size_t from = (size_t)(found - text);
+    const char *piece = value->data + offset, *end = value->data + value->length;
+    for (const char *hit; (hit = memmem(text + to, length - to, piece, telling));) {
+        size_t from = (size_t)(hit - text);
         to = from + telling;
-        while (to < length && to - from < value->length && text[to] == value->data[to - from])
-            to++;
-        hide(copy, from, to);
+        for (const char *next = piece + telling; next < end && to < length && text[to] == *next;)
+            to++, next++;
+        for (const char *last = piece; last > value->data && from && text[from - 1] == last[-1];)
+            from--, last--;
+        arrput(*found, ((Stretch){from, to}));
     }
+}
+
+/* All are found before any is hidden: `copy` may be `text`, and two values can overlap. */
+static void hide_values(const Mask *mask, const char *text, char *copy, size_t length)
+{
+    Stretch *found = NULL;
+    for (size_t i = 0; i < arrlenu(mask->values); i++) {
+        const Buffer *value = &mask->values[i];
+        find_value(value, 0, text, length, &found);
+        if (value->length > TELLING_LENGTH)
+            find_value(value, value->length - TELLING_LENGTH, text, length, &found);
+    }
+    for (size_t i = 0; i < arrlenu(found); i++)
+        hide(copy, found[i].from, found[i].to);
+    arrfree(found);
 }
 
 static bool hide_matches(const MaskPattern *pattern, const char *text, char *copy, size_t length,
@@ -84,8 +109,7 @@ static bool hide_matches(const MaskPattern *pattern, const char *text, char *cop
 
 bool mask_apply(const Mask *mask, const char *text, char *copy, size_t length, Error *error)
 {
-    for (size_t i = 0; i < arrlenu(mask->values); i++)
-        hide_value(&mask->values[i], text, copy, length);
+    hide_values(mask, text, copy, length);
     for (size_t i = 0; i < arrlenu(mask->patterns); i++)
         if (!hide_matches(&mask->patterns[i], text, copy, length, error))
             return false;
@@ -94,8 +118,8 @@ bool mask_apply(const Mask *mask, const char *text, char *copy, size_t length, E
 
 void mask_values(const Mask *mask, char *text, size_t length)
 {
-    for (size_t i = 0; mask && text && i < arrlenu(mask->values); i++)
-        hide_value(&mask->values[i], text, text, length);
+    if (mask && text)
+        hide_values(mask, text, text, length);
 }
 
 bool mask_file(const Mask *mask, const char *path, Error *error)

@@ -16,7 +16,7 @@ typedef struct Mask {
     struct MaskPattern *patterns;
 } Mask;
 
-/* A long value is hidden even where only its beginning stands, as in a line that was cut short. */
+/* A long value is hidden even where only its beginning or its end stands, as in a cut line. */
 void mask_add_value(Mask *mask, const char *bytes, size_t length);
 
 /* What a PCRE2 pattern matches is hidden, from its \K on if it has one. */

@@ -101,13 +101,15 @@ def test_a_dry_run_lists_what_a_bundle_has_and_changes_nothing(crashed):
     assert done.stderr.partition(" have ")[2] == bundle.said.partition("): ")[2]
 
 
-def test_a_missing_failing_or_hanging_command_is_noted(crashed):
+def test_a_missing_failing_or_hanging_command_is_noted(project):
     commands = """commands = {
         fine = { 'echo', 'two  words' }, absent = { 'no-such-program' },
         failing = { 'sh', '-c', 'echo broken; exit 3' },
         hanging = { 'sh', '-c', 'trap "" TERM; echo so far; sleep 100', timeout = 0.3 },
     }"""
-    bundle = pack(crashed, *table(crashed, commands))
+    project.write_cases("test_a.py", "pass")
+    project.run("test_a.py", *table(project, commands))
+    bundle = pack(project)
     assert bundle.read("evidence/*/command-fine.txt") == "$ echo 'two  words'\ntwo  words\n"
     assert bundle.read("evidence/*/command-hanging.txt").endswith("so far\n")
     noted = {path.rpartition("command-")[2]: why for path, why in bundle.left_out.items()}
@@ -195,7 +197,8 @@ def test_globs_take_files_and_follow_no_link_that_leads_outside(project, tmp_pat
     (logs / "loop").symlink_to(".")
     os.mkfifo(logs / "pipe.log")
     (logs / "packed.log").write_bytes(b"\x1f\x8b\x08 compressed")
-    globs = f"files = {{ '**/*.log', 'dump', 'none/*', '{outside}/*.txt' }}"
+    barred = f"'{project.run_folder}/output/*', '/proc/version'"
+    globs = f"files = {{ '**/*.log', 'dump', 'none/*', '{outside}/*.txt', {barred} }}"
     project.run_once("test_a.py", *table(project, globs), expect=1)
     (project.run_folder / "output/1.9-9.log").symlink_to(outside / "private.log")
     bundle = pack(project)
@@ -226,6 +229,24 @@ def test_the_size_cap_cuts_the_middle_out_of_what_matters_least(crashed):
     tiny = pack(crashed, *table(crashed, "max_bytes = 1, commands = false"))
     assert "over bundle.max_bytes" in tiny.said and "no room" in tiny.left_out["output/1.9-9.log"]
     assert crashed.verdicts("repro.tar.zst") == crashed.verdicts()
+    assert "Output: " in bundle.readme and "Output: " not in tiny.readme
+
+
+def test_it_replaces_no_bundle_of_a_run_that_began_in_the_same_second(crashed):
+    pack(crashed)
+    records = crashed.journal()
+    records[0]["time"] = int(records[0]["time"]) + 0.0000005
+    crashed.rewrite_journal(records)
+    assert (
+        "no bundle of this run"
+        in crashed.outlast("bundle", "run", "--out", "repro.tar.zst", expect=2).stderr
+    )
+
+
+def test_damaged_side_files_do_not_fail_it(crashed):
+    crashed.write("run/cores/cores.json", '{"tried": [{}]}')
+    crashed.write("run/evidence/1.end/taken.json", '{"problems": "x"}')
+    assert "cores/cores.json" in pack(crashed).files
 
 
 def test_interrupted_it_leaves_the_earlier_bundle_and_nothing_else(crashed):

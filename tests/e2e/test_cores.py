@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from bundles import pack
+from bundles import Bundle, pack
 
 PATTERN = Path("/proc/sys/kernel/core_pattern")
 SEGFAULT = "import ctypes; ctypes.string_at(8)"
@@ -54,6 +55,8 @@ def test_one_test_of_each_signature_is_run_again_for_a_core_and_a_backtrace(proj
     assert dump["file"] in bundle.readme and not bundle.holding("in-every-process")
     if shutil.which("gdb"):
         assert "abort ()" in bundle.read(dump["backtrace"])
+    listed = project.outlast("bundle", "run", "--dry-run", "--only", "host-segfault").stdout
+    assert re.findall(r"^ *[\d.]+ \w+ +cores/(\d)", listed, re.M)[0] == "2"
 
 
 @dumping
@@ -76,6 +79,15 @@ def test_a_crash_that_needs_its_predecessors_gets_them_and_one_that_is_gone_says
     done = project.run("test_a.py", "test_b.py", *cores(project, "keep = 2"))
     assert "kept a CPU core" in done.stderr
     assert "no core of SIGBUS: it did not crash again" in done.stderr
+
+
+@dumping
+def test_a_stops_bundle_is_made_before_any_try_and_again_after(project):
+    project.write_cases("test_a.py", "os.abort()")
+    policy = project.policy("{ cores = { keep = 1, min_free = 0 }, bundle = { at_stop = true } }")
+    said = project.run_once("test_a.py", "--stop-on-failure", *policy, expect=5).stderr
+    assert said.index("Wrote ") < said.index("for a core of") < said.rindex("Wrote ")
+    assert "1-SIGABRT/core" in Bundle(project, "run/bundles/stop-1.tar.zst").readme
 
 
 @dumping

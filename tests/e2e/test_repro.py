@@ -72,7 +72,7 @@ def test_an_order_dependent_failure_gets_its_predecessors(project):
     project.write_cases("test_a.py", "sys.spoilt = 1", "pass", "assert not hasattr(sys, 'spoilt')")
     project.run("test_a.py")
     bundle = pack(project)
-    assert "It passed alone, so 2 earlier tests of its process run first" in bundle.readme
+    assert "It passed alone, so the step begins with 2 earlier tests" in bundle.readme
     assert "1 failed, 2 passed" in bundle.repro(expect=1)
     bundle.repro("--alone", expect=0)
 
@@ -108,12 +108,77 @@ def test_a_wedged_host_can_be_bundled_and_the_wedge_runs_only_behind_its_flag(pr
     assert len(project.notes("wedged")) == 2
 
 
+def test_a_steps_verdict_is_its_own_tests_whatever_pytest_exits_with(project):
+    project.write("pytest.ini", "[pytest]\naddopts = --lf")
+    project.write_cases("test_a.py", *["assert False"] * 7)
+    keep = project.policy("{ restart = function() return false end }")
+    project.run_once("test_a.py", *keep, expect=1)
+    bundle = pack(project)
+    assert bundle.read("repro.sh").count("test_a.py::test_0") == 2
+    bodies = "assert False", "pass", "pytest.skip()", "pytest.xfail()", "os._exit(0)"
+    project.write_cases("test_a.py", *bodies, "pytest.exit('', returncode=0)")
+    assert "1 failed, 1 passed" in bundle.repro("--step", "2", expect=0)
+    verdicts = re.findall(r"^step \d (\w+)", bundle.repro("--all", "--alone", expect=1), re.M)
+    assert verdicts == ["FAILED", "passed", "proves", "passed", "FAILED", "FAILED", "proves"]
+    bundle.repro("--step", "3", expect=125)
+
+
+@pytest.mark.slow
+def test_more_predecessors_than_a_command_line_holds(project):
+    project.write(
+        "test_a.py",
+        """
+        @pytest.mark.parametrize("number", range(8000), ids=lambda number: f"{number:0300}")
+        def test_many(number): sys.spoilt = 1
+        def test_last(): assert not hasattr(sys, "spoilt")
+        """,
+    )
+    project.run("test_a.py")
+    assert "1 failed, 8000 passed" in pack(project).repro(expect=1)
+
+
+def test_a_crash_at_exit_is_a_step(project):
+    project.write_cases("test_a.py", "import atexit; atexit.register(os.abort)", "pass")
+    project.run("test_a.py", expect=1)
+    bundle = pack(project)
+    assert "after the test" in bundle.readme and "2 passed" in bundle.repro(expect=134)
+
+
+def test_ids_that_differ_only_in_a_secret_stay_two_tests_and_can_be_run(project):
+    project.write(
+        "test_a.py",
+        """
+        @pytest.mark.parametrize("url", ["ftp://aaa@host", "ftp://bbb@host"])
+        def test_url(url): assert "b" in url
+        """,
+    )
+    project.run_once("test_a.py", expect=1)
+    bundle = pack(project, "--node", "test_a.py::test_url[ftp://aaa@host]")
+    assert project.verdicts("repro.tar.zst") == {
+        "test_a.py::test_url[ftp://***@host]": "failed",
+        "test_a.py::test_url[ftp://***@host]~2": "passed",
+    }
+    bundle.repro(expect=1)
+
+
+def test_a_step_that_begins_with_a_quarantined_test_is_held_back_too(project):
+    project.write_cases("test_a.py", "note('risky')", "assert False")
+    project.run_once("test_a.py", expect=1)
+    lost = "test_a.py::test_0", "failed", 2e9, {"quarantined": True}
+    project.outlast("merge", "run", project.write_results("lost.jsonl", lost), "--out", "all")
+    bundle = pack(project, source="all")
+    assert "can take the host down" in bundle.readme
+    bundle.repro(expect=64)
+    assert len(project.notes("risky")) == 1
+
+
 def test_a_test_that_took_the_host_down_is_a_quarantined_step(project):
     project.write_cases("test_a.py", "note('began'); time.sleep(100)")
     runner = project.start_run("test_a.py")
     project.await_note("began")
     project.kill(runner)
     project.reboot()
+    assert "quarantined  test_a.py::test_0: " in pack(project).repro("--list", expect=0)
     project.resume(expect=1)
     listed = pack(project).repro("--list", expect=0)
     assert listed.split(None, 2) == ["1", "quarantined", "test_a.py::test_0: the host goes down\n"]
@@ -123,8 +188,10 @@ def test_a_file_that_cannot_be_collected_is_a_step(project):
     project.write("test_a.py", "import no_such_module")
     project.run_once("test_a.py", expect=1)
     bundle = pack(project)
-    assert "an error in collecting the file, exit 2" in bundle.readme
-    assert "no_such_module" in bundle.repro(expect=2)
+    assert "an error in collecting the file, exit 1" in bundle.readme
+    assert "no_such_module" in bundle.repro(expect=1)
+    project.write("test_a.py", "")
+    bundle.repro(expect=0)
 
 
 @pytest.mark.slow
@@ -142,9 +209,12 @@ def test_the_readme_brings_another_checkout_to_the_runs_state(project, tmp_path_
         command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *arguments]
         return subprocess.check_output(command, cwd=project.path, env=project.env, text=True)
 
+    project.prelude += "URL = 'https://user:password@example.com'\n"
     project.write_cases("test_a.py", "pass")
-    git("init", "-q"), git("add", "test_a.py"), git("commit", "-qm", "Pass")
+    project.write("a.bin", "\0")
+    git("init", "-q"), git("add", "test_a.py", "a.bin"), git("commit", "-qm", "Pass")
     project.write_cases("test_a.py", "os.abort()")
+    project.write("a.bin", "\0\0")
     project.run_once("test_a.py", expect=1)
     commit = git("rev-parse", "HEAD").strip()
     project.write_cases("test_a.py", "'mended since'")
@@ -159,6 +229,17 @@ def test_the_readme_brings_another_checkout_to_the_runs_state(project, tmp_path_
     env = dict(project.env, CHECKOUT=str(clone))
     subprocess.run(["sh", "-ec", script], cwd=bundle.top, env=env, check=True)
     bundle.repro(clone, expect=134)
+
+
+def test_a_file_in_a_merge_has_the_settings_of_the_run_that_could_not_collect_it(project):
+    project.write("test_a.py", "assert os.environ['KNOB'] == 'off'")
+    project.write_cases("test_b.py", "pass")
+    project.run_once("test_a.py", "--env", "KNOB=on", expect=1)
+    project.run_once("test_b.py", "--env", "KNOB=off", "--out", "later", "--image", "other")
+    project.outlast("merge", "run", "later", "--out", "all")
+    bundle = pack(project, source="all")
+    assert "Output: `output/" in bundle.readme and "`other`" not in bundle.readme
+    bundle.repro(expect=1)
 
 
 def test_a_merge_reproduces_each_failure_with_its_own_runs_settings(project):

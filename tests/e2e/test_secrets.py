@@ -23,6 +23,12 @@ SHAPES = [
     ("pip install -i https://", "ci:k1k1k1", "@example.com/simple"),
     ("GET /model?access_token=", "l2" * 8, "&page=2"),
     ("login --password=", "m3m3m3", " --user me"),
+    ("login --password ", "q7q7q7", " --user me"),
+    ('{"password": "', "r8r8r8", '"}'),
+    ("{'X-Api-Key': '", "s9" * 8, "'}"),
+    ("Authorization: Bearer ", "t0t0t0t0", ""),
+    ("Cookie: ", "session=u1u1u1u1", ""),
+    ("https://", "ci:v2'v2", "@example.com"),
     ("{'OTHER_TOKEN': '", "n4n4n4n4", "'}"),
     ("AWS_SECRET_ACCESS_KEY=", "o5/o5+o5", ""),
     ("-----BEGIN RSA PRIVATE KEY-----", "\n" + "p6" * 32 + "\n", "-----END RSA PRIVATE KEY-----"),
@@ -117,6 +123,39 @@ def test_a_shell_that_never_knew_the_secret_packs_none_of_it(project):
     assert pack(project).holding("only-inside") == []
     project.outlast("merge", "run", "--out", "all")
     assert pack(project, source="all", out="all.tar.gz").holding("only-inside") == []
+
+
+def test_a_value_is_hidden_however_it_is_quoted_or_shortened(project):
+    project.env.update(
+        DB_PASSWORD="Zq9j p'a\"s$s&<w>\\d Zq9j",
+        OTHER_PASSWORD="Zq9jpässwördZq9j",
+        LONG_KEY="Zq9j1aaaaBBBBccccDDDD/eeeeFFFFgggg1111hhhhZq9j",
+        SIMILAR_KEY="Zq9j1aaaaBBBBccccDDDD.Zq9j.and.then.quite.another.end",
+    )
+    project.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--hub-token')")
+    project.write(
+        "test_a.py",
+        """
+        import json, shlex, subprocess, urllib.parse as url
+        def test_prints(pytestconfig):
+            subprocess.run(["bash", "-c", "export -p; set"])
+            print(pytestconfig.getoption("--hub-token"))
+            for value in os.environ.values():
+                print(value, value.encode(), ascii(value), json.dumps(value), shlex.quote(value))
+                print(url.quote(value), url.quote_plus(value), value[1:] if "DDD" in value else "")
+            assert os.environ["LONG_KEY"] == "other"
+        """,
+    )
+    project.env["LC_ALL"] = "C.UTF-8"
+    project.run_once("test_a.py", "--", "--hub-token", "Zq9j-as-an-argument", expect=1)
+    assert pack(project).holding("Zq9j") == []
+
+
+def test_a_count_or_a_path_is_no_secret_whatever_its_name(project):
+    project.write_cases("test_a.py", "assert os.environ['MAX_NEW_TOKENS'] != '131072'")
+    project.env["CLOUD_CREDENTIALS"] = str(project.path / "absent.json")
+    project.run_once("test_a.py", "--env", "MAX_NEW_TOKENS=131072", expect=1)
+    assert "assert '131072' != '131072'" in pack(project).repro(expect=1)
 
 
 @pytest.fixture(scope="module")

@@ -91,8 +91,9 @@ end
 --- Something that outlast has written, from what had its secrets hidden.
 ---@param name string
 ---@param text string
-function Contents:add_text(name, text)
-  local item = { name = name, rank = RANK.essential, size = #text, text = text }
+---@param rank? outlast.Rank unless it is essential
+function Contents:add_text(name, text, rank)
+  local item = { name = name, rank = rank or RANK.essential, size = #text, text = text }
   self:add(tables.overlay(item, { executable = text:find "^#!" ~= nil }))
 end
 
@@ -124,6 +125,8 @@ function Contents:add_file(name, path, base, rank)
   elseif facts.kind ~= "file" then
     local reason = facts.kind == "folder" and "it is a link to a folder" or "it is no plain file"
     return self:leave_out(name, reason)
+  elseif real:find "^/proc/" or real:find "^/sys/" then
+    return self:leave_out(name, "the kernel's files have no true size: have a command print it")
   end
   local head, problem = recognise.head(real)
   local objection = not head and "it cannot be read: " .. problem

@@ -1,4 +1,5 @@
 --- The part of a bundle that outlast writes itself: the README, the script and the reports.
+local Contents = require "outlast.bundle.contents"
 local History = require "outlast.history"
 local Merged = require "outlast.merge"
 local cases = require "outlast.cases"
@@ -13,7 +14,18 @@ local steps_of = require "outlast.bundle.steps"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
-local dossier = {}
+--- All that the README is made from.
+---@class outlast.Dossier
+---@field results outlast.Results
+---@field groups outlast.CaseGroup[]
+---@field steps outlast.ReproStep[]
+---@field setups outlast.LaunchSetup[] the last of each run
+---@field image? string
+---@field choice? string what the tests were narrowed by
+---@field cores outlast.CoreIndex
+---@field packed? table<string, true?> the files that are in it, once that is known
+local Dossier = {}
+Dossier.__index = Dossier
 
 --- A test must fit `only` or be named.
 ---@param results outlast.Results
@@ -41,7 +53,7 @@ end
 ---@param options outlast.BundleOptions likewise
 ---@param rules outlast.BundlePolicy
 ---@return outlast.Dossier
-function dossier.of(results, options, rules)
+function Dossier.of(results, options, rules)
   local all, lasts, choices = setups.of(results), {}, { options.only and "--only " .. options.only }
   for _, each in ipairs(all) do
     lasts[#lasts + 1] = setups.find { each }
@@ -49,16 +61,32 @@ function dossier.of(results, options, rules)
   choices[#choices + 1] = options.node[1] and words.some(options.node, 3)
   local groups = cases.group(results, choose(results, options))
   local examples = options.node[1] and not options.only and math.huge or rules.examples or math.huge
-  return {
+  return setmetatable({
     results = results,
     groups = groups,
-    steps = steps_of(groups, all, examples),
+    steps = steps_of(results, groups, examples),
     setups = lasts,
     image = options.image,
     choice = choices[1] and table.concat(choices, " and "),
     cores = { tried = {} },
-    packed = {},
-  }
+  }, Dossier)
+end
+
+---@param name? string of a file
+---@return any
+function Dossier:has(name)
+  return name and (not self.packed or self.packed[name])
+end
+
+--- The runs of a merge may each have had their own, and the last one's says nothing of the others.
+---@param setup outlast.LaunchSetup
+---@return string?
+function Dossier:image_of(setup)
+  if not self.results.run.merged then
+    return self.image
+  end
+  local is_lasts = self.image == (self.setups[#self.setups].bundle or {}).image
+  return (setup.bundle or {}).image or not is_lasts and self.image or nil
 end
 
 --- As `pip freeze` has them. A merge has those of each build.
@@ -87,17 +115,28 @@ local function health_of(results)
   return checks
 end
 
----@param made outlast.Dossier
 ---@param contents outlast.Contents
-function dossier.add(made, contents)
-  local results = made.results
-  contents:add_text("README.md", readme(made))
-  contents:add_text("repro.sh", repro.script(made.steps))
-  for _, format in ipairs { "md", "html", "json" } do
-    contents:add_text("report." .. format, formats.of_run(results, format)())
+function Dossier:add_to(contents)
+  local results = self.results
+  contents:add_text("README.md", readme(self))
+  contents:add_text("repro.sh", repro.script(self.steps))
+  contents:add_text("report.md", formats.of_run(results, "md")())
+  for _, format in ipairs { "html", "json" } do -- outlast can make these again
+    contents:add_text("report." .. format, formats.of_run(results, format)(), Contents.RANK.files)
   end
   contents:add_text("probe.json", json.encode(health_of(results), true))
-  contents:add_text("packages.txt", packages_of(made.setups))
+  contents:add_text("packages.txt", packages_of(self.setups))
 end
 
-return dossier
+--- Writes the README again, so that it points to nothing that the cap has left out.
+---@param packings outlast.Packing[] of which it is the first
+function Dossier:revise(packings)
+  self.packed = {}
+  for _, packing in ipairs(packings) do
+    self.packed[packing.name] = true
+  end
+  local text = readme(self)
+  packings[1].parts, packings[1].size = { text }, #text
+end
+
+return Dossier

@@ -1,6 +1,7 @@
 --- Adding what a run folder holds to a bundle's contents.
 local Contents = require "outlast.bundle.contents"
 local Folder = require "outlast.run.folder"
+local core_index = require "outlast.cores.index"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
@@ -27,7 +28,8 @@ function gather.evidence(contents, name, path, base)
     return (file.facts(path .. "/taken.json") or {}).kind == "file"
       and json.decode(file.read(path .. "/taken.json"))
   end)
-  for command, problem in tables.sorted(type(taken) == "table" and taken.problems or {}) do
+  local problems = type(taken) == "table" and taken.problems
+  for command, problem in tables.sorted(type(problems) == "table" and problems or {}) do
     contents:leave_out(("%s/command-%s.txt"):format(name, command), tostring(problem))
   end
 end
@@ -36,11 +38,15 @@ end
 ---@param contents outlast.Contents
 ---@param prefix string
 ---@param folder outlast.Folder
-local function add_cores(contents, prefix, folder)
-  for _, try in ipairs(contents:names_in(prefix .. "cores", folder:file "cores")) do
-    for _, inner in ipairs(contents:names_in(prefix .. "cores", folder:file("cores/" .. try))) do
-      local name = ("cores/%s/%s"):format(try, inner)
-      if file.kind(folder:file(name)) == "file" then
+---@param chosen? table<string, true?> signatures, unless all are
+local function add_cores(contents, prefix, folder, chosen)
+  for _, try in ipairs(core_index.read(folder).tried) do
+    for _, inner in ipairs(contents:names_in(prefix .. try.folder, folder:file(try.folder))) do
+      local name = try.folder .. "/" .. inner
+      local is_file = file.kind(folder:file(name)) == "file"
+      if is_file and chosen and not chosen[try.signature] then
+        contents:leave_out(prefix .. name, "no test with its signature was chosen")
+      elseif is_file then
         local rank = inner:find "%.backtrace%.txt$" and RANK.evidence or RANK.cores
         contents:add_file(prefix .. name, folder:file(name), folder.path, rank)
       end
@@ -48,11 +54,24 @@ local function add_cores(contents, prefix, folder)
   end
 end
 
+---@param dossier outlast.Dossier
+---@return table<string, true?>?
+local function chosen_signatures(dossier)
+  local chosen = {}
+  for _, group in ipairs(dossier.groups) do
+    for _, case in ipairs(group.cases) do
+      chosen[case.result.signature or case.result.signals[1] or ""] = true
+    end
+  end
+  return dossier.choice and chosen
+end
+
 --- All of a run's but its journal and its outputs.
 ---@param contents outlast.Contents
 ---@param prefix string
 ---@param folder outlast.Folder
-function gather.surroundings(contents, prefix, folder)
+---@param dossier outlast.Dossier
+function gather.surroundings(contents, prefix, folder, dossier)
   for _, name in ipairs { "stop.json", "frozen", "cores/cores.json" } do
     contents:add_tree(prefix .. name, folder:file(name), folder.path, RANK.examples, is_draft)
   end
@@ -62,14 +81,15 @@ function gather.surroundings(contents, prefix, folder)
       gather.evidence(contents, prefix .. name, folder:file(name), folder.path)
     end
   end
-  add_cores(contents, prefix, folder)
+  add_cores(contents, prefix, folder, chosen_signatures(dossier))
 end
 
 --- The same of the runs that went into a merge, where they are still to be found.
 ---@param contents outlast.Contents
 ---@param all outlast.Setups[]
----@return table<outlast.Setups, string?> prefixes
-function gather.runs(contents, all)
+---@param dossier outlast.Dossier
+---@return table<integer, string?> prefixes
+function gather.runs(contents, all, dossier)
   local prefixes = {}
   for index, each in ipairs(all) do
     local stem = (each.folder or "run"):match("[^/]*$"):gsub("[^%w_-]", "_"):sub(1, 60)
@@ -77,7 +97,7 @@ function gather.runs(contents, all)
       ("runs/%d-%s/"):format(index, stem), each.folder and Folder.at(each.folder)
     if folder and (folder:first_record() or {}).time == each.run.time then
       prefixes[index] = prefix
-      gather.surroundings(contents, prefix, folder)
+      gather.surroundings(contents, prefix, folder, dossier)
     else
       contents:leave_out(prefix, "the run is no longer where it was merged from, with its evidence")
     end
@@ -89,9 +109,8 @@ end
 ---@param contents outlast.Contents
 ---@param folder outlast.Folder
 ---@param dossier outlast.Dossier
----@return table<string, true?> names
 function gather.outputs(contents, folder, dossier)
-  local ranks, added = {}, {}
+  local ranks, ranked = {}, {}
   local function rank(name, given)
     ranks[name or ""] = math.min(ranks[name] or given, given)
   end
@@ -100,8 +119,9 @@ function gather.outputs(contents, folder, dossier)
       for _, name in ipairs(case.outputs) do
         rank(name, RANK.failures)
       end
-      for _, earlier in ipairs(case.before) do
-        rank(earlier.output, RANK.others)
+      for position = (ranked[case.process] or 0) + 1, case.position do
+        rank(case.process[position].output, RANK.others)
+        ranked[case.process] = position
       end
     end
   end
@@ -121,10 +141,8 @@ function gather.outputs(contents, folder, dossier)
       )
     elseif not is_draft(name) then
       contents:add_file(name, folder:file(name), folder.path, ranks[name] or RANK.others)
-      added[name] = true
     end
   end
-  return added
 end
 
 return gather

@@ -2,11 +2,11 @@
 local Contents = require "outlast.bundle.contents"
 local environment = require "outlast.run.environment"
 local file = require "outlast.core.file"
+local paths = require "outlast.paths"
 local redacted = require "outlast.bundle.redacted"
 local say = require "outlast.say"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
-local words = require "outlast.words"
 
 --- Where a glob begins, which is also as far as its links may lead, and its parts from there on.
 ---@param glob string
@@ -54,6 +54,13 @@ local function add_matches(contents, glob, directory)
       end
     end
   end
+  local outer = base
+  while glob:find "^/" and outer ~= "/" do
+    if is_passed_over(outer) then
+      return contents:leave_out(glob, "it is within .git or a run folder")
+    end
+    outer = paths.parent(outer)
+  end
   descend(top, base, 1)
   if not next(matched) then
     contents:leave_out(glob, "nothing matches this glob")
@@ -62,15 +69,17 @@ end
 
 --- A launch hides its secrets in all that it saves, but a test's own files are not among that.
 ---@param launch? outlast.LaunchSetup
-local function warn_of_unknown_secrets(launch)
+---@param named table<string, true> secrets, by the policy
+local function warn_of_unknown_secrets(launch, named)
   local unknown = {}
-  for name, value in tables.sorted(launch and launch.environment or {}) do
-    unknown[#unknown + 1] = value == environment.HIDDEN and not os.getenv(name) and name or nil
+  for name, value in tables.sorted(tables.overlay(named, launch and launch.environment or {})) do
+    local is_unrecorded = value == true or value == environment.HIDDEN
+    unknown[#unknown + 1] = is_unrecorded and not os.getenv(name) and name or nil
   end
   if unknown[1] then
     local warning = "warning: the run had secrets that are not exported here, and so cannot be "
       .. "looked for in the files that globs match: %s"
-    say(warning, words.some(unknown, 10))
+    say(warning, table.concat(unknown, " "))
   end
 end
 
@@ -82,7 +91,7 @@ return function(bundling, options)
     add_matches(contents, glob, launch and launch.run.directory or system.directory())
   end
   if #contents.items > before and not options.known then
-    warn_of_unknown_secrets(launch)
+    warn_of_unknown_secrets(launch, bundling.rules.secrets)
   end
   for glob in tables.sorted(launch and launch.bundle and launch.bundle.files or {}) do
     if bundling.where == "elsewhere" and not bundling.rules.files[glob] then

@@ -1,11 +1,11 @@
 --- Making a bundle: what is to go in, what fits, and then one pass that writes it.
 local Contents = require "outlast.bundle.contents"
+local Dossier = require "outlast.bundle.dossier"
 local History = require "outlast.history"
 local Packed = require "outlast.bundle.packed"
 local Results = require "outlast.results"
 local budget = require "outlast.bundle.budget"
 local core_index = require "outlast.cores.index"
-local dossiers = require "outlast.bundle.dossier"
 local exposure = require "outlast.run.exposure"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
@@ -15,10 +15,11 @@ local host = require "outlast.bundle.host"
 local json = require "outlast.core.json"
 local pack = require "outlast.bundle.pack"
 local redacted = require "outlast.bundle.redacted"
-local rules_for = require "outlast.bundle.rules"
+local rules = require "outlast.bundle.rules"
 local secrets = require "outlast.secrets"
 local setups = require "outlast.setups"
 local tables = require "outlast.tables"
+local text = require "outlast.core.text"
 
 ---@class outlast.BundleOptions
 ---@field out? string a file that ends in .tar.zst or .tar.gz
@@ -28,6 +29,7 @@ local tables = require "outlast.tables"
 ---@field policy? string[]
 ---@field dry_run? boolean
 ---@field known? string[] more secrets
+---@field is_over? boolean the launch that still holds the folder has ended, and is the caller
 
 --- What a bundle is made with.
 ---@class outlast.Bundling
@@ -54,33 +56,34 @@ end
 
 --- A variable that only the policy calls secret has its value on record.
 ---@param all outlast.Setups[]
----@param rules outlast.BundlePolicy
+---@param own outlast.BundlePolicy
 ---@param folder string
 ---@param known? string[]
 ---@return outlast.Mask
-local function mask_for(all, rules, folder, known)
+local function mask_for(all, own, folder, known)
   local environments, patterns = {}, {}
   for _, each in ipairs(all) do
     known = tables.join(known or {}, exposure.read(each.exposures, each.folder or folder))
     for _, record in ipairs(tables.join(each.launches, each.arms)) do
       environments[#environments + 1] = record.environment
     end
+    environments[#environments + 1] = secrets.among(each.run.pytest_args)
   end
-  for _, pattern in tables.sorted(rules.redact) do
+  for _, pattern in tables.sorted(own.redact) do
     patterns[#patterns + 1] = pattern
   end
   return secrets.mask(
-    tables.join(known or {}, secrets.values(environments, rules.secrets)),
+    tables.join(known or {}, secrets.values(environments, own.secrets)),
     patterns
   )
 end
 
 --- In a merge, each run's frozen files have a folder of their own.
 ---@param bundling outlast.Bundling
----@param results outlast.Results with no secrets
-local function add_runs(bundling, results)
-  local prefixes = gather.runs(bundling.contents, bundling.setups)
-  for index, each in ipairs(setups.of(results)) do
+---@param dossier outlast.Dossier
+local function add_runs(bundling, dossier)
+  local prefixes = gather.runs(bundling.contents, bundling.setups, dossier)
+  for index, each in ipairs(setups.of(dossier.results)) do
     for _, launch in ipairs(each.launches) do
       local survey = launch.survey
       if survey and survey.diff then
@@ -92,20 +95,30 @@ local function add_runs(bundling, results)
 end
 
 ---@param bundling outlast.Bundling
----@param results outlast.Results with no secrets
 ---@param dossier outlast.Dossier
-local function add_all(bundling, results, dossier)
-  local contents, folder = bundling.contents, bundling.original.folder
-  gather.surroundings(contents, "", folder)
-  dossier.packed = gather.outputs(contents, folder, dossier)
+local function add_all(bundling, dossier)
+  local contents, folder, results = bundling.contents, bundling.original.folder, dossier.results
+  if results.run.merged then
+    add_runs(bundling, dossier)
+  end
+  gather.surroundings(contents, "", folder, dossier)
+  gather.outputs(contents, folder, dossier)
   local index = json.encode(core_index.read(folder))
   dossier.cores = json.decode(redacted.json(index, bundling.mask))
   local gathered = contents.items
   contents.items = {}
-  dossiers.add(dossier, contents)
+  dossier:add_to(contents)
   local journal = { name = "journal.jsonl", path = results.journal, size = results.whole_size }
   contents:add(tables.overlay(journal, { rank = Contents.RANK.essential, is_clean = true }))
   contents.items = tables.join(contents.items, gathered)
+end
+
+--- Shards can begin within one second.
+---@param run outlast.RunRecord
+---@return string
+local function top_for(run)
+  local began, digest = math.floor(run.time or 0), text.sha256(json.encode { run.time, run.shard })
+  return ("outlast-bundle-%s-%s"):format(os.date("!%Y%m%d-%H%M%S", began), digest:sub(1, 6))
 end
 
 ---@param path string a run folder
@@ -115,42 +128,39 @@ return function(path, options)
   options = tables.overlay({ node = {} }, options)
   local original = Results.open(path)
   local all = setups.of(original)
-  local top = ("outlast-bundle-%s"):format(
-    os.date("!%Y%m%d-%H%M%S", math.floor(original.run.time or 0))
-  )
+  local top = top_for(original.run)
+  original.live = original.live and not options.is_over
   check(original, options)
   pack.check(options, top)
 
   local launch = setups.find(all)
-  local rules, where = rules_for(launch, options)
-  local mask = mask_for(all, rules, original.folder.path, options.known)
+  local own, where = rules.of(launch, options)
+  local mask = mask_for(all, own, original.folder.path, options.known)
   local contents = Contents.new(mask)
   local bundling = {
     original = original,
     setups = all,
     launch = launch,
-    rules = rules,
+    rules = own,
     where = where,
     mask = mask,
     contents = contents,
   }
-  local results = redacted.results(original, mask)
-  local hidden = { only = options.only, node = {}, image = rules.image and mask:apply(rules.image) }
+  local results, aliases = redacted.results(original, mask)
+  local hidden = { only = options.only, node = {}, image = own.image and mask:apply(own.image) }
   for index, node in ipairs(options.node) do
-    hidden.node[index] = mask:apply(node)
+    hidden.node[index] = aliases[node] or node
   end
-  if original.run.merged then
-    add_runs(bundling, results)
-  end
-  local dossier = dossiers.of(results, hidden, rules)
+  local dossier = Dossier.of(results, hidden, own)
 
   local spare = host.gather(bundling, options)
   local _ <close> = spare and failure.finally(file.remove, spare)
-  add_all(bundling, results, dossier)
+  add_all(bundling, dossier)
   globs(bundling, options)
   host.note_untaken(bundling)
-  local cap = math.min(rules.max_bytes or math.huge, Packed.MOST_BYTES)
+  local cap = math.min(own.max_bytes or math.huge, Packed.MOST_BYTES)
   local plan = { top = top, time = math.floor(original.last_time), image = hidden.image, cap = cap }
   plan.packings, plan.left_out = budget.fit(contents, cap), contents.left_out
+  dossier:revise(plan.packings)
   return pack.write(plan, mask, options)
 end

@@ -13,20 +13,43 @@ local redacted = {}
 --- What readers go by. These are outlast's own words, whatever secret happens to look like them.
 local STRUCTURE = tables.set { "event", "state", "phase", "worker", "output", "evidence", "kind" }
 
+local IDS = tables.set { "node", "nodes", "culprits" }
+
 ---@param text string
 ---@return boolean
 local function is_own_word(text)
   return text:find "^[%l_-]+$" ~= nil
 end
 
+--- What stands for each ID that has a secret in it. Two tests must not become one, so the second
+--- to look the same ends in ~2.
+---@class outlast.Aliases
+---@field of table<string, string?>
+---@field uses table<string, integer?>
+
+---@param aliases outlast.Aliases
+---@param node string
+---@param hidden string
+---@return string
+local function alias_for(aliases, node, hidden)
+  if not aliases.of[node] then
+    aliases.uses[hidden] = (aliases.uses[hidden] or 0) + 1
+    aliases.of[node] = hidden .. (aliases.uses[hidden] > 1 and "~" .. aliases.uses[hidden] or "")
+  end
+  return aliases.of[node] --[[@as string]]
+end
+
 ---@param value any
 ---@param mask outlast.Mask
+---@param aliases? outlast.Aliases
+---@param is_id? boolean it is an ID, or a list of them
 ---@return any
 ---@return boolean changed
-local function hide(value, mask)
+local function hide(value, mask, aliases, is_id)
   if type(value) ~= "table" then
     local hidden = type(value) == "string" and mask:apply(value) or value
-    return hidden, hidden ~= value
+    local changed = hidden ~= value
+    return changed and aliases and is_id and alias_for(aliases, value, hidden) or hidden, changed
   end
   local copy, any = setmetatable({}, getmetatable(value)), false
   for key, field in pairs(value) do
@@ -35,7 +58,7 @@ local function hide(value, mask)
       and (STRUCTURE[key] or key == "reason" and is_own_word(field))
     local hidden, changed = field, false
     if not is_kept then
-      hidden, changed = hide(field, mask)
+      hidden, changed = hide(field, mask, aliases, IDS[key] or is_id and math.type(key) ~= nil)
     end
     copy[name], any = hidden, any or changed or name ~= key
   end
@@ -46,8 +69,9 @@ end
 ---@param text string
 ---@param mask outlast.Mask
 ---@param indented? boolean
+---@param aliases? outlast.Aliases
 ---@return string
-function redacted.json(text, mask, indented)
+function redacted.json(text, mask, indented, aliases)
   local plainly = mask:apply(text)
   if plainly == text and not text:find("\\", 1, true) then
     return text
@@ -56,7 +80,7 @@ function redacted.json(text, mask, indented)
   if problem then
     return plainly
   end
-  local hidden, changed = hide(value, mask)
+  local hidden, changed = hide(value, mask, aliases)
   return (changed or plainly ~= text) and json.encode(hidden, indented) or text
 end
 
@@ -72,14 +96,15 @@ end
 --- Whole records only, so that a live run is taken as it stood at one moment.
 ---@param results outlast.Results
 ---@param mask outlast.Mask
+---@param aliases outlast.Aliases
 ---@param copy file*
-local function copy_journal(results, mask, copy)
+local function copy_journal(results, mask, aliases, copy)
   local original <close> = assert(io.open(results.journal, "rb"))
   local left, ok, cause = results.whole_size, copy, nil ---@type integer, file*?, string?
   while ok and left > 0 do
     local line = original:read "l" or failure.raise("%s has been cut short", results.journal)
     left = left - #line - 1
-    ok, cause = copy:write(redacted.json(line, mask), "\n")
+    ok, cause = copy:write(redacted.json(line, mask, false, aliases), "\n")
   end
   if ok and results.live then
     ok, cause = copy:write(json.encode { event = "snapshot", time = results.last_time }, "\n")
@@ -92,9 +117,10 @@ end
 ---@param results outlast.Results
 ---@param mask outlast.Mask
 ---@return outlast.Results
+---@return table<string, string?> aliases
 function redacted.results(results, mask)
-  local copy, path = file.scratch()
-  copy_journal(results, mask, copy)
+  local aliases, copy, path = { of = {}, uses = {} }, file.scratch()
+  copy_journal(results, mask, aliases, copy)
   local folder = { name = ".", journal = path, copy = copy }
   function folder.read_output(_, name)
     local real = redacted.confined(results.folder.path, results.folder:file(name))
@@ -102,7 +128,7 @@ function redacted.results(results, mask)
     local _, output = failure.catch(History.output, results, { output = is_plain and name or nil })
     return output and mask:apply(output)
   end
-  return Results.read(folder)
+  return Results.read(folder), aliases.of
 end
 
 return redacted

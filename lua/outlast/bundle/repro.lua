@@ -14,16 +14,11 @@ local repro = {}
 ---@return string
 function repro.checkout_of(setup)
   local survey = setup.survey --[[@as outlast.Survey]]
-  for _, folder in ipairs { survey.checkout or survey.root, survey.root } do
-    local directory = setup.run.directory
-    if paths.contains(folder, survey.root) then
-      local is_wider = not survey.checkout
-        and directory ~= "/"
-        and paths.contains(directory, folder)
-      return is_wider and directory or folder
-    end
+  local root, directory = survey.root, setup.run.directory
+  if survey.checkout then
+    return paths.contains(survey.checkout, root) and survey.checkout or root
   end
-  return survey.root
+  return directory ~= "/" and paths.contains(directory, root) and directory or root
 end
 
 --- One word for bash, in which paths that begin with `from` begin with a variable instead.
@@ -48,7 +43,7 @@ end
 ---@param setup outlast.LaunchSetup
 ---@return string[] changes
 ---@return string[] secrets that are left as the engineer has them
-local function changes_of(setup)
+function repro.changes_of(setup)
   local changes, secrets = {}, {}
   for index, glob in
     ipairs(tables.join(environment.RELEVANT, visibility.VARIABLES, setup.unset or {}))
@@ -97,7 +92,7 @@ local function define(name, setup)
     end
     return ("(%s\n    )"):format(table.concat(quoted))
   end
-  local changes, secrets = changes_of(setup)
+  local changes, secrets = repro.changes_of(setup)
   return table.concat({
     name .. "() {",
     "    checkout=$given",
@@ -112,29 +107,58 @@ local function define(name, setup)
   }, "\n")
 end
 
+--- Each process's tests are written once, however many steps begin with some of them.
+---@param steps outlast.ReproStep[]
+---@return string[] definitions
+---@return table<table, string?> names of the arrays, by process
+local function define_processes(steps)
+  local definitions, names, needed = {}, {}, {}
+  for _, step in ipairs(steps) do
+    needed[step.case.process] = math.max(needed[step.case.process] or 0, step.case.position)
+  end
+  for _, step in ipairs(steps) do
+    local process, tests = step.case.process, {}
+    if needed[process] > 0 and not names[process] then
+      for position = 1, needed[process] do
+        tests[position] = ("    %s\n"):format(words.quote(process[position].node))
+      end
+      names[process] = "process_" .. #definitions + 1
+      definitions[#definitions + 1] = ("%s=(\n%s)\n"):format(names[process], table.concat(tests))
+    end
+  end
+  return definitions, names
+end
+
 ---@param steps outlast.ReproStep[]
 ---@return string
 function repro.script(steps)
-  local definitions, names, calls = {}, {}, {}
+  local functions, calls, arrays, names = {}, {}, define_processes(steps)
   for index, step in ipairs(steps) do
-    local setup = step.setup
+    local setup, case = step.setup, step.case
     if not names[setup] then
-      names[setup] = "setup_" .. #definitions + 1
-      definitions[#definitions + 1] = define(names[setup], setup)
+      names[setup] = "setup_" .. #functions + 1
+      functions[#functions + 1] = define(names[setup], setup)
     end
-    local head = { "step", step.number, step.kind, names[setup], step.gpus, step.seconds }
-    local tests = {}
-    for position, node in ipairs(step.nodes) do
-      tests[position] = " \\\n    " .. words.quote(node)
-    end
-    calls[index] = ("%s %s%s"):format(
-      table.concat(head, " "),
+    calls[index] = ("step %d %s %s %d %d %s %s %d \\\n    %s"):format(
+      step.number,
+      step.kind,
+      names[setup],
+      step.gpus,
+      step.seconds,
       words.quote(step.expected),
-      table.concat(tests)
+      names[case.process] or "none",
+      case.position,
+      words.quote(case.result.node)
     )
   end
-  local body = { steps = table.concat(tables.join(definitions, calls), "\n"), count = #steps }
-  return (system.embedded("lua/outlast/bundle")["repro.sh"]:gsub("{{(%l+)}}", body))
+  local files = system.embedded "lua/outlast/bundle"
+  local parts = {
+    steps = table.concat(tables.join(functions, arrays, calls), "\n"),
+    count = #steps,
+    launcher = files["launcher.py"],
+    driver = files["driver.py"],
+  }
+  return (files["repro.sh"]:gsub("{{(%l+)}}", parts))
 end
 
 return repro

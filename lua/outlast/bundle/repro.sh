@@ -17,8 +17,9 @@ environment of their run. CHECKOUT holds the tests; without it, they are where t
   --gpus LIST             The GPUs to use, as in ROCR_VISIBLE_DEVICES: the first.
   --keep NAME             Leave a variable as it is in this shell, such as PATH. Repeatable.
 
-Exits 0 if all that was run passed. Otherwise it exits as the first step that did not: 1 for a
-failed test, 128+N for signal N, 124 for a hang. 64 is wrong usage.
+Exits 0 if all that was run passed. Otherwise it exits as the first step that failed: 1 for a failed
+test, 128+N for signal N, 124 for a hang. If none did, but a test was skipped or could not be run, it
+exits 125. 64 is wrong usage.
 END
 }
 
@@ -52,43 +53,11 @@ while (($#)); do
     shift
 done
 
-# Bash can set no core limit of one byte, and has no deadlines. With a limit of zero, HIP 7 would
-# neither print a fault nor abort, and a piped core_pattern would dump all the same.
 read -r -d '' launcher <<'END'
-import fnmatch, os, resource, signal, subprocess, sys
+{{launcher}}END
 
-seconds, count = int(sys.argv[1]), int(sys.argv[2])
-changes, arguments = sys.argv[3 : 3 + count], sys.argv[3 + count :]
-variables, exported = dict(os.environ), dict(os.environ)
-for change in changes:
-    order, (name, _, value) = change[0], change[1:].partition("=")
-    for each in fnmatch.filter(list(variables), name) if order == "-" else [name]:
-        variables.pop(each, None)
-    if order == "=":
-        variables[name] = value
-    elif order == "+" and name in exported:
-        variables[name] = exported[name]
-hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
-resource.setrlimit(resource.RLIMIT_CORE, (1 if hard else 0, hard))
-variables["HSA_DISABLE_COREDUMP_ON_EXCEPTION"] = "1"
-if not hard:
-    variables["HIP_SKIP_ABORT_ON_GPU_ERROR"] = "0"
-
-for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-    signal.signal(number, lambda number, _: sys.exit(128 + number))
-command = [sys.executable, "-u", "-m", "pytest"] + arguments
-child = subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL, start_new_session=True)
-try:
-    status = child.wait(seconds)
-except subprocess.TimeoutExpired:
-    status = 124
-finally:
-    try:
-        os.killpg(child.pid, signal.SIGKILL)
-    except ProcessLookupError:
-        pass
-sys.exit(status if status >= 0 else 128 - status)
-END
+read -r -d '' driver <<'END'
+{{driver}}END
 
 trap 'exit 130' INT
 verdicts=() worst=0 held=0
@@ -107,9 +76,10 @@ pin() {
     (($1 == 0)) || changes+=("=ROCR_VISIBLE_DEVICES=${rocr#,}" "=HIP_VISIBLE_DEVICES=${hip#,}")
 }
 
-# step NUMBER KIND SETUP GPUS SECONDS EXPECTED [EARLIER_TEST...] TEST
+# step NUMBER KIND SETUP GPUS SECONDS EXPECTED PROCESS EARLIER TEST
+# PROCESS is an array of tests, of which the first EARLIER are run before this one.
 step() {
-    local number=$1 kind=$2 seconds=$5 expected=$6 node=${!#} status name
+    local number=$1 kind=$2 seconds=$5 expected=$6 process="$7[@]" earlier=$8 node=$9 status name
     local checkout root directory interpreter changes secrets options
     if [[ $chosen != ' ' ]]; then
         [[ $chosen == *" $number "* ]] || return 0
@@ -126,10 +96,10 @@ step() {
 
     "$3"
     pin "$4"
-    shift 6
-    [[ -z $alone ]] || set -- "$node"
-    [[ -e $root/${node%%::*} ]] || refuse "there is no $root/${node%%::*}: give the checkout's path"
-    [[ $node == *::* ]] || options+=(--collect-only)
+    [[ -z $alone ]] || earlier=0
+    set -- ${!process+"${!process}"}
+    set -- "${@:1:earlier}" "$node"
+    [[ -d $root ]] || refuse "there is no $root: give the checkout's path"
     [[ -d $directory ]] || directory=$checkout
     [[ -x $interpreter ]] || interpreter=python3
     interpreter=$(command -v "${python:-$interpreter}") || refuse "give --python an interpreter"
@@ -137,23 +107,20 @@ step() {
     for name in ${secrets[@]+"${secrets[@]}"} ${kept[@]+"${kept[@]}"}; do
         changes+=("+$name")
     done
-    for name; do
-        options+=("$root/$name")
-    done
 
     printf '\n=== step %d: %s\n=== expected: %s\n' "$number" "$node" "$expected"
-    (cd -- "$directory" && exec "$interpreter" -I -c "$launcher" "$seconds" "${#changes[@]}" \
-        "${changes[@]}" "${options[@]}")
+    printf '%s\0' "$@" | (cd -- "$directory" && exec "$interpreter" -I -c "$launcher" "$driver" \
+        "$seconds" "${#changes[@]}" "${changes[@]}" "$root" "${options[@]}")
     status=$?
     case $status in
     0) name="passed" ;;
-    4 | 5) name="could not be run (pytest's exit $status)" ;;
     124) name="FAILED AGAIN: hung for $seconds s, exit 124" ;;
+    12[5-7]) name="proves nothing, since the test was skipped or could not be run" status=125 ;;
     1[3-5][0-9]) name="FAILED AGAIN: SIG$(kill -l "$status"), exit $status" ;;
     *) name="FAILED AGAIN: exit $status" ;;
     esac
     verdicts+=("step $number $name: $node")
-    ((worst)) || worst=$status
+    ((status == 0 || (worst != 0 && worst != 125))) || worst=$status
 }
 
 {{steps}}

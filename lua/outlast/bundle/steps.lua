@@ -1,5 +1,6 @@
 --- The numbered steps that the README describes and repro.sh takes.
-local cases = require "outlast.cases"
+local History = require "outlast.history"
+local Ledger = require "outlast.trials.ledger"
 local setups = require "outlast.setups"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
@@ -26,7 +27,6 @@ local NUMBERS = {
 ---@field gpus integer
 ---@field seconds integer after which it is ended
 ---@field expected string
----@field nodes string[] for one process
 
 --- In the words of repro.sh, whose exit statuses are a shell's and `timeout`'s.
 ---@param case outlast.Case
@@ -35,20 +35,26 @@ local function expectation(case)
   local result, attempt = case.result, case.attempt or {}
   local signal = attempt.signal or result.signals[1]
   local is_file = vocabulary.suite_of(result.node) == result.node
+  local is_overdue = (is_file or attempt.event == "incident")
+    and (result.message or ""):find "^timed out after"
   if result.reason == "host-lost" then
     return "the host goes down"
+  elseif result.reason == "left-open" then
+    return "nothing is known: it was running when outlast was killed, or the host went down"
   elseif result.signature == "wedge" then
     return "a hang that SIGKILL does not end"
   elseif signal then
     return NUMBERS[signal] and ("%s, exit %d"):format(signal, 128 + NUMBERS[signal]) or signal
-  elseif attempt.state == "timedout" then
+  elseif attempt.state == "timedout" or is_overdue then
     return "a hang until the deadline, exit 124"
   elseif attempt.exit_status then
-    return ("the process quits within the test, exit %d"):format(attempt.exit_status)
+    return ("the process quits, exit %d"):format(math.max(attempt.exit_status, 1))
+  elseif result.flaky and not case.attempt then
+    return "a failed test, exit 1, now and then"
   elseif not (case.attempt or vocabulary.is_failure(result)) then
-    return "nothing is known: it was " .. words.line(result.reason or result.state, 40)
+    return "nothing is known: its result is " .. words.line(result.reason or result.state, 40)
   end
-  return is_file and "an error in collecting the file, exit 2"
+  return is_file and "an error in collecting the file, exit 1"
     or (attempt.state or result.state) == "error" and "an error in setup or teardown, exit 1"
     or "a failed test, exit 1"
 end
@@ -60,44 +66,60 @@ local function deadline_of(case, setup)
   local limits = tables.overlay(USUAL, setup.timeouts or {})
   local is_test = case.attempt ~= nil
   local start = is_test and math.min(limits.startup, math.max(limits.test, START_SECONDS))
-  local seconds = (start or limits.startup) + limits.test
-  for _, attempt in ipairs(case.before) do
-    seconds = seconds + 3 * (attempt.duration or 0)
+  local earlier = case.position > 0 and case.process[case.position].elapsed or 0
+  return math.ceil(math.min((start or limits.startup) + limits.test + 3 * earlier, 1e9))
+end
+
+--- Whether a case runs a quarantined test, as itself or before itself.
+---@param results outlast.Results
+---@return fun(case: outlast.Case): any
+local function risk_in(results)
+  local quarantined, safe = {}, {}
+  if History.kind_of(results.run) ~= "run" then
+    quarantined = Ledger.read(results).quarantined
   end
-  return math.ceil(math.min(seconds, 1e9))
+  for result in results:each() do
+    quarantined[result.node] = quarantined[result.node] or vocabulary.is_quarantined(result) or nil
+  end
+  return function(case)
+    local process, count = case.process, safe[case.process] or 0
+    while count < case.position and not quarantined[process[count + 1].node] do
+      count = count + 1
+    end
+    safe[process] = count
+    return count < case.position
+      or quarantined[case.result.node]
+      or vocabulary.is_quarantined(case.result)
+  end
 end
 
 --- The examples of every group come first, and what can take the host down last. A result that no
 --- run of outlast's gave has no step.
+---@param results outlast.Results
 ---@param groups outlast.CaseGroup[]
----@param all outlast.Setups[]
 ---@param examples number of each group
 ---@return outlast.ReproStep[]
-return function(groups, all, examples)
+return function(results, groups, examples)
+  local all, is_risky = setups.of(results), risk_in(results)
   local by_kind, known = { example = {}, more = {}, quarantined = {} }, {}
   for _, group in ipairs(groups) do
     for position, case in ipairs(group.cases) do
       local attempt = case.attempt or {}
-      local launch = (attempt.worker or ""):match "^%d+"
-      local key = ("%s %s %s"):format(attempt.source, launch, attempt.arm)
-      known[key] = known[key] or setups.find(all, attempt)
-      local setup, is_example = known[key], position <= examples
-      local is_foreign = case.result.source and not (case.attempt or case.result.architecture)
-      local kind = vocabulary.is_quarantined(case.result) and "quarantined"
-        or is_example and "example"
-        or "more"
-      if setup and setup.survey and not is_foreign then
+      local setup, is_example = setups.find(all, case.attempt or case.result), position <= examples
+      local kind = is_risky(case) and "quarantined" or is_example and "example" or "more"
+      if setup and setup.survey then
+        local key = ("%p %d %s"):format(setup.launches, setup.number, attempt.arm)
+        known[key] = known[key] or setup
         local _, commas = (attempt.gpu or ""):gsub(",", "")
         table.insert(by_kind[kind], {
           case = case,
           group = group,
-          setup = setup,
+          setup = known[key],
           kind = kind,
           is_example = is_example,
           gpus = (setup.gpus or {})[1] and commas + 1 or 0,
           seconds = deadline_of(case, setup),
           expected = expectation(case),
-          nodes = cases.nodes(case),
         })
       end
     end

@@ -50,22 +50,25 @@ end
 --- After a launch. A signature is tried once, whatever comes of it: the try may take the host down.
 ---@param folder outlast.Folder
 ---@param settings outlast.Settings
+---@return boolean changed
 return function(folder, settings)
   local results, policy = Results.open(folder.name), settings.stack.policy
-  local index = core_index.read(folder)
+  local index, changed = core_index.read(folder), false
   for _, candidate in ipairs(candidates(results, index)) do
     local kept = 0
     for _, try in ipairs(index.tried) do
       kept = kept + (try.dumps[1] and 1 or 0)
     end
     if kept >= policy.cores.keep then
-      return
+      break
     end
+    changed = true
     local room, obstacle = room_for(folder, policy, index)
     index.obstacle = obstacle
     if index.obstacle then
       say("no core of %s can be kept: %s", candidate.signature, index.obstacle)
-      return core_index.write(folder, index)
+      core_index.write(folder, index)
+      break
     end
     local name = candidate.signature:gsub("[^%w_-]", "_"):sub(1, 60)
     local try = {
@@ -86,4 +89,5 @@ return function(folder, settings)
       error(problem)
     end
   end
+  return changed
 end

@@ -105,7 +105,7 @@ local function keep_dumps(results, settings, try, room, limit)
       room, dump.path = room - dump.stored, folder:file(kept.file)
       kept.cut = dump.stored + SLACK_BYTES > limit or nil
       try.dumps[#try.dumps + 1] = kept
-      mask.new(secrets.of_launch(settings), {}):apply_to_file(dump.path)
+      mask.new(secrets.of_launch(settings, results.run), {}):apply_to_file(dump.path)
       local backtrace = backtrace_of(results, settings, dump)
       if backtrace then
         kept.backtrace = kept.file .. ".backtrace.txt"

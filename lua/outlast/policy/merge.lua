@@ -80,7 +80,8 @@ local function check(layer, shape, path, value)
     elseif shape.fields and not shape.fields[key] then
       refuse(layer, inner, "unknown key '%s': %s", words.suggest(key, tables.keys(shape.fields)))
     elseif shape.key and not shape.key(key) then
-      refuse(layer, inner, "%s is not a valid name")
+      local advice = shape.key_advice and ": " .. shape.key_advice or ""
+      refuse(layer, inner, "%s is not a valid name%s", advice)
     end
     check(layer, shape.entries or shape.fields[key], inner, entry)
   end

@@ -68,6 +68,7 @@ local words = require "outlast.words"
 ---@field fields? table<string, outlast.Shape>
 ---@field entries? outlast.Shape
 ---@field key? fun(key: string): any
+---@field key_advice? string
 ---@field expected? string
 ---@field accepts? fun(value: any): any, string? and perhaps why not
 ---@field convert? fun(value: any): any
@@ -263,6 +264,7 @@ local bundle = {
       key = function(glob)
         return glob:find "^%C+$" and not ("/" .. glob .. "/"):find "/%.%./"
       end,
+      key_advice = "a glob has no `..`, so write it from /",
       listable = true,
       entries = is_true,
     },

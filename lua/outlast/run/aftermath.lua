@@ -3,7 +3,6 @@
 local History = require "outlast.history"
 local failure = require "outlast.failure"
 local say = require "outlast.say"
-local secrets = require "outlast.secrets"
 local stopping = require "outlast.run.stopping"
 
 ---@param made outlast.Outcome
@@ -26,7 +25,7 @@ local function pack(launch)
   local folder = launch.folder
   local name = ("bundles/stop-%d.tar.zst"):format(launch.record.number)
   local out = folder.name:gsub("/*$", "/", 1) .. name
-  require "outlast.bundle"(folder.name, { out = out, known = secrets.of_launch(launch.settings) })
+  require "outlast.bundle"(folder.name, { out = out, known = launch.secret_values, is_over = true })
   return folder:file(name)
 end
 
@@ -40,13 +39,19 @@ return function(launch, made, is_last)
   end
   local is_fit = not stopping.is_final(made.stop) and (made.stop or {}).healthy ~= false
   local has_verdicts = History.kind_of(launch.results.run) == "run"
-  if is_wanted((policy.cores.keep or 0) > 0 and is_last and is_fit and has_verdicts) then
-    attempt(made, "no more cores", require "outlast.cores", folder, launch.settings)
+  local function bundle()
+    if is_wanted(policy.bundle.at_stop and made.stop) then
+      made.bundle = attempt(made, "no bundle was made", pack, launch) or made.bundle
+    end
   end
-  folder:release_lock() -- what follows reads the folder, and must not find it still running
-  if is_wanted(policy.bundle.at_stop and made.stop) then
-    made.bundle = attempt(made, "no bundle was made", pack, launch)
+  bundle() -- first, since a try for a core may take the host down
+  if
+    is_wanted((policy.cores.keep or 0) > 0 and is_last and is_fit and has_verdicts)
+    and attempt(made, "no more cores", require "outlast.cores", folder, launch.settings)
+  then
+    bundle()
   end
+  folder:release_lock() -- a hook reads the folder, and must not find it still running
   if is_last then
     launch.bulletin:close(made)
   end

@@ -1,11 +1,15 @@
 --- Freezing what is uncommitted in the tests' checkout, as the launch begins.
 local command = require "outlast.command"
 local file = require "outlast.core.file"
+local regex = require "outlast.core.regex"
 
 local SECONDS = 30
 
 --- A larger diff is of generated files.
 local MOST_BYTES = 16 << 20
+
+--- One such entry would fail the whole patch, and in git's binary form no secret could be found.
+local BINARY = regex.compile [[(?m)^diff --git .*\n(?:(?!diff )[a-z].*\n)*Binary files .*\n]]
 
 --- Sets the survey's `diff` to a frozen file, or its `no_diff` to why there is none.
 ---@param launch outlast.Launch
@@ -24,9 +28,14 @@ return function(launch, survey)
   launch:supervise(0)
   local size = (file.facts(draft) or { size = 0 }).size
   survey.no_diff = problem or size > MOST_BYTES and "it is larger than 16 MiB" or nil
-  if size > 0 and not survey.no_diff then
-    local diff = launch.secrets:apply(file.read(draft))
-    survey.diff = launch.folder:freeze("checkout", "checkout", "diff", diff).file
+  local diff = size > 0 and not survey.no_diff and launch.secrets:apply(file.read(draft))
+  if diff then
+    diff = BINARY:replace(diff, "# a binary file was changed, and is left out\n")
+    if ("\n" .. diff):find "\ndiff " then
+      survey.diff = launch.folder:freeze("checkout", "checkout", "diff", diff).file
+    else
+      survey.no_diff = "only binary files were changed"
+    end
   end
   file.remove(draft)
 end

@@ -36,12 +36,20 @@ function environment.is_relevant(name)
   return RELEVANT:find(name) ~= nil
 end
 
+--- MAX_NEW_TOKENS=128 is a count.
+---@param name string
+---@param value string
+---@return any
+local function is_secret(name, value)
+  return SECRET_NAME:find(name) and not (name:upper():find "TOKENS$" and value:find "^%d+$")
+end
+
 --- The value as it may be written down.
 ---@param name string
 ---@param value string
 ---@return string
 function environment.redact(name, value)
-  return SECRET_NAME:find(name) and environment.HIDDEN
+  return is_secret(name, value) and environment.HIDDEN
     or CREDENTIALS:replace(value, environment.HIDDEN)
 end
 
@@ -51,7 +59,7 @@ end
 ---@return string[]
 function environment.secrets_in(name, value)
   local first, last = CREDENTIALS:find(value)
-  local found = { SECRET_NAME:find(name) and value or nil }
+  local found = { is_secret(name, value) and value or nil }
   if first then
     local credentials = value:sub(first, last)
     found = tables.join(found, { credentials, credentials:match ":(.+)" })

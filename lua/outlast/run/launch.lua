@@ -278,7 +278,7 @@ end
 ---@param record outlast.LaunchRecord
 ---@return outlast.Launch
 local function open(results, settings, record)
-  local policy, secret_values = settings.stack.policy, secrets.of_launch(settings)
+  local policy, secret_values = settings.stack.policy, secrets.of_launch(settings, results.run)
   local self = setmetatable({
     folder = results.folder,
     results = results,

@@ -1,6 +1,7 @@
 --- From a launch's options, and the launch before it, to the records that freeze them.
 --- Everything is read and checked first, so that bad input leaves no trace in a run folder.
 local Durations = require "outlast.run.durations"
+local bundle_rules = require "outlast.bundle.rules"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
@@ -304,7 +305,7 @@ function Settings:freeze_launch(folder)
     environment = environment.for_record(self.machine.variables, self.stack.policy.env),
     unset = environment.unset_by(self.stack.policy.env),
     timeouts = self.stack.policy.timeouts,
-    bundle = self.stack.policy.bundle,
+    bundle = bundle_rules.for_record(self.stack.policy.bundle),
     signatures = tables.keys(self.stack.policy.signatures),
   })
 end

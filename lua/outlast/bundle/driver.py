@@ -1,0 +1,72 @@
+"""Has pytest run the tests on standard input in their order, and notes how the last one goes.
+
+pytest's exit status would not say: an earlier test can fail, and this one skip, or quit with 0.
+"""
+
+import os
+import re
+import sys
+
+import pytest
+
+
+class Step:
+    def __init__(self, notes: str, root: str, nodes: "list[str]") -> None:
+        parts = [node.partition("::") for node in nodes]
+        self.cases = [(os.path.normpath(os.path.join(root, file)), case) for file, _, case in parts]
+        self.is_file = not parts[-1][2]
+        self.notes = notes
+        self.last: "set[str]" = set()
+
+    def note(self, word: str, when: object = True) -> None:
+        if when:
+            with open(self.notes, "a") as notes:
+                print(word, file=notes)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> None:
+        for option in "lf", "failedfirst", "stepwise", "stepwise_skip":
+            setattr(config.option, option, False)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self.note(report.outcome, self.is_file)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        found: "dict[tuple[str, str], list[pytest.Item]]" = {}
+        for item in session.items:
+            key = str(item.path), item.nodeid.partition("::")[2] or item.name
+            found.setdefault(key, []).append(item)
+        session.items = []
+        for path, case in self.cases:
+            items = found.get((path, case), [])
+            if not items and "***" in case:  # a secret was hidden in it
+                pieces = re.split(r"\*{3,}", re.sub(r"~\d+$", "", case))
+                fits = re.compile(".+".join(map(re.escape, pieces))).fullmatch
+                items = [i for key in found if key[0] == path and fits(key[1]) for i in found[key]]
+            session.items += items
+            self.last = {item.nodeid for item in items}
+        self.note("ended", self.is_file)
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.note("began", nodeid in self.last)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.nodeid in self.last:
+            self.note("failed", report.outcome in ("failed", "rerun"))
+            is_whole = not hasattr(report, "context")  # and no subtest
+            self.note("skipped", report.skipped and is_whole and not hasattr(report, "wasxfail"))
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        self.note("ended", nodeid in self.last)
+
+
+def main(notes: str, root: str, *options: str) -> None:
+    step = Step(notes, root, os.fsdecode(sys.stdin.buffer.read()).split("\0")[:-1])
+    step.note("began", step.is_file)
+    sys.argv[1:] = [*options, *dict.fromkeys(path for path, _ in step.cases)]
+    sys.path[:] = [entry or os.getcwd() for entry in sys.path]  # as under python -m pytest
+    pytest.main(sys.argv[1:], plugins=[step])
+
+
+main(*sys.argv[1:])
