@@ -10,6 +10,7 @@ import hashlib
 import importlib.metadata
 import os
 import platform
+import re
 import subprocess
 import sys
 import traceback
@@ -39,6 +40,18 @@ def _digest(path: Path) -> str:
         return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
     except OSError:
         return "unreadable"
+
+
+def _consulted(sources: list[Path]) -> list[str]:
+    """The environment variables that these files name, as far as their text shows."""
+    names: set[bytes] = set()
+    for path in sources:
+        with contextlib.suppress(OSError):
+            text = path.read_bytes()
+            names.update(re.findall(rb"env(?:iron(?:\.get)?)?[(\[]\s*[\"'](\w+)[\"']", text))
+            if b" in os.environ" in text:
+                names.update(re.findall(rb"[\"'](\w+)[\"'] (?:not )?in os\.environ", text))
+    return sorted(name.decode() for name in names)
 
 
 def _checkout(root: Path) -> tuple[str | None, str | None]:
@@ -167,6 +180,7 @@ class Survey(Plugin):
             "root": str(root),
             "checkout": checkout,
             "executable": sys.executable,
+            "consulted": _consulted(sources),
             # Naming a conftest makes pytest load it early enough for its options to be known.
             "arguments": _frozen_arguments(config, root) + self._with_options,
             "named": config.option.file_or_dir,

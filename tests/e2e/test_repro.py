@@ -50,6 +50,16 @@ def test_the_environment_is_the_runs_whatever_the_engineer_has_exported(project)
     assert json.loads((project.path / "seen").read_text())["HSA_XNACK"] == "0"
 
 
+def test_so_are_the_variables_that_the_tests_read_and_no_others_are_recorded(project):
+    seen = "os.getenv('FAST'), 'SLOW' in os.environ, os.environ.get('HOME')"
+    project.write_cases("test_a.py", f"print('saw', {seen}); assert False")
+    project.env.update(FAST="yes", DIARY="private", HOME="/home/sender")
+    project.run_once("test_a.py", expect=1)
+    bundle = pack(project)
+    assert "saw yes False /tmp" in bundle.repro(env=dict(SLOW="1", HOME="/tmp"), expect=1)
+    assert bundle.holding("DIARY") == []
+
+
 def test_any_id_stays_one_word(project):
     ids = ["a b", "it's", '"q"', "$(touch pwned)", "`touch pwned`", "*", "-k", "a;b|c", "é\n", "%1"]
     project.write(

@@ -62,8 +62,8 @@ local function preparation(dossier)
   end
   add(
     "The script needs only bash and an interpreter with pytest, which `--python` names. It sets "
-      .. "the variables of ROCm, the frameworks, Python and the run's policies as they were, turns "
-      .. "core dumps off, and exits non-zero if a test fails again. "
+      .. "the variables of ROCm, the frameworks, Python, the policies and the tests as they were, "
+      .. "turns core dumps off, and exits non-zero if a test fails again. "
       .. "This takes all the steps below but the quarantined, and with `--all` every test that "
       .. "went wrong:",
     { 'bash repro.sh "$CHECKOUT"' }

@@ -50,8 +50,14 @@ function repro.changes_of(setup)
   do
     changes[index] = "-" .. glob
   end
-  for name, value in tables.sorted(setup.environment or {}) do
-    if value:find(environment.HIDDEN, 1, true) or value:find "%*%*%*%*" then
+  local consulted = tables.overlay((setup.survey or {}).consulted or {})
+  for _, name in ipairs(setup.unset or {}) do
+    consulted[name] = nil
+  end
+  for name, value in tables.sorted(tables.overlay(consulted, setup.environment or {})) do
+    if not value then
+      changes[#changes + 1] = "-" .. name
+    elseif value:find(environment.HIDDEN, 1, true) or value:find "%*%*%*%*" then
       secrets[#secrets + 1] = name
     else
       changes[#changes + 1] = ("=%s=%s"):format(name, value)

@@ -20,6 +20,11 @@ environment.RELEVANT = {
 local RELEVANT =
   regex.compile(("^(?:%s)$"):format((table.concat(environment.RELEVANT, "|"):gsub("%*", ".*"))))
 
+--- These would be wrong for anyone else.
+local OF_THE_LOGIN = regex.compile(
+  "^(?:HOME|USER|LOGNAME|SHELL|TERM|DISPLAY|HOSTNAME|PWD|TMP|TEMP|TMPDIR|(?:XDG|SSH|PYTEST)_.*)$"
+)
+
 --- Wide on purpose: a harmless name that fits only has to be given again on a resume.
 local SECRET_NAME = regex.compile(
   [[(?i)TOKEN(?!IZER)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|_PWD(?:_|$)|]]
@@ -131,6 +136,22 @@ function environment.for_record(variables, overrides)
   for name, value in pairs(variables) do
     if overrides[name] or environment.is_relevant(name) or SECRET_NAME:find(name) then
       recorded[name] = environment.redact(name, value)
+    end
+  end
+  return recorded
+end
+
+--- Each name's value, or false if it is unset. Those of the user's login stay off the record.
+---@param names string[]
+---@param variables table<string, string>
+---@param secrets outlast.Mask
+---@return table<string, string|false>
+function environment.for_names(names, variables, secrets)
+  local recorded = json.object {}
+  for _, name in ipairs(names) do
+    if not (OF_THE_LOGIN:find(name) or environment.is_relevant(name)) then
+      local value = variables[name]
+      recorded[name] = value and secrets:apply(environment.redact(name, value)) or false
     end
   end
   return recorded

@@ -32,6 +32,7 @@ local REMOVAL = "agent/removal"
 ---@field checkout? string git's top folder
 ---@field diff? string a frozen file, of what was uncommitted there
 ---@field no_diff? string why that is unknown
+---@field consulted? table<string, string|false> the variables that the tests' own text names
 ---@field executable? string the interpreter itself, and no wrapper
 ---@field suites string[]
 ---@field collectors table<string, string[]> pytest's classes for each suite that is no plain module
@@ -170,6 +171,11 @@ function survey.of(launch, venue, root)
   local named = table.move(found.named, 1, #found.named - #launch.results.run.targets, 1, {})
   found.broken, found.named = nil, named[1] and named
   heed_removal(launch)
+  -- What two saved environments share is kept off the record.
+  local has_shared = (launch.results.run.experiment or {}).shared
+  found.consulted = not has_shared
+      and environment.for_names(found.consulted, venue.variables, launch.secrets)
+    or nil
   found.build.interpreter = venue.python
   found.build.architecture = launch.record.architecture
   found.build.hip = launch.record.hip and launch.record.hip.version
