@@ -12,6 +12,7 @@ FAULT = "Memory access fault by GPU node-2 (Agent handle: 0x55d0) on address 0x7
 ABORT = f"print({FAULT!r}, file=sys.stderr); os.abort()"
 
 
+@pytest.mark.agent
 def test_unpacked_with_plain_tar_elsewhere_it_reproduces_the_abort(project, tmp_path_factory):
     project.write("suite/pytest.ini", "[pytest]\n")
     project.write_cases("suite/test_a.py", "pass", ABORT)
@@ -60,6 +61,7 @@ def test_so_are_the_variables_that_the_tests_read_and_no_others_are_recorded(pro
     assert bundle.holding("DIARY") == []
 
 
+@pytest.mark.agent
 def test_any_id_stays_one_word(project):
     ids = ["a b", "it's", '"q"', "$(touch pwned)", "`touch pwned`", "*", "-k", "a;b|c", "é\n", "%1"]
     project.write(
@@ -118,6 +120,7 @@ def test_a_wedged_host_can_be_bundled_and_the_wedge_runs_only_behind_its_flag(pr
     assert len(project.notes("wedged")) == 2
 
 
+@pytest.mark.agent
 def test_a_steps_verdict_is_its_own_tests_whatever_pytest_exits_with(project):
     project.write("pytest.ini", "[pytest]\naddopts = --lf")
     project.write_cases("test_a.py", *["assert False"] * 7)
@@ -154,6 +157,7 @@ def test_a_crash_at_exit_is_a_step(project):
     assert "after the test" in bundle.readme and "2 passed" in bundle.repro(expect=134)
 
 
+@pytest.mark.agent
 def test_ids_that_differ_only_in_a_secret_stay_two_tests_and_can_be_run(project):
     project.write(
         "test_a.py",
@@ -194,6 +198,7 @@ def test_a_test_that_took_the_host_down_is_a_quarantined_step(project):
     assert listed.split(None, 2) == ["1", "quarantined", "test_a.py::test_0: the host goes down\n"]
 
 
+@pytest.mark.agent
 def test_a_file_that_cannot_be_collected_is_a_step(project):
     project.write("test_a.py", "import no_such_module")
     project.run_once("test_a.py", expect=1)

@@ -23,7 +23,8 @@ def test_it_has_the_gpu_and_the_host_as_they_were_when_it_was_lost(project, inst
     assert re.search(r"HIP: `5\.2\.\d+", bundle.readme) and "--device=/dev/kfd" in bundle.readme
     assert "device lost from bus!" in bundle.read("evidence/1.1/kernel.log")
     checks = json.loads(bundle.read("probe.json"))
-    assert [check["healthy"] for check in checks if check["event"] == "health"][:2] == [True, False]
+    assert [check for check in checks if check["event"] == "health"] == project.journal("health")
+    assert checks[0]["healthy"] and "lost" in [check["event"] for check in checks]
 
     mock = {name: project.env[name] for name in ("MOCK_GPU", "TESTED_HIP")}
     rig.reappear(0)
