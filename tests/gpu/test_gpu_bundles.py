@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+from pathlib import Path
 
 from bundles import pack
 
@@ -30,3 +32,16 @@ def test_it_has_the_gpu_and_the_host_as_they_were_when_it_was_lost(project, inst
     rig.reappear(0)
     assert "need --include-quarantined: 1" in bundle.repro(env=mock, expect=1)
     bundle.repro("--gpus", "3", env=mock, expect=0)
+
+
+def test_it_names_the_rocm_that_hip_is_from_and_warns_of_a_crash_on_a_gpu(project, install):
+    install("gfx90a")
+    project.write("rocm/.info/version", "6.4.1-83\n")
+    (project.path / "rocm/lib").mkdir()
+    (installed,) = Path("/usr/lib").glob("*/libamdhip64.so.5")
+    library = shutil.copy(installed, project.path / "rocm/lib")
+    project.write_cases("test_a.py", "os.abort()")
+    project.run_once("test_a.py", "--hip-library", library, expect=1)
+    readme = pack(project).readme
+    assert "ROCm: `6.4.1-83`" in readme
+    assert readme.index("take the host down") < readme.index("--step 1")
