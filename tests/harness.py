@@ -11,6 +11,8 @@ import time
 import uuid
 from pathlib import Path
 
+import pytest
+
 REPOSITORY = Path(__file__).parent.parent
 OUTLAST = os.environ.get("OUTLAST", str(REPOSITORY / "build" / "outlast"))
 PYTHON = os.environ.get("TESTED_PYTHON", sys.executable)
@@ -96,6 +98,20 @@ class Project:
         )
         assert done.returncode == expect, done.stderr
         return done
+
+    def mounting(self, mount, then='exec "$@"'):
+        """A prefix that mounts in a namespace of its own, and then runs a script on the command."""
+        unshare = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+        if subprocess.run([*unshare, f"mount {mount}"], cwd=self.path).returncode != 0:
+            pytest.skip("this machine allows no mounts in a user namespace")
+        return [*unshare, f"mount {mount} && {then}", "-"]
+
+    def git_in(self, folder):
+        """A function that runs git there. Neither it nor outlast sees this machine's settings."""
+        self.env.update(GIT_CONFIG_GLOBAL="/dev/null", GIT_CONFIG_NOSYSTEM="1")
+        git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
+        options = dict(cwd=folder, env=self.env, text=True)
+        return lambda *arguments: subprocess.check_output([*git, *arguments], **options)
 
     def run_command(self, *arguments):
         way = [] if self.way == "auto" else ["--start", self.way]

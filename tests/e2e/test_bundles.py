@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 
 import pytest
 from bundles import Bundle, pack
@@ -260,25 +259,17 @@ def test_interrupted_it_leaves_the_earlier_bundle_and_nothing_else(crashed):
     assert (crashed.path / "repro.tar.zst").read_bytes() == earlier
 
 
-def mounted(project, commands):
-    unshare = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
-    if subprocess.run([*unshare, commands], cwd=project.path).returncode != 0:
-        pytest.skip("no file system can be mounted here")
-    return unshare
-
-
 def test_a_full_disk_leaves_no_part_of_one(crashed):
     (crashed.run_folder / "output/1.9-9.log").write_bytes(os.urandom(8 << 20))
     (crashed.path / "disk").mkdir()
-    mount = "mount -t tmpfs -o size=256k none disk"
-    prefix = [*mounted(crashed, mount), f'{mount}; "$@"; status=$?; ls disk; exit $status', "-"]
+    script = '"$@"; status=$?; ls disk; exit $status'
+    prefix = crashed.mounting("-t tmpfs -o size=256k none disk", script)
     done = crashed.outlast("bundle", "run", "--out", "disk/a.tar.zst", prefix=prefix, expect=2)
     assert "cannot write disk/a.tar.zst: No space left" in done.stderr and done.stdout == ""
 
 
 def test_a_folder_that_cannot_be_written_still_gets_its_commands(crashed):
-    mount = "mount --bind -o ro run run"
-    prefix = [*mounted(crashed, mount), f'{mount} && exec "$@"', "-"]
+    prefix = crashed.mounting("--bind -o ro run run")
     bundle = pack(crashed, *table(crashed, "commands = { hi = { 'echo' } }"), prefix=prefix)
     assert bundle.read("evidence/*/command-hi.txt") == "$ echo\n\n"
     assert sorted(os.listdir(crashed.path)) == ["bundle.lua", "repro.tar.zst", "run"]

@@ -5,7 +5,6 @@ import os
 import re
 import resource
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -101,11 +100,8 @@ def test_the_disk_keeps_its_floor(project):
 @pytest.mark.parametrize("pattern", ["|/usr/share/apport/apport %p", "/var/crash/core.%p"])
 def test_it_says_when_the_hosts_core_pattern_makes_them_impossible(project, pattern):
     project.write("pattern", pattern + "\n")
-    unshare, mount = ["unshare", "-rm", "sh", "-c"], f"mount --bind pattern {PATTERN}"
-    if subprocess.run([*unshare, mount], cwd=project.path).returncode != 0:
-        pytest.skip("nothing can be mounted here")
+    prefix = project.mounting(f"--bind pattern {PATTERN}")
     project.write_cases("test_a.py", "note('ran'); os.abort()")
-    prefix = [*unshare, f'{mount} && exec "$@"', "-"]
     done = project.run_once("test_a.py", *cores(project, "keep = 1"), prefix=prefix, expect=1)
     assert pattern in done.stderr and "sysctl kernel.core_pattern=core" in done.stderr
     assert len(project.notes("ran")) == 1 and pattern in pack(project).readme

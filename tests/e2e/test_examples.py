@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 import socketserver
-import subprocess
 import tempfile
 import threading
 
@@ -58,12 +57,7 @@ def test_the_flake_hunt(project):
 
 def test_git_bisect_finds_the_commit_though_the_test_is_flaky_on_both_sides(project):
     repository = project.path / "repository"
-    project.env.update(GIT_CONFIG_GLOBAL="/dev/null", GIT_CONFIG_NOSYSTEM="1")
-
-    def git(*arguments):
-        command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *arguments]
-        return subprocess.check_output(command, cwd=repository, env=project.env, text=True)
-
+    git = project.git_in(repository)
     for number in range(8):
         failing = "range(7)" if number >= 5 else [0]
         project.write_cases("repository/test_a.py", f"assert note('ran') % 10 not in {failing}")

@@ -141,12 +141,9 @@ def check_stopped_cleanly_and_resumes(project):
 def test_a_full_disk_stops_the_run_cleanly(project, printed):
     project.write("test_a.py", MANY.format(printed=printed))
     (project.path / "disk").mkdir()
-    unshare = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
-    mount = "mount -t tmpfs -o size=220k tmpfs disk"
-    if subprocess.run([*unshare, mount], cwd=project.path).returncode != 0:
-        pytest.skip("a small disk cannot be mounted here")
-    script = f'{mount} && "$@"; status=$?; cp -r disk/run run; exit $status'
-    done = project.run("test_a.py", "--out", "disk/run", prefix=[*unshare, script, "-"], expect=5)
+    script = '"$@"; status=$?; cp -r disk/run run; exit $status'
+    prefix = project.mounting("-t tmpfs -o size=220k tmpfs disk", script)
+    done = project.run("test_a.py", "--out", "disk/run", prefix=prefix, expect=5)
     assert "No space left on device" in done.stderr
     assert [record["event"] for record in project.journal()[-3:]] == ["stop", "timesheet", "finish"]
     check_stopped_cleanly_and_resumes(project)

@@ -119,9 +119,7 @@ def test_a_run_folder_that_would_vanish_with_its_container_gets_a_warning(projec
     (project.path / "place").mkdir()
 
     def warns(mount):
-        inside = ["unshare", "-rm", "sh", "-c", f'mount {mount} place && exec "$@"', "sh"]
-        if subprocess.run([*inside, "true"], cwd=project.path).returncode != 0:
-            pytest.skip("this machine allows no mounts in a user namespace")
+        inside = project.mounting(f"{mount} place")
         done = project.run("test_a.py", "--out", "place/run", "--collect-only", prefix=inside)
         return "will vanish with this container" in done.stderr
 

@@ -218,12 +218,7 @@ def test_a_hang_is_ended_with_its_stack(project):
 
 
 def test_the_readme_brings_another_checkout_to_the_runs_state(project, tmp_path_factory):
-    project.env.update(GIT_CONFIG_GLOBAL="/dev/null", GIT_CONFIG_NOSYSTEM="1")
-
-    def git(*arguments):
-        command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *arguments]
-        return subprocess.check_output(command, cwd=project.path, env=project.env, text=True)
-
+    git = project.git_in(project.path)
     project.prelude += "URL = 'https://user:password@example.com'\n"
     project.write_cases("test_a.py", "pass")
     project.write("a.bin", "\0")

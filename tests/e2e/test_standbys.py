@@ -1,7 +1,6 @@
 """Processes that start ahead of need: that they are used, and how many there are."""
 
 import os
-import subprocess
 
 import pytest
 from standbys import FILLERS, OMEN, needs_two_cores, prepare
@@ -109,11 +108,8 @@ PAGE_CACHE = (
 
 def in_container(project, files):
     """A prefix under which the cgroup's files are what these commands write."""
-    mount = "mount -t tmpfs tmpfs /sys/fs/cgroup"
-    unshare = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
-    if subprocess.run([*unshare, mount]).returncode != 0:
-        pytest.skip("this machine allows no mount namespace")
-    return [*unshare, f'{mount} && (cd /sys/fs/cgroup; {files}) && exec "$@"', "-"]
+    script = f'(cd /sys/fs/cgroup; {files}) && exec "$@"'
+    return project.mounting("-t tmpfs tmpfs /sys/fs/cgroup", script)
 
 
 @pytest.mark.parametrize("limit", LIMITS)
