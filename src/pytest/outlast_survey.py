@@ -35,23 +35,27 @@ NO_TESTS_RUN = {
 }
 
 
-def _digest(path: Path) -> str:
-    try:
-        return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
-    except OSError:
-        return "unreadable"
+def _consulted(text: bytes) -> list[bytes]:
+    """The environment variables that a file names, as far as its text shows."""
+    names = re.findall(rb"env(?:iron(?:\.get)?)?[(\[]\s*[\"'](\w+)[\"']", text)
+    if b" in os.environ" in text:
+        names += re.findall(rb"[\"'](\w+)[\"'] (?:not )?in os\.environ", text)
+    return names
 
 
-def _consulted(sources: list[Path]) -> list[str]:
-    """The environment variables that these files name, as far as their text shows."""
+def _examine(sources: list[Path], root: Path) -> tuple[dict[str, str], list[str]]:
+    """Each file's digest, and the variables that any of them names."""
+    digests: dict[str, str] = {}
     names: set[bytes] = set()
     for path in sources:
-        with contextlib.suppress(OSError):
+        try:
             text = path.read_bytes()
-            names.update(re.findall(rb"env(?:iron(?:\.get)?)?[(\[]\s*[\"'](\w+)[\"']", text))
-            if b" in os.environ" in text:
-                names.update(re.findall(rb"[\"'](\w+)[\"'] (?:not )?in os\.environ", text))
-    return sorted(name.decode() for name in names)
+            digest = hashlib.sha256(text).hexdigest()[:16]
+        except OSError:
+            text, digest = b"", "unreadable"
+        digests[os.path.relpath(path, root)] = digest
+        names.update(_consulted(text))
+    return digests, sorted(name.decode() for name in names)
 
 
 def _checkout(root: Path) -> tuple[str | None, str | None]:
@@ -175,12 +179,13 @@ class Survey(Plugin):
         root = Path(self._root) if self._root else _choose_root(config, files)
         suites = {os.path.relpath(file, root): kinds for file, kinds in self._files.items()}
         sources = [*files, *self._conftests, *filter(None, [config.inipath])]
+        digests, consulted = _examine(sources, root)
         checkout, commit = _checkout(root)
         return {
             "root": str(root),
             "checkout": checkout,
             "executable": sys.executable,
-            "consulted": _consulted(sources),
+            "consulted": consulted,
             # Naming a conftest makes pytest load it early enough for its options to be known.
             "arguments": _frozen_arguments(config, root) + self._with_options,
             "named": config.option.file_or_dir,
@@ -193,6 +198,6 @@ class Survey(Plugin):
                 "pytest": pytest.__version__,
                 "commit": commit,
                 "packages": _packages(),
-                "files": {os.path.relpath(path, root): _digest(path) for path in sources},
+                "files": digests,
             },
         }

@@ -64,7 +64,7 @@ function Dossier.of(results, options, rules)
   return setmetatable({
     results = results,
     groups = groups,
-    steps = steps_of(results, groups, examples),
+    steps = steps_of(results, all, groups, examples),
     setups = lasts,
     image = options.image,
     choice = choices[1] and table.concat(choices, " and "),

@@ -20,7 +20,6 @@ local NUMBERS = {
 ---@class outlast.ReproStep
 ---@field number integer
 ---@field case outlast.Case
----@field group outlast.CaseGroup
 ---@field setup outlast.LaunchSetup
 ---@field kind "example"|"more"|"quarantined"
 ---@field is_example boolean
@@ -96,11 +95,12 @@ end
 --- The examples of every group come first, and what can take the host down last. A result that no
 --- run of outlast's gave has no step.
 ---@param results outlast.Results
+---@param all outlast.Setups[] its own
 ---@param groups outlast.CaseGroup[]
 ---@param examples number of each group
 ---@return outlast.ReproStep[]
-return function(results, groups, examples)
-  local all, is_risky = setups.of(results), risk_in(results)
+return function(results, all, groups, examples)
+  local is_risky = risk_in(results)
   local by_kind, known = { example = {}, more = {}, quarantined = {} }, {}
   for _, group in ipairs(groups) do
     for position, case in ipairs(group.cases) do
@@ -113,7 +113,6 @@ return function(results, groups, examples)
         local _, commas = (attempt.gpu or ""):gsub(",", "")
         table.insert(by_kind[kind], {
           case = case,
-          group = group,
           setup = known[key],
           kind = kind,
           is_example = is_example,

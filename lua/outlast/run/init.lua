@@ -70,9 +70,7 @@ end
 local function continue(folder, options, brief)
   folder:expect_run()
   folder:take_lock()
-  local earlier = Results.open(folder.name)
-  earlier.folder = folder -- which has the lock
-  earlier.live = false -- the lock is ours
+  local earlier = Results.read(folder, false) -- the lock is ours
   if earlier.run.merged or earlier.run.arm then
     run.expect_settings(earlier)
   elseif brief then
@@ -108,9 +106,7 @@ local function begin(folder, options, brief, inheritance)
     -- Both at once, so that a folder with a journal can always be resumed.
     local launch = settings:freeze_launch(folder)
     file.write(folder.journal, json.encode(first) .. "\n" .. json.encode(launch) .. "\n")
-    local results = Results.open(folder.name)
-    results.folder = folder -- which has the lock
-    return Launch.conduct(results, settings, launch)
+    return Launch.conduct(Results.read(folder, folder:is_in_use()), settings, launch)
   end)
   if problem then
     -- If nothing was run, let the corrected command have the same --out.
