@@ -29,7 +29,9 @@ def note(name):
     return len((HOME / (name + ".notes")).read_text().split())
 
 def wait_for(name):
-    while not (HOME / name).exists():
+    """A file of notes is there before the pid is in it."""
+    path = HOME / name
+    while not path.exists() or path.suffix == ".notes" and not path.read_text():
         time.sleep(0.01)
 '''
 

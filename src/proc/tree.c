@@ -82,12 +82,27 @@ size_t tree_signal(int number, const pid_t *spared)
     return count;
 }
 
+static bool is_any_running(const pid_t *pids)
+{
+    Thread *threads = thread_list(pids);
+    bool found = false;
+    for (size_t i = 0; i < arrlenu(threads); i++)
+        found = found || threads[i].state == 'R';
+    arrfree(threads);
+    return found;
+}
+
 void tree_sweep(const pid_t *spared)
 {
-    /* Rounds and not a deadline, which one stall on a busy machine would use up. */
-    for (int round = 0; round < 20 && tree_signal(SIGKILL, spared) > 0; round++) {
+    /* Rounds and not a deadline, which one stall on a busy machine would use up. A process that is
+     * waiting for a core, or giving its memory back, is on its way and worth a longer wait. */
+    enum { ROUNDS = 1000, IDLE_ROUNDS = 20 };
+    int idle = 0;
+    for (int round = 0; round < ROUNDS && idle < IDLE_ROUNDS && tree_signal(SIGKILL, spared) > 0;
+         round++) {
         clock_sleep(0.005);
         pid_t *pids = tree_descendants(getpid(), spared);
+        idle += !is_any_running(pids);
         for (size_t i = 0; i < arrlenu(pids); i++)
             waitpid(pids[i], NULL, WNOHANG);
         arrfree(pids);

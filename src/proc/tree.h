@@ -22,7 +22,7 @@ void tree_describe_survivor(pid_t root, Buffer *out);
 /* Sends `number` to each of this process's descendants. Returns how many there were. */
 size_t tree_signal(int number, const pid_t *spared);
 
-/* Kills and reaps them. Gives up after waiting a tenth of a second. */
+/* Kills and reaps them. Gives up after a tenth of a second, or five seconds if they are running. */
 void tree_sweep(const pid_t *spared);
 
 #endif

@@ -1,6 +1,8 @@
 """Whatever a test does to its process, it harms only itself."""
 
+import os
 import resource
+import subprocess
 
 import pytest
 
@@ -81,6 +83,35 @@ def test_a_daemon_dies_with_its_worker(project, ending):
     arguments = "test_a.py", "--batch-mode", "test", "--per-test-timeout", "2"
     project.run_once(*arguments, expect=int(ending != "pass"))
     assert project.states()[1] == "passed"
+
+
+def test_a_daemon_that_is_slow_to_die_is_waited_for_though_its_keeper_was_killed(project):
+    core = max(os.sched_getaffinity(0))
+    hog = subprocess.Popen(["taskset", "-c", str(core), "sh", "-c", "while :; do :; done"])
+    project.write(
+        "test_a.py",
+        DAEMON
+        + f"""
+    def test_starves_one():
+        memory = b"x" * (256 << 20)
+        daemon()
+        pid = int((HOME / "daemon.notes").read_text())
+        os.sched_setaffinity(pid, [{core}])
+        os.setpriority(os.PRIO_PROCESS, pid, 19)
+        for group in pathlib.Path(f"/proc/{{pid}}").glob("autogroup"):
+            group.write_text("19")
+        os.kill(os.getppid(), 9)
+        time.sleep(60)
+    def test_finds_it_gone():
+        assert not os.path.exists("/proc/" + (HOME / "daemon.notes").read_text().strip())
+    """,
+    )
+    try:
+        project.run_once("test_a.py", expect=1)
+    finally:
+        hog.kill()
+        hog.wait()
+    assert project.states() == ["failed", "passed"]
 
 
 def test_workers_and_daemons_die_with_a_killed_runner(project):
