@@ -5,6 +5,7 @@
 # make lint     runs the formatters, linters and type checkers (after make lint-deps)
 # make format   rewrites the sources as the formatters want them
 # make gpu-deps test-gpu   runs the real HIP 5 and 6 on mock GPUs (needs micromamba)
+# make slurm-deps test-slurm   runs campaigns on a private Slurm of two nodes (needs root)
 # make browser-deps test-browser   drives the HTML report in headless Chromium
 # make fuzz-deps fuzz   fuzzes the readers of sources, each for FUZZ_SECONDS
 # make gpu-deps bench   times starts, a very large run, the merge and a bundle, beside other tools
@@ -22,7 +23,7 @@ OUTLAST := $(BUILD)/outlast
 SOURCES := $(wildcard src/*.c src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 EMBEDDED := $(sort $(shell find lua/outlast policies -name '*.lua') \
-	$(wildcard src/pytest/*.py kernels/*.hip lua/outlast/report/page/* \
+	$(wildcard src/pytest/*.py policies/*/*.py kernels/*.hip lua/outlast/report/page/* \
 	lua/outlast/bundle/*.sh lua/outlast/bundle/*.py))
 
 LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -isystem /usr/include/lua5.4
@@ -36,6 +37,7 @@ PACKAGES := build-essential liblua5.4-dev lua-argparse libyajl-dev libpcre2-dev 
 	zlib1g-dev liblzma-dev libbz2-dev python3-pytest python3-pytest-xdist \
 	python3-pytest-rerunfailures python3-numpy python3-hypothesis strace libgtest-dev cmark-gfm zstd time \
 	python3-scipy gh git gdb
+SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 GPU_PACKAGES := libamdhip64-dev rocm-device-libs libhsa-runtime-dev libdrm-dev
 BROWSER_PACKAGES := chromium chromium-driver python3-selenium
 FUZZ_PACKAGES := clang libclang-rt-dev
@@ -44,12 +46,13 @@ LINT_PACKAGES := clang-format clang-tidy lua-check flake8 mypy black
 LINT_TOOLS := $(BUILD)/lint-tools
 
 # `make deps demo` must finish installing before it starts to compile, even under -j.
-ifneq ($(filter deps gpu-deps browser-deps fuzz-deps lint-deps,$(MAKECMDGOALS)),)
+ifneq ($(filter deps gpu-deps slurm-deps browser-deps fuzz-deps lint-deps,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 .DELETE_ON_ERROR:
-.PHONY: all deps gpu-deps browser-deps fuzz-deps lint-deps demo test test-gpu test-browser \
-	test-slow test-hardware test-versions test-pytorch bench fuzz lint format clean FORCE
+.PHONY: all deps gpu-deps slurm-deps browser-deps fuzz-deps lint-deps demo test test-gpu \
+	test-slurm test-browser test-slow test-hardware test-versions test-pytorch bench fuzz lint \
+	format clean FORCE
 
 all: $(OUTLAST)
 
@@ -102,10 +105,16 @@ demo: $(OUTLAST)
 
 PYTEST := OUTLAST=$(abspath $(OUTLAST)) $(PYTHON) -m pytest -c tests/pytest.ini
 
-test: $(OUTLAST)
+GTEST := $(BUILD)/kernels_test
+
+$(GTEST): tests/data/kernels_test.cc
+	@mkdir -p $(@D)
+	$(CXX) -g -Wall -Wextra -Werror -o $@ $< -lgtest -pthread
+
+test: $(OUTLAST) $(GTEST)
 	$(PYTEST) tests -n 3 -m "not slow"
 
-test-slow: $(OUTLAST)
+test-slow: $(OUTLAST) $(GTEST)
 	$(PYTEST) tests -n 3 -m slow
 
 MOCK := $(BUILD)/mock/driver.so
@@ -125,6 +134,13 @@ $(MOCK): $(wildcard tests/gpu/mock/*) kernels/probe.hip | $(BUILD)/mock/drm
 
 test-gpu: $(OUTLAST) $(MOCK)
 	MOCK_DRIVER=$(abspath $(MOCK)) HIP6=$(abspath $(HIP6)) $(PYTEST) tests/gpu -n 3
+
+slurm-deps: gpu-deps
+	$(call install_missing,$(SLURM_PACKAGES))
+
+# In a network namespace of its own, so that the cluster is out of everybody else's reach.
+test-slurm: $(OUTLAST) $(MOCK)
+	unshare --net env MOCK_DRIVER=$(abspath $(MOCK)) $(PYTEST) tests/slurm $(ARGS)
 
 browser-deps: deps
 	$(call install_missing,$(BROWSER_PACKAGES))
@@ -197,21 +213,21 @@ bench: $(OUTLAST) $(MOCK) $(BUILD)/bench/bin/pytest
 	done; exit $$status
 
 C_FILES := $(SOURCES) $(wildcard src/*/*.h tests/gpu/mock/* kernels/*) $(FUZZERS) \
-	lua/outlast/report/page/report.js
+	tests/data/kernels_test.cc lua/outlast/report/page/report.js
 LUA_FOLDERS := lua policies examples tests
-PYTHON_FOLDERS := src/pytest lua/outlast/bundle tests examples
+PYTHON_FOLDERS := src/pytest policies lua/outlast/bundle tests examples
 
 lint: $(BUILD)/embedded.inc $(BUILD)/mock/drm
 	clang-format --dry-run -Werror $(C_FILES)
 	printf '%s\n' $(SOURCES) $(FUZZERS) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(LANGUAGE)
 	printf '%s\n' $(MOCK_SOURCES) | xargs -I {} clang-tidy --quiet {} -- $(MOCK_LANGUAGE)
-	clang-tidy --quiet tests/gpu/mock/kernels.cc -- -Ikernels
+	clang-tidy --quiet tests/gpu/mock/kernels.cc tests/data/kernels_test.cc -- -Ikernels
 	luacheck -q $(LUA_FOLDERS) --exclude-files 'tests/samples/**'
 	$(LINT_TOOLS)/bin/lua-language-server --check=. --checklevel=Warning --logpath=$(BUILD)/luals
 	$(PYTHON) -m black -q --check --diff -l 100 $(PYTHON_FOLDERS)
 	$(PYTHON) -m flake8 $(PYTHON_FOLDERS)
 	$(PYTHON) -m mypy --strict --allow-untyped-decorators --python-version 3.9 --cache-dir $(BUILD)/mypy \
-	  src/pytest lua/outlast/bundle
+	  src/pytest policies lua/outlast/bundle
 
 format:
 	clang-format -i $(C_FILES)

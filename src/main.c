@@ -28,6 +28,8 @@ int main(int count, char **arguments)
             _exit(probe_main(count - 2, arguments + 2));
         if (strcmp(arguments[1], "--evidence") == 0)
             _exit(evidence_main(count - 2, arguments + 2));
+        if (strcmp(arguments[1], "--agent") == 0)
+            return bind_run("outlast.adapter.agent", count - 2, arguments + 2);
     }
     occupy_standard_descriptors();
     return bind_run("outlast.cli", count - 1, arguments + 1);

@@ -2,6 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "bundles")
 
+from checkout import Checkout  # noqa: E402
 from harness import Project  # noqa: E402
 from wedge import Wedge  # noqa: E402
 
@@ -23,6 +24,11 @@ def project(tmp_path, way):
     made = Project(tmp_path, way)
     yield made
     assert made.end_processes() == []
+
+
+@pytest.fixture
+def checkout(project):
+    return Checkout(project)
 
 
 @pytest.fixture

@@ -61,6 +61,7 @@ class Project:
         self.env.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", OUTLAST_TEST_MARK=self._mark)
         # Keeps this machine's own GPUs and policies out of it.
         self.env.update(ROCR_VISIBLE_DEVICES="", XDG_CONFIG_HOME=str(path / "config"))
+        self.env.update(XDG_CACHE_HOME=str(path.parent / "cache" / path.name))
         self.prelude = PRELUDE.format(home=str(path))
 
     def write(self, name, text):

@@ -12,7 +12,7 @@ local command = {}
 local KEPT_BYTES = 1 << 20
 
 --- The status that a shell, or a keeper, gives for a program that is not there.
-local CANNOT_RUN = 127
+command.CANNOT_RUN = 127
 
 --- The program and its arguments, with any of these beside them.
 ---@class outlast.CommandSpec
@@ -84,7 +84,7 @@ function command.run(errands, checked, usual)
     kept = KEPT_BYTES,
   }
   local mishap = Errands.mishap(returned, math.min(timeout, math.ceil(returned.seconds)))
-  if returned.exit_status == CANNOT_RUN and returned.output:find "%S" then
+  if returned.exit_status == command.CANNOT_RUN and returned.output:find "%S" then
     mishap = ("%s: %s"):format(mishap, words.line(words.trim(returned.output):match "[^\n]+$", 200))
   end
   return {
@@ -96,6 +96,16 @@ function command.run(errands, checked, usual)
     output = returned.output,
     seconds = returned.seconds,
   }
+end
+
+--- The same, outside any run.
+---@param checked outlast.CheckedCommand
+---@param timeout number unless it has its own
+---@return outlast.CommandResult
+function command.alone(checked, timeout)
+  return Errands.conduct({ terminate = 3, kill = 20 }, function(errands)
+    return command.run(errands, checked, { timeout = timeout })
+  end)
 end
 
 return command

@@ -138,6 +138,7 @@ end
 ---@field state? "error"|"skipped"
 ---@field timeout? number the start-up deadline that it passed
 ---@field unmatched? string[] targets
+---@field marked? table<string, string[]> the tests with each mark that the policy names
 
 --- What each file collected on the present build.
 ---@return table<string, outlast.Collected>

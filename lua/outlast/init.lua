@@ -34,12 +34,15 @@ function outlast.run(options)
   return steps.launch("run", nil, check("run", options), require("outlast.run").start)
 end
 
---- Continues a run, an experiment or a bisection.
+--- Continues a run, an experiment or a bisection, or submits what a campaign still lacks.
 ---@param run outlast.Place
 ---@param options? outlast.Given
 ---@return outlast.Outcome
 function outlast.resume(run, options)
   local folder = folder_of(run)
+  if require("outlast.cluster.campaign").is_at(folder) then
+    return steps.attend(require("outlast.cluster").resume, folder, check("resume", options))
+  end
   return steps.relaunch(folder, check("resume", options), require("outlast.run").resume)
 end
 
@@ -52,6 +55,20 @@ function outlast.rerun(run, options)
   return steps.launch("rerun", folder, check("rerun", options), function(checked)
     return require("outlast.run.rerun").start(folder, checked)
   end)
+end
+
+--- Runs PyTorch's tests, given as for its runner run_tests.py.
+---@param options outlast.GivenToPytorch
+---@return outlast.Outcome
+function outlast.pytorch(options)
+  return steps.launch("pytorch", nil, check("pytorch", options), require "outlast.pytorch")
+end
+
+--- Hands a run to Slurm as a campaign of shards, and returns without waiting for it.
+---@param options outlast.GivenToSubmit
+---@return outlast.Submission
+function outlast.submit(options)
+  return steps.attend(require("outlast.cluster").submit, check("submit", options))
 end
 
 --- Runs tests many times under each arm, and says which arms fail more or less than the first.
@@ -75,10 +92,13 @@ function outlast.bisect(run, options)
   return made --[[@as outlast.BisectOutcome]]
 end
 
---- How a run stands, finished or not.
+--- How a run or a campaign stands, finished or not.
 ---@param run outlast.Place
 ---@return outlast.Status
 function outlast.status(run)
+  if require("outlast.cluster.campaign").is_at(folder_of(run)) then
+    return (require("outlast.cluster.status").of(folder_of(run)))
+  end
   local results = require("outlast.results").view(folder_of(run))
   local status = require("outlast.outcome").status_of(results)
   results:close()
@@ -173,9 +193,7 @@ function outlast.command(spec)
   local command = require "outlast.command"
   local checked = command.check(spec)
   return steps.command(checked, function()
-    return require("outlast.errands").conduct({ terminate = 3, kill = 20 }, function(errands)
-      return command.run(errands, checked, { timeout = COMMAND_SECONDS })
-    end)
+    return command.alone(checked, COMMAND_SECONDS)
   end)
 end
 

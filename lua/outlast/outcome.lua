@@ -11,7 +11,7 @@ local outcome = {}
 
 --- In an experiment or a bisection the counts are of trials.
 ---@class outlast.Status
----@field kind outlast.RunKind
+---@field kind outlast.RunKind|"campaign"
 ---@field state outlast.RunState
 ---@field elapsed number
 ---@field totals table<string, integer> `total` and the seven states
@@ -34,7 +34,7 @@ local outcome = {}
 
 ---@param tally outlast.Tally
 ---@return table
-local function counts_of(tally)
+function outcome.counts_of(tally)
   return {
     totals = report.counts(tally),
     completed = tally.total - tally.missed,
@@ -66,7 +66,7 @@ function outcome.status_of(results)
     host = launch.host and launch.host.name,
     pid = results.live and launch.pid or nil,
   }
-  return tables.overlay(status, counts_of(tally)), tally
+  return tables.overlay(status, outcome.counts_of(tally)), tally
 end
 
 ---@param results outlast.Results
@@ -87,7 +87,8 @@ end
 ---@param fields table
 ---@return outlast.Outcome
 function outcome.of_tally(status, tally, fields)
-  return tables.overlay(counts_of(tally), { status = status, elapsed = 0, incidents = 0 }, fields)
+  local none = { status = status, elapsed = 0, incidents = 0 }
+  return tables.overlay(outcome.counts_of(tally), none, fields)
 end
 
 --- Of one that found nothing to run, and made no folder.

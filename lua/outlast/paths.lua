@@ -22,6 +22,17 @@ function paths.absolute(path, base)
   return "/" .. table.concat(parts, "/")
 end
 
+---@param list string[]
+---@param base? string
+---@return string[]
+function paths.each_absolute(list, base)
+  local absolute = {}
+  for index, path in ipairs(list) do
+    absolute[index] = paths.absolute(path, base)
+  end
+  return absolute
+end
+
 ---@param path string absolute
 ---@return string
 function paths.parent(path)
@@ -34,6 +45,17 @@ end
 ---@return boolean
 function paths.contains(folder, path)
   return folder == "/" or path == folder or path:sub(1, #folder + 1) == folder .. "/"
+end
+
+--- The way from `folder` to `path`. Both are absolute.
+---@param path string
+---@param folder string
+---@return string
+function paths.relative(path, folder)
+  if not paths.contains(folder, path) then
+    return "../" .. paths.relative(path, paths.parent(folder))
+  end
+  return path:sub(folder == "/" and 2 or #folder + 2)
 end
 
 --- outlast's own folder within one of the user's.

@@ -58,6 +58,21 @@ function tables.overlay(...)
   return result
 end
 
+--- A new list, from the lowest rank to the highest, and otherwise in the order given.
+---@param list string[] with no repeats
+---@param rank_of fun(element: string): number
+---@return string[]
+function tables.ranked(list, rank_of)
+  local sorted, ranks, places = {}, {}, {}
+  for place, element in ipairs(list) do
+    sorted[place], ranks[element], places[element] = element, rank_of(element), place
+  end
+  table.sort(sorted, function(one, other)
+    return ranks[one] < ranks[other] or ranks[one] == ranks[other] and places[one] < places[other]
+  end)
+  return sorted
+end
+
 ---@generic T
 ---@param list T[]
 ---@param fits fun(element: T): any

@@ -9,12 +9,21 @@ vocabulary.states = { "passed", "skipped", "xfailed", "failed", "error", "timedo
 vocabulary.reasons =
   { "pending", "deferred", "excluded", "quarantined", "not-collected", "host-lost", "no-worker" }
 
---- Those that can end a process.
-vocabulary.signals = {
-  "SIGHUP", "SIGINT", "SIGQUIT", "SIGILL", "SIGTRAP", "SIGABRT", "SIGBUS", "SIGFPE", "SIGKILL",
-  "SIGUSR1", "SIGSEGV", "SIGUSR2", "SIGPIPE", "SIGALRM", "SIGTERM", "SIGSTKFLT", "SIGXCPU",
-  "SIGXFSZ", "SIGVTALRM", "SIGPROF", "SIGPOLL", "SIGPWR", "SIGSYS",
+local SIGNALS = {
+  SIGHUP = 1, SIGINT = 2, SIGQUIT = 3, SIGILL = 4, SIGTRAP = 5, SIGABRT = 6, SIGBUS = 7, SIGFPE = 8,
+  SIGKILL = 9, SIGUSR1 = 10, SIGSEGV = 11, SIGUSR2 = 12, SIGPIPE = 13, SIGALRM = 14, SIGTERM = 15,
+  SIGSTKFLT = 16, SIGXCPU = 24, SIGXFSZ = 25, SIGVTALRM = 26, SIGPROF = 27, SIGPOLL = 29,
+  SIGPWR = 30, SIGSYS = 31,
 }
+
+--- Those that can end a process.
+vocabulary.signals = tables.keys(SIGNALS)
+
+---@param name? string
+---@return integer?
+function vocabulary.signal_number(name)
+  return SIGNALS[name] or math.tointeger(tonumber((name or ""):match "^SIG(%d+)$"))
+end
 
 local FAILURES = tables.set { "failed", "error", "timedout" }
 
@@ -52,6 +61,18 @@ end
 ---@return string
 function vocabulary.suite_of(node)
   return node:match "^(.-)::" or node
+end
+
+--- The files of nodes, or the paths of targets, each once.
+---@param nodes string[]
+---@return string[]
+function vocabulary.suites_of(nodes)
+  local suites, seen = {}, {}
+  for _, node in ipairs(nodes) do
+    local suite = vocabulary.suite_of(node)
+    suites[#suites + 1], seen[suite] = not seen[suite] and suite or nil, true
+  end
+  return suites
 end
 
 --- What a record is about: its node or, in an experiment, one trial of that.

@@ -15,7 +15,8 @@ function file.write(path, contents, hurried) end
 --- Through to the disk. The file need not exist.
 ---@param path string
 ---@param contents string
-function file.append(path, contents) end
+---@param hurried? boolean only as far as the kernel
+function file.append(path, contents, hurried) end
 
 --- With its parents.
 ---@param path string

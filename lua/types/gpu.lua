@@ -9,6 +9,7 @@ local gpu = {}
 ---@field pci string
 ---@field uuid? string
 ---@field render string
+---@field memory integer bytes
 ---@field token string Lua adds the rest: what ROCR_VISIBLE_DEVICES calls it
 ---@field name string its index among the visible ones
 ---@field device outlast.Device on the present supervisor

@@ -27,6 +27,7 @@ system.itself = ""
 ---@field kernel string
 ---@field machine string such as "x86_64"
 ---@field cpus integer that this process may use
+---@field memory integer bytes
 ---@field cores_forbidden boolean the hard limit on core dumps is 0
 ---@field core_limit? integer that limit, if there is one
 

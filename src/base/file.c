@@ -82,14 +82,16 @@ bool file_replace(const char *path, const char *bytes, size_t length, Durability
     return ok;
 }
 
-bool file_append(const char *path, const char *bytes, size_t length, Error *error)
+bool file_append(const char *path, const char *bytes, size_t length, Durability durability,
+                 Error *error)
 {
     int descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     bool ok = (descriptor >= 0 && file_write_all(descriptor, bytes, length) &&
-               fdatasync(descriptor) == 0) ||
+               (durability == FILE_CACHED || fdatasync(descriptor) == 0)) ||
               error_system(error, "write", path);
     file_close(&descriptor);
-    sync_name(path);
+    if (durability == FILE_SYNCED)
+        sync_name(path);
     return ok;
 }
 

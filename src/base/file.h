@@ -24,8 +24,9 @@ bool file_publish(int descriptor, const char *draft, const char *path, Durabilit
 bool file_replace(const char *path, const char *bytes, size_t length, Durability durability,
                   Error *error);
 
-/* Adds to the end of a file that others may be adding to, through to the disk. Creates it. */
-bool file_append(const char *path, const char *bytes, size_t length, Error *error);
+/* Adds to the end of a file that others may be adding to. Creates it. */
+bool file_append(const char *path, const char *bytes, size_t length, Durability durability,
+                 Error *error);
 
 /* Makes a folder and any missing parents. */
 bool file_make_folder(const char *path, Error *error);

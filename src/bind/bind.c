@@ -9,6 +9,7 @@
 #include <sysexits.h>
 
 static const luaL_Reg modules[] = {
+    {"outlast.core.agent", bind_open_agent},
     {"outlast.core.archive", bind_open_archive},
     {"outlast.core.console", bind_open_console},
     {"outlast.core.csv", bind_open_csv},

@@ -61,6 +61,7 @@ Node ***bind_push_list(lua_State *L, int results);
 int bind_push_result(lua_State *L, const Node *node);
 bool bind_encode_list(lua_State *L, Json *json);
 
+int bind_open_agent(lua_State *L);
 int bind_open_archive(lua_State *L);
 int bind_open_console(lua_State *L);
 int bind_open_csv(lua_State *L);

@@ -41,7 +41,8 @@ static int append(lua_State *L)
     size_t length;
     const char *bytes = luaL_checklstring(L, 2, &length);
     Error error;
-    return file_append(path, bytes, length, &error) ? 0 : bind_fail(L, &error);
+    Durability durability = lua_toboolean(L, 3) ? FILE_CACHED : FILE_SYNCED;
+    return file_append(path, bytes, length, durability, &error) ? 0 : bind_fail(L, &error);
 }
 
 static int make_folder(lua_State *L)

@@ -13,6 +13,7 @@ static void push_gpu(lua_State *L, const Gpu *gpu)
     bind_set_text(L, "pci", gpu->pci);
     bind_set_text(L, "uuid", gpu->uuid[0] ? gpu->uuid : NULL);
     bind_set_text(L, "render", gpu->render);
+    bind_set_integer(L, "memory", (lua_Integer)gpu->memory);
 }
 
 static int topology(lua_State *L)

@@ -8,6 +8,7 @@
 #include "proc/tree.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -61,11 +62,23 @@ static void check_deadline(lua_State *L, lua_Debug *activation)
     lua_error(L);
 }
 
+/* With every signal blocked, or it would take those that the main thread has blocked to wait for.
+ */
+static bool start_watching(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    pthread_t thread;
+    bool started = pthread_create(&thread, NULL, watch, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
 static void set_call(const char *name, double limit)
 {
     pthread_mutex_lock(&guard.mutex);
-    pthread_t thread;
-    guard.watching = guard.watching || pthread_create(&thread, NULL, watch, NULL) == 0;
+    guard.watching = guard.watching || start_watching();
     guard.name = name;
     guard.limit = limit;
     guard.spent = 0;

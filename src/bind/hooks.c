@@ -102,7 +102,7 @@ static void listed(void *context, const Record *listing)
 {
     lua_State *L = begin_call(context, "listed");
     bind_push_record(L, listing);
-    lua_pushstring(L, listing->nodes ? NULL : listing->line);
+    lua_pushstring(L, listing->line);
     finish_call(context, 2, 0);
 }
 

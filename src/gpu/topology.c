@@ -65,6 +65,8 @@ Gpu *topology_read(void)
         } else if (gpu.id != 0) {
             describe(&gpu, &properties);
             gpu.barred = barring(gpu.render);
+            if (facts_text(&properties, NODES "/%d/mem_banks/0/properties", nodes[i]))
+                gpu.memory = property(&properties, "size_in_bytes");
         }
         if (gpu.barred || gpu.render[0])
             arrput(gpus, gpu);

@@ -16,6 +16,7 @@ typedef struct Gpu {
     char uuid[24];         /* "GPU-" and 16 digits, or empty; partitions may share one */
     char render[32];       /* "/dev/dri/renderD128" */
     int wavefront, lds_bytes, compute_units;
+    unsigned long long memory; /* bytes; 0 if it has none of its own */
 } Gpu;
 
 /* In ROCr's order. Of a barred GPU, only `node` is sure to be known. The caller frees the array. */

@@ -4,7 +4,9 @@
 #include <yajl/yajl_tree.h>
 
 /* The Python packages whose versions say which build of a framework was tested. */
-static const char *const frameworks[] = {"torch", "jax", "jaxlib"};
+static const char *const frameworks[] = {
+    "torch", "triton", "triton-rocm", "pytorch-triton", "pytorch-triton-rocm", "jax", "jaxlib",
+};
 
 Origin origin_of(const Record *record)
 {

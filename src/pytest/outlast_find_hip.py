@@ -3,8 +3,6 @@
 It is run with -c, and imports none of them: that takes long, and can hang on a sick GPU.
 """
 
-from __future__ import annotations
-
 import importlib.util
 import os
 import re
@@ -18,13 +16,13 @@ ANSWER = 3
 HIP = "libamdhip64.so*"
 
 
-def inside(package: str, pattern: str) -> list[Path]:
+def inside(package: str, pattern: str) -> "list[Path]":
     spec = importlib.util.find_spec(package)
     folders = spec and spec.submodule_search_locations or []
     return [path for folder in folders for path in sorted(Path(folder).glob(pattern))]
 
 
-def linked_by(libraries: list[Path]) -> Iterator[Path]:
+def linked_by(libraries: "list[Path]") -> Iterator[Path]:
     """Asks the loader, since a build from source finds HIP by its RPATH or by LD_LIBRARY_PATH."""
     if libraries and shutil.which("ldd"):
         listing = subprocess.run(["ldd", libraries[0]], capture_output=True).stdout

@@ -62,6 +62,7 @@ class Runner(Plugin):
         self._suite = request["suite"]
         self._path = Path(request["path"])
         self._collectors: list[str] = request["collectors"]
+        self._marks: list[str] = request["marks"]
         self._collection: dict[str, str] = {}
         self._surroundings = Surroundings()
         self._device = Device(request["gpu"])
@@ -124,7 +125,14 @@ class Runner(Plugin):
         if self._collection.get("state") == "error" or not nodes:
             self.answer(**self._collection)
             return True
-        found = {"nodes": list(nodes), "skips": sum(map(_is_marked_to_skip, session.items))}
+        found = {
+            "nodes": list(nodes),
+            "skips": sum(map(_is_marked_to_skip, session.items)),
+            "marked": {
+                mark: [node for node, items in nodes.items() if items[0].get_closest_marker(mark)]
+                for mark in self._marks
+            },
+        }
         self.answer(**found)
         self._surroundings.adopt()
         items = list(nodes.values())

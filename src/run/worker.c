@@ -240,7 +240,7 @@ static void on_gone(Worker *worker)
     if (worker->ending == ENDING_NONE)
         worker->span.phase = agent_phase(worker);
     if (worker->ending == ENDING_OVERDUE)
-        capture_note(&worker->span.capture, "Python stacks at the deadline",
+        capture_note(&worker->span.capture, "stacks at the deadline",
                      worker->stacks.length > 0
                          ? worker->stacks.data
                          : "None came: the process blocks signals, or is stuck in the kernel.");

@@ -28,7 +28,7 @@ def test_a_hang_times_out_with_its_stacks(project, hang):
     hung, after = project.results().values()
     assert (hung["state"], hung["signals"], after["state"]) == ("timedout", [], "passed")
     assert hung["message"] == "timed out after 1.5 s"
-    stacks = project.show("test_a.py::test_0").partition("Python stacks")[2]
+    stacks = project.show("test_a.py::test_0").partition("stacks at the deadline")[2]
     assert "in test_0" in stacks
 
 

@@ -5,14 +5,14 @@ local document = require "outlast.report.document"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local hunt = require "outlast.bisect.hunt"
-local pytest = require "outlast.run.pytest"
+local recipe = require "outlast.run.recipe"
 local report = require "outlast.trials.report"
 local summary = require "outlast.trials.summary"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
 ---@class outlast.BisectProgramme: outlast.TrialProgramme
-local programme = { noun = "trial", rules = Lab.rules, venue = pytest.usual_venue }
+local programme = { noun = "trial", rules = Lab.rules, venue = recipe.usual_venue }
 
 function programme.perform(launch, stock)
   local run, lab = launch.results.run, Lab.new(launch, stock)
@@ -34,7 +34,7 @@ function programme.perform(launch, stock)
   lab:search(function()
     local finding = hunt(lab, Lab.station(launch.venue, stock.survey), quest, before)
     finding.command =
-      pytest.by_hand(launch, stock.survey, tables.join(finding.culprits, { quest.node }))
+      recipe.by_hand(launch, stock.survey, tables.join(finding.culprits, { quest.node }))
     return finding
   end)
 end

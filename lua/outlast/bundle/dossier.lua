@@ -100,7 +100,7 @@ local function packages_of(lasts)
       listed[#listed + 1] = ("%s==%s\n"):format(name, version)
     end
     local text = table.concat(listed)
-    lists[#lists + 1], seen[text] = not seen[text] and text or nil, true
+    lists[#lists + 1], seen[text] = not (seen[text] or setup.run.adapter) and text or nil, true
   end
   return table.concat(lists, "\n")
 end

@@ -60,8 +60,10 @@ local function preparation(dossier)
   if secrets[1] then
     add { "Export any of these secrets that the tests need: ", literal(table.concat(secrets, " ")) }
   end
+  local needs = setup.run.adapter and "the programs, built as they were"
+    or "an interpreter with pytest, which `--python` names"
   add(
-    "The script needs only bash and an interpreter with pytest, which `--python` names. It sets "
+    ("The script needs only bash and %s. It sets "):format(needs)
       .. "the variables of ROCm, the frameworks, Python, the policies and the tests as they were, "
       .. "turns core dumps off, and exits non-zero if a test fails again. "
       .. "This takes all the steps below but the quarantined, and with `--all` every test that "

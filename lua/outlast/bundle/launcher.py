@@ -50,10 +50,14 @@ def run(command: "list[str]", variables: "dict[str, str]", seconds: int) -> int:
     return status if status >= 0 else 128 - status
 
 
-def main(driver: str, seconds: str, count: str, *rest: str) -> int:
+def main(driver: str, startup: str, seconds: str, count: str, *rest: str) -> int:
     variables = environment(list(rest[: int(count)]))
     turn_cores_off(variables)
-    with tempfile.NamedTemporaryFile("r") as notes:
+    with tempfile.NamedTemporaryFile("r") as notes, tempfile.TemporaryDirectory() as folder:
+        if startup:
+            with open(os.path.join(folder, "sitecustomize.py"), "w", encoding="utf-8") as module:
+                module.write(startup)
+            variables["PYTHONPATH"] = ":".join(filter(None, [folder, variables.get("PYTHONPATH")]))
         command = [sys.executable, "-u", "-c", driver, notes.name, *rest[int(count) :]]
         status = run(command, variables, int(seconds))
         noted = notes.read().split()

@@ -1,7 +1,9 @@
 --- repro.sh: its steps, and for each launch a function that sets what they run with.
+local adapters = require "outlast.adapter"
 local environment = require "outlast.run.environment"
 local paths = require "outlast.paths"
 local pytest = require "outlast.run.pytest"
+local startup = require "outlast.run.startup"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 local visibility = require "outlast.gpu.visibility"
@@ -83,6 +85,37 @@ local function options_of(setup)
   })
 end
 
+--- The lines with which an adapter's commands are made from $file and $case.
+---@param run outlast.RunRecord
+---@param word fun(text: string): string
+---@return string[]
+local function adapter_lines(run, word)
+  local adapter = run.adapter --[[@as outlast.AdapterRecord]]
+  local function variable(name)
+    return ('"$%s"'):format(name)
+  end
+  local function spell(template)
+    local spelt = {}
+    for _, each in ipairs(template) do
+      for _, argument in ipairs(each == "{arguments}" and run.pytest_args or {}) do
+        spelt[#spelt + 1] = word(argument)
+      end
+      spelt[#spelt + 1] = each == "" and "''"
+        or each ~= "{arguments}" and adapters.spell(each, variable, word)
+        or nil
+    end
+    return table.concat(spelt, " ")
+  end
+  return {
+    ("    runner=run_cases skip_status=%s"):format(words.quote(tostring(adapter.skip_status))),
+    ("    listing() { words=(%s) proof=''; }"):format(spell(adapter.list or adapter.run)),
+    ("    testing() { words=(%s) proof=%s; }"):format(
+      spell(adapter.run),
+      spell { adapter.proof or "" }
+    ),
+  }
+end
+
 ---@param name string
 ---@param setup outlast.LaunchSetup
 ---@return string
@@ -99,16 +132,22 @@ local function define(name, setup)
     return ("(%s\n    )"):format(table.concat(quoted))
   end
   local changes, secrets = repro.changes_of(setup)
+  local code = setup.python_startup and startup.module(setup.python_startup)
+  local running = setup.run.adapter and adapter_lines(setup.run, word)
+    or {
+      "    runner=run_pytest interpreter=" .. words.quote(setup.python.path),
+      "    startup=" .. words.quote(code or ""),
+      "    options=" .. array(options_of(setup)),
+    }
   return table.concat({
     name .. "() {",
     "    checkout=$given",
     "    [[ -n $checkout ]] || checkout=" .. words.quote(checkout),
     "    root=" .. word(setup.survey.root),
     "    directory=" .. word(setup.run.directory),
-    "    interpreter=" .. words.quote(setup.python.path),
     "    changes=" .. array(changes),
     "    secrets=" .. array(secrets),
-    "    options=" .. array(options_of(setup)),
+    table.concat(running, "\n"),
     "}\n",
   }, "\n")
 end

@@ -5,7 +5,7 @@ usage() {
     cat <<'END'
 Usage: repro.sh [OPTION...] [CHECKOUT]
 
-Runs tests that went wrong again with plain pytest, each step in a process of its own and in the
+Runs tests that went wrong again without outlast, each step in a process of its own and in the
 environment of their run. CHECKOUT holds the tests; without it, they are where they were then.
 
   --list                  Print the steps, and run none.
@@ -76,11 +76,51 @@ pin() {
     (($1 == 0)) || changes+=("=ROCR_VISIBLE_DEVICES=${rocr#,}" "=HIP_VISIBLE_DEVICES=${hip#,}")
 }
 
+# Each of these two runs its tests in their order, and exits with the last one's verdict.
+run_pytest() {
+    [[ -x $interpreter ]] || interpreter=python3
+    interpreter=$(command -v "${python:-$interpreter}") || refuse "give --python an interpreter"
+    [[ $interpreter == /* ]] || interpreter=$PWD/$interpreter
+    printf '%s\0' "$@" | (cd -- "$directory" && exec "$interpreter" -I -c "$launcher" "$driver" \
+        "$startup" "$seconds" "${#changes[@]}" "${changes[@]}" "$root" "${options[@]}")
+}
+
+run_cases() {
+    local unset=() set=(HSA_DISABLE_COREDUMP_ON_EXCEPTION=1) limit=(prlimit --core=1:)
+    local change name each file case words proof log status
+    [[ $(ulimit -H -c) != 0 ]] || set+=(HIP_SKIP_ABORT_ON_GPU_ERROR=0) limit=(env)
+    for change in "${changes[@]}"; do
+        name=${change:1}
+        case $change in
+        -*) for each in $(compgen -e); do [[ $each != $name ]] || unset+=(-u "$each"); done ;;
+        =*) set=("$name" "${set[@]}") ;;
+        +*) each=$(printenv "$name") && set+=("$name=$each") ;;
+        esac
+    done
+    log=$(mktemp) || return 125
+    for each; do
+        file=$root/${each%%::*} case=${each#*::}
+        if [[ $each == *::* ]]; then testing; else listing; fi
+        (
+            cd -- "$directory" || exit 125
+            timeout -k 3 "$seconds" "${limit[@]}" env ${unset[@]+"${unset[@]}"} "${set[@]}" \
+                "$BASH" -c 'exec "$@"' - "${words[@]}" &
+            trap 'kill -KILL -- "-$!" 2>/dev/null' EXIT
+            wait "$!"
+        ) 2>&1 | tee "$log"
+        status=${PIPESTATUS[0]}
+    done
+    [[ $status != "$skip_status" ]] || status=125
+    [[ $status != 0 || -z $proof ]] || grep -qF -- "$proof" "$log" || status=125
+    rm -f "$log"
+    return "$status"
+}
+
 # step NUMBER KIND SETUP GPUS SECONDS EXPECTED PROCESS EARLIER TEST
 # PROCESS is an array of tests, of which the first EARLIER are run before this one.
 step() {
     local number=$1 kind=$2 seconds=$5 expected=$6 process="$7[@]" earlier=$8 node=$9 status name
-    local checkout root directory interpreter changes secrets options
+    local checkout root directory changes secrets runner interpreter startup options skip_status
     if [[ $chosen != ' ' ]]; then
         [[ $chosen == *" $number "* ]] || return 0
     elif [[ $kind == more && -z $all$list ]]; then
@@ -101,16 +141,12 @@ step() {
     set -- "${@:1:earlier}" "$node"
     [[ -d $root ]] || refuse "there is no $root: give the checkout's path"
     [[ -d $directory ]] || directory=$checkout
-    [[ -x $interpreter ]] || interpreter=python3
-    interpreter=$(command -v "${python:-$interpreter}") || refuse "give --python an interpreter"
-    [[ $interpreter == /* ]] || interpreter=$PWD/$interpreter
     for name in ${secrets[@]+"${secrets[@]}"} ${kept[@]+"${kept[@]}"}; do
         changes+=("+$name")
     done
 
     printf '\n=== step %d: %s\n=== expected: %s\n' "$number" "$node" "$expected"
-    printf '%s\0' "$@" | (cd -- "$directory" && exec "$interpreter" -I -c "$launcher" "$driver" \
-        "$seconds" "${#changes[@]}" "${changes[@]}" "$root" "${options[@]}")
+    "$runner" "$@"
     status=$?
     case $status in
     0) name="passed" ;;

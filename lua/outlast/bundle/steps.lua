@@ -12,11 +12,6 @@ local USUAL = { test = 300, startup = 600 }
 --- The least that a process is given to start.
 local START_SECONDS = 10
 
-local NUMBERS = {
-  SIGHUP = 1, SIGINT = 2, SIGQUIT = 3, SIGILL = 4, SIGTRAP = 5, SIGABRT = 6, SIGBUS = 7, SIGFPE = 8,
-  SIGKILL = 9, SIGSEGV = 11, SIGPIPE = 13, SIGALRM = 14, SIGTERM = 15, SIGXCPU = 24, SIGSYS = 31,
-}
-
 ---@class outlast.ReproStep
 ---@field number integer
 ---@field case outlast.Case
@@ -43,7 +38,8 @@ local function expectation(case)
   elseif result.signature == "wedge" then
     return "a hang that SIGKILL does not end"
   elseif signal then
-    return NUMBERS[signal] and ("%s, exit %d"):format(signal, 128 + NUMBERS[signal]) or signal
+    local number = vocabulary.signal_number(signal)
+    return number and ("%s, exit %d"):format(signal, 128 + number) or signal
   elseif attempt.state == "timedout" or is_overdue then
     return "a hang until the deadline, exit 124"
   elseif attempt.exit_status then

@@ -19,7 +19,7 @@ return function(parser)
   command:argument("folder", "The run in which it failed."):argname "RUN"
   flags.add(command, specs.bisecting):count(1)
   flags.add(command, specs.starting)
-  flags.add_policy(command, true)
+  flags.add_policy(command, specs.for_trials)
   return {
     bisect = function(arguments)
       return answer(outlast.bisect(flags.take(arguments, "folder"), arguments))

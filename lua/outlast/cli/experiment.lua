@@ -47,11 +47,11 @@ return function(parser)
     :argument("targets", "An experiment's file, and test files, folders or IDs, or a run.")
     :args("*")
     :argname "TARGET"
-  flags.add(command, specs.starting)
+  flags.add(command, tables.join(specs.starting, { specs.adapter }))
   command:option("--format", "Of the answer (text)."):choices { "text", "md", "html", "json" }
   command:group("Arms", flags.add(command, specs.arms))
   local selecting = specs.for_trials(tables.join(specs.selecting, specs.holding))
   command:group("What", flags.add(command, tables.join(specs.sampling, selecting)))
-  flags.add_policy(command, true)
+  flags.add_policy(command, specs.for_trials)
   return { experiment = experiment }
 end

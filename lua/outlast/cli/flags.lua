@@ -28,10 +28,10 @@ end
 
 --- Adds the flags that make the top layer of the policy.
 ---@param command table
----@param of_trials? boolean leaves out those that mean nothing where each trial is one process
-function flags.add_policy(command, of_trials)
+---@param narrow? fun(list: outlast.FlagSpec[]): outlast.FlagSpec[] to those that it takes
+function flags.add_policy(command, narrow)
   local function group(title, list)
-    command:group(title, flags.add(command, of_trials and specs.for_trials(list) or list))
+    command:group(title, flags.add(command, narrow and narrow(list) or list))
   end
   group("How", specs.how)
   group("Where", specs.where)

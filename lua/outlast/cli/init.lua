@@ -9,14 +9,18 @@ local words = require "outlast.words"
 --- Each of these modules adds its commands to the parser, and returns what runs them.
 local COMMANDS = {
   "run", "experiment", "bisect", "script", "status", "list", "show", "report", "merge", "diff",
-  "bundle", "probe", "policy",
+  "bundle", "probe", "policy", "pytorch", "submit",
 }
 
 --- The option that takes whatever follows `--`, or a script's name.
-local PASSED_ON = { run = "pytest_args", experiment = "pytest_args", script = "arguments" }
+local PASSED_ON = {
+  run = "pytest_args", experiment = "pytest_args", pytorch = "pytest_args", submit = "pytest_args",
+  script = "arguments",
+}
 
 --- These put the command line on record.
-local RECORDING = tables.set { "run", "resume", "rerun", "experiment", "bisect", "script" }
+local RECORDING =
+  tables.set { "run", "resume", "rerun", "experiment", "bisect", "script", "pytorch", "submit" }
 
 ---@alias outlast.Handlers table<string, fun(arguments: table): integer?>
 
@@ -87,7 +91,7 @@ local function dispatch(given)
   -- argparse marks the command under its own name, which for `policy` is also a flag's.
   arguments.chosen, arguments[chosen] = nil, chosen == "policy" and arguments.policy or nil
   if passed_on and not PASSED_ON[chosen] then
-    failure.raise "only `outlast run` and `outlast experiment` take arguments for pytest after --"
+    failure.raise "only run, experiment, pytorch and submit take arguments for pytest after --"
   elseif passed_on then
     arguments[PASSED_ON[chosen]] = passed_on
   end

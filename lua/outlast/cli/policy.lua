@@ -47,7 +47,9 @@ local function describe_value(setting)
     return value.reason
   elseif setting.path[1] == "arms" then
     return words.count(#value, "arm")
-  elseif setting.path[1] == "health" and type(value) == "table" then
+  elseif setting.path[1] == "python_startup" then
+    return words.count(select(2, value:gsub("[^\n]+", "")), "line") .. " of Python"
+  elseif (setting.path[1] == "health" or setting.path[1] == "facts") and type(value) == "table" then
     return words.command(value)
   elseif type(value) == "table" and not rule.is(value) then
     return table.concat(tables.join(value, { value.signal and "signal " .. value.signal }), "  |  ")

@@ -47,7 +47,7 @@ end
 ---@return outlast.Handlers
 return function(parser)
   local run = parser:command("run"):summary "Run tests."
-  run:description "Runs pytest tests in worker processes, and journals every attempt."
+  run:description "Runs tests in worker processes, and journals every attempt."
   run:usage "Usage: outlast run TARGET... [--out RUN] [flags] [-- PYTEST_ARGS]"
   run:epilog(RUN_EXAMPLES)
   run:argument("targets", "Test files, folders or IDs, as for pytest."):args("*"):argname "TARGET"
@@ -55,6 +55,7 @@ return function(parser)
     :option("--out", "The run folder, which must be new or empty (outlast-DATE-TIME).")
     :argname "RUN"
   run:flag("--resume", "Continue RUN if it exists; otherwise start it.")
+  flags.add(run, { specs.adapter })
   run:group("What", flags.add(run, tables.join(specs.selecting, specs.holding, specs.ordering)))
   flags.add_policy(run)
 

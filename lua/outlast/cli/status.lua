@@ -1,4 +1,5 @@
 --- `outlast status`.
+local Campaign = require "outlast.cluster.campaign"
 local Results = require "outlast.results"
 local json = require "outlast.core.json"
 local lines = require "outlast.report.lines"
@@ -6,7 +7,8 @@ local outcome = require "outlast.outcome"
 local system = require "outlast.core.system"
 local words = require "outlast.words"
 
-local WATCH_SECONDS = 1
+--- A look at a campaign asks Slurm's controller, which everybody shares.
+local WATCH_SECONDS, CAMPAIGN_WATCH_SECONDS = 1, 10
 
 ---@param status outlast.Status
 ---@param results outlast.Results
@@ -16,13 +18,8 @@ local function describe(status, results, tally)
   local folder = results.folder.name
   local where = status.pid and (" on %s as pid %d"):format(status.host, status.pid) or ""
   local text = { words.line(("%s: %s%s"):format(folder, status.state, where)) }
-  tally.missed = tally.missed - tally.pending
-  local done = tally.total - tally.pending
-  text[2] = ("%s of %s done"):format(
-    words.number(done),
-    words.count(tally.total, results:programme().noun)
-  ) .. (done > 0 and ": " .. lines.counts(tally) or "")
-  text[#text + 1] = tally.missed > 0
+  text[2] = lines.done(tally, results:programme().noun)
+  text[#text + 1] = tally.missed > tally.pending
       and "For why tests are missed: outlast report " .. words.quote(folder)
     or nil
   text[#text + 1] = status.incidents > 0 and words.count(status.incidents, "incident") or nil
@@ -45,28 +42,42 @@ local function describe(status, results, tally)
   return table.concat(text, "\n")
 end
 
+---@param name string
+---@return outlast.Status
+---@return string text
+---@return number? seconds until the next look, if it is still going
+local function look_at_run(name)
+  local results = Results.view(name)
+  local status, tally = outcome.status_of(results)
+  local text = describe(status, results, tally)
+  results:close()
+  return status, text, results.live and WATCH_SECONDS or nil
+end
+
+---@param name string
+local function look_at_campaign(name)
+  local campaigns = require "outlast.cluster.status"
+  local status, tally = campaigns.of(name)
+  local is_going = status.state == "running" or status.state == "queued"
+  return status, campaigns.describe(status, name, tally), is_going and CAMPAIGN_WATCH_SECONDS or nil
+end
+
 ---@param arguments table
 local function status_command(arguments)
-  local shown
-  while true do
-    local results = Results.view(arguments.folder)
-    local status, tally = outcome.status_of(results)
+  local look, shown = Campaign.is_at(arguments.folder) and look_at_campaign or look_at_run, nil
+  repeat
+    local status, text, seconds = look(arguments.folder)
+    local jobs = (status --[[@as outlast.CampaignStatus]]).jobs or {}
     local summary =
-      json.encode { status.state, status.totals, status.incidents, #status.gpu_events }
+      json.encode { status.state, status.totals, status.incidents, #status.gpu_events, jobs }
     if summary ~= shown then
-      io.stdout:write(
-        arguments.json and json.encode(status) or describe(status, results, tally),
-        "\n"
-      )
+      io.stdout:write(arguments.json and json.encode(status) or text, "\n")
       io.stdout:flush()
       shown = summary
     end
-    results:close()
-    if not arguments.watch or not results.live then
-      return
-    end
-    system.sleep(WATCH_SECONDS)
-  end
+    seconds = arguments.watch and seconds
+    system.sleep(seconds or 0)
+  until not seconds
 end
 
 ---@param parser table

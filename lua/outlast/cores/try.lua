@@ -13,6 +13,7 @@ local run = require "outlast.run"
 local secrets = require "outlast.secrets"
 local stopping = require "outlast.run.stopping"
 local tables = require "outlast.tables"
+local vocabulary = require "outlast.vocabulary"
 
 --- A GPU's dump can hold the dying process up for minutes.
 local DUMP_SECONDS, BACKTRACE_SECONDS = 600, 120
@@ -66,9 +67,12 @@ end
 
 ---@param results outlast.Results
 ---@param settings outlast.Settings
+---@param node string
 ---@param dump outlast.Dump
 ---@return string?
-local function backtrace_of(results, settings, dump)
+local function backtrace_of(results, settings, node, dump)
+  local survey = results:last "survey" or {}
+  local program = results.run.adapter and paths.absolute(vocabulary.suite_of(node), survey.root)
   local search = (os.getenv "PATH" or "") .. ":/opt/rocm/bin"
   local debugger = paths.program("rocgdb", search, "/")
     or dump.of == "CPU" and paths.program("gdb", search, "/")
@@ -79,7 +83,7 @@ local function backtrace_of(results, settings, dump)
       "-batch",
       "-ex",
       "thread apply all backtrace 200",
-      (results:last "survey" or {}).executable or results:last("launch").python.path,
+      program or survey.executable or results:last("launch").python.path,
       dump.path,
     },
     env = { DEBUGINFOD_URLS = false },
@@ -106,7 +110,7 @@ local function keep_dumps(results, settings, try, room, limit)
       kept.cut = dump.stored + SLACK_BYTES > limit or nil
       try.dumps[#try.dumps + 1] = kept
       mask.new(secrets.of_launch(settings, results.run), {}):apply_to_file(dump.path)
-      local backtrace = backtrace_of(results, settings, dump)
+      local backtrace = backtrace_of(results, settings, try.node, dump)
       if backtrace then
         kept.backtrace = kept.file .. ".backtrace.txt"
         file.write(folder:file(kept.backtrace), backtrace)

@@ -3,6 +3,7 @@ local Lab = require "outlast.trials.lab"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
+local machine = require "outlast.gpu.machine"
 local paths = require "outlast.paths"
 local survey = require "outlast.run.survey"
 local tables = require "outlast.tables"
@@ -34,8 +35,32 @@ local function find_python(launch, arm, search)
   local wanted = asked == own.asked and (arm.env or {}).PATH == nil and own.path
     or earlier and earlier.python
     or asked
-  return paths.program(wanted, search, launch.results.run.directory)
+  return launch.results.run.adapter and wanted
+    or paths.program(wanted, search, launch.results.run.directory)
     or error(failure.new(("arm %s: cannot find the interpreter %s"):format(arm.name, wanted)))
+end
+
+--- What a policy makes of its facts, such as where ROCm is, holds for one interpreter only.
+---@param launch outlast.Launch
+---@param python string
+---@return table<string, string|false> changes to the launch's variables
+local function settings_for(launch, python)
+  local usual, changes = launch.policy.env, {}
+  if python == launch.record.python.path or not launch.settings.machine.facts then
+    return changes
+  end
+  local own = usual
+  launch.errands:start(function()
+    local settings = launch.settings
+    own = machine.inform(launch.errands, settings.machine, settings.stack, python).policy.env
+  end)
+  launch:supervise(0)
+  for name in pairs(tables.overlay(usual, own)) do
+    if own[name] ~= usual[name] then
+      changes[name] = own[name] == nil and os.getenv(name) or own[name] or false
+    end
+  end
+  return changes
 end
 
 --- An arm that compiles differently must not be handed another's kernels, so each has its own of
@@ -49,6 +74,10 @@ function stations.venue(launch, arm)
     if launch.policy.env[name] == nil then
       variables[name] = value
     end
+  end
+  local python = find_python(launch, arm, (arm.env or {}).PATH or variables.PATH)
+  for name, value in pairs(settings_for(launch, python)) do
+    variables[name] = value or nil
   end
   for name in pairs(launch.policy.caches) do
     variables[name] = launch.folder:file(("caches/%s/%s"):format(arm.folder, name))
@@ -65,7 +94,6 @@ function stations.venue(launch, arm)
   if file.kind(directory) ~= "folder" then
     failure.raise("arm %s: there is no directory %s", arm.name, directory)
   end
-  local python = find_python(launch, arm, variables.PATH)
   return { arm = arm.name, python = python, directory = directory, variables = variables }
 end
 

@@ -10,10 +10,11 @@ local NAMES = { "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "lib
 --- Within a task: the copy that an interpreter's packages would load, if they have one.
 ---@param examiner outlast.Examiner
 ---@param python string
+---@param startup? string what the tests' interpreters run first, which can change what they import
 ---@param timeout? number
 ---@return string?
-function library.of_python(examiner, python, timeout)
-  local script = system.embedded("src/pytest")["outlast_find_hip.py"]
+function library.of_python(examiner, python, startup, timeout)
+  local script = (startup or "") .. system.embedded("src/pytest")["outlast_find_hip.py"]
   local outcome = examiner:run { command = { python, "-c", script }, timeout = timeout }
   return outcome.report:match "^/[^\n]+"
 end

@@ -1,6 +1,6 @@
 --- Settling the policy and the GPUs together. Each depends on the other: a policy is chosen by the
 --- architecture and may ask for HIP's version, while it can itself turn GPUs off, hide some, or
---- name the interpreter whose HIP counts. So where there is a GPU the policies are loaded twice.
+--- name the interpreter whose HIP counts. So the policies are loaded again as more is known.
 local Errands = require "outlast.errands"
 local Examiner = require "outlast.gpu.examiner"
 local commands = require "outlast.gpu.commands"
@@ -8,9 +8,11 @@ local core = require "outlast.core.gpu"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local inventory = require "outlast.gpu.inventory"
+local learn = require "outlast.policy.facts"
 local library = require "outlast.gpu.library"
 local paths = require "outlast.paths"
 local policy = require "outlast.policy"
+local startup = require "outlast.run.startup"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 local visibility = require "outlast.gpu.visibility"
@@ -23,6 +25,8 @@ local machine = {}
 ---@field libraries string[] where to look for HIP
 ---@field cache string a folder for compiled kernels
 ---@field hip? { version: string?, library: string? }
+---@field facts? table<string, table>
+---@field request outlast.MachineRequest
 ---@field commands table<outlast.Gpu|"cpu", outlast.HealthCommands>
 
 ---@class outlast.MachineRequest
@@ -30,7 +34,8 @@ local machine = {}
 ---@field flags outlast.Flags
 ---@field directory? string
 ---@field frozen? outlast.PolicySource[]
----@field python? fun(policy: outlast.Policy, search: string?): string finds the interpreter
+---@field python? fun(policy: outlast.Policy, search: string?): string? the tests' interpreter
+---@field targets? fun(policy: outlast.Policy): string[] their files and folders, absolute
 ---@field previous? outlast.LaunchRecord
 ---@field chooses_gpus? boolean --gpus is this launch's own flag
 ---@field required? boolean as if the policy said so
@@ -64,7 +69,7 @@ local function identify(found, applied, python)
   local diagnosis = Errands.conduct(applied.timeouts, function(errands)
     local examiner = Examiner.new(errands, found, applied)
     local named = applied.health.hip_library
-      or python and library.of_python(examiner, python, applied.timeouts.probe)
+      or python and library.of_python(examiner, python, startup.of(applied), applied.timeouts.probe)
     found.libraries = named and { named } or library.candidates(found.variables)
     machine.attach({ gpu }, errands.supervisor)
     return examiner:examine(gpu, "identify")
@@ -82,8 +87,23 @@ local function load(request, found)
   return policy.load(request.policies, request.flags, request.frozen, {
     architecture = found.architecture or previous.architecture,
     gpus = #found.gpus,
+    gpu_memory = found.gpus[1] and found.gpus[1].memory,
     hip_version = found.hip and found.hip.version,
+    facts = found.facts,
   })
+end
+
+--- Within a task: the policies as they are once told their facts about an interpreter.
+---@param errands outlast.Errands
+---@param found outlast.Machine
+---@param stack outlast.Stack
+---@param python string
+---@return outlast.Stack
+function machine.inform(errands, found, stack, python)
+  local request = found.request
+  local targets = request.targets and request.targets(stack.policy) or {}
+  local inquiry = { python = python, directory = found.directory, targets = targets }
+  return load(request, tables.overlay(found, { facts = learn(errands, stack, inquiry) }))
 end
 
 ---@param request outlast.MachineRequest
@@ -107,7 +127,7 @@ local function take_inventory(request, applied)
       or nil
     found.absence = nil
   end
-  found.cache, found.libraries = paths.users "cache", {}
+  found.cache, found.libraries, found.request = paths.users "cache", {}, request
   found.directory = request.directory or system.directory()
   return found
 end
@@ -122,8 +142,10 @@ function machine.settle(request)
   local found = take_inventory(request, stack.policy)
   local function python()
     local search = found.variables.PATH
-    local path = request.python and request.python(stack.policy, search)
-      or paths.program(stack.policy.python, search, found.directory)
+    if request.python then
+      return request.python(stack.policy, search)
+    end
+    local path = paths.program(stack.policy.python, search, found.directory)
     if not path and request.flags.python then
       failure.raise("cannot find the interpreter %s", request.flags.python)
     end
@@ -131,6 +153,14 @@ function machine.settle(request)
   end
 
   set_variables(found, stack.policy)
+  local interpreter = next(stack.policy.facts) and python()
+  if interpreter then
+    stack = Errands.conduct(stack.policy.timeouts, function(errands)
+      return machine.inform(errands, found, stack, interpreter)
+    end)
+    found.facts = stack.host.facts
+    set_variables(found, stack.policy)
+  end
   local first = stack.policy
   local identity = found.gpus[1] and identify(found, first, python())
   if identity or found.architecture ~= guess.architecture or found.absence ~= guess.absence then

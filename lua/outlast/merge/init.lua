@@ -1,4 +1,5 @@
 --- Any mix of sources, merged by exact node ID. src/merge reads them and applies the rule.
+local Campaign = require "outlast.cluster.campaign"
 local Folder = require "outlast.run.folder"
 local History = require "outlast.history"
 local Packed = require "outlast.bundle.packed"
@@ -54,13 +55,17 @@ local function locate(name)
   return { name = name, path = path, folder = folder, live = folder:is_in_use() }
 end
 
---- An experiment stands for its arm.
+--- An experiment stands for its arm, and a campaign for its plan and its shards.
 ---@param name string
----@return string
+---@return string[]
 local function resolve(name)
+  if Campaign.is_at(name) then
+    local runs = Campaign.open(name):sources()
+    return runs[1] and runs or failure.raise("%s has no results: its plan has not begun", name)
+  end
   local folder = Folder.at(name)
   local design = (folder:first_record() or {}).experiment
-  return design and require("outlast.experiment.sources").of(folder, design) or name
+  return { design and require("outlast.experiment.sources").of(folder, design) or name }
 end
 
 ---@param source outlast.Source
@@ -185,8 +190,10 @@ end
 function Merged.read(given, options)
   options = options or {}
   local sources = {}
-  for index, name in ipairs(given) do
-    sources[index] = locate(resolve(name))
+  for _, name in ipairs(given) do
+    for _, each in ipairs(resolve(name)) do
+      sources[#sources + 1] = locate(each)
+    end
   end
   local sole = #sources == 1 and sources[1] or {}
   local is_one_run = sole.folder and sole.folder.name == sole.name

@@ -28,13 +28,20 @@ local tables = require "outlast.tables"
 
 ---@class outlast.GivenToBisect: outlast.Given, outlast.BisectOptions
 
+---@class outlast.GivenToPytorch: outlast.Given, outlast.PytorchOptions
+---@field input_files? string|string[]
+
+---@class outlast.GivenToSubmit: outlast.Given, outlast.SubmitOptions
+---@field sbatch? string|string[]
+
 ---@class outlast.GivenToBundle: outlast.BundleOptions
 ---@field only? string|string[]
 ---@field node? string|string[]
 ---@field policy? string|string[]
 
 --- What the command line gives by position, or not at all.
-local TARGETS = { { "--targets T", repeatable = true }, { "--pytest-args A", repeatable = true } }
+local PYTEST_ARGS = { "--pytest-args A", repeatable = true }
+local TARGETS = { { "--targets T", repeatable = true }, PYTEST_ARGS, specs.adapter }
 local TYPED = { "--command WORD", repeatable = true }
 
 local POLICY = tables.join(specs.how, specs.where, specs.limits, { TYPED })
@@ -54,6 +61,14 @@ local SPECS = {
     specs.for_trials(START)
   ),
   bisect = tables.join(specs.bisecting, specs.starting, specs.for_trials(POLICY)),
+  pytorch = tables.join(
+    { specs.pytorch_path, { "--csv-file FILE" }, { "--input-files FILE", repeatable = true } },
+    { PYTEST_ARGS },
+    specs.pytorch_tests,
+    specs.pytorch_log,
+    RESUME
+  ),
+  submit = tables.join(TARGETS, specs.submitting, specs.for_cluster(START)),
   bundle = specs.bundling,
   read = specs.reading,
   list = tables.join({ specs.only }, specs.reading),
@@ -62,7 +77,7 @@ local SPECS = {
   diff = tables.join({ specs.diff_format }, specs.reading),
 }
 
-local REQUIRED = { rerun = "only", bisect = "node", merge = "out" }
+local REQUIRED = { rerun = "only", bisect = "node", merge = "out", pytorch = "pytorch_path" }
 
 ---@param spec outlast.FlagSpec
 ---@param name string

@@ -68,11 +68,22 @@ end
 ---@field choices? string[]
 ---@field action? function
 ---@field runs_only? boolean it means nothing where each trial is one process
+---@field local_only? boolean it means nothing on a cluster
 
 ---@type outlast.FlagSpec
 specs.only = {
   "--only WHICH",
   "A comma list of states, reasons, signal names, signatures, flaky, known or bad.",
+}
+
+local REGEX = { "--regex RE", "Run only the IDs in which this regular expression is found." }
+
+local SHARD = {
+  "--shard I/N",
+  "Run the Ith of N parts, by a fixed hash of the ID.",
+  convert = shard,
+  runs_only = true,
+  local_only = true,
 }
 
 --- These decide which tests a run is about, and so cannot change on a resume.
@@ -83,13 +94,14 @@ specs.selecting = {
     "Run only the IDs or files listed: text with # comments, or CSV with a test_name column.",
     repeatable = true,
   },
-  { "--regex RE", "Run only the IDs in which this regular expression is found." },
-  {
-    "--shard I/N",
-    "Run the Ith of N parts, by a fixed hash of the ID.",
-    convert = shard,
-    runs_only = true,
-  },
+  REGEX,
+  SHARD,
+}
+
+---@type outlast.FlagSpec
+specs.adapter = {
+  "--adapter NAME|FILE",
+  "What the targets are: pytest (the default), gtest, command, or as a Lua file says.",
 }
 
 ---@type outlast.FlagSpec[]
@@ -103,7 +115,7 @@ specs.holding = {
   },
   { "--include-excluded", "Run excluded and quarantined tests too." },
   { "--include-deferred", "Run what an earlier launch deferred.", runs_only = true },
-  { "--collect-only", "Print the IDs that would run, and run none." },
+  { "--collect-only", "Print the IDs that would run, and run none.", local_only = true },
 }
 
 ---@type outlast.FlagSpec[]
@@ -154,6 +166,11 @@ local WORKERS = {
     "Keep started processes standing by, or start each when it is needed (auto).",
     choices = { "auto", "cold" },
   },
+  {
+    "--fresh-caches",
+    "Start the policy's compile caches empty, in the run folder.",
+    runs_only = true,
+  },
 }
 
 ---@type outlast.FlagSpec
@@ -164,7 +181,12 @@ specs.how = tables.join(ENVIRONMENT, WORKERS, { IMAGE })
 ---@type outlast.FlagSpec[]
 local GPUS = {
   { "--num-gpus N", "Use the first N GPUs (all).", convert = whole(1) },
-  { "--gpus LIST", "Use these GPUs, counted from 0 among the visible ones.", convert = gpu_list },
+  {
+    "--gpus LIST",
+    "Use these GPUs, counted from 0 among the visible ones.",
+    convert = gpu_list,
+    local_only = true,
+  },
   { "--share-gpus", "Use a GPU even though other processes are using it." },
   { "--hip-library PATH", "The libamdhip64 to probe with (the one that the tests would load)." },
 }
@@ -287,15 +309,54 @@ specs.diff_format = {
   choices = { "text", "md", "json" },
 }
 
---- Those of a list that experiments and bisections take.
----@param list outlast.FlagSpec[]
----@return outlast.FlagSpec[]
-function specs.for_trials(list)
-  local kept = {}
-  for _, spec in ipairs(list) do
-    kept[#kept + 1] = not spec.runs_only and spec or nil
+---@type outlast.FlagSpec
+specs.pytorch_path = { "--pytorch-path PATH", "The checkout that has the tests." }
+
+---@type outlast.FlagSpec[]
+specs.pytorch_tests = {
+  { "--all-tests", "Run the files of -i, or else inductor/test_torchinductor.py." },
+  { "--include-inductor-all-tests", "Add the files in test/inductor that PyTorch registers." },
+  { "--include-triton-nightly-inductor-tests", "Add the seven of ROCm's nightly check of Triton." },
+  { "--include-inductor-wrapped-tests", "Run four core files with PYTORCH_TEST_WITH_INDUCTOR=1." },
+  REGEX,
+  SHARD,
+  { "--rerun-failed LOG", "Run the tests that failed in a log, of outlast's or of run_tests.py." },
+  { "--rerun-include-timeouts", "And those that timed out." },
+  { "--reruns N", "The same as --retry-attempts.", convert = whole(0) },
+}
+
+---@type outlast.FlagSpec[]
+specs.pytorch_log = {
+  { "--log-file LOG", "The log (test_results_DATE_TIME.log). An earlier one is kept as LOG.1." },
+  { "--out RUN", "The run folder (LOG.run)." },
+  { "--resume", "Continue the run of LOG if there is one; otherwise start it." },
+  { "--no-checkpoint", "Write no LOG.checkpoint. The run can still be resumed." },
+}
+
+---@type outlast.FlagSpec[]
+specs.submitting = {
+  { "--shards N", "How many tasks share the tests.", convert = whole(1) },
+  { "--partition NAME", "For sbatch." },
+  { "--account NAME", "For sbatch." },
+  { "--time LIMIT", "For sbatch: of each job. A task that reaches it goes on in another." },
+  { "--sbatch OPTION", "Any other, such as --sbatch=--cpus-per-task=16.", repeatable = true },
+  { "--handovers N", "Nodes that a task may leave for a sick GPU (3).", convert = whole(0) },
+  { "--dry-run", "Print the scripts and how they would be submitted, and write nothing." },
+}
+
+---@param trait string
+---@return fun(list: outlast.FlagSpec[]): outlast.FlagSpec[]
+local function without(trait)
+  return function(list)
+    local kept = {}
+    for _, spec in ipairs(list) do
+      kept[#kept + 1] = not spec[trait] and spec or nil
+    end
+    return kept
   end
-  return kept
 end
+
+--- Those of a list that experiments and bisections take, and those that `submit` does.
+specs.for_trials, specs.for_cluster = without "runs_only", without "local_only"
 
 return specs

@@ -29,11 +29,12 @@ local flags = {}
 ---@field stop_on_failure? boolean
 ---@field no_stop? string[]
 ---@field image? string
+---@field fresh_caches? boolean
 
 local PLAIN = {
   "python", "jobs", "batch_mode", "shard_size", "start", "share_gpus", "hip_library", "timeout",
   "retry_attempts", "per_test_timeout", "per_file_timeout", "startup_timeout", "stop_on_failure",
-  "image",
+  "image", "fresh_caches",
 }
 
 --- The flags of an earlier launch, with those among `options` on top.
@@ -85,6 +86,7 @@ function flags.layer(given, rule_names)
       batch_mode = given.batch_mode,
       shard_size = given.shard_size,
       start = given.start,
+      fresh_caches = given.fresh_caches,
       gpu = given.no_gpu and "none" or (given.gpus or given.num_gpus) and "required",
       health = {
         hip_library = given.hip_library,

@@ -5,12 +5,16 @@ local tables = require "outlast.tables"
 
 local host = {}
 
----@class outlast.GpuFacts
+--- What has been found out so far.
+---@class outlast.Discoveries
 ---@field architecture? string such as "gfx942"; nil on the CPU
 ---@field gpus integer how many the run uses
+---@field gpu_memory? integer bytes, of each
 ---@field hip_version? string such as "7.15.26305"; nil until, or unless, HIP has said
+---@field facts? table<string, table> what the commands under `facts` printed, once they have
 
----@class outlast.Host: outlast.System, outlast.GpuFacts
+---@class outlast.Host: outlast.System, outlast.Discoveries
+---@field facts table<string, table?>
 ---@field hip_older_than fun(version: string): boolean true too if the version is unknown
 
 ---@param version any
@@ -28,10 +32,10 @@ local function sortable(version)
   return ("%020.0f%020.0f%020.0f"):format(table.unpack(parts))
 end
 
----@param gpus? outlast.GpuFacts
+---@param found? outlast.Discoveries
 ---@return outlast.Host
-function host.facts(gpus)
-  local facts = tables.overlay(system.host(), gpus or { gpus = 0 })
+function host.facts(found)
+  local facts = tables.overlay(system.host(), { gpus = 0, facts = {} }, found or {})
   function facts.hip_older_than(version)
     return sortable(facts.hip_version or "0") < sortable(version)
   end

@@ -135,9 +135,9 @@ end
 ---@param references string[] names and files
 ---@param given? outlast.Flags
 ---@param frozen? outlast.FrozenPolicies
----@param gpus? outlast.GpuFacts
+---@param discovered? outlast.Discoveries
 ---@return outlast.Stack
-function policy.load(references, given, frozen, gpus)
+function policy.load(references, given, frozen, discovered)
   local named, by_id = {}, {}
   for _, reference in ipairs(references) do
     named = tables.join(named, source.find(reference))
@@ -146,7 +146,7 @@ function policy.load(references, given, frozen, gpus)
     by_id[found.id] = found
   end
 
-  local facts, applied = host.facts(gpus), {}
+  local facts, applied = host.facts(discovered), {}
   local stack = { policy = merge.empty(), settings = {}, sources = {}, host = facts }
   local bases, is_frozen = nil, {}
   if frozen then

@@ -12,12 +12,16 @@ local words = require "outlast.words"
 --- All layers merged. A layer has any part of this, and may also have `extends`.
 ---@class outlast.Policy
 ---@field python string
+---@field python_startup table<string, string>
+---@field adapter? string
+---@field facts table<string, outlast.Command>
 ---@field gpu "auto"|"required"|"none"
 ---@field env table<string, string|false>
 ---@field jobs? integer
 ---@field collect_jobs integer
 ---@field batch_mode "file"|"shard"|"test"
 ---@field shard_size integer
+---@field sharded table<string, true>
 ---@field start "auto"|"cold"
 ---@field standby? integer
 ---@field start_attempts integer
@@ -28,12 +32,14 @@ local words = require "outlast.words"
 ---@field restart? fun(attempt: outlast.Attempt, run: outlast.Standing): any
 ---@field signatures table<string, string|outlast.Signature>
 ---@field exclude table<string, string>
+---@field ignore table<string, true>
 ---@field known table<string, string|outlast.Known>
 ---@field serial table<string, true|string>
 ---@field multi_gpu table<string, integer|"all">
 ---@field quarantine? string
 ---@field health outlast.HealthPolicy
 ---@field caches table<string, true>
+---@field fresh_caches? boolean
 ---@field bundle outlast.BundlePolicy
 ---@field cores { keep: integer?, max_bytes: integer?, min_free: integer? }
 ---@field on_progress? fun(run: outlast.News): outlast.CommandSpec?
@@ -233,6 +239,8 @@ local is_true = {
   end,
 }
 
+local some_targets = { key = is_target, listable = true, entries = is_true }
+
 --- Of variables.
 local names = {
   key = function(name)
@@ -313,6 +321,9 @@ return {
       end,
     },
     python = { expected = "a program's name or path", accepts = is_text, required = true },
+    python_startup = { entries = { expected = "Python source, as a string", accepts = is_text } },
+    adapter = { expected = "an adapter's name or file", accepts = is_text },
+    facts = { entries = command },
     gpu = one_of("auto", "required", "none"),
     env = {
       key = function(name)
@@ -328,6 +339,7 @@ return {
     collect_jobs = whole(1, 1024),
     batch_mode = one_of("file", "shard", "test"),
     shard_size = whole(1, 1000000000),
+    sharded = some_targets,
     start = one_of("auto", "cold"),
     standby = tables.overlay(whole(0, 64), { required = false }),
     start_attempts = whole(1, 100),
@@ -356,6 +368,7 @@ return {
     restart = hook,
     signatures = { entries = signature },
     exclude = { entries = reason },
+    ignore = some_targets,
     known = { key = is_target, entries = known_issue },
     serial = {
       key = is_target,
@@ -371,6 +384,7 @@ return {
     quarantine = { expected = "a file's path", accepts = is_text },
     health = health,
     caches = names,
+    fresh_caches = is_true,
     bundle = bundle,
     cores = {
       fields = {

@@ -157,9 +157,10 @@ end
 
 --- Runs a policy's text.
 ---@param policy outlast.PolicySource
----@param host outlast.Host
+---@param host? outlast.Host
+---@param what? string it is, if no policy
 ---@return table layer
-function source.evaluate(policy, host)
+function source.evaluate(policy, host, what)
   local tag = ("<policy %d>"):format(#tables.keys(names_by_tag) + 1)
   names_by_tag[tag] = policy.name
   local chunk, problem =
@@ -178,8 +179,8 @@ function source.evaluate(policy, host)
   if not (finished and ok) then
     failure.raise("%s", source.name_in(problem or policy.name .. ": " .. tostring(ok)))
   elseif type(layer) ~= "table" then
-    local advice = "%s: a policy must return a table, or a function that returns one"
-    failure.raise(advice, source.place_of(policy, {}))
+    local advice = "%s: %s must return a table, or a function that returns one"
+    failure.raise(advice, source.place_of(policy, {}), what or "a policy")
   end
   return layer
 end

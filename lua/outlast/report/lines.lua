@@ -1,4 +1,5 @@
 --- The phrases that progress, summaries and reports have in common.
+local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
 
@@ -228,6 +229,17 @@ function lines.columns(rows, right)
     aligned[index] = table.concat(cells, "  "):match "^(.*%S)" or ""
   end
   return aligned
+end
+
+--- Such as "3 of 10 tests done: 2 passed, 1 failed".
+---@param tally outlast.Tally
+---@param noun string
+---@return string
+function lines.done(tally, noun)
+  local done = tally.total - tally.pending
+  local settled = tables.overlay(tally, { missed = tally.missed - tally.pending })
+  return ("%s of %s done"):format(words.number(done), words.count(tally.total, noun))
+    .. (done > 0 and ": " .. lines.counts(settled) or "")
 end
 
 return lines

@@ -3,8 +3,9 @@ local Durations = require "outlast.run.durations"
 local Holds = require "outlast.run.holds"
 local gates = require "outlast.health.gates"
 local imports = require "outlast.health.imports"
+local marks = require "outlast.run.marks"
 local plan = require "outlast.run.plan"
-local pytest = require "outlast.run.pytest"
+local recipe = require "outlast.run.recipe"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
@@ -51,7 +52,8 @@ end
 ---@param selection outlast.Selection
 ---@param holds outlast.Holds
 ---@param listing outlast.Listing
-local function record_listing(launch, selection, holds, listing)
+---@param line? string as the worker said it
+local function record_listing(launch, selection, holds, listing, line)
   local suite, nodes = listing.suite, listing.nodes or {}
   local selected, elsewhere, unmatched
   if listing.state then
@@ -60,6 +62,9 @@ local function record_listing(launch, selection, holds, listing)
     selected, elsewhere, unmatched = selection:choose(suite, nodes)
   end
   launch:append { event = "plan", suite = suite, nodes = selected }
+  for _, target in ipairs(launch.results.run.exact and unmatched or {}) do
+    launch:miss({ node = target }, "not-collected", "its file has no such test")
+  end
   launch:append {
     event = "collected",
     suite = suite,
@@ -68,6 +73,7 @@ local function record_listing(launch, selection, holds, listing)
     elsewhere = elsewhere,
     timeout = listing.reason == "timeout" and launch.policy.timeouts.startup or nil,
     unmatched = unmatched and unmatched[1] and unmatched,
+    marked = marks.found(launch.policy, line),
   }
   launch.progress:step()
 end
@@ -80,6 +86,7 @@ end
 local function needs_collecting(launch, suite, collected, hold)
   local own = launch.results:get(suite)
   return not collected
+    or not marks.are_known(launch.policy, collected)
     or own ~= nil and own.state == "missed" and not hold
     or (launch.policy.timeouts.startup or math.huge) > (collected.timeout or math.huge)
 end
@@ -117,9 +124,9 @@ end
 ---@return string[] imported the files that a worker listed
 local function collect_once(launch, survey, selection, holds)
   local journaled, imported = false, {}
-  local function listed(listing)
+  local function listed(listing, line)
     journaled = true
-    record_listing(launch, selection, holds, listing)
+    record_listing(launch, selection, holds, listing, line)
   end
   local collections, wanted, recipes = launch.results:collections(), {}, {}
   for _, suite in ipairs(survey.suites) do
@@ -135,7 +142,7 @@ local function collect_once(launch, survey, selection, holds)
   end
   local order, kept = choose_kept(launch, wanted, holds)
   for _, suite in ipairs(order) do
-    recipes[suite] = pytest.file_recipe(launch, launch.venue, survey, suite)
+    recipes[suite] = recipe.for_file(launch, launch.venue, survey, suite)
     launch.supervisor:add {
       recipe = recipes[suite],
       gpus = plan.gpus_for(launch.policy, suite),
@@ -145,10 +152,10 @@ local function collect_once(launch, survey, selection, holds)
     }
   end
   launch.progress:begin("collecting " .. words.count(#order, "file"), #order)
-  launch:supervise(math.max(launch.jobs, launch.policy.collect_jobs), function(listing)
+  launch:supervise(math.max(launch.jobs, launch.policy.collect_jobs), function(listing, line)
     imported[#imported + 1] = listing.suite
     launch.recipes[listing.suite] = listing.nodes and recipes[listing.suite]
-    listed(listing)
+    listed(listing, line)
   end)
   if journaled then
     launch:reread()

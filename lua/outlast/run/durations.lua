@@ -2,6 +2,7 @@
 local Merged = require "outlast.merge"
 local failure = require "outlast.failure"
 local json = require "outlast.core.json"
+local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 
 --- No test is free, and a source may round a quick one down to nothing.
@@ -76,15 +77,9 @@ end
 ---@param seconds_of fun(suite: string): number
 ---@return string[]
 function Durations.sort(suites, seconds_of)
-  local sorted, seconds, places = {}, {}, {}
-  for place, suite in ipairs(suites) do
-    sorted[place], seconds[suite], places[suite] = suite, seconds_of(suite), place
-  end
-  table.sort(sorted, function(one, other)
-    return seconds[one] > seconds[other]
-      or seconds[one] == seconds[other] and places[one] < places[other]
+  return tables.ranked(suites, function(suite)
+    return -seconds_of(suite)
   end)
-  return sorted
 end
 
 return Durations

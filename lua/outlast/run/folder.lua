@@ -60,6 +60,9 @@ function Folder:expect_run()
     failure.raise("there is no run folder %s", self.name)
   elseif file.kind(self.path) == "file" then
     failure.raise("%s is not a run folder, but a file: if it is a bundle, unpack it", self.name)
+  elseif file.kind(self:file "campaign.json") then
+    local advice = "%s is a campaign, and no run: name its `merged`, or one of its `shards`"
+    failure.raise(advice, self.name)
   elseif not self:holds_run() then
     failure.raise("%s is not a run folder: it has no journal.jsonl", self.name)
   end

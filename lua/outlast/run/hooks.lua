@@ -44,6 +44,9 @@ return function(launch, listed)
   -- Whatever fires on an attempt makes it the last, and is acted on with the result that follows.
   function hooks.decide(attempt)
     referee:add(attempt)
+    if launch.logbook then
+      launch.logbook:add(attempt)
+    end
     if not vocabulary.is_failure(attempt) then
       return false, true
     end
@@ -60,6 +63,9 @@ return function(launch, listed)
     if launch.ledger then
       launch.ledger:add(record)
     end
+    if launch.logbook then
+      launch.logbook:add(record)
+    end
     referee:add(record)
     stopping.act(launch)
     if record.event == "incident" or record.event == "mishap" then
@@ -74,6 +80,9 @@ return function(launch, listed)
     referee.standing.free_disk = file.free_bytes(launch.folder.path)
     referee:tick(system.now())
     launch.bulletin:tick()
+    if launch.logbook then
+      launch.logbook:tick()
+    end
     stopping.act(launch)
     launch.listener:tick(launch.errands)
     if activities[1] then

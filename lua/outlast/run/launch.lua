@@ -4,6 +4,7 @@ local Bulletin = require "outlast.run.bulletin"
 local Errands = require "outlast.errands"
 local Hearings = require "outlast.health.hearings"
 local Listener = require "outlast.health.listener"
+local Logbook = require "outlast.pytorch.logbook"
 local Progress = require "outlast.run.progress"
 local Referee = require "outlast.rules.referee"
 local Results = require "outlast.results"
@@ -18,6 +19,7 @@ local gates = require "outlast.health.gates"
 local guard = require "outlast.core.guard"
 local hooks = require "outlast.run.hooks"
 local journal = require "outlast.core.journal"
+local marks = require "outlast.run.marks"
 local mask = require "outlast.core.mask"
 local outcome = require "outlast.outcome"
 local plan = require "outlast.run.plan"
@@ -25,6 +27,7 @@ local policies = require "outlast.policy"
 local quarantine = require "outlast.run.quarantine"
 local recover = require "outlast.run.recover"
 local secrets = require "outlast.secrets"
+local startup = require "outlast.run.startup"
 local stopping = require "outlast.run.stopping"
 local supervisor = require "outlast.core.supervisor"
 local survey = require "outlast.run.survey"
@@ -71,6 +74,7 @@ local EAGER_PAUSE, USUAL_PAUSE = 110, 200
 ---@field venue outlast.Venue
 ---@field ledger? outlast.Ledger
 ---@field bulletin outlast.Bulletin
+---@field logbook? outlast.Logbook
 ---@field total? integer tests or trials, if that is known
 ---@field journal outlast.Journal
 ---@field secret_values string[]
@@ -163,6 +167,9 @@ end
 function Launch:begin_tests(tally)
   collectgarbage("incremental", USUAL_PAUSE)
   self.testing, self.total = true, tally and tally.total
+  if self.logbook then
+    self.logbook:begin()
+  end
   if tally then
     self.progress:begin_tests(tally, self.programme.noun, self.folder.name, self.jobs)
   end
@@ -187,6 +194,9 @@ end
 local function take_steps(self)
   self.venue = self.programme.venue(self)
   self.folder:prepare()
+  startup.install(self)
+  local log = not self.settings.options.collect_only and self.results.run.log
+  self.logbook = log and Logbook.open(self, log) or nil
   local stack = self.settings.stack
   local unwritable = { quarantine.warning(self.settings.quarantine) }
   for _, notice in
@@ -216,6 +226,7 @@ local function take_steps(self)
   end
   collectgarbage("incremental", EAGER_PAUSE)
   unmatched(self, found, selection, holds)
+  marks.apply(self)
   local stock = { survey = found, queued = plan.settle(self, found, holds), suspects = suspects }
   self.programme.perform(self, stock)
   if self.testing then
@@ -337,6 +348,9 @@ function Launch.conduct(results, settings, record)
       self:append(record)
     end
     local status = see_through(self)
+    if self.logbook then
+      self.logbook:close(status)
+    end
     goes_on = options.goes_on and options.goes_on(self.results, status, self.stop)
     if not goes_on then
       self.programme.conclude(self, status)

@@ -1,7 +1,7 @@
 --- Deciding which tests this launch runs, and handing them to the supervisor in batches.
 local Durations = require "outlast.run.durations"
 local Estimate = require "outlast.run.estimate"
-local pytest = require "outlast.run.pytest"
+local recipes = require "outlast.run.recipe"
 local tables = require "outlast.tables"
 local targets = require "outlast.targets"
 
@@ -110,7 +110,8 @@ end
 ---@param whole outlast.Group
 local function queue_batches(launch, whole)
   local policy, nodes = launch.policy, whole.nodes or {}
-  local size = ({ file = #nodes, shard = policy.shard_size, test = 1 })[policy.batch_mode]
+  local of_file = targets.find(policy.sharded, nodes[1]) and policy.shard_size or #nodes
+  local size = ({ file = of_file, shard = policy.shard_size, test = 1 })[policy.batch_mode]
   for first = 1, #nodes, size do
     launch.supervisor:add(tables.overlay(whole, {
       nodes = table.move(nodes, first, math.min(first + size - 1, #nodes), 1, {}),
@@ -190,7 +191,7 @@ function plan.queue(launch, survey, queued, suspects)
   local suites, seconds = put_in_order(durations, survey.suites, queued)
   for _, suite in ipairs(suites) do
     local recipe = launch.recipes[suite]
-      or queued[suite][1] and pytest.file_recipe(launch, launch.venue, survey, suite)
+      or queued[suite][1] and recipes.for_file(launch, launch.venue, survey, suite)
     for _, each in ipairs(group(launch, recipe, queued[suite], suspects)) do
       table.insert(turns[each.turn], each)
     end

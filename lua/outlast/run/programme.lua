@@ -2,11 +2,11 @@
 local console = require "outlast.core.console"
 local failure = require "outlast.failure"
 local plan = require "outlast.run.plan"
-local pytest = require "outlast.run.pytest"
+local recipe = require "outlast.run.recipe"
 local summary = require "outlast.report.summary"
 
 ---@class outlast.RunProgramme: outlast.Programme
-local programme = { noun = "test", keeps_collectors = true, venue = pytest.usual_venue }
+local programme = { noun = "test", keeps_collectors = true, venue = recipe.usual_venue }
 
 function programme.rules(policy)
   return policy
@@ -44,14 +44,24 @@ function programme.judge(launch)
   return (tally.total > 0 or in_other_shards) and failure.status.ok or failure.status.no_tests
 end
 
+---@param nodes string[]
+local function print_each(nodes)
+  for _, node in ipairs(nodes) do
+    io.stdout:write(node, "\n")
+  end
+end
+
 function programme.conclude(launch, status)
   if not launch.settings.options.collect_only or launch:is_cut_short() then
     console.write(summary.of_launch(launch.results, status, launch.stop))
     return
   end
-  for result in launch.results:each() do
-    io.stdout:write(result.reason == "pending" and result.node .. "\n" or "")
+  local pending = {}
+  for result in launch.results:each "missed" do
+    pending[#pending + 1] = result.reason == "pending" and result.node or nil
   end
+  local take = launch.settings.options.take_collected or print_each
+  take(pending)
   console.write(summary.of_collection(launch.results))
 end
 

@@ -13,6 +13,15 @@ local request = {}
 
 local OF_EXPERIMENTS = { "arms", "targets", "trials", "sample", "seed" }
 
+--- On some file systems every file is executable, so only a binary or a shell script counts.
+---@param path string
+---@return boolean
+local function is_program(path)
+  local stream <close> = file.kind(path) == "file" and file.is_executable(path) and io.open(path)
+    or nil
+  return stream ~= nil and (path:find "%.sh$" ~= nil or stream:read(4) == "\127ELF")
+end
+
 ---@param first outlast.RunRecord
 ---@param settings outlast.Settings
 function request.check(first, settings)
@@ -25,7 +34,7 @@ function request.check(first, settings)
   end
   if first.only then
     return
-  elseif #first.targets + #first.select + #first.pytest_args == 0 then
+  elseif #first.targets + (first.adapter and 0 or #first.select + #first.pytest_args) == 0 then
     local example = first.experiment and "experiment tests --vary K=0,1" or "run tests"
     failure.raise("nothing to run: name a test file or folder, such as `outlast %s`", example)
   end
@@ -34,6 +43,10 @@ function request.check(first, settings)
     local path = target:match "^(.-)::"
     if path and file.kind(paths.absolute(path, directory)) ~= "file" then
       failure.raise("there is no file %s, which the target %s needs", path, target)
+    elseif not first.adapter and is_program(paths.absolute(path or target, directory)) then
+      local advice = "%s is a program, and no file for pytest: add --adapter gtest, or "
+        .. "--adapter command"
+      failure.raise(advice, path or target)
     end
   end
 end
@@ -63,23 +76,13 @@ function request.digest(options, particulars)
   return text.sha256(json.encode { selection, particulars }):sub(1, 16)
 end
 
----@param targets string[]
----@param directory? string
----@return string[]
-local function absolute(targets, directory)
-  local list = {}
-  for index, target in ipairs(targets) do
-    list[index] = paths.absolute(target, directory)
-  end
-  return list
-end
-
 --- For --resume, which repeats the command line: fails if that is about something else.
 ---@param earlier outlast.Results
 ---@param options outlast.Options
 ---@param digest? string unless the command is `run`
 function request.expect_same(earlier, options, digest)
   local run, frozen = earlier.run, {}
+  local targets = paths.each_absolute(options.targets or {}, options.directory)
   local advice = "%s holds a run with other %s: use `outlast resume`, or choose another --out"
   if digest ~= run.request then
     failure.raise(advice, earlier.folder.name, "tests, arms or trials, or one of another command")
@@ -89,7 +92,7 @@ function request.expect_same(earlier, options, digest)
   end
   for _, part in
     ipairs(digest and {} or {
-      { "targets", absolute(options.targets or {}), absolute(run.targets, run.directory) },
+      { "targets", targets, paths.each_absolute(run.targets, run.directory) },
       { "pytest arguments", options.pytest_args or {}, run.pytest_args },
       { "--select lists", selected_by(options), frozen },
       { "--regex", options.regex or false, run.regex or false },

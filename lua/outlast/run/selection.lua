@@ -4,6 +4,7 @@ local matching = require "outlast.run.matching"
 local paths = require "outlast.paths"
 local regex = require "outlast.core.regex"
 local tables = require "outlast.tables"
+local targets = require "outlast.targets"
 local text = require "outlast.core.text"
 local vocabulary = require "outlast.vocabulary"
 
@@ -12,6 +13,8 @@ local vocabulary = require "outlast.vocabulary"
 ---@field lists outlast.Index[] from --select
 ---@field private targets table<string, string[]> by suite, where targets name only some of it
 ---@field only? table<string, string[]> a rerun's nodes, by suite
+---@field private named table<string, true> the suites that are targets by themselves
+---@field private exact? boolean
 ---@field private regex? outlast.Regex
 ---@field private shard? outlast.Shard
 local Selection = {}
@@ -32,12 +35,13 @@ local function narrowed_suites(run, survey, locate)
     local path, case = target:match "^(.-)::(.*)$"
     local suite = path and locate(paths.absolute(path, run.directory))
     if suite then
-      narrowed[suite] = tables.join(narrowed[suite] or {}, { suite .. "::" .. case })
+      narrowed[suite] = narrowed[suite] or {}
+      table.insert(narrowed[suite], suite .. "::" .. case)
     end
   end
   for _, target in ipairs(run.targets) do
     local folder = paths.absolute(target, run.directory)
-    for suite in pairs(narrowed) do
+    for suite in pairs(target:find "::" and {} or narrowed) do
       if paths.contains(folder, paths.absolute(suite, survey.root)) then
         narrowed[suite] = nil
       end
@@ -68,7 +72,13 @@ function Selection.new(run, survey, folder)
   for index, list in ipairs(run.select) do
     lists[index] = matching.index(list.name, folder:thaw_list(list), locate)
   end
+  local named = {}
+  for _, path in ipairs(vocabulary.suites_of(run.targets)) do
+    named[locate(paths.absolute(path, run.directory)) or ""] = true
+  end
   return setmetatable({
+    named = named,
+    exact = run.exact,
     locate = locate,
     lists = lists,
     targets = narrowed_suites(run, survey, locate),
@@ -93,6 +103,13 @@ function Selection:has_suite(suite)
   return #self.lists == 0
 end
 
+--- Whether a file that is selected was asked for by name, and not just as part of a folder.
+---@param suite string
+---@return boolean
+function Selection:names(suite)
+  return self.named[suite] or self.only ~= nil or self.lists[1] ~= nil
+end
+
 ---@param node string
 ---@return boolean
 function Selection:fits_regex(node)
@@ -101,42 +118,41 @@ end
 
 --- The first 32 bits of the ID's SHA-256, modulo the number of shards. Fixed for good.
 ---@param node string
+---@param count integer
+---@return integer index from 1
+function Selection.shard_of(node, count)
+  return tonumber(text.sha256(node):sub(1, 8), 16) % count + 1
+end
+
+---@param node string
 ---@return boolean
 function Selection:in_shard(node)
   local shard = self.shard
-  return not shard or tonumber(text.sha256(node):sub(1, 8), 16) % shard.count + 1 == shard.index
+  return not shard or Selection.shard_of(node, shard.count) == shard.index
 end
 
---- As for pytest, a target also takes in a class's methods and a test's parameters.
----@param target string
----@param node string
----@return boolean
-local function covers(target, node)
-  if node:sub(1, #target) ~= target then
-    return false
-  end
-  local rest = node:sub(#target + 1)
-  return rest == "" or not target:find "%]$" and (rest:find "^::" or rest:find "^%[") ~= nil
-end
-
---- The nodes that targets name, and the targets that name none.
+--- The nodes that targets name, and the targets that name none. As for pytest, a target also takes
+--- in a class's methods and a test's parameters.
 ---@private
 ---@param suite string
 ---@param nodes string[]
----@return table<string, true>? covered nil if the whole suite is a target
+---@return table<string, integer>? covered by which target first; nil if the whole suite is one
 ---@return string[] unmatched
 function Selection:apply_targets(suite, nodes)
-  local covered, unmatched = {}, {}
-  for _, target in ipairs(self.targets[suite] or {}) do
-    local found = false
-    for _, node in ipairs(nodes) do
-      if covers(target, node) then
-        covered[node], found = true, true
-      end
-    end
-    unmatched[#unmatched + 1] = not found and target or nil
+  local named, positions, covered, used, unmatched = self.targets[suite], {}, {}, {}, {}
+  for position, target in ipairs(named or {}) do
+    positions[target] = positions[target] or position
   end
-  return self.targets[suite] and covered, unmatched
+  for _, node in ipairs(named and nodes or {}) do
+    for position in targets.covering(positions, node) do
+      covered[node], used[position] = math.min(position, covered[node] or position), true
+    end
+  end
+  for position, target in ipairs(named or {}) do
+    unmatched[#unmatched + 1] = positions[target] == position and not used[position] and target
+      or nil
+  end
+  return named and covered, unmatched
 end
 
 ---@private
@@ -177,6 +193,11 @@ function Selection:choose(suite, nodes)
         elsewhere = elsewhere + 1
       end
     end
+  end
+  if self.exact and covered then
+    selected = tables.ranked(selected, function(node)
+      return covered[node]
+    end)
   end
   return selected, elsewhere, again and {} or unmatched
 end

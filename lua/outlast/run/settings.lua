@@ -1,6 +1,7 @@
 --- From a launch's options, and the launch before it, to the records that freeze them.
 --- Everything is read and checked first, so that bad input leaves no trace in a run folder.
 local Durations = require "outlast.run.durations"
+local adapters = require "outlast.adapter"
 local bundle_rules = require "outlast.bundle.rules"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
@@ -14,6 +15,7 @@ local machine = require "outlast.gpu.machine"
 local paths = require "outlast.paths"
 local quarantine = require "outlast.run.quarantine"
 local regex = require "outlast.core.regex"
+local startup = require "outlast.run.startup"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 local version = require "outlast.version"
@@ -23,6 +25,7 @@ local vocabulary = require "outlast.vocabulary"
 ---@class outlast.Options: outlast.Flags
 ---@field targets? string[]
 ---@field pytest_args? string[]
+---@field adapter? string
 ---@field out? string
 ---@field resume? boolean
 ---@field select? string[]
@@ -39,6 +42,11 @@ local vocabulary = require "outlast.vocabulary"
 ---@field goes_on? fun(results: outlast.Results, status: integer, stop: table?): boolean whether
 --- another launch follows at once, so that this one needs no summary
 ---@field dumps? { directory: string, bytes: integer } it is run there, for a core of that size
+---@field take_collected? fun(nodes: string[]) with `collect_only`, in place of printing them
+---@field directory? string in which the tests run, unless that is the working directory
+---@field exact? boolean as in the run's record
+---@field log? outlast.LogRecord likewise
+---@field quarantined? string[] likewise
 ---@field once? boolean with `resume`: a run that has come to its end is left as it is
 
 --- Which tests a run is about. It never changes.
@@ -48,6 +56,9 @@ local vocabulary = require "outlast.vocabulary"
 ---@field directory string
 ---@field targets string[]
 ---@field pytest_args string[]
+---@field adapter? outlast.AdapterRecord
+---@field exact? boolean its targets are run in their order, and one that names no test is missed
+---@field log? outlast.LogRecord
 ---@field select outlast.Frozen[]
 ---@field regex? string
 ---@field shard? outlast.Shard
@@ -70,6 +81,7 @@ local vocabulary = require "outlast.vocabulary"
 ---@field host outlast.HostRecord
 ---@field pid integer
 ---@field python { asked: string, path: string }
+---@field python_startup? string
 ---@field flags outlast.Flags
 ---@field policies outlast.Frozen[]
 ---@field exclude outlast.Frozen[]
@@ -89,6 +101,8 @@ local vocabulary = require "outlast.vocabulary"
 ---@field machine outlast.Machine
 ---@field quarantine? outlast.QuarantineFile
 ---@field durations? outlast.Durations
+---@field private directory string
+---@field private adapter? outlast.AdapterSource of a new run
 ---@field private flags outlast.Flags
 ---@field design? outlast.Design of an experiment, as this command gave it
 ---@field package python { asked: string, path: string }
@@ -141,7 +155,7 @@ end
 ---@return outlast.Settings
 function Settings.read(options, earlier)
   local previous = earlier and earlier:last "launch" --[[@as outlast.LaunchRecord?]]
-  local directory = earlier and earlier.run.directory or system.directory()
+  local directory = earlier and earlier.run.directory or options.directory or system.directory()
   if file.kind(directory) ~= "folder" then
     local advice = "the run's tests were in %s, which is gone: put them, or a link to them, there"
     failure.raise(advice, directory)
@@ -155,7 +169,7 @@ function Settings.read(options, earlier)
   end
 
   local self = setmetatable({ options = options, previous = previous, lists = {} }, Settings)
-  self.flags = combine_flags(previous, options)
+  self.directory, self.flags = directory, combine_flags(previous, options)
   for _, path in
     ipairs(tables.join(options.select or {}, options.exclude or {}, options.defer or {}))
   do
@@ -176,7 +190,16 @@ function Settings.read(options, earlier)
     previous = previous,
     chooses_gpus = options.gpus ~= nil,
     directory = directory,
+    targets = function(policy)
+      local given = (earlier and earlier.run or options).targets or {}
+      local named = vocabulary.suites_of(given[1] and given or tables.listed(policy.targets or {}))
+      return paths.each_absolute(named, directory)
+    end,
     python = function(policy, search)
+      if earlier and earlier.run.adapter or not earlier and adapters.named(options, policy) then
+        self.python = { asked = policy.python, path = policy.python }
+        return nil
+      end
       -- Each arm may have an interpreter of its own, and then the policy's need not even exist.
       local design = earlier and earlier.run.experiment or options
       local baseline = (design.arms or policy.arms or {})[1] or {}
@@ -186,6 +209,7 @@ function Settings.read(options, earlier)
     end,
   }
   self.quarantine = quarantine.read(self.stack)
+  self.adapter = not earlier and adapters.find(options, self.stack) or nil
   return self
 end
 
@@ -213,16 +237,21 @@ end
 ---@param folder outlast.Folder
 ---@return outlast.RunRecord
 function Settings:freeze_run(folder)
+  local options = self.options
   return {
     event = "run",
     format = journal.format,
     time = system.now(),
-    directory = system.directory(),
-    targets = self.options.targets or {},
-    pytest_args = self.options.pytest_args or {},
-    select = self:freeze_lists(folder, {}, self.options.select),
-    regex = self.options.regex,
-    shard = self.options.shard,
+    directory = self.directory,
+    targets = options.targets or {},
+    pytest_args = options.pytest_args or {},
+    adapter = self.adapter and adapters.freeze(self.adapter, folder),
+    select = self:freeze_lists(folder, {}, options.select),
+    regex = options.regex,
+    shard = options.shard,
+    exact = options.exact,
+    log = options.log,
+    quarantined = options.quarantined and folder:freeze_list("quarantined", options.quarantined),
   }
 end
 
@@ -237,7 +266,9 @@ function Settings:inherit(folder, own, inheritance)
   local function copies(frozen)
     local copied = {}
     for index, list in ipairs(frozen) do
-      copied[index] = folder:freeze(list.id, list.name, "json", earlier.folder:thaw(list))
+      local kind = list.file:match "%l+$"
+      local copy = folder:freeze(list.id, list.name, kind, earlier.folder:thaw(list))
+      copied[index] = tables.overlay(list, copy)
     end
     return copied
   end
@@ -253,8 +284,9 @@ function Settings:inherit(folder, own, inheritance)
     local path = paths.absolute(vocabulary.suite_of(target), earlier.run.directory)
     targets[#targets + 1] = (not are_paths or file.kind(path)) and target or nil
   end
-  return tables.overlay(earlier.run, {
+  local first = tables.overlay(earlier.run, {
     targets = targets,
+    adapter = copies({ earlier.run.adapter })[1],
     format = own.format,
     time = own.time,
     select = own.select[1] and own.select or copies(earlier.run.select),
@@ -266,6 +298,8 @@ function Settings:inherit(folder, own, inheritance)
     rerun_of = earlier.folder.path,
     earlier_commands = earlier:commands(),
   })
+  first.log = nil
+  return first
 end
 
 ---@param folder outlast.Folder
@@ -295,6 +329,7 @@ function Settings:freeze_launch(folder)
     command = options.command and environment.redact_command(options.command),
     directory = options.command and system.directory(),
     python = self.python,
+    python_startup = startup.of(self.stack.policy),
     flags = tables.overlay(self.flags, { env = env }),
     policies = policies,
     exclude = self:freeze_lists(folder, previous.exclude, options.exclude),

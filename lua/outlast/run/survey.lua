@@ -5,8 +5,10 @@ local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local freeze_diff = require "outlast.run.checkout"
 local json = require "outlast.core.json"
-local pytest = require "outlast.run.pytest"
+local recipe = require "outlast.run.recipe"
 local tables = require "outlast.tables"
+local targets = require "outlast.targets"
+local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
 
 local survey = {}
@@ -14,9 +16,9 @@ local survey = {}
 local REMOVAL = "agent/removal"
 
 ---@class outlast.Build
----@field interpreter string
----@field python string
----@field pytest string
+---@field interpreter? string
+---@field python? string
+---@field pytest? string
 ---@field commit? string
 ---@field architecture? string
 ---@field hip? string
@@ -75,7 +77,7 @@ end
 ---@return string? line
 local function ask(launch, venue, request)
   local answer, line
-  launch.supervisor:add { recipe = pytest.survey_recipe(launch, venue, request) }
+  launch.supervisor:add { recipe = recipe.for_survey(launch, venue, request) }
   launch:supervise(1, function(...)
     answer, line = ...
   end)
@@ -168,7 +170,8 @@ function survey.of(launch, venue, root)
   for conftest, why in tables.sorted(found.broken) do
     record_incident(launch, ("went without %s: %s"):format(conftest, why:match "[^\n]*"))
   end
-  local named = table.move(found.named, 1, #found.named - #launch.results.run.targets, 1, {})
+  local ours = #vocabulary.suites_of(launch.results.run.targets)
+  local named = table.move(found.named, 1, #found.named - ours, 1, {})
   found.broken, found.named = nil, named[1] and named
   heed_removal(launch)
   -- What two saved environments share is kept off the record.
@@ -176,7 +179,7 @@ function survey.of(launch, venue, root)
   found.consulted = not has_shared
       and environment.for_names(found.consulted, venue.variables, launch.secrets)
     or nil
-  found.build.interpreter = venue.python
+  found.build.interpreter = not launch.results.run.adapter and venue.python or nil
   found.build.architecture = launch.record.architecture
   found.build.hip = launch.record.hip and launch.record.hip.version
   found.build.environment = launch.record.environment
@@ -195,11 +198,18 @@ function survey.take(launch)
   end
   local run = tables.overlay(launch.results.run, { directory = launch.venue.directory })
   local selection = Selection.new(run, found, launch.folder)
-  local suites = {}
+  local suites, ignored = {}, {}
   for _, suite in ipairs(found.suites or {}) do
-    suites[#suites + 1] = selection:has_suite(suite) and suite or nil
+    local is_ignored = targets.find(launch.policy.ignore, suite) and not selection:names(suite)
+    if selection:has_suite(suite) then
+      table.insert(is_ignored and ignored or suites, suite)
+    end
   end
   found.suites = suites
+  if ignored[1] and not previous then
+    local notice = "passing over %s in the policy's `ignore`; name one to run it:"
+    launch.progress:say(notice:format(words.count(#ignored, "file")), ignored)
+  end
   if selection.only and not previous then
     plan_rerun(launch, selection, suites)
   end

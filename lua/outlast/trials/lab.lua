@@ -3,7 +3,7 @@
 local Ledger = require "outlast.trials.ledger"
 local failure = require "outlast.failure"
 local plan = require "outlast.run.plan"
-local pytest = require "outlast.run.pytest"
+local recipe = require "outlast.run.recipe"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 
@@ -122,8 +122,7 @@ function Lab:queue(series, number, lane)
   end
   local suite = vocabulary.suite_of(series.node)
   local key, gpus = station.arm .. "\0" .. suite, plan.gpus_for(launch.policy, series.node)
-  self.recipes[key] = self.recipes[key]
-    or pytest.file_recipe(launch, station, station.survey, suite)
+  self.recipes[key] = self.recipes[key] or recipe.for_file(launch, station, station.survey, suite)
   trial.outcome, trial.reached = nil, nil
   launch.supervisor:add {
     recipe = self.recipes[key],

@@ -1,0 +1,154 @@
+--- The agent for an adapter's programs. It is this binary in a worker's place, speaks the protocol
+--- that pytest's agent does, and runs each case that it is granted as a process of its own.
+---
+--- Usage: --agent survey REQUEST TARGET..., or --agent file REQUEST ARGUMENT...
+local adapters = require "outlast.adapter"
+local core = require "outlast.core.agent"
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local json = require "outlast.core.json"
+local source = require "outlast.policy.source"
+local survey = require "outlast.adapter.survey"
+local tables = require "outlast.tables"
+local words = require "outlast.words"
+
+--- At each end of the output.
+local LISTING_BYTES, CASE_BYTES = 128 << 20, 1 << 20
+
+local STATES = tables.set { "passed", "skipped", "xfailed", "failed", "error" }
+
+---@param event string
+---@param fields table
+local function send(event, fields)
+  core.send(json.encode(tables.overlay(fields, { event = event })))
+end
+
+--- Calls `action`, and turns whatever goes wrong, in the adapter too, into the state "error".
+---@param action function
+---@param ... any
+---@return table fields
+local function answer(action, ...)
+  local ok, result = pcall(action, ...)
+  return ok and result or { state = "error", message = source.name_in(tostring(result)) }
+end
+
+---@param ran outlast.Ran
+---@return string
+local function ending_of(ran)
+  local last = words.trim(ran.output:sub(-2000)):match "[^\n]*$"
+  local how = ran.signal and "died of " .. ran.signal or "exited with status " .. ran.status
+  return last == "" and how or how .. ": " .. last
+end
+
+---@param output string
+---@return string[]
+local function lines_of(output)
+  local lines = {}
+  for line in output:gmatch "[^\n]+" do
+    lines[#lines + 1] = line:find "%S" and words.trim(line) or nil
+  end
+  return lines
+end
+
+---@param adapter outlast.Adapter
+---@param values table for its commands
+---@return { cases: string[] }
+local function list_cases(adapter, values)
+  if not adapter.list then
+    return { cases = { adapters.SOLE_CASE } }
+  end
+  local ran = core.run(adapters.fill(adapter.list, values), LISTING_BYTES)
+  if ran.status ~= 0 then
+    io.stdout:write(ran.output):flush()
+    failure.raise("listing its cases, it %s", ending_of(ran))
+  elseif #ran.output >= 2 * LISTING_BYTES then
+    failure.raise("its list of cases is longer than %s", words.bytes(2 * LISTING_BYTES))
+  end
+  local listed, cases, seen = (adapter.cases or lines_of)(ran.output), {}, {}
+  if type(listed) ~= "table" or next(listed) and not tables.is_words(listed) then
+    failure.raise "the adapter's `cases` must return a list of strings"
+  end
+  for _, case in ipairs(listed) do
+    cases[#cases + 1], seen[case] = not seen[case] and case or nil, true
+  end
+  return { cases = cases }
+end
+
+--- An exit status of 0 is no verdict where there is proof to be had: a case can call exit.
+---@param adapter outlast.Adapter
+---@param ran outlast.Ran
+---@param values table
+---@return string state
+---@return string? message
+local function usual_verdict(adapter, ran, values)
+  local proof = adapter.proof and adapters.fill({ adapter.proof }, values)[1]
+  if ran.status == adapter.skip_status then
+    return "skipped", ending_of(ran)
+  elseif ran.status ~= 0 then
+    return "failed", ending_of(ran)
+  elseif proof and not ran.output:find(proof, 1, true) then
+    return "failed", "exited with status 0 before it printed " .. proof
+  end
+  return "passed", nil
+end
+
+--- A case that dies of a signal takes this process with it, and so ends as a test of pytest's would.
+---@param adapter outlast.Adapter
+---@param values table
+---@param core_bytes? integer
+---@return table fields
+local function run_case(adapter, values, core_bytes)
+  core.mark "call"
+  local ran = core.run(adapters.fill(adapter.run, values), CASE_BYTES, true, core_bytes)
+  if ran.signal_number then
+    core.die(ran.signal_number)
+  end
+  local state, message = nil, nil
+  if adapter.verdict then
+    state, message = adapter.verdict(ran, values.case)
+  end
+  if not state then
+    state, message = usual_verdict(adapter, ran, values)
+  elseif not STATES[state] then
+    local advice = words.suggest(tostring(state), tables.keys(STATES))
+    failure.raise("the adapter's `verdict` gave '%s': %s", tostring(state), advice)
+  end
+  return { state = state, message = message and words.line(tostring(message), 2000) }
+end
+
+---@param adapter outlast.Adapter
+---@param request outlast.FileRequest
+---@param arguments string[]
+local function serve(adapter, request, arguments)
+  local values, nodes = { file = request.path, arguments = arguments }, {}
+  local listed = answer(list_cases, adapter, values)
+  for index, case in ipairs(listed.cases or {}) do
+    nodes[index] = request.suite .. "::" .. case
+  end
+  local collected = listed.cases and { nodes = nodes } or listed
+  send("collected", collected)
+  for line in core.receive do
+    local order = json.decode(line)
+    if order.wake then
+      send("collected", collected)
+    else
+      values.case = listed.cases[order.run + 1]
+      send("finished", answer(run_case, adapter, values, request.core_bytes))
+    end
+  end
+end
+
+---@param given string[]
+---@return integer status
+return function(given)
+  local request, rest = json.decode(given[2]), table.move(given, 3, #given, 1, {})
+  local name, path = request.adapter.name, request.adapter.path
+  local adapter = adapters.load { id = path, name = name, text = file.read(path) }
+  if given[1] == "survey" then
+    local found = answer(survey, adapter, request, rest)
+    send("collected", tables.overlay(found, { reason = found.state and "usage" }))
+  else
+    serve(adapter, request, rest)
+  end
+  return 0
+end

@@ -1,0 +1,193 @@
+--- What a campaign's jobs do. The plan is a run that only collects, and each shard is a rerun of a
+--- part of it, so they have its frozen settings, and resume as any run does.
+local Campaign = require "outlast.cluster.campaign"
+local Durations = require "outlast.run.durations"
+local Folder = require "outlast.run.folder"
+local Results = require "outlast.results"
+local console = require "outlast.core.console"
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local formats = require "outlast.report.formats"
+local rerun = require "outlast.run.rerun"
+local run = require "outlast.run"
+local save_merge = require "outlast.merge.save"
+local say = require "outlast.say"
+local sequel_of = require "outlast.cluster.sequel"
+local share = require "outlast.cluster.share"
+local slurm = require "outlast.cluster.slurm"
+local sources = require "outlast.sources"
+local tables = require "outlast.tables"
+local words = require "outlast.words"
+
+local REPORTS = { md = "report.md", html = "report.html", junit = "junit.xml" }
+
+---@type table<outlast.JobKind, fun(campaign: outlast.Campaign): integer>
+local jobs = {}
+
+--- Verdicts and collected files.
+---@param folder outlast.Folder
+---@return integer
+local function progress_in(folder)
+  local _, results = failure.catch(Results.open, folder.name)
+  local tally = results and results:tally()
+  return tally and tally.total - tally.missed + #tables.keys(results:collections()) or 0
+end
+
+--- Submits the job that takes over. A plan's old array is cancelled by Slurm, and so needs one too.
+--- One that goes elsewhere does not wait for this job, whose wedge may keep it from ending.
+---@param campaign outlast.Campaign
+---@param goes_on "later"|"elsewhere"
+local function submit_successor(campaign, goes_on)
+  local job = slurm.this_job()
+  local after = goes_on == "later" and "afterany:" .. job.id or nil
+  local stage, shards = job.shard and "shard" or "plan", job.shard and { job.shard }
+  local id = slurm.submit(campaign, { stage = stage, shards = shards, after = after })
+  if not shards then
+    after = "afterok:" .. id
+    slurm.submit(campaign, { stage = "shard", shards = campaign:indices(), after = after })
+  end
+  say("job %s takes over", id)
+end
+
+--- Calls `action`, which launches the task's run, and then sees to what follows.
+---@param campaign outlast.Campaign
+---@param action fun(notes: outlast.TaskNotes): outlast.Outcome
+---@return integer status
+local function attend(campaign, action)
+  local job, order = slurm.this_job(), campaign.order
+  local notes = campaign:notes(job.shard)
+  say("job %s on %s", job.id, job.node)
+  local problem, made = failure.catch(action, notes)
+  local ended = { status = (problem or made).status, stop = made and made.stop }
+  if problem then
+    console.write(("outlast: %s\n"):format(words.plain(problem.message)))
+    ended.message = words.line((problem.message:gsub("%s+", " ")), 300)
+  end
+  if ended.status > 128 then
+    ended.eviction = select(2, failure.catch(slurm.eviction)) or "cancellation"
+  end
+
+  if notes.counted < #order.rounds then
+    notes.counted, notes.handovers, notes.idle = #order.rounds, 0, 0
+  end
+  local progress = progress_in(campaign:folder(job.shard))
+  notes.idle, notes.progress = progress > notes.progress and 0 or notes.idle + 1, progress
+  local sequel = sequel_of(ended, notes, order.handovers)
+  if sequel.sick then
+    campaign:condemn(job.node, job.shard, sequel.sick)
+    notes.handovers = notes.handovers + 1
+  end
+  local refusal = sequel.goes_on and failure.catch(submit_successor, campaign, sequel.goes_on)
+  local lost = "no job could take over (%s): %s"
+  local ending = refusal and lost:format(sequel.sick or ended.eviction, refusal.message)
+    or sequel.ending
+  notes.history[#notes.history + 1] =
+    { job = job.id, node = job.node, status = ended.status, ending = words.line(ending) }
+  campaign:save_notes(job.shard, notes)
+  say("job %s: %s", job.id, ending)
+  return ended.status
+end
+
+--- Tests that are held back are shared out too, for a resume that lets them run.
+---@param campaign outlast.Campaign
+local function share_out(campaign)
+  local results = Results.open(campaign:folder().name)
+  local frozen = results:last("launch").durations
+  local durations = frozen and Durations.new(results.folder:thaw_list(frozen))
+  campaign:save_parts(share(results:list("missed"):ids(), campaign.order.shards, durations))
+end
+
+--- A file that cannot be collected is a result, and no reason for Slurm to hold the shards back.
+function jobs.plan(campaign)
+  local status = campaign:parts() and failure.status.ok
+    or attend(campaign, function()
+      local options = tables.overlay(campaign.order.options, {
+        out = campaign:folder().name,
+        resume = true,
+        collect_only = true,
+        take_collected = function() end,
+      })
+      local made = run.start(options)
+      if made.status == failure.status.no_tests then
+        error(failure.new("no tests were selected", made.status))
+      elseif made.status <= failure.status.bad then
+        share_out(campaign)
+      end
+      return made
+    end)
+  return status == failure.status.bad and failure.status.ok or status
+end
+
+function jobs.shard(campaign)
+  local index, rounds = slurm.this_job().shard, campaign.order.rounds
+  local nodes, folder = (campaign:parts() or {})[index], campaign:folder(index)
+  if not nodes then
+    failure.raise("%s has no plan for shard %s", campaign.name, index)
+  elseif not nodes[1] then
+    say("shard %d has no tests", index)
+    return failure.status.ok
+  end
+  return attend(campaign, function(notes)
+    -- A flag such as --include-excluded is for one launch, and not for each that follows it.
+    local first = folder:holds_run() and notes.round + 1 or 1
+    local options = tables.overlay({}, table.unpack(rounds, first))
+    local _ <close> = failure.finally(function()
+      notes.round = #rounds
+    end)
+    if folder:holds_run() then
+      return run.resume(folder.name, options)
+    end
+    return run.start(tables.overlay(options, { out = folder.name }), {
+      request = "shard",
+      inherit = function()
+        return rerun.inheritance(Results.open(campaign:folder().name), nodes)
+      end,
+    })
+  end)
+end
+
+--- A job submits its successor before it ends. So one that is still to run is in the queue by now.
+function jobs.merge(campaign)
+  local awaited = {}
+  for _, job in ipairs(slurm.jobs(campaign)) do
+    awaited[job.id] = job.stage ~= "merge" or nil
+  end
+  if next(awaited) then
+    local after = "afterany:" .. table.concat(tables.keys(awaited), ":")
+    local id = slurm.submit(campaign, { stage = "merge", after = after })
+    say("tasks are still to end: job %s merges then", id)
+    return failure.status.ok
+  end
+
+  local _ <close> = file.lock(campaign:file ".merging")
+  local readable = {}
+  for _, name in ipairs(campaign:sources()) do
+    local problem = failure.catch(function()
+      Results.open(name):close()
+    end)
+    readable[#readable + 1] = not problem and name or nil
+    if problem then
+      say("warning: the tests of %s count as missed: %s", name, problem.message)
+    end
+  end
+  local merged = Folder.at(campaign:file "merged")
+  local read = sources.read(readable, {})
+  file.remove(merged.path)
+  local made = save_merge(read, merged.path)
+  for format, name in pairs(REPORTS) do
+    file.write(campaign:file(name), formats.of_sources({ merged.path }, format, {})())
+  end
+  local has_incidents = tables.any(read.accounts, function(account)
+    return (account.incidents or {})[1]
+  end)
+  local is_bad = made.bad > 0 or has_incidents or not campaign:parts()
+  return is_bad and failure.status.bad or failure.status.ok
+end
+
+---@param name string the campaign's folder
+---@param stage outlast.JobKind
+---@return integer status
+return function(name, stage)
+  slurm.this_job()
+  return jobs[stage](Campaign.open(name))
+end

@@ -1,0 +1,178 @@
+--- Keeping the log of `outlast pytorch`, and its checkpoint, in step with the journal. Nothing is
+--- read back from them but what the log lacks, and trouble with them stops no test.
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local json = require "outlast.core.json"
+local records = require "outlast.pytorch.records"
+local tables = require "outlast.tables"
+local words = require "outlast.words"
+
+---@class outlast.LogRecord
+---@field path string absolute
+---@field mode "full_suite"|"csv"
+---@field csv? string
+---@field rerun_of? string the log whose failures it runs
+---@field checkpoint boolean
+
+---@class outlast.Logbook
+---@field private launch outlast.Launch
+---@field private log outlast.LogRecord
+---@field private states table<string, string> as logged, by `words.line` of the node
+---@field private attempts table<string, outlast.Attempt[]> of tests that are not logged yet
+---@field private waiting string[] the tests with no verdict as the launch began, from `first` on
+---@field private first integer
+---@field private done integer
+---@field private total? integer once the tests are known
+---@field private last? string logged since the last checkpoint
+---@field private complaint? string
+local Logbook = {}
+Logbook.__index = Logbook
+
+--- One that was left out on purpose has no place in the log, where `Missed` means a bad run.
+---@param result outlast.Result
+---@return boolean
+local function counts(result)
+  return result.reason ~= "excluded"
+end
+
+---@private
+---@param problem? outlast.Failure
+function Logbook:complain(problem)
+  if problem and problem.message ~= self.complaint then
+    self.complaint = problem.message
+    self.launch.progress:say("warning: the log is behind, until a resume: " .. problem.message)
+  end
+end
+
+---@private
+---@param text string
+function Logbook:write(text)
+  self:complain(failure.catch(file.append, self.log.path, text, true))
+end
+
+---@param launch outlast.Launch
+---@param log outlast.LogRecord
+---@return outlast.Logbook
+function Logbook.open(launch, log)
+  local is_file = (file.facts(file.real_path(log.path) or "") or {}).kind == "file"
+  local states = is_file and records.states_in(log.path) or {}
+  local self = setmetatable({ launch = launch, log = log, states = states, attempts = {} }, Logbook)
+  self:write(records.opening(log, launch.results.run.directory))
+  return self
+end
+
+---@private
+---@return outlast.LogLimits
+function Logbook:limits()
+  local policy = self.launch.policy
+  local limit = type(policy.retry.limit) == "table" and policy.retry.limit.assured or 0
+  local none = { retries = math.tointeger(limit) or 0, test = 0, file = 0 }
+  return tables.overlay(none, policy.timeouts)
+end
+
+---@private
+---@param result outlast.Result
+function Logbook:enter(result)
+  local key, attempts = words.line(result.node), self.attempts[result.node] or {}
+  self.attempts[result.node] = nil
+  if self.states[key] == result.state then
+    return
+  end
+  self.done = self.done + ((self.states[key] or "missed") == "missed" and 1 or 0)
+  self.states[key], self.last = result.state, result.node
+  local entry = { result = result, attempts = attempts }
+  function entry.output(record)
+    return select(2, failure.catch(self.launch.results.output, self.launch.results, record))
+  end
+  local index, mode = math.min(self.done, self.total), self.launch.policy.batch_mode
+  self:write(records.test(entry, index, self.total, mode, self:limits()))
+end
+
+--- Takes in an attempt or a result, as the journal has it.
+---@param record table
+function Logbook:add(record)
+  if record.event == "attempt" then
+    self.attempts[record.node] = record.number > 1 and self.attempts[record.node] or {}
+    table.insert(self.attempts[record.node], record)
+  elseif record.event == "result" and record.state ~= "missed" and self.total then
+    self:enter(record)
+  end
+end
+
+--- Logs the verdicts that the log lacks: those of whole files, and any that a kill kept from it.
+---@private
+---@param heading? fun(total: integer): string what goes before them
+---@return outlast.Result[] all that count
+function Logbook:catch_up(heading)
+  local results, all = self.launch.results, {}
+  self.waiting, self.first, self.done = {}, 1, 0
+  for result in results:each() do
+    all[#all + 1] = counts(result) and result or nil
+    self.waiting[#self.waiting + 1] = result.reason == "pending" and result.node or nil
+    local is_logged = (self.states[words.line(result.node)] or "missed") ~= "missed"
+    self.done = self.done + (is_logged and 1 or 0)
+  end
+  self.total = #all
+  self:write(heading and heading(#all) or "")
+  for record in results:records() do
+    local latest = record.event == "result" and results:get(record.node)
+    if record.event == "attempt" or latest and latest.time == record.time then
+      self:add(record)
+    end
+  end
+  return all
+end
+
+--- When the tests are known.
+function Logbook:begin()
+  self:catch_up(function(total)
+    return records.plan(total, self.launch.policy.batch_mode, self:limits())
+  end)
+end
+
+--- Writes the checkpoint, if there is news. It is only for monitors: a resume goes by the journal.
+function Logbook:tick()
+  if not (self.last and self.log.checkpoint) then
+    return
+  end
+  local function is_settled(node)
+    return node and (self.states[words.line(node)] or "missed") ~= "missed"
+  end
+  while is_settled(self.waiting[self.first]) do
+    self.first = self.first + 1
+  end
+  local checkpoint = {
+    last_test = self.last,
+    next_test = self.waiting[self.first],
+    last_index = math.min(self.done, self.total) - 1,
+    total = self.total,
+    mode = self.log.mode,
+    csv_file = self.log.csv,
+    pytorch_path = self.launch.results.run.directory,
+    updated = os.date "%Y-%m-%dT%H:%M:%S",
+  }
+  local path = self.log.path .. ".checkpoint"
+  self.last = nil
+  self:complain(failure.catch(file.write, path, json.encode(checkpoint, true), true))
+end
+
+--- At the end of a launch. A monitor takes the summary for the end of the run, so one that was
+--- interrupted gets none, and one that was stopped counts the tests it never reached as missed.
+---@param status integer
+function Logbook:close(status)
+  local all, stop = self:catch_up(), self.launch.stop
+  self:tick()
+  if status > 128 then
+    return
+  end
+  for _, result in ipairs(all) do
+    if result.state == "missed" and result.reason ~= "pending" then
+      self.attempts[result.node] = nil
+      self:enter(result)
+    end
+  end
+  self:write(stop and words.line(("Stopped (%s): %s"):format(stop.rule, stop.reason)) .. "\n" or "")
+  self:write(records.summary(self.log, all, self.launch.results.elapsed))
+end
+
+return Logbook

@@ -1,0 +1,131 @@
+--- How to launch a run's workers, whichever agent they are: pytest's, or an adapter's.
+local caches = require "outlast.run.caches"
+local environment = require "outlast.run.environment"
+local marks = require "outlast.run.marks"
+local paths = require "outlast.paths"
+local startup = require "outlast.run.startup"
+local tables = require "outlast.tables"
+local vocabulary = require "outlast.vocabulary"
+local words = require "outlast.words"
+
+local recipe = {}
+
+--- Where, and with what, a worker runs.
+---@class outlast.Venue
+---@field python string
+---@field directory string
+---@field variables table<string, string>
+---@field arm? string
+
+---@class outlast.SurveyRequest
+---@field root? string the one that the run has frozen
+---@field deadly string[] conftests not to import
+---@field without_conftests boolean
+---@field removal string the file in which to name a folder that a conftest removes
+
+---@class outlast.FileRequest
+---@field suite string
+---@field path string
+---@field collectors string[]
+---@field marks string[] to say which tests have
+---@field gpu boolean
+---@field core_bytes? integer
+
+--- Each function returns commands.
+---@class outlast.Agent
+---@field survey fun(launch: outlast.Launch, venue: outlast.Venue, request: table): string[]
+---@field file fun(launch: outlast.Launch, venue: table, request: table, survey: table): string[]
+---@field by_hand fun(launch: outlast.Launch, survey: outlast.Survey, nodes: string[]): string[][]
+
+---@param launch outlast.Launch
+---@return outlast.Agent
+local function agent_of(launch)
+  local name = launch.results.run.adapter and "outlast.adapter.commands" or "outlast.run.pytest"
+  return (require(name))
+end
+
+--- The one that a launch's settings make.
+---@param launch outlast.Launch
+---@return outlast.Venue
+function recipe.usual_venue(launch)
+  return {
+    python = launch.record.python.path,
+    directory = launch.results.run.directory,
+    variables = launch.settings.machine.variables,
+  }
+end
+
+---@param launch outlast.Launch
+---@param venue outlast.Venue
+---@param suite? string
+---@param command string[]
+---@return outlast.Recipe
+local function make(launch, venue, suite, command)
+  local variables = tables.overlay(venue.variables, startup.variables(launch, venue.variables))
+  return launch.supervisor:recipe {
+    suite = suite,
+    arm = venue.arm,
+    directory = venue.directory,
+    environment = environment.listed(variables, venue.directory),
+    command = command,
+  }
+end
+
+--- A worker that finds the targets' files, and imports none of them.
+---@param launch outlast.Launch
+---@param venue outlast.Venue
+---@param request outlast.SurveyRequest
+---@return outlast.Recipe
+function recipe.for_survey(launch, venue, request)
+  return make(launch, venue, nil, agent_of(launch).survey(launch, venue, request))
+end
+
+--- A worker that collects one file, and runs whichever of its tests it is granted.
+---@param launch outlast.Launch
+---@param venue outlast.Venue
+---@param survey outlast.Survey
+---@param suite string
+---@return outlast.Recipe
+function recipe.for_file(launch, venue, survey, suite)
+  local dumps = launch.settings.options.dumps or {}
+  local request = {
+    suite = suite,
+    path = paths.absolute(suite, survey.root),
+    collectors = survey.collectors[suite] or { "Module" },
+    marks = marks.wanted(launch.policy),
+    gpu = launch.settings.machine.gpus[1] ~= nil,
+    core_bytes = dumps.bytes,
+  }
+  venue = tables.overlay(venue, {
+    directory = dumps.directory,
+    variables = tables.overlay(venue.variables, caches(launch, venue, survey.build)),
+  })
+  return make(launch, venue, suite, agent_of(launch).file(launch, venue, request, survey))
+end
+
+--- A line for a shell that runs these tests in this order, without outlast.
+---@param launch outlast.Launch
+---@param survey outlast.Survey
+---@param nodes string[]
+---@return string
+function recipe.by_hand(launch, survey, nodes)
+  local venue, unset, set, located = launch.venue, {}, {}, {}
+  local env = tables.overlay(launch.policy.env, startup.variables(launch, venue.variables))
+  for name, value in tables.sorted(env) do
+    local is_secret = value and environment.redact(name, value) ~= value
+    unset[#unset + 1] = not value and "-u " .. words.quote(name) or nil
+    set[#set + 1] = value and not is_secret and words.quote(name .. "=" .. value) or nil
+  end
+  for index, node in ipairs(nodes) do
+    local suite = vocabulary.suite_of(node)
+    located[index] = paths.absolute(suite, survey.root) .. node:sub(#suite + 1)
+  end
+  local lead, lines = table.concat(tables.join({ "env" }, unset, set), " "), {}
+  for index, command in ipairs(agent_of(launch).by_hand(launch, survey, located)) do
+    lines[index] = lead .. " " .. words.command(command)
+  end
+  local all = lines[2] and ("{ %s; }"):format(table.concat(lines, "; ")) or lines[1]
+  return ("cd %s && %s"):format(words.quote(venue.directory), all)
+end
+
+return recipe

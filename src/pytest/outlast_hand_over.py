@@ -1,0 +1,19 @@
+"""The end of outlast's sitecustomize: runs the one that it has taken the place of, if any."""
+
+
+def _hand_over() -> None:
+    import os
+    import sys
+    from importlib.machinery import PathFinder
+
+    folders = [os.path.abspath(entry) for entry in sys.path]
+    later = folders[folders.index(os.path.dirname(os.path.abspath(__file__))) + 1 :]
+    spec = PathFinder.find_spec("sitecustomize", later)
+    if spec and spec.loader:
+        from importlib.util import module_from_spec
+
+        sys.modules["sitecustomize"] = module = module_from_spec(spec)
+        spec.loader.exec_module(module)
+
+
+_hand_over()

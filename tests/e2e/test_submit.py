@@ -1,0 +1,39 @@
+"""What `outlast submit` does without Slurm. tests/slurm has the rest."""
+
+import shlex
+
+import pytest
+
+
+def test_a_dry_run_prints_the_scripts_and_writes_nothing(project):
+    options = "--sbatch=--comment=a; b", "--sbatch=--exclude=n9", "--time", "1:00:00"
+    flags = "--shards", "3", "--num-gpus", "2", "--out", "100% $mine", "--dry-run"
+    lines = project.outlast("submit", "tests", *flags, *options).stdout.splitlines()
+    plan, array, merge = (shlex.split(line) for line in lines if line.startswith("sbatch"))
+    assert {"--comment=a; b", "--exclude=n9", "--time=1:00:00"} <= {*plan} & {*array} & {*merge}
+    assert {"--gres=gpu:2", "--array=1-3", "--dependency=afterok:PLAN_JOB"} <= set(array)
+    assert f"--output={project.path}/100%% $mine/logs/shard-%a.log" in array
+    assert "--dependency=afterany:SHARD_JOB" in merge and "--gres=gpu:2" not in merge
+    scripts = [shlex.split(line) for line in lines if line.startswith("exec")]
+    assert [script[1] for script in scripts] == [f"{project.path}/100% $mine/outlast"] * 3
+    assert list(project.path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "arguments, said",
+    [
+        (["tests"], "--shards 1 to"),
+        (["--shards", "2"], "nothing to run"),
+        (["tests", "--shards", "2", "--policy", "pytorhc"], "did you mean 'pytorch'"),
+        (["tests", "--shards", "2", "--select", "gone.txt"], "gone.txt"),
+        (["tests", "--shards", "2", "--sbatch=--mem 4G"], "takes one word"),
+        (["tests", "--shards", "2", "--gpus", "1"], "unknown option"),
+        (["tests", "--shards", "2"], "sbatch"),
+    ],
+)
+def test_a_slip_is_found_before_anything_is_queued(project, arguments, said):
+    (project.path / "bin").mkdir()
+    (project.path / "bin/cp").symlink_to("/bin/cp")
+    project.env["PATH"] = str(project.path / "bin")
+    assert said in project.outlast("submit", *arguments, "--out", "run", expect=2).stderr
+    assert not project.run_folder.exists()

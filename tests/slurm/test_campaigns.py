@@ -1,0 +1,230 @@
+"""`outlast submit` on a real Slurm."""
+
+import hashlib
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from bundles import pack
+from harness import PYTHON, wait_until
+
+sys.path.append(str(Path(__file__).parent.parent / "gpu"))
+
+from rig import Rig  # noqa: E402
+
+NODE = "os.environ['SLURMD_NODENAME']"
+PAUSE = "note('paused'); wait_for('go')"
+
+
+def submit(project, *arguments, shards=1, gpu=False, out="run", **options):
+    flags = "--out", out, "--python", PYTHON, "--shards", shards, *(() if gpu else ["--no-gpu"])
+    return project.outlast("submit", *flags, *arguments, **options).stdout.split()
+
+
+def endings(project, shard=1):
+    status = project.status()
+    return [
+        job["ending"]
+        for job in (status["shards"][shard - 1] if shard else status["plan"])["history"]
+    ]
+
+
+def merged(project):
+    return list(project.verdicts("run/merged").values())
+
+
+@pytest.fixture
+def rigs(project):
+    """Mock GPUs, by node."""
+    home = project.path / "nodes"
+    project.env.update(
+        MOCK_GPUS=str(home),
+        MOCK_GPU=str(home / "login"),
+        LD_PRELOAD=os.environ["MOCK_DRIVER"],
+        HSA_DISABLE_IMAGE="1",
+    )
+    return {node: Rig(home / node).install("gfx90a", "gfx90a") for node in ("n1", "n2")}
+
+
+def test_a_campaign_plans_runs_and_merges(project, slurm):
+    for name in "abc":
+        project.write_cases(f"suite/test_{name}.py", *["note('ran')"] * 6, "os.abort()")
+    project.write("suite/test_broken.py", "import nothing_of_the_kind")
+    project.write("skip.txt", "suite/test_a.py::test_0")
+    secret = "--env", "HUB_TOKEN=hunter2-hunter2"
+    project.write_cases("suite/test_secret.py", "assert len(os.environ['HUB_TOKEN']) == 15")
+    out = "50% of it's"
+    jobs = submit(project, "suite", "--exclude", "skip.txt", *secret, shards=3, out=out)
+    assert len(jobs) == 3
+    watched = project.outlast("status", out, "--watch").stdout
+    assert f"{out}: finished\n23 of 23 tests done: 18 passed, 3 failed, 1 error" in watched
+
+    campaign = project.path / out
+    assert len(project.notes("ran")) == 17
+    assert project.verdicts(out) == project.verdicts(campaign / "merged")
+    assert project.verdicts(campaign / "junit.xml") == project.verdicts(out)
+    assert "SIGABRT" in (campaign / "report.md").read_text()
+    for index in 1, 2, 3:
+        for node in project.verdicts(campaign / f"shards/{index}"):
+            assert int(hashlib.sha256(node.encode()).hexdigest()[:8], 16) % 3 + 1 == index
+        assert "finished" in (campaign / f"logs/shard-{index}.log").read_text()
+    files = (path for path in campaign.rglob("*") if path.is_file())
+    assert not [path for path in files if b"hunter2" in path.read_bytes()]
+    bundle = pack(project, "--only", "SIGABRT", source=campaign / "merged")
+    assert "FAILED AGAIN: SIGABRT" in bundle.repro("--step", "1", expect=134)
+    assert "nothing is left" in project.outlast("resume", out).stderr
+
+
+def test_durations_balance_the_shards_and_keep_files_together(project, slurm):
+    seconds = {"long": [100], "wide": [1] * 200, "short": [1] * 8, "brief": [2] * 4}
+    earlier = []
+    for name, times in seconds.items():
+        project.write_cases(f"test_{name}.py", *["pass"] * len(times))
+        for number, time in enumerate(times):
+            earlier.append((f"test_{name}.py::test_{number}", "passed", 1, {"duration": time}))
+    submit(project, ".", "--durations", project.write_results("old.jsonl", *earlier), shards=3)
+    slurm.await_quiet()
+    taken = {node: fields["duration"] for node, _, _, fields in earlier}
+    parts = [list(project.verdicts(f"run/shards/{index}")) for index in (1, 2, 3)]
+    assert sorted(sum(parts, [])) == sorted(taken)
+    loads = [sum(taken[node] for node in part) for part in parts]
+    assert max(loads) - min(loads) <= sum(loads) / 3 / 8
+    assert sum(any("short" in node for node in part) for part in parts) == 1
+
+
+def test_a_requeued_task_goes_on_at_its_test(project, slurm):
+    project.write_cases("test_a.py", "note('first')", PAUSE, "pass")
+    array = submit(project, "test_a.py")[1]
+    project.await_note("paused")
+    shard = project.status()["shards"][0]
+    assert (shard["state"], shard["completed"], shard["planned"]) == ("running", 1, 3)
+    assert f"job {array} on {shard['host']}" in project.outlast("status", "run").stdout
+    slurm.ask("scontrol", "requeue", f"{array}_1")
+    wait_until(lambda: project.status()["shards"][0]["state"] == "queued", "the requeue")
+    project.release("go")
+    slurm.ask("scontrol", "update", f"job={array}_1", "StartTime=now")  # or it is held for 120 s
+    slurm.await_quiet(240)
+    assert merged(project) == ["passed"] * 3 and len(project.notes("first")) == 1
+    assert endings(project) == ["requeued", "finished"]
+
+
+def test_a_cancelled_task_is_missed_tests_until_a_resume(project, slurm):
+    project.write_cases("test_a.py", "note('first')", PAUSE, "pass")
+    array = submit(project, "test_a.py")[1]
+    project.await_note("paused")
+    slurm.ask("scancel", f"{array}_1")
+    slurm.await_quiet()
+    assert merged(project) == ["passed", "pending", "pending"]
+    status = project.status()
+    assert (status["state"], status["shards"][0]["state"]) == ("unfinished", "lost")
+    assert endings(project) == ["cancelled"]
+
+    project.release("go")
+    project.resume()
+    slurm.await_quiet()
+    assert merged(project) == ["passed"] * 3 and len(project.notes("first")) == 1
+    assert project.status()["state"] == "finished"
+
+
+def test_a_shard_that_is_gone_or_damaged_makes_no_total_smaller(project, slurm):
+    project.write_cases("test_a.py", *["pass"] * 12)
+    submit(project, "test_a.py", shards=3)
+    slurm.await_quiet()
+    kept = len(project.verdicts("run/shards/3"))
+    shutil.rmtree(project.run_folder / "shards/1")
+    assert project.report()["totals"]["total"] == 12
+    journal = project.run_folder / "shards/2/journal.jsonl"
+    journal.write_text("damage\n" + journal.read_text())
+    assert project.status()["totals"]["missed"] == 12 - kept
+    project.env["SLURM_JOB_ID"] = "0"
+    project.outlast("submit", "--out", "run", "--as-job", "merge", expect=1)
+    assert sorted(merged(project)) == ["passed"] * kept + ["pending"] * (12 - kept)
+
+
+def test_a_task_goes_on_after_its_time_limit_and_after_preemption(project, slurm):
+    project.write_cases("test_a.py", "note('first')", PAUSE, "pass")
+    array = submit(project, "test_a.py", "--time", "10")[1]
+    project.await_note("paused")
+    slurm.ask("scontrol", "update", f"job={array}_1", "EndTime=now+1")
+    wait_until(lambda: len(project.notes("paused")) == 2, "Slurm's look at the limits", 120)
+    node = project.status()["shards"][0]["job"]["node"]
+    urgent = "--partition=urgent", f"--nodelist={node}", "--exclusive", "--output=/dev/null"
+    slurm.ask("sbatch", *urgent, "--wrap=true")
+    project.await_note("paused", 3)
+    assert not (project.run_folder / "merged").exists()
+    project.release("go")
+    slurm.await_quiet()
+    assert merged(project) == ["passed"] * 3 and len(project.notes("first")) == 1
+    after = "went on after its "
+    assert endings(project) == [after + "time limit", after + "preemption", "finished"]
+
+
+def test_a_stop_rule_ends_a_shard_and_a_resume_takes_flags(project, slurm):
+    project.write_cases("test_a.py", *["os.abort()"] * 11, "pass")
+    submit(project, "test_a.py", "--retry-attempts", "0")
+    slurm.await_quiet()
+    assert merged(project).count("pending") == 7 and "stopped (aborts)" in endings(project)[0]
+    project.resume("--no-stop", "aborts")
+    slurm.await_quiet()
+    assert merged(project) == ["failed"] * 11 + ["passed"]
+
+
+def test_a_wedge_hands_the_rest_to_another_node_with_the_quarantine(project, slurm, rigs, wedge):
+    where = f"note({NODE})"
+    project.write_cases("test_a.py", where, f"note('wedged'); {wedge.code}", where, where)
+    submit(project, "test_a.py", *wedge.policy, gpu=True)
+    wait_until(lambda: project.status()["completed"] == 4, "another node to finish", 120)
+    wedge.release()
+    slurm.await_quiet()
+    results = list(project.results("run/merged").values())
+    assert [result["state"] for result in results] == ["passed", "timedout", "passed", "passed"]
+    assert results[1]["quarantined"] and len(project.notes("wedged")) == 1
+    (sick,) = project.status()["sick_nodes"]
+    assert [len(project.notes(node)) for node in sorted(rigs, key=sick.__ne__)] == [1, 2]
+    assert endings(project)[0].startswith("handed over")
+
+
+def test_a_node_that_fails_its_probe_runs_nothing(project, slurm, rigs):
+    for gpu in 0, 1:
+        rigs["n1"].behave(gpu, "wrong")
+    project.write_cases("test_a.py", *[f"note({NODE})"] * 8)
+    submit(project, "test_a.py", shards=2, gpu=True)
+    slurm.await_quiet()
+    assert merged(project) == ["passed"] * 8 and len(project.notes("n2")) == 8
+    assert list(project.status()["sick_nodes"]) == ["n1"]
+    assert endings(project, None)[0].startswith("handed over")
+    assert project.report()["provenance"][0]["architecture"] == "gfx90a"
+
+
+def test_with_no_healthy_node_left_the_tests_are_missed(project, slurm, rigs):
+    lose = "[path.unlink() for path in list(HOME.glob('nodes/*/dev/dri/renderD*'))]"
+    project.write_cases("test_a.py", f"{lose}; os.abort()", "pass")
+    submit(project, "test_a.py", gpu=True)
+    slurm.await_quiet()
+    assert merged(project) == ["failed", "pending"]
+    assert [ending.split()[0] for ending in endings(project)] == ["handed", "no"]
+    assert project.status()["state"] == "unfinished"
+
+
+def test_what_slurm_refuses_leaves_nothing_behind(project, slurm):
+    project.write_cases("test_a.py", "pass")
+    flags = "--out", "run", "--shards"
+    done = project.outlast("submit", "test_a.py", *flags, "2", "--partition", "none", expect=2)
+    assert "nvalid partition" in done.stderr
+    done = project.outlast("submit", "test_a.py", *flags, "5000", expect=2)
+    assert "nvalid job array" in done.stderr
+    assert not project.run_folder.exists()
+    slurm.await_quiet(20)
+
+
+def test_a_plan_that_fails_says_why_and_runs_no_shard(project, slurm):
+    submit(project, "nowhere", shards=2)
+    slurm.await_quiet()
+    status = project.outlast("status", "run").stdout
+    assert "run: unfinished" in status and "not found: nowhere" in status
+    project.write_cases("nowhere/test_a.py", "pass")
+    submit(project, "nowhere", "--resume", shards=2)
+    slurm.await_quiet()
+    assert merged(project) == ["passed"]
