@@ -155,7 +155,7 @@ function History:collections()
 end
 
 ---@alias outlast.RunState "running"|"killed"|"interrupted"|"stopped"|outlast.EndedState
----@alias outlast.EndedState "unfinished"|"finished"|"merged"
+---@alias outlast.EndedState "unfinished"|"planned"|"finished"|"merged"
 
 ---@param pending integer how many of its tests are
 ---@return outlast.RunState
@@ -173,6 +173,9 @@ function History:state_with(pending)
     return "killed"
   end
   local refused = finish.status == failure.status.usage or finish.status == failure.status.gpu
+  if self.run.request == "plan" and not refused then
+    return "planned"
+  end
   return (refused or pending > 0) and "unfinished" or "finished"
 end
 

@@ -212,7 +212,15 @@ def test_a_wrong_adapter_or_target_is_refused(project, arguments, adapter, said)
     assert not project.run_folder.exists()
 
 
-def test_the_example_runs(project):
+def test_the_examples_run(project):
+    manual = (REPOSITORY / "docs/adapters.md").read_text()
+    project.write("manual.lua", manual.partition("```lua\n")[2].partition("```")[0])
+    script(
+        project, "p", "[[ $1 == --list ]] && echo a && echo b || echo ${1/--only=b/not supported}"
+    )
+    project.run("--adapter", "manual.lua", "p", "--out", "manual")
+    assert project.verdicts("manual") == {"p::a": "passed", "p::b": "skipped"}
+
     examples = REPOSITORY / "examples/adapters"
     project.run("--adapter", examples / "shell-functions.lua", examples)
     assert cases(project)["test_has_shared_memory"]["state"] == "passed"

@@ -76,4 +76,4 @@ def test_a_plain_command_is_pinned_and_its_fault_is_checked(project, install):
     result = project.results()["repro.sh::main"]
     assert (result["signature"], result["gpu"]) == ("memory-fault", "1")
     assert "on 1: " in project.show("repro.sh::main")
-    assert "crash" in [health["occasion"] for health in project.journal("health")]
+    assert "fault" in [health["occasion"] for health in project.journal("health")]

@@ -188,7 +188,7 @@ def test_a_wedge_hands_the_rest_to_another_node_with_the_quarantine(project, slu
 
 def test_a_node_that_fails_its_probe_runs_nothing(project, slurm, rigs):
     for gpu in 0, 1:
-        rigs["n1"].behave(gpu, "wrong")
+        rigs["n1"].behave(gpu, "fault")
     project.write_cases("test_a.py", *[f"note({NODE})"] * 8)
     submit(project, "test_a.py", shards=2, gpu=True)
     slurm.await_quiet()

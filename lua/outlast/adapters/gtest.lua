@@ -61,7 +61,7 @@ return {
       return ran.output:find(text, 1, true)
     end
     if says "[  FAILED  ]" and ran.status ~= 0 then
-      local in_fixture = says ": SetUpTestSuite or TearDownTestSuite" and not says "1 test, listed"
+      local in_fixture = says "[  FAILED  ] 0 tests" -- of its suite, or the global one
       return in_fixture and "error" or "failed", (first_report(ran.output, "Failure"))
     elseif ran.status ~= 0 or not says "[  PASSED  ] 0 tests" then
       return nil

@@ -35,7 +35,7 @@ local function describe(status, results, tally)
     text[#text + 1] =
       words.line(lines.activity(test.node .. (test.arm and " under " .. test.arm or ""), test))
   end
-  local is_over = status.state == "finished" or status.state == "merged"
+  local is_over = status.state == "finished" or status.state == "merged" or status.state == "planned"
   if status.state ~= "running" and not is_over and results.folder.path then
     text[#text + 1] = "To go on: outlast resume " .. words.quote(folder)
   end

@@ -270,7 +270,9 @@ function cluster.submit(options)
     end
     earlier.order.sbatch, earlier.order.handovers = order.sbatch, order.handovers
     earlier.order.options = recorded
-    return go_on(earlier, recorded, secrets, options.dry_run)
+    local round = tables.overlay(recorded)
+    round.targets, round.pytest_args, round.select = nil, nil, nil
+    return go_on(earlier, round, secrets, options.dry_run)
   elseif file.kind(name) and (file.kind(name) == "file" or file.list(name)[1]) then
     local advice = Campaign.is_at(name) and "add --resume to continue its campaign, or " or ""
     failure.raise("%s is not empty: %schoose another --out", name, advice)

@@ -61,7 +61,8 @@ local function attend(campaign, action)
   local ended = { status = (problem or made).status, stop = made and made.stop }
   if problem then
     console.write(("outlast: %s\n"):format(words.plain(problem.message)))
-    ended.message = words.line((problem.message:gsub("%s+", " ")), 300)
+    local is_diagnosis = problem.status == failure.status.gpu -- whose first line says only that
+    ended.message = problem.message:match(is_diagnosis and "\n([^\n]*)" or "^[^\n]*") or "no GPU"
   end
   if ended.status > 128 then
     ended.eviction = select(2, failure.catch(slurm.eviction)) or "cancellation"
@@ -107,7 +108,7 @@ function jobs.plan(campaign)
         collect_only = true,
         take_collected = function() end,
       })
-      local made = run.start(options)
+      local made = run.start(options, { request = "plan" })
       if made.status == failure.status.no_tests then
         error(failure.new("no tests were selected", made.status))
       elseif made.status <= failure.status.bad then
@@ -116,6 +117,22 @@ function jobs.plan(campaign)
       return made
     end)
   return status == failure.status.bad and failure.status.ok or status
+end
+
+--- As one launch after another would have taken them in.
+---@param rounds outlast.Options[]
+---@return outlast.Options
+local function combine(rounds)
+  local options = {}
+  for _, round in ipairs(rounds) do
+    options.defer = not round.include_deferred and options.defer or nil
+    for name, value in pairs(round) do
+      local earlier = type(value) == "table" and name ~= "command" and options[name]
+      local add = name == "env" and tables.overlay or tables.join
+      options[name] = earlier and add(earlier, value) or value
+    end
+  end
+  return options
 end
 
 function jobs.shard(campaign)
@@ -130,7 +147,7 @@ function jobs.shard(campaign)
   return attend(campaign, function(notes)
     -- A flag such as --include-excluded is for one launch, and not for each that follows it.
     local first = folder:holds_run() and notes.round + 1 or 1
-    local options = tables.overlay({}, table.unpack(rounds, first))
+    local options = combine(table.move(rounds, first, #rounds, 1, {}))
     local _ <close> = failure.finally(function()
       notes.round = #rounds
     end)
@@ -154,9 +171,12 @@ function jobs.merge(campaign)
   end
   if next(awaited) then
     local after = "afterany:" .. table.concat(tables.keys(awaited), ":")
-    local id = slurm.submit(campaign, { stage = "merge", after = after })
-    say("tasks are still to end: job %s merges then", id)
-    return failure.status.ok
+    local refusal, id = failure.catch(slurm.submit, campaign, { stage = "merge", after = after })
+    if not refusal then
+      say("tasks are still to end: job %s merges then", id)
+      return failure.status.ok
+    end
+    say("warning: merging now, though tasks are still to end: %s", refusal.message)
   end
 
   local _ <close> = file.lock(campaign:file ".merging")

@@ -107,7 +107,8 @@ end
 ---@return string[]
 function slurm.command(campaign, request)
   local order, stage = campaign.order, request.stage
-  local arguments, excluded, has_gpus = { "sbatch" }, tables.keys(campaign:sick_nodes()), nil
+  local arguments, has_gpus = { "sbatch" }, nil
+  local excluded = stage == "merge" and {} or tables.keys(campaign:sick_nodes())
   for _, option in ipairs(order.sbatch) do
     local nodes = option:match "^%-%-exclude=(.*)" or option:match "^%-x(.+)"
     table.insert(nodes and excluded or arguments, nodes or option)

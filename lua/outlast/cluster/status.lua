@@ -31,7 +31,7 @@ local status = {}
 ---@field merged? string the folder
 
 --- A run whose job is over and that has no end of its own will not go on by itself.
-local LOST = tables.set { "killed", "interrupted", "unfinished" }
+local LOST = tables.set { "killed", "interrupted", "unfinished", "planned" }
 
 ---@param campaign outlast.Campaign
 ---@param index? integer

@@ -15,6 +15,7 @@ local ENDINGS = {
   running = "was still running",
   killed = "was killed, or its host went down",
   interrupted = "was interrupted",
+  planned = "collected the tests, and left them to the shards",
   unfinished = "ended with tests still to run",
   stopped = "stopped early",
 }
