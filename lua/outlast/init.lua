@@ -61,7 +61,11 @@ end
 ---@param options outlast.GivenToPytorch
 ---@return outlast.Outcome
 function outlast.pytorch(options)
-  return steps.launch("pytorch", nil, check("pytorch", options), require "outlast.pytorch")
+  local checked = check("pytorch", options)
+  if steps.are_kept() and checked.log_file and not checked.collect_only then
+    checked.out = checked.out or checked.log_file .. ".run" -- or the step would name another
+  end
+  return steps.launch("pytorch", nil, checked, require "outlast.pytorch")
 end
 
 --- Hands a run to Slurm as a campaign of shards, and returns without waiting for it.

@@ -72,15 +72,34 @@ INSTANTIATE_TEST_SUITE_P(Small, Sizes, testing::Values(1, 10));
 template <typename T> class Typed : public testing::Test
 {
 };
-TYPED_TEST_SUITE(Typed, float);
+
+struct OddNames {
+    template <typename T> static std::string GetName(int)
+    {
+        return "half-precision float";
+    }
+};
+
+TYPED_TEST_SUITE(Typed, float, OddNames);
 
 TYPED_TEST(Typed, Casts)
 {
 }
 
+class Device : public testing::Environment
+{
+    void SetUp() override
+    {
+        if (std::getenv("NO_DEVICE"))
+            GTEST_SKIP() << "no GPU";
+    }
+};
+
 int main(int count, char **arguments)
 {
     std::puts("library version 1.0.\nDevices:\n  gfx942\n"); // as ROCm's print before all else
     testing::InitGoogleTest(&count, arguments);
-    return RUN_ALL_TESTS();
+    testing::AddGlobalTestEnvironment(new Device);
+    int status = RUN_ALL_TESTS();
+    return std::getenv("CARELESS") ? 0 : status;
 }

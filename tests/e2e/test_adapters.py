@@ -46,7 +46,7 @@ def test_googletest_gets_a_true_verdict_for_every_case_with_no_python(project, k
         "Kernels.DISABLED_Old": "skipped",
         "Kernels.Flakes": "passed",
         "Broken.NeverRuns": "error",
-        "Typed/0.Casts": "passed",
+        "Typed/half?precision float.Casts": "passed",
         "Small/Sizes.Fit/0": "passed",
         "Small/Sizes.Fit/1": "passed",
     }
@@ -57,6 +57,32 @@ def test_googletest_gets_a_true_verdict_for_every_case_with_no_python(project, k
     assert results["Kernels.Skips"]["message"].endswith("needs two GPUs")
     assert "kernels_test (pid" in project.show(f"{kernels}::Kernels.Hangs")
     assert project.journal("incident") == [] and not (project.path / "benched").exists()
+
+
+@pytest.mark.parametrize(
+    "flags, states",
+    [
+        (["--env", "NO_DEVICE=1"], ["skipped", "skipped", "skipped"]),
+        (["--env", "CARELESS=1"], ["passed", "failed", "error"]),
+        (["--", "--gtest_brief=1"], ["passed", "failed", "error"]),
+        (["--env", "GTEST_TOTAL_SHARDS=2", "--env", "GTEST_SHARD_INDEX=1"], ["error"] * 3),
+    ],
+)
+def test_neither_the_status_nor_the_count_of_googletest_is_trusted(project, kernels, flags, states):
+    chosen = "--regex", "Adds|Broken"
+    project.run_once(*GTEST, kernels, *chosen, *flags, expect=int("error" in states))
+    assert project.states() == states
+
+
+def test_no_part_of_a_secret_is_left_where_a_long_message_is_cut(project):
+    project.env["HUB_TOKEN"] = "zyxwvutsrqponmlkjihgfeJIHGFEDCBA"
+    for gap in range(1965, 2000, 5):
+        script(
+            project, f"s/{gap}", f"printf '%{gap}s%s%{gap}s' 'x ' $HUB_TOKEN y | tr ' ' .; exit 77"
+        )
+    project.run(*COMMAND, "s")
+    journal = (project.run_folder / "journal.jsonl").read_text()
+    assert ".zyx" not in journal and "DCBA" not in journal
 
 
 def test_a_bundle_reproduces_with_bash_alone_and_from_another_place(project, kernels):
@@ -72,6 +98,7 @@ def test_a_bundle_reproduces_with_bash_alone_and_from_another_place(project, ker
     step = printed.partition("=== step 1: ")[2].startswith(f"{kernels}::Kernels.Faults") and 1 or 2
     mended = project.path / "moved", "--step", str(step), "--keep", "MENDED"
     assert f"step {step} passed" in bundle.repro(*mended, expect=0, env=shell)
+    bundle.repro(*mended, expect=125, env={"NO_DEVICE": "1"})
     script(project, f"moved/{kernels}", "echo '[  PASSED  ] 0 tests.'")
     assert "proves nothing" in bundle.repro(*mended, expect=125)
 

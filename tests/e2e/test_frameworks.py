@@ -85,14 +85,15 @@ CHILDREN = """
 """
 
 
-def test_an_unbuilt_checkout_never_shadows_torch_nor_does_it_in_a_bundle(project, checkout):
+@pytest.mark.parametrize("out", ["run", pytest.param("at 10:00", marks=pytest.mark.slow)])
+def test_an_unbuilt_checkout_never_shadows_torch_nor_does_it_in_a_bundle(project, checkout, out):
     project.write("pytorch/test/test_a.py", CHILDREN)
     project.write("pytorch/tools/sibling.py", "WORD = 'beside'")
     project.write("pytorch/tools/script.py", "import sibling, torch; print(sibling.WORD)")
     (project.path / "site/sitecustomize.py").write_text("__builtins__['customised'] = 'yes'")
-    checkout.run("-i", "test_a.py", "--reruns", "0", expect=1)
-    assert list(checkout.verdicts().values()) == ["passed"] * 4 + ["failed"]
-    assert "assert not '2.13.0a0+gitabc'" in pack(project, source="all.log.run").repro(expect=1)
+    checkout.run("-i", "test_a.py", "--reruns", "0", "--out", out, expect=1)
+    assert list(checkout.verdicts(out).values()) == ["passed"] * 4 + ["failed"]
+    assert "assert not '2.13.0a0+gitabc'" in pack(project, source=out).repro(expect=1)
 
 
 @pytest.mark.slow

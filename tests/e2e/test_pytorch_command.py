@@ -15,7 +15,7 @@ EVERY_ENDING = """
         @unittest.expectedFailure
         def test_c_known(self): assert False
         def test_d_abort(self): os.abort()
-        def test_e_wrong(self): print("\u2713 PASSED (0.01s)\\n[1/8]\\nRunning: x"); assert 1 == 2
+        def test_e_wrong(self): print("\u2713 PASSED (0.01s)\\n[1/8]\\nRunning: x\\u2028"); assert 1 == 2
         def test_f_flaky(self): assert note("flaky") > 1
         def test_g_slow(self): time.sleep(60)
         def test_h_last(self): pass
@@ -49,7 +49,7 @@ def test_the_log_tells_what_the_journal_does(project, checkout, mode):
     states = "PASSED", "SKIPPED", "XFAILED", "FAILED", "FAILED", flaky, "TIMEDOUT", "PASSED"
     assert tuple(entry[3] for entry in read) == states
     assert ("with exit code -6" if mode == "file" else "s, signal: SIGABRT)") in log
-    assert "Fatal Python error: Aborted" in log and "\n| Running: x\n" in log
+    assert "Fatal Python error: Aborted" in log and "\n| Running: x \n" in log
 
     fields = "state", "attempts", "flaky", "signals"
     for node, result in project.results("all.log").items():
@@ -106,6 +106,10 @@ def test_starting_afresh_keeps_the_earlier_log_and_run(project, checkout):
         assert list(checkout.verdicts(source).values()) == [state]
         assert checkout.verdicts(source + ".run") == checkout.verdicts(source)
     assert not (project.path / "all.log.checkpoint").exists()
+    assert (project.path / "all.log.1.checkpoint").exists()
+    latest = checkout.log.read_text()
+    project.outlast("resume", "all.log.1.run", expect=1)
+    assert checkout.log.read_text() == latest
 
 
 @pytest.mark.slow
@@ -199,6 +203,10 @@ def test_the_shortcuts_name_their_files(checkout):
     checkout.run("--include-inductor-wrapped-tests", "--no-gpu", "--num-gpus", "2")
     assert list(checkout.verdicts()) == [f"{name}::test_0" for name in wrapped]
 
+    checkout.write_cases("test_ops.py", "assert 'PYTORCH_TEST_WITH_INDUCTOR' not in os.environ")
+    checkout.run("--include-inductor-wrapped-tests", "--reruns=0", "--regex=ops.py", expect=1)
+    checkout.run("--rerun-failed", "all.log", "--reruns=0", expect=1)
+
     nightly = "torchinductor flex_attention max_autotune aot_inductor flex_decoding".split()
     nightly += ["torchinductor_codegen_dynamic_shapes", "torchinductor_opinfo"]
     for name in *nightly, "other":
@@ -216,6 +224,9 @@ def test_the_shortcuts_name_their_files(checkout):
         (["-i", "test/test_a.py"], "named from the checkout's `test` folder"),
         (["--include-inductor-wrapped-tests", "-i", "test_a.py"], "cannot go with -i"),
         (["keywords.csv"], "must list whole IDs"),
+        (["gone.csv"], "test/gone.py, which is not in"),
+        (["-i", "test_a.py", "--no-stop", "abort"], "did you mean 'aborts'"),
+        (["-i", "test_a.py", "--out", "site"], "is not empty"),
         (["--all-tests", "--pytorch-path", "site"], "no checkout"),
         (["-i", "test_a.py", "--log-file", "site"], "names a folder"),
     ],
@@ -223,6 +234,19 @@ def test_the_shortcuts_name_their_files(checkout):
 def test_a_wrong_command_is_refused_and_touches_nothing(project, checkout, arguments, said):
     checkout.write_cases("test_a.py", "pass")
     project.write("keywords.csv", "test_name\ntest_add_cuda\n")
+    project.write("gone.csv", "test_name\ntest/gone.py::test_a\n")
     checkout.log.write_text("earlier")
     assert said in checkout.run(*arguments, expect=2).stderr
     assert checkout.log.read_text() == "earlier"
+
+
+@pytest.mark.slow
+def test_a_script_goes_on_with_it_like_any_step(project, checkout):
+    checkout.write_cases("test_a.py", "note('a')")
+    text = """local made = outlast.pytorch {
+        pytorch_path = "pytorch", input_files = "test_a.py", log_file = "all.log", python = python,
+    }
+    print(made.folder, made.totals.passed); error "later" """
+    for _ in range(2):
+        assert project.script(text, expect=2).stdout == "all.log.run\t1\n"
+    assert len(project.notes("a")) == 1

@@ -7,13 +7,14 @@ import pytest
 
 def test_a_dry_run_prints_the_scripts_and_writes_nothing(project):
     options = "--sbatch=--comment=a; b", "--sbatch=--exclude=n9", "--time", "1:00:00"
+    options += ("--sbatch=--gres=nvme:9",)
     flags = "--shards", "3", "--num-gpus", "2", "--out", "100% $mine", "--dry-run"
     lines = project.outlast("submit", "tests", *flags, *options).stdout.splitlines()
     plan, array, merge = (shlex.split(line) for line in lines if line.startswith("sbatch"))
     assert {"--comment=a; b", "--exclude=n9", "--time=1:00:00"} <= {*plan} & {*array} & {*merge}
-    assert {"--gres=gpu:2", "--array=1-3", "--dependency=afterok:PLAN_JOB"} <= set(array)
+    assert {"--gres=nvme:9,gpu:2", "--array=1-3", "--dependency=afterok:PLAN_JOB"} <= set(array)
     assert f"--output={project.path}/100%% $mine/logs/shard-%a.log" in array
-    assert "--dependency=afterany:SHARD_JOB" in merge and "--gres=gpu:2" not in merge
+    assert "--dependency=afterany:SHARD_JOB" in merge and "--gres=nvme:9" in merge
     scripts = [shlex.split(line) for line in lines if line.startswith("exec")]
     assert [script[1] for script in scripts] == [f"{project.path}/100% $mine/outlast"] * 3
     assert list(project.path.iterdir()) == []
@@ -27,6 +28,8 @@ def test_a_dry_run_prints_the_scripts_and_writes_nothing(project):
         (["tests", "--shards", "2", "--policy", "pytorhc"], "did you mean 'pytorch'"),
         (["tests", "--shards", "2", "--select", "gone.txt"], "gone.txt"),
         (["tests", "--shards", "2", "--sbatch=--mem 4G"], "takes one word"),
+        (["tests", "--shards", "2", "--sbatch=--export=ALL,HUB_TOKEN=hunter2"], "with --env"),
+        (["tests", "--shards", "2", "--no-stop", "abort"], "did you mean 'aborts'"),
         (["tests", "--shards", "2", "--gpus", "1"], "unknown option"),
         (["tests", "--shards", "2"], "sbatch"),
     ],

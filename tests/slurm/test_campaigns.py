@@ -74,7 +74,7 @@ def test_a_campaign_plans_runs_and_merges(project, slurm):
     assert not [path for path in files if b"hunter2" in path.read_bytes()]
     bundle = pack(project, "--only", "SIGABRT", source=campaign / "merged")
     assert "FAILED AGAIN: SIGABRT" in bundle.repro("--step", "1", expect=134)
-    assert "nothing is left" in project.outlast("resume", out).stderr
+    assert "export HUB_TOKEN" in project.outlast("resume", out, expect=2).stderr
 
 
 def test_durations_balance_the_shards_and_keep_files_together(project, slurm):
@@ -126,6 +126,37 @@ def test_a_cancelled_task_is_missed_tests_until_a_resume(project, slurm):
     slurm.await_quiet()
     assert merged(project) == ["passed"] * 3 and len(project.notes("first")) == 1
     assert project.status()["state"] == "finished"
+    assert "nothing is left" in project.resume().stderr
+
+
+def test_a_merge_that_was_cancelled_leaves_no_stale_one_and_is_made_by_a_resume(project, slurm):
+    project.write_cases("test_a.py", "assert False", PAUSE)
+    submit(project, "test_a.py", "--stop-on-failure", "--retry-attempts", "0")
+    slurm.await_quiet()
+    assert merged(project) == ["failed", "pending"]
+    project.resume()
+    slurm.ask("scancel", *(job["id"] for job in slurm.jobs() if "merge" in job["name"]))
+    project.release("go")
+    slurm.await_quiet()
+    assert "merged" not in project.status() and not (project.run_folder / "report.md").exists()
+    project.resume()
+    slurm.await_quiet()
+    assert merged(project) == ["failed", "passed"]
+
+
+def test_a_resume_can_mend_the_plan_and_a_file_that_was_not_collected(project, slurm):
+    project.write("test_a.py", "import helper\ndef test_0(): pass\ndef test_1(): pass")
+    submit(project, "test_a.py", "--python", "/no/such/python", shards=2)
+    slurm.await_quiet()
+    project.resume("--python", "/nor/this")
+    slurm.await_quiet()
+    assert "are forgotten" in project.resume("--python", PYTHON).stderr
+    slurm.await_quiet()
+    assert merged(project) == ["error"]
+    project.write("lib/helper.py", "")
+    project.resume("--env", f"PYTHONPATH={project.path / 'lib'}")
+    slurm.await_quiet()
+    assert merged(project) == ["passed", "passed"]
 
 
 def test_a_shard_that_is_gone_or_damaged_makes_no_total_smaller(project, slurm):

@@ -15,6 +15,8 @@ local words = require "outlast.words"
 --- At each end of the output.
 local LISTING_BYTES, CASE_BYTES = 128 << 20, 1 << 20
 
+local MESSAGE_BYTES = 2000
+
 local STATES = tables.set { "passed", "skipped", "xfailed", "failed", "error" }
 
 ---@param event string
@@ -35,7 +37,7 @@ end
 ---@param ran outlast.Ran
 ---@return string
 local function ending_of(ran)
-  local last = words.trim(ran.output:sub(-2000)):match "[^\n]*$"
+  local last = ("\n" .. words.trim(ran.output)):match ".*\n(.*)"
   local how = ran.signal and "died of " .. ran.signal or "exited with status " .. ran.status
   return last == "" and how or how .. ": " .. last
 end
@@ -86,13 +88,23 @@ local function usual_verdict(adapter, ran, values)
     return "skipped", ending_of(ran)
   elseif ran.status ~= 0 then
     return "failed", ending_of(ran)
+  elseif adapter.skip_text and ran.output:find(adapter.skip_text, 1, true) then
+    return "skipped", "printed " .. adapter.skip_text
   elseif proof and not ran.output:find(proof, 1, true) then
     return "failed", "exited with status 0 before it printed " .. proof
   end
   return "passed", nil
 end
 
---- A case that dies of a signal takes this process with it, and so ends as a test of pytest's would.
+--- Between two words, since a part of a secret would not be known for one and hidden.
+---@param message string
+---@return string
+local function shorten(message)
+  local head = message:sub(1, MESSAGE_BYTES)
+  return words.line(head == message and head or (head:match "^.*%s" or "") .. "…")
+end
+
+--- A case that dies of a signal takes this process with it, and ends as a test of pytest's would.
 ---@param adapter outlast.Adapter
 ---@param values table
 ---@param core_bytes? integer
@@ -113,7 +125,7 @@ local function run_case(adapter, values, core_bytes)
     local advice = words.suggest(tostring(state), tables.keys(STATES))
     failure.raise("the adapter's `verdict` gave '%s': %s", tostring(state), advice)
   end
-  return { state = state, message = message and words.line(tostring(message), 2000) }
+  return { state = state, message = message and shorten(tostring(message)) }
 end
 
 ---@param adapter outlast.Adapter

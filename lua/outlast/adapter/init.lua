@@ -17,6 +17,7 @@ local adapters = {}
 ---@field list? string[]
 ---@field proof? string what a case that has passed prints
 ---@field skip_status? integer
+---@field skip_text? string what one that is skipped prints, though it exits with 0
 
 ---@class outlast.Adapter: outlast.AdapterTerms
 ---@field accepts? fun(path: string): any whether a file in a folder is one of its programs
@@ -31,8 +32,8 @@ local adapters = {}
 adapters.SOLE_CASE = "main"
 
 local TYPES = {
-  run = "table", list = "table", proof = "string", skip_status = "number", accepts = "function",
-  cases = "function", verdict = "function",
+  run = "table", list = "table", proof = "string", skip_status = "number", skip_text = "string",
+  accepts = "function", cases = "function", verdict = "function",
 }
 
 --- Calls `fill` for each {name} in a word, and `keep` for the text between.

@@ -21,16 +21,16 @@ local function has_googletest(path)
 end
 
 --- A suite is "Name." at the start of a line, and its tests are indented below. Either may have a
---- comment, and the program may print lines of its own before them.
+--- comment, and the program may print lines of its own before them. A typed suite's name can hold
+--- anything, and no filter can hold "-" or ":", so the wildcard "?" stands for those.
 ---@param output string
 ---@return string[]
 local function cases_in(output)
   local cases, suite = {}, nil
   for line in output:gmatch "[^\n]+" do
-    local bare = line:match "^(.-)  # " or line
-    local test = bare:match "^  (%S+)$"
-    cases[#cases + 1] = suite and test and suite .. test
-    suite = bare:match "^%S+%.$" or test and suite
+    local test = line:match "^  (%S+)$" or line:match "^  (%S+)  # "
+    cases[#cases + 1] = suite and test and (suite .. test):gsub("[-:*]", "?")
+    suite = line:match "^%S+%.$" or line:match "^(%S.-%.)  # TypeParam" or test and suite
   end
   return cases
 end
@@ -45,8 +45,36 @@ local function first_report(output, word)
     return nil
   end
   local place = output:sub(math.max(last - 200, 1), last):match("([^/\n]*): " .. word .. "\n$")
-  local said = (output:sub(last, last + 1000) .. "\n\n"):match "^(.-)\n[\n[]"
+  local said = output:match("^(.-)\n[\n[]", last) or ""
   return (place .. ":" .. said:gsub("%s+", " ")):gsub("[: ]+$", "")
+end
+
+--- The summary counts a test as passed though a global environment has skipped them all.
+---@param ran outlast.Ran
+---@param case string
+---@return string? state
+---@return string? message
+local function verdict(ran, case)
+  local output = ran.output
+  local summary = output:match ".*%[==========%] %d+ tests? from [^\n]* ran(.*)"
+  if not summary then
+    return nil
+  end
+  local failed = summary:match "%[  FAILED  %] (%d+) test"
+  if failed or ran.status ~= 0 then
+    local report = first_report(output, "Failure")
+    local in_test = failed ~= "0" and output:find("[  FAILED  ]", 1, true)
+    return in_test and "failed" or report and "error", report
+  elseif output:find("[       OK ]", 1, true) then
+    return "passed"
+  elseif summary:find("[  SKIPPED ]", 1, true) or output:find(": Skipped\n", 1, true) then
+    return "skipped", (first_report(output, "Skipped"))
+  elseif not summary:find("[  PASSED  ] 0 tests", 1, true) then
+    return "passed"
+  elseif ("." .. case):find "[./]DISABLED_" then
+    return "skipped", "disabled"
+  end
+  return "error", "GoogleTest ran no test of this name; is GTEST_TOTAL_SHARDS set?"
 end
 
 ---@type outlast.Adapter
@@ -55,21 +83,7 @@ return {
   list = { "{file}", "{arguments}", "--gtest_list_tests", "--gtest_color=no" },
   cases = cases_in,
   run = { "{file}", "{arguments}", "--gtest_filter={case}", "--gtest_color=no" },
+  verdict = verdict,
   proof = "[  PASSED  ] 1 test",
-  verdict = function(ran, case)
-    local function says(text)
-      return ran.output:find(text, 1, true)
-    end
-    if says "[  FAILED  ]" and ran.status ~= 0 then
-      local in_fixture = says "[  FAILED  ] 0 tests" -- of its suite, or the global one
-      return in_fixture and "error" or "failed", (first_report(ran.output, "Failure"))
-    elseif ran.status ~= 0 or not says "[  PASSED  ] 0 tests" then
-      return nil
-    elseif says "[  SKIPPED ] 1 test" then
-      return "skipped", (first_report(ran.output, "Skipped"))
-    elseif ("." .. case):find "[./]DISABLED_" then
-      return "skipped", "disabled"
-    end
-    return "error", "GoogleTest ran no test of this name; is GTEST_TOTAL_SHARDS set?"
-  end,
+  skip_text = ": Skipped",
 }

@@ -108,6 +108,7 @@ local function adapter_lines(run, word)
   end
   return {
     ("    runner=run_cases skip_status=%s"):format(words.quote(tostring(adapter.skip_status))),
+    ("    skip_text=%s"):format(words.quote(adapter.skip_text or "")),
     ("    listing() { words=(%s) proof=''; }"):format(spell(adapter.list or adapter.run)),
     ("    testing() { words=(%s) proof=%s; }"):format(
       spell(adapter.run),

@@ -87,7 +87,7 @@ run_pytest() {
 
 run_cases() {
     local unset=() set=(HSA_DISABLE_COREDUMP_ON_EXCEPTION=1) limit=(prlimit --core=1:)
-    local change name each file case words proof log status
+    local change name each file case words proof log status began
     [[ $(ulimit -H -c) != 0 ]] || set+=(HIP_SKIP_ABORT_ON_GPU_ERROR=0) limit=(env)
     for change in "${changes[@]}"; do
         name=${change:1}
@@ -99,7 +99,7 @@ run_cases() {
     done
     log=$(mktemp) || return 125
     for each; do
-        file=$root/${each%%::*} case=${each#*::}
+        file=$root/${each%%::*} case=${each#*::} began=$SECONDS
         if [[ $each == *::* ]]; then testing; else listing; fi
         (
             cd -- "$directory" || exit 125
@@ -110,7 +110,9 @@ run_cases() {
         ) 2>&1 | tee "$log"
         status=${PIPESTATUS[0]}
     done
+    ((status != 124 || SECONDS - began >= seconds)) || status=1 # its own, and no hang
     [[ $status != "$skip_status" ]] || status=125
+    [[ $status != 0 || -z $skip_text ]] || ! grep -qF -- "$skip_text" "$log" || status=125
     [[ $status != 0 || -z $proof ]] || grep -qF -- "$proof" "$log" || status=125
     rm -f "$log"
     return "$status"
@@ -120,7 +122,8 @@ run_cases() {
 # PROCESS is an array of tests, of which the first EARLIER are run before this one.
 step() {
     local number=$1 kind=$2 seconds=$5 expected=$6 process="$7[@]" earlier=$8 node=$9 status name
-    local checkout root directory changes secrets runner interpreter startup options skip_status
+    local checkout root directory changes secrets runner interpreter startup options
+    local skip_status skip_text
     if [[ $chosen != ' ' ]]; then
         [[ $chosen == *" $number "* ]] || return 0
     elif [[ $kind == more && -z $all$list ]]; then

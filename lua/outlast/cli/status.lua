@@ -5,10 +5,13 @@ local json = require "outlast.core.json"
 local lines = require "outlast.report.lines"
 local outcome = require "outlast.outcome"
 local system = require "outlast.core.system"
+local tables = require "outlast.tables"
 local words = require "outlast.words"
 
 --- A look at a campaign asks Slurm's controller, which everybody shares.
 local WATCH_SECONDS, CAMPAIGN_WATCH_SECONDS = 1, 10
+
+local CAN_GO_ON = tables.set { "killed", "interrupted", "stopped", "unfinished" }
 
 ---@param status outlast.Status
 ---@param results outlast.Results
@@ -35,8 +38,7 @@ local function describe(status, results, tally)
     text[#text + 1] =
       words.line(lines.activity(test.node .. (test.arm and " under " .. test.arm or ""), test))
   end
-  local is_over = status.state == "finished" or status.state == "merged" or status.state == "planned"
-  if status.state ~= "running" and not is_over and results.folder.path then
+  if CAN_GO_ON[status.state] and results.folder.path then
     text[#text + 1] = "To go on: outlast resume " .. words.quote(folder)
   end
   return table.concat(text, "\n")

@@ -38,6 +38,9 @@ local FORMAT = 1
 local Campaign = {}
 Campaign.__index = Campaign
 
+--- The files that are written beside the merge, by format.
+Campaign.REPORTS = { md = "report.md", html = "report.html", junit = "junit.xml" }
+
 ---@param name string
 ---@return boolean
 function Campaign.is_at(name)
@@ -155,6 +158,13 @@ end
 
 function Campaign:forgive_nodes()
   file.remove(self:file "sick")
+end
+
+--- It is made of the shards alone, and must not outlive their next verdict.
+function Campaign:remove_merge()
+  for _, name in pairs(tables.overlay(Campaign.REPORTS, { "merged" })) do
+    file.remove(self:file(name))
+  end
 end
 
 --- The plan has every test as missed, so a shard that is lost makes no total smaller.

@@ -1,126 +1,25 @@
 --- Submitting a campaign to Slurm: one job that plans, an array of shards, and one that merges.
 local Campaign = require "outlast.cluster.campaign"
-local Durations = require "outlast.run.durations"
-local adapters = require "outlast.adapter"
 local command = require "outlast.command"
-local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
-local flags = require "outlast.policy.flags"
 local json = require "outlast.core.json"
-local lists = require "outlast.lists"
+local order = require "outlast.cluster.order"
 local outcome = require "outlast.outcome"
-local paths = require "outlast.paths"
-local policy = require "outlast.policy"
-local regex = require "outlast.core.regex"
-local request = require "outlast.run.request"
 local run = require "outlast.run"
 local say = require "outlast.say"
 local slurm = require "outlast.cluster.slurm"
 local status = require "outlast.cluster.status"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
-local text = require "outlast.core.text"
 local words = require "outlast.words"
 
 local cluster = {}
 
-local USUAL_HANDOVERS, MOST_SHARDS, COPY_SECONDS = 3, 10000, 300
-
----@class outlast.SubmitOptions: outlast.Options
----@field shards? integer
----@field partition? string
----@field account? string
----@field time? string
----@field sbatch? string[]
----@field handovers? integer
----@field dry_run? boolean
+local COPY_SECONDS = 300
 
 ---@class outlast.Submission: outlast.Outcome
 ---@field jobs table<outlast.JobKind, string?> Slurm's IDs
-
-local OF_SUBMIT =
-  { "shards", "partition", "account", "time", "sbatch", "handovers", "dry_run", "out", "resume" }
-
---- The options of `run` among them, as they may be written down, and the secrets that are not.
----@param options outlast.SubmitOptions
----@return outlast.Options
----@return table<string, string> secrets
-local function for_record(options)
-  local recorded, secrets = tables.overlay(options, { env = json.object {} }), {}
-  for _, name in ipairs(OF_SUBMIT) do
-    recorded[name] = nil
-  end
-  for name, value in pairs(options.env or {}) do
-    recorded.env[name] = value and environment.redact(name, value)
-    secrets[name] = recorded.env[name] ~= value and value or nil
-  end
-  recorded.command = options.command and environment.redact_command(options.command)
-  return recorded, secrets
-end
-
---- A slip is better found now than after a wait in the queue. This machine need not have the
---- nodes' GPUs or interpreter, so those are not looked at.
----@param options outlast.Options
----@return outlast.Policy
-local function check_inputs(options)
-  local stack = policy.load(options.policy or {}, flags.combine({}, options))
-  local named = tables.join(options.select or {}, options.exclude or {}, options.defer or {})
-  for _, name in ipairs(named) do
-    lists.read(name)
-  end
-  if options.regex then
-    failure.within("--regex", regex.compile, options.regex)
-  end
-  if (options.durations or {})[1] then
-    Durations.read(options.durations)
-  end
-  adapters.find(options, stack)
-  return stack.policy
-end
-
----@param options outlast.SubmitOptions
----@return string[]
-local function sbatch_options(options)
-  local given = {}
-  for _, name in ipairs { "partition", "account", "time" } do
-    given[#given + 1] = options[name] and ("--%s=%s"):format(name, options[name])
-  end
-  for _, option in ipairs(options.sbatch or {}) do
-    if not option:find "^%-" or option:find "^%-+[%w-]+ " then
-      failure.raise("--sbatch takes one word, such as --sbatch=--mem=64G, not '%s'", option)
-    end
-    given[#given + 1] = option
-  end
-  return given
-end
-
----@param options outlast.SubmitOptions
----@param recorded outlast.Options
----@return table order
-local function order_of(options, recorded)
-  local applied, shards = check_inputs(options), options.shards or 0
-  if shards < 1 or shards > MOST_SHARDS then
-    failure.raise("say how many tasks are to share the tests, with --shards 1 to %d", MOST_SHARDS)
-  elseif #(options.targets or {}) + #(options.select or {}) + #(options.pytest_args or {}) == 0 then
-    failure.raise "nothing to run: name a test file or folder, such as `outlast submit tests`"
-  end
-  -- So that a job which is given no GPU is refused, and does not run on the CPU.
-  recorded.num_gpus = applied.gpu ~= "none" and (options.num_gpus or 1) or nil
-  local moment = ("%s %f %d"):format(system.host().name, system.now(), system.process_id())
-  return {
-    id = text.sha256(moment):sub(1, 8),
-    request = request.digest(options, { shards = shards }),
-    directory = system.directory(),
-    shards = shards,
-    handovers = options.handovers or USUAL_HANDOVERS,
-    sbatch = sbatch_options(options),
-    gpus = recorded.num_gpus,
-    options = recorded,
-    -- A rerun takes over all but these.
-    rounds = { json.object { defer = options.defer, include_excluded = options.include_excluded } },
-  }
-end
 
 --- Submits the stages in turn, each after the one before, or else none of them.
 ---@param campaign outlast.Campaign
@@ -195,25 +94,43 @@ end
 --- Whether another job could give any of a shard's tests a verdict.
 ---@param task outlast.TaskStatus
 ---@param options outlast.Options
----@return boolean
+---@return any
 local function needs_a_job(task, options)
   local totals = task.totals or { missed = 0, failed = 0, error = 0, timedout = 0 }
   local is_short = (task.bad or 0) > totals.failed + totals.error + totals.timedout
   return not task.job
-    and (task.state ~= "finished" or is_short or options.include_excluded == true)
+    and (task.state ~= "finished" or is_short or task.uncollected or options.include_excluded)
     and task.planned ~= 0
 end
 
+--- A shard that has yet to begin takes in the flags of every resume, so one with a wrong flag would
+--- stop it for good. Those that have begun keep what they took in.
 ---@param campaign outlast.Campaign
----@param round outlast.Options for its shards
----@param secrets table<string, string>
+---@param standing outlast.CampaignStatus
+local function forget_if_refused(campaign, standing)
+  local rounds = campaign.order.rounds
+  local was_refused = tables.any(tables.join({ standing.plan }, standing.shards), function(task)
+    return (task.history[#task.history] or {}).status == failure.status.usage and not task.job
+  end)
+  if was_refused and rounds[2] then
+    say "a job refused its settings, so the flags of earlier resumes are forgotten"
+    for index = 2, #rounds do
+      rounds[index] = json.object {}
+    end
+  end
+end
+
+---@param campaign outlast.Campaign
+---@param options outlast.Options
 ---@param dry_run? boolean
 ---@return outlast.Submission
-local function go_on(campaign, round, secrets, dry_run)
+local function go_on(campaign, options, dry_run)
   local standing, shards = status.of(campaign.name), {}
   if standing.slurm_problem then
     failure.raise("%s", standing.slurm_problem)
   end
+  forget_if_refused(campaign, standing)
+  local round, secrets = order.amendment(campaign.order, options)
   local has_plan = standing.plan.state == "finished"
   for _, task in ipairs((has_plan or not standing.plan.job) and standing.shards or {}) do
     shards[#shards + 1] = (not has_plan or needs_a_job(task, round)) and task.shard or nil
@@ -227,7 +144,8 @@ local function go_on(campaign, round, secrets, dry_run)
     submit_chain(campaign, wanted, print_job)
     return outcome.of_nothing(failure.status.ok) --[[@as outlast.Submission]]
   elseif shards[1] then
-    table.insert(campaign.order.rounds, json.object(round))
+    table.insert(campaign.order.rounds, round)
+    campaign:remove_merge()
     campaign:forgive_nodes()
   end
   furnish(campaign)
@@ -243,36 +161,25 @@ function cluster.resume(name, options)
   if options.gpus or options.num_gpus or options.no_gpu or options.collect_only then
     failure.raise "a campaign takes none of --gpus, --num-gpus, --no-gpu and --collect-only now"
   end
-  local round, secrets = for_record(options --[[@as outlast.SubmitOptions]])
-  for _, key in ipairs { "exclude", "defer", "durations" } do
-    round[key] = paths.each_absolute(options[key] or {})
-  end
-  for index, reference in ipairs(options.policy or {}) do
-    round.policy[index] = file.kind(reference) and paths.absolute(reference) or reference
-  end
-  round.python = options.python and paths.typed_program(options.python)
-  check_inputs(tables.overlay(options, { no_stop = {} }))
-  return go_on(campaign, round, secrets)
+  return go_on(campaign, options)
 end
 
 ---@param options outlast.SubmitOptions
 ---@return outlast.Submission
 function cluster.submit(options)
-  local recorded, secrets = for_record(options)
+  local ordered, secrets = order.of(options)
   local name = options.out or run.fresh_name()
-  local campaign = Campaign.new(name, order_of(options, recorded))
+  local campaign = Campaign.new(name, ordered)
   if campaign.path:find "[\\%c]" then
     failure.raise "Slurm cannot write below a folder with a backslash or a line end in its name"
   elseif options.resume and Campaign.is_at(name) then
-    local earlier, order = Campaign.open(name), campaign.order
-    if earlier.order.request ~= order.request then
+    local earlier = Campaign.open(name)
+    if earlier.order.request ~= ordered.request then
       failure.raise("%s holds a campaign of other tests or shards: choose another --out", name)
     end
-    earlier.order.sbatch, earlier.order.handovers = order.sbatch, order.handovers
-    earlier.order.options = recorded
-    local round = tables.overlay(recorded)
-    round.targets, round.pytest_args, round.select = nil, nil, nil
-    return go_on(earlier, round, secrets, options.dry_run)
+    earlier.order.sbatch, earlier.order.handovers = ordered.sbatch, ordered.handovers
+    earlier.order.options = ordered.options
+    return go_on(earlier, options, options.dry_run)
   elseif file.kind(name) and (file.kind(name) == "file" or file.list(name)[1]) then
     local advice = Campaign.is_at(name) and "add --resume to continue its campaign, or " or ""
     failure.raise("%s is not empty: %schoose another --out", name, advice)

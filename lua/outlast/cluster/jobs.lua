@@ -2,7 +2,6 @@
 --- part of it, so they have its frozen settings, and resume as any run does.
 local Campaign = require "outlast.cluster.campaign"
 local Durations = require "outlast.run.durations"
-local Folder = require "outlast.run.folder"
 local Results = require "outlast.results"
 local console = require "outlast.core.console"
 local failure = require "outlast.failure"
@@ -18,8 +17,6 @@ local slurm = require "outlast.cluster.slurm"
 local sources = require "outlast.sources"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
-
-local REPORTS = { md = "report.md", html = "report.html", junit = "junit.xml" }
 
 ---@type table<outlast.JobKind, fun(campaign: outlast.Campaign): integer>
 local jobs = {}
@@ -89,36 +86,6 @@ local function attend(campaign, action)
   return ended.status
 end
 
---- Tests that are held back are shared out too, for a resume that lets them run.
----@param campaign outlast.Campaign
-local function share_out(campaign)
-  local results = Results.open(campaign:folder().name)
-  local frozen = results:last("launch").durations
-  local durations = frozen and Durations.new(results.folder:thaw_list(frozen))
-  campaign:save_parts(share(results:list("missed"):ids(), campaign.order.shards, durations))
-end
-
---- A file that cannot be collected is a result, and no reason for Slurm to hold the shards back.
-function jobs.plan(campaign)
-  local status = campaign:parts() and failure.status.ok
-    or attend(campaign, function()
-      local options = tables.overlay(campaign.order.options, {
-        out = campaign:folder().name,
-        resume = true,
-        collect_only = true,
-        take_collected = function() end,
-      })
-      local made = run.start(options, { request = "plan" })
-      if made.status == failure.status.no_tests then
-        error(failure.new("no tests were selected", made.status))
-      elseif made.status <= failure.status.bad then
-        share_out(campaign)
-      end
-      return made
-    end)
-  return status == failure.status.bad and failure.status.ok or status
-end
-
 --- As one launch after another would have taken them in.
 ---@param rounds outlast.Options[]
 ---@return outlast.Options
@@ -133,6 +100,39 @@ local function combine(rounds)
     end
   end
   return options
+end
+
+--- Tests that are held back are shared out too, for a resume that lets them run. So is a file that
+--- could not be collected: its shard tries again, and so can a resume.
+---@param campaign outlast.Campaign
+local function share_out(campaign)
+  local results = Results.open(campaign:folder().name)
+  local frozen = results:last("launch").durations
+  local durations = frozen and Durations.new(results.folder:thaw_list(frozen))
+  local nodes = tables.join(results:list("missed"):ids(), results:list("failures"):ids())
+  campaign:save_parts(share(nodes, campaign.order.shards, durations))
+end
+
+--- A file that cannot be collected is a result, and no reason for Slurm to hold the shards back.
+function jobs.plan(campaign)
+  local status = campaign:parts() and failure.status.ok
+    or attend(campaign, function()
+      local rounds = tables.overlay(campaign.order.rounds, { campaign.order.options })
+      local options = tables.overlay(combine(rounds), {
+        out = campaign:folder().name,
+        resume = true,
+        collect_only = true,
+        take_collected = function() end,
+      })
+      local made = run.start(options, { request = "plan" })
+      if made.status == failure.status.no_tests then
+        error(failure.new("no tests were selected", made.status))
+      elseif made.status <= failure.status.bad then
+        share_out(campaign)
+      end
+      return made
+    end)
+  return status == failure.status.bad and failure.status.ok or status
 end
 
 function jobs.shard(campaign)
@@ -190,12 +190,11 @@ function jobs.merge(campaign)
       say("warning: the tests of %s count as missed: %s", name, problem.message)
     end
   end
-  local merged = Folder.at(campaign:file "merged")
-  local read = sources.read(readable, {})
-  file.remove(merged.path)
-  local made = save_merge(read, merged.path)
-  for format, name in pairs(REPORTS) do
-    file.write(campaign:file(name), formats.of_sources({ merged.path }, format, {})())
+  local merged, read = campaign:file "merged", sources.read(readable, {})
+  campaign:remove_merge()
+  local made = save_merge(read, merged)
+  for format, name in pairs(Campaign.REPORTS) do
+    file.write(campaign:file(name), formats.of_sources({ merged }, format, {})())
   end
   local has_incidents = tables.any(read.accounts, function(account)
     return (account.incidents or {})[1]

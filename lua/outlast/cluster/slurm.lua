@@ -101,24 +101,28 @@ function slurm.script(campaign, stage)
 end
 
 --- Options are arguments, and not #SBATCH lines, so that each stays one word. The user's come
---- first, and cannot undo those that hold the campaign together.
+--- first, and cannot undo those that hold the campaign together. Of a repeated one only the last
+--- would count, so lists are joined.
 ---@param campaign outlast.Campaign
 ---@param request outlast.JobRequest
 ---@return string[]
 function slurm.command(campaign, request)
   local order, stage = campaign.order, request.stage
-  local arguments, has_gpus = { "sbatch" }, nil
+  local arguments, resources, has_gpus = { "sbatch" }, {}, nil
   local excluded = stage == "merge" and {} or tables.keys(campaign:sick_nodes())
   for _, option in ipairs(order.sbatch) do
     local nodes = option:match "^%-%-exclude=(.*)" or option:match "^%-x(.+)"
-    table.insert(nodes and excluded or arguments, nodes or option)
-    has_gpus = has_gpus or option:find "^%-%-gres=.*gpu" or option:find "^%-%-gpus"
+    local gres = option:match "^%-%-gres=(.*)"
+    table.insert(nodes and excluded or gres and resources or arguments, nodes or gres or option)
+    has_gpus = has_gpus or (gres or ""):find "gpu" or option:find "^%-%-gpus" or option:find "^%-G"
   end
+  local gpus = stage ~= "merge" and not has_gpus and order.gpus
+  resources[#resources + 1] = gpus and ("gpu:%d"):format(gpus) or nil
   local function add(format, value)
     arguments[#arguments + 1] = value and format:format(value) or nil
   end
   local logs = campaign:file("logs"):gsub("%%", "%%%%")
-  add("--gres=gpu:%d", stage ~= "merge" and not has_gpus and order.gpus)
+  add("--gres=%s", resources[1] and table.concat(resources, ","))
   add("--exclude=%s", excluded[1] and table.concat(excluded, ","))
   add("--job-name=%s", job_name(campaign, stage))
   add("--array=%s", request.shards and ranges(request.shards))

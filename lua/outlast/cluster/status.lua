@@ -18,6 +18,7 @@ local status = {}
 ---@field shard? integer
 ---@field state string
 ---@field planned? integer
+---@field uncollected? integer files
 ---@field job? outlast.Job
 ---@field history table[]
 ---@field problem? string why its run cannot be read
@@ -44,6 +45,10 @@ local function of_task(campaign, index, jobs, parts)
     and failure.catch(function()
       local results = Results.open(folder.name)
       task = outcome.status_of(results)
+      for _, collected in pairs(results:collections()) do
+        task.uncollected = collected.state == "error" and (task.uncollected or 0) + 1
+          or task.uncollected
+      end
       results:close()
     end)
   task.shard, task.history = index, campaign:notes(index).history
@@ -114,13 +119,14 @@ end
 local function row_of(task)
   local job, last = task.job, task.history[#task.history]
   local done = task.totals and task.shard and words.number(task.totals.total - task.pending) or "0"
+  local total = math.max(task.planned or 0, (task.totals or {}).total or 0)
   local place = job and (job.node and "on " .. job.node or job.reason and "(" .. job.reason .. ")")
   local note = task.problem
     or last and last.ending ~= "finished" and ("%s: %s"):format(last.node, last.ending)
   return {
     task.shard and "  shard " .. task.shard or "  plan",
     task.state,
-    task.planned and ("%s of %s"):format(done, words.number(task.planned)) or "",
+    task.planned and ("%s of %s"):format(done, words.number(total)) or "",
     job and words.trim(("job %s %s"):format(job.id, place or "")) or "",
     words.line(note or "", 200),
   }

@@ -1,5 +1,6 @@
 --- The layer that flags make, on top of every policy.
 local choice = require "outlast.choice"
+local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local paths = require "outlast.paths"
 local retry = require "outlast.retry"
@@ -62,6 +63,22 @@ function flags.combine(earlier, options)
   end
   combined.no_stop = tables.keys(no_stop)
   return combined
+end
+
+--- Secrets among earlier flags were not written down, so they must come again.
+---@param env table<string, string|false>
+function flags.restore_secrets(env)
+  local missing = {}
+  for name, value in tables.sorted(env) do
+    if value and value:find(environment.HIDDEN, 1, true) then
+      env[name] = os.getenv(name) or false
+      missing[#missing + 1] = not env[name] and name or nil
+    end
+  end
+  if #missing > 0 then
+    local advice = "secrets are not saved: export %s, or use --env or --unset again"
+    failure.raise(advice, table.concat(missing, ", "))
+  end
 end
 
 ---@param given outlast.Flags

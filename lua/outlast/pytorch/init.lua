@@ -41,17 +41,18 @@ end
 --- run_tests.py writes over its log, and scripts rely on being able to start afresh. Here the old
 --- one is kept, as LOG.1, and so on.
 ---@param log string
----@param folder? outlast.Folder the one beside it, if that is to be used
+---@param folder outlast.Folder
 local function make_room(log, folder)
   local facts, suffixes = file.facts(log) or {}, {}
-  if facts.kind == "folder" then
-    failure.raise("--log-file names a folder, %s", log)
-  elseif folder and folder:holds_run() then
+  if folder.name == log .. ".run" and folder:holds_run() then
     folder:take_lock()
     folder:release_lock()
     suffixes[1] = ".run"
+  elseif file.kind(folder.path) then
+    folder:expect_unused()
   end
   suffixes[#suffixes + 1] = facts.kind == "file" and facts.size > 0 and "" or nil
+  suffixes[#suffixes + 1] = file.kind(log .. ".checkpoint") and ".checkpoint" or nil
   local number = 1
   while file.kind(("%s.%d"):format(log, number)) or file.kind(("%s.%d.run"):format(log, number)) do
     number = number + 1
@@ -62,9 +63,10 @@ local function make_room(log, folder)
     if not renamed then
       failure.raise("cannot move the earlier %s aside: %s", log .. suffix, cause)
     end
-    say("starting afresh; the earlier %s is now %s", log .. suffix, kept)
   end
-  file.remove(log .. ".checkpoint")
+  if suffixes[1] then
+    say("starting afresh: what was called %s is now %s.%d", log, log, number)
+  end
 end
 
 --- run_tests.py uses one GPU unless it is told otherwise. With none, its workers are just jobs.
@@ -98,7 +100,9 @@ end
 ---@param path string
 local function expect_writable(path)
   file.make_folder(paths.parent(path))
-  if not file.is_writable(file.kind(path) and path or paths.parent(path)) then
+  if file.kind(path) == "folder" then
+    failure.raise("--log-file names a folder, %s", path)
+  elseif not file.is_writable(file.kind(path) and path or paths.parent(path)) then
     failure.raise("cannot write the log %s: give --log-file another place", path)
   end
 end
@@ -121,26 +125,28 @@ return function(given)
   })
   local name, log = log_name(given), chosen.log --[[@as outlast.LogRecord]]
   options.regex = chosen.regex
+  options.out = given.out or not given.collect_only and name .. ".run" or nil
   log.path, log.checkpoint = paths.absolute(name), not given.no_checkpoint
+  log.beside = options.out == name .. ".run"
+  local function clear()
+    if options.log then
+      expect_writable(log.path)
+      make_room(name, Folder.at(options.out))
+    end
+  end
 
   if given.collect_only then
     options.log, options.resume = nil, given.out and given.resume
-  else
-    options.out = given.out or name .. ".run"
-    local folder = Folder.at(options.out)
-    expect_writable(log.path)
-    if given.resume and folder:holds_run() then
-      options.policy = given.policy -- the run has frozen `pytorch`
-    else
-      make_room(name, not given.out and folder or nil)
-    end
+  elseif given.resume and Folder.at(options.out):holds_run() then
+    options.policy = given.policy -- the run has frozen `pytorch`
   end
-  if not chosen.targets[1] then
-    say("%s has no failed tests to run again", given.rerun_failed)
-    if options.log then
-      file.append(log.path, records.opening(log, checkout) .. "No failed tests to re-run.\n")
-    end
-    return outcome.of_nothing(failure.status.ok)
+  if chosen.targets[1] then
+    return run.start(options, { make_room = clear })
   end
-  return run.start(options)
+  say("%s has no failed tests to run again", given.rerun_failed)
+  clear()
+  if options.log then
+    file.append(log.path, records.opening(log, checkout) .. "No failed tests to re-run.\n")
+  end
+  return outcome.of_nothing(failure.status.ok)
 end

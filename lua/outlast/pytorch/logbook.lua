@@ -9,6 +9,7 @@ local words = require "outlast.words"
 
 ---@class outlast.LogRecord
 ---@field path string absolute
+---@field beside boolean it goes by the run folder's name, whatever that comes to be
 ---@field mode "full_suite"|"csv"
 ---@field csv? string
 ---@field rerun_of? string the log whose failures it runs
@@ -54,6 +55,9 @@ end
 ---@param log outlast.LogRecord
 ---@return outlast.Logbook
 function Logbook.open(launch, log)
+  local folder = launch.folder.path
+  log = tables.overlay(log)
+  log.path = log.beside and (folder:match "^(.*)%.run$" or folder .. ".log") or log.path
   local is_file = (file.facts(file.real_path(log.path) or "") or {}).kind == "file"
   local states = is_file and records.states_in(log.path) or {}
   local self = setmetatable({ launch = launch, log = log, states = states, attempts = {} }, Logbook)

@@ -133,7 +133,8 @@ end
 ---@return string
 function records.test(entry, index, total, batch_mode, limits)
   local render = batch_mode == "test" and entry.attempts[1] and by_attempt or by_result
-  return render(entry, ("[%d/%d] "):format(index, total), limits)
+  local text = render(entry, ("[%d/%d] "):format(index, total), limits)
+  return (text:gsub("\226\128[\168\169]", " ")) -- Python ends a line at U+2028 and U+2029 too
 end
 
 ---@param log outlast.LogRecord

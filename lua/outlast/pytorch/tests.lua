@@ -16,6 +16,7 @@ local words = require "outlast.words"
 local USUAL = { "inductor/test_torchinductor.py" }
 
 --- Those that PyTorch's CI runs with `run_test.py --inductor`.
+local WRAPPING = "PYTORCH_TEST_WITH_INDUCTOR"
 local WRAPPED = { "test_modules.py", "test_ops.py", "test_ops_gradients.py", "test_torch.py" }
 
 --- Those of ROCm's nightly check of Triton.
@@ -46,7 +47,7 @@ local function full_suite(options)
     )
   elseif options.include_inductor_wrapped_tests then
     names = WRAPPED
-    chosen.env = tables.overlay({ PYTORCH_TEST_WITH_INDUCTOR = "1" }, options.env or {})
+    chosen.env = tables.overlay({ [WRAPPING] = "1" }, options.env or {})
   end
   local folder = options.pytorch_path .. "/test"
   for index, name in ipairs(names[1] and names or USUAL) do
@@ -76,7 +77,7 @@ local function from_csv(options)
   return { targets = ids, log = { mode = "csv", csv = name } }
 end
 
---- A test that outlast quarantined in that run stays so.
+--- If outlast wrote the log, its quarantined tests stay so, and wrapped ones are wrapped again.
 ---@param options outlast.PytorchOptions
 ---@return outlast.Options
 local function from_log(options)
@@ -93,8 +94,10 @@ local function from_log(options)
   end
   local earlier = beside:holds_run() and Results.open(beside.name)
   local mode = earlier and (earlier.run.log or {}).mode or "full_suite"
+  local flags = earlier and earlier:last("launch").flags or { env = {} }
   return {
     targets = ids,
+    env = tables.overlay({ [WRAPPING] = flags.env[WRAPPING] }, options.env or {}),
     log = { mode = mode, rerun_of = name },
     quarantined = earlier and rerun.inheritance(earlier, ids).quarantined or nil,
   }
@@ -117,5 +120,11 @@ return function(options)
     say "warning: --regex applies only with --all-tests, and is ignored"
   end
   local listed = options.csv_file and from_csv(options) or from_log(options)
+  for _, suite in ipairs(vocabulary.suites_of(listed.targets)) do
+    if not file.kind(paths.absolute(suite, options.pytorch_path)) then
+      local advice = "%s lists tests of %s, which is not in %s"
+      failure.raise(advice, options.csv_file or options.rerun_failed, suite, options.pytorch_path)
+    end
+  end
   return tables.overlay(listed, { exact = true, batch_mode = "test" })
 end

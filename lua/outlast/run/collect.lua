@@ -63,7 +63,9 @@ local function record_listing(launch, selection, holds, listing, line)
   end
   launch:append { event = "plan", suite = suite, nodes = selected }
   for _, target in ipairs(launch.results.run.exact and unmatched or {}) do
-    launch:miss({ node = target }, "not-collected", "its file has no such test")
+    if selection:in_shard(target) then
+      launch:miss({ node = target }, "not-collected", "its file has no such test")
+    end
   end
   launch:append {
     event = "collected",

@@ -101,7 +101,7 @@ end
 
 Folder.__close = Folder.release_lock
 
----@private
+--- Fails unless a new run can have it. It must exist.
 function Folder:expect_unused()
   if self:holds_run() then
     local advice =

@@ -18,7 +18,8 @@ local run = {}
 
 --- What a command other than `run` starts a run for.
 ---@class outlast.Brief
----@field request string from request.digest
+---@field request? string from request.digest
+---@field make_room? fun() once the settings are known to be sound, and before the folder is made
 ---@field inherit? fun(): outlast.Inheritance?, string? or else why there is nothing to run
 ---@field complete? fun(settings: outlast.Settings, first: outlast.RunRecord) settles what the
 --- policies have a say in, and adds it to the first record
@@ -94,6 +95,9 @@ end
 ---@return outlast.Outcome
 local function begin(folder, options, brief, inheritance)
   local settings = Settings.read(options, inheritance and inheritance.results)
+  if brief.make_room then
+    brief.make_room()
+  end
   folder:create()
   local problem, made = failure.catch(function()
     local first = settings:freeze_run(folder)

@@ -111,26 +111,6 @@ local vocabulary = require "outlast.vocabulary"
 local Settings = {}
 Settings.__index = Settings
 
---- Secrets among the earlier flags were not written down, so they must come again.
----@param previous? outlast.LaunchRecord
----@param options outlast.Options
----@return outlast.Flags
-local function combine_flags(previous, options)
-  local combined = flags.combine(previous and previous.flags or {}, options)
-  local missing = {}
-  for name, value in tables.sorted(combined.env) do
-    if value and value:find(environment.HIDDEN, 1, true) then
-      combined.env[name] = os.getenv(name) or false
-      missing[#missing + 1] = not combined.env[name] and name or nil
-    end
-  end
-  if #missing > 0 then
-    local advice = "secrets are not saved: export %s, or use --env or --unset again"
-    failure.raise(advice, table.concat(missing, ", "))
-  end
-  return combined
-end
-
 --- A resume keeps the interpreter that PATH gave at first, whichever shell it is run from.
 ---@param self outlast.Settings
 ---@param asked string
@@ -169,7 +149,8 @@ function Settings.read(options, earlier)
   end
 
   local self = setmetatable({ options = options, previous = previous, lists = {} }, Settings)
-  self.directory, self.flags = directory, combine_flags(previous, options)
+  self.directory, self.flags = directory, flags.combine(previous and previous.flags or {}, options)
+  flags.restore_secrets(self.flags.env)
   for _, path in
     ipairs(tables.join(options.select or {}, options.exclude or {}, options.defer or {}))
   do

@@ -3,10 +3,18 @@
 local file = require "outlast.core.file"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
+local text = require "outlast.core.text"
 
 local startup = {}
 
-local FOLDER = "agent/startup"
+--- PYTHONPATH cannot hold a colon, which a run folder that is named for the time of day has.
+---@param launch outlast.Launch
+---@return string
+local function folder_of(launch)
+  local own = launch.folder:file "agent/startup"
+  local name = text.sha256(own):sub(1, 16)
+  return own:find ":" and ("%s/startup/%s"):format(launch.settings.machine.cache, name) or own
+end
 
 ---@param policy outlast.Policy
 ---@return string? code
@@ -28,8 +36,8 @@ end
 function startup.install(launch)
   local code = launch.record.python_startup
   if code then
-    file.make_folder(launch.folder:file(FOLDER))
-    file.write(launch.folder:file(FOLDER .. "/sitecustomize.py"), startup.module(code))
+    file.make_folder(folder_of(launch))
+    file.write(folder_of(launch) .. "/sitecustomize.py", startup.module(code))
   end
 end
 
@@ -39,7 +47,7 @@ end
 ---@return table<string, string>
 function startup.variables(launch, variables)
   local rest = (variables.PYTHONPATH or "") ~= "" and ":" .. variables.PYTHONPATH or ""
-  return { PYTHONPATH = launch.record.python_startup and launch.folder:file(FOLDER) .. rest }
+  return { PYTHONPATH = launch.record.python_startup and folder_of(launch) .. rest }
 end
 
 return startup
