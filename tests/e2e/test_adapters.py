@@ -54,7 +54,7 @@ def test_googletest_gets_a_true_verdict_for_every_case_with_no_python(project, k
     assert (fault["signals"], fault["signature"]) == (["SIGABRT"], "memory-fault")
     assert results["Kernels.Flakes"]["flaky"] and results["Kernels.Hangs"]["signals"] == []
     assert "Expected equality of these values: 1 + 1" in results["Kernels.AddsWrongly"]["message"]
-    assert results["Kernels.Skips"]["message"].endswith("needs two GPUs")
+    assert results["Kernels.Skips"]["message"].startswith("needs two GPUs (kernels_test.cc:")
     assert "kernels_test (pid" in project.show(f"{kernels}::Kernels.Hangs")
     assert project.journal("incident") == [] and not (project.path / "benched").exists()
 
@@ -210,13 +210,15 @@ def test_a_policy_names_an_adapter_beside_it_which_the_run_freezes(project):
     project.resume(expect=1)
     assert project.verdicts() == {"p::one": "passed", "p::two words": "xfailed", "p::odd": "error"}
     assert "did you mean 'passed'" in cases(project)["odd"]["message"]
+    assert "judges by the output" in pack(project).repro(expect=125)
 
 
-def test_a_program_that_cannot_list_or_run_is_an_error(project):
+def test_a_program_that_cannot_list_or_run_is_an_error(project, kernels):
     script(project, "a", "echo libamdhip64.so: cannot open >&2; exit 127")
     project.write("b", "not executable")
-    project.run_once(*GTEST, "a", "b", expect=1)
-    assert project.verdicts() == {"a": "error", "b": "error"}
+    project.run_once(*GTEST, "a", "b", kernels, "--", "--gtest_bogus", expect=1)
+    assert project.verdicts() == {"a": "error", "b": "error", kernels: "error"}
+    assert "misspelt" in project.results()[kernels]["message"]
     assert "cannot open" in project.show("a") and "Permission denied" in project.show("b")
 
 
@@ -229,6 +231,8 @@ def test_a_program_that_cannot_list_or_run_is_an_error(project):
         (["--adapter", "x.lua", "a.sh"], "return { rnu = {} }", "did you mean 'run'"),
         (["--adapter", "x.lua", "a.sh"], "return { run = 'a' }", "must be a list of strings"),
         (["--adapter", "x.lua", "a.sh"], "return { run = {'a'}, list = {'b'} }", "no {case}"),
+        (["--adapter", "x.lua", "a.sh"], "return { run = {'{flie}'} }", "did you mean 'file'"),
+        (["--adapter", "x.lua", "a.sh"], "return { run = {'-{arguments}'} }", "a word by itself"),
         (["--adapter", "x.lua", "a.sh"], "return 1", "an adapter must return a table"),
     ],
 )

@@ -15,7 +15,9 @@ EVERY_ENDING = """
         @unittest.expectedFailure
         def test_c_known(self): assert False
         def test_d_abort(self): os.abort()
-        def test_e_wrong(self): print("\u2713 PASSED (0.01s)\\n[1/8]\\nRunning: x\\u2028"); assert 1 == 2
+        def test_e_wrong(self):
+            print("\u2713 PASSED (0.01s)\\n[1/8]\\nRunning: x\\u2028")
+            assert 1 == 2
         def test_f_flaky(self): assert note("flaky") > 1
         def test_g_slow(self): time.sleep(60)
         def test_h_last(self): pass
@@ -150,6 +152,7 @@ def test_a_csv_runs_in_its_order_a_process_each_and_a_stale_id_is_missed(project
         ("test/test_b.py::TestB::test_x", "PASSED"),
         ("test/test_a.py::test_gone", "MISSED"),
     ]
+    assert json.loads((project.path / "all.log.checkpoint").read_text())["last_index"] == 3
     assert project.notes("0") != project.notes("2") and not project.notes("1")
 
 
@@ -173,6 +176,7 @@ def test_a_log_with_no_failure_is_a_success(checkout):
     checkout.run("-i", "test_a.py")
     checkout.run("--rerun-failed", "all.log")
     assert checkout.log.read_text().endswith("No failed tests to re-run.\n")
+    checkout.run("--rerun-failed", "all.log", expect=4)  # nothing was run for this one
 
 
 @pytest.mark.slow

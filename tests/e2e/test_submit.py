@@ -6,6 +6,7 @@ import pytest
 
 
 def test_a_dry_run_prints_the_scripts_and_writes_nothing(project):
+    (project.path / "tests").mkdir()
     options = "--sbatch=--comment=a; b", "--sbatch=--exclude=n9", "--time", "1:00:00"
     options += ("--sbatch=--gres=nvme:9",)
     flags = "--shards", "3", "--num-gpus", "2", "--out", "100% $mine", "--dry-run"
@@ -17,7 +18,7 @@ def test_a_dry_run_prints_the_scripts_and_writes_nothing(project):
     assert "--dependency=afterany:SHARD_JOB" in merge and "--gres=nvme:9" in merge
     scripts = [shlex.split(line) for line in lines if line.startswith("exec")]
     assert [script[1] for script in scripts] == [f"{project.path}/100% $mine/outlast"] * 3
-    assert list(project.path.iterdir()) == []
+    assert list(project.path.iterdir()) == [project.path / "tests"]
 
 
 @pytest.mark.parametrize(
@@ -25,6 +26,8 @@ def test_a_dry_run_prints_the_scripts_and_writes_nothing(project):
     [
         (["tests"], "--shards 1 to"),
         (["--shards", "2"], "nothing to run"),
+        (["tsets", "--shards", "2"], "no file or folder tsets"),
+        (["tests", "--shards", "2", "--exclude", "/dev/null"], "save the list in a file"),
         (["tests", "--shards", "2", "--policy", "pytorhc"], "did you mean 'pytorch'"),
         (["tests", "--shards", "2", "--select", "gone.txt"], "gone.txt"),
         (["tests", "--shards", "2", "--sbatch=--mem 4G"], "takes one word"),
@@ -35,6 +38,7 @@ def test_a_dry_run_prints_the_scripts_and_writes_nothing(project):
     ],
 )
 def test_a_slip_is_found_before_anything_is_queued(project, arguments, said):
+    (project.path / "tests").mkdir()
     (project.path / "bin").mkdir()
     (project.path / "bin/cp").symlink_to("/bin/cp")
     project.env["PATH"] = str(project.path / "bin")

@@ -100,7 +100,7 @@ def test_a_requeued_task_goes_on_at_its_test(project, slurm):
     project.await_note("paused")
     shard = project.status()["shards"][0]
     assert (shard["state"], shard["completed"], shard["planned"]) == ("running", 1, 3)
-    assert f"job {array} on {shard['host']}" in project.outlast("status", "run").stdout
+    assert f"job {array}_1 on {shard['host']}" in project.outlast("status", "run").stdout
     slurm.ask("scontrol", "requeue", f"{array}_1")
     wait_until(lambda: project.status()["shards"][0]["state"] == "queued", "the requeue")
     project.release("go")
@@ -251,10 +251,11 @@ def test_what_slurm_refuses_leaves_nothing_behind(project, slurm):
 
 
 def test_a_plan_that_fails_says_why_and_runs_no_shard(project, slurm):
+    (project.path / "nowhere").mkdir()
     submit(project, "nowhere", shards=2)
     slurm.await_quiet()
     status = project.outlast("status", "run").stdout
-    assert "run: unfinished" in status and "not found: nowhere" in status
+    assert "run: unfinished" in status and "no tests were selected" in status
     project.write_cases("nowhere/test_a.py", "pass")
     submit(project, "nowhere", "--resume", shards=2)
     slurm.await_quiet()

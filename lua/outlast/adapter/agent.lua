@@ -31,7 +31,15 @@ end
 ---@return table fields
 local function answer(action, ...)
   local ok, result = pcall(action, ...)
-  return ok and result or { state = "error", message = source.name_in(tostring(result)) }
+  if ok then
+    return result
+  end
+  local message = source.name_in(tostring(result))
+  if failure.is(result) and result.errno == "ENOENT" then
+    message = message .. " (if it is a script, see to its first line and its line ends)"
+  end
+  io.stdout:write("outlast: ", message, "\n"):flush()
+  return { state = "error", message = message }
 end
 
 ---@param ran outlast.Ran

@@ -25,6 +25,7 @@ local adapters = {}
 ---@field verdict? fun(ran: outlast.Ran, case: string): string?, string? state and message
 
 ---@class outlast.AdapterRecord: outlast.AdapterTerms, outlast.Frozen
+---@field judges? boolean it has a `verdict`
 
 ---@alias outlast.AdapterSource outlast.PolicySource
 
@@ -65,6 +66,19 @@ function adapters.fill(template, values)
   return command
 end
 
+--- Braces are also a shell's and awk's, so only a near miss is taken for a slip.
+---@param word string
+local function check_word(word)
+  for name in word:gmatch "{(%l+)}" do
+    local advice = words.suggest(name, { "file", "case", "arguments" })
+    if name == "arguments" and word ~= "{arguments}" then
+      failure.raise("{arguments} must be a word by itself, and not a part of %s", word)
+    elseif advice:find "^did you" and advice:match "'(%l+)'" ~= name and not word:find "%${" then
+      failure.raise("{%s} stands for nothing: %s", name, advice)
+    end
+  end
+end
+
 ---@param adapter table
 local function check(adapter)
   rule.check_keys(adapter, tables.keys(TYPES), "an adapter")
@@ -73,6 +87,9 @@ local function check(adapter)
       local wanted = TYPES[key] == "table" and "list of strings" or TYPES[key]
       failure.raise("`%s` must be a %s", key, wanted)
     end
+  end
+  for _, word in ipairs(tables.join(adapter.run or {}, adapter.list or {})) do
+    check_word(word)
   end
   if not adapter.run then
     failure.raise 'an adapter needs `run`, such as { "{file}", "{arguments}", "--only={case}" }'
@@ -132,6 +149,7 @@ function adapters.freeze(found, folder)
   local record = folder:freeze(found.id, found.name, "lua", found.text) --[[@as table]]
   for key, value in pairs(adapters.load(found)) do
     record[key] = type(value) ~= "function" and value or nil
+    record.judges = record.judges or key == "verdict" or nil
   end
   return record
 end

@@ -26,6 +26,9 @@ end
 ---@param output string
 ---@return string[]
 local function cases_in(output)
+  if output:find("This program contains tests written using Google Test", 1, true) then
+    error("it printed GoogleTest's help, and no tests: is a --gtest flag misspelt?", 0)
+  end
   local cases, suite = {}, nil
   for line in output:gmatch "[^\n]+" do
     local test = line:match "^  (%S+)$" or line:match "^  (%S+)  # "
@@ -35,7 +38,7 @@ local function cases_in(output)
   return cases
 end
 
---- Such as "a.cc:12: Expected equality of these values: x Which is: 1 2".
+--- Such as "Expected equality of these values: x Which is: 1 2 (a.cc:12)".
 ---@param output string
 ---@param word "Failure"|"Skipped"
 ---@return string?
@@ -46,7 +49,8 @@ local function first_report(output, word)
   end
   local place = output:sub(math.max(last - 200, 1), last):match("([^/\n]*): " .. word .. "\n$")
   local said = output:match("^(.-)\n[\n[]", last) or ""
-  return (place .. ":" .. said:gsub("%s+", " ")):gsub("[: ]+$", "")
+  said = said:gsub("^\nFailed\n", ""):gsub("%s+", " "):match "^ ?(.-) ?$"
+  return ("%s (%s)"):format(said ~= "" and said or word, place)
 end
 
 --- The summary counts a test as passed though a global environment has skipped them all.
@@ -68,7 +72,7 @@ local function verdict(ran, case)
   elseif output:find("[       OK ]", 1, true) then
     return "passed"
   elseif summary:find("[  SKIPPED ]", 1, true) or output:find(": Skipped\n", 1, true) then
-    return "skipped", (first_report(output, "Skipped"))
+    return "skipped", first_report(output, "Skipped")
   elseif not summary:find("[  PASSED  ] 0 tests", 1, true) then
     return "passed"
   elseif ("." .. case):find "[./]DISABLED_" then

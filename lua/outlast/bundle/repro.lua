@@ -109,6 +109,7 @@ local function adapter_lines(run, word)
   return {
     ("    runner=run_cases skip_status=%s"):format(words.quote(tostring(adapter.skip_status))),
     ("    skip_text=%s"):format(words.quote(adapter.skip_text or "")),
+    ("    unjudged=%s"):format(adapter.judges and not adapter.proof and "1" or "''"),
     ("    listing() { words=(%s) proof=''; }"):format(spell(adapter.list or adapter.run)),
     ("    testing() { words=(%s) proof=%s; }"):format(
       spell(adapter.run),

@@ -114,6 +114,10 @@ run_cases() {
     [[ $status != "$skip_status" ]] || status=125
     [[ $status != 0 || -z $skip_text ]] || ! grep -qF -- "$skip_text" "$log" || status=125
     [[ $status != 0 || -z $proof ]] || grep -qF -- "$proof" "$log" || status=125
+    if [[ $status == 0 && -n $unjudged ]]; then
+        echo "=== It exited with 0, but its adapter judges by the output, which this cannot: read it."
+        status=125
+    fi
     rm -f "$log"
     return "$status"
 }
@@ -123,7 +127,7 @@ run_cases() {
 step() {
     local number=$1 kind=$2 seconds=$5 expected=$6 process="$7[@]" earlier=$8 node=$9 status name
     local checkout root directory changes secrets runner interpreter startup options
-    local skip_status skip_text
+    local skip_status skip_text unjudged
     if [[ $chosen != ' ' ]]; then
         [[ $chosen == *" $number "* ]] || return 0
     elif [[ $kind == more && -z $all$list ]]; then
@@ -154,7 +158,7 @@ step() {
     case $status in
     0) name="passed" ;;
     124) name="FAILED AGAIN: hung for $seconds s, exit 124" ;;
-    12[5-7]) name="proves nothing, since the test was skipped or could not be run" status=125 ;;
+    12[5-7]) name="proves nothing, since the test was skipped or could not be run or judged" status=125 ;;
     1[3-5][0-9]) name="FAILED AGAIN: SIG$(kill -l "$status"), exit $status" ;;
     *) name="FAILED AGAIN: exit $status" ;;
     esac

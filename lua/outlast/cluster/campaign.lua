@@ -160,6 +160,19 @@ function Campaign:forgive_nodes()
   file.remove(self:file "sick")
 end
 
+--- Whether there is a merge, and no shard has been resumed by hand since.
+---@return boolean
+function Campaign:is_merged()
+  local function written(folder)
+    return (file.facts(folder .. "/journal.jsonl") or {}).time
+  end
+  local merged = written(self:file "merged")
+  return merged ~= nil
+    and not tables.any(self:sources(), function(name)
+      return (written(name) or 0) > merged
+    end)
+end
+
 --- It is made of the shards alone, and must not outlive their next verdict.
 function Campaign:remove_merge()
   for _, name in pairs(tables.overlay(Campaign.REPORTS, { "merged" })) do

@@ -98,8 +98,9 @@ end
 local function needs_a_job(task, options)
   local totals = task.totals or { missed = 0, failed = 0, error = 0, timedout = 0 }
   local is_short = (task.bad or 0) > totals.failed + totals.error + totals.timedout
+    or (task.uncollected or 0) > 0
   return not task.job
-    and (task.state ~= "finished" or is_short or task.uncollected or options.include_excluded)
+    and (task.state ~= "finished" or is_short or options.include_excluded)
     and task.planned ~= 0
 end
 

@@ -16,6 +16,7 @@ local source = require "outlast.policy.source"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 local text = require "outlast.core.text"
+local vocabulary = require "outlast.vocabulary"
 
 local order = {}
 
@@ -81,6 +82,9 @@ local function check_inputs(options)
   local named = tables.join(options.select or {}, options.exclude or {}, options.defer or {})
   for _, name in ipairs(named) do
     lists.read(name)
+    if (file.facts(file.real_path(name) or "") or {}).kind ~= "file" then
+      failure.raise("%s is a pipe, which no job could read: save the list in a file", name)
+    end
   end
   if options.regex then
     failure.within("--regex", regex.compile, options.regex)
@@ -123,6 +127,12 @@ function order.of(options)
     failure.raise("say how many tasks are to share the tests, with --shards 1 to %d", MOST_SHARDS)
   elseif #(options.targets or {}) + #(options.select or {}) + #(options.pytest_args or {}) == 0 then
     failure.raise "nothing to run: name a test file or folder, such as `outlast submit tests`"
+  end
+  local are_paths = not tables.set(options.pytest_args or {})["--pyargs"]
+  for _, path in ipairs(are_paths and vocabulary.suites_of(options.targets or {}) or {}) do
+    if not file.kind(path) then
+      failure.raise("there is no file or folder %s", path)
+    end
   end
   -- So that a job which is given no GPU is refused, and does not run on the CPU.
   recorded.num_gpus = applied.gpu ~= "none" and (options.num_gpus or 1) or nil

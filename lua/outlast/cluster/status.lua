@@ -1,6 +1,5 @@
 --- How a campaign stands, from its folder and from Slurm's queue.
 local Campaign = require "outlast.cluster.campaign"
-local Folder = require "outlast.run.folder"
 local Merged = require "outlast.merge"
 local Results = require "outlast.results"
 local failure = require "outlast.failure"
@@ -44,11 +43,11 @@ local function of_task(campaign, index, jobs, parts)
   local problem = folder:holds_run()
     and failure.catch(function()
       local results = Results.open(folder.name)
-      task = outcome.status_of(results)
+      local uncollected = 0
       for _, collected in pairs(results:collections()) do
-        task.uncollected = collected.state == "error" and (task.uncollected or 0) + 1
-          or task.uncollected
+        uncollected = uncollected + (collected.state == "error" and 1 or 0)
       end
+      task = tables.overlay(outcome.status_of(results), { uncollected = uncollected })
       results:close()
     end)
   task.shard, task.history = index, campaign:notes(index).history
@@ -109,7 +108,7 @@ function status.of(name)
     jobs = jobs or {},
     sick_nodes = campaign:sick_nodes(),
     slurm_problem = problem and problem.message,
-    merged = Folder.at(campaign:file "merged"):holds_run() and campaign.name .. "/merged" or nil,
+    merged = campaign:is_merged() and campaign.name .. "/merged" or nil,
   }),
     tally
 end
@@ -121,13 +120,14 @@ local function row_of(task)
   local done = task.totals and task.shard and words.number(task.totals.total - task.pending) or "0"
   local total = math.max(task.planned or 0, (task.totals or {}).total or 0)
   local place = job and (job.node and "on " .. job.node or job.reason and "(" .. job.reason .. ")")
+  local of_array = task.shard and "_" .. task.shard or ""
   local note = task.problem
-    or last and last.ending ~= "finished" and ("%s: %s"):format(last.node, last.ending)
+    or last and task.state ~= "finished" and ("%s: %s"):format(last.node, last.ending)
   return {
     task.shard and "  shard " .. task.shard or "  plan",
     task.state,
     task.planned and ("%s of %s"):format(done, words.number(total)) or "",
-    job and words.trim(("job %s %s"):format(job.id, place or "")) or "",
+    job and words.trim(("job %s%s %s"):format(job.id, of_array, place or "")) or "",
     words.line(note or "", 200),
   }
 end
@@ -153,6 +153,8 @@ function status.describe(made, name, tally)
   if made.state == "unfinished" then
     text[#text + 1] = words.line(("The jobs' output is in %s/logs"):format(name))
     text[#text + 1] = "To go on: outlast resume " .. words.quote(name)
+  elseif made.state == "finished" and not made.merged then
+    text[#text + 1] = "To merge it as it now stands: outlast resume " .. words.quote(name)
   end
   text[#text + 1] = made.merged and not made.jobs[1] and words.line("Merged into " .. made.merged)
     or nil

@@ -20,7 +20,9 @@ local function announce(launch)
     notices = tables.join({ "using " .. gpus.summary(record) }, gpus.caveats(record))
   end
   notices = tables.join(notices, found.notices or {})
-  notices[#notices + 1] = container.warning(launch.folder)
+  local options = launch.settings.options
+  local is_kept = options.out or not options.collect_only
+  notices[#notices + 1] = is_kept and container.warning(launch.folder) or nil
   for _, notice in ipairs(notices) do
     launch.progress:say(notice)
   end

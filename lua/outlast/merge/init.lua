@@ -61,7 +61,7 @@ end
 local function resolve(name)
   if Campaign.is_at(name) then
     local runs = Campaign.open(name):sources()
-    return runs[1] and runs or failure.raise("%s has no results: its plan has not begun", name)
+    return runs[1] and runs or failure.raise("%s has no results, since it has no plan yet", name)
   end
   local folder = Folder.at(name)
   local design = (folder:first_record() or {}).experiment

@@ -139,6 +139,8 @@ return function(given)
     options.log, options.resume = nil, given.out and given.resume
   elseif given.resume and Folder.at(options.out):holds_run() then
     options.policy = given.policy -- the run has frozen `pytorch`
+  elseif given.resume and file.kind(name) then
+    say("there is no run folder %s to resume, and a log is not enough", options.out)
   end
   if chosen.targets[1] then
     return run.start(options, { make_room = clear })

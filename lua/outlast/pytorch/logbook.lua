@@ -79,7 +79,7 @@ end
 function Logbook:enter(result)
   local key, attempts = words.line(result.node), self.attempts[result.node] or {}
   self.attempts[result.node] = nil
-  if self.states[key] == result.state then
+  if self.states[key] == result.state and result.state ~= "missed" then
     return
   end
   self.done = self.done + ((self.states[key] or "missed") == "missed" and 1 or 0)
@@ -165,15 +165,15 @@ end
 ---@param status integer
 function Logbook:close(status)
   local all, stop = self:catch_up(), self.launch.stop
-  self:tick()
-  if status > 128 then
-    return
-  end
-  for _, result in ipairs(all) do
+  for _, result in ipairs(status < 128 and all or {}) do
     if result.state == "missed" and result.reason ~= "pending" then
       self.attempts[result.node] = nil
       self:enter(result)
     end
+  end
+  self:tick()
+  if status > 128 then
+    return
   end
   self:write(stop and words.line(("Stopped (%s): %s"):format(stop.rule, stop.reason)) .. "\n" or "")
   self:write(records.summary(self.log, all, self.launch.results.elapsed))

@@ -88,7 +88,15 @@ local function from_log(options)
     local is_wanted = result.state == "failed" or is_timeout and options.rerun_include_timeouts
     ids[#ids + 1], timeouts = is_wanted and result.node or nil, timeouts + (is_timeout and 1 or 0)
   end
+  local tally = merged:tally()
+  local others = tally.bad - tally.failed - tally.timedout
   merged:close()
+  if tally.total == 0 then
+    error(failure.new(name .. " has no test's result", failure.status.no_tests))
+  elseif others > 0 then
+    local warning = "warning: this leaves out %s with an error or no verdict; see `outlast rerun`"
+    say(warning, words.count(others, "test"))
+  end
   if not ids[1] and timeouts > 0 then
     say("--rerun-include-timeouts would run %s again", words.count(timeouts, "test"))
   end

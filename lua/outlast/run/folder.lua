@@ -58,10 +58,13 @@ end
 function Folder:expect_run()
   if not file.kind(self.path) then
     failure.raise("there is no run folder %s", self.name)
+  elseif file.kind(self.path) == "file" and file.kind(self.path .. ".run") then
+    failure.raise("%s is a log: its run folder is %s.run", self.name, self.name)
   elseif file.kind(self.path) == "file" then
     failure.raise("%s is not a run folder, but a file: if it is a bundle, unpack it", self.name)
   elseif file.kind(self:file "campaign.json") then
-    local advice = "%s is a campaign, and no run: name its `merged`, or one of its `shards`"
+    local advice = "%s is a campaign, and no run: name one of its `shards` or, for a bundle, its "
+      .. "`merged`. To run some tests again, give --select the IDs from `outlast list`"
     failure.raise(advice, self.name)
   elseif not self:holds_run() then
     failure.raise("%s is not a run folder: it has no journal.jsonl", self.name)
