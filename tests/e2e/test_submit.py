@@ -1,8 +1,11 @@
 """What `outlast submit` does without Slurm. tests/slurm has the rest."""
 
 import shlex
+import shutil
 
 import pytest
+from bundles import pack
+from harness import REPOSITORY
 
 
 def test_a_dry_run_prints_the_scripts_and_writes_nothing(project):
@@ -44,3 +47,18 @@ def test_a_slip_is_found_before_anything_is_queued(project, arguments, said):
     project.env["PATH"] = str(project.path / "bin")
     assert said in project.outlast("submit", *arguments, "--out", "run", expect=2).stderr
     assert not project.run_folder.exists()
+
+
+def test_a_frozen_campaign_of_format_1_opens_whole_where_there_is_no_slurm(project):
+    shutil.copytree(REPOSITORY / "tests/samples/format-1-campaign", project.run_folder)
+    project.env["PATH"] = "/nonexistent"
+    verdicts = {"add": "passed", "copy": "passed", "gemm": "failed"}
+    verdicts.update(dict.fromkeys(["peer", "scan", "sort"], "pending"))
+    expected = {f"{name}.sh::main": verdict for name, verdict in verdicts.items()}
+    assert project.verdicts() == project.verdicts("run/merged") == expected
+    assert "Memory access fault" in project.show("gemm.sh::main")
+    status = project.status()
+    assert (status["kind"], status["state"], status["pending"]) == ("campaign", "unfinished", 3)
+    shards = [(shard["state"], shard["planned"]) for shard in status["shards"]]
+    assert shards == [("finished", 1), ("stopped", 5)] and "squeue" in status["slurm_problem"]
+    assert "gemm.sh::main: SIGABRT" in pack(project, source="run/merged").repro("--list", expect=0)

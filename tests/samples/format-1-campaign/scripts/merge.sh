@@ -1,0 +1,2 @@
+#!/bin/sh
+exec /srv/campaign/outlast submit --out /srv/campaign --as-job merge
