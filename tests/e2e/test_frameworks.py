@@ -157,9 +157,9 @@ def test_each_arms_interpreter_gets_the_settings_of_its_own_torch(project, check
     ],
 )
 def test_a_command_that_gives_no_facts_stops_the_launch(project, command, said):
-    table = (
-        f"{{ timeouts = {{ check = 0.5 }}, facts = {{ mine = {{ 'sh', '-c', '{command}' }} }} }}"
-    )
+    limit = 0.2 if said == "hung" else 60
+    facts = f"{{ mine = {{ 'sh', '-c', '{command}' }} }}"
+    table = f"{{ timeouts = {{ check = {limit} }}, facts = {facts} }}"
     project.write_cases("test_a.py", "pass")
     assert said in project.run("test_a.py", *project.policy(table), expect=2).stderr
     assert not project.run_folder.exists()

@@ -1,8 +1,11 @@
 """Whatever a test does to its process, it harms only itself."""
 
+import contextlib
 import os
 import resource
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 
@@ -87,7 +90,6 @@ def test_a_daemon_dies_with_its_worker(project, ending):
 
 def test_a_daemon_that_is_slow_to_die_is_waited_for_though_its_keeper_was_killed(project):
     core = max(os.sched_getaffinity(0))
-    hog = subprocess.Popen(["taskset", "-c", str(core), "sh", "-c", "while :; do :; done"])
     project.write(
         "test_a.py",
         DAEMON
@@ -100,18 +102,25 @@ def test_a_daemon_that_is_slow_to_die_is_waited_for_though_its_keeper_was_killed
         os.setpriority(os.PRIO_PROCESS, pid, 19)
         for group in pathlib.Path(f"/proc/{{pid}}").glob("autogroup"):
             group.write_text("19")
+        note("starved")
         os.kill(os.getppid(), 9)
         time.sleep(60)
     def test_finds_it_gone():
         assert not os.path.exists("/proc/" + (HOME / "daemon.notes").read_text().strip())
     """,
     )
+    runner = project.start_run("test_a.py", "--retry-attempts", "0")
+    hog = subprocess.Popen(["taskset", "-c", str(core), "sh", "-c", "while :; do :; done"])
     try:
-        project.run_once("test_a.py", expect=1)
+        project.await_note("starved")
+        time.sleep(0.6)  # how long it starves, and no wait for anything
     finally:
         hog.kill()
         hog.wait()
-    assert project.states() == ["failed", "passed"]
+    with contextlib.suppress(OSError):  # or other tests would go on starving it
+        os.setpriority(os.PRIO_PROCESS, project.notes("daemon")[0], 0)
+        Path(f"/proc/{project.notes('daemon')[0]}/autogroup").write_text("0")
+    assert runner.wait() == 1 and project.states() == ["failed", "passed"]
 
 
 def test_workers_and_daemons_die_with_a_killed_runner(project):

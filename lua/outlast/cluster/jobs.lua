@@ -75,14 +75,16 @@ local function attend(campaign, action)
     campaign:condemn(job.node, job.shard, sequel.sick)
     notes.handovers = notes.handovers + 1
   end
+  local own = { job = job.id, node = job.node, status = ended.status, ending = sequel.ending }
+  table.insert(notes.history, own)
+  campaign:save_notes(job.shard, notes) -- first, since a successor reads them as it starts
   local refusal = sequel.goes_on and failure.catch(submit_successor, campaign, sequel.goes_on)
-  local lost = "no job could take over (%s): %s"
-  local ending = refusal and lost:format(sequel.sick or ended.eviction, refusal.message)
-    or sequel.ending
-  notes.history[#notes.history + 1] =
-    { job = job.id, node = job.node, status = ended.status, ending = words.line(ending) }
-  campaign:save_notes(job.shard, notes)
-  say("job %s: %s", job.id, ending)
+  if refusal then
+    local lost = "no job could take over (%s): %s"
+    own.ending = lost:format(sequel.sick or ended.eviction, refusal.message)
+    campaign:save_notes(job.shard, notes)
+  end
+  say("job %s: %s", job.id, own.ending)
   return ended.status
 end
 
