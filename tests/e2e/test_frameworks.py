@@ -192,3 +192,19 @@ def test_jax_runs_its_multiaccelerator_tests_last_on_a_resume_too(project):
     project.resume("--policy", "jax")
     assert (project.path / "order").read_text().split() == ["one", "one", "several", "several"]
     assert project.journal("launch")[-1]["timeouts"]["test"] == 1800
+
+
+@pytest.mark.parametrize(
+    "gpus, gpu_gib, cpus, gib, jobs",
+    [
+        (8, 192, 128, 2048, 16),
+        (1, 8, 64, 256, 4),
+        (1, 192, 6, 256, 6),
+        (1, 192, 64, 30, 5),
+        (8, 64, 4, 64, 8),
+    ],
+)
+def test_jax_gets_as_many_jobs_as_its_ci_would(project, gpus, gpu_gib, cpus, gib, jobs):
+    host = f"gpus = {gpus}, gpu_memory = {gpu_gib << 30}, cpus = {cpus}, memory = {gib << 30}"
+    loaded = f"require('outlast.policy').load({{ 'jax' }}, nil, nil, {{ {host} }})"
+    assert project.script(f"print({loaded}.policy.jobs)").stdout == f"{jobs}\n"

@@ -62,3 +62,21 @@ def test_a_frozen_campaign_of_format_1_opens_whole_where_there_is_no_slurm(proje
     shards = [(shard["state"], shard["planned"]) for shard in status["shards"]]
     assert shards == [("finished", 1), ("stopped", 5)] and "squeue" in status["slurm_problem"]
     assert "gemm.sh::main: SIGABRT" in pack(project, source="run/merged").repro("--list", expect=0)
+
+
+@pytest.mark.parametrize(
+    "ended, idle, handovers, goes_on",
+    [
+        ("status = 143, eviction = 'time limit'", 2, 0, "later"),
+        ("status = 143, eviction = 'time limit'", 3, 0, "nil"),
+        ("status = 143, eviction = 'preemption'", 9, 0, "later"),
+        ("status = 3, message = 'sick'", 9, 2, "elsewhere"),
+        ("status = 3, message = 'sick'", 0, 3, "nil"),
+        ("status = 5, stop = { rule = 'aborts', reason = '', healthy = false }", 0, 0, "elsewhere"),
+        ("status = 5, stop = { rule = 'disk-full', reason = '' }", 0, 0, "nil"),
+    ],
+)
+def test_a_task_does_not_go_on_for_ever(project, ended, idle, handovers, goes_on):
+    facts = f"{{ {ended} }}, {{ idle = {idle}, handovers = {handovers} }}, 3"
+    decided = project.script(f"print(require 'outlast.cluster.sequel'({facts}).goes_on)")
+    assert decided.stdout == goes_on + "\n"
