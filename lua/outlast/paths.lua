@@ -58,6 +58,13 @@ function paths.relative(path, folder)
   return path:sub(folder == "/" and 2 or #folder + 2)
 end
 
+--- Whether it is, or leads to, a regular file: no pipe, device or folder.
+---@param path string
+---@return boolean
+function paths.is_regular(path)
+  return (file.facts(file.real_path(path) or "") or {}).kind == "file"
+end
+
 --- outlast's own folder within one of the user's.
 ---@param kind "cache"|"config"
 ---@return string

@@ -58,6 +58,18 @@ function tables.overlay(...)
   return result
 end
 
+--- A new list with each element once, where it first stood.
+---@generic T
+---@param list T[]
+---@return T[]
+function tables.unique(list)
+  local unique, seen = {}, {}
+  for _, element in ipairs(list) do
+    unique[#unique + 1], seen[element] = not seen[element] and element or nil, true
+  end
+  return unique
+end
+
 --- A new list, from the lowest rank to the highest, and otherwise in the order given.
 ---@param list string[] with no repeats
 ---@param rank_of fun(element: string): number

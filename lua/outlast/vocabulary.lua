@@ -67,12 +67,11 @@ end
 ---@param nodes string[]
 ---@return string[]
 function vocabulary.suites_of(nodes)
-  local suites, seen = {}, {}
-  for _, node in ipairs(nodes) do
-    local suite = vocabulary.suite_of(node)
-    suites[#suites + 1], seen[suite] = not seen[suite] and suite or nil, true
+  local suites = {}
+  for index, node in ipairs(nodes) do
+    suites[index] = vocabulary.suite_of(node)
   end
-  return suites
+  return tables.unique(suites)
 end
 
 --- What a record is about: its node or, in an experiment, one trial of that.

@@ -74,14 +74,11 @@ local function list_cases(adapter, values)
   elseif #ran.output >= 2 * LISTING_BYTES then
     failure.raise("its list of cases is longer than %s", words.bytes(2 * LISTING_BYTES))
   end
-  local listed, cases, seen = (adapter.cases or lines_of)(ran.output), {}, {}
+  local listed = (adapter.cases or lines_of)(ran.output)
   if type(listed) ~= "table" or next(listed) and not tables.is_words(listed) then
     failure.raise "the adapter's `cases` must return a list of strings"
   end
-  for _, case in ipairs(listed) do
-    cases[#cases + 1], seen[case] = not seen[case] and case or nil, true
-  end
-  return { cases = cases }
+  return { cases = tables.unique(listed) }
 end
 
 --- An exit status of 0 is no verdict where there is proof to be had: a case can call exit.

@@ -17,7 +17,7 @@ local function search(folder, accepts, found)
     local kind = not name:find "^%." and (file.facts(path) or {}).kind
     if kind == "folder" and not file.kind(path .. "/journal.jsonl") then
       search(path, accepts, found)
-    elseif kind and (file.facts(file.real_path(path) or path) or {}).kind == "file" then
+    elseif kind and paths.is_regular(path) then
       found[#found + 1] = accepts(path) and path or nil
     end
   end

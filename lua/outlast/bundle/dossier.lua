@@ -93,16 +93,15 @@ end
 ---@param lasts outlast.LaunchSetup[]
 ---@return string
 local function packages_of(lasts)
-  local lists, seen = {}, {}
+  local lists = {}
   for _, setup in ipairs(lasts) do
     local listed = { ("# %s\n"):format(words.line(setup.python.path)) }
     for name, version in tables.sorted(setup.survey and setup.survey.build.packages or {}) do
       listed[#listed + 1] = ("%s==%s\n"):format(name, version)
     end
-    local text = table.concat(listed)
-    lists[#lists + 1], seen[text] = not (seen[text] or setup.run.adapter) and text or nil, true
+    lists[#lists + 1] = not setup.run.adapter and table.concat(listed) or nil
   end
-  return table.concat(lists, "\n")
+  return table.concat(tables.unique(lists), "\n")
 end
 
 ---@param results outlast.Results

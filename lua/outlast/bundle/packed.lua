@@ -4,6 +4,7 @@ local archive = require "outlast.core.archive"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
+local paths = require "outlast.paths"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
@@ -35,7 +36,7 @@ local LONGEST_NAME, LARGEST_MANIFEST, LARGEST_OUTPUT = 4096, 256 << 20, 256 << 2
 ---@return outlast.Unpacker?
 ---@return string? damage
 local function open(name)
-  if (file.facts(file.real_path(name) or "") or {}).kind == "file" then -- and no pipe
+  if paths.is_regular(name) then
     return archive.open(name)
   end
   return nil

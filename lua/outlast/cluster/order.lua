@@ -82,7 +82,7 @@ local function check_inputs(options)
   local named = tables.join(options.select or {}, options.exclude or {}, options.defer or {})
   for _, name in ipairs(named) do
     lists.read(name)
-    if (file.facts(file.real_path(name) or "") or {}).kind ~= "file" then
+    if not paths.is_regular(name) then
       failure.raise("%s is a pipe, which no job could read: save the list in a file", name)
     end
   end

@@ -3,6 +3,7 @@
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
+local paths = require "outlast.paths"
 local records = require "outlast.pytorch.records"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
@@ -58,8 +59,7 @@ function Logbook.open(launch, log)
   local folder = launch.folder.path
   log = tables.overlay(log)
   log.path = log.beside and (folder:match "^(.*)%.run$" or folder .. ".log") or log.path
-  local is_file = (file.facts(file.real_path(log.path) or "") or {}).kind == "file"
-  local states = is_file and records.states_in(log.path) or {}
+  local states = paths.is_regular(log.path) and records.states_in(log.path) or {}
   local self = setmetatable({ launch = launch, log = log, states = states, attempts = {} }, Logbook)
   self:write(records.opening(log, launch.results.run.directory))
   return self
@@ -75,6 +75,13 @@ function Logbook:limits()
 end
 
 ---@private
+---@param node string
+---@return boolean
+function Logbook:has_verdict(node)
+  return (self.states[words.line(node)] or "missed") ~= "missed"
+end
+
+---@private
 ---@param result outlast.Result
 function Logbook:enter(result)
   local key, attempts = words.line(result.node), self.attempts[result.node] or {}
@@ -82,7 +89,7 @@ function Logbook:enter(result)
   if self.states[key] == result.state and result.state ~= "missed" then
     return
   end
-  self.done = self.done + ((self.states[key] or "missed") == "missed" and 1 or 0)
+  self.done = self.done + (self:has_verdict(result.node) and 0 or 1)
   self.states[key], self.last = result.state, result.node
   local entry = { result = result, attempts = attempts }
   function entry.output(record)
@@ -103,35 +110,37 @@ function Logbook:add(record)
   end
 end
 
---- Logs the verdicts that the log lacks: those of whole files, and any that a kill kept from it.
+--- Counts the run's tests, and those of them that the log has.
 ---@private
----@param heading? fun(total: integer): string what goes before them
 ---@return outlast.Result[] all that count
-function Logbook:catch_up(heading)
-  local results, all = self.launch.results, {}
+function Logbook:take_stock()
+  local all = {}
   self.waiting, self.first, self.done = {}, 1, 0
-  for result in results:each() do
+  for result in self.launch.results:each() do
     all[#all + 1] = counts(result) and result or nil
     self.waiting[#self.waiting + 1] = result.reason == "pending" and result.node or nil
-    local is_logged = (self.states[words.line(result.node)] or "missed") ~= "missed"
-    self.done = self.done + (is_logged and 1 or 0)
+    self.done = self.done + (self:has_verdict(result.node) and 1 or 0)
   end
   self.total = #all
-  self:write(heading and heading(#all) or "")
+  return all
+end
+
+--- Logs the verdicts that the log lacks: those of whole files, and any that a kill kept from it.
+---@private
+function Logbook:catch_up()
+  local results = self.launch.results
   for record in results:records() do
     local latest = record.event == "result" and results:get(record.node)
     if record.event == "attempt" or latest and latest.time == record.time then
       self:add(record)
     end
   end
-  return all
 end
 
 --- When the tests are known.
 function Logbook:begin()
-  self:catch_up(function(total)
-    return records.plan(total, self.launch.policy.batch_mode, self:limits())
-  end)
+  self:write(records.plan(#self:take_stock(), self.launch.policy.batch_mode, self:limits()))
+  self:catch_up()
 end
 
 --- Writes the checkpoint, if there is news. It is only for monitors: a resume goes by the journal.
@@ -139,10 +148,7 @@ function Logbook:tick()
   if not (self.last and self.log.checkpoint) then
     return
   end
-  local function is_settled(node)
-    return node and (self.states[words.line(node)] or "missed") ~= "missed"
-  end
-  while is_settled(self.waiting[self.first]) do
+  while self.waiting[self.first] and self:has_verdict(self.waiting[self.first]) do
     self.first = self.first + 1
   end
   local checkpoint = {
@@ -164,7 +170,8 @@ end
 --- interrupted gets none, and one that was stopped counts the tests it never reached as missed.
 ---@param status integer
 function Logbook:close(status)
-  local all, stop = self:catch_up(), self.launch.stop
+  local all, stop = self:take_stock(), self.launch.stop
+  self:catch_up()
   for _, result in ipairs(status < 128 and all or {}) do
     if result.state == "missed" and result.reason ~= "pending" then
       self.attempts[result.node] = nil

@@ -81,12 +81,12 @@ end
 ---@param options outlast.PytorchOptions
 ---@return outlast.Options
 local function from_log(options)
-  local name, ids, timeouts = options.rerun_failed --[[@as string]], {}, 0
+  local name, ids = options.rerun_failed --[[@as string]], {}
   local merged, beside = sources.read(name, { by_order = true }), Folder.at(name .. ".run")
   for result in merged:each "failures" do
     local is_timeout = result.state == "timedout"
     local is_wanted = result.state == "failed" or is_timeout and options.rerun_include_timeouts
-    ids[#ids + 1], timeouts = is_wanted and result.node or nil, timeouts + (is_timeout and 1 or 0)
+    ids[#ids + 1] = is_wanted and result.node or nil
   end
   local tally = merged:tally()
   local others = tally.bad - tally.failed - tally.timedout
@@ -97,8 +97,8 @@ local function from_log(options)
     local warning = "warning: this leaves out %s with an error or no verdict; see `outlast rerun`"
     say(warning, words.count(others, "test"))
   end
-  if not ids[1] and timeouts > 0 then
-    say("--rerun-include-timeouts would run %s again", words.count(timeouts, "test"))
+  if not ids[1] and tally.timedout > 0 then
+    say("--rerun-include-timeouts would run %s again", words.count(tally.timedout, "test"))
   end
   local earlier = beside:holds_run() and Results.open(beside.name)
   local mode = earlier and (earlier.run.log or {}).mode or "full_suite"

@@ -50,7 +50,7 @@ end
 function pytest.by_hand(launch, survey, nodes)
   local venue, targets = launch.venue, {}
   for index, node in ipairs(nodes) do
-    local near = paths.contains(venue.directory, node) and node:sub(#venue.directory + 2)
+    local near = paths.contains(venue.directory, node) and paths.relative(node, venue.directory)
     targets[index] = near and near:find "^%w" and venue.directory ~= "/" and near or node
   end
   local options = pytest.options_by_hand(launch.results.run, survey)
