@@ -243,6 +243,14 @@ def test_a_wrong_adapter_or_target_is_refused(project, arguments, adapter, said)
     assert not project.run_folder.exists()
 
 
+@pytest.mark.slow
+def test_a_list_too_long_to_keep_is_an_error_and_loses_no_case_in_silence(project):
+    project.write("x.lua", 'return { list = { "{file}" }, run = { "true", "{case}" } }')
+    script(project, "p", "yes $(printf %0999d 0) | head -c 300M")
+    project.run("--adapter", "x.lua", "p", expect=1)
+    assert "longer than 128 MiB" in project.results()["p"]["message"]
+
+
 def test_the_examples_run(project):
     manual = (REPOSITORY / "docs/adapters.md").read_text()
     project.write("manual.lua", manual.partition("```lua\n")[2].partition("```")[0])

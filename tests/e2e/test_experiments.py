@@ -365,3 +365,14 @@ def test_the_frozen_sample_opens_whole(project):
     expected, found = project.findings(), project.report()
     assert {field: found[field] for field in expected} == expected
     assert list(project.verdicts("run/arms/kernarg").values()) == ["passed"] * 3
+
+
+@pytest.mark.slow
+def test_an_arm_that_unsets_path_does_not_find_its_interpreter_there(project):
+    project.write("bin/python3", '#!/bin/sh\nexec /usr/bin/python3 "$@"\n').chmod(0o755)
+    project.env["PATH"] = search = f"{project.path}/bin:/usr/bin:/bin"
+    project.write_cases("test_a.py", "pass")
+    flags = "--vary", f"PATH={search},unset", "--trials", "1", "--out", "run"
+    project.outlast("experiment", "test_a.py", *flags)
+    found = [arm["python"] for arm in project.journal("arm")]
+    assert found == [f"{project.path}/bin/python3", "/usr/bin/python3"]

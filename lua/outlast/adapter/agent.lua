@@ -71,8 +71,8 @@ local function list_cases(adapter, values)
   if ran.status ~= 0 then
     io.stdout:write(ran.output):flush()
     failure.raise("listing its cases, it %s", ending_of(ran))
-  elseif #ran.output >= 2 * LISTING_BYTES then
-    failure.raise("its list of cases is longer than %s", words.bytes(2 * LISTING_BYTES))
+  elseif #ran.output > LISTING_BYTES then -- and so its middle may have been dropped
+    failure.raise("its list of cases is longer than %s", words.bytes(LISTING_BYTES))
   end
   local listed = (adapter.cases or lines_of)(ran.output)
   if type(listed) ~= "table" or next(listed) and not tables.is_words(listed) then

@@ -75,7 +75,7 @@ function stations.venue(launch, arm)
       variables[name] = value
     end
   end
-  local python = find_python(launch, arm, (arm.env or {}).PATH or variables.PATH)
+  local python = find_python(launch, arm, tables.overlay(variables, arm.env or {}).PATH or nil)
   for name, value in pairs(settings_for(launch, python)) do
     variables[name] = value or nil
   end
