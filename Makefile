@@ -135,6 +135,11 @@ $(MOCK): $(wildcard tests/gpu/mock/*) kernels/probe.hip | $(BUILD)/mock/drm
 test-gpu: $(OUTLAST) $(MOCK)
 	MOCK_DRIVER=$(abspath $(MOCK)) HIP6=$(abspath $(HIP6)) $(PYTEST) tests/gpu -n 3
 
+# The run folder is on a small disk of its own, which fills. SEED repeats an earlier soak's suite.
+soak: $(OUTLAST) $(MOCK)
+	unshare --map-root-user --mount env MOCK_DRIVER=$(abspath $(MOCK)) HIP6=$(abspath $(HIP6)) \
+	  $(PYTEST) tests/gpu/soak/soak.py -s $(ARGS)
+
 slurm-deps: gpu-deps
 	$(call install_missing,$(SLURM_PACKAGES))
 

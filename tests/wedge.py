@@ -13,7 +13,7 @@ from harness import wait_until
 
 HOLDER = """
 import contextlib, os, signal, socket, sys
-signal.alarm(200)
+signal.alarm(int(sys.argv[2]))
 fifo = os.open(sys.argv[1], os.O_RDWR)
 os.write(fifo, b"x")
 ours, theirs = socket.socketpair()
@@ -39,12 +39,14 @@ class Wedge:
         self.policy = project.policy(timeouts, "wedge.lua")
         self._started = []
 
-    def _start(self, script, **options):
-        self._started.append(subprocess.Popen([sys.executable, "-c", script, self.fifo], **options))
+    def _start(self, script, *arguments, **options):
+        command = [sys.executable, "-c", script, self.fifo, *arguments]
+        self._started.append(subprocess.Popen(command, **options))
         return self._started[-1]
 
-    def arm(self):
-        holder = self._start(HOLDER, stdout=subprocess.PIPE)
+    def arm(self, seconds=200):
+        """It lets go by itself after that time, whatever becomes of the test."""
+        holder = self._start(HOLDER, str(seconds), stdout=subprocess.PIPE)
         holder.stdout.readline()
         wait_until(lambda: state_of(holder.pid) == "S", "the splice to sleep")
         witness = self._start("import os, sys; os.open(sys.argv[1], os.O_RDWR)")

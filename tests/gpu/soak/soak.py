@@ -1,0 +1,196 @@
+"""A whole campaign on two mock GPUs, with the runner killed again and again. Run by `make soak`,
+in a mount namespace of its own."""
+
+import contextlib
+import json
+import os
+import random
+import signal
+import statistics
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+import inductor
+from harness import wait_until
+
+SEED = int(os.environ.get("SEED") or random.randrange(1 << 20))
+KILLS = 120
+TROUBLED = 0.6  # the share of the tests that the kills are spread over; one launch runs the rest
+POLICY = """{
+    gpu = "required",
+    timeouts = { test = 10, stuck = 3, terminate = 0.5, kill = 2 },
+    retry = { futile = retry.unless_futile() },
+}"""
+
+
+class Onlooker:
+    """Follows the journal as it grows."""
+
+    def __init__(self, path):
+        self.path, self.offset = path, 0
+        self.events, self.verdicts, self.unfinished = Counter(), Counter(), Counter()
+        self.open, self.stops = set(), []
+
+    def catch_up(self):
+        with contextlib.suppress(FileNotFoundError), open(self.path, "rb") as journal:
+            journal.seek(self.offset)
+            for line in journal:
+                if line.endswith(b"\n"):
+                    self.offset += len(line)
+                    self._see(json.loads(line))
+        return self
+
+    def _see(self, record):
+        event, node = record["event"], record.get("node")
+        self.events[event] += 1
+        if event == "start":
+            assert node not in self.verdicts, f"{node} was started after its verdict"
+            self.unfinished[node] += 1
+            self.open.add(node)
+        elif event in ("attempt", "abandon"):
+            self.open.discard(node)
+        elif event == "result" and record["state"] != "missed":
+            self.verdicts[node] += 1
+        elif event == "stop":
+            self.stops.append(record)
+        if event == "attempt":
+            del self.unfinished[node]
+
+
+def usage(pid):
+    """Of the supervisor alone: megabytes, and descriptors. None once it is ending."""
+    with contextlib.suppress(OSError, IndexError):
+        memory = Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0]
+        return int(memory) * 1024 / 1e6, len(os.listdir(f"/proc/{pid}/fd"))
+
+
+class Operator:
+    """Does what a person would: resumes after each ending, and frees the wedged process."""
+
+    def __init__(self, project, wedge, fates):
+        self.project, self.wedge, self.fates = project, wedge, fates
+        self.chance = random.Random(SEED)
+        self.seen = Onlooker(project.run_folder / "journal.jsonl")
+        self.wedging = next(node for node in fates if fates[node] == "wedges")
+        self.kills = 0
+        self.command = project.run_command("test", "--resume", "--exclude", "excluded.txt")
+        self.command += project.policy(POLICY)
+
+    def launch(self):
+        return self.project.start(*self.command)
+
+    def done(self):
+        if self.wedging in self.seen.catch_up().verdicts:
+            self.wedge.release()
+        return len(self.seen.verdicts) / len(self.fates)
+
+    def would_change_a_verdict(self):
+        """A third kill during one test rightly quarantines it, as may one during a wedge."""
+        return any(
+            self.seen.unfinished[node] >= 3 or node == self.wedging
+            for node in self.seen.catch_up().open
+        )
+
+    def kill_once(self):
+        """A quarter of the kills come at any moment of the start, and the rest among the tests."""
+        runner = self.launch()
+        if self.chance.random() < 0.25:
+            time.sleep(self.chance.random() * 3)
+        else:
+            goal = self.done() + self.chance.random() * 2 * TROUBLED / KILLS / 0.75
+            wait_until(lambda: self.done() > goal or runner.poll() is not None, "progress", 600)
+            time.sleep(self.chance.random() * 0.3)
+        runner.send_signal(signal.SIGSTOP)
+        while runner.poll() is None and self.would_change_a_verdict():
+            runner.send_signal(signal.SIGCONT)
+            time.sleep(0.1)
+            runner.send_signal(signal.SIGSTOP)
+        runner.kill()
+        assert runner.wait() in (-signal.SIGKILL, 5)
+        self.kills += runner.returncode < 0
+
+    def fill_the_disk(self):
+        runner, before = self.launch(), self.done()
+        wait_until(lambda: self.done() > before or runner.poll() is not None, "progress", 600)
+        ballast = self.project.run_folder.parent / "ballast"
+        while runner.poll() is None:
+            with contextlib.suppress(OSError), open(ballast, "ab", buffering=0) as file:
+                while file.write(bytes(1 << 20)):
+                    pass
+            time.sleep(1)
+        ballast.unlink()
+        assert runner.returncode == 5
+        return self.project.stop()["rule"] == "disk-full"
+
+    def finish(self):
+        """Returns the supervisor's usage, each second of the launch that ran the most tests."""
+        launches, status = [], 5
+        while status == 5:
+            runner, samples, before = self.launch(), [], self.done()
+            while runner.poll() is None:
+                samples.append((self.done(), usage(runner.pid)))
+                time.sleep(1)
+            during = [used for done, used in samples if used and before < done < self.done()]
+            launches.append((self.done() - before, during))
+            status = runner.returncode
+        assert status == 1
+        return max(launches)
+
+
+def check_stops(stops, fates):
+    fitting = {"aborts": (5, inductor.ABORTING), "timeouts": (3, {"hangs", "wedges"})}
+    for stop in stops:
+        if stop["rule"] != "disk-full":
+            count, kinds = fitting[stop["rule"]]
+            assert len(stop["nodes"]) == count and {fates[node] for node in stop["nodes"]} <= kinds
+    assert {"aborts", "disk-full"} <= {stop["rule"] for stop in stops}
+
+
+def check_growth(share, samples):
+    """The pool comes and goes, so a leak shows in the least number of descriptors."""
+    third = len(samples) // 3
+    memory, descriptors = zip(*samples)
+    early, late = (statistics.median(part) for part in (memory[:third], memory[-third:]))
+    print(f"one launch ran {share:.0%} of the tests; in its first and last third, the supervisor had")
+    print(f"  {early:.1f} and {late:.1f} MB, as medians")
+    print(f"  {min(descriptors[:third])} and {min(descriptors[-third:])} descriptors, at the least")
+    assert share > 0.15 and late < 1.1 * early
+    assert min(descriptors[-third:]) <= min(descriptors[:third])
+
+
+def test_every_verdict_is_true(project, install, wedge):
+    print(f"\nSEED={SEED}")
+    install("gfx90a", "gfx90a")
+    wedge.release()
+    wedge.arm(seconds=7200)
+    fates = inductor.write(project, wedge, SEED)
+    assert len(fates) == 22_962 and sum(fate in inductor.ABORTING for fate in fates.values()) == 395
+    disk = project.path / "disk"
+    disk.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256m", "none", disk], check=True)
+    (project.path / "run").symlink_to(disk / "run")
+    project.run_folder = disk / "run"
+    project.run_folder.mkdir()
+    operator, began, filled = Operator(project, wedge, fates), time.monotonic(), False
+    try:
+        while operator.kills < KILLS or not filled:
+            operator.kill_once()
+            filled = filled or operator.kills >= KILLS // 2 and operator.fill_the_disk()
+        growth = operator.finish()
+    finally:
+        subprocess.run(["cp", "-r", project.run_folder, project.path / "saved"])
+
+    seen = operator.seen.catch_up()
+    print(f"{operator.kills} kills, {seen.events['launch']} launches", end=", ")
+    print(f"{seen.events['attempt']} attempts, {seen.events['abandon']} abandoned", end=", ")
+    print(f"{(time.monotonic() - began) / 60:.0f} minutes")
+    print("stops:", dict(Counter(stop["rule"] for stop in seen.stops)))
+    results = project.results()
+    assert project.verdicts() == {node: inductor.TRUTH[fate] for node, fate in fates.items()}
+    assert set(seen.verdicts.values()) == {1}
+    assert [node for node in results if results[node].get("quarantined")] == [operator.wedging]
+    assert results[operator.wedging]["signature"] == "wedge"
+    check_stops(seen.stops, fates)
+    check_growth(*growth)
