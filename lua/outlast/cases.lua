@@ -204,29 +204,21 @@ end
 ---@param list outlast.Case[]
 ---@return outlast.CaseGroup[]
 function cases.group(results, list)
-  local groups, by_key, order = {}, {}, {}
-  for index, case in ipairs(list) do
+  local groups, by_key = {}, {}
+  for _, case in ipairs(list) do
     local key, name = cause_of(results, case)
     if not by_key[key] then
       by_key[key] = { name = name, cases = {} }
-      groups[#groups + 1], order[by_key[key]] = by_key[key], index
+      groups[#groups + 1] = by_key[key]
     end
     table.insert(by_key[key].cases, case)
-    order[case] = index
-  end
-  local function sort(elements, weight_of)
-    table.sort(elements, function(one, other)
-      local margin = weight_of(one) - weight_of(other)
-      return margin < 0 or margin == 0 and order[one] < order[other]
-    end)
   end
   for _, group in ipairs(groups) do
-    sort(group.cases, difficulty)
+    group.cases = tables.ranked(group.cases, difficulty)
   end
-  sort(groups, function(group)
+  return tables.ranked(groups, function(group)
     return -#group.cases
   end)
-  return groups
 end
 
 --- The tests to run, in one process.

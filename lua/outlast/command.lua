@@ -1,9 +1,9 @@
 --- A command that a script runs, or a policy's hook asks for: under a deadline, with no shell.
 local Errands = require "outlast.errands"
 local environment = require "outlast.run.environment"
+local expect = require "outlast.expect"
 local failure = require "outlast.failure"
 local paths = require "outlast.paths"
-local rule = require "outlast.rules.rule"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
@@ -52,7 +52,7 @@ function command.check(spec)
   if not tables.is_words(checked.words) then
     failure.raise 'a command is a list of strings, such as { "sh", "-c", "make | tee log" }'
   end
-  rule.check_keys(named, tables.keys(TYPES), "a command")
+  expect.keys(named, tables.keys(TYPES), "a command")
   for key, value in pairs(named) do
     if type(value) ~= TYPES[key] or key == "timeout" and not (value > 0 and value < math.huge) then
       failure.raise(

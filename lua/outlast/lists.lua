@@ -7,8 +7,6 @@ local words = require "outlast.words"
 
 local lists = {}
 
---- PowerShell's `>` and Excel's "Unicode Text" write UTF-16.
-local ENCODINGS_BY_MARK = { ["\xFF\xFE"] = "UTF-16", ["\xFE\xFF"] = "UTF-16" }
 local SEPARATORS = { ",", ";", "\t", "|" }
 
 --- How far down a header is looked for, below titles and notes.
@@ -97,13 +95,11 @@ local function read_lines(contents)
   return entries
 end
 
---- A file's text, however it was encoded and whatever its line ends.
+--- A file's text, whatever its line ends.
 ---@param bytes string
 ---@return string
 function lists.text_of(bytes)
-  local encoding = ENCODINGS_BY_MARK[bytes:sub(1, 2)]
-  local contents = encoding and text.decode(bytes, encoding) or bytes
-  return (text.repair(contents):gsub("^\u{FEFF}", ""):gsub("\r\n?", "\n"))
+  return (text.repair(bytes):gsub("\r\n?", "\n"))
 end
 
 ---@param bytes string
@@ -132,15 +128,15 @@ end
 ---@return string[]
 function lists.read(path)
   local is_table = path:lower():match "%.[ct]sv$" ~= nil
-  return failure.within(path, parse, file.read(path), is_table)
+  return failure.within(path, parse, (file.read_saved(path)), is_table)
 end
 
 --- The same for a list that lines are added to, which therefore can only be plain UTF-8.
 ---@param path string
 ---@return string[]
 function lists.read_plain(path)
-  local bytes = file.read(path)
-  if ENCODINGS_BY_MARK[bytes:sub(1, 2)] or find_header((bytes:gsub("\r\n?", "\n"))) then
+  local bytes, is_as_stored = file.read_saved(path)
+  if not is_as_stored or find_header(lists.text_of(bytes)) then
     failure.raise("%s must be UTF-8 text with an ID on each line, since outlast adds to it", path)
   end
   return failure.within(path, parse, bytes, false)

@@ -1,6 +1,6 @@
 --- The `--only` filter: a comma list of states, reasons, signals, signatures, and the words
 --- "flaky", "known" and "bad".
-local choice = require "outlast.choice"
+local expect = require "outlast.expect"
 local policy = require "outlast.policy"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
@@ -60,7 +60,7 @@ return function(which, merged)
     local word = words.trim(part)
     word = spellings[word:lower()] or word
     if not word:find "^SIG%d+$" then
-      choice.check(word, known, "word for --only")
+      expect.one_of(word, known, "word for --only")
     end
     wanted[word] = true
   end

@@ -1,4 +1,5 @@
 --- Rules for a policy's `retry` table. A bad attempt is retried when every rule agrees.
+local expect = require "outlast.expect"
 local failure = require "outlast.failure"
 local rule = require "outlast.rules.rule"
 local tables = require "outlast.tables"
@@ -28,7 +29,7 @@ end
 ---@param retries integer
 ---@return outlast.Rule
 function retry.upto(retries)
-  retries = rule.check_count(retries, 0, "retry.upto's count")
+  retries = expect.count(retries, 0, "retry.upto's count")
   return stateless("up to " .. words.count(retries, "retry", "retries"), retries, function(attempt)
     return attempt.number <= retries
   end)
@@ -43,7 +44,7 @@ function retry.by_signature(limits)
   end
   local parts, least = {}, math.huge
   for signature, retries in tables.sorted(limits) do
-    local limit = rule.check_count(retries, 0, "the retries for " .. signature)
+    local limit = expect.count(retries, 0, "the retries for " .. signature)
     parts[#parts + 1] = ("%d for %s"):format(limit, signature)
     least = math.min(least, limit)
   end
@@ -62,9 +63,9 @@ end
 ---@return outlast.Rule
 function retry.unless_futile(options)
   options = options or {}
-  rule.check_keys(options, { "after", "sample" }, "retry.unless_futile's options")
-  local after = rule.check_count(options.after or 10, 1, "after")
-  local sample = rule.check_count(options.sample or 20, 1, "sample")
+  expect.keys(options, { "after", "sample" }, "retry.unless_futile's options")
+  local after = expect.count(options.after or 10, 1, "after")
+  local sample = expect.count(options.sample or 20, 1, "sample")
 
   local function start()
     local causes = {} -- by signature or message

@@ -1,5 +1,5 @@
 --- Rules for a policy's `stop` table.
-local choice = require "outlast.choice"
+local expect = require "outlast.expect"
 local failure = require "outlast.failure"
 local filter = require "outlast.rules.filter"
 local rule = require "outlast.rules.rule"
@@ -18,9 +18,9 @@ local stop = {}
 ---@return outlast.Rule
 local function new(description, start, options, compiled)
   options = options or {}
-  rule.check_keys(options, { "action" }, "a rule's options")
+  expect.keys(options, { "action" }, "a rule's options")
   local action = options.action or "stop"
-  choice.check(tostring(action), { "stop", "defer" }, "action")
+  expect.one_of(tostring(action), { "stop", "defer" }, "action")
   return rule.new {
     kind = "stop",
     description = (action == "defer" and "defer the file " or "stop ") .. description,
@@ -57,7 +57,7 @@ end
 ---@param options? outlast.StopOptions
 ---@return outlast.Rule
 function stop.adjacent(count, which, options)
-  count = rule.check_count(count, 1, "stop.adjacent's count")
+  count = expect.count(count, 1, "stop.adjacent's count")
   local compiled = filter.compile(which)
   local reason = ("%s with %s"):format(words.count(count, "adjacent test"), compiled.description)
   local made = new("on " .. reason, function()
@@ -93,7 +93,7 @@ end
 ---@param options? outlast.StopOptions
 ---@return outlast.Rule
 function stop.count(count, which, options)
-  count = rule.check_count(count, 1, "stop.count's count")
+  count = expect.count(count, 1, "stop.count's count")
   local compiled = filter.compile(which)
   local reason = ("%s in all with %s"):format(words.count(count, "test"), compiled.description)
   local per_file = type(options) == "table" and options.action == "defer"

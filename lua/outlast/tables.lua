@@ -71,9 +71,10 @@ function tables.unique(list)
 end
 
 --- A new list, from the lowest rank to the highest, and otherwise in the order given.
----@param list string[] with no repeats
----@param rank_of fun(element: string): number
----@return string[]
+---@generic T
+---@param list T[] with no repeats
+---@param rank_of fun(element: T): number|string
+---@return T[]
 function tables.ranked(list, rank_of)
   local sorted, ranks, places = {}, {}, {}
   for place, element in ipairs(list) do

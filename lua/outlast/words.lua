@@ -112,6 +112,13 @@ function words.trim(line)
   return first and line:match(".*%S", first) or ""
 end
 
+--- As a short part of a file's name.
+---@param name string
+---@return string
+function words.slug(name)
+  return name:gsub("[^%w_-]", "_"):sub(1, 60)
+end
+
 --- One word for a shell, whatever it holds.
 ---@param word string
 ---@return string

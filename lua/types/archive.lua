@@ -39,9 +39,9 @@ function Unpacker:next() end
 ---@return string sha256
 function Unpacker:read(into) end
 
+--- Here and in an Unpacker, a failure has the errno EBADMSG if the file is damaged.
 ---@param path string
 ---@return outlast.Unpacker? # nil if it is no tar file
----@return string? damage if too little of it can be read to tell
 function archive.open(path) end
 
 return archive

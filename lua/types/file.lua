@@ -6,6 +6,12 @@ local file = {}
 ---@return string
 function file.read(path) end
 
+--- The same as people save it: out of any compression and of UTF-16, less a byte order mark.
+---@param path string
+---@return string
+---@return boolean is_as_stored none of those but the mark had to be undone
+function file.read_saved(path) end
+
 --- Atomically, and through to the disk.
 ---@param path string
 ---@param contents string
@@ -69,7 +75,7 @@ function file.is_executable(path) end
 function file.is_writable(path) end
 
 ---@param path string
----@return string[] names
+---@return string[] names sorted
 function file.list(path) end
 
 ---@param path string anything on the disk in question

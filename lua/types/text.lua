@@ -7,11 +7,6 @@ local text = {}
 function text.repair(bytes) end
 
 ---@param bytes string
----@param encoding string iconv's name for it
----@return string
-function text.decode(bytes, encoding) end
-
----@param bytes string
 ---@return string hexadecimal
 function text.sha256(bytes) end
 

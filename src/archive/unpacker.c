@@ -5,7 +5,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <sys/param.h>
+#include <errno.h>
 
 enum { PIECE_SIZE = 64 << 10 };
 
@@ -14,7 +14,7 @@ static bool report(const Unpacker *unpacker, Error *error)
     const char *cause = archive_error_string(unpacker->archive);
     error_set(error, "%s is damaged or cut short: %s", unpacker->path,
               cause ? cause : "it ends too soon");
-    error->number = MAX(archive_errno(unpacker->archive), 0);
+    error->number = EBADMSG;
     return false;
 }
 
@@ -26,8 +26,12 @@ bool unpacker_open(Unpacker *unpacker, const char *path, Error *error)
     archive_read_support_filter_xz(unpacker->archive);
     archive_read_support_filter_bzip2(unpacker->archive);
     archive_read_support_format_tar(unpacker->archive);
-    return archive_read_open_filename(unpacker->archive, path, PIECE_SIZE) == ARCHIVE_OK ||
-           report(unpacker, error);
+    if (archive_read_open_filename(unpacker->archive, path, PIECE_SIZE) == ARCHIVE_OK)
+        return true;
+    report(unpacker, error);
+    if (archive_errno(unpacker->archive) > 0)
+        error->number = archive_errno(unpacker->archive);
+    return false;
 }
 
 bool unpacker_next(Unpacker *unpacker, Member *member, Error *error)

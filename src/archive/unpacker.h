@@ -21,8 +21,9 @@ typedef struct Member {
     off_t size;
 } Member;
 
-/* Fails if it is no tar file; with no error number, if it is too damaged to tell. Call
- * unpacker_close either way. */
+/* Each of these fails with the error number EBADMSG where the file is damaged. */
+
+/* Also fails if it is no tar file. Call unpacker_close either way. */
 bool unpacker_open(Unpacker *unpacker, const char *path, Error *error);
 
 bool unpacker_next(Unpacker *unpacker, Member *member, Error *error);

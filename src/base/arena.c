@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum { ALIGNMENT = 8, BLOCK_SIZE = 256 << 10 };
 
@@ -11,7 +12,7 @@ void *arena_take(Arena *arena, size_t size)
     size += -size % ALIGNMENT;
     pthread_mutex_lock(&arena->lock);
     if (arena->used + size > arena->size) {
-        arena->size = size > BLOCK_SIZE ? size : BLOCK_SIZE;
+        arena->size = MAX(size, BLOCK_SIZE);
         arena->used = 0;
         arrput(arena->blocks, memory_resize(NULL, arena->size));
     }

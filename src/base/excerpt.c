@@ -1,17 +1,13 @@
 #include "base/excerpt.h"
 
 #include <stdbool.h>
+#include <sys/param.h>
 
 enum { LONGEST_EDGE = 2048 };
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 void excerpt_add(Excerpt *excerpt, const char *bytes, size_t length)
 {
-    size_t to_head = least(length, excerpt->limits.head - excerpt->head.length);
+    size_t to_head = MIN(length, excerpt->limits.head - excerpt->head.length);
     buffer_add(&excerpt->head, bytes, to_head);
     buffer_add(&excerpt->tail, bytes + to_head, length - to_head);
     /* Trimming only at twice the limit moves each byte at most once. */
@@ -24,7 +20,7 @@ void excerpt_add(Excerpt *excerpt, const char *bytes, size_t length)
 static size_t ragged_edge(const char *cut, ptrdiff_t direction, size_t length)
 {
     for (const char *separator = "\n "; *separator; separator++)
-        for (size_t i = 0; i < least(length, LONGEST_EDGE); i++)
+        for (size_t i = 0; i < MIN(length, LONGEST_EDGE); i++)
             if (cut[direction * (ptrdiff_t)i] == *separator)
                 return i;
     return 0;
@@ -32,7 +28,7 @@ static size_t ragged_edge(const char *cut, ptrdiff_t direction, size_t length)
 
 void excerpt_text(const Excerpt *excerpt, Buffer *out)
 {
-    size_t first = excerpt->head.length, last = least(excerpt->tail.length, excerpt->limits.tail);
+    size_t first = excerpt->head.length, last = MIN(excerpt->tail.length, excerpt->limits.tail);
     const char *head = buffer_text(&excerpt->head);
     const char *end = buffer_text(&excerpt->tail) + excerpt->tail.length;
     bool is_cut = excerpt->total > first + last;

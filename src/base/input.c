@@ -13,7 +13,6 @@
 enum {
     PIECE_SIZE = 48 << 10, /* with what is made of it, this stays in a core's own cache */
     HEAD_SIZE = 8 << 10,
-    UTF16_LIMIT = 256 << 20, /* it is decoded at once */
 };
 
 static bool report_archive(const Input *input, Error *error)
@@ -43,6 +42,14 @@ static bool read_ahead(Input *input, size_t wanted, Error *error)
     return true;
 }
 
+static bool read_rest(Input *input, const char *advice, Error *error)
+{
+    return read_ahead(input, INPUT_WHOLE_LIMIT + 1, error) &&
+           (input->ahead.length <= INPUT_WHOLE_LIMIT ||
+            error_set(error, "%s is larger than the limit of %d MiB%s", input->name,
+                      INPUT_WHOLE_LIMIT >> 20, advice));
+}
+
 static bool begins_with(const Input *input, const char *mark)
 {
     return strncmp(buffer_text(&input->ahead), mark, strlen(mark)) == 0;
@@ -51,10 +58,8 @@ static bool begins_with(const Input *input, const char *mark)
 /* PowerShell's `>` writes it. */
 static bool decode_utf16(Input *input, Error *error)
 {
-    if (!read_ahead(input, UTF16_LIMIT, error))
+    if (!read_rest(input, " for UTF-16: save it as UTF-8", error))
         return false;
-    if (!input->ended)
-        return error_set(error, "%s has over 256 MiB of UTF-16: save it as UTF-8", input->name);
     Buffer encoded = input->ahead;
     input->ahead = (Buffer){0};
     input->transcoded = true;
@@ -151,6 +156,17 @@ bool input_bytes(Input *input, Buffer *out, Error *error)
     bool ok = read_ahead(input, 1, error);
     take(input, input->ahead.length, out);
     return ok;
+}
+
+bool input_whole(Input *input, Buffer *out, Error *error)
+{
+    return read_rest(input, "", error) && input_bytes(input, out, error);
+}
+
+bool input_is_converted(const Input *input)
+{
+    return input->transcoded || archive_filter_count(input->archive) > 1 ||
+           (input->gzip && !gzdirect(input->gzip->file));
 }
 
 /* Notes the newlines from `from` on. */

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-enum { INPUT_LINE_LIMIT = 64 << 20 };
+enum { INPUT_LINE_LIMIT = 64 << 20, INPUT_WHOLE_LIMIT = 256 << 20 };
 
 typedef enum InputMode {
     INPUT_EXACT,    /* the bytes as they are */
@@ -44,6 +44,12 @@ bool input_open(Input *input, const char *path, InputMode mode, Error *error);
 
 /* Replaces `out` with the next piece, which is empty at the end. */
 bool input_bytes(Input *input, Buffer *out, Error *error);
+
+/* Replaces `out` with all that is left. Refuses more than INPUT_WHOLE_LIMIT. */
+bool input_whole(Input *input, Buffer *out, Error *error);
+
+/* Whether it was compressed, or in UTF-16. */
+bool input_is_converted(const Input *input);
 
 /* Replaces `lines` with the next few hundred, or with none at the end. */
 bool input_lines(Input *input, Lines *lines, Error *error);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "bind/bind.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -144,9 +145,7 @@ static int open_archive(lua_State *L)
     if (unpacker_open(unpacker, path, &error))
         return 1;
     unpacker_close(unpacker);
-    lua_pushnil(L);
-    lua_pushstring(L, error.number ? NULL : error.text);
-    return 2;
+    return error.number == EBADMSG ? bind_fail(L, &error) : 0;
 }
 
 int bind_open_archive(lua_State *L)

@@ -13,16 +13,31 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { READ_LIMIT = 256 << 20 };
-
 static int read_file(lua_State *L)
 {
     const char *path = luaL_checkstring(L, 1);
     Buffer *contents = bind_buffer(L);
     Error error;
-    if (!file_read(path, READ_LIMIT, contents, &error))
+    if (!file_read(path, INPUT_WHOLE_LIMIT, contents, &error))
         return bind_fail(L, &error);
     return bind_return(L, contents);
+}
+
+static int read_saved(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    Buffer *contents = bind_buffer(L);
+    Input input;
+    Error error;
+    bool ok =
+        input_open(&input, path, INPUT_AS_SAVED, &error) && input_whole(&input, contents, &error);
+    bool is_as_stored = ok && !input_is_converted(&input);
+    input_close(&input);
+    if (!ok)
+        return bind_fail(L, &error);
+    bind_return(L, contents);
+    lua_pushboolean(L, is_as_stored);
+    return 2;
 }
 
 static int write_file(lua_State *L)
@@ -142,33 +157,28 @@ static int is_writable(lua_State *L)
     return 1;
 }
 
-static int close_folder(lua_State *L)
+static int is_named(const struct dirent *entry)
 {
-    DIR **folder = lua_touserdata(L, 1);
-    if (*folder)
-        closedir(*folder);
-    *folder = NULL;
-    return 0;
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
 static int list(lua_State *L)
 {
     const char *path = luaL_checkstring(L, 1);
-    DIR **folder = bind_new(L, "outlast.Listing", sizeof(DIR *), NULL, close_folder);
-    lua_toclose(L, -1);
-    *folder = opendir(path);
-    if (!*folder) {
+    struct dirent **entries;
+    int count = scandir(path, &entries, is_named, alphasort);
+    if (count < 0) {
         Error error;
         error_system(&error, "list", path);
         return bind_fail(L, &error);
     }
-    lua_newtable(L);
-    for (struct dirent *entry; (entry = readdir(*folder));) {
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
-            lua_pushstring(L, entry->d_name);
-            bind_append(L);
-        }
+    lua_createtable(L, count, 0);
+    for (int i = 0; i < count; i++) {
+        lua_pushstring(L, entries[i]->d_name);
+        bind_append(L);
+        free(entries[i]);
     }
+    free(entries);
     return 1;
 }
 
@@ -220,6 +230,7 @@ int bind_open_file(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"read", read_file},
+        {"read_saved", read_saved},
         {"write", write_file},
         {"append", append},
         {"make_folder", make_folder},

@@ -137,7 +137,8 @@ static int rule(lua_State *L)
                                         [RULING_ALONE] = "alone",
                                         [RULING_ALONE_LAST] = "alone-last",
                                         NULL};
-    supervisor_rule(check_supervisor(L), luaL_checkstring(L, 2), luaL_checkoption(L, 3, 0, names));
+    supervisor_rule(check_supervisor(L), luaL_checkstring(L, 2),
+                    luaL_checkoption(L, 3, NULL, names));
     return 0;
 }
 

@@ -12,18 +12,6 @@ static int repair(lua_State *L)
     return bind_return(L, out);
 }
 
-static int decode(lua_State *L)
-{
-    size_t length;
-    const char *bytes = luaL_checklstring(L, 1, &length);
-    const char *encoding = luaL_checkstring(L, 2);
-    Buffer *out = bind_buffer(L);
-    Error error;
-    if (!text_decode(out, bytes, length, encoding, &error))
-        return bind_fail(L, &error);
-    return bind_return(L, out);
-}
-
 static int sha256(lua_State *L)
 {
     size_t length;
@@ -37,7 +25,6 @@ int bind_open_text(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"repair", repair},
-        {"decode", decode},
         {"sha256", sha256},
         {NULL, NULL},
     };

@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* COUNT leaves the last block part empty. The pattern is small, since other tests may be running.
  */
@@ -26,7 +27,7 @@ static bool copy(const Hip *hip, void *to, const void *from, size_t size, int di
                  Error *error)
 {
     for (size_t done = 0; done < size; done += COPY_BYTES) {
-        size_t piece = size - done < COPY_BYTES ? size - done : COPY_BYTES;
+        size_t piece = MIN(size - done, COPY_BYTES);
         if (!HIP_CALL(hip, error, hipMemcpy, (char *)to + done, (const char *)from + done, piece,
                       direction))
             return false;

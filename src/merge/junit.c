@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <libgen.h>
+#include <math.h>
 #include <string.h>
 
 /* One <testcase>. */
@@ -139,7 +140,7 @@ static void open_case(Junit *junit, XmlAttributes attributes, size_t line)
         junit->clock = (began > 0 ? began : junit->clock) + test->duration;
     bool overrun = began == 0 && junit->suite_end > 0 && junit->clock > junit->suite_end;
     test->time = clock_round(overrun ? junit->suite_end : junit->clock);
-    junit->latest = test->time > junit->latest ? test->time : junit->latest;
+    junit->latest = fmax(test->time, junit->latest);
     junit->in_case = true;
 }
 

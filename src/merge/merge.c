@@ -5,6 +5,8 @@
 #include "merge/junit.h"
 #include "merge/run_tests.h"
 
+#include <sys/param.h>
+
 /* Up to CONTEST_WAVE sources, and the threads that share them. */
 typedef struct Wave {
     Contest *contest;
@@ -124,7 +126,7 @@ static void read_all(Contest *contest, Source *const *sources, const Modules *mo
 {
     for (size_t first = 0; first < arrlenu(sources); first += CONTEST_WAVE) {
         size_t left = arrlenu(sources) - first;
-        read_wave(contest, sources + first, left < CONTEST_WAVE ? left : CONTEST_WAVE, modules);
+        read_wave(contest, sources + first, MIN(left, CONTEST_WAVE), modules);
     }
     contest_arrange(contest);
 }

@@ -3,6 +3,7 @@
 #include "journal/parser.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 Source *source_new(const char *name, const char *path, size_t number)
 {
@@ -95,7 +96,7 @@ void source_remark(Source *source, size_t line, const char *text)
     if (at >= arrlenu(source->remarks))
         arrput(source->remarks, ((Remark){.text = memory_copy(text), .line = line}));
     Remark *remark = &source->remarks[at];
-    remark->line = line < remark->line ? line : remark->line;
+    remark->line = MIN(line, remark->line);
     remark->count++;
     pthread_mutex_unlock(&source->lock);
 }

@@ -1,9 +1,9 @@
 --- Adapters, each of which says how to list a program's cases and how to run one: finding them,
 --- checking them, and filling in their commands.
+local expect = require "outlast.expect"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local paths = require "outlast.paths"
-local rule = require "outlast.rules.rule"
 local source = require "outlast.policy.source"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
@@ -81,7 +81,7 @@ end
 
 ---@param adapter table
 local function check(adapter)
-  rule.check_keys(adapter, tables.keys(TYPES), "an adapter")
+  expect.keys(adapter, tables.keys(TYPES), "an adapter")
   for key, value in pairs(adapter) do
     if type(value) ~= TYPES[key] or TYPES[key] == "table" and not tables.is_words(value) then
       local wanted = TYPES[key] == "table" and "list of strings" or TYPES[key]
@@ -98,7 +98,7 @@ local function check(adapter)
   elseif adapter.list and not table.concat(adapter.run, " "):find "{case}" then
     failure.raise "`run` has no {case}, and so would do the same for each case that is listed"
   end
-  rule.check_count(adapter.skip_status or 1, 1, "`skip_status`")
+  expect.count(adapter.skip_status or 1, 1, "`skip_status`")
 end
 
 ---@param found outlast.AdapterSource

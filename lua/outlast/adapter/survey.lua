@@ -12,7 +12,7 @@ local tables = require "outlast.tables"
 ---@param accepts fun(path: string): any
 ---@param found string[]
 local function search(folder, accepts, found)
-  for name in tables.sorted(tables.set(file.list(folder))) do
+  for _, name in ipairs(file.list(folder)) do
     local path = paths.absolute(name, folder)
     local kind = not name:find "^%." and (file.facts(path) or {}).kind
     if kind == "folder" and not file.kind(path .. "/journal.jsonl") then

@@ -152,7 +152,7 @@ function Contents:names_in(name, path)
   if problem and problem.errno ~= "ENOENT" and problem.errno ~= "ENOTDIR" then
     self:leave_out(name, problem.message)
   end
-  return tables.keys(tables.set(names or {}))
+  return names or {}
 end
 
 --- A file, or a folder with all that is in it. Nothing if there is no such thing.

@@ -6,6 +6,7 @@ local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local tables = require "outlast.tables"
+local words = require "outlast.words"
 
 local gather = {}
 
@@ -92,7 +93,7 @@ end
 function gather.runs(contents, all, dossier)
   local prefixes = {}
   for index, each in ipairs(all) do
-    local stem = (each.folder or "run"):match("[^/]*$"):gsub("[^%w_-]", "_"):sub(1, 60)
+    local stem = words.slug((each.folder or "run"):match "[^/]*$")
     local prefix, folder =
       ("runs/%d-%s/"):format(index, stem), each.folder and Folder.at(each.folder)
     if folder and (folder:first_record() or {}).time == each.run.time then

@@ -32,22 +32,19 @@ local LONGEST_NAME, LARGEST_MANIFEST, LARGEST_OUTPUT = 4096, 256 << 20, 256 << 2
 ---@field sha256? string
 ---@field offset? integer in its spool
 
+--- Nil if it is no tar file. Fails if it is too damaged to tell.
 ---@param name string
 ---@return outlast.Unpacker?
----@return string? damage
 local function open(name)
-  if paths.is_regular(name) then
-    return archive.open(name)
-  end
-  return nil
+  return paths.is_regular(name) and archive.open(name) or nil
 end
 
 --- The folder that a tar file's first member is in. Nil if it is no tar file.
 ---@param name string
 ---@return string?
----@return string? damage if too little of it can be read to tell
+---@return outlast.Failure? damage if too little of it can be read to tell
 function Packed.top_of(name)
-  local opened, damage = open(name)
+  local damage, opened = failure.catch(open, name)
   local unpacker <close> = opened
   local _, first = failure.catch(function()
     return unpacker and unpacker:next()
@@ -60,11 +57,10 @@ end
 ---@param name string
 ---@param visit fun(path: string, member: outlast.Member, read: fun(into: file*?, path: string?))
 local function scan(name, visit)
-  local opened, damage = open(name)
-  if not opened then
-    return failure.raise("%s", damage or name .. " is no tar file, and so no bundle")
+  local unpacker <close> = open(name)
+  if not unpacker then
+    return failure.raise("%s is no tar file, and so no bundle", name)
   end
-  local unpacker <close> = opened
   local bytes, count, top = 0, 0, nil
   for whole, kind, size in unpacker.next, unpacker do
     bytes, count = bytes + math.min(math.max(size, 0), Packed.MOST_BYTES + 1), count + 1
@@ -169,7 +165,7 @@ function Packed.verify(name)
     failure.raise("there is no file %s", name)
   end
   local problem, self = failure.catch(Packed.survey, name, true)
-  if problem and problem.message:find(" is damaged or cut short: ", #name + 1, true) then
+  if problem and problem.errno == "EBADMSG" then
     return { ok = false, files = 0, problems = { "it" .. problem.message:sub(#name + 1) } }
   elseif problem then
     error(problem)

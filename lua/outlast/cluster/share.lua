@@ -1,12 +1,13 @@
 --- Sharing tests out among shards.
 local Selection = require "outlast.run.selection"
+local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 
 --- A file is cut into pieces of at most a shard's share over this. Finer ones would even the shards
 --- out a little more, and have more of them import the file.
 local PIECES_PER_SHARD = 8
 
----@alias outlast.Piece { nodes: string[], seconds: number, place: integer }
+---@alias outlast.Piece { nodes: string[], seconds: number }
 
 ---@param nodes string[] file by file
 ---@param count integer
@@ -24,15 +25,14 @@ local function cut(nodes, count, durations)
       or vocabulary.suite_of(piece.nodes[1]) ~= vocabulary.suite_of(node)
       or piece.seconds + seconds > total / count / PIECES_PER_SHARD
     then
-      piece = { nodes = {}, seconds = 0, place = #pieces + 1 }
+      piece = { nodes = {}, seconds = 0 }
       pieces[#pieces + 1] = piece
     end
     piece.nodes[#piece.nodes + 1], piece.seconds = node, piece.seconds + seconds
   end
-  table.sort(pieces, function(one, other)
-    return one.seconds > other.seconds or one.seconds == other.seconds and one.place < other.place
+  return tables.ranked(pieces, function(piece)
+    return -piece.seconds
   end)
-  return pieces
 end
 
 --- Each piece goes to the shard that has least so far.

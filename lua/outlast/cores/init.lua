@@ -70,11 +70,10 @@ return function(folder, settings)
       core_index.write(folder, index)
       break
     end
-    local name = candidate.signature:gsub("[^%w_-]", "_"):sub(1, 60)
     local try = {
       signature = candidate.signature,
       node = candidate.case.result.node,
-      folder = ("cores/%d-%s"):format(#index.tried + 1, name),
+      folder = ("cores/%d-%s"):format(#index.tried + 1, words.slug(candidate.signature)),
       dumps = {},
       problem = "its rerun never ended",
     }

@@ -50,7 +50,7 @@ end
 ---@return outlast.Dump[]
 function recognise.within(folder, since, any_name)
   local dumps, _, names = {}, failure.catch(file.list, folder)
-  for _, name in ipairs(tables.keys(tables.set(names or {}))) do
+  for _, name in ipairs(names or {}) do
     local path = folder .. "/" .. name
     local facts = (any_name or is_named_like_one(name)) and file.facts(path) or {}
     local is_new = facts.kind == "file" and facts.time >= math.floor(since) - 1

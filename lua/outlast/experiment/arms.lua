@@ -1,7 +1,7 @@
 --- An experiment's arms as they are asked for: in a table, or with --vary.
 local environment = require "outlast.run.environment"
+local expect = require "outlast.expect"
 local failure = require "outlast.failure"
-local rule = require "outlast.rules.rule"
 local tables = require "outlast.tables"
 local visibility = require "outlast.gpu.visibility"
 
@@ -18,7 +18,7 @@ local MOST_ARMS, LONGEST_NAME, LONGEST_LABEL = 64, 400, 40
 
 ---@param arm any
 local function check_arm(arm)
-  rule.check_keys(arm, { "name", "env", "python", "directory" }, "an arm")
+  expect.keys(arm, { "name", "env", "python", "directory" }, "an arm")
   for _, key in ipairs { "name", "python", "directory" } do
     local value = arm[key]
     if (value ~= nil or key == "name") and not (type(value) == "string" and value:find "^%C+$") then

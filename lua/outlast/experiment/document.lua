@@ -46,9 +46,9 @@ end
 ---@param counts table<string, integer>
 ---@return outlast.Line
 local function mix(counts)
-  local names, parts = tables.keys(counts), {}
-  table.sort(names, function(one, other)
-    return counts[one] > counts[other] or counts[one] == counts[other] and one < other
+  local parts = {}
+  local names = tables.ranked(tables.keys(counts), function(name)
+    return -counts[name]
   end)
   for index, name in ipairs(names) do
     parts[index] = { index > 1 and ", " or "", words.number(counts[name]), " ", literal(name) }

@@ -111,7 +111,7 @@ local function read(path)
   if Folder.at(path):holds_run() or Packed.top_of(path) then
     return (Results.view(path):last "launch" or {}).environment or {}
   end
-  local bytes = file.read(path)
+  local bytes = file.read_saved(path)
   local text = lists.text_of(bytes)
   return failure.within(
     path,

@@ -146,14 +146,15 @@ local function add_verdicts(data)
       or nil
     data.arms[index + 1] = tables.overlay(data.arms[index + 1], judgement, { outlook = outlook })
   end
-  local gaps = {}
   for index, judgement in ipairs(judge.all(by_test)) do
     local changed = tables.overlay(candidates[index], judgement)
-    gaps[changed] = math.abs(changed.arm.rate - changed.baseline.rate) - index * 1e-9
     data.changed[#data.changed + 1] = changed.arm.rate ~= changed.baseline.rate and changed or nil
   end
-  table.sort(data.changed, function(one, other)
-    return one.p_value < other.p_value or one.p_value == other.p_value and gaps[one] > gaps[other]
+  local widest_first = tables.ranked(data.changed, function(changed)
+    return -math.abs(changed.arm.rate - changed.baseline.rate)
+  end)
+  data.changed = tables.ranked(widest_first, function(changed)
+    return changed.p_value
   end)
 end
 

@@ -46,7 +46,7 @@ function Hearings:note(attempt, began)
 end
 
 ---@private
----@param case outlast.Case
+---@param case outlast.Charge
 ---@param own outlast.Patient[]
 ---@param began number
 function Hearings:add_losses(case, own, began)
@@ -62,7 +62,7 @@ function Hearings:add_losses(case, own, began)
 end
 
 ---@private
----@param case outlast.Case
+---@param case outlast.Charge
 ---@param own outlast.Patient[]
 ---@param began number
 function Hearings:add_resets(case, own, began)
@@ -78,7 +78,7 @@ end
 ---@private
 ---@param attempt outlast.Attempt
 ---@param circumstances outlast.Circumstances
----@return outlast.Case
+---@return outlast.Charge
 function Hearings:make_case(attempt, circumstances)
   local ward, began = self.launch.ward, circumstances.began
   local excuses = self.excuses[vocabulary.subject_of(attempt)] or 0

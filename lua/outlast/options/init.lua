@@ -1,7 +1,7 @@
 --- Checking the options that the API is given. They are the commands' flags, with `_` for `-`.
 local arms = require "outlast.experiment.arms"
-local choice = require "outlast.choice"
 local environment = require "outlast.run.environment"
+local expect = require "outlast.expect"
 local failure = require "outlast.failure"
 local specs = require "outlast.options.specs"
 local tables = require "outlast.tables"
@@ -96,7 +96,7 @@ local function check_word(spec, name, value)
   if type(value) ~= "string" or value:find "\0" then
     failure.raise("%s takes %s, not a %s", name, spec[1]:match " (.*)", type(value))
   elseif spec.choices then
-    choice.check(value, spec.choices, name)
+    expect.one_of(value, spec.choices, name)
   elseif spec.convert then
     local converted, expected = spec.convert(value)
     return converted or failure.raise("%s takes %s, not '%s'", name, expected, value)
@@ -144,7 +144,7 @@ return function(command, given)
     if type(name) ~= "string" then
       failure.raise("outlast.%s takes named options (name = value), not a list", command)
     end
-    choice.check(name, tables.keys(by_name), "option of outlast." .. command)
+    expect.one_of(name, tables.keys(by_name), "option of outlast." .. command)
     checked[name] = value and check_value(by_name[name], name, value) or nil
   end
   if REQUIRED[command] and not checked[REQUIRED[command]] then

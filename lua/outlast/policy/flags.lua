@@ -1,6 +1,6 @@
 --- The layer that flags make, on top of every policy.
-local choice = require "outlast.choice"
 local environment = require "outlast.run.environment"
+local expect = require "outlast.expect"
 local failure = require "outlast.failure"
 local paths = require "outlast.paths"
 local retry = require "outlast.retry"
@@ -88,7 +88,7 @@ function flags.layer(given, rule_names)
   ---@type table<string, outlast.Rule|false|nil>
   local stops = { failure = given.stop_on_failure and stop.on_failure() or nil }
   for _, name in ipairs(given.no_stop or {}) do
-    choice.check(name, tables.join(rule_names, tables.keys(stops)), "stop rule for --no-stop")
+    expect.one_of(name, tables.join(rule_names, tables.keys(stops)), "stop rule for --no-stop")
     stops[name] = false
   end
   return {

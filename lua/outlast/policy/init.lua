@@ -1,6 +1,6 @@
 --- Loading a stack of policies: `default`, the architecture's, each that was asked for, and then
 --- the flags. A policy comes after its parents.
-local choice = require "outlast.choice"
+local expect = require "outlast.expect"
 local failure = require "outlast.failure"
 local flags = require "outlast.policy.flags"
 local host = require "outlast.policy.host"
@@ -111,7 +111,7 @@ local function check_signatures(stack)
     local value = type(setting.value) == "table" and setting.value or {}
     local of_known = setting.path[1] == "known" and tables.listed(value.signature)
     for _, name in ipairs(rule.is(value) and value.signatures or of_known or {}) do
-      failure.within(setting.layer.place_of(setting.path), choice.check, name, known, "signature")
+      failure.within(setting.layer.place_of(setting.path), expect.one_of, name, known, "signature")
     end
   end
 end

@@ -151,6 +151,8 @@ end
 function source.code_of(name, text)
   if text:find "\0" then
     failure.raise("%s is not UTF-8 text: save it as that", name)
+  elseif text:find "^\27" then
+    failure.raise("%s begins with a terminal's colour code, or is compiled: give Lua's text", name)
   end
   return (text:gsub("^\u{FEFF}", ""):gsub("^#", "--"))
 end

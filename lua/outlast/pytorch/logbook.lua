@@ -16,7 +16,7 @@ local words = require "outlast.words"
 ---@field rerun_of? string the log whose failures it runs
 ---@field checkpoint boolean
 
----@class outlast.Logbook
+---@class outlast.Logbook: outlast.Observer
 ---@field private launch outlast.Launch
 ---@field private log outlast.LogRecord
 ---@field private states table<string, string> as logged, by `words.line` of the node
@@ -99,13 +99,15 @@ function Logbook:enter(result)
   self:write(records.test(entry, index, self.total, mode, self:limits()))
 end
 
---- Takes in an attempt or a result, as the journal has it.
+---@param record outlast.Attempt
+function Logbook:attempt(record)
+  self.attempts[record.node] = record.number > 1 and self.attempts[record.node] or {}
+  table.insert(self.attempts[record.node], record)
+end
+
 ---@param record table
 function Logbook:add(record)
-  if record.event == "attempt" then
-    self.attempts[record.node] = record.number > 1 and self.attempts[record.node] or {}
-    table.insert(self.attempts[record.node], record)
-  elseif record.event == "result" and record.state ~= "missed" and self.total then
+  if record.event == "result" and record.state ~= "missed" and self.total then
     self:enter(record)
   end
 end
@@ -131,7 +133,9 @@ function Logbook:catch_up()
   local results = self.launch.results
   for record in results:records() do
     local latest = record.event == "result" and results:get(record.node)
-    if record.event == "attempt" or latest and latest.time == record.time then
+    if record.event == "attempt" then
+      self:attempt(record)
+    elseif latest and latest.time == record.time then
       self:add(record)
     end
   end

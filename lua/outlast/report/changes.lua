@@ -46,11 +46,9 @@ end
 ---@param list outlast.Change[]
 ---@return outlast.Change[]
 local function ranked(list)
-  local regressions, others = {}, {}
-  for _, change in ipairs(list) do
-    table.insert(change.regression and regressions or others, change)
-  end
-  return tables.join(regressions, others)
+  return tables.ranked(list, function(change)
+    return change.regression and 1 or 2
+  end)
 end
 
 ---@param made outlast.Diff

@@ -6,7 +6,7 @@ local vocabulary = require "outlast.vocabulary"
 local MOST_EXCUSES = 2
 
 --- Most of it is about the time from the attempt's start until now.
----@class outlast.Case: outlast.Circumstances
+---@class outlast.Charge: outlast.Circumstances
 ---@field state string
 ---@field kind? outlast.GpuTrouble its signature's
 ---@field excuses integer how often the test has been run again for such reasons
@@ -19,7 +19,7 @@ local MOST_EXCUSES = 2
 ---@field cause_elsewhere? boolean another GPU was reset or lost, or another test caused a reset
 ---@field fellow_victims? boolean another test hung or saw a reset too
 
----@param case outlast.Case
+---@param case outlast.Charge
 ---@return outlast.Ruling
 local function rule_on_loss(case)
   local ambiguous = case.shared or case.crowded and case.lost_others
@@ -36,7 +36,7 @@ local function rule_on_loss(case)
 end
 
 --- A reset is signalled to every process on the host's GPUs, and locks /dev/kfd meanwhile.
----@param case outlast.Case
+---@param case outlast.Charge
 ---@return outlast.Ruling
 local function rule_on_reset(case)
   if case.reset_here and not case.cause_elsewhere and not case.shared then
@@ -47,7 +47,7 @@ local function rule_on_reset(case)
   return (case.cause_elsewhere or case.fellow_victims) and "alone" or "stands"
 end
 
----@param case outlast.Case
+---@param case outlast.Charge
 ---@return outlast.Ruling
 return function(case)
   if case.lost or case.wedged then

@@ -1,8 +1,7 @@
 --- The attempts that a stop rule is about.
-local choice = require "outlast.choice"
+local expect = require "outlast.expect"
 local failure = require "outlast.failure"
 local regex = require "outlast.core.regex"
-local rule = require "outlast.rules.rule"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 
@@ -28,7 +27,7 @@ local function compile_value(field, value)
   if type(value) ~= "string" then
     failure.raise("a filter's %s must be a string or a list of them", field)
   elseif KNOWN[field] then
-    choice.check(value, KNOWN[field], field)
+    expect.one_of(value, KNOWN[field], field)
   end
   if field == "message" then
     local pattern = regex.compile(value)
@@ -73,7 +72,7 @@ function filter.compile(given)
     return { fits = given, description = "the policy's condition", foreign = true }
   end
   given = given or {}
-  rule.check_keys(given, FIELDS, "a filter")
+  expect.keys(given, FIELDS, "a filter")
   local tests, parts = {}, {}
   for field, value in tables.sorted(given) do
     tests[#tests + 1] = compile_field(field, tables.listed(value))

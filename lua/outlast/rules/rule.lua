@@ -1,8 +1,5 @@
 --- What outlast.stop and outlast.retry make. A rule holds no state of its own: `start` makes a
 --- watcher that does, so that a stop can clear it and a replay can rebuild it.
-local choice = require "outlast.choice"
-local failure = require "outlast.failure"
-
 local rule = {}
 
 --- Every function is optional. Those of a stop rule return a reason in order to fire.
@@ -62,31 +59,6 @@ function rule.from(entry, kind)
       return kind == "stop" and { result = entry } or { agrees = entry }
     end,
   }
-end
-
----@param value any
----@param least integer
----@param what string
----@return integer
-function rule.check_count(value, least, what)
-  local count = type(value) == "number" and math.tointeger(value)
-  if not count or count < least then
-    failure.raise("%s must be a whole number from %d, not %s", what, least, tostring(value))
-  end
-  return count --[[@as integer]]
-end
-
---- Refuses anything but a table whose keys are all `known`.
----@param options any
----@param known string[]
----@param what string
-function rule.check_keys(options, known, what)
-  if type(options) ~= "table" then
-    failure.raise("%s must be a table, not %s", what, tostring(options))
-  end
-  for key in pairs(options) do
-    choice.check(tostring(key), known, "key of " .. what)
-  end
 end
 
 return rule

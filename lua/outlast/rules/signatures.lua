@@ -56,7 +56,7 @@ local last_words = compile_all(LAST_WORDS)
 --- One line, with addresses, pids and temporary paths replaced.
 ---@param line string
 ---@return string
-function signatures.normalise(line)
+local function normalise(line)
   line = words.line(line:sub(1, 4 * MESSAGE_WIDTH))
   for _, entry in ipairs(VOLATILE) do
     line = entry.regex:replace(line, entry[2])
@@ -133,7 +133,7 @@ function signatures.classifier(definitions)
     if bad.reason == "usage" then
       return nil, words.line(bad.message or "") -- advice, in which every path matters
     elseif bad.signature == "wedge" then -- which the supervisor alone can tell
-      return "wedge", signatures.normalise(bad.message)
+      return "wedge", normalise(bad.message)
     end
     local text = (bad.message or "") .. "\n" .. output
     local best, best_at = nil, math.huge
@@ -145,7 +145,7 @@ function signatures.classifier(definitions)
       end
     end
     local line = best_at <= #text and line_at(text, best_at) or describe(bad, output)
-    return best and best.name, signatures.normalise(line)
+    return best and best.name, normalise(line)
   end
 end
 

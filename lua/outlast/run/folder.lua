@@ -176,7 +176,7 @@ end
 ---@param contents string
 ---@return outlast.Frozen
 function Folder:freeze(id, name, extension, contents)
-  local stem = id:match("[^/]*$"):gsub("%.%w+$", ""):gsub("[^%w_-]", "_"):sub(1, 60)
+  local stem = words.slug((id:match("[^/]*$"):gsub("%.%w+$", "")))
   local path = ("frozen/%s-%s.%s"):format(stem, text.sha256(contents):sub(1, 12), extension)
   file.make_folder(self:file "frozen")
   file.write(self:file(path), contents)

@@ -44,9 +44,7 @@ return function(launch, listed)
   -- Whatever fires on an attempt makes it the last, and is acted on with the result that follows.
   function hooks.decide(attempt)
     referee:add(attempt)
-    if launch.logbook then
-      launch.logbook:add(attempt)
-    end
+    launch:tell("attempt", attempt)
     if not vocabulary.is_failure(attempt) then
       return false, true
     end
@@ -60,12 +58,7 @@ return function(launch, listed)
 
   function hooks.recorded(record)
     progress:add(record)
-    if launch.ledger then
-      launch.ledger:add(record)
-    end
-    if launch.logbook then
-      launch.logbook:add(record)
-    end
+    launch:tell("add", record)
     referee:add(record)
     stopping.act(launch)
     if record.event == "incident" or record.event == "mishap" then
@@ -80,9 +73,7 @@ return function(launch, listed)
     referee.standing.free_disk = file.free_bytes(launch.folder.path)
     referee:tick(system.now())
     launch.bulletin:tick()
-    if launch.logbook then
-      launch.logbook:tick()
-    end
+    launch:tell "tick"
     stopping.act(launch)
     launch.listener:tick(launch.errands)
     if activities[1] then

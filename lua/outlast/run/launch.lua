@@ -58,6 +58,14 @@ local EAGER_PAUSE, USUAL_PAUSE = 110, 200
 ---@field findings fun(results: outlast.Results): table
 ---@field document fun(findings: table, limits: outlast.Limits): outlast.Section[]
 
+--- What follows a launch, and has no say in it. It has any of these methods.
+---@class outlast.Observer
+---@field begin? fun(self: table) the tests are known
+---@field attempt? fun(self: table, attempt: outlast.Attempt) one has ended
+---@field add? fun(self: table, record: table) a result, or what else the supervisor announces
+---@field tick? fun(self: table)
+---@field close? fun(self: table, status: integer)
+
 --- What there is to run.
 ---@class outlast.Stock
 ---@field survey outlast.Survey
@@ -72,9 +80,8 @@ local EAGER_PAUSE, USUAL_PAUSE = 110, 200
 ---@field policy outlast.Policy
 ---@field programme outlast.Programme
 ---@field venue outlast.Venue
----@field ledger? outlast.Ledger
 ---@field bulletin outlast.Bulletin
----@field logbook? outlast.Logbook
+---@field observers outlast.Observer[]
 ---@field total? integer tests or trials, if that is known
 ---@field journal outlast.Journal
 ---@field secret_values string[]
@@ -116,6 +123,17 @@ function Launch:note_exposure(records, folder)
   local found = exposure.find(self.secret_values, records, folder)
   if found then
     self:append(found)
+  end
+end
+
+--- Calls that method of each observer that has it.
+---@param method string
+---@param news? any
+function Launch:tell(method, news)
+  for _, observer in ipairs(self.observers) do
+    if observer[method] then
+      observer[method](observer, news)
+    end
   end
 end
 
@@ -167,9 +185,7 @@ end
 function Launch:begin_tests(tally)
   collectgarbage("incremental", USUAL_PAUSE)
   self.testing, self.total = true, tally and tally.total
-  if self.logbook then
-    self.logbook:begin()
-  end
+  self:tell "begin"
   if tally then
     self.progress:begin_tests(tally, self.programme.noun, self.folder.name, self.jobs)
   end
@@ -196,7 +212,7 @@ local function take_steps(self)
   self.folder:prepare()
   startup.install(self)
   local log = not self.settings.options.collect_only and self.results.run.log
-  self.logbook = log and Logbook.open(self, log) or nil
+  self.observers[1] = log and Logbook.open(self, log) or nil
   local stack = self.settings.stack
   local unwritable = { quarantine.warning(self.settings.quarantine) }
   for _, notice in
@@ -297,6 +313,7 @@ local function open(results, settings, record)
     settings = settings,
     policy = policy,
     activities = {},
+    observers = {},
     stands_by = policy.start == "auto",
     recipes = {},
     next_timesheet = system.steady() + TIMESHEET_SECONDS,
@@ -348,9 +365,7 @@ function Launch.conduct(results, settings, record)
       self:append(record)
     end
     local status = see_through(self)
-    if self.logbook then
-      self.logbook:close(status)
-    end
+    self:tell("close", status)
     goes_on = options.goes_on and options.goes_on(self.results, status, self.stop)
     if not goes_on then
       self.programme.conclude(self, status)

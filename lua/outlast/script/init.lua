@@ -10,6 +10,7 @@ local source = require "outlast.policy.source"
 local steps = require "outlast.script.steps"
 local tables = require "outlast.tables"
 local text = require "outlast.core.text"
+local words = require "outlast.words"
 
 ---@class outlast.ScriptOptions
 ---@field steps? string the file to note them in
@@ -21,7 +22,7 @@ local text = require "outlast.core.text"
 ---@param arguments string[]
 ---@return string
 local function usual_log(path, arguments)
-  local stem = path:match("[^/]*$"):gsub("%.lua$", ""):gsub("[^%w_-]", "_"):sub(1, 60)
+  local stem = words.slug((path:match("[^/]*$"):gsub("%.lua$", "")))
   local digest = text.sha256(json.encode { paths.absolute(path), arguments })
   return ("outlast-%s-%s.steps"):format(stem, digest:sub(1, 8))
 end

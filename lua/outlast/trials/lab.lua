@@ -72,7 +72,7 @@ function Lab.new(launch, stock)
   if launch.settings.options.include_excluded then
     ledger.quarantined = {}
   end
-  launch.ledger = ledger
+  table.insert(launch.observers, ledger)
   return setmetatable(
     { launch = launch, ledger = ledger, runnable = runnable, recipes = {}, tried = {} },
     Lab

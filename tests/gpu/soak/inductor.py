@@ -73,7 +73,9 @@ if compute.visible():
 def draw_fates(chance):
     fates = {}
     for row in table():
-        missed = "wedges" if row["suite"] == WEDGING else "hangs" if row["missed"] < 9 else "excluded"
+        missed = (
+            "wedges" if row["suite"] == WEDGING else "hangs" if row["missed"] < 9 else "excluded"
+        )
         states = [state for state in STATES for _ in range(row[state])]
         fates[row["suite"]] = [missed if state == "missed" else state for state in states]
 

@@ -153,7 +153,9 @@ def check_growth(share, samples):
     third = len(samples) // 3
     memory, descriptors = zip(*samples)
     early, late = (statistics.median(part) for part in (memory[:third], memory[-third:]))
-    print(f"one launch ran {share:.0%} of the tests; in its first and last third, the supervisor had")
+    print(
+        f"one launch ran {share:.0%} of the tests; in its first and last third, the supervisor had"
+    )
     print(f"  {early:.1f} and {late:.1f} MB, as medians")
     print(f"  {min(descriptors[:third])} and {min(descriptors[-third:])} descriptors, at the least")
     assert share > 0.15 and late < 1.1 * early
