@@ -60,7 +60,7 @@ local signatures = {
     priority = FAULT,
   },
   ["mes-failure"] = {
-    [[MES(?:\(\d+\))? (?:failed to respon[ds]|might be in unrecoverable|ring buffer is full)]],
+    [[MES(?:\([\d, ]+\))? (?:failed to respon[ds]|might be in unrecoverable|ring buffer is full)]],
     gpu = "reset",
     priority = FAULT,
   },
@@ -77,6 +77,8 @@ local signatures = {
     gpu = "reset",
     priority = FAULT,
   },
+  ["queue-reset"] = { [[queue id \S+ at pasid \S+ is reset]], gpu = "fault", priority = FAULT },
+  ["memory-critical-error"] = { [[Memory critical error by ]], gpu = "fault", priority = FAULT },
   ["device-lost"] = { [[device lost from bus]], gpu = "reset", priority = FAULT },
   ["kfd-unusable"] = { [[Unable to open /dev/kfd]], gpu = "absent", priority = FAULT },
   ["out-of-memory"] = {

@@ -27,8 +27,10 @@ OVERRIDES = {
     "lf": False,
     "stepwise": False,
     "stepwise_skip": False,
+    "stepwise_reset": False,
     "usepdb": False,
     "trace": False,
+    "color": "no",
 }
 
 

@@ -73,7 +73,7 @@ class Runner(Plugin):
         self._item: pytest.Item | None = None
         self._phase = ""
         self._outcome: dict[str, str] = {}
-        self._failures = 0
+        self._failures = self._failures_before = 0  # the second, in earlier items with its ID
         self._unlogged: pytest.TestReport | None = None  # a failure that pytest has only made
         self._told: pytest.TestReport | None = None  # one that was sent before it was logged
 
@@ -160,7 +160,7 @@ class Runner(Plugin):
         spent = False
         try:
             for item, following in zip(items, [*items[1:], successor]):
-                self._item = item
+                self._item, self._failures_before = item, self._failures
                 self._enter("setup")
                 item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
             self._synchronise()
@@ -241,6 +241,7 @@ class Runner(Plugin):
         self._leave_if_forked(report.failed)
         self._unlogged = None
         if report.outcome == "rerun":
+            self._failures = self._failures_before  # those of subtests have been logged already
             self.channel.send("progress", reruns=1)
         elif report.failed:
             self._fail(describe_failure(report), told=report is self._told)

@@ -31,6 +31,7 @@ NO_TESTS_RUN = {
     "showfixtures": "--fixtures",
     "show_fixtures_per_test": "--fixtures-per-test",
     "markers": "--markers",
+    "cacheshow": "--cache-show",
     "help": "--help",
 }
 

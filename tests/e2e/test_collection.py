@@ -200,6 +200,8 @@ def test_a_second_collection_may_differ_in_order_and_membership(project):
         (["absent.py"], "file or directory not found: absent.py"),
         (["absent.py::test_0"], "there is no file absent.py"),
         (["test_a.py", "--", "--no-such-flag"], "unrecognized arguments: --no-such-flag"),
+        (["test_a.py", "--", "--cache-show"], "would give no verdicts"),
+        (["--", "-q", "--", "test_a.py"], "-- is given twice"),
         (["test_a.py", "--", "--co"], "use outlast's own --collect-only"),
         (["test_a.py", "--python", "no-such-python"], "cannot find the interpreter"),
         (["test_a.py", "--python", "/bin/false"], "exited with status 1"),

@@ -5,6 +5,7 @@ import os
 import re
 import resource
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -69,6 +70,25 @@ def test_cores_stay_within_their_number_and_their_bytes(project):
 
     project.resume(*cores(project, "keep = 1, max_bytes = '1G'"), expect=1)
     assert len(index(project)["tried"]) == 1
+
+
+@dumping
+@pytest.mark.parametrize(
+    "kind, length, is_cut", [(1, 100, False), (1, 20 << 30, True), (0, 0, True)]
+)
+def test_a_gpus_dump_that_stops_far_below_its_limit_is_known_to_be_cut(
+    project, kind, length, is_cut
+):
+    """As ROCr writes one: whole, less a segment, and less that segment's header too."""
+    header = b"\x7fELF\2\1".ljust(16, b"\0") + struct.pack("<HH12xq14xHH6x", 4, 224, 64, 56, 1)
+    dump = header + struct.pack("<I4xq16xq16x", kind, 120, length) + bytes(100)
+    named = "os.environ.get('HSA_COREDUMP_PATTERN', '/dev/null')"
+    body = f"open({named}.replace('.%p', '').replace('%%', '%'), 'wb').write({dump!r}); os.abort()"
+    project.write_cases("test_a.py", body)
+    project.run_folder = project.path / "50%done"
+    project.run_once("test_a.py", "--out", "50%done", *cores(project, "keep = 1"), expect=1)
+    dumps = {each["of"]: each.get("cut", False) for each in index(project)["tried"][0]["dumps"]}
+    assert dumps == {"CPU": False, "GPU": is_cut}
 
 
 @dumping

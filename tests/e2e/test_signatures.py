@@ -44,8 +44,14 @@ SPELLINGS = {
     ],
     "mes-failure": [
         "[drm:mes_v11_0_submit_pkt [amdgpu]] *ERROR* MES failed to response msg=3",
+        "amdgpu 0000:01:00.0: MES(0, 0) failed to respond to msg=REMOVE_QUEUE",
         "amdgpu: MES(1) failed to respond to msg=REMOVE_QUEUE",
         "amdgpu 0000:0b:00.0: amdgpu: MES might be in unrecoverable state, issue a GPU reset",
+    ],
+    "queue-reset": ["amdgpu 0000:0c:00.0: amdgpu: queue id 0x2 at pasid 32770 is reset"],
+    "memory-critical-error": [
+        "Memory critical error by agent node-0 (Agent handle: 0x55aa00003000) on address 0x7f00. "
+        "Reason: Memory in use."
     ],
     "device-lost": ["amdgpu 0000:0c:00.0: device lost from bus!"],
     "kfd-unusable": ["Unable to open /dev/kfd read-write: Invalid argument"],

@@ -1,6 +1,9 @@
 """Each way that a test can end gives the right state."""
 
+import subprocess
+
 import pytest
+from harness import PYTHON
 
 pytestmark = [pytest.mark.agent, pytest.mark.both_ways]
 
@@ -149,6 +152,30 @@ def test_a_projects_own_runner_options_do_not_interfere(project):
     assert len(project.notes("fails")) == 2
     marked = by_case(project)["test_marked"]
     assert marked["flaky"] and "message" not in marked
+
+
+def test_a_flaky_marker_forgives_a_subtest_whenever_plain_pytest_does(project):
+    del project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
+    project.write(
+        "test_a.py",
+        """
+        import unittest
+        class TestA(unittest.TestCase):
+            @pytest.mark.flaky(reruns=2)
+            def test_0(self):
+                with self.subTest(0): assert note(os.environ.get("BY", "outlast")) > 1
+        """,
+    )
+    env = {**project.env, "BY": "pytest"}
+    plain = subprocess.run([PYTHON, "-m", "pytest"], cwd=project.path, env=env, capture_output=True)
+    project.run_once("test_a.py", expect=plain.returncode)
+    assert project.states() == ["failed" if plain.returncode else "passed"]
+
+
+def test_pytest_may_be_left_without_its_terminal(project):
+    project.write_cases("test_a.py", "pass", "assert 0")
+    project.run_once("test_a.py", "--", "-p", "no:terminal", expect=1)
+    assert project.states() == ["passed", "failed"]
 
 
 def test_the_agent_causes_no_warning(project):

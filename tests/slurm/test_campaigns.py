@@ -101,9 +101,10 @@ def test_a_requeued_task_goes_on_at_its_test(project, slurm):
     shard = project.status()["shards"][0]
     assert (shard["state"], shard["completed"], shard["planned"]) == ("running", 1, 3)
     assert f"job {array}_1 on {shard['host']}" in project.outlast("status", "run").stdout
-    slurm.ask("scontrol", "requeue", f"{array}_1")
+    slurm.ask("scontrol", "requeuehold", f"{array}_1")
     wait_until(lambda: project.status()["shards"][0]["state"] == "queued", "the requeue")
     project.release("go")
+    slurm.ask("scontrol", "release", f"{array}_1")
     slurm.ask("scontrol", "update", f"job={array}_1", "StartTime=now")  # or it is held for 120 s
     slurm.await_quiet(240)
     assert merged(project) == ["passed"] * 3 and len(project.notes("first")) == 1

@@ -25,7 +25,7 @@ class Step:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> None:
-        for option in "lf", "failedfirst", "stepwise", "stepwise_skip":
+        for option in "lf", "failedfirst", "stepwise", "stepwise_skip", "stepwise_reset":
             setattr(config.option, option, False)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:

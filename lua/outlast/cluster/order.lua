@@ -12,6 +12,7 @@ local paths = require "outlast.paths"
 local policy = require "outlast.policy"
 local regex = require "outlast.core.regex"
 local request = require "outlast.run.request"
+local slurm = require "outlast.cluster.slurm"
 local source = require "outlast.policy.source"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
@@ -107,6 +108,7 @@ local function sbatch_options(options)
     if not option:find "^%-" or option:find "^%-+[%w-]+ " then
       failure.raise("--sbatch takes one word, such as --sbatch=--mem=64G, not '%s'", option)
     end
+    slurm.check_option(option)
     for name, value in option:gmatch "[=,]([%w_]+)=([^,]*)" do
       if environment.redact(name, value) ~= value then
         failure.raise("--sbatch is written down, so give %s with --env, or export it", name)

@@ -30,12 +30,42 @@ slurm.STAGES = { "plan", "shard", "merge" }
 ---@field node? string
 ---@field reason? string why it waits
 
+--- The options of sbatch that would break a campaign, with their other spellings, and why.
+local UNFIT = {
+  array = { "the plan and merge would be arrays too", letter = "a", variable = "SBATCH_ARRAY_INX" },
+  clusters = { "its jobs could not be followed", letter = "M", variable = "SBATCH_CLUSTERS" },
+  quiet = { "sbatch would not name its jobs", letter = "Q" },
+  signal = { "a shard would take the warning for a cancellation", variable = "SBATCH_SIGNAL" },
+  wait = { "no job could be queued behind another", letter = "W", variable = "SBATCH_WAIT" },
+}
+
+--- These say how to reach Slurm, and nothing of a job.
+local CONNECTING = tables.set { "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_SACK_SOCKET" }
+
+--- What squeue shows, in place of PENDING, for a job that is going back into the queue or is held.
+local WAITING =
+  tables.set { "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT" }
+
+---@param option string for sbatch
+function slurm.check_option(option)
+  for name, unfit in pairs(UNFIT) do
+    if option:match "^%-%-([^=]+)" == name or (option:match "^%-(%a)" or "") == unfit.letter then
+      failure.raise("--sbatch cannot pass on %s: %s", option, unfit[1])
+    end
+  end
+end
+
 --- sbatch passes its environment on. One job's GPUs and allocation are nothing to the next.
 ---@return table<string, false>
 local function not_passed_on()
   local removed = {}
+  for _, unfit in pairs(UNFIT) do
+    if unfit.variable then
+      removed[unfit.variable] = false
+    end
+  end
   for name in pairs(os.getenv "SLURM_JOB_ID" and system.environment() or {}) do
-    if name:find "^SLURM" and name ~= "SLURM_CONF" then
+    if name:find "^SLURM" and not CONNECTING[name] then
       removed[name] = false
     end
   end
@@ -114,7 +144,10 @@ function slurm.command(campaign, request)
     local nodes = option:match "^%-%-exclude=(.*)" or option:match "^%-x(.+)"
     local gres = option:match "^%-%-gres=(.*)"
     table.insert(nodes and excluded or gres and resources or arguments, nodes or gres or option)
-    has_gpus = has_gpus or (gres or ""):find "gpu" or option:find "^%-%-gpus" or option:find "^%-G"
+    has_gpus = has_gpus
+      or (gres or option:match "^%-%-tres%-per%-task=.*" or ""):find "gpu"
+      or option:find "^%-%-gpus"
+      or option:find "^%-G"
   end
   local gpus = stage ~= "merge" and not has_gpus and order.gpus
   resources[#resources + 1] = gpus and ("gpu:%d"):format(gpus) or nil
@@ -160,6 +193,7 @@ function slurm.jobs(campaign)
   for id, stage, task, state, node, reason in
     output:gmatch "(%d+)|outlast%-(%l+)%-%x+|(.-)|([%u_]+)|(.-)|([^\n]*)"
   do
+    state = WAITING[state] and "PENDING" or state
     jobs[#jobs + 1] = {
       id = id,
       stage = stage,

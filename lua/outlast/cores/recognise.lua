@@ -5,7 +5,7 @@ local tables = require "outlast.tables"
 
 local recognise = {}
 
-local HEAD_BYTES = 4096
+local HEAD_BYTES, ELF_HEADER_BYTES = 4096, 64
 
 --- ELF's numbers.
 local ET_CORE, EM_AMDGPU = 4, 224
@@ -36,6 +36,25 @@ function recognise.kind(name, head)
   end
   local is_begun = is_named_like_one(name) and head:find "^%z%z%z%z"
   return is_begun and (name:find "gpu" and "GPU" or "CPU") or nil
+end
+
+--- Whether a dump lacks its last segment. ROCr stops before one that would pass the limit, however
+--- far below the limit that leaves it. Older releases then leave that segment's header as zeros.
+---@param dump outlast.Dump
+---@return boolean
+function recognise.lacks_segments(dump)
+  local stream <close> = assert(io.open(dump.path, "rb"))
+  local head = stream:read(ELF_HEADER_BYTES) or ""
+  if #head < ELF_HEADER_BYTES or not head:find "^\127ELF" then
+    return true
+  end
+  local headers_at, header_bytes, count = string.unpack("<i8", head, 33), ("<I2I2"):unpack(head, 55)
+  local last = stream:seek("set", headers_at + (count - 1) * header_bytes) and stream:read(40) or ""
+  if #last < 40 then
+    return true
+  end
+  local kind, _, offset, _, _, bytes = string.unpack("<I4I4i8i8i8i8", last)
+  return kind == 0 or offset + bytes > dump.size
 end
 
 ---@class outlast.Dump: outlast.FileFacts

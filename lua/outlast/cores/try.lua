@@ -18,9 +18,6 @@ local vocabulary = require "outlast.vocabulary"
 --- A GPU's dump can hold the dying process up for minutes.
 local DUMP_SECONDS, BACKTRACE_SECONDS = 600, 120
 
---- A dump that ends as near to its limit as this was cut off there.
-local SLACK_BYTES = 128 << 10
-
 --- A folder of links to all that is in another. Tests that run in it find their files, and their
 --- dumps replace nothing of the user's.
 ---@param original string
@@ -42,7 +39,7 @@ local function crash_again(results, settings, case, place, bytes)
   local deadline = settings.stack.policy.timeouts.test
   local env = {
     HSA_DISABLE_COREDUMP_ON_EXCEPTION = false,
-    HSA_COREDUMP_PATTERN = place .. "/work/gpucore.%p",
+    HSA_COREDUMP_PATTERN = place:gsub("%%", "%%%%") .. "/work/gpucore.%p",
   }
   mirror(results.run.directory, place .. "/work")
   return run.start({
@@ -100,14 +97,13 @@ end
 ---@param settings outlast.Settings
 ---@param try outlast.CoreTry
 ---@param room integer
----@param limit integer of each
-local function keep_dumps(results, settings, try, room, limit)
+local function keep_dumps(results, settings, try, room)
   local folder = results.folder
   for _, dump in ipairs(recognise.within(folder:file(try.folder .. "/work"), 0, true)) do
     local kept = { file = try.folder .. "/" .. dump.name, of = dump.of, bytes = dump.size }
     if dump.stored <= room and os.rename(dump.path, folder:file(kept.file)) then
       room, dump.path = room - dump.stored, folder:file(kept.file)
-      kept.cut = dump.stored + SLACK_BYTES > limit or nil
+      kept.cut = recognise.lacks_segments(dump) or nil
       try.dumps[#try.dumps + 1] = kept
       mask.new(secrets.of_launch(settings, results.run), {}):apply_to_file(dump.path)
       local backtrace = backtrace_of(results, settings, try.node, dump)
@@ -131,7 +127,7 @@ return function(results, settings, case, try, room)
   -- The limit is for each dump, and a GPU's comes beside the CPU's. A file takes a little more.
   local limit = (room - room // 64) // (settings.machine.gpus[1] and 2 or 1)
   local made = crash_again(results, settings, case, place, limit)
-  keep_dumps(results, settings, try, room, limit)
+  keep_dumps(results, settings, try, room)
   try.problem = not try.dumps[1]
       and (made.bad > 0 and "it left no dump in its working directory" or "it did not crash again")
     or nil

@@ -48,8 +48,8 @@ local function describe_choice(visible)
   return "The GPUs that can be seen from here are " .. table.concat(names, ", ") .. "."
 end
 
---- A run has one architecture. Unless --gpus says which, it is that of the first GPU, since ROCm
---- lists a processor's own graphics last.
+--- A run has one architecture. Unless --gpus says which, it is that of the first GPU, which
+--- plain pytest would use too. That can be a processor's own graphics, so the choice is told.
 ---@param visible outlast.Gpu[]
 ---@param flags outlast.Flags
 ---@return outlast.Inventory

@@ -62,7 +62,8 @@ stages.all = {
   {
     name = "copy",
     needs = "init",
-    advice = "HIP builds its own kernels here, and needs a writable TMPDIR. If it has one: "
+    advice = "HIP builds its own kernels here, and needs a writable TMPDIR. SELinux, if it is on, "
+      .. "must let a container map /dev/kfd. Otherwise: "
       .. DRIVER,
   },
   {

@@ -24,7 +24,8 @@ local function named_by(gpus, token)
   return not found[2] and found[1] or nil
 end
 
---- As in the runtimes, the list ends at a token that is wrong, ambiguous or a repeat.
+--- As in ROCr, the list ends at a token that is wrong, ambiguous or a repeat. HIP would read on
+--- after a repeat and stop at a space, but it is only ever shown the list that we make of this one.
 ---@param gpus outlast.Gpu[]
 ---@param list string with commas between
 ---@return outlast.Gpu[] chosen

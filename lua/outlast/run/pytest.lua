@@ -1,4 +1,5 @@
 --- The commands of workers that run pytest through the agent (src/pytest).
+local failure = require "outlast.failure"
 local json = require "outlast.core.json"
 local paths = require "outlast.paths"
 local tables = require "outlast.tables"
@@ -8,8 +9,8 @@ local vocabulary = require "outlast.vocabulary"
 local pytest = {}
 
 --- pytest's capture would lose what native code writes just before it dies, and would keep a flood
---- of output in memory or on disk. These come last, so that they beat a project's own.
-local OUR_ARGUMENTS = { "--capture=no", "--color=no" }
+--- of output in memory or on disk. This comes last, so that it beats a project's own.
+local OUR_ARGUMENTS = { "--capture=no" }
 
 ---@param launch outlast.Launch
 ---@param venue outlast.Venue
@@ -23,6 +24,9 @@ local function agent(launch, venue, mode, request)
 end
 
 function pytest.survey(launch, venue, request)
+  if tables.set(launch.results.run.pytest_args)["--"] then
+    failure.raise "-- is given twice: all that follows the first goes to pytest"
+  end
   local command = agent(launch, venue, "survey", request)
   for _, path in ipairs(vocabulary.suites_of(launch.results.run.targets)) do
     command[#command + 1] = path:find "^[-@]" and "./" .. path or path -- or it would be an option
