@@ -2,6 +2,7 @@
 #include "gpu/evidence.h"
 #include "gpu/probe.h"
 #include "proc/child.h"
+#include "proc/init.h"
 #include "proc/keeper.h"
 
 #include <fcntl.h>
@@ -31,6 +32,7 @@ int main(int count, char **arguments)
         if (strcmp(arguments[1], "--agent") == 0)
             return bind_run("outlast.adapter.agent", count - 2, arguments + 2);
     }
+    init_step_aside();
     occupy_standard_descriptors();
     return bind_run("outlast.cli", count - 1, arguments + 1);
 }

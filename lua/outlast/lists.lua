@@ -2,6 +2,7 @@
 local csv = require "outlast.core.csv"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
+local journal = require "outlast.core.journal"
 local text = require "outlast.core.text"
 local words = require "outlast.words"
 
@@ -11,6 +12,8 @@ local SEPARATORS = { ",", ";", "\t", "|" }
 
 --- How far down a header is looked for, below titles and notes.
 local HEADER_BYTES = 16 * 1024
+--- Twice what a spreadsheet can save.
+local MOST_LINES = 2 << 20
 
 ---@param cell string
 ---@return string
@@ -31,18 +34,20 @@ end
 ---@field column integer
 ---@field width integer
 
----@param rows string[][]
+---@param head string
 ---@param separator string
 ---@return outlast.Header?
-local function find_heading(rows, separator)
-  for row, cells in ipairs(rows) do
+local function find_heading(head, separator)
+  local row, found = 0, nil
+  csv.each_row(head, separator, function(cells)
+    row = row + 1
     for column, cell in ipairs(cells) do
-      if is_heading(cell) and not cells[1]:match "^%s*#." then
-        return { separator = separator, row = row, column = column, width = #cells }
+      if not found and is_heading(cell) and not cells[1]:match "^%s*#." then
+        found = { separator = separator, row = row, column = column, width = #cells }
       end
     end
-  end
-  return nil
+  end)
+  return found
 end
 
 ---@param contents string
@@ -50,7 +55,7 @@ end
 local function find_header(contents)
   local widest
   for _, separator in ipairs(SEPARATORS) do
-    local header = find_heading(csv.parse(contents:sub(1, HEADER_BYTES), separator), separator)
+    local header = find_heading(contents:sub(1, HEADER_BYTES), separator)
     if header and header.width > (widest and widest.width or 0) then
       widest = header
     end
@@ -65,8 +70,9 @@ end
 ---@param header outlast.Header
 ---@return string[]
 local function read_column(contents, header)
-  local entries = {}
-  for row, cells in ipairs(csv.parse(contents, header.separator)) do
+  local entries, row = {}, 0
+  csv.each_row(contents, header.separator, function(cells)
+    row = row + 1
     -- `list --format csv` puts an apostrophe before what a spreadsheet would take for a formula.
     local entry = tidy(cells[header.column] or ""):gsub("^'([=+@-])", "%1")
     local is_comment = (cells[1] or ""):match "^%s*#" or entry:match "^#"
@@ -80,7 +86,7 @@ local function read_column(contents, header)
       end
       entries[#entries + 1] = entry ~= "" and entry or nil
     end
-  end
+  end)
   return entries
 end
 
@@ -95,11 +101,28 @@ local function read_lines(contents)
   return entries
 end
 
---- A file's text, whatever its line ends.
+---@param contents string
+local function check_size(contents)
+  local first, number = 1, 0
+  while first <= #contents do
+    local last = contents:find("\n", first, true) or #contents + 1
+    number = number + 1
+    if number > MOST_LINES then
+      failure.raise("it has over %s lines", words.number(MOST_LINES))
+    elseif last - first > journal.longest_id then
+      failure.raise("line %d is longer than %s", number, words.bytes(journal.longest_id))
+    end
+    first = last + 1
+  end
+end
+
+--- A file's text, whatever its line ends. Fails if it has too many lines, or too long a one.
 ---@param bytes string
 ---@return string
 function lists.text_of(bytes)
-  return (text.repair(bytes):gsub("\r\n?", "\n"))
+  local contents = bytes:find("\r", 1, true) and bytes:gsub("\r\n?", "\n") or bytes
+  check_size(contents)
+  return text.repair(contents)
 end
 
 ---@param bytes string
@@ -136,7 +159,7 @@ end
 ---@return string[]
 function lists.read_plain(path)
   local bytes, is_as_stored = file.read_saved(path)
-  if not is_as_stored or find_header(lists.text_of(bytes)) then
+  if not is_as_stored or find_header(failure.within(path, lists.text_of, bytes)) then
     failure.raise("%s must be UTF-8 text with an ID on each line, since outlast adds to it", path)
   end
   return failure.within(path, parse, bytes, false)

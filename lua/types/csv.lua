@@ -3,8 +3,8 @@ local csv = {}
 
 ---@param text string
 ---@param separator string one byte
----@return string[][] rows an empty line is a row with no cells
-function csv.parse(text, separator) end
+---@param visit fun(cells: string[]) an empty line is a row with no cells
+function csv.each_row(text, separator, visit) end
 
 ---@param cell string
 ---@return string

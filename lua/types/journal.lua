@@ -5,6 +5,9 @@ local journal = {}
 ---@type integer
 journal.format = 0
 
+--- In bytes.
+journal.longest_id, journal.longest_record = 0, 0
+
 ---@class outlast.Journal
 ---@field append fun(self: outlast.Journal, record: table|string) a string is a whole line
 ---@field close fun(self: outlast.Journal) syncs it

@@ -21,17 +21,29 @@ static bool report_archive(const Input *input, Error *error)
     return error_set(error, "cannot read %s: %s", input->name, cause ? cause : "it is cut short");
 }
 
+/* A few kilobytes could otherwise keep us busy for hours. Of a pipe, gzip's part goes uncounted. */
+static bool check_growth(const Input *input, Error *error)
+{
+    size_t taken =
+        input->is_pipe ? (size_t)archive_filter_bytes(input->archive, -1) : input->stored;
+    return !input_is_converted(input) || input->unpacked / BOUNDS_GROWTH <= taken ||
+           error_set(error,
+                     "%s unpacks to over %d MiB and %d times its size: if that is right, unpack it",
+                     input->name, BOUNDS_WHOLE >> 20, BOUNDS_GROWTH);
+}
+
 static bool read_piece(Input *input, Error *error)
 {
     const void *bytes;
     size_t length;
     la_int64_t offset;
     int status = archive_read_data_block(input->archive, &bytes, &length, &offset);
-    if (status == ARCHIVE_OK)
-        buffer_add(&input->ahead, bytes, length);
-    else
-        input->ended = true;
-    return status == ARCHIVE_OK || status == ARCHIVE_EOF || report_archive(input, error);
+    input->ended = status != ARCHIVE_OK;
+    if (input->ended)
+        return status == ARCHIVE_EOF || report_archive(input, error);
+    buffer_add(&input->ahead, bytes, length);
+    input->unpacked += length;
+    return input->unpacked <= BOUNDS_WHOLE || check_growth(input, error);
 }
 
 static bool read_ahead(Input *input, size_t wanted, Error *error)
@@ -44,10 +56,10 @@ static bool read_ahead(Input *input, size_t wanted, Error *error)
 
 static bool read_rest(Input *input, const char *advice, Error *error)
 {
-    return read_ahead(input, INPUT_WHOLE_LIMIT + 1, error) &&
-           (input->ahead.length <= INPUT_WHOLE_LIMIT ||
+    return read_ahead(input, BOUNDS_WHOLE + 1, error) &&
+           (input->ahead.length <= BOUNDS_WHOLE ||
             error_set(error, "%s is larger than the limit of %d MiB%s", input->name,
-                      INPUT_WHOLE_LIMIT >> 20, advice));
+                      BOUNDS_WHOLE >> 20, advice));
 }
 
 static bool begins_with(const Input *input, const char *mark)
@@ -124,6 +136,7 @@ bool input_open(Input *input, const char *path, InputMode mode, Error *error)
     if (stat(path, &facts) != 0 || access(path, R_OK) != 0)
         return error_system(error, "read", path);
     input->is_pipe = !S_ISREG(facts.st_mode);
+    input->stored = (size_t)facts.st_size;
     archive_read_support_format_raw(input->archive);
     archive_read_support_format_empty(input->archive);
     int status = mode == INPUT_AS_SAVED
@@ -188,9 +201,9 @@ bool input_lines(Input *input, Lines *lines, Error *error)
     find_ends(input, 0, &lines->ends);
     while (arrlenu(lines->ends) == 0 && !input->ended) {
         size_t searched = input->ahead.length;
-        if (searched > INPUT_LINE_LIMIT)
+        if (searched > BOUNDS_LINE)
             return error_set(error, "%s:%zu: the line is longer than %d MiB", input->name,
-                             lines->number, INPUT_LINE_LIMIT >> 20);
+                             lines->number, BOUNDS_LINE >> 20);
         if (!read_piece(input, error))
             return false;
         find_ends(input, searched, &lines->ends);

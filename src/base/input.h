@@ -2,10 +2,9 @@
 #ifndef OUTLAST_BASE_INPUT_H
 #define OUTLAST_BASE_INPUT_H
 
+#include "base/bounds.h"
 #include "base/buffer.h"
 #include "base/error.h"
-
-enum { INPUT_LINE_LIMIT = 64 << 20, INPUT_WHOLE_LIMIT = 256 << 20 };
 
 typedef enum InputMode {
     INPUT_EXACT,    /* the bytes as they are */
@@ -18,10 +17,11 @@ typedef struct Input {
     struct Gzip *gzip;
     Buffer ahead; /* read and not yet taken; after input_open, a few kilobytes to judge it by */
     size_t lines_taken;
-    char newline;    /* CR in a saved file that begins with lines, and no LF */
-    bool is_pipe;    /* or anything else that cannot be read twice */
-    bool ended;      /* nothing follows `ahead` */
-    bool transcoded; /* it is UTF-8 now, whatever it says of itself */
+    size_t stored, unpacked; /* bytes: on the disk, and given so far */
+    char newline;            /* CR in a saved file that begins with lines, and no LF */
+    bool is_pipe;            /* or anything else that cannot be read twice */
+    bool ended;              /* nothing follows `ahead` */
+    bool transcoded;         /* it is UTF-8 now, whatever it says of itself */
 } Input;
 
 /* Some consecutive lines. A zeroed Lines is empty. */
@@ -45,7 +45,7 @@ bool input_open(Input *input, const char *path, InputMode mode, Error *error);
 /* Replaces `out` with the next piece, which is empty at the end. */
 bool input_bytes(Input *input, Buffer *out, Error *error);
 
-/* Replaces `out` with all that is left. Refuses more than INPUT_WHOLE_LIMIT. */
+/* Replaces `out` with all that is left. Refuses more than BOUNDS_WHOLE. */
 bool input_whole(Input *input, Buffer *out, Error *error);
 
 /* Whether it was compressed, or in UTF-16. */

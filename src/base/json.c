@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include "base/bounds.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -82,4 +83,18 @@ void json_exact(Json *json, double number)
         write_millionths(json, llround(number * 1e6));
     else
         yajl_gen_number(json->generator, digits, (size_t)sprintf(digits, "%.17g", number));
+}
+
+bool json_parse(yajl_handle parser, const char *text, size_t length, Error *error)
+{
+    yajl_status status = yajl_parse(parser, (const unsigned char *)text, length);
+    status = status == yajl_status_ok ? yajl_complete_parse(parser) : status;
+    if (status == yajl_status_client_canceled)
+        return error_set(error, "it is nested over %d deep", BOUNDS_DEPTH);
+    if (status == yajl_status_ok)
+        return true;
+    char *cause = (char *)yajl_get_error(parser, false, NULL, 0);
+    error_set(error, "%.*s", (int)strcspn(cause, "\n"), cause);
+    yajl_free_error(parser, (unsigned char *)cause);
+    return false;
 }

@@ -1,12 +1,14 @@
-/* Writing JSON into a Buffer with yajl, so that it is valid whatever bytes the strings hold.
- * Brackets, booleans and integers are yajl's own calls on `json.generator`. */
+/* JSON with yajl. What is written into a Buffer is valid whatever bytes the strings hold. Brackets,
+ * booleans and integers are yajl's own calls on `json.generator`. */
 #ifndef OUTLAST_BASE_JSON_H
 #define OUTLAST_BASE_JSON_H
 
 #include "base/buffer.h"
+#include "base/error.h"
 
 #include <stdbool.h>
 #include <yajl/yajl_gen.h>
+#include <yajl/yajl_parse.h>
 
 typedef struct Json {
     yajl_gen generator;
@@ -25,5 +27,9 @@ void json_number(Json *json, double number);
 
 /* With as many digits as it takes to read the same number back. */
 void json_exact(Json *json, double number);
+
+/* Feeds one whole document to a parser. Its callbacks may refuse only what is nested past
+ * BOUNDS_DEPTH. */
+bool json_parse(yajl_handle parser, const char *text, size_t length, Error *error);
 
 #endif

@@ -4,12 +4,14 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sysexits.h>
+#include <unistd.h>
 
 void *memory_check(void *allocation)
 {
     if (!allocation) {
         fputs("outlast: out of memory\n", stderr);
-        abort();
+        _exit(EX_SOFTWARE);
     }
     return allocation;
 }

@@ -6,8 +6,6 @@
 #include <string.h>
 #include <sys/random.h>
 
-enum { DEPTH_LIMIT = 100 };
-
 typedef struct Reading {
     XML_Parser parser;
     const XmlHandlers *handlers;
@@ -46,8 +44,8 @@ static void on_open(void *context, const char *name, const char **attributes)
 {
     Reading *reading = context;
     reading->undigested = 0;
-    bool ok = ++reading->depth > DEPTH_LIMIT
-                  ? error_set(&reading->cause, "it is nested over %d deep", DEPTH_LIMIT)
+    bool ok = ++reading->depth > BOUNDS_DEPTH
+                  ? error_set(&reading->cause, "it is nested over %d deep", BOUNDS_DEPTH)
                   : reading->handlers->open(reading->context, name, attributes,
                                             current_line(reading), &reading->cause);
     if (!ok)
@@ -94,8 +92,8 @@ static size_t skip_blank(Buffer *head)
 static bool feed(Reading *reading, const Buffer *piece)
 {
     bool last = piece->length == 0;
-    if (reading->undigested > INPUT_LINE_LIMIT)
-        return error_set(&reading->cause, "a tag is longer than %d MiB", INPUT_LINE_LIMIT >> 20);
+    if (reading->undigested > BOUNDS_LINE)
+        return error_set(&reading->cause, "a tag is longer than %d MiB", BOUNDS_LINE >> 20);
     reading->undigested += piece->length;
     if (XML_Parse(reading->parser, piece->data, (int)piece->length, last) == XML_STATUS_OK)
         return true;

@@ -15,7 +15,7 @@ typedef struct XmlHandlers {
     void (*close)(void *context, const char *name);
 } XmlHandlers;
 
-/* Refuses entity declarations, nesting deeper than 100, and a tag longer than a line may be. */
+/* Refuses entity declarations, and whatever is past bounds.h. */
 bool xml_read(Input *input, const XmlHandlers *handlers, void *context, Error *error);
 
 /* The value, or NULL. */

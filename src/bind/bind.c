@@ -18,6 +18,7 @@ static const luaL_Reg modules[] = {
     {"outlast.core.guard", bind_open_guard},
     {"outlast.core.journal", bind_open_journal},
     {"outlast.core.json", bind_open_json},
+    {"outlast.core.libraries", bind_open_libraries},
     {"outlast.core.mask", bind_open_mask},
     {"outlast.core.merge", bind_open_merge},
     {"outlast.core.regex", bind_open_regex},
@@ -45,8 +46,9 @@ static int search_embedded(lua_State *L)
 }
 
 /* Modules come from the binary alone, never from the working directory or LUA_PATH. */
-static void open_libraries(lua_State *L)
+lua_State *bind_new_state(void)
 {
+    lua_State *L = memory_check(luaL_newstate());
     luaL_openlibs(L);
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     luaL_setfuncs(L, modules, 0);
@@ -59,6 +61,7 @@ static void open_libraries(lua_State *L)
     lua_pushnil(L);
     lua_rawseti(L, -2, 4);
     lua_pop(L, 3);
+    return L;
 }
 
 static int call_module(lua_State *L)
@@ -79,8 +82,7 @@ static int add_traceback(lua_State *L)
 
 int bind_run(const char *module, int count, char *const *arguments)
 {
-    lua_State *L = memory_check(luaL_newstate());
-    open_libraries(L);
+    lua_State *L = bind_new_state();
     lua_pushcfunction(L, add_traceback);
     lua_pushcfunction(L, call_module);
     lua_pushstring(L, module);

@@ -14,6 +14,9 @@
 #include <lauxlib.h>
 #include <lua.h>
 
+/* A state with the standard libraries, in which outlast's modules can be required. */
+lua_State *bind_new_state(void);
+
 /* In a state of its own, calls the function that `module` returns with a list of `arguments`.
  * Returns that function's result as an exit status. */
 int bind_run(const char *module, int count, char *const *arguments);
@@ -70,6 +73,7 @@ int bind_open_gpu(lua_State *L);
 int bind_open_guard(lua_State *L);
 int bind_open_journal(lua_State *L);
 int bind_open_json(lua_State *L);
+int bind_open_libraries(lua_State *L);
 int bind_open_mask(lua_State *L);
 int bind_open_merge(lua_State *L);
 int bind_open_regex(lua_State *L);

@@ -2,10 +2,17 @@
 
 #include <csv.h>
 
-/* The stack holds the list of rows, and above it the row being read. */
+/* The stack holds the function that is given each row, and on top the row being read. */
+enum { VISIT = 3 };
+
 static void add_cell(void *bytes, size_t length, void *context)
 {
     lua_State *L = context;
+    if (lua_rawlen(L, -1) == BOUNDS_COLUMNS) {
+        Error error;
+        error_set(&error, "a row has over %d cells", BOUNDS_COLUMNS);
+        bind_fail(L, &error);
+    }
     lua_pushlstring(L, length > 0 ? bytes : "", length);
     bind_append(L);
 }
@@ -13,8 +20,11 @@ static void add_cell(void *bytes, size_t length, void *context)
 static void end_row(int terminator, void *context)
 {
     (void)terminator;
-    bind_append(context);
-    lua_newtable(context);
+    lua_State *L = context;
+    lua_pushvalue(L, VISIT);
+    lua_insert(L, -2);
+    lua_call(L, 1, 0);
+    lua_newtable(L);
 }
 
 static int close_parser(lua_State *L)
@@ -23,22 +33,21 @@ static int close_parser(lua_State *L)
     return 0;
 }
 
-static int parse(lua_State *L)
+static int each_row(lua_State *L)
 {
     size_t length;
     const char *text = luaL_checklstring(L, 1, &length);
     const char *separator = luaL_checkstring(L, 2);
+    luaL_checktype(L, VISIT, LUA_TFUNCTION);
     struct csv_parser *parser = bind_new(L, "outlast.Csv", sizeof *parser, NULL, close_parser);
     csv_init(parser, CSV_REPALL_NL);
     csv_set_delim(parser, (unsigned char)separator[0]);
-    csv_set_blk_size(parser, 1 << 16);
+    csv_set_blk_size(parser, 1 << 20);
 
-    lua_newtable(L);
     lua_newtable(L);
     csv_parse(parser, text, length, add_cell, end_row, L);
     csv_fini(parser, add_cell, end_row, L);
-    lua_pop(L, 1);
-    return 1;
+    return 0;
 }
 
 static int quote(lua_State *L)
@@ -54,7 +63,7 @@ static int quote(lua_State *L)
 
 int bind_open_csv(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"parse", parse}, {"quote", quote}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"each_row", each_row}, {"quote", quote}, {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -18,7 +18,7 @@ static int read_file(lua_State *L)
     const char *path = luaL_checkstring(L, 1);
     Buffer *contents = bind_buffer(L);
     Error error;
-    if (!file_read(path, INPUT_WHOLE_LIMIT, contents, &error))
+    if (!file_read(path, BOUNDS_WHOLE, contents, &error))
         return bind_fail(L, &error);
     return bind_return(L, contents);
 }

@@ -150,5 +150,7 @@ int bind_open_journal(lua_State *L)
     static const luaL_Reg functions[] = {{"open", open_writer}, {"records", records}, {NULL, NULL}};
     luaL_newlib(L, functions);
     bind_set_integer(L, "format", RECORD_FORMAT);
+    bind_set_integer(L, "longest_id", BOUNDS_ID);
+    bind_set_integer(L, "longest_record", BOUNDS_LINE);
     return 1;
 }

@@ -4,12 +4,9 @@
 
 #include <math.h>
 #include <string.h>
-#include <yajl/yajl_tree.h>
 
 /* The metatable that makes an empty table {} instead of []. */
 static const char OBJECT[] = "outlast.JsonObject";
-
-enum { DEPTH_LIMIT = 64 };
 
 static void encode_value(lua_State *L, Json *json, int depth);
 
@@ -57,7 +54,7 @@ static bool is_list(lua_State *L)
 
 static void encode_table(lua_State *L, Json *json, int depth)
 {
-    if (depth > DEPTH_LIMIT)
+    if (depth > BOUNDS_DEPTH)
         luaL_error(L, "a table is nested too deeply for JSON");
     luaL_checkstack(L, LUA_MINSTACK, NULL);
     if (!is_list(L)) {
@@ -121,52 +118,110 @@ static int encode(lua_State *L)
     return bind_return(L, out);
 }
 
-static void push_value(lua_State *L, yajl_val value)
+/* While a text is decoded, the stack holds each table that is open, and above an object the key
+ * whose value comes next. */
+typedef struct Decoder {
+    lua_State *L;
+    yajl_handle parser;
+    int depth;
+} Decoder;
+
+/* Puts the value on top of the stack in its place. */
+static int place(const Decoder *decoder)
 {
-    luaL_checkstack(L, LUA_MINSTACK, "JSON is nested too deeply");
-    if (value->type == yajl_t_string) {
-        lua_pushstring(L, value->u.string);
-    } else if (value->type == yajl_t_number) {
-        lua_stringtonumber(L, value->u.number.r);
-    } else if (value->type == yajl_t_array) {
-        lua_newtable(L);
-        for (size_t i = 0; i < value->u.array.len; i++) {
-            push_value(L, value->u.array.values[i]);
-            bind_append(L);
-        }
-    } else if (value->type == yajl_t_object) {
-        lua_newtable(L);
-        luaL_setmetatable(L, OBJECT);
-        for (size_t i = 0; i < value->u.object.len; i++) {
-            push_value(L, value->u.object.values[i]);
-            lua_setfield(L, -2, value->u.object.keys[i]);
-        }
-    } else if (value->type == yajl_t_null) {
-        lua_pushnil(L);
-    } else {
-        lua_pushboolean(L, value->type == yajl_t_true);
-    }
+    if (decoder->depth > 0 && lua_istable(decoder->L, -2))
+        bind_append(decoder->L);
+    else if (decoder->depth > 0)
+        lua_rawset(decoder->L, -3);
+    return true;
 }
 
-static int close_tree(lua_State *L)
+static int on_null(void *context)
 {
-    yajl_val *tree = lua_touserdata(L, 1);
-    yajl_tree_free(*tree);
-    *tree = NULL;
+    lua_pushnil(((Decoder *)context)->L);
+    return place(context);
+}
+
+static int on_boolean(void *context, int value)
+{
+    lua_pushboolean(((Decoder *)context)->L, value);
+    return place(context);
+}
+
+/* Lua declines one of over 200 digits. */
+static int on_number(void *context, const char *digits, size_t length)
+{
+    lua_State *L = ((Decoder *)context)->L;
+    const char *text = lua_pushlstring(L, digits, length);
+    if (lua_stringtonumber(L, text) == 0)
+        lua_pushnumber(L, strtod(text, NULL));
+    lua_remove(L, -2);
+    return place(context);
+}
+
+/* A string ends at any \u0000, since most go on to be paths, arguments and IDs. */
+static int on_key(void *context, const unsigned char *bytes, size_t length)
+{
+    const char *text = (const char *)bytes;
+    lua_pushlstring(((Decoder *)context)->L, text, strnlen(text, length));
+    return true;
+}
+
+static int on_string(void *context, const unsigned char *bytes, size_t length)
+{
+    return on_key(context, bytes, length) && place(context);
+}
+
+static int on_open_list(void *context)
+{
+    Decoder *decoder = context;
+    luaL_checkstack(decoder->L, LUA_MINSTACK, NULL);
+    lua_newtable(decoder->L);
+    return ++decoder->depth <= BOUNDS_DEPTH;
+}
+
+static int on_open_object(void *context)
+{
+    bool fits = on_open_list(context);
+    luaL_setmetatable(((Decoder *)context)->L, OBJECT);
+    return fits;
+}
+
+static int on_close(void *context)
+{
+    ((Decoder *)context)->depth--;
+    return place(context);
+}
+
+static int close_decoder(lua_State *L)
+{
+    Decoder *decoder = lua_touserdata(L, 1);
+    if (decoder->parser)
+        yajl_free(decoder->parser);
+    decoder->parser = NULL;
     return 0;
 }
 
 static int decode(lua_State *L)
 {
-    const char *text = luaL_checkstring(L, 1);
-    yajl_val *tree = bind_new(L, "outlast.JsonTree", sizeof(yajl_val), NULL, close_tree);
+    static const yajl_callbacks callbacks = {
+        .yajl_null = on_null,
+        .yajl_boolean = on_boolean,
+        .yajl_number = on_number,
+        .yajl_string = on_string,
+        .yajl_map_key = on_key,
+        .yajl_start_map = on_open_object,
+        .yajl_end_map = on_close,
+        .yajl_start_array = on_open_list,
+        .yajl_end_array = on_close,
+    };
+    size_t length;
+    const char *text = luaL_checklstring(L, 1, &length);
+    Decoder *decoder = bind_new(L, "outlast.JsonDecoder", sizeof *decoder, NULL, close_decoder);
     lua_toclose(L, -1);
-    Error error = {0};
-    *tree = yajl_tree_parse(text, error.text, sizeof error.text);
-    if (!*tree)
-        return bind_fail(L, &error);
-    push_value(L, *tree);
-    return 1;
+    *decoder = (Decoder){.L = L, .parser = memory_check(yajl_alloc(&callbacks, NULL, decoder))};
+    Error error;
+    return json_parse(decoder->parser, text, length, &error) ? 1 : bind_fail(L, &error);
 }
 
 static int object(lua_State *L)

@@ -1,9 +1,10 @@
 #include "journal/parser.h"
 
+#include "base/bounds.h"
+#include "base/json.h"
 #include "base/memory.h"
 
 #include <string.h>
-#include <yajl/yajl_parse.h>
 
 enum { IN_RECORD = 1, IN_LIST = 2 };
 
@@ -93,16 +94,16 @@ static int on_boolean(void *context, int value)
 static int on_open_object(void *context)
 {
     note_mistyped(context);
-    ((Parser *)context)->depth++;
-    return true;
+    return ++((Parser *)context)->depth <= BOUNDS_DEPTH;
 }
 
 static int on_open_list(void *context)
 {
-    ((Parser *)context)->depth++;
-    if (!destination(context, FIELD_LIST))
-        note_mistyped(context);
-    return true;
+    Parser *parser = context;
+    parser->depth++;
+    if (!destination(parser, FIELD_LIST))
+        note_mistyped(parser);
+    return parser->depth <= BOUNDS_DEPTH;
 }
 
 static int on_close(void *context)
@@ -152,13 +153,7 @@ bool parser_read_slowly(Parser *parser, const char *line, size_t length, Error *
 {
     begin(parser, line, length);
     yajl_handle handle = memory_check(yajl_alloc(&callbacks, NULL, parser));
-    bool ok = yajl_parse(handle, (const unsigned char *)line, length) == yajl_status_ok &&
-              yajl_complete_parse(handle) == yajl_status_ok;
-    if (!ok) {
-        char *cause = (char *)yajl_get_error(handle, false, NULL, 0);
-        error_set(error, "%.*s", (int)strcspn(cause, "\n"), cause);
-        yajl_free_error(handle, (unsigned char *)cause);
-    }
+    bool ok = json_parse(handle, line, length, error);
     yajl_free(handle);
     return ok && (parser->record.event || error_set(error, "it names no event"));
 }

@@ -14,7 +14,7 @@ static bool check_fields(const Record *record, Error *error)
         return error_set(error, "this %s has no known state", record->event);
     if (record_is(record, "plan") && !record->suite)
         return error_set(error, "this plan has no suite");
-    return true;
+    return record_check(record, error);
 }
 
 static bool check_format(const Reader *reader, const Line *line, Error *error)

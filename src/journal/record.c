@@ -1,5 +1,6 @@
 #include "journal/record.h"
 
+#include "base/bounds.h"
 #include "base/json.h"
 #include "base/memory.h"
 
@@ -142,6 +143,25 @@ bool record_is(const Record *record, const char *event)
 bool record_is_missed_as(const Record *result, const char *reason)
 {
     return result->state == STATE_MISSED && result->reason && strcmp(result->reason, reason) == 0;
+}
+
+bool record_check(const Record *record, Error *error)
+{
+    /* The year 5138. Later times are in milliseconds, and would beat every other source. */
+    static const double LAST_TIME = 1e11;
+    enum { MOST_ATTEMPTS = 1000000 };
+    const char *event = record->event;
+    if (record->node && strnlen(record->node, BOUNDS_ID + 1) > BOUNDS_ID)
+        return error_set(error, "this %s's ID is longer than %d MiB", event, BOUNDS_ID >> 20);
+    if (!(record->time >= 0 && record->time < LAST_TIME))
+        return error_set(error, "this %s's time is not a number of seconds since 1970", event);
+    if (!(record->duration >= 0 && record->duration < LAST_TIME))
+        return error_set(error, "this %s's duration is not a number of seconds", event);
+    if (record->attempts < 0 || record->attempts > MOST_ATTEMPTS)
+        return error_set(error, "this %s's attempts are not from 0 to %d", event, MOST_ATTEMPTS);
+    if (arrlenu(record->signals) > BOUNDS_SIGNALS)
+        return error_set(error, "this %s has over %d signals", event, BOUNDS_SIGNALS);
+    return true;
 }
 
 static void write_list(Json *json, const char **list)

@@ -4,6 +4,7 @@
 #define OUTLAST_JOURNAL_RECORD_H
 
 #include "base/buffer.h"
+#include "base/error.h"
 
 #include <stdbool.h>
 
@@ -108,6 +109,9 @@ const void *record_member(const Record *record, const Field *field);
 
 bool record_is(const Record *record, const char *event);
 bool record_is_missed_as(const Record *result, const char *reason);
+
+/* Whether its ID, its times and its counts are within the limits that every reader relies on. */
+bool record_check(const Record *record, Error *error);
 
 /* Adds the record to `out` as one line of JSON. */
 void record_write(const Record *record, Buffer *out);

@@ -1,5 +1,6 @@
 #include "journal/writer.h"
 
+#include "base/bounds.h"
 #include "base/file.h"
 #include "base/memory.h"
 
@@ -79,6 +80,9 @@ bool writer_append(Writer *writer, const Buffer *lines, Error *error)
 {
     if (!check_synced(writer, error))
         return false;
+    if (lines->length > BOUNDS_LINE)
+        return error_set(error, "a record for %s is longer than %d MiB, and could not be read back",
+                         writer->path, BOUNDS_LINE >> 20);
     if (!file_write_all(writer->descriptor, lines->data, lines->length)) {
         error_system(error, "write", writer->path);
         /* A torn line is only forgiven while it is the last. */

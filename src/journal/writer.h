@@ -16,7 +16,7 @@ typedef struct Writer Writer;
  * Returns NULL on failure. */
 Writer *writer_open(const char *path, off_t whole_size, Error *error);
 
-/* Appends all of `lines` or, on a full disk for instance, none of them. */
+/* Appends all of `lines` or, on a full disk or past BOUNDS_LINE, none of them. */
 bool writer_append(Writer *writer, const Buffer *lines, Error *error);
 
 /* Waits until all that was appended is on the disk. */

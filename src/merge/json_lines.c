@@ -4,10 +4,7 @@
 
 #include <string.h>
 
-/* The year 5138. Later times are in milliseconds, and would beat every other source. */
-static const double LAST_TIME = 1e11;
-
-enum { MOST_ATTEMPTS = 1000000, ROOMY_PARSER = 4096 };
+enum { ROOMY_PARSER = 4096 };
 
 /* A parser for each entry, since an entry borrows its strings until the batch is entered. */
 typedef struct Batch {
@@ -24,13 +21,11 @@ bool json_lines_check(Parser *parser, Error *error)
     if (result->state == STATE_NONE)
         return error_set(error, "this result's state is not one of passed, skipped, xfailed, "
                                 "failed, error, timedout and missed");
-    bool unreadable_time = parser->mistyped && parser_is_mistyped(parser, record_field("time", 4));
-    if (unreadable_time || !(result->time >= 0 && result->time < LAST_TIME))
-        return error_set(error, "this result's time is not a number of seconds since 1970");
-    if (!(result->duration >= 0 && result->duration < LAST_TIME))
-        return error_set(error, "this result's duration is not a number of seconds");
-    if (result->attempts < 0 || result->attempts > MOST_ATTEMPTS)
-        return error_set(error, "this result's attempts are not from 0 to %d", MOST_ATTEMPTS);
+    if (parser->mistyped && parser_is_mistyped(parser, record_field("time", 4)))
+        result->time = -1;
+    result->event = "result";
+    if (!record_check(result, error))
+        return false;
     if (result->flaky && (record_state_is_failure(result->state) || result->state == STATE_MISSED))
         result->flaky = false;
     result->log = NULL;

@@ -232,7 +232,6 @@ static void close_case(Junit *junit)
     excerpt_text(&test->log, &log);
     if (test->is_ours) {
         Record result = junit->parser.record;
-        result.event = "result";
         result.log = log.length > 0 ? log.data : NULL;
         table_add(junit->table, &result);
     } else if (test->node.length > 0) {
@@ -273,6 +272,7 @@ static bool on_open(void *context, const char *name, XmlAttributes attributes, s
         add_outcome(&junit->current, name, attributes);
     } else if (is(name, "testcase")) {
         open_case(junit, attributes, line);
+        return record_check(&(Record){.event = "case", .node = junit->current.node.data}, error);
     } else if (is(name, "testsuite") || is(name, "testsuites")) {
         double began = read_timestamp(junit, attributes, line);
         double duration = read_duration(attributes);

@@ -59,7 +59,7 @@ static size_t find_known(const Modules *modules, const char *dotted, Buffer *out
     for (char *end = strchr(wanted.dotted, '\0'); modules->all && end && !found;) {
         *end = '\0';
         found = bsearch(&wanted, modules->all, arrlenu(modules->all), sizeof wanted, compare);
-        end = strrchr(wanted.dotted, '.');
+        end = memrchr(wanted.dotted, '.', (size_t)(end - wanted.dotted));
     }
     free(wanted.dotted);
     buffer_add_text(out, found ? found->path : "");

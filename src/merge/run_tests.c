@@ -205,7 +205,7 @@ static bool is_output(const Log *log, const char *text)
     return (log->outcome.state == STATE_NONE || !is_remark) && strcmp(text, RULE) != 0;
 }
 
-static void take_line(Log *log, Line line)
+static bool take_line(Log *log, Line line, Error *error)
 {
     while (line.length > 0 && strchr(" \t\r", line.text[line.length - 1]))
         line.text[--line.length] = '\0';
@@ -221,6 +221,10 @@ static void take_line(Log *log, Line line)
         }
     }
     log->after_rule = line.length == 0 ? log->after_rule : strcmp(line.text, RULE) == 0;
+    Error cause;
+    return line.length <= BOUNDS_ID ||
+           record_check(&(Record){.event = "test", .node = log->node}, &cause) ||
+           error_set(error, "%s:%zu: %s", log->source->name, line.number, cause.text);
 }
 
 static bool conclude(Log *log, const char *opening, Error *error)
@@ -250,9 +254,11 @@ bool run_tests_read(Table *table, Source *source, Error *error)
     snprintf(opening, sizeof opening, "%.*s", (int)strcspn(head, "\r\n"), head);
     Lines lines = {0};
     bool ok;
-    while ((ok = input_lines(&source->input, &lines, error)) && arrlenu(lines.ends) > 0)
-        for (size_t i = 0; i < arrlenu(lines.ends); i++)
-            take_line(&log, input_line(&lines, i));
+    do {
+        ok = input_lines(&source->input, &lines, error);
+        for (size_t i = 0; ok && i < arrlenu(lines.ends); i++)
+            ok = take_line(&log, input_line(&lines, i), error);
+    } while (ok && arrlenu(lines.ends) > 0);
     end_section(&log);
     ok = ok && conclude(&log, opening, error);
     input_free_lines(&lines);

@@ -1,12 +1,13 @@
 #include "run/agent.h"
 
+#include "base/bounds.h"
 #include "base/memory.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 
-enum { MESSAGE_LIMIT = 256 << 20, STACKS_LIMIT = 256 << 10, ROOM_KEPT = 64 << 10 };
+enum { STACKS_LIMIT = 256 << 10, ROOM_KEPT = 64 << 10 };
 
 /* Stacks come in many small writes. A pause this long means that they are all there. */
 static const double STACKS_PAUSE = 0.1;
@@ -62,7 +63,7 @@ bool agent_take_messages(Worker *worker, bool (*hear)(Worker *, const Record *))
                 hear(worker, &worker->parser.record);
         taken = searched;
     }
-    sound = sound && inbox->length - taken <= MESSAGE_LIMIT;
+    sound = sound && inbox->length - taken <= BOUNDS_WHOLE;
     buffer_drop(inbox, sound && worker->ending == ENDING_NONE ? taken : inbox->length);
     /* A list of tests can be megabytes, and each standby would keep room for two of it. */
     if (taken > ROOM_KEPT && inbox->length == 0) {

@@ -3,13 +3,12 @@ local argparse = require "argparse"
 local console = require "outlast.core.console"
 local failure = require "outlast.failure"
 local tables = require "outlast.tables"
-local version = require "outlast.version"
 local words = require "outlast.words"
 
 --- Each of these modules adds its commands to the parser, and returns what runs them.
 local COMMANDS = {
   "run", "experiment", "bisect", "script", "status", "list", "show", "report", "merge", "diff",
-  "bundle", "probe", "policy", "pytorch", "submit",
+  "bundle", "probe", "policy", "pytorch", "submit", "about",
 }
 
 --- The option that takes whatever follows `--`, or a script's name.
@@ -39,10 +38,6 @@ local function build_parser()
   local parser = argparse "outlast"
   parser:description "Runs test suites through crashes and hangs, to a true verdict for every test."
   parser:epilog(EPILOG):command_target("chosen"):help_max_width(100):usage_max_width(100)
-  parser:flag("--version", "Show the version and exit."):action(function()
-    print("outlast " .. version)
-    os.exit(0)
-  end)
   function parser.error(command, message)
     local name = command:get_usage():match "^Usage: ([%a ]*%l)"
     local for_pytest = PASSED_ON[name:match "%l+$"] == "pytest_args"

@@ -112,7 +112,7 @@ local function read(path)
     return (Results.view(path):last "launch" or {}).environment or {}
   end
   local bytes = file.read_saved(path)
-  local text = lists.text_of(bytes)
+  local text = failure.within(path, lists.text_of, bytes)
   return failure.within(
     path,
     text:find "\0" and parse_exact or parse_lines,

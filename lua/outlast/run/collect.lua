@@ -3,6 +3,7 @@ local Durations = require "outlast.run.durations"
 local Holds = require "outlast.run.holds"
 local gates = require "outlast.health.gates"
 local imports = require "outlast.health.imports"
+local journal = require "outlast.core.journal"
 local marks = require "outlast.run.marks"
 local plan = require "outlast.run.plan"
 local recipe = require "outlast.run.recipe"
@@ -47,6 +48,24 @@ local function record_file(launch, selection, holds, listing)
   return { suite }, 0
 end
 
+--- Why a file's plan cannot be journaled, if it cannot.
+---@param selected string[]
+---@return string?
+local function excess_in(selected)
+  local bytes = 0
+  for _, node in ipairs(selected) do
+    if #node > journal.longest_id then
+      local advice = "the ID %s is longer than %s: give its parameters `ids`"
+      return advice:format(words.line(node:sub(1, 1000), 100), words.bytes(journal.longest_id))
+    end
+    bytes = bytes + #node + #'"",' + select(2, node:gsub('["\\]', "%0"))
+  end
+  local advice = "the IDs of its %s come to over %s: narrow it with --regex, --select or --shard"
+  return bytes > journal.longest_record - journal.longest_id
+      and advice:format(words.count(#selected, "test"), words.bytes(journal.longest_record))
+    or nil
+end
+
 --- "collected" comes last, so a file is collected again unless all of this reached the journal.
 ---@param launch outlast.Launch
 ---@param selection outlast.Selection
@@ -56,10 +75,13 @@ end
 local function record_listing(launch, selection, holds, listing, line)
   local suite, nodes = listing.suite, listing.nodes or {}
   local selected, elsewhere, unmatched
+  if not listing.state then
+    selected, elsewhere, unmatched = selection:choose(suite, nodes)
+    listing.message = excess_in(selected)
+    listing.state = listing.message and "error"
+  end
   if listing.state then
     selected, elsewhere = record_file(launch, selection, holds, listing)
-  else
-    selected, elsewhere, unmatched = selection:choose(suite, nodes)
   end
   launch:append { event = "plan", suite = suite, nodes = selected }
   for _, target in ipairs(launch.results.run.exact and unmatched or {}) do

@@ -4,6 +4,9 @@ local paths = require "outlast.paths"
 
 local matching = {}
 
+--- Each is a copy, and no ID has so many places where a comment could begin.
+local MOST_READINGS = 100
+
 --- A list, sorted into suites.
 ---@class outlast.Index
 ---@field name string
@@ -17,7 +20,7 @@ local matching = {}
 function matching.readings(entry)
   local readings = { entry }
   local first, last = entry:find "%s+"
-  while first and last do
+  while first and last and #readings <= MOST_READINGS do
     if entry:find("^#", last + 1) or entry:find("^<%- ", last + 1) then
       table.insert(readings, 2, entry:sub(1, first - 1))
     end

@@ -1,0 +1,81 @@
+--- The manual page, in roff. It is made from the parser, and so says what `--help` does.
+local tables = require "outlast.tables"
+local version = require "outlast.version"
+
+local PLACES = {
+  { "/etc/outlast/policies, ~/.config/outlast/policies", "Policies that have names." },
+  { "~/.cache/outlast", "Compiled kernels. Any of it can be removed." },
+}
+
+local VARIABLES = {
+  { "OUTLAST_POLICY_PATH", "More folders of policies, with colons between." },
+  { "ROCR_VISIBLE_DEVICES, HIP_VISIBLE_DEVICES", "The GPUs that a run chooses from." },
+  { "NO_COLOR", "Turns colour off." },
+}
+
+---@param text string
+---@return string
+local function escape(text)
+  local spellings =
+    { ["\\"] = "\\e", ["-"] = "\\-", ["'"] = "\\(aq", ["`"] = "\\(ga", ["~"] = "\\(ti" }
+  return (("\n" .. text):gsub("[\\'`~-]", spellings):gsub("\n%.", "\n\\&."):sub(2))
+end
+
+---@param text? string
+---@return string
+local function verbatim(text)
+  return text and (".PP\n.nf\n%s\n.fi\n"):format(escape(text)) or ""
+end
+
+---@param entries string[][] each a term and its meaning
+---@return string
+local function terms(entries)
+  local roff = {}
+  for index, entry in ipairs(entries) do
+    roff[index] = (".TP\n\\fB%s\\fR\n%s\n"):format(escape(entry[1]), escape(entry[2]))
+  end
+  return table.concat(roff)
+end
+
+---@param command table argparse's
+---@return string
+local function arguments_of(command)
+  local entries = {}
+  for _, element in ipairs(tables.join(command._arguments, command._options)) do
+    local names, values = element._aliases, table.concat(element:_get_argument_list(), " ")
+    local term = names and (table.concat(names, ", ") .. " " .. values):match "^.*%S" or values
+    entries[#entries + 1] = element._name ~= "-h" and { term, element:_get_description() } or nil
+  end
+  return terms(entries)
+end
+
+---@param parent table
+---@return string
+local function commands_of(parent)
+  local roff = {}
+  for index, command in ipairs(parent._commands) do
+    roff[index] = (".SS %s\n"):format(command:_get_fullname())
+      .. verbatim((command:get_usage():gsub("^Usage: ", ""):gsub("\n       ", "\n")))
+      .. (".PP\n%s\n"):format(escape(command._description))
+      .. arguments_of(command)
+      .. verbatim(command._epilog)
+      .. commands_of(command)
+  end
+  return table.concat(roff)
+end
+
+---@param parser table
+---@return string
+return function(parser)
+  return table.concat {
+    ('.TH OUTLAST 1 "" "outlast %s"\n.nh\n.ad l\n'):format(version),
+    ".SH NAME\noutlast \\- run test suites on GPUs that crash, hang and vanish\n",
+    ".SH SYNOPSIS\n\\fBoutlast\\fR \\fICOMMAND\\fR [\\fIARGUMENT\\fR...]\n",
+    (".SH DESCRIPTION\n%s\n%s"):format(escape(parser._description), arguments_of(parser)),
+    ".SH COMMANDS\n" .. commands_of(parser),
+    ".SH EXIT STATUS\n" .. verbatim(parser._epilog:match "Exit status:\n(.-)\n\n"):sub(#".PP\n" + 1),
+    ".SH ENVIRONMENT\n" .. terms(VARIABLES),
+    ".SH FILES\n" .. terms(PLACES),
+    ".SH SEE ALSO\nThe whole manual is in \\fIshare/doc/outlast\\fR, beside the examples.\n",
+  }
+end
