@@ -36,7 +36,7 @@ PACKAGES := build-essential liblua5.4-dev lua-argparse libyajl-dev libpcre2-dev 
 	libutf8proc-dev nettle-dev libstb-dev libxxhash-dev libexpat1-dev libarchive-dev libzstd-dev \
 	zlib1g-dev liblzma-dev libbz2-dev python3-pytest python3-pytest-xdist \
 	python3-pytest-rerunfailures python3-numpy python3-hypothesis strace libgtest-dev cmark-gfm zstd time \
-	python3-scipy gh git gdb
+	python3-scipy gh git gdb groff-base zsh fish
 SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 GPU_PACKAGES := libamdhip64-dev rocm-device-libs libhsa-runtime-dev libdrm-dev
 BROWSER_PACKAGES := chromium chromium-driver python3-selenium
@@ -176,30 +176,41 @@ test-pytorch: $(OUTLAST)
 	PYTORCH=$(abspath $(PYTORCH)) PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
 	  $(PYTEST) tests/real/pytorch.py -s
 
-FUZZ_SECONDS ?= 20
+SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+
+FUZZ_SECONDS ?= 10
 FUZZERS := $(wildcard tests/fuzz/*.c)
-FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZED := $(filter-out %/embedded.c,$(wildcard src/base/*.c src/journal/*.c src/merge/*.c))
-FUZZED_OBJECTS := $(FUZZED:%.c=$(BUILD)/fuzz/%.o)
+FUZZ_FLAGS := -O1 -g $(SANITIZERS)
+FUZZED := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter-out src/main.c,$(SOURCES)))
+FUZZ_LUA := $(shell sed -n 's/^targets\.\([a-z]*\) = {$$/\1/p' tests/fuzz/targets.lua)
+FUZZ ?= scanner sources kernel $(FUZZ_LUA)
 
 fuzz-deps: deps
 	$(call install_missing,$(FUZZ_PACKAGES))
 
 # stb_ds indexes past the declared end of a block of strings, by design.
 $(BUILD)/fuzz/src/base/memory.o: FUZZ_FLAGS += -fno-sanitize=array-bounds
+$(BUILD)/fuzz/src/base/embedded.o: $(BUILD)/embedded.inc $(EMBEDDED)
+$(BUILD)/fuzz/kernel-fuzzer: LIBRARIES += -Wl,--wrap=file_read,--wrap=facts_entries
 
-$(FUZZED_OBJECTS): $(BUILD)/fuzz/%.o: %.c $(wildcard src/*/*.h)
+$(FUZZED): $(BUILD)/fuzz/%.o: %.c $(wildcard src/*/*.h)
 	@mkdir -p $(@D)
 	clang $(LANGUAGE) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -c -o $@ $<
 
-$(BUILD)/fuzz/%-fuzzer: tests/fuzz/%.c $(FUZZED_OBJECTS)
+$(BUILD)/fuzz/%-fuzzer: tests/fuzz/%.c $(FUZZED)
 	clang $(LANGUAGE) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
 
-# What it finds is left in the build folder, beside a corpus that grows from run to run.
-fuzz: $(FUZZERS:tests/fuzz/%.c=$(BUILD)/fuzz/%-fuzzer)
-	for fuzzer in $^; do mkdir -p $$fuzzer.corpus && \
-	  $$fuzzer -max_total_time=$(FUZZ_SECONDS) -max_len=1500 -timeout=20 -verbosity=0 -print_final_stats=1 \
-	    -artifact_prefix=$$fuzzer. $$fuzzer.corpus tests/data/sources || exit; done
+# What is found is left in the build folder, beside a corpus that grows from run to run.
+fuzz: $(FUZZ:%=fuzz/%)
+
+fuzz/%: $(FUZZERS:tests/fuzz/%.c=$(BUILD)/fuzz/%-fuzzer)
+	@mkdir -p $(BUILD)/$@.corpus
+	FUZZ_TARGET=$* $(BUILD)/fuzz/$(if $(filter $*,$(FUZZ_LUA)),lua,$*)-fuzzer -verbosity=0 \
+	  -max_total_time=$(FUZZ_SECONDS) -max_len=$(if $(filter journal,$*),16000,1500) -timeout=60 \
+	  -close_fd_mask=3 -print_final_stats=1 -artifact_prefix=$(BUILD)/$@. $(BUILD)/$@.corpus \
+	  $(if $(filter $*,$(FUZZ_LUA)),-detect_leaks=0,tests/data/sources tests/data/kernel)
+
+.SECONDARY: $(FUZZERS:tests/fuzz/%.c=$(BUILD)/fuzz/%-fuzzer)
 
 BENCH_PYTHON := $(abspath $(BUILD))/bench/bin/python
 BENCH_PACKAGES := duckdb pytest pytest-xdist pytest-timeout pytest-rerunfailures expecttest

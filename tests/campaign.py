@@ -49,6 +49,7 @@ class Run:
         run = dict(format=1, directory="/workspace/pytorch", targets=[], pytest_args=[], select=[])
         launch = dict(number=1, host={"name": "rack"}, policies=[], architecture="gfx1250")
         launch.update(gpus=gpus, hip={"version": hip}, command=["run", "test/inductor"])
+        launch.update(python={"asked": "python", "path": "/opt/venv/bin/python"})
         self.records = [
             dict(event="run", time=began, **run),
             dict(event="launch", time=began, environment={"PYTORCH_TEST_WITH_ROCM": "1"}, **launch),

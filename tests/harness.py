@@ -16,6 +16,7 @@ import pytest
 REPOSITORY = Path(__file__).parent.parent
 OUTLAST = os.environ.get("OUTLAST", str(REPOSITORY / "build" / "outlast"))
 PYTHON = os.environ.get("TESTED_PYTHON", sys.executable)
+SANITIZED = "ASAN_OPTIONS" in os.environ
 
 # Put in front of each Python file that a test writes.
 PRELUDE = '''\

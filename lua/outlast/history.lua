@@ -1,7 +1,7 @@
 --- What a journal says of its run, as against its tests: launches, stops, incidents and health.
 local failure = require "outlast.failure"
 local journal = require "outlast.core.journal"
-local json = require "outlast.core.json"
+local records = require "outlast.records"
 local tables = require "outlast.tables"
 
 ---@class outlast.History
@@ -17,47 +17,18 @@ local tables = require "outlast.tables"
 local History = {}
 History.__index = History
 
---- The fields that readers rely on, and their types. The journal's reader checks those of tests.
-local REQUIRED = {
-  run = { directory = "string", targets = "table", pytest_args = "table", select = "table" },
-  launch = { number = "number", time = "number", host = "table", policies = "table" },
-  survey = { root = "string", suites = "table", build = "table" },
-  collected = { suite = "string", tests = "number", elsewhere = "number" },
-  unmatched = { source = "string", ids = "table" },
-  defer = { suite = "string", rule = "string", reason = "string" },
-  stop = { rule = "string", reason = "string" },
-  health = { occasion = "string", healthy = "boolean" },
-  lost = { evidence = "string" },
-  source = {
-    name = "string", kind = "string", id = "string", planned = "number", completed = "number",
-    pending = "number",
-  },
-  setups = {
-    source = "string", run = "table", launches = "table", arms = "table", exposures = "table",
-  },
-  exposure = { values = "table", places = "table" },
-  sample = { nodes = "table" },
-  arm = { name = "string", differences = "table" },
-  finding = { verdict = "string", culprits = "table" },
-  finish = { status = "number", time = "number" },
-}
-
 ---@param read outlast.JournalFacts
 ---@param where { journal: string, folder: outlast.Folder?, live: boolean? }
 ---@return outlast.History
 function History.new(read, where)
   local self = tables.overlay(where, read, { events = {} })
   for index, line in ipairs(read.lines) do
-    local event = json.decode(line)
-    for field, kind in pairs(REQUIRED[event.event] or {}) do
-      if type(event[field]) ~= kind then
-        local advice = "%s: a '%s' record has lost its '%s': %s"
-        failure.raise(advice, where.journal, event.event, field, line:sub(1, 200))
-      end
-    end
-    self.events[index] = event
+    self.events[index] = failure.within(where.journal, records.decode, line)
   end
   self.run, self.lines = self.events[1], nil
+  if (self.run or {}).event ~= "run" then
+    failure.raise("%s: its first record does not describe a run", where.journal)
+  end
   return setmetatable(self, History)
 end
 

@@ -15,17 +15,28 @@ enum {
     HEAD_SIZE = 8 << 10,
 };
 
+/* libarchive does not check gzip's CRC. zlib does, and passes any other file through. */
+typedef struct Gzip {
+    gzFile file;
+    char piece[PIECE_SIZE];
+} Gzip;
+
+static bool is_gzip(const Input *input)
+{
+    return input->gzip && !gzdirect(input->gzip->file);
+}
+
 static bool report_archive(const Input *input, Error *error)
 {
     const char *cause = archive_error_string(input->archive);
     return error_set(error, "cannot read %s: %s", input->name, cause ? cause : "it is cut short");
 }
 
-/* A few kilobytes could otherwise keep us busy for hours. Of a pipe, gzip's part goes uncounted. */
+/* A few kilobytes could otherwise keep us busy for hours. gzip in a pipe cannot be counted. */
 static bool check_growth(const Input *input, Error *error)
 {
-    size_t taken =
-        input->is_pipe ? (size_t)archive_filter_bytes(input->archive, -1) : input->stored;
+    size_t taken = (size_t)(is_gzip(input) ? gzoffset(input->gzip->file)
+                                           : archive_filter_bytes(input->archive, -1));
     return !input_is_converted(input) || input->unpacked / BOUNDS_GROWTH <= taken ||
            error_set(error,
                      "%s unpacks to over %d MiB and %d times its size: if that is right, unpack it",
@@ -95,12 +106,6 @@ static bool undo_saving(Input *input, Error *error)
     return true;
 }
 
-/* libarchive does not check gzip's CRC. zlib does, and passes any other file through. */
-typedef struct Gzip {
-    gzFile file;
-    char piece[PIECE_SIZE];
-} Gzip;
-
 static la_ssize_t read_gzip(struct archive *archive, void *context, const void **bytes)
 {
     Gzip *gzip = context;
@@ -136,7 +141,6 @@ bool input_open(Input *input, const char *path, InputMode mode, Error *error)
     if (stat(path, &facts) != 0 || access(path, R_OK) != 0)
         return error_system(error, "read", path);
     input->is_pipe = !S_ISREG(facts.st_mode);
-    input->stored = (size_t)facts.st_size;
     archive_read_support_format_raw(input->archive);
     archive_read_support_format_empty(input->archive);
     int status = mode == INPUT_AS_SAVED
@@ -164,22 +168,21 @@ static void take(Input *input, size_t length, Buffer *out)
     *out = taken;
 }
 
-bool input_bytes(Input *input, Buffer *out, Error *error)
+bool input_bytes(Input *input, size_t least, Buffer *out, Error *error)
 {
-    bool ok = read_ahead(input, 1, error);
+    bool ok = read_ahead(input, least, error);
     take(input, input->ahead.length, out);
     return ok;
 }
 
 bool input_whole(Input *input, Buffer *out, Error *error)
 {
-    return read_rest(input, "", error) && input_bytes(input, out, error);
+    return read_rest(input, "", error) && input_bytes(input, 0, out, error);
 }
 
 bool input_is_converted(const Input *input)
 {
-    return input->transcoded || archive_filter_count(input->archive) > 1 ||
-           (input->gzip && !gzdirect(input->gzip->file));
+    return input->transcoded || archive_filter_count(input->archive) > 1 || is_gzip(input);
 }
 
 /* Notes the newlines from `from` on. */

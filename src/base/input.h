@@ -17,11 +17,11 @@ typedef struct Input {
     struct Gzip *gzip;
     Buffer ahead; /* read and not yet taken; after input_open, a few kilobytes to judge it by */
     size_t lines_taken;
-    size_t stored, unpacked; /* bytes: on the disk, and given so far */
-    char newline;            /* CR in a saved file that begins with lines, and no LF */
-    bool is_pipe;            /* or anything else that cannot be read twice */
-    bool ended;              /* nothing follows `ahead` */
-    bool transcoded;         /* it is UTF-8 now, whatever it says of itself */
+    size_t unpacked; /* bytes given so far */
+    char newline;    /* CR in a saved file that begins with lines, and no LF */
+    bool is_pipe;    /* or anything else that cannot be read twice */
+    bool ended;      /* nothing follows `ahead` */
+    bool transcoded; /* it is UTF-8 now, whatever it says of itself */
 } Input;
 
 /* Some consecutive lines. A zeroed Lines is empty. */
@@ -42,8 +42,8 @@ typedef struct Line {
 /* Call input_close whether or not this succeeds. */
 bool input_open(Input *input, const char *path, InputMode mode, Error *error);
 
-/* Replaces `out` with the next piece, which is empty at the end. */
-bool input_bytes(Input *input, Buffer *out, Error *error);
+/* Replaces `out` with the next piece: `least` bytes or more, unless the input ends first. */
+bool input_bytes(Input *input, size_t least, Buffer *out, Error *error);
 
 /* Replaces `out` with all that is left. Refuses more than BOUNDS_WHOLE. */
 bool input_whole(Input *input, Buffer *out, Error *error);

@@ -4,6 +4,7 @@
 
 #include <expat.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/random.h>
 
 typedef struct Reading {
@@ -89,6 +90,13 @@ static size_t skip_blank(Buffer *head)
     return lines;
 }
 
+/* expat goes over an unfinished tag again with each piece, so the pieces double while one lasts. */
+static size_t next_size(const Reading *reading)
+{
+    size_t pending = MIN(reading->undigested, BOUNDS_LINE);
+    return MIN(pending, BOUNDS_LINE - pending) + 1;
+}
+
 static bool feed(Reading *reading, const Buffer *piece)
 {
     bool last = piece->length == 0;
@@ -117,7 +125,7 @@ bool xml_read(Input *input, const XmlHandlers *handlers, void *context, Error *e
     Buffer piece = {0};
     bool ok;
     do
-        ok = input_bytes(input, &piece, error) &&
+        ok = input_bytes(input, next_size(&reading), &piece, error) &&
              (feed(&reading, &piece) || error_set(error, "%s:%zu: %s", input->name,
                                                   current_line(&reading), reading.cause.text));
     while (ok && piece.length > 0);

@@ -2,6 +2,7 @@
 
 #include "bind/bind.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -148,13 +149,14 @@ static int on_boolean(void *context, int value)
     return place(context);
 }
 
-/* Lua declines one of over 200 digits. */
+/* Lua declines one of over 200 digits. One past the range of a double becomes the nearest in it. */
 static int on_number(void *context, const char *digits, size_t length)
 {
     lua_State *L = ((Decoder *)context)->L;
     const char *text = lua_pushlstring(L, digits, length);
-    if (lua_stringtonumber(L, text) == 0)
-        lua_pushnumber(L, strtod(text, NULL));
+    double number = strtod(text, NULL);
+    if (isinf(number) || lua_stringtonumber(L, text) == 0)
+        lua_pushnumber(L, fmax(fmin(number, DBL_MAX), -DBL_MAX));
     lua_remove(L, -2);
     return place(context);
 }

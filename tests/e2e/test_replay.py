@@ -20,7 +20,8 @@ def replay(project, history, rules="{}", as_json=True):
     project.run_folder.mkdir(exist_ok=True)
     run = {"directory": "/", "targets": [], "pytest_args": [], "select": []}
     launch = {"event": "launch", "number": 1, "time": 1000, "host": {}, "policies": []}
-    records = [{"event": "run", "format": 1, **run}, launch]
+    launch["python"] = {"asked": "python", "path": "/bin/python"}
+    records = [{"event": "run", "format": 1, "time": 1000, **run}, launch]
     for index, letter in enumerate(history):
         if letter == "|":
             records += [

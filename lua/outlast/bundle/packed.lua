@@ -5,6 +5,7 @@ local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local paths = require "outlast.paths"
+local shapes = require "outlast.shapes"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
@@ -25,6 +26,12 @@ Packed.FORMAT = 1
 Packed.MOST_BYTES, Packed.MOST_MEMBERS = 32 << 30, 1000000
 
 local LONGEST_NAME, LARGEST_MANIFEST, LARGEST_OUTPUT = 4096, 256 << 20, 256 << 20
+
+---@type outlast.Shapes
+local SHAPES = {
+  Manifest = { format = "integer", files = "Listed[]" },
+  Listed = { path = "string", bytes = "integer", sha256 = "string" },
+}
 
 ---@class outlast.Member
 ---@field kind string
@@ -97,12 +104,7 @@ local function read_manifest(name, text)
   local format = type(manifest) == "table" and math.tointeger(manifest.format)
   if format and format > Packed.FORMAT then
     failure.raise("%s has format %d, which takes a later outlast", name, format)
-  elseif
-    not (format and type(manifest.files) == "table")
-    or tables.any(manifest.files, function(listed)
-      return type(listed) ~= "table" or type(listed.path) ~= "string"
-    end)
-  then
+  elseif shapes.flaw(SHAPES, "Manifest", manifest) then
     failure.raise("%s: its manifest.json is not a bundle's", name)
   end
   return manifest

@@ -73,7 +73,7 @@ end
 ---@return string[]
 local function options_of(setup)
   local survey, frozen = setup.survey, {} ---@cast survey outlast.Survey
-  local surveyed = (survey.arguments[1] or ""):match "^%-%-rootdir=(.*)"
+  local surveyed = ((survey.arguments or {})[1] or ""):match "^%-%-rootdir=(.*)"
   for index = 1, surveyed == survey.root and 4 or 0 do -- An arm can have a root of its own.
     frozen[index] = survey.arguments[index]
   end

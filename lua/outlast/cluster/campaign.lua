@@ -5,6 +5,7 @@ local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local paths = require "outlast.paths"
+local shapes = require "outlast.shapes"
 local tables = require "outlast.tables"
 
 local FORMAT = 1
@@ -30,6 +31,21 @@ local FORMAT = 1
 ---@field idle integer jobs in a row that gained nothing
 ---@field progress integer
 ---@field history { job: string, node: string, status: integer, ending: string }[]
+
+---@type outlast.Shapes
+local SHAPES = {
+  Versioned = { format = "integer" },
+  Order = {
+    id = "string", request = "string", directory = "string", shards = "integer",
+    handovers = "integer", sbatch = "string[]", gpus = "integer?", options = "table",
+    rounds = "table[]",
+  },
+  Notes = {
+    round = "integer", counted = "integer", handovers = "integer", idle = "integer",
+    progress = "integer", history = "Job[]",
+  },
+  Job = { job = "string", node = "string", status = "integer", ending = "string" },
+}
 
 ---@class outlast.Campaign
 ---@field name string as the user gave it
@@ -60,13 +76,11 @@ end
 ---@return outlast.Campaign
 function Campaign.open(name)
   local self = Campaign.new(name, {})
-  local order = self:read "campaign.json"
-  if type(order) ~= "table" or not (order.id and math.tointeger(order.shards) and order.rounds) then
-    failure.raise("%s/campaign.json is not what `outlast submit` writes", self.name)
-  elseif order.format ~= FORMAT then
-    failure.raise("%s is of format %s, and needs a later outlast", self.name, order.format)
+  local format = self:read("campaign.json", "Versioned").format
+  if format ~= FORMAT then
+    failure.raise("%s is of format %s, and needs a later outlast", self.name, format)
   end
-  self.order = order
+  self.order = self:read("campaign.json", "Order")
   return self
 end
 
@@ -78,10 +92,15 @@ end
 
 ---@private
 ---@param name string
+---@param kind string as in SHAPES
 ---@return any
-function Campaign:read(name)
+function Campaign:read(name, kind)
   local path = self:file(name)
-  return file.kind(path) and failure.within(path, json.decode, file.read(path))
+  local value = file.kind(path) and failure.within(path, json.decode, file.read(path))
+  if shapes.flaw(SHAPES, kind, value) then
+    failure.raise("%s/%s is not what `outlast submit` writes", self.name, name)
+  end
+  return value
 end
 
 ---@private
@@ -115,7 +134,7 @@ end
 --- Each shard's tests, once the plan's job has finished.
 ---@return string[][]?
 function Campaign:parts()
-  return self:read "parts.json"
+  return self:read("parts.json", "string[][]?")
 end
 
 ---@param parts string[][]
@@ -127,7 +146,7 @@ end
 ---@return outlast.TaskNotes
 function Campaign:notes(index)
   local none = { round = 0, counted = 0, handovers = 0, idle = 0, progress = 0, history = {} }
-  return tables.overlay(none, self:read(("tasks/%s.json"):format(index or "plan")) or {})
+  return self:read(("tasks/%s.json"):format(index or "plan"), "Notes?") or none
 end
 
 ---@param index? integer
@@ -143,7 +162,7 @@ function Campaign:sick_nodes()
   for _, name in ipairs(file.kind(folder) and file.list(folder) or {}) do
     local node = name:match "^(.*)%.%w+%.json$"
     if node then
-      nodes[node] = self:read("sick/" .. name)
+      nodes[node] = self:read("sick/" .. name, "string?")
     end
   end
   return nodes

@@ -2,6 +2,7 @@
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
+local shapes = require "outlast.shapes"
 local tables = require "outlast.tables"
 
 local index = {}
@@ -17,17 +18,14 @@ local index = {}
 ---@field dumps { file: string, of: string, bytes: integer, cut: boolean?, backtrace: string? }[]
 ---@field problem? string why it has none
 
----@param try any
----@return boolean
-local function is_damaged(try)
-  return type(try) ~= "table"
-    or not tables.is_words { try.signature or false, try.node or false, try.folder or false }
-    or not try.folder:find "^cores/[%w_-]+$"
-    or type(try.dumps) ~= "table"
-    or tables.any(try.dumps, function(dump)
-      return type(dump) ~= "table" or type(dump.file) ~= "string"
-    end)
-end
+---@type outlast.Shapes
+local SHAPES = {
+  Index = { tried = "Try[]", obstacle = "string?" },
+  Try = {
+    signature = "string", node = "string", folder = "string", dumps = "Dump[]", problem = "string?",
+  },
+  Dump = { file = "string", of = "string", bytes = "integer", backtrace = "string?" },
+}
 
 --- One that is missing or damaged is empty.
 ---@param folder outlast.Folder
@@ -36,9 +34,10 @@ function index.read(folder)
   local _, found = failure.catch(function()
     return json.decode(file.read(folder:file "cores/cores.json"))
   end)
-  local is_sound = type(found) == "table"
-    and type(found.tried) == "table"
-    and not tables.any(found.tried, is_damaged)
+  local is_sound = not shapes.flaw(SHAPES, "Index", found)
+    and not tables.any(found.tried, function(try)
+      return not try.folder:find "^cores/[%w_-]+$"
+    end)
   return is_sound and found or { tried = {} }
 end
 

@@ -51,7 +51,7 @@ return function(path, render)
   if text:find("\0", 1, true) then
     failure.raise("%s is not UTF-8 text, and so cannot be updated", path)
   end
-  local newline = text:find "\r\n" and "\r\n" or "\n"
+  local newline = text:find "\r" and "\r\n" or "\n"
   local before, after = surroundings(path, text, newline)
   local report = failure.within(path, render, markdown.LIMIT - #before - #after, newline)
   file.write(file.real_path(path) or path, before .. report .. after)

@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import random
+import shutil
 import signal
 import statistics
 import subprocess
@@ -96,12 +97,12 @@ class Operator:
     def kill_once(self):
         """A quarter of the kills come at any moment of the start, and the rest among the tests."""
         runner = self.launch()
-        if self.chance.random() < 0.25:
-            time.sleep(self.chance.random() * 3)
-        else:
-            goal = self.done() + self.chance.random() * 2 * TROUBLED / KILLS / 0.75
-            wait_until(lambda: self.done() > goal or runner.poll() is not None, "progress", 600)
-            time.sleep(self.chance.random() * 0.3)
+        goal = max(self.done(), TROUBLED * (self.kills + self.chance.random()) / KILLS)
+        patience = self.chance.random() * 3 if self.chance.random() < 0.25 else 600
+        moment = time.monotonic() + patience
+        while self.done() <= goal and time.monotonic() < moment and runner.poll() is None:
+            time.sleep(0.01)
+        time.sleep(self.chance.random() * 0.05)
         runner.send_signal(signal.SIGSTOP)
         while runner.poll() is None and self.would_change_a_verdict():
             runner.send_signal(signal.SIGCONT)
@@ -114,7 +115,7 @@ class Operator:
     def fill_the_disk(self):
         runner, before = self.launch(), self.done()
         wait_until(lambda: self.done() > before or runner.poll() is not None, "progress", 600)
-        ballast = self.project.run_folder.parent / "ballast"
+        ballast = self.project.path / "disk/ballast"
         while runner.poll() is None:
             with contextlib.suppress(OSError), open(ballast, "ab", buffering=0) as file:
                 while file.write(bytes(1 << 20)):
@@ -158,7 +159,7 @@ def check_growth(share, samples):
     )
     print(f"  {early:.1f} and {late:.1f} MB, as medians")
     print(f"  {min(descriptors[:third])} and {min(descriptors[-third:])} descriptors, at the least")
-    assert share > 0.15 and late < 1.1 * early
+    assert share > 0.25 and late < 1.1 * early
     assert min(descriptors[-third:]) <= min(descriptors[:third])
 
 
@@ -172,9 +173,8 @@ def test_every_verdict_is_true(project, install, wedge):
     disk = project.path / "disk"
     disk.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256m", "none", disk], check=True)
-    (project.path / "run").symlink_to(disk / "run")
-    project.run_folder = disk / "run"
-    project.run_folder.mkdir()
+    (disk / "run").mkdir()
+    project.run_folder.symlink_to(disk / "run")
     operator, began, filled = Operator(project, wedge, fates), time.monotonic(), False
     try:
         while operator.kills < KILLS or not filled:
@@ -182,7 +182,7 @@ def test_every_verdict_is_true(project, install, wedge):
             filled = filled or operator.kills >= KILLS // 2 and operator.fill_the_disk()
         growth = operator.finish()
     finally:
-        subprocess.run(["cp", "-r", project.run_folder, project.path / "saved"])
+        shutil.copytree(disk / "run", project.path / "saved")  # the disk goes with the namespace
 
     seen = operator.seen.catch_up()
     print(f"{operator.kills} kills, {seen.events['launch']} launches", end=", ")

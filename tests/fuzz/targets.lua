@@ -1,0 +1,214 @@
+-- The parsers that are in Lua, or are reached through it. Given any bytes, each must return or fail
+-- with a message: any other error is a finding. lua.c runs this with a target's name and a corpus.
+local Examiner = require "outlast.gpu.examiner"
+local Log = require "outlast.script.log"
+local Packed = require "outlast.bundle.packed"
+local Results = require "outlast.results"
+local arms = require "outlast.experiment.arms"
+local cli = require "outlast.cli"
+local command = require "outlast.command"
+local environments = require "outlast.experiment.environments"
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local gtest = require "outlast.adapters.gtest"
+local json = require "outlast.core.json"
+local lists = require "outlast.lists"
+local mask = require "outlast.core.mask"
+local matching = require "outlast.run.matching"
+local policy = require "outlast.policy"
+local recognise = require "outlast.cores.recognise"
+local records = require "outlast.pytorch.records"
+local secrets = require "outlast.secrets"
+local slurm = require "outlast.cluster.slurm"
+local source = require "outlast.policy.source"
+local update = require "outlast.report.update"
+local visibility = require "outlast.gpu.visibility"
+local words = require "outlast.words"
+
+local chosen, corpus = ...
+local place = file.kind(corpus) == "folder" and corpus .. ".scratch" or corpus .. ".replay"
+file.make_folder(place)
+
+local function saved(bytes, name)
+  local path = place .. "/" .. (name or "input")
+  file.write(path, bytes, true)
+  return path
+end
+
+local function journal_of(sample)
+  return file.read(("tests/samples/%s/journal.jsonl"):format(sample))
+end
+
+local function tar_member(name, bytes)
+  local header = ("c100c8c16c12c12"):pack(name:sub(1, 100), "644", "", ("%o"):format(#bytes), "0")
+  local sum = 8 * (" "):byte() + ("0"):byte()
+  for index = 1, #header do
+    sum = sum + header:byte(index)
+  end
+  return ("c512"):pack(header .. ("%06o\0 0"):format(sum)) .. bytes .. ("\0"):rep(-#bytes % 512)
+end
+
+--- Each has samples, and `parse`.
+local targets = {}
+
+targets.list = {
+  "# held\r\na.py::t[1]  # why\r\nb.py\r\n",
+  'Title\n\nstate;Node ID\nfailed;"a.py::t[""x;y""]"\n',
+  "\255\254a\0.\0p\0y\0\n\0",
+  parse = function(bytes)
+    for _, entry in ipairs(lists.read(saved(bytes))) do
+      assert(utf8.len(entry) and matching.readings(entry)[1])
+    end
+  end,
+}
+
+targets.environment = {
+  "export A='x\ny'\ndeclare -x B=\"\\$\"\n# c\nF=() {\n}\nC=$'\\n'\n",
+  "A=1\0B=2\0",
+  parse = function(bytes)
+    environments(saved("Z=1", "good"), saved(bytes))
+  end,
+}
+
+targets.flag = {
+  "HSA_X=0,1,unset",
+  "GPU-00ab, 1",
+  "1.5 GiB",
+  parse = function(bytes)
+    visibility.filter({ { uuid = "GPU-00ab" }, {} }, bytes)
+    assert((words.size(bytes) or 0) >= 0)
+    arms.check(arms.cross(nil, { bytes }))
+  end,
+}
+
+targets.json = {
+  '{"a":[1,-2.5e3,true,null,"\\ud83d\\ude00\\u0000"],"b":{}}',
+  parse = function(bytes)
+    local encoded = json.encode(json.decode(bytes))
+    assert(json.encode(json.decode(encoded)) == encoded)
+  end,
+}
+
+targets.journal = {
+  journal_of "format-1",
+  journal_of "format-1-merged",
+  parse = function(bytes)
+    saved(bytes, "journal.jsonl")
+    Results.view(place)
+    cli { "report", place, "--format", ({ "text", "md", "json", "junit", "html" })[#bytes % 5 + 1] }
+  end,
+}
+
+targets.bundle = {
+  'r/journal.jsonl\1{}\2r/manifest.json\1{"format":1,"files":[{"path":"journal.jsonl","bytes":2}]}',
+  parse = function(bytes)
+    local members = {}
+    for name, contents in bytes:gmatch "([^\1\2]*)\1([^\2]*)" do
+      members[#members + 1] = tar_member(name, contents)
+    end
+    local path = saved(table.concat(members) .. ("\0"):rep(1024))
+    Packed.verify(path)
+    Packed.at(path)
+  end,
+}
+
+targets.core = {
+  "\127ELF\2\1" .. ("<c10I2I2c12i8c14I2I2c62"):pack("", 4, 224, "", 64, "", 56, 1, ""),
+  parse = function(bytes)
+    recognise.kind("gpucore.1", bytes)
+    recognise.lacks_segments { path = saved(bytes), size = #bytes }
+  end,
+}
+
+targets.gtest = {
+  "A.\n  b  # GetParam() = 1\nT/0.  # TypeParam = int\n  c\n",
+  "a.cc:1: Failure\nFailed\n\n[  FAILED  ] A.b\n[==========] 1 test from 1 suite ran.\n",
+  "a.cc:1: Skipped\n\n[==========] 1 test from 1 suite ran.\n[  PASSED  ] 0 tests\n[  SKIPPED ]",
+  parse = function(bytes)
+    local listed, problem = pcall(gtest.cases, bytes)
+    assert(listed or problem:find "GoogleTest's help", problem)
+    gtest.verdict({ output = bytes, status = #bytes % 2 }, "A.b")
+  end,
+}
+
+targets.policy = {
+  '--[==[ stop ]==]\nreturn { -- "\n  stop = { ["a.b"] = "--" } }',
+  parse = function(bytes)
+    local text = source.code_of("policy", bytes)
+    assert(source.place_of({ name = "policy", text = text }, { "stop", "a.b", 1 }))
+  end,
+}
+
+targets.markers = {
+  "a\r\n<!-- outlast:begin -->\r\nb\r\n<!--outlast: END-->\r\nc",
+  parse = function(bytes)
+    local function updated(text)
+      update(saved(text), function(_, newline)
+        return "report" .. newline
+      end)
+      return file.read(place .. "/input")
+    end
+    local once = updated(bytes)
+    assert(updated(once) == once)
+  end,
+}
+
+targets.logs = {
+  '{"event":"steps","format":1}\n{"step":"a.1","done":true}\n',
+  "Running: a.py::t\n\u{2713} PASSED (1s)\n",
+  parse = function(bytes)
+    records.states_in(saved(bytes))
+    Log.open(saved(bytes)):remove()
+  end,
+}
+
+targets.squeue = {
+  "12|outlast-shard-ab|3|PENDING||Priority\n",
+  parse = function(bytes)
+    command.alone = function()
+      return { ok = true, output = bytes }
+    end
+    slurm.jobs { order = { id = "ab" } }
+  end,
+}
+
+targets.probe = {
+  '{"stage":"device"}\n{"stage":"device","ok":true,"seconds":1}\n{"stage":"init","errno":"EPERM"}',
+  policy = chosen == "probe" and policy.load({}).policy,
+  parse = function(bytes)
+    local errands = {
+      run = function()
+        return { report = bytes, output = bytes, exit_status = 0 }
+      end,
+    }
+    local machine = { variables = {}, directory = "/", cache = "/", libraries = {} }
+    Examiner.new(errands, machine, targets.probe.policy):examine(nil, "probe")
+  end,
+}
+
+targets.secrets = {
+  "--token=hunter2hunter2 https://a:hunter3hunter3@b/ Authorization: Bearer hunter4hunter4",
+  parse = function(bytes)
+    local values = secrets.values({ secrets.among { bytes }, { URL = bytes } }, {})
+    assert(#secrets.mask(values, {}):apply(bytes) == #bytes)
+    local planted = mask.new({ "hunter2hunter2" }, {}):apply(bytes)
+    assert(not planted:find("hunter2hunter2", 1, true))
+  end,
+}
+
+targets.text = {
+  "\27[31m<a href='x'>\u{202E}\u{4E2D}\t\r\n\255",
+  parse = function(bytes)
+    assert(not words.plain(bytes):find "\27" and not words.line(bytes, 20):find "\n")
+    assert(utf8.len(words.squeeze(bytes, 20)) and not words.markup(bytes):find "[<>]")
+  end,
+}
+
+local target = assert(targets[chosen], "FUZZ_TARGET names no target")
+for index, sample in ipairs(file.kind(corpus) == "folder" and target or {}) do
+  file.write(("%s/sample-%d"):format(corpus, index), sample, true)
+end
+
+return function(bytes)
+  failure.catch(target.parse, bytes)
+end
