@@ -1,0 +1,163 @@
+# The tests, the fuzzers and the benchmarks. docs/architecture.md says what each target does.
+
+.PHONY: gpu-deps slurm-deps browser-deps install-deps fuzz-deps test test-slow test-gpu test-slurm \
+	test-browser test-install test-hardware test-versions test-pytorch test-sanitized soak fuzz bench
+
+SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
+GPU_PACKAGES := libamdhip64-dev rocm-device-libs libhsa-runtime-dev libdrm-dev
+BROWSER_PACKAGES := chromium chromium-driver python3-selenium
+INSTALL_PACKAGES := patchelf python3-yaml
+FUZZ_PACKAGES := clang libclang-rt-dev
+HIP6 := $(BUILD)/hip6
+
+PYTEST := OUTLAST=$(abspath $(OUTLAST)) $(PYTHON) -m pytest -c tests/pytest.ini
+
+GTEST := $(BUILD)/kernels_test
+
+$(GTEST): tests/data/kernels_test.cc
+	@mkdir -p $(@D)
+	$(CXX) -g -Wall -Wextra -Werror -o $@ $< -lgtest -pthread
+
+test: $(OUTLAST) $(GTEST)
+	$(PYTEST) tests -n 3 -m "not slow"
+
+test-slow: $(OUTLAST) $(GTEST)
+	$(PYTEST) tests -n 3 -m slow
+
+gpu-deps: deps
+	$(call install_missing,$(GPU_PACKAGES))
+	@[ -e $(HIP6)/lib/libamdhip64.so.6 ] || \
+	  micromamba create -y -q -p $(abspath $(HIP6)) -c conda-forge hip-runtime-amd=6.3
+
+MOCK := $(BUILD)/mock/driver.so
+MOCK_SOURCES := $(wildcard tests/gpu/mock/*.c)
+MOCK_LANGUAGE := -std=c11 -D_GNU_SOURCE -isystem $(BUILD)/mock
+MOCK_FLAGS := -Wall -Wextra -Werror -O2 -g -fPIC -U_FORTIFY_SOURCE
+
+# linux/kfd_ioctl.h looks for libdrm's headers under another name.
+$(BUILD)/mock/drm:
+	@mkdir -p $(@D)
+	ln -sfn /usr/include/libdrm $@
+
+$(MOCK): $(wildcard tests/gpu/mock/*) kernels/probe.hip | $(BUILD)/mock/drm
+	$(CXX) -Ikernels $(MOCK_FLAGS) -fno-exceptions -c -o $(@D)/kernels.o \
+	  tests/gpu/mock/kernels.cc
+	$(CC) $(MOCK_LANGUAGE) $(MOCK_FLAGS) -shared -pthread -o $@ $(MOCK_SOURCES) $(@D)/kernels.o
+
+test-gpu: $(OUTLAST) $(MOCK)
+	MOCK_DRIVER=$(abspath $(MOCK)) HIP6=$(abspath $(HIP6)) $(PYTEST) tests/gpu -n 3
+
+# The run folder is on a small disk of its own, which fills. SEED repeats an earlier soak's suite.
+soak: $(OUTLAST) $(MOCK)
+	unshare --map-root-user --mount env MOCK_DRIVER=$(abspath $(MOCK)) HIP6=$(abspath $(HIP6)) \
+	  $(PYTEST) tests/gpu/soak/soak.py -s $(ARGS)
+
+slurm-deps: gpu-deps
+	$(call install_missing,$(SLURM_PACKAGES))
+
+# In a network namespace of its own, so that the cluster is out of everybody else's reach.
+test-slurm: $(OUTLAST) $(MOCK)
+	unshare --net env MOCK_DRIVER=$(abspath $(MOCK)) $(PYTEST) tests/slurm $(ARGS)
+
+browser-deps: deps
+	$(call install_missing,$(BROWSER_PACKAGES))
+
+test-browser: $(OUTLAST)
+	$(PYTEST) tests/browser
+
+OLD_GLIBC := $(BUILD)/glibc-2.34
+
+install-deps: lint-deps
+	$(call install_missing,$(INSTALL_PACKAGES))
+	@[ -d $(OLD_GLIBC) ] || \
+	  micromamba create -y -q -p $(abspath $(OLD_GLIBC)) -c conda-forge sysroot_linux-64=2.34
+
+test-install: dist
+	DIST=$(abspath $(DIST)) OLD_GLIBC=$(abspath $(OLD_GLIBC)) LINT_TOOLS=$(abspath $(LINT_TOOLS)) \
+	  $(PYTEST) tests/install $(ARGS)
+
+test-hardware: $(OUTLAST)
+	$(PYTEST) tests/real/hardware.py -s
+
+# PYTHON-PYTEST: the oldest that are supported, and two later pairs.
+VERSIONS := 3.9-7.0 3.12-8.4 3.13-9.2
+
+$(BUILD)/versions/%/bin/pytest:
+	micromamba create -y -q -p $(abspath $(BUILD))/versions/$* -c conda-forge pip \
+	  python=$(firstword $(subst -, ,$*))
+	$(@D)/python -m pip install -q --root-user-action=ignore pytest-xdist pytest-rerunfailures \
+	  'pytest==$(lastword $(subst -, ,$*)).*'
+
+test-versions: $(OUTLAST) $(VERSIONS:%=$(BUILD)/versions/%/bin/pytest)
+	for pair in $(VERSIONS); do \
+	  TESTED_PYTHON=$(abspath $(BUILD))/versions/$$pair/bin/python $(PYTEST) tests -n 3 -m "agent and not slow" || exit; \
+	done
+
+test-pytorch: $(OUTLAST)
+	@[ -d "$(PYTORCH)/test/inductor" ] && [ -x "$(PYTORCH_PYTHON)" ] || \
+	  { echo "usage: make test-pytorch PYTORCH=CHECKOUT PYTORCH_PYTHON=INTERPRETER" >&2; exit 2; }
+	PYTORCH=$(abspath $(PYTORCH)) PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
+	  $(PYTEST) tests/real/pytorch.py -s
+
+SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+
+SANITIZED := $(BUILD)/sanitized
+
+# A report goes to a file, so it is found even where a test expects its process to fail. Keepers
+# and probes leave by _exit, and LeakSanitizer cannot work under strace.
+test-sanitized: export ASAN_OPTIONS = log_path=$(abspath $(SANITIZED))/report:detect_leaks=0
+test-sanitized: export UBSAN_OPTIONS = log_path=$(abspath $(SANITIZED))/report:print_stacktrace=1
+test-sanitized:
+	rm -f $(SANITIZED)/report.*
+	$(MAKE) BUILD=$(SANITIZED) CFLAGS="-O1 -g $(SANITIZERS)" LDFLAGS="-static-libasan -static-libubsan" \
+	  test; status=$$?; ! cat $(SANITIZED)/report.* 2> /dev/null && exit $$status
+
+FUZZ_SECONDS ?= 10
+FUZZERS := $(wildcard tests/fuzz/*.c)
+FUZZ_FLAGS := -O1 -g $(SANITIZERS)
+FUZZED := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter-out src/main.c,$(SOURCES)))
+FUZZ_LUA := $(shell sed -n 's/^targets\.\([a-z]*\) = {$$/\1/p' tests/fuzz/targets.lua)
+FUZZ ?= scanner sources kernel $(FUZZ_LUA)
+
+fuzz-deps: deps
+	$(call install_missing,$(FUZZ_PACKAGES))
+
+# stb_ds indexes past the declared end of a block of strings, by design.
+$(BUILD)/fuzz/src/base/memory.o: FUZZ_FLAGS += -fno-sanitize=array-bounds
+$(BUILD)/fuzz/src/base/embedded.o: $(BUILD)/embedded.inc $(EMBEDDED)
+$(BUILD)/fuzz/kernel-fuzzer: LIBRARIES += -Wl,--wrap=file_read,--wrap=facts_entries
+
+$(FUZZED): $(BUILD)/fuzz/%.o: %.c $(wildcard src/*/*.h)
+	@mkdir -p $(@D)
+	clang $(LANGUAGE) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -c -o $@ $<
+
+$(BUILD)/fuzz/%-fuzzer: tests/fuzz/%.c $(FUZZED)
+	clang $(LANGUAGE) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
+
+# What is found is left in the build folder, beside a corpus that grows from run to run.
+fuzz: $(FUZZ:%=fuzz/%)
+
+fuzz/%: $(FUZZERS:tests/fuzz/%.c=$(BUILD)/fuzz/%-fuzzer)
+	@mkdir -p $(BUILD)/$@.corpus
+	FUZZ_TARGET=$* $(BUILD)/fuzz/$(if $(filter $*,$(FUZZ_LUA)),lua,$*)-fuzzer -verbosity=0 \
+	  -max_total_time=$(FUZZ_SECONDS) -max_len=$(if $(filter journal,$*),16000,1500) -timeout=60 \
+	  -close_fd_mask=3 -print_final_stats=1 -artifact_prefix=$(BUILD)/$@. $(BUILD)/$@.corpus \
+	  $(if $(filter $*,$(FUZZ_LUA)),-detect_leaks=0,tests/data/sources tests/data/kernel)
+
+.SECONDARY: $(FUZZERS:tests/fuzz/%.c=$(BUILD)/fuzz/%-fuzzer)
+
+BENCH_PYTHON := $(abspath $(BUILD))/bench/bin/python
+BENCH_PACKAGES := duckdb pytest pytest-xdist pytest-timeout pytest-rerunfailures expecttest
+
+$(BUILD)/bench/bin/pytest: | deps
+	$(call install_missing,python3-venv)
+	$(PYTHON) -m venv $(BUILD)/bench
+	$(BENCH_PYTHON) -m pip install -q $(BENCH_PACKAGES)
+
+# ONLY names some of the benchmarks. A missed target fails it, once all have run.
+bench: $(OUTLAST) $(MOCK) $(BUILD)/bench/bin/pytest
+	@status=0; for script in starts scale merge bundle; do \
+	  OUTLAST=$(abspath $(OUTLAST)) MOCK_DRIVER=$(abspath $(MOCK)) PYTHONPATH=tests:tests/gpu \
+	  PYTORCH=$(abspath $(PYTORCH)) PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
+	  RUN_TESTS=$(abspath $(RUN_TESTS)) $(BENCH_PYTHON) tests/bench/$$script.py $(ONLY) || status=1; \
+	done; exit $$status
