@@ -46,8 +46,8 @@ def runs_a_suite(place, binary):
 
     flags = "--python", PYTHON, "--retry-attempts", "0", "--per-test-timeout", "3"
     outlast("run", "test_a.py", "--out", "run", *flags, expect=1)
-    listed = outlast("list", "run", "--format", "csv")
-    assert re.findall(r"::test_\d,(\w+)", listed) == ["passed", "failed", "timedout"]
+    listed = outlast("list", "run", "--format", "jsonl")
+    assert re.findall(r'"state":"(\w+)"', listed) == ["passed", "failed", "timedout"]
     assert "<script" in outlast("report", "run", "--format", "html")
     outlast("bundle", "run", "--out", "repro.tar.zst")
     outlast("bundle", "--verify", "repro.tar.zst")
