@@ -1,4 +1,4 @@
-"""A small stand-in for a PyTorch checkout that has not been built, and for an installed torch."""
+"""A small stand-in for a PyTorch checkout that has not been built, and for torch and jax."""
 
 import json
 import re
@@ -11,6 +11,14 @@ TORCH = """
         def __init__(self, values, device): self.extend(values)
         def __add__(self, other): return tensor([a + b for a, b in zip(self, other)], None)
         def tolist(self): return list(self)
+"""
+
+JAX = """
+    default_backend = lambda: os.environ.get("BACKEND", "gpu")
+    class numpy:
+        class array(list):
+            def __add__(self, other): return type(self)(a + b for a, b in zip(self, other))
+            def tolist(self): return list(self)
 """
 
 RUN_TEST = """

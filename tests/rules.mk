@@ -109,8 +109,8 @@ test-sanitized: export ASAN_OPTIONS = log_path=$(abspath $(SANITIZED))/report:de
 test-sanitized: export UBSAN_OPTIONS = log_path=$(abspath $(SANITIZED))/report:print_stacktrace=1
 test-sanitized:
 	rm -f $(SANITIZED)/report.*
-	$(MAKE) BUILD=$(SANITIZED) CFLAGS="-O1 -g $(SANITIZERS)" LDFLAGS="-static-libasan -static-libubsan" \
-	  test; status=$$?; ! cat $(SANITIZED)/report.* 2> /dev/null && exit $$status
+	$(MAKE) BUILD=$(SANITIZED) CFLAGS="-O1 -g $(SANITIZERS)" \
+	  LDFLAGS="-static-libasan -static-libubsan" test; status=$$?; ! cat $(SANITIZED)/report.* 2> /dev/null && exit $$status
 
 FUZZ_SECONDS ?= 10
 FUZZERS := $(wildcard tests/fuzz/*.c)

@@ -28,7 +28,7 @@ local SHAPES = {
     end,
   },
   survey = {
-    root = "string", arguments = "string[]?", suites = "string[]", collectors = "{string[]}?",
+    root = "string", arguments = "string[]?", suites = "string[]?", collectors = "{string[]}?",
     build = "Build", changes = "string[]?", checkout = "string?", diff = "string?",
     no_diff = "string?", executable = "string?", by_hand = "string[]?", consulted = "{setting}?",
   },

@@ -29,6 +29,8 @@ uninstall:
 VERSION := $(shell cut -d '"' -f 2 lua/outlast/version.lua)
 DIST := $(BUILD)/dist
 TARBALL := outlast-$(VERSION)-linux-$(shell uname -m)
+# 2.34 if it was built on Debian 12 or before. Later headers rename strtol and fmod.
+NEEDED_GLIBC = $(shell objdump -p $(OUTLAST) | grep -oP 'GLIBC_\K[\d.]+' | sort -V | tail -n 1)
 
 # Fills the prefix $(1), with make's variables $(2).
 define stage
@@ -48,6 +50,7 @@ dist: $(OUTLAST)
 	gzip -9n $(DIST)/deb/usr/share/man/man1/outlast.1
 	install -d -m 755 $(DIST)/deb $(DIST)/deb/DEBIAN
 	{ echo 'Version: $(VERSION)'; echo 'Maintainer: $(MAINTAINER)'; \
+	  echo "Depends: libc6 (>= $(NEEDED_GLIBC))"; \
 	  echo "Architecture: $$(dpkg --print-architecture)"; cat src/package/control; \
 	} > $(DIST)/deb/DEBIAN/control
 	dpkg-deb --root-owner-group --build $(DIST)/deb $(DIST)

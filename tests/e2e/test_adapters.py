@@ -252,7 +252,7 @@ def test_a_list_too_long_to_keep_is_an_error_and_loses_no_case_in_silence(projec
 
 
 def test_the_examples_run(project):
-    manual = (REPOSITORY / "docs/adapters.md").read_text()
+    manual = (REPOSITORY / "docs/lua.md").read_text().partition("## Adapters")[2]
     project.write("manual.lua", manual.partition("```lua\n")[2].partition("```")[0])
     script(
         project, "p", "[[ $1 == --list ]] && echo a && echo b || echo ${1/--only=b/not supported}"

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import OUTLAST, REPOSITORY
+from harness import OUTLAST, REPOSITORY, SANITIZED
 
 
 @pytest.fixture
@@ -176,6 +176,7 @@ def test_a_frozen_folder_of_format_1_opens_whole(project):
     project.outlast("policy", "check", *project.run_folder.glob("frozen/*.lua"))
 
 
+@pytest.mark.skipif(SANITIZED, reason="the sanitizers need more")
 def test_the_binary_needs_only_glibc_2_34():
     headers = subprocess.check_output(["objdump", "-p", OUTLAST], text=True)
     assert set(re.findall(r"NEEDED +(\S+)", headers)) <= {"libc.so.6", "libm.so.6"}

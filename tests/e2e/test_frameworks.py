@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from bundles import pack
+from checkout import JAX
 from harness import PYTHON
 
 ON_GPU = {
@@ -165,13 +166,6 @@ def test_a_command_that_gives_no_facts_stops_the_launch(project, command, said):
     assert not project.run_folder.exists()
 
 
-JAX = """
-    default_backend = lambda: "cpu"
-    class numpy:
-        class array(list):
-            def __add__(self, other): return type(self)(a + b for a, b in zip(self, other))
-            def tolist(self): return list(self)
-"""
 MARKED = """
     def log(word):
         with open(HOME / "order", "a") as order: order.write(word + " ")

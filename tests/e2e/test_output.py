@@ -3,6 +3,7 @@
 import resource
 
 import pytest
+from harness import SANITIZED
 
 pytestmark = pytest.mark.both_ways
 
@@ -53,7 +54,8 @@ def test_gigabytes_of_output_fill_neither_disk_nor_memory(project):
     )
 
     def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (512 << 20, 512 << 20))
+        if not SANITIZED:
+            resource.setrlimit(resource.RLIMIT_DATA, (512 << 20, 512 << 20))
         resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
 
     project.run_once("test_a.py", expect=1, preexec_fn=cap)

@@ -146,7 +146,8 @@ def test_the_examples_run(project, example):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/policies.md", "docs/gpus.md", "docs/experiments.md"]
+    "page",
+    ["README.md", "docs/policies.md", "docs/gpus.md", "docs/experiments.md", "docs/bundles.md"],
 )
 def test_the_manuals_examples_load(project, page):
     examples = re.findall(r"```lua\n(.*?)```", (REPOSITORY / page).read_text(), re.S)

@@ -3,15 +3,8 @@
 import json
 
 import pytest
+from checkout import JAX
 from harness import PYTHON
-
-JAX = """
-    default_backend = lambda: os.environ.get("BACKEND", "gpu")
-    class numpy:
-        class array(list):
-            def __add__(self, other): return type(self)(a + b for a, b in zip(self, other))
-            def tolist(self): return list(self)
-"""
 
 
 def test_pytorch_gets_its_settings_and_one_gpu_unless_told(project, checkout, install, brief):
