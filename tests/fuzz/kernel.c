@@ -21,12 +21,14 @@ static Buffer given;
 
 bool read_given(const char *path, size_t limit, Buffer *out, Error *error)
 {
+    (void)path, (void)limit, (void)error;
     buffer_add(out, buffer_text(&given), given.length);
     return true;
 }
 
 int *list_one(const char *format, ...)
 {
+    (void)format;
     int *numbers = NULL;
     arrput(numbers, 1);
     return numbers;

@@ -67,13 +67,14 @@ end
 ---@param parser table
 ---@return string
 return function(parser)
+  local statuses = parser._epilog:match "Exit status:\n(.-)\n\n"
   return table.concat {
     ('.TH OUTLAST 1 "" "outlast %s"\n.nh\n.ad l\n'):format(version),
     ".SH NAME\noutlast \\- run test suites on GPUs that crash, hang and vanish\n",
     ".SH SYNOPSIS\n\\fBoutlast\\fR \\fICOMMAND\\fR [\\fIARGUMENT\\fR...]\n",
     (".SH DESCRIPTION\n%s\n%s"):format(escape(parser._description), arguments_of(parser)),
     ".SH COMMANDS\n" .. commands_of(parser),
-    ".SH EXIT STATUS\n" .. verbatim(parser._epilog:match "Exit status:\n(.-)\n\n"):sub(#".PP\n" + 1),
+    ".SH EXIT STATUS\n" .. verbatim(statuses):sub(#".PP\n" + 1),
     ".SH ENVIRONMENT\n" .. terms(VARIABLES),
     ".SH FILES\n" .. terms(PLACES),
     ".SH SEE ALSO\nThe whole manual is in \\fIshare/doc/outlast\\fR, beside the examples.\n",
