@@ -1,5 +1,6 @@
 -- A whole bring-up campaign. After a reboot, run the same command again.
 --   outlast script examples/campaigns/bring-up.lua examples/bringup runs/campaign [POLICY...]
+-- Export PYTHON if the tests' interpreter is not the python3 on PATH.
 local outlast = require "outlast"
 
 local target, out = ...

@@ -1,5 +1,6 @@
 -- Judges one commit by how often a flaky test fails there: it is bad above PERCENT, and good below.
 --   git bisect run outlast script git-bisect-step.lua TEST PERCENT [BUILD_COMMAND...]
+-- Export PYTHON if the tests' interpreter is not the python3 on PATH.
 local outlast = require "outlast"
 
 local GOOD, BAD, SKIP, ABORT = 0, 1, 125, 255

@@ -21,6 +21,7 @@ local diff = {}
 ---@field added outlast.Change[]
 ---@field gone outlast.Change[]
 ---@field unchanged integer
+---@field not_rerun integer
 ---@field regressions integer
 
 diff.KINDS = {
@@ -105,7 +106,7 @@ end
 ---@return outlast.Diff
 function diff.of(old, new)
   ---@type table<string, any>
-  local made = { unchanged = 0, regressions = 0 }
+  local made = { unchanged = 0, not_rerun = 0, regressions = 0 }
   local fail_alike = failure_comparer(old, new)
   for _, kind in ipairs(diff.KINDS) do
     made[kind] = {}
@@ -128,7 +129,12 @@ function diff.of(old, new)
   local classify_absence = absence_classifier(new)
   for before in old:each() do
     if not new:get(before.node) then
-      add(before, nil, classify_absence(before))
+      local kind, is_worse = classify_absence(before)
+      if new:is_rerun() and kind == "gone" then
+        made.not_rerun = made.not_rerun + 1
+      else
+        add(before, nil, kind, is_worse)
+      end
     end
   end
   return made

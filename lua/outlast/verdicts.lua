@@ -26,8 +26,9 @@ function Verdicts:expect(node, name)
   if found then
     return found
   end
+  local part = node:gsub("^%./", "")
   for result in self:each() do
-    near[#near + 1] = result.node:find(node, 1, true) and result.node or nil
+    near[#near + 1] = result.node:find(part, 1, true) and result.node or nil
   end
   local advice = #near > 0 and "; these IDs contain that:\n  " .. words.some(near, 10, "\n  ")
     or "; `outlast list` gives the exact IDs"

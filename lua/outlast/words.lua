@@ -183,7 +183,7 @@ function words.suggest(name, known)
   if nearest then
     return ("did you mean '%s'?"):format(nearest)
   end
-  return #known > 0 and "expected one of " .. words.some(known, 20) or "there are none"
+  return #known > 0 and "expected one of " .. words.some(known, 50) or "there are none"
 end
 
 return words

@@ -147,7 +147,7 @@ def test_outside_the_container_it_adds_the_hosts_evidence(crashed):
     crashed.rewrite_journal(records)
     bundle = pack(crashed)
     assert os.uname().nodename in bundle.read("evidence/1.bundle-*/system.txt")
-    assert "`--image` would have" in bundle.readme and " IMAGE bash" in bundle.readme
+    assert "(see `--image`)" in bundle.readme and " IMAGE bash" in bundle.readme
     assert pack(crashed, "--image", "rocm/jax:7").manifest["image"] == "rocm/jax:7"
 
 

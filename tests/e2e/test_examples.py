@@ -132,5 +132,7 @@ def test_one_github_comment_is_kept_up_to_date(project, github, answer):
 def test_the_script_in_the_reference(project):
     script, _ = re.findall(r"```lua\n(.*?)```", (REPOSITORY / "docs/lua.md").read_text(), re.S)
     project.write("config/outlast/policies/default.lua", f"return {{ python = '{PYTHON}' }}")
-    done = project.script(script, "examples/bringup/test_attention.py")
+    project.write_cases("test_first.py", "1 / 0")
+    done = project.script(script, "test_first.py", "examples/bringup/test_attention.py")
+    assert "test_0\tZeroDivisionError" in done.stdout
     assert "test_decode[2]\tmemory-fault\n" in done.stdout

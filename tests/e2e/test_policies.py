@@ -54,6 +54,8 @@ def test_lists_replace_and_false_removes_a_whole_table(project):
             "timeouts = { test = '9' },",
             'timeouts.test must be a number of seconds above 0, not "9"',
         ),
+        ("retry_attempts = 1,", "a policy says that as retry = { limit = retry.upto(N) }"),
+        ("deadlines = {},", ", timeouts, "),
         ("timeouts = 9,", "timeouts must be a table"),
         ("shard_size = false,", "shard_size must be a whole number from 1"),
         ("env = { A = 1 },", "env.A must be a string, or false to unset it"),
@@ -101,6 +103,11 @@ def test_removing_what_is_not_there_is_remarked_on(project):
         "policy.lua:1: there is no stop.abort to remove: did you mean 'aborts'?",
         "ok: default, then policy.lua",
     ]
+
+
+def test_a_command_is_shown_as_it_would_be_typed(project):
+    project.policy("{ bundle = { commands = { mine = { 'echo', 'a b' } } } }")
+    assert shown(project, "policy.lua")["bundle.commands.mine"] == ("policy.lua", "echo 'a b'")
 
 
 def test_a_policy_saved_on_windows_loads(project):

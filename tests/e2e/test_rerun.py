@@ -36,6 +36,14 @@ def test_it_has_the_runs_settings_and_flags_override_them(project):
     assert len(project.notes("policy-flag-new")) == 3
 
 
+def test_a_diff_does_not_call_the_other_tests_gone(project):
+    project.write_cases("test_a.py", "pass", "assert os.environ.get('FIX')")
+    project.run_once("test_a.py", expect=1)
+    rerun(project, "bad", "--env", "FIX=1")
+    said = project.outlast("diff", "run", "again").stdout
+    assert said.endswith("In all: 1 fixed, 0 unchanged, 1 not rerun.\n")
+
+
 def test_a_reports_script_does_the_run_and_its_rerun_again(project):
     project.write_cases("sub/test_a.py", "note('ran'); assert os.environ.get('FIX')", "pass")
     project.run_once("test_a.py", "--out", "../run", cwd=project.path / "sub", expect=1)

@@ -6,9 +6,11 @@ import io
 import json
 import os
 import pty
+import re
 import shlex
 import signal
 import subprocess
+import termios
 
 import pytest
 from harness import PYTHON, REPOSITORY, Project, wait_until
@@ -81,14 +83,6 @@ def test_csv_stays_text_in_a_spreadsheet_and_can_be_selected_from(mixed):
     assert again.stdout == CRASHED + "\n"
 
 
-def test_the_summary_ends_with_commands_that_work(mixed):
-    assert mixed.summary.stdout == ""
-    advice = mixed.summary.stderr.partition("\nNext:\n")[2].splitlines()
-    outputs = [mixed.outlast(*shlex.split(line.partition(" outlast ")[2])) for line in advice]
-    assert len(outputs) == 4
-    assert outputs[0].stdout.count("=== attempt") == 2
-
-
 @pytest.mark.parametrize(
     "arguments, advice",
     [
@@ -104,7 +98,11 @@ def test_the_summary_ends_with_commands_that_work(mixed):
         (["run", ".", "--no-stop", "abort"], "did you mean 'aborts'?"),
         (["run", ".", "--per-test-timeout", "1m"], "See `outlast run --help`"),
         (["run", ".", "--select", "absent.txt"], "cannot read absent.txt"),
-        (["run", ".", "-k", "x"], "Arguments for pytest go after --"),
+        (["run", ".", "-k", "x"], "'-k'\nArguments for pytest go after --"),
+        (["run", "run"], "run is a run folder, and holds no tests"),
+        (["status"], "missing argument RUN"),
+        (["help", "stats"], "unknown command 'stats'"),
+        (["show", "run", "--node", "./test_a.py"], "these IDs contain that"),
         (["stats"], "Did you mean 'status'?"),
     ],
 )
@@ -142,6 +140,52 @@ def test_a_live_run_can_be_followed(project):
     assert json.loads(watcher.communicate(timeout=60)[0].splitlines()[-1])["state"] == "finished"
     assert "\x1b" not in log.read_text()
     assert "3 of 3 tests done: 2 passed, 1 failed" in project.outlast("status", "run").stdout
+
+
+def test_a_watcher_shows_that_a_test_goes_on(project):
+    project.write_cases("test_a.py", "note('begun'); wait_for('go')")
+    runner = project.start_run("test_a.py")
+    project.await_note("begun")
+    watcher = project.start("status", "run", "--watch", stdout=subprocess.PIPE, text=True)
+    running = (line for line in watcher.stdout if "test_a.py::test_0" in line)
+    assert next(running) != next(running)
+    project.release("go")
+    watcher.communicate(timeout=60)
+    assert runner.wait(60) == 0
+
+
+def test_the_summary_ends_with_commands_that_work(project):
+    project.write(
+        "test_a.py",
+        """
+        def test_0(): sys.spoilt = 1
+        @pytest.mark.parametrize("p", ["it's $(odd)"])
+        def test_1(p): assert not hasattr(sys, "spoilt")
+        @pytest.mark.parametrize("p", ["it's $(odd)"])
+        def test_2(p): os.abort()
+        """,
+    )
+    done = project.run("test_a.py", "--retry-attempts", "1", expect=1)
+    assert done.stdout == ""
+    offered = re.findall("  outlast (.*)", done.stderr.partition("\nNext:\n")[2])
+    offers = {words[0]: words for words in map(shlex.split, offered)}
+    said = {name: project.outlast(*offers[name], expect=int(name == "rerun")) for name in offers}
+    assert list(said) == ["show", "bisect", "list", "rerun", "bundle", "report"]
+    assert said["show"].stdout.count("=== attempt") == 2
+    assert said["bisect"].stdout == "test_a.py::test_0\n"
+    assert "replacing repro.tar.zst" in project.outlast(*offers["bundle"]).stderr
+    assert "no test is left to run" in project.resume(expect=1).stderr
+
+
+def test_help_fits_the_terminal(project):
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    for command in "run", "experiment", "bundle":
+        helper = project.start("help", command, stdout=subprocess.PIPE, stderr=theirs, text=True)
+        usage, text = helper.communicate(timeout=60)[0].split("\n\n", 1)
+        assert f"outlast {command}" in usage and 70 < max(map(len, text.splitlines())) <= 80
+    os.close(ours)
+    os.close(theirs)
 
 
 def test_a_terminal_gets_a_bar_with_counts_eta_and_running_tests(project):

@@ -137,9 +137,16 @@ def test_deferred_tests_stay_aside_until_they_are_asked_for(suite):
 
 
 def test_targets_can_be_ids_classes_and_parametrised_tests(suite):
-    targets = [IDS[0], "test_a.py::TestC", "test_a.py::test_p", "test_a.py::test_bwd"]
+    targets = [IDS[0], "test_a.py::TestC", "test_a.py::test_p"]
     assert collected(suite, *targets) == [IDS[0], *IDS[2:7]]
+
+
+def test_a_target_that_names_no_test_is_no_success(suite):
+    suite.run(IDS[0], "test_a.py::test_bwd", expect=1)
+    assert suite.verdicts() == {IDS[0]: "passed"}
     assert suite.journal("unmatched")[0]["ids"] == ["test_a.py::test_bwd"]
+    suite.resume(expect=1)
+    suite.run("test_a.py::test_bwd", "--out", "alone", expect=4)
 
 
 def test_a_regex_is_searched_for(suite):

@@ -141,6 +141,9 @@ function pack.write(plan, mask, options)
     failure.raise(advice, words.number(Packed.MOST_MEMBERS))
   elseif not options.dry_run then
     local out = options.out --[[@as string]]
+    if file.kind(out) == "file" then
+      say("replacing %s", out)
+    end
     local packer <close> = archive.create(out, compression_for(out), plan.time)
     local problem = failure.catch(write_all, packer, plan, manifest, mask)
     if problem then

@@ -95,7 +95,7 @@ local function facts_of(setup, image)
     survey.no_diff and literal("not recorded: " .. survey.no_diff)
       or build.commit and "none to tracked files"
   )
-  add("Container image", image, host.container and "not recorded: `--image` would have" or "none")
+  add("Container image", image, host.container and "not recorded (see `--image`)" or "none")
   add("Began", document.moment(setup.run.time))
   return items
 end

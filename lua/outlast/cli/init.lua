@@ -21,36 +21,58 @@ local PASSED_ON = {
 local RECORDING =
   tables.set { "run", "resume", "rerun", "experiment", "bisect", "script", "pytorch", "submit" }
 
+local NARROWEST, WIDEST = 60, 100
+
 ---@alias outlast.Handlers table<string, fun(arguments: table): integer?>
 
 local EPILOG = [[
 Exit status:
-   0  done, and nothing bad           4  no tests were selected
-   1  bad results or incidents        5  stopped early; RUN/stop.json says why
-   2  wrong usage, policy or input    128+N  interrupted by signal N; resumable
-   3  a GPU is missing, busy or sick
+   0      done, and nothing bad
+   1      bad results or incidents, or a target that names no test
+   2      wrong usage, policy or input
+   3      a GPU is missing, busy or sick, or a health check failed
+   4      no tests were selected
+   5      stopped early; RUN/stop.json says why
+   70     a bug in outlast, or no memory left; resumable
+   128+N  interrupted by signal N; resumable
 
 `outlast COMMAND --help` describes a command.]]
+
+--- argparse would offer -h for any short flag, and call an argument by its name in the code.
+---@param command table
+---@param message string
+local function refuse(command, message)
+  message = message:gsub("\nDid you mean '%-h'%?$", "")
+  for _, argument in ipairs(command._arguments) do
+    local missing = message == ("missing argument '%s'"):format(argument._name)
+    message = missing and "missing argument " .. (argument._argname or argument._name) or message
+  end
+  local name = command:get_usage():match "^Usage: ([%a ]*%l)"
+  local for_pytest = PASSED_ON[name:match "%l+$"] == "pytest_args"
+    and message:find "^unknown option"
+  local hint = for_pytest and "Arguments for pytest go after --. " or ""
+  failure.raise("%s\n%sSee `%s --help`.", message, hint, name)
+end
 
 ---@return table parser
 ---@return outlast.Handlers
 local function build_parser()
   local parser = argparse "outlast"
   parser:description "Runs test suites through crashes and hangs, to a true verdict for every test."
-  parser:epilog(EPILOG):command_target("chosen"):help_max_width(100):usage_max_width(100)
-  function parser.error(command, message)
-    local name = command:get_usage():match "^Usage: ([%a ]*%l)"
-    local for_pytest = PASSED_ON[name:match "%l+$"] == "pytest_args"
-      and message:find "^unknown option"
-    local hint = for_pytest and "Arguments for pytest go after --. " or ""
-    failure.raise("%s\n%sSee `%s --help`.", message, hint, name)
-  end
+  local width = math.max(math.min(console.columns() or WIDEST, WIDEST), NARROWEST)
+  parser:epilog(EPILOG):command_target("chosen"):help_max_width(width):usage_max_width(width)
+  parser.error = refuse
 
   local handlers = {}
   for _, module in ipairs(COMMANDS) do
     for name, handler in pairs(require("outlast.cli." .. module)(parser)) do
       handlers[name] = handler
     end
+  end
+  parser:add_help_command { summary = "Show a command's help." }
+  for _, command in ipairs(parser._commands) do
+    command.error = refuse -- which `help` calls by itself
+    command:description((command._description:gsub("\n", " "))) -- to be wrapped at that width
   end
   return parser, handlers
 end

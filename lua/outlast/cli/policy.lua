@@ -32,6 +32,12 @@ function actions.list()
   write_lines(lines.columns(rows))
 end
 
+---@param path string[] of a key whose value is a list
+---@return boolean
+local function is_command(path)
+  return path[1] == "health" or path[1] == "facts" or path[1] == "bundle" and path[2] == "commands"
+end
+
 ---@param setting outlast.Setting
 ---@return string
 local function describe_value(setting)
@@ -49,7 +55,7 @@ local function describe_value(setting)
     return words.count(#value, "arm")
   elseif setting.path[1] == "python_startup" then
     return words.count(select(2, value:gsub("[^\n]+", "")), "line") .. " of Python"
-  elseif (setting.path[1] == "health" or setting.path[1] == "facts") and type(value) == "table" then
+  elseif type(value) == "table" and is_command(setting.path) then
     return words.command(value)
   elseif type(value) == "table" and not rule.is(value) then
     return table.concat(tables.join(value, { value.signal and "signal " .. value.signal }), "  |  ")

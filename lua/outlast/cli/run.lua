@@ -7,7 +7,7 @@ local specs = require "outlast.options.specs"
 local tables = require "outlast.tables"
 
 local RUN_EXAMPLES = [[
-The defaults, in brackets, are the default policy's.
+What is in brackets after a flag's help is its default, by the default policy.
 
 Examples:
    outlast run test/inductor --out runs/first --jobs 4 --per-test-timeout 120

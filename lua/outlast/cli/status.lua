@@ -64,6 +64,17 @@ local function look_at_campaign(name)
   return status, campaigns.describe(status, name, tally), is_going and CAMPAIGN_WATCH_SECONDS or nil
 end
 
+--- A hang changes no count, so it is shown at 4 s, at 8 s, at 16 s and so on.
+---@param running? { seconds: number }[]
+---@return integer
+local function doublings(running)
+  local longest = 2
+  for _, test in ipairs(running or {}) do
+    longest = math.max(longest, test.seconds)
+  end
+  return math.floor(math.log(longest, 2))
+end
+
 ---@param arguments table
 local function status_command(arguments)
   local look, shown = Campaign.is_at(arguments.folder) and look_at_campaign or look_at_run, nil
@@ -72,6 +83,7 @@ local function status_command(arguments)
     local jobs = (status --[[@as outlast.CampaignStatus]]).jobs or {}
     local summary =
       json.encode { status.state, status.totals, status.incidents, #status.gpu_events, jobs }
+    summary = arguments.json and summary or summary .. doublings(status.running)
     if summary ~= shown then
       io.stdout:write(arguments.json and json.encode(status) or text, "\n")
       io.stdout:flush()

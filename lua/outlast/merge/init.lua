@@ -215,6 +215,12 @@ function Merged:sole_run()
   return history and not history.run.merged and self.accounts[1] or nil
 end
 
+--- Whether it is one run that took only some of another's tests.
+---@return boolean
+function Merged:is_rerun()
+  return self:sole_run() ~= nil and self.sources[1].history.run.rerun_of ~= nil
+end
+
 --- The paths that were given, in a few words.
 ---@return string
 function Merged:name()

@@ -7,6 +7,18 @@ local words = require "outlast.words"
 
 local merge = {}
 
+--- Flags whose keys have other names.
+local FOR_FLAGS = {
+  retry_attempts = "retry = { limit = retry.upto(N) }",
+  per_test_timeout = "timeouts = { test = S }",
+  per_file_timeout = "timeouts = { file = S }",
+  startup_timeout = "timeouts = { startup = S }",
+  stop_on_failure = "stop = { failure = stop.on_failure() }",
+  no_stop = "stop = { RULE = false }",
+  no_gpu = 'gpu = "none"',
+  unset = "env = { NAME = false }",
+}
+
 ---@class outlast.Layer
 ---@field name string
 ---@field folder? string that its file is in
@@ -78,7 +90,9 @@ local function check(layer, shape, path, value)
       local where = #path > 0 and "%s" or "%sa policy"
       refuse(layer, path, where .. " takes named entries (name = value), not a list")
     elseif shape.fields and not shape.fields[key] then
-      refuse(layer, inner, "unknown key '%s': %s", words.suggest(key, tables.keys(shape.fields)))
+      local advice = FOR_FLAGS[key] and "a policy says that as " .. FOR_FLAGS[key]
+        or words.suggest(key, tables.keys(shape.fields))
+      refuse(layer, inner, "unknown key '%s': %s", advice)
     elseif shape.key and not shape.key(key) then
       local advice = shape.key_advice and ": " .. shape.key_advice or ""
       refuse(layer, inner, "%s is not a valid name%s", advice)

@@ -59,6 +59,7 @@ local function conclusion(made)
     parts[#parts + 1] = made[kind][1] and words.number(#made[kind]) .. " " .. title_of(kind):lower()
   end
   parts[#parts + 1] = words.number(made.unchanged) .. " unchanged"
+  parts[#parts + 1] = made.not_rerun > 0 and words.number(made.not_rerun) .. " not rerun" or nil
   local verdict = made.regressions > 0 and words.count(made.regressions, "regression")
     or "No regressions"
   return ("%s. In all: %s."):format(verdict, table.concat(parts, ", "))

@@ -45,7 +45,13 @@ local function next_commands(data, folder, unfinished, rerun_of)
     "see a test's attempts",
     ("show %s --node %s"):format(run, words.quote(first and first.node or ""))
   )
+  offer(
+    data.flaky[1],
+    "did earlier tests break it?",
+    ("bisect %s --node %s"):format(run, words.quote(data.flaky[1] and data.flaky[1].node or ""))
+  )
   offer(data.failures[1], "list what went wrong", "list " .. run .. " --only bad")
+  offer(data.failures[1], "run those again", "rerun " .. run .. " --only bad")
   offer(
     data.failures[1] or data.quarantined[1],
     "pack it for an engineer",

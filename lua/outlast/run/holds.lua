@@ -79,7 +79,11 @@ function Holds.new(launch, locate, root)
   end
   local function add_reasons(reasons, reason)
     lists[#lists + 1] = {
-      index = matching.index("the policy", tables.keys(reasons), from_above(locate, root)),
+      index = matching.index(
+        "the policy's `exclude`",
+        tables.keys(reasons),
+        from_above(locate, root)
+      ),
       reason = reason,
       explain = function(entry)
         return reasons[entry]

@@ -4,6 +4,7 @@ local failure = require "outlast.failure"
 local plan = require "outlast.run.plan"
 local recipe = require "outlast.run.recipe"
 local summary = require "outlast.report.summary"
+local tables = require "outlast.tables"
 
 ---@class outlast.RunProgramme: outlast.Programme
 local programme = { noun = "test", keeps_collectors = true, venue = recipe.usual_venue }
@@ -15,6 +16,12 @@ end
 function programme.perform(launch, stock)
   if launch.settings.options.collect_only then
     return
+  end
+  local has_work = tables.any(stock.survey.suites, function(suite)
+    return (stock.queued[suite] or {})[1] ~= nil
+  end)
+  if launch.record.number > 1 and not has_work then
+    launch.progress:say "no test is left to run: a resume repeats none that has a verdict"
   end
   plan.queue(launch, stock.survey, stock.queued, stock.suspects)
   launch.results:close() -- until the end, the batches have all that is needed of it
@@ -37,11 +44,16 @@ function programme.judge(launch)
   then
     return failure.status.bad
   end
-  local in_other_shards = false
+  local any_selected, lacks_a_target = tally.total > 0, false
   for _, collected in pairs(results:collections()) do
-    in_other_shards = in_other_shards or collected.elsewhere > 0
+    any_selected = any_selected or collected.elsewhere > 0
+    lacks_a_target = lacks_a_target or collected.unmatched ~= nil
   end
-  return (tally.total > 0 or in_other_shards) and failure.status.ok or failure.status.no_tests
+  if not any_selected then
+    return failure.status.no_tests
+  end
+  -- In an exact run such a target is a missed test, and was judged above.
+  return lacks_a_target and not results.run.exact and failure.status.bad or failure.status.ok
 end
 
 ---@param nodes string[]

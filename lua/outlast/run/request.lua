@@ -1,4 +1,5 @@
 --- What a command asks to be run: whether that makes sense, and whether a folder holds the same.
+local Folder = require "outlast.run.folder"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local flags = require "outlast.policy.flags"
@@ -47,6 +48,9 @@ function request.check(first, settings)
       local advice = "%s is a program, and no file for pytest: add --adapter gtest, or "
         .. "--adapter command"
       failure.raise(advice, path or target)
+    elseif (Folder.at(paths.absolute(target, directory)):first_record() or {}).event == "run" then
+      local advice = "%s is a run folder, and holds no tests: see `outlast resume` and `rerun`"
+      failure.raise(advice, target)
     end
   end
 end

@@ -216,7 +216,8 @@ function survey.take(launch)
   local changes = previous and survey.changes_between(previous.build, found.build) or {}
   if #changes > 0 then
     found.changes = changes
-    local notice = "the build has changed, so the tests are collected again; verdicts so far stand:"
+    local notice = "the build or its environment has changed, so the tests are collected again; "
+      .. "verdicts so far stand:"
     launch.progress:say(notice, changes)
   end
   if found.checkout then
