@@ -9,7 +9,8 @@ from wedge import Wedge  # noqa: E402
 
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("both_ways") and "way" in metafunc.fixturenames:
-        metafunc.parametrize("way", ["auto", pytest.param("cold", marks=pytest.mark.slow)])
+        cold = pytest.param("cold", marks=[pytest.mark.slow, pytest.mark.cold])
+        metafunc.parametrize("way", ["auto", cold])
 
 
 @pytest.fixture

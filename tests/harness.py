@@ -63,6 +63,8 @@ class Project:
         # Keeps this machine's own GPUs and policies out of it.
         self.env.update(ROCR_VISIBLE_DEVICES="", XDG_CONFIG_HOME=str(path / "config"))
         self.env.update(XDG_CACHE_HOME=str(path.parent / "cache" / path.name))
+        # Else a worker that uses tmp_path may spend its exit deleting what earlier pytests left.
+        self.env.update(PYTEST_DEBUG_TEMPROOT=str(path.parent))
         self.prelude = PRELUDE.format(home=str(path))
 
     def write(self, name, text):

@@ -1,7 +1,8 @@
 # The tests, the fuzzers and the benchmarks. docs/architecture.md says what each target does.
 
-.PHONY: gpu-deps slurm-deps browser-deps install-deps fuzz-deps test test-slow test-gpu test-slurm \
-	test-browser test-install test-hardware test-versions test-pytorch test-sanitized soak fuzz bench
+.PHONY: gpu-deps slurm-deps browser-deps install-deps fuzz-deps test test-slow test-all test-gpu \
+	test-slurm test-browser test-install test-hardware test-versions test-pytorch test-sanitized \
+	soak fuzz bench
 
 SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 GPU_PACKAGES := libamdhip64-dev rocm-device-libs libhsa-runtime-dev libdrm-dev
@@ -23,6 +24,9 @@ test: $(OUTLAST) $(GTEST)
 
 test-slow: $(OUTLAST) $(GTEST)
 	$(PYTEST) tests -n 3 -m slow
+
+test-all: $(OUTLAST) $(GTEST)
+	$(PYTEST) tests -n 3
 
 gpu-deps: deps
 	$(call install_missing,$(GPU_PACKAGES))
@@ -90,7 +94,7 @@ $(BUILD)/versions/%/bin/pytest:
 
 test-versions: $(OUTLAST) $(VERSIONS:%=$(BUILD)/versions/%/bin/pytest)
 	for pair in $(VERSIONS); do \
-	  TESTED_PYTHON=$(abspath $(BUILD))/versions/$$pair/bin/python $(PYTEST) tests -n 3 -m "agent and not slow" || exit; \
+	  TESTED_PYTHON=$(abspath $(BUILD))/versions/$$pair/bin/python $(PYTEST) tests -n 3 -m "agent and not cold" || exit; \
 	done
 
 test-pytorch: $(OUTLAST)
@@ -110,7 +114,8 @@ test-sanitized: export UBSAN_OPTIONS = log_path=$(abspath $(SANITIZED))/report:p
 test-sanitized:
 	rm -f $(SANITIZED)/report.*
 	$(MAKE) BUILD=$(SANITIZED) CFLAGS="-O1 -g $(SANITIZERS)" \
-	  LDFLAGS="-static-libasan -static-libubsan" test; status=$$?; ! cat $(SANITIZED)/report.* 2> /dev/null && exit $$status
+	  LDFLAGS="-static-libasan -static-libubsan" test-all; status=$$?; \
+	! cat $(SANITIZED)/report.* 2> /dev/null && exit $$status
 
 FUZZ_SECONDS ?= 10
 FUZZERS := $(wildcard tests/fuzz/*.c)

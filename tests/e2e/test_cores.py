@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from bundles import Bundle, pack
 
+pytestmark = pytest.mark.slow
+
 PATTERN = Path("/proc/sys/kernel/core_pattern")
 SEGFAULT = "import ctypes; ctypes.string_at(8)"
 

@@ -8,6 +8,8 @@ import subprocess
 import pytest
 from bundles import pack
 
+pytestmark = pytest.mark.slow
+
 FAULT = "Memory access fault by GPU node-2 (Agent handle: 0x55d0) on address 0x7f00."
 ABORT = f"print({FAULT!r}, file=sys.stderr); os.abort()"
 
@@ -136,7 +138,6 @@ def test_a_steps_verdict_is_its_own_tests_whatever_pytest_exits_with(project):
     bundle.repro("--step", "3", expect=125)
 
 
-@pytest.mark.slow
 def test_more_predecessors_than_a_command_line_holds(project):
     project.write(
         "test_a.py",
@@ -209,7 +210,6 @@ def test_a_file_that_cannot_be_collected_is_a_step(project):
     bundle.repro(expect=0)
 
 
-@pytest.mark.slow
 def test_a_hang_is_ended_with_its_stack(project):
     project.write_cases("test_a.py", "time.sleep(100)")
     project.run_once("test_a.py", "--per-test-timeout", "0.5", expect=1)

@@ -273,6 +273,7 @@ def test_killed_at_random_it_resumes_to_the_same_verdicts(project, seed, jobs):
             settled.update([record["node"]] if record["event"] == "result" else [])
 
 
+@pytest.mark.slow
 def test_it_resumes_from_a_journal_cut_after_any_record(project):
     """The instants between two appends are too short for a random kill to find."""
     project.write_cases("test_a.py", "os.abort()", "pass")

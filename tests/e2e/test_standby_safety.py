@@ -3,7 +3,7 @@
 import pytest
 from standbys import FILLERS, OMEN, needs_two_cores, prepare
 
-pytestmark = needs_two_cores
+pytestmark = [needs_two_cores, pytest.mark.slow]
 
 SOON = "--per-test-timeout", "60"
 FAULT = "os.write(2, b'Memory access fault by GPU node-1'); os.abort()"
@@ -156,7 +156,7 @@ TAKES_DEVICE = """
         ("fcntl.LOCK_NB", "raise"),
         ("fcntl.LOCK_NB", "os.abort()"),
         ("fcntl.LOCK_NB", "pytest.skip(allow_module_level=True)"),
-        pytest.param("0", "pass", marks=pytest.mark.slow),
+        ("0", "pass"),
     ],
     ids=["raises", "aborts", "skips", "waits"],
 )

@@ -5,7 +5,7 @@ import os
 import pytest
 from standbys import FILLERS, OMEN, needs_two_cores, prepare
 
-pytestmark = needs_two_cores
+pytestmark = [needs_two_cores, pytest.mark.slow]
 
 SOON = "--per-test-timeout", "60"
 

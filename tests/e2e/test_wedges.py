@@ -6,7 +6,7 @@ import pytest
 from harness import wait_until
 from wedge import Wedge, state_of
 
-pytestmark = pytest.mark.both_ways
+pytestmark = [pytest.mark.both_ways, pytest.mark.slow]
 
 FORMS = {
     "process": Wedge.code,
