@@ -1,14 +1,15 @@
 import ctypes
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
 
 
-def test_segfaults_once(tmp_path_factory):
+def test_segfaults_once():
     # Every worker of one run has the same grandparent: outlast itself.
     runner = Path(f"/proc/{os.getppid()}/stat").read_text().split()[3]
-    marker = tmp_path_factory.getbasetemp().parent / f"outlast-demo-{runner}"
+    marker = Path(tempfile.gettempdir(), f"outlast-demo-{runner}")
     if not marker.exists():
         marker.touch()
         ctypes.string_at(0)

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-pytestmark = pytest.mark.both_ways
+pytestmark = [pytest.mark.both_ways, pytest.mark.slow]
 
 QUICK = "{ timeouts = { terminate = 0.3 } }"
 

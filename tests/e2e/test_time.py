@@ -5,6 +5,8 @@ import re
 import pytest
 from harness import wait_until
 
+pytestmark = pytest.mark.slow
+
 PARTS = "testing", "starts", "retries", "health", "collecting", "exits", "other"
 SLOW_CHECK = "{ health = { checks = { slow = { 'sleep', '0.4' } } } }"
 
