@@ -142,12 +142,13 @@ $(BUILD)/fuzz/%-fuzzer: tests/fuzz/%.c $(FUZZED)
 # What is found is left in the build folder, beside a corpus that grows from run to run.
 fuzz: $(FUZZ:%=fuzz/%)
 
+fuzz/%: CORPUS = $(BUILD)/$@.corpus
 fuzz/%: $(FUZZERS:tests/fuzz/%.c=$(BUILD)/fuzz/%-fuzzer)
-	@mkdir -p $(BUILD)/$@.corpus
+	@mkdir -p $(CORPUS)
 	FUZZ_TARGET=$* $(BUILD)/fuzz/$(if $(filter $*,$(FUZZ_LUA)),lua,$*)-fuzzer -verbosity=0 \
 	  -max_total_time=$(FUZZ_SECONDS) -max_len=$(if $(filter journal,$*),16000,1500) -timeout=60 \
-	  -close_fd_mask=3 -print_final_stats=1 -artifact_prefix=$(BUILD)/$@. $(BUILD)/$@.corpus \
-	  $(if $(filter $*,$(FUZZ_LUA)),-detect_leaks=0,tests/data/sources tests/data/kernel)
+	  -close_fd_mask=3 -print_final_stats=1 -artifact_prefix=$(BUILD)/$@. \
+	  $(if $(filter $*,$(FUZZ_LUA)),-detect_leaks=0 $(CORPUS),$(CORPUS) tests/data/sources tests/data/kernel)
 
 .SECONDARY: $(FUZZERS:tests/fuzz/%.c=$(BUILD)/fuzz/%-fuzzer)
 

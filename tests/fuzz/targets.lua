@@ -26,7 +26,8 @@ local visibility = require "outlast.gpu.visibility"
 local words = require "outlast.words"
 
 local chosen, corpus = ...
-local place = file.kind(corpus) == "folder" and corpus .. ".scratch" or corpus .. ".replay"
+local kind = assert(file.kind(corpus), "the last argument must be a corpus, or a finding to replay")
+local place = corpus .. ".scratch"
 file.make_folder(place)
 
 local function saved(bytes, name)
@@ -205,7 +206,7 @@ targets.text = {
 }
 
 local target = assert(targets[chosen], "FUZZ_TARGET names no target")
-for index, sample in ipairs(file.kind(corpus) == "folder" and target or {}) do
+for index, sample in ipairs(kind == "folder" and target or {}) do
   file.write(("%s/sample-%d"):format(corpus, index), sample, true)
 end
 
