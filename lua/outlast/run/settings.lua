@@ -51,6 +51,7 @@ local vocabulary = require "outlast.vocabulary"
 
 --- Which tests a run is about. It never changes.
 ---@class outlast.RunRecord
+---@field event? "run" once it is in a journal
 ---@field format integer
 ---@field time number
 ---@field directory string
