@@ -89,6 +89,8 @@ bool json_parse(yajl_handle parser, const char *text, size_t length, Error *erro
 {
     yajl_status status = yajl_parse(parser, (const unsigned char *)text, length);
     status = status == yajl_status_ok ? yajl_complete_parse(parser) : status;
+    /* yajl waits for the rest of a string that opens after the document. None holds a line end. */
+    status = status == yajl_status_ok ? yajl_parse(parser, (const unsigned char *)"\n", 1) : status;
     if (status == yajl_status_client_canceled)
         return error_set(error, "it is nested over %d deep", BOUNDS_DEPTH);
     if (status == yajl_status_ok)

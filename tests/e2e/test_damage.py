@@ -83,6 +83,13 @@ def test_a_number_too_large_for_a_double_stays_a_number(project):
     assert json.loads(project.script(code).stdout)[0] < -1e308
 
 
+def test_a_string_left_open_after_a_record_is_damage(project):
+    shutil.copytree(SAMPLES / "format-1", project.run_folder)
+    journal = project.run_folder / "journal.jsonl"
+    journal.write_text(journal.read_text().replace("}\n", '} "lost\n', 1))
+    assert "trailing garbage" in project.outlast("report", "run", expect=2).stderr
+
+
 def test_a_report_updates_a_file_that_ends_in_a_carriage_return_the_same_way_twice(project):
     path = project.path / "issue.md"
     path.write_bytes(b"a\r")

@@ -85,7 +85,7 @@ targets.flag = {
 targets.json = {
   '{"a":[1,-2.5e3,true,null,"\\ud83d\\ude00\\u0000"],"b":{}}',
   parse = function(bytes)
-    local encoded = json.encode(json.decode(bytes))
+    local encoded = json.encode { (json.decode(bytes)) } -- null is nil, which has no form alone
     assert(json.encode(json.decode(encoded)) == encoded)
   end,
 }
