@@ -69,6 +69,7 @@ def test_any_one_field_of_a_campaign(project, name):
     [
         ('"policies":[{', '"policies":[7,{', "'launch' record has lost its 'policies.1'"),
         ('"event":"run"', '"event":"run","trial":1', "does not describe a run"),
+        ("}\n", '} "lost\n', "trailing garbage"),
     ],
 )
 def test_the_message_names_what_is_damaged(project, old, new, said):
@@ -81,13 +82,6 @@ def test_the_message_names_what_is_damaged(project, old, new, said):
 def test_a_number_too_large_for_a_double_stays_a_number(project):
     code = 'local json = require "outlast.core.json"; print(json.encode(json.decode "[-1e999]"))'
     assert json.loads(project.script(code).stdout)[0] < -1e308
-
-
-def test_a_string_left_open_after_a_record_is_damage(project):
-    shutil.copytree(SAMPLES / "format-1", project.run_folder)
-    journal = project.run_folder / "journal.jsonl"
-    journal.write_text(journal.read_text().replace("}\n", '} "lost\n', 1))
-    assert "trailing garbage" in project.outlast("report", "run", expect=2).stderr
 
 
 def test_a_report_updates_a_file_that_ends_in_a_carriage_return_the_same_way_twice(project):
