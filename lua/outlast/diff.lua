@@ -1,8 +1,17 @@
 --- What changed between two sets of results.
+local expect = require "outlast.expect"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
+local words = require "outlast.words"
 
 local diff = {}
+
+---@class outlast.DiffOptions: outlast.MergeOptions
+---@field format? "text"|"md"|"json"
+---@field allow? string[] "gone" and "skipped", apart or with a comma between
+
+--- The kind of change that each word of `allow` accepts.
+local ALLOWANCES = { gone = "gone", skipped = "newly_skipped" }
 
 --- A test that changed. It is in one list only.
 ---@class outlast.Change
@@ -20,6 +29,7 @@ local diff = {}
 ---@field newly_skipped outlast.Change[]
 ---@field added outlast.Change[]
 ---@field gone outlast.Change[]
+---@field new_incidents table[] each is a regression
 ---@field unchanged integer
 ---@field not_rerun integer
 ---@field regressions integer
@@ -55,30 +65,41 @@ local function failure_comparer(old, new)
   end
 end
 
----@param before? outlast.Result
+--- Whether it ran, and ended well.
+---@param result outlast.Result
+---@return boolean
+local function is_good(result)
+  return result.state == "passed" or result.state == "xfailed"
+end
+
+---@param result outlast.Result
+---@return boolean
+local function has_wedged(result)
+  return result.signature == "wedge" or result.quarantined or result.reason == "host-lost"
+end
+
+---@param before outlast.Result
 ---@param after outlast.Result
 ---@param fail_alike fun(before: outlast.Result, after: outlast.Result): boolean
 ---@return string? kind nil if it is unchanged
 ---@return boolean? is_worse
 local function classify(before, after, fail_alike)
-  if not before then
-    return "added", vocabulary.is_bad(after)
-  end
   local failed, fails = vocabulary.is_failure(before), vocabulary.is_failure(after)
+  local newly_wedges = has_wedged(after) and not vocabulary.is_quarantined(before) and not has_wedged(before)
   if after.state == "missed" then
-    local is_worse = vocabulary.is_bad(after) and not vocabulary.is_bad(before) and not before.flaky
-    local lost_host = after.reason == "host-lost" and before.reason ~= after.reason
-    return (before.state ~= "missed" or is_worse or lost_host) and "newly_missed" or nil, is_worse
-  elseif after.flaky or before.flaky and fails then
-    return not (before.flaky and after.flaky) and "flaky" or nil
+    local is_worse = newly_wedges or vocabulary.is_bad(after) and not vocabulary.is_bad(before)
+    return (before.state ~= "missed" or is_worse) and "newly_missed" or nil, is_worse
   elseif failed and fails then
-    return not fail_alike(before, after) and "failing_differently" or nil
+    local differs = newly_wedges or not fail_alike(before, after)
+    return differs and "failing_differently" or nil, newly_wedges
   elseif fails then
     return "newly_failing", true
+  elseif after.state == "skipped" and (failed or is_good(before)) then
+    return "newly_skipped", is_good(before)
+  elseif after.flaky then
+    return not before.flaky and "flaky" or nil
   elseif before.state == "missed" then
     return "added"
-  elseif after.state == "skipped" then
-    return (failed or before.state == "passed") and "newly_skipped" or nil
   end
   return failed and "fixed" or nil
 end
@@ -92,36 +113,68 @@ local function absence_classifier(new)
       return account.cut_short
     end)
   return function(before)
-    if vocabulary.is_failure(before) and new:list("all", before.node)[1] then
-      return "fixed" -- a file's own error, and the file now has tests
+    local suite = vocabulary.suite_of(before.node)
+    if suite == before.node and new:list("all", suite)[1] then -- the file now has tests
+      return vocabulary.is_failure(before) and "fixed" or "gone"
+    elseif (new:get(suite) or {}).state == "skipped" and is_good(before) then
+      return "newly_skipped", true
     elseif cut_short and before.state ~= "missed" then
-      return "newly_missed", not vocabulary.is_bad(before) and not before.flaky
+      return "newly_missed", not vocabulary.is_bad(before)
     end
-    return "gone"
+    return "gone", is_good(before)
   end
+end
+
+--- The incidents of a side, by what they are apart from their numbers.
+---@param merged outlast.Merged
+---@return table<string, table>
+local function incidents_of(merged)
+  local found = {}
+  for _, account in ipairs(merged.accounts) do
+    for _, incident in ipairs(account.incidents or {}) do
+      local how = incident.signature or incident.signal or (incident.message or ""):gsub("%d+", "#")
+      found[table.concat({ incident.reason, incident.suite or "", how }, "\0")] = incident
+    end
+  end
+  return found
+end
+
+---@param allow string[]
+---@return table<string, true> kinds
+local function allowed_kinds(allow)
+  local kinds = {}
+  for part in table.concat(allow, ","):gmatch "[^,]+" do
+    local word = words.trim(part):lower()
+    expect.one_of(word, tables.keys(ALLOWANCES), "word for --allow")
+    kinds[ALLOWANCES[word]] = true
+  end
+  return kinds
 end
 
 ---@param old outlast.Merged
 ---@param new outlast.Merged
+---@param allow string[]
 ---@return outlast.Diff
-function diff.of(old, new)
+function diff.of(old, new, allow)
   ---@type table<string, any>
-  local made = { unchanged = 0, not_rerun = 0, regressions = 0 }
-  local fail_alike = failure_comparer(old, new)
+  local made = { unchanged = 0, not_rerun = 0, regressions = 0, new_incidents = {} }
+  local fail_alike, allowed = failure_comparer(old, new), allowed_kinds(allow)
   for _, kind in ipairs(diff.KINDS) do
     made[kind] = {}
   end
   local function add(before, after, kind, is_worse)
     local change = { node = (after or before).node, old = before, new = after }
-    change.regression = is_worse and not (after or before).known or false
+    local is_known = after and after.known and vocabulary.is_failure(after) and not has_wedged(after)
+    change.regression = is_worse and not is_known and not allowed[kind] or false
     table.insert(made[kind], change)
     made.regressions = made.regressions + (change.regression and 1 or 0)
   end
   for after in new:each() do
     local before = old:get(after.node)
-    local kind, is_worse = classify(before, after, fail_alike)
-    if kind then
-      add(before, after, kind, is_worse)
+    if not before then
+      add(nil, after, "added", vocabulary.is_bad(after))
+    elseif classify(before, after, fail_alike) then
+      add(before, after, classify(before, after, fail_alike))
     else
       made.unchanged = made.unchanged + 1
     end
@@ -135,6 +188,13 @@ function diff.of(old, new)
       else
         add(before, nil, kind, is_worse)
       end
+    end
+  end
+  local earlier = incidents_of(old)
+  for key, incident in tables.sorted(incidents_of(new)) do
+    if not earlier[key] then
+      table.insert(made.new_incidents, incident)
+      made.regressions = made.regressions + 1
     end
   end
   return made

@@ -6,6 +6,7 @@ local failure = {}
 ---@field message string
 ---@field status integer
 ---@field errno? string such as "ENOSPC"
+---@field is_refusal? boolean
 local Failure = {}
 
 function Failure:__tostring()
@@ -30,6 +31,14 @@ end
 ---@param ... any
 function failure.raise(format, ...)
   error(failure.new(format:format(...)))
+end
+
+--- Fails for a reason that shows only once a run has begun to collect. Its folder is then removed.
+---@param message string
+function failure.refuse(message)
+  local problem = failure.new(message)
+  problem.is_refusal = true
+  error(problem)
 end
 
 ---@param problem any

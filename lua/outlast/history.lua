@@ -52,6 +52,18 @@ function History:records(node)
   return journal.records(self.journal, node)
 end
 
+--- For each of these tests that has had an attempt that did not pass: see
+--- src/journal/predecessors.h.
+---@param nodes string[]
+---@return table<string, outlast.Occasion?>
+function History:occasions(nodes)
+  local found = {}
+  for node, saved in pairs(nodes[1] and journal.predecessors(self.journal, nodes) or {}) do
+    found[node] = { attempt = records.decode(saved.line), before = saved.before }
+  end
+  return found
+end
+
 --- The output that a record refers to. A journal may come from anywhere, so it gets to name
 --- nothing but a file in its own `output` folder.
 ---@param record { output: string? }
@@ -109,6 +121,7 @@ end
 ---@field state? "error"|"skipped"
 ---@field timeout? number the start-up deadline that it passed
 ---@field unmatched? string[] targets
+---@field linked? boolean its tests say that they need each other
 ---@field marked? table<string, string[]> the tests with each mark that the policy names
 
 --- What each file collected on the present build.

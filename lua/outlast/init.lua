@@ -162,7 +162,7 @@ end
 --- What changed between two sets of results.
 ---@param old outlast.Places
 ---@param new outlast.Places
----@param options? outlast.MergeOptions|{ format: "text"|"md"|"json"? }
+---@param options? outlast.DiffOptions
 ---@return outlast.Diff
 ---@return string text the same, in `format`
 function outlast.diff(old, new, options)

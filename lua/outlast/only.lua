@@ -1,5 +1,5 @@
---- The `--only` filter: a comma list of states, reasons, signals, signatures, and the words
---- "flaky", "known" and "bad".
+--- The `--only` filter: a comma list of states, reasons, signals, signatures, and labels such as
+--- "flaky" and "bad".
 local expect = require "outlast.expect"
 local policy = require "outlast.policy"
 local tables = require "outlast.tables"
@@ -16,6 +16,9 @@ local function words_for(result)
   fitting[#fitting + 1] = vocabulary.is_quarantined(result) and "quarantined" or nil
   fitting[#fitting + 1] = result.known and "known" or nil
   fitting[#fitting + 1] = result.flaky and "flaky" or nil
+  fitting[#fitting + 1] = result.order_dependent and "order-dependent" or nil
+  fitting[#fitting + 1] = result.failed_earlier and "failed-earlier" or nil
+  fitting[#fitting + 1] = result.predates_change and "predates-change" or nil
   fitting[#fitting + 1] = vocabulary.is_bad(result) and "bad" or nil
   return fitting
 end
@@ -46,7 +49,7 @@ end
 ---@return fun(result: outlast.Result): boolean
 return function(which, merged)
   local known = tables.join(
-    { "bad", "flaky", "known", "wedge" },
+    { "bad", "flaky", "known", "wedge", "order-dependent", "failed-earlier", "predates-change" },
     vocabulary.states,
     vocabulary.reasons,
     vocabulary.signals

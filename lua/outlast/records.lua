@@ -14,7 +14,7 @@ local SHAPES = {
     adapter = "Adapter?", regex = "string?", shard = "Shard?", log = "Log?", root = "string?",
     rerun_of = "string?", earlier_commands = "Typed[]?", only = "Frozen?", quarantined = "Frozen?",
     experiment = "Design?", bisect = "Hunt?", arm = "string?", request = "string?",
-    time = "seconds",
+    time = "seconds", seed = "integer?",
   },
   launch = {
     number = "integer", time = "seconds", version = "string?", host = "Host", pid = "integer?",
@@ -31,6 +31,7 @@ local SHAPES = {
     root = "string", arguments = "string[]?", suites = "string[]?", collectors = "{string[]}?",
     build = "Build", changes = "string[]?", checkout = "string?", diff = "string?",
     no_diff = "string?", executable = "string?", by_hand = "string[]?", consulted = "{setting}?",
+    stale = "string[]?", junit = "Junit?", report_files = "{string}?",
   },
   exposure = { values = "string[]", places = "Place[]" },
   collected = {
@@ -52,6 +53,8 @@ local SHAPES = {
     time = "seconds", reason = "string", suite = "string?", gpu = "string?", signal = "string?",
     signature = "string?", message = "string?", output = "string?", keeper = "integer?",
   },
+  replayed = { node = "string", time = "seconds" },
+  interference = { time = "seconds", message = "string?", suites = "string[]?" },
   timesheet = {
     testing = "seconds?", starts = "seconds?", retries = "seconds?", health = "seconds?",
     collecting = "seconds?", exits = "seconds?", processes = "integer?",
@@ -81,7 +84,7 @@ local SHAPES = {
     unmatched = "unmatched[]?", empty_files = "string[]?", gpus = "Gpu[]?",
     architecture = "string?", hip = "Hip?", policies = "Frozen[]?", waived = "{string}?",
     kernel_log = "string?", health = "health[]?", gpu_events = "GpuEvent[]?",
-    bystanders = "integer?",
+    bystanders = "integer?", changes = "string[]?", interference = "string?",
     function(source)
       return source.kind == "run" and "OfRun" or source.began and "Dated"
     end,
@@ -114,6 +117,7 @@ local SHAPES = {
   Hip = { version = "string?", library = "string?" },
   Host = { name = "string?", kernel = "string?", driver = "string?", rocm = "string?" },
   Hunt = { node = "string", trials = "integer", cause = "string?", signature = "string?" },
+  Junit = { path = "string", prefix = "string" },
   Log = { path = "string" },
   Odds = { failures = "integer", trials = "integer" },
   OfRun = {

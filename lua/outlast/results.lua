@@ -40,8 +40,8 @@ end
 
 ---@return outlast.LooseEnd[]
 function Results:loose_ends()
-  local of_trials = History.kind_of(self.run) ~= "run"
-  return of_trials and Ledger.read(self):loose_ends() or self.table:loose_ends()
+  local has_trials = History.kind_of(self.run) ~= "run" or self:last "replays"
+  return tables.join(self.table:loose_ends(), has_trials and Ledger.read(self):loose_ends() or {})
 end
 
 return Results

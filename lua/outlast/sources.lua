@@ -63,6 +63,7 @@ local function read_side(places, options, other)
   local names = sources.names(places)
   return Merged.read(names, {
     by_order = options.by_order or #names == 1, -- alone, a source needs no dates
+    across_architectures = options.across_architectures,
     policy = options.policy,
     suites = other and other:suites(),
   })
@@ -81,7 +82,7 @@ end
 --- Reads the two sides of a diff, and compares them.
 ---@param before outlast.Places
 ---@param after outlast.Places
----@param options outlast.MergeOptions
+---@param options outlast.DiffOptions
 ---@return outlast.Diff
 ---@return string old the sides' names
 ---@return string new
@@ -90,7 +91,7 @@ function sources.compare(before, after, options)
   local guessed = any_source(old, "kind", "junit") and not any_source(old, "is_pipe", true)
   local new = read_side(after, options, not guessed and old or nil)
   old = guessed and read_side(before, options, new) or old
-  local changes = require("outlast.diff").of(old, new)
+  local changes = require("outlast.diff").of(old, new, options.allow or {})
   if changes.added[1] and changes.gone[1] and #changes.gone == old:tally().total then
     local warning = "the two sides share no ID, such as %s or %s: were their roots the same?"
     table.insert(new.warnings, warning:format(changes.gone[1].node, changes.added[1].node))

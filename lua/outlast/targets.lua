@@ -4,7 +4,7 @@ local targets = {}
 
 ---@param target string
 ---@return string? # the next wider one
-local function widen(target)
+function targets.widen(target)
   local path, case = target:match "^(.-)::(.*)$"
   if not path then
     return target:match "^(.*)/"
@@ -24,7 +24,7 @@ function targets.covering(entries, node)
   return function()
     while target do
       local entry = entries[target] or entries[target .. "/"]
-      target = widen(target)
+      target = targets.widen(target)
       if entry then
         return entry
       end

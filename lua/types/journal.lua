@@ -39,7 +39,8 @@ function journal.records(path, node) end
 ---@field signal? string that ended it, unless outlast sent it
 ---@field exit_status? integer if the process exited during it
 ---@field phase? "setup"|"call"|"teardown" in which the process died or hung
----@field inherited? boolean it tore down a fixture that only earlier tests had used
+---@field inherited? boolean a new process could not repeat it
+---@field beside? string[] suites that had a process alive beside its own
 ---@field signature? string
 ---@field message? string
 ---@field output? string
@@ -56,6 +57,10 @@ function journal.records(path, node) end
 ---@field duration number
 ---@field attempts integer
 ---@field flaky boolean
+---@field order_dependent? boolean
+---@field predates_change? boolean
+---@field failed_earlier? integer
+---@field revises? string the state of the verdict that this one takes back, in the same run
 ---@field signals string[]
 ---@field reason? string why it is missed
 ---@field gpu? string
@@ -72,5 +77,11 @@ function journal.records(path, node) end
 ---@field architecture? string and on what
 ---@field hip? string
 ---@field framework? string
+
+--- See src/journal/predecessors.h.
+---@param path string
+---@param nodes string[]
+---@return table<string, { line: string, before: string[] }?>
+function journal.predecessors(path, nodes) end
 
 return journal

@@ -13,12 +13,15 @@ local merge = {}
 ---@field local_time boolean
 ---@field remarks { text: string, line: integer, count: integer }[]
 ---@field journal? outlast.JournalFacts
+---@field others? outlast.JournalFacts of any other source: its `lines` are incidents
 
 ---@param sources { name: string, path: string }[]
 ---@param by_order boolean?
 ---@param suites string[] files that JUnit's dotted names may stand for
+---@param across_architectures boolean?
 ---@return outlast.Table
 ---@return outlast.SourceFacts[]
-function merge.read(sources, by_order, suites) end
+---@return integer kept verdicts that a later one of another architecture or program did not replace
+function merge.read(sources, by_order, suites, across_architectures) end
 
 return merge

@@ -2,8 +2,9 @@
 local results = {}
 
 --- "planned" nodes are in their suite's latest plan. "notable" ones are of any kind after that.
----@alias outlast.Kind "all"|"planned"|"notable"|outlast.NotableKind
----@alias outlast.NotableKind "failures"|"flaky"|"missed"|"quarantined"|"restarted"|"known"
+---@alias outlast.Kind "all"|"planned"|"exposed"|"notable"|outlast.NotableKind
+---@alias outlast.NotableKind "failures"|"flaky"|"missed"|"quarantined"|"restarted"|outlast.Label
+---@alias outlast.Label "known"|"order-dependent"|"failed-earlier"|"predates-change"
 
 --- See src/merge/sift.h.
 ---@alias outlast.Trait "cause"|"class"|"signals"|"reason"|"message"|"known"
@@ -65,6 +66,7 @@ function ResultList:provenance() end
 ---@class outlast.Table
 ---@field get fun(self: outlast.Table, node: string): outlast.Result?
 ---@field line fun(self: outlast.Table, node: string): string the result, as the journal has it
+---@field failure fun(self: outlast.Table, node: string): string? its last bad attempt's state
 ---@field trait fun(self: outlast.Table, node: string, trait: outlast.Trait): string
 ---@field suites fun(self: outlast.Table): string[]
 ---@field results fun(self: outlast.Table, kind?: outlast.Kind, suite?: string): outlast.ResultList

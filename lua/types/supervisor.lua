@@ -21,6 +21,7 @@ local supervisor = {}
 ---@field gpus? number 1 unless given; math.huge for all
 ---@field lane? outlast.Device the only one that it may run on
 ---@field trial? integer
+---@field replay? boolean it is a trial within an ordinary run
 ---@field splittable? boolean
 ---@field alone? boolean
 ---@field expendable? boolean
@@ -60,7 +61,11 @@ local supervisor = {}
 ---@field suite string
 ---@field nodes? string[]
 ---@field state? "error"|"skipped"
----@field reason? string "usage" (pytest or its arguments), "timeout", "death" or "no-worker"
+---@field reason? string "usage" (pytest or its arguments), "timeout", "death", "no-worker"
+--- or "refused" (a plugin that cannot work)
+---@field linked? boolean
+---@field log? string
+---@field spent? boolean its IDs may vary, so it is to be collected once more
 ---@field importing? string the conftest during which the worker died
 
 ---@class outlast.Activity
@@ -91,6 +96,7 @@ local supervisor = {}
 ---@field rule fun(self: outlast.Supervisor, worker: string, ruling: outlast.Ruling)
 ---@field recall fun(self: outlast.Supervisor)
 ---@field open_pool fun(self: outlast.Supervisor, retries: number)
+---@field close_pool fun(self: outlast.Supervisor)
 ---@field discard_standbys fun(self: outlast.Supervisor, device: outlast.Device?)
 ---@field await_errands fun(self: outlast.Supervisor, seconds: number)
 ---@field timesheet fun(self: outlast.Supervisor): outlast.Timesheet

@@ -1,5 +1,6 @@
 #include "base/input.h"
 
+#include "base/gzip.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -8,22 +9,15 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 enum {
     PIECE_SIZE = 48 << 10, /* with what is made of it, this stays in a core's own cache */
     HEAD_SIZE = 8 << 10,
 };
 
-/* libarchive does not check gzip's CRC. zlib does, and passes any other file through. */
-typedef struct Gzip {
-    gzFile file;
-    char piece[PIECE_SIZE];
-} Gzip;
-
 static bool is_gzip(const Input *input)
 {
-    return input->gzip && !gzdirect(input->gzip->file);
+    return input->gzip && gzip_is_packed(input->gzip);
 }
 
 static bool report_archive(const Input *input, Error *error)
@@ -32,15 +26,27 @@ static bool report_archive(const Input *input, Error *error)
     return error_set(error, "cannot read %s: %s", input->name, cause ? cause : "it is cut short");
 }
 
-/* A few kilobytes could otherwise keep us busy for hours. gzip in a pipe cannot be counted. */
+/* A few kilobytes could otherwise keep us busy for hours. */
 static bool check_growth(const Input *input, Error *error)
 {
-    size_t taken = (size_t)(is_gzip(input) ? gzoffset(input->gzip->file)
-                                           : archive_filter_bytes(input->archive, -1));
+    size_t taken = input->gzip ? gzip_taken(input->gzip) : 0;
     return !input_is_converted(input) || input->unpacked / BOUNDS_GROWTH <= taken ||
            error_set(error,
                      "%s unpacks to over %d MiB and %d times its size: if that is right, unpack it",
                      input->name, BOUNDS_WHOLE >> 20, BOUNDS_GROWTH);
+}
+
+/* libarchive ends at the first bytes that begin no further stream, and says nothing of them. */
+static bool check_end(const Input *input, Error *error)
+{
+    if (!input->gzip || archive_filter_count(input->archive) < 2)
+        return true;
+    const void *piece;
+    const char *problem;
+    bool is_all = gzip_read(input->gzip, &piece, &problem) == 0 &&
+                  (size_t)archive_filter_bytes(input->archive, -1) == gzip_given(input->gzip);
+    return is_all ||
+           error_set(error, "cannot read %s: other data follows its compressed stream", input->name);
 }
 
 static bool read_piece(Input *input, Error *error)
@@ -51,7 +57,7 @@ static bool read_piece(Input *input, Error *error)
     int status = archive_read_data_block(input->archive, &bytes, &length, &offset);
     input->ended = status != ARCHIVE_OK;
     if (input->ended)
-        return status == ARCHIVE_EOF || report_archive(input, error);
+        return status == ARCHIVE_EOF ? check_end(input, error) : report_archive(input, error);
     buffer_add(&input->ahead, bytes, length);
     input->unpacked += length;
     return input->unpacked <= BOUNDS_WHOLE || check_growth(input, error);
@@ -108,23 +114,18 @@ static bool undo_saving(Input *input, Error *error)
 
 static la_ssize_t read_gzip(struct archive *archive, void *context, const void **bytes)
 {
-    Gzip *gzip = context;
-    int length = gzread(gzip->file, gzip->piece, sizeof gzip->piece);
-    int status;
-    const char *cause = gzerror(gzip->file, &status);
-    *bytes = gzip->piece;
-    if (status == Z_OK)
+    const char *problem;
+    ssize_t length = gzip_read(context, bytes, &problem);
+    if (length >= 0)
         return length;
-    const char *after_path = strrchr(cause, ':');
-    archive_set_error(archive, EIO, "%s", after_path ? after_path + 2 : cause);
+    archive_set_error(archive, EIO, "%s", problem);
     return ARCHIVE_FATAL;
 }
 
 static int open_as_saved(Input *input)
 {
-    input->gzip = memory_resize(NULL, sizeof *input->gzip);
-    input->gzip->file = gzopen(input->name, "rbe");
-    if (!input->gzip->file) {
+    input->gzip = gzip_open(input->name);
+    if (!input->gzip) {
         archive_set_error(input->archive, errno, "%s", strerror(errno));
         return ARCHIVE_FATAL;
     }
@@ -152,7 +153,7 @@ bool input_open(Input *input, const char *path, InputMode mode, Error *error)
     input->ended = status == ARCHIVE_EOF;
     if (status != ARCHIVE_OK && !input->ended)
         return report_archive(input, error);
-    if (!read_ahead(input, HEAD_SIZE, error))
+    if (input->ended ? !check_end(input, error) : !read_ahead(input, HEAD_SIZE, error))
         return false;
     return mode == INPUT_EXACT || undo_saving(input, error);
 }
@@ -246,9 +247,7 @@ void input_free_lines(Lines *lines)
 void input_close(Input *input)
 {
     archive_read_free(input->archive);
-    if (input->gzip)
-        gzclose(input->gzip->file);
-    free(input->gzip);
+    gzip_close(input->gzip);
     buffer_free(&input->ahead);
     *input = (Input){0};
 }

@@ -141,3 +141,9 @@ const char *xml_attribute(XmlAttributes attributes, const char *name)
             return attributes[1];
     return NULL;
 }
+
+const char *xml_attribute_or(XmlAttributes attributes, const char *name, const char *otherwise)
+{
+    const char *value = xml_attribute(attributes, name);
+    return value ? value : otherwise;
+}

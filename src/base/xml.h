@@ -20,5 +20,6 @@ bool xml_read(Input *input, const XmlHandlers *handlers, void *context, Error *e
 
 /* The value, or NULL. */
 const char *xml_attribute(XmlAttributes attributes, const char *name);
+const char *xml_attribute_or(XmlAttributes attributes, const char *name, const char *otherwise);
 
 #endif

@@ -1,4 +1,5 @@
 #include "bind/bind.h"
+#include "journal/predecessors.h"
 #include "journal/reader.h"
 
 #include <string.h>
@@ -145,9 +146,51 @@ static int records(lua_State *L)
     return 4;
 }
 
+static int close_predecessors(lua_State *L)
+{
+    predecessors_free(lua_touserdata(L, 1));
+    return 0;
+}
+
+static void push_occasion(lua_State *L, const Predecessors *found, const Occasion *occasion)
+{
+    lua_newtable(L);
+    bind_set_text(L, "line", occasion->attempt);
+    lua_createtable(L, (int)occasion->count, 0);
+    for (size_t i = 0; i < occasion->count; i++) {
+        lua_pushstring(L, found->processes[occasion->process][i]);
+        bind_append(L);
+    }
+    lua_setfield(L, -2, "before");
+}
+
+static int predecessors(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    luaL_checktype(L, 2, LUA_TTABLE);
+    Predecessors *found = bind_new(L, "outlast.Predecessors", sizeof *found, NULL, close_predecessors);
+    lua_toclose(L, -1);
+    for (lua_Integer i = 1; lua_geti(L, 2, i) != LUA_TNIL; i++, lua_pop(L, 1))
+        predecessors_want(found, luaL_checkstring(L, -1));
+    Error error;
+    Input input;
+    bool ok = input_open(&input, path, INPUT_EXACT, &error) && predecessors_read(found, &input, &error);
+    input_close(&input);
+    if (!ok)
+        return bind_fail(L, &error);
+    lua_newtable(L);
+    for (size_t i = 0; i < arrlenu(found->occasions); i++) {
+        if (found->occasions[i].attempt) {
+            push_occasion(L, found, &found->occasions[i]);
+            lua_setfield(L, -2, found->wanted[i].key);
+        }
+    }
+    return 1;
+}
+
 int bind_open_journal(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"open", open_writer}, {"records", records}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"open", open_writer}, {"records", records}, {"predecessors", predecessors}, {NULL, NULL}};
     luaL_newlib(L, functions);
     bind_set_integer(L, "format", RECORD_FORMAT);
     bind_set_integer(L, "longest_id", BOUNDS_ID);

@@ -40,10 +40,8 @@ static void push_source(lua_State *L, const Source *source)
     bind_set_flag(L, "is_pipe", source->is_pipe);
     push_remarks(L, source->remarks);
     lua_setfield(L, -2, "remarks");
-    if (source->kind == SOURCE_JOURNAL) {
-        bind_push_history(L, &source->history);
-        lua_setfield(L, -2, "journal");
-    }
+    bind_push_history(L, &source->history);
+    lua_setfield(L, -2, source->kind == SOURCE_JOURNAL ? "journal" : "others");
 }
 
 static int close_merge(lua_State *L)
@@ -56,8 +54,10 @@ static int read_sources(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
     luaL_checktype(L, 3, LUA_TTABLE);
+    bool across_architectures = lua_toboolean(L, 4);
     Merge *merge = bind_new(L, "outlast.CoreMerge", sizeof *merge, NULL, close_merge);
     lua_toclose(L, -1);
+    merge->across_architectures = across_architectures;
     merge->precedence = lua_toboolean(L, 2) ? PRECEDENCE_SOURCE : PRECEDENCE_TIME;
     for (lua_Integer i = 1; lua_geti(L, 1, i) != LUA_TNIL; i++, lua_pop(L, 3)) {
         lua_getfield(L, -1, "name");
@@ -77,7 +77,8 @@ static int read_sources(lua_State *L)
         push_source(L, merge->sources[i]);
         bind_append(L);
     }
-    return 2;
+    lua_pushinteger(L, merge->kept);
+    return 3;
 }
 
 int bind_open_merge(lua_State *L)

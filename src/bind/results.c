@@ -26,8 +26,18 @@ static int line(lua_State *L)
         return 0;
     Buffer *out = bind_buffer(L);
     Record result = table_result(node);
+    char **failed_at = earlier_words(node->earlier);
+    result.failed_at = (const char **)failed_at;
     record_write(&result, out);
+    memory_free_strings(failed_at);
     return bind_return(L, out);
+}
+
+static int failure(lua_State *L)
+{
+    const Node *node = check_node(L);
+    lua_pushstring(L, record_state_name(node ? node->result.failure : STATE_NONE));
+    return 1;
 }
 
 static int output(lua_State *L)
@@ -139,7 +149,7 @@ Table *bind_push_results(lua_State *L)
     static const luaL_Reg methods[] = {
         {"get", get},       {"place", place},     {"line", line},
         {"output", output}, {"label", label},     {"trait", trait},
-        {"suites", suites}, {"results", results}, {"loose_ends", loose_ends},
+        {"suites", suites}, {"results", results}, {"loose_ends", loose_ends}, {"failure", failure},
         {NULL, NULL},
     };
     return bind_new(L, RESULTS, sizeof(Table), methods, close_results);

@@ -154,6 +154,12 @@ static int open_pool(lua_State *L)
     return 0;
 }
 
+static int close_pool(lua_State *L)
+{
+    supervisor_close_pool(check_supervisor(L));
+    return 0;
+}
+
 static int discard_standbys(lua_State *L)
 {
     supervisor_discard_standbys(check_supervisor(L), lua_touserdata(L, 2));
@@ -185,6 +191,7 @@ static int add(lua_State *L)
     model.gpus = isinf(gpus) ? BATCH_ALL_GPUS : (size_t)gpus;
     model.lane = flag_field(L, 2, "lane") ? check_device(L, -1) : NULL;
     model.trial = flag_field(L, 2, "trial") ? (long)luaL_checkinteger(L, -1) : 0;
+    model.replay = flag_field(L, 2, "replay");
     model.splittable = flag_field(L, 2, "splittable");
     model.alone = flag_field(L, 2, "alone");
     model.expendable = flag_field(L, 2, "expendable");
@@ -300,6 +307,7 @@ static int open_supervisor(lua_State *L)
         {"rule", rule},
         {"recall", recall},
         {"open_pool", open_pool},
+        {"close_pool", close_pool},
         {"discard_standbys", discard_standbys},
         {"await_errands", await_errands},
         {"timesheet", timesheet},

@@ -123,11 +123,19 @@ static const yajl_callbacks callbacks = {
     .yajl_end_array = on_close,
 };
 
+static void free_rare_lists(Record *record)
+{
+    arrfree(record->nodes);
+    arrfree(record->suites);
+    arrfree(record->stale);
+    arrfree(record->beside);
+    arrfree(record->failed_at);
+}
+
 /* Keeps the room of what every result needs. */
 static void begin(Parser *parser, const char *line, size_t length)
 {
-    arrfree(parser->record.nodes);
-    arrfree(parser->record.suites);
+    free_rare_lists(&parser->record);
     const char **signals = parser->record.signals;
     memory_empty(signals);
     parser->record = (Record){.line = line, .signals = signals};
@@ -161,7 +169,6 @@ bool parser_read_slowly(Parser *parser, const char *line, size_t length, Error *
 void parser_free(Parser *parser)
 {
     arrfree(parser->record.signals);
-    arrfree(parser->record.nodes);
-    arrfree(parser->record.suites);
+    free_rare_lists(&parser->record);
     arrfree(parser->strings);
 }

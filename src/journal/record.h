@@ -36,6 +36,9 @@ typedef struct Record {
     long number;   /* of an attempt, from 1 */
     long attempts; /* of a result */
     bool flaky;
+    bool order_dependent; /* it fails after the tests that ran before it, and passes alone */
+    bool predates_change; /* its file, or the build, has changed since */
+    long failed_earlier;  /* in a merge: how many failed verdicts this pass or skip replaced */
     const char **signals; /* an array */
     const char *signal;
     Optional exit_status;
@@ -46,6 +49,7 @@ typedef struct Record {
     const char *known; /* the reason that a policy has on file for this failure */
     const char *link;  /* and where to read more */
     bool quarantined;
+    State revises; /* of the verdict that this result takes back, in the same run */
     const char *suite;
     const char *worker;
     const char *gpu;    /* its index, or several with commas between */
@@ -54,21 +58,27 @@ typedef struct Record {
     const char *arm;    /* in an experiment or a bisection */
     long trial;         /* likewise: from 1, for each test and arm */
     long reruns;        /* made inside the attempt by a pytest plugin */
-    bool inherited;     /* it tore down a fixture that only earlier tests had used */
+    bool inherited;     /* a new process could not repeat it: see docs/policies.md, Retries */
     bool retry;         /* another attempt is to follow */
     bool suspect;       /* of having taken the host or a GPU down */
     long format;
     const char **nodes;  /* an array */
     const char **suites; /* an array */
+    const char **stale;  /* an array: the suites whose verdicts predate a survey's changes */
+    const char **beside; /* an array: suites that had a process alive beside an attempt's */
 
     /* Where a merged result was first recorded, and on what. */
-    const char *source, *runner, *architecture, *hip, *framework;
+    const char *source, *runner, *architecture, *hip, *framework, *build_id, *program;
+    const char **failed_at; /* an array: see merge/earlier.h */
 
     /* From agents, and from sources that hold their own output. */
     const char *traceback;
     const char *log;       /* output that pytest had kept to itself */
     const char *importing; /* the file that it is about to import */
     long skips;            /* of the tests that it collected, how many are marked to be skipped */
+    double deadline;       /* for its test: seconds from now or, if negative, the policy's */
+    bool linked;           /* its tests say that they need each other */
+    bool changed;          /* its file is no longer the one that the survey saw */
     bool spent;            /* the process is unfit for another test */
 
     const char *line; /* the text that it was parsed from, with the fields not listed here */
@@ -90,7 +100,7 @@ typedef enum FieldType {
 typedef struct Field {
     const char *name; /* NULL ends record_fields */
     size_t name_length;
-    char key[16]; /* the name in quotes, and a colon */
+    char key[24]; /* the name in quotes, and a colon */
     size_t offset;
     FieldType type;
     bool in_every_result; /* even when it is zero, false or empty */

@@ -8,8 +8,9 @@
 
 typedef struct Result {
     State state;
-    bool flaky, quarantined;
-    long attempts;
+    State failure; /* of the last bad attempt, if that is known */
+    bool flaky, quarantined, order_dependent, predates_change;
+    long attempts, failed_earlier;
     double time, duration; /* of the last attempt */
     char **signals;        /* an array, each name once */
     char *reason;
@@ -19,7 +20,11 @@ typedef struct Result {
     char *output;              /* only for a file, which has no attempts to keep it */
 } Result;
 
+/* Only a pass recovers a test, and only if it ran what had failed. After any other good attempt the
+ * failure stands. */
 void result_add_attempt(Result *result, const Record *attempt);
+
+void result_add_signal(Result *result, const char *name);
 
 /* Makes `result` what a "result" record says. */
 void result_load(Result *result, const Record *record);

@@ -58,14 +58,41 @@ static void crown(Node *node, const Contender *winner)
     node->claim = winner->claim;
 }
 
+/* A verdict says nothing of another architecture, nor of another program's case of the same name.
+ * So each such variant of a node has a winner of its own. 0 is for sources that name neither. */
+static uint32_t variant_of(const Contest *contest, const Origin *origin)
+{
+    const char *architecture = contest->across_architectures ? NULL : origin->architecture;
+    return architecture || origin->program ? origin_hash(origin->program, origin_hash(architecture, 0))
+                                           : 0;
+}
+
+/* The node itself, or one of its rivals. A new rival has no origin yet. */
+static Node *holder_for(const Contest *contest, Node *node, const Origin *origin)
+{
+    if (!node->origin || node->origin == origin)
+        return node;
+    uint32_t variant = variant_of(contest, origin);
+    if (variant_of(contest, node->origin) == variant)
+        return node;
+    for (size_t i = 0; i < arrlenu(node->rivals); i++)
+        if (variant_of(contest, node->rivals[i]->origin) == variant)
+            return node->rivals[i];
+    arrput(node->rivals, memory_zeroed(sizeof(Node)));
+    return arrlast(node->rivals);
+}
+
 static void contend(Contest *contest, uint64_t bit, const Contender *contender, Census *census)
 {
     Nodes *nodes = &contest->table->nodes;
     Node *node = nodes_find(nodes, &contender->key);
     bool is_new = !node;
     node = is_new ? nodes_add(nodes, &contender->key) : node;
-    if (is_new || rule_beats(&contender->claim, &node->claim, contest->precedence))
-        crown(node, contender);
+    Node *holder = holder_for(contest, node, contender->origin);
+    if (!holder->origin || rule_beats(&contender->claim, &holder->claim, contest->precedence))
+        crown(holder, contender);
+    earlier_note(&node->earlier, contender->entry->result, contender->origin);
+    earlier_add_all(&node->earlier, contender->entry->earlier);
     if (is_new || contender->claim.place < node->first_seen)
         node->first_seen = contender->claim.place;
     if (node->presence.wave != contest->wave)
@@ -145,7 +172,7 @@ void contest_enter_table(Contest *contest, const Entrant *entrant, const Table *
             if (node->origin)
                 origin_stamp(node->origin, &results[count]);
             results[count].log = node->log;
-            entries[count] = (Entry){&results[count], position++, node->output};
+            entries[count] = (Entry){&results[count], position++, node->output, node->earlier};
             if (++count == CONTEST_BATCH) {
                 contest_enter(contest, entrant, entries, count);
                 count = 0;
@@ -200,8 +227,85 @@ void contest_arrange(Contest *contest)
         for (size_t j = 0; j < arrlenu(suite->nodes); j++)
             __builtin_prefetch(&suite->nodes[j]->first_seen);
         qsort(suite->nodes, arrlenu(suite->nodes), sizeof(Node *), compare_first_seen);
+    }
+}
+
+/* The best is 0, and a result with no verdict comes before that. */
+static int badness(const Node *node)
+{
+    State state = node->result.state;
+    bool is_bad = record_state_is_failure(state) || state == STATE_MISSED;
+    return !node->claim.is_verdict ? -1 : is_bad ? 2 : state != STATE_SKIPPED;
+}
+
+/* Of the array `holders`, the worst of those that no verdict without a variant has replaced. */
+static Node *choose_variant(const Contest *contest, Node *const *holders, Node *latest)
+{
+    const Node *general = NULL;
+    for (size_t i = 0; i < arrlenu(holders); i++)
+        general = variant_of(contest, holders[i]->origin) == 0 ? holders[i] : general;
+    Node *chosen = latest;
+    for (size_t i = 0; i < arrlenu(holders); i++) {
+        Node *each = holders[i];
+        if (general && !rule_beats(&each->claim, &general->claim, contest->precedence))
+            continue;
+        bool is_later = rule_beats(&each->claim, &chosen->claim, contest->precedence);
+        if (badness(each) > badness(chosen) || (badness(each) == badness(chosen) && is_later))
+            chosen = each;
+    }
+    return chosen;
+}
+
+static void take_verdict(Node *node, Node *from)
+{
+    Node held = *node;
+    node->result = from->result;
+    node->output = from->output;
+    node->log = from->log;
+    node->origin = from->origin;
+    node->claim = from->claim;
+    *from = held;
+}
+
+/* Returns whether the latest verdict lost. */
+static bool settle_rivals(const Contest *contest, Node *node)
+{
+    Node **holders = node->rivals;
+    node->rivals = NULL;
+    arrput(holders, node);
+    Node *latest = node;
+    for (size_t i = 0; i < arrlenu(holders); i++)
+        latest = rule_beats(&holders[i]->claim, &latest->claim, contest->precedence) ? holders[i]
+                                                                                     : latest;
+    Node *chosen = choose_variant(contest, holders, latest);
+    if (chosen != node)
+        take_verdict(node, chosen);
+    for (size_t i = 0; holders[i] != node; i++) {
+        result_free(&holders[i]->result);
+        free(holders[i]->output);
+        free(holders[i]->log);
+        free(holders[i]);
+    }
+    bool is_latest = chosen == latest;
+    arrfree(holders);
+    return !is_latest;
+}
+
+long contest_conclude(Contest *contest)
+{
+    long kept = 0;
+    for (size_t number = 0; number < arrlenu(contest->table->suites); number++) {
+        const Suite *suite = &contest->table->suites[number];
+        for (size_t i = 0; i < arrlenu(suite->nodes); i++) {
+            nodes_look_ahead(suite->nodes, i);
+            Node *node = suite->nodes[i];
+            kept += node->rivals && settle_rivals(contest, node);
+            if (node->earlier)
+                earlier_apply(node->earlier, &node->result, node->origin);
+        }
         settle_own_result(contest, suite);
     }
+    return kept;
 }
 
 void contest_close(Contest *contest)

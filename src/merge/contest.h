@@ -13,6 +13,7 @@ enum {
 typedef struct Contest {
     Table *table;
     Precedence precedence;
+    bool across_architectures; /* a verdict may replace one from another architecture */
     size_t wave;
     pthread_mutex_t shard_locks[NODES_SHARDS];
     pthread_mutex_t origin_lock;
@@ -29,6 +30,7 @@ typedef struct Entry {
     const Record *result;
     size_t position;    /* within its source */
     const char *output; /* as in a Node */
+    const Earlier *earlier; /* likewise */
 } Entry;
 
 void contest_open(Contest *contest, Table *table, Precedence precedence);
@@ -39,9 +41,14 @@ void contest_enter(Contest *contest, const Entrant *entrant, const Entry *entrie
 /* The same for all of a table. */
 void contest_enter_table(Contest *contest, const Entrant *entrant, const Table *table);
 
-/* Lists the nodes in their suites, in the order in which the sources first name them, and drops
- * files' own results that no longer stand. More can be entered afterwards. */
+/* Lists the nodes in their suites, in the order in which the sources first name them. More can be
+ * entered afterwards. */
 void contest_arrange(Contest *contest);
+
+/* After the last: gives each node its final result, and drops files' own results that no longer
+ * stand. Returns how many of those are not the latest,
+ * because that is of another architecture or program. */
+long contest_conclude(Contest *contest);
 
 void contest_close(Contest *contest);
 

@@ -26,8 +26,10 @@ bool json_lines_check(Parser *parser, Error *error)
     result->event = "result";
     if (!record_check(result, error))
         return false;
-    if (result->flaky && (record_state_is_failure(result->state) || result->state == STATE_MISSED))
-        result->flaky = false;
+    bool is_good = !record_state_is_failure(result->state) && result->state != STATE_MISSED;
+    result->flaky = result->flaky && is_good;
+    result->order_dependent = result->order_dependent && !is_good;
+    result->failed_earlier = is_good && result->failed_earlier > 0 ? result->failed_earlier : 0;
     result->log = NULL;
     return true;
 }

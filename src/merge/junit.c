@@ -1,17 +1,16 @@
 #include "merge/junit.h"
 
 #include "base/clock.h"
-#include "base/xml.h"
 #include "merge/json_lines.h"
+#include "merge/junit_names.h"
 
 #include <ctype.h>
-#include <libgen.h>
 #include <math.h>
 #include <string.h>
 
 /* One <testcase>. */
 typedef struct Case {
-    Buffer node;
+    CaseId id;
     State state;
     Buffer message;
     Excerpt log;
@@ -19,6 +18,7 @@ typedef struct Case {
     bool teardown; /* its error came after the test */
     double time, duration;
     bool is_ours; /* outlast wrote it, and the parser has its whole result */
+    bool is_incident; /* likewise, and it is no test */
 } Case;
 
 /* A test can have several cases in one suite, which xdist need not put side by side. */
@@ -31,23 +31,16 @@ typedef enum Sighting {
 typedef struct Junit {
     Table *table;
     Source *source;
-    const Modules *modules;
-    char *folder;
+    Namer namer;
     bool begun, in_case;
-    Buffer suite;               /* the name of the <testsuite> */
     double clock, suite_end;    /* when its last case ended, or 0; when it did itself, or 0 */
-    Buffer class_key, class_id; /* the last class that was resolved, and to what */
+    long nameless; /* cases with no name, less the crashes of xdist's workers, which leave one */
+    size_t nameless_line;
     double latest;              /* of its cases' times */
     Case current;
     Position *seen; /* the nodes of this <testsuite>, each with a Sighting */
     Parser parser;
 } Junit;
-
-static const char *attribute_or(XmlAttributes attributes, const char *name, const char *otherwise)
-{
-    const char *value = xml_attribute(attributes, name);
-    return value ? value : otherwise;
-}
 
 static bool is(const char *text, const char *other)
 {
@@ -56,14 +49,14 @@ static bool is(const char *text, const char *other)
 
 static double read_duration(XmlAttributes attributes)
 {
-    double seconds = strtod(attribute_or(attributes, "time", ""), NULL);
+    double seconds = strtod(xml_attribute_or(attributes, "time", ""), NULL);
     return seconds > 0 && seconds < 1e9 ? seconds : 0;
 }
 
 /* 0 if there is none. GoogleTest dates a test that did not run to 1970, in local time. */
 static double read_timestamp(Junit *junit, XmlAttributes attributes, size_t line)
 {
-    const char *text = attribute_or(attributes, "timestamp", "");
+    const char *text = xml_attribute_or(attributes, "timestamp", "");
     double time = 0;
     bool zoned = false;
     if (*text && !clock_parse(text, &time, &zoned))
@@ -73,47 +66,26 @@ static double read_timestamp(Junit *junit, XmlAttributes attributes, size_t line
     return time;
 }
 
-static void add_class(Junit *junit, XmlAttributes attributes, const char *dotted, Buffer *node)
+static void set_outcome(Case *test, State state, const char *message)
 {
-    CaseName name = {
-        .classname = dotted,
-        .file = xml_attribute(attributes, "file"),
-        .from_pytest = xml_attribute(attributes, "line") && !xml_attribute(attributes, "timestamp"),
-        .folder = junit->folder,
-    };
-    Buffer key = {0};
-    buffer_format(&key, "%s\n%s", dotted, name.file ? name.file : "");
-    if (!is(key.data, buffer_text(&junit->class_key))) {
-        buffer_clear(&junit->class_id);
-        modules_resolve(junit->modules, &name, &junit->class_id);
-    }
-    buffer_free(&junit->class_key);
-    junit->class_key = key;
-    buffer_add_text(node, junit->class_id.data);
+    test->state = state;
+    buffer_clear(&test->message);
+    buffer_add(&test->message, message, strnlen(message, test->log.limits.head));
 }
 
-static void name_case(Junit *junit, XmlAttributes attributes, Buffer *node)
+/* What the attributes alone say of a case's state. */
+static void read_status(Case *test, XmlAttributes attributes)
 {
-    const char *classname = attribute_or(attributes, "classname", "");
-    const char *name = attribute_or(attributes, "name", "");
-    const char *status = attribute_or(attributes, "status", "");
-    if (*status && *name && is(classname, name)) { /* CTest */
-        buffer_format(node, "ctest::%s", name);
-    } else if (is(status, "run") || is(status, "notrun")) { /* GoogleTest, which names no binary */
-        const char *suite = *classname ? classname : buffer_text(&junit->suite);
-        buffer_add_text(node, *suite ? suite : "GoogleTest");
-        if (*name)
-            buffer_format(node, "::%s.%s", suite, name);
-    } else if (is(classname, "pytest") && is(name, "internal")) {
-        buffer_add_text(node, "pytest::internal");
-    } else if (*classname && *name) {
-        add_class(junit, attributes, classname, node);
-        buffer_format(node, "::%s", name);
-    } else if (strstr(name, "::")) {
-        buffer_add_text(node, name);
-    } else if (*name) { /* a file's own result */
-        add_class(junit, attributes, name, node);
-    }
+    const char *status = xml_attribute_or(attributes, "status", "");
+    bool is_skipped = is(xml_attribute_or(attributes, "result", ""), "skipped");
+    const char *timestamp = xml_attribute_or(attributes, "timestamp", "");
+    bool never_began = strncmp(timestamp, "1970-", 5) == 0 || strncmp(timestamp, "1969-", 5) == 0;
+    if (is(status, "notrun") || is(status, "disabled"))
+        set_outcome(test, STATE_SKIPPED, "disabled");
+    else if (is_skipped && never_began && *xml_attribute_or(attributes, "name", ""))
+        set_outcome(test, STATE_ERROR, "it never began: SetUpTestSuite did not succeed");
+    else if (is_skipped)
+        test->state = STATE_SKIPPED;
 }
 
 static void open_case(Junit *junit, XmlAttributes attributes, size_t line)
@@ -122,17 +94,10 @@ static void open_case(Junit *junit, XmlAttributes attributes, size_t line)
     *test = (Case){.state = STATE_PASSED,
                    .duration = read_duration(attributes),
                    .log.limits = SOURCE_OUTPUT_KEPT};
-    name_case(junit, attributes, &test->node);
-    const char *status = attribute_or(attributes, "status", "");
-    if (is(status, "notrun") || is(status, "disabled")) {
-        test->state = STATE_SKIPPED;
-        buffer_add_text(&test->message, "disabled");
-    }
-    if (test->node.length == 0) {
-        source_remark(junit->source, line,
-                      "skipped a test case with no name, as an interrupted pytest leaves");
-        junit->source->cut_short = true;
-    }
+    test->id = junit_names_read(&junit->namer, attributes);
+    read_status(test, attributes);
+    if (test->id.node.length == 0 && junit->nameless++ == 0)
+        junit->nameless_line = line;
 
     /* Cases follow one another, unless xdist ran them side by side. */
     double began = read_timestamp(junit, attributes, line);
@@ -144,33 +109,51 @@ static void open_case(Junit *junit, XmlAttributes attributes, size_t line)
     junit->in_case = true;
 }
 
-/* The state that an element of a case stands for, or none. */
-static State state_of(const char *element, XmlAttributes attributes)
+/* xdist blames a crash on the test's setup, whenever it came. */
+static bool is_worker_crash(const char *element, XmlAttributes attributes)
 {
-    if (is(element, "skipped"))
-        return is(attribute_or(attributes, "type", ""), "pytest.xfail") ? STATE_XFAILED
-                                                                        : STATE_SKIPPED;
-    return is(element, "failure") ? STATE_FAILED : is(element, "error") ? STATE_ERROR : STATE_NONE;
+    const char *message = xml_attribute_or(attributes, "message", "");
+    return is(element, "error") && strstr(message, "worker '") &&
+           strstr(message, "' crashed while running '");
+}
+
+/* The state that an element of a case stands for, or none. */
+static State state_of(const Case *test, const char *element, XmlAttributes attributes)
+{
+    const char *type = xml_attribute_or(attributes, "type", "");
+    bool is_catch2 = test->id.dialect == DIALECT_CATCH2;
+    if (is(element, "skipped")) {
+        bool may_fail = is_catch2 && strstr(xml_attribute_or(attributes, "message", ""), "mayfail");
+        return may_fail || is(type, "pytest.xfail") || is(type, "XFAIL") ? STATE_XFAILED
+               : test->id.is_subtest                                     ? STATE_NONE
+                                                                         : STATE_SKIPPED;
+    }
+    if ((!is(element, "failure") && !is(element, "error")) ||
+        (is_catch2 && test->state == STATE_XFAILED))
+        return STATE_NONE;
+    /* To these two, an error is an exception in the test itself. */
+    bool is_of_test = is_catch2 || (test->id.dialect == DIALECT_UNITTEST && !test->id.is_fixture);
+    return is(element, "failure") || is_of_test || is_worker_crash(element, attributes) ? STATE_FAILED
+                                                                                       : STATE_ERROR;
 }
 
 static void add_outcome(Case *test, const char *element, XmlAttributes attributes)
 {
     static const int gravity[STATE_COUNT] = {
         [STATE_SKIPPED] = 1, [STATE_XFAILED] = 1, [STATE_ERROR] = 2, [STATE_FAILED] = 3};
-    const char *message = attribute_or(attributes, "message", "");
-    State state = state_of(element, attributes);
+    const char *message = xml_attribute_or(attributes, "message", "");
+    State state = state_of(test, element, attributes);
     bool is_rerun = strncmp(element, "rerun", 5) == 0 || strncmp(element, "flaky", 5) == 0;
     test->reruns += is_rerun;
-    if (gravity[state] > gravity[test->state] || (is_rerun && test->state == STATE_PASSED)) {
-        test->state = is_rerun ? test->state : state;
+    bool is_first_word = state == test->state && test->message.length == 0;
+    if (gravity[state] > gravity[test->state] || is_first_word || (is_rerun && test->state == STATE_PASSED)) {
+        set_outcome(test, is_rerun ? test->state : state, message);
         test->teardown = strncmp(message, "failed on teardown", 18) == 0;
-        buffer_clear(&test->message);
-        buffer_add(&test->message, message, strnlen(message, test->log.limits.head));
     }
     /* A run gives the file one error, even if only a class in it could not be collected. */
-    const char *separator = strstr(buffer_text(&test->node), "::");
+    const char *separator = strstr(buffer_text(&test->id.node), "::");
     if (state == STATE_ERROR && is(message, "collection failure") && separator)
-        buffer_cut(&test->node, (size_t)(separator - test->node.data));
+        buffer_cut(&test->id.node, (size_t)(separator - test->id.node.data));
 }
 
 static bool take_record(Junit *junit, const char *line, Error *error)
@@ -182,9 +165,20 @@ static bool take_record(Junit *junit, const char *line, Error *error)
            error_set(error, "the property outlast.result is damaged: %s", cause.text);
 }
 
+static bool take_incident(Junit *junit, const char *line, Error *error)
+{
+    Error cause;
+    junit->current.is_incident = true;
+    if (!parser_read(&junit->parser, line, strlen(line), &cause) ||
+        !record_is(&junit->parser.record, "incident"))
+        return error_set(error, "the property outlast.incident is damaged");
+    arrput(junit->table->history.events, memory_copy(line));
+    return true;
+}
+
 static void free_case(Case *test)
 {
-    buffer_free(&test->node);
+    junit_names_free_id(&test->id);
     buffer_free(&test->message);
     excerpt_clear(&test->log);
     *test = (Case){0};
@@ -194,11 +188,18 @@ static void free_case(Case *test)
 static void add_attempts(Junit *junit, const char *log)
 {
     const Case *test = &junit->current;
-    Node *node = table_node(junit->table, test->node.data);
-    const Position *seen = shgetp_null(junit->seen, test->node.data);
+    Node *node = table_node(junit->table, test->id.node.data);
+    const Position *seen = shgetp_null(junit->seen, test->id.node.data);
     bool is_first = !seen;
+    if (node && test->id.is_subtest &&
+        (record_state_is_failure(node->result.state) || test->state == STATE_PASSED)) {
+        table_add_log(node, "next subtest", log);
+        return;
+    }
     if (is_first ? node && node->result.time > test->time : seen->value == SIGHTING_STALE) {
-        shput(junit->seen, test->node.data, SIGHTING_STALE);
+        if (node && is_first)
+            table_add_replaced(node, &(Record){.state = test->state, .time = test->time});
+        shput(junit->seen, test->id.node.data, SIGHTING_STALE);
         return;
     }
     /* But pytest also gives an error in teardown a case of its own, if the test had failed. */
@@ -211,18 +212,19 @@ static void add_attempts(Junit *junit, const char *log)
     bool went_wrong = test->reruns > 0 || record_state_is_failure(test->state);
     for (long left = test->reruns + 1; left > 0; left--, is_first = false) {
         Record attempt = {
-            .node = test->node.data,
+            .node = test->id.node.data,
             .number = is_first,
             .state = left > 1 ? STATE_FAILED : test->state,
             .time = test->time,
             .duration = test->duration,
             .message = test->message.length > 0 ? test->message.data : NULL,
+            .program = test->id.program.data,
             .log = left == test->reruns + 1 && went_wrong ? log : NULL,
         };
         table_add_foreign(junit->table, &attempt);
     }
     bool only_reruns = test->reruns > 0 && test->state == STATE_PASSED;
-    shput(junit->seen, test->node.data, only_reruns ? SIGHTING_RERUN : SIGHTING_ENDED);
+    shput(junit->seen, test->id.node.data, only_reruns ? SIGHTING_RERUN : SIGHTING_ENDED);
 }
 
 static void close_case(Junit *junit)
@@ -234,7 +236,9 @@ static void close_case(Junit *junit)
         Record result = junit->parser.record;
         result.log = log.length > 0 ? log.data : NULL;
         table_add(junit->table, &result);
-    } else if (test->node.length > 0) {
+    } else if (test->id.node.length > 0 && !test->is_incident) {
+        /* A skipped subtest can have a file of its own, and must not replace a failed one. */
+        test->time -= test->id.is_subtest && test->state == STATE_PASSED && test->time > 0;
         add_attempts(junit, log.length > 0 ? log.data : NULL);
     }
     junit->in_case = false;
@@ -265,21 +269,26 @@ static bool on_open(void *context, const char *name, XmlAttributes attributes, s
     if (junit->in_case && is(name, "testcase"))
         return error_set(error, "a <testcase> lies within another");
     if (junit->in_case && is(name, "property") &&
-        is(attribute_or(attributes, "name", ""), "outlast.result"))
-        return take_record(junit, attribute_or(attributes, "value", ""), error);
+        is(xml_attribute_or(attributes, "name", ""), "outlast.result"))
+        return take_record(junit, xml_attribute_or(attributes, "value", ""), error);
+
+    if (junit->in_case && is(name, "property") &&
+        is(xml_attribute_or(attributes, "name", ""), "outlast.incident"))
+        return take_incident(junit, xml_attribute_or(attributes, "value", ""), error);
 
     if (junit->in_case) {
+        junit->nameless -= junit->nameless > 0 && is_worker_crash(name, attributes);
         add_outcome(&junit->current, name, attributes);
     } else if (is(name, "testcase")) {
         open_case(junit, attributes, line);
-        return record_check(&(Record){.event = "case", .node = junit->current.node.data}, error);
+        return record_check(&(Record){.event = "case", .node = junit->current.id.node.data}, error);
     } else if (is(name, "testsuite") || is(name, "testsuites")) {
         double began = read_timestamp(junit, attributes, line);
         double duration = read_duration(attributes);
         junit->clock = began > 0 ? began : junit->clock;
         junit->suite_end = began > 0 && duration > 0 ? began + duration : 0;
-        buffer_clear(&junit->suite);
-        buffer_add_text(&junit->suite, attribute_or(attributes, "name", ""));
+        buffer_clear(&junit->namer.suite);
+        buffer_add_text(&junit->namer.suite, xml_attribute_or(attributes, "name", ""));
     } else if (is(name, "failure") || is(name, "error")) {
         source_remark(junit->source, line, "skipped a failure that belongs to no test case");
     }
@@ -311,16 +320,16 @@ static void on_close(void *context, const char *name)
 bool junit_read(Table *table, Source *source, const Modules *modules, Error *error)
 {
     static const XmlHandlers handlers = {.open = on_open, .text = on_text, .close = on_close};
-    char *path = memory_copy(source->path);
-    Junit junit = {.table = table, .source = source, .modules = modules, .folder = dirname(path)};
+    Junit junit = {.table = table, .source = source, .namer = {.modules = modules, .path = source->path}};
     memory_new_map(&junit.seen);
     bool ok = xml_read(&source->input, &handlers, &junit, error);
     shfree(junit.seen);
     free_case(&junit.current);
-    buffer_free(&junit.suite);
-    buffer_free(&junit.class_key);
-    buffer_free(&junit.class_id);
+    junit_names_free(&junit.namer);
     parser_free(&junit.parser);
-    free(path);
+    source->cut_short |= junit.nameless > 0;
+    if (junit.nameless > 0)
+        source_remark(source, junit.nameless_line,
+                      "skipped a test case with no name, as an interrupted pytest leaves");
     return ok;
 }

@@ -1,5 +1,4 @@
-/* Reading JUnit XML: pytest's, PyTorch's, GoogleTest's and outlast's own. docs/formats.md says how
- * each of them maps to nodes and states. */
+/* Reading JUnit XML. docs/formats.md says how each writer's maps to nodes and states. */
 #ifndef OUTLAST_MERGE_JUNIT_H
 #define OUTLAST_MERGE_JUNIT_H
 

@@ -143,8 +143,12 @@ static void read_junit(const Merge *merge, Contest *contest)
     Modules modules = {0};
     for (size_t i = 0; i < arrlenu(merge->known_suites); i++)
         modules_add(&modules, merge->known_suites[i]);
-    for (size_t i = 0; i < arrlenu(contest->table->suites); i++)
-        modules_add(&modules, contest->table->suites[i].path);
+    for (size_t i = 0; i < arrlenu(contest->table->suites); i++) {
+        const Suite *suite = &contest->table->suites[i];
+        modules_add(&modules, suite->path);
+        for (size_t j = 0; j < arrlenu(suite->nodes); j++)
+            modules_add_id(&modules, suite->nodes[j]->id);
+    }
     modules_sort(&modules);
     read_all(contest, sources, &modules);
     modules_free(&modules);
@@ -155,8 +159,10 @@ bool merge_read(Merge *merge, Table *table, Error *error)
 {
     Contest contest;
     contest_open(&contest, table, merge->precedence);
+    contest.across_architectures = merge->across_architectures;
     read_all(&contest, merge->sources, NULL);
     read_junit(merge, &contest);
+    merge->kept = contest_conclude(&contest);
     contest_close(&contest);
     for (size_t i = 0; i < arrlenu(merge->sources); i++)
         if (merge->sources[i]->problem)

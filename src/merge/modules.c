@@ -46,8 +46,42 @@ static int compare(const void *left, const void *right)
     return strcmp(((const Module *)left)->dotted, ((const Module *)right)->dotted);
 }
 
+/* Whether it is a method whose name ends with a bracket that closes nothing, after other text. */
+static bool is_unbalanced(const char *id)
+{
+    const char *bracket = strchr(id, '[');
+    size_t length = bracket ? strlen(bracket) : 0;
+    if (length < 2 || bracket[length - 1] != ']' || bracket[length - 2] == ']')
+        return false;
+    long depth = 0;
+    for (size_t i = 0; i + 1 < length && depth >= 0; i++)
+        depth += (bracket[i] == '[') - (bracket[i] == ']');
+    const char *first = strstr(id, "::");
+    const char *second = first ? strstr(first + 2, "::") : NULL;
+    return depth == 0 && second && second < bracket;
+}
+
+void modules_add_id(Modules *modules, const char *id)
+{
+    if (is_unbalanced(id))
+        arrput(modules->unbalanced, id);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+bool modules_has_added_bracket(const Modules *modules, const char *id)
+{
+    const char **known = modules->unbalanced;
+    return is_unbalanced(id) && !(known && bsearch(&id, known, arrlenu(known), sizeof id, compare_ids));
+}
+
 void modules_sort(Modules *modules)
 {
+    if (modules->unbalanced)
+        qsort(modules->unbalanced, arrlenu(modules->unbalanced), sizeof(char *), compare_ids);
     if (modules->all)
         qsort(modules->all, arrlenu(modules->all), sizeof(Module), compare);
 }
@@ -154,7 +188,7 @@ static void restore_dotted(const Modules *modules, const CaseName *name, Buffer 
     Buffer path = {0};
     bool was_cut = find_known(modules, dotted->data, &path) > 0;
     if (!was_cut && !find_known(modules, dotted->data + strlen(cut), &path))
-        was_cut =
+        was_cut = !name->from_unittest &&
             strncmp(name->file, "test/", 5) != 0 && strncmp(name->file, "tests/", 6) != 0 &&
             (!is_on_disk(".", name->file, S_IFREG) || is_on_disk("../test", name->file, S_IFREG));
     buffer_drop(dotted, was_cut ? 0 : strlen(cut));
@@ -187,4 +221,5 @@ void modules_free(Modules *modules)
     for (size_t i = 0; i < arrlenu(modules->all); i++)
         free(modules->all[i].dotted);
     arrfree(modules->all);
+    arrfree(modules->unbalanced);
 }

@@ -13,6 +13,7 @@
 /* The files that other sources name. A zeroed Modules has none. */
 typedef struct Modules {
     struct Module *all; /* an array */
+    const char **unbalanced; /* an array of their IDs that only look as if a bracket was added */
 } Modules;
 
 /* A test case's attributes. */
@@ -20,15 +21,20 @@ typedef struct CaseName {
     const char *classname;
     const char *file;   /* or NULL */
     bool from_pytest;   /* `file` is where the function was defined, which can be another module */
+    bool from_unittest; /* `file` is likely to be whole */
     const char *folder; /* that the XML is in */
 } CaseName;
 
-/* Borrows `path`. Call modules_sort after the last; any thread can then resolve. */
+/* These borrow the text. Call modules_sort after the last; any thread can then resolve. */
 void modules_add(Modules *modules, const char *path);
+void modules_add_id(Modules *modules, const char *id);
 void modules_sort(Modules *modules);
 
 /* Adds the path and the classes to `out`, with "::" between. */
 void modules_resolve(const Modules *modules, const CaseName *name, Buffer *out);
+
+/* pytest 9.2 closes a bracket at the end of any name that has one, even "test_f32[2,3]_axis=0". */
+bool modules_has_added_bracket(const Modules *modules, const char *id);
 
 void modules_free(Modules *modules);
 

@@ -102,6 +102,7 @@ void nodes_free(Nodes *nodes)
             free(shard->nodes[i]->output);
             free(shard->nodes[i]->log);
             free(shard->nodes[i]->open_gpu);
+            earlier_free(shard->nodes[i]->earlier);
         }
         arrfree(shard->nodes);
         free(shard->slots);

@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "journal/result.h"
-#include "merge/origin.h"
+#include "merge/earlier.h"
 #include "merge/rule.h"
 
 enum { NODES_SHARDS = 32 };
@@ -19,12 +19,16 @@ typedef struct Presence {
 typedef struct Node {
     bool planned; /* in the latest plan of its suite */
     bool dropped; /* a file's own entry, which no longer stands */
+    bool exposed; /* it has had attempts that did not pass, and each with other processes alive */
     Result result;
     const Origin *origin; /* or NULL */
     char *output;         /* the file with its last bad attempt's output, within its source */
     char *log;            /* or the output itself, from a source that is no run */
+    Earlier *earlier;     /* or NULL */
+    struct Node **rivals; /* an array, while merging: see contest.c */
 
     /* From a journal. */
+    const Origin *build;   /* of its latest plan */
     struct Node *follower; /* in its plan, and so most likely in the records, or NULL */
     double open_since;     /* when an attempt began that has no end in the journal, or 0 */
     long open_launch;      /* and in which launch */

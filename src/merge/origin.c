@@ -1,7 +1,12 @@
 #include "merge/origin.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <yajl/yajl_tree.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 /* The Python packages whose versions say which build of a framework was tested. */
 static const char *const frameworks[] = {
@@ -16,6 +21,8 @@ Origin origin_of(const Record *record)
         .architecture = record->architecture,
         .hip = record->hip,
         .framework = record->framework,
+        .build_id = record->build_id,
+        .program = record->program,
     };
 }
 
@@ -26,6 +33,8 @@ void origin_stamp(const Origin *origin, Record *record)
     record->architecture = origin->architecture;
     record->hip = origin->hip;
     record->framework = origin->framework;
+    record->build_id = origin->build_id;
+    record->program = origin->program;
 }
 
 static bool same(const char *one, const char *other)
@@ -37,13 +46,18 @@ bool origin_is_shared(const Record *one, const Record *other)
 {
     return same(one->source, other->source) && same(one->runner, other->runner) &&
            same(one->architecture, other->architecture) && same(one->hip, other->hip) &&
-           same(one->framework, other->framework);
+           same(one->framework, other->framework) && same(one->build_id, other->build_id) &&
+           same(one->program, other->program);
+}
+
+uint32_t origin_hash(const char *text, uint32_t seed)
+{
+    return XXH32(text ? text : "", text ? strlen(text) : 0, seed);
 }
 
 const Origin *origin_keep(Origins *origins, const Origin *wanted)
 {
-    const char *parts[] = {wanted->source, wanted->runner, wanted->architecture, wanted->hip,
-                           wanted->framework};
+    const char *parts[] = {wanted->source, wanted->runner, wanted->architecture, wanted->hip, wanted->framework, wanted->build_id, wanted->program};
     Buffer key = {0};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         buffer_add_text(&key, parts[i] ? parts[i] : "\x15");
@@ -53,9 +67,19 @@ const Origin *origin_keep(Origins *origins, const Origin *wanted)
     buffer_free(&key);
     if (position == arrlenu(origins->all)) {
         Origin *kept = memory_zeroed(sizeof *kept);
-        *kept = (Origin){memory_copy(wanted->source),       memory_copy(wanted->runner),
-                         memory_copy(wanted->architecture), memory_copy(wanted->hip),
-                         memory_copy(wanted->framework),    position};
+        *kept = (Origin){
+            .source = memory_copy(wanted->source),
+            .runner = memory_copy(wanted->runner),
+            .architecture = memory_copy(wanted->architecture),
+            .hip = memory_copy(wanted->hip),
+            .framework = memory_copy(wanted->framework),
+            .build_id = memory_copy(wanted->build_id),
+            .program = memory_copy(wanted->program),
+            .position = position,
+        };
+        const char *facts[] = {kept->architecture, kept->hip, kept->framework, kept->build_id};
+        for (size_t i = 0; i < COUNT_OF(facts); i++)
+            kept->build = facts[i] ? origin_hash(facts[i], kept->build) : kept->build;
         arrput(origins->all, kept);
     }
     return origins->all[position];
@@ -68,7 +92,50 @@ static const char *fact(yajl_val survey, const char *name, const char *inner)
     return YAJL_GET_STRING(value);
 }
 
-const Origin *origin_of_survey(Origins *origins, const Record *survey)
+static yajl_val object_in_build(yajl_val survey, const char *name)
+{
+    return yajl_tree_get(survey, (const char *[]){"build", name, NULL}, yajl_t_object);
+}
+
+static uint32_t hash_entry(yajl_val object, size_t index)
+{
+    const char *value = YAJL_GET_STRING(object->u.object.values[index]);
+    return origin_hash(value, origin_hash(object->u.object.keys[index], 0));
+}
+
+/* Of the software, but not of the environment: to set a variable is no new build. */
+static uint32_t hash_software(yajl_val survey)
+{
+    yajl_val diff = yajl_tree_get(survey, (const char *[]){"diff", NULL}, yajl_t_string);
+    uint32_t hash = origin_hash(YAJL_GET_STRING(diff), 0);
+    hash = origin_hash(fact(survey, "commit", NULL), origin_hash(fact(survey, "python", NULL), hash));
+    yajl_val packages = object_in_build(survey, "packages");
+    for (size_t i = 0; packages && i < packages->u.object.len; i++)
+        hash += hash_entry(packages, i);
+    return hash;
+}
+
+static const Origin **keep_for_suites(Origins *origins, Origin shared, yajl_val tree,
+                                      const char **suites)
+{
+    Position *digests = NULL;
+    yajl_val files = object_in_build(tree, "files");
+    for (size_t i = 0; files && i < files->u.object.len; i++)
+        shput(digests, (char *)files->u.object.keys[i], hash_entry(files, i));
+    const Origin **kept = NULL;
+    uint32_t software = hash_software(tree);
+    char id[9];
+    shared.build_id = id;
+    for (size_t i = 0; i <= arrlenu(suites); i++) {
+        const Position *file = digests && i < arrlenu(suites) ? shgetp_null(digests, suites[i]) : NULL;
+        snprintf(id, sizeof id, "%08" PRIx32, software ^ (file ? (uint32_t)file->value : 0));
+        arrput(kept, origin_keep(origins, &shared));
+    }
+    shfree(digests);
+    return kept;
+}
+
+const Origin **origin_of_survey(Origins *origins, const Record *survey)
 {
     yajl_val tree = yajl_tree_parse(survey->line, NULL, 0);
     Buffer framework = {0};
@@ -84,7 +151,7 @@ const Origin *origin_of_survey(Origins *origins, const Record *survey)
         .hip = fact(tree, "hip", NULL),
         .framework = framework.data,
     };
-    const Origin *kept = origin_keep(origins, &found);
+    const Origin **kept = keep_for_suites(origins, found, tree, survey->suites);
     buffer_free(&framework);
     yajl_tree_free(tree);
     return kept;
@@ -99,6 +166,8 @@ void origin_free_all(Origins *origins)
         free((char *)origin->architecture);
         free((char *)origin->hip);
         free((char *)origin->framework);
+        free((char *)origin->build_id);
+        free((char *)origin->program);
         free(origin);
     }
     arrfree(origins->all);

@@ -5,11 +5,18 @@
 #include "base/memory.h"
 #include "journal/record.h"
 
+#include <stdint.h>
+
 /* Any of the strings can be NULL. */
 typedef struct Origin {
     const char *source; /* NULL within the run that made the result */
     const char *runner; /* if it is one that has its own meanings for the states */
     const char *architecture, *hip, *framework;
+    const char *build_id; /* a digest of the software and of the test's file */
+    const char *program;  /* tells apart native programs whose cases have the same IDs */
+
+    /* Set by origin_keep. */
+    uint32_t build;  /* equal for the same build, as far as the sources tell */
     size_t position; /* in Origins.all */
 } Origin;
 
@@ -30,8 +37,12 @@ bool origin_is_shared(const Record *one, const Record *other);
 /* The lasting origin that equals `wanted`. */
 const Origin *origin_keep(Origins *origins, const Origin *wanted);
 
-/* The same for the build that a journal's survey record describes. */
-const Origin *origin_of_survey(Origins *origins, const Record *survey);
+/* The same for the build that a journal's survey record describes. Returns an array: the origin of
+ * each of its suites, and last that of any other. */
+const Origin **origin_of_survey(Origins *origins, const Record *survey);
+
+/* Of text that can be NULL. It is the same in every release, since merged results keep it. */
+uint32_t origin_hash(const char *text, uint32_t seed);
 
 void origin_free_all(Origins *origins);
 

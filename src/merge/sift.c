@@ -11,6 +11,7 @@ enum { TELLING_BYTES = 160 };
 const char *const sift_kinds[] = {
     [KIND_ANY] = "all",
     [KIND_PLANNED] = "planned",
+    [KIND_EXPOSED] = "exposed",
     [KIND_NOTABLE] = "notable",
     [KIND_FAILURE] = "failures",
     [KIND_FLAKY] = "flaky",
@@ -18,6 +19,9 @@ const char *const sift_kinds[] = {
     [KIND_QUARANTINED] = "quarantined",
     [KIND_RESTARTED] = "restarted",
     [KIND_KNOWN] = "known",
+    [KIND_ORDER_DEPENDENT] = "order-dependent",
+    [KIND_FAILED_EARLIER] = "failed-earlier",
+    [KIND_PREDATES_CHANGE] = "predates-change",
     NULL,
 };
 
@@ -41,9 +45,12 @@ static bool is_of(const Node *node, Kind kind)
         return true;
     case KIND_PLANNED:
         return node->planned;
+    case KIND_EXPOSED:
+        return node->exposed && result->attempts > 0;
     case KIND_NOTABLE:
         return is_of(node, KIND_FAILURE) || is_of(node, KIND_MISSED) || result->flaky ||
-               result->quarantined || result->attempts > 1 || result->known;
+               result->quarantined || result->attempts > 1 || result->known ||
+               result->failed_earlier > 0 || result->predates_change;
     case KIND_FAILURE:
         return record_state_is_failure(result->state);
     case KIND_FLAKY:
@@ -58,6 +65,12 @@ static bool is_of(const Node *node, Kind kind)
         return result->attempts > 1;
     case KIND_KNOWN:
         return result->known != NULL;
+    case KIND_ORDER_DEPENDENT:
+        return result->order_dependent;
+    case KIND_FAILED_EARLIER:
+        return result->failed_earlier > 0;
+    case KIND_PREDATES_CHANGE:
+        return result->predates_change;
     }
     return false;
 }

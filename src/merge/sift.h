@@ -8,6 +8,7 @@
 typedef enum Kind {
     KIND_ANY,
     KIND_PLANNED, /* in the latest plan of its suite */
+    KIND_EXPOSED, /* as in a Node */
     KIND_NOTABLE, /* of any kind below */
     KIND_FAILURE,
     KIND_FLAKY,
@@ -15,6 +16,9 @@ typedef enum Kind {
     KIND_QUARANTINED,
     KIND_RESTARTED,
     KIND_KNOWN,
+    KIND_ORDER_DEPENDENT,
+    KIND_FAILED_EARLIER,
+    KIND_PREDATES_CHANGE,
 } Kind;
 
 extern const char *const sift_kinds[];

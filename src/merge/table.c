@@ -43,15 +43,25 @@ static Node *ensure_node(Table *table, const char *id)
 /* Until it is collected a file stands for its tests, so that a run cut short never looks whole. */
 static void add_survey(Table *table, const Record *survey)
 {
-    table->build = origin_of_survey(&table->origins, survey);
-    for (size_t i = 0; i < arrlenu(survey->suites); i++)
+    const Origin **builds = origin_of_survey(&table->origins, survey);
+    for (size_t i = 0; i < arrlenu(survey->suites); i++) {
         if (!table_suite(table, survey->suites[i]))
             ensure_node(table, survey->suites[i]);
+        ensure_suite(table, survey->suites[i])->build = builds[i];
+    }
+    table->build = arrlast(builds);
+    arrfree(builds);
+    for (size_t i = 0; i < arrlenu(survey->stale); i++) {
+        const Suite *suite = table_suite(table, survey->stale[i]);
+        for (size_t j = 0; suite && j < arrlenu(suite->nodes); j++)
+            suite->nodes[j]->result.predates_change = suite->nodes[j]->result.attempts > 0;
+    }
 }
 
 static void add_plan(Table *table, const Record *plan)
 {
     const Suite *suite = ensure_suite(table, plan->suite);
+    const Origin *build = suite->build;
     for (size_t i = 0; i < arrlenu(suite->nodes); i++) {
         Node *node = suite->nodes[i];
         node->planned = false;
@@ -61,6 +71,7 @@ static void add_plan(Table *table, const Record *plan)
         Node *before = table->latest, *node = ensure_node(table, plan->nodes[i]);
         if (before)
             before->follower = node;
+        node->build = build;
         node->planned = true;
         node->dropped = false;
     }
@@ -100,13 +111,16 @@ void table_add_log(Node *node, const char *title, const char *text)
 static void add_attempt(Table *table, const Record *attempt)
 {
     Node *node = ensure_node(table, attempt->node);
+    bool is_first = node->result.attempts == 0;
+    if (is_first || attempt->state != STATE_PASSED)
+        node->exposed = (is_first || node->exposed) && arrlenu(attempt->beside) > 0;
     result_add_attempt(&node->result, attempt);
     node->open_since = 0;
     memory_assign(&node->open_gpu, NULL);
     node->left_open = 0;
     node->suspect = false;
     node->unsettled = !attempt->retry;
-    node->origin = table->build;
+    node->origin = node->build ? node->build : table->build;
     if (record_state_is_failure(attempt->state))
         memory_assign(&node->output, attempt->output);
 }
@@ -118,7 +132,11 @@ static void add_result(Table *table, const Record *result)
     node->open_since = 0;
     node->unsettled = false;
     Origin given = origin_of(result);
-    node->origin = given.source ? origin_keep(&table->origins, &given) : table->build;
+    if (given.source)
+        node->origin = origin_keep(&table->origins, &given);
+    else if (!result->predates_change)
+        node->origin = node->build ? node->build : table->build;
+    earlier_note(&node->earlier, result, NULL);
     if (result->output || given.source) /* the attempts before a merged result may be others' */
         memory_assign(&node->output, result->output);
     if (result->log)
@@ -165,14 +183,24 @@ void table_add(Table *table, const Record *record)
     }
 }
 
+void table_add_replaced(Node *node, const Record *result)
+{
+    static const Origin unknown = {0};
+    earlier_note(&node->earlier, result, &unknown);
+}
+
 void table_add_foreign(Table *table, const Record *attempt)
 {
     Node *node = ensure_node(table, attempt->node);
     if (attempt->number == 1) {
+        Record replaced = result_record(&node->result, node->id);
+        table_add_replaced(node, &replaced);
         result_free(&node->result);
         memory_assign(&node->log, NULL);
     }
     add_attempt(table, attempt);
+    if (attempt->program)
+        node->origin = origin_keep(&table->origins, &(Origin){.program = attempt->program});
     table_add_log(node, "next attempt", attempt->log);
 }
 

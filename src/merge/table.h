@@ -10,7 +10,8 @@
 
 typedef struct Suite {
     const char *path;
-    Node **nodes; /* an array */
+    Node **nodes;        /* an array */
+    const Origin *build; /* by the latest survey, or NULL */
 } Suite;
 
 /* What a journal says of its run, as against its tests. */
@@ -27,7 +28,7 @@ typedef struct Table {
     Suite *suites; /* an array, in the order in which pytest would take them */
     Position *suite_positions;
     Origins origins;
-    const Origin *build; /* that results now come from, or NULL */
+    const Origin *build; /* for results whose suite has none, or NULL */
     History history;
     Node *latest; /* that a record was about: the next is likely to be too, or about its follower */
 } Table;
@@ -38,6 +39,9 @@ void table_add(Table *table, const Record *record);
 /* Takes an attempt from a source that is no journal, and so has no results of its own. One with
  * the number 1 begins the test afresh. */
 void table_add_foreign(Table *table, const Record *attempt);
+
+/* Keeps a failed result of such a source that a later one replaces. */
+void table_add_replaced(Node *node, const Record *result);
 
 /* Adds to the output that such a source has for a node, if there is room. `text` can be NULL. */
 void table_add_log(Node *node, const char *title, const char *text);

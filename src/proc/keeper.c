@@ -37,11 +37,28 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+/* A test that signals its process group must reach nobody else. It must not lead that group either,
+ * or it could not call setsid(), so a process that lives for a moment founds it. */
+static void join_new_group(void)
+{
+    pid_t founder = fork();
+    if (founder == 0) {
+        setpgid(0, 0);
+        _exit(0);
+    }
+    siginfo_t ending; /* until it is reaped, its group can still be joined */
+    if (founder < 0 || waitid(P_PID, (id_t)founder, &ending, WEXITED | WNOWAIT) != 0 ||
+        setpgid(0, founder) != 0)
+        setpgid(0, 0);
+    if (founder > 0)
+        waitpid(founder, NULL, 0);
+}
+
 static _Noreturn void become_command(const char *directory, char **command)
 {
     close(KEEPER_CONTROL);
-    setsid(); /* a test that signals its process group reaches nobody else */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    join_new_group();
     turn_cores_off();
     reset_signals();
     for (char **variable = environ; *variable; variable++)

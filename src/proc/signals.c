@@ -41,14 +41,21 @@ static struct {
     {.number = SIGCHLD, .handler = SIG_DFL}, /* ignoring it would throw wait statuses away */
 };
 
+static char names[NSIG][16];
+
+__attribute__((constructor)) static void fill_names(void)
+{
+    for (int number = 1; number < NSIG; number++) {
+        const char *abbreviation = sigabbrev_np(number);
+        if (abbreviation)
+            snprintf(names[number], sizeof names[number], "SIG%s", abbreviation);
+        else
+            snprintf(names[number], sizeof names[number], "SIG%d", number);
+    }
+}
+
 const char *signals_name(int number)
 {
-    static char names[NSIG][16];
-    const char *abbreviation = sigabbrev_np(number);
-    if (abbreviation)
-        snprintf(names[number], sizeof names[number], "SIG%s", abbreviation);
-    else
-        snprintf(names[number], sizeof names[number], "SIG%d", number);
     return names[number];
 }
 

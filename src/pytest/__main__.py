@@ -1,6 +1,6 @@
 """The agent: runs pytest inside a worker, on the supervisor's orders.
 
-Usage: python -u AGENT survey|file REQUEST_JSON [PYTEST_ARGUMENT...]
+Usage: python -u AGENT survey|file|coverage REQUEST_JSON [PYTEST_ARGUMENT...]
 
 It needs only the standard library and pytest, and must never cause a warning, since suites turn
 those into errors. This file also parses under old Pythons, so that it can say they are too old.
@@ -32,11 +32,12 @@ def main() -> None:
         refuse("the tests need pytest 7 or later, not " + pytest.__version__)
         return
 
+    from outlast_coverage import Total
     from outlast_runner import Runner
     from outlast_survey import Survey
 
     mode, request, arguments = sys.argv[1], json.loads(sys.argv[2]), sys.argv[3:]
-    plugin = Survey(channel, request) if mode == "survey" else Runner(channel, request)
+    plugin = {"survey": Survey, "file": Runner, "coverage": Total}[mode](channel, request)
 
     # From here on, tests see what `python -m pytest` would show them.
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py")] + arguments

@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 
 CHANNEL, STACKS, MARK = 3, 4, 5
 PHASES = {"setup": 1, "call": 2, "teardown": 3}
+INHERITED = 4  # added to a phase: a fixture that earlier tests used is being torn down
 STACKS_SIGNAL = signal.SIGRTMAX - 1
 LOST_CHANNEL = 70
 
@@ -67,13 +68,13 @@ class Channel:
         if identity(self._descriptor) != self._identity:
             self._give_up()
 
-    def mark(self, phase: str) -> None:
+    def mark(self, phase: str, inherited: bool = False) -> None:
         """Read only if we die. As a message it would wake the supervisor thrice for each test."""
         if self.in_forked_child():
             return
         if phase == "teardown":  # so that it is the test that answers for it
             self._check()
-        self._mark[0] = PHASES[phase]
+        self._mark[0] = PHASES[phase] + INHERITED * inherited
 
     def send(self, event: str, **fields: Any) -> None:
         if self.in_forked_child():

@@ -1,46 +1,46 @@
-"""What both kinds of worker do to pytest: quiet it, tame it, and say why it did not collect."""
+"""What every kind of worker does to pytest: set its options, silence it, and say how it ended."""
 
 from __future__ import annotations
 
 import contextlib
 import gc
+import hashlib
 import io
-import os
 import sys
 import traceback
-from typing import Any, Generator
+from collections import deque
+from pathlib import Path
+from typing import Any, Generator, NoReturn
 
+import outlast_streams
+import outlast_third_party
 import pytest
 from outlast_channel import Channel
+from outlast_effects import Effects
+from outlast_outputs import Outputs, take_junit
 from outlast_reports import describe_exception
 
 Wrapper = Generator[None, Any, None]
-
-# Options, from addopts or the command line, that would do the supervisor's job behind its back.
-OVERRIDES = {
-    "numprocesses": 0,
-    "dist": "no",
-    "tx": [],
-    "looponfail": False,
-    "force_reruns": None,
-    "maxfail": 0,
-    "lf": False,
-    "stepwise": False,
-    "stepwise_skip": False,
-    "stepwise_reset": False,
-    "usepdb": False,
-    "trace": False,
-    "color": "no",
-}
 
 
 class Enough(pytest.exit.Exception):  # type: ignore[name-defined,misc]
     """Ends pytest early, when it has done all that was wanted."""
 
 
-class Discard(io.TextIOBase):
+class Terminal(io.TextIOBase):
+    """Takes what pytest would print, and keeps the end of it: hooks say there why they failed."""
+
+    def __init__(self) -> None:
+        self.is_kept = False
+        self._pieces: deque[str] = deque(maxlen=1000)
+
     def write(self, text: str) -> int:
+        if self.is_kept:
+            self._pieces.append(text[:1000])
         return len(text)
+
+    def text(self) -> str:
+        return "".join(self._pieces)
 
 
 class Terse:
@@ -67,13 +67,14 @@ class Terse:
         self.stats.setdefault(category, []).append(report)
 
 
-def _has_ini(config: pytest.Config, name: str) -> bool:
-    with contextlib.suppress(ValueError):  # no plugin knows it
-        return bool(config.getini(name))
-    return False
+def digest_of(path: Path) -> str:
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    except OSError:
+        return "unreadable"
 
 
-def _spare_the_last_collections() -> None:
+def _skip_the_last_collections() -> None:
     """pytest and Python each search the whole heap for garbage as they end, which with PyTorch
     loaded is nine tenths of an exit that the next process waits for. Exit handlers and native
     destructors still run. A file that only a cycle holds would not be closed, so it is flushed."""
@@ -86,27 +87,36 @@ def _spare_the_last_collections() -> None:
 
 
 class Plugin:
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, request: dict[str, Any]) -> None:
         self.channel = channel
+        self.request = request
+        self.notes = Path(request["notes"])  # the folder for what workers tell each other
+        self.effects = Effects(self.notes / "effects")
+        self.outputs = Outputs(request["reports"], request.get("suite", "survey"))
         self.by_hand: list[str] = []  # what undoes, for plain pytest, the options overridden here
+        self.junit: dict[str, str] | None = None
         self._answered = False
         self._trouble: BaseException | None = None
+        self._terminal = Terminal()
 
     def run(self, arguments: list[str]) -> None:
-        """Runs pytest. Its exit status is no verdict, so only an exception makes ours non-zero."""
-        for stream in sys.stdout, sys.stderr:
-            if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(encoding="utf-8", errors="replace")  # as under capture
+        outlast_streams.imitate_capture()
         try:
-            pytest.main(arguments, plugins=[self])
+            status = pytest.main(arguments, plugins=[self])
         except BaseException as error:
-            self._trouble = error
+            status, self._trouble = pytest.ExitCode.INTERNAL_ERROR, error
+        is_trouble = self._trouble and not isinstance(self._trouble, Enough)
+        if self._answered and self._trouble and is_trouble and self.is_exit_judged():
+            self.channel.send("progress", **describe_exception(self._trouble, "error"))
+            sys.exit(1)
+        self.conclude(int(status))
         if not self._answered:
             trouble = self._trouble or RuntimeError("pytest ended before it had collected")
             self.answer(**describe_exception(trouble, "error"))
-        elif self._trouble and not isinstance(self._trouble, Enough):
-            self.channel.send("progress", **describe_exception(self._trouble, "error"))
-            sys.exit(1)
+
+    def fail_at_exit(self, message: str) -> NoReturn:
+        self.channel.send("progress", state="error", message=message, log=self._terminal.text())
+        sys.exit(1)
 
     def answer(self, **fields: Any) -> None:
         self._answered = True
@@ -126,27 +136,24 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
-        if getattr(config.option, "numprocesses", None):
-            self.by_hand.append("--numprocesses=0")
-        for option, value in OVERRIDES.items():
-            if hasattr(config.option, option):
-                setattr(config.option, option, value)
-        # Only if it is set: even at 0, pytest-rerunfailures takes every test over and slows it.
-        if getattr(config.option, "reruns", None) or _has_ini(config, "reruns"):
-            config.option.reruns = 0
-            self.by_hand.append("--reruns=0")
-        # pytest empties this folder when it starts, under any other worker's feet.
-        if getattr(config.option, "basetemp", None):
-            os.makedirs(config.option.basetemp, exist_ok=True)
-            config.option.basetemp = os.path.join(config.option.basetemp, str(os.getpid()))
+        self.by_hand = outlast_third_party.override_options(config)
+        self.junit = take_junit(config)
         self.adjust(config)
         self._note_trouble((yield))
 
     def adjust(self, config: pytest.Config) -> None:
         """A subclass's chance to change what is collected."""
 
-    def wind_up(self, config: pytest.Config) -> None:
-        """And to change what plugins do at the end."""
+    def conclude(self, status: int) -> None:
+        """pytest has ended, with this exit status."""
+
+    def is_exit_judged(self) -> bool:
+        """Whether an error as pytest ends is this process's to report."""
+        return True
+
+    def is_last_collection_needed(self) -> bool:
+        """Whether Python's last garbage collections could show a fault that is not on record."""
+        return False
 
     def passes_over(self, file: pytest.File) -> bool:
         """Whether a file that pytest has come to is left unread."""
@@ -167,13 +174,15 @@ class Plugin:
         if reporter:
             config.pluginmanager.unregister(reporter)
             terse = type("TerminalReporter", (Terse, type(reporter)), {})
-            config.pluginmanager.register(terse(config, Discard()), "terminalreporter")
+            config.pluginmanager.register(terse(config, self._terminal), "terminalreporter")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> Wrapper:
-        self.wind_up(session.config)
+    def pytest_sessionfinish(self) -> Wrapper:
+        self._terminal.is_kept = True
+        self.effects.watch(True)
         yield
-        _spare_the_last_collections()
+        if not self.is_last_collection_needed():
+            _skip_the_last_collections()
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self._trouble = self._trouble or excinfo.value

@@ -7,6 +7,7 @@ import traceback
 from typing import Any
 
 import pytest
+from outlast_third_party import signal_of_forked
 
 MESSAGE_LIMIT = 16_000
 TRACEBACK_LIMIT = 64_000
@@ -49,6 +50,8 @@ def describe_failure(report: Any) -> dict[str, str]:
     state = "error" if report.when in ("collect", "setup", "teardown") else "failed"
     log = "".join(f"{title}:\n{text}\n" for title, text in report.sections)
     fields = _fields(state, _exception_text(report), report.longreprtext)
+    if signal := signal_of_forked(report):
+        fields.update(signal=signal, message=f"the process died of {signal}")
     return {**fields, "log": _clip(log, TRACEBACK_LIMIT)}
 
 

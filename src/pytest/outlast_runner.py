@@ -4,46 +4,21 @@ from __future__ import annotations
 
 import os
 import resource
-import sys
 from pathlib import Path
 from typing import Any
 
+import outlast_coverage
+import outlast_third_party
 import pytest
-from outlast_channel import Channel, identity
+from outlast_channel import Channel
+from outlast_deadline import Deadlines
 from outlast_device import Device
-from outlast_plugin import Plugin, Wrapper
+from outlast_ids import Names
+from outlast_outputs import save_properties
+from outlast_plugin import Plugin, Wrapper, digest_of
 from outlast_reports import describe_exception, describe_failure, describe_skip
-
-# One test can fail thousands of subtests.
-TRACEBACKS_PER_TEST = 10
-
-
-class Surroundings:
-    """The streams and descriptors that every test relies on, and that one may have wrecked."""
-
-    def __init__(self) -> None:
-        opened = (int(name) for name in os.listdir("/proc/self/fd"))
-        self._descriptors = {number: identity(number) for number in opened if identity(number)}
-        self._streams = sys.stdin, sys.stdout, sys.stderr
-
-    def adopt(self) -> None:
-        """Takes what imports have made of them as the way that they should be."""
-        self._descriptors = {
-            number: identity(number)
-            for number, was in self._descriptors.items()
-            if number <= 2 or identity(number) == was
-        }
-        self._streams = sys.stdin, sys.stdout, sys.stderr
-
-    def restore(self) -> bool:
-        """Returns whether the process is fit for another test."""
-        sys.stdin, sys.stdout, sys.stderr = self._streams
-        try:
-            closed = any(getattr(stream, "closed", False) for stream in self._streams)
-            os.set_blocking(1, True)
-        except (ValueError, OSError):  # detached, or closed
-            return False
-        return not closed and all(identity(n) == was for n, was in self._descriptors.items())
+from outlast_streams import Surroundings
+from outlast_verdict import Verdict
 
 
 def _is_marked_to_skip(item: pytest.Item) -> bool:
@@ -58,46 +33,49 @@ def _is_marked_to_skip(item: pytest.Item) -> bool:
 
 class Runner(Plugin):
     def __init__(self, channel: Channel, request: dict[str, Any]) -> None:
-        super().__init__(channel)
-        self._suite = request["suite"]
+        super().__init__(channel, request)
         self._path = Path(request["path"])
-        self._collectors: list[str] = request["collectors"]
-        self._marks: list[str] = request["marks"]
         self._collection: dict[str, str] = {}
+        self._names = Names(request["ids"])
         self._surroundings = Surroundings()
         self._device = Device(request["gpu"])
         if "core_bytes" in request:
             hard_limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
             resource.setrlimit(resource.RLIMIT_CORE, (request["core_bytes"], hard_limit))
+        if request["coverage"]:
+            outlast_coverage.use_own_data_file(self.notes / "coverage")
+        self._found: dict[str, Any] = {}  # our last answer
         self._poisoned = False
+        self._has_failed = False  # any attempt has
+        self._stop_reason: str | None = None
+        self._ran: set[pytest.Item] = set()
+
+        # Of the attempt in progress, or else of the last.
         self._item: pytest.Item | None = None
         self._phase = ""
-        self._outcome: dict[str, str] = {}
-        self._failures = self._failures_before = 0  # the second, in earlier items with its ID
-        self._unlogged: pytest.TestReport | None = None  # a failure that pytest has only made
-        self._told: pytest.TestReport | None = None  # one that was sent before it was logged
+        self._verdict = Verdict(channel)
+        self._missed: dict[str, str] = {}
+        self._in_shared_teardown = False
 
     def adjust(self, config: pytest.Config) -> None:
-        # Paths among the arguments have had their say in the survey. pytest takes no path with a
-        # bracket, so such a file is reached from a folder above it.
+        # Paths among the arguments were used in the survey. pytest takes no path with a bracket, so
+        # such a file is reached from a folder above it.
         path = os.path.relpath(self._path)
         while "[" in path:
             path = os.path.dirname(path)
         config.args = [os.path.join(".", path)]
         config.option.pyargs = False
+        config.pluginmanager.register(self._names)
+        self.outputs.redirect(config, self.request["report_files"])
 
     def passes_over(self, file: pytest.File) -> bool:
         # Naming a file makes pytest look for tests in it, even if it was only to have doctests.
-        return file.path != self._path or type(file).__name__ not in self._collectors
+        return file.path != self._path or type(file).__name__ not in self.request["collectors"]
 
-    def pytest_sessionstart(self) -> None:
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._surroundings = Surroundings()  # now with pytest's own descriptors
-
-    def wind_up(self, config: pytest.Config) -> None:
-        # A standby that was never needed would write over the JUnit file of a worker that was.
-        for plugin in config.pluginmanager.get_plugins():
-            if not self._phase and type(plugin).__name__ == "LogXML":
-                plugin.logfile = os.devnull
+        outlast_coverage.turn_reports_off(session.config)
+        outlast_third_party.watch_dependencies(self._note_unknown_dependency)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if self._collection.get("state") == "error":
@@ -109,40 +87,57 @@ class Runner(Plugin):
 
     def _nodes(self, session: pytest.Session) -> dict[str, list[pytest.Item]]:
         """Items by ID. Those that share an ID are one node, which passes only if they all do."""
+        self._names.settle(digest_of(self._path))
         nodes: dict[str, list[pytest.Item]] = {}
         for item in session.items:
             if item.path == self._path:
-                case = item.nodeid.partition("::")[2] or item.name
-                node = f"{self._suite}::{case}".replace("\0", "\\x00")
-                node = node.encode("utf-8", "backslashreplace").decode()
+                node = f"{self.request['suite']}::{self._names.name_of(item)}"
                 nodes.setdefault(node, []).append(item)
         return nodes
+
+    def answer(self, **fields: Any) -> None:
+        if "changed" not in fields:
+            sources = self.request["sources"].items()
+            fields["changed"] = any(digest_of(Path(path)) != was for path, was in sources)
+        self._found = fields
+        super().answer(**fields)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         # Only now is the list final: hooks can replace it up to the end of collection.
         nodes = self._nodes(session)
+        refusal = self.request["several_files"] and outlast_third_party.refusal_of_order(
+            session.items
+        )
+        if refusal:
+            self._collection = {"state": "error", "reason": "refused", "message": refusal}
         if self._collection.get("state") == "error" or not nodes:
             self.answer(**self._collection)
             return True
-        found = {
-            "nodes": list(nodes),
-            "skips": sum(map(_is_marked_to_skip, session.items)),
-            "marked": {
+        self.answer(
+            nodes=list(nodes),
+            skips=sum(map(_is_marked_to_skip, session.items)),
+            spent=self._names.needs_second_collection,
+            linked=outlast_third_party.are_linked(session.items),
+            marked={
                 mark: [node for node, items in nodes.items() if items[0].get_closest_marker(mark)]
-                for mark in self._marks
+                for mark in self.request["marks"]
             },
-        }
-        self.answer(**found)
+        )
+        if any(item.get_closest_marker("timeout") for item in session.items):
+            session.config.pluginmanager.register(Deadlines(self.channel))
         self._surroundings.adopt()
-        items = list(nodes.values())
+        self.effects.watch(False)
+        self._serve(list(nodes.items()), self._found)
+        return True
+
+    def _serve(self, nodes: list[tuple[str, list[pytest.Item]]], found: dict[str, Any]) -> None:
         while (order := self.channel.receive()) is not None:
             if "wake" in order:
                 self._wake(found)
             else:
-                successor = items[order["next"]][0] if "next" in order else None
-                self._run(items[order["run"]], successor)
-        return True
+                successor = nodes[order["next"]][1][0] if "next" in order else None
+                self._attempt(*nodes[order["run"]], successor)
 
     def _wake(self, found: dict[str, Any]) -> None:
         """An error that the device has had while we stood by must not be charged to a test."""
@@ -153,25 +148,58 @@ class Runner(Plugin):
         else:
             self.answer(**found)
 
-    def _run(self, items: list[pytest.Item], successor: pytest.Item | None) -> None:
-        self._outcome = {"state": "error", "message": "pytest reported no outcome"}
-        self._failures = 0
+    def _attempt(self, node: str, items: list[pytest.Item], successor: pytest.Item | None) -> None:
+        item, self._verdict, self._missed = items[0], Verdict(self.channel), {}
+        if item in self._names.unsure:
+            self._missed = {"reason": "not-collected", "message": self._names.unsure[item]}
+            item.add_marker(pytest.mark.skip)
+        is_fit = self._run(items, successor)
+        self._verdict.settle()
+        self._has_failed = self._has_failed or self._verdict.failures > 0
+        stop_reason = item.session.shouldfail or item.session.shouldstop
+        if stop_reason and not self._verdict.failures:
+            self._stop_reason = f"a hook stopped pytest's session: {stop_reason}"
+        if self.request["junit"] and item.user_properties:
+            save_properties(self.notes, node, item.user_properties)
+        if self.request["coverage"]:
+            outlast_coverage.save(item.config)
+        fields = self._verdict.fields
+        if self._missed and not self._verdict.failures:
+            fields = {"state": "missed", **self._missed}
+        self.channel.send(
+            "finished",
+            spent=not (self._surroundings.restore() and is_fit) or bool(stop_reason),
+            inherited=item in self._names.changed or outlast_third_party.has_dependency_mark(item),
+            **fields,
+        )
+
+    def _run(self, items: list[pytest.Item], successor: pytest.Item | None) -> bool:
+        """Returns whether the process is fit for another test."""
         self._device.prepare()
-        spent = False
         try:
             for item, following in zip(items, [*items[1:], successor]):
-                self._item, self._failures_before = item, self._failures
+                self._item = item
+                self._verdict.begin_item()
                 self._enter("setup")
                 item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+                self._ran.add(item)
             self._synchronise()
         except BaseException as error:  # KeyboardInterrupt, pytest.exit, a broken plugin
             self._leave_if_forked(failed=True)
             state = "failed" if self._phase == "call" else "error"
-            self._fail({**describe_exception(error, state), "state": state})
-            spent = True  # its fixtures were not torn down
-        self._item = self._unlogged = self._told = None
-        spent = not self._surroundings.restore() or spent or self._poisoned
-        self.channel.send("finished", spent=spent, **self._outcome)
+            self._verdict.fail({**describe_exception(error, state), "state": state})
+            return False  # its fixtures were not torn down
+        finally:
+            self._item = None
+        return not self._poisoned
+
+    def _note_unknown_dependency(self, item: pytest.Item, name: str, scope: str) -> None:
+        """The skip is pytest's own verdict only if this process has run all that pytest would."""
+        earlier = item.session.items[: item.session.items.index(item)]
+        is_wide = scope in ("session", "package") and self.request["several_files"]
+        if is_wide or not self._ran.issuperset(earlier):
+            message = f"pytest-dependency: it needs {name}, which did not run in the same process"
+            self._missed = {"reason": "no-worker", "message": message}
 
     def _synchronise(self) -> None:
         """Charges a device error to the phase that is ending."""
@@ -183,11 +211,17 @@ class Runner(Plugin):
             self._poisoned = True
             failure = describe_exception(error, "failed" if self._phase == "call" else "error")
             log = f"outlast: synchronising the device after the test gave {failure['message']}\n"
-            self._fail({"state": failure["state"], "message": failure["message"], "log": log})
+            self._verdict.fail({"state": failure["state"], "message": failure["message"], "log": log})
 
     def _enter(self, phase: str) -> None:
-        self._phase = phase
+        self._phase, self._in_shared_teardown = phase, False
         self.channel.mark(phase)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        if self._phase != "setup":  # a plugin runs the test again
+            self._verdict.note_setup()
+            self._enter("setup")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self) -> None:
@@ -195,29 +229,28 @@ class Runner(Plugin):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self) -> None:
-        # pytest-rerunfailures holds reports back until after the teardown, which may crash.
-        if self._unlogged:
-            self.channel.send("progress", **describe_failure(self._unlogged))
-            self._told, self._unlogged = self._unlogged, None
+        self._verdict.note_teardown()
         self._synchronise()
         self._enter("teardown")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Wrapper:
         outcome = yield
-        if not outcome.excinfo and outcome.get_result().failed:
-            self._unlogged = outcome.get_result()
+        if not outcome.excinfo:
+            self._verdict.note_made(outcome.get_result())
+            if self._in_shared_teardown and outcome.get_result().failed:
+                self.channel.send("progress", inherited=True)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Wrapper:
-        """pytest charges a fixture's teardown to whichever test comes last in its scope."""
-        user = self._item
+        """pytest charges a fixture's teardown to whichever test comes last in its scope. A retry of
+        that test would tear down a fixture that the tests before it had never used."""
+        first_user = self._item
 
         def before_teardown() -> None:
-            uses = getattr(self._item, "fixturenames", [])
-            sound = not self._failures and not self._told
-            if sound and self._item not in (None, user) and request.fixturename not in uses:
-                self.channel.send("progress", inherited=True)
+            if self._item not in (None, first_user):
+                self._in_shared_teardown = True
+                self.channel.mark(self._phase, inherited=True)
 
         yield
         if request.scope != "function":
@@ -228,26 +261,27 @@ class Runner(Plugin):
         if self.channel.in_forked_child():
             os._exit(int(failed))
 
-    def _fail(self, failure: dict[str, str], told: bool = False) -> None:
-        """The first failure decides, and is sent at once: teardown may yet crash."""
-        self._failures += 1
-        if self._failures == 1:
-            self._outcome = {"state": failure["state"], "message": failure["message"]}
-        if not told and self._failures <= TRACEBACKS_PER_TEST:
-            self.channel.send("progress", **{**failure, **self._outcome})
-
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._leave_if_forked(report.failed)
-        self._unlogged = None
-        if report.outcome == "rerun":
-            self._failures = self._failures_before  # those of subtests have been logged already
-            self.channel.send("progress", reruns=1)
-        elif report.failed:
-            self._fail(describe_failure(report), told=report is self._told)
-        elif self._failures or report.when == "teardown":
-            pass  # a method whose subtest failed is itself reported as passed
-        elif report.skipped:
-            self._outcome = describe_skip(report)
-        elif report.when == "call":
-            self._outcome = {"state": "passed"}
+        if self._item:
+            self._verdict.note_logged(report)
+
+    def is_exit_judged(self) -> bool:
+        """Not if it only listed its tests. The worker that runs them will end in the same way, and
+        will have no other collector beside it."""
+        return bool(self._phase) or "nodes" not in self._found
+
+    def is_last_collection_needed(self) -> bool:
+        return self._verdict.failures == 0
+
+    def conclude(self, status: int) -> None:
+        """A failed test explains exit status 1. Anything else comes from a hook or a plugin."""
+        if not self._phase:
+            self.outputs.discard()
+            return
+        self.outputs.keep_copies(path for path, own in self.effects.overwritten.items() if own)
+        if self._stop_reason:
+            self.fail_at_exit(self._stop_reason)
+        elif status != 0 and not (status == pytest.ExitCode.TESTS_FAILED and self._has_failed):
+            self.fail_at_exit(f"a hook or a plugin made pytest exit with status {status}")

@@ -5,9 +5,10 @@ No test file is imported, so that none can harm another. Conftests are, since th
 
 from __future__ import annotations
 
+import atexit
 import contextlib
-import hashlib
 import importlib.metadata
+import json
 import os
 import platform
 import re
@@ -18,22 +19,13 @@ import types
 from pathlib import Path
 from typing import Any
 
-import outlast_removals
+import outlast_coverage
+import outlast_third_party
 import pytest
 from outlast_channel import Channel
-from outlast_plugin import Enough, Plugin, Wrapper
+from outlast_outputs import options_naming
+from outlast_plugin import Enough, Plugin, Wrapper, digest_of
 from outlast_reports import describe_exception, describe_failure
-
-NO_TESTS_RUN = {
-    "collectonly": "--collect-only",
-    "setupplan": "--setup-plan",
-    "setuponly": "--setup-only",
-    "showfixtures": "--fixtures",
-    "show_fixtures_per_test": "--fixtures-per-test",
-    "markers": "--markers",
-    "cacheshow": "--cache-show",
-    "help": "--help",
-}
 
 
 def _consulted(text: bytes) -> list[bytes]:
@@ -49,13 +41,9 @@ def _examine(sources: list[Path], root: Path) -> tuple[dict[str, str], list[str]
     digests: dict[str, str] = {}
     names: set[bytes] = set()
     for path in sources:
-        try:
-            text = path.read_bytes()
-            digest = hashlib.sha256(text).hexdigest()[:16]
-        except OSError:
-            text, digest = b"", "unreadable"
-        digests[os.path.relpath(path, root)] = digest
-        names.update(_consulted(text))
+        digests[os.path.relpath(path, root)] = digest_of(path)
+        with contextlib.suppress(OSError):
+            names.update(_consulted(path.read_bytes()))
     return digests, sorted(name.decode() for name in names)
 
 
@@ -108,7 +96,7 @@ def _frozen_arguments(config: pytest.Config, root: Path) -> list[str]:
 
 class Survey(Plugin):
     def __init__(self, channel: Channel, request: dict[str, Any]) -> None:
-        super().__init__(channel)
+        super().__init__(channel, request)
         self._root: str | None = request.get("root")
         self._deadly: list[str] = request["deadly"]
         self._without_conftests: bool = request["without_conftests"]
@@ -117,14 +105,27 @@ class Survey(Plugin):
         self._with_options: list[str] = []
         self._broken: dict[Path, str] = {}
         self._problem: dict[str, str] = {}
-        outlast_removals.watch(self._conftests, request["removal"])
+        self._config: pytest.Config | None = None
+        self._seed_arguments: list[str] = []
+        outlast_coverage.use_own_data_file(self.notes / "survey")
+        atexit.register(self._note_files)  # the first, and so it runs last
 
     def adjust(self, config: pytest.Config) -> None:
-        for option, flag in NO_TESTS_RUN.items():
-            if getattr(config.option, option, None):
-                advice = "To list tests, use outlast's own --collect-only"
-                self._trouble = pytest.UsageError(f"{flag} would give no verdicts. {advice}")
-                raise self._trouble
+        self._config = config
+        self._seed_arguments = outlast_third_party.seed_arguments(config, self.request["seed"])
+        try:
+            outlast_third_party.refuse_options(config)
+        except pytest.UsageError as error:
+            self._trouble = error
+            raise
+
+    def _note_files(self) -> None:
+        """What became of files as pytest started and ended, which was partly after our answer."""
+        files = options_naming(self._config, self.effects.overwritten) if self._config else {}
+        for path in files.values():  # a report of no tests would look like a success
+            Path(path).unlink(missing_ok=True)
+        seen = {"removed": self.effects.removed, "report_files": files}
+        (self.notes / "survey" / "seen.json").write_bytes(json.dumps(seen).encode())
 
     def pytest_addoption(self, pluginmanager: Any) -> None:
         """Passes over broken conftests. Each file under one then fails when it is collected, and
@@ -188,9 +189,11 @@ class Survey(Plugin):
             "executable": sys.executable,
             "consulted": consulted,
             # Naming a conftest makes pytest load it early enough for its options to be known.
-            "arguments": _frozen_arguments(config, root) + self._with_options,
+            "arguments": _frozen_arguments(config, root) + self._seed_arguments + self._with_options,
             "named": config.option.file_or_dir,
-            "by_hand": self.by_hand,
+            "by_hand": self.by_hand + self._seed_arguments,
+            "junit": self.junit,
+            "coverage": bool(outlast_coverage.plugin_of(config)),
             "suites": list(suites),
             "collectors": {suite: kinds for suite, kinds in suites.items() if kinds != ["Module"]},
             "broken": {os.path.relpath(path, root): why for path, why in self._broken.items()},

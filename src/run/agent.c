@@ -30,10 +30,13 @@ void agent_grant(Worker *worker)
     send_order(worker, order);
 }
 
-const char *agent_phase(const Worker *worker)
+void agent_take_phase(Worker *worker)
 {
-    static const char *const phases[] = {NULL, "setup", "call", "teardown"};
-    return phases[*worker->child.mark % COUNT_OF(phases)];
+    enum { INHERITED = 4 };
+    static const char *const phases[INHERITED] = {NULL, "setup", "call", "teardown"};
+    unsigned char mark = *worker->child.mark;
+    worker->span.phase = phases[mark % INHERITED];
+    worker->span.inherited = worker->span.inherited || mark & INHERITED;
 }
 
 void agent_wake(Worker *worker)

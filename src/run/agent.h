@@ -10,8 +10,8 @@
 /* Grants the current task and reserves the next: pytest must know it to keep fixtures alive. */
 void agent_grant(Worker *worker);
 
-/* Which phase of that task it has reached, or NULL if it has not begun. */
-const char *agent_phase(const Worker *worker);
+/* Notes in the span which phase of that task it has reached. */
+void agent_take_phase(Worker *worker);
 
 /* Has a standby try its device, and then say again what it collected. */
 void agent_wake(Worker *worker);

@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <string.h>
+
 static const size_t NOWHERE = SIZE_MAX;
 
 Batch *batch_like(const Batch *model)
@@ -11,6 +13,7 @@ Batch *batch_like(const Batch *model)
     batch->gpus = model->gpus;
     batch->lane = model->lane;
     batch->trial = model->trial;
+    batch->replay = model->replay;
     batch->listing = model->listing;
     batch->splittable = model->splittable;
     batch->alone = model->alone;
@@ -25,6 +28,7 @@ void batch_add(Batch *batch, const char *node, const Result *earlier)
     if (earlier && earlier->attempts > 0) {
         Record record = result_record(earlier, node);
         result_load(&task.result, &record);
+        task.result.failure = earlier->failure;
     }
     arrput(batch->tasks, task);
     batch->recipe->tasks++;
@@ -44,6 +48,11 @@ void batch_stamp(const Batch *batch, Record *record)
 {
     record->arm = batch->trial ? batch->recipe->arm : NULL;
     record->trial = batch->trial;
+    static const char *const events[] = {"replay-start", "replay-attempt", "replay-abandon",
+                                         "replay-result"};
+    for (size_t i = 0; batch->replay && i < COUNT_OF(events); i++)
+        if (record_is(record, strchr(events[i], '-') + 1))
+            record->event = events[i];
 }
 
 bool batch_is_spoilt(const Batch *batch)

@@ -20,6 +20,7 @@ typedef struct Recipe {
     int failed_starts; /* since a worker last got as far as a test */
     int retries_apart; /* batches with `apart` set */
     char *deferred;    /* why its remaining tests are set aside, or NULL */
+    bool outdated;     /* its file has changed, so its remaining tests are left pending */
     size_t tasks;      /* that remain, in all its batches */
 
     /* For the pool. */
@@ -50,6 +51,7 @@ typedef struct Batch {
     const Device *home; /* where its last worker was, or NULL */
     const Device *lane; /* the one device that it may run on until that is retired, or NULL */
     long trial;         /* if not 0, its number: all of it runs in one process, or not at all */
+    bool replay;        /* a trial within an ordinary run */
     bool listing;       /* it has no tasks: its worker only says what it collects */
     bool splittable;    /* idle workers may take a part */
     bool alone;         /* no other worker may be alive meanwhile */
@@ -76,7 +78,8 @@ size_t batch_remaining(const Batch *batch);
 /* The first task that is not done. There must be one. */
 Task *batch_current(const Batch *batch);
 
-/* Says in a record of one of its tasks which trial that is part of, if any. */
+/* Says in a record of one of its tasks which trial that is part of, if any. A replay's records
+ * get events of their own, so that no reader of a run takes them for verdicts. */
 void batch_stamp(const Batch *batch, Record *record);
 
 /* Whether it is a trial that no other process can go on with. */

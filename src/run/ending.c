@@ -6,7 +6,7 @@ void ending_begin(Worker *worker, Ending ending, Rung rung)
 {
     if (worker->ending == ENDING_NONE) {
         worker->ending = ending;
-        worker->span.phase = agent_phase(worker);
+        agent_take_phase(worker);
     }
     child_climb(&worker->child, rung, worker->run->now);
 }
@@ -69,7 +69,7 @@ void ending_overdue(Worker *worker)
 {
     /* A test is not to blame for the time that others in its process took. */
     bool by_file = worker->state == WORKER_TESTING && worker->attempts > 0 &&
-                   worker->run->now < worker->span.began + worker->run->settings.timeouts.test;
+                   worker->run->now < worker->span.own_deadline;
     if (by_file)
         ending_dismiss(worker, RUNG_TERMINATE, "file-timeout");
     else

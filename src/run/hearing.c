@@ -94,6 +94,7 @@ static void excuse(Worker *worker, const Record *attempt, Ruling ruling)
 {
     Record abandon = *attempt;
     abandon.event = "abandon";
+    batch_stamp(worker->batch, &abandon);
     abandon.time = clock_wall();
     abandon.state = STATE_NONE;
     abandon.number = 0;

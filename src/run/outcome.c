@@ -35,7 +35,7 @@ static void describe_death(const Worker *worker, Record *record, Buffer *words)
     if (worker->ending == ENDING_OVERDUE && worker->cause.length > 0) {
         buffer_add_text(words, worker->cause.data);
     } else if (worker->ending == ENDING_OVERDUE) {
-        buffer_format(words, "timed out after %g s", worker->span.deadline - worker->span.began);
+        buffer_format(words, "timed out after %g s", worker->span.limit);
     } else if (worker->ending == ENDING_GARBLED) {
         buffer_add_text(words, "something wrote to the descriptor that outlast's agent uses");
     } else if (record->signal) {
@@ -252,6 +252,8 @@ static Record describe_attempt(Worker *worker)
     attempt.state = worker->span.state == STATE_NONE ? STATE_ERROR : worker->span.state;
     attempt.reruns = worker->span.reruns;
     attempt.inherited = worker->span.inherited;
+    attempt.signal = worker->span.signal;
+    attempt.beside = attempt.state == STATE_PASSED ? NULL : worker->beside;
     return attempt;
 }
 
@@ -312,6 +314,15 @@ Sequel outcome_finished(Worker *worker, bool fit)
     return close_attempt(worker, &attempt, fit);
 }
 
+Sequel outcome_missed(Worker *worker, const Record *finished)
+{
+    const char *reason = finished->reason ? finished->reason : "no-worker";
+    outcome_abandoned(worker, reason);
+    worker->attempts++;
+    run_miss(worker->run, batch_split_current(worker->batch), reason, worker->span.message);
+    return finished->spent ? SEQUEL_RETIRE : SEQUEL_GO_ON;
+}
+
 void outcome_died_testing(Worker *worker)
 {
     const Span *span = &worker->span;
@@ -324,6 +335,7 @@ void outcome_died_testing(Worker *worker)
 
     Record attempt = describe_attempt(worker);
     attempt.phase = span->phase;
+    attempt.beside = worker->beside;
     if (!record_state_is_failure(span->state))
         attempt.message = NULL; /* at most the reason for a skip */
     if (worker->ending == ENDING_OVERDUE)

@@ -30,6 +30,9 @@ typedef enum Sequel { SEQUEL_GO_ON, SEQUEL_WAIT, SEQUEL_RETIRE } Sequel;
 /* The agent finished the current task. A worker that is not `fit` always retires. */
 Sequel outcome_finished(Worker *worker, bool fit);
 
+/* The agent cannot give the current task a verdict, and says why. */
+Sequel outcome_missed(Worker *worker, const Record *finished);
+
 /* Journals a classified attempt of the current task and, unless it is to be retried, the result. */
 Sequel outcome_settle(Worker *worker, Record *attempt, bool fit);
 

@@ -62,12 +62,16 @@ void run_requeue(Run *run, Batch *batch)
 void run_miss(Run *run, Batch *batch, const char *reason, const char *message)
 {
     for (; batch_remaining(batch) > 0; batch_advance(batch)) {
-        const Task *task = batch_current(batch);
+        Task *task = batch_current(batch);
+        bool stands = task->result.failure != STATE_NONE && strcmp(reason, "not-collected") == 0;
+        task->result.state = stands ? task->result.failure : STATE_MISSED;
         Record result = result_record(&task->result, task->node);
         batch_stamp(batch, &result);
-        result.reason = reason;
-        result.message = message;
-        result.time = clock_wall();
+        result.reason = stands ? NULL : reason;
+        if (!stands) {
+            result.message = message;
+            result.time = clock_wall();
+        }
         run_announce(run, &result);
     }
     batch_free(batch);

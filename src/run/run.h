@@ -77,7 +77,8 @@ void run_classify(Run *run, Record *failure, const Capture *capture);
 /* Puts a batch at the front of the queue, behind those that are urgent. */
 void run_requeue(Run *run, Batch *batch);
 
-/* Gives each remaining task of the batch the result `missed`, and frees the batch. */
+/* Gives each remaining task of the batch the result `missed`, and frees the batch. A task that has
+ * failed, and is not collected for its retry, ends as its failure. */
 void run_miss(Run *run, Batch *batch, const char *reason, const char *message);
 
 /* Saves a capture under `name` in the run folder. Failing to breaks the run. */

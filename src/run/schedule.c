@@ -9,7 +9,7 @@
 static size_t spare_tasks(const Worker *worker)
 {
     const Batch *batch = worker->batch;
-    if (!batch || !batch->splittable || batch->recipe->deferred ||
+    if (!batch || !batch->splittable || batch->recipe->deferred || batch->recipe->outdated ||
         batch->recipe->failed_starts > 0 || worker->ending != ENDING_NONE ||
         (!worker_is_starting(worker) && worker->state != WORKER_TESTING))
         return 0;
@@ -55,10 +55,16 @@ static Batch *first_ready(const Run *run)
     return batch;
 }
 
-/* Records the batch as missed, and returns true, if it can never run. */
+/* Returns true if the batch cannot run. It is then recorded as missed or, if its file has changed,
+ * left for the next plan. */
 static bool give_up(Run *run, Batch *batch)
 {
     const Recipe *recipe = batch->recipe;
+    if (recipe->outdated) {
+        TAILQ_REMOVE(&run->queue, batch, link);
+        batch_free(batch);
+        return true;
+    }
     size_t needed = place_count_needed(run, batch), usable = place_count_usable(run);
     bool quarantined = run_has_quarantined(run, batch);
     if (!quarantined && !recipe->deferred && !run_has_given_up(run, recipe) && needed <= usable)

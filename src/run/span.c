@@ -8,6 +8,8 @@ void span_note(Span *span, const Record *message, const Mask *secrets)
 {
     if (message->importing)
         memory_assign(&span->importing, message->importing);
+    if (message->signal)
+        memory_assign(&span->signal, message->signal);
     if (message->state != STATE_NONE)
         span->state = message->state;
     if (message->message) {
@@ -27,4 +29,5 @@ void span_free(Span *span)
     capture_clear(&span->capture);
     free(span->importing);
     free(span->message);
+    free(span->signal);
 }

@@ -8,6 +8,8 @@
 
 typedef struct Span {
     double began, deadline;
+    double own_deadline; /* of its test, which the file's deadline may come before */
+    double limit;        /* the seconds that it was last given */
     char output[64]; /* where in the run folder the capture is saved */
     Capture capture;
     Circumstances circumstances; /* for a hearing, should it come to one */
@@ -19,6 +21,7 @@ typedef struct Span {
     char *importing;
     State state;
     char *message;
+    char *signal; /* that ended a child in which a plugin ran the test */
     long reruns;
     bool inherited;
 } Span;

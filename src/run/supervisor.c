@@ -106,6 +106,12 @@ void supervisor_open_pool(Supervisor *supervisor, double retries)
     pool_open(&supervisor->run, retries);
 }
 
+void supervisor_close_pool(Supervisor *supervisor)
+{
+    supervisor->run.pool.open = false;
+    supervisor_discard_standbys(supervisor, NULL);
+}
+
 void supervisor_discard_standbys(Supervisor *supervisor, Device *device)
 {
     Device **only = NULL;

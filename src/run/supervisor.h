@@ -45,6 +45,9 @@ void supervisor_recall(Supervisor *supervisor);
  * get. */
 void supervisor_open_pool(Supervisor *supervisor, double retries);
 
+/* Ends all standbys, and starts no more. */
+void supervisor_close_pool(Supervisor *supervisor);
+
 /* Ends those that there are now on one device or, if that is NULL, on any. */
 void supervisor_discard_standbys(Supervisor *supervisor, Device *device);
 

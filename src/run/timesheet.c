@@ -15,8 +15,9 @@ static Pursuit pursuit_of(const Worker *worker)
         return PURSUIT_COLLECTING;
     switch (worker->state) {
     case WORKER_TESTING:
-        return batch_current(worker->batch)->result.attempts > 0 ? PURSUIT_RETRIES
-                                                                 : PURSUIT_TESTING;
+        return worker->batch->replay || batch_current(worker->batch)->result.attempts > 0
+                   ? PURSUIT_RETRIES
+                   : PURSUIT_TESTING;
     case WORKER_EXITING:
         return PURSUIT_EXITS;
     case WORKER_PAUSED:

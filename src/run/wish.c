@@ -22,7 +22,7 @@ typedef struct Draft {
 
 static bool may_stand_by(const Run *run, const Recipe *recipe)
 {
-    return !recipe->deferred && recipe->failed_starts == 0 &&
+    return !recipe->deferred && !recipe->outdated && recipe->failed_starts == 0 &&
            recipe->mishaps < run->settings.start_attempts;
 }
 

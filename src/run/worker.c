@@ -11,9 +11,12 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 /* A standby has only to wait for an idle device. One that takes this long is better replaced. */
 static const double WAKE_SECONDS = 10;
+
+enum { MOST_NEIGHBOURS = 3 };
 
 static void enter(Worker *worker, WorkerState state, double timeout)
 {
@@ -24,6 +27,7 @@ static void enter(Worker *worker, WorkerState state, double timeout)
     worker->span = (Span){
         .began = run->now,
         .deadline = run->now + timeout,
+        .limit = timeout,
         .capture.output.limits = run->settings.output,
         .circumstances = {.born = worker->born, .began = clock_wall()},
     };
@@ -44,11 +48,21 @@ static double file_time_left(const Worker *worker)
     return worker->first_test_began + worker->run->settings.timeouts.file - worker->run->now;
 }
 
+/* Gives the test in progress `seconds` from now. */
+static void set_deadline(Worker *worker, double seconds)
+{
+    Span *span = &worker->span;
+    span->limit = fmin(seconds, file_time_left(worker));
+    span->own_deadline = worker->run->now + seconds;
+    span->deadline = worker->run->now + span->limit;
+}
+
 static void grant(Worker *worker)
 {
     Run *run = worker->run;
     const Task *task = batch_current(worker->batch);
-    enter(worker, WORKER_TESTING, fmin(run->settings.timeouts.test, file_time_left(worker)));
+    enter(worker, WORKER_TESTING, INFINITY);
+    set_deadline(worker, run->settings.timeouts.test);
     hearing_note_company(worker);
     Record start = {
         .event = "start",
@@ -115,6 +129,11 @@ static void take_up(Worker *worker, const Record *collected)
 {
     Batch *batch = worker->batch;
     worker->first_test_began = worker->run->now;
+    if (collected->changed && !batch->listing) {
+        worker->recipe->outdated = worker->excused = true;
+        worker_retire(worker);
+        return;
+    }
     bool falls_short = batch_locate(batch, collected->nodes) > 0 || arrlenu(collected->nodes) == 0;
     Optional *skips = &worker->recipe->skips;
     bool skips_more = skips->present && collected->skips > skips->value;
@@ -127,7 +146,8 @@ static void take_up(Worker *worker, const Record *collected)
     *skips = (Optional){.present = !falls_short, .value = collected->skips};
     if (batch->listing) {
         outcome_listed(worker, collected);
-        if (batch->kept && !falls_short && is_wanted(worker) && pool_can_keep(worker))
+        bool is_fit = !falls_short && !collected->spent;
+        if (batch->kept && is_fit && is_wanted(worker) && pool_can_keep(worker))
             batch_free(stand_by(worker));
         else
             worker_retire(worker);
@@ -136,7 +156,7 @@ static void take_up(Worker *worker, const Record *collected)
         worker_retire(worker);
     } else {
         run_miss(worker->run, batch_split_uncollected(batch), "not-collected",
-                 "its worker collected no such ID: does it change from process to process?");
+                 "its worker collected no such ID: its parameters may differ from process to process");
         go_on(worker);
     }
 }
@@ -149,6 +169,9 @@ static void on_collected(Worker *worker, const Record *collected)
         pool_note_start(worker);
     if (worker->batch) {
         take_up(worker, collected);
+    } else if (collected->changed) {
+        worker->recipe->outdated = true;
+        worker_retire(worker);
     } else if (has_tests) {
         stand_by(worker);
     } else {
@@ -159,10 +182,11 @@ static void on_collected(Worker *worker, const Record *collected)
 
 static void on_finished(Worker *worker, const Record *finished)
 {
-    worker->excused = finished->spent;
+    worker->excused = finished->spent && record_state_is_failure(finished->state);
     if (!finished->message) /* otherwise the span has noted it */
         memory_assign(&worker->span.message, NULL);
-    Sequel sequel = outcome_finished(worker, !finished->spent);
+    Sequel sequel = finished->state == STATE_MISSED ? outcome_missed(worker, finished)
+                                                    : outcome_finished(worker, !finished->spent);
     if (sequel == SEQUEL_GO_ON)
         go_on(worker);
     else if (sequel == SEQUEL_WAIT)
@@ -230,15 +254,42 @@ static bool on_message(Worker *worker, const Record *message)
     if (is_awaited || message->log)
         agent_take_output(worker);
     span_note(&worker->span, message, worker->run->settings.secrets);
+    if (message->deadline != 0 && worker->state == WORKER_TESTING)
+        set_deadline(worker, message->deadline > 0 ? message->deadline
+                                                   : worker->run->settings.timeouts.test);
     if (is_awaited)
         states[worker->state].on_awaited(worker, message);
     return true;
 }
 
+static void add_neighbour(Worker *worker, const char *suite)
+{
+    for (size_t i = arrlenu(worker->beside); i-- > 0;)
+        if (strcmp(worker->beside[i], suite) == 0)
+            arrdel(worker->beside, i);
+    arrput(worker->beside, suite);
+    if (arrlenu(worker->beside) > MOST_NEIGHBOURS)
+        arrdel(worker->beside, 0);
+}
+
+/* The worker is starting, or has exited. That can harm the tests of any other process. */
+static void note_neighbours(Worker *worker)
+{
+    for (size_t i = 0; i < arrlenu(worker->run->workers); i++) {
+        Worker *other = worker->run->workers[i];
+        if (other != worker && other->state != WORKER_GONE && other->recipe->suite &&
+            worker->recipe->suite) {
+            add_neighbour(other, worker->recipe->suite);
+            add_neighbour(worker, other->recipe->suite);
+        }
+    }
+}
+
 static void on_gone(Worker *worker)
 {
+    note_neighbours(worker);
     if (worker->ending == ENDING_NONE)
-        worker->span.phase = agent_phase(worker);
+        agent_take_phase(worker);
     if (worker->ending == ENDING_OVERDUE)
         capture_note(&worker->span.capture, "stacks at the deadline",
                      worker->stacks.length > 0
@@ -314,6 +365,7 @@ bool worker_start(Run *run, Recipe *recipe, Batch *batch, Device **devices, bool
         child_start(&worker->child, &recipe->command, pin, run->settings.patience, &error);
     memory_free_strings(pin);
     if (started) {
+        note_neighbours(worker);
         arrput(run->workers, worker);
         return true;
     }
@@ -368,6 +420,7 @@ void worker_free(Worker *worker)
     hearing_free(worker->hearing);
     arrfree(worker->devices);
     arrfree(worker->stuck);
+    arrfree(worker->beside);
     free(worker->gpu);
     buffer_free(&worker->cause);
     buffer_free(&worker->survivor);

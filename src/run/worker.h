@@ -60,6 +60,7 @@ struct Worker {
     Buffer cause;          /* why it was cut short, if it was */
     Buffer survivor;       /* what outlived SIGKILL, if anything did */
     Thread *stuck;         /* an array: see thread_track_stuck */
+    const char **beside;   /* an array: the last few suites that had a process beside it */
     Hearing *hearing;      /* of its last attempt, or NULL */
     bool stood_by;         /* it is a standby, or was one */
     bool recalled;         /* it is to start no further test */

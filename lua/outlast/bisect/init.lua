@@ -26,29 +26,6 @@ local USUAL_TRIALS = 20
 
 ---@class outlast.BisectOutcome: outlast.Outcome, outlast.BisectFinding
 
---- The test's first failure that came after other tests in its process, or else its first of all.
----@param results outlast.Results
----@param node string
----@return outlast.Attempt?
----@return string[] before
-local function find_failure(results, node)
-  local suite, by_worker, first = vocabulary.suite_of(node), {}, nil
-  for record in results:records() do
-    if record.event == "attempt" and vocabulary.suite_of(record.node) == suite then
-      local before = by_worker[record.worker] or {}
-      if record.node == node and vocabulary.is_failure(record) then
-        if before[1] then
-          return record, before
-        end
-        first = first or record
-      elseif record.node ~= node then
-        by_worker[record.worker], before[#before + 1] = before, record.node
-      end
-    end
-  end
-  return first, {}
-end
-
 ---@param path string
 ---@param options outlast.BisectOptions
 ---@return outlast.Outcome
@@ -56,14 +33,15 @@ return function(path, options)
   local results, node = Results.open(path), options.node
   run.expect_settings(results)
   local result = results:expect(node, path)
-  local bad, before = find_failure(results, node)
-  if not bad then
+  local occasion = results:occasions({ node })[node]
+  if not (occasion and vocabulary.is_failure(occasion.attempt)) then
     local format = "%s did not fail in %s (%s), so there is nothing to bisect."
     local message = format:format(node, path, result.reason or result.state)
     say("%s", message)
     local finding = { kind = "bisect", verdict = "never-failed", message = message, culprits = {} }
     return tables.overlay(outcome.of_nothing(failure.status.bad), finding)
   end
+  local bad, before = occasion.attempt, occasion.before
   local quest = {
     node = node,
     trials = options.trials or USUAL_TRIALS,

@@ -7,8 +7,8 @@ local specs = require "outlast.options.specs"
 local tables = require "outlast.tables"
 
 local DESCRIPTION = [[
-Lists the tests that are newly failing or missed, failing differently, flaky, fixed, added or gone.
-Exits 1 if any is a regression. Known and flaky tests are never regressions.]]
+Lists the tests that are newly failing, missed or skipped, failing differently, flaky, fixed, added
+or gone, and new incidents. Exits 1 if any is a regression.]]
 
 ---@param arguments table
 ---@return integer status
@@ -30,6 +30,6 @@ return function(parser)
   command:argument("NEW", "The same."):argname "NEW"
   command:option("--old", "Merge this into OLD. Repeatable."):argname("SOURCE"):count "*"
   command:option("--new", "Merge this into NEW. Repeatable."):argname("SOURCE"):count "*"
-  flags.add(command, tables.join({ specs.diff_format }, specs.reading))
+  flags.add(command, tables.join(specs.comparing, specs.reading))
   return { diff = diff }
 end

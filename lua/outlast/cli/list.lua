@@ -9,7 +9,8 @@ local words = require "outlast.words"
 
 local COLUMNS = {
   "node", "state", "reason", "attempts", "flaky", "duration", "signals", "signature", "message",
-  "gpu", "known", "quarantined", "source", "architecture", "hip", "framework",
+  "gpu", "known", "quarantined", "source", "architecture", "hip", "framework", "order_dependent",
+  "failed_earlier", "predates_change",
 }
 
 --- An apostrophe keeps a spreadsheet from taking a cell for a formula.

@@ -14,6 +14,7 @@ local function attempts_of(results, node)
     local last = attempts[#attempts]
     local open = last and last.event == "start" and last.account == account and last or nil
     record.account, record.history = account, history
+    record.event = record.event:gsub("^replay%-", "")
     if record.event == "start" or record.event == "attempt" then
       attempts[#attempts + (open and record.event == "attempt" and 0 or 1)] = record
     elseif open and record.reason and record.event ~= "stop" then -- abandoned, or host-lost
@@ -39,8 +40,10 @@ local function heading(attempt, is_merged)
   local how = attempt.signal and " by " .. attempt.signal or ""
   local phase = attempt.phase and attempt.phase ~= "call" and " in " .. attempt.phase or ""
   local duration = words.duration(attempt.duration or 0)
-  local format = "attempt %d: %s%s%s after %s (%s)"
-  return format:format(attempt.number or 0, attempt.state, how, phase, duration, where)
+  local format = "%s: %s%s%s after %s (%s)"
+  local title = attempt.trial and ("%s, trial %d"):format(attempt.arm, attempt.trial)
+    or ("attempt %d"):format(attempt.number or 0)
+  return format:format(title, attempt.state, how, phase, duration, where)
 end
 
 ---@param record table

@@ -17,7 +17,11 @@ end
 ---@param arguments table
 ---@return outlast.MergeOptions
 function sources.options(arguments)
-  return { by_order = arguments.by_order, policy = arguments.policy }
+  return {
+    by_order = arguments.by_order,
+    across_architectures = arguments.across_architectures,
+    policy = arguments.policy,
+  }
 end
 
 ---@param arguments table

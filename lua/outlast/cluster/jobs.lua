@@ -7,6 +7,7 @@ local console = require "outlast.core.console"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local formats = require "outlast.report.formats"
+local reports = require "outlast.run.reports"
 local rerun = require "outlast.run.rerun"
 local run = require "outlast.run"
 local save_merge = require "outlast.merge.save"
@@ -197,6 +198,11 @@ function jobs.merge(campaign)
   local made = save_merge(read, merged)
   for format, name in pairs(Campaign.REPORTS) do
     file.write(campaign:file(name), formats.of_sources({ merged }, format, {})())
+  end
+  local plan = read.sources[1].history
+  local asked = plan and (plan:last "survey" or {}).junit
+  if asked then
+    reports.write_junit(asked, read)
   end
   local has_incidents = tables.any(read.accounts, function(account)
     return (account.incidents or {})[1]

@@ -54,6 +54,10 @@ end
 ---@param applied outlast.Policy
 local function set_variables(found, applied)
   local variables = environment.for_workers(applied.env)
+  -- Else a set of strings has another order in each process, and so have the tests made from it.
+  if not variables.PYTHONHASHSEED and applied.env.PYTHONHASHSEED == nil then
+    variables.PYTHONHASHSEED = "0"
+  end
   found.variables = found.hidden and visibility.hidden(variables)
     or found.gpus[1] and visibility.cleared(variables)
     or variables

@@ -1,7 +1,9 @@
 --- The account of one source: how complete it is and, for a run, how it went. It is plain data, so
 --- a merged run keeps it, and still reports on its sources when they are gone.
 local environment = require "outlast.run.environment"
+local failure = require "outlast.failure"
 local json = require "outlast.core.json"
+local records = require "outlast.records"
 local tables = require "outlast.tables"
 local text = require "outlast.core.text"
 local timesheet = require "outlast.timesheet"
@@ -36,6 +38,8 @@ local account = {}
 ---@field empty_files? string[]
 ---@field unmatched? { source: string, ids: string[] }[]
 ---@field signatures? string[] that its policies know
+---@field changes? string[] to its build or its files, after it had begun
+---@field interference? string how other workers were found to harm its tests
 ---@field setup? outlast.Setup
 
 --- What it takes to do a run again.
@@ -123,6 +127,13 @@ function account.of_run(name, history, counts)
     signatures = tables.overlay(signatures, tables.set(launch.signatures or {}))
   end
   made.signatures = tables.keys(signatures)
+  for _, event in ipairs(history:all("survey", "interference")) do
+    if event.event == "interference" then
+      made.interference = event.message or made.interference
+    elseif event.changes then
+      made.changes = tables.unique(tables.join(made.changes or {}, event.changes))
+    end
+  end
   add_machine(made, history)
   return made
 end
@@ -140,6 +151,11 @@ function account.of_file(name, read)
     began = read.began > 0 and read.began or nil,
     ended = read.ended > 0 and read.ended or nil,
   })
+  for index, line in ipairs(read.others and read.others.lines or {}) do
+    made.incidents = made.incidents or {}
+    made.incidents[index] = failure.within(name, records.decode, line)
+    made.incidents[index].output = nil
+  end
   made.id = text.sha256(json.encode(made)):sub(1, 16)
   return made
 end

@@ -14,6 +14,7 @@ local words = require "outlast.words"
 
 ---@class outlast.MergeOptions
 ---@field by_order? boolean the later source wins, whatever the times
+---@field across_architectures? boolean a verdict may replace one from another architecture
 ---@field policy? string[] to label failures with
 ---@field suites? string[] files that JUnit's dotted names may stand for
 
@@ -164,7 +165,8 @@ end
 ---@param options outlast.MergeOptions
 ---@return outlast.Merged
 local function merge(sources, options)
-  local nodes, facts = core.read(sources, options.by_order, options.suites or {})
+  local nodes, facts, kept =
+    core.read(sources, options.by_order, options.suites or {}, options.across_architectures)
   for index, source in ipairs(sources) do
     local read = facts[index]
     local where = { journal = source.path, folder = source.folder, live = source.live }
@@ -180,6 +182,11 @@ local function merge(sources, options)
   self.by_order = options.by_order or false
   for index, source in ipairs(sources) do
     add_warnings(self, source, facts[index])
+  end
+  if kept > 0 then
+    local warning = "%s a later verdict from another architecture or program, and the worst stands; "
+      .. "--across-architectures lets the latest of any architecture win"
+    table.insert(self.warnings, warning:format(words.count(kept, "test has", "tests have")))
   end
   return self
 end

@@ -74,7 +74,7 @@ local SPECS = {
   list = tables.join({ specs.only }, specs.reading),
   merge = tables.join({ { "--out RUN" } }, specs.reading),
   report = tables.join(specs.reporting, specs.reading),
-  diff = tables.join({ specs.diff_format }, specs.reading),
+  diff = tables.join(specs.comparing, specs.reading),
 }
 
 local REQUIRED = { rerun = "only", bisect = "node", merge = "out", pytorch = "pytorch_path" }

@@ -286,6 +286,10 @@ specs.reading = {
     "Let the later source win, whatever the times: for undated ones and bad clocks.",
   },
   {
+    "--across-architectures",
+    "Let a verdict replace one from another GPU architecture. Otherwise the worst stands.",
+  },
+  {
     "--policy NAME|FILE",
     "Label failures that lack them with this policy's signatures and known issues.",
     repeatable = true,
@@ -302,11 +306,18 @@ specs.reporting = {
   { "--update FILE", "Write Markdown into this file, between outlast's markers." },
 }
 
----@type outlast.FlagSpec
-specs.diff_format = {
-  "--format FORMAT",
-  "text (the default), md, which fits a GitHub comment, or json.",
-  choices = { "text", "md", "json" },
+---@type outlast.FlagSpec[]
+specs.comparing = {
+  {
+    "--format FORMAT",
+    "text (the default), md, which fits a GitHub comment, or json.",
+    choices = { "text", "md", "json" },
+  },
+  {
+    "--allow gone,skipped",
+    "Tests that were removed, or that are now skipped, are no regressions. Repeatable.",
+    repeatable = true,
+  },
 }
 
 ---@type outlast.FlagSpec

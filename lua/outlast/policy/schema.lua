@@ -29,6 +29,7 @@ local words = require "outlast.words"
 ---@field output { head: integer, tail: integer }
 ---@field stop table<string, outlast.Rule|function>
 ---@field retry table<string, outlast.Rule|function>
+---@field replay? boolean true unless given
 ---@field restart? fun(attempt: outlast.Attempt, run: outlast.Standing): any
 ---@field signatures table<string, string|outlast.Signature>
 ---@field exclude table<string, string>
@@ -365,6 +366,13 @@ return {
     },
     stop = rules "stop",
     retry = rules "retry",
+    replay = {
+      expected = "true or false",
+      false_is_value = true,
+      accepts = function(value)
+        return type(value) == "boolean"
+      end,
+    },
     restart = hook,
     signatures = { entries = signature },
     exclude = { entries = reason },

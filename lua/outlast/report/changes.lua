@@ -58,6 +58,7 @@ local function conclusion(made)
   for _, kind in ipairs(diff.KINDS) do
     parts[#parts + 1] = made[kind][1] and words.number(#made[kind]) .. " " .. title_of(kind):lower()
   end
+  parts[#parts + 1] = made.new_incidents[1] and words.count(#made.new_incidents, "new incident")
   parts[#parts + 1] = words.number(made.unchanged) .. " unchanged"
   parts[#parts + 1] = made.not_rerun > 0 and words.number(made.not_rerun) .. " not rerun" or nil
   local verdict = made.regressions > 0 and words.count(made.regressions, "regression")
@@ -83,6 +84,11 @@ function changes.text(made, old, new)
         text[#text + 1] = "      " .. note
       end
     end
+  end
+  text[#text + 1] = made.new_incidents[1]
+    and ("\nNew incidents (%s):"):format(words.number(#made.new_incidents))
+  for _, incident in ipairs(made.new_incidents) do
+    text[#text + 1] = "! " .. lines.incident(incident)
   end
   local legend = made.regressions > 0 and " Regressions are marked with !." or ""
   return ("%s\n\n%s%s\n"):format(table.concat(text, "\n"), conclusion(made), legend)
@@ -116,6 +122,13 @@ function changes.md(made, old, new)
       local title = ("%s (%s)"):format(title_of(kind), words.number(#made[kind]))
       sections[#sections + 1] = made[kind][1] and { title = title, block }
     end
+    sections[#sections + 1] = made.new_incidents[1]
+      and {
+        title = ("New incidents (%s)"):format(words.number(#made.new_incidents)),
+        document.list(made.new_incidents, limits.entries, function(incident)
+          return literal(lines.incident(incident))
+        end),
+      }
     return sections
   end)
 end

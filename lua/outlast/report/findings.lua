@@ -75,7 +75,7 @@ end
 function findings.flaky(data, limits, members)
   local section = { title = "Flaky tests" }
   section[1] = data.flaky[1]
-    and { paragraph = words.count(#data.flaky, "test") .. " ended well after a bad attempt." }
+    and { paragraph = words.count(#data.flaky, "test") .. " passed after a failure on the same build." }
   if data.flaky_families[1] then
     local head = { "Family", "Flaky tests:", "Commonest cause" }
     section[2] = document.table(head, data.flaky_families, limits.entries, function(family)
@@ -88,6 +88,54 @@ function findings.flaky(data, limits, members)
   end
   section[#section + 1] = members.loners[1]
     and document.list(members.loners, limits.entries, with_cause)
+  return section
+end
+
+---@param data outlast.Report
+---@param limits outlast.Limits
+---@return outlast.Section
+function findings.order_dependent(data, limits)
+  local section = { title = "Order-dependent tests" }
+  if data.order_dependent[1] then
+    section[1] = { paragraph = lines.ORDER_DEPENDENT }
+    section[2] = document.list(data.order_dependent, limits.entries, with_cause)
+  end
+  return section
+end
+
+---@param data outlast.Report
+---@param limits outlast.Limits
+---@return outlast.Section
+function findings.failed_earlier(data, limits)
+  local section = { title = "Failed earlier" }
+  if data.failed_earlier[1] then
+    local count = words.count(#data.failed_earlier, "test has", "tests have")
+    local head = { "Test", "Is now", "Earlier failures:", "Signals" }
+    section[1] = { paragraph = count .. " a pass or a skip that replaced a failure." }
+    section[2] = document.table(head, data.failed_earlier, limits.entries, function(result)
+      local signals = result.signals[1] and literal(table.concat(result.signals, ", ")) or ""
+      return { name_of(result), result.state, number(result.failed_earlier), signals }
+    end)
+  end
+  return section
+end
+
+---@param data outlast.Report
+---@param limits outlast.Limits
+---@return outlast.Section
+function findings.changes(data, limits)
+  local section = { title = "Changes during the run" }
+  if data.predates_change[1] then
+    local count = words.count(#data.predates_change, "verdict predates", "verdicts predate")
+    section[1] = { paragraph = count .. " a change:" }
+    section[2] = document.list(lines.stale_verdicts(data.predates_change), limits.entries, literal)
+    section[3] = { paragraph = "What changed:" }
+    section[4] = document.list(data.changes, limits.entries, literal)
+  end
+  if data.interference[1] then
+    section[#section + 1] = { paragraph = "Files were run again cold, since other workers harmed tests:" }
+    section[#section + 1] = document.list(data.interference, limits.entries, literal)
+  end
   return section
 end
 

@@ -42,6 +42,11 @@ local report = {}
 ---@field failures outlast.ResultList
 ---@field causes outlast.Cause[]
 ---@field flaky outlast.ResultList
+---@field order_dependent outlast.ResultList
+---@field failed_earlier outlast.ResultList
+---@field predates_change outlast.ResultList
+---@field changes string[] that those predate
+---@field interference string[] how other workers were found to harm tests
 ---@field flaky_families outlast.Family[]
 ---@field known table[] each with `known`, `link` and `tests`
 ---@field restarts outlast.Restarts
@@ -180,7 +185,10 @@ local function add_runs(data, merged)
   end
   data.empty_files = tables.keys(tables.set(data.empty_files))
   local sheets = {}
+  data.changes, data.interference = {}, {}
   for _, account in ipairs(merged.accounts) do
+    data.changes = tables.unique(tables.join(data.changes, account.changes or {}))
+    data.interference[#data.interference + 1] = account.interference
     data.elapsed = data.elapsed + (account.elapsed or 0)
     data.bystanders = data.bystanders + (account.bystanders or 0)
     sheets[#sheets + 1] = account.timesheet
@@ -207,10 +215,15 @@ end
 ---@param merged outlast.Merged
 ---@return outlast.Provenance[] # largest first
 local function provenance_of(merged)
-  local rows, keys = merged:list():provenance(), {}
-  for _, row in ipairs(rows) do
-    row.source = row.source or merged.accounts[1] and merged.accounts[1].name
-    keys[row] = json.encode(row)
+  local rows, keys, by_key = {}, {}, {}
+  for _, part in ipairs(merged:list():provenance()) do -- each test file has its own
+    part.source = part.source or merged.accounts[1] and merged.accounts[1].name
+    local row = tables.overlay(part, { verdicts = 0 })
+    local key = json.encode(row)
+    if not by_key[key] then
+      rows[#rows + 1], keys[row], by_key[key] = row, key, row
+    end
+    by_key[key].verdicts = by_key[key].verdicts + part.verdicts
   end
   table.sort(rows, function(one, other)
     return one.verdicts > other.verdicts
@@ -232,6 +245,9 @@ function report.of(merged)
     provenance = provenance_of(merged),
     failures = notable:only "failures",
     flaky = notable:only "flaky",
+    order_dependent = notable:only "order-dependent",
+    failed_earlier = notable:only "failed-earlier",
+    predates_change = notable:only "predates-change",
     quarantined = notable:only "quarantined",
     restarts = restarts_of(members.restarted),
   }

@@ -2,10 +2,17 @@
 ---
 --- JUnit has no word for most of what a result says, nor a way back from its names to node IDs. So
 --- each case also has its whole record as a property, which outlast reads back.
+local json = require "outlast.core.json"
+local lines = require "outlast.report.lines"
 local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
 
 local escape = words.markup
+
+--- What pytest's own file would have had.
+---@class outlast.JunitExtras
+---@field prefix? string for the classes
+---@field properties? table<string, string[][]> by node, each a name and a value
 
 ---@param text string
 ---@return string
@@ -55,10 +62,16 @@ end
 
 ---@param merged outlast.Merged
 ---@param result outlast.Result
+---@param extras outlast.JunitExtras
 ---@return string xml
 ---@return string? element
-local function render_case(merged, result)
+local function render_case(merged, result, extras)
   local classname, name = names_of(result.node)
+  classname = (extras.prefix or "") ~= "" and extras.prefix .. "." .. classname or classname
+  local properties = {}
+  for index, pair in ipairs((extras.properties or {})[result.node] or {}) do
+    properties[index] = ('<property name="%s" value="%s"/>'):format(attribute(pair[1]), attribute(pair[2]))
+  end
   local element, kind = outcome_of(result)
   local output = (result.flaky or vocabulary.is_failure(result)) and merged:output_of(result) or nil
   local xml = {
@@ -67,7 +80,8 @@ local function render_case(merged, result)
       attribute(name),
       result.duration
     ),
-    ('      <properties><property name="outlast.result" value="%s"/></properties>'):format(
+    ('      <properties>%s<property name="outlast.result" value="%s"/></properties>'):format(
+      table.concat(properties),
       record_attribute(merged.table:line(result.node))
     ),
   }
@@ -99,14 +113,39 @@ local function no_counts()
   return { tests = 0, failure = 0, error = 0, skipped = 0, passed = 0, time = 0 }
 end
 
+--- A fault of no test is an error too, or CI would pass on it.
 ---@param merged outlast.Merged
+---@return string[] cases
+local function render_incidents(merged)
+  local cases = {}
+  local format = [[
+    <testcase classname="outlast.incidents" name="%s" time="0.000">
+      <properties><property name="outlast.incident" value="%s"/></properties>
+      <error type="incident" message="%s">%s</error>
+    </testcase>]]
+  for _, account in ipairs(merged.accounts) do
+    local history = merged.holders[account].history
+    for _, incident in ipairs(account.incidents or {}) do
+      cases[#cases + 1] = format:format(
+        attribute(("%d: %s %s"):format(#cases + 1, incident.reason, incident.suite or "")),
+        record_attribute(json.encode(incident) .. "\n"),
+        attribute(lines.incident(incident)),
+        escape(history and history:output(incident) or "")
+      )
+    end
+  end
+  return cases
+end
+
+---@param merged outlast.Merged
+---@param extras? outlast.JunitExtras
 ---@return string
-return function(merged)
+return function(merged, extras)
   local xml, totals = { '<?xml version="1.0" encoding="UTF-8"?>', "" }, no_counts()
   for _, suite in ipairs(merged:suites()) do
     local cases, counts, began = {}, no_counts(), math.huge
     for index, result in ipairs(merged:list("all", suite)) do
-      local case, element = render_case(merged, result)
+      local case, element = render_case(merged, result, extras or {})
       cases[index], counts[element or "passed"] = case, counts[element or "passed"] + 1
       began = result.time > result.duration and math.min(began, result.time - result.duration)
         or began
@@ -126,6 +165,13 @@ return function(merged)
         timestamp,
         table.concat(cases, "\n")
       )
+  end
+  local incidents, counts = render_incidents(merged), no_counts()
+  if incidents[1] then
+    counts.tests, counts.error = #incidents, #incidents
+    totals.tests, totals.error = totals.tests + #incidents, totals.error + #incidents
+    local format = '  <testsuite name="outlast.incidents" %s>\n%s\n  </testsuite>'
+    xml[#xml + 1] = format:format(count_attributes(counts), table.concat(incidents, "\n"))
   end
   xml[2] = ('<testsuites name="outlast" %s>'):format(count_attributes(totals))
   return table.concat(xml, "\n") .. "\n</testsuites>\n"

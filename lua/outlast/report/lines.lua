@@ -31,6 +31,9 @@ function lines.title(result)
   local notes = table.move(result.signals, 1, #result.signals, 1, {})
   notes[#notes + 1] = result.trial and ("%s, trial %d"):format(result.arm, result.trial)
   notes[#notes + 1] = result.attempts > 1 and result.attempts .. " attempts" or nil
+  notes[#notes + 1] = result.order_dependent and "order-dependent" or nil
+  notes[#notes + 1] = result.failed_earlier and words.count(result.failed_earlier, "earlier failure")
+  notes[#notes + 1] = result.predates_change and "predates a change" or nil
   return words.line(result.node .. (#notes > 0 and " (" .. table.concat(notes, ", ") .. ")" or ""))
 end
 
@@ -175,7 +178,7 @@ local MOMENTS = {
 ---@param incident table
 ---@return string
 function lines.incident(incident)
-  if incident.reason == "health" then
+  if incident.reason == "health" or incident.reason == "coverage" or incident.reason == "replay" then
     return lines.cause(incident)
   end
   local worker = incident.suite and "a worker for " .. incident.suite or "the search for test files"
@@ -197,6 +200,25 @@ function lines.incidents(incidents)
     entries[#entries + 1] = not seen[line] and entry or nil
     seen[line], entry.times, entry.last = entry, entry.times + 1, incident
     entry.text = line .. (entry.times > 1 and (" (%d times)"):format(entry.times) or "")
+  end
+  return entries
+end
+
+lines.ORDER_DEPENDENT = "These fail after the tests that ran before them, and pass alone. To find the "
+  .. "test that breaks one: outlast bisect RUN --node ID"
+
+--- Which verdicts predate a change, file by file.
+---@param results outlast.ResultList
+---@return string[]
+function lines.stale_verdicts(results)
+  local nodes, entries = {}, {}
+  for _, node in ipairs(results:ids()) do
+    local suite = vocabulary.suite_of(node)
+    nodes[suite] = nodes[suite] or {}
+    table.insert(nodes[suite], node:sub(#suite + 3))
+  end
+  for suite, cases in tables.sorted(nodes) do
+    entries[#entries + 1] = words.line(("%s: %s"):format(suite, words.some(cases, 3)))
   end
   return entries
 end

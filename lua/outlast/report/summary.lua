@@ -45,10 +45,11 @@ local function next_commands(data, folder, unfinished, rerun_of)
     "see a test's attempts",
     ("show %s --node %s"):format(run, words.quote(first and first.node or ""))
   )
+  local victim = data.order_dependent[1] or data.flaky[1]
   offer(
-    data.flaky[1],
-    "did earlier tests break it?",
-    ("bisect %s --node %s"):format(run, words.quote(data.flaky[1] and data.flaky[1].node or ""))
+    victim,
+    data.order_dependent[1] and "find the test that breaks it" or "did earlier tests break it?",
+    ("bisect %s --node %s"):format(run, words.quote(victim and victim.node or ""))
   )
   offer(data.failures[1], "list what went wrong", "list " .. run .. " --only bad")
   offer(data.failures[1], "run those again", "rerun " .. run .. " --only bad")

@@ -41,6 +41,12 @@ end
 
 ---@param result outlast.Result
 ---@return string
+local function describe_state(result)
+  return ("%-9s%s"):format(result.state, lines.title(result))
+end
+
+---@param result outlast.Result
+---@return string
 local function describe_quarantined(result)
   local entry = lines.stacked { lines.title(result), lines.why_quarantined(result) }
   return ("%-9s%s"):format(result.state, entry)
@@ -65,7 +71,13 @@ end
 function text.findings(data, folder, most)
   local findings = tables.join(
     section("Failures", described(data.failures, describe_result), most),
+    section("Order-dependent", described(data.order_dependent, lines.title), most),
+    data.order_dependent[1] and { "  " .. lines.ORDER_DEPENDENT } or {},
     section("Flaky", described(data.flaky, describe_result), most),
+    section("Replaced a failure", described(data.failed_earlier, describe_state), most),
+    section("Verdicts that predate a change", lines.stale_verdicts(data.predates_change), most),
+    section("What changed", described(data.predates_change[1] and data.changes or {}, words.line), most),
+    section("Run again cold, since other workers harmed tests", described(data.interference, words.line)),
     section(
       "Quarantined, and deliberately unresolved",
       described(data.quarantined, describe_quarantined),

@@ -136,13 +136,12 @@ function Referee:tick(time)
   self:show "tick"
 end
 
---- Whether a bad attempt, already added, gets another. One on which a rule fired does not.
+--- Whether a bad attempt, already added, gets another. One on which a rule fired does not, nor one
+--- that a new process could not repeat.
 ---@param attempt outlast.Attempt
 ---@return boolean
 function Referee:wants_retry(attempt)
-  -- A fresh process would never set that fixture up, and so would seem to recover.
-  local unrepeatable = attempt.inherited and attempt.state ~= "failed"
-  if unrepeatable or attempt.quarantined then
+  if attempt.inherited or attempt.quarantined then
     return false
   end
   -- With no rules at all, "every rule agrees" would retry for ever.

@@ -9,13 +9,14 @@ local vocabulary = require "outlast.vocabulary"
 ---@field flaky integer
 ---@field incidents integer
 ---@field free_disk? integer bytes; nil in `policy replay`
+---@field private flaky_nodes table<string, true?>
 ---@field private origin? number the time at which `elapsed` would have been 0
 local Standing = {}
 Standing.__index = Standing
 
 ---@return outlast.Standing
 function Standing.new()
-  local self = { elapsed = 0, completed = 0, counts = {}, flaky = 0, incidents = 0 }
+  local self = { elapsed = 0, completed = 0, counts = {}, flaky = 0, incidents = 0, flaky_nodes = {} }
   for _, state in ipairs(vocabulary.states) do
     self.counts[state] = 0
   end
@@ -26,12 +27,28 @@ end
 ---@param record table
 ---@return boolean
 function Standing.completes(record)
-  return record.event == "result" and record.state ~= "missed" and record.attempts > 0
+  return record.event == "result"
+    and record.state ~= "missed"
+    and record.attempts > 0
+    and not record.revises
 end
 
 ---@param time number
 function Standing:advance(time)
   self.elapsed = math.max(self.elapsed, self.origin and time - self.origin or 0)
+end
+
+---@private
+---@param result outlast.Result
+function Standing:revise(result)
+  local was = self.counts[result.revises] and result.revises or "passed"
+  local has_verdict = result.state ~= "missed"
+  self.counts[was] = self.counts[was] - 1
+  self.counts[result.state] = self.counts[result.state] + (has_verdict and 1 or 0)
+  self.completed = self.completed - (has_verdict and 0 or 1)
+  if self.flaky_nodes[result.node] and not result.flaky then
+    self.flaky, self.flaky_nodes[result.node] = self.flaky - 1, nil
+  end
 end
 
 ---@param record table
@@ -43,10 +60,13 @@ function Standing:add(record)
   end
   if record.event == "incident" then
     self.incidents = self.incidents + 1
+  elseif record.event == "result" and record.revises then
+    self:revise(record)
   elseif Standing.completes(record) then
     self.completed = self.completed + 1
     self.counts[record.state] = self.counts[record.state] + 1
     self.flaky = self.flaky + (record.flaky and 1 or 0)
+    self.flaky_nodes[record.node] = record.flaky or nil
   end
 end
 

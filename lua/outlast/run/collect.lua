@@ -1,6 +1,7 @@
 --- Collecting each file in a process of its own, and journaling its plan.
 local Durations = require "outlast.run.durations"
 local Holds = require "outlast.run.holds"
+local failure = require "outlast.failure"
 local gates = require "outlast.health.gates"
 local imports = require "outlast.health.imports"
 local journal = require "outlast.core.journal"
@@ -98,6 +99,7 @@ local function record_listing(launch, selection, holds, listing, line)
     timeout = listing.reason == "timeout" and launch.policy.timeouts.startup or nil,
     unmatched = unmatched and unmatched[1] and unmatched,
     marked = marks.found(launch.policy, line),
+    linked = listing.linked,
   }
   launch.progress:step()
 end
@@ -147,7 +149,7 @@ end
 ---@param holds outlast.Holds
 ---@return string[] imported the files that a worker listed
 local function collect_once(launch, survey, selection, holds)
-  local journaled, imported = false, {}
+  local journaled, imported, repeated = false, {}, {}
   local function listed(listing, line)
     journaled = true
     record_listing(launch, selection, holds, listing, line)
@@ -165,8 +167,7 @@ local function collect_once(launch, survey, selection, holds)
     end
   end
   local order, kept = choose_kept(launch, wanted, holds)
-  for _, suite in ipairs(order) do
-    recipes[suite] = recipe.for_file(launch, launch.venue, survey, suite)
+  local function queue(suite)
     launch.supervisor:add {
       recipe = recipes[suite],
       gpus = plan.gpus_for(launch.policy, suite),
@@ -175,8 +176,18 @@ local function collect_once(launch, survey, selection, holds)
       kept = kept[suite],
     }
   end
+  for _, suite in ipairs(order) do
+    recipes[suite] = recipe.for_file(launch, launch.venue, survey, suite)
+    queue(suite)
+  end
   launch.progress:begin("collecting " .. words.count(#order, "file"), #order)
   launch:supervise(math.max(launch.jobs, launch.policy.collect_jobs), function(listing, line)
+    if listing.reason == "refused" then
+      failure.refuse(listing.message)
+    elseif listing.spent and not repeated[listing.suite] then
+      repeated[listing.suite] = true
+      return queue(listing.suite)
+    end
     imported[#imported + 1] = listing.suite
     launch.recipes[listing.suite] = listing.nodes and recipes[listing.suite]
     listed(listing, line)

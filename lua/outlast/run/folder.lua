@@ -141,6 +141,8 @@ function Folder:discard()
     "journal.jsonl.part",
     "frozen",
     "agent",
+    "workers",
+    "reports",
     "output",
     "evidence",
     "caches",
@@ -158,6 +160,7 @@ end
 function Folder:prepare()
   file.make_folder(self:file "output")
   file.make_folder(self:file "agent")
+  file.make_folder(self:file "workers")
   for name, contents in pairs(system.embedded "src/pytest") do
     file.write(self:file("agent/" .. name), contents)
   end

@@ -43,13 +43,18 @@ return function(launch, listed)
 
   -- Whatever fires on an attempt makes it the last, and is acted on with the result that follows.
   function hooks.decide(attempt)
+    if attempt.event == "replay-attempt" then
+      launch.replays:add(attempt)
+      return false, true
+    end
     referee:add(attempt)
     launch:tell("attempt", attempt)
     if not vocabulary.is_failure(attempt) then
       return false, true
     end
-    local keep_worker = referee:keeps_worker(attempt)
-    local retry = referee:wants_retry(attempt)
+    local suite = vocabulary.suite_of(attempt.node)
+    local keep_worker = referee:keeps_worker(attempt) or launch.linked[suite] == true
+    local retry = not launch.unsettled_files and referee:wants_retry(attempt)
     if retry then
       progress:retrying(attempt)
     end
@@ -57,8 +62,12 @@ return function(launch, listed)
   end
 
   function hooks.recorded(record)
-    progress:add(record)
-    launch:tell("add", record)
+    if record.event:find "^replay%-" then
+      launch.replays:add(record)
+    else
+      progress:add(record)
+      launch:tell("add", record)
+    end
     referee:add(record)
     stopping.act(launch)
     if record.event == "incident" or record.event == "mishap" then

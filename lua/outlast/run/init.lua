@@ -118,7 +118,7 @@ local function begin(folder, options, brief, inheritance)
     local before_trials = results
       and History.kind_of(results.run) == "experiment"
       and not results:last "sample"
-    if not results or before_trials or results:tally().total == 0 then
+    if not results or before_trials or problem.is_refusal or results:tally().total == 0 then
       folder:discard()
     end
     error(problem)

@@ -11,18 +11,16 @@ local Results = require "outlast.results"
 local Triage = require "outlast.health.triage"
 local Ward = require "outlast.health.ward"
 local aftermath = require "outlast.run.aftermath"
-local collect = require "outlast.run.collect"
 local environment = require "outlast.run.environment"
 local exposure = require "outlast.run.exposure"
 local failure = require "outlast.failure"
 local gates = require "outlast.health.gates"
 local guard = require "outlast.core.guard"
 local hooks = require "outlast.run.hooks"
+local interference = require "outlast.run.interference"
 local journal = require "outlast.core.journal"
-local marks = require "outlast.run.marks"
 local mask = require "outlast.core.mask"
 local outcome = require "outlast.outcome"
-local plan = require "outlast.run.plan"
 local policies = require "outlast.policy"
 local quarantine = require "outlast.run.quarantine"
 local recover = require "outlast.run.recover"
@@ -30,16 +28,14 @@ local secrets = require "outlast.secrets"
 local startup = require "outlast.run.startup"
 local stopping = require "outlast.run.stopping"
 local supervisor = require "outlast.core.supervisor"
-local survey = require "outlast.run.survey"
 local system = require "outlast.core.system"
+local take_stock = require "outlast.run.stock"
 local tables = require "outlast.tables"
-local unmatched = require "outlast.run.unmatched"
 
 local DISK_FULL = tables.set { "ENOSPC", "EDQUOT", "EFBIG" }
 local TIMESHEET_SECONDS = 5
 
---- Lua lets garbage grow to the size of what is live, which while planning is every test's ID.
-local EAGER_PAUSE, USUAL_PAUSE = 110, 200
+local USUAL_PAUSE = 200 -- of the garbage collector
 
 --- What a launch does with its tests once they are collected. A run, an experiment and a bisection
 --- differ in nothing else.
@@ -50,6 +46,7 @@ local EAGER_PAUSE, USUAL_PAUSE = 110, 200
 ---@field venue fun(launch: outlast.Launch): outlast.Venue where its tests are collected
 ---@field perform fun(launch: outlast.Launch, stock: outlast.Stock)
 ---@field tally fun(results: outlast.Results): outlast.Tally
+---@field finish? fun(launch: outlast.Launch) after its last record of a test, however it ended
 ---@field judge fun(launch: outlast.Launch): integer the exit status, if it was not cut short
 ---@field conclude fun(launch: outlast.Launch, status: integer) says how it went
 ---@field findings? fun(results: outlast.Results): table the answer, unless that is the verdicts
@@ -65,12 +62,6 @@ local EAGER_PAUSE, USUAL_PAUSE = 110, 200
 ---@field add? fun(self: table, record: table) a result, or what else the supervisor announces
 ---@field tick? fun(self: table)
 ---@field close? fun(self: table, status: integer)
-
---- What there is to run.
----@class outlast.Stock
----@field survey outlast.Survey
----@field queued table<string, string[]> the tests with no verdict that are not held back, by suite
----@field suspects table<string, true>
 
 ---@class outlast.Launch
 ---@field folder outlast.Folder
@@ -96,6 +87,9 @@ local EAGER_PAUSE, USUAL_PAUSE = 110, 200
 ---@field jobs integer
 ---@field stands_by boolean whether it keeps standbys
 ---@field recipes table<string, outlast.Recipe?> by suite: those that have collected its tests
+---@field linked table<string, true?> the suites whose tests must share one process
+---@field replays? outlast.Ledger once it has begun any
+---@field unsettled_files? boolean test files keep changing, so workers no longer check them
 ---@field next_timesheet number
 ---@field referee outlast.Referee
 ---@field progress outlast.Progress
@@ -111,7 +105,9 @@ function Launch:append(record)
   for _, field in ipairs { "message", "printed" } do
     record[field] = record[field] and self.secrets:apply(record[field])
   end
-  if record.event == "plan" then
+  if record.trial and not self.programme.findings then
+    record.event = "replay-" .. record.event -- as batch_stamp does
+  elseif record.event == "plan" then
     self:note_exposure { record }
   end
   self.journal:append(record)
@@ -160,6 +156,17 @@ function Launch:miss(subject, reason, message)
   return result
 end
 
+--- Journals a result that takes the place of a test's verdict.
+---@param result outlast.Result
+---@param changes table
+function Launch:revise(result, changes)
+  local revised = tables.overlay(result, changes, { revises = result.state })
+  self:append(revised)
+  self.referee:add(revised)
+  self:tell("add", revised)
+  self.progress:announce(revised)
+end
+
 --- Brings `results` up to date with the journal.
 function Launch:reread()
   self.results:close()
@@ -199,6 +206,12 @@ function Launch:test()
   self:supervise(self.jobs)
 end
 
+--- Has all standbys exit, and waits for that.
+function Launch:end_standbys()
+  self.supervisor:close_pool()
+  self:supervise(0)
+end
+
 --- Runs what is queued.
 ---@param jobs integer
 ---@param listed? fun(listing: outlast.Listing, line: string?)
@@ -232,19 +245,10 @@ local function take_steps(self)
     self.hearings.excuses[node] = 1
   end
   recover.rules(self)
-  local found, selection = survey.take(self)
-  if not found or not selection then
-    return
+  local stock = take_stock(self, suspects)
+  if stock then
+    self.programme.perform(self, stock)
   end
-  local holds = collect(self, found, selection)
-  if self:is_cut_short() then
-    return
-  end
-  collectgarbage("incremental", EAGER_PAUSE)
-  unmatched(self, found, selection, holds)
-  marks.apply(self)
-  local stock = { survey = found, queued = plan.settle(self, found, holds), suspects = suspects }
-  self.programme.perform(self, stock)
   if self.testing then
     gates.after_tests(self)
   end
@@ -286,6 +290,10 @@ local function see_through(self)
   end
   failure.catch(self.record_time, self)
   self:reread()
+  problem = self.programme.finish and failure.catch(self.programme.finish, self)
+  if problem then
+    stopping.stop(self, { rule = "error", action = "stop", reason = problem.message })
+  end
   local status = exit_status(self)
   local finish = { event = "finish", status = status, time = system.now() }
   self.results.live, self.results.events[#self.results.events + 1] = false, finish
@@ -314,8 +322,9 @@ local function open(results, settings, record)
     policy = policy,
     activities = {},
     observers = {},
-    stands_by = policy.start == "auto",
+    stands_by = policy.start == "auto" and not interference.was_found(results),
     recipes = {},
+    linked = {},
     next_timesheet = system.steady() + TIMESHEET_SECONDS,
     jobs = policy.jobs or math.max(#settings.machine.gpus, 1),
     journal = journal.open(results.folder.journal, results.whole_size),

@@ -1,6 +1,7 @@
 --- Matching a list's entries to the suites and nodes of a run. Nothing matches by prefix.
 local file = require "outlast.core.file"
 local paths = require "outlast.paths"
+local targets = require "outlast.targets"
 
 local matching = {}
 
@@ -83,24 +84,44 @@ function matching.index(name, entries, locate)
   return index
 end
 
---- The nodes of one suite that a list names one by one.
+--- Each class, and each function without its parameters, with the nodes that it stands for.
+---@param known table<string, true>
+---@return table<string, string[]>
+local function wider_targets(known)
+  local members = {}
+  for node in pairs(known) do
+    local target = targets.widen(node)
+    while target and target:find("::", 1, true) do
+      members[target] = members[target] or {}
+      table.insert(members[target], node)
+      target = targets.widen(target)
+    end
+  end
+  return members
+end
+
+--- The nodes of one suite that a list names: one by one, or by their class or function.
 ---@param index outlast.Index
 ---@param suite string
 ---@param known table<string, true> the suite's nodes
 ---@return table<string, string> entries by node
 ---@return string[] unmatched IDs, without their comments
 function matching.cases(index, suite, known)
-  local matched, unmatched = {}, {}
+  local matched, unmatched, members = {}, {}, nil
   for _, named in ipairs(index.cases[suite] or {}) do
-    local node
+    local target, nodes
     for _, reading in ipairs(matching.readings(named.case)) do
-      node = suite .. "::" .. reading
-      if known[node] then
-        matched[node] = named.entry
+      target = suite .. "::" .. reading
+      members = members or not known[target] and wider_targets(known) or nil
+      nodes = known[target] and { target } or members and members[target]
+      if nodes then
         break
       end
     end
-    unmatched[#unmatched + 1] = not known[node] and node or nil
+    for _, node in ipairs(nodes or {}) do
+      matched[node] = node ~= target and matched[node] or named.entry
+    end
+    unmatched[#unmatched + 1] = not nodes and target or nil
   end
   return matched, unmatched
 end

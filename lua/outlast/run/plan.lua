@@ -4,6 +4,7 @@ local Estimate = require "outlast.run.estimate"
 local recipes = require "outlast.run.recipe"
 local tables = require "outlast.tables"
 local targets = require "outlast.targets"
+local vocabulary = require "outlast.vocabulary"
 
 local plan = {}
 
@@ -43,7 +44,12 @@ function plan.settle(launch, survey, holds)
     queued[suite] = {}
     for _, node in ipairs(nodes) do
       local result = results:get(node) --[[@as outlast.Result]]
-      if result.state == "missed" then
+      local failed = result.predates_change and results.table:failure(node)
+      if result.state == "missed" and failed and not held[node] then
+        -- Its retry would run other code, and so could not show that it is flaky.
+        result.state, result.reason, journaled = failed, nil, true
+        launch:append(result)
+      elseif result.state == "missed" then
         local standing = standing_of(launch, result, planned[node], held[node])
         if standing.reason ~= result.reason then
           launch:miss(result, standing.reason, standing.message)
@@ -110,13 +116,15 @@ end
 ---@param whole outlast.Group
 local function queue_batches(launch, whole)
   local policy, nodes = launch.policy, whole.nodes or {}
-  local of_file = targets.find(policy.sharded, nodes[1]) and policy.shard_size or #nodes
+  local is_linked = launch.linked[vocabulary.suite_of(nodes[1])]
+  local is_sharded = targets.find(policy.sharded, nodes[1]) and not is_linked
+  local of_file = is_sharded and policy.shard_size or #nodes
   local size = ({ file = of_file, shard = policy.shard_size, test = 1 })[policy.batch_mode]
   for first = 1, #nodes, size do
     launch.supervisor:add(tables.overlay(whole, {
       nodes = table.move(nodes, first, math.min(first + size - 1, #nodes), 1, {}),
       earlier = launch.results.table,
-      splittable = true,
+      splittable = not is_linked,
     }))
   end
 end
@@ -188,6 +196,9 @@ end
 function plan.queue(launch, survey, queued, suspects)
   local turns, durations = { {}, {}, {} }, launch.settings.durations
   warn_if_unknown(launch, queued)
+  for suite, collected in pairs(launch.results:collections()) do
+    launch.linked[suite] = collected.linked
+  end
   local suites, seconds = put_in_order(durations, survey.suites, queued)
   for _, suite in ipairs(suites) do
     local recipe = launch.recipes[suite]

@@ -1,8 +1,10 @@
 --- The commands of workers that run pytest through the agent (src/pytest).
+local changes = require "outlast.run.changes"
 local failure = require "outlast.failure"
 local json = require "outlast.core.json"
 local paths = require "outlast.paths"
 local tables = require "outlast.tables"
+local text = require "outlast.core.text"
 local vocabulary = require "outlast.vocabulary"
 
 ---@class outlast.PytestAgent: outlast.Agent
@@ -14,10 +16,12 @@ local OUR_ARGUMENTS = { "--capture=no" }
 
 ---@param launch outlast.Launch
 ---@param venue outlast.Venue
----@param mode "survey"|"file"
+---@param mode "survey"|"file"|"coverage"
 ---@param request table
 ---@return string[]
 local function agent(launch, venue, mode, request)
+  local folders = { notes = launch.folder:file "workers", reports = launch.folder:file "reports" }
+  request = tables.overlay(request, folders)
   -- -u unbuffers C's standard output as well as Python's, and is not inherited.
   local lead = { venue.python, "-u", launch.folder:file "agent", mode, json.encode(request) }
   return tables.join(lead, launch.results.run.pytest_args, OUR_ARGUMENTS)
@@ -27,7 +31,8 @@ function pytest.survey(launch, venue, request)
   if tables.set(launch.results.run.pytest_args)["--"] then
     failure.raise "-- is given twice: all that follows the first goes to pytest"
   end
-  local command = agent(launch, venue, "survey", request)
+  local seed = { seed = launch.results.run.seed or 0 }
+  local command = agent(launch, venue, "survey", tables.overlay(request, seed))
   for _, path in ipairs(vocabulary.suites_of(launch.results.run.targets)) do
     command[#command + 1] = path:find "^[-@]" and "./" .. path or path -- or it would be an option
   end
@@ -35,7 +40,27 @@ function pytest.survey(launch, venue, request)
 end
 
 function pytest.file(launch, venue, request, survey)
+  local ids = ("/workers/ids/%s.json"):format(text.sha256(request.suite):sub(1, 24))
+  local parent = launch.results.run.rerun_of
+  -- Trials go on with a file as they find it.
+  local is_checked = not (launch.programme.findings or launch.unsettled_files)
+  request = tables.overlay(request, {
+    ids = { own = launch.folder.path .. ids, inherited = parent and parent .. ids, strict = venue.arm ~= nil },
+    sources = json.object(is_checked and changes.sources_of(survey, request.suite) or {}),
+    several_files = #survey.suites > 1,
+    junit = survey.junit ~= nil,
+    coverage = survey.coverage == true,
+    report_files = json.object(survey.report_files or {}),
+  })
   return tables.join(agent(launch, venue, "file", request), survey.arguments, { request.path })
+end
+
+---@param launch outlast.Launch
+---@param survey outlast.Survey
+---@return string[]
+function pytest.coverage(launch, survey)
+  local request = { report_files = json.object(survey.report_files or {}) }
+  return tables.join(agent(launch, launch.venue, "coverage", request), survey.arguments)
 end
 
 --- A run's arguments for pytest, as they must be where it is given other tests and no agent.
@@ -53,7 +78,8 @@ end
 
 function pytest.by_hand(launch, survey, nodes)
   local venue, targets = launch.venue, {}
-  for index, node in ipairs(nodes) do
+  for index, id in ipairs(nodes) do
+    local node = id:match "^(.-::[^[]*)%[.*%*" or id -- pytest knows no ID with a star for a pid
     local near = paths.contains(venue.directory, node) and paths.relative(node, venue.directory)
     targets[index] = near and near:find "^%w" and venue.directory ~= "/" and near or node
   end

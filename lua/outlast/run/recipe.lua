@@ -21,7 +21,6 @@ local recipe = {}
 ---@field root? string the one that the run has frozen
 ---@field deadly string[] conftests not to import
 ---@field without_conftests boolean
----@field removal string the file in which to name a folder that a conftest removes
 
 ---@class outlast.FileRequest
 ---@field suite string
@@ -59,12 +58,13 @@ end
 ---@param venue outlast.Venue
 ---@param suite? string
 ---@param command string[]
+---@param arm? string in place of the venue's
 ---@return outlast.Recipe
-local function make(launch, venue, suite, command)
+local function make(launch, venue, suite, command, arm)
   local variables = tables.overlay(venue.variables, startup.variables(launch, venue.variables))
   return launch.supervisor:recipe {
     suite = suite,
-    arm = venue.arm,
+    arm = arm or venue.arm,
     directory = venue.directory,
     environment = environment.listed(variables, venue.directory),
     command = command,
@@ -85,8 +85,9 @@ end
 ---@param venue outlast.Venue
 ---@param survey outlast.Survey
 ---@param suite string
+---@param replay? string the name of the replays that it is for
 ---@return outlast.Recipe
-function recipe.for_file(launch, venue, survey, suite)
+function recipe.for_file(launch, venue, survey, suite, replay)
   local dumps = launch.settings.options.dumps or {}
   local request = {
     suite = suite,
@@ -100,7 +101,15 @@ function recipe.for_file(launch, venue, survey, suite)
     directory = dumps.directory,
     variables = tables.overlay(venue.variables, caches(launch, venue, survey.build)),
   })
-  return make(launch, venue, suite, agent_of(launch).file(launch, venue, request, survey))
+  return make(launch, venue, suite, agent_of(launch).file(launch, venue, request, survey), replay)
+end
+
+--- A worker that has pytest-cov report on the data of all the others.
+---@param launch outlast.Launch
+---@param survey outlast.Survey
+---@return outlast.Recipe
+function recipe.for_coverage(launch, survey)
+  return make(launch, launch.venue, nil, require("outlast.run.pytest").coverage(launch, survey))
 end
 
 --- A line for a shell that runs these tests in this order, without outlast.
@@ -110,7 +119,8 @@ end
 ---@return string
 function recipe.by_hand(launch, survey, nodes)
   local venue, unset, set, located = launch.venue, {}, {}, {}
-  local env = tables.overlay(launch.policy.env, startup.variables(launch, venue.variables))
+  local seed = { PYTHONHASHSEED = not launch.results.run.adapter and venue.variables.PYTHONHASHSEED or nil }
+  local env = tables.overlay(seed, launch.policy.env, startup.variables(launch, venue.variables))
   for name, value in tables.sorted(env) do
     local is_secret = value and environment.redact(name, value) ~= value
     unset[#unset + 1] = not value and "-u " .. words.quote(name) or nil

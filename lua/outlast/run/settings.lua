@@ -57,6 +57,7 @@ local vocabulary = require "outlast.vocabulary"
 ---@field directory string
 ---@field targets string[]
 ---@field pytest_args string[]
+---@field seed? integer for pytest-randomly
 ---@field adapter? outlast.AdapterRecord
 ---@field exact? boolean its targets are run in their order, and one that names no test is missed
 ---@field log? outlast.LogRecord
@@ -227,6 +228,7 @@ function Settings:freeze_run(folder)
     directory = self.directory,
     targets = options.targets or {},
     pytest_args = options.pytest_args or {},
+    seed = math.random(1 << 31),
     adapter = self.adapter and adapters.freeze(self.adapter, folder),
     select = self:freeze_lists(folder, {}, options.select),
     regex = options.regex,

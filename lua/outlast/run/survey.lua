@@ -1,5 +1,6 @@
 --- The first step of every launch: which files the targets hold, and what build they run on.
 local Selection = require "outlast.run.selection"
+local changes_of = require "outlast.run.changes"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
@@ -12,8 +13,6 @@ local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
 
 local survey = {}
-
-local REMOVAL = "agent/removal"
 
 ---@class outlast.Build
 ---@field interpreter? string
@@ -40,7 +39,13 @@ local REMOVAL = "agent/removal"
 ---@field collectors table<string, string[]> pytest's classes for each suite that is no plain module
 ---@field broken? table<string, string> why each conftest could not be imported
 ---@field build outlast.Build
+---@field junit? outlast.JunitRequest
+---@field coverage? boolean pytest-cov is measuring
+---@field report_files? table<string, string> by option: those that each process would overwrite
 ---@field changes? string[] since the survey before
+---@field stale? string[] the suites whose verdicts so far predate those
+
+---@alias outlast.JunitRequest { path: string, prefix: string }
 
 --- What differs between two builds, a line for each thing.
 ---@param before outlast.Build
@@ -98,8 +103,7 @@ end
 ---@param root? string
 ---@return outlast.Survey?
 local function find_files(launch, venue, root)
-  local request =
-    { root = root, deadly = {}, without_conftests = false, removal = launch.folder:file(REMOVAL) }
+  local request = { root = root, deadly = {}, without_conftests = false }
   local first
   while true do
     local listing, line = ask(launch, venue, request)
@@ -125,17 +129,20 @@ local function find_files(launch, venue, root)
   end
 end
 
---- See src/pytest/outlast_removals.py.
+--- What the survey's process did to files: see src/pytest/outlast_effects.py.
 ---@param launch outlast.Launch
-local function heed_removal(launch)
-  local path = launch.folder:file(REMOVAL)
-  if launch.stands_by and file.kind(path) then
+---@param found outlast.Survey
+local function read_effects(launch, found)
+  local _, saved = failure.catch(file.read, launch.folder:file "workers/survey/seen.json")
+  local seen = saved and select(2, failure.catch(json.decode, saved)) or {}
+  file.remove(launch.folder:file "workers/survey")
+  found.report_files = next(seen.report_files or {}) and seen.report_files
+  if launch.stands_by and seen.removed then
     local notice = "starting cold: a conftest removes %s as pytest starts or ends, so a standby "
-      .. "could take it from under a test. Make it with tempfile, or in a session fixture"
-    launch.progress:say(notice:format(words.line(file.read(path))))
+      .. "could remove it during a test. Make it with tempfile, or in a session fixture"
+    launch.progress:say(notice:format(words.line(seen.removed)))
     launch.stands_by = false
   end
-  file.remove(path)
 end
 
 --- A rerun knows its tests before it collects them. So one that is gone ends as `not-collected`,
@@ -173,7 +180,8 @@ function survey.of(launch, venue, root)
   local ours = #vocabulary.suites_of(launch.results.run.targets)
   local named = table.move(found.named, 1, #found.named - ours, 1, {})
   found.broken, found.named = nil, named[1] and named
-  heed_removal(launch)
+  found.coverage = found.coverage or nil
+  read_effects(launch, found)
   -- What two saved environments share is kept off the record.
   local has_shared = (launch.results.run.experiment or {}).shared
   found.consulted = not has_shared
@@ -214,8 +222,9 @@ function survey.take(launch)
     plan_rerun(launch, selection, suites)
   end
   local changes = previous and survey.changes_between(previous.build, found.build) or {}
-  if #changes > 0 then
-    found.changes = changes
+  if previous and #changes > 0 then
+    found.changes, found.stale = changes, changes_of.stale_suites(previous, found, #changes)
+    file.remove(launch.folder:file "workers/ids")
     local notice = "the build or its environment has changed, so the tests are collected again; "
       .. "verdicts so far stand:"
     launch.progress:say(notice, changes)

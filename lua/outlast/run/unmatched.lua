@@ -61,7 +61,7 @@ return function(launch, survey, selection, holds)
   local function report(source, ids)
     if #ids > 0 then
       launch:append { event = "unmatched", source = source, ids = ids }
-      local notice = "%s in %s %s no test of this run (matching is exact):"
+      local notice = "%s in %s %s no test of this run (nothing matches by prefix):"
       local verb = #ids == 1 and "matches" or "match"
       launch.progress:say(notice:format(words.count(#ids, "ID"), source, verb), ids)
     end

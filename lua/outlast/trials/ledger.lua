@@ -1,5 +1,6 @@
---- The trials of an experiment or a bisection, as their records add up. The table of nodes leaves
---- those records out.
+--- The trials of an experiment or a bisection, or a run's replays, as their records add up. The
+--- table of nodes leaves those records out.
+local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 
 --- One process that ran one test under one arm, in a bisection after some others.
@@ -21,12 +22,16 @@ local vocabulary = require "outlast.vocabulary"
 local Ledger = {}
 Ledger.__index = Ledger
 
+---@param victim? string
+---@return outlast.Ledger
+function Ledger.new(victim)
+  return setmetatable({ trials = {}, quarantined = {}, by_subject = {}, victim = victim }, Ledger)
+end
+
 ---@param history outlast.History
 ---@return outlast.Ledger
 function Ledger.read(history)
-  local victim = history.run.bisect and history.run.bisect.node
-  local self =
-    setmetatable({ trials = {}, quarantined = {}, by_subject = {}, victim = victim }, Ledger)
+  local self = Ledger.new(history.run.bisect and history.run.bisect.node)
   for record in history:records() do
     self:add(record)
   end
@@ -52,6 +57,7 @@ function Ledger:add(record)
   if not (record.trial and record.node and record.arm) then
     return
   end
+  record = tables.overlay(record, { event = record.event:gsub("^replay%-", "") })
   local trial = self:get(record.arm, self.victim or record.node, record.trial)
   trial.open = record.event == "start" and record or nil
   if record.event == "start" then

@@ -1,0 +1,111 @@
+--- Telling flaky tests from those that fail after their neighbours and pass alone.
+local Ledger = require "outlast.trials.ledger"
+local Replayer = require "outlast.run.replayer"
+local tables = require "outlast.tables"
+local words = require "outlast.words"
+
+--- A test that fails at random one time in ten fails this many replays one time in a thousand.
+local FAILURES_NEEDED = 3
+
+--- A replay can end before it gets to its test.
+local MOST_REPLAYS = 6
+
+--- What a test's replays come to. Nil while more are needed.
+---@param outcomes table[] each with a `state`, unless it never got to the test
+---@return "flaky"|"order-dependent"|"unconfirmed"?
+local function judge(outcomes)
+  local failures = 0
+  for _, outcome in ipairs(outcomes) do
+    if outcome.state == "passed" then
+      return "flaky"
+    end
+    failures = failures + (outcome.state and Ledger.has_failed(outcome) and 1 or 0)
+  end
+  if failures >= FAILURES_NEEDED then
+    return "order-dependent"
+  end
+  return #outcomes >= MOST_REPLAYS and "unconfirmed" or nil
+end
+
+--- The tests that passed on retry, had failed after other tests, and have not been replayed.
+---@param results outlast.Results
+---@return outlast.Occasion[]
+local function find_candidates(results)
+  local replayed, candidates, nodes = {}, {}, results:list("flaky"):ids()
+  for _, record in ipairs(results:all "replayed") do
+    replayed[record.node] = record.time
+  end
+  local occasions = results:occasions(nodes)
+  for _, node in ipairs(nodes) do
+    local occasion = occasions[node]
+    if occasion and occasion.before[1] and occasion.attempt.time > (replayed[node] or 0) then
+      candidates[#candidates + 1] = occasion
+    end
+  end
+  return candidates
+end
+
+--- Only a pass in a replay shows that a test is flaky. Otherwise its failure stands.
+---@param launch outlast.Launch
+---@param occasion outlast.Occasion
+---@param verdict string
+---@param replays integer
+local function conclude(launch, occasion, verdict, replays)
+  local bad = occasion.attempt
+  if verdict ~= "flaky" then
+    launch:revise(launch.results:get(bad.node) --[[@as outlast.Result]], {
+      state = bad.state,
+      flaky = false,
+      order_dependent = verdict == "order-dependent" or nil,
+    })
+  end
+  launch:append { event = "replayed", node = bad.node, verdict = verdict, replays = replays }
+end
+
+--- Concludes on a test, or else queues its next replay. Returns that, if it did.
+---@param replayer outlast.Replayer
+---@param occasion outlast.Occasion
+---@param outcomes table[] so far
+---@return outlast.Trial?
+local function advance(replayer, occasion, outcomes)
+  local bad = occasion.attempt
+  local arm = ("replay of %s after %s"):format(bad.node, bad.worker)
+  while not judge(outcomes) and Ledger.is_over(replayer.ledger:get(arm, bad.node, #outcomes + 1)) do
+    outcomes[#outcomes + 1] = replayer.ledger:get(arm, bad.node, #outcomes + 1).outcome
+  end
+  local verdict = judge(outcomes) or replayer.ledger.quarantined[bad.node] and "unconfirmed"
+  if verdict then
+    conclude(replayer.launch, occasion, verdict, #outcomes)
+  elseif replayer:may_run(bad.node) and not replayer.launch:is_cut_short() then
+    return replayer:queue(occasion, arm, #outcomes + 1)
+  end
+  return nil
+end
+
+---@param launch outlast.Launch
+---@param stock outlast.Stock
+return function(launch, stock)
+  local open = launch.policy.replay ~= false and find_candidates(launch.results) or {}
+  if not open[1] then
+    return
+  end
+  local replayer, outcomes, count = Replayer.new(launch, stock), {}, words.count(#open, "test")
+  launch.progress:say(("replaying %s that passed on retry, after the tests before"):format(count))
+  launch.progress:begin "replaying"
+  while open[1] do
+    local trials, queued = {}, {}
+    for _, occasion in ipairs(open) do
+      outcomes[occasion] = outcomes[occasion] or {}
+      trials[occasion] = advance(replayer, occasion, outcomes[occasion])
+      queued[#queued + 1] = trials[occasion] and occasion or nil
+    end
+    launch:supervise(launch.jobs)
+    for occasion, trial in pairs(trials) do
+      if Ledger.is_over(trial) or not launch:is_cut_short() then
+        table.insert(outcomes[occasion], tables.overlay(trial.outcome or {}))
+      end
+    end
+    open = queued
+  end
+  replayer:close()
+end

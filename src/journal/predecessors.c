@@ -1,0 +1,58 @@
+#include "journal/predecessors.h"
+
+#include "journal/reader.h"
+
+void predecessors_want(Predecessors *found, const char *node)
+{
+    if (memory_position(&found->wanted, node) == arrlenu(found->occasions))
+        arrput(found->occasions, (Occasion){0});
+}
+
+static void note_attempt(Occasion *occasion, const Record *attempt, size_t process, size_t count)
+{
+    if (attempt->number == 1) /* any before it were discounted */
+        memory_assign(&occasion->attempt, NULL);
+    bool says_more = occasion->count == 0 && count > 0 && record_state_is_failure(attempt->state);
+    if (attempt->state != STATE_PASSED && (!occasion->attempt || says_more)) {
+        memory_assign(&occasion->attempt, attempt->line);
+        occasion->process = process;
+        occasion->count = count;
+    }
+}
+
+static void add_attempt(Predecessors *found, const Record *attempt)
+{
+    size_t process = memory_position(&found->workers, attempt->worker);
+    if (process >= arrlenu(found->processes))
+        arrput(found->processes, NULL);
+    const Position *wanted = shgetp_null(found->wanted, attempt->node);
+    if (wanted)
+        note_attempt(&found->occasions[wanted->value], attempt, process,
+                     arrlenu(found->processes[process]));
+    arrput(found->processes[process], memory_copy(attempt->node));
+}
+
+bool predecessors_read(Predecessors *found, Input *journal, Error *error)
+{
+    Reader reader = {.input = journal};
+    const Record *record = NULL;
+    bool ok = true;
+    while (found->wanted && (ok = reader_next(&reader, &record, error)) && record)
+        if (record_is(record, "attempt") && record->node && record->worker)
+            add_attempt(found, record);
+    reader_free(&reader);
+    return ok;
+}
+
+void predecessors_free(Predecessors *found)
+{
+    for (size_t i = 0; i < arrlenu(found->occasions); i++)
+        free(found->occasions[i].attempt);
+    for (size_t i = 0; i < arrlenu(found->processes); i++)
+        memory_free_strings(found->processes[i]);
+    arrfree(found->occasions);
+    arrfree(found->processes);
+    shfree(found->wanted);
+    shfree(found->workers);
+    *found = (Predecessors){0};
+}

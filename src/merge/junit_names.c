@@ -1,0 +1,162 @@
+#include "merge/junit_names.h"
+
+#include "base/memory.h"
+
+#include <libgen.h>
+#include <string.h>
+
+static bool is(const char *text, const char *other)
+{
+    return strcmp(text, other) == 0;
+}
+
+static Dialect dialect_of(const Namer *namer, XmlAttributes attributes)
+{
+    const char *classname = xml_attribute_or(attributes, "classname", "");
+    const char *status = xml_attribute_or(attributes, "status", "");
+    if (*status && *classname && is(classname, xml_attribute_or(attributes, "name", "")))
+        return DIALECT_CTEST;
+    size_t length = namer->suite.length;
+    bool is_in_program = length > 0 && strncmp(classname, namer->suite.data, length) == 0 &&
+                         classname[length] == '.';
+    if (is(status, "run") && is_in_program)
+        return DIALECT_CATCH2;
+    if (is(status, "run") || is(status, "notrun"))
+        return DIALECT_GOOGLETEST;
+    bool is_unittest = xml_attribute(attributes, "timestamp") && xml_attribute(attributes, "file");
+    return is_unittest ? DIALECT_UNITTEST : DIALECT_PYTEST;
+}
+
+static void add_class(Namer *namer, XmlAttributes attributes, const char *dotted, CaseId *id)
+{
+    const char *file = xml_attribute(attributes, "file");
+    Buffer key = {0};
+    buffer_format(&key, "%s\n%s", dotted, file ? file : "");
+    if (!is(key.data, buffer_text(&namer->class_key))) {
+        char *path = memory_copy(namer->path);
+        CaseName name = {
+            .classname = dotted,
+            .file = file,
+            .from_pytest = id->dialect == DIALECT_PYTEST && xml_attribute(attributes, "line"),
+            .from_unittest = id->dialect == DIALECT_UNITTEST,
+            .folder = dirname(path),
+        };
+        buffer_clear(&namer->class_id);
+        modules_resolve(namer->modules, &name, &namer->class_id);
+        free(path);
+    }
+    buffer_free(&namer->class_key);
+    namer->class_key = key;
+    buffer_add_text(&id->node, namer->class_id.data);
+}
+
+static void name_for_pytest(Namer *namer, XmlAttributes attributes, CaseId *id)
+{
+    const char *classname = xml_attribute_or(attributes, "classname", "");
+    const char *name = xml_attribute_or(attributes, "name", "");
+    if (is(classname, "pytest") && is(name, "internal")) {
+        buffer_add_text(&id->node, "pytest::internal");
+    } else if (*classname && *name) {
+        add_class(namer, attributes, classname, id);
+        const char *group = strrchr(name, '@'); /* xdist's, with --dist loadgroup */
+        size_t length = group && !strchr(group, ']') ? (size_t)(group - name) : strlen(name);
+        buffer_add_text(&id->node, "::");
+        buffer_add(&id->node, name, length);
+        if (modules_has_added_bracket(namer->modules, id->node.data))
+            buffer_cut(&id->node, id->node.length - 1);
+    } else if (strstr(name, "::")) {
+        buffer_add_text(&id->node, name);
+    } else if (*name) { /* a file's own result */
+        add_class(namer, attributes, name, id);
+    }
+}
+
+/* A subtest is "test_a (i=1)" or "test_a [message]", and a fixture "setUpClass (module.Class)". */
+static void name_for_unittest(Namer *namer, XmlAttributes attributes, CaseId *id)
+{
+    const char *classname = xml_attribute_or(attributes, "classname", "");
+    const char *name = xml_attribute_or(attributes, "name", "");
+    const char *rest = strchrnul(name, ' ');
+    bool has_note = rest[0] && (rest[1] == '(' || rest[1] == '[');
+    id->is_fixture = has_note && !*classname;
+    id->is_subtest = has_note && *classname;
+    if (!has_note && !*classname) {
+        name_for_pytest(namer, attributes, id);
+        return;
+    }
+    Buffer owner = {0};
+    if (id->is_fixture)
+        buffer_add(&owner, rest + 2, strcspn(rest + 2, ")"));
+    const char *dotted = id->is_fixture ? buffer_text(&owner) : classname;
+    if (is(dotted, "__main__"))
+        buffer_add_text(&id->node, xml_attribute(attributes, "file"));
+    else
+        add_class(namer, attributes, dotted + (strncmp(dotted, "__main__.", 9) == 0 ? 9 : 0), id);
+    buffer_add_text(&id->node, "::");
+    buffer_add(&id->node, name, has_note ? (size_t)(rest - name) : strlen(name));
+    buffer_free(&owner);
+}
+
+/* The XML names no binary. So a program is known by its source file and by the name of the XML,
+ * which GoogleTest takes from the binary, with "_1" and so on for later runs. */
+static void name_for_googletest(Namer *namer, XmlAttributes attributes, CaseId *id)
+{
+    const char *classname = xml_attribute_or(attributes, "classname", "");
+    const char *name = xml_attribute_or(attributes, "name", "");
+    const char *suite = *classname ? classname : buffer_text(&namer->suite);
+    buffer_add_text(&id->node, *suite ? suite : "GoogleTest");
+    if (*name)
+        buffer_format(&id->node, "::%s.%s", suite, name);
+
+    const char *slash = strrchr(namer->path, '/');
+    const char *base = slash ? slash + 1 : namer->path;
+    const char *extension = strstr(base, ".xml");
+    size_t length = extension ? (size_t)(extension - base) : strlen(base);
+    const char *mark = memrchr(base, '_', length);
+    if (mark && mark + 1 + strspn(mark + 1, "0123456789") == base + length)
+        length = (size_t)(mark - base);
+    const char *file = xml_attribute(attributes, "file");
+    buffer_format(&id->program, "%.*s%s%s", (int)length, base, file ? " " : "", file ? file : "");
+}
+
+static void name_for_catch2(Namer *namer, XmlAttributes attributes, CaseId *id)
+{
+    const char *fixture = xml_attribute(attributes, "classname") + namer->suite.length + 1;
+    buffer_format(&id->node, "%s::", namer->suite.data);
+    if (!is(fixture, "global"))
+        buffer_format(&id->node, "%s::", fixture);
+    buffer_add_text(&id->node, xml_attribute_or(attributes, "name", ""));
+}
+
+static void name_for_ctest(Namer *namer, XmlAttributes attributes, CaseId *id)
+{
+    (void)namer;
+    buffer_format(&id->node, "ctest::%s", xml_attribute(attributes, "name"));
+}
+
+CaseId junit_names_read(Namer *namer, XmlAttributes attributes)
+{
+    static void (*const namers[])(Namer *, XmlAttributes, CaseId *) = {
+        [DIALECT_PYTEST] = name_for_pytest,
+        [DIALECT_UNITTEST] = name_for_unittest,
+        [DIALECT_GOOGLETEST] = name_for_googletest,
+        [DIALECT_CATCH2] = name_for_catch2,
+        [DIALECT_CTEST] = name_for_ctest,
+    };
+    CaseId id = {.dialect = dialect_of(namer, attributes)};
+    namers[id.dialect](namer, attributes, &id);
+    return id;
+}
+
+void junit_names_free_id(CaseId *id)
+{
+    buffer_free(&id->node);
+    buffer_free(&id->program);
+}
+
+void junit_names_free(Namer *namer)
+{
+    buffer_free(&namer->suite);
+    buffer_free(&namer->class_key);
+    buffer_free(&namer->class_id);
+}

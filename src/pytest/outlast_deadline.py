@@ -1,0 +1,83 @@
+"""The `timeout` marker. The supervisor keeps the deadline, which native code cannot defeat."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import time
+from typing import Any, Generator
+
+import pytest
+from outlast_channel import Channel
+
+# In a message, a deadline is in seconds from now, or else one of these.
+OF_THE_POLICY, NEVER = -1, 1e10
+
+_now = time.monotonic  # tests patch anything
+
+
+def _read_marker(item: pytest.Item) -> tuple[float, bool] | None:
+    """The seconds, and whether they are for the test's body alone."""
+    mark = item.get_closest_marker("timeout")
+    if not mark:
+        return None
+    body_only = mark.kwargs.get("func_only")
+    with contextlib.suppress(ValueError):  # pytest-timeout is not installed
+        body_only = item.config.getini("timeout_func_only") if body_only is None else body_only
+    with contextlib.suppress(TypeError, ValueError):
+        seconds = float(mark.args[0] if mark.args else mark.kwargs.get("timeout"))  # type: ignore
+        return seconds if seconds > 0 and math.isfinite(seconds) else NEVER, bool(body_only)
+    return None
+
+
+class Deadlines:
+    """A plugin, for a file in which some test has the marker."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._item: pytest.Item | None = None
+        self._ends: float | None = None
+
+    def _set(self, seconds: float | None) -> None:
+        self._ends = None if seconds is None else _now() + seconds
+        deadline = OF_THE_POLICY if seconds is None else max(seconds, 0.001)
+        self._channel.send("progress", deadline=deadline)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        self._item, self._ends, marker = item, None, _read_marker(item)
+        if marker and not marker[1]:
+            self._set(marker[0])
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
+        seconds, body_only = _read_marker(item) or (0, False)
+        if body_only:
+            self._set(seconds)
+        yield
+        if body_only:
+            self._set(None)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, Any, None]:
+        """A new worker sets up again what an earlier test has set up under plain pytest. That is
+        not this test's time."""
+        left = self._ends - _now() if self._ends and self._was_used_earlier(request) else None
+        if left is not None:
+            self._set(None)
+        yield
+        if left is not None:
+            self._set(left)
+
+    def _was_used_earlier(self, request: pytest.FixtureRequest) -> bool:
+        for item in request.session.items if request.scope != "function" else []:
+            is_user = request.fixturename in getattr(item, "fixturenames", [])
+            if is_user and request.node in item.listchain():
+                return item is not self._item
+        return False
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self, item: pytest.Item) -> bool | None:
+        """Keeps pytest-timeout from racing the supervisor."""
+        return True if _read_marker(item) else None

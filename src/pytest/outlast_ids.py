@@ -1,0 +1,200 @@
+"""Naming a file's tests so that an ID means the same test in every process.
+
+The first process that collects a file saves each parametrized test's ID, with a fingerprint of its
+parameters. Later processes pair their own tests with those, and use the saved names. If the file may
+put a pid or the like into its IDs, it is collected twice, and the numbers that differ become `*`.
+"""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import hashlib
+import json
+import os
+import re
+from collections import Counter
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Callable, Iterator, NamedTuple
+
+import pytest
+from outlast_sets import ADDRESS, SCALARS, SetOrder, describe, modules_of, syntax_of
+
+NUMBER = re.compile(
+    r"(0x[0-9a-f]+|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{12,}\b|\btmp\w{8}\b"
+    r"|(?:\d{4,}|(?<![A-Za-z\d])\d+)(?:[.:]\d+)*)"
+)
+VARYING_CALL = re.compile(
+    r"(?i)pid|(?<![a-z])port|sockname|uuid|rand|token|temp|\btime(?!out)|\bnow\b|^id$"
+)
+
+# Numbers as short as a size or a count are taken for a pid only if two collections have shown that.
+LONG_NUMBER = 4
+
+ALIKE = "its parameters come from a set, and cannot be told apart: make it a list, or give `ids`"
+CHANGING = "its parameters come from a set, and differ from process to process: make it a list"
+
+
+class Entry(NamedTuple):
+    case: str  # the ID, less its path, as pytest made it
+    fingerprint: str  # empty if the parameters are plain enough for the ID to show them
+    name: str  # as outlast knows it
+
+
+def _case_of(item: pytest.Item) -> str:
+    case = (item.nodeid.partition("::")[2] or item.name).replace("\0", "\\x00")
+    return case.encode("utf-8", "backslashreplace").decode()
+
+
+def _shape(case: str) -> list[str]:
+    return NUMBER.split(case)[::2]
+
+
+def _differing_numbers(one: str, other: str) -> list[str] | None:
+    """Those of `one`, or None if the two differ in more than numbers."""
+    pairs = zip(NUMBER.findall(one), NUMBER.findall(other))
+    return [a for a, b in pairs if a != b] if _shape(one) == _shape(other) else None
+
+
+def _with_stars(one: str, other: str) -> str:
+    return "".join(a if a == b else "*" for a, b in zip(NUMBER.split(one), NUMBER.split(other)))
+
+
+def _pair(own: list[Entry], saved: list[Entry], shortest: float) -> dict[int, Entry]:
+    """The saved entry that each of one function's tests is, by position. Numbers that have at least
+    `shortest` digits may differ."""
+    pairs: dict[int, Entry] = {}
+    left = dict(enumerate(saved))
+
+    def pair_by(key: Callable[[Entry], Any], all_or_none: bool = False) -> None:
+        waiting: dict[Any, list[int]] = {}
+        for position in reversed(left):
+            waiting.setdefault(key(left[position]), []).append(position)
+        unpaired = [position for position in range(len(own)) if position not in pairs]
+        if all_or_none and Counter(key(own[p]) for p in unpaired) != Counter(map(key, left.values())):
+            return
+        for position in unpaired:
+            if waiting.get(key(own[position])):
+                pairs[position] = left.pop(waiting[key(own[position])].pop())
+
+    pair_by(lambda entry: (entry.case, entry.fingerprint))
+    if all(entry.fingerprint for entry in own):  # the same objects, in another order
+        pair_by(lambda entry: (entry.fingerprint, re.sub(r"0x\w+|\d", "", entry.case)), True)
+    pair_by(lambda entry: entry.case)
+    for position, entry in left.items() if len(own) == len(saved) else ():
+        numbers = _differing_numbers(entry.case, own[position].case)
+        if numbers is not None and position not in pairs:
+            if entry.name != entry.case or all(len(number) >= shortest for number in numbers):
+                pairs[position] = entry
+    return pairs
+
+
+def _calls_on_import(module: ModuleType) -> Iterator[str]:
+    body = syntax_of(module).body
+    functions = {node.name: node for node in body if isinstance(node, ast.FunctionDef)}
+    waiting: list[ast.AST] = [*body, *getattr(functions.get("pytest_generate_tests"), "body", [])]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            waiting += node.decorator_list
+            continue
+        waiting += ast.iter_child_nodes(node)
+        if isinstance(node, ast.Call):
+            name = ast.unparse(node.func)
+            waiting += getattr(functions.pop(name, None), "body", [])
+            yield name
+
+
+def _may_vary(item: pytest.Item, cases: list[str]) -> bool:
+    if not any(NUMBER.search(case.partition("[")[2]) for case in cases):
+        return False
+    calls = (name for module in modules_of(item) for name in _calls_on_import(module))
+    return any(map(ADDRESS.search, cases)) or any(map(VARYING_CALL.search, calls))
+
+
+class Names(SetOrder):
+    """A plugin. `request` has the paths of the saved names: `own`, and `inherited` from the run that
+    this one repeats. An experiment's arm may have other parameters on purpose, so it is `strict`."""
+
+    def __init__(self, request: dict[str, Any]) -> None:
+        super().__init__()
+        self.needs_second_collection = False
+        self.unsure: dict[pytest.Item, str] = {}  # and why
+        self.changed: set[pytest.Item] = set()  # those whose parameters are not the saved ones
+        self._request = request
+        self._functions: dict[str, list[pytest.Item]] = {}  # in the order of their parameters
+        self._names: dict[pytest.Item, str] = {}
+        self._descriptions: dict[int, str] = {}
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        if hasattr(item, "callspec"):
+            self._functions.setdefault(_case_of(item).partition("[")[0], []).append(item)
+
+    def name_of(self, item: pytest.Item) -> str:
+        return self._names.get(item) or _case_of(item)
+
+    def settle(self, digest: str) -> None:
+        """After collection. Saved names count only for a file that still has this digest."""
+        own = self._load("own", digest) if self._functions else None
+        saved = own or self._load("inherited", digest) or {"checked": False, "functions": {}}
+        is_second = bool(own and not own["checked"]) and not self._request["strict"]
+        is_strict = self._request["strict"] or not own
+        shortest = float("inf") if is_strict else 1 if is_second else LONG_NUMBER
+        functions = {}
+        for function, items in self._functions.items():
+            entries = [Entry(*entry) for entry in saved["functions"].get(function, [])]
+            functions[function] = self._name(items, entries, shortest, is_second)
+        if functions and not self._request["strict"] and not (own and own["checked"]):
+            cases = [entry.case for entries in functions.values() for entry in entries]
+            again = not own and _may_vary(next(iter(self._names)), cases)
+            self._save({"digest": digest, "checked": not again, "functions": functions})
+
+    def _name(
+        self, items: list[pytest.Item], saved: list[Entry], shortest: float, is_second: bool
+    ) -> list[Entry]:
+        own = [Entry(_case_of(item), self._fingerprint(item), _case_of(item)) for item in items]
+        function = items[0].nodeid.partition("[")[0]
+        for position, entry in _pair(own, saved, shortest).items():
+            name, case = entry.name, own[position].case
+            if is_second and name == entry.case and _shape(case) == _shape(name):
+                name = _with_stars(name, case)
+            is_same = entry.fingerprint == own[position].fingerprint
+            if not is_same and function in self.sorted:
+                self.unsure[items[position]] = CHANGING
+            if name != case and not (is_same and entry.fingerprint):
+                self.changed.add(items[position])
+            own[position] = own[position]._replace(name=name)
+        counts, seen = Counter(entry.name for entry in own), Counter[str]()
+        for position, (item, entry) in enumerate(zip(items, own)):
+            if entry.name != entry.case and counts[entry.name] > 1:
+                seen[entry.name] += 1
+                own[position] = entry._replace(name=f"{entry.name[:-1]}#{seen[entry.name]}]")
+            self._names[item] = own[position].name
+            if function in self.unsortable:
+                self.unsure[item] = ALIKE
+        return own
+
+    def _fingerprint(self, item: Any) -> str:
+        values = item.callspec.params.values()
+        if all(isinstance(value, SCALARS) for value in values):
+            return ""
+        for value in values:
+            if id(value) not in self._descriptions:
+                self._descriptions[id(value)] = describe(value)
+        text = repr([self._descriptions[id(value)] for value in values])
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+    def _load(self, which: str, digest: str) -> dict[str, Any] | None:
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            saved: dict[str, Any] = json.loads(Path(self._request[which]).read_bytes())
+            return saved if saved["digest"] == digest else None
+        return None
+
+    def _save(self, saved: dict[str, Any]) -> None:
+        draft = Path(f"{self._request['own']}.{os.getpid()}")
+        with contextlib.suppress(OSError):  # the supervisor says so if the disk is full
+            draft.parent.mkdir(exist_ok=True)
+            draft.write_bytes(json.dumps(saved).encode())
+            draft.replace(self._request["own"])
+            self.needs_second_collection = not saved["checked"]

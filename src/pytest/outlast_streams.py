@@ -1,0 +1,64 @@
+"""The standard streams, as tests would find them under pytest's capture."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import io
+import os
+import sys
+from typing import Any, Callable
+
+from _pytest.capture import DontReadFromInput
+from outlast_channel import identity
+
+
+def _sparing(sync: Callable[[Any], None], pipe: tuple[int, int] | None) -> Callable[[Any], None]:
+    """Under capture, standard output is a file. Ours is a pipe, which cannot be synced."""
+
+    @functools.wraps(sync)
+    def sync_unless_pipe(fd: Any) -> None:
+        number = fd.fileno() if hasattr(fd, "fileno") else fd
+        if not isinstance(number, int) or identity(number) != pipe:
+            sync(fd)
+
+    return sync_unless_pipe
+
+
+def imitate_capture() -> None:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    sys.stdin = DontReadFromInput()
+    for name in "fsync", "fdatasync":
+        setattr(os, name, _sparing(getattr(os, name), identity(1)))
+
+
+class Surroundings:
+    """The streams and descriptors that every test relies on, and that one may have broken."""
+
+    def __init__(self) -> None:
+        opened = (int(name) for name in os.listdir("/proc/self/fd"))
+        self._descriptors = {number: identity(number) for number in opened if identity(number)}
+        self._streams = sys.stdin, sys.stdout, sys.stderr
+
+    def adopt(self) -> None:
+        """Takes what imports have made of them as the way that they should be."""
+        self._descriptors = {
+            number: identity(number)
+            for number, was in self._descriptors.items()
+            if number <= 2 or identity(number) == was
+        }
+        self._streams = sys.stdin, sys.stdout, sys.stderr
+
+    def restore(self) -> bool:
+        """Returns whether the process is fit for another test."""
+        sys.stdin, sys.stdout, sys.stderr = self._streams
+        with contextlib.suppress(ValueError, OSError):  # detached, or closed
+            os.set_blocking(1, True)
+            if not any(getattr(stream, "closed", False) for stream in self._streams):
+                if all(identity(number) == was for number, was in self._descriptors.items()):
+                    return True
+        # pytest and Python flush them at exit, which must not fail for that.
+        sys.stdout = sys.stderr = io.StringIO()
+        return False

@@ -1,0 +1,74 @@
+"""One attempt's verdict, from the reports that pytest makes and logs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from outlast_channel import Channel
+from outlast_reports import describe_failure, describe_skip
+
+# One test can fail thousands of subtests.
+TRACEBACKS_PER_TEST = 10
+
+OUTCOMES = "passed", "failed", "skipped"  # any other is a plugin's word for a rerun
+
+
+class Verdict:
+    def __init__(self, channel: Channel) -> None:
+        self.fields: dict[str, Any] = {"state": "error", "message": "pytest reported no outcome"}
+        self.failures = 0
+        self._channel = channel
+        self._failures_before = 0  # in earlier items with the same ID
+        self._unlogged: Any = None  # the report of a failure, which a plugin may yet hide
+        self._is_sent = False  # that report is
+        self._before_rerun: dict[str, str] | None = None
+
+    def begin_item(self) -> None:
+        self._failures_before = self.failures
+
+    def fail(self, failure: dict[str, str], is_sent: bool = False) -> None:
+        """The first failure decides, and is sent at once: teardown may yet crash."""
+        self.failures += 1
+        if self.failures == 1:
+            self.fields = {"state": failure["state"], "message": failure["message"]}
+        if not is_sent and self.failures <= TRACEBACKS_PER_TEST:
+            self._channel.send("progress", **{**failure, **self.fields})
+
+    def note_made(self, report: Any) -> None:
+        if report.failed and not self._unlogged:
+            self._unlogged, self._is_sent = report, False
+
+    def note_teardown(self) -> None:
+        """Plugins that rerun tests hold reports back until after the teardown, which may crash."""
+        if self._unlogged and not self._is_sent:
+            self._channel.send("progress", **describe_failure(self._unlogged))
+            self._is_sent = True
+
+    def note_setup(self) -> None:
+        """The plugin `flaky` reruns a test and logs nothing of its failure."""
+        if self._unlogged:
+            self._note_rerun(self._unlogged)
+
+    def note_logged(self, report: Any) -> None:
+        if report.outcome not in OUTCOMES:
+            self._note_rerun(report)
+        elif report.failed:
+            self.fail(describe_failure(report), report is self._unlogged and self._is_sent)
+        elif self.failures or report.when == "teardown":
+            pass  # a method whose subtest failed is itself reported as passed
+        elif report.skipped:
+            self.fields = describe_skip(report)
+        elif report.when == "call":
+            self.fields = {"state": "passed"}
+        if report is self._unlogged or report.failed:
+            self._unlogged = None
+
+    def _note_rerun(self, report: Any) -> None:
+        self.failures = self._failures_before  # those of subtests have been logged already
+        self._before_rerun, self._unlogged = describe_failure(report), None
+        self._channel.send("progress", reruns=1)
+
+    def settle(self) -> None:
+        """Only a pass recovers a test."""
+        if self._before_rerun and self.fields["state"] in ("skipped", "xfailed"):
+            self.fail(self._before_rerun)
