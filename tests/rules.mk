@@ -1,8 +1,8 @@
 # The tests, the fuzzers and the benchmarks. docs/architecture.md says what each target does.
 
-.PHONY: gpu-deps slurm-deps browser-deps install-deps fuzz-deps test test-slow test-all test-gpu \
-	test-slurm test-browser test-install test-hardware test-versions test-pytorch test-sanitized \
-	soak fuzz bench
+.PHONY: gpu-deps slurm-deps browser-deps install-deps fuzz-deps version-deps test test-slow \
+	test-gpu test-memory test-slurm test-browser test-install test-hardware test-versions \
+	test-differential test-pytorch soak fuzz fuzz-replay fuzz-corpus bench
 
 SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 GPU_PACKAGES := libamdhip64-dev rocm-device-libs libhsa-runtime-dev libdrm-dev
@@ -11,29 +11,50 @@ INSTALL_PACKAGES := patchelf python3-yaml
 FUZZ_PACKAGES := clang libclang-rt-dev
 HIP6 := $(BUILD)/hip6
 
-PYTEST := OUTLAST=$(abspath $(OUTLAST)) $(PYTHON) -m pytest -c tests/pytest.ini
+pytest_on = OUTLAST=$(abspath $(1)) GTEST=$(abspath $(GTEST)) $(PYTHON) -m pytest -c tests/pytest.ini
+PYTEST = $(call pytest_on,$(OUTLAST))
 
 GTEST := $(BUILD)/kernels_test
+MOCK := $(BUILD)/mock/driver.so
+WITH_MOCK := MOCK_DRIVER=$(abspath $(MOCK)) HIP6=$(abspath $(HIP6))
 
 $(GTEST): tests/data/kernels_test.cc
 	@mkdir -p $(@D)
 	$(CXX) -g -Wall -Wextra -Werror -o $@ $< -lgtest -pthread
 
-test: $(OUTLAST) $(GTEST)
-	$(PYTEST) tests -n 3 -m "not slow"
+SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+SANITIZED := $(BUILD)/sanitized
+
+$(SANITIZED)/outlast: FORCE
+	$(MAKE) BUILD=$(SANITIZED) CFLAGS="-O1 -g $(SANITIZERS)" LDFLAGS="-static-libasan -static-libubsan"
+
+# ALL=1 adds the slow tests and those on mock GPUs. SANITIZE=1 runs them under ASan and UBSan.
+TESTED := $(if $(SANITIZE),$(SANITIZED)/outlast,$(OUTLAST))
+REPORTS := $(abspath $(SANITIZED))/report
+
+# A report goes to a file, so it is found even where a test expects its process to fail. Keepers
+# and probes leave by _exit, and LeakSanitizer cannot work under strace.
+WITH_SANITIZERS := ASAN_OPTIONS=log_path=$(REPORTS):detect_leaks=0 \
+	UBSAN_OPTIONS=log_path=$(REPORTS):print_stacktrace=1
+
+test: $(TESTED) $(GTEST) $(if $(ALL),$(MOCK))
+	@rm -f $(REPORTS).*
+	$(if $(SANITIZE),$(WITH_SANITIZERS)) $(WITH_MOCK) $(call pytest_on,$(TESTED)) \
+	  $(if $(ALL),tests tests/gpu -n 4,tests -n 3 -m "not slow") $(ARGS); status=$$?; \
+	! cat $(REPORTS).* 2> /dev/null && exit $$status
 
 test-slow: $(OUTLAST) $(GTEST)
 	$(PYTEST) tests -n 3 -m slow
 
-test-all: $(OUTLAST) $(GTEST)
-	$(PYTEST) tests -n 3
+# The limits that these set are too low for the sanitizers.
+test-memory: $(OUTLAST)
+	$(PYTEST) tests -m "memory and not cold"
 
 gpu-deps: deps
 	$(call install_missing,$(GPU_PACKAGES))
 	@[ -e $(HIP6)/lib/libamdhip64.so.6 ] || \
 	  micromamba create -y -q -p $(abspath $(HIP6)) -c conda-forge hip-runtime-amd=6.3
 
-MOCK := $(BUILD)/mock/driver.so
 MOCK_SOURCES := $(wildcard tests/gpu/mock/*.c)
 MOCK_LANGUAGE := -std=c11 -D_GNU_SOURCE -isystem $(BUILD)/mock
 MOCK_FLAGS := -Wall -Wextra -Werror -O2 -g -fPIC -U_FORTIFY_SOURCE
@@ -49,11 +70,11 @@ $(MOCK): $(wildcard tests/gpu/mock/*) kernels/probe.hip | $(BUILD)/mock/drm
 	$(CC) $(MOCK_LANGUAGE) $(MOCK_FLAGS) -shared -pthread -o $@ $(MOCK_SOURCES) $(@D)/kernels.o
 
 test-gpu: $(OUTLAST) $(MOCK)
-	MOCK_DRIVER=$(abspath $(MOCK)) HIP6=$(abspath $(HIP6)) $(PYTEST) tests/gpu -n 3
+	$(WITH_MOCK) $(PYTEST) tests/gpu -n 3
 
 # The run folder is on a small disk of its own, which fills. SEED repeats an earlier soak's suite.
 soak: $(OUTLAST) $(MOCK)
-	unshare --map-root-user --mount env MOCK_DRIVER=$(abspath $(MOCK)) HIP6=$(abspath $(HIP6)) \
+	unshare --map-root-user --mount env $(WITH_MOCK) \
 	  $(PYTEST) tests/gpu/soak/soak.py -s $(ARGS)
 
 slurm-deps: gpu-deps
@@ -86,36 +107,41 @@ test-hardware: $(OUTLAST)
 # PYTHON-PYTEST: the oldest that are supported, and two later pairs.
 VERSIONS := 3.9-7.0 3.12-8.4 3.13-9.2
 
-$(BUILD)/versions/%/bin/pytest:
-	micromamba create -y -q -p $(abspath $(BUILD))/versions/$* -c conda-forge pip \
-	  python=$(firstword $(subst -, ,$*))
-	$(@D)/python -m pip install -q --root-user-action=ignore pytest-xdist pytest-rerunfailures \
-	  'pytest==$(lastword $(subst -, ,$*)).*'
+VERSION_PYTHON = $(abspath $(BUILD))/versions/$(1)/bin/python
 
-test-versions: $(OUTLAST) $(VERSIONS:%=$(BUILD)/versions/%/bin/pytest)
+# pytest-forked needs pytest 8, so that is where the plugins are tried.
+PLUGINS_3.12-8.4 := pytest-cov pytest-split pytest-order pytest-dependency pytest-randomly \
+	pytest-forked pytest-retry flaky pytest-timeout pytest-reportlog unittest-xml-reporting
+PLUGINS_3.13-9.2 := absl-py
+
+$(BUILD)/versions/%/installed: tests/rules.mk
+	[ -x $(call VERSION_PYTHON,$*) ] || micromamba create -y -q -p $(abspath $(@D)) -c conda-forge \
+	  pip python=$(firstword $(subst -, ,$*))
+	$(call VERSION_PYTHON,$*) -m pip install -q --root-user-action=ignore pytest-xdist \
+	  pytest-rerunfailures $(PLUGINS_$*) 'pytest==$(lastword $(subst -, ,$*)).*'
+	touch $@
+
+version-deps: $(VERSIONS:%=$(BUILD)/versions/%/installed)
+
+test-versions: $(OUTLAST) version-deps
 	for pair in $(VERSIONS); do \
-	  TESTED_PYTHON=$(abspath $(BUILD))/versions/$$pair/bin/python $(PYTEST) tests -n 3 -m "agent and not cold" || exit; \
+	  TESTED_PYTHON=$(call VERSION_PYTHON,$$pair) $(PYTEST) tests -n 2 -m "agent and not cold" || exit; \
 	done
+	TESTED_PYTHON=$(call VERSION_PYTHON,3.12-8.4) $(PYTEST) tests/plugins -n 2
+
+# SUITES generated suites from the seed FIRST on, each beside plain pytest 7 and 9.
+FIRST ?= 0
+SUITES ?= 12
+
+test-differential: $(OUTLAST) version-deps
+	PYTHONS="$(call VERSION_PYTHON,3.9-7.0) $(call VERSION_PYTHON,3.13-9.2)" FIRST=$(FIRST) \
+	  SUITES=$(SUITES) $(PYTEST) tests/differential -n 2 $(ARGS)
 
 test-pytorch: $(OUTLAST)
 	@[ -d "$(PYTORCH)/test/inductor" ] && [ -x "$(PYTORCH_PYTHON)" ] || \
 	  { echo "usage: make test-pytorch PYTORCH=CHECKOUT PYTORCH_PYTHON=INTERPRETER" >&2; exit 2; }
 	PYTORCH=$(abspath $(PYTORCH)) PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
 	  $(PYTEST) tests/real/pytorch.py -s
-
-SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
-
-SANITIZED := $(BUILD)/sanitized
-
-# A report goes to a file, so it is found even where a test expects its process to fail. Keepers
-# and probes leave by _exit, and LeakSanitizer cannot work under strace.
-test-sanitized: export ASAN_OPTIONS = log_path=$(abspath $(SANITIZED))/report:detect_leaks=0
-test-sanitized: export UBSAN_OPTIONS = log_path=$(abspath $(SANITIZED))/report:print_stacktrace=1
-test-sanitized:
-	rm -f $(SANITIZED)/report.*
-	$(MAKE) BUILD=$(SANITIZED) CFLAGS="-O1 -g $(SANITIZERS)" \
-	  LDFLAGS="-static-libasan -static-libubsan" test-all; status=$$?; \
-	! cat $(SANITIZED)/report.* 2> /dev/null && exit $$status
 
 FUZZ_SECONDS ?= 10
 FUZZERS := $(wildcard tests/fuzz/*.c)
@@ -139,18 +165,35 @@ $(FUZZED): $(BUILD)/fuzz/%.o: %.c $(wildcard src/*/*.h)
 $(BUILD)/fuzz/%-fuzzer: tests/fuzz/%.c $(FUZZED)
 	clang $(LANGUAGE) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
 
-# What is found is left in the build folder, beside a corpus that grows from run to run.
+FUZZER_BINARIES := $(FUZZERS:tests/fuzz/%.c=$(BUILD)/fuzz/%-fuzzer)
+FUZZER = FUZZ_TARGET=$* $(BUILD)/fuzz/$(if $(filter $*,$(FUZZ_LUA)),lua-fuzzer -detect_leaks=0,$*-fuzzer) \
+	-verbosity=0 -max_len=$(if $(filter journal,$*),16000,1500) -timeout=60 -close_fd_mask=3 \
+	-artifact_prefix=$(BUILD)/fuzz/$*.
+CORPUS := $(PYTHON) tests/fuzz/corpus.py
+
+# At random. What is found is left in the build folder, beside a corpus that grows from run to run.
 fuzz: $(FUZZ:%=fuzz/%)
 
-fuzz/%: CORPUS = $(BUILD)/$@.corpus
-fuzz/%: $(FUZZERS:tests/fuzz/%.c=$(BUILD)/fuzz/%-fuzzer)
-	@mkdir -p $(CORPUS)
-	FUZZ_TARGET=$* $(BUILD)/fuzz/$(if $(filter $*,$(FUZZ_LUA)),lua,$*)-fuzzer -verbosity=0 \
-	  -max_total_time=$(FUZZ_SECONDS) -max_len=$(if $(filter journal,$*),16000,1500) -timeout=60 \
-	  -close_fd_mask=3 -print_final_stats=1 -artifact_prefix=$(BUILD)/$@. \
-	  $(if $(filter $*,$(FUZZ_LUA)),-detect_leaks=0 $(CORPUS),$(CORPUS) tests/data/sources tests/data/kernel)
+fuzz/%: $(FUZZER_BINARIES)
+	$(CORPUS) unpack $* $(BUILD)/$@.corpus
+	$(FUZZER) -max_total_time=$(FUZZ_SECONDS) -print_final_stats=1 $(BUILD)/$@.corpus
 
-.SECONDARY: $(FUZZERS:tests/fuzz/%.c=$(BUILD)/fuzz/%-fuzzer)
+# The same inputs every time: the saved corpus, and seeded changes to it.
+fuzz-replay: $(FUZZ:%=fuzz-replay/%)
+
+fuzz-replay/%: $(FUZZER_BINARIES)
+	@rm -rf $(BUILD)/$@ && $(CORPUS) mutate $* $(BUILD)/$@
+	@$(FUZZER) -runs=0 -seed=1 $(BUILD)/$@ 2> $(BUILD)/$@.log || { cat $(BUILD)/$@.log; exit 1; }
+
+# Saves the least of what `make fuzz` has found that reaches the same code.
+fuzz-corpus: $(FUZZ:%=fuzz-corpus/%)
+
+fuzz-corpus/%: $(FUZZER_BINARIES)
+	@rm -rf $(BUILD)/$@ && mkdir -p $(BUILD)/$@
+	$(FUZZER) -merge=1 $(BUILD)/$@ $(BUILD)/fuzz/$*.corpus 2> $(BUILD)/$@.log
+	$(CORPUS) save $* $(BUILD)/$@
+
+.SECONDARY: $(FUZZER_BINARIES)
 
 BENCH_PYTHON := $(abspath $(BUILD))/bench/bin/python
 BENCH_PACKAGES := duckdb pytest pytest-xdist pytest-timeout pytest-rerunfailures expecttest
@@ -167,3 +210,9 @@ bench: $(OUTLAST) $(MOCK) $(BUILD)/bench/bin/pytest
 	  PYTORCH=$(abspath $(PYTORCH)) PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
 	  RUN_TESTS=$(abspath $(RUN_TESTS)) $(BENCH_PYTHON) tests/bench/$$script.py $(ONLY) || status=1; \
 	done; exit $$status
+
+# In one call, since each asks the mirrors for their lists.
+.PHONY: all-deps
+all-deps:
+	$(call install_missing,$(PACKAGES) $(GPU_PACKAGES) $(SLURM_PACKAGES) $(BROWSER_PACKAGES) \
+	  $(FUZZ_PACKAGES) $(INSTALL_PACKAGES) $(LINT_PACKAGES))

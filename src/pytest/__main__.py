@@ -6,15 +6,24 @@ It needs only the standard library and pytest, and must never cause a warning, s
 those into errors. This file also parses under old Pythons, so that it can say they are too old.
 """
 
+import gc
+import importlib
 import json
 import os
 import sys
+
+PLUGINS = {
+    "survey": ("outlast_survey", "Survey"),
+    "file": ("outlast_runner", "Runner"),
+    "coverage": ("outlast_coverage", "Total"),
+}
 
 
 def main() -> None:
     if sys.version_info < (3, 9):
         sys.exit("outlast: the tests need Python 3.9 or later, not " + sys.version.split()[0])
 
+    gc.disable()  # importing pytest makes many objects, and no garbage
     from outlast_channel import Channel
 
     channel = Channel()
@@ -32,12 +41,11 @@ def main() -> None:
         refuse("the tests need pytest 7 or later, not " + pytest.__version__)
         return
 
-    from outlast_coverage import Total
-    from outlast_runner import Runner
-    from outlast_survey import Survey
-
     mode, request, arguments = sys.argv[1], json.loads(sys.argv[2]), sys.argv[3:]
-    plugin = {"survey": Survey, "file": Runner, "coverage": Total}[mode](channel, request)
+    module, name = PLUGINS[mode]
+    plugin = getattr(importlib.import_module(module), name)(channel, request)
+    gc.freeze()  # so that the collections at exit search only what the suite has made
+    gc.enable()
 
     # From here on, tests see what `python -m pytest` would show them.
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py")] + arguments

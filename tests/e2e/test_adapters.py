@@ -1,5 +1,6 @@
 """Suites that are not pytest's: a real GoogleTest binary, plain commands, and adapters in Lua."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -17,7 +18,7 @@ COMMAND = "--adapter", "command"
 def kernels(project):
     """Built by make from tests/data/kernels_test.cc."""
     (project.path / "bin").mkdir()
-    shutil.copy(Path(OUTLAST).parent / "kernels_test", project.path / "bin")
+    shutil.copy(os.environ.get("GTEST", Path(OUTLAST).parent / "kernels_test"), project.path / "bin")
     return "bin/kernels_test"
 
 

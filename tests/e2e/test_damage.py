@@ -22,8 +22,9 @@ def paths_in(value, path=()):
 
 
 def changed(value, path, wrong):
-    parent = mutant = copy.deepcopy(value)
+    parent = mutant = copy.copy(value)
     for key in path[:-1]:
+        parent[key] = copy.copy(parent[key])
         parent = parent[key]
     if wrong is ABSENT:
         del parent[path[-1]]
@@ -32,12 +33,45 @@ def changed(value, path, wrong):
     return mutant
 
 
-def expect_a_report_or_a_message(project, *commands):
-    for command in commands:
-        done = subprocess.run([OUTLAST, *command.split()], cwd=project.path, capture_output=True)
-        assert done.returncode in (0, 2), done.stderr.decode()
-        if done.returncode == 2:
-            break
+# For each damaged text: saves it, runs the commands until one refuses it, and notes the status.
+# An internal error ends the script.
+LOOP = """
+    local cli, json = require "outlast.cli", require "outlast.core.json"
+    local work, statuses = json.decode(io.open("work.json"):read "a"), {}
+    for index, text in ipairs(work.texts) do
+      local saved = assert(io.open(work.path, "w"))
+      saved:write(text)
+      saved:close()
+      for _, command in ipairs(work.commands) do
+        statuses[index] = cli(command)
+        if statuses[index] ~= 0 then break end
+      end
+    end
+    io.open("statuses.json", "w"):write(json.encode(statuses)):close()
+"""
+
+
+def refused_among(project, name, whole, damaged, *commands):
+    """The keys of the `damaged` texts that get a message. The `whole` one must not."""
+    texts, path = [whole, *damaged.values()], f"run/{name}"
+    work = dict(path=path, texts=texts, commands=[command.split() for command in commands])
+    (project.path / "work.json").write_text(json.dumps(work))
+    project.write_script(LOOP)
+    command = [OUTLAST, "script", "script.lua"]
+    options = dict(cwd=project.path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    done = subprocess.run(command, **options)
+    assert done.returncode == 0, done.stderr.decode()[-2000:]
+    first, *statuses = json.loads((project.path / "statuses.json").read_text())
+    assert first == 0 and len(statuses) == len(damaged) and set(statuses) <= {0, 2}
+    return {key for key, status in zip(damaged, statuses) if status == 2}
+
+
+def as_journal(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+NEEDED = {("run", "format"), ("run", "directory"), ("attempt", "node"), ("result", "state")}
+SPARE = {("launch", "version"), ("launch", "pid"), ("attempt", "duration"), ("result", "flaky")}
 
 
 @pytest.mark.slow
@@ -46,11 +80,12 @@ def expect_a_report_or_a_message(project, *commands):
 def test_any_one_field_of_a_journal(project, sample, wrong):
     shutil.copytree(SAMPLES / f"format-1{sample}", project.run_folder)
     records = project.journal()
-    fields = {(r["event"], path): n for n, r in enumerate(records) for path in paths_in(r)}
-    for (_, path), number in fields.items():
-        project.rewrite_journal(changed(records, (number, *path), wrong))
-        commands = "status run", "report run --format html", "bundle run --dry-run"
-        expect_a_report_or_a_message(project, *commands)
+    fields = {(r["event"], *path): n for n, r in enumerate(records) for path in paths_in(r)}
+    damaged = {key: as_journal(changed(records, (n, *key[1:]), wrong)) for key, n in fields.items()}
+    commands = "status run", "report run --format html", "bundle run --dry-run"
+    refused = refused_among(project, "journal.jsonl", as_journal(records), damaged, *commands)
+    assert NEEDED <= refused
+    assert wrong is not ABSENT or not SPARE & refused and len(refused) < len(damaged) / 2
 
 
 @pytest.mark.slow
@@ -58,10 +93,13 @@ def test_any_one_field_of_a_journal(project, sample, wrong):
 def test_any_one_field_of_a_campaign(project, name):
     shutil.copytree(SAMPLES / "format-1-campaign", project.run_folder)
     saved = json.loads((project.run_folder / name).read_text())
-    for path in paths_in(saved):
-        for wrong in ABSENT, [[1]], "a":
-            (project.run_folder / name).write_text(json.dumps(changed(saved, path, wrong)))
-            expect_a_report_or_a_message(project, "status run", "list run")
+    damaged = {
+        (path, number): json.dumps(changed(saved, path, wrong))
+        for path in paths_in(saved)
+        for number, wrong in enumerate([ABSENT, [[1]], "a"])
+    }
+    refused = refused_among(project, name, json.dumps(saved), damaged, "status run", "list run")
+    assert len(refused) < len(damaged) and (refused or name != "campaign.json")
 
 
 @pytest.mark.parametrize(

@@ -176,6 +176,7 @@ def test_a_frozen_folder_of_format_1_opens_whole(project):
     project.outlast("policy", "check", *project.run_folder.glob("frozen/*.lua"))
 
 
+@pytest.mark.memory
 @pytest.mark.skipif(SANITIZED, reason="the sanitizers need more")
 def test_the_binary_needs_only_glibc_2_34():
     headers = subprocess.check_output(["objdump", "-p", OUTLAST], text=True)

@@ -164,9 +164,12 @@ def test_files_that_cannot_be_imported_twice_at_once_get_their_verdicts(project,
     for name in "ab":
         project.write(f"test_{name}.py", TAKES_DEVICE.format(flags=flags, refused=refused))
     project.run(".", *project.policy("{ collect_jobs = 1 }"), expect=1)
-    assert project.journal("mishap") or "abort" in refused
     assert outcomes(project) == [("failed", 3), ("passed", 1)] * 2
-    assert project.journal("incident") == [] or "abort" in refused
+    # A worker that was needed and died is an incident. All else that went wrong is a mishap.
+    incidents = [(r["reason"], r.get("signal")) for r in project.journal("incident")]
+    assert set(incidents) == ({("start", "SIGABRT")} if "abort" in refused else set())
+    mishaps = {r.get("signal") for r in project.journal("mishap")}
+    assert mishaps <= {"SIGABRT"} if "abort" in refused else mishaps == {None}
 
 
 @pytest.mark.agent

@@ -24,7 +24,6 @@ def install(project, tmp_path_factory):
             HSA_DISABLE_IMAGE="1",
             XDG_CACHE_HOME=str(tmp_path_factory.getbasetemp() / "cache"),
             PYTHONPATH=str(Path(__file__).parent),
-            PYTHONDONTWRITEBYTECODE="1",
         )
         project.prelude += (
             "import compute; from rig import Rig; rig = Rig()\n"
