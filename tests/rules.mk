@@ -33,7 +33,8 @@ TESTED := $(if $(SANITIZE),$(SANITIZED)/outlast,$(OUTLAST))
 REPORTS := $(abspath $(SANITIZED))/report
 
 # A report goes to a file, so it is found even where a test expects its process to fail. Keepers
-# and probes leave by _exit, and LeakSanitizer cannot work under strace.
+# and probes leave by _exit, and LeakSanitizer cannot work under strace. ASan only warns, of the
+# stacks of HIP's threads.
 WITH_SANITIZERS := ASAN_OPTIONS=log_path=$(REPORTS):detect_leaks=0 \
 	UBSAN_OPTIONS=log_path=$(REPORTS):print_stacktrace=1
 
@@ -41,7 +42,7 @@ test: $(TESTED) $(GTEST) $(if $(ALL),$(MOCK))
 	@rm -f $(REPORTS).*
 	$(if $(SANITIZE),$(WITH_SANITIZERS)) $(WITH_MOCK) $(call pytest_on,$(TESTED)) \
 	  $(if $(ALL),tests tests/gpu -n 4,tests -n 3 -m "not slow") $(ARGS); status=$$?; \
-	! cat $(REPORTS).* 2> /dev/null && exit $$status
+	! grep -hs -A 60 -e ERROR: -e 'runtime error' $(REPORTS).* && exit $$status
 
 test-slow: $(OUTLAST) $(GTEST)
 	$(PYTEST) tests -n 3 -m slow
@@ -112,7 +113,6 @@ VERSION_PYTHON = $(abspath $(BUILD))/versions/$(1)/bin/python
 # pytest-forked needs pytest 8, so that is where the plugins are tried.
 PLUGINS_3.12-8.4 := pytest-cov pytest-split pytest-order pytest-dependency pytest-randomly \
 	pytest-forked pytest-retry flaky pytest-timeout pytest-reportlog unittest-xml-reporting
-PLUGINS_3.13-9.2 := absl-py
 
 $(BUILD)/versions/%/installed: tests/rules.mk
 	[ -x $(call VERSION_PYTHON,$*) ] || micromamba create -y -q -p $(abspath $(@D)) -c conda-forge \

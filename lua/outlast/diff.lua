@@ -87,15 +87,15 @@ local function classify(before, after, fail_alike)
   local failed, fails = vocabulary.is_failure(before), vocabulary.is_failure(after)
   local newly_wedges = has_wedged(after) and not vocabulary.is_quarantined(before) and not has_wedged(before)
   if after.state == "missed" then
-    local is_worse = newly_wedges or vocabulary.is_bad(after) and not vocabulary.is_bad(before)
-    return (before.state ~= "missed" or is_worse) and "newly_missed" or nil, is_worse
+    local is_worse = failed and newly_wedges or vocabulary.is_bad(after) and not vocabulary.is_bad(before)
+    return (before.state ~= "missed" or is_worse or newly_wedges) and "newly_missed" or nil, is_worse
   elseif failed and fails then
     local differs = newly_wedges or not fail_alike(before, after)
     return differs and "failing_differently" or nil, newly_wedges
   elseif fails then
     return "newly_failing", true
-  elseif after.state == "skipped" and (failed or is_good(before)) then
-    return "newly_skipped", is_good(before)
+  elseif after.state == "skipped" and (failed or before.state == "passed") then
+    return "newly_skipped", not failed
   elseif after.flaky then
     return not before.flaky and "flaky" or nil
   elseif before.state == "missed" then

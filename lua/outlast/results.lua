@@ -40,8 +40,14 @@ end
 
 ---@return outlast.LooseEnd[]
 function Results:loose_ends()
-  local has_trials = History.kind_of(self.run) ~= "run" or self:last "replays"
-  return tables.join(self.table:loose_ends(), has_trials and Ledger.read(self):loose_ends() or {})
+  if History.kind_of(self.run) ~= "run" then
+    return Ledger.read(self):loose_ends()
+  end
+  local loose = self.table:loose_ends()
+  for _, each in ipairs(self:last "replays" and Ledger.read(self):loose_ends() or {}) do
+    loose[#loose + 1] = tables.overlay(each, { is_replay = true })
+  end
+  return loose
 end
 
 return Results

@@ -32,6 +32,7 @@ local results = {}
 ---@field node string
 ---@field arm? string
 ---@field trial? integer
+---@field is_replay? boolean
 ---@field open_since? number when an attempt began that has no end
 ---@field open_launch integer in which launch
 ---@field gpu? string and where

@@ -193,6 +193,8 @@ static void settle_own_result(const Contest *contest, const Suite *suite)
     for (size_t i = 0; i < arrlenu(suite->nodes) && !own->dropped; i++) {
         const Node *test = suite->nodes[i];
         own->dropped = test != own && rule_outdates(&test->claim, &own->claim, contest->precedence);
+        if (test != own && test->claim.is_verdict && own->earlier)
+            earlier_forget(own->earlier, test->claim.time); /* a merge in steps has dropped those */
     }
 }
 
@@ -298,12 +300,14 @@ long contest_conclude(Contest *contest)
         const Suite *suite = &contest->table->suites[number];
         for (size_t i = 0; i < arrlenu(suite->nodes); i++) {
             nodes_look_ahead(suite->nodes, i);
+            kept += suite->nodes[i]->rivals && settle_rivals(contest, suite->nodes[i]);
+        }
+        settle_own_result(contest, suite);
+        for (size_t i = 0; i < arrlenu(suite->nodes); i++) {
             Node *node = suite->nodes[i];
-            kept += node->rivals && settle_rivals(contest, node);
             if (node->earlier)
                 earlier_apply(node->earlier, &node->result, node->origin);
         }
-        settle_own_result(contest, suite);
     }
     return kept;
 }

@@ -113,6 +113,13 @@ void earlier_add_all(Earlier **earlier, const Earlier *more)
         note_cause(*earlier, more->latest, more->signature, more->message);
 }
 
+void earlier_forget(Earlier *earlier, double time)
+{
+    for (size_t i = arrlenu(earlier->failures); i-- > 0;)
+        if (earlier->failures[i].microseconds < llround(time * 1e6))
+            arrdelswap(earlier->failures, i);
+}
+
 void earlier_apply(Earlier *earlier, Result *winner, const Origin *origin)
 {
     drop_repeats(earlier);
@@ -131,9 +138,8 @@ void earlier_apply(Earlier *earlier, Result *winner, const Origin *origin)
     }
     for (; signals; signals &= signals - 1)
         result_add_signal(winner, signals_name(__builtin_ctzll(signals) + 1));
-    if (winner->failed_earlier < arrlen(earlier->failures))
-        winner->failed_earlier = arrlen(earlier->failures);
-    if (winner->state == STATE_PASSED && !winner->signature && !winner->message) {
+    winner->failed_earlier = arrlen(earlier->failures);
+    if (winner->flaky && !winner->signature && !winner->message) {
         winner->signature = earlier->signature;
         winner->message = earlier->message;
         earlier->signature = earlier->message = NULL;

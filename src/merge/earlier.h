@@ -27,6 +27,9 @@ void earlier_note(Earlier **earlier, const Record *result, const Origin *origin)
 
 void earlier_add_all(Earlier **earlier, const Earlier *more);
 
+/* Drops those before that time. */
+void earlier_forget(Earlier *earlier, double time);
+
 /* Gives the winning result, if it is good, their number and their signals. A pass on the build of
  * any of them is flaky. */
 void earlier_apply(Earlier *earlier, Result *winner, const Origin *origin);

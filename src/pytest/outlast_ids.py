@@ -11,6 +11,7 @@ import ast
 import contextlib
 import hashlib
 import json
+import math
 import os
 import re
 from collections import Counter
@@ -90,6 +91,21 @@ def _pair(own: list[Entry], saved: list[Entry], shortest: float) -> dict[int, En
     return pairs
 
 
+def _mark_varying(saved: list[Entry], own: list[Entry]) -> list[Entry]:
+    """The first collection's entries, with a star for each number that the second has changed."""
+    names = {}
+    for position, entry in _pair(own, saved, 1).items():
+        if entry.name == entry.case and _shape(own[position].case) == _shape(entry.case):
+            names[entry.case] = _with_stars(entry.case, own[position].case)
+    counts, seen = Counter(names.values()), Counter[str]()
+    for entry in saved:
+        name = names.get(entry.case, entry.name)
+        if counts[name] > 1:
+            seen[name] += 1
+            names[entry.case] = f"{name[:-1]}#{seen[name]}]"
+    return [entry._replace(name=names.get(entry.case, entry.name)) for entry in saved]
+
+
 def _calls_on_import(module: ModuleType) -> Iterator[str]:
     body = syntax_of(module).body
     functions = {node.name: node for node in body if isinstance(node, ast.FunctionDef)}
@@ -120,6 +136,8 @@ class Names(SetOrder):
     def __init__(self, request: dict[str, Any]) -> None:
         super().__init__()
         self.needs_second_collection = False
+        self.only_first: list[str] = []  # in the second collection: names that one of the two lacks
+        self.only_second: set[str] = set()
         self.unsure: dict[pytest.Item, str] = {}  # and why
         self.changed: set[pytest.Item] = set()  # those whose parameters are not the saved ones
         self._request = request
@@ -136,44 +154,42 @@ class Names(SetOrder):
 
     def settle(self, digest: str) -> None:
         """After collection. Saved names count only for a file that still has this digest."""
-        own = self._load("own", digest) if self._functions else None
-        saved = own or self._load("inherited", digest) or {"checked": False, "functions": {}}
-        is_second = bool(own and not own["checked"]) and not self._request["strict"]
-        is_strict = self._request["strict"] or not own
-        shortest = float("inf") if is_strict else 1 if is_second else LONG_NUMBER
+        if not self._functions:
+            return
+        own = self._load("own", digest)
+        saved = own or self._load("inherited", digest) or {"functions": {}}
+        may_save = not self._request["strict"] and not (own and own["checked"])
+        shortest = LONG_NUMBER if own and not self._request["strict"] else math.inf
         functions = {}
         for function, items in self._functions.items():
+            found = [Entry(_case_of(item), self._fingerprint(item), _case_of(item)) for item in items]
             entries = [Entry(*entry) for entry in saved["functions"].get(function, [])]
-            functions[function] = self._name(items, entries, shortest, is_second)
-        if functions and not self._request["strict"] and not (own and own["checked"]):
+            if own and may_save:
+                entries = _mark_varying(entries, found)
+            named = self._name(items, found, _pair(found, entries, shortest))
+            functions[function] = entries if own else named
+            if own and may_save:
+                first, second = ({entry.name for entry in each} for each in (entries, named))
+                self.only_first += [entry.name for entry in entries if entry.name not in second]
+                self.only_second |= second - first
+        if may_save:
             cases = [entry.case for entries in functions.values() for entry in entries]
             again = not own and _may_vary(next(iter(self._names)), cases)
             self._save({"digest": digest, "checked": not again, "functions": functions})
 
-    def _name(
-        self, items: list[pytest.Item], saved: list[Entry], shortest: float, is_second: bool
-    ) -> list[Entry]:
-        own = [Entry(_case_of(item), self._fingerprint(item), _case_of(item)) for item in items]
+    def _name(self, items: list[pytest.Item], own: list[Entry], pairs: dict[int, Entry]) -> list[Entry]:
         function = items[0].nodeid.partition("[")[0]
-        for position, entry in _pair(own, saved, shortest).items():
-            name, case = entry.name, own[position].case
-            if is_second and name == entry.case and _shape(case) == _shape(name):
-                name = _with_stars(name, case)
-            is_same = entry.fingerprint == own[position].fingerprint
-            if not is_same and function in self.sorted:
-                self.unsure[items[position]] = CHANGING
-            if name != case and not (is_same and entry.fingerprint):
-                self.changed.add(items[position])
-            own[position] = own[position]._replace(name=name)
-        counts, seen = Counter(entry.name for entry in own), Counter[str]()
-        for position, (item, entry) in enumerate(zip(items, own)):
-            if entry.name != entry.case and counts[entry.name] > 1:
-                seen[entry.name] += 1
-                own[position] = entry._replace(name=f"{entry.name[:-1]}#{seen[entry.name]}]")
-            self._names[item] = own[position].name
+        for position, item in enumerate(items):
+            case, fingerprint, _ = own[position]
+            saved = pairs.get(position, own[position])
+            self._names[item] = saved.name
             if function in self.unsortable:
                 self.unsure[item] = ALIKE
-        return own
+            elif function in self.sorted and saved.fingerprint != fingerprint:
+                self.unsure[item] = CHANGING
+            if saved.name != case and not (fingerprint and saved.fingerprint == fingerprint):
+                self.changed.add(item)
+        return [entry._replace(name=self._names[item]) for item, entry in zip(items, own)]
 
     def _fingerprint(self, item: Any) -> str:
         values = item.callspec.params.values()

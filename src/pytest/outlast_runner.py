@@ -46,6 +46,7 @@ class Runner(Plugin):
             outlast_coverage.use_own_data_file(self.notes / "coverage")
         self._found: dict[str, Any] = {}  # our last answer
         self._poisoned = False
+        self._is_intact = True  # no test has closed or replaced the descriptors that pytest uses
         self._has_failed = False  # any attempt has
         self._stop_reason: str | None = None
         self._ran: set[pytest.Item] = set()
@@ -114,8 +115,11 @@ class Runner(Plugin):
         if self._collection.get("state") == "error" or not nodes:
             self.answer(**self._collection)
             return True
+        # Where two collections disagree, the plan is the first's.
+        listed = [n for n in nodes if n.partition("::")[2] not in self._names.only_second]
+        listed += [f"{self.request['suite']}::{name}" for name in self._names.only_first]
         self.answer(
-            nodes=list(nodes),
+            nodes=listed,
             skips=sum(map(_is_marked_to_skip, session.items)),
             spent=self._names.needs_second_collection,
             linked=outlast_third_party.are_linked(session.items),
@@ -128,7 +132,7 @@ class Runner(Plugin):
             session.config.pluginmanager.register(Deadlines(self.channel))
         self._surroundings.adopt()
         self.effects.watch(False)
-        self._serve(list(nodes.items()), self._found)
+        self._serve([(node, nodes.get(node, [])) for node in listed], self._found)
         return True
 
     def _serve(self, nodes: list[tuple[str, list[pytest.Item]]], found: dict[str, Any]) -> None:
@@ -136,8 +140,8 @@ class Runner(Plugin):
             if "wake" in order:
                 self._wake(found)
             else:
-                successor = nodes[order["next"]][1][0] if "next" in order else None
-                self._attempt(*nodes[order["run"]], successor)
+                following = nodes[order["next"]][1] if "next" in order else []
+                self._attempt(*nodes[order["run"]], following[0] if following else None)
 
     def _wake(self, found: dict[str, Any]) -> None:
         """An error that the device has had while we stood by must not be charged to a test."""
@@ -149,6 +153,10 @@ class Runner(Plugin):
             self.answer(**found)
 
     def _attempt(self, node: str, items: list[pytest.Item], successor: pytest.Item | None) -> None:
+        if not items:
+            message = "it is gone from one collection to the next"
+            self.channel.send("finished", state="missed", reason="not-collected", message=message)
+            return
         item, self._verdict, self._missed = items[0], Verdict(self.channel), {}
         if item in self._names.unsure:
             self._missed = {"reason": "not-collected", "message": self._names.unsure[item]}
@@ -166,9 +174,10 @@ class Runner(Plugin):
         fields = self._verdict.fields
         if self._missed and not self._verdict.failures:
             fields = {"state": "missed", **self._missed}
+        self._is_intact = self._surroundings.restore()
         self.channel.send(
             "finished",
-            spent=not (self._surroundings.restore() and is_fit) or bool(stop_reason),
+            spent=not (self._is_intact and is_fit) or bool(stop_reason),
             inherited=item in self._names.changed or outlast_third_party.has_dependency_mark(item),
             **fields,
         )
@@ -270,7 +279,7 @@ class Runner(Plugin):
     def is_exit_judged(self) -> bool:
         """Not if it only listed its tests. The worker that runs them will end in the same way, and
         will have no other collector beside it."""
-        return bool(self._phase) or "nodes" not in self._found
+        return self._is_intact and (bool(self._phase) or "nodes" not in self._found)
 
     def is_last_collection_needed(self) -> bool:
         return self._verdict.failures == 0
@@ -281,7 +290,9 @@ class Runner(Plugin):
             self.outputs.discard()
             return
         self.outputs.keep_copies(path for path, own in self.effects.overwritten.items() if own)
+        is_explained = status == pytest.ExitCode.TESTS_FAILED and self._has_failed
+        is_explained |= status == pytest.ExitCode.INTERNAL_ERROR and not self._is_intact
         if self._stop_reason:
             self.fail_at_exit(self._stop_reason)
-        elif status != 0 and not (status == pytest.ExitCode.TESTS_FAILED and self._has_failed):
+        elif status != 0 and not is_explained:
             self.fail_at_exit(f"a hook or a plugin made pytest exit with status {status}")

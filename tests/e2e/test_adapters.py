@@ -174,7 +174,8 @@ def test_bisect_finds_the_case_that_leaves_something_behind(project):
         """,
     )
     adapter = "--adapter", REPOSITORY / "examples/adapters/shell-functions.lua"
-    project.run(*adapter, ".")
+    project.run(*adapter, ".", expect=1)
+    assert project.results()["state_test.sh::test_d"]["order_dependent"]
     bisect = "bisect", "run", "--node", "state_test.sh::test_d", "--out", "hunt"
     assert project.outlast(*bisect).stdout == "state_test.sh::test_b\n"
     project.run_folder = project.path / "hunt"

@@ -97,7 +97,7 @@ def test_a_gpus_dump_that_stops_far_below_its_limit_is_known_to_be_cut(
 def test_a_crash_that_needs_its_predecessors_gets_them_and_one_that_is_gone_says_so(project):
     project.write_cases("test_a.py", "sys.spoilt = 1", "hasattr(sys, 'spoilt') and os.abort()")
     project.write_cases("test_b.py", "note('once') > 1 or os.kill(os.getpid(), signal.SIGBUS)")
-    done = project.run("test_a.py", "test_b.py", *cores(project, "keep = 2"))
+    done = project.run("test_a.py", "test_b.py", *cores(project, "keep = 2"), expect=1)
     assert "kept a CPU core" in done.stderr
     assert "no core of SIGBUS: it did not crash again" in done.stderr
 

@@ -223,3 +223,62 @@ def test_junit_output_is_valid_whatever_a_test_printed_and_reads_back_whole(proj
     assert "\\x00\\x01" in crash.text and "]]></a>" in crash.text and "&last" in crash.text
     project.write("out.xml", xml)
     assert project.results("out.xml") == project.results("run", "odd.jsonl")
+
+
+def verdicts_of(project, *cases, suite="s"):
+    body = "".join(f"<testcase {attributes}>{inner}</testcase>" for attributes, inner in cases)
+    project.write("r.xml", f'<testsuites><testsuite name="{suite}">{body}</testsuite></testsuites>')
+    return project.verdicts("r.xml")
+
+
+def test_googletest_skips_and_suites_that_never_began(project):
+    common = 'classname="S" status="run" result="skipped"'
+    skips = f'name="Skips" {common} timestamp="2026-01-01T00:00:00"', ""
+    unset = f'name="Unset" {common} timestamp="1970-01-01T00:00:00.000"', '<skipped message="a.cc:3"/>'
+    assert verdicts_of(project, skips, unset) == {"S::S.Skips": "skipped", "S::S.Unset": "error"}
+
+
+def test_catch2(project):
+    may_fail = '<skipped message="TEST_CASE tagged with !mayfail"/><failure message="0"/>'
+    known = 'classname="unit.global" name="known" status="run"', may_fail
+    throws = 'classname="unit.Pool" name="copy/to host" status="run"', '<error type="TEST_CASE"/>'
+    expected = {"unit::known": "xfailed", "unit::Pool::copy/to host": "failed"}
+    assert verdicts_of(project, known, throws, suite="unit") == expected
+
+
+def test_unittest_fixtures_and_skipped_subtests(project):
+    common = 'file="test_a.py" timestamp="2026-01-01T00:00:00"'
+    assert verdicts_of(
+        project,
+        (f'classname="" name="tearDownClass (__main__.A)" {common}', "<error/>"),
+        (f'classname="A" name="test_0 (n=0)" {common}', "<failure/>"),
+        (f'classname="A" name="test_0 (n=1)" {common}', "<skipped/>"),
+        (f'classname="A" name="test_1 (n=1)" {common}', "<skipped/>"),
+    ) == {
+        "test_a.py::A::tearDownClass": "error",
+        "test_a.py::A::test_0": "failed",
+        "test_a.py::A::test_1": "passed",
+    }
+
+
+@pytest.mark.agent
+def test_xdists_groups_and_crashes_and_names_that_go_on_after_a_bracket(project):
+    project.write(
+        "test_a.py",
+        """
+        @pytest.mark.xdist_group("gpu0")
+        def test_grouped(): pass
+        class TestOps:
+            @pytest.mark.parametrize("x", ["a]b", "c@d"])
+            def test_odd(self, x): pass
+        setattr(TestOps, "test_f32[2,3]_axis=0", lambda self: None)
+        @pytest.mark.xdist_group("gpu1")
+        def test_crashes(): note("ran") == 1 and os.abort()
+        """,
+    )
+    command = [PYTHON, "-m", "pytest", "-p", "xdist.plugin", "-n1", "--junitxml=r.xml"]
+    subprocess.run([*command, "--dist", "loadgroup"], cwd=project.path, env=project.env, timeout=200)
+    project.run_once(".")
+    assert list(project.verdicts("run", "r.xml")) == list(project.verdicts())
+    crashed = project.results("r.xml")["test_a.py::test_crashes"]
+    assert crashed["flaky"] or crashed["state"] == "failed"  # some versions run it again

@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from harness import SANITIZED
 
+pytestmark = pytest.mark.memory
+
 MIB = 1 << 20
 
 # Seconds of CPU time, which a busy machine does not use up. ASan reserves terabytes of addresses.

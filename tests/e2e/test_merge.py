@@ -205,7 +205,8 @@ def test_a_winner_does_not_get_the_output_of_what_it_superseded(merged, state):
     later = merged.write_results(f"{state}.jsonl", ("test_a.py::test_0", state, 2e9))
     merged.outlast("merge", "all", later, "--out", state)
     shown = merged.outlast("show", state, "--node", "test_a.py::test_0").stdout
-    assert shown.partition("\n===")[0] == f"test_a.py::test_0\n{state}\nfrom {later}\n"
+    note = " (2 earlier failures)" * (state == "passed")
+    assert shown.partition("\n===")[0] == f"test_a.py::test_0{note}\n{state}\nfrom {later}\n"
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,7 @@ def test_a_failure_keeps_its_traceback_and_log(project):
     assert "Captured log call:\nWARNING" in shown
 
 
+@pytest.mark.memory
 def test_gigabytes_of_output_fill_neither_disk_nor_memory(project):
     project.write(
         "test_a.py",

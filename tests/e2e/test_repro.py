@@ -84,7 +84,7 @@ def test_any_id_stays_one_word(project):
 
 def test_an_order_dependent_failure_gets_its_predecessors(project):
     project.write_cases("test_a.py", "sys.spoilt = 1", "pass", "assert not hasattr(sys, 'spoilt')")
-    project.run("test_a.py")
+    project.run("test_a.py", expect=1)
     bundle = pack(project)
     assert "It passed alone, so the step begins with 2 earlier tests" in bundle.readme
     assert "1 failed, 2 passed" in bundle.repro(expect=1)
@@ -147,7 +147,7 @@ def test_more_predecessors_than_a_command_line_holds(project):
         def test_last(): assert not hasattr(sys, "spoilt")
         """,
     )
-    project.run("test_a.py")
+    project.run("test_a.py", *project.policy("{ replay = false }"))
     assert "1 failed, 8000 passed" in pack(project).repro(expect=1)
 
 

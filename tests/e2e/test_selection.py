@@ -41,7 +41,7 @@ def collected(project, *arguments, expect=0):
 
 def test_selection_is_exact_and_stale_ids_are_reported(suite):
     chosen = [IDS[0], *IDS[2:6]]
-    stale = ["test_a.py::test_bwd", "test_a.py::test_p", "test_gone.py::test_0"]
+    stale = ["test_a.py::test_bwd", "test_a.py::test_p[", "test_gone.py::test_0"]
     suite.write("ids.txt", "\n".join(chosen + stale))
     done = suite.run(".", "--select", "ids.txt")
     assert suite.verdicts() == dict.fromkeys(chosen, "passed")

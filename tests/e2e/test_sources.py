@@ -155,7 +155,7 @@ def test_a_log_that_was_cut_short_or_resumed(project):
 
     project.write("resumed.log", text + text.replace("✗ FAILED (0.25s)", "✓ PASSED (0.25s)"))
     boasts = project.results("resumed.log")["test/test_a.py::T::test_boasts"]
-    assert (boasts["state"], boasts["attempts"], boasts["flaky"]) == ("passed", 1, False)
+    assert (boasts["state"], boasts["attempts"], boasts["failed_earlier"]) == ("passed", 1, 1)
 
 
 def test_a_workers_log_is_dated_and_the_main_one_points_to_it(project):

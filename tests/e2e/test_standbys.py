@@ -164,7 +164,7 @@ def test_one_that_was_not_needed_clears_up_and_writes_no_report(project, importi
     limit = project.policy("{ standby = 1, timeouts = { terminate = 60 } }")
     project.run_once("test_a.py", *limit, "--", "-p", "plugin", "--junitxml=j.xml", expect=1)
     assert sorted(project.notes("began")) == sorted(project.notes("ended"))
-    assert len(project.verdicts("j.xml")) == 7
+    assert project.verdicts("j.xml") == project.verdicts()
 
 
 def test_a_resume_starts_nothing_for_a_finished_file(project):

@@ -3,7 +3,6 @@
 from collections import Counter
 
 import pytest
-from harness import PYTHON
 
 pytestmark = pytest.mark.both_ways
 
@@ -56,8 +55,7 @@ def test_a_fault_that_an_earlier_test_prepares_is_traced_to_it(project, install)
     install("gfx90a")
     faults = "hasattr(sys, 'freed') and compute.launch('fault')"
     project.write_cases("test_a.py", "pass", "sys.freed = True", "pass", faults)
-    project.outlast(
-        "run", "test_a.py", "--python", PYTHON, "--out", "first", "--start", project.way
-    )
+    project.run("test_a.py", "--out", "first", expect=1)
+    assert project.results("first")["test_a.py::test_3"]["order_dependent"]
     done = project.outlast("bisect", "first", "--node", "test_a.py::test_3", "--out", "run")
     assert done.stdout == "test_a.py::test_1\n"

@@ -8,6 +8,9 @@ import re
 import sys
 
 import pytest
+from outlast_sets import SetOrder  # repro.sh has that file in place of this line
+
+Found = dict[tuple[str, str], list[pytest.Item]]
 
 
 class Step:
@@ -33,20 +36,27 @@ class Step:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        found: "dict[tuple[str, str], list[pytest.Item]]" = {}
+        found: Found = {}
         for item in session.items:
             key = str(item.path), item.nodeid.partition("::")[2] or item.name
             found.setdefault(key, []).append(item)
         session.items = []
         for path, case in self.cases:
             items = found.get((path, case), [])
-            if not items and "***" in case:  # a secret was hidden in it
-                pieces = re.split(r"\*{3,}", re.sub(r"~\d+$", "", case))
-                fits = re.compile(".+".join(map(re.escape, pieces))).fullmatch
-                items = [i for key in found if key[0] == path and fits(key[1]) for i in found[key]]
+            if not items and "*" in case:
+                items = self._look_up(found, path, case)
             session.items += items
             self.last = {item.nodeid for item in items}
         self.note("ended", self.is_file)
+
+    @staticmethod
+    def _look_up(found: Found, path: str, case: str) -> "list[pytest.Item]":
+        """Stars stand for a secret that was hidden, or for a number such as a pid."""
+        ordinal = re.search(r"#(\d+)\]$", case)
+        pieces = re.split(r"\*+", re.sub(r"~\d+$|#\d+(?=\]$)", "", case))
+        fits = re.compile(".+".join(map(re.escape, pieces))).fullmatch
+        items = [item for key in found if key[0] == path and fits(key[1]) for item in found[key]]
+        return items[int(ordinal[1]) - 1 : int(ordinal[1])] if ordinal else items
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.note("began", nodeid in self.last)
@@ -66,7 +76,7 @@ def main(notes: str, root: str, *options: str) -> None:
     step.note("began", step.is_file)
     sys.argv[1:] = [*options, *dict.fromkeys(path for path, _ in step.cases)]
     sys.path[:] = [entry or os.getcwd() for entry in sys.path]  # as under python -m pytest
-    pytest.main(sys.argv[1:], plugins=[step])
+    pytest.main(sys.argv[1:], plugins=[step, SetOrder()])
 
 
 main(*sys.argv[1:])

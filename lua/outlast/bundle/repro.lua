@@ -203,7 +203,9 @@ function repro.script(steps)
     steps = table.concat(tables.join(functions, arrays, calls), "\n"),
     count = #steps,
     launcher = files["launcher.py"],
-    driver = files["driver.py"],
+    driver = files["driver.py"]:gsub("from outlast_sets import[^\n]*\n", function()
+      return system.embedded("src/pytest")["outlast_sets.py"]
+    end),
   }
   return (files["repro.sh"]:gsub("{{(%l+)}}", parts))
 end

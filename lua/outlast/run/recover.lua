@@ -51,7 +51,8 @@ local function suspicion(loose, earlier, host, is_lost)
       return "the runner died while it was running, and its GPU was lost"
     end
   end
-  if loose.left_open + 1 >= MOST_LEFT_OPEN then
+  -- A replay starts again from its first test at each resume, and that test has ended well before.
+  if loose.left_open + 1 >= MOST_LEFT_OPEN and not loose.is_replay then
     return ("the runner died %d times while it was running"):format(loose.left_open + 1)
   end
   return nil
