@@ -1,5 +1,5 @@
-/* Reading a file, and unpacking it if it is in gzip. libarchive does not check gzip's CRC, and zlib's
- * gzread passes over whatever follows the last stream. */
+/* Reading a file, and unpacking it if it is in gzip. libarchive does not check gzip's CRC, and
+ * zlib's gzread passes over whatever follows the last stream. */
 #ifndef OUTLAST_BASE_GZIP_H
 #define OUTLAST_BASE_GZIP_H
 

@@ -45,8 +45,8 @@ static bool check_end(const Input *input, Error *error)
     const char *problem;
     bool is_all = gzip_read(input->gzip, &piece, &problem) == 0 &&
                   (size_t)archive_filter_bytes(input->archive, -1) == gzip_given(input->gzip);
-    return is_all ||
-           error_set(error, "cannot read %s: other data follows its compressed stream", input->name);
+    return is_all || error_set(error, "cannot read %s: other data follows its compressed stream",
+                               input->name);
 }
 
 static bool read_piece(Input *input, Error *error)

@@ -168,13 +168,15 @@ static int predecessors(lua_State *L)
 {
     const char *path = luaL_checkstring(L, 1);
     luaL_checktype(L, 2, LUA_TTABLE);
-    Predecessors *found = bind_new(L, "outlast.Predecessors", sizeof *found, NULL, close_predecessors);
+    Predecessors *found =
+        bind_new(L, "outlast.Predecessors", sizeof *found, NULL, close_predecessors);
     lua_toclose(L, -1);
     for (lua_Integer i = 1; lua_geti(L, 2, i) != LUA_TNIL; i++, lua_pop(L, 1))
         predecessors_want(found, luaL_checkstring(L, -1));
     Error error;
     Input input;
-    bool ok = input_open(&input, path, INPUT_EXACT, &error) && predecessors_read(found, &input, &error);
+    bool ok =
+        input_open(&input, path, INPUT_EXACT, &error) && predecessors_read(found, &input, &error);
     input_close(&input);
     if (!ok)
         return bind_fail(L, &error);
@@ -190,7 +192,8 @@ static int predecessors(lua_State *L)
 
 int bind_open_journal(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"open", open_writer}, {"records", records}, {"predecessors", predecessors}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"open", open_writer}, {"records", records}, {"predecessors", predecessors}, {NULL, NULL}};
     luaL_newlib(L, functions);
     bind_set_integer(L, "format", RECORD_FORMAT);
     bind_set_integer(L, "longest_id", BOUNDS_ID);

@@ -147,10 +147,10 @@ static int close_results(lua_State *L)
 Table *bind_push_results(lua_State *L)
 {
     static const luaL_Reg methods[] = {
-        {"get", get},       {"place", place},     {"line", line},
-        {"output", output}, {"label", label},     {"trait", trait},
-        {"suites", suites}, {"results", results}, {"loose_ends", loose_ends}, {"failure", failure},
-        {NULL, NULL},
+        {"get", get},         {"place", place},     {"line", line},
+        {"output", output},   {"label", label},     {"trait", trait},
+        {"suites", suites},   {"results", results}, {"loose_ends", loose_ends},
+        {"failure", failure}, {NULL, NULL},
     };
     return bind_new(L, RESULTS, sizeof(Table), methods, close_results);
 }

@@ -191,7 +191,8 @@ static bool is_key_of(const Field *field, const char *at)
     size_t bits = 8 * (field->name_length + 3);
     if (bits <= 64)
         return le64toh(found[0] ^ wanted[0]) << (64 - bits) == 0;
-    return bits <= 128 && found[0] == wanted[0] && le64toh(found[1] ^ wanted[1]) << (128 - bits) == 0;
+    return bits <= 128 && found[0] == wanted[0] &&
+           le64toh(found[1] ^ wanted[1]) << (128 - bits) == 0;
 }
 
 static char *scan_key(char *at, uint8_t *guess, const Field **field)

@@ -63,8 +63,9 @@ static void crown(Node *node, const Contender *winner)
 static uint32_t variant_of(const Contest *contest, const Origin *origin)
 {
     const char *architecture = contest->across_architectures ? NULL : origin->architecture;
-    return architecture || origin->program ? origin_hash(origin->program, origin_hash(architecture, 0))
-                                           : 0;
+    return architecture || origin->program
+               ? origin_hash(origin->program, origin_hash(architecture, 0))
+               : 0;
 }
 
 /* The node itself, or one of its rivals. A new rival has no origin yet. */

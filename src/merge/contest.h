@@ -28,8 +28,8 @@ typedef struct Entrant {
 /* It borrows all that it points to. */
 typedef struct Entry {
     const Record *result;
-    size_t position;    /* within its source */
-    const char *output; /* as in a Node */
+    size_t position;        /* within its source */
+    const char *output;     /* as in a Node */
     const Earlier *earlier; /* likewise */
 } Entry;
 

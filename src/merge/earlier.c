@@ -134,7 +134,8 @@ void earlier_apply(Earlier *earlier, Result *winner, const Origin *origin)
     uint64_t signals = 0;
     for (size_t i = 0; i < arrlenu(earlier->failures); i++) {
         signals |= earlier->failures[i].signals;
-        winner->flaky |= winner->state == STATE_PASSED && earlier->failures[i].build == origin->build;
+        winner->flaky |=
+            winner->state == STATE_PASSED && earlier->failures[i].build == origin->build;
     }
     for (; signals; signals &= signals - 1)
         result_add_signal(winner, signals_name(__builtin_ctzll(signals) + 1));
@@ -152,7 +153,8 @@ char **earlier_words(const Earlier *earlier)
     for (size_t i = 0; earlier && i < arrlenu(earlier->failures); i++) {
         const Failure *failure = &earlier->failures[i];
         Buffer words = {0};
-        buffer_format(&words, "%.6f %08" PRIx32, (double)failure->microseconds / 1e6, failure->build);
+        buffer_format(&words, "%.6f %08" PRIx32, (double)failure->microseconds / 1e6,
+                      failure->build);
         for (uint64_t left = failure->signals; left; left &= left - 1)
             buffer_format(&words, " %s", signals_name(__builtin_ctzll(left) + 1));
         arrput(all, words.data);

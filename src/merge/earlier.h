@@ -1,7 +1,8 @@
 /* The failed verdicts that a node has had in a merge, so that a later pass does not hide them.
  *
- * Each is known by its time and its build. A merged result carries them in `failed_at`, as text such
- * as "1790000000.500000 1a2b3c4d SIGABRT", so merging in steps, or a source twice, counts each once.
+ * Each is known by its time and its build. A merged result carries them in `failed_at`, as text
+ * such as "1790000000.500000 1a2b3c4d SIGABRT", so merging in steps, or a source twice, counts each
+ * once.
  */
 #ifndef OUTLAST_MERGE_EARLIER_H
 #define OUTLAST_MERGE_EARLIER_H

@@ -17,7 +17,7 @@ typedef struct Case {
     long reruns;   /* the bad attempts that it tells of, apart from its own outcome */
     bool teardown; /* its error came after the test */
     double time, duration;
-    bool is_ours; /* outlast wrote it, and the parser has its whole result */
+    bool is_ours;     /* outlast wrote it, and the parser has its whole result */
     bool is_incident; /* likewise, and it is no test */
 } Case;
 
@@ -33,10 +33,10 @@ typedef struct Junit {
     Source *source;
     Namer namer;
     bool begun, in_case;
-    double clock, suite_end;    /* when its last case ended, or 0; when it did itself, or 0 */
+    double clock, suite_end; /* when its last case ended, or 0; when it did itself, or 0 */
     long nameless; /* cases with no name, less the crashes of xdist's workers, which leave one */
     size_t nameless_line;
-    double latest;              /* of its cases' times */
+    double latest; /* of its cases' times */
     Case current;
     Position *seen; /* the nodes of this <testsuite>, each with a Sighting */
     Parser parser;
@@ -133,8 +133,9 @@ static State state_of(const Case *test, const char *element, XmlAttributes attri
         return STATE_NONE;
     /* To these two, an error is an exception in the test itself. */
     bool is_of_test = is_catch2 || (test->id.dialect == DIALECT_UNITTEST && !test->id.is_fixture);
-    return is(element, "failure") || is_of_test || is_worker_crash(element, attributes) ? STATE_FAILED
-                                                                                       : STATE_ERROR;
+    return is(element, "failure") || is_of_test || is_worker_crash(element, attributes)
+               ? STATE_FAILED
+               : STATE_ERROR;
 }
 
 static void add_outcome(Case *test, const char *element, XmlAttributes attributes)
@@ -146,7 +147,8 @@ static void add_outcome(Case *test, const char *element, XmlAttributes attribute
     bool is_rerun = strncmp(element, "rerun", 5) == 0 || strncmp(element, "flaky", 5) == 0;
     test->reruns += is_rerun;
     bool is_first_word = state == test->state && test->message.length == 0;
-    if (gravity[state] > gravity[test->state] || is_first_word || (is_rerun && test->state == STATE_PASSED)) {
+    if (gravity[state] > gravity[test->state] || is_first_word ||
+        (is_rerun && test->state == STATE_PASSED)) {
         set_outcome(test, is_rerun ? test->state : state, message);
         test->teardown = strncmp(message, "failed on teardown", 18) == 0;
     }
@@ -320,7 +322,8 @@ static void on_close(void *context, const char *name)
 bool junit_read(Table *table, Source *source, const Modules *modules, Error *error)
 {
     static const XmlHandlers handlers = {.open = on_open, .text = on_text, .close = on_close};
-    Junit junit = {.table = table, .source = source, .namer = {.modules = modules, .path = source->path}};
+    Junit junit = {
+        .table = table, .source = source, .namer = {.modules = modules, .path = source->path}};
     memory_new_map(&junit.seen);
     bool ok = xml_read(&source->input, &handlers, &junit, error);
     shfree(junit.seen);

@@ -137,10 +137,8 @@ static void name_for_ctest(Namer *namer, XmlAttributes attributes, CaseId *id)
 CaseId junit_names_read(Namer *namer, XmlAttributes attributes)
 {
     static void (*const namers[])(Namer *, XmlAttributes, CaseId *) = {
-        [DIALECT_PYTEST] = name_for_pytest,
-        [DIALECT_UNITTEST] = name_for_unittest,
-        [DIALECT_GOOGLETEST] = name_for_googletest,
-        [DIALECT_CATCH2] = name_for_catch2,
+        [DIALECT_PYTEST] = name_for_pytest,         [DIALECT_UNITTEST] = name_for_unittest,
+        [DIALECT_GOOGLETEST] = name_for_googletest, [DIALECT_CATCH2] = name_for_catch2,
         [DIALECT_CTEST] = name_for_ctest,
     };
     CaseId id = {.dialect = dialect_of(namer, attributes)};

@@ -1,4 +1,5 @@
-/* From a <testcase>'s attributes to its node, for each program that writes JUnit XML. For junit.c. */
+/* From a <testcase>'s attributes to its node, for each program that writes JUnit XML. For junit.c.
+ */
 #ifndef OUTLAST_MERGE_JUNIT_NAMES_H
 #define OUTLAST_MERGE_JUNIT_NAMES_H
 
@@ -6,7 +7,7 @@
 #include "merge/modules.h"
 
 typedef enum Dialect {
-    DIALECT_PYTEST, /* and any that is not known */
+    DIALECT_PYTEST,   /* and any that is not known */
     DIALECT_UNITTEST, /* unittest-xml-reporting */
     DIALECT_GOOGLETEST,
     DIALECT_CATCH2,

@@ -9,7 +9,7 @@ typedef struct Merge {
     Source **sources; /* an array, in the order of their numbers */
     Precedence precedence;
     bool across_architectures;
-    long kept; /* set by merge_read: see contest_conclude */
+    long kept;           /* set by merge_read: see contest_conclude */
     char **known_suites; /* an array of paths that JUnit's dotted names may stand for */
 } Merge;
 

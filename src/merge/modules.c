@@ -75,7 +75,8 @@ static int compare_ids(const void *left, const void *right)
 bool modules_has_added_bracket(const Modules *modules, const char *id)
 {
     const char **known = modules->unbalanced;
-    return is_unbalanced(id) && !(known && bsearch(&id, known, arrlenu(known), sizeof id, compare_ids));
+    return is_unbalanced(id) &&
+           !(known && bsearch(&id, known, arrlenu(known), sizeof id, compare_ids));
 }
 
 void modules_sort(Modules *modules)
@@ -188,8 +189,9 @@ static void restore_dotted(const Modules *modules, const CaseName *name, Buffer 
     Buffer path = {0};
     bool was_cut = find_known(modules, dotted->data, &path) > 0;
     if (!was_cut && !find_known(modules, dotted->data + strlen(cut), &path))
-        was_cut = !name->from_unittest &&
-            strncmp(name->file, "test/", 5) != 0 && strncmp(name->file, "tests/", 6) != 0 &&
+        was_cut =
+            !name->from_unittest && strncmp(name->file, "test/", 5) != 0 &&
+            strncmp(name->file, "tests/", 6) != 0 &&
             (!is_on_disk(".", name->file, S_IFREG) || is_on_disk("../test", name->file, S_IFREG));
     buffer_drop(dotted, was_cut ? 0 : strlen(cut));
     buffer_free(&path);

@@ -12,7 +12,7 @@
 
 /* The files that other sources name. A zeroed Modules has none. */
 typedef struct Modules {
-    struct Module *all; /* an array */
+    struct Module *all;      /* an array */
     const char **unbalanced; /* an array of their IDs that only look as if a bracket was added */
 } Modules;
 

@@ -57,7 +57,8 @@ uint32_t origin_hash(const char *text, uint32_t seed)
 
 const Origin *origin_keep(Origins *origins, const Origin *wanted)
 {
-    const char *parts[] = {wanted->source, wanted->runner, wanted->architecture, wanted->hip, wanted->framework, wanted->build_id, wanted->program};
+    const char *parts[] = {wanted->source,    wanted->runner,   wanted->architecture, wanted->hip,
+                           wanted->framework, wanted->build_id, wanted->program};
     Buffer key = {0};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         buffer_add_text(&key, parts[i] ? parts[i] : "\x15");
@@ -108,7 +109,8 @@ static uint32_t hash_software(yajl_val survey)
 {
     yajl_val diff = yajl_tree_get(survey, (const char *[]){"diff", NULL}, yajl_t_string);
     uint32_t hash = origin_hash(YAJL_GET_STRING(diff), 0);
-    hash = origin_hash(fact(survey, "commit", NULL), origin_hash(fact(survey, "python", NULL), hash));
+    hash =
+        origin_hash(fact(survey, "commit", NULL), origin_hash(fact(survey, "python", NULL), hash));
     yajl_val packages = object_in_build(survey, "packages");
     for (size_t i = 0; packages && i < packages->u.object.len; i++)
         hash += hash_entry(packages, i);
@@ -127,7 +129,8 @@ static const Origin **keep_for_suites(Origins *origins, Origin shared, yajl_val 
     char id[9];
     shared.build_id = id;
     for (size_t i = 0; i <= arrlenu(suites); i++) {
-        const Position *file = digests && i < arrlenu(suites) ? shgetp_null(digests, suites[i]) : NULL;
+        const Position *file =
+            digests && i < arrlenu(suites) ? shgetp_null(digests, suites[i]) : NULL;
         snprintf(id, sizeof id, "%08" PRIx32, software ^ (file ? (uint32_t)file->value : 0));
         arrput(kept, origin_keep(origins, &shared));
     }

@@ -73,7 +73,9 @@ def _pair(own: list[Entry], saved: list[Entry], shortest: float) -> dict[int, En
         for position in reversed(left):
             waiting.setdefault(key(left[position]), []).append(position)
         unpaired = [position for position in range(len(own)) if position not in pairs]
-        if all_or_none and Counter(key(own[p]) for p in unpaired) != Counter(map(key, left.values())):
+        if all_or_none and Counter(key(own[p]) for p in unpaired) != Counter(
+            map(key, left.values())
+        ):
             return
         for position in unpaired:
             if waiting.get(key(own[position])):
@@ -131,7 +133,8 @@ def _may_vary(item: pytest.Item, cases: list[str]) -> bool:
 
 class Names(SetOrder):
     """A plugin. `request` has the paths of the saved names: `own`, and `inherited` from the run that
-    this one repeats. An experiment's arm may have other parameters on purpose, so it is `strict`."""
+    this one repeats. An experiment's arm may have other parameters on purpose, so it is `strict`.
+    """
 
     def __init__(self, request: dict[str, Any]) -> None:
         super().__init__()
@@ -162,7 +165,9 @@ class Names(SetOrder):
         shortest = LONG_NUMBER if own and not self._request["strict"] else math.inf
         functions = {}
         for function, items in self._functions.items():
-            found = [Entry(_case_of(item), self._fingerprint(item), _case_of(item)) for item in items]
+            found = [
+                Entry(_case_of(item), self._fingerprint(item), _case_of(item)) for item in items
+            ]
             entries = [Entry(*entry) for entry in saved["functions"].get(function, [])]
             if own and may_save:
                 entries = _mark_varying(entries, found)
@@ -177,7 +182,9 @@ class Names(SetOrder):
             again = not own and _may_vary(next(iter(self._names)), cases)
             self._save({"digest": digest, "checked": not again, "functions": functions})
 
-    def _name(self, items: list[pytest.Item], own: list[Entry], pairs: dict[int, Entry]) -> list[Entry]:
+    def _name(
+        self, items: list[pytest.Item], own: list[Entry], pairs: dict[int, Entry]
+    ) -> list[Entry]:
         function = items[0].nodeid.partition("[")[0]
         for position, item in enumerate(items):
             case, fingerprint, _ = own[position]

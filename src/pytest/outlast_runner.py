@@ -220,7 +220,9 @@ class Runner(Plugin):
             self._poisoned = True
             failure = describe_exception(error, "failed" if self._phase == "call" else "error")
             log = f"outlast: synchronising the device after the test gave {failure['message']}\n"
-            self._verdict.fail({"state": failure["state"], "message": failure["message"], "log": log})
+            self._verdict.fail(
+                {"state": failure["state"], "message": failure["message"], "log": log}
+            )
 
     def _enter(self, phase: str) -> None:
         self._phase, self._in_shared_teardown = phase, False

@@ -166,7 +166,9 @@ class SetOrder:
             __tracebackhide__ = True
             ids = more[1] if len(more) > 1 else options.get("ids")
             # A list of IDs is in the order of the set, and so already follows the values.
-            if (ids is None or callable(ids)) and self._needs_sorting(metafunc, argnames, argvalues):
+            if (ids is None or callable(ids)) and self._needs_sorting(
+                metafunc, argnames, argvalues
+            ):
                 argvalues = self._sort(metafunc, argvalues, has_names=ids is not None)
             return original(argnames, argvalues, *more, **options)
 

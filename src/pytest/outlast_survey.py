@@ -189,7 +189,9 @@ class Survey(Plugin):
             "executable": sys.executable,
             "consulted": consulted,
             # Naming a conftest makes pytest load it early enough for its options to be known.
-            "arguments": _frozen_arguments(config, root) + self._seed_arguments + self._with_options,
+            "arguments": _frozen_arguments(config, root)
+            + self._seed_arguments
+            + self._with_options,
             "named": config.option.file_or_dir,
             "by_hand": self.by_hand + self._seed_arguments,
             "junit": self.junit,

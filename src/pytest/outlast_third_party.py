@@ -93,7 +93,9 @@ def _is_ordered(item: pytest.Item) -> bool:
     if not hasattr(item.config.option, "order_scope"):
         return False
     prefix = getattr(item.config.option, "order_marker_prefix", None)
-    return any(m.name == "order" or prefix and m.name.startswith(prefix) for m in item.iter_markers())
+    return any(
+        m.name == "order" or prefix and m.name.startswith(prefix) for m in item.iter_markers()
+    )
 
 
 def refusal_of_order(items: list[pytest.Item]) -> str | None:

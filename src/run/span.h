@@ -10,7 +10,7 @@ typedef struct Span {
     double began, deadline;
     double own_deadline; /* of its test, which the file's deadline may come before */
     double limit;        /* the seconds that it was last given */
-    char output[64]; /* where in the run folder the capture is saved */
+    char output[64];     /* where in the run folder the capture is saved */
     Capture capture;
     Circumstances circumstances; /* for a hearing, should it come to one */
 

@@ -155,8 +155,9 @@ static void take_up(Worker *worker, const Record *collected)
         outcome_failed_start(worker);
         worker_retire(worker);
     } else {
-        run_miss(worker->run, batch_split_uncollected(batch), "not-collected",
-                 "its worker collected no such ID: its parameters may differ from process to process");
+        run_miss(
+            worker->run, batch_split_uncollected(batch), "not-collected",
+            "its worker collected no such ID: its parameters may differ from process to process");
         go_on(worker);
     }
 }

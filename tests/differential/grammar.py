@@ -140,7 +140,9 @@ class Suite:
         if hooks and self._sometimes(0.3):
             self.files["helper_plugin.py"] = "import pytest\n" + hooks.pop() + "\n"
             hooks.append("pytest_plugins = ['helper_plugin']")
-        self.files["conftest.py"] = "\n".join(["import pytest\nSTATE = set()", conftest, *hooks, ""])
+        self.files["conftest.py"] = "\n".join(
+            ["import pytest\nSTATE = set()", conftest, *hooks, ""]
+        )
         markers = "markers =\n    slow\n    timeout\n    flaky"
         self.files["pytest.ini"] = "\n".join(["[pytest]", markers, *self._some(SETTINGS, 0.6), ""])
         names = ["test_a.py", "test_b.py"][: self._chance.choice([1, 1, 2])]
@@ -165,7 +167,9 @@ class Suite:
             options = [f"scope={scope!r}", *self._some(["autouse=True", "params=[1, 2]"], 0.4)]
             setup = self._some(["raise OSError('setup')", "pytest.skip('no device')"], self._risk)
             why = "teardown" if scope == "function" else SHARED_TEARDOWN
-            checks = [f"raise OSError({why!r})"] + [f"assert not STATE, {why!r}"] * (why != "teardown")
+            checks = [f"raise OSError({why!r})"] + [f"assert not STATE, {why!r}"] * (
+                why != "teardown"
+            )
             body = [*setup, "yield", *self._some(checks, 2 * self._risk)]
             text += f"@pytest.fixture({', '.join(options)})\ndef {names[-1]}():\n"
             text += indented("\n".join(body)) + "\n"
@@ -198,7 +202,9 @@ class Suite:
         name, body = self._name_and_body()
         if self._sometimes(0.4):
             body = f"for n in 0, 1:\n    with self.subTest(n=n):\n        if n: {body}"
-        marks = self._some(["@unittest.skip('r')\n", "@unittest.expectedFailure\n"], 0.05 + self._risk)
+        marks = self._some(
+            ["@unittest.skip('r')\n", "@unittest.expectedFailure\n"], 0.05 + self._risk
+        )
         return "".join(marks) + f"def {name}(self):\n{indented(body)}\n"
 
     def _class(self, fixtures):
@@ -213,7 +219,9 @@ class Suite:
             "@classmethod\ndef setUpClass(cls): raise unittest.SkipTest('no device')\n",
             f"@classmethod\ndef tearDownClass(cls): assert not STATE, {SHARED_TEARDOWN!r}\n",
         ]
-        body = "".join([*self._some(hooks, 2 * self._risk), *(self._method() for _ in range(count))])
+        body = "".join(
+            [*self._some(hooks, 2 * self._risk), *(self._method() for _ in range(count))]
+        )
         return f"class {self._name('Case')}(unittest.TestCase):\n{indented(body)}"
 
     def _module(self, shared, is_last):

@@ -42,7 +42,9 @@ def verdict_of(reports):
             continue
         elif report["state"] == "failed":
             verdict = failure
-        elif report["when"] == "call" or report["when"] != "teardown" and report["state"] != "passed":
+        elif (
+            report["when"] == "call" or report["when"] != "teardown" and report["state"] != "passed"
+        ):
             verdict = report["state"]
     return hidden if hidden and verdict in ("skipped", "xfailed") else verdict
 

@@ -18,7 +18,9 @@ COMMAND = "--adapter", "command"
 def kernels(project):
     """Built by make from tests/data/kernels_test.cc."""
     (project.path / "bin").mkdir()
-    shutil.copy(os.environ.get("GTEST", Path(OUTLAST).parent / "kernels_test"), project.path / "bin")
+    shutil.copy(
+        os.environ.get("GTEST", Path(OUTLAST).parent / "kernels_test"), project.path / "bin"
+    )
     return "bin/kernels_test"
 
 

@@ -88,7 +88,9 @@ def test_failed_and_error_are_alike_for_a_log_even_once_it_is_merged(project):
     project.write_results("new.jsonl", (node + "add_dies", *FAILED), (node + "hangs", *FAILED))
     project.write("old.jsonl", project.outlast("list", "old", "--format", "jsonl").stdout)
     for old in "old", "old.jsonl":
-        assert changes(project, old, "new.jsonl", expect=1)["failing_differently"] == [node + "hangs"]
+        assert changes(project, old, "new.jsonl", expect=1)["failing_differently"] == [
+            node + "hangs"
+        ]
 
 
 def test_a_policy_makes_another_tools_failure_known_and_sides_can_be_merges(project):
@@ -112,14 +114,20 @@ def test_tests_that_are_gone_or_skipped_can_be_allowed(project):
     assert (found["gone"], found["newly_skipped"]) == ([nodes[0]], list(nodes[1:]))
     changes(project, "old.jsonl", "new.jsonl", "--allow", "skipped", expect=1)
     changes(project, "old.jsonl", "new.jsonl", "--allow", "gone,skipped")
-    assert "gone" in project.outlast("diff", "old.jsonl", "new.jsonl", "--allow", "x", expect=2).stderr
+    assert (
+        "gone" in project.outlast("diff", "old.jsonl", "new.jsonl", "--allow", "x", expect=2).stderr
+    )
 
 
 def test_a_new_incident_is_a_regression(project):
-    project.write_cases("test_a.py", "'NEW' in os.environ and __import__('atexit').register(os.abort)")
+    project.write_cases(
+        "test_a.py", "'NEW' in os.environ and __import__('atexit').register(os.abort)"
+    )
     project.run(".", "--out", "old")
     project.run(".", "--out", "new", "--env", "NEW=1", expect=1)
     for format in "text", "md":
-        assert "SIGABRT" in project.outlast("diff", "old", "new", "--format", format, expect=1).stdout
+        assert (
+            "SIGABRT" in project.outlast("diff", "old", "new", "--format", format, expect=1).stdout
+        )
     project.outlast("diff", "new", "new")
     project.outlast("diff", "new", "old")

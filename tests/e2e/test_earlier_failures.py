@@ -17,7 +17,9 @@ def merged(project, *arguments):
 
 def test_a_rerun_that_passes_or_skips_says_what_it_replaced(project):
     early = "'EARLY' in os.environ"
-    project.write_cases("test_a.py", f"{early} and os.abort()", f"assert not {early}; pytest.skip()", "pass")
+    project.write_cases(
+        "test_a.py", f"{early} and os.abort()", f"assert not {early}; pytest.skip()", "pass"
+    )
     project.run_once(".", "--env", "EARLY=1", expect=1)
     project.outlast("rerun", "run", "--only", "bad", "--unset", "EARLY", "--out", "again")
     results = list(project.results("run", "again").values())
@@ -49,7 +51,11 @@ def test_failures_count_once_however_they_are_merged(project):
         project.outlast("merge", *names[:2], "--out", number)
         for sources in names, (number, names[2]), (number, *names, *names):
             result = merged(project, *sources)
-            assert (result["failed_earlier"], result["signals"], result["flaky"]) == (2, ["SIGSEGV"], True)
+            assert (result["failed_earlier"], result["signals"], result["flaky"]) == (
+                2,
+                ["SIGSEGV"],
+                True,
+            )
     assert not merged(project, "b.jsonl", "c.jsonl")["flaky"]
 
 
@@ -68,13 +74,19 @@ def test_only_a_flag_lets_a_verdict_replace_another_architectures(project):
 
 def write_googletest(project, name, second, source, inner=""):
     case = f'name="A" file="{source}" status="run" classname="S" timestamp="2026-01-01T00:00:0{second}Z"'
-    project.write(name, f"<testsuites><testsuite><testcase {case}>{inner}</testcase></testsuite></testsuites>")
+    project.write(
+        name, f"<testsuites><testsuite><testcase {case}>{inner}</testcase></testsuite></testsuites>"
+    )
     return name
 
 
 @pytest.mark.parametrize(
     "name, source, state",
-    [("fft.xml", "a.cc", "failed"), ("x/blas.xml", "b.cc", "failed"), ("blas_1.xml", "a.cc", "passed")],
+    [
+        ("fft.xml", "a.cc", "failed"),
+        ("x/blas.xml", "b.cc", "failed"),
+        ("blas_1.xml", "a.cc", "passed"),
+    ],
 )
 def test_a_pass_replaces_a_failure_only_in_the_same_program(project, name, source, state):
     first = write_googletest(project, "blas.xml", 1, "a.cc", "<failure/>")
@@ -95,6 +107,7 @@ def test_data_after_a_compressed_stream_is_an_error(project, compress, tail):
     streams = [compress((project.path / name).read_bytes()) for name in "ab"]
     (project.path / "both").write_bytes(b"".join(streams) + tail)
     if tail:
-        assert "cannot read both" in project.outlast("list", "both", expect=2).stderr
+        said = project.outlast("list", "both", expect=2).stderr
+        assert "other data follows" in said or "both is damaged" in said
     else:
         assert project.verdicts("both") == {NODE: "failed"}

@@ -50,7 +50,9 @@ def test_an_order_that_nothing_gives_away_is_kept_in_a_run_and_its_rerun(project
 
 
 def test_parameters_that_cannot_be_told_apart_are_missed(project):
-    project.write("test_a.py", "@pytest.mark.parametrize('x', {object(), object()})\ndef test_0(x): pass")
+    project.write(
+        "test_a.py", "@pytest.mark.parametrize('x', {object(), object()})\ndef test_0(x): pass"
+    )
     project.run("test_a.py", expect=1)
     assert project.states() == ["not-collected"] * 2
     assert "cannot be told apart" in project.show("test_a.py::test_0[x0]")
@@ -130,14 +132,18 @@ def test_lists_take_a_class_or_a_function_and_never_a_prefix(project, how):
     table = ", ".join(f"['{entry}'] = 'why'" for entry in entries)
     flags = project.policy("{ exclude = { %s } }" % table) if how == "policy" else (how, "list.txt")
     project.run("test_a.py", *flags)
-    assert project.states() == (["passed"] * 3 if how == "--select" else ["excluded"] * 3 + ["passed"])
+    assert project.states() == (
+        ["passed"] * 3 if how == "--select" else ["excluded"] * 3 + ["passed"]
+    )
     assert [record["ids"] for record in project.journal("unmatched")] == [["test_a.py::Test"]]
 
 
 @pytest.mark.slow
 def test_a_bundle_reproduces_such_tests(project):
     write_ops(project, "make()")
-    project.write("test_b.py", "@pytest.mark.parametrize('n', [os.getpid()])\ndef test_0(n): raise KeyError")
+    project.write(
+        "test_b.py", "@pytest.mark.parametrize('n', [os.getpid()])\ndef test_0(n): raise KeyError"
+    )
     project.run_once(".", expect=1)
     project.outlast("bundle", "run", "--out", "b.tar.gz")
     subprocess.run(["tar", "xf", "b.tar.gz"], cwd=project.path, check=True)

@@ -234,7 +234,10 @@ def verdicts_of(project, *cases, suite="s"):
 def test_googletest_skips_and_suites_that_never_began(project):
     common = 'classname="S" status="run" result="skipped"'
     skips = f'name="Skips" {common} timestamp="2026-01-01T00:00:00"', ""
-    unset = f'name="Unset" {common} timestamp="1970-01-01T00:00:00.000"', '<skipped message="a.cc:3"/>'
+    unset = (
+        f'name="Unset" {common} timestamp="1970-01-01T00:00:00.000"',
+        '<skipped message="a.cc:3"/>',
+    )
     assert verdicts_of(project, skips, unset) == {"S::S.Skips": "skipped", "S::S.Unset": "error"}
 
 
@@ -262,7 +265,7 @@ def test_unittest_fixtures_and_skipped_subtests(project):
 
 
 @pytest.mark.agent
-def test_xdists_groups_and_crashes_and_names_that_go_on_after_a_bracket(project):
+def test_xdists_groups_and_names_that_go_on_after_a_bracket(project):
     project.write(
         "test_a.py",
         """
@@ -272,13 +275,18 @@ def test_xdists_groups_and_crashes_and_names_that_go_on_after_a_bracket(project)
             @pytest.mark.parametrize("x", ["a]b", "c@d"])
             def test_odd(self, x): pass
         setattr(TestOps, "test_f32[2,3]_axis=0", lambda self: None)
-        @pytest.mark.xdist_group("gpu1")
-        def test_crashes(): note("ran") == 1 and os.abort()
         """,
     )
     command = [PYTHON, "-m", "pytest", "-p", "xdist.plugin", "-n1", "--junitxml=r.xml"]
-    subprocess.run([*command, "--dist", "loadgroup"], cwd=project.path, env=project.env, timeout=200)
+    subprocess.run([*command, "--dist", "loadgroup"], cwd=project.path, env=project.env)
     project.run_once(".")
-    assert list(project.verdicts("run", "r.xml")) == list(project.verdicts())
-    crashed = project.results("r.xml")["test_a.py::test_crashes"]
-    assert crashed["flaky"] or crashed["state"] == "failed"  # some versions run it again
+    assert project.verdicts("run", "r.xml") == project.verdicts()
+
+
+def test_a_crash_of_an_xdist_worker_is_a_failed_attempt(project):
+    crash = """<error message="failed on setup with &quot;worker 'gw0' crashed while running 't'&quot;"/>"""
+    again, once = 'classname="test_a" name="test_0', 'classname="test_a" name="test_1"'
+    cases = ("", ""), (again + '@gpu0"', crash), (again + '"', ""), ("", ""), (once, crash)
+    assert list(verdicts_of(project, *cases).values()) == ["passed", "failed"]
+    report = project.report("r.xml")
+    assert len(report["flaky"]) == 1 and "cut_short" not in report["sources"][0]

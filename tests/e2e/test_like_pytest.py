@@ -25,7 +25,11 @@ PASSES = "def test_0(): pass"
         ("def pytest_runtest_call(item): item.session.testsfailed += 1", PASSES, "status 1"),
         ("def pytest_runtest_call(item): item.session.shouldfail = 'a leak'", PASSES, "a leak"),
         ("", DESTRUCTOR, "SIGABRT"),
-        ("", "import atexit\ndef test_0(): sys.stdout.close(); atexit.register(os.abort)", "SIGABRT"),
+        (
+            "",
+            "import atexit\ndef test_0(): sys.stdout.close(); atexit.register(os.abort)",
+            "SIGABRT",
+        ),
     ],
     ids=["exitstatus", "exit", "testsfailed", "shouldfail", "destructor", "closed stream"],
 )
@@ -115,6 +119,8 @@ def test_each_worker_keeps_its_own_report_files(project):
     project.write_cases("test_b.py", "pass")
     assert "run/reports" in project.run(".").stderr
     for name in "named.json", "fixed.json":
-        saved = [json.loads(path.read_text()) for path in project.run_folder.glob(f"reports/*/{name}")]
+        saved = [
+            json.loads(path.read_text()) for path in project.run_folder.glob(f"reports/*/{name}")
+        ]
         assert sorted(saved) == [["test_a.py::test_0"], ["test_b.py::test_0"]]
     assert not (project.path / "named.json").exists()

@@ -36,7 +36,9 @@ def test_nor_does_a_skip_after_a_resume(project):
 
 
 def test_nor_a_retry_that_finds_no_such_test(project):
-    project.write("test_a.py", "if not (HOME / 'ran.notes').exists():\n def test_0(): assert not note('ran')")
+    project.write(
+        "test_a.py", "if not (HOME / 'ran.notes').exists():\n def test_0(): assert not note('ran')"
+    )
     project.run("test_a.py", expect=1)
     assert project.states() == ["failed"]
 
@@ -45,8 +47,14 @@ def test_nor_a_retry_that_finds_no_such_test(project):
 @pytest.mark.parametrize(
     "owner, fault",
     [
-        ("@pytest.fixture(scope='module', autouse=True)\ndef check():\n    yield", "assert not LEFT"),
-        ("@pytest.fixture(scope='session', autouse=True)\ndef check():\n    yield", "LEFT and os.abort()"),
+        (
+            "@pytest.fixture(scope='module', autouse=True)\ndef check():\n    yield",
+            "assert not LEFT",
+        ),
+        (
+            "@pytest.fixture(scope='session', autouse=True)\ndef check():\n    yield",
+            "LEFT and os.abort()",
+        ),
         ("def teardown_module():", "assert not LEFT"),
     ],
     ids=["fixture", "crash", "module"],
@@ -74,7 +82,9 @@ def test_a_test_that_fails_only_after_its_neighbours_is_order_dependent(project)
     assert "outlast bisect run --node test_a.py::test_victim" in done.stderr
     assert done.stdout.split() == ["0", "3", "1"]
     assert [len(project.notes(name)) for name in ("leaks", "victim", "after")] == [4, 5, 1]
-    assert project.outlast("list", "run", "--only", "order-dependent").stdout == result["node"] + "\n"
+    assert (
+        project.outlast("list", "run", "--only", "order-dependent").stdout == result["node"] + "\n"
+    )
     assert "Order-dependent tests" in project.outlast("report", "run", "--format", "md").stdout
     assert project.show(result["node"]).count("=== replay of") == 3
     project.resume(expect=1)
@@ -111,7 +121,9 @@ def test_a_failure_stands_if_no_replay_gets_as_far_as_the_test(project):
 
 
 def test_a_run_that_is_killed_in_a_replay_resumes_there(project):
-    project.write("test_a.py", LEAKS.replace('note("leaks")', 'note("leaks") == 3 and time.sleep(60)'))
+    project.write(
+        "test_a.py", LEAKS.replace('note("leaks")', 'note("leaks") == 3 and time.sleep(60)')
+    )
     runner = project.start_run("test_a.py", "--start", "cold")
     project.await_note("leaks", 3)
     assert [each["node"] for each in project.status()["running"]] == ["test_a.py::test_leaks"]
@@ -123,7 +135,9 @@ def test_a_run_that_is_killed_in_a_replay_resumes_there(project):
 
 
 def test_a_test_that_takes_the_host_down_in_a_replay_is_not_replayed_again(project):
-    project.write("test_a.py", LEAKS.replace('note("bystander")', 'note("down") > 1 and time.sleep(60)'))
+    project.write(
+        "test_a.py", LEAKS.replace('note("bystander")', 'note("down") > 1 and time.sleep(60)')
+    )
     runner = project.start_run("test_a.py", "--start", "cold")
     project.await_note("down", 2)
     project.kill(runner)

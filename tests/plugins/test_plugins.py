@@ -21,7 +21,13 @@ def test_coverage_is_of_the_whole_run(project, using, limit, status):
     (project.path / "lib.py").write_text("".join(f"def {n}():\n    return 1\n" for n in "abcd"))
     project.write("test_a.py", "import lib\ndef test_0(): lib.a()\ndef test_1(): lib.b()")
     project.write("test_b.py", "import lib\ndef test_0(): lib.c()")
-    flags = "--cov=lib", "--cov-report=json", "--cov-report=term", f"--cov-fail-under={limit}", "-n2"
+    flags = (
+        "--cov=lib",
+        "--cov-report=json",
+        "--cov-report=term",
+        f"--cov-fail-under={limit}",
+        "-n2",
+    )
     assert "88%" in project.run(".", "--", *flags, expect=status).stderr
     totals = json.loads((project.path / "coverage.json").read_text())["totals"]
     assert totals["percent_covered"] == 87.5 and (project.path / ".coverage").exists()
@@ -84,7 +90,10 @@ def test_dependency_gives_pytests_verdicts_or_says_why_not(project, using, unrel
     )
     project.run(".", "--jobs", "2", expect=1)
     verdicts = project.states()
-    assert verdicts[:4] == ["passed", "failed", *states[:2]] and verdicts[4] in (states[2], "skipped")
+    assert verdicts[:4] == ["passed", "failed", *states[:2]] and verdicts[4] in (
+        states[2],
+        "skipped",
+    )
 
 
 def test_randomly_has_one_seed_for_the_run(project, using):
@@ -115,7 +124,9 @@ def test_forked_gives_the_signal(project, using):
 def test_a_plugins_retry_is_flaky_and_only_a_pass_recovers(project, using, module, mark):
     using(module)
     bodies = "assert note('0') > 1", "assert 0", "note('2') > 1 and pytest.skip(); assert 0", "pass"
-    project.write("test_a.py", "".join(f"@{mark}\ndef test_{n}(): {b}\n" for n, b in enumerate(bodies)))
+    project.write(
+        "test_a.py", "".join(f"@{mark}\ndef test_{n}(): {b}\n" for n, b in enumerate(bodies))
+    )
     project.run_once(".", expect=1)
     assert project.states() == ["passed", "failed", "failed", "passed"]
     assert [result["flaky"] for result in project.results().values()] == [True, False, False, False]
