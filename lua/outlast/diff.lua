@@ -85,10 +85,12 @@ end
 ---@return boolean? is_worse
 local function classify(before, after, fail_alike)
   local failed, fails = vocabulary.is_failure(before), vocabulary.is_failure(after)
-  local newly_wedges = has_wedged(after) and not vocabulary.is_quarantined(before) and not has_wedged(before)
+  local newly_wedges = has_wedged(after)
+    and not (has_wedged(before) or vocabulary.is_quarantined(before))
   if after.state == "missed" then
-    local is_worse = failed and newly_wedges or vocabulary.is_bad(after) and not vocabulary.is_bad(before)
-    return (before.state ~= "missed" or is_worse or newly_wedges) and "newly_missed" or nil, is_worse
+    local turns_bad = vocabulary.is_bad(after) and not vocabulary.is_bad(before)
+    local is_news = before.state ~= "missed" or turns_bad or newly_wedges
+    return is_news and "newly_missed" or nil, turns_bad or failed and newly_wedges
   elseif failed and fails then
     local differs = newly_wedges or not fail_alike(before, after)
     return differs and "failing_differently" or nil, newly_wedges
@@ -164,7 +166,10 @@ function diff.of(old, new, allow)
   end
   local function add(before, after, kind, is_worse)
     local change = { node = (after or before).node, old = before, new = after }
-    local is_known = after and after.known and vocabulary.is_failure(after) and not has_wedged(after)
+    local is_known = after
+      and after.known
+      and vocabulary.is_failure(after)
+      and not has_wedged(after)
     change.regression = is_worse and not is_known and not allowed[kind] or false
     table.insert(made[kind], change)
     made.regressions = made.regressions + (change.regression and 1 or 0)

@@ -1,8 +1,8 @@
 """Naming a file's tests so that an ID means the same test in every process.
 
 The first process that collects a file saves each parametrized test's ID, with a fingerprint of its
-parameters. Later processes pair their own tests with those, and use the saved names. If the file may
-put a pid or the like into its IDs, it is collected twice, and the numbers that differ become `*`.
+parameters. Later processes pair their own tests with those, and use the saved names. A file that
+may put a pid or the like into its IDs is collected twice, and the numbers that differ become `*`.
 """
 
 from __future__ import annotations
@@ -132,8 +132,8 @@ def _may_vary(item: pytest.Item, cases: list[str]) -> bool:
 
 
 class Names(SetOrder):
-    """A plugin. `request` has the paths of the saved names: `own`, and `inherited` from the run that
-    this one repeats. An experiment's arm may have other parameters on purpose, so it is `strict`.
+    """A plugin. `request` has the paths of the saved names: `own`, and `inherited` from the run
+    that this one repeats. An experiment's arm is `strict`: it may differ on purpose.
     """
 
     def __init__(self, request: dict[str, Any]) -> None:

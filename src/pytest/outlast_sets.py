@@ -73,7 +73,8 @@ def describe(value: Any) -> str:
 
 
 def _has_fixed_hash(value: Any) -> bool:
-    if dataclasses.is_dataclass(value) and type(value).__hash__ is not object.__hash__:
+    hash_of: Any = type(value).__hash__
+    if dataclasses.is_dataclass(value) and hash_of is not object.__hash__:
         value = tuple(getattr(value, field.name) for field in dataclasses.fields(value))
     if isinstance(value, (tuple, frozenset)):
         return all(map(_has_fixed_hash, value))
@@ -98,7 +99,7 @@ def syntax_of(module: types.ModuleType) -> ast.Module:
 
 
 def _has_order_of_set(node: Any, module: types.ModuleType, seen: "tuple[str, ...]" = ()) -> bool:
-    sources = []
+    sources: "list[Any]" = []
     if isinstance(node, ast.Name) and node.id not in seen:
         if isinstance(vars(module).get(node.id), (set, frozenset)):
             return True

@@ -29,7 +29,7 @@ def imitate_capture() -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    sys.stdin = DontReadFromInput()
+    setattr(sys, "stdin", DontReadFromInput())
     for name in "fsync", "fdatasync":
         setattr(os, name, _sparing(getattr(os, name), identity(1)))
 

@@ -1,5 +1,5 @@
-"""Makes up a small pytest suite from a seed. Most of its parts are harmless, so that many suites are
-green, or red for one reason alone."""
+"""Makes up a small pytest suite from a seed. Most of its parts are harmless, so that many suites
+are green, or red for one reason alone."""
 
 import random
 import textwrap
@@ -94,7 +94,8 @@ HOOKS = [
     "def pytest_sessionfinish(session):\n    print('done', session.testsfailed)",
     "def pytest_sessionfinish():\n    pytest.exit('a leak', returncode=3)",
     "def pytest_unconfigure():\n    raise RuntimeError('at the end')",
-    "def pytest_terminal_summary(terminalreporter):\n    assert not terminalreporter.stats.get('xfailed')",
+    "def pytest_terminal_summary(terminalreporter):\n"
+    "    assert not terminalreporter.stats.get('xfailed')",
     "def pytest_collection_modifyitems(items):\n"
     "    items[:] = [i for i in items if '_1' not in i.name]",
     "def pytest_collection_modifyitems(items):\n"
@@ -228,6 +229,10 @@ class Suite:
         whole = ["raise ImportError('broken')", "pytest.skip('no GPU', allow_module_level=True)"]
         own, fixtures = self._fixtures(["function", "class", "module"], 2)
         parts = [HEAD, *self._some(whole, 0.04), fixtures]
+        if self._sometimes(0.2):
+            parts.append(f"def {self._name('test')}(): STATE.add('left')\n")
+            body = self._chance.choice(STATE_BODIES)
+            parts.append(f"def {self._name('test_' + READS_STATE)}(): {body}\n")
         for _ in range(self._chance.randint(1, 5)):
             make = self._class if self._sometimes(0.3) else self._function
             parts.append(make(shared + own))

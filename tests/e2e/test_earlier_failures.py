@@ -73,7 +73,8 @@ def test_only_a_flag_lets_a_verdict_replace_another_architectures(project):
 
 
 def write_googletest(project, name, second, source, inner=""):
-    case = f'name="A" file="{source}" status="run" classname="S" timestamp="2026-01-01T00:00:0{second}Z"'
+    case = f'name="A" file="{source}" status="run" classname="S"'
+    case += f' timestamp="2026-01-01T00:00:0{second}Z"'
     project.write(
         name, f"<testsuites><testsuite><testcase {case}>{inner}</testcase></testsuite></testsuites>"
     )

@@ -284,7 +284,8 @@ def test_xdists_groups_and_names_that_go_on_after_a_bracket(project):
 
 
 def test_a_crash_of_an_xdist_worker_is_a_failed_attempt(project):
-    crash = """<error message="failed on setup with &quot;worker 'gw0' crashed while running 't'&quot;"/>"""
+    message = "failed on setup with &quot;worker 'gw0' crashed while running 't'&quot;"
+    crash = f'<error message="{message}"/>'
     again, once = 'classname="test_a" name="test_0', 'classname="test_a" name="test_1"'
     cases = ("", ""), (again + '@gpu0"', crash), (again + '"', ""), ("", ""), (once, crash)
     assert list(verdicts_of(project, *cases).values()) == ["passed", "failed"]

@@ -150,7 +150,8 @@ def test_a_test_that_takes_the_host_down_in_a_replay_is_not_replayed_again(proje
 EDIT = """
     def edit():
         path = pathlib.Path(__file__)
-        path.write_text(path.read_text().replace("1 =" + "= 2", "1") + "def test_new(): assert 0\\n")
+        fixed = path.read_text().replace("1 =" + "= 2", "1")
+        path.write_text(fixed + "def test_new(): assert 0\\n")
 """
 
 

@@ -184,8 +184,8 @@ local function merge(sources, options)
     add_warnings(self, source, facts[index])
   end
   if kept > 0 then
-    local warning = "%s a later verdict from another architecture or program, and the worst stands; "
-      .. "--across-architectures lets the latest of any architecture win"
+    local warning = "%s a later verdict from another architecture or program, and the worst "
+      .. "stands; --across-architectures lets the latest of any architecture win"
     table.insert(self.warnings, warning:format(words.count(kept, "test has", "tests have")))
   end
   return self

@@ -75,7 +75,7 @@ end
 function findings.flaky(data, limits, members)
   local section = { title = "Flaky tests" }
   section[1] = data.flaky[1]
-    and { paragraph = words.count(#data.flaky, "test") .. " passed after a failure on the same build." }
+    and { paragraph = words.count(#data.flaky, "test") .. " passed after failing on that build." }
   if data.flaky_families[1] then
     local head = { "Family", "Flaky tests:", "Commonest cause" }
     section[2] = document.table(head, data.flaky_families, limits.entries, function(family)
@@ -133,7 +133,7 @@ function findings.changes(data, limits)
     section[4] = document.list(data.changes, limits.entries, literal)
   end
   if data.interference[1] then
-    section[#section + 1] = { paragraph = "Files were run again cold, since other workers harmed tests:" }
+    section[#section + 1] = { paragraph = lines.INTERFERENCE .. ":" }
     section[#section + 1] = document.list(data.interference, limits.entries, literal)
   end
   return section

@@ -70,7 +70,8 @@ local function render_case(merged, result, extras)
   classname = (extras.prefix or "") ~= "" and extras.prefix .. "." .. classname or classname
   local properties = {}
   for index, pair in ipairs((extras.properties or {})[result.node] or {}) do
-    properties[index] = ('<property name="%s" value="%s"/>'):format(attribute(pair[1]), attribute(pair[2]))
+    local format = '<property name="%s" value="%s"/>'
+    properties[index] = format:format(attribute(pair[1]), attribute(pair[2]))
   end
   local element, kind = outcome_of(result)
   local output = (result.flaky or vocabulary.is_failure(result)) and merged:output_of(result) or nil

@@ -32,7 +32,8 @@ function lines.title(result)
   notes[#notes + 1] = result.trial and ("%s, trial %d"):format(result.arm, result.trial)
   notes[#notes + 1] = result.attempts > 1 and result.attempts .. " attempts" or nil
   notes[#notes + 1] = result.order_dependent and "order-dependent" or nil
-  notes[#notes + 1] = result.failed_earlier and words.count(result.failed_earlier, "earlier failure")
+  notes[#notes + 1] = result.failed_earlier
+    and words.count(result.failed_earlier, "earlier failure")
   notes[#notes + 1] = result.predates_change and "predates a change" or nil
   return words.line(result.node .. (#notes > 0 and " (" .. table.concat(notes, ", ") .. ")" or ""))
 end
@@ -169,6 +170,8 @@ function lines.gpu_event(event, folder)
   return words.line(text)
 end
 
+local OF_NO_WORKER = tables.set { "health", "coverage", "replay" }
+
 local MOMENTS = {
   start = "before its first test",
   ["between-tests"] = "between two tests",
@@ -178,7 +181,7 @@ local MOMENTS = {
 ---@param incident table
 ---@return string
 function lines.incident(incident)
-  if incident.reason == "health" or incident.reason == "coverage" or incident.reason == "replay" then
+  if OF_NO_WORKER[incident.reason] then
     return lines.cause(incident)
   end
   local worker = incident.suite and "a worker for " .. incident.suite or "the search for test files"
@@ -204,8 +207,10 @@ function lines.incidents(incidents)
   return entries
 end
 
-lines.ORDER_DEPENDENT = "These fail after the tests that ran before them, and pass alone. To find the "
-  .. "test that breaks one: outlast bisect RUN --node ID"
+lines.ORDER_DEPENDENT = "These fail after the tests that ran before them, and pass alone. "
+  .. "To find the test that breaks one: outlast bisect RUN --node ID"
+
+lines.INTERFERENCE = "Files were run again, since other workers had harmed tests"
 
 --- Which verdicts predate a change, file by file.
 ---@param results outlast.ResultList

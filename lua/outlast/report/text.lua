@@ -69,6 +69,7 @@ end
 ---@param most? integer
 ---@return string[]
 function text.findings(data, folder, most)
+  local changes = data.predates_change[1] and data.changes or {}
   local findings = tables.join(
     section("Failures", described(data.failures, describe_result), most),
     section("Order-dependent", described(data.order_dependent, lines.title), most),
@@ -76,8 +77,8 @@ function text.findings(data, folder, most)
     section("Flaky", described(data.flaky, describe_result), most),
     section("Replaced a failure", described(data.failed_earlier, describe_state), most),
     section("Verdicts that predate a change", lines.stale_verdicts(data.predates_change), most),
-    section("What changed", described(data.predates_change[1] and data.changes or {}, words.line), most),
-    section("Run again cold, since other workers harmed tests", described(data.interference, words.line)),
+    section("What changed", described(changes, words.line), most),
+    section(lines.INTERFERENCE, described(data.interference, words.line)),
     section(
       "Quarantined, and deliberately unresolved",
       described(data.quarantined, describe_quarantined),

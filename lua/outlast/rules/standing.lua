@@ -16,7 +16,8 @@ Standing.__index = Standing
 
 ---@return outlast.Standing
 function Standing.new()
-  local self = { elapsed = 0, completed = 0, counts = {}, flaky = 0, incidents = 0, flaky_nodes = {} }
+  local self = { elapsed = 0, completed = 0, counts = {}, flaky = 0, incidents = 0 }
+  self.flaky_nodes = {}
   for _, state in ipairs(vocabulary.states) do
     self.counts[state] = 0
   end

@@ -35,8 +35,8 @@ function changes.has_any(survey)
   return false
 end
 
---- The suites whose verdicts so far predate the changes between two surveys. A change to a test file
---- is about that file, and any other about all.
+--- The suites whose verdicts so far predate the changes between two surveys. A change to a test
+--- file is about that file, and any other about all.
 ---@param before outlast.Survey
 ---@param after outlast.Survey
 ---@param count integer of the changes

@@ -1,4 +1,4 @@
---- Finding out whether outlast's own processes have harmed tests, by starting or exiting beside them.
+--- Finding out whether other workers have harmed tests, by starting or exiting beside them.
 --- docs/policies.md gives the method.
 local Replayer = require "outlast.run.replayer"
 local file = require "outlast.core.file"

@@ -45,7 +45,11 @@ function pytest.file(launch, venue, request, survey)
   -- Trials go on with a file as they find it.
   local is_checked = not (launch.programme.findings or launch.unsettled_files)
   request = tables.overlay(request, {
-    ids = { own = launch.folder.path .. ids, inherited = parent and parent .. ids, strict = venue.arm ~= nil },
+    ids = {
+      own = launch.folder.path .. ids,
+      inherited = parent and parent .. ids,
+      strict = venue.arm ~= nil,
+    },
     sources = json.object(is_checked and changes.sources_of(survey, request.suite) or {}),
     several_files = #survey.suites > 1,
     junit = survey.junit ~= nil,

@@ -119,7 +119,8 @@ end
 ---@return string
 function recipe.by_hand(launch, survey, nodes)
   local venue, unset, set, located = launch.venue, {}, {}, {}
-  local seed = { PYTHONHASHSEED = not launch.results.run.adapter and venue.variables.PYTHONHASHSEED or nil }
+  local seed = launch.results.run.adapter and {}
+    or { PYTHONHASHSEED = venue.variables.PYTHONHASHSEED }
   local env = tables.overlay(seed, launch.policy.env, startup.variables(launch, venue.variables))
   for name, value in tables.sorted(env) do
     local is_secret = value and environment.redact(name, value) ~= value

@@ -6,6 +6,7 @@ local json = require "outlast.core.json"
 local junit = require "outlast.report.junit"
 local paths = require "outlast.paths"
 local recipe = require "outlast.run.recipe"
+local tables = require "outlast.tables"
 local words = require "outlast.words"
 
 local reports = {}

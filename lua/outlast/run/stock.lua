@@ -1,4 +1,4 @@
---- Finding out what there is to run: the survey, each file's plan, and the tests that are held back.
+--- What there is to run: the survey, each file's plan, and the tests that are held back.
 local collect = require "outlast.run.collect"
 local marks = require "outlast.run.marks"
 local plan = require "outlast.run.plan"
