@@ -121,7 +121,15 @@ $(BUILD)/versions/%/installed: tests/rules.mk
 	  pytest-rerunfailures $(PLUGINS_$*) 'pytest==$(lastword $(subst -, ,$*)).*'
 	touch $@
 
-version-deps: $(VERSIONS:%=$(BUILD)/versions/%/installed)
+# Nearly all of the tests' time goes into starting pytest. That is a fifth faster with pytest 7.4 and
+# few packages than with the distribution's, so CI gives this one as TESTED_PYTHON.
+$(BUILD)/versions/lean/installed: $(BUILD)/versions/3.12-8.4/installed
+	$(PYTHON) -m venv --without-pip $(@D)
+	$(call VERSION_PYTHON,3.12-8.4) -m pip --python $(call VERSION_PYTHON,lean) install -q \
+	  --root-user-action=ignore pytest-xdist pytest-rerunfailures 'pytest==7.4.*'
+	touch $@
+
+version-deps: $(VERSIONS:%=$(BUILD)/versions/%/installed) $(BUILD)/versions/lean/installed
 
 test-versions: $(OUTLAST) version-deps
 	for pair in $(VERSIONS); do \

@@ -47,6 +47,7 @@ def test_the_kernarg_experiment(project):
     assert [arm["verdict"] for arm in project.findings()["arms"]] == ["baseline"] + ["better"] * 2
 
 
+@pytest.mark.long
 def test_the_flake_hunt(project):
     done = project.outlast(
         "script", "examples/campaigns/flake-hunt.lua", "examples/bringup", "out", 8

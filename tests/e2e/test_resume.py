@@ -218,7 +218,9 @@ CRASHING_SUITE = """
 
 @pytest.mark.parametrize("seed, jobs", [(1, 1), (2, 2), (3, 3)])
 @pytest.mark.slow
+@pytest.mark.long
 def test_killed_at_random_it_resumes_to_the_same_verdicts(project, seed, jobs):
+    project.way = "cold" if seed == 2 else project.way
     chance = random.Random(seed)
     for name in "ab":
         kinds = ["pass"] * 8 + ["fail", "abort", "flaky", "exit", "skip"]
@@ -274,6 +276,7 @@ def test_killed_at_random_it_resumes_to_the_same_verdicts(project, seed, jobs):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_it_resumes_from_a_journal_cut_after_any_record(project):
     """The instants between two appends are too short for a random kill to find."""
     project.write_cases("test_a.py", "os.abort()", "pass")

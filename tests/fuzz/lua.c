@@ -34,7 +34,10 @@ int LLVMFuzzerInitialize(const int *count, char ***arguments)
     state = bind_new_state();
     expect_success(luaL_loadfile(state, "tests/fuzz/targets.lua"));
     lua_pushstring(state, getenv("FUZZ_TARGET"));
-    lua_pushstring(state, (*arguments)[*count - 1]);
+    int last = *count - 1;
+    while (last > 0 && (*arguments)[last][0] == '-') /* a merge adds flags of its own */
+        last--;
+    lua_pushstring(state, (*arguments)[last]);
     expect_success(lua_pcall(state, 2, 1, 0));
     lua_sethook(state, note_line, LUA_MASKLINE, 0);
     return 0;

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import re
 from pathlib import Path
 
 KERNELS = Path(__file__).parent.parent.parent / "kernels" / "probe.hip"
@@ -36,9 +37,7 @@ def visible():
     ]
 
 
-@functools.lru_cache(None)
-def kernel():
-    call("hipGetDeviceCount", ctypes.byref(ctypes.c_int()))
+def compile_kernels():
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
     call(
         "hiprtcCreateProgram", ctypes.byref(program), KERNELS.read_bytes(), b"k.hip", 0, None, None
@@ -47,6 +46,31 @@ def kernel():
     call("hiprtcGetCodeSize", program, ctypes.byref(size))
     code = ctypes.create_string_buffer(size.value)
     call("hiprtcGetCode", program, code)
+    return code.raw
+
+
+def code_object():
+    """Compiling takes seconds, so the tests on mock GPUs share what one of them has compiled."""
+    if "MOCK_GPU" not in os.environ:
+        return compile_kernels()
+    nodes = Path(os.environ["MOCK_GPU"]).glob("sys/class/kfd/kfd/topology/nodes/*/properties")
+    targets = {*re.findall(r"gfx_target_version ([1-9]\d*)", "".join(map(Path.read_text, nodes)))}
+    name = f"{Path(os.environ['TESTED_HIP']).name}-{'-'.join(targets)}.code"
+    saved = Path(os.environ["XDG_CACHE_HOME"]) / name
+    if len(targets) > 1:
+        return compile_kernels()
+    if not saved.exists():
+        saved.parent.mkdir(parents=True, exist_ok=True)
+        draft = saved.with_suffix(f".{os.getpid()}")
+        draft.write_bytes(compile_kernels())
+        draft.rename(saved)
+    return saved.read_bytes()
+
+
+@functools.lru_cache(None)
+def kernel():
+    call("hipGetDeviceCount", ctypes.byref(ctypes.c_int()))
+    code = ctypes.create_string_buffer(code_object())
     module, function = ctypes.c_void_p(), ctypes.c_void_p()
     call("hipModuleLoadData", ctypes.byref(module), code)
     call("hipModuleGetFunction", ctypes.byref(function), module, b"vector_add")

@@ -13,6 +13,9 @@ HIP = {5: "libamdhip64.so.5", 6: os.environ["HIP6"] + "/lib/libamdhip64.so.6"}
 def install(project, tmp_path_factory):
     """Gives the project's machine mock GPUs, of the architectures named."""
 
+    shared = tmp_path_factory.getbasetemp()
+    shared = shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared
+
     def install(*architectures, hip=5):
         rig = Rig(project.path / "machine").install(*architectures)
         del project.env["ROCR_VISIBLE_DEVICES"]
@@ -22,7 +25,7 @@ def install(project, tmp_path_factory):
             TESTED_HIP=HIP[hip],
             LD_LIBRARY_PATH=str(Path(HIP[6]).parent) if hip == 6 else "",
             HSA_DISABLE_IMAGE="1",
-            XDG_CACHE_HOME=str(tmp_path_factory.getbasetemp() / "cache"),
+            XDG_CACHE_HOME=str(shared / "cache"),
             PYTHONPATH=str(Path(__file__).parent),
         )
         project.prelude += (

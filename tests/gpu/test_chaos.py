@@ -6,7 +6,7 @@ import signal
 import pytest
 from harness import wait_until
 
-pytestmark = pytest.mark.both_ways
+pytestmark = [pytest.mark.both_ways, pytest.mark.long]
 
 HANG = "os.write(2, b'HW Exception by GPU node-1 reason :GPU Hang'); os.abort()"
 
@@ -34,6 +34,7 @@ POLICY = """{
 
 @pytest.mark.parametrize("seed, jobs", [(1, 3), (2, 5)])
 def test_only_the_guilty_are_blamed(project, install, brief, seed, jobs):
+    project.way = "cold" if seed == 1 else project.way
     rig, chance, truth = install("gfx90a", "gfx90a", "gfx90a"), random.Random(seed), {}
     for file in range(4):
         bodies = chance.choices(list(KINDS), weights=[6, 6, 1, 1, 1, 1], k=8)

@@ -7,7 +7,7 @@ import numpy
 import pytest
 from plain import outlast_verdicts, plain_verdicts
 
-pytestmark = [pytest.mark.both_ways, pytest.mark.slow]
+pytestmark = [pytest.mark.both_ways, pytest.mark.slow, pytest.mark.long]
 
 # The last brings skips and expected failures.
 PACKAGES = ["numpy.fft", "numpy.polynomial", "numpy.linalg"]

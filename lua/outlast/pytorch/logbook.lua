@@ -135,7 +135,7 @@ function Logbook:catch_up()
     local latest = record.event == "result" and results:get(record.node)
     if record.event == "attempt" then
       self:attempt(record)
-    elseif latest and latest.time == record.time then
+    elseif latest and latest.time == record.time and latest.state == record.state then
       self:add(record)
     end
   end

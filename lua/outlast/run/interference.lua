@@ -224,10 +224,10 @@ function interference.check(launch, stock)
     local notice = "starting cold from now on; these files run again, one process at a time:"
     launch.progress:say(notice, record.suites)
   end
+  discount(launch, record.suites or {})
   if record.message or not launch:is_cut_short() then
     launch:append(tables.overlay(record, { event = "interference" }))
   end
-  discount(launch, record.suites or {})
   launch:reread()
   return record.message ~= nil
 end
