@@ -96,7 +96,7 @@ local function classify(before, after, fail_alike)
     return differs and "failing_differently" or nil, newly_wedges
   elseif fails then
     return "newly_failing", true
-  elseif after.state == "skipped" and (failed or before.state == "passed") then
+  elseif after.state == "skipped" and (failed or is_good(before)) then
     return "newly_skipped", not failed
   elseif after.flaky then
     return not before.flaky and "flaky" or nil

@@ -98,7 +98,7 @@ static void name_for_unittest(Namer *namer, XmlAttributes attributes, CaseId *id
 }
 
 /* The XML names no binary. So a program is known by its source file and by the name of the XML,
- * which GoogleTest takes from the binary, with "_1" and so on for later runs. */
+ * which GoogleTest takes from the binary if it is given a folder. */
 static void name_for_googletest(Namer *namer, XmlAttributes attributes, CaseId *id)
 {
     const char *classname = xml_attribute_or(attributes, "classname", "");
@@ -112,9 +112,6 @@ static void name_for_googletest(Namer *namer, XmlAttributes attributes, CaseId *
     const char *base = slash ? slash + 1 : namer->path;
     const char *extension = strstr(base, ".xml");
     size_t length = extension ? (size_t)(extension - base) : strlen(base);
-    const char *mark = memrchr(base, '_', length);
-    if (mark && mark + 1 + strspn(mark + 1, "0123456789") == base + length)
-        length = (size_t)(mark - base);
     const char *file = xml_attribute(attributes, "file");
     buffer_format(&id->program, "%.*s%s%s", (int)length, base, file ? " " : "", file ? file : "");
 }

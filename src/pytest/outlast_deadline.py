@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import sys
 import time
 from typing import Any, Generator
 
@@ -12,6 +13,9 @@ from outlast_channel import Channel
 
 # In a message, a deadline is in seconds from now, or else one of these.
 OF_THE_POLICY, NEVER = -1, 1e10
+
+# How long after pytest-timeout's timer the deadline comes, where that is left to go first.
+GRACE_SECONDS = 5
 
 _now = time.monotonic  # tests patch anything
 
@@ -30,6 +34,12 @@ def _read_marker(item: pytest.Item) -> tuple[float, bool] | None:
     return None
 
 
+def _is_left_to_plugin(item: pytest.Item) -> bool:
+    """pytest-timeout raises an exception, which a mark can excuse. A deadline ends the process."""
+    is_excused = item.get_closest_marker("flaky") or item.get_closest_marker("xfail")
+    return bool(is_excused) and "pytest_timeout" in sys.modules
+
+
 class Deadlines:
     """A plugin, for a file in which some test has the marker."""
 
@@ -44,17 +54,17 @@ class Deadlines:
         self._channel.send("progress", deadline=deadline)
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, None]:
         self._item, self._ends, marker = item, None, _read_marker(item)
         if marker and not marker[1]:
-            self._set(marker[0])
+            self._set(marker[0] + GRACE_SECONDS * _is_left_to_plugin(item))
         yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
         seconds, body_only = _read_marker(item) or (0, False)
         if body_only:
-            self._set(seconds)
+            self._set(seconds + GRACE_SECONDS * _is_left_to_plugin(item))
         yield
         if body_only:
             self._set(None)
@@ -80,4 +90,4 @@ class Deadlines:
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self, item: pytest.Item) -> bool | None:
         """Keeps pytest-timeout from racing the supervisor."""
-        return True if _read_marker(item) else None
+        return True if _read_marker(item) and not _is_left_to_plugin(item) else None

@@ -23,7 +23,7 @@ import pytest
 from outlast_sets import ADDRESS, SCALARS, SetOrder, describe, modules_of, syntax_of
 
 NUMBER = re.compile(
-    r"(0x[0-9a-f]+|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{12,}\b|\btmp\w{8}\b"
+    r"(0x[0-9a-f]+|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{8,}\b|\btmp\w{8}\b"
     r"|(?:\d{4,}|(?<![A-Za-z\d])\d+)(?:[.:]\d+)*)"
 )
 VARYING_CALL = re.compile(
@@ -33,7 +33,7 @@ VARYING_CALL = re.compile(
 # Numbers as short as a size or a count are taken for a pid only if two collections have shown that.
 LONG_NUMBER = 4
 
-ALIKE = "its parameters come from a set, and cannot be told apart: make it a list, or give `ids`"
+ALIKE = "its parameters come from a set, and cannot be told apart: make it a list"
 CHANGING = "its parameters come from a set, and differ from process to process: make it a list"
 
 
@@ -46,6 +46,11 @@ class Entry(NamedTuple):
 def _case_of(item: pytest.Item) -> str:
     case = (item.nodeid.partition("::")[2] or item.name).replace("\0", "\\x00")
     return case.encode("utf-8", "backslashreplace").decode()
+
+
+def _is_known_by_address(value: Any) -> bool:
+    hash_of: Any = type(value).__hash__
+    return hash_of is object.__hash__
 
 
 def _shape(case: str) -> list[str]:
@@ -84,6 +89,8 @@ def _pair(own: list[Entry], saved: list[Entry], shortest: float) -> dict[int, En
     pair_by(lambda entry: (entry.case, entry.fingerprint))
     if all(entry.fingerprint for entry in own):  # the same objects, in another order
         pair_by(lambda entry: (entry.fingerprint, re.sub(r"0x\w+|\d", "", entry.case)), True)
+        if {entry.case for entry in own} == {entry.case for entry in saved}:
+            pair_by(lambda entry: entry.fingerprint, True)
     pair_by(lambda entry: entry.case)
     for position, entry in left.items() if len(own) == len(saved) else ():
         numbers = _differing_numbers(entry.case, own[position].case)
@@ -142,7 +149,7 @@ class Names(SetOrder):
         self.only_first: list[str] = []  # in the second collection: names that one of the two lacks
         self.only_second: set[str] = set()
         self.unsure: dict[pytest.Item, str] = {}  # and why
-        self.changed: set[pytest.Item] = set()  # those whose parameters are not the saved ones
+        self.changed: set[pytest.Item] = set()  # whose parameters may not be the saved ones
         self._request = request
         self._functions: dict[str, list[pytest.Item]] = {}  # in the order of their parameters
         self._names: dict[pytest.Item, str] = {}
@@ -186,6 +193,11 @@ class Names(SetOrder):
         self, items: list[pytest.Item], own: list[Entry], pairs: dict[int, Entry]
     ) -> list[Entry]:
         function = items[0].nodeid.partition("[")[0]
+        lookalikes: dict[str, set[tuple[int, ...]]] = {}  # by fingerprint: objects' addresses
+        for item, entry in zip(items, own):
+            values = getattr(item, "callspec").params.values()
+            addresses = tuple(id(value) for value in values if _is_known_by_address(value))
+            lookalikes.setdefault(entry.fingerprint, set()).add(addresses)
         for position, item in enumerate(items):
             case, fingerprint, _ = own[position]
             saved = pairs.get(position, own[position])
@@ -194,7 +206,8 @@ class Names(SetOrder):
                 self.unsure[item] = ALIKE
             elif function in self.sorted and saved.fingerprint != fingerprint:
                 self.unsure[item] = CHANGING
-            if saved.name != case and not (fingerprint and saved.fingerprint == fingerprint):
+            is_same = saved.fingerprint == fingerprint if fingerprint else saved.name == case
+            if not is_same or len(lookalikes.get(fingerprint, ())) > 1:
                 self.changed.add(item)
         return [entry._replace(name=self._names[item]) for item, entry in zip(items, own)]
 

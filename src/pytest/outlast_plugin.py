@@ -130,6 +130,10 @@ class Plugin:
     def pytest_cmdline_parse(self) -> Wrapper:
         self._note_trouble((yield))
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_load_initial_conftests(self, parser: pytest.Parser, args: list[str]) -> None:
+        outlast_streams.guard_input(parser, args)
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self) -> Wrapper:
         self._note_trouble((yield))

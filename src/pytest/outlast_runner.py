@@ -15,7 +15,7 @@ from outlast_deadline import Deadlines
 from outlast_device import Device
 from outlast_ids import Names
 from outlast_outputs import save_properties
-from outlast_plugin import Plugin, Wrapper, digest_of
+from outlast_plugin import Enough, Plugin, Wrapper, digest_of
 from outlast_reports import describe_exception, describe_failure, describe_skip
 from outlast_streams import Surroundings
 from outlast_verdict import Verdict
@@ -29,6 +29,10 @@ def _is_marked_to_skip(item: pytest.Item) -> bool:
     owner = getattr(item.parent, "obj", None)
     function = getattr(owner, getattr(item, "originalname", ""), None)
     return any(getattr(each, "__unittest_skip__", None) is True for each in (owner, function))
+
+
+def _is_wrapper(hook: Any) -> bool:
+    return bool(hook.hookwrapper or getattr(hook, "wrapper", False))
 
 
 class Runner(Plugin):
@@ -104,6 +108,15 @@ class Runner(Plugin):
         super().answer(**fields)
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> None:
+        """A plugin's own pytest_runtestloop comes before ours. It may check things, but no more."""
+        if not self._item:
+            loops = item.config.hook.pytest_runtestloop.get_hookimpls()
+            name = os.path.basename([h for h in loops if not _is_wrapper(h)][-1].plugin_name)
+            message = f"the pytest_runtestloop of {name} would run tests without outlast"
+            self.answer(state="error", reason="refused", message=message)
+            raise Enough(message)
+
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         # Only now is the list final: hooks can replace it up to the end of collection.
         nodes = self._nodes(session)
@@ -288,10 +301,14 @@ class Runner(Plugin):
 
     def conclude(self, status: int) -> None:
         """A failed test explains exit status 1. Anything else comes from a hook or a plugin."""
-        if not self._phase:
+        if self._phase:
+            self.outputs.keep_copies(path for path, own in self.effects.overwritten.items() if own)
+        else:
             self.outputs.discard()
-            return
-        self.outputs.keep_copies(path for path, own in self.effects.overwritten.items() if own)
+            # No other worker follows for a file that is skipped whole.
+            is_skipped = self._found.get("state") == "skipped"
+            if not is_skipped or status == pytest.ExitCode.NO_TESTS_COLLECTED:
+                return
         is_explained = status == pytest.ExitCode.TESTS_FAILED and self._has_failed
         is_explained |= status == pytest.ExitCode.INTERNAL_ERROR and not self._is_intact
         if self._stop_reason:

@@ -13,13 +13,14 @@ import os
 import re
 import types
 import warnings
+import zlib
 from typing import Any, Generator
 
 import pytest
 
 SCALARS = (str, bytes, int, float, complex, type(None))
 ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
-MOST_LEVELS, MOST_PARTS, MOST_CHARACTERS = 4, 16, 200
+MOST_LEVELS, MOST_PARTS, MOST_CHARACTERS = 4, 1000, 1000
 
 # Functions whose result has the order of their arguments.
 KEEP_ORDER = {"list", "tuple", "iter", "enumerate", "zip", "map", "filter", "product", "chain"}
@@ -41,13 +42,15 @@ def _parts_of(value: Any) -> "list[Any] | None":
     if isinstance(value, types.MethodType):
         return [value.__func__, value.__self__]
     if hasattr(type(value), "shape"):  # printing an array is slow, and waits for its GPU
-        return [str(value.shape), str(getattr(value, "dtype", ""))]
+        is_small = hasattr(value, "tobytes") and value.nbytes < 1 << 16 and value.dtype != object
+        return [str(value.shape), str(value.dtype), is_small and zlib.crc32(value.tobytes())]
     slots = [name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ())]
     state = {name: getattr(value, name, None) for name in slots if not name.startswith("__")}
     return _parts_of({**state, **getattr(value, "__dict__", {})}) or None
 
 
-def _describe(value: Any, levels: int) -> str:
+def _describe(value: Any, levels: int, room: int) -> str:
+    """`room` is how many parts it may look at."""
     if isinstance(value, SCALARS):
         return repr(value)[:MOST_CHARACTERS]
     if isinstance(value, (type, types.ModuleType, enum.Enum)):
@@ -55,11 +58,12 @@ def _describe(value: Any, levels: int) -> str:
     if levels == 0:
         return type(value).__name__
     if isinstance(value, (set, frozenset)):
-        return repr(sorted(_describe(part, levels - 1) for part in value))
+        return repr(sorted(_describe(part, levels - 1, room // len(value)) for part in value))
     parts = _parts_of(value)
     if parts is None:
         return ADDRESS.sub("", repr(value))[:MOST_CHARACTERS]
-    return type(value).__name__ + repr([_describe(part, levels - 1) for part in parts])
+    share = room // max(sum(not isinstance(part, SCALARS) for part in parts), 1)
+    return type(value).__name__ + repr([_describe(p, levels - 1, share) for p in parts[:room]])
 
 
 def describe(value: Any) -> str:
@@ -67,7 +71,7 @@ def describe(value: Any) -> str:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            return _describe(value, MOST_LEVELS)
+            return _describe(value, MOST_LEVELS, MOST_PARTS)
         except Exception:
             return type(value).__name__
 
@@ -122,21 +126,26 @@ def _has_order_of_set(node: Any, module: types.ModuleType, seen: "tuple[str, ...
 
 
 @functools.lru_cache(maxsize=None)
-def _parameters_from_sets(module: types.ModuleType) -> "set[tuple[str, str]]":
-    """Each is a test function or class, or "" for any, and the name of its first parameter."""
-    found = set()
+def _parameters_from_sets(module: types.ModuleType) -> "dict[tuple[str, str], bool]":
+    """By a test function or class, or "" for any, and the name of its first parameter: whether its
+    `ids` are written out, and so cannot follow the set."""
+    found = {}
     owners: "dict[ast.AST, str]" = {}
     for node in ast.walk(syntax_of(module)):
         owners.update(dict.fromkeys(getattr(node, "decorator_list", ()), getattr(node, "name", "")))
         if not isinstance(node, ast.Call):
             continue
         given = {keyword.arg: keyword.value for keyword in node.keywords}
+        used = {name.id for name in ast.walk(given.get("ids", node)) if isinstance(name, ast.Name)}
+        has_fixed_ids = used <= {"list", "tuple", "range", "map", "str"}
         if name_of_call(node) == "fixture" and _has_order_of_set(given.get("params"), module):
-            found.add(("", owners.get(node, "")))
+            found["", owners.get(node, "")] = has_fixed_ids
         elif name_of_call(node) == "parametrize":
             given.update(zip(("argnames", "argvalues"), node.args))
             if "argnames" in given and _has_order_of_set(given.get("argvalues"), module):
-                found.add((owners.get(node, ""), _first_name(ast.unparse(given["argnames"]))))
+                found[
+                    owners.get(node, ""), _first_name(ast.unparse(given["argnames"]))
+                ] = has_fixed_ids
     return found
 
 
@@ -166,26 +175,26 @@ class SetOrder:
         def parametrize(argnames: Any, argvalues: Any, *more: Any, **options: Any) -> Any:
             __tracebackhide__ = True
             ids = more[1] if len(more) > 1 else options.get("ids")
-            # A list of IDs is in the order of the set, and so already follows the values.
-            if (ids is None or callable(ids)) and self._needs_sorting(
-                metafunc, argnames, argvalues
-            ):
-                argvalues = self._sort(metafunc, argvalues, has_names=ids is not None)
+            if self._needs_sorting(metafunc, argnames, argvalues, ids):
+                argvalues = self._sort(metafunc, argvalues, has_names=callable(ids))
             return original(argnames, argvalues, *more, **options)
 
         metafunc.parametrize = parametrize
         yield
 
     @staticmethod
-    def _needs_sorting(metafunc: Any, names: Any, values: Any) -> bool:
+    def _needs_sorting(metafunc: Any, names: Any, values: Any, ids: Any) -> bool:
         if isinstance(values, (set, frozenset, list, tuple)) and all(map(_has_fixed_hash, values)):
             return False
         owners = "", metafunc.definition.name, getattr(metafunc.cls, "__name__", "")
-        return isinstance(values, (set, frozenset)) or any(
-            (owner, _first_name(names)) in _parameters_from_sets(module)
+        seen = [
+            _parameters_from_sets(module).get((owner, _first_name(names)))
             for module in modules_of(metafunc.definition)
             for owner in owners
-        )
+        ]
+        if ids is not None and not callable(ids):  # they may be made from the set, in its order
+            return True in seen
+        return isinstance(values, (set, frozenset)) or any(each is not None for each in seen)
 
     def _sort(self, metafunc: Any, values: Any, has_names: bool) -> "list[Any]":
         variables = {id(value): name for name, value in vars(metafunc.module).items()}

@@ -9,6 +9,7 @@ import os
 import sys
 from typing import Any, Callable
 
+import pytest
 from _pytest.capture import DontReadFromInput
 from outlast_channel import identity
 
@@ -22,6 +23,7 @@ def _sparing(sync: Callable[[Any], None], pipe: tuple[int, int] | None) -> Calla
         if not isinstance(number, int) or identity(number) != pipe:
             sync(fd)
 
+    sync_unless_pipe.__module__ = "os"  # where pickle will find it
     return sync_unless_pipe
 
 
@@ -29,9 +31,16 @@ def imitate_capture() -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    setattr(sys, "stdin", DontReadFromInput())
     for name in "fsync", "fdatasync":
         setattr(os, name, _sparing(getattr(os, name), identity(1)))
+
+
+def guard_input(parser: pytest.Parser, arguments: list[str]) -> None:
+    """Reading standard input is an error, unless the user has turned capture off as well."""
+    theirs = list(arguments)
+    del theirs[len(theirs) - 1 - theirs[::-1].index("--capture=no")]  # outlast's is the last
+    if parser.parse_known_args(theirs).capture in ("fd", "sys"):
+        setattr(sys, "stdin", DontReadFromInput())
 
 
 class Surroundings:

@@ -319,6 +319,8 @@ Sequel outcome_missed(Worker *worker, const Record *finished)
     const char *reason = finished->reason ? finished->reason : "no-worker";
     outcome_abandoned(worker, reason);
     worker->attempts++;
+    if (batch_current(worker->batch)->result.failure != STATE_NONE)
+        reason = "not-collected"; /* for which a failure stands */
     run_miss(worker->run, batch_split_current(worker->batch), reason, worker->span.message);
     return finished->spent ? SEQUEL_RETIRE : SEQUEL_GO_ON;
 }

@@ -100,7 +100,7 @@ def storm(folder):
         "run_tests.py": run_tests(project),
     }
     ratios = race(project, commands, turns=3, status=1)
-    targets = {"3.5 times faster than cold": ratios["cold"] >= 3.5}
+    targets = {"4.5 times faster than cold": ratios["cold"] >= 4.5}
     if "run_tests.py" in ratios:
         targets["cold no slower than run_tests.py"] = ratios["cold"] <= ratios["run_tests.py"]
     return targets

@@ -194,8 +194,8 @@ class Suite:
             arguments.append("subtests")
             body = f"for n in 0, 1:\n    with subtests.test(n=n):\n        if n: {body}"
         elif "flaky(reruns=1)" in marks and READS_STATE not in name:
-            arguments.append("tmp_path_factory")
-            body = "assert tmp_path_factory.mktemp('%s').name[-1] != '0'" % name
+            arguments.append("request")
+            body = "assert getattr(request.node, 'execution_count', 1) > 1"
         lines = [f"@pytest.mark.{mark}" for mark in marks]
         return "\n".join([*lines, f"def {name}({', '.join(arguments)}):", indented(body), ""])
 

@@ -57,7 +57,10 @@ def may_differ(node, plain, results):
     texts = [results[node].get("message", ""), *(report["text"] for report in plain[node])]
     if any(SHARED_TEARDOWN in text for text in texts):
         return is_after_failure or not all(other.startswith(suite) for other in plain)
-    return is_after_failure and READS_STATE in node
+    # For a session fixture with parameters, pytest sorts the tests of all files together.
+    own = [[other for other in each if other.startswith(suite)] for each in (plain, results)]
+    is_sorted_with_others = own[0] != own[1][: len(own[0])] and len(own[0]) < len(plain)
+    return (is_after_failure or is_sorted_with_others) and READS_STATE in node
 
 
 @pytest.mark.parametrize("version", PYTHONS)

@@ -48,7 +48,7 @@ def changes(project, *arguments, expect=0):
         (PASSED, ("skipped", 1), "newly_skipped", True),
         (FAILED, ("skipped", 1), "newly_skipped", False),
         (missed("pending"), PASSED, "added", False),
-        (("xfailed", 1), ("skipped", 1), None, False),
+        (("xfailed", 1), ("skipped", 1), "newly_skipped", True),
         (None, PASSED, "added", False),
         (None, FAILED, "added", True),
         (FAILED, None, "gone", False),

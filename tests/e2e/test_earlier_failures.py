@@ -84,9 +84,9 @@ def write_googletest(project, name, second, source, inner=""):
 @pytest.mark.parametrize(
     "name, source, state",
     [
-        ("fft.xml", "a.cc", "failed"),
+        ("blas_16.xml", "a.cc", "failed"),
         ("x/blas.xml", "b.cc", "failed"),
-        ("blas_1.xml", "a.cc", "passed"),
+        ("again/blas.xml", "a.cc", "passed"),
     ],
 )
 def test_a_pass_replaces_a_failure_only_in_the_same_program(project, name, source, state):

@@ -30,7 +30,10 @@ def write_ops(project, values):
 
 
 @pytest.mark.agent
-@pytest.mark.parametrize("values", ["{(c, 1) for c in 'abcdef'}", "make()", "[op for op in OPS]"])
+@pytest.mark.parametrize(
+    "values",
+    ["{(c, 1) for c in 'abcdef'}", "make()", "[op for op in OPS]", "OPS, ids=list('uvwxyz')"],
+)
 def test_parameters_from_a_set_keep_their_ids_in_every_shard(project, values):
     write_ops(project, values)
     for shard in "1/2", "2/2":
@@ -41,8 +44,9 @@ def test_parameters_from_a_set_keep_their_ids_in_every_shard(project, values):
     assert failed == ["test_a.py::" + next(case for case, name in ran(project) if name == "c")]
 
 
-def test_an_order_that_nothing_gives_away_is_kept_in_a_run_and_its_rerun(project):
-    write_ops(project, "sorted(make(), key=hash)")
+@pytest.mark.parametrize("ids", ["", ", ids=list('uvwxyz')"])
+def test_an_order_that_nothing_gives_away_is_kept_in_a_run_and_its_rerun(project, ids):
+    write_ops(project, "sorted(make(), key=hash)" + ids)
     project.run("test_a.py", "--start", "cold", expect=1)
     assert sorted(name for _, name in ran(project)) == list("abcccdef")
     project.outlast("rerun", "run", "--only", "failed", "--out", "again", expect=1)
@@ -56,6 +60,13 @@ def test_parameters_that_cannot_be_told_apart_are_missed(project):
     project.run("test_a.py", expect=1)
     assert project.states() == ["not-collected"] * 2
     assert "cannot be told apart" in project.show("test_a.py::test_0[x0]")
+
+
+def test_a_retry_with_an_object_that_may_be_another_recovers_nothing(project):
+    marks = "@pytest.mark.parametrize('x', [object(), object()])\n"
+    project.write("test_a.py", marks + "def test_0(x): assert note('ran') > 1")
+    project.run("test_a.py", expect=1)
+    assert project.states() == ["failed", "passed"]
 
 
 def test_a_list_keeps_pytests_ids(project):

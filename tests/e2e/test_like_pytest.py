@@ -51,6 +51,36 @@ def test_a_failure_that_passes_on_retry_does_not_hide_what_came_before_it(projec
     assert {record["signal"] for record in project.journal("incident")} == {"SIGABRT"}
 
 
+def test_a_hook_can_fail_the_run_for_a_file_that_is_skipped_whole(project):
+    skips = "session.config.pluginmanager.get_plugin('terminalreporter').stats.get('skipped')"
+    project.write(
+        "conftest.py", f"def pytest_sessionfinish(session):\n if {skips}: session.exitstatus = 1"
+    )
+    project.write("test_a.py", "pytest.importorskip('no_such_gpu')")
+    project.write("test_b.py", PASSES)
+    project.run(".", expect=1)
+
+
+@pytest.mark.parametrize(
+    "body, status",
+    [
+        ("pass", 0),
+        ("pytest.exit('no device', returncode=3)", 1),
+        ("session.config.hook.pytest_runtest_protocol(item=session.items[0], nextitem=None)", 2),
+    ],
+)
+def test_a_loop_of_the_suites_own_is_called_but_runs_no_test(project, body, status):
+    project.write("conftest.py", f"def pytest_runtestloop(session): {body}")
+    project.write_cases("test_a.py", "note('ran')")
+    said = project.run(".", expect=status).stderr
+    assert len(project.notes("ran")) == (status == 0) and ("conftest.py" in said) == (status == 2)
+
+
+def test_with_capture_off_standard_input_can_be_read(project):
+    project.write_cases("test_a.py", "assert sys.stdin.read() == ''")
+    project.run_once(".", "--", "-sv")
+
+
 def test_a_suite_whose_files_all_skip_has_no_tests(project):
     project.write("test_a.py", "pytest.importorskip('no_such_gpu')")
     project.run(".", expect=4)
@@ -62,6 +92,7 @@ def test_tests_may_use_the_standard_streams_and_make_groups(project):
         "pytest.raises(OSError, input)",
         "os.fsync(sys.stdout.fileno()); os.fdatasync(sys.stderr)",
         "pytest.raises(OSError, os.fsync, os.pipe()[1])",
+        "__import__('pickle').dumps(os.fsync)",
         "os.setpgrp()",
     )
     project.write_cases("test_b.py", "os.setsid()")

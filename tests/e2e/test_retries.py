@@ -189,3 +189,17 @@ def test_the_journals_results_are_verdicts_and_never_replays(project):
     project.run("test_a.py")
     assert [r["flaky"] for r in project.journal("result")] == [False, True]
     assert [r["state"] for r in project.journal("replay-attempt")][:2] == ["passed", "passed"]
+
+
+def test_a_pass_proves_nothing_if_the_test_before_cannot_run_twice(project):
+    project.write_cases(
+        "test_a.py", "os.mkdir('out'); sys.left = 1", "assert not hasattr(sys, 'left')"
+    )
+    project.run("test_a.py", "--start", "cold", expect=1)
+    assert project.states() == ["passed", "failed"]
+
+
+def test_but_one_that_fails_there_by_chance_does_no_harm(project):
+    project.write_cases("test_a.py", "assert note('0') != 2", "assert note('1') > 1")
+    project.run("test_a.py", "--start", "cold")
+    assert result_of(project, "test_1")["flaky"] and len(project.notes("0")) == 3

@@ -139,6 +139,23 @@ def test_the_timeout_marker_is_outlasts_with_pytest_timeout_too(project, using):
     assert project.states() == ["timedout"]
 
 
+def test_but_a_rerun_marker_can_excuse_the_plugins_timeout(project, using):
+    using("pytest_timeout", "pytest_rerunfailures")
+    marks = "@pytest.mark.timeout(1)\n@pytest.mark.flaky(reruns=1)\n"
+    project.write("test_a.py", marks + "def test_0(): note('ran') > 1 or time.sleep(60)")
+    project.run_once(".")
+
+
+def test_a_retry_that_lacks_its_dependency_leaves_the_failure(project, using):
+    using("pytest_dependency")
+    first = "from pytest_dependency import depends\n@pytest.mark.dependency()\ndef test_0(): pass\n"
+    project.write(
+        "test_a.py", first + "def test_1(request): depends(request, ['test_0']); assert 0"
+    )
+    project.run(".", expect=1)
+    assert project.states() == ["passed", "failed"]
+
+
 def test_a_report_log_is_kept_for_each_worker(project, using):
     using("pytest_reportlog.plugin")
     for name in "ab":

@@ -10,21 +10,48 @@ local FAILURES_NEEDED = 3
 --- A replay can end before it gets to its test.
 local MOST_REPLAYS = 6
 
---- What a test's replays come to. Nil while more are needed.
----@param outcomes table[] each with a `state`, unless it never got to the test
+--- One replay: its test's outcome, which has no `state` if it never got there.
+---@class outlast.Replay: outlast.Attempt
+---@field broken table<string, true> the tests before it that had passed, and did not pass here
+
+--- What a test's replays come to. Nil while more are needed. A pass proves nothing while some test
+--- before it has gone wrong in every replay, as one does that cannot run twice.
+---@param replays outlast.Replay[]
 ---@return "flaky"|"order-dependent"|"unconfirmed"?
-local function judge(outcomes)
-  local failures = 0
-  for _, outcome in ipairs(outcomes) do
-    if outcome.state == "passed" then
-      return "flaky"
+local function judge(replays)
+  local failures, has_passed, always_broken = 0, false, nil
+  for _, replay in ipairs(replays) do
+    if replay.state == "passed" then
+      has_passed, always_broken = true, always_broken or tables.overlay(replay.broken)
+      for node in pairs(always_broken) do
+        always_broken[node] = replay.broken[node]
+      end
+      if not next(always_broken) then
+        return "flaky"
+      end
+    elseif replay.state and Ledger.has_failed(replay) then
+      failures = failures + 1
     end
-    failures = failures + (outcome.state and Ledger.has_failed(outcome) and 1 or 0)
   end
-  if failures >= FAILURES_NEEDED then
+  if failures >= FAILURES_NEEDED and not has_passed then
     return "order-dependent"
   end
-  return #outcomes >= MOST_REPLAYS and "unconfirmed" or nil
+  return #replays >= MOST_REPLAYS and "unconfirmed" or nil
+end
+
+---@param replayer outlast.Replayer
+---@param occasion outlast.Occasion
+---@param trial outlast.Trial
+---@return outlast.Replay
+local function replay_of(replayer, occasion, trial)
+  local broken = {}
+  for _, node in ipairs(occasion.before) do
+    local state = (replayer.ledger:get(trial.arm, node, trial.trial).outcome or {}).state
+    if state and state ~= "passed" and state ~= "missed" then
+      broken[node] = (replayer.launch.results:get(node) or {}).state == "passed" or nil
+    end
+  end
+  return tables.overlay(trial.outcome or {}, { broken = broken })
 end
 
 --- The tests that passed on retry, had failed after other tests, and have not been replayed.
@@ -65,13 +92,15 @@ end
 --- Concludes on a test, or else queues its next replay. Returns that, if it did.
 ---@param replayer outlast.Replayer
 ---@param occasion outlast.Occasion
----@param outcomes table[] so far
+---@param outcomes outlast.Replay[] so far
 ---@return outlast.Trial?
 local function advance(replayer, occasion, outcomes)
   local bad = occasion.attempt
   local arm = ("replay of %s after %s"):format(bad.node, bad.worker)
-  while not judge(outcomes) and Ledger.is_over(replayer.ledger:get(arm, bad.node, #outcomes + 1)) do
-    outcomes[#outcomes + 1] = replayer.ledger:get(arm, bad.node, #outcomes + 1).outcome
+  local saved = replayer.ledger:get(arm, bad.node, #outcomes + 1) -- by an earlier launch
+  while not judge(outcomes) and Ledger.is_over(saved) do
+    outcomes[#outcomes + 1] = replay_of(replayer, occasion, saved)
+    saved = replayer.ledger:get(arm, bad.node, #outcomes + 1)
   end
   local verdict = judge(outcomes) or replayer.ledger.quarantined[bad.node] and "unconfirmed"
   if verdict then
@@ -102,7 +131,7 @@ return function(launch, stock)
     launch:supervise(launch.jobs)
     for occasion, trial in pairs(trials) do
       if Ledger.is_over(trial) or not launch:is_cut_short() then
-        table.insert(outcomes[occasion], tables.overlay(trial.outcome or {}))
+        table.insert(outcomes[occasion], replay_of(replayer, occasion, trial))
       end
     end
     open = queued
