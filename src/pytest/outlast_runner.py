@@ -293,11 +293,14 @@ class Runner(Plugin):
 
     def is_exit_judged(self) -> bool:
         """Not if it only listed its tests. The worker that runs them will end in the same way, and
-        will have no other collector beside it."""
-        return self._is_intact and (bool(self._phase) or "nodes" not in self._found)
+        will have no other collector beside it. Nor if a test has closed pytest's descriptors."""
+        return self._is_intact and not self._has_only_listed()
+
+    def _has_only_listed(self) -> bool:
+        return not self._phase and "nodes" in self._found
 
     def is_last_collection_needed(self) -> bool:
-        return self._verdict.failures == 0
+        return self._verdict.failures == 0 and not self._has_only_listed()
 
     def conclude(self, status: int) -> None:
         """A failed test explains exit status 1. Anything else comes from a hook or a plugin."""

@@ -53,11 +53,16 @@ print(json.dumps({"totals": dict(rows)}))
 """
 
 
-def write_source(path, chance):
-    """Every node once, shuffled and at random times, so that no order of reading is favoured."""
-    states = chance.choices(list(STATES), list(STATES.values()), k=NODES)
+def draw_states(chance):
+    return chance.choices(list(STATES), list(STATES.values()), k=NODES)
+
+
+def write_source(path, chance, usual, changing):
+    """Every node once, shuffled and at random times, so that no order of reading is favoured. Each
+    has its `usual` state, but for the share `changing`, whose states are drawn again."""
     with open(path, "w") as out:
-        for number, state in zip(chance.sample(range(NODES), NODES), states):
+        for number, drawn in zip(chance.sample(range(NODES), NODES), draw_states(chance)):
+            state = drawn if chance.random() < changing else usual[number]
             bad = state in ("failed", "error", "timedout")
             record = {
                 "event": "result",
@@ -91,8 +96,10 @@ def merge(scratch):
     """ten files of JSON Lines, each with a result for every node"""
     chance = random.Random(1)
     files = [scratch / f"{number}.jsonl" for number in range(FILES)]
-    for path in files:
-        write_source(path, chance)
+    usual, unstable = draw_states(chance), [path.with_suffix(".unstable") for path in files]
+    for path, other in zip(files, unstable):
+        write_source(path, chance, usual, 0.02)
+        write_source(other, chance, usual, 1)
     for path in files:
         path.with_suffix(".tenfold").write_bytes(path.read_bytes() * 10)
     os.sync()
@@ -104,8 +111,12 @@ def merge(scratch):
         "DuckDB": [sys.executable, "-c", DUCKDB, *files],
         "Python loop": [sys.executable, "-c", LOOP, *files],
     }
+    others = {"outlast, every state at random": [*report, *unstable]}
     turns = [{name: measure(c, scratch) for name, c in commands.items()} for _ in range(TURNS)]
     assert len({tuple(taken[2]) for turn in turns for taken in turn.values()}) == 1, turns[0]
+    for turn in turns:
+        turn.update({name: measure(command, scratch) for name, command in others.items()})
+    commands.update(others)
     seconds = {name: statistics.median(turn[name][0] for turn in turns) for name in commands}
     peaks = {name: max(turn[name][1] for turn in turns) for name in commands}
     ratios = {name: seconds[name] / seconds["outlast"] for name in commands}
