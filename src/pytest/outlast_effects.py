@@ -53,6 +53,7 @@ class Effects:
         self.overwritten: dict[str, bool] = {}  # by path: whether the suite's code did it
         self._marker: Path | None = marker
         self._temporary: list[str] = []
+        self._read: list[Any] = []
         self._unique = re.compile(rf"{os.getpid()}|[0-9a-f]{{8}}")
         self._hook: Any = functools.partial(self._audit)
         sys.addaudithook(self._hook)
@@ -62,8 +63,17 @@ class Effects:
         a Python frame would slow them, and torch.compile would see it."""
         self._hook.__setstate__((self._audit if wanted else operator.is_, (), {}, None))
 
+    def written_afresh(self) -> set[str]:
+        """The overwritten files that were never read, and so hold nothing of earlier runs."""
+        read = (
+            os.path.abspath(os.fsdecode(path)) for path in self._read if not isinstance(path, int)
+        )
+        return set(self.overwritten) - set(read)
+
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in WATCHED and (event != "open" or arguments[2] & os.O_TRUNC):
+        if event == "open" and not arguments[2] & os.O_TRUNC:
+            self._read.append(arguments[0])
+        elif event in WATCHED:
             with contextlib.suppress(Exception):  # Python may be shutting down
                 self._note(event, arguments, sys._getframe().f_back)
 

@@ -207,7 +207,7 @@ class Names(SetOrder):
             elif function in self.sorted and saved.fingerprint != fingerprint:
                 self.unsure[item] = CHANGING
             is_same = saved.fingerprint == fingerprint if fingerprint else saved.name == case
-            if not is_same or len(lookalikes.get(fingerprint, ())) > 1:
+            if not is_same or fingerprint and len(lookalikes[fingerprint]) > 1:
                 self.changed.add(item)
         return [entry._replace(name=self._names[item]) for item, entry in zip(items, own)]
 

@@ -121,7 +121,7 @@ class Survey(Plugin):
 
     def _note_files(self) -> None:
         """What became of files as pytest started and ended, which was partly after our answer."""
-        files = options_naming(self._config, self.effects.overwritten) if self._config else {}
+        files = options_naming(self._config, self.effects.written_afresh()) if self._config else {}
         for path in files.values():  # a report of no tests would look like a success
             Path(path).unlink(missing_ok=True)
         seen = {"removed": self.effects.removed, "report_files": files}

@@ -69,6 +69,15 @@ def test_a_retry_with_an_object_that_may_be_another_recovers_nothing(project):
     assert project.states() == ["failed", "passed"]
 
 
+def test_ordinary_parameters_can_recover(project):
+    marks = (
+        "@pytest.mark.parametrize('x', [None, 1, int, len, [None], {'a': range(2)}, lambda: 1])\n"
+    )
+    body = "def test_0(x, request): assert note(request.node.name) > 1"
+    project.write("test_a.py", marks + body)
+    project.run("test_a.py", "--start", "cold", *project.policy("{ replay = false }"))
+
+
 def test_a_list_keeps_pytests_ids(project):
     write_ops(project, "[Op(name) for name in 'fedcba']")
     project.run_once("test_a.py", expect=1)

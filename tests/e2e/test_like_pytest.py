@@ -135,6 +135,22 @@ def test_junitxml_covers_the_whole_run(project):
     assert cases[0].find("properties/property").attrib == {"name": "a", "value": "<1>"}
 
 
+def test_a_file_that_a_hook_adds_to_is_not_taken_for_a_report(project):
+    project.write(
+        "conftest.py",
+        """
+        def pytest_addoption(parser): parser.addoption("--history", default="history.txt")
+        def pytest_sessionfinish(session):
+            path = pathlib.Path(session.config.option.history)
+            path.write_text(path.read_text() + "".join(item.name for item in session.items))
+        """,
+    )
+    project.write("history.txt", "earlier ")
+    project.write("test_a.py", PASSES)
+    project.run(".")
+    assert (project.path / "history.txt").read_text() == "earlier test_0"
+
+
 def test_each_worker_keeps_its_own_report_files(project):
     project.write(
         "conftest.py",

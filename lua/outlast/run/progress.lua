@@ -173,7 +173,7 @@ function Progress:add_mishap(mishap)
   end
   self.mishaps = (self.mishaps or 0) + (mishap.phase == "start" and 1 or 0)
   if mishap.phase == "start" and self.mishaps == MANY_MISHAPS then
-    self:say "starts keep going wrong: if imports must not overlap, use --start cold"
+    self:say "starts keep going wrong beside other workers, which costs time but no verdict"
   end
 end
 
