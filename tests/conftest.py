@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 pytest.register_assert_rewrite("harness", "bundles")
@@ -16,18 +14,7 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(items):
-    """A worker that finds no standby starts cold, so the first run of each test takes that path too.
-    Unless ALL_COLD is set, a test is repeated cold for only the first of its parameters, and a long
-    one not at all."""
-    seen, kept = set(), []
-    for item in items:
-        function = item.nodeid.partition("[")[0]
-        is_cold = item.get_closest_marker("cold") and not os.environ.get("ALL_COLD")
-        if not (is_cold and (function in seen or item.get_closest_marker("long"))):
-            kept.append(item)
-        if is_cold:
-            seen.add(function)
-    items[:] = sorted(kept, key=lambda item: not item.get_closest_marker("long"))
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
 
 
 @pytest.fixture

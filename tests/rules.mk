@@ -2,7 +2,7 @@
 
 .PHONY: gpu-deps slurm-deps browser-deps install-deps fuzz-deps version-deps test test-slow \
 	test-gpu test-memory test-slurm test-browser test-install test-hardware test-versions \
-	test-differential test-pytorch soak fuzz fuzz-replay fuzz-corpus bench
+	test-plugins test-differential test-pytorch soak fuzz fuzz-replay fuzz-corpus bench
 
 SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 GPU_PACKAGES := libamdhip64-dev rocm-device-libs libhsa-runtime-dev libdrm-dev
@@ -28,21 +28,27 @@ SANITIZED := $(BUILD)/sanitized
 $(SANITIZED)/outlast: FORCE
 	$(MAKE) BUILD=$(SANITIZED) CFLAGS="-O1 -g $(SANITIZERS)" LDFLAGS="-static-libasan -static-libubsan"
 
-# ALL=1 adds the slow tests and those on mock GPUs. SANITIZE=1 runs them under ASan and UBSan.
+# SANITIZE=1 puts the binary under ASan and UBSan.
 TESTED := $(if $(SANITIZE),$(SANITIZED)/outlast,$(OUTLAST))
-REPORTS := $(abspath $(SANITIZED))/report
+REPORTS = $(abspath $(SANITIZED))/report-$(@F)
 
-# A report goes to a file, so it is found even where a test expects its process to fail. Keepers
-# and probes leave by _exit, and LeakSanitizer cannot work under strace. ASan only warns, of the
-# stacks of HIP's threads.
-WITH_SANITIZERS := ASAN_OPTIONS=log_path=$(REPORTS):detect_leaks=0 \
-	UBSAN_OPTIONS=log_path=$(REPORTS):print_stacktrace=1
+# Runs pytest on that binary, with the arguments $(1) and the variables $(2). A sanitizer's report
+# goes to a file, so it is found even where a test expects its process to fail. Keepers and probes
+# leave by _exit, and LeakSanitizer cannot work under strace. ASan only warns, of the stacks of HIP's
+# threads.
+define run_tests
+rm -f $(REPORTS).*; \
+$(if $(SANITIZE),export ASAN_OPTIONS=log_path=$(REPORTS):detect_leaks=0 \
+  UBSAN_OPTIONS=log_path=$(REPORTS):print_stacktrace=1;) \
+$(WITH_MOCK) $(2) $(call pytest_on,$(TESTED)) $(1) $(ARGS); status=$$?; \
+! grep -hs -A 60 -e ERROR: -e 'runtime error' $(REPORTS).* && exit $$status
+endef
 
-test: $(TESTED) $(GTEST) $(if $(ALL),$(MOCK))
-	@rm -f $(REPORTS).*
-	$(if $(SANITIZE),$(WITH_SANITIZERS)) $(WITH_MOCK) $(call pytest_on,$(TESTED)) \
-	  $(if $(ALL),tests tests/gpu -n 4,tests -n 3 -m "not slow") $(ARGS); status=$$?; \
-	! grep -hs -A 60 -e ERROR: -e 'runtime error' $(REPORTS).* && exit $$status
+# MARKS chooses among the tests, and GPU=1 adds those on mock GPUs.
+MARKS ?= not slow
+
+test: $(TESTED) $(GTEST) $(if $(GPU),$(MOCK))
+	$(call run_tests,tests $(if $(GPU),tests/gpu) -n 3 -m "$(MARKS)")
 
 test-slow: $(OUTLAST) $(GTEST)
 	$(PYTEST) tests -n 3 -m slow
@@ -109,33 +115,43 @@ test-hardware: $(OUTLAST)
 VERSIONS := 3.9-7.0 3.12-8.4 3.13-9.2
 
 VERSION_PYTHON = $(abspath $(BUILD))/versions/$(1)/bin/python
-
-# pytest-forked needs pytest 8, so that is where the plugins are tried.
-PLUGINS_3.12-8.4 := pytest-cov pytest-split pytest-order pytest-dependency pytest-randomly \
-	pytest-forked pytest-retry flaky pytest-timeout pytest-reportlog unittest-xml-reporting
+PIP_INSTALL := install -q --root-user-action=ignore
 
 $(BUILD)/versions/%/installed: tests/rules.mk
 	[ -x $(call VERSION_PYTHON,$*) ] || micromamba create -y -q -p $(abspath $(@D)) -c conda-forge \
 	  pip python=$(firstword $(subst -, ,$*))
-	$(call VERSION_PYTHON,$*) -m pip install -q --root-user-action=ignore pytest-xdist \
-	  pytest-rerunfailures $(PLUGINS_$*) 'pytest==$(lastword $(subst -, ,$*)).*'
+	$(call VERSION_PYTHON,$*) -m pip $(PIP_INSTALL) pytest-xdist pytest-rerunfailures \
+	  'pytest==$(lastword $(subst -, ,$*)).*'
 	touch $@
 
 # Nearly all of the tests' time goes into starting pytest. That is a fifth faster with pytest 7.4 and
-# few packages than with the distribution's, so CI gives this one as TESTED_PYTHON.
-$(BUILD)/versions/lean/installed: $(BUILD)/versions/3.12-8.4/installed
+# few packages than with the distribution's, so CI gives `lean` as TESTED_PYTHON.
+PIP_lean := 'pytest==7.4.*'
+# pytest-forked needs pytest 8. Three of these plugins claim the marker `flaky`, so they stay apart
+# from the tests that load whatever is installed.
+PIP_plugins := 'pytest==8.4.*' pytest-cov pytest-split pytest-order pytest-dependency pytest-randomly \
+	pytest-forked pytest-retry flaky pytest-timeout pytest-reportlog unittest-xml-reporting
+VENVS := $(BUILD)/versions/lean/installed $(BUILD)/versions/plugins/installed
+
+$(VENVS): $(BUILD)/versions/%/installed: $(BUILD)/versions/3.12-8.4/installed
 	$(PYTHON) -m venv --without-pip $(@D)
-	$(call VERSION_PYTHON,3.12-8.4) -m pip --python $(call VERSION_PYTHON,lean) install -q \
-	  --root-user-action=ignore pytest-xdist pytest-rerunfailures 'pytest==7.4.*'
+	$(call VERSION_PYTHON,3.12-8.4) -m pip --python $(call VERSION_PYTHON,$*) $(PIP_INSTALL) \
+	  pytest-xdist pytest-rerunfailures $(PIP_$*)
 	touch $@
 
-version-deps: $(VERSIONS:%=$(BUILD)/versions/%/installed) $(BUILD)/versions/lean/installed
+version-deps: $(VERSIONS:%=$(BUILD)/versions/%/installed) $(VENVS)
 
-test-versions: $(OUTLAST) version-deps
-	for pair in $(VERSIONS); do \
-	  TESTED_PYTHON=$(call VERSION_PYTHON,$$pair) $(PYTEST) tests -n 2 -m "agent and not cold" || exit; \
-	done
-	TESTED_PYTHON=$(call VERSION_PYTHON,3.12-8.4) $(PYTEST) tests/plugins -n 2
+# The middle pair starts its workers cold, so that each test meets every version and both ways.
+WAY := not cold
+test-version/3.12-8.4: WAY := (cold or not both_ways)
+
+test-versions: $(VERSIONS:%=test-version/%)
+
+test-version/%: $(TESTED) $(BUILD)/versions/%/installed
+	$(call run_tests,tests -n 2 -m "agent and $(WAY)",TESTED_PYTHON=$(call VERSION_PYTHON,$*))
+
+test-plugins: $(OUTLAST) $(BUILD)/versions/plugins/installed
+	TESTED_PYTHON=$(call VERSION_PYTHON,plugins) $(PYTEST) tests/plugins -n 2
 
 # SUITES generated suites from the seed FIRST on, each beside plain pytest 7 and 9.
 FIRST ?= 0

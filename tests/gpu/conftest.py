@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from harness import SANITIZED
 from rig import Rig
 
 HIP = {5: "libamdhip64.so.5", 6: os.environ["HIP6"] + "/lib/libamdhip64.so.6"}
@@ -28,6 +29,8 @@ def install(project, tmp_path_factory):
             XDG_CACHE_HOME=str(shared / "cache"),
             PYTHONPATH=str(Path(__file__).parent),
         )
+        if SANITIZED:  # tracking HIP's own allocations would take a third of a probe's time
+            project.env["ASAN_OPTIONS"] += ":quarantine_size_mb=8:malloc_context_size=0"
         project.prelude += (
             "import compute; from rig import Rig; rig = Rig()\n"
             "GPU = int(os.environ.get('ROCR_VISIBLE_DEVICES', '').split(',')[0] or -1)\n"

@@ -1,5 +1,6 @@
 """`outlast probe`, through the real HIP and hiprtc."""
 
+import contextlib
 import errno
 import json
 import os
@@ -102,8 +103,9 @@ def test_an_interrupted_probe_leaves_nothing_behind(project, install):
     prober = project.start("probe")
 
     def is_probing():
-        names = (Path(f"/proc/{pid}/comm") for pid in project.processes())
-        return any(os.path.exists(name) and "outlast-probe" in name.read_text() for name in names)
+        with contextlib.suppress(OSError):  # a process ended meanwhile
+            names = (Path(f"/proc/{pid}/comm").read_text() for pid in project.processes())
+            return "outlast-probe\n" in names
 
     wait_until(is_probing, "the probe")
     prober.send_signal(signal.SIGINT)

@@ -1,4 +1,4 @@
-"""Real plugins work, or are refused by name. `make test-versions` installs them."""
+"""Real plugins work, or are refused by name. `make test-plugins` installs them."""
 
 import json
 import subprocess
