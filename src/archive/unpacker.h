@@ -3,7 +3,7 @@
 #define OUTLAST_ARCHIVE_UNPACKER_H
 
 #include "base/digest.h"
-#include "base/error.h"
+#include "base/input.h"
 
 #include <sys/types.h>
 
@@ -11,6 +11,9 @@
 typedef struct Unpacker {
     struct archive *archive;
     char *path;
+    Input input;
+    Buffer piece;    /* the last that libarchive was given */
+    size_t data_end; /* in the unpacked stream, after the last byte so far that is not zero */
 } Unpacker;
 
 typedef enum MemberKind { MEMBER_NONE, MEMBER_FILE, MEMBER_FOLDER, MEMBER_OTHER } MemberKind;
@@ -26,6 +29,7 @@ typedef struct Member {
 /* Also fails if it is no tar file. Call unpacker_close either way. */
 bool unpacker_open(Unpacker *unpacker, const char *path, Error *error);
 
+/* Also fails if anything but padding follows the last member. */
 bool unpacker_next(Unpacker *unpacker, Member *member, Error *error);
 
 /* Reads the member that came last, and writes it to `descriptor` unless that is -1. */

@@ -30,7 +30,8 @@ static bool report_archive(const Input *input, Error *error)
 static bool check_growth(const Input *input, Error *error)
 {
     size_t taken = input->gzip ? gzip_taken(input->gzip) : 0;
-    return !input_is_converted(input) || input->unpacked / BOUNDS_GROWTH <= taken ||
+    return input->mode == INPUT_UNPACKED || !input_is_converted(input) ||
+           input->unpacked / BOUNDS_GROWTH <= taken ||
            error_set(error,
                      "%s unpacks to over %d MiB and %d times its size: if that is right, unpack it",
                      input->name, BOUNDS_WHOLE >> 20, BOUNDS_GROWTH);
@@ -122,7 +123,7 @@ static la_ssize_t read_gzip(struct archive *archive, void *context, const void *
     return ARCHIVE_FATAL;
 }
 
-static int open_as_saved(Input *input)
+static int open_unpacked(Input *input)
 {
     input->gzip = gzip_open(input->name);
     if (!input->gzip) {
@@ -137,16 +138,16 @@ static int open_as_saved(Input *input)
 
 bool input_open(Input *input, const char *path, InputMode mode, Error *error)
 {
-    *input = (Input){.name = path, .archive = memory_check(archive_read_new()), .newline = '\n'};
+    *input = (Input){
+        .name = path, .mode = mode, .archive = memory_check(archive_read_new()), .newline = '\n'};
     struct stat facts;
     if (stat(path, &facts) != 0 || access(path, R_OK) != 0)
         return error_system(error, "read", path);
     input->is_pipe = !S_ISREG(facts.st_mode);
     archive_read_support_format_raw(input->archive);
     archive_read_support_format_empty(input->archive);
-    int status = mode == INPUT_AS_SAVED
-                     ? open_as_saved(input)
-                     : archive_read_open_filename(input->archive, path, PIECE_SIZE);
+    int status = mode != INPUT_EXACT ? open_unpacked(input)
+                                     : archive_read_open_filename(input->archive, path, PIECE_SIZE);
     struct archive_entry *entry;
     if (status == ARCHIVE_OK)
         status = archive_read_next_header(input->archive, &entry);
@@ -155,7 +156,7 @@ bool input_open(Input *input, const char *path, InputMode mode, Error *error)
         return report_archive(input, error);
     if (input->ended ? !check_end(input, error) : !read_ahead(input, HEAD_SIZE, error))
         return false;
-    return mode == INPUT_EXACT || undo_saving(input, error);
+    return mode != INPUT_AS_SAVED || undo_saving(input, error);
 }
 
 /* Replaces `out` with the first `length` bytes ahead, by copying only the rest. */

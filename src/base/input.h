@@ -8,11 +8,13 @@
 
 typedef enum InputMode {
     INPUT_EXACT,    /* the bytes as they are */
-    INPUT_AS_SAVED, /* out of gzip, zstd, xz or bzip2 and of UTF-16, less any byte order mark */
+    INPUT_UNPACKED, /* out of gzip, zstd, xz or bzip2, to any size */
+    INPUT_AS_SAVED, /* out of those and of UTF-16, less any byte order mark */
 } InputMode;
 
 typedef struct Input {
     const char *name; /* borrowed */
+    InputMode mode;
     struct archive *archive;
     struct Gzip *gzip;
     Buffer ahead; /* read and not yet taken; after input_open, a few kilobytes to judge it by */

@@ -267,3 +267,17 @@ def test_the_examples_run(project):
     examples = REPOSITORY / "examples/adapters"
     project.run("--adapter", examples / "shell-functions.lua", examples)
     assert cases(project)["test_has_shared_memory"]["state"] == "passed"
+
+
+def test_a_program_that_is_rebuilt_during_a_run_makes_no_case_flaky(project):
+    project.write("cases.lua", 'return { list = { "{file}" }, run = { "{file}", "{case}" } }')
+    script(project, "fixed", '[ "$1" ] || printf "%s\\n" first second new; [ "$1" != new ]')
+    old = '[ "$1" ] || exec printf "%s\\n" first second; mv fixed program; exit 1'
+    project.run("--adapter", "cases.lua", script(project, "program", old), expect=1)
+    seen = {case: (r["state"], "predates_change" in r) for case, r in cases(project).items()}
+    assert seen == {
+        "first": ("failed", True),
+        "second": ("passed", False),
+        "new": ("failed", False),
+    }
+    assert project.report()["changes"] == ["program changed"]

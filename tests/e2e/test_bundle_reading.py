@@ -91,6 +91,15 @@ def test_half_a_download_is_called_that(project, bundle, suffix, share):
     assert "cut short" in project.outlast("list", f"half.tar.{suffix}", expect=2).stderr
 
 
+@pytest.mark.parametrize("suffix", ["zst", "gz"])
+def test_nothing_may_follow_a_bundle(project, bundle, suffix):
+    whole = pack(project, out=f"whole.tar.{suffix}").file.read_bytes()
+    for tail in whole, b"x", gzip.compress(bytes(1 << 20)) * 100:
+        (project.path / "joined").write_bytes(whole + tail)
+        assert "joined is damaged" in project.outlast("list", "joined", expect=2).stderr
+        project.outlast("bundle", "--verify", "joined", expect=1)
+
+
 @pytest.mark.parametrize("text", ["", "no archive"])
 def test_verify_refuses_what_is_no_archive(project, text):
     project.write("a.tar.zst", text)

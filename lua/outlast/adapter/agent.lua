@@ -3,6 +3,7 @@
 ---
 --- Usage: --agent survey REQUEST TARGET..., or --agent file REQUEST ARGUMENT...
 local adapters = require "outlast.adapter"
+local changes = require "outlast.run.changes"
 local core = require "outlast.core.agent"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
@@ -143,14 +144,19 @@ local function serve(adapter, request, arguments)
     nodes[index] = request.suite .. "::" .. case
   end
   local collected = listed.cases and { nodes = nodes } or listed
-  send("collected", collected)
+  local function has_changed()
+    local stamp = request.sources[request.path]
+    return stamp ~= nil and changes.stamp_of(request.path) ~= stamp
+  end
+  send("collected", tables.overlay(collected, { changed = has_changed() }))
   for line in core.receive do
     local order = json.decode(line)
     if order.wake then
-      send("collected", collected)
+      send("collected", tables.overlay(collected, { changed = has_changed() }))
     else
       values.case = listed.cases[order.run + 1]
-      send("finished", answer(run_case, adapter, values, request.core_bytes))
+      local fields = answer(run_case, adapter, values, request.core_bytes)
+      send("finished", tables.overlay(fields, { spent = has_changed() }))
     end
   end
 end

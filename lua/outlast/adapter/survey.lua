@@ -1,4 +1,5 @@
 --- In a worker: which of an adapter's programs the targets hold, under which root, on which build.
+local changes = require "outlast.run.changes"
 local core = require "outlast.core.agent"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
@@ -89,12 +90,12 @@ return function(adapter, request, targets)
   local programs = find_programs(adapter, targets)
   local root, suites, stamps = request.root or choose_root(programs), {}, json.object {}
   for _, path in ipairs(programs) do
-    local suite, facts = paths.relative(path, root), file.facts(file.real_path(path) or path) or {}
+    local suite = paths.relative(path, root)
     if suite:find "::" then
       failure.raise("the :: in %s would be taken for the end of its name: rename it", suite)
     end
     suites[#suites + 1] = not stamps[suite] and suite or nil
-    stamps[suite] = ("%s bytes at %s"):format(facts.size, facts.time) -- it can be gigabytes
+    stamps[suite] = changes.stamp_of(path)
   end
   local checkout, commit = find_checkout(root)
   return {

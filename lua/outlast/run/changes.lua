@@ -22,13 +22,28 @@ function changes.sources_of(survey, suite)
   return sources
 end
 
---- Whether any file that a survey of pytest's saw now has other contents.
+--- What stands for the digest of an adapter's program, which can be gigabytes.
+---@param path string
+---@return string
+function changes.stamp_of(path)
+  local facts = file.facts(file.real_path(path) or path) or {}
+  return ("%s bytes at %s"):format(facts.size, facts.time)
+end
+
+--- Whether any file that a survey saw now has other contents.
 ---@param survey outlast.Survey
+---@param has_stamps boolean
 ---@return boolean
-function changes.has_any(survey)
+function changes.has_any(survey, has_stamps)
+  local function differs(path, digest)
+    if has_stamps then
+      return changes.stamp_of(path) ~= digest
+    end
+    local problem, contents = failure.catch(file.read, path)
+    return not problem and text.sha256(contents):sub(1, #digest) ~= digest
+  end
   for name, digest in pairs(survey.build.files) do
-    local problem, contents = failure.catch(file.read, paths.absolute(name, survey.root))
-    if not problem and text.sha256(contents):sub(1, #digest) ~= digest then
+    if differs(paths.absolute(name, survey.root), digest) then
       return true
     end
   end

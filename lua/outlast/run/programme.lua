@@ -44,9 +44,12 @@ local function run_all(launch, stock)
       break
     end
     run_queued(launch, stock)
-    local is_fixed = launch.results.run.adapter or launch.unsettled_files or launch:is_cut_short()
+    if launch.unsettled_files or launch:is_cut_short() then
+      break
+    end
+    local has_stamps = launch.results.run.adapter ~= nil
     -- A worker that finds its file changed leaves its tests pending.
-    if is_fixed or launch.results:tally().pending == 0 and not changes.has_any(stock.survey) then
+    if launch.results:tally().pending == 0 and not changes.has_any(stock.survey, has_stamps) then
       break
     end
     launch.unsettled_files = surveys + 1 == MOST_SURVEYS

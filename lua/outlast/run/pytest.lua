@@ -1,5 +1,4 @@
 --- The commands of workers that run pytest through the agent (src/pytest).
-local changes = require "outlast.run.changes"
 local failure = require "outlast.failure"
 local json = require "outlast.core.json"
 local paths = require "outlast.paths"
@@ -42,15 +41,12 @@ end
 function pytest.file(launch, venue, request, survey)
   local ids = ("/workers/ids/%s.json"):format(text.sha256(request.suite):sub(1, 24))
   local parent = launch.results.run.rerun_of
-  -- Trials go on with a file as they find it.
-  local is_checked = not (launch.programme.findings or launch.unsettled_files)
   request = tables.overlay(request, {
     ids = {
       own = launch.folder.path .. ids,
       inherited = parent and parent .. ids,
       strict = venue.arm ~= nil,
     },
-    sources = json.object(is_checked and changes.sources_of(survey, request.suite) or {}),
     several_files = #survey.suites > 1,
     junit = survey.junit ~= nil,
     coverage = survey.coverage == true,

@@ -1,6 +1,8 @@
 --- How to launch a run's workers, whichever agent they are: pytest's, or an adapter's.
 local caches = require "outlast.run.caches"
+local changes = require "outlast.run.changes"
 local environment = require "outlast.run.environment"
+local json = require "outlast.core.json"
 local marks = require "outlast.run.marks"
 local paths = require "outlast.paths"
 local startup = require "outlast.run.startup"
@@ -27,6 +29,7 @@ local recipe = {}
 ---@field path string
 ---@field collectors string[]
 ---@field marks string[] to say which tests have
+---@field sources table<string, string> the digests that these paths must still have
 ---@field gpu boolean
 ---@field core_bytes? integer
 
@@ -89,11 +92,14 @@ end
 ---@return outlast.Recipe
 function recipe.for_file(launch, venue, survey, suite, replay)
   local dumps = launch.settings.options.dumps or {}
+  -- Trials go on with a file as they find it.
+  local is_checked = not (launch.programme.findings or launch.unsettled_files)
   local request = {
     suite = suite,
     path = paths.absolute(suite, survey.root),
     collectors = survey.collectors[suite] or { "Module" },
     marks = marks.wanted(launch.policy),
+    sources = json.object(is_checked and changes.sources_of(survey, suite) or {}),
     gpu = launch.settings.machine.gpus[1] ~= nil,
     core_bytes = dumps.bytes,
   }
