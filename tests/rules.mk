@@ -38,7 +38,7 @@ REPORTS = $(abspath $(SANITIZED))/report-$(@F)
 # threads.
 define run_tests
 rm -f $(REPORTS).*; \
-$(if $(SANITIZE),export ASAN_OPTIONS=log_path=$(REPORTS):detect_leaks=0 \
+$(if $(SANITIZE),export ASAN_OPTIONS=log_path=$(REPORTS):detect_leaks=0:quarantine_size_mb=32 \
   UBSAN_OPTIONS=log_path=$(REPORTS):print_stacktrace=1;) \
 $(WITH_MOCK) $(2) $(call pytest_on,$(TESTED)) $(1) $(ARGS); status=$$?; \
 ! grep -hs -A 60 -e ERROR: -e 'runtime error' $(REPORTS).* && exit $$status
@@ -148,7 +148,7 @@ test-version/3.12-8.4: WAY := (cold or not both_ways)
 test-versions: $(VERSIONS:%=test-version/%)
 
 test-version/%: $(TESTED) $(BUILD)/versions/%/installed
-	$(call run_tests,tests -n 2 -m "agent and $(WAY)",TESTED_PYTHON=$(call VERSION_PYTHON,$*))
+	$(call run_tests,tests -n 3 -m "agent and $(WAY)",TESTED_PYTHON=$(call VERSION_PYTHON,$*))
 
 test-plugins: $(OUTLAST) $(BUILD)/versions/plugins/installed
 	TESTED_PYTHON=$(call VERSION_PYTHON,plugins) $(PYTEST) tests/plugins -n 2

@@ -101,6 +101,7 @@ def test_a_file_with_too_long_an_id_is_an_error_and_the_others_run(project):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(SANITIZED, reason="it is about limits, which `make test-memory` can set")
 def test_four_gigabytes_of_output_are_cut_to_their_ends(project):
     flood = f"[os.write(1, b'a' * {MIB}) and 0 for _ in range(4096)]"
     project.write_cases("test_a.py", f"print('first'); {flood}; print('last'); assert 0")

@@ -41,6 +41,7 @@ def test_a_failure_keeps_its_traceback_and_log(project):
 
 
 @pytest.mark.memory
+@pytest.mark.skipif(SANITIZED, reason="it is about limits, which `make test-memory` can set")
 def test_gigabytes_of_output_fill_neither_disk_nor_memory(project):
     project.write(
         "test_a.py",
@@ -55,8 +56,7 @@ def test_gigabytes_of_output_fill_neither_disk_nor_memory(project):
     )
 
     def cap():
-        if not SANITIZED:
-            resource.setrlimit(resource.RLIMIT_DATA, (512 << 20, 512 << 20))
+        resource.setrlimit(resource.RLIMIT_DATA, (512 << 20, 512 << 20))
         resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
 
     project.run_once("test_a.py", expect=1, preexec_fn=cap)

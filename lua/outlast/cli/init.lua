@@ -54,9 +54,18 @@ local function refuse(command, message)
   failure.raise("%s\n%sSee `%s --help`.", message, hint, name)
 end
 
+--- Loading every command takes longer than most commands do.
+---@param command? string
+---@return string[]
+local function modules_for(command)
+  local has_own = command ~= "about" and tables.set(COMMANDS)[command or ""]
+  return has_own and { command, "about" } or COMMANDS
+end
+
+---@param modules string[]
 ---@return table parser
 ---@return outlast.Handlers
-local function build_parser()
+local function build_parser(modules)
   local parser = argparse "outlast"
   parser:description "Runs test suites through crashes and hangs, to a true verdict for every test."
   local width = math.max(math.min(console.columns() or WIDEST, WIDEST), NARROWEST)
@@ -64,7 +73,7 @@ local function build_parser()
   parser.error = refuse
 
   local handlers = {}
-  for _, module in ipairs(COMMANDS) do
+  for _, module in ipairs(modules) do
     for name, handler in pairs(require("outlast.cli." .. module)(parser)) do
       handlers[name] = handler
     end
@@ -97,7 +106,7 @@ end
 ---@param given string[]
 ---@return integer status
 local function dispatch(given)
-  local parser, handlers = build_parser()
+  local parser, handlers = build_parser(modules_for(given[1]))
   if #given == 0 then
     console.write(parser:get_help() .. "\n")
     return failure.status.usage
