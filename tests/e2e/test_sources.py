@@ -115,7 +115,7 @@ def test_files_that_are_no_sources_are_refused_with_the_cause(project):
         "a.gz", gzip.compress(GOOD.encode() * 999)[:-30]
     )
     spoilt = gzip.compress(GOOD.encode(), 0).replace(b"passed", b"failed")
-    assert "cannot read c.gz: incorrect data check" in refusal("c.gz", spoilt)
+    assert "c.gz is damaged or cut short: incorrect data check" in refusal("c.gz", spoilt)
     journal = (REPOSITORY / "tests/samples/format-1/journal.jsonl").read_bytes()
     assert "another journal begins here" in refusal("two.jsonl", journal * 2)
     endless = gzip.compress(b"{" + b" " * (70 << 20), 1)
