@@ -37,6 +37,7 @@ def others(*numbers):
     return [f"test_a.py::test_other[it's {n}]" for n in numbers]
 
 
+@pytest.mark.slow
 def test_the_culprit_is_printed_with_a_command_that_reproduces_it(project):
     victim = "assert 11 not in RAN or os.environ['K'] != 'a b' or 'GONE' in os.environ"
     project.env["GONE"] = "1"

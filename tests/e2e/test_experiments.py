@@ -23,6 +23,7 @@ def order(project):
     return [(r["node"], r["arm"], r["trial"]) for r in project.journal("start")]
 
 
+@pytest.mark.slow
 def test_a_setting_that_helps_is_found_though_every_other_trial_aborts(project):
     project.write_cases("test_a.py", UNLESS_FIXED, "pass")
     project.write(

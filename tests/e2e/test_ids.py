@@ -45,6 +45,7 @@ def test_parameters_from_a_set_keep_their_ids_in_every_shard(project, values):
 
 
 @pytest.mark.parametrize("ids", ["", ", ids=list('uvwxyz')"])
+@pytest.mark.slow
 def test_an_order_that_nothing_gives_away_is_kept_in_a_run_and_its_rerun(project, ids):
     write_ops(project, "sorted(make(), key=hash)" + ids)
     project.run("test_a.py", "--start", "cold", expect=1)

@@ -201,6 +201,7 @@ def test_a_merged_folder_keeps_every_attempt_and_output(merged):
 
 
 @pytest.mark.parametrize("state", ["passed", "failed"])
+@pytest.mark.slow
 def test_a_winner_does_not_get_the_output_of_what_it_superseded(merged, state):
     later = merged.write_results(f"{state}.jsonl", ("test_a.py::test_0", state, 2e9))
     merged.outlast("merge", "all", later, "--out", state)

@@ -42,6 +42,7 @@ def test_a_failure_keeps_its_traceback_and_log(project):
 
 @pytest.mark.memory
 @pytest.mark.skipif(SANITIZED, reason="it is about limits, which `make test-memory` can set")
+@pytest.mark.slow
 def test_gigabytes_of_output_fill_neither_disk_nor_memory(project):
     project.write(
         "test_a.py",

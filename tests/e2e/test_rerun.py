@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 
+import pytest
 from harness import OUTLAST
 from test_resume import block_in_second_test
 
@@ -75,6 +76,7 @@ def test_a_mended_file_runs_whole_and_a_vanished_test_still_counts(project):
     assert "test_a.py" not in project.results("run", "again")
 
 
+@pytest.mark.slow
 def test_quarantine_is_honoured_down_a_chain_of_reruns(project):
     project.kill(block_in_second_test(project))
     project.reboot()

@@ -70,6 +70,7 @@ def test_stop_on_failure_lets_a_flaky_test_recover(project):
 
 
 @pytest.mark.parametrize("mode", ["file", "test"])
+@pytest.mark.slow
 def test_a_rule_can_defer_the_rest_of_a_file(project, mode):
     project.write_cases("test_a.py", *[ABORT] * 4)
     project.write_cases("test_b.py", ABORT, "pass")
@@ -127,6 +128,7 @@ def test_a_retry_needs_every_rule_to_agree(project):
     assert [r["attempts"] for r in project.results().values()] == [2, 4, 1]
 
 
+@pytest.mark.slow
 def test_futile_retries_stop_but_for_samples_until_one_recovers(project):
     project.write(
         "test_a.py",

@@ -60,6 +60,7 @@ def test_a_kept_worker_goes_on_if_no_retry_can_start_beside_it(project):
     assert project.states() == ["passed", "passed"]
 
 
+@pytest.mark.slow
 def test_workers_wait_for_descriptors_that_others_hold(project):
     for name in "abcdef":
         project.write_cases(f"test_{name}.py", "pass")

@@ -154,6 +154,7 @@ def test_a_watcher_shows_that_a_test_goes_on(project):
     assert runner.wait(60) == 0
 
 
+@pytest.mark.slow
 def test_the_summary_ends_with_commands_that_work(project):
     project.write(
         "test_a.py",

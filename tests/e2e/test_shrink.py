@@ -72,6 +72,7 @@ def test_changes_that_cancel_out_are_shrunk_all_the_same(project):
     assert shrunk(project) == ("found", ["B"])
 
 
+@pytest.mark.slow
 def test_the_variable_that_makes_an_arm_better_is_found(project):
     project.write_cases("test_a.py", "assert 'FIX' in os.environ")
     both = "{ name = 'both', env = { FIX = '1', OTHER = '1' } }"
