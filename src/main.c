@@ -1,20 +1,23 @@
+#include "base/output.h"
 #include "bind/bind.h"
 #include "gpu/evidence.h"
 #include "gpu/probe.h"
 #include "proc/child.h"
 #include "proc/init.h"
 #include "proc/keeper.h"
+#include "proc/signals.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-/* If standard error were closed, the journal could take its number and be written over. */
+/* If standard error were closed, the journal could take its number and be written over. Writing to
+ * one that was closed still fails. */
 static void occupy_standard_descriptors(void)
 {
     int descriptor;
     do
-        descriptor = open("/dev/null", O_RDWR);
+        descriptor = open("/dev/null", O_RDONLY);
     while (descriptor >= 0 && descriptor <= STDERR_FILENO);
     close(descriptor);
 }
@@ -34,5 +37,7 @@ int main(int count, char **arguments)
     }
     init_step_aside();
     occupy_standard_descriptors();
+    signals_overlook(SIGXFSZ);
+    output_watch();
     return bind_run("outlast.cli", count - 1, arguments + 1);
 }

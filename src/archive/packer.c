@@ -2,12 +2,16 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/secrets.h"
 #include "proc/signals.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -61,6 +65,34 @@ static bool check(Packer *packer, Error *error)
     return false;
 }
 
+/* It has no name until it is whole, so a kill leaves nothing. NFS has no such files. There its lock
+ * tells the next bundle whether it has been left behind. */
+static bool open_draft(Packer *packer)
+{
+    char *copy = memory_copy(packer->path);
+    packer->descriptor = open(dirname(copy), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    free(copy);
+    packer->is_nameless = packer->descriptor >= 0;
+    if (!packer->is_nameless)
+        packer->descriptor = open(packer->draft.data, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (packer->descriptor >= 0)
+        flock(packer->descriptor, LOCK_EX | LOCK_NB);
+    return packer->descriptor >= 0;
+}
+
+static bool publish(const Packer *packer)
+{
+    char held[32];
+    snprintf(held, sizeof held, "/proc/self/fd/%d", packer->descriptor);
+    if (fdatasync(packer->descriptor) != 0 ||
+        (packer->is_nameless &&
+         linkat(AT_FDCWD, held, AT_FDCWD, packer->draft.data, AT_SYMLINK_FOLLOW) != 0) ||
+        rename(packer->draft.data, packer->path) != 0)
+        return false;
+    file_sync_name(packer->path);
+    return true;
+}
+
 bool packer_open(Packer *packer, const char *path, Compression compression, time_t time,
                  Error *error)
 {
@@ -73,8 +105,7 @@ bool packer_open(Packer *packer, const char *path, Compression compression, time
         .text = memory_resize(NULL, WINDOW_SIZE),
     };
     buffer_format(&packer->draft, "%s.%d.part", path, getpid());
-    packer->descriptor = open(packer->draft.data, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (packer->descriptor < 0)
+    if (!open_draft(packer))
         return error_system(error, "write", path);
     /* GNU's format takes any name and any size, and asks nothing of the locale. */
     archive_write_set_format_gnutar(packer->archive);
@@ -125,7 +156,8 @@ static bool copy_piece(Packer *packer, int file, off_t from, size_t length, cons
     }
     Piece *piece = relay_claim(&packer->relay);
     memcpy(piece->room, packer->text, known);
-    if (!mask_apply(mask, packer->text, piece->room, known, error))
+    if (mask && !(mask_apply(secrets_mask(), packer->text, piece->room, known, error) &&
+                  mask_apply(mask, packer->text, piece->room, known, error)))
         return false;
     piece->bytes += before;
     piece->length = length;
@@ -161,8 +193,7 @@ bool packer_finish(Packer *packer, Error *error)
         return false;
     if (archive_write_close(packer->archive) != ARCHIVE_OK)
         return report(packer, error);
-    return file_publish(packer->descriptor, packer->draft.data, packer->path, FILE_SYNCED) ||
-           error_system(error, "write", packer->path);
+    return publish(packer) || error_system(error, "write", packer->path);
 }
 
 void packer_close(Packer *packer)

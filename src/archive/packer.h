@@ -22,7 +22,8 @@ typedef struct Packer {
     struct archive *archive;
     int descriptor;
     char *path;
-    Buffer draft; /* the path that it has for now */
+    Buffer draft; /* the path that it has until it is whole */
+    bool is_nameless; /* it has not even that */
     time_t time;  /* of every member */
     int signal;   /* that interrupted it */
     char *text;   /* a piece as it was read */
@@ -47,8 +48,9 @@ bool packer_begin(Packer *packer, const char *name, off_t size, bool executable,
 
 bool packer_add(Packer *packer, const char *bytes, size_t length, Error *error);
 
-/* Adds a part of a file, with any secret hidden that reaches into it. What cannot be read is
- * `absent`, and is no failure. */
+/* Adds a part of a file, with any secret hidden that reaches into it. `mask` is applied on top
+ * of the process's own; if it is NULL, neither is. What cannot be read is `absent`, and is no
+ * failure. */
 bool packer_copy(Packer *packer, const char *path, off_t from, off_t length, const Mask *mask,
                  Error *error);
 

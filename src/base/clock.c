@@ -4,6 +4,11 @@
 #include <stdlib.h>
 #include <time.h>
 
+static const double LEAST_JUMP = 1;
+
+static bool is_held;
+static double held_offset; /* of the system's clock from the steady one */
+
 static double read_clock(clockid_t clock)
 {
     struct timespec now;
@@ -16,9 +21,34 @@ double clock_round(double seconds)
     return round(seconds * 1e6) / 1e6;
 }
 
+static double read_offset(void)
+{
+    return read_clock(CLOCK_REALTIME) - clock_steady();
+}
+
 double clock_wall(void)
 {
-    return clock_round(read_clock(CLOCK_REALTIME));
+    return clock_round(is_held ? clock_steady() + held_offset : read_clock(CLOCK_REALTIME));
+}
+
+void clock_hold(void)
+{
+    held_offset = read_offset();
+    is_held = true;
+}
+
+void clock_release(void)
+{
+    is_held = false;
+}
+
+double clock_follow(void)
+{
+    double jump = is_held ? read_offset() - held_offset : 0;
+    if (fabs(jump) < LEAST_JUMP)
+        return 0;
+    held_offset += jump;
+    return jump;
 }
 
 double clock_steady(void)

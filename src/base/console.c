@@ -2,9 +2,9 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
+#include "base/secrets.h"
+#include "base/task.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -20,12 +20,6 @@ static struct {
 
 static void *write_backlog(void *unused)
 {
-    /* A reader that has left must neither stop a run nor change its exit status. */
-    sigset_t broken_pipe;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, NULL);
-
     pthread_mutex_lock(&console.mutex);
     for (;;) {
         while (console.backlog.length == 0)
@@ -36,6 +30,7 @@ static void *write_backlog(void *unused)
         console.dropping = false;
         pthread_mutex_unlock(&console.mutex);
 
+        /* A reader that has left must neither stop a run nor change its exit status. */
         (void)file_write_all(STDERR_FILENO, taken.data, taken.length);
         buffer_free(&taken);
 
@@ -48,19 +43,23 @@ static void *write_backlog(void *unused)
 
 void console_write(const char *bytes, size_t length)
 {
+    Buffer text = {0};
+    buffer_add(&text, bytes, length);
+    secrets_hide(text.data, text.length);
     pthread_mutex_lock(&console.mutex);
     pthread_t thread;
-    console.started = console.started || pthread_create(&thread, NULL, write_backlog, NULL) == 0;
+    console.started = console.started || task_start(&thread, write_backlog, NULL);
     if (!console.started) {
-        (void)file_write_all(STDERR_FILENO, bytes, length);
+        (void)file_write_all(STDERR_FILENO, text.data, text.length);
     } else if (console.backlog.length < BACKLOG_LIMIT) {
-        buffer_add(&console.backlog, bytes, length);
+        buffer_add(&console.backlog, text.data, text.length);
     } else if (!console.dropping) {
         buffer_add_text(&console.backlog, "outlast: nobody was reading; messages were dropped\n");
         console.dropping = true;
     }
     pthread_cond_broadcast(&console.changed);
     pthread_mutex_unlock(&console.mutex);
+    buffer_free(&text);
 }
 
 void console_flush(void)

@@ -5,6 +5,7 @@
 
 #include <stddef.h>
 
+/* Secrets are hidden, so the text must not end within one. */
 void console_write(const char *bytes, size_t length);
 
 /* Waits until everything so far has been written. */

@@ -42,8 +42,7 @@ bool file_write_all(int descriptor, const char *bytes, size_t length)
     return true;
 }
 
-/* Best effort: some network file systems cannot sync a folder, and do not need to. */
-static void sync_name(const char *path)
+void file_sync_name(const char *path)
 {
     char *copy = memory_copy(path);
     int folder = open(dirname(copy), O_RDONLY | O_CLOEXEC);
@@ -53,63 +52,79 @@ static void sync_name(const char *path)
     free(copy);
 }
 
-bool file_publish(int descriptor, const char *draft, const char *path, Durability durability)
+/* Writes and closes, since NFS may report a failure only then. A `descriptor` of -1 fails. */
+static bool fill(int descriptor, const char *bytes, size_t length, Durability durability)
 {
-    if ((durability == FILE_SYNCED && fdatasync(descriptor) != 0) || rename(draft, path) != 0)
+    if (descriptor < 0)
         return false;
-    if (durability == FILE_SYNCED)
-        sync_name(path);
-    return true;
+    bool ok = file_write_all(descriptor, bytes, length) &&
+              (durability == FILE_CACHED || fdatasync(descriptor) == 0);
+    int number = errno;
+    if (close(descriptor) != 0 && ok)
+        return false;
+    errno = number;
+    return ok;
+}
+
+static bool replace(const char *path, const char *bytes, size_t length, Durability durability,
+                    mode_t mode, Error *error)
+{
+    Buffer draft = {0};
+    buffer_format(&draft, "%s.part", path);
+    int descriptor = open(draft.data, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
+    struct stat old;
+    if (descriptor >= 0 && mode == DEFFILEMODE && stat(path, &old) == 0)
+        fchmod(descriptor, old.st_mode & ACCESSPERMS);
+    bool ok = fill(descriptor, bytes, length, durability) && rename(draft.data, path) == 0;
+    if (!ok) {
+        error_system(error, "write", path);
+        unlink(draft.data);
+    } else if (durability == FILE_SYNCED) {
+        file_sync_name(path);
+    }
+    buffer_free(&draft);
+    return ok;
 }
 
 bool file_replace(const char *path, const char *bytes, size_t length, Durability durability,
                   Error *error)
 {
-    Buffer draft = {0};
-    buffer_format(&draft, "%s.part", path);
-    int descriptor = open(draft.data, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    struct stat old;
-    if (descriptor >= 0 && stat(path, &old) == 0)
-        fchmod(descriptor, old.st_mode & ACCESSPERMS);
-    bool ok = descriptor >= 0 && file_write_all(descriptor, bytes, length) &&
-              file_publish(descriptor, draft.data, path, durability);
-    if (!ok) {
-        error_system(error, "write", path);
-        unlink(draft.data);
-    }
-    file_close(&descriptor);
-    buffer_free(&draft);
-    return ok;
+    return replace(path, bytes, length, durability, DEFFILEMODE, error);
+}
+
+bool file_replace_private(const char *path, const char *bytes, size_t length, Error *error)
+{
+    return replace(path, bytes, length, FILE_SYNCED, S_IRUSR | S_IWUSR, error);
+}
+
+bool file_overwrite(const char *path, const char *bytes, size_t length, Error *error)
+{
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, DEFFILEMODE);
+    return fill(descriptor, bytes, length, FILE_CACHED) || error_system(error, "write", path);
 }
 
 bool file_append(const char *path, const char *bytes, size_t length, Durability durability,
                  Error *error)
 {
     int descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    bool ok = (descriptor >= 0 && file_write_all(descriptor, bytes, length) &&
-               (durability == FILE_CACHED || fdatasync(descriptor) == 0)) ||
-              error_system(error, "write", path);
-    file_close(&descriptor);
+    bool ok = fill(descriptor, bytes, length, durability) || error_system(error, "write", path);
     if (durability == FILE_SYNCED)
-        sync_name(path);
+        file_sync_name(path);
     return ok;
 }
 
 bool file_make_folder(const char *path, Error *error)
 {
-    char *prefix = memory_copy(path);
-    bool ok = true;
-    for (char *end = prefix; ok && *end;) {
-        end = strchrnul(end + 1, '/');
-        char separator = *end;
-        *end = '\0';
-        if (mkdir(prefix, 0777) == 0)
-            sync_name(prefix);
-        else if (errno != EEXIST)
-            ok = error_system(error, "create", prefix);
-        *end = separator;
-    }
-    free(prefix);
+    bool made = mkdir(path, 0777) == 0;
+    char *copy = !made && errno == ENOENT ? memory_copy(path) : NULL;
+    const char *parent = copy ? dirname(copy) : path;
+    bool has_parent = strcmp(parent, path) == 0 || file_make_folder(parent, error);
+    if (copy && has_parent)
+        made = mkdir(path, 0777) == 0;
+    bool ok = has_parent && (made || errno == EEXIST || error_system(error, "create", path));
+    if (made)
+        file_sync_name(path);
+    free(copy);
     return ok;
 }
 
@@ -126,25 +141,20 @@ bool file_remove(const char *path, Error *error)
     return true;
 }
 
-int file_lock(const char *path, Error *error)
+static _Thread_local long long counted_bytes;
+
+static int count_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
 {
-    int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    struct flock whole = {.l_type = F_WRLCK};
-    if (descriptor < 0 || fcntl(descriptor, F_OFD_SETLK, &whole) != 0) {
-        error_system(error, "lock", path);
-        file_close(&descriptor);
-    }
-    return descriptor;
+    (void)path, (void)walk;
+    counted_bytes += type == FTW_NS ? 0 : (long long)status->st_blocks * S_BLKSIZE;
+    return 0;
 }
 
-bool file_is_locked(const char *path)
+long long file_stored_bytes(const char *path)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    struct flock whole = {.l_type = F_RDLCK};
-    bool locked =
-        descriptor >= 0 && fcntl(descriptor, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
-    file_close(&descriptor);
-    return locked;
+    counted_bytes = 0;
+    nftw(path, count_entry, 16, FTW_PHYS);
+    return counted_bytes;
 }
 
 void file_close(int *descriptor)

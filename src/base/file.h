@@ -16,13 +16,19 @@ typedef enum Durability {
     FILE_SYNCED, /* the contents and the name are on the disk when the call returns */
 } Durability;
 
-/* Renames a finished draft, which `descriptor` is open on, or returns false with errno set. */
-bool file_publish(int descriptor, const char *draft, const char *path, Durability durability);
+/* Syncs the folder that has this name. Some network file systems cannot, and do not need to. */
+void file_sync_name(const char *path);
 
 /* Replaces the file atomically: a reader sees the old contents or the new, never a part. It
  * keeps its permissions. */
 bool file_replace(const char *path, const char *bytes, size_t length, Durability durability,
                   Error *error);
+
+/* The same through to the disk, for a file that only its owner can read. */
+bool file_replace_private(const char *path, const char *bytes, size_t length, Error *error);
+
+/* Writes over a file in place, or creates it. */
+bool file_overwrite(const char *path, const char *bytes, size_t length, Error *error);
 
 /* Adds to the end of a file that others may be adding to. Creates it. */
 bool file_append(const char *path, const char *bytes, size_t length, Durability durability,
@@ -34,12 +40,8 @@ bool file_make_folder(const char *path, Error *error);
 /* Removes a file, or a folder with its contents, following no links. Absence is success. */
 bool file_remove(const char *path, Error *error);
 
-/* Takes an exclusive lock, held until the returned descriptor is closed or the process ends.
- * Returns -1 on failure, with `error->number` EAGAIN if somebody else holds it. */
-int file_lock(const char *path, Error *error);
-
-/* Asks without taking the lock, so that looking never keeps a run from starting. */
-bool file_is_locked(const char *path);
+/* What a folder's files take on the disk. No link is followed. */
+long long file_stored_bytes(const char *path);
 
 /* Closes `*descriptor` unless it is -1, and sets it to -1. */
 void file_close(int *descriptor);

@@ -1,36 +1,53 @@
-/* Hiding secrets behind asterisks, byte for byte. Nothing changes its length or its lines, so a
- * file's size is known before it is read, and a core dump is still one afterwards.
+/* Finding values and patterns in text, and putting asterisks in their place, byte for byte. Nothing
+ * changes its length or its lines, so a file's size is known before it is read, and a core dump is
+ * still one afterwards. secrets.h says what to look for.
  *
- * A zeroed Mask hides nothing; whoever holds one calls mask_free. */
+ * One pass over the text looks for all values, and for the words that the patterns need. Any thread
+ * can apply a mask while none adds to it. A zeroed Mask hides nothing. */
 #ifndef OUTLAST_BASE_MASK_H
 #define OUTLAST_BASE_MASK_H
 
-#include "base/buffer.h"
 #include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
 
 /* Whoever works in pieces must let them overlap by this much: the longest secret to be found. */
 enum { MASK_REACH = 16 << 10 };
 
 typedef struct Mask {
-    Buffer *values; /* these two are arrays */
+    struct MaskWord *words; /* these two are arrays */
     struct MaskPattern *patterns;
+    uint32_t *first_word; /* by a hash of three bytes: a position in `words` plus one, or 0 */
 } Mask;
 
-/* A long value is hidden even where only its beginning or its end stands, as in a cut line. */
-void mask_add_value(Mask *mask, const char *bytes, size_t length);
+typedef enum MaskPlace {
+    MASK_ANYWHERE,
+    MASK_AS_WORD, /* not as a part of a longer name, a path or a number */
+} MaskPlace;
+
+/* A long value is hidden even where only its beginning or its end stands, as in a cut line. One of
+ * under three bytes is ignored. */
+void mask_add_value(Mask *mask, const char *bytes, size_t length, MaskPlace place);
 
 /* What a PCRE2 pattern matches is hidden, from its \K on if it has one. */
 bool mask_add_pattern(Mask *mask, const char *pattern, Error *error);
 
-/* Looks for the secrets in `text`, and hides them at the same places in `copy`. Fails only if a
- * pattern is too costly to match. */
+/* The same for a valid pattern that can match only in text that has one of `words`, in any letter
+ * case. Those have three bytes or more, and a space between them. Both strings are borrowed. The
+ * pattern is compiled when it is first needed. A mask takes 64 patterns of this kind, before any
+ * other. */
+void mask_add_shape(Mask *mask, const char *words, const char *pattern);
+
+/* Looks in `text`, and hides what it finds at the same places in `copy`, which can be `text`. If a
+ * pattern is too costly to match, it hides the rest of the text and fails. */
 bool mask_apply(const Mask *mask, const char *text, char *copy, size_t length, Error *error);
 
-/* Hides the values alone, in place. Either pointer can be NULL. */
-void mask_values(const Mask *mask, char *text, size_t length);
+/* Hides the values alone, in place: for what is no text. */
+void mask_values(const Mask *mask, char *bytes, size_t length);
 
-/* The same in a file, of any size. */
-bool mask_file(const Mask *mask, const char *path, Error *error);
+/* A quick test. If it is false, the mask hides nothing in the text. */
+bool mask_may_hide(const Mask *mask, const char *text, size_t length);
 
 void mask_free(Mask *mask);
 

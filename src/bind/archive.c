@@ -34,7 +34,7 @@ static bool add_part(lua_State *L, Packer *packer, const Mask *mask, Error *erro
 static int add(lua_State *L)
 {
     Packer *packer = check_packer(L);
-    const Mask *mask = bind_check_mask(L, 5);
+    const Mask *mask = lua_toboolean(L, 5) ? bind_check_mask(L, 5) : NULL;
     Error error;
     bool ok = packer_begin(packer, luaL_checkstring(L, 2), luaL_checkinteger(L, 3),
                            lua_toboolean(L, 6), &error);

@@ -93,14 +93,16 @@ int bind_run(const char *module, int count, char *const *arguments)
     }
     bool ok = lua_pcall(L, 2, 1, 1) == LUA_OK;
     int status = ok ? (int)lua_tointeger(L, -1) : EX_SOFTWARE;
+    if (!ok) {
+        const char *text = lua_pushfstring(L, "outlast: internal error: %s\n", lua_tostring(L, -1));
+        console_write(text, strlen(text));
+    }
     console_flush();
-    if (!ok)
-        fprintf(stderr, "outlast: internal error: %s\n", lua_tostring(L, -1));
     lua_close(L);
     return status;
 }
 
-int bind_fail(lua_State *L, const Error *error)
+void bind_push_failure(lua_State *L, const Error *error)
 {
     lua_getglobal(L, "require");
     lua_pushliteral(L, "outlast.failure");
@@ -109,6 +111,11 @@ int bind_fail(lua_State *L, const Error *error)
     lua_pushstring(L, error->text);
     lua_call(L, 1, 1);
     bind_set_text(L, "errno", error->number ? strerrorname_np(error->number) : NULL);
+}
+
+int bind_fail(lua_State *L, const Error *error)
+{
+    bind_push_failure(L, error);
     return lua_error(L);
 }
 

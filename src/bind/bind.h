@@ -23,6 +23,7 @@ int bind_run(const char *module, int count, char *const *arguments);
 
 /* Raises a failure (lua/outlast/failure.lua): a fault of the input or the system, not a bug. */
 int bind_fail(lua_State *L, const Error *error);
+void bind_push_failure(lua_State *L, const Error *error);
 
 /* Pushes a zeroed object of the class `name`, whose metatable is made on first use. */
 void *bind_new(lua_State *L, const char *name, size_t size, const luaL_Reg *methods,
@@ -48,7 +49,7 @@ void bind_push_record(lua_State *L, const Record *record);
 Writer *bind_check_writer(lua_State *L, int index);
 
 /* From mask.c. */
-Mask *bind_check_mask(lua_State *L, int index);
+const Mask *bind_check_mask(lua_State *L, int index);
 
 /* From json.c: adds the value at `index` to `out`. */
 void bind_encode(lua_State *L, int index, Buffer *out, bool indented);

@@ -1,8 +1,10 @@
 #include "base/file.h"
 
+#include "base/lock.h"
 #include "bind/bind.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -50,6 +52,59 @@ static int write_file(lua_State *L)
     return file_replace(path, bytes, length, durability, &error) ? 0 : bind_fail(L, &error);
 }
 
+static int write_with(lua_State *L, bool (*write_bytes)(const char *, const char *, size_t, Error *))
+{
+    const char *path = luaL_checkstring(L, 1);
+    size_t length;
+    const char *bytes = luaL_checklstring(L, 2, &length);
+    Error error;
+    return write_bytes(path, bytes, length, &error) ? 0 : bind_fail(L, &error);
+}
+
+static int write_private(lua_State *L)
+{
+    return write_with(L, file_replace_private);
+}
+
+static int overwrite(lua_State *L)
+{
+    return write_with(L, file_overwrite);
+}
+
+static int rename_path(lua_State *L)
+{
+    const char *from = luaL_checkstring(L, 1), *to = luaL_checkstring(L, 2);
+    Error error;
+    if (rename(from, to) != 0 && !error_system(&error, "write", to))
+        return bind_fail(L, &error);
+    file_sync_name(to);
+    return 0;
+}
+
+static int claim_folder(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    Error error;
+    bool made = mkdir(path, (mode_t)luaL_optinteger(L, 2, ACCESSPERMS)) == 0;
+    if (!made && errno != EEXIST && !error_system(&error, "create", path))
+        return bind_fail(L, &error);
+    lua_pushboolean(L, made);
+    return 1;
+}
+
+/* Some file systems have no permissions. */
+static int set_mode(lua_State *L)
+{
+    lua_pushboolean(L, chmod(luaL_checkstring(L, 1), (mode_t)luaL_checkinteger(L, 2)) == 0);
+    return 1;
+}
+
+static int stored_bytes(lua_State *L)
+{
+    lua_pushinteger(L, file_stored_bytes(luaL_checkstring(L, 1)));
+    return 1;
+}
+
 static int append(lua_State *L)
 {
     const char *path = luaL_checkstring(L, 1);
@@ -81,19 +136,22 @@ static int kind(lua_State *L)
     return 1;
 }
 
+static const char *kind_of(mode_t mode)
+{
+    const char *other = S_ISLNK(mode) ? "link" : "special";
+    return S_ISREG(mode) ? "file" : S_ISDIR(mode) ? "folder" : other;
+}
+
 static int facts(lua_State *L)
 {
     struct stat status;
     if (lstat(luaL_checkstring(L, 1), &status) != 0)
         return 0;
-    const char *other = S_ISLNK(status.st_mode) ? "link" : "special";
     lua_newtable(L);
-    bind_set_text(L, "kind",
-                  S_ISREG(status.st_mode)   ? "file"
-                  : S_ISDIR(status.st_mode) ? "folder"
-                                            : other);
+    bind_set_text(L, "kind", kind_of(status.st_mode));
     bind_set_integer(L, "size", status.st_size);
     bind_set_integer(L, "stored", (lua_Integer)status.st_blocks * S_BLKSIZE);
+    bind_set_integer(L, "mode", status.st_mode & ALLPERMS);
     bind_set_integer(L, "time", status.st_mtime);
     return 1;
 }
@@ -176,10 +234,15 @@ static int list(lua_State *L)
     for (int i = 0; i < count; i++) {
         lua_pushstring(L, entries[i]->d_name);
         bind_append(L);
+    }
+    lua_newtable(L);
+    for (int i = 0; i < count; i++) {
+        unsigned char type = entries[i]->d_type;
+        bind_set_text(L, entries[i]->d_name, type == DT_UNKNOWN ? NULL : kind_of(DTTOIF(type)));
         free(entries[i]);
     }
     free(entries);
-    return 1;
+    return 2;
 }
 
 static int free_bytes(lua_State *L)
@@ -205,24 +268,59 @@ static int mount(lua_State *L)
     return 2;
 }
 
-static int close_lock(lua_State *L)
+static const char HELD[] = "outlast.Held";
+
+static int close_held(lua_State *L)
 {
-    file_close(lua_touserdata(L, 1));
+    int *descriptor = luaL_checkudata(L, 1, HELD);
+    if (*descriptor >= 0)
+        error_name_descriptor(*descriptor, NULL);
+    file_close(descriptor);
     return 0;
+}
+
+static int held_path(lua_State *L)
+{
+    int descriptor = *(int *)luaL_checkudata(L, 1, HELD);
+    if (lua_isstring(L, 2))
+        error_name_descriptor(descriptor, lua_tostring(L, 2));
+    lua_pushfstring(L, "/proc/self/fd/%d", descriptor);
+    return 1;
+}
+
+static int *push_held(lua_State *L)
+{
+    static const luaL_Reg methods[] = {{"path", held_path}, {NULL, NULL}};
+    return bind_new(L, HELD, sizeof(int), methods, close_held);
+}
+
+static int hold(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    int *descriptor = push_held(L);
+    Error error;
+    *descriptor = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return *descriptor >= 0 || error_system(&error, "open", path) ? 1 : bind_fail(L, &error);
 }
 
 static int lock(lua_State *L)
 {
+    static const char *const modes[] = {[LOCK_CREATING] = "creating",
+                                        [LOCK_EXISTING] = "existing",
+                                        [LOCK_SHARING] = "sharing",
+                                        [LOCK_PRIVATE] = "private",
+                                        NULL};
     const char *path = luaL_checkstring(L, 1);
-    int *descriptor = bind_new(L, "outlast.Lock", sizeof *descriptor, NULL, close_lock);
+    LockMode mode = luaL_checkoption(L, 2, "creating", modes);
+    int *descriptor = push_held(L);
     Error error;
-    *descriptor = file_lock(path, &error);
+    *descriptor = lock_take(path, mode, &error);
     return *descriptor >= 0 ? 1 : bind_fail(L, &error);
 }
 
 static int is_locked(lua_State *L)
 {
-    lua_pushboolean(L, file_is_locked(luaL_checkstring(L, 1)));
+    lua_pushboolean(L, lock_is_taken(luaL_checkstring(L, 1)));
     return 1;
 }
 
@@ -232,7 +330,13 @@ int bind_open_file(lua_State *L)
         {"read", read_file},
         {"read_saved", read_saved},
         {"write", write_file},
+        {"write_private", write_private},
+        {"overwrite", overwrite},
         {"append", append},
+        {"rename", rename_path},
+        {"claim_folder", claim_folder},
+        {"set_mode", set_mode},
+        {"stored_bytes", stored_bytes},
         {"make_folder", make_folder},
         {"remove", remove_path},
         {"kind", kind},
@@ -246,6 +350,7 @@ int bind_open_file(lua_State *L)
         {"list", list},
         {"free_bytes", free_bytes},
         {"mount", mount},
+        {"hold", hold},
         {"lock", lock},
         {"is_locked", is_locked},
         {NULL, NULL},

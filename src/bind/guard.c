@@ -4,11 +4,10 @@
  * os.execute, cannot be ended at all. For that a watchdog thread has a last resort: in a fresh
  * state it lets outlast.run.stuck put the stop on record, then kills every worker and exits. */
 #include "base/clock.h"
+#include "base/task.h"
 #include "bind/bind.h"
 #include "proc/tree.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -62,23 +61,11 @@ static void check_deadline(lua_State *L, lua_Debug *activation)
     lua_error(L);
 }
 
-/* With every signal blocked, or it would take those that the main thread has blocked to wait for.
- */
-static bool start_watching(void)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    pthread_t thread;
-    bool started = pthread_create(&thread, NULL, watch, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
-}
-
 static void set_call(const char *name, double limit)
 {
     pthread_mutex_lock(&guard.mutex);
-    guard.watching = guard.watching || start_watching();
+    pthread_t thread;
+    guard.watching = guard.watching || task_start(&thread, watch, NULL);
     guard.name = name;
     guard.limit = limit;
     guard.spent = 0;

@@ -126,6 +126,7 @@ static void returned(void *context, const Returned *errand)
     bind_set_text(L, "signal", errand->signal);
     bind_set_flag(L, "overdue", errand->overdue);
     bind_set_flag(L, "cancelled", errand->cancelled);
+    bind_set_flag(L, "starved", errand->starved);
     if (errand->keeper)
         bind_set_integer(L, "keeper", errand->keeper);
     bind_set_text(L, "report", buffer_text(errand->report));

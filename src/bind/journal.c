@@ -73,6 +73,18 @@ static int append(lua_State *L)
     return writer_append(writer, line, &error) ? 0 : bind_fail(L, &error);
 }
 
+static int flush(lua_State *L)
+{
+    Error error;
+    return writer_flush(bind_check_writer(L, 1), &error) ? 0 : bind_fail(L, &error);
+}
+
+static int recover(lua_State *L)
+{
+    writer_recover(bind_check_writer(L, 1));
+    return 0;
+}
+
 static int close_writer(lua_State *L)
 {
     Writer **slot = luaL_checkudata(L, 1, WRITER);
@@ -84,7 +96,7 @@ static int close_writer(lua_State *L)
 
 static int open_writer(lua_State *L)
 {
-    static const luaL_Reg methods[] = {{"append", append}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"append", append}, {"flush", flush}, {"recover", recover}, {NULL, NULL}};
     const char *path = luaL_checkstring(L, 1);
     off_t whole_size = luaL_checkinteger(L, 2);
     Writer **writer = bind_new(L, WRITER, sizeof(Writer *), methods, close_writer);
@@ -129,6 +141,7 @@ static int close_reading(lua_State *L)
 static int records(lua_State *L)
 {
     const char *path = luaL_checkstring(L, 1);
+    bool hides = lua_toboolean(L, 3);
     lua_settop(L, 2);
     Reading *reading = bind_new(L, "outlast.JournalReader", sizeof *reading, NULL, close_reading);
     lua_pushvalue(L, 1);
@@ -136,7 +149,7 @@ static int records(lua_State *L)
     Error error;
     if (!input_open(&reading->input, path, INPUT_AS_SAVED, &error))
         return bind_fail(L, &error);
-    reading->reader.input = &reading->input;
+    reading->reader = (Reader){.input = &reading->input, .hides = hides};
     lua_pushvalue(L, 3);
     lua_pushvalue(L, 2);
     lua_pushcclosure(L, next_record, 2);

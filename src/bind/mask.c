@@ -1,63 +1,159 @@
+#include "base/secrets.h"
 #include "bind/bind.h"
+#include "journal/hide.h"
 
 #include <string.h>
 
 static const char MASK[] = "outlast.Mask";
 
-Mask *bind_check_mask(lua_State *L, int index)
+/* What is hidden on top of the process's own secrets, and the aliases that have been given. */
+typedef struct Extra {
+    Mask mask;
+    Aliases aliases;
+} Extra;
+
+static Extra *check_extra(lua_State *L, int index)
 {
     return luaL_checkudata(L, index, MASK);
 }
 
-static int apply(lua_State *L)
+const Mask *bind_check_mask(lua_State *L, int index)
 {
-    const Mask *mask = bind_check_mask(L, 1);
+    return &check_extra(L, index)->mask;
+}
+
+static int push_hidden(lua_State *L, int index, const Mask *extra)
+{
     size_t length;
-    const char *text = luaL_checklstring(L, 2, &length);
+    const char *text = luaL_checklstring(L, index, &length);
     luaL_Buffer out;
     char *copy = memcpy(luaL_buffinitsize(L, &out, length), text, length);
     Error error;
-    if (!mask_apply(mask, text, copy, length, &error))
+    mask_apply(secrets_mask(), text, copy, length, &error);
+    if (extra && !mask_apply(extra, text, copy, length, &error))
         return bind_fail(L, &error);
     luaL_pushresultsize(&out, length);
     return 1;
 }
 
-static int apply_to_file(lua_State *L)
+static int push_hidden_json(lua_State *L, int index, Aliases *aliases)
 {
-    Error error;
-    bool ok = mask_file(bind_check_mask(L, 1), luaL_checkstring(L, 2), &error);
-    return ok ? 0 : bind_fail(L, &error);
+    size_t length;
+    const char *text = luaL_checklstring(L, index, &length);
+    bool indented = lua_toboolean(L, index + 1);
+    Buffer *out = bind_buffer(L);
+    if (hide_json(text, length, aliases, indented, out))
+        return bind_return(L, out);
+    lua_pushvalue(L, index);
+    return 1;
 }
 
-static int close_mask(lua_State *L)
+static int hide(lua_State *L)
 {
-    mask_free(bind_check_mask(L, 1));
+    return push_hidden(L, 1, NULL);
+}
+
+static int hide_in_json(lua_State *L)
+{
+    return push_hidden_json(L, 1, NULL);
+}
+
+static int hide_in_file(lua_State *L)
+{
+    Error error;
+    return secrets_hide_file(luaL_checkstring(L, 1), &error) ? 0 : bind_fail(L, &error);
+}
+
+static int is_named(lua_State *L)
+{
+    lua_pushboolean(L, secrets_is_named(luaL_checkstring(L, 1), luaL_checkstring(L, 2)));
+    return 1;
+}
+
+static int redact(lua_State *L)
+{
+    const char *name = luaL_checkstring(L, 1), *value = luaL_checkstring(L, 2);
+    Buffer *out = bind_buffer(L);
+    secrets_redact(name, value, out);
+    return bind_return(L, out);
+}
+
+static int learn_variable(lua_State *L)
+{
+    secrets_learn_variable(luaL_checkstring(L, 1), luaL_checkstring(L, 2));
     return 0;
 }
 
-static int new_mask(lua_State *L)
+static int learn_password(lua_State *L)
 {
-    static const luaL_Reg methods[] = {{"apply", apply}, {"apply_to_file", apply_to_file}, {0}};
+    secrets_learn_password(luaL_checkstring(L, 1));
+    return 0;
+}
+
+static int learn_arguments(lua_State *L)
+{
     luaL_checktype(L, 1, LUA_TTABLE);
-    luaL_checktype(L, 2, LUA_TTABLE);
-    Mask *mask = bind_new(L, MASK, sizeof *mask, methods, close_mask);
-    for (lua_Integer i = 1; lua_geti(L, 1, i) != LUA_TNIL; i++, lua_pop(L, 1)) {
-        size_t length;
-        const char *value = luaL_checklstring(L, -1, &length);
-        mask_add_value(mask, value, length);
-    }
+    const char **arguments = NULL;
+    for (lua_Integer i = 1; lua_rawgeti(L, 1, i) == LUA_TSTRING; i++, lua_pop(L, 1))
+        arrput(arguments, lua_tostring(L, -1));
+    secrets_learn_arguments(arguments);
+    arrfree(arguments);
+    return 0;
+}
+
+static int apply(lua_State *L)
+{
+    return push_hidden(L, 2, bind_check_mask(L, 1));
+}
+
+static int apply_to_json(lua_State *L)
+{
+    return push_hidden_json(L, 2, &check_extra(L, 1)->aliases);
+}
+
+static int alias(lua_State *L)
+{
+    lua_pushstring(L, aliases_of(&check_extra(L, 1)->aliases, luaL_checkstring(L, 2)));
+    return 1;
+}
+
+static int close_extra(lua_State *L)
+{
+    mask_free(&check_extra(L, 1)->mask);
+    aliases_free(&check_extra(L, 1)->aliases);
+    return 0;
+}
+
+static int new_extra(lua_State *L)
+{
+    static const luaL_Reg methods[] = {
+        {"apply", apply}, {"apply_to_json", apply_to_json}, {"alias", alias}, {NULL, NULL}};
+    luaL_checktype(L, 1, LUA_TTABLE);
+    Extra *extra = bind_new(L, MASK, sizeof *extra, methods, close_extra);
+    extra->aliases.extra = &extra->mask;
     Error error;
-    for (lua_Integer i = 1; lua_geti(L, 2, i) != LUA_TNIL; i++, lua_pop(L, 1))
-        if (!mask_add_pattern(mask, luaL_checkstring(L, -1), &error))
+    for (lua_Integer i = 1; lua_geti(L, 1, i) != LUA_TNIL; i++, lua_pop(L, 1))
+        if (!mask_add_pattern(&extra->mask, luaL_checkstring(L, -1), &error))
             return bind_fail(L, &error);
-    lua_pop(L, 2);
+    lua_pop(L, 1);
     return 1;
 }
 
 int bind_open_mask(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"new", new_mask}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"hide", hide},
+        {"hide_in_json", hide_in_json},
+        {"hide_in_file", hide_in_file},
+        {"is_named", is_named},
+        {"redact", redact},
+        {"learn_variable", learn_variable},
+        {"learn_password", learn_password},
+        {"learn_arguments", learn_arguments},
+        {"new", new_extra},
+        {NULL, NULL},
+    };
     luaL_newlib(L, functions);
+    bind_set_text(L, "HIDDEN", SECRETS_HIDDEN);
     return 1;
 }

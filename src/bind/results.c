@@ -129,7 +129,7 @@ static int loose_ends(lua_State *L)
                 bind_set_number(L, "open_since", node->open_since);
             bind_set_integer(L, "open_launch", node->open_launch);
             bind_set_text(L, "gpu", node->open_gpu);
-            bind_set_integer(L, "left_open", node->left_open);
+            bind_set_integer(L, "open_serial", node->open_serial);
             bind_set_flag(L, "suspect", node->suspect);
             bind_set_flag(L, "unsettled", node->unsettled);
             bind_append(L);
@@ -173,11 +173,12 @@ void bind_push_history(lua_State *L, const History *history)
 static int read_journal(lua_State *L)
 {
     const char *path = luaL_checkstring(L, 1);
+    bool hidden = lua_toboolean(L, 2);
     Table *table = bind_push_results(L);
     Error error;
     Input input;
     bool ok =
-        input_open(&input, path, INPUT_EXACT, &error) && table_read_journal(table, &input, &error);
+        input_open(&input, path, INPUT_EXACT, &error) && table_read_journal(table, &input, hidden, &error);
     input_close(&input);
     if (!ok)
         return bind_fail(L, &error);

@@ -118,6 +118,7 @@ static int send_errand(lua_State *L)
     errand->alone = flag_field(L, 2, "alone");
     errand->essential = flag_field(L, 2, "essential");
     errand->background = flag_field(L, 2, "background");
+    errand->repeatable = flag_field(L, 2, "repeatable");
     errand->shown = flag_field(L, 2, "shown");
     errand->kept = flag_field(L, 2, "kept") ? (size_t)luaL_checkinteger(L, -1) : ERRAND_KEPT;
     if (flag_field(L, 2, "device"))
@@ -247,6 +248,73 @@ static int interruption(lua_State *L)
     return number != 0;
 }
 
+static Saver *check_saver(lua_State *L)
+{
+    Saver *saver = supervisor_saver(check_supervisor(L));
+    luaL_argcheck(L, saver, 1, "it has no folder");
+    return saver;
+}
+
+static int save(lua_State *L)
+{
+    static const char *const modes[] = {[SAVE_OVERWRITE] = "overwrite",
+                                        [SAVE_REPLACE] = "replace",
+                                        [SAVE_APPEND] = "append",
+                                        [SAVE_APPEND_SYNCED] = "append-synced",
+                                        [SAVE_HIDE] = "hide",
+                                        NULL};
+    Saver *saver = check_saver(L);
+    const char *purpose = luaL_checkstring(L, 2), *path = luaL_checkstring(L, 4);
+    SaveMode mode = luaL_checkoption(L, 3, NULL, modes);
+    size_t length;
+    const char *text = luaL_optlstring(L, 5, "", &length);
+    Buffer bytes = {0};
+    buffer_add(&bytes, text, length);
+    saver_add(saver, mode, path, &bytes, purpose);
+    return 0;
+}
+
+static int await_saving(lua_State *L)
+{
+    saver_drain(check_saver(L));
+    return 0;
+}
+
+static int saving_failure(lua_State *L)
+{
+    Error error;
+    if (!saver_take_failure(check_saver(L), luaL_checkstring(L, 2), &error))
+        return 0;
+    bind_push_failure(L, &error);
+    return 1;
+}
+
+static int free_bytes(lua_State *L)
+{
+    check_saver(L);
+    long long bytes = supervisor_free_bytes(check_supervisor(L));
+    lua_pushinteger(L, bytes);
+    return bytes >= 0;
+}
+
+static int shortage(lua_State *L)
+{
+    const Shortage *known = supervisor_shortage(check_supervisor(L));
+    lua_pushinteger(L, known->waits);
+    lua_pushinteger(L, (lua_Integer)known->most_children - 1);
+    return 2;
+}
+
+static int output(lua_State *L)
+{
+    const Capture *capture = supervisor_settling(check_supervisor(L));
+    if (!capture || capture_is_empty(capture))
+        return 0;
+    Buffer *text = bind_buffer(L);
+    capture_whole(capture, text);
+    return bind_return(L, text);
+}
+
 static int close_supervisor(lua_State *L)
 {
     Supervisor **supervisor = luaL_checkudata(L, 1, SUPERVISOR);
@@ -256,20 +324,35 @@ static int close_supervisor(lua_State *L)
     return 0;
 }
 
+static Folder read_folder(lua_State *L, int index)
+{
+    return (Folder){
+        .path = text_field(L, index, "path"),
+        .held = text_field(L, index, "held"),
+        .journal = text_field(L, index, "journal"),
+    };
+}
+
+static int check_folder(lua_State *L)
+{
+    Folder folder = read_folder(L, 1);
+    Error error;
+    return folder_check(&folder, &error) ? 0 : bind_fail(L, &error);
+}
+
 static void read_run_settings(lua_State *L, Settings *settings)
 {
-    settings->folder = text_field(L, 1, "folder");
+    settings->folder = read_folder(L, table_field(L, 1, "folder"));
     lua_getfield(L, 1, "journal");
     settings->journal = bind_check_writer(L, -1);
-    lua_getfield(L, 1, "secrets");
-    settings->secrets = bind_check_mask(L, -1);
+    settings->outlived = text_field(L, 1, "outlived");
     settings->launch = (long)number_field(L, 1, "launch");
     settings->start_attempts = (long)number_field(L, 1, "start_attempts");
     settings->jobs = (size_t)number_field(L, 1, "jobs");
     settings->standby = (size_t)number_field(L, 1, "standby");
-    int output = table_field(L, 1, "output");
-    settings->output.head = (size_t)number_field(L, output, "head");
-    settings->output.tail = (size_t)number_field(L, output, "tail");
+    int limits = table_field(L, 1, "output");
+    settings->output.head = (size_t)number_field(L, limits, "head");
+    settings->output.tail = (size_t)number_field(L, limits, "tail");
 }
 
 static double timeout_field(lua_State *L, int timeouts, const char *name)
@@ -314,6 +397,12 @@ static int open_supervisor(lua_State *L)
         {"defer", defer},
         {"stop", stop},
         {"interruption", interruption},
+        {"save", save},
+        {"await_saving", await_saving},
+        {"saving_failure", saving_failure},
+        {"free_bytes", free_bytes},
+        {"shortage", shortage},
+        {"output", output},
         {NULL, NULL},
     };
     luaL_checktype(L, 1, LUA_TTABLE);
@@ -329,7 +418,7 @@ static int open_supervisor(lua_State *L)
 
 int bind_open_supervisor(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"open", open_supervisor}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"open", open_supervisor}, {"check_folder", check_folder}, {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -3,6 +3,7 @@
 #include "base/facts.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/secrets.h"
 #include "gpu/holders.h"
 #include "gpu/kernel_log.h"
 #include "proc/tree.h"
@@ -19,6 +20,7 @@ static bool save(const char *folder, const char *name, Buffer *text, Error *erro
 {
     Buffer path = {0};
     buffer_format(&path, "%s/%s", folder, name);
+    secrets_hide(text->data, text->length);
     bool ok = file_replace(path.data, text->data, text->length, FILE_SYNCED, error);
     buffer_free(&path);
     buffer_free(text);

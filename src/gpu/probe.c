@@ -8,6 +8,7 @@
 #include "gpu/exercise.h"
 #include "gpu/holders.h"
 #include "proc/child.h"
+#include "proc/limits.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -209,6 +210,7 @@ static bool run_stage(Probe *probe, const Stage *stage)
 
 int probe_main(int count, char **arguments)
 {
+    limits_raise(); /* HIP opens a device node for each GPU */
     if (count < 4)
         return EXIT_FAILURE;
     prctl(PR_SET_NAME, "outlast-probe");

@@ -1,6 +1,7 @@
 #include "journal/reader.h"
 
 #include "base/memory.h"
+#include "journal/hide.h"
 
 /* The fields that readers rely on. Events that are not named here are for somebody else. */
 static bool check_fields(const Record *record, Error *error)
@@ -61,6 +62,15 @@ static bool end_at(Reader *reader, const Line *torn, const Error *cause, Error *
     return reader->begun || error_set(error, "%s holds no records", reader->input->name);
 }
 
+static bool parse(Reader *reader, const Line *line, Error *error)
+{
+    Buffer *hidden = &reader->hidden;
+    buffer_clear(hidden);
+    if (reader->hides && hide_json(line->text, line->length, &reader->aliases, false, hidden))
+        return parser_read(&reader->parser, hidden->data, hidden->length, error);
+    return parser_read(&reader->parser, line->text, line->length, error);
+}
+
 bool reader_next(Reader *reader, const Record **record, Error *error)
 {
     *record = NULL;
@@ -72,7 +82,7 @@ bool reader_next(Reader *reader, const Record **record, Error *error)
             break;
     }
     Error cause;
-    if (!line.whole || !parser_read(&reader->parser, line.text, line.length, &cause))
+    if (!line.whole || !parse(reader, &line, &cause))
         return end_at(reader, &line, &cause, error);
     if (!reader->begun && !check_format(reader, &line, error))
         return false;
@@ -91,5 +101,7 @@ void reader_free(Reader *reader)
 {
     input_free_lines(&reader->lines);
     parser_free(&reader->parser);
+    aliases_free(&reader->aliases);
+    buffer_free(&reader->hidden);
     *reader = (Reader){0};
 }

@@ -3,13 +3,17 @@
 #define OUTLAST_JOURNAL_READER_H
 
 #include "base/input.h"
+#include "journal/aliases.h"
 #include "journal/parser.h"
 
 #include <sys/types.h>
 
-/* A Reader that is zeroed but for `input` is ready for use. */
+/* A Reader that is zeroed but for its first two fields is ready for use. */
 typedef struct Reader {
     Input *input; /* borrowed */
+    bool hides;   /* secrets, for whoever shows the records and runs no test by them */
+    Aliases aliases;
+    Buffer hidden;
     Lines lines;
     size_t next; /* of those */
     Parser parser;

@@ -45,6 +45,7 @@ const Field record_fields[] = {
     {FIELD(retry, FIELD_FLAG)},
     {FIELD(suspect, FIELD_FLAG)},
     {FIELD(format, FIELD_COUNT)},
+    {FIELD(jump, FIELD_SECONDS)},
     {FIELD(nodes, FIELD_LIST)},
     {FIELD(suites, FIELD_LIST)},
     {FIELD(stale, FIELD_LIST)},

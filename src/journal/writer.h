@@ -1,12 +1,12 @@
-/* Appending to a journal.
+/* Appending to a journal, with no wait for the disk.
  *
- * A record is with the kernel when writer_append returns, so it survives this process. A thread
- * syncs it to the disk within a second, so it soon survives the machine, and nobody waits. */
+ * One thread hands the records to the kernel at once, in their order, so that they survive this
+ * process. Another syncs them within a second, so that they survive the machine. Whoever depends on
+ * either asks how far they have got. Secrets are hidden in each record: see hide.h. */
 #ifndef OUTLAST_JOURNAL_WRITER_H
 #define OUTLAST_JOURNAL_WRITER_H
 
-#include "base/buffer.h"
-#include "base/error.h"
+#include "base/file.h"
 
 #include <sys/types.h>
 
@@ -16,13 +16,31 @@ typedef struct Writer Writer;
  * Returns NULL on failure. */
 Writer *writer_open(const char *path, off_t whole_size, Error *error);
 
-/* Appends all of `lines` or, on a full disk or past BOUNDS_LINE, none of them. */
+/* Queues whole lines, which will be written together or not at all. It waits only while megabytes
+ * are queued. Fails past BOUNDS_LINE, and as writer_check does. */
 bool writer_append(Writer *writer, const Buffer *lines, Error *error);
 
-/* Waits until all that was appended is on the disk. */
-bool writer_sync(Writer *writer, Error *error);
+/* Fails if a write or a sync has. No later record is written then, so the journal has no gap. */
+bool writer_check(Writer *writer, Error *error);
 
-/* Syncs what is left, and frees the writer even if that fails. */
+/* Forgets such a failure, and the records that it kept back, so that more can be tried. */
+void writer_recover(Writer *writer);
+
+/* Where the last record that was appended ends. */
+off_t writer_position(Writer *writer);
+
+/* Whether the records up to `position` have got that far. If not, they are hurried, and
+ * writer_descriptor becomes readable when there is news. */
+bool writer_has_reached(Writer *writer, off_t position, Durability durability);
+
+/* To poll. writer_take_news empties it. */
+int writer_descriptor(const Writer *writer);
+void writer_take_news(Writer *writer);
+
+/* Waits until all that was appended can be read back. */
+bool writer_flush(Writer *writer, Error *error);
+
+/* Writes and syncs what is left, and frees the writer even if that fails. */
 bool writer_close(Writer *writer, Error *error);
 
 #endif

@@ -33,7 +33,7 @@ typedef struct Node {
     double open_since;     /* when an attempt began that has no end in the journal, or 0 */
     long open_launch;      /* and in which launch */
     char *open_gpu;        /* and where */
-    int left_open;         /* how many attempts ended with the runner's death */
+    int open_serial;       /* and of which of that launch's workers */
     bool suspect;          /* one of several that may have taken the host down */
     bool unsettled;        /* its last attempt was journaled, but the result after it was torn */
 

@@ -1,5 +1,6 @@
 #include "merge/table.h"
 
+#include "base/secrets.h"
 #include "journal/reader.h"
 
 #include <string.h>
@@ -84,7 +85,9 @@ static void add_start(Table *table, const Record *start)
         nodes_prefetch(node->follower);
     node->open_since = start->time;
     memory_assign(&node->open_gpu, start->gpu);
-    node->open_launch = start->worker ? strtol(start->worker, NULL, 10) : 0; /* LAUNCH.SERIAL */
+    char *serial = "";
+    node->open_launch = start->worker ? strtol(start->worker, &serial, 10) : 0; /* LAUNCH.SERIAL */
+    node->open_serial = *serial == '.' ? (int)strtol(serial + 1, NULL, 10) : 0;
 }
 
 static void add_abandon(Table *table, const Record *abandon)
@@ -92,8 +95,6 @@ static void add_abandon(Table *table, const Record *abandon)
     Node *node = ensure_node(table, abandon->node);
     node->open_since = 0;
     node->suspect = node->suspect || abandon->suspect;
-    if (abandon->reason && strcmp(abandon->reason, "left-open") == 0)
-        node->left_open++;
     table->history.bystanders += abandon->reason && strcmp(abandon->reason, "bystander") == 0;
 }
 
@@ -117,7 +118,6 @@ static void add_attempt(Table *table, const Record *attempt)
     result_add_attempt(&node->result, attempt);
     node->open_since = 0;
     memory_assign(&node->open_gpu, NULL);
-    node->left_open = 0;
     node->suspect = false;
     node->unsettled = !attempt->retry;
     node->origin = node->build ? node->build : table->build;
@@ -175,7 +175,7 @@ void table_add(Table *table, const Record *record)
     if (kept)
         arrput(history->events, memory_copy(record->line));
 
-    if (record_is(record, "run") || record_is(record, "launch")) {
+    if (record_is(record, "run") || record_is(record, "launch") || record_is(record, "clock")) {
         history->last_time = record->time;
     } else if (record->time > history->last_time) {
         history->elapsed += record->time - history->last_time;
@@ -204,9 +204,38 @@ void table_add_foreign(Table *table, const Record *attempt)
     table_add_log(node, "next attempt", attempt->log);
 }
 
-bool table_read_journal(Table *table, Input *input, Error *error)
+/* The node that takes its place has all that it had. */
+static Node *rename_node(Table *table, Node *old, const char *id)
 {
-    Reader reader = {.input = input};
+    Key key = nodes_key(id);
+    Node *node = nodes_add(&table->nodes, &key);
+    *node = *old;
+    *old = (Node){.dropped = true};
+    old->id[0] = '\0';
+    return node;
+}
+
+void table_hide_secrets(Table *table)
+{
+    Aliases aliases = {.keeps_paths = true};
+    for (size_t suite = 0; suite < arrlenu(table->suites); suite++) {
+        Node **nodes = table->suites[suite].nodes;
+        for (size_t i = 0; i < arrlenu(nodes); i++) {
+            nodes_look_ahead(nodes, i);
+            secrets_hide_text(nodes[i]->result.message);
+            secrets_hide_text(nodes[i]->log);
+            const char *alias = aliases_of(&aliases, nodes[i]->id);
+            if (alias != nodes[i]->id && strcmp(alias, nodes[i]->id) != 0)
+                nodes[i] = rename_node(table, nodes[i], alias);
+        }
+    }
+    table->latest = NULL;
+    aliases_free(&aliases);
+}
+
+bool table_read_journal(Table *table, Input *input, bool hidden, Error *error)
+{
+    Reader reader = {.input = input, .hides = hidden};
     const Record *record = NULL;
     bool ok;
     while ((ok = reader_next(&reader, &record, error)) && record)

@@ -46,7 +46,11 @@ void table_add_replaced(Node *node, const Record *result);
 /* Adds to the output that such a source has for a node, if there is room. `text` can be NULL. */
 void table_add_log(Node *node, const char *title, const char *text);
 
-bool table_read_journal(Table *table, Input *input, Error *error);
+/* With its secrets `hidden`, or else as it is. */
+bool table_read_journal(Table *table, Input *input, bool hidden, Error *error);
+
+/* Hides the secrets in results that came from no journal. */
+void table_hide_secrets(Table *table);
 
 /* Adds a node that is in `table->nodes` to the end of its suite. */
 void table_enlist(Table *table, Node *node);

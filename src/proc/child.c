@@ -3,12 +3,14 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "proc/keeper.h"
+#include "proc/limits.h"
 #include "proc/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -94,10 +96,16 @@ static void add_variables(char ***environment, char **variables)
     }
 }
 
-static bool spawn_keeper(pid_t *keeper, const Ends *ends, const Command *command, char **variables)
+static bool spawn_keeper(pid_t *keeper, const Ends *ends, const Command *command,
+                         const ChildOptions *options)
 {
-    char **arguments = NULL;
+    char descriptors[24], **arguments = NULL;
+    snprintf(descriptors, sizeof descriptors, "%llu",
+             (unsigned long long)limits_usual_descriptors());
     arrput(arguments, KEEPER_NAME);
+    arrput(arguments, descriptors);
+    arrput(arguments, options->outlived_file ? options->outlived_file : "");
+    arrput(arguments, options->outlived_file ? options->outlived_line : "");
     arrput(arguments, command->directory);
     for (size_t i = 0; i < arrlenu(command->arguments); i++)
         arrput(arguments, command->arguments[i]);
@@ -105,7 +113,7 @@ static bool spawn_keeper(pid_t *keeper, const Ends *ends, const Command *command
 
     char **environment = NULL;
     add_variables(&environment, command->environment);
-    add_variables(&environment, variables);
+    add_variables(&environment, options->variables);
     arrput(environment, NULL);
 
     bool ok = spawn(keeper, ends, arguments, environment);
@@ -114,11 +122,10 @@ static bool spawn_keeper(pid_t *keeper, const Ends *ends, const Command *command
     return ok;
 }
 
-bool child_start(Child *child, const Command *command, char **variables, Patience patience,
-                 Error *error)
+bool child_start(Child *child, const Command *command, const ChildOptions *options, Error *error)
 {
     *child = (Child){.output = -1, .channel = -1, .stacks = -1, .control = -1};
-    child->patience = patience;
+    child->patience = options->patience;
     child->deadline = INFINITY;
     sigemptyset(&child->sent);
 
@@ -127,8 +134,9 @@ bool child_start(Child *child, const Command *command, char **variables, Patienc
               join(SOCK_STREAM, &child->channel, &ends.channel) &&
               join(0, &child->stacks, &ends.stacks) && share(&child->mark, &ends.mark) &&
               join(SOCK_SEQPACKET, &child->control, &ends.control) &&
-              spawn_keeper(&child->keeper, &ends, command, variables);
+              spawn_keeper(&child->keeper, &ends, command, options);
     if (!ok) {
+        child->unmade = limits_were_met(errno);
         error_system(error, "start", command->arguments[0]);
         child_close(child);
     }
@@ -202,8 +210,11 @@ static void reap_keeper(Child *child, double now)
 static void hear_keeper(Child *child, double now)
 {
     while (child->control >= 0) {
-        ssize_t got = read(child->control, &child->status, sizeof child->status);
-        if (got == sizeof child->status) {
+        int status;
+        ssize_t got = read(child->control, &status, sizeof status);
+        if (got == sizeof status) {
+            child->unmade = child->unmade || status == KEEPER_NO_PROCESS;
+            child->status = child->unmade ? W_EXITCODE(KEEPER_CANNOT_RUN, 0) : status;
             child->reported = true;
             child_climb(child, RUNG_KILL, now);
         } else if (got == 0) {
@@ -258,6 +269,9 @@ void child_read(int *descriptor, Buffer *out)
 
 void child_close(Child *child)
 {
+    KeeperOrder last = {.signal = SIGKILL, .whole_tree = true};
+    if (child->control >= 0)
+        send(child->control, &last, sizeof last, MSG_NOSIGNAL);
     file_close(&child->output);
     file_close(&child->channel);
     file_close(&child->stacks);

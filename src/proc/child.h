@@ -60,12 +60,18 @@ typedef struct Child {
     bool reported; /* `status` is known */
     int status;    /* as from waitpid */
     bool wedged;   /* something outlived SIGKILL, and its keeper was left to wait for it */
+    bool unmade;   /* there was no process or descriptor to spare for it */
     bool unkept;   /* the keeper was killed, so what it kept has fallen to this process */
 } Child;
 
-/* `variables` is an array of more NAME=VALUE, which the command's own must not repeat. */
-bool child_start(Child *child, const Command *command, char **variables, Patience patience,
-                 Error *error);
+/* What differs between two starts of one command. */
+typedef struct ChildOptions {
+    char **variables; /* an array of more NAME=VALUE, which the command's own must not repeat */
+    Patience patience;
+    char *outlived_file, *outlived_line; /* or NULL: see keeper.h */
+} ChildOptions;
+
+bool child_start(Child *child, const Command *command, const ChildOptions *options, Error *error);
 
 enum {
     CHILD_WATCH_OUTPUT,
@@ -92,7 +98,7 @@ const char *child_signal(const Child *child);
  * fast it writes. Closes the descriptor at end of file. */
 void child_read(int *descriptor, Buffer *out);
 
-/* Closes the descriptors. A tree that is still alive is then killed by its keeper. */
+/* Closes the descriptors. A tree that is still alive is killed by its keeper. */
 void child_close(Child *child);
 
 void child_free_command(Command *command);

@@ -1,11 +1,13 @@
 #include "proc/keeper.h"
 
+#include "base/file.h"
 #include "proc/tree.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -14,17 +16,24 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CANNOT_RUN = 127, SWEEP_MILLISECONDS = 100, SLOWEST_SWEEP_MILLISECONDS = 10000 };
+enum { SWEEP_MILLISECONDS = 100, SLOWEST_SWEEP_MILLISECONDS = 10000 };
+
+enum { AT_DESCRIPTORS = 1, AT_FILE, AT_LINE, AT_DIRECTORY, AT_PROGRAM };
+
+static void set_soft_limit(int resource, rlim_t value)
+{
+    struct rlimit limit;
+    getrlimit(resource, &limit);
+    limit.rlim_cur = value;
+    setrlimit(resource, &limit);
+}
 
 /* One byte, not zero. Linux ignores a limit of zero when core_pattern is a pipe, but takes one
  * to mean "no dump". And HIP 7 takes zero to mean that a GPU fault should neither abort nor print
  * its line. Where the hard limit is zero this fails, and the default policy tells HIP instead. */
 static void turn_cores_off(void)
 {
-    struct rlimit limit;
-    getrlimit(RLIMIT_CORE, &limit);
-    limit.rlim_cur = 1;
-    setrlimit(RLIMIT_CORE, &limit);
+    set_soft_limit(RLIMIT_CORE, 1);
 }
 
 /* Ignored and blocked signals survive exec: a test must not inherit nohup's, or ours. */
@@ -37,6 +46,14 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+static _Noreturn void give_up_start(void)
+{
+    perror("outlast: cannot start a process");
+    int status = KEEPER_NO_PROCESS;
+    send(KEEPER_CONTROL, &status, sizeof status, MSG_NOSIGNAL);
+    _exit(0);
+}
+
 /* A test that signals its process group must reach nobody else. It must not lead that group either,
  * or it could not call setsid(), so a process that lives for a moment founds it. */
 static void join_new_group(void)
@@ -46,19 +63,19 @@ static void join_new_group(void)
         setpgid(0, 0);
         _exit(0);
     }
+    if (founder < 0)
+        give_up_start();
     siginfo_t ending; /* until it is reaped, its group can still be joined */
-    if (founder < 0 || waitid(P_PID, (id_t)founder, &ending, WEXITED | WNOWAIT) != 0 ||
-        setpgid(0, founder) != 0)
+    if (waitid(P_PID, (id_t)founder, &ending, WEXITED | WNOWAIT) != 0 || setpgid(0, founder) != 0)
         setpgid(0, 0);
-    if (founder > 0)
-        waitpid(founder, NULL, 0);
+    waitpid(founder, NULL, 0);
 }
 
 static _Noreturn void become_command(const char *directory, char **command)
 {
-    close(KEEPER_CONTROL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     join_new_group();
+    close(KEEPER_CONTROL);
     turn_cores_off();
     reset_signals();
     for (char **variable = environ; *variable; variable++)
@@ -66,7 +83,7 @@ static _Noreturn void become_command(const char *directory, char **command)
     if (chdir(directory) == 0)
         execvp(command[0], command);
     fprintf(stderr, "outlast: cannot run %s in %s: %s\n", command[0], directory, strerror(errno));
-    _exit(CANNOT_RUN);
+    _exit(KEEPER_CANNOT_RUN);
 }
 
 /* Reaps whatever has ended. `*command` becomes 0 once it is reaped, so that its pid is never
@@ -85,10 +102,11 @@ static bool reap(pid_t *command)
 }
 
 /* Returns false once everything is to be killed. */
-static bool obey(pid_t command)
+static bool obey(pid_t command, bool *orphaned)
 {
     KeeperOrder order;
-    if (read(KEEPER_CONTROL, &order, sizeof order) != sizeof order || order.signal == SIGKILL)
+    *orphaned = read(KEEPER_CONTROL, &order, sizeof order) != sizeof order;
+    if (*orphaned || order.signal == SIGKILL)
         return false;
     /* SIGCONT, because a stopped process acts on no other signal. */
     if (order.whole_tree) {
@@ -101,7 +119,8 @@ static bool obey(pid_t command)
     return true;
 }
 
-static void keep(pid_t command)
+/* Returns whether the supervisor went first, with no order. */
+static bool keep(pid_t command)
 {
     sigset_t child_ended;
     sigemptyset(&child_ended);
@@ -110,7 +129,7 @@ static void keep(pid_t command)
         {.fd = signalfd(-1, &child_ended, SFD_NONBLOCK), .events = POLLIN},
         {.fd = KEEPER_CONTROL, .events = POLLIN},
     };
-    bool wanted = true;
+    bool wanted = true, orphaned = false;
     for (int pause = 0; reap(&command);) {
         wanted = wanted && command != 0;
         if (!wanted) {
@@ -123,27 +142,30 @@ static void keep(pid_t command)
         while (read(watched[0].fd, &taken, sizeof taken) > 0)
             continue;
         if (wanted && watched[1].revents)
-            wanted = obey(command);
+            wanted = obey(command, &orphaned);
     }
+    return orphaned;
 }
 
 int keeper_main(int count, char **arguments)
 {
-    if (count < 3)
-        return CANNOT_RUN;
+    if (count <= AT_PROGRAM)
+        return KEEPER_CANNOT_RUN;
     prctl(PR_SET_NAME, KEEPER_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     closefrom(KEEPER_CONTROL + 1);
+    set_soft_limit(RLIMIT_NOFILE, strtoull(arguments[AT_DESCRIPTORS], NULL, 10));
 
     pid_t command = fork();
     if (command == 0)
-        become_command(arguments[1], arguments + 2);
-    if (command < 0) {
-        perror("outlast: cannot start a process");
-        return CANNOT_RUN;
-    }
+        become_command(arguments[AT_DIRECTORY], arguments + AT_PROGRAM);
+    if (command < 0)
+        give_up_start();
     for (int descriptor = 0; descriptor < KEEPER_CONTROL; descriptor++)
         close(descriptor);
-    keep(command);
+    const char *file = arguments[AT_FILE], *line = arguments[AT_LINE];
+    Error unheard;
+    if (keep(command) && file[0])
+        file_append(file, line, strlen(line), FILE_SYNCED, &unheard);
     return 0;
 }

@@ -4,7 +4,9 @@
  * whatever is left, and exits 0 once nothing is. It also kills everything when the supervisor's
  * end of the control socket closes, which is how workers die with a supervisor that was killed.
  *
- * It is this same binary, run as: KEEPER_NAME DIRECTORY PROGRAM [ARGUMENT...]
+ * It is this same binary, run as: KEEPER_NAME DESCRIPTORS FILE LINE DIRECTORY PROGRAM [ARGUMENT...]
+ * DESCRIPTORS is the command's soft limit. If the supervisor dies first, the keeper adds LINE to
+ * FILE once the tree is gone: that shows that the host was not taken down. FILE can be empty.
  * See child.h for the supervisor's side. */
 #ifndef OUTLAST_PROC_KEEPER_H
 #define OUTLAST_PROC_KEEPER_H
@@ -20,6 +22,12 @@
 /* Descriptors below this one are the command's. Over this one the supervisor sends KeeperOrders,
  * and the keeper sends one int: the command's wait status. */
 enum { KEEPER_CONTROL = 6 };
+
+/* Sent before that, or in place of it, if no process could be made for the command. */
+enum { KEEPER_NO_PROCESS = -1 };
+
+/* The command's exit status if it could not be run, as in a shell. */
+enum { KEEPER_CANNOT_RUN = 127 };
 
 typedef struct KeeperOrder {
     int signal;

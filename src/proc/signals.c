@@ -37,7 +37,6 @@ static struct {
     {.number = SIGTERM, .handler = catch_signal},
     {.number = SIGHUP, .handler = catch_signal},
     {.number = SIGPIPE, .handler = overlook_signal},
-    {.number = SIGXFSZ, .handler = overlook_signal},
     {.number = SIGCHLD, .handler = SIG_DFL}, /* ignoring it would throw wait statuses away */
 };
 
@@ -57,6 +56,11 @@ __attribute__((constructor)) static void fill_names(void)
 const char *signals_name(int number)
 {
     return names[number];
+}
+
+void signals_overlook(int number)
+{
+    sigaction(number, &(struct sigaction){.sa_handler = overlook_signal}, NULL);
 }
 
 int signals_watch(Error *error)

@@ -7,8 +7,11 @@
 /* "SIGABRT", or "SIG40" for one with no name. The text is static. */
 const char *signals_name(int number);
 
+/* For good: turns SIGXFSZ, say, into a plain write error. */
+void signals_overlook(int number);
+
 /* Starts catching SIGINT, SIGTERM and SIGHUP (unless that is ignored, as under nohup), and turns
- * SIGPIPE and SIGXFSZ into plain write errors. Returns a descriptor that is readable while a
+ * SIGPIPE into a plain write error. Returns a descriptor that is readable while a
  * caught signal is waiting to be taken, or -1. There is one such watch in a process. */
 int signals_watch(Error *error);
 

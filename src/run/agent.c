@@ -26,7 +26,6 @@ void agent_grant(Worker *worker)
                  task[1].position);
     else
         snprintf(order, sizeof order, "{\"run\":%zu}\n", task->position);
-    *worker->child.mark = 0;
     send_order(worker, order);
 }
 

@@ -103,11 +103,14 @@ Batch *batch_split_tail(Batch *batch, size_t count)
     return part;
 }
 
-size_t batch_locate(Batch *batch, const char **collected)
+size_t batch_locate(Batch *batch, const char **collected, const char **aliases)
 {
     Position *positions = NULL;
     for (size_t i = 0; i < arrlenu(collected); i++)
-        shput(positions, (char *)collected[i], i);
+        if (aliases[i] != collected[i]) /* as planned before its secret was known */
+            shput(positions, (char *)collected[i], i);
+    for (size_t i = 0; i < arrlenu(aliases); i++)
+        shput(positions, (char *)aliases[i], i);
 
     size_t uncollected = 0;
     for (size_t i = batch->next; i < arrlenu(batch->tasks); i++) {

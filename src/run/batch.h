@@ -28,7 +28,7 @@ typedef struct Recipe {
     Cost start;
     Pace pace;
     int mishaps;        /* of its standbys, since one of them last ran a test */
-    double last_mishap; /* since the epoch */
+    double last_mishap; /* by clock_steady */
 } Recipe;
 
 /* One node, to be attempted until it has a result. */
@@ -61,7 +61,7 @@ typedef struct Batch {
     bool kept;          /* a listing whose worker is to stand by afterwards */
 
     /* These hold until the current task is done. */
-    double born_after; /* since the epoch: no older standby will do for it */
+    double born_after; /* by clock_steady: no older standby will do for it */
     bool solitary;     /* none will, and none may be alive on its devices */
 } Batch;
 
@@ -97,8 +97,9 @@ Batch *batch_split_retry(Batch *batch);
 /* Moves the last `count` tasks into a batch of their own. */
 Batch *batch_split_tail(Batch *batch, size_t count);
 
-/* Gives each task its position in the array `collected`. Returns how many are not in it. */
-size_t batch_locate(Batch *batch, const char **collected);
+/* Gives each task its position in the array `collected`, or else in the array of their `aliases`.
+ * Returns how many are in neither. */
+size_t batch_locate(Batch *batch, const char **collected, const char **aliases);
 
 /* Moves those into a batch of their own, which may be empty. */
 Batch *batch_split_uncollected(Batch *batch);

@@ -1,6 +1,6 @@
 #include "run/capture.h"
 
-#include "base/file.h"
+#include "base/secrets.h"
 
 enum { NOTES_LIMIT = 256 << 10, KERNEL_LIMIT = 64 << 10 };
 
@@ -43,18 +43,11 @@ bool capture_is_empty(const Capture *capture)
     return capture->output.total == 0 && capture->kernel.length == 0 && capture->notes.length == 0;
 }
 
-bool capture_save(Capture *capture, const char *path, const Mask *secrets, Error *error)
+void capture_whole(const Capture *capture, Buffer *out)
 {
-    if (!capture->unsaved)
-        return true;
-    capture->unsaved = false;
-    Buffer text = {0};
-    capture_text(capture, &text);
-    buffer_add(&text, capture->notes.data, capture->notes.length);
-    mask_values(secrets, text.data, text.length);
-    bool ok = file_replace(path, text.data, text.length, FILE_CACHED, error);
-    buffer_free(&text);
-    return ok;
+    capture_text(capture, out);
+    buffer_add(out, capture->notes.data, capture->notes.length);
+    secrets_hide(out->data, out->length);
 }
 
 void capture_clear(Capture *capture)

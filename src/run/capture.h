@@ -4,9 +4,7 @@
 #define OUTLAST_RUN_CAPTURE_H
 
 #include "base/buffer.h"
-#include "base/error.h"
 #include "base/excerpt.h"
-#include "base/mask.h"
 #include "gpu/kernel_log.h"
 
 /* Set `output.limits` and zero the rest. */
@@ -29,8 +27,8 @@ void capture_text(const Capture *capture, Buffer *out);
 
 bool capture_is_empty(const Capture *capture);
 
-/* Writes the output and then the notes to `path`, if anything came since the last time. */
-bool capture_save(Capture *capture, const char *path, const Mask *secrets, Error *error);
+/* Adds the output and then the notes to `out`, with their secrets hidden. */
+void capture_whole(const Capture *capture, Buffer *out);
 
 /* Empties it, and frees its memory. It can be used again. */
 void capture_clear(Capture *capture);

@@ -13,6 +13,7 @@ struct Errand {
     bool alone;      /* it waits until no worker's process is left */
     bool essential;  /* the first interruption lets it finish */
     bool background; /* nothing waits for it, not even the end of supervisor_run */
+    bool repeatable; /* it can be run again, if it fails during a shortage: see shortage.h */
     bool shown;      /* what it prints goes to our standard error too */
     size_t kept;     /* bytes at each end of its output */
 
@@ -20,9 +21,10 @@ struct Errand {
     bool started;
     Child child;
     double began;
-    bool overdue, cancelled;
+    bool overdue, cancelled, starved;
     Capture capture;
     Buffer report;
+    Buffer unshown; /* the start of a line */
 };
 
 /* Starts its process, or fails in a way that errand_advance then reports. */
@@ -32,7 +34,7 @@ void errand_start(Errand *errand, const Run *run);
 double errand_watch(const Errand *errand, struct pollfd *watched);
 
 /* Acts on whatever has happened. Returns true once it is over. */
-bool errand_advance(Errand *errand, const Run *run);
+bool errand_advance(Errand *errand, Run *run);
 
 void errand_cancel(Errand *errand, const Run *run);
 

@@ -3,16 +3,12 @@
 #include "base/memory.h"
 
 #include <math.h>
-#include <sys/resource.h>
 
 static const double MEASURE_SECONDS = 1;
 
 /* Of the memory that would be free without them, standbys take the one share, and begin to give it
  * back at the other. */
 static const double MOST_TAKEN = 0.25, MOST_KEPT = 0.5;
-
-/* The journal, the locks, a file being saved, and so on. */
-enum { OWN_DESCRIPTORS = 32 };
 
 Cost headroom_cost(const Run *run, const Recipe *recipe)
 {
@@ -71,12 +67,9 @@ bool headroom_starts(const Run *run, const Recipe *recipe)
 
 bool headroom_holds(const Run *run, const Recipe *recipe)
 {
-    struct rlimit descriptors;
-    getrlimit(RLIMIT_NOFILE, &descriptors);
     size_t children = arrlenu(run->workers) + 1 + run->jobs + arrlenu(run->devices);
     double bytes = standby_bytes(run, true) + headroom_cost(run, recipe).bytes;
-    return children * CHILD_DESCRIPTORS + OWN_DESCRIPTORS <= descriptors.rlim_cur &&
-           bytes <= MOST_TAKEN * run->pool.bytes;
+    return children <= run->shortage.most_children && bytes <= MOST_TAKEN * run->pool.bytes;
 }
 
 bool headroom_is_short(const Run *run)

@@ -66,7 +66,7 @@ static Record describe(Worker *worker)
 {
     Hearing *hearing = worker->hearing;
     Record attempt = hearing->attempt.record;
-    run_save(worker->run, &hearing->capture, attempt.output);
+    run_save(worker->run, &hearing->capture, attempt.output, true);
     if (capture_is_empty(&hearing->capture))
         attempt.output = NULL;
     if (hearing->wedge) {

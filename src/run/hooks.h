@@ -23,7 +23,7 @@ typedef struct Decision {
 
 /* What bears on whether an attempt's test is to blame. */
 typedef struct Circumstances {
-    double born, began; /* when its worker started, and when it did, since the epoch */
+    double born, began; /* when its worker started, and when it did, by clock_steady */
     bool wedged;        /* something of its worker outlived SIGKILL */
     bool stuck_before;  /* but that was stuck before the test began */
     bool stuck_too;     /* another test on its GPU had a thread stuck as well */
@@ -49,6 +49,7 @@ typedef struct Returned {
     Optional exit_status;
     const char *signal; /* that ended it, unless we sent it */
     bool overdue, cancelled;
+    bool starved; /* it failed while there was a lasting shortage of processes or descriptors */
     pid_t keeper; /* of whatever outlived SIGKILL, or 0 */
     const Buffer *output;
     const Buffer *report; /* what it wrote to CHILD_CHANNEL */
@@ -83,7 +84,7 @@ typedef struct Hooks {
     /* Sees every attempt before it is journaled. The answer counts only for a bad one. */
     Decision (*decide)(void *context, const Record *attempt);
 
-    /* A result, an incident, a bystander or a mishap was journaled. No test starts before this
+    /* A result, an incident, a bystander, a mishap or a jump of the clock was journaled. No test starts before this
      * returns. */
     void (*recorded)(void *context, const Record *record);
 

@@ -5,6 +5,7 @@
 #include "proc/tree.h"
 #include "run/hearing.h"
 #include "run/pool.h"
+#include "run/shortage.h"
 
 #include <math.h>
 #include <string.h>
@@ -14,7 +15,7 @@
 static Record describe_span(Worker *worker, const char *event)
 {
     Span *span = &worker->span;
-    run_save(worker->run, &span->capture, span->output);
+    run_save(worker->run, &span->capture, span->output, true);
     return (Record){
         .event = event,
         .time = clock_wall(),
@@ -123,7 +124,7 @@ static void give_up_listing(Worker *worker)
 {
     const char *reason = worker->ending == ENDING_OVERDUE ? "timeout" : "death";
     Buffer words = {0};
-    Record listing = describe_incident(worker, worker->child.keeper ? reason : "no-worker", &words);
+    Record listing = describe_incident(worker, worker->child.keeper && !worker->child.unmade ? reason : "no-worker", &words);
     listing.event = "collected";
     listing.state = STATE_ERROR;
     listing.importing = worker->span.importing;
@@ -144,6 +145,16 @@ static void record_mishap(Worker *worker, const Record *collected)
         hearing_note_intruder(worker);
     run_announce(worker->run, &mishap);
     buffer_free(&words);
+}
+
+bool outcome_is_starved(Worker *worker)
+{
+    if (worker->state != WORKER_STARTING || worker->ending != ENDING_NONE || worker->child.wedged)
+        return false;
+    Blame blame = shortage_judge(worker->run, worker->span.began, worker->child.unmade);
+    if (blame == BLAME_SHORTAGE) /* standbys may hold what it lacked */
+        pool_clear(worker->run, worker->run->devices, worker);
+    return blame == BLAME_SHORTAGE;
 }
 
 bool outcome_excuse_start(Worker *worker, const Record *collected)
@@ -178,7 +189,7 @@ void outcome_blocked(Worker *worker)
 void outcome_failed_start(Worker *worker)
 {
     const Batch *batch = worker->batch;
-    if (outcome_excuse_start(worker, NULL))
+    if (outcome_is_starved(worker) || outcome_excuse_start(worker, NULL))
         return;
     batch->recipe->failed_starts++;
     record_incident(worker, "start");
@@ -263,7 +274,9 @@ Sequel outcome_settle(Worker *worker, Record *attempt, bool fit)
 {
     Run *run = worker->run;
     bool bad = record_state_is_failure(attempt->state);
+    run->settling = worker->hearing ? &worker->hearing->capture : &worker->span.capture;
     Decision decision = run->hooks.decide(run->hooks.context, attempt);
+    run->settling = NULL;
     attempt->retry = bad && decision.retry;
     bool kept = fit && (!bad || decision.keep_worker);
     worker->attempts++;
@@ -285,7 +298,7 @@ Sequel outcome_settle(Worker *worker, Record *attempt, bool fit)
         return kept ? SEQUEL_GO_ON : SEQUEL_RETIRE;
     }
     run_journal(run, attempt);
-    worker->batch->born_after = decision.freshness >= FRESH_NEW ? attempt->time : 0;
+    worker->batch->born_after = decision.freshness >= FRESH_NEW ? clock_steady() : 0;
     worker->batch->solitary = decision.freshness == FRESH_SOLITARY;
     if (!kept || batch_remaining(worker->batch) == 1 || worker->batch->alone)
         return SEQUEL_RETIRE;

@@ -6,6 +6,7 @@
 #include "run/headroom.h"
 #include "run/outcome.h"
 #include "run/place.h"
+#include "run/shortage.h"
 #include "run/wish.h"
 
 #include <math.h>
@@ -146,7 +147,7 @@ void pool_note_mishap(Worker *worker)
     Recipe *recipe = worker->recipe;
     if (worker->born > recipe->last_mishap) {
         recipe->mishaps++;
-        recipe->last_mishap = clock_wall();
+        recipe->last_mishap = clock_steady();
     }
 }
 
@@ -188,7 +189,7 @@ static void start(Run *run, const Wish *wish)
     Device **devices = NULL;
     for (size_t i = 0; i < arrlenu(wish->devices); i++)
         arrput(devices, wish->devices[i]);
-    worker_start(run, wish->recipe, NULL, devices, true);
+    worker_start(run, wish->recipe, NULL, devices);
 }
 
 /* Discards the last of the array `unclaimed` that is on the devices, unless one there is going. */
@@ -214,7 +215,7 @@ static void fulfil(Run *run, const Wish *unmet, Worker **unclaimed)
         const Wish *wish = &unmet[i];
         if (!place_is_open(run, wish->devices) || !is_welcome(run, wish->devices))
             continue;
-        if (!headroom_starts(run, wish->recipe))
+        if (!headroom_starts(run, wish->recipe) || !shortage_allows_worker(run))
             return;
         if (is_full(run, wish->devices, each))
             make_room(run, unclaimed, wish->devices);

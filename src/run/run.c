@@ -2,8 +2,11 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/secrets.h"
 
 #include <string.h>
+
+static const char OUTPUT[] = "output"; /* as a purpose for the saver */
 
 static void break_run(Run *run)
 {
@@ -27,11 +30,13 @@ bool run_journal(Run *run, const Record *record)
     return !run->broken;
 }
 
-bool run_sync(Run *run)
+void run_check_disk(Run *run)
 {
-    if (!run->broken && !writer_sync(run->settings.journal, &run->error))
+    if (!run->broken && run->saver &&
+        (!folder_is_sound(run->watch, &run->error) ||
+         !writer_check(run->settings.journal, &run->error) ||
+         saver_take_failure(run->saver, OUTPUT, &run->error)))
         break_run(run);
-    return !run->broken;
 }
 
 void run_announce(Run *run, const Record *record)
@@ -44,6 +49,7 @@ void run_classify(Run *run, Record *failure, const Capture *capture)
 {
     Buffer output = {0};
     capture_text(capture, &output);
+    secrets_hide(output.data, output.length);
     run->hooks.classify(run->hooks.context, failure, &output);
     buffer_free(&output);
 }
@@ -77,14 +83,17 @@ void run_miss(Run *run, Batch *batch, const char *reason, const char *message)
     batch_free(batch);
 }
 
-void run_save(Run *run, Capture *capture, const char *name)
+void run_save(Run *run, Capture *capture, const char *name, bool final)
 {
     if (run->broken || !capture->unsaved)
         return;
-    Buffer path = {0};
-    buffer_format(&path, "%s/%s", run->settings.folder, name);
-    if (!capture_save(capture, path.data, run->settings.secrets, &run->error))
-        break_run(run);
+    Buffer path = {0}, text = {0};
+    buffer_format(&path, "%s/%s", run->settings.folder.held, name);
+    if (final || !(saver_has(run->saver, path.data) || saver_is_behind(run->saver))) {
+        capture->unsaved = false;
+        capture_whole(capture, &text);
+        saver_add(run->saver, SAVE_OVERWRITE, path.data, &text, OUTPUT);
+    }
     buffer_free(&path);
 }
 

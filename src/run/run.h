@@ -5,7 +5,9 @@
 #include "journal/writer.h"
 #include "run/batch.h"
 #include "run/capture.h"
+#include "run/folder.h"
 #include "run/hooks.h"
+#include "run/saver.h"
 
 typedef struct Timeouts {
     double startup; /* from exec until the tests are collected */
@@ -16,9 +18,9 @@ typedef struct Timeouts {
 } Timeouts;
 
 typedef struct Settings {
-    const char *folder; /* these three are borrowed, and NULL where there are only errands */
+    Folder folder; /* these three are borrowed, and zero where there are only errands */
     Writer *journal;
-    const Mask *secrets; /* hidden in the output and the messages that are saved */
+    const char *outlived; /* the file that keepers name their workers in: see proc/keeper.h */
     long launch;         /* 1 for a new run, 2 for its first resume: keeps workers' names apart */
     Timeouts timeouts;
     Patience patience;
@@ -38,6 +40,15 @@ typedef struct Pool {
     Pace pace;           /* of all recipes */
 } Pool;
 
+/* See shortage.h. The times are of Run.now. */
+typedef struct Shortage {
+    size_t most_children;
+    double seen_at; /* when there last was one */
+    double since;   /* when it began or a test last ran, or infinite */
+    double pause, retry_at;
+    long waits;
+} Shortage;
+
 typedef struct Worker Worker;
 typedef struct Errand Errand;
 
@@ -46,6 +57,10 @@ typedef struct Run {
     Hooks hooks;
     Queue queue;
     Pool pool;
+    Shortage shortage;
+    Saver *saver; /* these two are NULL where there are only errands */
+    FolderWatch *watch;
+    const Capture *settling; /* of the attempt that the `decide` hook is being asked about */
     Device **devices; /* these three are arrays */
     Worker **workers;
     Errand **errands;
@@ -65,8 +80,8 @@ bool run_journal(Run *run, const Record *record);
 /* The same, in one write with the record that must follow at once. */
 void run_journal_with_next(Run *run, const Record *record);
 
-/* Waits until all that was journaled is on the disk. Failing to breaks the run. */
-bool run_sync(Run *run);
+/* Breaks the run if the journal or an output could not be written, or the folder is not sound. */
+void run_check_disk(Run *run);
 
 /* Journals a record, and tells the hooks. */
 void run_announce(Run *run, const Record *record);
@@ -81,8 +96,9 @@ void run_requeue(Run *run, Batch *batch);
  * failed, and is not collected for its retry, ends as its failure. */
 void run_miss(Run *run, Batch *batch, const char *reason, const char *message);
 
-/* Saves a capture under `name` in the run folder. Failing to breaks the run. */
-void run_save(Run *run, Capture *capture, const char *name);
+/* Has a capture saved under `name` in the run folder, if anything came since the last time. Unless
+ * it is `final`, that is left out while the disk is still busy with the last. */
+void run_save(Run *run, Capture *capture, const char *name, bool final);
 
 /* Whether the batch's current task, if it has one, is of a node that has been quarantined since. */
 bool run_has_quarantined(const Run *run, const Batch *batch);

@@ -4,6 +4,7 @@
 #include "run/errand.h"
 #include "run/place.h"
 #include "run/pool.h"
+#include "run/shortage.h"
 
 /* How many tests another worker could usefully take from the end of this one's batch. */
 static size_t spare_tasks(const Worker *worker)
@@ -144,32 +145,26 @@ static bool is_alive(const Worker *worker)
     return worker->state != WORKER_GONE;
 }
 
-static bool will_end(const Worker *worker)
-{
-    return worker->state != WORKER_WAITING;
-}
-
 /* Gives the batch a standby or a new worker. Otherwise it is back in the queue, and this returns
  * whether to try again at once. */
 static bool employ(Run *run, Batch *batch)
 {
     Worker *standby = pool_find(run, batch);
-    Device **devices = standby ? NULL : place_batch(run, batch);
+    bool has_room = standby || shortage_allows_worker(run);
+    if (!has_room) /* standbys hold what it lacks */
+        pool_clear(run, run->devices, NULL);
+    Device **devices = standby || !has_room ? NULL : place_batch(run, batch);
     Device *const *to_itself = batch->alone ? run->devices : batch->solitary ? devices : NULL;
     if ((!standby && !devices) || !pool_clear(run, to_itself, standby)) {
         TAILQ_INSERT_HEAD(&run->queue, batch, link);
         arrfree(devices);
         return false;
     }
-    if (standby) {
+    if (standby)
         worker_assign(standby, batch);
-        return true;
-    }
-    bool crowded = count_workers(run, will_end) > 0;
-    if (worker_start(run, batch->recipe, batch, devices, crowded))
-        return true;
-    pool_clear(run, run->devices, NULL); /* they may hold what it lacked */
-    return !crowded;
+    else
+        worker_start(run, batch->recipe, batch, devices);
+    return true;
 }
 
 /* Puts one more worker to work, if it can. A waiting one comes before a new one. */
@@ -195,7 +190,9 @@ void schedule_fill(Run *run)
     for (size_t i = 0; i < arrlenu(run->errands); i++) {
         Errand *errand = run->errands[i];
         bool waits = errand->alone && count_workers(run, is_alive) > 0;
-        if (!errand->started && !errand->cancelled && !waits)
+        if (!errand->started && !errand->cancelled && !waits && shortage_allows_errand(run))
             errand_start(errand, run);
     }
+    for (size_t i = 0; i < arrlenu(run->workers); i++)
+        worker_begin_test(run->workers[i]);
 }

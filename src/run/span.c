@@ -1,10 +1,11 @@
 #include "run/span.h"
 
 #include "base/memory.h"
+#include "base/secrets.h"
 
 #include <string.h>
 
-void span_note(Span *span, const Record *message, const Mask *secrets)
+void span_note(Span *span, const Record *message)
 {
     if (message->importing)
         memory_assign(&span->importing, message->importing);
@@ -14,7 +15,7 @@ void span_note(Span *span, const Record *message, const Mask *secrets)
         span->state = message->state;
     if (message->message) {
         memory_assign(&span->message, message->message);
-        mask_values(secrets, span->message, strlen(span->message));
+        secrets_hide_text(span->message);
     }
     if (message->log)
         capture_add(&span->capture, message->log, strlen(message->log));

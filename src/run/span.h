@@ -14,6 +14,8 @@ typedef struct Span {
     Capture capture;
     Circumstances circumstances; /* for a hearing, should it come to one */
 
+    off_t start_record; /* where that ends in the journal, while the test waits for it; or 0 */
+
     /* Of its test, when it died or we began to end it. NULL if it had not begun. */
     const char *phase;
 
@@ -28,7 +30,7 @@ typedef struct Span {
 
 /* Keeps what a message says. The agent says things as soon as it knows them, since it may not live
  * to say them later. */
-void span_note(Span *span, const Record *message, const Mask *secrets);
+void span_note(Span *span, const Record *message);
 
 void span_free(Span *span);
 

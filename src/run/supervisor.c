@@ -9,6 +9,7 @@
 #include "run/place.h"
 #include "run/pool.h"
 #include "run/schedule.h"
+#include "run/shortage.h"
 #include "run/vigil.h"
 
 #include <math.h>
@@ -19,8 +20,9 @@
 static const double TICK_SECONDS = 0.25;
 static const double SAVE_SECONDS = 1;
 
-/* A turn of the loop that takes this long was held up: by Ctrl-Z, a slow hook, a slow disk. */
-static const double STALL_SECONDS = 1;
+/* A turn of the loop that takes this much longer than its wait was held up: by Ctrl-Z, a slow hook
+ * or a busy machine. */
+static const double STALL_SECONDS = 0.01;
 
 /* How long a second interruption waits for SIGKILL to work. The keepers see to the rest. */
 static const double HASTE_SECONDS = 1;
@@ -53,7 +55,17 @@ Supervisor *supervisor_open(const Settings *settings, Error *error)
     supervisor->signals = signals;
     supervisor->steady = clock_steady();
     supervisor->leave_at = INFINITY;
-    return supervisor;
+    Run *run = &supervisor->run;
+    shortage_open(run);
+    if (!settings->journal)
+        return supervisor;
+    clock_hold();
+    run->saver = saver_open(error);
+    run->watch = run->saver ? folder_watch(&settings->folder, error) : NULL;
+    if (run->watch)
+        return supervisor;
+    supervisor_close(supervisor);
+    return NULL;
 }
 
 Recipe *supervisor_new_recipe(Supervisor *supervisor)
@@ -163,12 +175,32 @@ Timesheet supervisor_timesheet(const Supervisor *supervisor)
     return timesheet;
 }
 
-/* Time during which we were not reading a worker's output is not held against it. */
-static void advance_clock(Supervisor *supervisor)
+Saver *supervisor_saver(const Supervisor *supervisor)
+{
+    return supervisor->run.saver;
+}
+
+long long supervisor_free_bytes(const Supervisor *supervisor)
+{
+    return folder_free_bytes(supervisor->run.watch);
+}
+
+const Shortage *supervisor_shortage(const Supervisor *supervisor)
+{
+    return &supervisor->run.shortage;
+}
+
+const Capture *supervisor_settling(const Supervisor *supervisor)
+{
+    return supervisor->run.settling;
+}
+
+/* Time during which we were not ready to read a worker's output is not held against it. */
+static void advance_clock(Supervisor *supervisor, double waited)
 {
     double steady = clock_steady();
     timesheet_charge(&supervisor->timesheet, &supervisor->run, steady - supervisor->steady);
-    supervisor->run.now += fmin(steady - supervisor->steady, STALL_SECONDS);
+    supervisor->run.now += fmin(steady - supervisor->steady, waited + STALL_SECONDS);
     supervisor->steady = steady;
 }
 
@@ -259,20 +291,43 @@ static void advance_errands(Supervisor *supervisor)
     }
 }
 
+/* poll refuses more entries than there can be descriptors, even if they are unused. */
+static void poll_open(struct pollfd *entries, size_t count, double seconds)
+{
+    struct pollfd *open = memory_resize(NULL, count * sizeof *open);
+    size_t used = 0;
+    for (size_t i = 0; i < count; i++)
+        if (entries[i].fd >= 0 && entries[i].events)
+            open[used++] = entries[i];
+    poll(open, used, (int)ceil(seconds * 1000));
+    for (size_t i = count; i-- > 0;)
+        if (entries[i].fd >= 0 && entries[i].events)
+            entries[i] = open[--used];
+    free(open);
+}
+
 /* Waits for the next event or deadline, and lets every child act on it. */
 static void serve_children(Supervisor *supervisor)
 {
     Run *run = &supervisor->run;
     size_t workers = arrlenu(run->workers), children = workers + arrlenu(run->errands);
     struct pollfd(*watched)[CHILD_DESCRIPTORS] = memory_zeroed((children + 1) * sizeof *watched);
+    Writer *journal = run->settings.journal;
     watched[children][0] = (struct pollfd){.fd = supervisor->signals, .events = POLLIN};
+    if (journal)
+        watched[children][1] = (struct pollfd){.fd = writer_descriptor(journal), .events = POLLIN};
     double wake = supervisor->next_tick;
+    if (run->saver && saver_is_behind(run->saver))
+        wake = fmin(wake, run->now + STALL_SECONDS);
     for (size_t i = 0; i < children; i++)
         wake = fmin(wake, i < workers ? worker_watch(run->workers[i], watched[i])
                                       : errand_watch(run->errands[i - workers], watched[i]));
-    int milliseconds = (int)ceil(fmax(wake - run->now, 0) * 1000);
-    poll((struct pollfd *)watched, children * CHILD_DESCRIPTORS + 1, milliseconds);
-    advance_clock(supervisor);
+    double began = clock_steady(), longest = fmax(wake - run->now, 0);
+    poll_open((struct pollfd *)watched, (children + 1) * CHILD_DESCRIPTORS, longest);
+    advance_clock(supervisor, fmin(clock_steady() - began, longest));
+    if (watched[children][1].revents)
+        writer_take_news(journal);
+    run_check_disk(run);
 
     /* Signals first. A scheduler's SIGTERM reaches the workers too, and no test is to blame. */
     take_signals(supervisor);
@@ -296,6 +351,9 @@ static void tick(Supervisor *supervisor)
     if (saving)
         supervisor->next_save = run->now + SAVE_SECONDS;
     vigil_look_for_stuck(&supervisor->vigil, run);
+    double jump = run->settings.journal ? clock_follow() : 0;
+    if (jump != 0)
+        run_announce(run, &(Record){.event = "clock", .time = clock_wall(), .jump = jump});
 
     Activity *activities = NULL;
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
@@ -313,7 +371,9 @@ static bool has_more_to_do(const Run *run)
     for (size_t i = 0; i < arrlenu(run->workers); i++)
         if (!pool_is_ready(run->workers[i]))
             return true;
-    return errand_count_awaited(run) > 0 || (!run->stopping && place_is_any_held(run));
+    bool is_put_off = shortage_is_waiting(run) && !TAILQ_EMPTY(&run->queue);
+    return errand_count_awaited(run) > 0 ||
+           (!run->stopping && (place_is_any_held(run) || is_put_off));
 }
 
 bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *error)
@@ -321,7 +381,8 @@ bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *err
     Run *run = &supervisor->run;
     run->hooks = hooks;
     run->jobs = jobs;
-    advance_clock(supervisor);
+    advance_clock(supervisor, 0);
+    run_check_disk(run);
     take_signals(supervisor);
     supervisor->next_tick = run->now;
     while (run->now < supervisor->leave_at) {
@@ -337,6 +398,9 @@ bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *err
         else
             remove_worker(run, i);
     }
+    if (run->settings.journal) /* so that the caller can read it. A failure is seen next */
+        writer_flush(run->settings.journal, error);
+    run_check_disk(run);
     *error = run->error;
     return !run->broken;
 }
@@ -364,6 +428,10 @@ void supervisor_close(Supervisor *supervisor)
     buffer_free(&run->lines);
     arrfree(supervisor->spared);
     vigil_close(&supervisor->vigil);
+    saver_close(run->saver);
+    folder_end_watch(run->watch);
+    if (run->settings.journal)
+        clock_release();
     free(supervisor);
     prctl(PR_SET_CHILD_SUBREAPER, 0);
     signals_release();

@@ -1,5 +1,5 @@
 /* The supervisor: one event loop that runs queued batches on workers, owns every deadline, and
- * journals what happens. It never blocks on a child. There is at most one in a process, since it
+ * journals what happens. It never blocks on a child or a disk. There is at most one in a process, since it
  * takes over SIGINT, SIGTERM and SIGHUP from supervisor_open until supervisor_close. */
 #ifndef OUTLAST_RUN_SUPERVISOR_H
 #define OUTLAST_RUN_SUPERVISOR_H
@@ -64,6 +64,15 @@ void supervisor_rule(Supervisor *supervisor, const char *worker_name, Ruling rul
 int supervisor_interruption(const Supervisor *supervisor);
 
 Timesheet supervisor_timesheet(const Supervisor *supervisor);
+
+/* For whatever else must be written while tests run. These two need a journal. */
+Saver *supervisor_saver(const Supervisor *supervisor);
+long long supervisor_free_bytes(const Supervisor *supervisor);
+
+const Shortage *supervisor_shortage(const Supervisor *supervisor);
+
+/* Within the `decide` hook: what that attempt printed. Otherwise NULL. */
+const Capture *supervisor_settling(const Supervisor *supervisor);
 
 void supervisor_close(Supervisor *supervisor);
 

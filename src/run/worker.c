@@ -2,12 +2,14 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "journal/aliases.h"
 #include "run/agent.h"
 #include "run/ending.h"
 #include "run/hearing.h"
 #include "run/outcome.h"
 #include "run/place.h"
 #include "run/pool.h"
+#include "run/shortage.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -29,7 +31,7 @@ static void enter(Worker *worker, WorkerState state, double timeout)
         .deadline = run->now + timeout,
         .limit = timeout,
         .capture.output.limits = run->settings.output,
-        .circumstances = {.born = worker->born, .began = clock_wall()},
+        .circumstances = {.born = worker->born, .began = clock_steady()},
     };
     snprintf(worker->span.output, sizeof worker->span.output, "output/%s-%ld.log", worker->name,
              worker->spans++);
@@ -62,7 +64,7 @@ static void grant(Worker *worker)
     Run *run = worker->run;
     const Task *task = batch_current(worker->batch);
     enter(worker, WORKER_TESTING, INFINITY);
-    set_deadline(worker, run->settings.timeouts.test);
+    *worker->child.mark = 0;
     hearing_note_company(worker);
     Record start = {
         .event = "start",
@@ -73,9 +75,25 @@ static void grant(Worker *worker)
         .output = worker->span.output,
     };
     batch_stamp(worker->batch, &start);
+    if (run_journal(run, &start))
+        worker->span.start_record = writer_position(run->settings.journal);
+}
+
+void worker_begin_test(Worker *worker)
+{
+    Run *run = worker->run;
+    Span *span = &worker->span;
     /* A test on a GPU can take the host down at once, and must be known afterwards. */
-    if (run_journal(run, &start) && (!worker->gpu || run_sync(run)))
-        agent_grant(worker);
+    Durability needed = worker->gpu ? FILE_SYNCED : FILE_CACHED;
+    if (span->start_record == 0 || worker->child.rung != RUNG_RUNNING || run->broken ||
+        !writer_has_reached(run->settings.journal, span->start_record, needed) ||
+        saver_is_behind(run->saver))
+        return;
+    worker->first_test_began += run->now - span->began;
+    span->began = run->now;
+    span->start_record = 0;
+    set_deadline(worker, run->settings.timeouts.test);
+    agent_grant(worker);
 }
 
 static bool is_wanted(const Worker *worker)
@@ -125,7 +143,7 @@ void worker_assign(Worker *worker, Batch *batch)
 }
 
 /* Takes what the worker collected for its batch. */
-static void take_up(Worker *worker, const Record *collected)
+static void take_up(Worker *worker, const Record *collected, const char **true_ids)
 {
     Batch *batch = worker->batch;
     worker->first_test_began = worker->run->now;
@@ -134,7 +152,7 @@ static void take_up(Worker *worker, const Record *collected)
         worker_retire(worker);
         return;
     }
-    bool falls_short = batch_locate(batch, collected->nodes) > 0 || arrlenu(collected->nodes) == 0;
+    bool falls_short = batch_locate(batch, true_ids, collected->nodes) > 0 || arrlenu(true_ids) == 0;
     Optional *skips = &worker->recipe->skips;
     bool skips_more = skips->present && collected->skips > skips->value;
     if (((falls_short || skips_more) && outcome_excuse_start(worker, collected)) ||
@@ -162,14 +180,32 @@ static void take_up(Worker *worker, const Record *collected)
     }
 }
 
+/* From here on a test is known by an ID that has no secret. Orders go by its position. */
+static void take_up_hidden(Worker *worker, const Record *collected)
+{
+    Aliases aliases = {.keeps_paths = true};
+    Record hidden = *collected;
+    hidden.message = collected->message ? worker->span.message : NULL;
+    hidden.nodes = NULL;
+    for (size_t i = 0; i < arrlenu(collected->nodes); i++)
+        arrput(hidden.nodes, aliases_of(&aliases, collected->nodes[i]));
+    take_up(worker, &hidden, collected->nodes);
+    arrfree(hidden.nodes);
+    aliases_free(&aliases);
+}
+
 static void on_collected(Worker *worker, const Record *collected)
 {
     bool has_tests = arrlenu(collected->nodes) > 0;
     worker->excused = collected->state == STATE_ERROR;
-    if (has_tests && worker->state == WORKER_STARTING)
+    if (has_tests && worker->state == WORKER_STARTING) {
         pool_note_start(worker);
-    if (worker->batch) {
-        take_up(worker, collected);
+        shortage_note_success(worker->run);
+    }
+    if (collected->state == STATE_ERROR && !collected->reason && outcome_is_starved(worker)) {
+        worker_retire(worker);
+    } else if (worker->batch) {
+        take_up_hidden(worker, collected);
     } else if (collected->changed) {
         worker->recipe->outdated = true;
         worker_retire(worker);
@@ -254,7 +290,7 @@ static bool on_message(Worker *worker, const Record *message)
     /* After an awaited message the agent waits, so this is all of the span's output and no more. */
     if (is_awaited || message->log)
         agent_take_output(worker);
-    span_note(&worker->span, message, worker->run->settings.secrets);
+    span_note(&worker->span, message);
     if (message->deadline != 0 && worker->state == WORKER_TESTING)
         set_deadline(worker, message->deadline > 0 ? message->deadline
                                                    : worker->run->settings.timeouts.test);
@@ -344,12 +380,12 @@ double worker_watch(const Worker *worker, struct pollfd *watched)
     return worker->state == WORKER_GONE ? INFINITY : deadline;
 }
 
-bool worker_start(Run *run, Recipe *recipe, Batch *batch, Device **devices, bool crowded)
+void worker_start(Run *run, Recipe *recipe, Batch *batch, Device **devices)
 {
     Worker *worker = memory_zeroed(sizeof *worker);
     worker->run = run;
     worker->recipe = recipe;
-    worker->born = clock_wall();
+    worker->born = clock_steady();
     worker->devices = devices;
     worker->gpu = device_names(devices);
     worker->stood_by = !batch;
@@ -361,20 +397,24 @@ bool worker_start(Run *run, Recipe *recipe, Batch *batch, Device **devices, bool
         worker_assign(worker, batch);
 
     Error error;
-    char **pin = device_pin(devices);
-    bool started =
-        child_start(&worker->child, &recipe->command, pin, run->settings.patience, &error);
-    memory_free_strings(pin);
+    char line[sizeof worker->name + 1];
+    snprintf(line, sizeof line, "%s\n", worker->name);
+    ChildOptions options = {
+        .variables = device_pin(devices),
+        .patience = run->settings.patience,
+        .outlived_file = (char *)run->settings.outlived,
+        .outlived_line = line,
+    };
+    bool started = child_start(&worker->child, &recipe->command, &options, &error);
+    memory_free_strings(options.variables);
     if (started) {
         note_neighbours(worker);
         arrput(run->workers, worker);
-        return true;
+        return;
     }
     memory_assign(&worker->span.message, error.text);
-    if (!crowded)
-        outcome_failed_start(worker);
+    outcome_failed_start(worker);
     worker_free(worker);
-    return false;
 }
 
 bool worker_is_starting(const Worker *worker)
@@ -390,7 +430,7 @@ bool worker_takes_job(const Worker *worker)
 void worker_save_output(Worker *worker)
 {
     if (worker->state == WORKER_TESTING)
-        run_save(worker->run, &worker->span.capture, worker->span.output);
+        run_save(worker->run, &worker->span.capture, worker->span.output, false);
 }
 
 Activity worker_activity(const Worker *worker)

@@ -71,15 +71,14 @@ struct Worker {
 
     long spans;
     long attempts; /* completed */
-    double born;   /* since the epoch */
+    double born;   /* by clock_steady */
     double first_test_began, longest_attempt;
     Load load;
 };
 
 /* Takes the array `devices` and the batch, if any, and joins `run->workers`. If no process can be
- * made, requeues the batch and returns false. That counts as a failed start, unless we are
- * `crowded`: other workers are alive, and will give back what they hold. */
-bool worker_start(Run *run, Recipe *recipe, Batch *batch, Device **devices, bool crowded);
+ * made, that is a failed start: it requeues the batch. */
+void worker_start(Run *run, Recipe *recipe, Batch *batch, Device **devices);
 
 /* Gives a batch to a standby, which may still be starting. */
 void worker_assign(Worker *worker, Batch *batch);
@@ -92,6 +91,9 @@ bool worker_resume(Worker *worker);
 
 /* Lets a paused worker go on, if its devices are open again. */
 void worker_unpause(Worker *worker);
+
+/* Has a test begin that was waiting for the disk, if that wait is over. */
+void worker_begin_test(Worker *worker);
 
 /* Fills in CHILD_DESCRIPTORS entries to poll, and returns its next deadline. */
 double worker_watch(const Worker *worker, struct pollfd *watched);

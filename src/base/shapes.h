@@ -1,0 +1,15 @@
+/* The secrets that are known by how they look, whatever their values. */
+#ifndef OUTLAST_BASE_SHAPES_H
+#define OUTLAST_BASE_SHAPES_H
+
+#include "base/mask.h"
+
+/* What a URL has between :// and its last @, if that is a password or is long enough for a token.
+ * The `git` of ssh://git@host is neither. A port and a path are no password. */
+#define SHAPES_URL_CREDENTIALS                                                                     \
+    "(?<=://)(?:[^/\\s\"'<>:]{0,256}+:(?!\\d*+/)(?:[^/\\s\"<>]{1,512}|[^\\s\"<>,@]{1,512}+)|"      \
+    "[\\w%.~-]{16,512}+)(?=@)"
+
+void shapes_add_all(Mask *mask);
+
+#endif

@@ -1,0 +1,25 @@
+#include "base/task.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+
+bool task_start(pthread_t *thread, void *(*work)(void *), void *context)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    int failure = pthread_create(thread, NULL, work, context);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = failure;
+    return failure == 0;
+}
+
+void task_wait(pthread_cond_t *condition, pthread_mutex_t *lock, double seconds)
+{
+    double whole, fraction = modf(clock_steady() + seconds, &whole);
+    struct timespec until = {.tv_sec = (time_t)whole, .tv_nsec = (long)(fraction * 1e9)};
+    pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until);
+}

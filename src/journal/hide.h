@@ -1,0 +1,17 @@
+/* Hiding the secrets in a record, or in any other JSON of outlast's. It stays JSON: only strings
+ * change, and they are searched as they read, not as they are escaped. The words that readers go by,
+ * such as a state, stay whatever secret looks like them. */
+#ifndef OUTLAST_JOURNAL_HIDE_H
+#define OUTLAST_JOURNAL_HIDE_H
+
+#include "base/buffer.h"
+#include "journal/aliases.h"
+
+/* Adds the document to `out` and returns true, or returns false if nothing in it changes. Text that
+ * is no JSON is masked as it is.
+ *
+ * IDs get their `aliases`. If that is NULL, IDs and test files' paths stay as they are, since a
+ * launch has hidden its IDs as they were collected. */
+bool hide_json(const char *text, size_t length, Aliases *aliases, bool indented, Buffer *out);
+
+#endif
