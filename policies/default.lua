@@ -206,6 +206,7 @@ return function(host)
         ["amd-smi-metric"] = { "amd-smi", "metric" },
       },
     },
+    cache_budget = "50G",
     cores = { keep = 0, max_bytes = "10G", min_free = "5G" },
     stop = {
       aborts = stop.adjacent(5, { signal = "SIGABRT" }),

@@ -69,7 +69,7 @@ end
 --- Within a task: runs it to its end.
 ---@param errands outlast.Errands
 ---@param checked outlast.CheckedCommand
----@param usual { timeout: number, directory: string?, background: boolean? }
+---@param usual { timeout: number, directory: string?, background: boolean?, kept: integer? }
 ---@return outlast.CommandResult
 function command.run(errands, checked, usual)
   local directory = paths.absolute(checked.directory or ".", usual.directory)
@@ -81,7 +81,7 @@ function command.run(errands, checked, usual)
     timeout = timeout,
     background = usual.background,
     shown = checked.show,
-    kept = KEPT_BYTES,
+    kept = usual.kept or KEPT_BYTES,
   }
   local mishap = Errands.mishap(returned, math.min(timeout, math.ceil(returned.seconds)))
   if returned.exit_status == command.CANNOT_RUN and returned.output:find "%S" then

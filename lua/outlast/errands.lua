@@ -119,6 +119,8 @@ end
 function Errands.mishap(outcome, timeout)
   if outcome.keeper then
     return "hung, and outlived SIGKILL"
+  elseif outcome.starved then
+    return "could not be run, for want of processes or file descriptors"
   elseif outcome.overdue then
     return ("hung for %g s"):format(timeout)
   elseif outcome.signal then

@@ -1,6 +1,7 @@
 --- What a journal says of its run, as against its tests: launches, stops, incidents and health.
 local failure = require "outlast.failure"
 local journal = require "outlast.core.journal"
+local mask = require "outlast.core.mask"
 local records = require "outlast.records"
 local tables = require "outlast.tables"
 
@@ -11,6 +12,7 @@ local tables = require "outlast.tables"
 ---@field run outlast.RunRecord
 ---@field whole_size integer
 ---@field live boolean a launch had the folder when it was read
+---@field is_restored? boolean see Results.restore
 ---@field elapsed number seconds of running, over all launches, up to the last record
 ---@field last_time number that record's
 ---@field bystanders integer attempts that did not count, since their tests may have been that
@@ -49,7 +51,7 @@ end
 --- Iterates over the journal itself, or over one node's part of it.
 ---@param node? string
 function History:records(node)
-  return journal.records(self.journal, node)
+  return journal.records(self.journal, node, not self.is_restored)
 end
 
 --- For each of these tests that has had an attempt that did not pass: see
@@ -70,7 +72,8 @@ end
 ---@return string?
 function History:output(record)
   local name = record.output and record.output:match "^output/[%w_-][%w._-]*$"
-  return name and self.folder and self.folder:read_output(name) or nil
+  local output = name and self.folder and self.folder:read_output(name)
+  return output and mask.hide(output) or nil
 end
 
 --- The events with any of these names.

@@ -14,7 +14,7 @@ local SHAPES = {
     adapter = "Adapter?", regex = "string?", shard = "Shard?", log = "Log?", root = "string?",
     rerun_of = "string?", earlier_commands = "Typed[]?", only = "Frozen?", quarantined = "Frozen?",
     experiment = "Design?", bisect = "Hunt?", arm = "string?", request = "string?",
-    time = "seconds", seed = "integer?",
+    time = "seconds", seed = "integer?", private = "integer?",
   },
   launch = {
     number = "integer", time = "seconds", version = "string?", host = "Host", pid = "integer?",
@@ -31,7 +31,7 @@ local SHAPES = {
     root = "string", arguments = "string[]?", suites = "string[]?", collectors = "{string[]}?",
     build = "Build", changes = "string[]?", checkout = "string?", diff = "string?",
     no_diff = "string?", executable = "string?", by_hand = "string[]?", consulted = "{setting}?",
-    stale = "string[]?", junit = "Junit?", report_files = "{string}?",
+    stale = "string[]?", junit = "Junit?", report_files = "{string}?", untracked = "{string}?",
   },
   exposure = { values = "string[]", places = "Place[]" },
   collected = {
@@ -91,7 +91,7 @@ local SHAPES = {
   },
   setups = {
     source = "string", name = "string?", folder = "string?", run = "run", launches = "launch[]",
-    arms = "arm[]", exposures = "exposure[]",
+    arms = "arm[]", exposures = "exposure[]?",
   },
 
   Adapter = {
@@ -111,7 +111,7 @@ local SHAPES = {
   Dated = { ended = "seconds" },
   Design = { arms = "Variant[]", trials = "integer", seed = "integer", shared = "{setting}?" },
   Flags = { env = "{setting}?", no_stop = "string[]?", python = "string?", image = "string?" },
-  Frozen = { name = "string", file = "string", id = "string" },
+  Frozen = { name = "string", file = "string", id = "string", private = "integer?" },
   Gpu = { index = "integer", architecture = "string", pci = "string?", uuid = "string?" },
   GpuEvent = { event = "string", time = "seconds", gpu = "string?", message = "string?" },
   Hip = { version = "string?", library = "string?" },

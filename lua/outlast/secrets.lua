@@ -1,154 +1,138 @@
---- What counts as a secret within text, and the masks that hide it. docs/bundles.md has the rules.
-local environment = require "outlast.run.environment"
+--- Telling the process's mask (src/base/secrets.h) of the secrets in what outlast is given.
+--- docs/secrets.md has the rules.
+local failure = require "outlast.failure"
 local file = require "outlast.core.file"
+local json = require "outlast.core.json"
 local mask = require "outlast.core.mask"
-local regex = require "outlast.core.regex"
-local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 
 local secrets = {}
 
---- A shorter value, such as "1", "true" or "root", is all over any log by chance.
-local SHORTEST = 6
-
---- Of a line of a value that has several, such as a key.
-local SHORTEST_LINE = 16
-
---- After any other option, such as --no-auth, the next word may well be a test.
-local TAKES_A_SECRET = regex.compile "^(?!no-).*(?:token|password|secret|key)$"
-
---- As an environment or a policy has it. Code that says `EOS_TOKEN = tokenizer.eos` is left alone.
-local ASSIGNED = [[(?:["']?\]? ?[=:] ?["']|=|: )\K[^\s"'<,;$]{6,}]]
-
---- Each begins with a few fixed bytes, which PCRE2 looks for many at a time.
-local SHAPES = {
-  [[://\K(?:[^/\s"'<>]+|[^/\s"'<>:]+:[^/\s"<>,]+)(?=@)]],
-  [[gh[pousr]_[A-Za-z0-9]{30,}]],
-  [[github_pat_\w{22,}]],
-  [[glpat-[\w-]{20,}]],
-  [[hf_[A-Za-z0-9]{30,}]],
-  [[(?<![A-Za-z0-9])sk-[\w-]{32,}]],
-  [[xox[abeprs]-[\w-]{10,}]],
-  [[hooks\.slack\.com/services/\K[\w/]{20,}]],
-  [[A[KS]IA[A-Z0-9]{16}]],
-  [[AIza[\w-]{35}]],
-  [[pypi-AgE[\w-]{50,}]],
-  [[npm_[A-Za-z0-9]{36}]],
-  [[dckr_pat_[\w-]{20,}]],
-  [[eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*]],
-  [[BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\K(?:(?s:.{16,8000}?)(?=-----END)|[\w+/=\s\\]{16,8000})]],
-  [[Bearer \K[\w.~+/=-]{16,}]],
-  [[uthorization["']?: ["']?(?:Basic|Bearer|[Tt]oken) \K[\w.~+/=-]{6,}]],
-  [[Cookie["']?: ["']?\K[\w.-]+=[^\r\n"']{6,}]],
-  [[TOKEN]] .. ASSIGNED,
-  [[SECRET]] .. ASSIGNED,
-  [[PASS(?:WORD|WD|PHRASE)]] .. ASSIGNED,
-  [[_KEY(?<=API_KEY|ACCESS_KEY|PRIVATE_KEY|SECRET_KEY)]] .. ASSIGNED,
-  [[ken=(?<=[?&;_-]token=)\K[\w.~+/%-]{12,}]],
-  [[assword(?:=|(?<=--password) |["']: ?["'])\K[^\s"'<,;&$)]{4,}]],
-  [[[Kk]ey(?<=[Aa]pi[_-].ey)(?:=|: |["']: ?["'])\K[\w.~+/%-]{12,}]],
-  [[ignature=(?<=-Signature=)\K[\w%]{16,}]],
+--- In files with these endings, or with none, a value needs no quotes.
+local SETTINGS_FILES = tables.set {
+  "env", "ini", "cfg", "conf", "toml", "yaml", "yml", "properties", "sh", "bash", "txt",
 }
 
---- How Python, JSON and shells quote: a pattern, and what replaces it.
-local ESCAPES = {
-  { '["\\]', "\\%0" },
-  { "['\\]", "\\%0" },
-  { "\\", "\\\\" },
-  { '["\\$`]', "\\%0" }, -- as bash exports it
-  { "'", "'\\''" },
-  { "'", [['"'"']] },
-}
+---@param variables? table<string, string|false>
+function secrets.learn_variables(variables)
+  for name, value in pairs(variables or {}) do
+    mask.learn_variable(name, value or "")
+  end
+end
 
+---@param options outlast.Options|outlast.RunRecord
+function secrets.learn_options(options)
+  secrets.learn_variables(options.env)
+  mask.learn_arguments(options.pytest_args or {})
+  mask.learn_arguments(options.command or {})
+end
+
+--- Variables that are secret though their names do not show it.
+---@param names table<string, any>
+---@param variables? table<string, string|false>
+function secrets.learn_named(names, variables)
+  for name in pairs(names) do
+    mask.learn_password((variables or {})[name] or "")
+    mask.learn_password(os.getenv(name) or "")
+  end
+end
+
+---@param arms? outlast.Arm[]
+---@param policy outlast.Policy
+function secrets.learn_arms(arms, policy)
+  for _, arm in ipairs(arms or {}) do
+    secrets.learn_variables(arm.env)
+    secrets.learn_named(policy.bundle.secrets, arm.env)
+  end
+end
+
+--- Where a policy names a test with a secret in its ID, that is made to match the hidden ID too.
+---@param stack outlast.Stack
+function secrets.learn_policies(stack)
+  secrets.learn_arms(tables.join({ stack.policy }, stack.policy.arms or {}), stack.policy)
+  for _, source in ipairs(stack.sources) do
+    mask.learn_assignments(source.text, true)
+  end
+  for _, key in ipairs { "known", "serial", "multi_gpu" } do
+    local entries = stack.policy[key]
+    for _, target in ipairs(tables.keys(entries)) do
+      entries[secrets.hide_id(target)] = entries[target]
+    end
+  end
+end
+
+---@param name string of a file
 ---@param text string
----@param pattern string of one character
----@param format string of its code
----@return string
-local function encoded(text, pattern, format)
-  return (
-    text:gsub(pattern, function(character)
-      return format:format(#character > 1 and utf8.codepoint(character) or character:byte())
-    end)
-  )
+function secrets.learn_file(name, text)
+  local ending = name:match "%.(%w+)$"
+  local is_settings = not ending or SETTINGS_FILES[ending:lower()] or name:find "%.env%.[^/]*$"
+  mask.learn_assignments(text, not is_settings)
 end
 
---- The ways in which a test may print a value: as it is, within quotes, in a URL, or as pytest
---- shortens it in an assertion.
----@param value string
----@return string[]
-local function spellings_of(value)
-  local in_url = encoded(value, "[^%w._~-]", "%%%02X")
-  local spellings = { value, in_url, (in_url:gsub("%%20", "+")), (in_url:gsub("%%2F", "/")) }
-  for _, escape in ipairs(ESCAPES) do
-    spellings[#spellings + 1] = value:gsub(escape[1], escape[2])
+---@param diff string from git
+function secrets.learn_diff(diff)
+  local first = 1 ---@type integer?
+  while first do
+    local following = diff:find("\ndiff --git ", first, true)
+    local part = diff:sub(first, following)
+    secrets.learn_file(part:match '^[^\n]-([^/\n"]*)"?\n' or "", part)
+    first = following and following + 1
   end
-  spellings[#spellings + 1] = encoded(value, "[\128-\255]", "\\x%02x")
-  for _, format in ipairs(utf8.len(value) and { "\\u%04x", "\\x%02x" } or {}) do
-    spellings[#spellings + 1] = encoded(value, "[\194-\244][\128-\191]+", format)
-  end
-  spellings[#spellings + 1] = #value > 28 and value:sub(1, 12) .. "..." .. value:sub(-13) or nil
-  for line in value:gmatch "[^\r\n]+" do
-    spellings[#spellings + 1] = #line >= SHORTEST_LINE and not line:find "^%-%-%-%-%-" and line
-      or nil
-  end
-  return spellings
 end
 
---- The secrets in some environments, and in this process's own. The path of a file that holds a
---- secret is none itself.
----@param environments table<string, string|false>[]
----@param names table<string, true> of variables that are secret, though not named so
----@return string[]
-function secrets.values(environments, names)
-  local found = {}
-  for _, variables in ipairs(tables.join(environments, { system.environment() })) do
-    for name, value in pairs(variables) do
-      local parts = value and (names[name] and { value } or environment.secrets_in(name, value))
-      for _, part in ipairs(parts or {}) do
-        local is_path = file.kind(part:match "^/[^/]+/" or "") ~= nil
-        if #part >= SHORTEST and not is_path and part ~= environment.HIDDEN then
-          found = tables.overlay(found, tables.set(spellings_of(part)))
-        end
+--- A run that is not `masked` has secrets in its folder, and `exposure` records that say where.
+---@param folder outlast.Folder
+function secrets.learn_exposed(folder)
+  local first = folder:first_record()
+  if not first or first.masked then
+    return
+  end
+  local function listed(value)
+    return type(value) == "table" and value or {}
+  end
+  local function learn(setups, place)
+    mask.learn_arguments(listed(listed(setups.run).pytest_args))
+    for _, exposure in ipairs(listed(setups.exposures)) do
+      for _, value in ipairs(listed(exposure.values)) do
+        mask.learn_password(tostring(value))
+      end
+      for _, part in ipairs(listed(exposure.places)) do
+        local path = ("%s/%s"):format(place, part.file)
+        local is_plain = (file.facts(path) or {}).kind == "file"
+        local _, text = failure.catch(file.read, is_plain and path or "")
+        mask.learn_password((text or ""):sub(part.offset + 1, part.offset + part.bytes))
       end
     end
   end
-  return tables.keys(found)
-end
-
---- The options among pytest's arguments, as if they were variables: --hub-token X is `hub_token`.
----@param arguments string[]
----@return table<string, string>
-function secrets.among(arguments)
-  local variables = {}
-  for index, argument in ipairs(arguments) do
-    local name, rest = argument:match "^%-%-([%w_-]+)(.*)$"
-    if name then
-      local takes_next = rest == "" and TAKES_A_SECRET:find(name)
-      variables[name:gsub("-", "_")] = takes_next and arguments[index + 1] or rest:match "^=(.*)"
+  learn({ run = first }, folder.path)
+  local decode, journal <close> = require("outlast.records").decode, assert(io.open(folder.journal))
+  for line in journal:lines() do
+    if line:find('"exposure"', 1, true) or line:find('"setups"', 1, true) then
+      local record = select(2, failure.catch(decode, line)) or {}
+      if record.event == "exposure" then
+        learn({ exposures = { record } }, folder.path)
+      elseif record.event == "setups" then
+        learn(record, record.folder or folder.path)
+      end
     end
   end
-  return variables
 end
 
---- For what a launch saves: the values, which nobody may know by the time that it is bundled.
----@param settings outlast.Settings
----@param run outlast.RunRecord
----@return string[]
-function secrets.of_launch(settings, run)
-  ---@type table<string, string|false>[]
-  local environments = { settings.machine.variables, secrets.among(run.pytest_args) }
-  for _, arm in ipairs(settings.design and settings.design.arms or {}) do
-    environments[#environments + 1] = arm.env
-  end
-  return secrets.values(environments, settings.stack.policy.bundle.secrets)
+--- A copy of a record, as it may be written down or shown.
+---@generic T: table
+---@param record T
+---@return T
+function secrets.hide_in(record)
+  return json.decode(mask.hide_in_json(json.encode(record)))
 end
 
---- For a bundle: the values, and whatever looks like a secret.
----@param values string[]
----@param patterns string[] more of those
----@return outlast.Mask
-function secrets.mask(values, patterns)
-  return mask.new(values, tables.join(SHAPES, patterns))
+--- The ID that a launch knows a test by, less the ~2 that tells it from one that looks the same.
+---@param node string
+---@return string
+function secrets.hide_id(node)
+  local hidden = mask.hide(node)
+  local split = hidden ~= node and node:find("::", 1, true)
+  return split and node:sub(1, split + 1) .. hidden:sub(split + 2) or node
 end
 
 return secrets

@@ -12,12 +12,12 @@ local setups = {}
 ---@field run outlast.RunRecord
 ---@field launches outlast.LaunchSetup[]
 ---@field arms table[] the `arm` records
----@field exposures outlast.Exposure[]
 
 ---@class outlast.LaunchSetup: outlast.LaunchRecord
 ---@field survey? outlast.Survey less its lists of files
 ---@field run? outlast.RunRecord only from `setups.find`
 ---@field launches? outlast.LaunchSetup[] likewise: all of that run's
+---@field untracked? table<string, string> see outlast.bundle.untracked
 
 ---@param history outlast.History no merge's
 ---@return outlast.Setups
@@ -32,8 +32,7 @@ local function of_run(history)
       last.survey.suites, last.survey.collectors, last.survey.build.files = nil, nil, nil
     end
   end
-  local arms, exposures = history:all "arm", history:all "exposure"
-  return { run = history.run, launches = launches, arms = arms, exposures = exposures }
+  return { run = history.run, launches = launches, arms = history:all "arm" }
 end
 
 ---@param history outlast.History

@@ -9,7 +9,8 @@ function targets.widen(target)
   if not path then
     return target:match "^(.*)/"
   end
-  local wider = case:match "^(.-)%[" or case:match "^(.*)::"
+  -- IDs that look the same once their secrets are hidden end in ~2, and so on.
+  local wider = case:match "^(.*%*.*)~%d+$" or case:match "^(.-)%[" or case:match "^(.*)::"
   return wider and path .. "::" .. wider or path
 end
 

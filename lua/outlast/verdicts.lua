@@ -1,5 +1,6 @@
 --- A table of results, whether of one run or of a merge.
 local failure = require "outlast.failure"
+local secrets = require "outlast.secrets"
 local words = require "outlast.words"
 
 ---@class outlast.Verdicts
@@ -17,16 +18,18 @@ function Verdicts:get(node)
   return self.table:get(node)
 end
 
---- The same, but fails with advice if there is no such node.
+--- The same for an ID that was typed, which may have a secret in it. Fails with advice if there is
+--- no such node.
 ---@param node string
 ---@param name string what to call these results
 ---@return outlast.Result
 function Verdicts:expect(node, name)
-  local found, near = self:get(node), {}
+  local hidden, near = secrets.hide_id(node), {}
+  local found = self:get(node) or not self:get(hidden .. "~2") and self:get(hidden)
   if found then
     return found
   end
-  local part = node:gsub("^%./", "")
+  local part = hidden:gsub("^%./", "")
   for result in self:each() do
     near[#near + 1] = result.node:find(part, 1, true) and result.node or nil
   end

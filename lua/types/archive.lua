@@ -14,7 +14,7 @@ local Packer = {}
 ---@param name string
 ---@param size integer of all the parts
 ---@param parts outlast.Part[]
----@param mask outlast.Mask
+---@param mask outlast.Mask|false
 ---@param executable? boolean
 ---@return boolean masked whether anything was
 ---@return integer absent bytes that could not be read

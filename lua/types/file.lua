@@ -18,6 +18,21 @@ function file.read_saved(path) end
 ---@param hurried? boolean only as far as the kernel
 function file.write(path, contents, hurried) end
 
+--- The same, for its owner alone to read.
+---@param path string
+---@param contents string
+function file.write_private(path, contents) end
+
+--- In place, and only as far as the kernel.
+---@param path string
+---@param contents string
+function file.overwrite(path, contents) end
+
+--- Through to the disk.
+---@param from string
+---@param to string
+function file.rename(from, to) end
+
 --- Through to the disk. The file need not exist.
 ---@param path string
 ---@param contents string
@@ -27,6 +42,21 @@ function file.append(path, contents, hurried) end
 --- With its parents.
 ---@param path string
 function file.make_folder(path) end
+
+--- Its parent must exist.
+---@param path string
+---@param mode? integer
+---@return boolean made false if something has that name
+function file.claim_folder(path, mode) end
+
+---@param path string
+---@param mode integer
+---@return boolean ok
+function file.set_mode(path, mode) end
+
+---@param path string of a folder
+---@return integer
+function file.stored_bytes(path) end
 
 --- With its contents. It need not exist.
 ---@param path string
@@ -40,6 +70,7 @@ function file.kind(path) end
 ---@field kind "file"|"folder"|"link"|"special"
 ---@field size integer
 ---@field stored integer bytes on the disk, which are fewer if it has holes
+---@field mode integer its permissions
 ---@field time integer when it was last written
 
 --- A link is not followed.
@@ -76,6 +107,7 @@ function file.is_writable(path) end
 
 ---@param path string
 ---@return string[] names sorted
+---@return table<string, string?> kinds as in `facts`, where the file system lists them
 function file.list(path) end
 
 ---@param path string anything on the disk in question
@@ -87,13 +119,25 @@ function file.free_bytes(path) end
 ---@return boolean? in_memory
 function file.mount(path) end
 
----@class outlast.Lock
----@field close fun(self: outlast.Lock)
+--- A descriptor.
+---@class outlast.Held
+---@field close fun(self: outlast.Held)
+local Held = {}
 
---- Fails with the errno "EAGAIN" if it is taken.
+--- A path by which this process reaches it, whatever becomes of its name.
+---@param name? string what errors are to call it
+---@return string
+function Held:path(name) end
+
+---@param path string of a folder
+---@return outlast.Held
+function file.hold(path) end
+
+--- See src/base/lock.h. Fails with the errno "EAGAIN" if it is taken.
 ---@param path string
----@return outlast.Lock
-function file.lock(path) end
+---@param mode? "creating"|"existing"|"private"|"sharing"
+---@return outlast.Held
+function file.lock(path, mode) end
 
 ---@param path string
 ---@return boolean

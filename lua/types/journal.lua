@@ -8,8 +8,11 @@ journal.format = 0
 --- In bytes.
 journal.longest_id, journal.longest_record = 0, 0
 
+--- See src/journal/writer.h.
 ---@class outlast.Journal
 ---@field append fun(self: outlast.Journal, record: table|string) a string is a whole line
+---@field flush fun(self: outlast.Journal)
+---@field recover fun(self: outlast.Journal)
 ---@field close fun(self: outlast.Journal) syncs it
 
 --- Opens a journal for appending, and drops whatever follows `whole_size`.
@@ -21,8 +24,9 @@ function journal.open(path, whole_size) end
 --- Iterates over records, with those of their fields that src/journal/record.h knows.
 ---@param path string
 ---@param node? string only this node's
+---@param hidden? boolean with their secrets hidden
 ---@return fun(): table?
-function journal.records(path, node) end
+function journal.records(path, node, hidden) end
 
 --- One execution of a test.
 ---@class outlast.Attempt

@@ -1,14 +1,55 @@
 ---@meta outlast.core.mask
---- See src/base/mask.h.
+--- The process's one mask. See src/base/secrets.h.
 local mask = {}
 
+--- What `redact` puts in.
+mask.HIDDEN = ""
+
+---@param text string
+---@return string # of the same length, with asterisks
+function mask.hide(text) end
+
+--- See src/journal/hide.h. IDs stay as they are.
+---@param text string
+---@param indented? boolean
+---@return string
+function mask.hide_in_json(text, indented) end
+
+---@param path string
+function mask.hide_in_file(path) end
+
+---@param name string
+---@param value string
+---@return boolean
+function mask.is_named(name, value) end
+
+---@param name string
+---@param value string
+---@return string
+function mask.redact(name, value) end
+
+---@param name string
+---@param value string
+function mask.learn_variable(name, value) end
+
+---@param value string
+function mask.learn_password(value) end
+
+---@param text string
+---@param is_code boolean
+function mask.learn_assignments(text, is_code) end
+
+---@param arguments string[]
+function mask.learn_arguments(arguments) end
+
+--- The process's mask with more patterns, and the aliases that it has given to IDs.
 ---@class outlast.Mask
 ---@field apply fun(self: outlast.Mask, text: string): string
----@field apply_to_file fun(self: outlast.Mask, path: string) in place, and its values alone
+---@field apply_to_json fun(self: outlast.Mask, text: string, indented: boolean?): string
+---@field alias fun(self: outlast.Mask, node: string): string
 
----@param values string[]
 ---@param patterns string[]
 ---@return outlast.Mask
-function mask.new(values, patterns) end
+function mask.new(patterns) end
 
 return mask

@@ -35,8 +35,8 @@ local results = {}
 ---@field is_replay? boolean
 ---@field open_since? number when an attempt began that has no end
 ---@field open_launch integer in which launch
+---@field open_serial integer in which of its workers
 ---@field gpu? string and where
----@field left_open integer how often that has happened before
 ---@field suspect boolean it is to run alone
 ---@field unsettled boolean its last attempt has no result after it
 
@@ -98,8 +98,9 @@ function Table:label(node, labels) end
 ---@field bystanders integer
 
 ---@param path string
+---@param hidden boolean with its secrets hidden
 ---@return outlast.Table
 ---@return outlast.JournalFacts
-function results.read_journal(path) end
+function results.read_journal(path, hidden) end
 
 return results

@@ -33,6 +33,7 @@ local supervisor = {}
 ---@field alone? boolean
 ---@field essential? boolean
 ---@field background? boolean
+---@field repeatable? boolean it is run again if it fails while processes or descriptors are short
 ---@field shown? boolean
 ---@field kept? integer bytes at each end of its output
 
@@ -43,12 +44,13 @@ local supervisor = {}
 ---@field signal? string
 ---@field overdue boolean
 ---@field cancelled boolean
+---@field starved boolean that shortage has lasted
 ---@field keeper? integer
 ---@field output string
 ---@field report string
 
 ---@class outlast.Circumstances
----@field born number
+---@field born number on the steady clock, as is the next
 ---@field began number
 ---@field wedged boolean
 ---@field stuck_before boolean
@@ -106,14 +108,30 @@ local supervisor = {}
 ---@field defer fun(self: outlast.Supervisor, suite: string, why: string)
 ---@field stop fun(self: outlast.Supervisor)
 ---@field interruption fun(self: outlast.Supervisor): integer? the signal's number
+---@field await_saving fun(self: outlast.Supervisor)
+---@field saving_failure fun(self: outlast.Supervisor, purpose: string): outlast.Failure?
+---@field free_bytes fun(self: outlast.Supervisor): integer? on the folder's disk, a moment ago
+---@field shortage fun(self: outlast.Supervisor): integer, integer starts put off, most workers
+---@field output fun(self: outlast.Supervisor): string? within `decide`: that attempt's
 ---@field close fun(self: outlast.Supervisor)
+local Supervisor = {}
+
+--- Returns at once. See src/run/saver.h.
+---@param purpose string for `saving_failure`
+---@param mode "overwrite"|"replace"|"append"|"add-lines"|"hide"
+---@param path string
+---@param text? string
+function Supervisor:save(purpose, mode, path, text) end
+
+--- See src/run/folder.h.
+---@alias outlast.HeldFolder { path: string, held: string, journal: string }
 
 --- With `timeouts` alone, it can run only errands.
 ---@class outlast.SupervisorSettings
 ---@field timeouts table<string, number?>
----@field folder? string
+---@field folder? outlast.HeldFolder
 ---@field journal? outlast.Journal
----@field secrets? outlast.Mask
+---@field outlived? string the file to which a keeper that outlives us adds its worker's name
 ---@field launch? integer
 ---@field start_attempts? integer
 ---@field jobs? integer
@@ -123,5 +141,8 @@ local supervisor = {}
 ---@param settings outlast.SupervisorSettings
 ---@return outlast.Supervisor
 function supervisor.open(settings) end
+
+---@param folder outlast.HeldFolder
+function supervisor.check_folder(folder) end
 
 return supervisor

@@ -74,7 +74,8 @@ static bool open_draft(Packer *packer)
     free(copy);
     packer->is_nameless = packer->descriptor >= 0;
     if (!packer->is_nameless)
-        packer->descriptor = open(packer->draft.data, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+        packer->descriptor =
+            open(packer->draft.data, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (packer->descriptor >= 0)
         flock(packer->descriptor, LOCK_EX | LOCK_NB);
     return packer->descriptor >= 0;

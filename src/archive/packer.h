@@ -8,6 +8,7 @@
 #define OUTLAST_ARCHIVE_PACKER_H
 
 #include "archive/relay.h"
+#include "base/buffer.h"
 #include "base/digest.h"
 #include "base/mask.h"
 
@@ -22,11 +23,11 @@ typedef struct Packer {
     struct archive *archive;
     int descriptor;
     char *path;
-    Buffer draft; /* the path that it has until it is whole */
+    Buffer draft;     /* the path that it has until it is whole */
     bool is_nameless; /* it has not even that */
-    time_t time;  /* of every member */
-    int signal;   /* that interrupted it */
-    char *text;   /* a piece as it was read */
+    time_t time;      /* of every member */
+    int signal;       /* that interrupted it */
+    char *text;       /* a piece as it was read */
     Relay relay;
 
     /* The other threads': */

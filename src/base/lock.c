@@ -27,9 +27,8 @@ int lock_take(const char *path, LockMode mode, Error *error)
 {
     int descriptor = open(path, O_RDWR | O_CLOEXEC | (mode == LOCK_EXISTING ? 0 : O_CREAT),
                           mode == LOCK_PRIVATE ? S_IRUSR | S_IWUSR : DEFFILEMODE);
-    bool ok = descriptor >= 0 &&
-              (mode == LOCK_SHARING ? flock(descriptor, LOCK_SH | LOCK_NB) == 0
-                                    : take_alone(descriptor));
+    bool ok = descriptor >= 0 && (mode == LOCK_SHARING ? flock(descriptor, LOCK_SH | LOCK_NB) == 0
+                                                       : take_alone(descriptor));
     if (!ok) {
         error_system(error, "lock", path);
         file_close(&descriptor);

@@ -148,7 +148,8 @@ static void add_value(const MaskWord *word, const char *text, size_t length, siz
     for (size_t next = word->offset + word->length;
          next < word->whole_length && to < length && text[to] == word->whole[next];)
         to++, next++;
-    for (size_t last = word->offset; last > 0 && from > 0 && text[from - 1] == word->whole[last - 1];)
+    for (size_t last = word->offset;
+         last > 0 && from > 0 && text[from - 1] == word->whole[last - 1];)
         from--, last--;
     if (word->place == MASK_ANYWHERE || (begins_word(text, from) && ends_word(text, length, to)))
         add_stretch(found, from, to);

@@ -27,17 +27,29 @@ typedef enum Rule {
     RULE_SETS_NAME,
     RULE_CREDENTIALS,
     RULE_OPTION,
+    RULE_QUOTED_ASSIGNMENT,
+    RULE_BARE_ASSIGNMENT,
     RULE_PLACEHOLDER,
     RULE_WORD,
     RULE_NUMBER,
     RULE_COUNT,
 } Rule;
 
+#define PASSWORD "(?:passw(?:or)?d|passphrase|secret)"
+
+/* A name that is followed by a value with a digit, as the `eos_token` of a language model is not.
+ */
+#define TOKEN "(?:token|" SHAPES_SECRET_KEY ")(?=[\"'\\] :=b]{1,16}[\\w+/=.~-]{0,512}?\\d)"
+
+#define UNQUOTED(least)                                                                            \
+    " *[=:] *\\K(?![<\\[{$%*&!|>])[^\\x00-\\x20\"'`]{" #least ",512}+(?= *(?:[#\\r\\n]|$))"
+
 static const char *const rules[RULE_COUNT] = {
     /* Wide on purpose: a harmless name that matches only has to be given again on a resume. */
-    [RULE_SECRET_NAME] = "TOKEN(?!IZER)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|"
-                         "[_-]PWD(?:[_-]|$)|"
-                         "(?:^|[_-])(?:API|ACCESS|PRIVATE)?(?:KEY|AUTH|PASS|PAT|DSN)S?\\d*(?:[_-]|$)",
+    [RULE_SECRET_NAME] =
+        "TOKEN(?!IZER)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|"
+        "[_-]PWD(?:[_-]|$)|"
+        "(?:^|[_-])(?:API|ACCESS|PRIVATE)?(?:KEY|AUTH|PASS|PAT|DSN)S?\\d*(?:[_-]|$)",
     [RULE_PASSWORD_NAME] = "(?:PASSW(?:OR)?D|PASSPHRASE|SECRET|[_-]PWD|[_-]PASS)$",
     [RULE_COUNT_NAME] = "TOKENS|(?:MAX|MIN|NUM)[_-].*TOKEN|TOKEN[_-](?:LIMIT|LEN|SIZE|COUNT|ID)",
     /* After any other option, such as --no-auth, the next word may well be a test. */
@@ -46,11 +58,13 @@ static const char *const rules[RULE_COUNT] = {
     [RULE_CREDENTIALS] = SHAPES_URL_CREDENTIALS "|(?<=password=|passwd=|secret=|token=)[^\\s;&]+",
     [RULE_OPTION] = "(?<!\\S)--(?!no-)[\\w-]*(?:token|password|secret|key)[= ]+"
                     "(?|\"\\K[^\"]+|'\\K[^']+|\\K[^\\s-]\\S*)",
+    [RULE_QUOTED_ASSIGNMENT] = PASSWORD SHAPES_QUOTED(4) "|" TOKEN SHAPES_QUOTED(8),
+    [RULE_BARE_ASSIGNMENT] = PASSWORD UNQUOTED(4) "|" TOKEN UNQUOTED(8),
     /* To hide one of these would damage every log, and the words around it would give it away. */
-    [RULE_PLACEHOLDER] = "^(?:true|false|none|null|auto|default|(?:en|dis)abled|dummy|empty|unset|"
-                         "tests?|testing|pass|password|secret|token|user|root|python|pytest|"
-                         "(?:py)?torch|cuda|rocm|passed|skipped|x?failed|error|missed|\\*+|"
-                         SECRETS_HIDDEN ")$",
+    [RULE_PLACEHOLDER] =
+        "^(?:true|false|none|null|auto|default|(?:en|dis)abled|dummy|empty|unset|"
+        "tests?|testing|pass|password|secret|token|user|root|python|pytest|"
+        "(?:py)?torch|cuda|rocm|passed|skipped|x?failed|error|missed|\\*+|" SECRETS_HIDDEN ")$",
     [RULE_WORD] = "^(?:[a-z]{1,8}|\\d{1,8})$",
     [RULE_NUMBER] = "^\\d+$",
 };
@@ -59,7 +73,7 @@ static Mask known;
 static pcre2_code *compiled[RULE_COUNT];
 
 /* Sets `bounds`, if that is not NULL, to where the first match from `bounds[1]` on is. */
-static bool find(Rule rule, const char *text, size_t *bounds)
+static bool find_within(Rule rule, const char *text, size_t length, size_t *bounds)
 {
     int cause;
     PCRE2_SIZE offset;
@@ -67,12 +81,17 @@ static bool find(Rule rule, const char *text, size_t *bounds)
         compiled[rule] = memory_check(pcre2_compile((PCRE2_SPTR)rules[rule], PCRE2_ZERO_TERMINATED,
                                                     PCRE2_CASELESS, &cause, &offset, NULL));
     pcre2_match_data *match = memory_check(pcre2_match_data_create(1, NULL));
-    bool found = pcre2_match(compiled[rule], (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED,
-                             bounds ? bounds[1] : 0, PCRE2_NOTEMPTY, match, NULL) >= 0;
+    bool found = pcre2_match(compiled[rule], (PCRE2_SPTR)text, length, bounds ? bounds[1] : 0,
+                             PCRE2_NOTEMPTY, match, NULL) >= 0;
     if (found && bounds)
         memcpy(bounds, pcre2_get_ovector_pointer(match), 2 * sizeof *bounds);
     pcre2_match_data_free(match);
     return found;
+}
+
+static bool find(Rule rule, const char *text, size_t *bounds)
+{
+    return find_within(rule, text, strlen(text), bounds);
 }
 
 static bool matches(Rule rule, const char *text)
@@ -100,12 +119,13 @@ static void learn(const char *value, size_t shortest)
 }
 
 /* Of a URL's credentials, the password is a secret by itself. */
-static void learn_matches(Rule rule, const char *value)
+static void learn_matches(Rule rule, const char *value, size_t shortest)
 {
-    for (size_t bounds[2] = {0}; find(rule, value, bounds);) {
+    size_t length = strlen(value);
+    for (size_t bounds[2] = {0}; find_within(rule, value, length, bounds);) {
         char *part = memory_check(strndup(value + bounds[0], bounds[1] - bounds[0]));
         const char *colon = strchr(part, ':');
-        learn(part, SHORTEST);
+        learn(part, shortest);
         if (colon)
             learn(colon + 1, SHORTEST_PASSWORD);
         free(part);
@@ -117,9 +137,9 @@ static void learn_variable(const char *name, const char *value)
     if (secrets_is_named(name, value))
         learn(value, matches(RULE_PASSWORD_NAME, name) ? SHORTEST_PASSWORD : SHORTEST);
     if (strpbrk(value, "@="))
-        learn_matches(RULE_CREDENTIALS, value);
+        learn_matches(RULE_CREDENTIALS, value, SHORTEST);
     if (strstr(value, "--"))
-        learn_matches(RULE_OPTION, value);
+        learn_matches(RULE_OPTION, value, SHORTEST);
 }
 
 /* NAME=VALUE. Anything else is a value with no name. */
@@ -209,6 +229,14 @@ void secrets_learn_password(const char *value)
 {
     secrets_mask();
     learn(value, SHORTEST_PASSWORD);
+}
+
+void secrets_learn_assignments(const char *text, bool is_code)
+{
+    secrets_mask();
+    learn_matches(RULE_QUOTED_ASSIGNMENT, text, SHORTEST_PASSWORD);
+    if (!is_code)
+        learn_matches(RULE_BARE_ASSIGNMENT, text, SHORTEST_PASSWORD);
 }
 
 void secrets_learn_arguments(const char *const *arguments)

@@ -34,6 +34,9 @@ void secrets_learn_variable(const char *name, const char *value);
 /* Learns a value that is known to be a secret, however short. */
 void secrets_learn_password(const char *value);
 
+/* Learns from a file's text, such as `password = "X"`. Unless it is code, X needs no quotes. */
+void secrets_learn_assignments(const char *text, bool is_code);
+
 /* Learns from the array `arguments`, as if --hub-token X were the variable hub_token. */
 void secrets_learn_arguments(const char *const *arguments);
 

@@ -9,14 +9,7 @@
 #define NO_CODE "(?!(?i:none|null|true|false|pass(?:w(?:or)?d)?|token)\\b|(?:self|args|os)\\.|\\{)"
 
 /* The special tokens of a language model. */
-#define NO_TOKENIZER "(?<!(?i:eos_|bos_|pad_|unk_|sep_|cls_|eot_|end_|mask_|stop_|start_))"
-
-#define SECRET_KEY "(?:api|access|private|secret)[_-]?key"
-
-/* NAME = "value", and 'NAME': 'value'. */
-#define QUOTED(least)                                                                              \
-    "[\"']?\\]? *(?::=|[=:]) *b?([\"'])\\K(?![<\\[{$%])(?:(?!\\1)[^\\x00-\\x20\\\\]){" #least      \
-    ",512}+(?=\\1)"
+#define NO_TOKENIZER "(?<!(?i)eos_|bos_|pad_|unk_|sep_|cls_|eot_|end_|mask_|stop_|start_)"
 
 /* NAME=value, as an environment has it. */
 #define EXPORTED "(?:=|: )" NO_CODE "\\K" BARE "{6,}"
@@ -51,20 +44,20 @@ static const struct {
     {"uthorization", "uthorization[\"']?: [\"']?(?:Basic|Bearer|[Tt]oken) \\K[\\w.~+/=-]{6,}"},
     {"kie", "Cookie[\"']?: [\"']?\\K[\\w.-]++=[^\\r\\n\"'\\\\]{6,}"},
 
-    {"ssword sswd hrase", "(?i)pass(?:word|wd|phrase)" QUOTED(4)},
+    {"ssword sswd hrase", "(?i)pass(?:word|wd|phrase)" SHAPES_QUOTED(4)},
     {"ssword= sswd=", "(?i)passw(?:or)?d=" NO_CODE "\\K" BARE "{4,}"},
     {"ssword: sswd: hrase", "PASS(?:WORD|WD|PHRASE)" EXPORTED},
-    {"ken", NO_TOKENIZER "(?i:token)" QUOTED(8)},
+    {"ken", NO_TOKENIZER "(?i:token)" SHAPES_QUOTED(8)},
     {"ken= ken:", NO_TOKENIZER "TOKEN" EXPORTED},
-    {"cret", "(?i:secret)" QUOTED(6) "|SECRET" EXPORTED},
-    {"key", "(?i)" SECRET_KEY QUOTED(6)},
-    {"key= key:", "(?:API|ACCESS|PRIVATE|SECRET)_KEY" EXPORTED
-                  "|[Aa]pi[_-][Kk]ey(?:=|: )" NO_CODE "\\K[\\w.~+/%-]{12,}"},
+    {"cret", "(?i:secret)" SHAPES_QUOTED(6) "|SECRET" EXPORTED},
+    {"key", "(?i)" SHAPES_SECRET_KEY SHAPES_QUOTED(6)},
+    {"key= key:", "(?:API|ACCESS|PRIVATE|SECRET)_KEY" EXPORTED "|[Aa]pi[_-][Kk]ey(?:=|: )" NO_CODE
+                  "\\K[\\w.~+/%-]{12,}"},
 
     /* A command's option. After a space, a word with no digit may well be a part of a sentence. */
-    {"ken ssword cret key",
-     "--(?!no-)[\\w-]{0,40}?" NO_TOKENIZER "(?<!eos-|bos-|pad-)(?:token|password|secret|" SECRET_KEY
-     ")(?:=|(?= " BARE "{0,64}?\\d| " BARE "{16}) )\\K(?!-)" BARE "{6,}"},
+    {"ken ssword cret key", "--(?!no-)[\\w-]{0,40}?" NO_TOKENIZER
+                            "(?<!eos-|bos-|pad-)(?:token|password|secret|" SHAPES_SECRET_KEY
+                            ")(?:=|(?= " BARE "{0,64}?\\d| " BARE "{16}) )\\K(?!-)" BARE "{6,}"},
 };
 
 _Static_assert(COUNT_OF(shapes) <= 64, "a Mask has a bit for each");

@@ -10,6 +10,15 @@
     "(?<=://)(?:[^/\\s\"'<>:]{0,256}+:(?!\\d*+/)(?:[^/\\s\"<>]{1,512}|[^\\s\"<>,@]{1,512}+)|"      \
     "[\\w%.~-]{16,512}+)(?=@)"
 
+/* What follows the name in NAME = "value", and in 'NAME': 'value'. The value has at least so many
+ * bytes, and is no template. */
+#define SHAPES_QUOTED(least)                                                                       \
+    "[\"']?\\]? *(?::=|[=:]) *b?(?![\"'][<\\[{$%])"                                                \
+    "(?:\"\\K[^\\x00-\\x20\\\\\"]{" #least ",512}+(?=\")|'\\K[^\\x00-\\x20\\\\']{" #least          \
+    ",512}+(?='))"
+
+#define SHAPES_SECRET_KEY "(?:api|access|private|secret)[_-]?key"
+
 void shapes_add_all(Mask *mask);
 
 #endif

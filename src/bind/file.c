@@ -52,7 +52,8 @@ static int write_file(lua_State *L)
     return file_replace(path, bytes, length, durability, &error) ? 0 : bind_fail(L, &error);
 }
 
-static int write_with(lua_State *L, bool (*write_bytes)(const char *, const char *, size_t, Error *))
+static int write_with(lua_State *L,
+                      bool (*write_bytes)(const char *, const char *, size_t, Error *))
 {
     const char *path = luaL_checkstring(L, 1);
     size_t length;
@@ -307,8 +308,8 @@ static int lock(lua_State *L)
 {
     static const char *const modes[] = {[LOCK_CREATING] = "creating",
                                         [LOCK_EXISTING] = "existing",
-                                        [LOCK_SHARING] = "sharing",
                                         [LOCK_PRIVATE] = "private",
+                                        [LOCK_SHARING] = "sharing",
                                         NULL};
     const char *path = luaL_checkstring(L, 1);
     LockMode mode = luaL_checkoption(L, 2, "creating", modes);

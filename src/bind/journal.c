@@ -96,7 +96,8 @@ static int close_writer(lua_State *L)
 
 static int open_writer(lua_State *L)
 {
-    static const luaL_Reg methods[] = {{"append", append}, {"flush", flush}, {"recover", recover}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {
+        {"append", append}, {"flush", flush}, {"recover", recover}, {NULL, NULL}};
     const char *path = luaL_checkstring(L, 1);
     off_t whole_size = luaL_checkinteger(L, 2);
     Writer **writer = bind_new(L, WRITER, sizeof(Writer *), methods, close_writer);

@@ -90,6 +90,12 @@ static int learn_password(lua_State *L)
     return 0;
 }
 
+static int learn_assignments(lua_State *L)
+{
+    secrets_learn_assignments(luaL_checkstring(L, 1), lua_toboolean(L, 2));
+    return 0;
+}
+
 static int learn_arguments(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
@@ -149,6 +155,7 @@ int bind_open_mask(lua_State *L)
         {"redact", redact},
         {"learn_variable", learn_variable},
         {"learn_password", learn_password},
+        {"learn_assignments", learn_assignments},
         {"learn_arguments", learn_arguments},
         {"new", new_extra},
         {NULL, NULL},

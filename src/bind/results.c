@@ -177,8 +177,8 @@ static int read_journal(lua_State *L)
     Table *table = bind_push_results(L);
     Error error;
     Input input;
-    bool ok =
-        input_open(&input, path, INPUT_EXACT, &error) && table_read_journal(table, &input, hidden, &error);
+    bool ok = input_open(&input, path, INPUT_EXACT, &error) &&
+              table_read_journal(table, &input, hidden, &error);
     input_close(&input);
     if (!ok)
         return bind_fail(L, &error);

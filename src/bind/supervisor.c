@@ -257,12 +257,9 @@ static Saver *check_saver(lua_State *L)
 
 static int save(lua_State *L)
 {
-    static const char *const modes[] = {[SAVE_OVERWRITE] = "overwrite",
-                                        [SAVE_REPLACE] = "replace",
-                                        [SAVE_APPEND] = "append",
-                                        [SAVE_APPEND_SYNCED] = "append-synced",
-                                        [SAVE_HIDE] = "hide",
-                                        NULL};
+    static const char *const modes[] = {
+        [SAVE_OVERWRITE] = "overwrite", [SAVE_REPLACE] = "replace", [SAVE_APPEND] = "append",
+        [SAVE_ADD_LINES] = "add-lines", [SAVE_HIDE] = "hide",       NULL};
     Saver *saver = check_saver(L);
     const char *purpose = luaL_checkstring(L, 2), *path = luaL_checkstring(L, 4);
     SaveMode mode = luaL_checkoption(L, 3, NULL, modes);
@@ -418,7 +415,8 @@ static int open_supervisor(lua_State *L)
 
 int bind_open_supervisor(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"open", open_supervisor}, {"check_folder", check_folder}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"open", open_supervisor}, {"check_folder", check_folder}, {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -1,6 +1,6 @@
 /* Hiding the secrets in a record, or in any other JSON of outlast's. It stays JSON: only strings
- * change, and they are searched as they read, not as they are escaped. The words that readers go by,
- * such as a state, stay whatever secret looks like them. */
+ * change, and they are searched as they read, not as they are escaped. The words that readers go
+ * by, such as a state, stay whatever secret looks like them. */
 #ifndef OUTLAST_JOURNAL_HIDE_H
 #define OUTLAST_JOURNAL_HIDE_H
 

@@ -62,7 +62,7 @@ typedef struct Record {
     bool retry;         /* another attempt is to follow */
     bool suspect;       /* of having taken the host or a GPU down */
     long format;
-    double jump; /* of the system's clock, in seconds */
+    double jump;         /* of the system's clock, in seconds */
     const char **nodes;  /* an array */
     const char **suites; /* an array */
     const char **stale;  /* an array: the suites whose verdicts predate a survey's changes */

@@ -33,10 +33,8 @@ static struct {
     void (*handler)(int);
     struct sigaction before;
 } handled[] = {
-    {.number = SIGINT, .handler = catch_signal},
-    {.number = SIGTERM, .handler = catch_signal},
-    {.number = SIGHUP, .handler = catch_signal},
-    {.number = SIGPIPE, .handler = overlook_signal},
+    {.number = SIGINT, .handler = catch_signal}, {.number = SIGTERM, .handler = catch_signal},
+    {.number = SIGHUP, .handler = catch_signal}, {.number = SIGPIPE, .handler = overlook_signal},
     {.number = SIGCHLD, .handler = SIG_DFL}, /* ignoring it would throw wait statuses away */
 };
 

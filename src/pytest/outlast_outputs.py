@@ -47,7 +47,10 @@ def save_properties(notes: Path, node: str, properties: list[tuple[str, Any]]) -
 
 
 class Outputs:
-    """One process's folder of report files, which is made when it is first needed."""
+    """One process's folder of report files, which is made when it is first needed.
+
+    Only its owner can read it, until outlast has hidden the secrets in it.
+    """
 
     def __init__(self, parent: str, suite: str) -> None:
         self._parent = parent
@@ -58,7 +61,6 @@ class Outputs:
         if not self._folder:
             os.makedirs(self._parent, exist_ok=True)
             self._folder = tempfile.mkdtemp(prefix=self._prefix, dir=self._parent)
-            os.chmod(self._folder, os.stat(self._parent).st_mode)
         return os.path.join(self._folder, os.path.basename(path))
 
     def redirect(self, config: pytest.Config, files: dict[str, str]) -> None:

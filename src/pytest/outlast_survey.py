@@ -36,15 +36,32 @@ def _consulted(text: bytes) -> list[bytes]:
     return names
 
 
-def _examine(sources: list[Path], root: Path) -> tuple[dict[str, str], list[str]]:
-    """Each file's digest, and the variables that any of them names."""
+def _is_quoted(name: bytes, text: bytes) -> bool:
+    value = os.environb.get(name, b"")
+    return b'"%s"' % value in text or b"'%s'" % value in text
+
+
+def _examine(sources: list[Path], root: Path) -> tuple[dict[str, str], dict[str, bool]]:
+    """Each file's digest, and the variables that any of them names. With each, whether such a file
+    has its value in quotes too, which shows that to be a setting and no secret."""
     digests: dict[str, str] = {}
-    names: set[bytes] = set()
+    names: dict[str, bool] = {}
     for path in sources:
         digests[os.path.relpath(path, root)] = digest_of(path)
         with contextlib.suppress(OSError):
-            names.update(_consulted(path.read_bytes()))
-    return digests, sorted(name.decode() for name in names)
+            text = path.read_bytes()
+            for name in set(_consulted(text)):
+                names[name.decode()] = names.get(name.decode()) or _is_quoted(name, text)
+    return digests, names
+
+
+def _options(config: pytest.Config) -> list[str]:
+    """As arguments: `addopts` and every option's text, so that outlast can find their secrets."""
+    arguments = list(config.getini("addopts"))
+    for name, value in vars(config.option).items():
+        if isinstance(value, str):
+            arguments += ["--" + name.replace("_", "-"), value]
+    return arguments
 
 
 def _checkout(root: Path) -> tuple[str | None, str | None]:
@@ -107,6 +124,7 @@ class Survey(Plugin):
         self._problem: dict[str, str] = {}
         self._config: pytest.Config | None = None
         self._seed_arguments: list[str] = []
+        self._environment = dict(os.environ)
         outlast_coverage.use_own_data_file(self.notes / "survey")
         atexit.register(self._note_files)  # the first, and so it runs last
 
@@ -157,7 +175,7 @@ class Survey(Plugin):
         )
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        is_run = all(os.path.exists(collection_path / name) for name in ("journal.jsonl", "agent"))
+        is_run = all(os.path.exists(collection_path / name) for name in ("journal.jsonl", "frozen"))
         return is_run or None
 
     def passes_over(self, file: pytest.File) -> bool:
@@ -187,7 +205,10 @@ class Survey(Plugin):
             "root": str(root),
             "checkout": checkout,
             "executable": sys.executable,
-            "consulted": consulted,
+            "consulted": sorted(consulted),
+            "quoted": [name for name, is_quoted in consulted.items() if is_quoted],
+            "options": _options(config),
+            "variables": dict(os.environ.items() - self._environment.items()),
             # Naming a conftest makes pytest load it early enough for its options to be known.
             "arguments": _frozen_arguments(config, root)
             + self._seed_arguments

@@ -41,7 +41,8 @@ static void show(Errand *errand, const Buffer *printed, bool is_last)
     Buffer *text = &errand->unshown;
     buffer_add(text, printed->data, printed->length);
     size_t whole = text->length;
-    while (!is_last && text->length < MASK_REACH && whole > 0 && !strchr("\r\n", text->data[whole - 1]))
+    while (!is_last && text->length < MASK_REACH && whole > 0 &&
+           !strchr("\r\n", text->data[whole - 1]))
         whole--;
     if (whole > 0)
         console_write(text->data, whole);

@@ -84,8 +84,8 @@ typedef struct Hooks {
     /* Sees every attempt before it is journaled. The answer counts only for a bad one. */
     Decision (*decide)(void *context, const Record *attempt);
 
-    /* A result, an incident, a bystander, a mishap or a jump of the clock was journaled. No test starts before this
-     * returns. */
+    /* A result, an incident, a bystander, a mishap or a jump of the clock was journaled. No test
+     * starts before this returns. */
     void (*recorded)(void *context, const Record *record);
 
     /* What a listing batch collected: `nodes`, or a `state` that says why there are none. */

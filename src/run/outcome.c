@@ -124,7 +124,8 @@ static void give_up_listing(Worker *worker)
 {
     const char *reason = worker->ending == ENDING_OVERDUE ? "timeout" : "death";
     Buffer words = {0};
-    Record listing = describe_incident(worker, worker->child.keeper && !worker->child.unmade ? reason : "no-worker", &words);
+    Record listing = describe_incident(
+        worker, worker->child.keeper && !worker->child.unmade ? reason : "no-worker", &words);
     listing.event = "collected";
     listing.state = STATE_ERROR;
     listing.importing = worker->span.importing;

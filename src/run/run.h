@@ -21,7 +21,7 @@ typedef struct Settings {
     Folder folder; /* these three are borrowed, and zero where there are only errands */
     Writer *journal;
     const char *outlived; /* the file that keepers name their workers in: see proc/keeper.h */
-    long launch;         /* 1 for a new run, 2 for its first resume: keeps workers' names apart */
+    long launch;          /* 1 for a new run, 2 for its first resume: keeps workers' names apart */
     Timeouts timeouts;
     Patience patience;
     ExcerptLimits output;
@@ -61,7 +61,7 @@ typedef struct Run {
     Saver *saver; /* these two are NULL where there are only errands */
     FolderWatch *watch;
     const Capture *settling; /* of the attempt that the `decide` hook is being asked about */
-    Device **devices; /* these three are arrays */
+    Device **devices;        /* these three are arrays */
     Worker **workers;
     Errand **errands;
     char **quarantined; /* an array: nodes whose further trials must not start */

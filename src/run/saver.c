@@ -1,5 +1,6 @@
 #include "run/saver.h"
 
+#include "base/bounds.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/secrets.h"
@@ -41,6 +42,20 @@ static bool make_parent(const char *path, Error *error)
     return ok;
 }
 
+static bool add_lines(const char *path, const Buffer *lines, Error *error)
+{
+    Buffer old = {0}, added = {0};
+    if (file_read(path, BOUNDS_WHOLE, &old, error) && old.length > 0 &&
+        old.data[old.length - 1] != '\n')
+        buffer_add_text(&added, "\n");
+    buffer_add(&added, lines->data, lines->length);
+    bool ok =
+        make_parent(path, error) && file_append(path, added.data, added.length, FILE_SYNCED, error);
+    buffer_free(&old);
+    buffer_free(&added);
+    return ok;
+}
+
 static bool perform(Job *job)
 {
     const char *bytes = buffer_text(&job->bytes);
@@ -52,9 +67,8 @@ static bool perform(Job *job)
         return file_replace(job->path, bytes, length, FILE_SYNCED, &job->failure);
     case SAVE_APPEND:
         return file_append(job->path, bytes, length, FILE_CACHED, &job->failure);
-    case SAVE_APPEND_SYNCED:
-        return make_parent(job->path, &job->failure) &&
-               file_append(job->path, bytes, length, FILE_SYNCED, &job->failure);
+    case SAVE_ADD_LINES:
+        return add_lines(job->path, &job->bytes, &job->failure);
     case SAVE_HIDE:
         return secrets_hide_file(job->path, &job->failure);
     }

@@ -1,6 +1,6 @@
 /* Writing files on threads of their own, so that the supervisor never waits for a disk. Several are
- * written at once, since a network file system is slow for each and quick for many. The jobs for one
- * path are done in their order. */
+ * written at once, since a network file system is slow for each and quick for many. The jobs for
+ * one path are done in their order. */
 #ifndef OUTLAST_RUN_SAVER_H
 #define OUTLAST_RUN_SAVER_H
 
@@ -13,8 +13,8 @@ typedef enum SaveMode {
     SAVE_OVERWRITE, /* in place, which takes the fewest calls */
     SAVE_REPLACE,   /* atomically, and through to the disk */
     SAVE_APPEND,
-    SAVE_APPEND_SYNCED, /* its folder is made too */
-    SAVE_HIDE,          /* no bytes: hides the secrets in a file that is there */
+    SAVE_ADD_LINES, /* on a line of their own, and through to the disk. Its folder is made too */
+    SAVE_HIDE,      /* no bytes: hides the secrets in a file that is there */
 } SaveMode;
 
 /* NULL on failure. */

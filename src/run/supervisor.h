@@ -1,6 +1,6 @@
 /* The supervisor: one event loop that runs queued batches on workers, owns every deadline, and
- * journals what happens. It never blocks on a child or a disk. There is at most one in a process, since it
- * takes over SIGINT, SIGTERM and SIGHUP from supervisor_open until supervisor_close. */
+ * journals what happens. It never blocks on a child or a disk. There is at most one in a process,
+ * since it takes over SIGINT, SIGTERM and SIGHUP from supervisor_open until supervisor_close. */
 #ifndef OUTLAST_RUN_SUPERVISOR_H
 #define OUTLAST_RUN_SUPERVISOR_H
 

@@ -152,7 +152,8 @@ static void take_up(Worker *worker, const Record *collected, const char **true_i
         worker_retire(worker);
         return;
     }
-    bool falls_short = batch_locate(batch, true_ids, collected->nodes) > 0 || arrlenu(true_ids) == 0;
+    bool falls_short =
+        batch_locate(batch, true_ids, collected->nodes) > 0 || arrlenu(true_ids) == 0;
     Optional *skips = &worker->recipe->skips;
     bool skips_more = skips->present && collected->skips > skips->value;
     if (((falls_short || skips_more) && outcome_excuse_start(worker, collected)) ||

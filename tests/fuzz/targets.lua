@@ -187,13 +187,23 @@ targets.probe = {
   end,
 }
 
+local lessons = 0
 targets.secrets = {
   "--token=hunter2hunter2 https://a:hunter3hunter3@b/ Authorization: Bearer hunter4hunter4",
   parse = function(bytes)
-    local values = secrets.values({ secrets.among { bytes }, { URL = bytes } }, {})
-    assert(#secrets.mask(values, {}):apply(bytes) == #bytes)
-    local planted = mask.new({ "hunter2hunter2" }, {}):apply(bytes)
-    assert(not planted:find("hunter2hunter2", 1, true))
+    mask.learn_password "hunter2hunter2"
+    local hidden = mask.hide(bytes)
+    assert(#hidden == #bytes and not hidden:find("hunter2hunter2", 1, true))
+    local record = json.encode { event = "result", node = bytes, message = bytes }
+    assert(json.decode(mask.new({}):apply_to_json(record)).event == "result")
+    mask.hide_in_json(bytes)
+    mask.redact("URL", bytes)
+    -- Nothing that is learned is forgotten, so only a few inputs teach it.
+    if lessons < 200 then
+      lessons = lessons + 1
+      secrets.learn_diff(bytes)
+      secrets.learn_options { pytest_args = { bytes }, env = { URL = bytes } }
+    end
   end,
 }
 

@@ -2,11 +2,11 @@
 --- that pytest's agent does, and runs each case that it is granted as a process of its own.
 ---
 --- Usage: --agent survey REQUEST TARGET..., or --agent file REQUEST ARGUMENT...
+local Folder = require "outlast.run.folder"
 local adapters = require "outlast.adapter"
 local changes = require "outlast.run.changes"
 local core = require "outlast.core.agent"
 local failure = require "outlast.failure"
-local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local source = require "outlast.policy.source"
 local survey = require "outlast.adapter.survey"
@@ -165,8 +165,9 @@ end
 ---@return integer status
 return function(given)
   local request, rest = json.decode(given[2]), table.move(given, 3, #given, 1, {})
-  local name, path = request.adapter.name, request.adapter.path
-  local adapter = adapters.load { id = path, name = name, text = file.read(path) }
+  local frozen, folder = request.adapter, Folder.at(request.adapter.folder)
+  local adapter =
+    adapters.load { id = folder:file(frozen.file), name = frozen.name, text = folder:thaw(frozen) }
   if given[1] == "survey" then
     local found = answer(survey, adapter, request, rest)
     send("collected", tables.overlay(found, { reason = found.state and "usage" }))

@@ -15,7 +15,8 @@ local commands = {}
 ---@return string[]
 local function agent(launch, mode, request, rest)
   local record = launch.results.run.adapter --[[@as outlast.AdapterRecord]]
-  local adapter = { name = record.name, path = launch.folder:file(record.file) }
+  local adapter =
+    { name = record.name, folder = launch.folder.path, file = record.file, private = record.private }
   local told = json.encode(tables.overlay(request, { adapter = adapter }))
   return tables.join({ system.itself, "--agent", mode, told }, rest)
 end

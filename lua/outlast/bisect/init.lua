@@ -30,9 +30,10 @@ local USUAL_TRIALS = 20
 ---@param options outlast.BisectOptions
 ---@return outlast.Outcome
 return function(path, options)
-  local results, node = Results.open(path), options.node
+  local results = Results.open_restored(path)
   run.expect_settings(results)
-  local result = results:expect(node, path)
+  local result = results:expect(options.node, path)
+  local node = result.node
   local occasion = results:occasions({ node })[node]
   if not (occasion and vocabulary.is_failure(occasion.attempt)) then
     local format = "%s did not fail in %s (%s), so there is nothing to bisect."

@@ -6,6 +6,7 @@ local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local hunt = require "outlast.bisect.hunt"
 local recipe = require "outlast.run.recipe"
+local mask = require "outlast.core.mask"
 local report = require "outlast.trials.report"
 local summary = require "outlast.trials.summary"
 local tables = require "outlast.tables"
@@ -93,11 +94,12 @@ end
 
 function programme.conclude(launch)
   local results = launch.results
-  local problem =
-    failure.catch(file.write, results.folder:file "bisect.json", report(results, "json")())
+  local answer = mask.hide_in_json(report(results, "json")(), true)
+  local problem = failure.catch(file.write, results.folder:file "bisect.json", answer)
+  launch:note_unwritten(problem, "a resume writes it")
   local said = not launch:is_cut_short() and { "", (report(results, "text")():gsub("\n$", "")) }
     or {}
-  summary(launch, tables.join(said, { problem and problem.message }))
+  summary(launch, said)
 end
 
 return programme

@@ -97,6 +97,16 @@ function Contents:add_text(name, text, rank)
   self:add(tables.overlay(item, { executable = text:find "^#!" ~= nil }))
 end
 
+--- A test's own file, which has been read.
+---@param name string
+---@param source string
+---@return string name in the bundle
+function Contents:add_source(name, source)
+  local item = { name = name, rank = RANK.examples, size = #source, text = self.mask:apply(source) }
+  self:add(item)
+  return item.name
+end
+
 ---@param name string
 ---@param head string
 ---@param rank outlast.Rank
@@ -137,7 +147,7 @@ function Contents:add_file(name, path, base, rank)
   local item = { name = name, rank = rank, size = facts.size, path = real }
   item.is_text = not head:find "\0" or name:find "^output/" ~= nil
   if rank <= RANK.evidence and name:find "%.json$" and facts.size <= LARGEST_JSON then
-    item.text = redacted.json(file.read(real), self.mask, true)
+    item.text = self.mask:apply_to_json(file.read(real), true)
     item.size, item.is_text = #item.text, false
   end
   self:add(item)

@@ -90,7 +90,7 @@ return function(bundling, options)
   for glob in tables.sorted(bundling.rules.files) do
     add_matches(contents, glob, launch and launch.run.directory or system.directory())
   end
-  if #contents.items > before and not options.known then
+  if #contents.items > before and not options.is_over then
     warn_of_unknown_secrets(launch, bundling.rules.secrets)
   end
   for glob in tables.sorted(launch and launch.bundle and launch.bundle.files or {}) do

@@ -1,25 +1,29 @@
 --- Making a bundle: what is to go in, what fits, and then one pass that writes it.
 local Contents = require "outlast.bundle.contents"
 local Dossier = require "outlast.bundle.dossier"
+local Folder = require "outlast.run.folder"
 local History = require "outlast.history"
 local Packed = require "outlast.bundle.packed"
 local Results = require "outlast.results"
 local budget = require "outlast.bundle.budget"
 local core_index = require "outlast.cores.index"
-local exposure = require "outlast.run.exposure"
+local drafts = require "outlast.bundle.drafts"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local gather = require "outlast.bundle.gather"
 local globs = require "outlast.bundle.globs"
 local host = require "outlast.bundle.host"
 local json = require "outlast.core.json"
+local masks = require "outlast.core.mask"
 local pack = require "outlast.bundle.pack"
+local private = require "outlast.run.private"
 local redacted = require "outlast.bundle.redacted"
 local rules = require "outlast.bundle.rules"
 local secrets = require "outlast.secrets"
 local setups = require "outlast.setups"
 local tables = require "outlast.tables"
 local text = require "outlast.core.text"
+local untracked = require "outlast.bundle.untracked"
 
 ---@class outlast.BundleOptions
 ---@field out? string a file that ends in .tar.zst or .tar.gz
@@ -28,13 +32,12 @@ local text = require "outlast.core.text"
 ---@field image? string
 ---@field policy? string[]
 ---@field dry_run? boolean
----@field known? string[] more secrets
 ---@field is_over? boolean the launch that still holds the folder has ended, and is the caller
 
 --- What a bundle is made with.
 ---@class outlast.Bundling
 ---@field original outlast.Results
----@field setups outlast.Setups[] its own, with their secrets
+---@field setups outlast.Setups[] its own
 ---@field launch? outlast.LaunchSetup the last
 ---@field rules outlast.BundlePolicy
 ---@field where outlast.Whereabouts
@@ -49,33 +52,28 @@ local function check(results, options)
       .. "an arm in an experiment's folder `arms`"
     failure.raise(advice, results.folder.name)
   end
-  for _, node in ipairs(options.node) do
-    results:expect(node, results.folder.name)
-  end
 end
 
---- A variable that only the policy calls secret has its value on record.
+--- The run's own secrets may be in files that it did not write, and the bundle's policy may name
+--- variables whose values are on record.
 ---@param all outlast.Setups[]
 ---@param own outlast.BundlePolicy
----@param folder string
----@param known? string[]
+---@param folder outlast.Folder
 ---@return outlast.Mask
-local function mask_for(all, own, folder, known)
-  local environments, patterns = {}, {}
+local function mask_for(all, own, folder)
+  local patterns = {}
   for _, each in ipairs(all) do
-    known = tables.join(known or {}, exposure.read(each.exposures, each.folder or folder))
     for _, record in ipairs(tables.join(each.launches, each.arms)) do
-      environments[#environments + 1] = record.environment
+      secrets.learn_named(own.secrets, record.environment)
     end
-    environments[#environments + 1] = secrets.among(each.run.pytest_args)
+    local _, originals =
+      failure.catch(private.originals, each.folder and Folder.at(each.folder) or folder, each.run)
+    secrets.learn_options(originals or {})
   end
   for _, pattern in tables.sorted(own.redact) do
     patterns[#patterns + 1] = pattern
   end
-  return secrets.mask(
-    tables.join(known or {}, secrets.values(environments, own.secrets)),
-    patterns
-  )
+  return masks.new(patterns)
 end
 
 --- In a merge, each run's frozen files have a folder of their own.
@@ -103,8 +101,9 @@ local function add_all(bundling, dossier)
   end
   gather.surroundings(contents, "", folder, dossier)
   gather.outputs(contents, folder, dossier)
+  untracked.gather(contents, dossier)
   local index = json.encode(core_index.read(folder))
-  dossier.cores = json.decode(redacted.json(index, bundling.mask))
+  dossier.cores = json.decode(bundling.mask:apply_to_json(index))
   local gathered = contents.items
   contents.items = {}
   dossier:add_to(contents)
@@ -132,10 +131,13 @@ return function(path, options)
   original.live = original.live and not options.is_over
   check(original, options)
   pack.check(options, top)
+  if not options.dry_run then
+    drafts.sweep(options.out --[[@as string]], original.folder)
+  end
 
   local launch = setups.find(all)
   local own, where = rules.of(launch, options)
-  local mask = mask_for(all, own, original.folder.path, options.known)
+  local mask = mask_for(all, own, original.folder)
   local contents = Contents.new(mask)
   local bundling = {
     original = original,
@@ -146,10 +148,10 @@ return function(path, options)
     mask = mask,
     contents = contents,
   }
-  local results, aliases = redacted.results(original, mask)
+  local results = redacted.results(original, mask)
   local hidden = { only = options.only, node = {}, image = own.image and mask:apply(own.image) }
   for index, node in ipairs(options.node) do
-    hidden.node[index] = aliases[node] or node
+    hidden.node[index] = mask:alias(original:expect(node, original.folder.name).node)
   end
   local dossier = Dossier.of(results, hidden, own)
 

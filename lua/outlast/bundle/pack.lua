@@ -6,7 +6,6 @@ local console = require "outlast.core.console"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
-local masks = require "outlast.core.mask"
 local paths = require "outlast.paths"
 local say = require "outlast.say"
 local tables = require "outlast.tables"
@@ -77,11 +76,10 @@ end
 ---@param manifest outlast.Manifest which it completes
 ---@param mask outlast.Mask
 local function write_all(packer, plan, manifest, mask)
-  local none = masks.new({}, {})
   for index, item in ipairs(plan.packings) do
     local listed, name = manifest.files[index], plan.top .. "/" .. item.name
     local masked, absent =
-      packer:add(name, item.size, item.parts, item.is_clean and none or mask, item.executable)
+      packer:add(name, item.size, item.parts, not item.is_clean and mask, item.executable)
     listed.masked = masked or nil
     if absent > 0 then
       local reason = "it shrank, or could not be read: newlines stand for its last %d bytes"
@@ -92,7 +90,7 @@ local function write_all(packer, plan, manifest, mask)
     manifest.files[index].sha256 = sha256
   end
   local text = json.encode(manifest, true)
-  packer:add(plan.top .. "/manifest.json", #text, { text }, none)
+  packer:add(plan.top .. "/manifest.json", #text, { text }, false)
   packer:finish()
 end
 

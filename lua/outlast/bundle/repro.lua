@@ -59,7 +59,7 @@ function repro.changes_of(setup)
   for name, value in tables.sorted(tables.overlay(consulted, setup.environment or {})) do
     if not value then
       changes[#changes + 1] = "-" .. name
-    elseif value:find(environment.HIDDEN, 1, true) or value:find "%*%*%*%*" then
+    elseif environment.is_hidden(value) then
       secrets[#secrets + 1] = name
     else
       changes[#changes + 1] = ("=%s=%s"):format(name, value)
@@ -134,6 +134,10 @@ local function define(name, setup)
     return ("(%s\n    )"):format(table.concat(quoted))
   end
   local changes, secrets = repro.changes_of(setup)
+  local untracked = {}
+  for path, packed in tables.sorted(setup.untracked or {}) do
+    untracked = tables.join(untracked, { path, packed })
+  end
   local code = setup.python_startup and startup.module(setup.python_startup)
   local running = setup.run.adapter and adapter_lines(setup.run, word)
     or {
@@ -149,6 +153,7 @@ local function define(name, setup)
     "    directory=" .. word(setup.run.directory),
     "    changes=" .. array(changes),
     "    secrets=" .. array(secrets),
+    "    untracked=" .. array(untracked),
     table.concat(running, "\n"),
     "}\n",
   }, "\n")
@@ -186,16 +191,18 @@ function repro.script(steps)
       names[setup] = "setup_" .. #functions + 1
       functions[#functions + 1] = define(names[setup], setup)
     end
-    calls[index] = ("step %d %s %s %d %d %s %s %d \\\n    %s"):format(
+    local node = case.result.node
+    calls[index] = ("step %d %s %s %d %d %s %s %d \\\n    %s%s"):format(
       step.number,
       step.kind,
       names[setup],
       step.gpus,
       step.seconds,
-      words.quote(step.expected),
+      words.quote(words.line(step.expected)),
       names[case.process] or "none",
       case.position,
-      words.quote(case.result.node)
+      words.quote(node),
+      words.line(node) ~= node and " " .. words.quote(words.line(node)) or ""
     )
   end
   local files = system.embedded "lua/outlast/bundle"

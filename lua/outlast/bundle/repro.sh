@@ -28,6 +28,7 @@ refuse() {
     exit 64
 }
 
+bundle=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)
 given='' python=${PYTHON:-} gpus=${ROCR_VISIBLE_DEVICES:-} chosen=' ' kept=()
 list='' all='' alone='' risky=''
 while (($#)); do
@@ -122,11 +123,23 @@ run_cases() {
     return "$status"
 }
 
-# step NUMBER KIND SETUP GPUS SECONDS EXPECTED PROCESS EARLIER TEST
-# PROCESS is an array of tests, of which the first EARLIER are run before this one.
+# Copies in the files that git did not track, where the checkout has none of that name.
+add_untracked() {
+    local index path source
+    for ((index = 0; index < ${#untracked[@]}; index += 2)); do
+        path=$root/${untracked[index]} source=$bundle/${untracked[index + 1]}
+        [[ ! -e $path && ! -L $path && -f $source ]] || continue
+        mkdir -p -- "${path%/*}" && cp -- "$source" "$path" || refuse "cannot add the test's file"
+        printf '=== added %q, which git did not track\n' "$path"
+    done
+}
+
+# step NUMBER KIND SETUP GPUS SECONDS EXPECTED PROCESS EARLIER TEST [SHOWN]
+# PROCESS is an array of tests, of which the first EARLIER are run before this one. SHOWN is how to
+# print a TEST that has control characters.
 step() {
     local number=$1 kind=$2 seconds=$5 expected=$6 process="$7[@]" earlier=$8 node=$9 status name
-    local checkout root directory changes secrets runner interpreter startup options
+    local shown=${10:-$9} checkout root directory changes secrets untracked runner interpreter startup options
     local skip_status skip_text unjudged
     if [[ $chosen != ' ' ]]; then
         [[ $chosen == *" $number "* ]] || return 0
@@ -134,7 +147,7 @@ step() {
         return 0
     fi
     if [[ -n $list ]]; then
-        printf '%4d  %-11s  %s: %s\n' "$number" "$kind" "$node" "$expected"
+        printf '%4d  %-11s  %s: %s\n' "$number" "$kind" "$shown" "$expected"
         return 0
     elif [[ $kind == quarantined && -z $risky ]]; then
         held=$((held + 1))
@@ -147,12 +160,13 @@ step() {
     set -- ${!process+"${!process}"}
     set -- "${@:1:earlier}" "$node"
     [[ -d $root ]] || refuse "there is no $root: give the checkout's path"
+    add_untracked
     [[ -d $directory ]] || directory=$checkout
     for name in ${secrets[@]+"${secrets[@]}"} ${kept[@]+"${kept[@]}"}; do
         changes+=("+$name")
     done
 
-    printf '\n=== step %d: %s\n=== expected: %s\n' "$number" "$node" "$expected"
+    printf '\n=== step %d: %s\n=== expected: %s\n' "$number" "$shown" "$expected"
     "$runner" "$@"
     status=$?
     case $status in
@@ -162,7 +176,7 @@ step() {
     1[3-5][0-9]) name="FAILED AGAIN: SIG$(kill -l "$status"), exit $status" ;;
     *) name="FAILED AGAIN: exit $status" ;;
     esac
-    verdicts+=("step $number $name: $node")
+    verdicts+=("step $number $name: $shown")
     ((status == 0 || (worst != 0 && worst != 125))) || worst=$status
 }
 

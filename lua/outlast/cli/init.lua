@@ -2,6 +2,7 @@
 local argparse = require "argparse"
 local console = require "outlast.core.console"
 local failure = require "outlast.failure"
+local mask = require "outlast.core.mask"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
@@ -106,6 +107,7 @@ end
 ---@param given string[]
 ---@return integer status
 local function dispatch(given)
+  mask.learn_arguments(given)
   local parser, handlers = build_parser(modules_for(given[1]))
   if #given == 0 then
     console.write(parser:get_help() .. "\n")
@@ -124,12 +126,7 @@ local function dispatch(given)
   arguments.command = RECORDING[chosen] and given or nil
 
   io.stdout:setvbuf "full"
-  local status = handlers[chosen](arguments)
-  local flushed, cause = io.stdout:flush()
-  if not flushed then
-    failure.raise("cannot write the output: %s", cause)
-  end
-  return status or failure.status.ok
+  return handlers[chosen](arguments) or failure.status.ok
 end
 
 ---@param given string[]

@@ -4,7 +4,6 @@ local flags = require "outlast.cli.flags"
 local only = require "outlast.only"
 local sources = require "outlast.cli.sources"
 local specs = require "outlast.options.specs"
-local text = require "outlast.core.text"
 local words = require "outlast.words"
 
 local COLUMNS = {
@@ -20,8 +19,8 @@ local function cell(value)
   if type(value) == "number" or type(value) == "boolean" then
     return tostring(value)
   end
-  local plain = text.repair(type(value) == "table" and table.concat(value, " ") or value or "")
-  local is_formula = plain:find "^%s*[=+@-]" or plain:find "^[\t\r]"
+  local plain = words.plain(type(value) == "table" and table.concat(value, " ") or value or "")
+  local is_formula = plain:find "^%s*[=+@-]" or plain:find "^[\t\n]"
   return plain == "" and "" or csv.quote((is_formula and "'" or "") .. plain)
 end
 

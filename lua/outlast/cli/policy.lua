@@ -4,6 +4,7 @@ local flags = require "outlast.cli.flags"
 local json = require "outlast.core.json"
 local lines = require "outlast.report.lines"
 local machine = require "outlast.gpu.machine"
+local mask = require "outlast.core.mask"
 local policy = require "outlast.policy"
 local policy_flags = require "outlast.policy.flags"
 local replay = require "outlast.policy.replay"
@@ -18,7 +19,7 @@ local actions = {}
 
 ---@param list string[]
 local function write_lines(list)
-  io.stdout:write(table.concat(list, "\n"), "\n")
+  io.stdout:write(mask.hide(table.concat(list, "\n")), "\n")
 end
 
 function actions.list()

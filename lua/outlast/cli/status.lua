@@ -86,10 +86,9 @@ local function status_command(arguments)
     summary = arguments.json and summary or summary .. doublings(status.running)
     if summary ~= shown then
       io.stdout:write(arguments.json and json.encode(status) or text, "\n")
-      io.stdout:flush()
       shown = summary
     end
-    seconds = arguments.watch and seconds
+    seconds = arguments.watch and io.stdout:flush() and seconds
     system.sleep(seconds or 0)
   until not seconds
 end

@@ -4,7 +4,10 @@ local Folder = require "outlast.run.folder"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
+local mask = require "outlast.core.mask"
 local paths = require "outlast.paths"
+local private = require "outlast.run.private"
+local secrets = require "outlast.secrets"
 local shapes = require "outlast.shapes"
 local tables = require "outlast.tables"
 
@@ -84,6 +87,16 @@ function Campaign.open(name)
   return self
 end
 
+--- To run or submit its jobs with: its options have their secrets back.
+---@param name string
+---@return outlast.Campaign
+function Campaign.open_restored(name)
+  local self = Campaign.open(name)
+  self.order = private.restore(self, self.order)
+  secrets.learn_options(self.order.options)
+  return self
+end
+
 ---@param name string
 ---@return string
 function Campaign:file(name)
@@ -108,11 +121,11 @@ end
 ---@param value any
 function Campaign:write(name, value)
   file.make_folder(paths.parent(self:file(name)))
-  file.write(self:file(name), json.encode(value, true))
+  file.write(self:file(name), mask.hide_in_json(json.encode(value, true), true))
 end
 
 function Campaign:save()
-  self:write("campaign.json", self.order)
+  self:write("campaign.json", private.hide(self, self.order))
 end
 
 ---@return integer[] # of its shards

@@ -1,12 +1,13 @@
 --- Submitting a campaign to Slurm: one job that plans, an array of shards, and one that merges.
 local Campaign = require "outlast.cluster.campaign"
+local Folder = require "outlast.run.folder"
 local command = require "outlast.command"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
+local mask = require "outlast.core.mask"
 local order = require "outlast.cluster.order"
 local outcome = require "outlast.outcome"
-local run = require "outlast.run"
 local say = require "outlast.say"
 local slurm = require "outlast.cluster.slurm"
 local status = require "outlast.cluster.status"
@@ -52,8 +53,9 @@ end
 ---@param job outlast.JobRequest
 ---@return string
 local function print_job(campaign, job)
-  io.stdout:write(("# scripts/%s.sh\n"):format(job.stage), slurm.script(campaign, job.stage))
-  io.stdout:write("# is submitted by:\n", words.command(slurm.command(campaign, job)), "\n\n")
+  local script, line = slurm.script(campaign, job.stage), words.command(slurm.command(campaign, job))
+  local text = ("# scripts/%s.sh\n%s# is submitted by:\n%s\n\n"):format(job.stage, script, line)
+  io.stdout:write(mask.hide(text))
   return job.stage:upper() .. "_JOB"
 end
 
@@ -158,7 +160,7 @@ end
 ---@param options outlast.Options
 ---@return outlast.Submission
 function cluster.resume(name, options)
-  local campaign = Campaign.open(name)
+  local campaign = Campaign.open_restored(name)
   if options.gpus or options.num_gpus or options.no_gpu or options.collect_only then
     failure.raise "a campaign takes none of --gpus, --num-gpus, --no-gpu and --collect-only now"
   end
@@ -169,12 +171,13 @@ end
 ---@return outlast.Submission
 function cluster.submit(options)
   local ordered, secrets = order.of(options)
-  local name = options.out or run.fresh_name()
+  local fresh <close> = not (options.out or options.dry_run) and Folder.fresh()
+  local name = fresh and fresh.name or options.out or Folder.usual_name()
   local campaign = Campaign.new(name, ordered)
   if campaign.path:find "[\\%c]" then
     failure.raise "Slurm cannot write below a folder with a backslash or a line end in its name"
   elseif options.resume and Campaign.is_at(name) then
-    local earlier = Campaign.open(name)
+    local earlier = Campaign.open_restored(name)
     if earlier.order.request ~= ordered.request then
       failure.raise("%s holds a campaign of other tests or shards: choose another --out", name)
     end

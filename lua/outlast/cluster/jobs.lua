@@ -109,7 +109,7 @@ end
 --- could not be collected: its shard tries again, and so can a resume.
 ---@param campaign outlast.Campaign
 local function share_out(campaign)
-  local results = Results.open(campaign:folder().name)
+  local results = Results.open_restored(campaign:folder().name)
   local frozen = results:last("launch").durations
   local durations = frozen and Durations.new(results.folder:thaw_list(frozen))
   local nodes = tables.join(results:list("missed"):ids(), results:list("failures"):ids())
@@ -160,7 +160,7 @@ function jobs.shard(campaign)
     return run.start(tables.overlay(options, { out = folder.name }), {
       request = "shard",
       inherit = function()
-        return rerun.inheritance(Results.open(campaign:folder().name), nodes)
+        return rerun.inheritance(Results.open_restored(campaign:folder().name), nodes)
       end,
     })
   end)
@@ -216,5 +216,5 @@ end
 ---@return integer status
 return function(name, stage)
   slurm.this_job()
-  return jobs[stage](Campaign.open(name))
+  return jobs[stage](Campaign.open_restored(name))
 end

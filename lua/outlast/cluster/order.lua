@@ -110,7 +110,7 @@ local function sbatch_options(options)
     end
     slurm.check_option(option)
     for name, value in option:gmatch "[=,]([%w_]+)=([^,]*)" do
-      if environment.redact(name, value) ~= value then
+      if environment.hide(name, value) ~= value then
         failure.raise("--sbatch is written down, so give %s with --env, or export it", name)
       end
     end

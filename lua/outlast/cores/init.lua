@@ -52,7 +52,7 @@ end
 ---@param settings outlast.Settings
 ---@return boolean changed
 return function(folder, settings)
-  local results, policy = Results.open(folder.name), settings.stack.policy
+  local results, policy = Results.restore(folder, true), settings.stack.policy
   local index, changed = core_index.read(folder), false
   for _, candidate in ipairs(candidates(results, index)) do
     local kept = 0

@@ -10,7 +10,6 @@ local paths = require "outlast.paths"
 local recognise = require "outlast.cores.recognise"
 local rerun = require "outlast.run.rerun"
 local run = require "outlast.run"
-local secrets = require "outlast.secrets"
 local stopping = require "outlast.run.stopping"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
@@ -102,14 +101,14 @@ local function keep_dumps(results, settings, try, room)
   for _, dump in ipairs(recognise.within(folder:file(try.folder .. "/work"), 0, true)) do
     local kept = { file = try.folder .. "/" .. dump.name, of = dump.of, bytes = dump.size }
     if dump.stored <= room and os.rename(dump.path, folder:file(kept.file)) then
-      room, dump.path = room - dump.stored, folder:file(kept.file)
+      room, dump.path = room - dump.stored, folder:path_of(kept.file)
       kept.cut = recognise.lacks_segments(dump) or nil
       try.dumps[#try.dumps + 1] = kept
-      mask.new(secrets.of_launch(settings, results.run), {}):apply_to_file(dump.path)
+      mask.hide_in_file(dump.path)
       local backtrace = backtrace_of(results, settings, try.node, dump)
       if backtrace then
         kept.backtrace = kept.file .. ".backtrace.txt"
-        file.write(folder:file(kept.backtrace), backtrace)
+        file.write(folder:file(kept.backtrace), mask.hide(backtrace))
       end
     end
   end
@@ -122,7 +121,7 @@ end
 ---@param try outlast.CoreTry
 ---@param room integer
 return function(results, settings, case, try, room)
-  local place = results.folder:file(try.folder)
+  local place = results.folder:path_of(try.folder)
   local _ <close> = failure.finally(file.remove, place .. "/work")
   -- The limit is for each dump, and a GPU's comes beside the CPU's. A file takes a little more.
   local limit = (room - room // 64) // (settings.machine.gpus[1] and 2 or 1)

@@ -2,6 +2,7 @@
 local environment = require "outlast.run.environment"
 local expect = require "outlast.expect"
 local failure = require "outlast.failure"
+local mask = require "outlast.core.mask"
 local tables = require "outlast.tables"
 local visibility = require "outlast.gpu.visibility"
 
@@ -91,7 +92,8 @@ local function labels_of(name, values)
   local labels, taken = {}, {}
   for position, value in ipairs(values) do
     local shown = value or "unset"
-    local is_secret = value and environment.redact(name, value) ~= value
+    mask.learn_variable(name, value or "")
+    local is_secret = value and environment.hide(name, value) ~= value
     shown = (is_secret or #shown > LONGEST_LABEL or shown:find "%c") and "#" .. position or shown
     labels[position] = ("%s=%s%s"):format(name, shown, taken[shown] and "#" .. position or "")
     taken[shown] = true

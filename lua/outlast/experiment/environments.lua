@@ -134,7 +134,7 @@ return function(good, bad)
     local differs = given[1][name] ~= given[2][name]
     local is_secret = tables.any(given, function(variables)
       local value = variables[name]
-      return value and environment.redact(name, value):find(environment.HIDDEN, 1, true)
+      return value and environment.is_hidden(environment.hide(name, value))
     end)
     if is_secret or pins[name] or OF_THE_SHELL[name] then
       passed_over[#passed_over + 1] = differs and not OF_THE_SHELL[name] and name or nil

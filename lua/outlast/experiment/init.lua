@@ -10,6 +10,7 @@ local paths = require "outlast.paths"
 local request = require "outlast.run.request"
 local rerun = require "outlast.run.rerun"
 local run = require "outlast.run"
+local secrets = require "outlast.secrets"
 local tables = require "outlast.tables"
 
 local USUAL_TRIALS, USUAL_SEED = 20, 1
@@ -140,7 +141,7 @@ return function(options)
   if options.good then
     options.arms, shared = environments(options.good, options.bad)
   end
-  local earlier = options.from and Results.open(options.from --[[@as string]])
+  local earlier = options.from and Results.open_restored(options.from --[[@as string]])
   if earlier then
     run.expect_settings(earlier)
   end
@@ -161,6 +162,7 @@ return function(options)
     complete = function(settings, first)
       local policy = settings.stack.policy
       settings.design = tables.overlay(design_of(options, policy), { shared = shared })
+      secrets.learn_arms(tables.join(settings.design.arms, { { env = shared } }), policy)
       first.experiment = for_record(settings.design)
       first.targets = not earlier and not first.targets[1] and tables.listed(policy.targets or {})
         or first.targets

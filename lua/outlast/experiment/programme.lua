@@ -1,6 +1,7 @@
 --- The programme of an experiment: so many trials of each test under each arm.
 local Lab = require "outlast.trials.lab"
 local Ledger = require "outlast.trials.ledger"
+local Results = require "outlast.results"
 local console = require "outlast.core.console"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
@@ -140,8 +141,9 @@ function programme.judge(launch)
 end
 
 --- These can all be made again from the journal, so a full disk costs nothing that a resume lacks.
----@param results outlast.Results
-local function save(results)
+---@param folder outlast.Folder
+local function save(folder)
+  local results = Results.read(folder)
   local found = findings.of(results)
   file.write(results.folder:file "experiment.json", report(results, "json", found)())
   file.write(results.folder:file "experiment.html", report(results, "html", found)())
@@ -179,9 +181,10 @@ function programme.conclude(launch)
     console.flush()
     io.stdout:write(table.concat(tables.join(sample.nodes, { "" }), "\n"))
   else
-    local problem = failure.catch(save, results)
+    local problem = failure.catch(save, launch.folder)
     local saved = "In %s: experiment.json, experiment.html, and each arm as a source in arms/"
-    summary(launch, { problem and problem.message or saved:format(name), "" })
+    launch:note_unwritten(problem, "a resume writes it")
+    summary(launch, problem and {} or { saved:format(name), "" })
   end
 end
 

@@ -5,6 +5,7 @@ local Ledger = require "outlast.trials.ledger"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
+local mask = require "outlast.core.mask"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
@@ -138,7 +139,7 @@ function sources.write(results, recorded)
       if output and not file.kind(folder:file(record.output)) then
         file.write(folder:file(record.output), output, true)
       end
-      text[index] = json.encode(record) .. "\n"
+      text[index] = mask.hide_in_json(json.encode(record)) .. "\n"
     end
     file.write(folder.journal, table.concat(text))
   end

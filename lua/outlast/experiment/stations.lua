@@ -80,7 +80,7 @@ function stations.venue(launch, arm)
     variables[name] = value or nil
   end
   for name in pairs(launch.policy.caches) do
-    variables[name] = launch.folder:file(("caches/%s/%s"):format(arm.folder, name))
+    variables[name] = launch.folder:path_of(("caches/%s/%s"):format(arm.folder, name))
     file.make_folder(variables[name])
   end
   for name, value in pairs(arm.env or {}) do
@@ -105,7 +105,7 @@ end
 function stations.varied(launch, one, other)
   local names = {}
   local function is_cache(value)
-    return value and paths.contains(launch.folder:file "caches", value)
+    return value and paths.contains(launch.folder:path_of "caches", value)
   end
   for name in tables.sorted(tables.overlay(one.variables, other.variables)) do
     local first, second = one.variables[name], other.variables[name]
@@ -122,7 +122,7 @@ end
 ---@return string
 function stations.change_of(name, one, other)
   local function shown(value)
-    return value and words.squeeze(words.quote(environment.redact(name, value)), VALUE_WIDTH)
+    return value and words.squeeze(words.quote(environment.hide(name, value)), VALUE_WIDTH)
       or "(unset)"
   end
   return ("%s: %s -> %s"):format(name, shown(one.variables[name]), shown(other.variables[name]))

@@ -4,6 +4,7 @@ local Errands = require "outlast.errands"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local json = require "outlast.core.json"
+local mask = require "outlast.core.mask"
 local signatures = require "outlast.rules.signatures"
 local stages = require "outlast.gpu.stages"
 local system = require "outlast.core.system"
@@ -12,6 +13,8 @@ local words = require "outlast.words"
 
 --- A reset takes some seconds, and several GPUs may take turns.
 local RESET_SECONDS = 30
+
+local STARVED = "This is not the GPU's fault. End some processes, or raise `ulimit -u` and `-n`."
 
 ---@class outlast.Step
 ---@field stage string
@@ -27,6 +30,7 @@ local RESET_SECONDS = 30
 ---@field advice? string
 ---@field printed? string the failing command's output
 ---@field errno? string
+---@field starved? boolean it could not be made, for want of processes or descriptors
 ---@field keeper? integer of whatever outlived SIGKILL
 ---@field stages outlast.Step[]
 ---@field facts table<string, string?> hip_library, hip_version, name and target, as far as known
@@ -69,6 +73,7 @@ function Examiner:run(errand)
   local timeout = errand.timeout or math.huge
   local outcome = self.errands:run(tables.overlay(errand, {
     timeout = timeout,
+    repeatable = not errand.alone, -- a recovery is not to be done twice
     directory = self.machine.directory,
     environment = environment.listed(self.machine.variables, self.machine.directory),
   }))
@@ -85,8 +90,12 @@ local function condemn(diagnosis, outcome, step, advice)
   if outcome.cancelled then
     diagnosis.healthy = nil
   end
+  if outcome.starved then
+    diagnosis.starved, step.stage, advice = true, "start", STARVED
+    step.message = "a health check " .. Errands.mishap(outcome, 0)
+  end
   diagnosis.stage, diagnosis.message, diagnosis.advice = step.stage, step.message, advice
-  local printed = words.trim(words.plain(outcome.output))
+  local printed = words.trim(words.plain(mask.hide(outcome.output)))
   diagnosis.printed, diagnosis.keeper = printed ~= "" and printed or nil, outcome.keeper
 end
 
@@ -103,8 +112,9 @@ end
 ---@param outcome outlast.Returned
 ---@return string
 function Examiner:explain(mishap, outcome)
-  local signature, line = self:classify(outcome.output)
-  line = signature and line or words.trim(outcome.output):match "[^\n]*$"
+  local output = mask.hide(outcome.output)
+  local signature, line = self:classify(output)
+  line = signature and line or words.trim(output):match "[^\n]*$"
   return line ~= "" and mishap .. ": " .. words.line(line, 300) or mishap
 end
 

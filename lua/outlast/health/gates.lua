@@ -125,7 +125,7 @@ function gates.save_evidence(launch)
   local is_saved = launch.ward.losses > 0 and stopping.is_final(stop)
   local is_hurried = launch.supervisor:interruption() or launch.settings.options.dumps
   if (stop or troubles > 0 and launch.testing) and not is_saved and not is_hurried then
-    local path = launch.folder:file(("evidence/%d.end"):format(launch.record.number))
+    local path = launch.folder:path_of(("evidence/%d.end"):format(launch.record.number))
     launch.errands:start(function()
       local complaint = save_evidence(launch.errands, path)
       if complaint then
@@ -148,7 +148,7 @@ function gates.after_stop(launch)
   launch:supervise(0)
   if not launch.supervisor:interruption() then
     launch.stop.healthy = not ward:any "sick"
-    stopping.save(launch.folder, launch.stop)
+    stopping.save(launch)
   end
 end
 

@@ -1,6 +1,7 @@
 --- Hearing a doubted attempt: checking the GPUs, gathering the facts, and having them ruled on.
 local blame = require "outlast.rules.blame"
 local core = require "outlast.core.gpu"
+local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 
@@ -14,13 +15,14 @@ local vocabulary = require "outlast.vocabulary"
 ---@field excuses table<string, integer?> by node, or by trial
 ---@field private launch outlast.Launch
 ---@field private victims table<string, outlast.Victim?> by worker
+---@field private ended table<string, number?> when each worker's last attempt did
 local Hearings = {}
 Hearings.__index = Hearings
 
 ---@param launch outlast.Launch
 ---@return outlast.Hearings
 function Hearings.new(launch)
-  return setmetatable({ launch = launch, excuses = {}, victims = {} }, Hearings)
+  return setmetatable({ launch = launch, excuses = {}, victims = {}, ended = {} }, Hearings)
 end
 
 --- Whether standbys may have held the memory that an attempt lacked.
@@ -40,8 +42,9 @@ function Hearings:note(attempt, began)
   if saw_reset then
     ward:note_reset()
   end
+  self.ended[attempt.worker] = attempt.gpu and system.steady()
   if attempt.gpu and (saw_reset or attempt.state == "timedout") then
-    self.victims[attempt.worker] = { began = began, ended = attempt.time }
+    self.victims[attempt.worker] = { began = began, ended = system.steady() }
   end
 end
 
@@ -91,8 +94,9 @@ function Hearings:make_case(attempt, circumstances)
   local own = ward:split(attempt.gpu)
   self:add_losses(case, own, began)
   self:add_resets(case, own, began)
+  local ended = self.ended[attempt.worker] or system.steady()
   for worker, victim in pairs(self.victims) do
-    if worker ~= attempt.worker and victim.ended >= began and victim.began <= attempt.time then
+    if worker ~= attempt.worker and victim.ended >= began and victim.began <= ended then
       case.fellow_victims, case.cause_elsewhere = true, case.cause_elsewhere or victim.culprit
     end
   end

@@ -48,7 +48,7 @@ function Listener:overhear(text, level)
   if ward:trouble_of(signature) == "reset" then
     ward:note_reset()
     if pci then
-      self.resets[pci] = system.now()
+      self.resets[pci] = now
     end
   end
   for _, patient in ipairs(signature and ward:can_check() and ward.patients or {}) do

@@ -118,7 +118,7 @@ return function(launch, patients, loss)
   for _, patient in ipairs(patients) do
     local lost = describe(launch, patient, loss)
     if not patient.sick then
-      patient.sick, patient.lost_at, patient.answered = true, system.now(), loss.blameless
+      patient.sick, patient.lost_at, patient.answered = true, system.steady(), loss.blameless
       newly[#newly + 1] = patient
     end
     announce(launch, tables.overlay(lost, { evidence = evidence }))
@@ -128,7 +128,7 @@ return function(launch, patients, loss)
   launch.supervisor:discard_standbys()
 
   launch.errands:start(function()
-    local complaint = save_evidence(launch.errands, launch.folder:file(evidence), loss.keeper)
+    local complaint = save_evidence(launch.errands, launch.folder:path_of(evidence), loss.keeper)
     if complaint then
       launch.progress:say(complaint)
     end

@@ -7,6 +7,7 @@ local lines = require "outlast.report.lines"
 local lose = require "outlast.health.loss"
 local machine = require "outlast.gpu.machine"
 local stages = require "outlast.gpu.stages"
+local stopping = require "outlast.run.stopping"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 
@@ -129,7 +130,7 @@ function Ward:call_roll()
     if gpu and not tokens[gpu.id] then
       vanished[#vanished + 1] = not patient.sick and patient or nil
     elseif gpu and tokens[gpu.id] ~= gpu.token then
-      gpu.token, self.disturbed_at = tokens[gpu.id], system.now()
+      gpu.token, self.disturbed_at = tokens[gpu.id], system.steady()
       self.launch.supervisor:set_token(patient.device, gpu.token)
       self.launch.supervisor:recall()
     end
@@ -185,7 +186,10 @@ function Ward:examine(patient, depth)
   self:call_roll()
   local began, token = system.steady(), patient.gpu and patient.gpu.token
   local diagnosis = self.examiner:examine(patient.gpu, depth)
-  if diagnosis.healthy == false and patient.gpu and not diagnosis.keeper then
+  if diagnosis.starved then
+    diagnosis.healthy = nil
+    stopping.stop(self.launch, { rule = "error", action = "stop", reason = diagnosis.message })
+  elseif diagnosis.healthy == false and patient.gpu and not diagnosis.keeper then
     self:call_roll()
     local signature = self.examiner:classify(diagnosis.message)
     local kind = self:trouble_of(signature)
@@ -200,7 +204,7 @@ function Ward:examine(patient, depth)
     patient.importing, patient.failed = {}, {}
   end
   if diagnosis.healthy and self.reset_at and self.reset_at <= began then
-    self.reset_at, self.disturbed_at = nil, system.now()
+    self.reset_at, self.disturbed_at = nil, system.steady()
     self.launch.supervisor:discard_standbys()
   end
   return diagnosis

@@ -3,6 +3,7 @@
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local json = require "outlast.core.json"
+local mask = require "outlast.core.mask"
 local records = require "outlast.records"
 local tables = require "outlast.tables"
 local text = require "outlast.core.text"
@@ -82,17 +83,31 @@ local function add_machine(made, history)
   made.gpu_events, made.bystanders = history:all("lost", "recovery"), history.bystanders
 end
 
---- Reports get published, so not even the names of secrets are in it.
+--- What affects the tests, and would be right in another shell. Reports get published, so not even
+--- the names of secrets are in it.
+---@param variables table<string, string|false>
+---@return table<string, string>
+local function to_export(variables)
+  local exported = json.object {}
+  for name, value in pairs(variables) do
+    local is_secret = value == environment.HIDDEN or value and value:find "^%*%*%*%*+$"
+    if value and not is_secret and name ~= "PATH" and not environment.is_of_another_program(name) then
+      exported[name] = value
+    end
+  end
+  return exported
+end
+
 ---@param history outlast.History
 ---@return outlast.Setup
 local function setup_of(history)
-  local setup = { commands = history:commands(), environment = json.object {} }
-  local launch = history:last "launch" or {}
-  for name, value in pairs(launch.environment or {}) do
-    local is_typed = ((launch.flags or {}).env or {})[name] and setup.commands[1]
-    setup.environment[name] = value ~= environment.HIDDEN and not is_typed and value or nil
+  local launch, survey = history:last "launch" or {}, history:last "survey" or {}
+  local variables = tables.overlay(survey.consulted or {}, launch.environment or {})
+  local setup = { commands = history:commands(), environment = to_export(variables) }
+  for name in pairs(setup.commands[1] and (launch.flags or {}).env or {}) do
+    setup.environment[name] = nil
   end
-  local build = (history:last "survey" or {}).build or {}
+  local build = survey.build or {}
   setup.python, setup.commit = build.python, build.commit
   return setup
 end
@@ -138,6 +153,17 @@ function account.of_run(name, history, counts)
   return made
 end
 
+--- As a merged run has kept it.
+---@param record table
+---@return outlast.Account
+function account.of_record(record)
+  record.event = nil
+  if record.setup then
+    record.setup.environment = to_export(record.setup.environment)
+  end
+  return record
+end
+
 ---@param name string
 ---@param read outlast.SourceFacts
 ---@return outlast.Account
@@ -153,7 +179,7 @@ function account.of_file(name, read)
   })
   for index, line in ipairs(read.others and read.others.lines or {}) do
     made.incidents = made.incidents or {}
-    made.incidents[index] = failure.within(name, records.decode, line)
+    made.incidents[index] = failure.within(name, records.decode, mask.hide_in_json(line))
     made.incidents[index].output = nil
   end
   made.id = text.sha256(json.encode(made)):sub(1, 16)

@@ -9,6 +9,7 @@ local account = require "outlast.merge.account"
 local core = require "outlast.core.merge"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
+local secrets = require "outlast.secrets"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
@@ -102,8 +103,7 @@ local function new(nodes, sources, facts)
     expect_verdicts(source)
     if history and history.run.merged then
       for _, kept in ipairs(history:all "source") do
-        kept.event = nil
-        add_account(self, kept, source, positions)
+        add_account(self, account.of_record(kept), source, positions)
       end
     else
       local made = history and account.of_run(source.name, history, facts[index])
@@ -165,6 +165,11 @@ end
 ---@param options outlast.MergeOptions
 ---@return outlast.Merged
 local function merge(sources, options)
+  for _, source in ipairs(sources) do
+    if source.folder and source.folder.path then
+      secrets.learn_exposed(source.folder --[[@as outlast.Folder]])
+    end
+  end
   local nodes, facts, kept =
     core.read(sources, options.by_order, options.suites or {}, options.across_architectures)
   for index, source in ipairs(sources) do

@@ -76,12 +76,11 @@ end
 ---@param merged outlast.Merged
 ---@param folder outlast.Folder
 local function write(merged, folder)
-  local draft = folder.journal .. ".part"
-  file.write(draft, "")
-  local writer <close> = journal.open(draft, 0)
+  local writer <close> = journal.open(folder.journal, 0)
   writer:append {
     event = "run",
     format = journal.format,
+    masked = true,
     time = system.now(),
     merged = true,
     by_order = merged.by_order or nil,
@@ -94,10 +93,7 @@ local function write(merged, folder)
   write_accounts(merged, writer, keep)
   write_tests(merged, writer, keep)
   writer:close()
-  local renamed, cause = os.rename(draft, folder.journal)
-  if not renamed then
-    failure.raise("cannot write %s: %s", folder.journal, cause)
-  end
+  folder:publish()
 end
 
 --- Whether a folder holds a merge of the same sources, as they stand now.

@@ -7,6 +7,7 @@ local host = require "outlast.policy.host"
 local merge = require "outlast.policy.merge"
 local paths = require "outlast.paths"
 local rule = require "outlast.rules.rule"
+local secrets = require "outlast.secrets"
 local source = require "outlast.policy.source"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
@@ -165,6 +166,7 @@ function policy.load(references, given, frozen, discovered)
   merge.check(layer)
   merge.apply(stack.policy, stack.settings, layer)
   check_signatures(stack)
+  secrets.learn_policies(stack)
   return stack
 end
 

@@ -41,6 +41,7 @@ local words = require "outlast.words"
 ---@field health outlast.HealthPolicy
 ---@field caches table<string, true>
 ---@field fresh_caches? boolean
+---@field cache_budget? integer
 ---@field bundle outlast.BundlePolicy
 ---@field cores { keep: integer?, max_bytes: integer?, min_free: integer? }
 ---@field on_progress? fun(run: outlast.News): outlast.CommandSpec?
@@ -393,6 +394,7 @@ return {
     health = health,
     caches = names,
     fresh_caches = is_true,
+    cache_budget = size,
     bundle = bundle,
     cores = {
       fields = {

@@ -6,6 +6,7 @@ local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local inventory = require "outlast.gpu.inventory"
+local mask = require "outlast.core.mask"
 local outcome = require "outlast.outcome"
 local paths = require "outlast.paths"
 local records = require "outlast.pytorch.records"
@@ -28,14 +29,13 @@ local words = require "outlast.words"
 ---@field log_file? string
 ---@field no_checkpoint? boolean
 
+--- The run folder for a log that has not been named. The log goes by its name.
 ---@param options outlast.PytorchOptions
----@return string
-local function log_name(options)
+---@return outlast.Folder
+local function fresh_folder(options)
   local stamp = os.date "%Y%m%d_%H%M%S"
   local stem = options.rerun_failed and options.rerun_failed:match("[^/]*$"):gsub("%.%w+$", "")
-  return options.log_file
-    or stem and ("%s.rerun_%s.log"):format(stem, stamp)
-    or ("test_results_%s.log"):format(stamp)
+  return Folder.fresh((stem and stem .. ".rerun_" or "test_results_") .. stamp, ".log.run")
 end
 
 --- run_tests.py writes over its log, and scripts rely on being able to start afresh. Here the old
@@ -123,7 +123,9 @@ return function(given)
     retry_attempts = given.reruns,
     take_collected = print_counts,
   })
-  local name, log = log_name(given), chosen.log --[[@as outlast.LogRecord]]
+  local fresh <close> = not given.log_file and fresh_folder(given)
+  local name = fresh and fresh.name:match "^(.*)%.run$" or given.log_file --[[@as string]]
+  local log = chosen.log --[[@as outlast.LogRecord]]
   options.regex = chosen.regex
   options.out = given.out or not given.collect_only and name .. ".run" or nil
   log.path, log.checkpoint = paths.absolute(name), not given.no_checkpoint
@@ -148,7 +150,8 @@ return function(given)
   say("%s has no failed tests to run again", given.rerun_failed)
   clear()
   if options.log then
-    file.append(log.path, records.opening(log, checkout) .. "No failed tests to re-run.\n")
+    local text = records.opening(log, checkout) .. "No failed tests to re-run.\n"
+    file.append(log.path, mask.hide(text))
   end
   return outcome.of_nothing(failure.status.ok)
 end

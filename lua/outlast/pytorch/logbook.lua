@@ -1,8 +1,8 @@
 --- Keeping the log of `outlast pytorch`, and its checkpoint, in step with the journal. Nothing is
 --- read back from them but what the log lacks, and trouble with them stops no test.
 local failure = require "outlast.failure"
-local file = require "outlast.core.file"
 local json = require "outlast.core.json"
+local mask = require "outlast.core.mask"
 local paths = require "outlast.paths"
 local records = require "outlast.pytorch.records"
 local tables = require "outlast.tables"
@@ -21,12 +21,12 @@ local words = require "outlast.words"
 ---@field private log outlast.LogRecord
 ---@field private states table<string, string> as logged, by `words.line` of the node
 ---@field private attempts table<string, outlast.Attempt[]> of tests that are not logged yet
+---@field private outputs table<outlast.Attempt, string|false> theirs, unless that is on the disk
 ---@field private waiting string[] the tests with no verdict as the launch began, from `first` on
 ---@field private first integer
 ---@field private done integer
 ---@field private total? integer once the tests are known
 ---@field private last? string logged since the last checkpoint
----@field private complaint? string
 local Logbook = {}
 Logbook.__index = Logbook
 
@@ -38,18 +38,15 @@ local function counts(result)
 end
 
 ---@private
----@param problem? outlast.Failure
-function Logbook:complain(problem)
-  if problem and problem.message ~= self.complaint then
-    self.complaint = problem.message
-    self.launch.progress:say("warning: the log is behind, until a resume: " .. problem.message)
-  end
+function Logbook:complain()
+  local problem = self.launch.supervisor:saving_failure "log"
+  self.launch:note_unwritten(problem, "the log is behind, until a resume")
 end
 
 ---@private
 ---@param text string
 function Logbook:write(text)
-  self:complain(failure.catch(file.append, self.log.path, text, true))
+  self.launch.supervisor:save("log", "append", self.log.path, mask.hide(text))
 end
 
 ---@param launch outlast.Launch
@@ -61,6 +58,7 @@ function Logbook.open(launch, log)
   log.path = log.beside and (folder:match "^(.*)%.run$" or folder .. ".log") or log.path
   local states = paths.is_regular(log.path) and records.states_in(log.path) or {}
   local self = setmetatable({ launch = launch, log = log, states = states, attempts = {} }, Logbook)
+  self.outputs = setmetatable({}, { __mode = "k" })
   self:write(records.opening(log, launch.results.run.directory))
   return self
 end
@@ -82,6 +80,17 @@ function Logbook:has_verdict(node)
 end
 
 ---@private
+---@param record outlast.Attempt|outlast.Result
+---@return string?
+function Logbook:output_of(record)
+  local results = self.launch.results
+  if self.outputs[record] ~= nil then
+    return self.outputs[record] or nil
+  end
+  return select(2, failure.catch(results.output, results, record))
+end
+
+---@private
 ---@param result outlast.Result
 function Logbook:enter(result)
   local key, attempts = words.line(result.node), self.attempts[result.node] or {}
@@ -93,16 +102,24 @@ function Logbook:enter(result)
   self.states[key], self.last = result.state, result.node
   local entry = { result = result, attempts = attempts }
   function entry.output(record)
-    return select(2, failure.catch(self.launch.results.output, self.launch.results, record))
+    return self:output_of(record)
   end
   local index, mode = math.min(self.done, self.total), self.launch.policy.batch_mode
   self:write(records.test(entry, index, self.total, mode, self:limits()))
 end
 
+---@private
 ---@param record outlast.Attempt
-function Logbook:attempt(record)
+function Logbook:keep(record)
   self.attempts[record.node] = record.number > 1 and self.attempts[record.node] or {}
   table.insert(self.attempts[record.node], record)
+end
+
+--- As it ends. Its output may not have reached the disk yet.
+---@param record outlast.Attempt
+function Logbook:attempt(record)
+  self:keep(record)
+  self.outputs[record] = record.output and self.launch.supervisor:output() or false
 end
 
 ---@param record table
@@ -134,7 +151,7 @@ function Logbook:catch_up()
   for record in results:records() do
     local latest = record.event == "result" and results:get(record.node)
     if record.event == "attempt" then
-      self:attempt(record)
+      self:keep(record)
     elseif latest and latest.time == record.time and latest.state == record.state then
       self:add(record)
     end
@@ -145,10 +162,16 @@ end
 function Logbook:begin()
   self:write(records.plan(#self:take_stock(), self.launch.policy.batch_mode, self:limits()))
   self:catch_up()
+  for _, attempts in pairs(self.attempts) do -- of an earlier launch, whose retries are still to come
+    for _, record in ipairs(attempts) do
+      self.outputs[record] = self:output_of(record) or false
+    end
+  end
 end
 
 --- Writes the checkpoint, if there is news. It is only for monitors: a resume goes by the journal.
 function Logbook:tick()
+  self:complain()
   if not (self.last and self.log.checkpoint) then
     return
   end
@@ -167,7 +190,8 @@ function Logbook:tick()
   }
   local path = self.log.path .. ".checkpoint"
   self.last = nil
-  self:complain(failure.catch(file.write, path, json.encode(checkpoint, true), true))
+  local text = mask.hide_in_json(json.encode(checkpoint, true), true)
+  self.launch.supervisor:save("log", "replace", path, text)
 end
 
 --- At the end of a launch. A monitor takes the summary for the end of the run, so one that was
@@ -183,11 +207,12 @@ function Logbook:close(status)
     end
   end
   self:tick()
-  if status > 128 then
-    return
+  if status < 128 then
+    local why = stop and words.line(("Stopped (%s): %s"):format(stop.rule, stop.reason)) .. "\n"
+    self:write((why or "") .. records.summary(self.log, all, self.launch.results.elapsed))
   end
-  self:write(stop and words.line(("Stopped (%s): %s"):format(stop.rule, stop.reason)) .. "\n" or "")
-  self:write(records.summary(self.log, all, self.launch.results.elapsed))
+  self.launch.supervisor:await_saving()
+  self:complain()
 end
 
 return Logbook

@@ -85,8 +85,9 @@ end
 ---@param results outlast.Results
 ---@param status integer
 ---@param stop? table given apart, since a full disk may have kept it out of the journal
+---@param is_lost? boolean its folder is gone, so no command can be offered
 ---@return string
-function summary.of_launch(results, status, stop)
+function summary.of_launch(results, status, stop, is_lost)
   local data, folder = report.of(Merged.of_run(results)), results.folder.name
   data.stop = stop
   local interrupt = results:latest("interrupt")[1]
@@ -100,7 +101,7 @@ function summary.of_launch(results, status, stop)
   verdict[#verdict + 1] = status == failure.status.no_tests and "No tests were selected." or nil
   local findings = text.findings(data, folder, MOST_OF_EACH)
   local advice = next_commands(data, folder, status >= failure.status.stopped, results.run.rerun_of)
-  return table.concat(tables.join(findings, verdict, advice), "\n") .. "\n"
+  return table.concat(tables.join(findings, verdict, is_lost and {} or advice), "\n") .. "\n"
 end
 
 --- After --collect-only.

@@ -56,6 +56,8 @@ end
 function Standing:add(record)
   if record.event == "launch" then
     self.origin = record.time - self.elapsed
+  elseif record.event == "clock" then
+    self.origin = self.origin and self.origin + record.jump
   elseif record.time then
     self:advance(record.time)
   end

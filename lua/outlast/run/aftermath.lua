@@ -25,8 +25,8 @@ local function pack(launch)
   local folder = launch.folder
   local name = ("bundles/stop-%d.tar.zst"):format(launch.record.number)
   local out = folder.name:gsub("/*$", "/", 1) .. name
-  require "outlast.bundle"(folder.name, { out = out, known = launch.secret_values, is_over = true })
-  return folder:file(name)
+  require "outlast.bundle"(folder.name, { out = out, is_over = true })
+  return folder:path_of(name)
 end
 
 ---@param launch outlast.Launch
@@ -35,7 +35,8 @@ end
 return function(launch, made, is_last)
   local policy, folder = launch.policy, launch.folder
   local function is_wanted(setting)
-    return setting and made.status <= failure.status.stopped and not launch.settings.options.dumps
+    local is_possible = not (launch.settings.options.dumps or launch.lost_folder)
+    return setting and is_possible and made.status <= failure.status.stopped
   end
   local is_fit = not stopping.is_final(made.stop) and (made.stop or {}).healthy ~= false
   local has_verdicts = History.kind_of(launch.results.run) == "run"

@@ -25,6 +25,7 @@ local LAST_SECONDS = 3
 
 ---@class outlast.Bulletin
 ---@field private launch outlast.Launch
+---@field private outlast string
 ---@field private due number
 ---@field private told? integer tests and incidents, as of the last command that went well
 ---@field private busy? boolean
@@ -36,7 +37,8 @@ Bulletin.__index = Bulletin
 ---@param launch outlast.Launch
 ---@return outlast.Bulletin
 function Bulletin.new(launch)
-  return setmetatable({ launch = launch, due = 0 }, Bulletin)
+  local outlast = file.real_path(system.itself) or "outlast"
+  return setmetatable({ launch = launch, due = 0, outlast = outlast }, Bulletin)
 end
 
 --- The hook, as a function that returns a checked command or nil.
@@ -47,7 +49,7 @@ end
 function Bulletin:caller(name, fields)
   local launch = self.launch
   local known = { folder = launch.folder.path, total = launch.total, stop = launch.stop }
-  known.outlast = file.real_path(system.itself) or "outlast"
+  known.outlast = self.outlast
   return function()
     local spec = launch.policy[name](tables.overlay(launch.referee.standing, known, fields))
     return spec and command.check(spec) or nil

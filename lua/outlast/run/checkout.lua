@@ -1,7 +1,14 @@
---- Freezing what is uncommitted in the tests' checkout, as the launch begins.
+--- What is uncommitted in the tests' checkout, as the launch begins.
 local command = require "outlast.command"
 local file = require "outlast.core.file"
+local mask = require "outlast.core.mask"
+local paths = require "outlast.paths"
 local regex = require "outlast.core.regex"
+local secrets = require "outlast.secrets"
+local tables = require "outlast.tables"
+local targets = require "outlast.targets"
+
+local checkout = {}
 
 local SECONDS = 30
 
@@ -11,26 +18,34 @@ local MOST_BYTES = 16 << 20
 --- One such entry would fail the whole patch, and in git's binary form no secret could be found.
 local BINARY = regex.compile [[(?m)^diff --git .*\n(?:(?!diff )[a-z].*\n)*Binary files .*\n]]
 
+local DRAFT = "workers/diff"
+
+--- Within a task.
+---@param launch outlast.Launch
+---@param folder string
+---@param arguments string[]
+---@return outlast.CommandResult
+local function git(launch, folder, arguments)
+  local checked = {
+    words = tables.join({ "git" }, arguments),
+    directory = folder,
+    env = { GIT_OPTIONAL_LOCKS = "0" },
+  }
+  return command.run(launch.errands, checked, { timeout = SECONDS, kept = MOST_BYTES })
+end
+
 --- Sets the survey's `diff` to a frozen file, or its `no_diff` to why there is none.
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
-return function(launch, survey)
-  local draft = launch.folder:file "agent/diff"
-  local problem = "the launch was cut short" ---@type string?
-  local git = {
-    "git", "diff", "--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty",
-    "--src-prefix=a/", "--dst-prefix=b/", "--output=" .. draft, "HEAD", "--",
-  }
-  launch.errands:start(function()
-    local checked = { words = git, directory = survey.checkout, env = { GIT_OPTIONAL_LOCKS = "0" } }
-    problem = command.run(launch.errands, checked, { timeout = SECONDS }).problem
-  end)
-  launch:supervise(0)
+---@param problem? string of git
+local function freeze_diff(launch, survey, problem)
+  local draft = launch.folder:file(DRAFT)
   local size = (file.facts(draft) or { size = 0 }).size
   survey.no_diff = problem or size > MOST_BYTES and "it is larger than 16 MiB" or nil
-  local diff = size > 0 and not survey.no_diff and launch.secrets:apply(file.read(draft))
+  local diff = size > 0 and not survey.no_diff and file.read(draft)
   if diff then
-    diff = BINARY:replace(diff, "# a binary file was changed, and is left out\n")
+    secrets.learn_diff(diff)
+    diff = mask.hide(BINARY:replace(diff, "# a binary file was changed, and is left out\n"))
     if ("\n" .. diff):find "\ndiff " then
       survey.diff = launch.folder:freeze("checkout", "checkout", "diff", diff).file
     else
@@ -39,3 +54,45 @@ return function(launch, survey)
   end
   file.remove(draft)
 end
+
+--- Those of the survey's files that the checkout's commit lacks.
+---@param survey outlast.Survey
+---@param others string git's list of the files and folders that it does not track
+---@return table<string, string>
+local function untracked_among(survey, others)
+  local listed, found = {}, {}
+  for name in others:gmatch "[^%z]+" do
+    listed[name] = true
+  end
+  for name, digest in pairs(survey.build.files) do
+    local path = paths.relative(paths.absolute(name, survey.root), survey.checkout or "/")
+    found[name] = (not survey.checkout or targets.find(listed, path)) and digest or nil
+  end
+  return found
+end
+
+--- Adds `diff`, `no_diff` and `untracked` to the survey.
+---@param launch outlast.Launch
+---@param survey outlast.Survey
+function checkout.examine(launch, survey)
+  local top, others = survey.checkout, ""
+  if top then
+    local problem = "the launch was cut short" ---@type string?
+    launch.errands:start(function()
+      problem = git(launch, top, {
+        "diff", "--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty",
+        "--src-prefix=a/", "--dst-prefix=b/", "--output=" .. launch.folder:path_of(DRAFT), "HEAD",
+        "--",
+      }).problem
+    end)
+    launch.errands:start(function()
+      others = git(launch, top, { "ls-files", "--others", "--directory", "-z" }).output
+    end)
+    launch:supervise(0)
+    freeze_diff(launch, survey, problem)
+  end
+  local untracked = not launch.results.run.adapter and untracked_among(survey, others) or {}
+  survey.untracked = next(untracked) and untracked
+end
+
+return checkout

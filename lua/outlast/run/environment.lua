@@ -1,6 +1,8 @@
 --- The workers' environment, and what of it goes on record. Secrets go by name only.
 local failure = require "outlast.failure"
+local file = require "outlast.core.file"
 local json = require "outlast.core.json"
+local mask = require "outlast.core.mask"
 local regex = require "outlast.core.regex"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
@@ -8,7 +10,7 @@ local words = require "outlast.words"
 
 local environment = {}
 
-environment.HIDDEN = "<secret>"
+environment.HIDDEN = mask.HIDDEN
 
 --- The variables that can bear on a GPU test, as globs.
 environment.RELEVANT = {
@@ -25,52 +27,46 @@ local OF_THE_LOGIN = regex.compile(
   "^(?:HOME|USER|LOGNAME|SHELL|TERM|DISPLAY|HOSTNAME|PWD|TMP|TEMP|TMPDIR|(?:XDG|SSH|PYTEST)_.*)$"
 )
 
---- Wide on purpose: a harmless name that fits only has to be given again on a resume.
-local SECRET_NAME = regex.compile(
-  [[(?i)TOKEN(?!IZER)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|_PWD(?:_|$)|]]
-    .. [[(?:^|_)(?:API|ACCESS|PRIVATE)?(?:KEY|AUTH|PASS|PAT|DSN)S?\d*(?:_|$)]]
+--- Terraform's and other programs', which only look like ROCm's or TensorFlow's.
+local OF_OTHER_PROGRAMS = regex.compile(
+  "^(?:TF_(?:VAR_|TOKEN_|CLI_|LOG|WORKSPACE|DATA_DIR|INPUT|IN_AUTOMATION|PLUGIN_|REGISTRY_|CLOUD_|"
+    .. "BUILD$)|ROCK|HIPCHAT)"
 )
---- In a URL or a connection string.
-local CREDENTIALS =
-  regex.compile [[(?i)(?<=://)[^/\s@]+(?=@)|(?<=password=|passwd=|secret=|token=)[^\s;&]+]]
+
+--- Small numbers, a switch, or GPU architectures.
+local PLAIN_SETTING = regex.compile(
+  [[(?i)\A(?:|-?\d{1,6}(?:[.,]\d{1,6})*|true|false|yes|no|on|off|(?:gfx[\da-f]{3,5}[;,]?)+)\z]]
+)
 
 --- Whether a variable can bear on a GPU test, as far as its name tells.
 ---@param name string
 ---@return boolean
 function environment.is_relevant(name)
-  return RELEVANT:find(name) ~= nil
+  return RELEVANT:find(name) ~= nil and not environment.is_of_another_program(name)
 end
 
---- MAX_NEW_TOKENS=128 is a count.
 ---@param name string
----@param value string
----@return any
-local function is_secret(name, value)
-  return SECRET_NAME:find(name) and not (name:upper():find "TOKENS$" and value:find "^%d+$")
+---@return boolean
+function environment.is_of_another_program(name)
+  return OF_OTHER_PROGRAMS:find(name) ~= nil
 end
 
---- The value as it may be written down.
+--- The value as it may be written down, less what only the mask would find. See `mask.redact`.
+environment.redact = mask.redact
+
+--- The value as it may be shown.
 ---@param name string
 ---@param value string
 ---@return string
-function environment.redact(name, value)
-  return is_secret(name, value) and environment.HIDDEN
-    or CREDENTIALS:replace(value, environment.HIDDEN)
+function environment.hide(name, value)
+  return mask.hide(mask.redact(name, value))
 end
 
---- The parts of a value that `redact` hides. Of a URL's credentials, the password is one by itself.
----@param name string
+--- Whether a value that is on record lacks a part.
 ---@param value string
----@return string[]
-function environment.secrets_in(name, value)
-  local first, last = CREDENTIALS:find(value)
-  local found = { is_secret(name, value) and value or nil }
-  if first then
-    local credentials = value:sub(first, last)
-    found = tables.join(found, { credentials, credentials:match ":(.+)" })
-    found = tables.join(found, environment.secrets_in("", value:sub(last + 1)))
-  end
-  return found
+---@return boolean
+function environment.is_hidden(value)
+  return (value:find(environment.HIDDEN, 1, true) or value:find("****", 1, true)) ~= nil
 end
 
 --- A command line as it may be written down.
@@ -134,24 +130,28 @@ end
 function environment.for_record(variables, overrides)
   local recorded = json.object {}
   for name, value in pairs(variables) do
-    if overrides[name] or environment.is_relevant(name) or SECRET_NAME:find(name) then
-      recorded[name] = environment.redact(name, value)
+    if overrides[name] or environment.is_relevant(name) or mask.is_named(name, value) then
+      recorded[name] = environment.hide(name, value)
     end
   end
   return recorded
 end
 
---- Each name's value, or false if it is unset. Those of the user's login stay off the record.
+--- For the variables that the tests read: each one's value if that is plainly a setting, or false if
+--- it is unset. Those of the user's login stay off the record.
 ---@param names string[]
 ---@param variables table<string, string>
----@param secrets outlast.Mask
+---@param quoted table<string, true> names whose values stand in the tests' own text
 ---@return table<string, string|false>
-function environment.for_names(names, variables, secrets)
+function environment.for_names(names, variables, quoted)
   local recorded = json.object {}
   for _, name in ipairs(names) do
+    local value = variables[name]
     if not (OF_THE_LOGIN:find(name) or environment.is_relevant(name)) then
-      local value = variables[name]
-      recorded[name] = value and secrets:apply(environment.redact(name, value)) or false
+      local is_setting = value
+        and (quoted[name] or PLAIN_SETTING:find(value) or value:find "^/" and file.kind(value))
+      recorded[name] = is_setting and environment.hide(name, value)
+        or value ~= nil and environment.HIDDEN
     end
   end
   return recorded

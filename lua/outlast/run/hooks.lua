@@ -1,11 +1,26 @@
 --- A launch's answers to the supervisor.
-local file = require "outlast.core.file"
 local known = require "outlast.rules.known"
 local lines = require "outlast.report.lines"
 local quarantine = require "outlast.run.quarantine"
 local stopping = require "outlast.run.stopping"
 local system = require "outlast.core.system"
 local vocabulary = require "outlast.vocabulary"
+
+--- Each is said once.
+---@param launch outlast.Launch
+local function tell_of_shortage(launch)
+  local waits, most = launch.supervisor:shortage()
+  if waits > 0 and not launch.has_waited then
+    launch.has_waited = true
+    launch.progress:say "the machine is short of processes or file descriptors: waiting for some"
+  end
+  if most < launch.jobs and not launch.is_narrowed then
+    launch.is_narrowed = true
+    local notice = "running at most %d workers at once, and not %d: the hard limit on file "
+      .. "descriptors or processes is low (ulimit -Hn, -Hu)"
+    launch.progress:say(notice:format(math.max(most, 1), launch.jobs))
+  end
+end
 
 ---@param launch outlast.Launch
 ---@param listed? fun(listing: outlast.Listing, line: string?)
@@ -18,7 +33,6 @@ return function(launch, listed)
 
   function hooks.classify(bad, output)
     local signature, message = classify(bad, output)
-    message = message and launch.secrets:apply(message)
     if not bad.node then
       return signature, message
     end
@@ -62,7 +76,9 @@ return function(launch, listed)
   end
 
   function hooks.recorded(record)
-    if record.event:find "^replay%-" then
+    if record.event == "clock" then
+      return referee:add(record)
+    elseif record.event:find "^replay%-" then
       launch.replays:add(record)
     else
       progress:add(record)
@@ -79,10 +95,12 @@ return function(launch, listed)
 
   function hooks.tick(activities)
     launch.activities = activities
-    referee.standing.free_disk = file.free_bytes(launch.folder.path)
+    referee.standing.free_disk = launch.supervisor:free_bytes() or referee.standing.free_disk
     referee:tick(system.now())
     launch.bulletin:tick()
     launch:tell "tick"
+    quarantine.warn_if_unsaved(launch)
+    tell_of_shortage(launch)
     stopping.act(launch)
     launch.listener:tick(launch.errands)
     if activities[1] then

@@ -8,9 +8,9 @@ local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local outcome = require "outlast.outcome"
+local private = require "outlast.run.private"
 local request = require "outlast.run.request"
 local say = require "outlast.say"
-local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
@@ -71,7 +71,7 @@ end
 local function continue(folder, options, brief)
   folder:expect_run()
   folder:take_lock()
-  local earlier = Results.read(folder, false) -- the lock is ours
+  local earlier = Results.restore(folder, false) -- the lock is ours
   if earlier.run.merged or earlier.run.arm then
     run.expect_settings(earlier)
   elseif brief then
@@ -86,6 +86,20 @@ local function continue(folder, options, brief)
     brief.complete(settings, tables.overlay(earlier.run)) -- for what the record leaves out: secrets
   end
   return Launch.conduct(earlier, settings, settings:freeze_launch(folder))
+end
+
+---@param folder outlast.Folder that is locked
+---@return boolean
+local function has_nothing_to_keep(folder)
+  if not file.kind(folder:file "journal.jsonl") then
+    return true
+  end
+  local problem, results = failure.catch(Results.read, folder)
+  if problem then
+    return false
+  end
+  local is_experiment = History.kind_of(results.run) == "experiment"
+  return is_experiment and not results:last "sample" or results:tally().total == 0
 end
 
 ---@param folder outlast.Folder
@@ -109,31 +123,22 @@ local function begin(folder, options, brief, inheritance)
     request.check(first, settings)
     -- Both at once, so that a folder with a journal can always be resumed.
     local launch = settings:freeze_launch(folder)
-    file.write(folder.journal, json.encode(first) .. "\n" .. json.encode(launch) .. "\n")
-    return Launch.conduct(Results.read(folder, folder:is_in_use()), settings, launch)
+    local lines = ("%s\n%s\n"):format(
+      json.encode(private.hide(folder, first)),
+      json.encode(private.hide(folder, launch))
+    )
+    file.append(folder.journal, lines)
+    folder:publish()
+    return Launch.conduct(Results.restore(folder, true), settings, launch)
   end)
   if problem then
-    -- If nothing was run, let the corrected command have the same --out.
-    local results = folder:holds_run() and Results.open(folder.name)
-    local before_trials = results
-      and History.kind_of(results.run) == "experiment"
-      and not results:last "sample"
-    if not results or before_trials or problem.is_refusal or results:tally().total == 0 then
-      folder:discard()
+    -- Let the corrected command have the same --out.
+    if problem.is_refusal or has_nothing_to_keep(folder) then
+      failure.catch(folder.discard, folder)
     end
     error(problem)
   end
   return made
-end
-
----@return string
-function run.fresh_name()
-  local name = "outlast-" .. os.date "%Y%m%d-%H%M%S"
-  local free, number = name, 1
-  while file.kind(free) do
-    free, number = ("%s-%d.%d"):format(name, system.process_id(), number), number + 1
-  end
-  return free
 end
 
 ---@param options outlast.Options
@@ -143,7 +148,7 @@ function run.start(options, brief)
   if options.resume and not options.out then
     failure.raise "--resume needs --out, to know which run to continue"
   end
-  local folder <close> = Folder.at(options.out or run.fresh_name())
+  local folder <close> = options.out and Folder.at(options.out) or Folder.fresh()
   if options.resume and folder:holds_run() then
     return continue(folder, options, brief or {})
   end

@@ -11,8 +11,8 @@ local Results = require "outlast.results"
 local Triage = require "outlast.health.triage"
 local Ward = require "outlast.health.ward"
 local aftermath = require "outlast.run.aftermath"
+local caches = require "outlast.run.caches"
 local environment = require "outlast.run.environment"
-local exposure = require "outlast.run.exposure"
 local failure = require "outlast.failure"
 local gates = require "outlast.health.gates"
 local guard = require "outlast.core.guard"
@@ -20,19 +20,21 @@ local hooks = require "outlast.run.hooks"
 local interference = require "outlast.run.interference"
 local journal = require "outlast.core.journal"
 local mask = require "outlast.core.mask"
+local modules = require "outlast.run.modules"
 local outcome = require "outlast.outcome"
 local policies = require "outlast.policy"
+local private = require "outlast.run.private"
 local quarantine = require "outlast.run.quarantine"
 local recover = require "outlast.run.recover"
-local secrets = require "outlast.secrets"
-local startup = require "outlast.run.startup"
 local stopping = require "outlast.run.stopping"
 local supervisor = require "outlast.core.supervisor"
 local system = require "outlast.core.system"
 local take_stock = require "outlast.run.stock"
 local tables = require "outlast.tables"
+local worker_files = require "outlast.run.worker_files"
 
 local DISK_FULL = tables.set { "ENOSPC", "EDQUOT", "EFBIG" }
+local DISK_BROKEN = tables.set { "EROFS", "EIO", "ESTALE" }
 local TIMESHEET_SECONDS = 5
 
 local USUAL_PAUSE = 200 -- of the garbage collector
@@ -75,8 +77,8 @@ local USUAL_PAUSE = 200 -- of the garbage collector
 ---@field observers outlast.Observer[]
 ---@field total? integer tests or trials, if that is known
 ---@field journal outlast.Journal
----@field secret_values string[]
----@field secrets outlast.Mask of those
+---@field modules outlast.Modules
+---@field caches table<string, outlast.BuildCache?> by build
 ---@field supervisor outlast.Supervisor
 ---@field errands outlast.Errands
 ---@field ward outlast.Ward
@@ -95,6 +97,10 @@ local USUAL_PAUSE = 200 -- of the garbage collector
 ---@field progress outlast.Progress
 ---@field stop? table what stop.json says
 ---@field testing? boolean tests may have begun
+---@field has_waited? boolean for processes or descriptors, and has said so
+---@field is_narrowed? boolean it has said that the limits allow fewer workers than `jobs`
+---@field lost_folder? boolean its name no longer leads to it
+---@field unwritten? table<string, true?> what has been said of files that could not be written
 local Launch = {}
 Launch.__index = Launch
 
@@ -103,22 +109,22 @@ Launch.__index = Launch
 function Launch:append(record)
   record.time = record.time or system.now()
   for _, field in ipairs { "message", "printed" } do
-    record[field] = record[field] and self.secrets:apply(record[field])
+    record[field] = record[field] and mask.hide(record[field])
   end
   if record.trial and not self.programme.findings then
     record.event = "replay-" .. record.event -- as batch_stamp does
-  elseif record.event == "plan" then
-    self:note_exposure { record }
   end
-  self.journal:append(record)
+  self.journal:append(private.EVENTS[record.event] and private.hide(self.folder, record) or record)
 end
 
----@param records table[]
----@param folder? outlast.Folder
-function Launch:note_exposure(records, folder)
-  local found = exposure.find(self.secret_values, records, folder)
-  if found then
-    self:append(found)
+--- For a file that the launch was to write beside its journal. The tests go on, and the exit status
+--- is at least 5.
+---@param problem? outlast.Failure
+---@param advice? string
+function Launch:note_unwritten(problem, advice)
+  if problem and not (self.unwritten or {})[problem.message] then
+    self.unwritten = tables.overlay(self.unwritten or {}, { [problem.message] = true })
+    self.progress:say(problem.message .. (advice and "; " .. advice or ""))
   end
 end
 
@@ -169,9 +175,10 @@ end
 
 --- Brings `results` up to date with the journal.
 function Launch:reread()
+  self.journal:flush()
   self.results:close()
   collectgarbage() -- the lists of a large run, which would lie beside the new table
-  self.results = Results.open(self.folder.name)
+  self.results = Results.restore(self.folder, true)
 end
 
 --- Whether it has been stopped or interrupted.
@@ -217,13 +224,19 @@ end
 ---@param listed? fun(listing: outlast.Listing, line: string?)
 function Launch:supervise(jobs, listed)
   self.supervisor:run(jobs, hooks(self, listed))
+  self.supervisor:await_saving()
+  local problem = self.supervisor:saving_failure "output"
+  if problem then
+    error(problem)
+  end
 end
 
 ---@param self outlast.Launch
 local function take_steps(self)
   self.venue = self.programme.venue(self)
   self.folder:prepare()
-  startup.install(self)
+  worker_files.restrict(self.folder)
+  self.modules = modules.install(self)
   local log = not self.settings.options.collect_only and self.results.run.log
   self.observers[1] = log and Logbook.open(self, log) or nil
   local stack = self.settings.stack
@@ -266,12 +279,52 @@ local function exit_status(self)
   return self.programme.judge(self)
 end
 
+--- Waits for the disk, and then makes room to say what has gone wrong with it, if anything has.
+---@param self outlast.Launch
+---@param problem? outlast.Failure
+---@return outlast.Failure?
+---@return boolean is_of_disk
+local function settle_disk(self, problem)
+  self.supervisor:await_saving()
+  local trouble = self.folder:trouble()
+  self.lost_folder = trouble and trouble.errno == "ENOENT"
+  problem = trouble or problem or failure.catch(self.journal.flush, self.journal)
+  failure.catch(self.folder.release_reserve, self.folder)
+  self.journal:recover()
+  local errno = problem and problem.errno
+  return problem, (trouble or DISK_FULL[errno] or DISK_BROKEN[errno]) ~= nil
+end
+
+---@param self outlast.Launch
+---@param problem? outlast.Failure
+local function stop_for(self, problem)
+  if problem and self.stop then
+    self:note_unwritten(problem)
+  elseif problem then
+    local rule = DISK_FULL[problem.errno] and "disk-full" or "error"
+    stopping.stop(self, { rule = rule, action = "stop", reason = problem.message })
+  end
+end
+
+--- Has `results` say what the journal now does. A failed write may have cost the stop its record.
+---@param self outlast.Launch
+local function read_to_end(self)
+  stop_for(self, failure.catch(self.journal.flush, self.journal))
+  self.journal:recover()
+  local problem = failure.catch(self.reread, self)
+  if problem then
+    problem.status = failure.status.stopped
+    error(problem)
+  elseif self.stop and not self.results:latest("stop")[1] then
+    failure.catch(self.append, self, self.stop)
+  end
+end
+
 --- A failure before any test is the caller's to report. After that, it stops the run.
 ---@param self outlast.Launch
 ---@return integer status
 local function see_through(self)
-  local problem = failure.catch(function()
-    self:note_exposure({ self.results.run, self.record }, self.folder)
+  local problem, is_of_disk = failure.catch(function()
     take_steps(self)
     gates.save_evidence(self)
     if self.stop then
@@ -280,31 +333,24 @@ local function see_through(self)
     self.bulletin:settle()
   end)
   self.progress:finish()
-  self.folder:release_reserve()
-  if problem and not self.testing and not DISK_FULL[problem.errno] then
+  problem, is_of_disk = settle_disk(self, problem)
+  self:note_unwritten(not self.lost_folder and failure.catch(worker_files.share, self) or nil)
+  quarantine.warn_if_unsaved(self)
+  if problem and not self.testing and not is_of_disk then
     failure.catch(self.append, self, { event = "finish", status = problem.status })
     error(problem)
-  elseif problem then
-    local rule = DISK_FULL[problem.errno] and "disk-full" or "error"
-    stopping.stop(self, { rule = rule, action = "stop", reason = problem.message })
   end
+  stop_for(self, problem)
   failure.catch(self.record_time, self)
-  self:reread()
-  problem = self.programme.finish and failure.catch(self.programme.finish, self)
-  if problem then
-    stopping.stop(self, { rule = "error", action = "stop", reason = problem.message })
-  end
+  read_to_end(self)
+  stop_for(self, self.programme.finish and failure.catch(self.programme.finish, self))
   local status = exit_status(self)
   local finish = { event = "finish", status = status, time = system.now() }
   self.results.live, self.results.events[#self.results.events + 1] = false, finish
-  local unwritten = failure.catch(function()
-    self:append(finish)
-    self.journal:close()
-  end)
-  if unwritten and not self.stop then
-    self.progress:say(unwritten.message)
-    return math.max(status, failure.status.stopped)
-  end
+  failure.catch(self.append, self, finish)
+  self:note_unwritten(failure.catch(self.journal.close, self.journal))
+  self.supervisor:await_saving()
+  self:note_unwritten(not self.lost_folder and self.supervisor:saving_failure "stop" or nil)
   return status
 end
 
@@ -313,7 +359,7 @@ end
 ---@param record outlast.LaunchRecord
 ---@return outlast.Launch
 local function open(results, settings, record)
-  local policy, secret_values = settings.stack.policy, secrets.of_launch(settings, results.run)
+  local policy = settings.stack.policy
   local self = setmetatable({
     folder = results.folder,
     results = results,
@@ -325,19 +371,18 @@ local function open(results, settings, record)
     stands_by = policy.start == "auto" and not interference.was_found(results),
     recipes = {},
     linked = {},
+    caches = {},
     next_timesheet = system.steady() + TIMESHEET_SECONDS,
     jobs = policy.jobs or math.max(#settings.machine.gpus, 1),
     journal = journal.open(results.folder.journal, results.whole_size),
     programme = results:programme(),
     referee = Referee.new(results:programme().rules(policy)),
     progress = Progress.new(),
-    secret_values = secret_values,
-    secrets = mask.new(secret_values, {}),
   }, Launch)
   self.supervisor = supervisor.open {
-    folder = self.folder.path,
+    folder = self.folder:describe(),
     journal = self.journal,
-    secrets = self.secrets,
+    outlived = self.folder:path_of(recover.outlived_file(record.host)),
     launch = record.number,
     start_attempts = policy.start_attempts,
     jobs = self.jobs,
@@ -350,12 +395,13 @@ local function open(results, settings, record)
   self.triage, self.hearings = Triage.new(self), Hearings.new(self)
   self.bulletin = Bulletin.new(self)
   self.listener = Listener.new(self.ward)
-  guard.set_folder(self.folder.path)
+  guard.set_folder(self.folder:file ".")
   return self
 end
 
 function Launch:__close()
   guard.set_folder(nil)
+  caches.release(self)
   self.supervisor:close()
   failure.catch(self.journal.close, self.journal)
 end
@@ -379,6 +425,7 @@ function Launch.conduct(results, settings, record)
     if not goes_on then
       self.programme.conclude(self, status)
     end
+    status = self.unwritten and math.max(status, failure.status.stopped) or status
     made = tables.overlay(outcome.of(self.results, status), { stop = self.stop })
   end
   aftermath(self, made, not (goes_on or options.collect_only))

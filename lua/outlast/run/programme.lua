@@ -134,7 +134,7 @@ end
 
 function programme.conclude(launch, status)
   if not launch.settings.options.collect_only or launch:is_cut_short() then
-    console.write(summary.of_launch(launch.results, status, launch.stop))
+    console.write(summary.of_launch(launch.results, status, launch.stop, launch.lost_folder))
     return
   end
   local pending = {}

@@ -19,10 +19,11 @@ local OUR_ARGUMENTS = { "--capture=no" }
 ---@param request table
 ---@return string[]
 local function agent(launch, venue, mode, request)
-  local folders = { notes = launch.folder:file "workers", reports = launch.folder:file "reports" }
-  request = tables.overlay(request, folders)
+  local folder = launch.folder
+  request =
+    tables.overlay(request, { notes = folder:path_of "workers", reports = folder:path_of "reports" })
   -- -u unbuffers C's standard output as well as Python's, and is not inherited.
-  local lead = { venue.python, "-u", launch.folder:file "agent", mode, json.encode(request) }
+  local lead = { venue.python, "-u", launch.modules.agent, mode, json.encode(request) }
   return tables.join(lead, launch.results.run.pytest_args, OUR_ARGUMENTS)
 end
 

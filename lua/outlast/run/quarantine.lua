@@ -3,7 +3,9 @@
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local lists = require "outlast.lists"
+local mask = require "outlast.core.mask"
 local paths = require "outlast.paths"
+local tables = require "outlast.tables"
 local words = require "outlast.words"
 
 local quarantine = {}
@@ -52,18 +54,20 @@ end
 function quarantine.add(launch, node, why)
   launch.progress:say(("quarantined %s: %s"):format(node, why))
   local shared = launch.settings.quarantine
-  if not shared then
-    return
+  local lead = node .. "  # "
+  local function is_same(entry)
+    return entry:sub(1, #lead) == lead
   end
-  local problem = failure.catch(function()
-    file.make_folder(paths.parent(shared.path))
-    local text = file.kind(shared.path) and file.read(shared.path) or ""
-    if not ("\n" .. text):find("\n" .. node .. "  # ", 1, true) then
-      local where = ("%s on %s"):format(os.date "%Y-%m-%d", launch.record.host.name)
-      local gap = text:find "[^\n]$" and "\n" or ""
-      file.append(shared.path, ("%s%s  # %s: %s\n"):format(gap, node, where, words.line(why, 200)))
-    end
-  end)
+  if shared and not tables.any(shared.entries, is_same) then
+    local where = ("%s on %s"):format(os.date "%Y-%m-%d", launch.record.host.name)
+    local line = ("%s%s: %s\n"):format(lead, where, words.line(mask.hide(why), 200))
+    launch.supervisor:save("quarantine", "add-lines", shared.path, line)
+  end
+end
+
+---@param launch outlast.Launch
+function quarantine.warn_if_unsaved(launch)
+  local problem = launch.supervisor:saving_failure "quarantine"
   if problem then
     launch.progress:say("warning: other runs will not know of that: " .. problem.message)
   end

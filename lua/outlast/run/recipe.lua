@@ -105,7 +105,7 @@ function recipe.for_file(launch, venue, survey, suite, replay)
   }
   venue = tables.overlay(venue, {
     directory = dumps.directory,
-    variables = tables.overlay(venue.variables, caches(launch, venue, survey.build)),
+    variables = tables.overlay(venue.variables, caches.variables(launch, venue, survey.build)),
   })
   return make(launch, venue, suite, agent_of(launch).file(launch, venue, request, survey), replay)
 end
@@ -129,7 +129,7 @@ function recipe.by_hand(launch, survey, nodes)
     or { PYTHONHASHSEED = venue.variables.PYTHONHASHSEED }
   local env = tables.overlay(seed, launch.policy.env, startup.variables(launch, venue.variables))
   for name, value in tables.sorted(env) do
-    local is_secret = value and environment.redact(name, value) ~= value
+    local is_secret = value and environment.hide(name, value) ~= value
     unset[#unset + 1] = not value and "-u " .. words.quote(name) or nil
     set[#set + 1] = value and not is_secret and words.quote(name .. "=" .. value) or nil
   end

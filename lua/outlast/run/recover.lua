@@ -1,4 +1,5 @@
 --- Picking up where the last launch left off, however it ended.
+local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local gates = require "outlast.health.gates"
 local hosts = require "outlast.run.host"
@@ -10,8 +11,12 @@ local words = require "outlast.words"
 
 local recover = {}
 
---- A test that is in progress this many times when the runner dies is taken to be the cause.
-local MOST_LEFT_OPEN = 3
+--- Within the run folder. A keeper that outlives its runner adds its worker's name to this file.
+---@param host outlast.HostRecord
+---@return string
+function recover.outlived_file(host)
+  return "workers/outlived-" .. words.slug(host.boot or "unknown")
+end
 
 --- An earlier launch's record, and whether it knew that it was ending.
 ---@param results outlast.Results
@@ -31,17 +36,37 @@ local function circumstances(results, number)
   return earlier, interrupted
 end
 
+--- What became of the host on which an attempt was left open.
+---@param folder outlast.Folder
+---@param loose outlast.LooseEnd
+---@param earlier outlast.HostRecord
+---@param host outlast.HostRecord this one
+---@return "stayed-up"|"rebooted"|"unknown"
+local function fate_of_host(folder, loose, earlier, host)
+  local _, names = failure.catch(file.read, folder:file(recover.outlived_file(earlier)))
+  local worker = ("\n%d.%d\n"):format(loose.open_launch, loose.open_serial)
+  if ("\n" .. (names or "")):find(worker, 1, true) then
+    return "stayed-up"
+  elseif earlier.name == host.name then
+    return earlier.boot == host.boot and "stayed-up" or "rebooted"
+  end
+  -- Each container has a name of its own, but the host's boot ID. Slurm's nodes are as it says.
+  return earlier.boot == host.boot and not os.getenv "SLURM_JOB_ID" and "stayed-up" or "unknown"
+end
+
 --- Why an attempt that was left open may have taken the host down, or nil.
+---@param folder outlast.Folder
 ---@param loose outlast.LooseEnd
 ---@param earlier outlast.LaunchRecord
 ---@param host outlast.HostRecord this one
 ---@param is_lost? fun(pci: string, on_same_host: boolean): boolean if the GPUs have been examined
----@return string?
-local function suspicion(loose, earlier, host, is_lost)
-  if earlier.host.name == host.name and earlier.host.boot ~= host.boot then
+---@return string? why
+---@return boolean? is_suspect there is too little to say so yet
+local function suspicion(folder, loose, earlier, host, is_lost)
+  local fate = fate_of_host(folder, loose, earlier.host, host)
+  if fate == "rebooted" then
     return "the host rebooted while it was running"
   end
-  -- Each container has a name of its own, but the host's boot ID.
   local used = {}
   for index in (earlier.host.boot == host.boot and loose.gpu or ""):gmatch "%d+" do
     used[tonumber(index)] = true
@@ -52,10 +77,12 @@ local function suspicion(loose, earlier, host, is_lost)
     end
   end
   -- A replay starts again from its first test at each resume, and that test has ended well before.
-  if loose.left_open + 1 >= MOST_LEFT_OPEN and not loose.is_replay then
-    return ("the runner died %d times while it was running"):format(loose.left_open + 1)
+  if fate ~= "unknown" or loose.is_replay then
+    return nil
+  elseif loose.suspect then
+    return "its host went silent while it was running, for the second time"
   end
-  return nil
+  return nil, true
 end
 
 --- The tests that a resume would accuse or suspect, as far as the journal and this host can tell.
@@ -68,7 +95,7 @@ function recover.under_suspicion(results)
     local accused = loose.open_since
       and earlier
       and not interrupted
-      and suspicion(loose, earlier, host)
+      and suspicion(results.folder, loose, earlier, host)
     nodes[#nodes + 1] = (accused or loose.suspect) and loose.node or nil
   end
   return nodes
@@ -89,7 +116,7 @@ end
 ---@param failed outlast.Diagnosis[] the health checks that this launch has failed
 ---@return table<string, true> suspects the nodes that must each run alone, before any other
 function recover.loose_ends(launch, failed)
-  local suspects, accused = {}, {}
+  local suspects, accused, doubted = {}, {}, {}
   local function is_lost(pci, on_same_host)
     return gates.is_lost(launch, failed, pci, on_same_host)
   end
@@ -99,11 +126,14 @@ function recover.loose_ends(launch, failed)
       launch:append(launch.results:get(loose.node) --[[@as table]])
     elseif loose.open_since then
       local earlier, interrupted = circumstances(launch.results, loose.open_launch)
-      local why = earlier
-        and not interrupted
-        and suspicion(loose, earlier, launch.record.host, is_lost)
+      local why, is_suspect
+      if earlier and not interrupted then
+        why, is_suspect = suspicion(launch.folder, loose, earlier, launch.record.host, is_lost)
+      end
       if why then
         accused[#accused + 1] = { loose = loose, why = why }
+      elseif is_suspect then
+        doubted[#doubted + 1] = { loose = loose }
       elseif not failed[1] then
         local reason = interrupted and "interrupted" or "left-open"
         abandon(launch, loose, reason)
@@ -114,13 +144,16 @@ function recover.loose_ends(launch, failed)
   if #accused == 1 then
     quarantine.add(launch, accused[1].loose.node, accused[1].why)
     launch:miss(accused[1].loose, "host-lost", accused[1].why)
-  elseif #accused > 1 then
-    for _, each in ipairs(accused) do
-      abandon(launch, each.loose, "left-open", true)
-      suspects[vocabulary.subject_of(each.loose)] = true
-    end
+  else
+    doubted = tables.join(accused, doubted)
+  end
+  for _, each in ipairs(doubted) do
+    abandon(launch, each.loose, "left-open", true)
+    suspects[vocabulary.subject_of(each.loose)] = true
+  end
+  if doubted[1] then
     local notice = "%s may have taken the host down: each runs alone first"
-    launch.progress:say(notice:format(words.count(#accused, "test")))
+    launch.progress:say(notice:format(words.count(#doubted, "test")))
   end
   return suspects
 end
@@ -145,8 +178,9 @@ end
 ---@param launch outlast.Launch
 function recover.rules(launch)
   local referee, first = launch.referee, first_launch_since_stop(launch)
-  referee.standing.free_disk = file.free_bytes(launch.folder.path)
+  referee.standing.free_disk = file.free_bytes(launch.folder:file ".")
   referee:halt()
+  launch.journal:flush()
   for record in launch.results:records() do
     if MOVED_ON[record.event] then
       referee:take_firings()

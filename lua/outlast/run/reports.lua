@@ -4,6 +4,7 @@ local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local junit = require "outlast.report.junit"
+local mask = require "outlast.core.mask"
 local paths = require "outlast.paths"
 local recipe = require "outlast.run.recipe"
 local tables = require "outlast.tables"
@@ -64,11 +65,11 @@ end
 local function read_properties(merged)
   local properties = {}
   for _, source in ipairs(merged.sources) do
-    local notes = paths.parent(paths.absolute(source.path)) .. "/workers"
+    local notes = source.history.folder:file "workers"
     for _, name in ipairs(file.kind(notes) and file.list(notes) or {}) do
       local lines = name:find "^properties%-" and file.read(notes .. "/" .. name) or ""
       for line in lines:gmatch "([^\n]+)\n" do
-        local problem, saved = failure.catch(json.decode, line)
+        local problem, saved = failure.catch(json.decode, mask.hide_in_json(line))
         if not problem then
           properties[saved.node] = saved.properties
         end

@@ -1,4 +1,5 @@
 --- Running some of a run's tests again, with its settings, into a new folder.
+local Folder = require "outlast.run.folder"
 local Merged = require "outlast.merge"
 local Results = require "outlast.results"
 local failure = require "outlast.failure"
@@ -93,7 +94,8 @@ local function settle(options, brief)
     end
     return wanted
   end
-  local out = options.out or run.fresh_name()
+  local fresh <close> = not options.out and Folder.fresh()
+  local out = fresh and fresh.name or options.out --[[@as string]]
   local made = run.start(tables.overlay(options, { out = out, goes_on = goes_on }), brief)
   -- Secrets are not saved, and so must be given again.
   local again =
@@ -113,7 +115,7 @@ end
 ---@param options outlast.RerunOptions
 ---@return outlast.Outcome
 function rerun.start(path, options)
-  local results = Results.open(path)
+  local results = Results.open_restored(path)
   run.expect_settings(results)
   local brief = {
     request = request.digest(options, { rerun = results.run.time, only = options.only }),

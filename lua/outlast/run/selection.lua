@@ -3,6 +3,7 @@
 local matching = require "outlast.run.matching"
 local paths = require "outlast.paths"
 local regex = require "outlast.core.regex"
+local secrets = require "outlast.secrets"
 local tables = require "outlast.tables"
 local targets = require "outlast.targets"
 local text = require "outlast.core.text"
@@ -57,7 +58,7 @@ local function by_suite(nodes)
   for _, node in ipairs(nodes) do
     local suite = vocabulary.suite_of(node)
     suites[suite] = suites[suite] or {}
-    table.insert(suites[suite], node)
+    table.insert(suites[suite], secrets.hide_id(node))
   end
   return suites
 end
@@ -141,6 +142,8 @@ end
 function Selection:apply_targets(suite, nodes)
   local named, positions, covered, used, unmatched = self.targets[suite], {}, {}, {}, {}
   for position, target in ipairs(named or {}) do
+    local hidden = secrets.hide_id(target)
+    positions[hidden] = positions[hidden] or position
     positions[target] = positions[target] or position
   end
   for _, node in ipairs(named and nodes or {}) do
@@ -149,8 +152,8 @@ function Selection:apply_targets(suite, nodes)
     end
   end
   for position, target in ipairs(named or {}) do
-    unmatched[#unmatched + 1] = positions[target] == position and not used[position] and target
-      or nil
+    local is_first = positions[secrets.hide_id(target)] == position
+    unmatched[#unmatched + 1] = is_first and not used[position] and secrets.hide_id(target) or nil
   end
   return named and covered, unmatched
 end

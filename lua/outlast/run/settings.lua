@@ -15,6 +15,7 @@ local machine = require "outlast.gpu.machine"
 local paths = require "outlast.paths"
 local quarantine = require "outlast.run.quarantine"
 local regex = require "outlast.core.regex"
+local secrets = require "outlast.secrets"
 local startup = require "outlast.run.startup"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
@@ -53,6 +54,7 @@ local vocabulary = require "outlast.vocabulary"
 ---@class outlast.RunRecord
 ---@field event? "run" once it is in a journal
 ---@field format integer
+---@field masked? boolean its secrets were hidden as it was written
 ---@field time number
 ---@field directory string
 ---@field targets string[]
@@ -136,6 +138,7 @@ end
 ---@param earlier? outlast.Results the run, if this is a resume or a rerun
 ---@return outlast.Settings
 function Settings.read(options, earlier)
+  secrets.learn_options(options)
   local previous = earlier and earlier:last "launch" --[[@as outlast.LaunchRecord?]]
   local directory = earlier and earlier.run.directory or options.directory or system.directory()
   if file.kind(directory) ~= "folder" then
@@ -224,6 +227,7 @@ function Settings:freeze_run(folder)
   return {
     event = "run",
     format = journal.format,
+    masked = true,
     time = system.now(),
     directory = self.directory,
     targets = options.targets or {},
@@ -253,6 +257,7 @@ function Settings:inherit(folder, own, inheritance)
       local kind = list.file:match "%l+$"
       local copy = folder:freeze(list.id, list.name, kind, earlier.folder:thaw(list))
       copied[index] = tables.overlay(list, copy)
+      copied[index].private = copy.private
     end
     return copied
   end
@@ -272,6 +277,7 @@ function Settings:inherit(folder, own, inheritance)
     targets = targets,
     adapter = copies({ earlier.run.adapter })[1],
     format = own.format,
+    masked = true,
     time = own.time,
     select = own.select[1] and own.select or copies(earlier.run.select),
     regex = own.regex,

@@ -1,7 +1,7 @@
 --- Acting on rules that fired: stopping the run, or setting a file aside.
 local failure = require "outlast.failure"
-local file = require "outlast.core.file"
 local json = require "outlast.core.json"
+local secrets = require "outlast.secrets"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
@@ -17,20 +17,11 @@ function stopping.is_final(stop)
   return stop ~= nil and (stop.broken or FINAL[stop.rule]) == true
 end
 
---- Writes stop.json, if the disk allows.
----@param folder outlast.Folder
----@param stop table
-function stopping.save(folder, stop)
-  failure.catch(file.write, folder:file "stop.json", json.encode(stop, true))
-end
-
---- Journals a stop and writes stop.json. On a full disk either may fail without the other.
----@param folder outlast.Folder
----@param journal outlast.Journal
+--- The record, which is also what stop.json says.
 ---@param firing outlast.Firing
----@return table stop
-function stopping.record(folder, journal, firing)
-  local stop = {
+---@return table
+function stopping.describe(firing)
+  return secrets.hide_in {
     event = "stop",
     time = system.now(),
     rule = firing.rule,
@@ -39,19 +30,25 @@ function stopping.record(folder, journal, firing)
     nodes = firing.nodes,
     broken = firing.broken,
   }
-  stopping.save(folder, stop)
-  failure.catch(journal.append, journal, stop)
-  return stop
 end
 
---- No further test starts. The first reason is the one that is kept.
+---@param launch outlast.Launch that has a stop
+function stopping.save(launch)
+  local text = json.encode(launch.stop, true)
+  launch.supervisor:save("stop", "replace", launch.folder:file "stop.json", text)
+end
+
+--- No further test starts. The first reason is the one that is kept. On a full disk, the record and
+--- stop.json may each fail without the other.
 ---@param launch outlast.Launch
 ---@param firing outlast.Firing
 function stopping.stop(launch, firing)
   launch.supervisor:stop()
   launch.referee:halt()
   if not launch.stop then
-    launch.stop = stopping.record(launch.folder, launch.journal, firing)
+    launch.stop = stopping.describe(firing)
+    stopping.save(launch)
+    failure.catch(launch.append, launch, launch.stop)
     launch.progress:say(("stopping (%s): %s"):format(firing.rule, firing.reason))
   end
 end

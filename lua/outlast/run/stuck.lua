@@ -3,7 +3,9 @@
 local Results = require "outlast.results"
 local console = require "outlast.core.console"
 local failure = require "outlast.failure"
+local file = require "outlast.core.file"
 local journal = require "outlast.core.journal"
+local json = require "outlast.core.json"
 local stopping = require "outlast.run.stopping"
 
 ---@param arguments string[] the hook's name and, during a run, its folder
@@ -19,7 +21,9 @@ return function(arguments)
   local writer <close> = journal.open(results.folder.journal, results.whole_size)
   results.folder:release_reserve()
   local firing = { rule = name, action = "stop", broken = true, reason = "the hook " .. reason }
-  local stop = stopping.record(results.folder, writer, firing)
+  local stop = stopping.describe(firing)
+  failure.catch(file.write, results.folder:file "stop.json", json.encode(stop, true))
+  writer:append(stop)
   writer:append { event = "finish", time = stop.time, status = failure.status.stopped }
   return failure.status.stopped
 end

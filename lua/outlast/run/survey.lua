@@ -1,12 +1,14 @@
 --- The first step of every launch: which files the targets hold, and what build they run on.
 local Selection = require "outlast.run.selection"
 local changes_of = require "outlast.run.changes"
+local checkout = require "outlast.run.checkout"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
-local freeze_diff = require "outlast.run.checkout"
 local json = require "outlast.core.json"
+local mask = require "outlast.core.mask"
 local recipe = require "outlast.run.recipe"
+local secrets = require "outlast.secrets"
 local tables = require "outlast.tables"
 local targets = require "outlast.targets"
 local vocabulary = require "outlast.vocabulary"
@@ -33,6 +35,10 @@ local survey = {}
 ---@field checkout? string git's top folder
 ---@field diff? string a frozen file, of what was uncommitted there
 ---@field no_diff? string why that is unknown
+---@field untracked? table<string, string> the digests of those `build.files` that git does not track
+---@field options? string[] what pytest's own settings add to its arguments. Not journaled
+---@field variables? table<string, string> that plugins and conftests have set. Likewise
+---@field quoted? string[] variables whose values stand in the tests' text. Likewise
 ---@field consulted? table<string, string|false> the variables that the tests' own text names
 ---@field executable? string the interpreter itself, and no wrapper
 ---@field suites string[]
@@ -56,6 +62,8 @@ function survey.changes_between(before, after)
   local function compare(name, old, new, opaque)
     if old == new or old == environment.HIDDEN or new == environment.HIDDEN then
       return
+    elseif old and new and environment.hide("", old) == environment.hide("", new) then
+      return
     elseif opaque then
       changes[#changes + 1] = name .. (not old and " is new" or new and " changed" or " is gone")
     else
@@ -67,7 +75,8 @@ function survey.changes_between(before, after)
   end
   for _, field in ipairs { "environment", "files", "packages" } do
     for name in tables.sorted(tables.overlay(before[field], after[field])) do
-      if name ~= "pytest" then
+      local is_foreign = field == "environment" and environment.is_of_another_program(name)
+      if name ~= "pytest" and not (is_foreign and not after[field][name]) then
         compare(name, before[field][name], after[field][name], field == "files")
       end
     end
@@ -174,6 +183,9 @@ function survey.of(launch, venue, root)
   if not found then
     return nil
   end
+  mask.learn_arguments(found.options or {})
+  secrets.learn_variables(found.variables)
+  found.options, found.variables = nil, nil
   for conftest, why in tables.sorted(found.broken) do
     record_incident(launch, ("went without %s: %s"):format(conftest, why:match "[^\n]*"))
   end
@@ -184,9 +196,10 @@ function survey.of(launch, venue, root)
   read_effects(launch, found)
   -- What two saved environments share is kept off the record.
   local has_shared = (launch.results.run.experiment or {}).shared
-  found.consulted = not has_shared
-      and environment.for_names(found.consulted, venue.variables, launch.secrets)
+  local quoted = tables.set(found.quoted or {})
+  found.consulted = not has_shared and environment.for_names(found.consulted, venue.variables, quoted)
     or nil
+  found.quoted = nil
   found.build.interpreter = not launch.results.run.adapter and venue.python or nil
   found.build.architecture = launch.record.architecture
   found.build.hip = launch.record.hip and launch.record.hip.version
@@ -229,9 +242,7 @@ function survey.take(launch)
       .. "verdicts so far stand:"
     launch.progress:say(notice, changes)
   end
-  if found.checkout then
-    freeze_diff(launch, found)
-  end
+  checkout.examine(launch, found)
   launch:append(tables.overlay(found, { event = "survey" }))
   launch:reread()
   return found, selection

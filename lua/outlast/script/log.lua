@@ -1,5 +1,6 @@
 --- The file in which a script notes its steps, a line of JSON for each. It is made at the first
---- step, and removed when the script has come to its end.
+--- step, and removed when the script has come to its end. It has what the steps returned, secrets and
+--- all, so only its owner can read it.
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
@@ -20,13 +21,13 @@ local HEADING = '{"event":"steps","format":1}'
 ---@field private notes table<string, outlast.Note?> the last of each step
 ---@field private taken table<string, integer?> how often each request has been made
 ---@field private scope string the key of the step that others are within
----@field private lock? outlast.Lock
+---@field private lock? outlast.Held
 local Log = {}
 Log.__index = Log
 
 ---@private
 function Log:take_lock()
-  local problem, lock = failure.catch(file.lock, self.path)
+  local problem, lock = failure.catch(file.lock, self.path, "private")
   if problem and problem.errno == "EAGAIN" then
     failure.raise("this script is running already: %s is in use", self.name)
   elseif problem then

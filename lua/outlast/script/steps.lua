@@ -104,7 +104,8 @@ function steps.launch(command, from, options, action)
     return steps.attend(action, options)
   end
   return take(log, { command, from and identify(from) or {}, options }, function(key, note)
-    local out = options.out or note.out or require("outlast.run").fresh_name()
+    local fresh <close> = not (options.out or note.out) and Folder.fresh()
+    local out = fresh and fresh.name or options.out or note.out
     log:note(key, { out = out })
     -- Between two of its rounds, a rerun that is to settle looks as if it were over.
     local once = not (options.until_settled and note.out)

@@ -11,7 +11,6 @@ local vocabulary = require "outlast.vocabulary"
 ---@field outcome? outlast.Attempt|outlast.Result
 ---@field reached? outlast.Attempt|outlast.Result the last of the others that has ended
 ---@field open? table the `start` of an attempt that has no end
----@field left_open integer
 ---@field suspect? boolean it is to run alone
 
 ---@class outlast.Ledger
@@ -44,7 +43,7 @@ end
 ---@param number integer
 ---@return outlast.Trial
 function Ledger:get(arm, node, number)
-  local blank = { arm = arm, node = node, trial = number, left_open = 0 }
+  local blank = { arm = arm, node = node, trial = number }
   local subject = vocabulary.subject_of(blank)
   if not self.by_subject[subject] then
     self.by_subject[subject], self.trials[#self.trials + 1] = blank, blank
@@ -64,7 +63,6 @@ function Ledger:add(record)
     trial.outcome = nil -- it had been missed
   elseif record.event == "abandon" then
     trial.suspect = trial.suspect or record.suspect
-    trial.left_open = trial.left_open + (record.reason == "left-open" and 1 or 0)
   else
     local field = record.node == trial.node and "outcome" or "reached"
     local last = trial[field] or {}
@@ -136,8 +134,8 @@ function Ledger:loose_ends()
           trial = trial.trial,
           open_since = open.time,
           open_launch = math.tointeger(tonumber((open.worker or ""):match "^%d+")) or 0,
+          open_serial = math.tointeger(tonumber((open.worker or ""):match "%.(%d+)")) or 0,
           gpu = open.gpu,
-          left_open = trial.left_open,
           suspect = trial.suspect or false,
           unsettled = false,
         }

@@ -1,0 +1,41 @@
+--- Removing what a `bundle` that was killed has left. Each draft has its maker's pid in its name.
+local failure = require "outlast.failure"
+local file = require "outlast.core.file"
+local paths = require "outlast.paths"
+
+local drafts = {}
+
+--- On another host the pid says nothing. There, a part file is locked, and a folder is soon done.
+local FOLDER_SECONDS = 600
+
+---@param folder string
+---@param patterns string[] of names, each with the pid as its capture
+local function sweep(folder, patterns)
+  for _, name in ipairs(select(2, failure.catch(file.list, folder)) or {}) do
+    for _, pattern in ipairs(patterns) do
+      local pid, path = name:match(pattern), folder .. "/" .. name
+      local facts = pid and not file.kind("/proc/" .. pid) and file.facts(path) or {}
+      local is_stale = facts.kind == "file" and not file.is_locked(path)
+        or facts.kind == "folder" and os.time() - facts.time > FOLDER_SECONDS
+      if is_stale then
+        failure.catch(file.remove, path)
+      end
+    end
+  end
+end
+
+--- Beside the file that is about to be written, and in the run's folder.
+---@param out string
+---@param folder outlast.Folder
+function drafts.sweep(out, folder)
+  local beside = {}
+  for _, ending in ipairs { "tar%.zst", "tzst", "tar%.gz", "tgz" } do
+    beside[#beside + 1] = "%." .. ending .. "%.(%d+)%.part$"
+    beside[#beside + 1] = "%." .. ending .. "%.(%d+)%.evidence$"
+    beside[#beside + 1] = "%." .. ending .. "%.(%d+)%.evidence%.%d+%.part$"
+  end
+  sweep(paths.parent(paths.absolute(out)), beside)
+  sweep(folder:file "evidence", { "^%d+%.bundle%-%x+%.(%d+)%.part$" })
+end
+
+return drafts
