@@ -89,7 +89,7 @@ demo: $(OUTLAST)
 include src/package/rules.mk tests/rules.mk
 
 C_FILES := $(SOURCES) $(wildcard src/*/*.h tests/gpu/mock/* kernels/*) $(FUZZERS) \
-	tests/data/kernels_test.cc lua/outlast/report/page/report.js
+	$(wildcard tests/data/*.c tests/data/*.cc) lua/outlast/report/page/report.js
 LUA_FOLDERS := lua policies examples tests
 PYTHON_FOLDERS := src/pytest policies lua/outlast/bundle tests examples
 

@@ -1,6 +1,7 @@
 """Drives the built binary as a user would, on suites that the tests write."""
 
 import contextlib
+import itertools
 import json
 import os
 import signal
@@ -15,6 +16,7 @@ import pytest
 
 REPOSITORY = Path(__file__).parent.parent
 OUTLAST = os.environ.get("OUTLAST", str(REPOSITORY / "build" / "outlast"))
+TROUBLE = os.environ.get("TROUBLE", str(REPOSITORY / "build" / "trouble.so"))
 PYTHON = os.environ.get("TESTED_PYTHON", sys.executable)
 SANITIZED = "ASAN_OPTIONS" in os.environ
 
@@ -102,7 +104,7 @@ class Project:
             text=True,
             **options,
         )
-        assert done.returncode == expect, done.stderr
+        assert expect in (None, done.returncode), done.stderr
         return done
 
     def mounting(self, mount, then='exec "$@"'):
@@ -111,6 +113,32 @@ class Project:
         if subprocess.run([*unshare, f"mount {mount}"], cwd=self.path).returncode != 0:
             pytest.skip("this machine allows no mounts in a user namespace")
         return [*unshare, f"mount {mount} && {then}", "-"]
+
+    def troubled(self, **settings):
+        """A prefix that preloads data/trouble.c, whose TROUBLE_DELAY is `delay`, and so on."""
+        settings.setdefault("disk", self.run_folder)
+        variables = (f"TROUBLE_{name.upper()}={value}" for name, value in settings.items())
+        return ["env", f"LD_PRELOAD={TROUBLE}", *variables]
+
+    def fail_each_write(self, command, clean_up, check, expect=0, disk=None, **options):
+        """Runs the command once for each call by which it writes, with that call failing. Unless it
+        says so and exits with 2 or more, check() must find all that a clean run gives."""
+        fired, failures = self.path.parent / f"{self.path.name}.fired", 0
+        for number in itertools.count(1):
+            clean_up()
+            prefix = self.troubled(disk=disk or self.path, fail=f"{number} {fired}")
+            done = self.outlast(*command, prefix=prefix, expect=None, **options)
+            if done.returncode == expect:
+                check()
+            else:
+                assert done.returncode in (2, 5), f"write {number}: {done.stderr}"
+                assert "No space left on device" in done.stderr, f"write {number}: {done.stderr}"
+                failures += 1
+                yield done
+            if not fired.exists():
+                break
+            fired.rmdir()
+        assert failures > 0
 
     def git_in(self, folder):
         """A function that runs git there. Neither it nor outlast sees this machine's settings."""

@@ -11,16 +11,22 @@ INSTALL_PACKAGES := patchelf python3-yaml
 FUZZ_PACKAGES := clang libclang-rt-dev
 HIP6 := $(BUILD)/hip6
 
-pytest_on = OUTLAST=$(abspath $(1)) GTEST=$(abspath $(GTEST)) $(PYTHON) -m pytest -c tests/pytest.ini
+pytest_on = OUTLAST=$(abspath $(1)) GTEST=$(abspath $(GTEST)) \
+	TROUBLE=$(abspath $(TROUBLE)) $(PYTHON) -m pytest -c tests/pytest.ini
 PYTEST = $(call pytest_on,$(OUTLAST))
 
 GTEST := $(BUILD)/kernels_test
+TROUBLE := $(BUILD)/trouble.so
 MOCK := $(BUILD)/mock/driver.so
 WITH_MOCK := MOCK_DRIVER=$(abspath $(MOCK)) HIP6=$(abspath $(HIP6))
 
 $(GTEST): tests/data/kernels_test.cc
 	@mkdir -p $(@D)
 	$(CXX) -g -Wall -Wextra -Werror -o $@ $< -lgtest -pthread
+
+$(TROUBLE): tests/data/trouble.c
+	@mkdir -p $(@D)
+	$(CC) -std=c11 -D_GNU_SOURCE $(MOCK_FLAGS) -shared -o $@ $<
 
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 SANITIZED := $(BUILD)/sanitized
@@ -47,10 +53,10 @@ endef
 # MARKS chooses among the tests, and GPU=1 adds those on mock GPUs.
 MARKS ?= not slow
 
-test: $(TESTED) $(GTEST) $(if $(GPU),$(MOCK))
+test: $(TESTED) $(GTEST) $(TROUBLE) $(if $(GPU),$(MOCK))
 	$(call run_tests,tests $(if $(GPU),tests/gpu) -n 3 -m "$(MARKS)")
 
-test-slow: $(OUTLAST) $(GTEST)
+test-slow: $(OUTLAST) $(GTEST) $(TROUBLE)
 	$(PYTEST) tests -n 3 -m slow
 
 # The limits that these set are too low for the sanitizers.
@@ -88,7 +94,7 @@ slurm-deps: gpu-deps
 	$(call install_missing,$(SLURM_PACKAGES))
 
 # In a network namespace of its own, so that the cluster is out of everybody else's reach.
-test-slurm: $(OUTLAST) $(MOCK)
+test-slurm: $(OUTLAST) $(MOCK) $(TROUBLE)
 	unshare --net env MOCK_DRIVER=$(abspath $(MOCK)) $(PYTEST) tests/slurm $(ARGS)
 
 browser-deps: deps
@@ -228,10 +234,11 @@ $(BUILD)/bench/bin/pytest: | deps
 	$(BENCH_PYTHON) -m pip install -q $(BENCH_PACKAGES)
 
 # ONLY names some of the benchmarks. A missed target fails it, once all have run.
-bench: $(OUTLAST) $(MOCK) $(BUILD)/bench/bin/pytest
-	@status=0; for script in starts scale merge bundle; do \
+bench: $(OUTLAST) $(MOCK) $(TROUBLE) $(BUILD)/bench/bin/pytest
+	@status=0; for script in starts scale disk merge bundle; do \
 	  OUTLAST=$(abspath $(OUTLAST)) MOCK_DRIVER=$(abspath $(MOCK)) PYTHONPATH=tests:tests/gpu \
-	  PYTORCH=$(abspath $(PYTORCH)) PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
+	  TROUBLE=$(abspath $(TROUBLE)) PYTORCH=$(abspath $(PYTORCH)) \
+	  PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
 	  RUN_TESTS=$(abspath $(RUN_TESTS)) $(BENCH_PYTHON) tests/bench/$$script.py $(ONLY) || status=1; \
 	done; exit $$status
 

@@ -1,10 +1,13 @@
 """Making a bundle: what goes in, and what does not."""
 
+import fcntl
 import hashlib
 import json
 import os
 import shutil
 import signal
+import time
+from pathlib import Path
 
 import pytest
 from bundles import Bundle, pack
@@ -248,15 +251,30 @@ def test_damaged_side_files_do_not_fail_it(crashed):
     assert "cores/cores.json" in pack(crashed).files
 
 
-def test_interrupted_it_leaves_the_earlier_bundle_and_nothing_else(crashed):
-    earlier = pack(crashed).file.read_bytes()
+@pytest.mark.parametrize("number, status", [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_interrupted_it_leaves_the_earlier_bundle_and_nothing_else(crashed, number, status):
+    earlier, before = pack(crashed).file.read_bytes(), os.listdir(crashed.path)
     with open(crashed.run_folder / "output/1.9-9.log", "w") as log:
         log.truncate(1900 << 20)
     packer = crashed.start("bundle", "run", "--out", "repro.tar.zst")
-    wait_until(lambda: list(crashed.path.glob("*.part")), "it to begin writing")
-    packer.send_signal(signal.SIGINT)
-    assert packer.wait() == 130 and not list(crashed.path.glob("*.part"))
+    wait_until(lambda: len(os.listdir(f"/proc/{packer.pid}/task")) > 2, "it to begin writing")
+    time.sleep(0.1)
+    packer.send_signal(number)
+    assert packer.wait() == status and set(os.listdir(crashed.path)) == {*before, "stderr.log"}
     assert (crashed.path / "repro.tar.zst").read_bytes() == earlier
+
+
+def test_it_removes_the_part_files_that_killed_ones_have_left(crashed):
+    """Only a file system with no O_TMPFILE, such as NFS, has any."""
+    dead = int(Path("/proc/sys/kernel/pid_max").read_text())
+    stale, on_another_host = (crashed.path / f"{name}.tar.zst.{dead}.part" for name in "ab")
+    kept = [crashed.path / f"c.tar.zst.{os.getpid()}.part", crashed.path / f"mine.{dead}.part"]
+    for path in stale, *kept:
+        path.touch()
+    with open(on_another_host, "w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        pack(crashed)
+    assert set(crashed.path.glob("*.part")) == {on_another_host, *kept}
 
 
 def test_a_full_disk_leaves_no_part_of_one(crashed):

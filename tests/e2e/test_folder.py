@@ -4,6 +4,7 @@ import json
 import re
 import resource
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -21,10 +22,75 @@ def test_a_folder_is_locked_while_in_use(project):
     project.write_cases("test_a.py", "note('began'); wait_for('go')")
     runner = project.start_run("test_a.py")
     project.await_note("began")
+    for path in project.run_folder.glob(".*"):
+        path.unlink()
     assert "in use" in project.resume(expect=2).stderr
     assert "in use" in project.run("test_a.py", expect=2).stderr
     project.release("go")
     assert runner.wait(60) == 0
+
+
+def test_the_lock_needs_nothing_of_fcntl(project):
+    project.write_cases("test_a.py", "note('began'); wait_for('go')")
+    runner = project.start_run("test_a.py", prefix=project.troubled())
+    project.await_note("began")
+    assert "in use" in project.resume(prefix=project.troubled(), expect=2).stderr
+    project.release("go")
+    assert runner.wait(60) == 0
+
+
+def test_a_run_whose_folder_is_replaced_reports_only_on_itself(project):
+    project.write_cases("test_a.py", "assert 0", "note('began'); wait_for('go')")
+    project.write_cases("test_b.py", "pass")
+    runner = project.start_run("test_a.py", "--retry-attempts", "0")
+    project.await_note("began")
+    runner.send_signal(signal.SIGSTOP)
+    shutil.rmtree(project.run_folder)
+    project.run("test_b.py")
+    others = {path: path.read_bytes() for path in project.run_folder.rglob("*") if path.is_file()}
+    project.release("go")
+    runner.send_signal(signal.SIGCONT)
+    assert runner.wait(60) == 5
+    said = (project.path / "stderr.log").read_text()
+    assert "run was removed during the run, and something else has its name now" in said
+    assert "1 failed" in said and "outlast resume" not in said
+    now = {path: path.read_bytes() for path in project.run_folder.rglob("*") if path.is_file()}
+    assert now == others
+
+
+@pytest.mark.parametrize(
+    "change, cause",
+    [
+        ("shutil.rmtree(HOME / 'run')", "run was removed during the run"),
+        ("os.rename(HOME / 'run', HOME / 'moved')", "run was moved to"),
+        ("os.unlink(HOME / 'run/journal.jsonl')", "journal.jsonl was removed during the run"),
+    ],
+)
+def test_a_folder_that_vanishes_stops_the_run(project, change, cause):
+    project.write_cases("test_a.py", f"import shutil; {change}; time.sleep(600)", "note('later')")
+    assert cause in project.run("test_a.py", expect=5).stderr
+    assert project.notes("later") == []
+
+
+def test_a_folder_that_turns_read_only_stops_the_run(project):
+    """As a file system does after an error: files that are open can still be written."""
+    covers = "mount -o remount,bind,ro disk || chmod a-w disk/run"
+    project.write_cases("test_a.py", f"os.system({covers!r}); time.sleep(600)")
+    (project.path / "disk").mkdir()
+    without_privilege = 'exec setpriv --bounding-set -dac_override "$@"'
+    prefix = project.mounting("--bind disk disk", without_privilege)
+    done = project.run("test_a.py", "--out", "disk/run", prefix=prefix, expect=5)
+    assert re.search("cannot write .*disk/run: (Read-only file|Permission denied)", done.stderr)
+    assert project.verdicts("disk/run") == {"test_a.py::test_0": "pending"}
+
+
+def test_runs_that_start_in_the_same_second_get_different_folders(project):
+    project.write("a.sh", "#!/bin/sh\n").chmod(0o755)
+    runners = [project.start("run", "--adapter", "command", "a.sh") for _ in range(12)]
+    assert [runner.wait(60) for runner in runners] == [0] * 12
+    assert len(list(project.path.glob("outlast-*/journal.jsonl"))) == 12
+    project.outlast("run", "absent.py::test_it", expect=2)
+    assert len(list(project.path.glob("outlast-*"))) == 12
 
 
 def test_nothing_is_overwritten(finished):

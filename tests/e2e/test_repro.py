@@ -273,3 +273,55 @@ def test_an_experiment_reproduces_the_arm_that_failed(project):
     assert "under `KNOB=1`" in bundle.readme
     assert bundle.repro(expect=1).count("FAILED AGAIN") == 1
     assert project.report("repro.tar.zst") == project.report()
+
+
+@pytest.fixture
+def cloned(project, tmp_path_factory):
+    """A run whose failing test and its conftest are not in git, and a clone of its checkout."""
+    git = project.git_in(project.path)
+    project.write("pytest.ini", "")
+    project.write_cases("test_tracked.py", "assert 0")
+    git("init", "-q"), git("add", "."), git("commit", "-qm", "first")
+    clone = tmp_path_factory.mktemp("clone")
+    git("clone", "-q", ".", clone)
+    project.write("new/conftest.py", "@pytest.fixture\ndef size(): return 3")
+    project.write("new/test_new.py", "password = 'made-up-9'\ndef test_it(size): assert size == 4")
+    project.write_cases("new/test_fine.py", "pass")
+    project.run_once(".", expect=1)
+    return clone
+
+
+def test_a_failing_test_that_git_does_not_track_comes_along(project, cloned):
+    bundle = pack(project)
+    names = [name.rpartition("/")[2] for name in bundle.under("untracked/")]
+    assert sorted(names) == ["conftest.py", "test_new.py"] and bundle.holding("made-up-9") == []
+    assert "git did not track" in bundle.readme
+    assert "assert 3 == 4" in bundle.repro(cloned, expect=1)
+    (cloned / "new/test_new.py").write_text("def test_it(): assert 'fixed' == 'not yet'")
+    assert "not yet" in bundle.repro(cloned, expect=1)
+
+
+def test_or_else_the_bundle_warns_of_it_by_name(project, cloned):
+    project.write("new/test_new.py", "def test_it(): pass")
+    (project.path / "new/conftest.py").unlink()
+    bundle = pack(project)
+    assert "git does not track new/test_new.py, and it has changed" in bundle.said
+    assert "no longer there" in bundle.left_out["untracked/new/conftest.py"]
+
+
+def test_terminal_escapes_are_shown_as_text(project):
+    option = "disable_test_id_escaping_and_forfeit_all_rights_to_community_support"
+    project.write("pytest.ini", f"[pytest]\n{option} = true\n")
+    project.write(
+        "test_a.py",
+        r"""
+        @pytest.mark.parametrize("text", ["\x1b]0;title\x07"])
+        def test_it(text): raise OSError("\x1b[2J")
+        """,
+    )
+    project.run_once("test_a.py", expect=1)
+    bundle = pack(project)
+    table = project.outlast("list", "run", "--format", "csv").stdout
+    for shown in table, bundle.repro("--list", expect=0):
+        assert r"\x1b]0;title\x07" in shown and "\x1b" not in shown
+    assert "FAILED AGAIN" in bundle.repro(expect=1)

@@ -94,11 +94,9 @@ def test_quarantine_is_honoured_down_a_chain_of_reruns(project):
     assert project.verdicts("fourth") == {"test_a.py::test_1": "passed"}
 
 
-def test_a_test_that_is_open_for_the_third_time_is_held_back(project):
+def test_a_test_that_was_open_when_the_host_went_down_is_held_back(project):
     project.kill(block_in_second_test(project))
-    records = project.journal()
-    left_open = [dict(records[-1], event="abandon", reason="left-open"), records[-1]]
-    project.rewrite_journal(records + left_open * 2)
+    project.reboot()
     rerun(project, "missed", "--regex", "_1", expect=1)
     assert project.verdicts("again") == {"test_a.py::test_1": "quarantined"}
 

@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import time
-from collections import Counter
 
 import pytest
 from harness import wait_until
@@ -118,13 +117,34 @@ def test_another_hosts_boot_says_nothing(project):
     project.resume()
 
 
-def test_a_test_left_open_three_times_is_quarantined(project):
+def kill_again(project, count):
+    runner = project.start("resume", "run")
+    project.await_note("blocked", count)
+    project.kill(runner)
+
+
+@pytest.mark.parametrize("host", ["this one", "another"])
+def test_killing_the_runner_blames_no_test_however_often(project, host):
     project.kill(block_in_second_test(project))
-    for count in 2, 3:
-        runner = project.start("resume", "run")
-        project.await_note("blocked", count)
-        project.kill(runner)
-    project.resume(expect=1)
+    for count in 2, 3, 4:
+        if host == "another":  # the keeper's note is then all that there is to go by
+            records = project.journal()
+            for record in records:
+                record.get("host", {}).update(name="another-host")
+            project.rewrite_journal(records)
+            project.env["SLURM_JOB_ID"] = "1"
+        kill_again(project, count)
+    project.release("go")
+    project.resume()
+    assert not any(record.get("suspect") for record in project.journal("abandon"))
+
+
+def test_a_test_whose_host_goes_silent_twice_is_quarantined(project):
+    project.kill(block_in_second_test(project))
+    project.reboot(name="first-node")
+    kill_again(project, 2)
+    project.reboot(name="second-node")
+    assert "went silent" in project.resume(expect=1).stderr
     assert project.states() == ["passed", "host-lost", "passed"]
 
 
@@ -236,26 +256,12 @@ def test_killed_at_random_it_resumes_to_the_same_verdicts(project, seed, jobs):
     def lines():
         return journal.read_bytes().count(b"\n") if journal.exists() else 0
 
-    def would_quarantine():
-        """A third kill during one test rightly changes its verdict, so it is not dealt."""
-        left_open = Counter()
-        for record in project.journal() if journal.exists() else []:
-            if record["event"] in ("start", "attempt"):
-                left_open[record["node"]] += 1
-                left_open[record["node"]] *= record["event"] == "start"
-        return max(left_open.values(), default=0) >= 3
-
     kills = 0
     while kills < 40:
         runner = project.start(*command)
         target = lines() + (chance.randrange(16) if kills else 0)
         wait_until(lambda: lines() >= target or runner.poll() is not None, "the next kill")
         time.sleep(chance.random() * 0.05)
-        runner.send_signal(signal.SIGSTOP)
-        while runner.poll() is None and would_quarantine():
-            runner.send_signal(signal.SIGCONT)
-            time.sleep(0.05)
-            runner.send_signal(signal.SIGSTOP)
         if runner.poll() is not None:
             break
         project.kill(runner)

@@ -111,6 +111,59 @@ def test_a_requeued_task_goes_on_at_its_test(project, slurm):
     assert endings(project) == ["requeued", "finished"]
 
 
+def test_a_test_that_takes_its_node_down_is_stopped_by_its_second_time(project, slurm):
+    """Nothing of the job is left to say what happened, as when a node loses its power."""
+    project.write(
+        "test_a.py",
+        """
+        def parent_of(pid):
+            return int(pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+        def test_0(): pass
+        def test_1():
+            note("fatal")
+            keeper = os.getppid()
+            runner = parent_of(keeper)
+            for number in signal.SIGSTOP, signal.SIGKILL:
+                os.kill(keeper, number), os.kill(runner, number)
+            os._exit(1)
+        def test_2(): pass
+        """,
+    )
+    submit(project, "test_a.py", "--sbatch=--nodelist=n1")
+    slurm.await_quiet()
+    for node in "n2", "n1":
+        submit(project, "test_a.py", f"--sbatch=--nodelist={node}", "--resume")
+        slurm.await_quiet()
+    assert merged(project) == ["passed", "host-lost", "passed"] and len(project.notes("fatal")) == 2
+
+
+def test_a_secret_among_pytests_arguments_reaches_the_shards_and_no_file(project, slurm):
+    project.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--hub-token')")
+    given = "pytestconfig.getoption('--hub-token')"
+    project.write("test_a.py", f"def test_0(pytestconfig): assert '*' in {given}, {given}")
+    submit(project, "test_a.py", "--retry-attempts", "0", "--", "--hub-token", "made-up-words")
+    slurm.await_quiet()
+    assert merged(project) == ["failed"]
+    files = [path for path in project.run_folder.rglob("*") if path.is_file()]
+    assert {path.name for path in files if b"made-up" in path.read_bytes()} == {"private.json"}
+
+
+def test_whichever_write_fails_nothing_is_submitted(project, slurm):
+    project.write_cases("test_a.py", "pass")
+    flags = "--out", "run", "--python", PYTHON, "--shards", "1", "--no-gpu", "--sbatch=--hold"
+
+    def clean_up():
+        slurm.clear()
+        shutil.rmtree(project.run_folder, ignore_errors=True)
+
+    def check():
+        assert project.status()["state"] == "queued"
+        assert len(list(project.run_folder.glob("scripts/*.sh"))) == 3
+
+    for _ in project.fail_each_write(["submit", "test_a.py", *flags], clean_up, check):
+        assert not slurm.jobs() and not project.run_folder.exists()
+
+
 def test_a_cancelled_task_is_missed_tests_until_a_resume(project, slurm):
     project.write_cases("test_a.py", "note('first')", PAUSE, "pass")
     array = submit(project, "test_a.py")[1]

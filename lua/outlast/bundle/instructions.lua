@@ -54,7 +54,10 @@ local function preparation(dossier)
     script
   )
   if script[2] then
-    add "That leaves out untracked and binary files, and any secret in a change is asterisks."
+    add "That leaves out new and binary files, and any secret in a change is asterisks."
+  end
+  if next(setup.untracked or {}) then
+    add "The script copies in the test files that git did not track, but no module that they import."
   end
   local _, secrets = repro.changes_of(setup)
   if secrets[1] then

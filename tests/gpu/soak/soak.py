@@ -17,7 +17,8 @@ import inductor
 from harness import wait_until
 
 SEED = int(os.environ.get("SEED") or random.randrange(1 << 20))
-KILLS = 120
+KILLS = int(os.environ.get("KILLS") or 1000)
+WEDGE_SECONDS = 6 * 3600
 TROUBLED = 0.6  # the share of the tests that the kills are spread over; one launch runs the rest
 POLICY = """{
     gpu = "required",
@@ -31,7 +32,7 @@ class Onlooker:
 
     def __init__(self, path):
         self.path, self.offset = path, 0
-        self.events, self.verdicts, self.unfinished = Counter(), Counter(), Counter()
+        self.events, self.verdicts = Counter(), Counter()
         self.open, self.stops = set(), []
 
     def catch_up(self):
@@ -48,16 +49,15 @@ class Onlooker:
         self.events[event] += 1
         if event == "start":
             assert node not in self.verdicts, f"{node} was started after its verdict"
-            self.unfinished[node] += 1
             self.open.add(node)
         elif event in ("attempt", "abandon"):
             self.open.discard(node)
         elif event == "result" and record["state"] != "missed":
             self.verdicts[node] += 1
+        elif event == "launch":
+            self.open.clear()
         elif event == "stop":
             self.stops.append(record)
-        if event == "attempt":
-            del self.unfinished[node]
 
 
 def usage(pid):
@@ -76,6 +76,7 @@ class Operator:
         self.seen = Onlooker(project.run_folder / "journal.jsonl")
         self.wedging = next(node for node in fates if fates[node] == "wedges")
         self.kills = 0
+        self.kills_during = Counter()  # by test
         self.command = project.run_command("test", "--resume", "--exclude", "excluded.txt")
         self.command += project.policy(POLICY)
 
@@ -87,30 +88,32 @@ class Operator:
             self.wedge.release()
         return len(self.seen.verdicts) / len(self.fates)
 
-    def would_change_a_verdict(self):
-        """A third kill during one test rightly quarantines it, as may one during a wedge."""
-        return any(
-            self.seen.unfinished[node] >= 3 or node == self.wedging
-            for node in self.seen.catch_up().open
-        )
-
     def kill_once(self):
-        """A quarter of the kills come at any moment of the start, and the rest among the tests."""
+        """A quarter of the kills come at any moment of the start, and the rest among the tests.
+        The wedge is rare, so a few are aimed at it."""
         runner = self.launch()
         goal = max(self.done(), TROUBLED * (self.kills + self.chance.random()) / KILLS)
         patience = self.chance.random() * 3 if self.chance.random() < 0.25 else 600
         moment = time.monotonic() + patience
         while self.done() <= goal and time.monotonic() < moment and runner.poll() is None:
+            if self.wedging in self.seen.open and self.kills_during[self.wedging] < 3:
+                time.sleep(self.chance.random() * 6)
+                break
             time.sleep(0.01)
         time.sleep(self.chance.random() * 0.05)
-        runner.send_signal(signal.SIGSTOP)
-        while runner.poll() is None and self.would_change_a_verdict():
-            runner.send_signal(signal.SIGCONT)
-            time.sleep(0.1)
-            runner.send_signal(signal.SIGSTOP)
         runner.kill()
-        assert runner.wait() in (-signal.SIGKILL, 5)
-        self.kills += runner.returncode < 0
+        self.deal_with(runner.wait())
+        if runner.returncode < 0:
+            self.kills += 1
+            self.kills_during.update(self.seen.catch_up().open)
+
+    def deal_with(self, status):
+        """A process that wedged before a kill still has its GPU, so the next launch is refused."""
+        if status == 3 and self.kills_during[self.wedging]:
+            self.wedge.release()
+            self.wedge.arm(WEDGE_SECONDS)
+        else:
+            assert status in (-signal.SIGKILL, 5)
 
     def fill_the_disk(self):
         runner, before = self.launch(), self.done()
@@ -122,13 +125,13 @@ class Operator:
                     pass
             time.sleep(1)
         ballast.unlink()
-        assert runner.returncode == 5
-        return self.project.stop()["rule"] == "disk-full"
+        self.deal_with(runner.returncode)
+        return runner.returncode == 5 and self.project.stop()["rule"] == "disk-full"
 
     def finish(self):
         """Returns the supervisor's usage, each second of the launch that ran the most tests."""
         launches, status = [], 5
-        while status == 5:
+        while status != 1:
             runner, samples, before = self.launch(), [], self.done()
             while runner.poll() is None:
                 samples.append((self.done(), usage(runner.pid)))
@@ -136,7 +139,8 @@ class Operator:
             during = [used for done, used in samples if used and before < done < self.done()]
             launches.append((self.done() - before, during))
             status = runner.returncode
-        assert status == 1
+            if status != 1:
+                self.deal_with(status)
         return max(launches)
 
 
@@ -167,7 +171,7 @@ def test_every_verdict_is_true(project, install, wedge):
     print(f"\nSEED={SEED}")
     install("gfx90a", "gfx90a")
     wedge.release()
-    wedge.arm(seconds=7200)
+    wedge.arm(WEDGE_SECONDS)
     fates = inductor.write(project, wedge, SEED)
     assert len(fates) == 22_962 and sum(fate in inductor.ABORTING for fate in fates.values()) == 395
     disk = project.path / "disk"
@@ -188,6 +192,9 @@ def test_every_verdict_is_true(project, install, wedge):
     print(f"{operator.kills} kills, {seen.events['launch']} launches", end=", ")
     print(f"{seen.events['attempt']} attempts, {seen.events['abandon']} abandoned", end=", ")
     print(f"{(time.monotonic() - began) / 60:.0f} minutes")
+    during = operator.kills_during
+    print(f"{sum(count >= 3 for count in during.values())} tests met three kills or more", end=", ")
+    print(f"one met {max(during.values())}, and the wedge met {during[operator.wedging]}")
     print("stops:", dict(Counter(stop["rule"] for stop in seen.stops)))
     results = project.results()
     assert project.verdicts() == {node: inductor.TRUTH[fate] for node, fate in fates.items()}
