@@ -4,6 +4,7 @@ local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local mask = require "outlast.core.mask"
+local private = require "outlast.run.private"
 local tables = require "outlast.tables"
 
 local secrets = {}
@@ -77,6 +78,21 @@ function secrets.learn_diff(diff)
     local part = diff:sub(first, following)
     secrets.learn_file(part:match '^[^\n]-([^/\n"]*)"?\n' or "", part)
     first = following and following + 1
+  end
+end
+
+--- Those that a run has hidden in its arguments and its policies. Fails unless this is its owner.
+---@param folder outlast.Folder
+---@param setups outlast.Setups
+function secrets.learn_private(folder, setups)
+  secrets.learn_options(private.originals(folder, setups.run))
+  for _, launch in ipairs(setups.launches) do
+    for _, frozen in ipairs(launch.policies) do
+      local original = private.originals(folder, frozen).text
+      for first, after in (original and file.read(folder:file(frozen.file)) or ""):gmatch "()%*+()" do
+        mask.learn_password(original:sub(first, after - 1))
+      end
+    end
   end
 end
 

@@ -23,6 +23,8 @@ typedef enum Rule {
     RULE_SECRET_NAME,
     RULE_PASSWORD_NAME,
     RULE_COUNT_NAME,
+    RULE_LOGIN_NAME,
+    RULE_LOGIN,
     RULE_TAKES_SECRET,
     RULE_SETS_NAME,
     RULE_CREDENTIALS,
@@ -52,6 +54,8 @@ static const char *const rules[RULE_COUNT] = {
         "(?:^|[_-])(?:API|ACCESS|PRIVATE)?(?:KEY|AUTH|PASS|PAT|DSN)S?\\d*(?:[_-]|$)",
     [RULE_PASSWORD_NAME] = "(?:PASSW(?:OR)?D|PASSPHRASE|SECRET|[_-]PWD|[_-]PASS)$",
     [RULE_COUNT_NAME] = "TOKENS|(?:MAX|MIN|NUM)[_-].*TOKEN|TOKEN[_-](?:LIMIT|LEN|SIZE|COUNT|ID)",
+    [RULE_LOGIN_NAME] = "(?:^|[_-])(?:LOGIN|CREDS|USERPASS)$",
+    [RULE_LOGIN] = "^[\\w.@-]+:\\K(?!//|\\d{1,5}$).+", /* the password, and no port */
     /* After any other option, such as --no-auth, the next word may well be a test. */
     [RULE_TAKES_SECRET] = "^--(?!no-)[\\w-]*(?:token|password|secret|key)$",
     [RULE_SETS_NAME] = "^(?:-o|--override-ini|--env)(?:=|$)",
@@ -134,8 +138,10 @@ static void learn_matches(Rule rule, const char *value, size_t shortest)
 
 static void learn_variable(const char *name, const char *value)
 {
-    if (secrets_is_named(name, value))
+    if (secrets_is_named(name, value)) {
         learn(value, matches(RULE_PASSWORD_NAME, name) ? SHORTEST_PASSWORD : SHORTEST);
+        learn_matches(RULE_LOGIN, value, SHORTEST);
+    }
     if (strpbrk(value, "@="))
         learn_matches(RULE_CREDENTIALS, value, SHORTEST);
     if (strstr(value, "--"))
@@ -201,6 +207,8 @@ bool secrets_hide_file(const char *path, Error *error)
 
 bool secrets_is_named(const char *name, const char *value)
 {
+    if (matches(RULE_LOGIN_NAME, name) && matches(RULE_LOGIN, value))
+        return true;
     return matches(RULE_SECRET_NAME, name) &&
            !(matches(RULE_COUNT_NAME, name) && matches(RULE_NUMBER, value));
 }

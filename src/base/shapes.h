@@ -11,9 +11,9 @@
     "[\\w%.~-]{16,512}+)(?=@)"
 
 /* What follows the name in NAME = "value", and in 'NAME': 'value'. The value has at least so many
- * bytes, and is no template. */
+ * bytes, and is neither a template nor the name of a variable. */
 #define SHAPES_QUOTED(least)                                                                       \
-    "[\"']?\\]? *(?::=|[=:]) *b?(?![\"'][<\\[{$%])"                                                \
+    "[\"']?\\]? *(?::=|[=:]) *b?(?![\"'](?:[<\\[{$%]|[A-Z_]+_(?:TOKEN|KEY|SECRET|PASSWORD)[\"']))"                                                \
     "(?:\"\\K[^\\x00-\\x20\\\\\"]{" #least ",512}+(?=\")|'\\K[^\\x00-\\x20\\\\']{" #least          \
     ",512}+(?='))"
 

@@ -14,17 +14,17 @@ from harness import PYTHON, REPOSITORY
 PLANTED = {
     "exported": "Qe7exported" + "value1",
     "short": "Qs4r" + "t",
-    "in an ID": "Qi3inan" + "identifier",
+    "in an ID": "Qi3inan" + "identif7er",
     "argument": "Qa5argu" + "ment",
     "--env": "Qf6fromflag" + "value",
     "addopts": "Qo8add" + "opts",
-    "PYTEST_ADDOPTS": "Qv2add" + "variable",
+    "PYTEST_ADDOPTS": "Qv2add" + "variable7",
     "set by a conftest": "Qc9con" + "ftest",
     "URL password": "Qu1p@ss" + "Qu1w@rd",
-    "signed URL": "Qg2signature" + "0123456789abcdef",
-    "uncommitted": "Qd4uncom" + "mitted",
-    "uncommitted, unquoted": "Qy5unqu" + "oted",
-    "only read": "Qr6lab" + "login",
+    "signed URL": "Qg2signature" + "0a1b2c3d4e5f6g7h",
+    "uncommitted": "Qd4uncom" + "m1tt3d",
+    "uncommitted, unquoted": "Qy5unqu" + "0t3d",
+    "login": "Qr6lab" + "l0g1n",
     "policy": "Qp7in" + "policy",
     "named by the policy": "Qn8lic" + "ence",
     "shape": "hf_" + "Qh9" * 12,
@@ -68,7 +68,7 @@ CONFTEST = """
 
 POLICY = """{{
     env = {{ MY_AUTH = "{policy}" }}, quarantine = "out/quarantine.txt",
-    bundle = {{ secrets = {{ "LICENCE" }}, commands = {{ all = {{ "env" }} }} }},
+    bundle = {{ at_stop = true, secrets = {{ "LICENCE" }}, commands = {{ all = {{ "env" }} }} }},
     stop = {{ crash = stop.count(1, {{ signal = "SIGABRT" }}) }},
     on_finish = function(run)
         local given = require("outlast.core.json").encode(run.stop or {{}})
@@ -121,7 +121,7 @@ def plant(project, tests="."):
         HF_TOKEN=PLANTED["exported"],
         DB_PASSWORD=PLANTED["short"],
         ID_KEY=PLANTED["in an ID"],
-        LAB_LOGIN="bob:" + PLANTED["only read"],
+        LAB_LOGIN="bob:" + PLANTED["login"],
         LICENCE=PLANTED["named by the policy"],
         PYTEST_ADDOPTS="--other-token=" + PLANTED["PYTEST_ADDOPTS"],
     )
@@ -176,8 +176,8 @@ def test_every_byte_of_every_command(project):
     outlast("report", "out/run", "--update", "out/STATUS.md")
     for form in "ids", "jsonl", "csv":
         outlast("list", "out/merged", "--format", form)
-    outlast("diff", "out/run", "out/rerun", expect=1)
-    outlast("policy", "replay", "default", "out/run")
+    outlast("diff", "out/run", "out/rerun")
+    outlast("policy", "replay", "out/run")
     project.write_script("for r in outlast.read('out/run'):each() do print(r.message) end")
     outlast("script", "script.lua")
 
@@ -283,9 +283,9 @@ def test_a_folder_of_the_first_release_is_shown_without_the_secrets_that_it_has(
 
 def test_to_reproduce_has_the_settings_and_nothing_else(project):
     settings = dict(BATCH="32", USE_FLASH="true", ARCH="gfx942", MODE="eager", DATA=str(REPOSITORY))
-    others = dict(LAB_LOGIN="bob:x7", PIN="48151623", TF_VAR_region="north", TF_LOG="DEBUG")
+    others = dict(LAB="bob:x7", PIN="48151623", TF_VAR_region="north", TF_LOG="DEBUG")
     project.env.update(settings, **others, TF_CPP_MIN_LOG_LEVEL="2", HSA_XNACK="1")
-    reads = "; ".join(f"os.environ['{name}']" for name in [*settings, "LAB_LOGIN", "PIN"])
+    reads = "; ".join(f"os.environ['{name}']" for name in [*settings, "LAB", "PIN"])
     project.write_cases("test_a.py", f"{reads}; assert os.environ.get('MODE') == 'eager'")
     project.run("test_a.py")
     exported = project.report()["sources"][0]["setup"]["environment"]

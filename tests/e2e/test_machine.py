@@ -41,7 +41,7 @@ def test_the_loop_makes_no_call_on_a_disk_while_tests_run(project, checkout):
         quarantine = "quarantine.txt", progress_interval = 1, replay = false,
         on_progress = function() return { "true" } end,
     }"""
-    strace = ["strace", "-y", "-o", trace, "-e", "%file,%desc,%statfs"]
+    strace = ["strace", "-y", "-o", trace, "-e", "%file,%desc,%statfs,sendto"]
     checkout.run("-i", "test_a.py", *project.policy(policy), prefix=strace, expect=1)
     calls = trace.read_text().split("\n")
     grants = [number for number, call in enumerate(calls) if r"{\"run\":" in call]

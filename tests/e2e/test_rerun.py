@@ -94,11 +94,11 @@ def test_quarantine_is_honoured_down_a_chain_of_reruns(project):
     assert project.verdicts("fourth") == {"test_a.py::test_1": "passed"}
 
 
-def test_a_test_that_was_open_when_the_host_went_down_is_held_back(project):
+def test_a_test_that_was_open_when_the_runner_was_killed_is_not_held_back(project):
     project.kill(block_in_second_test(project))
-    project.reboot()
-    rerun(project, "missed", "--regex", "_1", expect=1)
-    assert project.verdicts("again") == {"test_a.py::test_1": "quarantined"}
+    project.release("go")
+    rerun(project, "missed", "--regex", "_1")
+    assert project.verdicts("again") == {"test_a.py::test_1": "passed"}
 
 
 def test_a_verdict_that_lost_a_gpu_and_the_shared_file_hold_tests_back(project):

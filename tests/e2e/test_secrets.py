@@ -1,4 +1,4 @@
-"""No secret is in a bundle, however it got into the run."""
+"""What the mask finds and what it leaves, as a bundle shows it."""
 
 import json
 import struct
@@ -38,6 +38,12 @@ HARMLESS = [
     "https://pytorch.org/docs/@latest",
     "task-0123456789abcdef0123456789abcdef",
     "max_new_token=1234",
+    'ENV_GITHUB_TOKEN = "GITHUB_TOKEN"',
+    'eos_token = "endoftext", pad_token="<|padding|>"',
+    "connect(password=self.password, token=None)",
+    "git clone ssh://git@example.com/torch",
+    "http://localhost:8080/user@example.com",
+    "test_masked_fill[key=cuda_float16-token=ids]",
 ]
 
 

@@ -66,7 +66,7 @@ def test_an_experiment(suite):
     command = "experiment", *RUN[1:4], "--vary", "A=1,2", "--trials", "1", "--out", "out/run"
 
     def check():
-        assert suite.findings()["completed"] == 2
+        assert [arm["trials"] for arm in suite.findings()["arms"]] == [1, 1]
         assert "</html>" in (suite.run_folder / "experiment.html").read_text()
         assert suite.verdicts("out/run/arms/A=2") == {"a.sh::main": "passed"}
 
@@ -161,15 +161,15 @@ PRINTING = [
     "bundle first --dry-run",
     "policy list",
     "policy show",
-    "policy replay default first",
+    "policy replay first",
     "probe",
     "script script.lua",
     "submit a.sh --adapter command --shards 1 --dry-run",
     "run a.sh --adapter command --collect-only",
     "--help",
     "--version",
-    "man",
-    "completion bash",
+    "generate man",
+    "generate bash",
 ]
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import re
 import signal
 import subprocess
 
@@ -227,15 +228,14 @@ def test_an_unreadable_kernel_log_is_reported_as_that(project, install, brief):
 def test_each_start_is_on_the_disk_before_its_test_is_granted(project, install, brief):
     install("gfx90a")
     project.write_cases("test_a.py", "pass", "pass", "pass")
-    trace = ["strace", "-o", "trace", "-e", "trace=write,fdatasync,sendto"]
+    trace = ["strace", "-f", "-b", "execve", "-o", "trace", "-e", "trace=write,fdatasync,sendto"]
     if subprocess.run([*trace, "true"], cwd=project.path).returncode != 0:
         pytest.skip("this machine cannot trace a process")
     project.run("test_a.py", *brief, prefix=trace)
-    calls = (project.path / "trace").read_text().splitlines()
-    grants = [index for index, call in enumerate(calls) if '{\\"run\\":' in call]
-    assert len(grants) == 3
-    for index in grants:
-        assert '\\"start\\"' in calls[index - 2] and calls[index - 1].startswith("fdatasync")
+    *before_each_grant, _ = (project.path / "trace").read_text().split(r'{\"run\":')
+    assert len(before_each_grant) == 3
+    for calls in before_each_grant:
+        assert re.search(r'\\"start\\".* fdatasync\(\d+(\)| <.*fdatasync resumed>\)) += 0', calls, re.S)
 
 
 def test_a_test_left_open_on_a_gpu_that_now_fails_is_quarantined(project, install):

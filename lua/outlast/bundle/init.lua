@@ -16,7 +16,6 @@ local host = require "outlast.bundle.host"
 local json = require "outlast.core.json"
 local masks = require "outlast.core.mask"
 local pack = require "outlast.bundle.pack"
-local private = require "outlast.run.private"
 local redacted = require "outlast.bundle.redacted"
 local rules = require "outlast.bundle.rules"
 local secrets = require "outlast.secrets"
@@ -66,9 +65,7 @@ local function mask_for(all, own, folder)
     for _, record in ipairs(tables.join(each.launches, each.arms)) do
       secrets.learn_named(own.secrets, record.environment)
     end
-    local _, originals =
-      failure.catch(private.originals, each.folder and Folder.at(each.folder) or folder, each.run)
-    secrets.learn_options(originals or {})
+    failure.catch(secrets.learn_private, each.folder and Folder.at(each.folder) or folder, each)
   end
   for _, pattern in tables.sorted(own.redact) do
     patterns[#patterns + 1] = pattern
