@@ -14,6 +14,9 @@ local SETTINGS_FILES = tables.set {
   "env", "ini", "cfg", "conf", "toml", "yaml", "yml", "properties", "sh", "bash", "txt",
 }
 
+--- The folders that `learn_exposed` has seen.
+local examined = setmetatable({}, { __mode = "k" })
+
 ---@param variables? table<string, string|false>
 function secrets.learn_variables(variables)
   for name, value in pairs(variables or {}) do
@@ -89,7 +92,8 @@ function secrets.learn_private(folder, setups)
   for _, launch in ipairs(setups.launches) do
     for _, frozen in ipairs(launch.policies) do
       local original = private.originals(folder, frozen).text
-      for first, after in (original and file.read(folder:file(frozen.file)) or ""):gmatch "()%*+()" do
+      local hidden = original and file.read(folder:file(frozen.file)) or ""
+      for first, after in hidden:gmatch "()%*+()" do
         mask.learn_password(original:sub(first, after - 1))
       end
     end
@@ -99,7 +103,8 @@ end
 --- A run that is not `masked` has secrets in its folder, and `exposure` records that say where.
 ---@param folder outlast.Folder
 function secrets.learn_exposed(folder)
-  local first = folder:first_record()
+  local first = not examined[folder] and folder:first_record()
+  examined[folder] = true
   if not first or first.masked then
     return
   end

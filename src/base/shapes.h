@@ -13,7 +13,7 @@
 /* What follows the name in NAME = "value", and in 'NAME': 'value'. The value has at least so many
  * bytes, and is neither a template nor the name of a variable. */
 #define SHAPES_QUOTED(least)                                                                       \
-    "[\"']?\\]? *(?::=|[=:]) *b?(?![\"'](?:[<\\[{$%]|[A-Z_]+_(?:TOKEN|KEY|SECRET|PASSWORD)[\"']))"                                                \
+    "[\"']?\\]? *(?::=|[=:]) *b?(?![\"'](?:[<\\[{$%]|[A-Z_]+_(?:TOKEN|KEY|SECRET|PASSWORD)[\"']))" \
     "(?:\"\\K[^\\x00-\\x20\\\\\"]{" #least ",512}+(?=\")|'\\K[^\\x00-\\x20\\\\']{" #least          \
     ",512}+(?='))"
 

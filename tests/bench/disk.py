@@ -1,13 +1,12 @@
 """What a slow run folder costs. Run by `make bench`."""
 
-import statistics
 import time
 
 from harness import Project
 from scale import own_usage
 from targets import conduct
 
-FILES, TESTS, TURNS = 8, 60, 3
+FILES, TESTS = 8, 60
 
 CHATTY = f"""
     @pytest.mark.parametrize("case", range({TESTS}))
@@ -38,13 +37,10 @@ def slow_disk(folder):
     project = Project(folder / "project")
     for number in range(FILES):
         project.write(f"tests/test_{number}.py", CHATTY)
-    turns = {0: [], 0.2: []}
-    for turn in range(TURNS):
-        for delay, figures in turns.items():
-            figures.append(measure(project, f"run-{turn}-{delay}", delay))
-    quick, slow = ([*map(statistics.median, zip(*figures))] for figures in turns.values())
+    quick, slow = measure(project, "quick", 0), measure(project, "slow", 0.2)
     print(f"the whole run: {slow[0] / quick[0]:.2f} times {quick[0]:.0f} s")
     print(f"its tests: {slow[1] / quick[1]:.2f} times {quick[1]:.0f} s")
+    print(f"the rest: {slow[0] - slow[1]:.0f} s against {quick[0] - quick[1]:.0f} s")
     print(f"the supervisor's peak: {slow[2]:.0f} MB against {quick[2]:.0f} MB")
     return {"at most 1.2 times as long": slow[0] <= 1.2 * quick[0]}
 

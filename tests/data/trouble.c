@@ -127,6 +127,12 @@ int open(const char *path, int flags, ...)
 
 int open64(const char *path, int flags, ...) __attribute__((alias("open")));
 
+FILE *fopen64(const char *path, const char *mode)
+{
+    meet(is_on_disk(path), true, false);
+    return NEXT(fopen64)(path, mode);
+}
+
 ssize_t write(int file, const void *bytes, size_t length)
 {
     bool fails = meet(writes_left > 0 && is_open_on_disk(file), false, true);

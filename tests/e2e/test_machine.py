@@ -89,7 +89,11 @@ def test_a_clock_that_is_set_spends_no_budget_and_no_deadline(project):
     clock = project.path / "clock"
     jump = "(HOME / 'clock').write_bytes(bytes(7200)); time.sleep(1)"
     project.write_cases("test_a.py", jump, "note('second') == 1 and wait_for('never')", "pass")
-    flags = "--per-test-timeout", "60", *project.policy("{ stop = { time = stop.time_budget(3600) } }")
+    flags = (
+        "--per-test-timeout",
+        "60",
+        *project.policy("{ stop = { time = stop.time_budget(3600) } }"),
+    )
     runner = project.start_run("test_a.py", *flags, prefix=project.troubled(clock=clock))
     project.await_note("second")
     project.kill(runner)

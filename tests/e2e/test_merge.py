@@ -228,7 +228,9 @@ def test_what_a_merge_refuses(merged, arguments, advice):
 def test_a_frozen_merge_of_format_1_opens_whole(project):
     shutil.copytree(REPOSITORY / "tests/samples/format-1-merged", project.run_folder)
     expected = json.loads((REPOSITORY / "tests/samples/format-1-merged.json").read_text())
-    del expected["report"]["sources"][0]["setup"]["environment"]["PATH"]  # no part of a reproduction
+    del expected["report"]["sources"][0]["setup"]["environment"][
+        "PATH"
+    ]  # no part of a reproduction
     assert list(project.results().values()) == expected["results"]
     report = project.report()
     assert {field: report[field] for field in expected["report"]} == expected["report"]

@@ -177,7 +177,9 @@ def test_every_command_that_prints_fails_if_that_is_lost(suite):
     suite.outlast(*RUN, "--out", "first", expect=1)
     suite.write_script("print 'answer'; os.exit(0)")
     with open("/dev/full", "w") as full:
-        options = dict(cwd=suite.path, env=suite.env, stdout=full, stderr=subprocess.PIPE, text=True)
+        options = dict(
+            cwd=suite.path, env=suite.env, stdout=full, stderr=subprocess.PIPE, text=True
+        )
         for command in PRINTING:
             done = subprocess.run([OUTLAST, *command.split()], **options)
             assert done.returncode >= 2, command

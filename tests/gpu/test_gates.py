@@ -232,10 +232,12 @@ def test_each_start_is_on_the_disk_before_its_test_is_granted(project, install, 
     if subprocess.run([*trace, "true"], cwd=project.path).returncode != 0:
         pytest.skip("this machine cannot trace a process")
     project.run("test_a.py", *brief, prefix=trace)
-    *before_each_grant, _ = (project.path / "trace").read_text().split(r'{\"run\":')
+    *before_each_grant, _ = (project.path / "trace").read_text().split(r"{\"run\":")
     assert len(before_each_grant) == 3
     for calls in before_each_grant:
-        assert re.search(r'\\"start\\".* fdatasync\(\d+(\)| <.*fdatasync resumed>\)) += 0', calls, re.S)
+        assert re.search(
+            r'\\"start\\".* fdatasync\(\d+(\)| <.*fdatasync resumed>\)) += 0', calls, re.S
+        )
 
 
 def test_a_test_left_open_on_a_gpu_that_now_fails_is_quarantined(project, install):

@@ -15,8 +15,8 @@ local commands = {}
 ---@return string[]
 local function agent(launch, mode, request, rest)
   local record = launch.results.run.adapter --[[@as outlast.AdapterRecord]]
-  local adapter =
-    { name = record.name, folder = launch.folder.path, file = record.file, private = record.private }
+  local adapter = { name = record.name, file = record.file, private = record.private }
+  adapter.folder = launch.folder.path
   local told = json.encode(tables.overlay(request, { adapter = adapter }))
   return tables.join({ system.itself, "--agent", mode, told }, rest)
 end

@@ -57,7 +57,7 @@ local function preparation(dossier)
     add "That leaves out new and binary files, and any secret in a change is asterisks."
   end
   if next(setup.untracked or {}) then
-    add "The script copies in the test files that git did not track, but no module that they import."
+    add "The script copies in the test files that git did not track, but not what they import."
   end
   local _, secrets = repro.changes_of(setup)
   if secrets[1] then

@@ -53,7 +53,8 @@ end
 ---@param job outlast.JobRequest
 ---@return string
 local function print_job(campaign, job)
-  local script, line = slurm.script(campaign, job.stage), words.command(slurm.command(campaign, job))
+  local script = slurm.script(campaign, job.stage)
+  local line = words.command(slurm.command(campaign, job))
   local text = ("# scripts/%s.sh\n%s# is submitted by:\n%s\n\n"):format(job.stage, script, line)
   io.stdout:write(mask.hide(text))
   return job.stage:upper() .. "_JOB"

@@ -91,7 +91,8 @@ local function to_export(variables)
   local exported = json.object {}
   for name, value in pairs(variables) do
     local is_secret = value == environment.HIDDEN or value and value:find "^%*%*%*%*+$"
-    if value and not is_secret and name ~= "PATH" and not environment.is_of_another_program(name) then
+    local affects_tests = name ~= "PATH" and not environment.is_of_another_program(name)
+    if value and affects_tests and not is_secret then
       exported[name] = value
     end
   end

@@ -162,7 +162,7 @@ end
 function Logbook:begin()
   self:write(records.plan(#self:take_stock(), self.launch.policy.batch_mode, self:limits()))
   self:catch_up()
-  for _, attempts in pairs(self.attempts) do -- of an earlier launch, whose retries are still to come
+  for _, attempts in pairs(self.attempts) do -- an earlier launch has left those
     for _, record in ipairs(attempts) do
       self.outputs[record] = self:output_of(record) or false
     end

@@ -137,8 +137,8 @@ function environment.for_record(variables, overrides)
   return recorded
 end
 
---- For the variables that the tests read: each one's value if that is plainly a setting, or false if
---- it is unset. Those of the user's login stay off the record.
+--- For the variables that the tests read: each one's value if that is plainly a setting, or false
+--- if it is unset. Those of the user's login stay off the record.
 ---@param names string[]
 ---@param variables table<string, string>
 ---@param quoted table<string, true> names whose values stand in the tests' own text

@@ -19,7 +19,8 @@ local NO_LOCKS = tables.set { "ENOSYS", "ENOLCK", "EOPNOTSUPP" }
 local DRAFT = "journal.jsonl.part"
 
 --- All that a launch or a merge makes before then.
-local PRELIMINARIES = tables.set { DRAFT, "frozen", "output", private.NAME, private.NAME .. ".part" }
+local PRELIMINARIES =
+  tables.set { DRAFT, "frozen", "output", private.NAME, private.NAME .. ".part" }
 
 --- A file that was copied into the run folder, so that the run never depends on the original.
 ---@class outlast.Frozen
@@ -27,7 +28,7 @@ local PRELIMINARIES = tables.set { DRAFT, "frozen", "output", private.NAME, priv
 ---@field name string what it was called
 ---@field file string within the run folder
 ---@field detected? boolean a policy that was chosen for the architecture
----@field private? integer where private.json has its text, if that has secrets
+---@field public private? integer where private.json has its text, if that has secrets
 
 --- While it is locked it is held by descriptors, so that it stays the same whatever becomes of its
 --- name.

@@ -6,19 +6,16 @@ local stopping = require "outlast.run.stopping"
 local system = require "outlast.core.system"
 local vocabulary = require "outlast.vocabulary"
 
---- Each is said once.
 ---@param launch outlast.Launch
 local function tell_of_shortage(launch)
   local waits, most = launch.supervisor:shortage()
-  if waits > 0 and not launch.has_waited then
-    launch.has_waited = true
-    launch.progress:say "the machine is short of processes or file descriptors: waiting for some"
+  if waits > 0 then
+    launch:say_once "the machine is short of processes or file descriptors: waiting for some"
   end
-  if most < launch.jobs and not launch.is_narrowed then
-    launch.is_narrowed = true
+  if most < launch.jobs then
     local notice = "running at most %d workers at once, and not %d: the hard limit on file "
       .. "descriptors or processes is low (ulimit -Hn, -Hu)"
-    launch.progress:say(notice:format(math.max(most, 1), launch.jobs))
+    launch:say_once(notice:format(math.max(most, 1), launch.jobs))
   end
 end
 

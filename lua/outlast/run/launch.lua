@@ -14,6 +14,7 @@ local aftermath = require "outlast.run.aftermath"
 local caches = require "outlast.run.caches"
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
+local finish = require "outlast.run.finish"
 local gates = require "outlast.health.gates"
 local guard = require "outlast.core.guard"
 local hooks = require "outlast.run.hooks"
@@ -26,15 +27,12 @@ local policies = require "outlast.policy"
 local private = require "outlast.run.private"
 local quarantine = require "outlast.run.quarantine"
 local recover = require "outlast.run.recover"
-local stopping = require "outlast.run.stopping"
 local supervisor = require "outlast.core.supervisor"
 local system = require "outlast.core.system"
 local take_stock = require "outlast.run.stock"
 local tables = require "outlast.tables"
 local worker_files = require "outlast.run.worker_files"
 
-local DISK_FULL = tables.set { "ENOSPC", "EDQUOT", "EFBIG" }
-local DISK_BROKEN = tables.set { "EROFS", "EIO", "ESTALE" }
 local TIMESHEET_SECONDS = 5
 
 local USUAL_PAUSE = 200 -- of the garbage collector
@@ -97,10 +95,9 @@ local USUAL_PAUSE = 200 -- of the garbage collector
 ---@field progress outlast.Progress
 ---@field stop? table what stop.json says
 ---@field testing? boolean tests may have begun
----@field has_waited? boolean for processes or descriptors, and has said so
----@field is_narrowed? boolean it has said that the limits allow fewer workers than `jobs`
 ---@field lost_folder? boolean its name no longer leads to it
----@field unwritten? table<string, true?> what has been said of files that could not be written
+---@field unwritten? boolean one of its files could not be written
+---@field said table<string, true?>
 local Launch = {}
 Launch.__index = Launch
 
@@ -117,14 +114,22 @@ function Launch:append(record)
   self.journal:append(private.EVENTS[record.event] and private.hide(self.folder, record) or record)
 end
 
+---@param notice string
+function Launch:say_once(notice)
+  if not self.said[notice] then
+    self.said[notice] = true
+    self.progress:say(notice)
+  end
+end
+
 --- For a file that the launch was to write beside its journal. The tests go on, and the exit status
 --- is at least 5.
 ---@param problem? outlast.Failure
 ---@param advice? string
 function Launch:note_unwritten(problem, advice)
-  if problem and not (self.unwritten or {})[problem.message] then
-    self.unwritten = tables.overlay(self.unwritten or {}, { [problem.message] = true })
-    self.progress:say(problem.message .. (advice and "; " .. advice or ""))
+  if problem then
+    self.unwritten = true
+    self:say_once(problem.message .. (advice and "; " .. advice or ""))
   end
 end
 
@@ -268,63 +273,9 @@ local function take_steps(self)
 end
 
 ---@param self outlast.Launch
----@return integer
-local function exit_status(self)
-  local signal = self.supervisor:interruption()
-  if signal then
-    return 128 + signal
-  elseif self.stop then
-    return failure.status.stopped
-  end
-  return self.programme.judge(self)
-end
-
---- Waits for the disk, and then makes room to say what has gone wrong with it, if anything has.
----@param self outlast.Launch
----@param problem? outlast.Failure
----@return outlast.Failure?
----@return boolean is_of_disk
-local function settle_disk(self, problem)
-  self.supervisor:await_saving()
-  local trouble = self.folder:trouble()
-  self.lost_folder = trouble and trouble.errno == "ENOENT"
-  problem = trouble or problem or failure.catch(self.journal.flush, self.journal)
-  failure.catch(self.folder.release_reserve, self.folder)
-  self.journal:recover()
-  local errno = problem and problem.errno
-  return problem, (trouble or DISK_FULL[errno] or DISK_BROKEN[errno]) ~= nil
-end
-
----@param self outlast.Launch
----@param problem? outlast.Failure
-local function stop_for(self, problem)
-  if problem and self.stop then
-    self:note_unwritten(problem)
-  elseif problem then
-    local rule = DISK_FULL[problem.errno] and "disk-full" or "error"
-    stopping.stop(self, { rule = rule, action = "stop", reason = problem.message })
-  end
-end
-
---- Has `results` say what the journal now does. A failed write may have cost the stop its record.
----@param self outlast.Launch
-local function read_to_end(self)
-  stop_for(self, failure.catch(self.journal.flush, self.journal))
-  self.journal:recover()
-  local problem = failure.catch(self.reread, self)
-  if problem then
-    problem.status = failure.status.stopped
-    error(problem)
-  elseif self.stop and not self.results:latest("stop")[1] then
-    failure.catch(self.append, self, self.stop)
-  end
-end
-
---- A failure before any test is the caller's to report. After that, it stops the run.
----@param self outlast.Launch
 ---@return integer status
 local function see_through(self)
-  local problem, is_of_disk = failure.catch(function()
+  local problem = failure.catch(function()
     take_steps(self)
     gates.save_evidence(self)
     if self.stop then
@@ -333,25 +284,7 @@ local function see_through(self)
     self.bulletin:settle()
   end)
   self.progress:finish()
-  problem, is_of_disk = settle_disk(self, problem)
-  self:note_unwritten(not self.lost_folder and failure.catch(worker_files.share, self) or nil)
-  quarantine.warn_if_unsaved(self)
-  if problem and not self.testing and not is_of_disk then
-    failure.catch(self.append, self, { event = "finish", status = problem.status })
-    error(problem)
-  end
-  stop_for(self, problem)
-  failure.catch(self.record_time, self)
-  read_to_end(self)
-  stop_for(self, self.programme.finish and failure.catch(self.programme.finish, self))
-  local status = exit_status(self)
-  local finish = { event = "finish", status = status, time = system.now() }
-  self.results.live, self.results.events[#self.results.events + 1] = false, finish
-  failure.catch(self.append, self, finish)
-  self:note_unwritten(failure.catch(self.journal.close, self.journal))
-  self.supervisor:await_saving()
-  self:note_unwritten(not self.lost_folder and self.supervisor:saving_failure "stop" or nil)
-  return status
+  return finish(self, problem)
 end
 
 ---@param results outlast.Results
@@ -372,6 +305,7 @@ local function open(results, settings, record)
     recipes = {},
     linked = {},
     caches = {},
+    said = {},
     next_timesheet = system.steady() + TIMESHEET_SECONDS,
     jobs = policy.jobs or math.max(#settings.machine.gpus, 1),
     journal = journal.open(results.folder.journal, results.whole_size),

@@ -117,8 +117,8 @@ function matching.cases(index, suite, known)
       target = known[typed] and typed or secrets.hide_id(typed)
       local is_sole = known[target] and (target == typed or not known[target .. "~2"])
       members = members or not is_sole and wider_targets(known) or nil
-      nodes = is_sole and { target }
-        or members and members[target] and tables.join({ known[target] and target }, members[target])
+      local below = members and members[target]
+      nodes = is_sole and { target } or below and tables.join({ known[target] and target }, below)
       if nodes then
         break
       end

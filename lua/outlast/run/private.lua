@@ -84,7 +84,7 @@ end
 
 --- The fields that were saved for a record. A bundle has none, and runs with what it has.
 ---@param owner outlast.Owner
----@param record { private: integer? }
+---@param record table
 ---@return table
 function private.originals(owner, record)
   if not record.private or file.kind(owner:file "manifest.json") then

@@ -20,8 +20,8 @@ local OUR_ARGUMENTS = { "--capture=no" }
 ---@return string[]
 local function agent(launch, venue, mode, request)
   local folder = launch.folder
-  request =
-    tables.overlay(request, { notes = folder:path_of "workers", reports = folder:path_of "reports" })
+  local folders = { notes = folder:path_of "workers", reports = folder:path_of "reports" }
+  request = tables.overlay(request, folders)
   -- -u unbuffers C's standard output as well as Python's, and is not inherited.
   local lead = { venue.python, "-u", launch.modules.agent, mode, json.encode(request) }
   return tables.join(lead, launch.results.run.pytest_args, OUR_ARGUMENTS)

@@ -35,7 +35,7 @@ local survey = {}
 ---@field checkout? string git's top folder
 ---@field diff? string a frozen file, of what was uncommitted there
 ---@field no_diff? string why that is unknown
----@field untracked? table<string, string> the digests of those `build.files` that git does not track
+---@field untracked? table<string, string> those of `build.files` that git does not track
 ---@field options? string[] what pytest's own settings add to its arguments. Not journaled
 ---@field variables? table<string, string> that plugins and conftests have set. Likewise
 ---@field quoted? string[] variables whose values stand in the tests' text. Likewise
@@ -197,7 +197,8 @@ function survey.of(launch, venue, root)
   -- What two saved environments share is kept off the record.
   local has_shared = (launch.results.run.experiment or {}).shared
   local quoted = tables.set(found.quoted or {})
-  found.consulted = not has_shared and environment.for_names(found.consulted, venue.variables, quoted)
+  found.consulted = not has_shared
+      and environment.for_names(found.consulted, venue.variables, quoted)
     or nil
   found.quoted = nil
   found.build.interpreter = not launch.results.run.adapter and venue.python or nil

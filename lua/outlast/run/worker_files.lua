@@ -37,8 +37,9 @@ function worker_files.share(launch)
   if file.kind(folder:file "workers") then
     restricted[1] = folder:file "workers"
   end
-  for _, name in ipairs(file.kind(folder:file "reports") and file.list(folder:file "reports") or {}) do
-    local path = folder:file("reports/" .. name)
+  local reports = folder:file "reports"
+  for _, name in ipairs(file.kind(reports) and file.list(reports) or {}) do
+    local path = reports .. "/" .. name
     local facts = file.facts(path) or {}
     if facts.kind == "folder" and facts.mode & PERMISSIONS == OWNER_ONLY then
       restricted[#restricted + 1] = path

@@ -1,6 +1,6 @@
 --- The file in which a script notes its steps, a line of JSON for each. It is made at the first
---- step, and removed when the script has come to its end. It has what the steps returned, secrets and
---- all, so only its owner can read it.
+--- step, and removed when the script has come to its end. It has what the steps returned,
+--- with any secrets, so only its owner can read it.
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
