@@ -5,6 +5,7 @@ local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local mask = require "outlast.core.mask"
 local private = require "outlast.run.private"
+local sha256 = require("outlast.core.text").sha256
 local tables = require "outlast.tables"
 
 local secrets = {}
@@ -54,13 +55,10 @@ end
 ---@param stack outlast.Stack
 function secrets.learn_policies(stack)
   secrets.learn_arms(tables.join({ stack.policy }, stack.policy.arms or {}), stack.policy)
-  for _, source in ipairs(stack.sources) do
-    mask.learn_assignments(source.text, true)
-  end
   for _, key in ipairs { "known", "serial", "multi_gpu" } do
     local entries = stack.policy[key]
     for _, target in ipairs(tables.keys(entries)) do
-      entries[secrets.hide_id(target)] = entries[target]
+      entries[mask.hide_id(target)] = entries[target]
     end
   end
 end
@@ -147,13 +145,11 @@ function secrets.hide_in(record)
   return json.decode(mask.hide_in_json(json.encode(record)))
 end
 
---- The ID that a launch knows a test by, less the ~2 that tells it from one that looks the same.
+--- The first eight digits of the SHA-256 of a test's ID, with any secret that has been hidden in it.
 ---@param node string
 ---@return string
-function secrets.hide_id(node)
-  local hidden = mask.hide(node)
-  local split = hidden ~= node and node:find("::", 1, true)
-  return split and node:sub(1, split + 1) .. hidden:sub(split + 2) or node
+function secrets.digits_of(node)
+  return node:match "%*.*~(%x%x%x%x%x%x%x%x)$" or sha256(node):sub(1, 8)
 end
 
 return secrets

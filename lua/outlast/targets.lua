@@ -9,8 +9,7 @@ function targets.widen(target)
   if not path then
     return target:match "^(.*)/"
   end
-  -- IDs that look the same once their secrets are hidden end in ~2, and so on.
-  local wider = case:match "^(.*%*.*)~%d+$" or case:match "^(.-)%[" or case:match "^(.*)::"
+  local wider = case:match "^(.-)%[" or case:match "^(.*)::"
   return wider and path .. "::" .. wider or path
 end
 

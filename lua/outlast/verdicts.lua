@@ -1,6 +1,6 @@
 --- A table of results, whether of one run or of a merge.
 local failure = require "outlast.failure"
-local secrets = require "outlast.secrets"
+local mask = require "outlast.core.mask"
 local words = require "outlast.words"
 
 ---@class outlast.Verdicts
@@ -24,8 +24,8 @@ end
 ---@param name string what to call these results
 ---@return outlast.Result
 function Verdicts:expect(node, name)
-  local hidden, near = secrets.hide_id(node), {}
-  local found = self:get(node) or not self:get(hidden .. "~2") and self:get(hidden)
+  local hidden, near = mask.hide_id(node), {}
+  local found = self:get(node) or self:get(hidden)
   if found then
     return found
   end

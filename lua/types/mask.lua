@@ -15,6 +15,11 @@ function mask.hide(text) end
 ---@return string
 function mask.hide_in_json(text, indented) end
 
+--- The ID that a launch knows a test by. See src/journal/aliases.h.
+---@param node string
+---@return string
+function mask.hide_id(node) end
+
 ---@param path string
 function mask.hide_in_file(path) end
 
@@ -42,7 +47,7 @@ function mask.learn_assignments(text, is_code) end
 ---@param arguments string[]
 function mask.learn_arguments(arguments) end
 
---- The process's mask with more patterns, and the aliases that it has given to IDs.
+--- The process's mask with more patterns.
 ---@class outlast.Mask
 ---@field apply fun(self: outlast.Mask, text: string): string
 ---@field apply_to_json fun(self: outlast.Mask, text: string, indented: boolean?): string

@@ -17,7 +17,7 @@
 #include <pcre2.h>
 
 /* A shorter value is all over any log by chance. */
-enum { SHORTEST = 6, SHORTEST_PASSWORD = 4 };
+enum { SHORTEST = 6, SHORTEST_PASSWORD = 4, SHORTEST_KEY = 8 };
 
 typedef enum Rule {
     RULE_SECRET_NAME,
@@ -29,22 +29,24 @@ typedef enum Rule {
     RULE_SETS_NAME,
     RULE_CREDENTIALS,
     RULE_OPTION,
-    RULE_QUOTED_ASSIGNMENT,
-    RULE_BARE_ASSIGNMENT,
+    RULE_ASSIGNED_PASSWORD,
+    RULE_ASSIGNED_KEY,
+    RULE_QUOTED_VALUE,
+    RULE_BARE_VALUE,
     RULE_PLACEHOLDER,
     RULE_WORD,
     RULE_NUMBER,
     RULE_COUNT,
 } Rule;
 
-#define PASSWORD "(?:passw(?:or)?d|passphrase|secret)"
+#define PASSWORD "passw(?:or)?d|passphrase|secret"
 
-/* A name that is followed by a value with a digit, as the `eos_token` of a language model is not.
- */
-#define TOKEN "(?:token|" SHAPES_SECRET_KEY ")(?=[\"'\\] :=b]{1,16}[\\w+/=.~-]{0,512}?\\d)"
-
-#define UNQUOTED(least)                                                                            \
-    " *[=:] *\\K(?![<\\[{$%*&!|>])[^\\x00-\\x20\"'`]{" #least ",512}+(?= *(?:[#\\r\\n]|$))"
+/* What is assigned to a name: up to the end of its line or of its item. It can also be in a call
+ * such as setdefault("NAME", ...), or in brackets on the next line of a diff. */
+#define ASSIGNED                                                                                   \
+    "(?:[\"']?\\]?(?: *: *str)? *(?::=|=(?!=)|:)|(?<=(?-i)[A-Z\\d])[\"'],) "                       \
+    "*(?:\\(\\s*\\+?\\s*)?\\K"                                                                     \
+    "(?:\"[^\"\\n]*+\"|'[^'\\n]*+'|[^\\n,;}\"']++)++"
 
 static const char *const rules[RULE_COUNT] = {
     /* Wide on purpose: a harmless name that matches only has to be given again on a resume. */
@@ -57,17 +59,25 @@ static const char *const rules[RULE_COUNT] = {
     [RULE_LOGIN_NAME] = "(?:^|[_-])(?:LOGIN|CREDS|USERPASS)$",
     [RULE_LOGIN] = "^[\\w.@-]+:\\K(?!//|\\d{1,5}$).+", /* the password, and no port */
     /* After any other option, such as --no-auth, the next word may well be a test. */
-    [RULE_TAKES_SECRET] = "^--(?!no-)[\\w-]*(?:token|password|secret|key)$",
+    [RULE_TAKES_SECRET] = "^--(?!no-)[\\w-]*(?:token|key|" PASSWORD ")$",
     [RULE_SETS_NAME] = "^(?:-o|--override-ini|--env)(?:=|$)",
-    [RULE_CREDENTIALS] = SHAPES_URL_CREDENTIALS "|(?<=password=|passwd=|secret=|token=)[^\\s;&]+",
-    [RULE_OPTION] = "(?<!\\S)--(?!no-)[\\w-]*(?:token|password|secret|key)[= ]+"
+    [RULE_CREDENTIALS] =
+        SHAPES_URL_CREDENTIALS "|(?<=password=|passwd=|;pwd=|secret=|token=)[^\\s;&]+",
+    [RULE_OPTION] = "(?<!\\S)--(?!no-)[\\w-]*(?:token|key|" PASSWORD ")[= ]+"
                     "(?|\"\\K[^\"]+|'\\K[^']+|\\K[^\\s-]\\S*)",
-    [RULE_QUOTED_ASSIGNMENT] = PASSWORD SHAPES_QUOTED(4) "|" TOKEN SHAPES_QUOTED(8),
-    [RULE_BARE_ASSIGNMENT] = PASSWORD UNQUOTED(4) "|" TOKEN UNQUOTED(8),
+    [RULE_ASSIGNED_PASSWORD] = "(?:" PASSWORD ")" ASSIGNED,
+    /* In lower case, `dispatch_key` and `fusion_pass` are ordinary names. */
+    [RULE_ASSIGNED_KEY] = "(?:" PASSWORD "|token|" SHAPES_SECRET_KEY
+                          "|(?-i:_(?:KEY|AUTH|PASS|PWD|PAT)))(?:[_-]\\w{1,12}+)?" ASSIGNED,
+    [RULE_QUOTED_VALUE] =
+        "(?:^| (?:and|or|else) +)b?(?![\"'][A-Z_]+_(?:TOKEN|KEY|SECRET|PASSWORD)[\"'])"
+        "([\"'])\\K(?![<\\[{$%])[^\\x00-\\x20\\\\]+?(?=\\1)",
+    [RULE_BARE_VALUE] = "^(?![<\\[{$%*&!|>])[^\\x00-\\x20\"'`]++(?=\\s*(?:#|$))",
     /* To hide one of these would damage every log, and the words around it would give it away. */
     [RULE_PLACEHOLDER] =
         "^(?:true|false|none|null|auto|default|(?:en|dis)abled|dummy|empty|unset|"
         "tests?|testing|pass|password|secret|token|user|root|python|pytest|"
+        "postgres|mysql|redis|mongo|guest|example|b?float\\d\\w*|complex\\d+|"
         "(?:py)?torch|cuda|rocm|passed|skipped|x?failed|error|missed|\\*+|" SECRETS_HIDDEN ")$",
     [RULE_WORD] = "^(?:[a-z]{1,8}|\\d{1,8})$",
     [RULE_NUMBER] = "^\\d+$",
@@ -122,30 +132,58 @@ static void learn(const char *value, size_t shortest)
     spellings_add_all(&known, value, may_be_ordinary ? MASK_AS_WORD : MASK_ANYWHERE);
 }
 
-/* Of a URL's credentials, the password is a secret by itself. */
-static void learn_matches(Rule rule, const char *value, size_t shortest)
+/* Adds a copy of each match to the array. */
+static void find_all(Rule rule, const char *text, char ***found)
 {
-    size_t length = strlen(value);
-    for (size_t bounds[2] = {0}; find_within(rule, value, length, bounds);) {
-        char *part = memory_check(strndup(value + bounds[0], bounds[1] - bounds[0]));
-        const char *colon = strchr(part, ':');
-        learn(part, shortest);
+    size_t length = strlen(text);
+    for (size_t bounds[2] = {0}; find_within(rule, text, length, bounds);)
+        arrput(*found, memory_check(strndup(text + bounds[0], bounds[1] - bounds[0])));
+}
+
+/* Of a URL's credentials, the password is a secret by itself. */
+static void learn_matches(Rule rule, const char *value)
+{
+    char **parts = NULL;
+    find_all(rule, value, &parts);
+    for (size_t i = 0; i < arrlenu(parts); i++) {
+        const char *colon = strchr(parts[i], ':');
+        learn(parts[i], SHORTEST);
         if (colon)
             learn(colon + 1, SHORTEST_PASSWORD);
-        free(part);
     }
+    memory_free_strings(parts);
+}
+
+/* A key has a digit, as the `eos_token` of a language model has not. */
+static void learn_assigned(Rule rule, const char *text, bool is_code)
+{
+    char **assigned = NULL, **values = NULL;
+    find_all(rule, text, &assigned);
+    for (size_t i = 0; i < arrlenu(assigned); i++) {
+        find_all(RULE_QUOTED_VALUE, assigned[i], &values);
+        if (!is_code)
+            find_all(RULE_BARE_VALUE, assigned[i], &values);
+    }
+    for (size_t i = 0; i < arrlenu(values); i++) {
+        if (rule == RULE_ASSIGNED_PASSWORD)
+            learn(values[i], SHORTEST_PASSWORD);
+        else if (strpbrk(values[i], "0123456789") && !matches(RULE_NUMBER, values[i]))
+            learn(values[i], SHORTEST_KEY);
+    }
+    memory_free_strings(assigned);
+    memory_free_strings(values);
 }
 
 static void learn_variable(const char *name, const char *value)
 {
     if (secrets_is_named(name, value)) {
         learn(value, matches(RULE_PASSWORD_NAME, name) ? SHORTEST_PASSWORD : SHORTEST);
-        learn_matches(RULE_LOGIN, value, SHORTEST);
+        learn_matches(RULE_LOGIN, value);
     }
     if (strpbrk(value, "@="))
-        learn_matches(RULE_CREDENTIALS, value, SHORTEST);
+        learn_matches(RULE_CREDENTIALS, value);
     if (strstr(value, "--"))
-        learn_matches(RULE_OPTION, value, SHORTEST);
+        learn_matches(RULE_OPTION, value);
 }
 
 /* NAME=VALUE. Anything else is a value with no name. */
@@ -242,9 +280,8 @@ void secrets_learn_password(const char *value)
 void secrets_learn_assignments(const char *text, bool is_code)
 {
     secrets_mask();
-    learn_matches(RULE_QUOTED_ASSIGNMENT, text, SHORTEST_PASSWORD);
-    if (!is_code)
-        learn_matches(RULE_BARE_ASSIGNMENT, text, SHORTEST_PASSWORD);
+    learn_assigned(RULE_ASSIGNED_PASSWORD, text, is_code);
+    learn_assigned(RULE_ASSIGNED_KEY, text, is_code);
 }
 
 void secrets_learn_arguments(const char *const *arguments)

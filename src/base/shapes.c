@@ -11,8 +11,16 @@
 /* The special tokens of a language model. */
 #define NO_TOKENIZER "(?<!(?i)eos_|bos_|pad_|unk_|sep_|cls_|eot_|end_|mask_|stop_|start_)"
 
-/* NAME=value, as an environment has it. */
-#define EXPORTED "(?:=|: )" NO_CODE "\\K" BARE "{6,}"
+/* What follows the name in NAME = "value", and in 'NAME': 'value'. The value has at least so many
+ * bytes, and is neither a template nor the name of a variable. */
+#define QUOTED(least)                                                                              \
+    "[\"']?\\]? *(?::=|[=:]) *b?(?![\"'](?:[<\\[{$%]|[A-Z_]+_(?:TOKEN|KEY|SECRET|PASSWORD)[\"']))" \
+    "(?:\"\\K[^\\x00-\\x20\\\\\"]{" #least ",512}+(?=\")|'\\K[^\\x00-\\x20\\\\']{" #least          \
+    ",512}+(?='))"
+
+/* NAME=value, as an environment has it. After a colon, a word with no digit may begin a sentence.
+ */
+#define EXPORTED "(?:=|: (?=" BARE "{0,64}?\\d|" BARE "++$))" NO_CODE "\\K" BARE "{6,}"
 
 /* Each pattern is tried only on text that has one of its words. */
 static const struct {
@@ -21,7 +29,7 @@ static const struct {
     {"ghp_ gho_ ghu_ ghs_ ghr_", "gh[pousr]_[A-Za-z0-9]{30,}"},
     {"github_pat_", "github_pat_\\w{22,}"},
     {"glpat-", "glpat-[\\w-]{20,}"},
-    {"hf_", "hf_[A-Za-z0-9]{30,}"},
+    {"hf_", "(?<!_)hf_[A-Za-z0-9]{30,}"},
     {"sk-", "(?<![A-Za-z0-9])sk-[\\w-]{32,}"},
     {"xox", "xox[abeprs]-[\\w-]{10,}"},
     {"ks.slack", "hooks\\.slack\\.com/services/\\K[\\w/]{20,}"},
@@ -44,13 +52,13 @@ static const struct {
     {"uthorization", "uthorization[\"']?: [\"']?(?:Basic|Bearer|[Tt]oken) \\K[\\w.~+/=-]{6,}"},
     {"kie", "Cookie[\"']?: [\"']?\\K[\\w.-]++=[^\\r\\n\"'\\\\]{6,}"},
 
-    {"ssword sswd hrase", "(?i)pass(?:word|wd|phrase)" SHAPES_QUOTED(4)},
+    {"ssword sswd hrase", "(?i)pass(?:word|wd|phrase)" QUOTED(4)},
     {"ssword= sswd=", "(?i)passw(?:or)?d=" NO_CODE "\\K" BARE "{4,}"},
     {"ssword: sswd: hrase", "PASS(?:WORD|WD|PHRASE)" EXPORTED},
-    {"ken", NO_TOKENIZER "(?i:token)" SHAPES_QUOTED(8)},
+    {"ken", NO_TOKENIZER "(?i:token)(?!(?<= token): [\"'][A-Za-z_]+[\"'])" QUOTED(8)},
     {"ken= ken:", NO_TOKENIZER "TOKEN" EXPORTED},
-    {"cret", "(?i:secret)" SHAPES_QUOTED(6) "|SECRET" EXPORTED},
-    {"key", "(?i)" SHAPES_SECRET_KEY SHAPES_QUOTED(6)},
+    {"cret", "(?i:secret)" QUOTED(6) "|SECRET" EXPORTED},
+    {"key", "(?i)" SHAPES_SECRET_KEY QUOTED(6)},
     {"key= key:", "(?:API|ACCESS|PRIVATE|SECRET)_KEY" EXPORTED "|[Aa]pi[_-][Kk]ey(?:=|: )" NO_CODE
                   "\\K[\\w.~+/%-]{12,}"},
 

@@ -5,17 +5,10 @@
 #include "base/mask.h"
 
 /* What a URL has between :// and its last @, if that is a password or is long enough for a token.
- * The `git` of ssh://git@host is neither. A port and a path are no password. */
+ * The `git` of ssh://git@host is neither. A port, a path and an image's tag are no password. */
 #define SHAPES_URL_CREDENTIALS                                                                     \
-    "(?<=://)(?:[^/\\s\"'<>:]{0,256}+:(?!\\d*+/)(?:[^/\\s\"<>]{1,512}|[^\\s\"<>,@]{1,512}+)|"      \
-    "[\\w%.~-]{16,512}+)(?=@)"
-
-/* What follows the name in NAME = "value", and in 'NAME': 'value'. The value has at least so many
- * bytes, and is neither a template nor the name of a variable. */
-#define SHAPES_QUOTED(least)                                                                       \
-    "[\"']?\\]? *(?::=|[=:]) *b?(?![\"'](?:[<\\[{$%]|[A-Z_]+_(?:TOKEN|KEY|SECRET|PASSWORD)[\"']))" \
-    "(?:\"\\K[^\\x00-\\x20\\\\\"]{" #least ",512}+(?=\")|'\\K[^\\x00-\\x20\\\\']{" #least          \
-    ",512}+(?='))"
+    "(?<=://)(?:[^/\\s\"'<>:]{0,256}+:(?!\\d*+[/,])(?:[^/\\s\"<>]{1,512}|[^\\s\"<>,@]{1,512}+)|"   \
+    "[\\w%.~-]{16,512}+)(?=@(?!sha256:))"
 
 #define SHAPES_SECRET_KEY "(?:api|access|private|secret)[_-]?key"
 

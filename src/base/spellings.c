@@ -11,12 +11,12 @@
 enum {
     SHORTEST_LINE = 16,  /* of a value that has several, such as a key */
     SHORTEST_BASE64 = 7, /* less is found in other base64 by chance */
-    PYTEST_HEAD = 12,
-    PYTEST_TAIL = 13,
+    SHORTEST_PART = 5,   /* of a value that is cut short */
+    LONGEST_PART = 15,   /* the mask finds a longer one by itself */
 };
 
 /* Each pair is some bytes, and a format for each of them, which gets that byte. */
-static const char *const quotings[][8] = {
+static const char *const quotings[][10] = {
     {"\"\\", "\\%c", "\n", "\\n", "\t", "\\t"},
     {"'\\", "\\%c", "\n", "\\n", "\t", "\\t"},
     {"\\", "\\%c", "\n", "\\n", "\t", "\\t"},
@@ -24,6 +24,7 @@ static const char *const quotings[][8] = {
     {"'", "'\\''"},
     {"'", "'\"'\"'"},
     {"&", "&amp;", "<", "&lt;", ">", "&gt;", "\"", "&quot;"},
+    {"&", "&amp;", "<", "&lt;", ">", "&gt;", "\"", "&quot;", "'", "&#x27;"},
 };
 
 typedef struct Speller {
@@ -37,20 +38,6 @@ static void add_text(Speller *speller)
 {
     mask_add_value(speller->mask, speller->text.data, speller->text.length, speller->place);
     buffer_clear(&speller->text);
-}
-
-static void add_quoted(Speller *speller, const char *const *pairs)
-{
-    for (const char *byte = speller->value; *byte; byte++) {
-        size_t pair = 0;
-        while (pair < COUNT_OF(quotings[0]) && !(pairs[pair] && strchr(pairs[pair], *byte)))
-            pair += 2;
-        const char *format = pair < COUNT_OF(quotings[0]) ? pairs[pair + 1] : "%c";
-        size_t before = strcspn(format, "%");
-        buffer_add(&speller->text, format, before);
-        buffer_add(&speller->text, byte, format[before] == '%');
-    }
-    add_text(speller);
 }
 
 /* `kept` has the bytes that stay as they are. A space among those becomes a plus. */
@@ -87,6 +74,24 @@ static void add_escaped(Speller *speller, Escape escape)
     add_text(speller);
 }
 
+static void add_quoted(Speller *speller, const char *const *pairs)
+{
+    for (const char *byte = speller->value; *byte; byte++) {
+        size_t pair = 0;
+        while (pair < COUNT_OF(quotings[0]) && !(pairs[pair] && strchr(pairs[pair], *byte)))
+            pair += 2;
+        const char *format = pair < COUNT_OF(quotings[0]) ? pairs[pair + 1] : "%c";
+        size_t before = strcspn(format, "%");
+        buffer_add(&speller->text, format, before);
+        buffer_add(&speller->text, byte, format[before] == '%');
+    }
+    Speller again = {.mask = speller->mask, .value = speller->text.data, .place = speller->place};
+    for (Escape escape = ESCAPE_BYTES; escape <= ESCAPE_AS_JSON; escape++)
+        add_escaped(&again, escape);
+    buffer_free(&again.text);
+    add_text(speller);
+}
+
 /* The value may follow a user's name, so it can begin at any byte of a group of three. The digits
  * at each end, which it shares with its neighbours, are not looked for. */
 static void add_base64(Speller *speller, size_t shift, void (*begin)(struct base64_encode_ctx *))
@@ -115,11 +120,30 @@ static void add_lines(Speller *speller)
     }
 }
 
+/* As pytest names a test's tmp_path. */
+static void add_as_name(Speller *speller)
+{
+    for (const char *byte = speller->value; *byte; byte++)
+        buffer_add(&speller->text, isalnum((unsigned char)*byte) ? byte : "_", 1);
+    add_text(speller);
+}
+
+/* pytest puts three dots in the place of the middle of a long text. */
+static void add_shortened(Speller *speller)
+{
+    size_t length = strlen(speller->value);
+    for (size_t kept = SHORTEST_PART; kept <= LONGEST_PART && kept < length; kept++) {
+        buffer_format(&speller->text, "%.*s...", (int)kept, speller->value);
+        add_text(speller);
+        buffer_format(&speller->text, "...%s", speller->value + length - kept);
+        add_text(speller);
+    }
+}
+
 void spellings_add_all(Mask *mask, const char *value, MaskPlace place)
 {
     Speller speller = {.mask = mask, .value = value, .place = place};
-    size_t length = strlen(value);
-    mask_add_value(mask, value, length, place);
+    mask_add_value(mask, value, strlen(value), place);
     for (size_t i = 0; i < COUNT_OF(quotings); i++)
         add_quoted(&speller, quotings[i]);
     add_in_url(&speller, "");
@@ -132,9 +156,8 @@ void spellings_add_all(Mask *mask, const char *value, MaskPlace place)
         add_base64(&speller, shift, base64url_encode_init);
     }
     add_lines(&speller);
-    if (length > PYTEST_HEAD + strlen("...") + PYTEST_TAIL) {
-        buffer_format(&speller.text, "%.*s...%s", PYTEST_HEAD, value, value + length - PYTEST_TAIL);
-        add_text(&speller);
-    }
+    add_as_name(&speller);
+    if (place == MASK_ANYWHERE)
+        add_shortened(&speller);
     buffer_free(&speller.text);
 }

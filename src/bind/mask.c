@@ -58,6 +58,14 @@ static int hide_in_json(lua_State *L)
     return push_hidden_json(L, 1, NULL);
 }
 
+static int hide_id(lua_State *L)
+{
+    Aliases aliases = {.keeps_paths = true};
+    lua_pushstring(L, aliases_of(&aliases, luaL_checkstring(L, 1)));
+    aliases_free(&aliases);
+    return 1;
+}
+
 static int hide_in_file(lua_State *L)
 {
     Error error;
@@ -150,6 +158,7 @@ int bind_open_mask(lua_State *L)
     static const luaL_Reg functions[] = {
         {"hide", hide},
         {"hide_in_json", hide_in_json},
+        {"hide_id", hide_id},
         {"hide_in_file", hide_in_file},
         {"is_named", is_named},
         {"redact", redact},

@@ -1,10 +1,11 @@
 #include "journal/aliases.h"
 
+#include "base/digest.h"
 #include "base/secrets.h"
 
 #include <string.h>
 
-static const char STARS[] = "****";
+enum { DIGITS = 8 };
 
 void aliases_hide(const Aliases *aliases, const char *text, char *copy, size_t length)
 {
@@ -17,24 +18,14 @@ void aliases_hide(const Aliases *aliases, const char *text, char *copy, size_t l
 bool aliases_may_change(const Aliases *aliases, const char *text, size_t length)
 {
     return mask_may_hide(secrets_mask(), text, length) ||
-           (memchr(text, '*', length) && memmem(text, length, STARS, strlen(STARS))) ||
            (aliases->extra && mask_may_hide(aliases->extra, text, length));
 }
 
-/* Returns its position in `taken`. */
-static size_t take_alias(Aliases *aliases, const char *hidden)
+static bool is_alias(const char *id)
 {
-    if (!aliases->taken)
-        memory_new_map(&aliases->taken);
-    Buffer alias = {0};
-    buffer_add_text(&alias, hidden);
-    while (shgetp_null(aliases->taken, alias.data)) {
-        buffer_clear(&alias);
-        buffer_format(&alias, "%s~%zu", hidden, ++shgetp(aliases->taken, hidden)->value);
-    }
-    shput(aliases->taken, alias.data, 1);
-    buffer_free(&alias);
-    return shlenu(aliases->taken) - 1;
+    const char *tilde = strrchr(id, '~');
+    return tilde && strchr(id, '*') && strlen(tilde + 1) == DIGITS &&
+           strspn(tilde + 1, "0123456789abcdef") == DIGITS;
 }
 
 const char *aliases_of(Aliases *aliases, const char *id)
@@ -42,27 +33,25 @@ const char *aliases_of(Aliases *aliases, const char *id)
     size_t length = strlen(id);
     if (!aliases_may_change(aliases, id, length))
         return id;
-    const Position *known = aliases->ids ? shgetp_null(aliases->ids, id) : NULL;
-    if (known)
-        return aliases->taken[known->value].key;
-
     const char *separator = strstr(id, "::");
-    size_t kept = !aliases->keeps_paths ? 0 : separator ? (size_t)(separator - id) : length;
-    char *hidden = memory_copy(id);
-    aliases_hide(aliases, id + kept, hidden + kept, length - kept);
-    if (strcmp(hidden, id) != 0 || strstr(id, STARS)) {
-        if (!aliases->ids)
-            memory_new_map(&aliases->ids);
-        size_t position = take_alias(aliases, hidden);
-        shput(aliases->ids, id, position);
-        id = aliases->taken[position].key;
+    size_t from = !aliases->keeps_paths ? 0 : separator ? (size_t)(separator - id) : length;
+    size_t to = is_alias(id) && from < length ? length - DIGITS - 1 : length;
+    Buffer alias = {0};
+    buffer_add_text(&alias, id);
+    aliases_hide(aliases, id + from, alias.data + from, to - from);
+    if (strcmp(alias.data, id) != 0) {
+        if (separator && to == length) /* a file's own ID must stay the same as its path */
+            buffer_format(&alias, "~%.*s", DIGITS, digest_of(id, length).text);
+        if (!aliases->given)
+            memory_new_map(&aliases->given);
+        shput(aliases->given, alias.data, 0);
+        id = shgetp(aliases->given, alias.data)->key;
     }
-    free(hidden);
+    buffer_free(&alias);
     return id;
 }
 
 void aliases_free(Aliases *aliases)
 {
-    shfree(aliases->ids);
-    shfree(aliases->taken);
+    shfree(aliases->given);
 }

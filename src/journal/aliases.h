@@ -1,5 +1,6 @@
-/* What stands for each ID that has a secret in it. Two tests must not become one, so the second ID
- * to look the same ends in ~2. A zeroed Aliases is empty. */
+/* What stands for an ID that has a secret in it: the ID with asterisks, a tilde, and the first
+ * eight digits of its SHA-256. So two tests never become one, in any order and in any run. A zeroed
+ * Aliases is empty. */
 #ifndef OUTLAST_JOURNAL_ALIASES_H
 #define OUTLAST_JOURNAL_ALIASES_H
 
@@ -9,17 +10,16 @@
 typedef struct Aliases {
     const Mask *extra; /* borrowed: applied on top of the process's mask. It can be NULL */
     bool keeps_paths;  /* only what follows an ID's path is hidden */
-    Position *ids;     /* those with asterisks, to their positions in `taken` */
-    Position *taken;   /* the aliases, each with the number of IDs that look like it */
+    Position *given;   /* the aliases, as its keys */
 } Aliases;
 
-/* `id` itself, or a string that lasts as long as `aliases`. */
+/* `id` itself, or a string that lasts as long as `aliases`. An alias keeps its digits. */
 const char *aliases_of(Aliases *aliases, const char *id);
 
 /* Hides the secrets in `text`, at the same places in `copy`, which must be another buffer. */
 void aliases_hide(const Aliases *aliases, const char *text, char *copy, size_t length);
 
-/* A quick test. If it is false, the text has no secret, and no ID that looks like an alias. */
+/* A quick test. If it is false, the text has no secret. */
 bool aliases_may_change(const Aliases *aliases, const char *text, size_t length);
 
 void aliases_free(Aliases *aliases);

@@ -62,11 +62,27 @@ static bool end_at(Reader *reader, const Line *torn, const Error *cause, Error *
     return reader->begun || error_set(error, "%s holds no records", reader->input->name);
 }
 
+static bool has(const Line *line, const char *text)
+{
+    return memmem(line->text, line->length, text, strlen(text)) != NULL;
+}
+
+/* A launch has hidden its IDs, and they must be the same in every shell. Most of its records have
+ * no other text. */
+static bool hide(Reader *reader, const Line *line)
+{
+    reader->is_masked = reader->begun ? reader->is_masked : has(line, "\"masked\":true");
+    if (reader->is_masked && has(line, "\"node\":") && !has(line, "\"message\":"))
+        return false;
+    Aliases *aliases = reader->is_masked ? NULL : &reader->aliases;
+    return hide_json(line->text, line->length, aliases, false, &reader->hidden);
+}
+
 static bool parse(Reader *reader, const Line *line, Error *error)
 {
     Buffer *hidden = &reader->hidden;
     buffer_clear(hidden);
-    if (reader->hides && hide_json(line->text, line->length, &reader->aliases, false, hidden))
+    if (reader->hides && hide(reader, line))
         return parser_read(&reader->parser, hidden->data, hidden->length, error);
     return parser_read(&reader->parser, line->text, line->length, error);
 }

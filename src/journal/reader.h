@@ -10,8 +10,9 @@
 
 /* A Reader that is zeroed but for its first two fields is ready for use. */
 typedef struct Reader {
-    Input *input; /* borrowed */
-    bool hides;   /* secrets, for whoever shows the records and runs no test by them */
+    Input *input;   /* borrowed */
+    bool hides;     /* secrets, for whoever shows the records and runs no test by them */
+    bool is_masked; /* the journal was, as it was written */
     Aliases aliases;
     Buffer hidden;
     Lines lines;

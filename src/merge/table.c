@@ -225,7 +225,7 @@ void table_hide_secrets(Table *table)
             secrets_hide_text(nodes[i]->result.message);
             secrets_hide_text(nodes[i]->log);
             const char *alias = aliases_of(&aliases, nodes[i]->id);
-            if (alias != nodes[i]->id && strcmp(alias, nodes[i]->id) != 0)
+            if (alias != nodes[i]->id)
                 nodes[i] = rename_node(table, nodes[i], alias);
         }
     }

@@ -7,6 +7,7 @@ goes into a folder of the worker's own.
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import json
 import os
 import shutil
@@ -42,8 +43,9 @@ def options_naming(config: pytest.Config, paths: Iterable[str]) -> dict[str, str
 def save_properties(notes: Path, node: str, properties: list[tuple[str, Any]]) -> None:
     """What `record_property` was given, for the JUnit file."""
     pairs = [[str(name), str(value)] for name, value in properties]
+    digits = hashlib.sha256(node.encode(errors="replace")).hexdigest()[:8]  # see aliases.h
     with open(notes / f"properties-{os.getpid()}.jsonl", "a", encoding="utf-8") as file:
-        file.write(json.dumps({"node": node, "properties": pairs}) + "\n")
+        file.write(json.dumps({"node": node, "digits": digits, "properties": pairs}) + "\n")
 
 
 class Outputs:

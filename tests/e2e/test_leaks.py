@@ -1,6 +1,7 @@
 """No secret is in anything that any command prints or writes, except private.json."""
 
 import base64
+import hashlib
 import json
 import shutil
 import stat
@@ -226,28 +227,72 @@ def test_a_resume_has_the_secrets_back_or_says_that_it_cannot(project):
     assert project.states() == ["passed"] and leaks(project.run_folder) == []
 
 
-def test_ids_that_differ_only_in_a_secret_stay_two_tests_and_can_be_named(project):
-    one, other = "Qk1first" + "key", "Qk2other" + "key"
-    project.env.update(ONE_KEY=one, OTHER_KEY=other)
-    project.write(
-        "test_a.py",
-        """
-        @pytest.mark.parametrize("key", [os.environ["ONE_KEY"], os.environ["OTHER_KEY"], "plain"])
-        def test_it(key): assert key != os.environ["OTHER_KEY"]
-        """,
-    )
-    hidden = "test_a.py::test_it[***********]"
-    project.run_once("test_a.py", expect=1)
-    plain = {"test_a.py::test_it[plain]": "passed"}
-    assert project.verdicts() == {hidden: "passed", hidden + "~2": "failed", **plain}
+URLS = """
+    @pytest.mark.parametrize("url", {urls!r})
+    def test_url(url, record_property):
+        record_property("size", len(url))
+        assert "wrong" not in url
+"""
+WRONG, RIGHT = (f"test_a.py::test_url[db://u:{word}@h]" for word in ("wrong", "right"))
+
+
+def hidden(node):
+    return "test_a.py::test_url[db://*******@h]~" + hashlib.sha256(node.encode()).hexdigest()[:8]
+
+
+def test_ids_that_differ_only_in_a_secret_are_the_same_two_tests_in_every_run(project):
+    urls, truth = ["db://u:wrong@h", "db://u:right@h"], {hidden(WRONG): "failed"}
+    truth[hidden(RIGHT)] = "passed"
+    project.write("test_a.py", URLS.format(urls=urls))
+    project.run_once("test_a.py", "--", "--junitxml=own.xml", expect=1)
+    assert project.verdicts() == truth
+    assert (project.path / "own.xml").read_text().count('name="size"') == 2
+    project.write("test_a.py", URLS.format(urls=urls[::-1]))
     project.outlast("rerun", "run", "--only", "failed", "--out", "again", expect=1)
-    assert project.verdicts("again") == {hidden + "~2": "failed"}
-    named = f"test_a.py::test_it[{other}]"
-    assert hidden + "~2" in project.outlast("show", "run", "--node", named, expect=2).stderr
-    project.write("list.txt", named)
-    for out, choice in ("target", [named]), ("listed", ["test_a.py", "--select", "list.txt"]):
-        project.run_once(*choice, "--out", out, expect=1)
-        assert project.verdicts(out) == {hidden: "passed", hidden + "~2": "failed"}
+    assert project.verdicts("again") == {hidden(WRONG): "failed"}
+    project.write_results("theirs.jsonl", (RIGHT, "passed", 2e9))
+    project.write_results("both.jsonl", (WRONG, "failed", 1), (hidden(WRONG), "failed", 2))
+    assert project.verdicts("run", "theirs.jsonl") == truth
+    assert project.verdicts("both.jsonl", "theirs.jsonl") == truth
+    assert "AssertionError" in project.show(WRONG)
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        [WRONG],
+        [hidden(WRONG)],
+        ["test_a.py", "--exclude", "right.txt"],
+        ["test_a.py", "--regex", "wro"],
+    ],
+)
+def test_each_of_them_can_be_chosen_alone(project, choice):
+    project.write("test_a.py", URLS.format(urls=["db://u:right@h", "db://u:wrong@h"]))
+    project.write("right.txt", RIGHT)
+    project.run_once(*choice, expect=1)
+    assert {node for node, state in project.verdicts().items() if state != "excluded"} == {
+        hidden(WRONG)
+    }
+
+
+def test_what_a_killed_launch_left_stays_private_until_its_secrets_are_known(project):
+    logs = "import logging; logging.warning(os.environ['HF_TOKEN'])"
+    project.write_cases("test_a.py", f"{logs}; note('logged') == 1 and wait_for('never')")
+    project.env["HF_TOKEN"] = PLANTED["exported"]
+    runner = project.start_run("test_a.py", "--", "--log-file=log.txt")
+    project.await_note("logged")
+    project.kill(runner)
+
+    def readable():
+        return {bool(path.stat().st_mode & stat.S_IROTH) for path in reports.iterdir()}
+
+    reports = project.run_folder / "reports"
+    project.env["HF_TOKEN"] = "rotated-since"
+    project.resume()
+    assert readable() == {False}
+    project.env["OLD_TOKEN"] = PLANTED["exported"]
+    project.resume()
+    assert readable() == {True} and leaks(project.run_folder) == []
 
 
 def test_other_tools_results_are_masked_as_they_are_read(project):

@@ -163,17 +163,14 @@ def test_ids_that_differ_only_in_a_secret_stay_two_tests_and_can_be_run(project)
     project.write(
         "test_a.py",
         """
-        @pytest.mark.parametrize("url", ["ftp://aaa@host", "ftp://bbb@host"])
+        @pytest.mark.parametrize("url", ["ftp://u:aaa@host", "ftp://u:bbb@host"])
         def test_url(url): assert "b" in url
         """,
     )
     project.run_once("test_a.py", expect=1)
-    bundle = pack(project, "--node", "test_a.py::test_url[ftp://aaa@host]")
-    assert project.verdicts("repro.tar.zst") == {
-        "test_a.py::test_url[ftp://***@host]": "failed",
-        "test_a.py::test_url[ftp://***@host]~2": "passed",
-    }
-    bundle.repro(expect=1)
+    bundle = pack(project, "--node", "test_a.py::test_url[ftp://u:aaa@host]")
+    assert list(project.verdicts("repro.tar.zst").values()) == ["failed", "passed"]
+    assert bundle.holding("u:aaa") == [] and "1 failed in" in bundle.repro(expect=1)
 
 
 def test_a_step_that_begins_with_a_quarantined_test_is_held_back_too(project):

@@ -1,6 +1,7 @@
 """What the mask finds and what it leaves, as a bundle shows it."""
 
 import json
+import re
 import struct
 import subprocess
 
@@ -38,6 +39,11 @@ HARMLESS = [
     "https://pytorch.org/docs/@latest",
     "task-0123456789abcdef0123456789abcdef",
     "max_new_token=1234",
+    "Unexpected token: 'identifier'",
+    "HF_TOKEN: environment variable is not set",
+    "docker://ubuntu:22.04@sha256:0123abcd",
+    "tcp://127.0.0.1:29500,rank0@node1",
+    "test_hf_BigBirdForQuestionAnsweringTrainingAMP",
     'ENV_GITHUB_TOKEN = "GITHUB_TOKEN"',
     'eos_token = "endoftext", pad_token="<|padding|>"',
     "connect(password=self.password, token=None)",
@@ -136,25 +142,69 @@ def test_a_value_is_hidden_however_it_is_quoted_or_shortened(project):
         DB_PASSWORD="Zq9j p'a\"s$s&<w>\\d Zq9j",
         OTHER_PASSWORD="Zq9jpässwördZq9j",
         LONG_KEY="Zq9j1aaaaBBBBccccDDDD/eeeeFFFFgggg1111hhhhZq9j",
+        MIXED_PASSWORD='Zq9j"wörd\\Zq9j',
+        BRIEF_PASSWORD="Zq9j'hunter-Zq9j",
+        CONNECTION="Server=h;Uid=a;Pwd=Zq9jodbc;",
         SIMILAR_KEY="Zq9j1aaaaBBBBccccDDDD.Zq9j.and.then.quite.another.end",
     )
     project.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--hub-token')")
     project.write(
         "test_a.py",
         """
-        import json, shlex, subprocess, urllib.parse as url
+        import html, json, shlex, subprocess, urllib.parse as url
         def test_prints(pytestconfig):
             subprocess.run(["bash", "-c", "export -p; set"])
             print(pytestconfig.getoption("--hub-token"))
             for value in os.environ.values():
                 print(value, value.encode(), ascii(value), json.dumps(value), shlex.quote(value))
                 print(url.quote(value), url.quote_plus(value), value[1:] if "DDD" in value else "")
+                print(html.escape(value))
             assert os.environ["LONG_KEY"] == "other"
+        @pytest.mark.parametrize("brief", [os.environ["BRIEF_PASSWORD"]])
+        def test_x(brief, tmp_path):
+            print(tmp_path)
+            assert f"{brief}@db.example.com:5432/{brief}" == ""
         """,
     )
     project.env["LC_ALL"] = "C.UTF-8"
     project.run_once("test_a.py", "--", "--hub-token", "Zq9j-as-an-argument", expect=1)
     assert pack(project).holding("Zq9j") == []
+
+
+ASSIGNMENTS = {
+    "settings.py": [
+        'password: str = "Zq1typed"',
+        'API_TOKEN = (\n    "Zq2onthenextline"\n)',
+        'os.environ.setdefault("DB_PASSWORD", "Zq3default")',
+        'PASSWORD_PROD, user = "", "kept-user"',
+        'DB_PASS = "Zq4pass1"; SERVICE_KEY = fast and "Zq5first1" or "Zq6other2"',
+        'connect(password="Zq7inacall", host="kept-host")',
+        'dispatch_key = "kept-float32"; eos_token = "kept-end"',
+        'password = options.get("kept-field")',
+    ],
+    "app.yaml": ["API_KEY_2: Zq8numbered", "secret: Zq9bare  # kept-remark\r"],
+}
+
+
+def test_assignments_in_the_uncommitted_diff_and_in_policies(project):
+    git = project.git_in(project.path)
+    project.write_cases("test_a.py", "pass")
+    for name in ASSIGNMENTS:
+        project.write(name, "")
+    git("init", "-q"), git("add", "."), git("commit", "-qm", "first")
+    for name, lines in ASSIGNMENTS.items():
+        project.write(name, "\n".join(lines) + "\n")
+    policy = "{ env = { MY_AUTH = 'Zq-overridden', A_KEY = false and 'Zq-unused1' or 'Zq-used' } }"
+    project.run("test_a.py", "--collect-only", *project.policy(policy), "--env", "MY_AUTH=other")
+    frozen = "".join(path.read_text() for path in project.run_folder.glob("frozen/*"))
+    assert re.findall(r"Zq.*", frozen) == []
+    assert frozen.count("kept-") == str(ASSIGNMENTS).count("kept-")
+
+
+def test_an_option_that_pytest_rejects(project):
+    project.write_cases("test_a.py", "pass")
+    project.write("pytest.ini", "[pytest]\naddopts = --db-pass=Zq4addopts\n")
+    assert "--db-pass=**********" in project.run("test_a.py", expect=2).stderr
 
 
 def test_a_count_or_a_path_is_no_secret_whatever_its_name(project):

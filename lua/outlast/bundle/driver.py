@@ -3,6 +3,7 @@
 pytest's exit status would not say: an earlier test can fail, and this one skip, or quit with 0.
 """
 
+import hashlib
 import os
 import re
 import sys
@@ -11,6 +12,10 @@ import pytest
 from outlast_sets import SetOrder  # repro.sh has that file in place of this line
 
 Found = dict[tuple[str, str], list[pytest.Item]]
+
+
+def _digits_of(node: str) -> str:
+    return hashlib.sha256(node.encode(errors="replace")).hexdigest()[:8]
 
 
 class Step:
@@ -53,9 +58,12 @@ class Step:
     def _look_up(found: Found, path: str, case: str) -> "list[pytest.Item]":
         """Stars stand for a secret that was hidden, or for a number such as a pid."""
         ordinal = re.search(r"#(\d+)\]$", case)
-        pieces = re.split(r"\*+", re.sub(r"~\d+$|#\d+(?=\]$)", "", case))
+        pieces = re.split(r"\*+", re.sub(r"~\w{8}$|#\d+(?=\]$)", "", case))
         fits = re.compile(".+".join(map(re.escape, pieces))).fullmatch
         items = [item for key in found if key[0] == path and fits(key[1]) for item in found[key]]
+        exact = [item for item in items if case.endswith("~" + _digits_of(item.nodeid))]
+        if exact:
+            return exact
         return items[int(ordinal[1]) - 1 : int(ordinal[1])] if ordinal else items
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:

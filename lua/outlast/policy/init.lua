@@ -4,6 +4,7 @@ local expect = require "outlast.expect"
 local failure = require "outlast.failure"
 local flags = require "outlast.policy.flags"
 local host = require "outlast.policy.host"
+local mask = require "outlast.core.mask"
 local merge = require "outlast.policy.merge"
 local paths = require "outlast.paths"
 local rule = require "outlast.rules.rule"
@@ -47,7 +48,9 @@ local function apply(stack, applied, found, is_frozen)
     return
   end
   applied[found.id] = "begun"
+  mask.learn_assignments(found.text, true)
   local layer = evaluate(stack, found)
+  secrets.learn_variables(layer.values.env) -- a later layer may override those
   for _, reference in ipairs(is_frozen and {} or tables.listed(layer.values.extends or {})) do
     failure.within(layer.place_of { "extends" }, function()
       for _, parent in ipairs(source.find(reference, found)) do

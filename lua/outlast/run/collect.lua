@@ -77,7 +77,7 @@ local function record_listing(launch, selection, holds, listing, line)
   local suite, nodes = listing.suite, listing.nodes or {}
   local selected, elsewhere, unmatched
   if not listing.state then
-    selected, elsewhere, unmatched = selection:choose(suite, nodes)
+    selected, elsewhere, unmatched = selection:choose(suite, nodes, line)
     listing.message = excess_in(selected)
     listing.state = listing.message and "error"
   end

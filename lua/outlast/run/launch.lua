@@ -240,7 +240,7 @@ end
 local function take_steps(self)
   self.venue = self.programme.venue(self)
   self.folder:prepare()
-  worker_files.restrict(self.folder)
+  worker_files.restrict(self)
   self.modules = modules.install(self)
   local log = not self.settings.options.collect_only and self.results.run.log
   self.observers[1] = log and Logbook.open(self, log) or nil

@@ -1,5 +1,6 @@
 --- Targets such as "@slow", which stand for the tests that have that pytest mark.
 local json = require "outlast.core.json"
+local mask = require "outlast.core.mask"
 local tables = require "outlast.tables"
 
 local marks = {}
@@ -31,7 +32,10 @@ function marks.found(policy, line)
   end
   local answered, found = line and json.decode(line).marked or {}, {}
   for _, name in ipairs(wanted) do
-    found[name] = answered[name] or {}
+    found[name] = {}
+    for index, node in ipairs(answered[name] or {}) do
+      found[name][index] = mask.hide_id(node)
+    end
   end
   return found
 end

@@ -1,8 +1,7 @@
 --- Matching a list's entries to the suites and nodes of a run. Nothing matches by prefix.
 local file = require "outlast.core.file"
+local mask = require "outlast.core.mask"
 local paths = require "outlast.paths"
-local secrets = require "outlast.secrets"
-local tables = require "outlast.tables"
 local targets = require "outlast.targets"
 
 local matching = {}
@@ -113,12 +112,10 @@ function matching.cases(index, suite, known)
   for _, named in ipairs(index.cases[suite] or {}) do
     local target, nodes
     for _, reading in ipairs(matching.readings(named.case)) do
-      local typed = suite .. "::" .. reading
-      target = known[typed] and typed or secrets.hide_id(typed)
-      local is_sole = known[target] and (target == typed or not known[target .. "~2"])
-      members = members or not is_sole and wider_targets(known) or nil
-      local below = members and members[target]
-      nodes = is_sole and { target } or below and tables.join({ known[target] and target }, below)
+      target = suite .. "::" .. reading
+      target = known[target] and target or mask.hide_id(target)
+      members = members or not known[target] and wider_targets(known) or nil
+      nodes = known[target] and { target } or members and members[target]
       if nodes then
         break
       end

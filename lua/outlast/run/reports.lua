@@ -7,6 +7,7 @@ local junit = require "outlast.report.junit"
 local mask = require "outlast.core.mask"
 local paths = require "outlast.paths"
 local recipe = require "outlast.run.recipe"
+local secrets = require "outlast.secrets"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
@@ -71,7 +72,9 @@ local function read_properties(merged)
       for line in lines:gmatch "([^\n]+)\n" do
         local problem, saved = failure.catch(json.decode, mask.hide_in_json(line))
         if not problem then
-          properties[saved.node] = saved.properties
+          local node = mask.hide_id(saved.node) -- it may have been masked as plain text
+          local lacks_digits = saved.digits and saved.digits ~= secrets.digits_of(node)
+          properties[lacks_digits and node .. "~" .. saved.digits or node] = saved.properties
         end
       end
     end

@@ -1,12 +1,13 @@
 --- Which tests belong to a run: those that its targets, --select, --regex and --shard all allow,
 --- and in a rerun its --only.
+local json = require "outlast.core.json"
+local mask = require "outlast.core.mask"
 local matching = require "outlast.run.matching"
 local paths = require "outlast.paths"
 local regex = require "outlast.core.regex"
 local secrets = require "outlast.secrets"
 local tables = require "outlast.tables"
 local targets = require "outlast.targets"
-local text = require "outlast.core.text"
 local vocabulary = require "outlast.vocabulary"
 
 ---@class outlast.Selection
@@ -37,7 +38,7 @@ local function narrowed_suites(run, survey, locate)
     local suite = path and locate(paths.absolute(path, run.directory))
     if suite then
       narrowed[suite] = narrowed[suite] or {}
-      table.insert(narrowed[suite], suite .. "::" .. case)
+      table.insert(narrowed[suite], mask.hide_id(suite .. "::" .. case))
     end
   end
   for _, target in ipairs(run.targets) do
@@ -58,7 +59,7 @@ local function by_suite(nodes)
   for _, node in ipairs(nodes) do
     local suite = vocabulary.suite_of(node)
     suites[suite] = suites[suite] or {}
-    table.insert(suites[suite], secrets.hide_id(node))
+    table.insert(suites[suite], mask.hide_id(node))
   end
   return suites
 end
@@ -122,7 +123,7 @@ end
 ---@param count integer
 ---@return integer index from 1
 function Selection.shard_of(node, count)
-  return tonumber(text.sha256(node):sub(1, 8), 16) % count + 1
+  return tonumber(secrets.digits_of(node), 16) % count + 1
 end
 
 ---@param node string
@@ -142,8 +143,6 @@ end
 function Selection:apply_targets(suite, nodes)
   local named, positions, covered, used, unmatched = self.targets[suite], {}, {}, {}, {}
   for position, target in ipairs(named or {}) do
-    local hidden = secrets.hide_id(target)
-    positions[hidden] = positions[hidden] or position
     positions[target] = positions[target] or position
   end
   for _, node in ipairs(named and nodes or {}) do
@@ -152,8 +151,8 @@ function Selection:apply_targets(suite, nodes)
     end
   end
   for position, target in ipairs(named or {}) do
-    local is_first = positions[secrets.hide_id(target)] == position
-    unmatched[#unmatched + 1] = is_first and not used[position] and secrets.hide_id(target) or nil
+    unmatched[#unmatched + 1] = positions[target] == position and not used[position] and target
+      or nil
   end
   return named and covered, unmatched
 end
@@ -175,20 +174,25 @@ end
 
 ---@param suite string
 ---@param nodes string[] all that it collected
+---@param line? string its worker's answer, in which no ID is hidden
 ---@return string[] selected
 ---@return integer elsewhere how many more are selected, but in other shards
 ---@return string[] unmatched targets
-function Selection:choose(suite, nodes)
+function Selection:choose(suite, nodes, line)
+  local has_hidden = self.regex and line and tables.any(nodes, function(node)
+    return node:find("*", 1, true)
+  end)
+  local true_ids = has_hidden and json.decode(line --[[@as string]]).nodes or {}
   local covered, unmatched = self:apply_targets(suite, nodes)
   local listed = self:apply_lists(suite, nodes)
   local again = self.only and tables.set(self.only[suite])
   local selected, elsewhere = {}, 0
-  for _, node in ipairs(nodes) do
+  for position, node in ipairs(nodes) do
     if
       (not covered or covered[node])
       and (not listed or listed[node])
       and (not again or again[node] or again[suite])
-      and self:fits_regex(node)
+      and self:fits_regex(true_ids[position] or node)
     then
       if self:in_shard(node) then
         selected[#selected + 1] = node

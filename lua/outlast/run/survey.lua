@@ -105,6 +105,16 @@ local function record_incident(launch, message)
   launch:announce { event = "incident", reason = "survey", message = words.line(message, 300) }
 end
 
+---@param message? string
+---@return string[]
+local function arguments_in(message)
+  local arguments = {}
+  for word in (message or ""):gmatch "%S+" do
+    arguments[#arguments + 1] = word
+  end
+  return arguments
+end
+
 --- A conftest that takes the survey down must cost only the files below it, whose own workers will
 --- meet it again. So the survey is repeated without it or, if none is to blame, without any.
 ---@param launch outlast.Launch
@@ -125,6 +135,7 @@ local function find_files(launch, venue, root)
     first = first or listing
     if listing.reason == "usage" or listing.reason == "no-worker" or request.without_conftests then
       local output = words.trim(words.plain(launch.results:output(first) or ""))
+      mask.learn_arguments(arguments_in(first.message)) -- pytest quotes those that it rejects
       local detail = first.reason == "usage" and not output:find "Traceback" and "" or output
       failure.raise(
         "%s",

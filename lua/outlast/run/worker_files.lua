@@ -1,17 +1,51 @@
 --- The files that workers write in the run folder, with no mask. Only their owner can read them
 --- until the launch ends, and hides the secrets in them.
+local failure = require "outlast.failure"
 local file = require "outlast.core.file"
+local mask = require "outlast.core.mask"
+local tables = require "outlast.tables"
+local text = require "outlast.core.text"
 
 local worker_files = {}
 
 local OWNER_ONLY, PERMISSIONS = tonumber("700", 8), tonumber("777", 8)
 
+--- A line for each variable whose secret may stand in those files: the digest of its value.
+local UNHIDDEN = "workers/unhidden"
+
+---@param launch outlast.Launch
+---@return table<string, true>
+local function own_secrets(launch)
+  local digests = {}
+  for _, value in pairs(launch.settings.machine.variables) do
+    digests[text.sha256(value)] = mask.hide(value) ~= value or nil
+  end
+  return digests
+end
+
 --- As a launch begins. A worker makes its own folder in `reports` in the same way.
----@param folder outlast.Folder
-function worker_files.restrict(folder)
+---@param launch outlast.Launch
+function worker_files.restrict(launch)
+  local folder, digests = launch.folder, tables.keys(own_secrets(launch))
   if not file.claim_folder(folder:file "workers", OWNER_ONLY) then
     file.set_mode(folder:file "workers", OWNER_ONLY)
   end
+  if digests[1] then
+    file.append(folder:file(UNHIDDEN), table.concat(digests, "\n") .. "\n", true)
+  end
+end
+
+--- A launch that was killed may have had secrets that this one cannot look for.
+---@param launch outlast.Launch
+---@return boolean
+local function knows_all_secrets(launch)
+  local own, _, listed = own_secrets(launch), failure.catch(file.read, launch.folder:file(UNHIDDEN))
+  for digest in (listed or ""):gmatch "%x+" do
+    if not own[digest] then
+      return false
+    end
+  end
+  return true
 end
 
 --- No link is followed.
@@ -52,7 +86,10 @@ function worker_files.share(launch)
   local problem = launch.supervisor:saving_failure "workers"
   if problem then
     error(problem)
+  elseif not knows_all_secrets(launch) then
+    return
   end
+  file.remove(folder:file(UNHIDDEN))
   local usual = file.facts(folder:file ".").mode
   for _, path in ipairs(restricted) do
     file.set_mode(path, usual)
