@@ -12,6 +12,7 @@ journal.longest_id, journal.longest_record = 0, 0
 ---@class outlast.Journal
 ---@field append fun(self: outlast.Journal, record: table|string) a string is a whole line
 ---@field flush fun(self: outlast.Journal)
+---@field size fun(self: outlast.Journal): integer with all that has been appended
 ---@field recover fun(self: outlast.Journal)
 ---@field close fun(self: outlast.Journal) syncs it
 

@@ -79,6 +79,12 @@ static int flush(lua_State *L)
     return writer_flush(bind_check_writer(L, 1), &error) ? 0 : bind_fail(L, &error);
 }
 
+static int size(lua_State *L)
+{
+    lua_pushinteger(L, writer_position(bind_check_writer(L, 1)));
+    return 1;
+}
+
 static int recover(lua_State *L)
 {
     writer_recover(bind_check_writer(L, 1));
@@ -97,7 +103,7 @@ static int close_writer(lua_State *L)
 static int open_writer(lua_State *L)
 {
     static const luaL_Reg methods[] = {
-        {"append", append}, {"flush", flush}, {"recover", recover}, {NULL, NULL}};
+        {"append", append}, {"flush", flush}, {"size", size}, {"recover", recover}, {NULL, NULL}};
     const char *path = luaL_checkstring(L, 1);
     off_t whole_size = luaL_checkinteger(L, 2);
     Writer **writer = bind_new(L, WRITER, sizeof(Writer *), methods, close_writer);

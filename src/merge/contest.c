@@ -1,5 +1,7 @@
 #include "merge/contest.h"
 
+#include "journal/aliases.h"
+
 #include <string.h>
 
 /* An entry, with all that can be worked out before a lock is taken. */
@@ -8,6 +10,7 @@ typedef struct Contender {
     Key key;
     Claim claim;
     const Origin *origin;
+    bool may_have_secret; /* in its ID */
 } Contender;
 
 void contest_open(Contest *contest, Table *table, Precedence precedence)
@@ -83,11 +86,17 @@ static Node *holder_for(const Contest *contest, Node *node, const Origin *origin
     return arrlast(node->rivals);
 }
 
-static void contend(Contest *contest, uint64_t bit, const Contender *contender, Census *census)
+/* Only an ID that the table lacks is searched for secrets. If it may have one, nothing is done. */
+static void contend(Contest *contest, uint64_t bit, Contender *contender, Census *census)
 {
     Nodes *nodes = &contest->table->nodes;
     Node *node = nodes_find(nodes, &contender->key);
     bool is_new = !node;
+    const char *id = contender->entry->result->node;
+    contender->may_have_secret =
+        contender->may_have_secret && is_new && aliases_may_change(&(Aliases){0}, id, strlen(id));
+    if (contender->may_have_secret)
+        return;
     node = is_new ? nodes_add(nodes, &contender->key) : node;
     Node *holder = holder_for(contest, node, contender->origin);
     if (!holder->origin || rule_beats(&contender->claim, &holder->claim, contest->precedence))
@@ -123,6 +132,18 @@ static void run_heat(Contest *contest, uint64_t bit, Heats *heats, size_t shard,
     pthread_mutex_unlock(&contest->shard_locks[shard]);
 }
 
+static void contend_hidden(Contest *contest, uint64_t bit, Contender contender, Census *census)
+{
+    Aliases aliases = {.keeps_paths = true};
+    contender.key = nodes_key(aliases_of(&aliases, contender.entry->result->node));
+    contender.may_have_secret = false;
+    pthread_mutex_t *lock = &contest->shard_locks[nodes_shard_of(&contender.key)];
+    pthread_mutex_lock(lock);
+    contend(contest, bit, &contender, census);
+    pthread_mutex_unlock(lock);
+    aliases_free(&aliases);
+}
+
 void contest_enter(Contest *contest, const Entrant *entrant, const Entry *entries, size_t count)
 {
     Heats heats;
@@ -141,6 +162,7 @@ void contest_enter(Contest *contest, const Entrant *entrant, const Entry *entrie
             .claim = {result->time, place, rule_is_verdict(result),
                       entrant->source->kind == SOURCE_JOURNAL},
             .origin = origin,
+            .may_have_secret = entrant->source->kind != SOURCE_JOURNAL,
         };
         size_t shard = nodes_shard_of(&heats.contenders[i].key);
         heats.next[i] = heats.first[shard];
@@ -154,6 +176,9 @@ void contest_enter(Contest *contest, const Entrant *entrant, const Entry *entrie
     for (size_t shard = 0; shard < NODES_SHARDS; shard++)
         if (heats.first[shard] != END && pthread_mutex_lock(&contest->shard_locks[shard]) == 0)
             run_heat(contest, entrant->bit, &heats, shard, &census);
+    for (size_t i = 0; i < count; i++)
+        if (heats.contenders[i].may_have_secret)
+            contend_hidden(contest, entrant->bit, heats.contenders[i], &census);
     source_add_census(entrant->source, &census);
 }
 

@@ -35,7 +35,8 @@ typedef struct Entry {
 
 void contest_open(Contest *contest, Table *table, Precedence precedence);
 
-/* Enters up to CONTEST_BATCH results. Any thread can call this. */
+/* Enters up to CONTEST_BATCH results. Any thread can call this. Other tools' IDs get their aliases.
+ */
 void contest_enter(Contest *contest, const Entrant *entrant, const Entry *entries, size_t count);
 
 /* The same for all of a table. */

@@ -26,8 +26,6 @@ static void read_whole(const Wave *wave, const Entrant *entrant)
     bool ok = source->kind == SOURCE_JOURNAL ? table_read_journal(own, &source->input, true, &error)
               : source->kind == SOURCE_JUNIT ? junit_read(own, source, wave->modules, &error)
                                              : run_tests_read(own, source, &error);
-    if (ok && source->kind != SOURCE_JOURNAL)
-        table_hide_secrets(own);
     if (ok)
         contest_enter_table(wave->contest, entrant, own);
     else
@@ -166,13 +164,13 @@ bool merge_read(Merge *merge, Table *table, Error *error)
     read_junit(merge, &contest);
     merge->kept = contest_conclude(&contest);
     contest_close(&contest);
-    bool has_json_lines = false;
+    bool any_foreign = false;
     for (size_t i = 0; i < arrlenu(merge->sources); i++) {
         if (merge->sources[i]->problem)
             return error_set(error, "%s", merge->sources[i]->problem);
-        has_json_lines = has_json_lines || merge->sources[i]->kind == SOURCE_JSON_LINES;
+        any_foreign = any_foreign || merge->sources[i]->kind != SOURCE_JOURNAL;
     }
-    if (has_json_lines) /* only now, since most of their records lose */
+    if (any_foreign) /* only now, since most of their records lose */
         table_hide_secrets(table);
     return true;
 }

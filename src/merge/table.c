@@ -204,33 +204,16 @@ void table_add_foreign(Table *table, const Record *attempt)
     table_add_log(node, "next attempt", attempt->log);
 }
 
-/* The node that takes its place has all that it had. */
-static Node *rename_node(Table *table, Node *old, const char *id)
-{
-    Key key = nodes_key(id);
-    Node *node = nodes_add(&table->nodes, &key);
-    *node = *old;
-    *old = (Node){.dropped = true};
-    old->id[0] = '\0';
-    return node;
-}
-
 void table_hide_secrets(Table *table)
 {
-    Aliases aliases = {.keeps_paths = true};
     for (size_t suite = 0; suite < arrlenu(table->suites); suite++) {
         Node **nodes = table->suites[suite].nodes;
         for (size_t i = 0; i < arrlenu(nodes); i++) {
             nodes_look_ahead(nodes, i);
             secrets_hide_text(nodes[i]->result.message);
             secrets_hide_text(nodes[i]->log);
-            const char *alias = aliases_of(&aliases, nodes[i]->id);
-            if (alias != nodes[i]->id)
-                nodes[i] = rename_node(table, nodes[i], alias);
         }
     }
-    table->latest = NULL;
-    aliases_free(&aliases);
 }
 
 bool table_read_journal(Table *table, Input *input, bool hidden, Error *error)

@@ -49,7 +49,7 @@ void table_add_log(Node *node, const char *title, const char *text);
 /* With its secrets `hidden`, or else as it is. */
 bool table_read_journal(Table *table, Input *input, bool hidden, Error *error);
 
-/* Hides the secrets in results that came from no journal. */
+/* Hides the secrets in messages and logs, for results that came from no journal. */
 void table_hide_secrets(Table *table);
 
 /* Adds a node that is in `table->nodes` to the end of its suite. */

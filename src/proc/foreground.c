@@ -1,6 +1,5 @@
 #include "proc/foreground.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "proc/child.h"
@@ -14,10 +13,6 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* While the machine is out of processes. */
-enum { MOST_TRIES = 240 };
-static const double RETRY_SECONDS = 0.25;
 
 _Noreturn void foreground_die(int number)
 {
@@ -51,12 +46,7 @@ static bool spawn(const Foreground *command, int output, pid_t *pid)
     if (command->core_bytes > 0)
         setrlimit(RLIMIT_CORE, &(struct rlimit){(rlim_t)command->core_bytes, ours.rlim_max});
     char **arguments = command->arguments;
-    int failure = EAGAIN;
-    for (int tries = 0; failure == EAGAIN && tries < MOST_TRIES; tries++) {
-        if (tries > 0)
-            clock_sleep(RETRY_SECONDS);
-        failure = posix_spawnp(pid, arguments[0], &actions, &attributes, arguments, environ);
-    }
+    int failure = posix_spawnp(pid, arguments[0], &actions, &attributes, arguments, environ);
     setrlimit(RLIMIT_CORE, &ours);
 
     posix_spawnattr_destroy(&attributes);

@@ -54,7 +54,8 @@ static bool is_put_off(Errand *errand, Run *run)
 {
     Child *child = &errand->child;
     if (child->reported && child->status == 0) {
-        shortage_note_success(run);
+        if (errand->repeatable)
+            shortage_note_success(run);
         return false;
     }
     if (errand->cancelled || child->wedged || !(child->unmade || errand->repeatable))

@@ -95,7 +95,7 @@ void outcome_listed(Worker *worker, const Record *collected)
     if (listing.state == STATE_ERROR) {
         listing = describe_span(worker, "collected");
         listing.state = STATE_ERROR;
-        listing.reason = collected->reason;
+        listing.reason = worker->starved ? "no-worker" : collected->reason;
         classify(worker, &listing);
     }
     hand_over_listing(worker, &listing);
@@ -124,8 +124,8 @@ static void give_up_listing(Worker *worker)
 {
     const char *reason = worker->ending == ENDING_OVERDUE ? "timeout" : "death";
     Buffer words = {0};
-    Record listing = describe_incident(
-        worker, worker->child.keeper && !worker->child.unmade ? reason : "no-worker", &words);
+    bool is_own = worker->child.keeper && !worker->child.unmade && !worker->starved;
+    Record listing = describe_incident(worker, is_own ? reason : "no-worker", &words);
     listing.event = "collected";
     listing.state = STATE_ERROR;
     listing.importing = worker->span.importing;
@@ -148,11 +148,28 @@ static void record_mishap(Worker *worker, const Record *collected)
     buffer_free(&words);
 }
 
-bool outcome_is_starved(Worker *worker)
+/* An import that fails says why, so most such failures are plainly the file's own. */
+static bool tells_of_shortage(Worker *worker, const Record *collected)
 {
-    if (worker->state != WORKER_STARTING || worker->ending != ENDING_NONE || worker->child.wedged)
+    static const char *const signs[] = {"temporarily unavailable", "start new thread",
+                                        "pthread_create", "hread creation", "open files"};
+    Buffer text = {0};
+    capture_text(&worker->span.capture, &text);
+    buffer_add_text(&text, collected->message ? collected->message : "");
+    bool tells = false;
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        tells = tells || memmem(text.data, text.length, signs[i], strlen(signs[i]));
+    buffer_free(&text);
+    return tells;
+}
+
+bool outcome_is_starved(Worker *worker, const Record *collected)
+{
+    if (worker->state != WORKER_STARTING || worker->ending != ENDING_NONE || worker->child.wedged ||
+        (collected && !tells_of_shortage(worker, collected)))
         return false;
     Blame blame = shortage_judge(worker->run, worker->span.began, worker->child.unmade);
+    worker->starved = blame == BLAME_LASTING;
     if (blame == BLAME_SHORTAGE) /* standbys may hold what it lacked */
         pool_clear(worker->run, worker->run->devices, worker);
     return blame == BLAME_SHORTAGE;
@@ -190,7 +207,8 @@ void outcome_blocked(Worker *worker)
 void outcome_failed_start(Worker *worker)
 {
     const Batch *batch = worker->batch;
-    if (outcome_is_starved(worker) || outcome_excuse_start(worker, NULL))
+    bool is_judged = worker->excused; /* it has said that it failed, and not died */
+    if ((!is_judged && outcome_is_starved(worker, NULL)) || outcome_excuse_start(worker, NULL))
         return;
     batch->recipe->failed_starts++;
     record_incident(worker, "start");

@@ -15,7 +15,7 @@ void outcome_listed(Worker *worker, const Record *collected);
 
 /* The worker's start went wrong. Returns whether that was for want of processes or descriptors. It
  * then counts for nothing, and is made again later. */
-bool outcome_is_starved(Worker *worker);
+bool outcome_is_starved(Worker *worker, const Record *collected);
 
 /* The worker's start went wrong. If it was a standby, or had one beside it, that might not have
  * happened otherwise: this then journals it, does not count it against the file, and returns true.

@@ -203,7 +203,8 @@ static void on_collected(Worker *worker, const Record *collected)
         pool_note_start(worker);
         shortage_note_success(worker->run);
     }
-    if (collected->state == STATE_ERROR && !collected->reason && outcome_is_starved(worker)) {
+    if (collected->state == STATE_ERROR && !collected->reason &&
+        outcome_is_starved(worker, collected)) {
         worker_retire(worker);
     } else if (worker->batch) {
         take_up_hidden(worker, collected);

@@ -65,6 +65,7 @@ struct Worker {
     bool stood_by;         /* it is a standby, or was one */
     bool recalled;         /* it is to start no further test */
     bool excused;          /* what went wrong is on record, so a bad exit is no news */
+    bool starved;          /* it could not start, in a shortage that has lasted */
 
     Buffer inbox, stacks;
     Parser parser;

@@ -1,6 +1,7 @@
 """The run folder: its lock, its journal, and what happens when the disk lets it down."""
 
 import json
+import os
 import re
 import resource
 import shutil
@@ -56,6 +57,28 @@ def test_a_run_whose_folder_is_replaced_reports_only_on_itself(project):
     assert "1 failed" in said and "outlast resume" not in said
     now = {path: path.read_bytes() for path in project.run_folder.rglob("*") if path.is_file()}
     assert now == others
+
+
+def test_a_journal_that_is_overwritten_in_place_gives_no_verdict(project):
+    project.write_cases("test_b.py", "pass")
+    project.run("test_b.py", "--out", "good")
+    copy = "os.system('cp -r good/. run/')"
+    project.write_cases("test_a.py", "assert 0", f"time.sleep(0.2); {copy}")
+    said = project.run_once("test_a.py", expect=5).stderr
+    assert "written by something else" in said and "passed" not in said
+
+
+def test_another_user_can_resume_a_run_that_was_killed(project):
+    if os.geteuid() != 0:
+        pytest.skip("only root can give a folder to another user")
+    project.write_cases("test_a.py", "note('began') == 1 and wait_for('never')")
+    runner = project.start_run("test_a.py")
+    project.await_note("began")
+    project.kill(runner)
+    os.chown(project.run_folder / "workers", 12345, 12345)
+    without_privilege = ["setpriv", "--bounding-set=-dac_override,-dac_read_search,-fowner"]
+    assert "set aside" in project.resume(prefix=without_privilege).stderr
+    assert project.states() == ["passed"]
 
 
 @pytest.mark.parametrize(
@@ -208,7 +231,7 @@ def test_a_full_disk_stops_the_run_cleanly(project, printed):
     project.write("test_a.py", MANY.format(printed=printed))
     (project.path / "disk").mkdir()
     script = '"$@"; status=$?; cp -r disk/run run; exit $status'
-    prefix = project.mounting("-t tmpfs -o size=200k tmpfs disk", script)
+    prefix = project.mounting("-t tmpfs -o size=260k tmpfs disk", script)
     done = project.run("test_a.py", "--out", "disk/run", prefix=prefix, expect=5)
     assert "No space left on device" in done.stderr
     assert [record["event"] for record in project.journal()[-3:]] == ["stop", "timesheet", "finish"]

@@ -252,8 +252,9 @@ def test_ids_that_differ_only_in_a_secret_are_the_same_two_tests_in_every_run(pr
     assert project.verdicts("again") == {hidden(WRONG): "failed"}
     project.write_results("theirs.jsonl", (RIGHT, "passed", 2e9))
     project.write_results("both.jsonl", (WRONG, "failed", 1), (hidden(WRONG), "failed", 2))
-    assert project.verdicts("run", "theirs.jsonl") == truth
-    assert project.verdicts("both.jsonl", "theirs.jsonl") == truth
+    for sources in ("run", "theirs.jsonl"), ("both.jsonl", "theirs.jsonl"):
+        assert project.verdicts(*sources) == truth
+        assert project.report(*sources)["totals"]["total"] == 2
     assert "AssertionError" in project.show(WRONG)
 
 

@@ -120,6 +120,18 @@ def test_the_caches_of_the_builds_used_least_recently_go_first(project):
     assert (builds / own / "MY_CACHE/kernel").exists() and (builds / "recent").exists()
 
 
+def test_the_cache_of_a_launch_that_was_killed_counts_too(project):
+    fill = "pathlib.Path(os.environ['MY_CACHE'], 'kernel').write_bytes(os.urandom(2_000_000))"
+    project.write_cases("test_a.py", f"{fill}; note('filled'); wait_for('never')")
+    project.write("a.sh", "#!/bin/sh\n").chmod(0o755)
+    policy = project.policy("{ caches = { 'MY_CACHE' }, cache_budget = '1M' }")
+    runner = project.start_run("test_a.py", *policy)
+    project.await_note("filled")
+    project.kill(runner)
+    project.run("--adapter", "command", "a.sh", *policy, "--out", "another-build")
+    assert list((project.path.parent / "cache" / project.path.name).rglob("kernel")) == []
+
+
 def test_a_cache_that_is_in_use_is_never_removed(project):
     keep = "kernel = pathlib.Path(os.environ['MY_CACHE'], 'kernel'); kernel.write_text('x' * 9000)"
     project.write_cases("test_a.py", f"{keep}; note('kept'); wait_for('go'); kernel.read_text()")

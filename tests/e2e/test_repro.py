@@ -306,6 +306,25 @@ def test_or_else_the_bundle_warns_of_it_by_name(project, cloned):
     assert "no longer there" in bundle.left_out["untracked/new/conftest.py"]
 
 
+def test_so_does_one_in_a_submodule_and_a_program_is_named(project):
+    project.write("pytest.ini", "")
+    project.write_cases("inner/test_tracked.py", "assert 0")
+    for folder in project.path / "inner", project.path:
+        git = project.git_in(folder)
+        git("init", "-q")
+        if folder == project.path:
+            git("submodule", "add", "-q", "./inner", "inner")
+        git("add", "."), git("commit", "-qm", "first")
+    project.write_cases("inner/test_new.py", "assert 0")
+    project.run_once(".", expect=1)
+    assert [name.rpartition("/")[2] for name in pack(project).under("untracked/")] == [
+        "test_new.py"
+    ]
+    project.write("a.sh", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    project.run_once("--adapter", "command", "a.sh", "--out", "shell", expect=1)
+    assert "packs: a.sh" in pack(project, source="shell", out="shell.tar.zst").said
+
+
 def test_terminal_escapes_are_shown_as_text(project):
     option = "disable_test_id_escaping_and_forfeit_all_rights_to_community_support"
     project.write("pytest.ini", f"[pytest]\n{option} = true\n")

@@ -62,6 +62,26 @@ def test_a_shortage_that_lasts_stops_the_run_and_retires_nothing(project, instal
     assert project.states() == ["failed", "passed"]
 
 
+def test_a_file_that_lacks_threads_is_missed_and_one_that_is_broken_is_not_waited_for(project):
+    threads = "import threading\nfor _ in range(50): threading.Timer(3, int).start()\n"
+    project.write("test_a.py", threads + "def test_0(): pass")
+    project.write("test_b.py", "note('imported'); import no_such_module")
+    project.run(".", "--startup-timeout", "5", prefix=with_processes(40), expect=1)
+    assert project.states() == ["no-worker", "error"] and len(project.notes("imported")) == 1
+    project.resume(expect=1)
+    assert project.states() == ["passed", "error"]
+
+
+def test_a_cases_deadline_does_not_count_the_wait_for_a_process(project):
+    lower = "prlimit --pid $PPID --nproc=1:; (sleep 3; prlimit --pid $PPID --nproc=100:) >&- 2>&- &"
+    program = f"#!/bin/sh\ncase $1 in list) echo a; echo b ;; a) {lower} ;; esac\n"
+    project.write("two.sh", program).chmod(0o755)
+    project.write("two.lua", 'return { list = { "{file}", "list" }, run = { "{file}", "{case}" } }')
+    flags = "--adapter", "two.lua", "--per-test-timeout", "2"
+    project.run_once("two.sh", *flags, prefix=with_processes(100))
+    assert project.journal("attempt")[1]["duration"] > 2
+
+
 def test_64_gpus_are_healthy_with_128_descriptors(project, install, brief):
     install(*["gfx90a"] * 64)
     project.write_cases("test_a.py", "pass")

@@ -10,6 +10,7 @@ local failure = require "outlast.failure"
 local json = require "outlast.core.json"
 local source = require "outlast.policy.source"
 local survey = require "outlast.adapter.survey"
+local system = require "outlast.core.system"
 local tables = require "outlast.tables"
 local words = require "outlast.words"
 
@@ -17,6 +18,11 @@ local words = require "outlast.words"
 local LISTING_BYTES, CASE_BYTES = 128 << 20, 1 << 20
 
 local MESSAGE_BYTES = 2000
+
+local SHORTAGE_SECONDS, RETRY_SECONDS = 60, 0.25
+
+--- As a deadline, in a message.
+local OF_THE_POLICY = -1
 
 local STATES = tables.set { "passed", "skipped", "xfailed", "failed", "error" }
 
@@ -110,6 +116,25 @@ local function shorten(message)
   return words.line(head == message and head or (head:match "^.*%s" or "") .. "…")
 end
 
+--- The wait for a process is no part of the case's time.
+---@param command string[]
+---@param core_bytes? integer
+---@return outlast.Ran?
+local function run_when_possible(command, core_bytes)
+  for _ = 1, SHORTAGE_SECONDS / RETRY_SECONDS do
+    local problem, ran = failure.catch(core.run, command, CASE_BYTES, true, core_bytes)
+    if not problem then
+      return ran
+    elseif problem.errno ~= "EAGAIN" then
+      error(problem)
+    end
+    send("progress", { deadline = SHORTAGE_SECONDS })
+    system.sleep(RETRY_SECONDS)
+    send("progress", { deadline = OF_THE_POLICY })
+  end
+  return nil
+end
+
 --- A case that dies of a signal takes this process with it, and ends as a test of pytest's would.
 ---@param adapter outlast.Adapter
 ---@param values table
@@ -117,7 +142,11 @@ end
 ---@return table fields
 local function run_case(adapter, values, core_bytes)
   core.mark "call"
-  local ran = core.run(adapters.fill(adapter.run, values), CASE_BYTES, true, core_bytes)
+  local ran = run_when_possible(adapters.fill(adapter.run, values), core_bytes)
+  if not ran then
+    local message = "it could not be started, for want of processes"
+    return { state = "missed", reason = "no-worker", message = message }
+  end
   if ran.signal_number then
     core.die(ran.signal_number)
   end

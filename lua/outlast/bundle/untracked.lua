@@ -4,6 +4,7 @@ local file = require "outlast.core.file"
 local paths = require "outlast.paths"
 local say = require "outlast.say"
 local secrets = require "outlast.secrets"
+local tables = require "outlast.tables"
 local text = require "outlast.core.text"
 local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
@@ -71,12 +72,14 @@ end
 ---@param contents outlast.Contents
 ---@param dossier outlast.Dossier
 function untracked.gather(contents, dossier)
-  local added = {}
+  local added, programs = {}, {}
   for _, step in ipairs(dossier.steps) do
     local setup = step.setup
     local survey = setup.survey --[[@as outlast.Survey]]
     setup.untracked = setup.untracked or {}
-    for _, name in ipairs(needed_by(survey, vocabulary.suite_of(step.case.result.node))) do
+    local suite = vocabulary.suite_of(step.case.result.node)
+    programs[suite] = setup.run.adapter and true or programs[suite]
+    for _, name in ipairs(needed_by(survey, suite)) do
       local digest = (survey.untracked or {})[name]
       if digest then
         local key = name .. "\0" .. digest
@@ -86,6 +89,10 @@ function untracked.gather(contents, dossier)
         setup.untracked[name] = added[key] or nil
       end
     end
+  end
+  if next(programs) then
+    local warning = "warning: the steps need these programs, which only `bundle.files` packs: %s"
+    say(warning, words.some(tables.keys(programs), 10))
   end
 end
 

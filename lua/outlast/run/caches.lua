@@ -2,7 +2,7 @@
 --- must not stand in for another's, so each build has its own, which its later runs find warm.
 ---
 --- A launch shares the lock on a build's `.used`, whose time is that of the last use. `.bytes` has
---- the build's size, unless it has been used since that was measured.
+--- the build's size as the last launch left it, unless that is still running or was killed.
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
@@ -26,12 +26,7 @@ end
 ---@return integer
 local function size_of(folder)
   local _, saved = failure.catch(file.read, folder .. "/.bytes")
-  local bytes = math.tointeger(tonumber(saved or ""))
-  if not bytes then
-    bytes = file.stored_bytes(folder)
-    failure.catch(file.overwrite, folder .. "/.bytes", tostring(bytes))
-  end
-  return bytes
+  return math.tointeger(tonumber(saved or "")) or file.stored_bytes(folder)
 end
 
 --- Fails if a launch is using it. No launch can find it half removed.
@@ -46,23 +41,24 @@ end
 --- Removes the builds that were used least recently, until the rest are within the budget.
 ---@param launch outlast.Launch
 local function prune(launch)
-  local builds, excess = {}, -(launch.policy.cache_budget or math.huge)
-  for index, name in ipairs(file.list(builds_of(launch))) do
-    local folder = builds_of(launch) .. "/" .. name
-    local used = file.facts(folder .. "/.used") or file.facts(folder) or { time = 0 }
-    builds[index] = { folder = folder, used = used.time, bytes = size_of(folder) }
-    excess = excess + builds[index].bytes
-  end
-  local own = {}
+  local builds, excess, own = {}, -(launch.policy.cache_budget or math.huge), {}
   for _, cache in pairs(launch.caches) do
     own[cache.folder] = true
+  end
+  for _, name in ipairs(file.list(builds_of(launch))) do
+    local folder = builds_of(launch) .. "/" .. name
+    local used = file.facts(folder .. "/.used") or file.facts(folder) or { time = 0 }
+    if not own[folder] then
+      builds[#builds + 1] = { folder = folder, used = used.time, bytes = size_of(folder) }
+      excess = excess + builds[#builds].bytes
+    end
   end
   for _, build in
     ipairs(tables.ranked(builds, function(build)
       return build.used
     end))
   do
-    if excess > 0 and not own[build.folder] and not failure.catch(remove, build.folder) then
+    if excess > 0 and not failure.catch(remove, build.folder) then
       excess = excess - build.bytes
     end
   end
@@ -128,7 +124,10 @@ function caches.release(launch)
   local any_shared = false
   for _, cache in pairs(launch.caches) do
     if cache.lock then
-      failure.catch(mark_used, cache.folder)
+      failure.catch(function()
+        mark_used(cache.folder)
+        file.overwrite(cache.folder .. "/.bytes", tostring(size_of(cache.folder)))
+      end)
       cache.lock:close()
       any_shared = true
     end

@@ -6,7 +6,6 @@ local paths = require "outlast.paths"
 local regex = require "outlast.core.regex"
 local secrets = require "outlast.secrets"
 local tables = require "outlast.tables"
-local targets = require "outlast.targets"
 
 local checkout = {}
 
@@ -55,18 +54,17 @@ local function freeze_diff(launch, survey, problem)
   file.remove(draft)
 end
 
---- Those of the survey's files that the checkout's commit lacks.
+--- Those of the survey's files that git does not list. If it failed, that is all of them.
 ---@param survey outlast.Survey
----@param others string git's list of the files and folders that it does not track
+---@param tracked string git's list, from the top of the checkout
 ---@return table<string, string>
-local function untracked_among(survey, others)
-  local listed, found = {}, {}
-  for name in others:gmatch "[^%z]+" do
-    listed[name] = true
+local function untracked_among(survey, tracked)
+  local found, by_path = tables.overlay(survey.build.files), {}
+  for name in pairs(found) do
+    by_path[paths.relative(paths.absolute(name, survey.root), survey.checkout or "/")] = name
   end
-  for name, digest in pairs(survey.build.files) do
-    local path = paths.relative(paths.absolute(name, survey.root), survey.checkout or "/")
-    found[name] = (not survey.checkout or targets.find(listed, path)) and digest or nil
+  for path in tracked:gmatch "([^%z]+)%z" do
+    found[by_path[path] or ""] = nil
   end
   return found
 end
@@ -75,7 +73,7 @@ end
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
 function checkout.examine(launch, survey)
-  local top, others = survey.checkout, ""
+  local top, tracked = survey.checkout, ""
   if top then
     local problem = "the launch was cut short" ---@type string?
     launch.errands:start(function()
@@ -86,12 +84,12 @@ function checkout.examine(launch, survey)
       }).problem
     end)
     launch.errands:start(function()
-      others = git(launch, top, { "ls-files", "--others", "--directory", "-z" }).output
+      tracked = git(launch, top, { "ls-files", "--recurse-submodules", "-z" }).output
     end)
     launch:supervise(0)
     freeze_diff(launch, survey, problem)
   end
-  local untracked = not launch.results.run.adapter and untracked_among(survey, others) or {}
+  local untracked = not launch.results.run.adapter and untracked_among(survey, tracked) or {}
   survey.untracked = next(untracked) and untracked
 end
 

@@ -180,10 +180,16 @@ end
 
 --- Brings `results` up to date with the journal.
 function Launch:reread()
+  local began = self.results.run.time
   self.journal:flush()
   self.results:close()
   collectgarbage() -- the lists of a large run, which would lie beside the new table
-  self.results = Results.restore(self.folder, true)
+  local results = Results.restore(self.folder, true)
+  if results.run.time ~= began or results.whole_size ~= self.journal:size() then
+    local message = "%s/journal.jsonl was written by something else during the run"
+    error(failure.new(message:format(self.folder.name), failure.status.stopped))
+  end
+  self.results = results
 end
 
 --- Whether it has been stopped or interrupted.

@@ -23,12 +23,26 @@ local function own_secrets(launch)
   return digests
 end
 
+--- Another user's launch was killed, and has left the folder to that user alone.
+---@param launch outlast.Launch
+---@param path string
+local function set_aside_if_closed(launch, path)
+  if not file.is_writable(path) then
+    file.rename(path, ("%s-before-%d"):format(path, launch.record.number))
+    file.claim_folder(path, OWNER_ONLY)
+    local warning = "warning: %s/workers is another user's, and has been set aside with any "
+      .. "coverage data and properties in it"
+    launch.progress:say(warning:format(launch.folder.name))
+  end
+end
+
 --- As a launch begins. A worker makes its own folder in `reports` in the same way.
 ---@param launch outlast.Launch
 function worker_files.restrict(launch)
   local folder, digests = launch.folder, tables.keys(own_secrets(launch))
-  if not file.claim_folder(folder:file "workers", OWNER_ONLY) then
-    file.set_mode(folder:file "workers", OWNER_ONLY)
+  local path = folder:file "workers"
+  if not file.claim_folder(path, OWNER_ONLY) and not file.set_mode(path, OWNER_ONLY) then
+    set_aside_if_closed(launch, path)
   end
   if digests[1] then
     file.append(folder:file(UNHIDDEN), table.concat(digests, "\n") .. "\n", true)
@@ -75,7 +89,8 @@ function worker_files.share(launch)
   for _, name in ipairs(file.kind(reports) and file.list(reports) or {}) do
     local path = reports .. "/" .. name
     local facts = file.facts(path) or {}
-    if facts.kind == "folder" and facts.mode & PERMISSIONS == OWNER_ONLY then
+    local is_restricted = facts.kind == "folder" and facts.mode & PERMISSIONS == OWNER_ONLY
+    if is_restricted and file.is_writable(path) then
       restricted[#restricted + 1] = path
     end
   end
