@@ -145,7 +145,7 @@ function secrets.hide_in(record)
   return json.decode(mask.hide_in_json(json.encode(record)))
 end
 
---- The first eight digits of the SHA-256 of a test's ID, with any secret that has been hidden in it.
+--- The first eight digits of the SHA-256 of a test's true ID, even if it is given a hidden ID.
 ---@param node string
 ---@return string
 function secrets.digits_of(node)

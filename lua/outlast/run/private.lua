@@ -94,10 +94,9 @@ function private.originals(owner, record)
     or failure.raise("%s/%s is not this run's", owner.name, private.NAME)
 end
 
----@generic T: table
 ---@param owner outlast.Owner
----@param record T
----@return T
+---@param record table
+---@return table
 function private.restore(owner, record)
   if not record.private then
     return record
