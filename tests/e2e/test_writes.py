@@ -43,7 +43,10 @@ def check_whole_run(project):
     assert project.journal()[-1]["event"] == "finish"
 
 
-@pytest.mark.parametrize("command", ["run", "resume", "rerun"])
+@pytest.mark.parametrize(
+    "command",
+    ["run", *(pytest.param(name, marks=pytest.mark.slow) for name in ["resume", "rerun"])],
+)
 def test_a_launch_stops_and_can_go_on(suite, command):
     suite.outlast(*RUN, "--out", "planned", "--collect-only", "--", "--token=made-up-2")
     arguments = {
@@ -62,6 +65,7 @@ def test_a_launch_stops_and_can_go_on(suite, command):
         check_whole_run(suite)
 
 
+@pytest.mark.slow
 def test_an_experiment(suite):
     command = "experiment", *RUN[1:4], "--vary", "A=1,2", "--trials", "1", "--out", "out/run"
 
@@ -75,6 +79,7 @@ def test_an_experiment(suite):
         check()
 
 
+@pytest.mark.slow
 def test_a_bisection(suite):
     suite.outlast(*RUN, "--out", "first", expect=1)
     command = "bisect", "first", "--node", "b.sh::main", "--trials", "1", "--out", "out/run"
@@ -119,6 +124,7 @@ def test_a_page_that_is_updated_keeps_what_it_had(suite):
         assert page.read_text() == "mine\n"
 
 
+@pytest.mark.slow
 def test_a_script(suite):
     suite.write_script(
         """outlast.run { targets = { "a.sh", "b.sh" }, adapter = "command", out = "out/run",
