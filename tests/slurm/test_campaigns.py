@@ -124,7 +124,7 @@ def test_a_test_that_takes_its_node_down_is_stopped_by_its_second_time(project, 
             keeper = os.getppid()
             runner = parent_of(keeper)
             for number in signal.SIGSTOP, signal.SIGKILL:
-                os.kill(keeper, number), os.kill(runner, number)
+                os.kill(runner, number), os.kill(keeper, number)
             os._exit(1)
         def test_2(): pass
         """,

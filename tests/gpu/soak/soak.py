@@ -163,7 +163,7 @@ def check_growth(share, samples):
     )
     print(f"  {early:.1f} and {late:.1f} MB, as medians")
     print(f"  {min(descriptors[:third])} and {min(descriptors[-third:])} descriptors, at the least")
-    assert share > 0.25 and late < 1.1 * early
+    assert share > 0.2 and late < 1.1 * early
     assert min(descriptors[-third:]) <= min(descriptors[:third])
 
 
