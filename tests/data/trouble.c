@@ -51,20 +51,24 @@ __attribute__((constructor)) static void read_settings(void)
 
 static bool is_open_on_disk(int descriptor)
 {
+    if (!disk[0])
+        return false;
     char link[64], path[PATH_MAX] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
-    return disk[0] && readlink(link, path, sizeof path - 1) > 0 && strstr(path, disk) == path;
+    return readlink(link, path, sizeof path - 1) > 0 && strstr(path, disk) == path;
 }
 
 static bool is_on_disk(const char *path)
 {
     static const char HELD[] = "/proc/self/fd/";
+    if (!disk[0]) /* as while a sanitizer starts, and no string function works yet */
+        return false;
     char whole[2 * PATH_MAX], here[PATH_MAX] = "";
     if (strstr(path, HELD) == path)
         return is_open_on_disk((int)strtol(path + strlen(HELD), NULL, 10));
     bool is_relative = path[0] != '/' && getcwd(here, sizeof here);
     snprintf(whole, sizeof whole, "%s%s%s", here, is_relative ? "/" : "", path);
-    return disk[0] && strstr(whole, disk) == whole;
+    return strstr(whole, disk) == whole;
 }
 
 /* Returns whether the call is to fail. */
