@@ -231,7 +231,7 @@ def test_a_full_disk_stops_the_run_cleanly(project, printed):
     project.write("test_a.py", MANY.format(printed=printed))
     (project.path / "disk").mkdir()
     script = '"$@"; status=$?; cp -r disk/run run; exit $status'
-    prefix = project.mounting("-t tmpfs -o size=260k tmpfs disk", script)
+    prefix = project.mounting("-t tmpfs -o size=180k tmpfs disk", script)
     done = project.run("test_a.py", "--out", "disk/run", prefix=prefix, expect=5)
     assert "No space left on device" in done.stderr
     assert [record["event"] for record in project.journal()[-3:]] == ["stop", "timesheet", "finish"]
