@@ -85,7 +85,8 @@ static void add_quoted(Speller *speller, const char *const *pairs)
         buffer_add(&speller->text, format, before);
         buffer_add(&speller->text, byte, format[before] == '%');
     }
-    Speller again = {.mask = speller->mask, .value = speller->text.data, .place = speller->place};
+    Speller again = {
+        .mask = speller->mask, .value = buffer_text(&speller->text), .place = speller->place};
     for (Escape escape = ESCAPE_BYTES; escape <= ESCAPE_AS_JSON; escape++)
         add_escaped(&again, escape);
     buffer_free(&again.text);
