@@ -1,6 +1,7 @@
 --- Removing what a `bundle` that was killed has left. Each draft has its maker's pid in its name.
 local failure = require "outlast.failure"
 local file = require "outlast.core.file"
+local pack = require "outlast.bundle.pack"
 local paths = require "outlast.paths"
 
 local drafts = {}
@@ -29,10 +30,11 @@ end
 ---@param folder outlast.Folder
 function drafts.sweep(out, folder)
   local beside = {}
-  for _, ending in ipairs { "tar%.zst", "tzst", "tar%.gz", "tgz" } do
-    beside[#beside + 1] = "%." .. ending .. "%.(%d+)%.part$"
-    beside[#beside + 1] = "%." .. ending .. "%.(%d+)%.evidence$"
-    beside[#beside + 1] = "%." .. ending .. "%.(%d+)%.evidence%.%d+%.part$"
+  for ending in pairs(pack.COMPRESSIONS) do
+    local lead = "%." .. ending:gsub("%.", "%%.") .. "%.(%d+)%."
+    for _, kind in ipairs { "part$", "evidence$", "evidence%.%d+%.part$" } do
+      beside[#beside + 1] = lead .. kind
+    end
   end
   sweep(paths.parent(paths.absolute(out)), beside)
   sweep(folder:file "evidence", { "^%d+%.bundle%-%x+%.(%d+)%.part$" })

@@ -14,7 +14,8 @@ local words = require "outlast.words"
 
 local pack = {}
 
-local COMPRESSIONS = { ["tar.zst"] = "zstd", tzst = "zstd", ["tar.gz"] = "gzip", tgz = "gzip" }
+--- By the ending of a bundle's name.
+pack.COMPRESSIONS = { ["tar.zst"] = "zstd", tzst = "zstd", ["tar.gz"] = "gzip", tgz = "gzip" }
 
 ---@class outlast.Listed
 ---@field path string
@@ -47,7 +48,7 @@ local COMPRESSIONS = { ["tar.zst"] = "zstd", tzst = "zstd", ["tar.gz"] = "gzip",
 ---@return "zstd"|"gzip"
 local function compression_for(out)
   local name = out:lower()
-  return COMPRESSIONS[name:match "%.(tar%.%w+)$" or name:match "%.(%w+)$"]
+  return pack.COMPRESSIONS[name:match "%.(tar%.%w+)$" or name:match "%.(%w+)$"]
     or failure.raise("a bundle's name ends in .tar.zst or .tar.gz, and %s does not", out)
 end
 
