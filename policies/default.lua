@@ -36,12 +36,19 @@ local signatures = {
     gpu = "fault",
     priority = FAULT,
   },
-  ["gpu-hang"] = { [[HW Exception by GPU .*reason ?: ?GPU Hang]], gpu = "reset", priority = FAULT },
+  ["gpu-hang"] = {
+    [[HW Exception by GPU .*reason ?: ?GPU Hang]],
+    [[Memory access fault by GPU .*Reason: Generic hang recovery]],
+    gpu = "reset",
+    priority = FAULT,
+  },
+  -- It ends in a reset, which every process with that GPU hears of, perhaps as a memory fault.
   ["ecc-error"] = {
     [[HW Exception by GPU .*reason ?: ?ECC]],
-    [[uncorrectable hardware error|poison is consumed by client]],
+    [[Memory access fault by GPU .*Reason: [DS]RAM ECC failure]],
+    [[(?i:u)ncorrectable hardware error|poison is consumed by (?:client|source)]],
     hip_error(214, "ECCNotCorrectable", "uncorrectable ECC error"),
-    gpu = "fault",
+    gpu = "reset",
     priority = FAULT,
   },
   ["queue-abort-aperture"] = {
@@ -163,11 +170,40 @@ local signatures = {
   },
 }
 
+-- The reasons with which tests skip for want of GPUs, as PyTorch and JAX word them.
+local NUMBER = [[(?<![\w.])(?:[1-9]\d*|one|two|three|four|five|six|seven|eight)]]
+local GPUS = [[(?:(?:cuda|hip|rocm|gpu|local|global|visible|available)[ -])*]]
+  .. [[(?:gpu|device|accelerator)s?\b]]
+local GPU = [[(?:cuda|hip|rocm|gpus?|accelerators?)\b]]
+local needs_gpus = {
+  counted = { "(?i)" .. NUMBER .. [[(?:\+| or more)? ]] .. GPUS },
+  several = {
+    [[(?i)\bmulti(?:ple)?[ _-]?]] .. GPUS,
+    [[(?i)(?:\bonly|more than|greater than|>) ?(?:one|1) ]] .. GPUS,
+    [[(?i)\b(?:not enough|insufficient|too few) ]] .. GPUS .. "(?! memory)",
+    [[(?i)devices greater than 1|non-zero device|GPU device 1 is not|device per process]],
+    [[device_count\(\) (?:>=? [1-9]|<=? [1-9]|== 1)]],
+    gpus = 2,
+  },
+  any = {
+    [[(?i)\bno (?:supported device \(|AMD )?]] .. GPU,
+    [[(?i)\b(?:requires?|needs?) (?:an? |big |AMD |\w+ (?:and|&) )*(?:triton\b|]] .. GPU .. ")",
+    [[(?i)\b(?:nccl|]] .. GPU .. [[)(?: \w+){0,2}? (?:not (?:available|found)|unavailable|required|needed)]],
+    [[(?i)\bonly (?:\w+ )?(?:on|for) (?:an? )?]] .. GPU .. "|" .. GPU .. [[(?: test)?[ -]only]],
+    [[\b(?:HAS|RUN|TEST)_(?:CUDA|GPU)|cuda\.is_available\(\)|device with tags \{'cpu']],
+    gpus = 1,
+  },
+}
+
 ---@param host outlast.Host
 return function(host)
   return {
     python = "python3",
     gpu = "auto",
+    -- With HIP's variable set, Proton refuses to profile and `torchrun --virtual-local-rank` puts
+    -- all ranks on one GPU.
+    pin = "ROCR_VISIBLE_DEVICES",
+    needs_gpus = needs_gpus,
     env = {
       -- With the one-byte core limit that workers get: the fault's line and SIGABRT, but no dump.
       HSA_DISABLE_COREDUMP_ON_EXCEPTION = "1",

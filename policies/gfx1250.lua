@@ -33,6 +33,7 @@ return function(host)
     env = {
       HSA_ENABLE_SDMA = "0",
       HSA_OVERRIDE_GFX_VERSION = "12.5.0",
+      HSA_TOOLS_DISABLE_REGISTER = "1",
       HIP_FORCE_DEV_KERNARG = "0",
     },
     stop = { no_kernel = stop.on { signature = "invalid-device-function" } },

@@ -41,6 +41,7 @@ return function(host)
       end,
     },
     env = env,
+    pin = { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES" },
     exclude = exclude,
     jobs = host.gpus > 0 and jobs_for(host) or nil,
     timeouts = { test = 1800 },

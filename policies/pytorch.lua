@@ -1,6 +1,9 @@
--- PyTorch: the settings of its ROCm CI, its lists of files, its compile caches, a tensor check.
+-- PyTorch as its own CI runs it: each file as a script, run_test.py's lists and handlers, its caches.
 local retry = require "outlast.retry"
 local scripts = require("outlast.core.system").embedded "policies/pytorch"
+
+-- The most that a distributed test is written for. In CPX mode a host has 64.
+local MOST_GPUS = 8
 
 --- A command that runs one of those scripts with the torch that the tests will import.
 local function python_running(python, script, ...)
@@ -9,32 +12,54 @@ end
 
 ---@param host outlast.Host
 return function(host)
-  local found = host.facts.pytorch or { serial = {}, unregistered = {} }
+  local found = host.facts.pytorch or {}
   local major, minor = (found.version or ""):match "^(%d+)%.(%d+)"
-  local is_before_2_13 = major and tonumber(major) * 1000 + tonumber(minor) < 2013
+  local function is_before(its_major, its_minor)
+    return major and tonumber(major) * 1000 + tonumber(minor) < its_major * 1000 + its_minor
+  end
 
   -- With these and no GPU, files would collect nothing, and say nothing of it.
   local env = host.gpus > 0
       and {
         PYTORCH_TEST_WITH_ROCM = "1",
         HSA_FORCE_FINE_GRAIN_PCIE = "1",
-        HSA_TOOLS_DISABLE_REGISTER = "1",
         PYTORCH_TESTING_DEVICE_ONLY_FOR = "cuda",
       }
     or {}
   env.ROCM_HOME = found.rocm_home
-  env.TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER = is_before_2_13 and "0" or nil
+  env.TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER = is_before(2, 13) and "0" or nil
+
+  local serial = { ["@serial"] = true }
+  for target in pairs(found.serial or {}) do
+    serial[target] = true
+  end
 
   return {
     facts = {
       pytorch = function(python, targets)
-        return python_running(python, "look_around.py", table.unpack(targets))
+        local gpus = "--gpus=" .. math.min(host.gpus, MOST_GPUS)
+        return python_running(python, "look_around.py", gpus, table.unpack(targets))
       end,
     },
     env = env,
-    python_startup = { unshadow_torch = scripts["unshadow.py"] },
+    -- An older torch counts its GPUs by HIP's variable alone.
+    pin = is_before(2, 6) and { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES" } or nil,
+    python_startup = {
+      unshadow_torch = scripts["unshadow.py"],
+      temp_dir = next(found.variants or {}) and scripts["temp_dir.py"],
+    },
+    script = {
+      arguments = { "--use-pytest", table.unpack(found.arguments or {}) },
+      directory = found.directory,
+    },
+    modules = found.modules,
     ignore = found.unregistered,
-    serial = found.serial,
+    include = found.include,
+    exclude = found.left_out,
+    variants = found.variants,
+    isolated = found.isolated,
+    serial = serial,
+    multi_gpu = { ["test/distributed"] = host.gpus > MOST_GPUS and MOST_GPUS or "all" },
     sharded = { ["test/inductor/test_torchinductor_opinfo.py"] = true },
     caches = {
       TORCHINDUCTOR_CACHE_DIR = true,

@@ -23,15 +23,39 @@ JAX = """
 
 RUN_TEST = """
     import torch.that_is_not_there
+    ROOT = Path(__file__).parents[1]
     FSDP_TEST = [test for test in TESTS if test.startswith("distributed/fsdp")]
     RUN_PARALLEL_BLOCKLIST = ["test_blocked", "test_that_is_gone"] + FSDP_TEST
     CI_SERIAL_LIST = ["inductor/test_serial"]
+    ROCM_BLOCKLIST = ["distributed/rpc/test_not"]
+    DISTRIBUTED_TESTS_CONFIG = {}
+    for_all = {"WORLD_SIZE": f"{torch.cuda.device_count()}"}
+    if dist.is_available():
+        if dist.is_mpi_available(): DISTRIBUTED_TESTS_CONFIG["mpi"] = for_all
+        if dist.is_nccl_available(): DISTRIBUTED_TESTS_CONFIG["nccl"] = for_all
+        if dist.is_gloo_available(): DISTRIBUTED_TESTS_CONFIG["gloo"] = for_all
+
+    def one_by_one(test: ShardedTest): run_test(test, extra_unittest_args=["--subprocess"])
+    def test_distributed(test): pass
+    def run_ci_sanity_check(test): pass
+    CUSTOM_HANDLERS = {
+        "test_apart": one_by_one,
+        "distributed/test_spawn": test_distributed,
+        "test_ci_sanity_check_fail": run_ci_sanity_check,
+    }
+
+    def must_serial(name): return name.endswith("_by_rule") or NUM_PROCS == 1
+    def get_selected_tests(options):
+        if not options.onnx: options.exclude.append("onnx")
+        return [test for test in options.include if not test.startswith(tuple(options.exclude))]
+    if __name__ == "__main__":
+        open("it_ran", "w")
 """
 
 DISCOVERY = """
     TEST = pathlib.Path(__file__).parents[2] / "test"
     FOUND = (str(path.relative_to(TEST))[:-3] for path in TEST.rglob("test_*.py"))
-    TESTS = [name for name in FOUND if "helper" not in name] + ["doctests"]
+    TESTS = [name for name in FOUND if "helper" not in name] + ["doctests", "example"]
 """
 
 
@@ -66,6 +90,13 @@ class Checkout:
 
     def run(self, *arguments, **options):
         return self.project.outlast(*self.command(*arguments), **options)
+
+    def run_policy(self, *arguments, **options):
+        """`outlast run` in the checkout, with no retries."""
+        self.project.run_folder = self.project.path / "run"
+        flags = "--policy", "pytorch", "--out", self.project.run_folder
+        arguments = [self.project.path / a if a.endswith(".lua") else a for a in arguments]
+        return self.project.run_once(*arguments, *flags, cwd=self.path, **options)
 
     def verdicts(self, source="all.log.run"):
         """By file name and test."""

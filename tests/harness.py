@@ -54,6 +54,7 @@ class Project:
         self.way = way  # of starting
         self.run_folder = path / "run"
         self._mark = uuid.uuid4().hex
+        self.wrapper = []  # for every command
         self._started = []
         self.env = {
             name: value
@@ -98,7 +99,7 @@ class Project:
         options.setdefault("cwd", self.path)
         options.setdefault("timeout", 240)
         done = subprocess.run(
-            [*prefix, OUTLAST, *map(str, arguments)],
+            [*self.wrapper, *prefix, OUTLAST, *map(str, arguments)],
             env=self.env,
             capture_output=True,
             text=True,
@@ -166,7 +167,7 @@ class Project:
         with open(self.path / "stderr.log", "a") as log:
             options.setdefault("stderr", log)
             options.setdefault("stdout", log)
-            command = [*prefix, OUTLAST, *map(str, arguments)]
+            command = [*self.wrapper, *prefix, OUTLAST, *map(str, arguments)]
             self._started.append(subprocess.Popen(command, cwd=self.path, env=self.env, **options))
         return self._started[-1]
 
@@ -253,6 +254,14 @@ class Project:
             with contextlib.suppress(OSError):
                 if self._mark.encode() in (entry / "environ").read_bytes():
                     found.append(int(entry.name))
+        return found
+
+    def probes(self):
+        """Those of them that are probes of a GPU."""
+        found = []
+        for pid in self.processes():
+            with contextlib.suppress(OSError):
+                found += [pid] * (Path(f"/proc/{pid}/comm").read_text() == "outlast-probe\n")
         return found
 
     def await_no_processes(self):

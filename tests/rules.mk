@@ -10,6 +10,7 @@ BROWSER_PACKAGES := chromium chromium-driver python3-selenium
 INSTALL_PACKAGES := patchelf python3-yaml
 FUZZ_PACKAGES := clang libclang-rt-dev
 HIP6 := $(BUILD)/hip6
+HIP7 := $(BUILD)/hip7
 
 pytest_on = OUTLAST=$(abspath $(1)) GTEST=$(abspath $(GTEST)) \
 	TROUBLE=$(abspath $(TROUBLE)) $(PYTHON) -m pytest -c tests/pytest.ini
@@ -18,7 +19,7 @@ PYTEST = $(call pytest_on,$(OUTLAST))
 GTEST := $(BUILD)/kernels_test
 TROUBLE := $(BUILD)/trouble.so
 MOCK := $(BUILD)/mock/driver.so
-WITH_MOCK := MOCK_DRIVER=$(abspath $(MOCK)) HIP6=$(abspath $(HIP6))
+WITH_MOCK := MOCK_DRIVER=$(abspath $(MOCK)) HIP6=$(abspath $(HIP6)) HIP7=$(abspath $(HIP7))
 
 $(GTEST): tests/data/kernels_test.cc
 	@mkdir -p $(@D)
@@ -67,6 +68,8 @@ gpu-deps: deps
 	$(call install_missing,$(GPU_PACKAGES))
 	@[ -e $(HIP6)/lib/libamdhip64.so.6 ] || \
 	  micromamba create -y -q -p $(abspath $(HIP6)) -c conda-forge hip-runtime-amd=6.3
+	@[ -d $(HIP7)/usr ] || tests/gpu/unpack-hip7.sh $(abspath $(HIP7)) || \
+	  echo "Debian experimental has no HIP 7 to be had now, so the tests that need it will skip"
 
 MOCK_SOURCES := $(wildcard tests/gpu/mock/*.c)
 MOCK_LANGUAGE := -std=c11 -D_GNU_SOURCE -isystem $(BUILD)/mock
@@ -171,7 +174,7 @@ test-pytorch: $(OUTLAST)
 	@[ -d "$(PYTORCH)/test/inductor" ] && [ -x "$(PYTORCH_PYTHON)" ] || \
 	  { echo "usage: make test-pytorch PYTORCH=CHECKOUT PYTORCH_PYTHON=INTERPRETER" >&2; exit 2; }
 	PYTORCH=$(abspath $(PYTORCH)) PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
-	  $(PYTEST) tests/real/pytorch.py -s
+	  REFERENCES=$(abspath $(BUILD))/pytorch $(PYTEST) tests/real/pytorch.py -s $(ARGS)
 
 FUZZ_SECONDS ?= 10
 FUZZERS := $(wildcard tests/fuzz/*.c)

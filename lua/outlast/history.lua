@@ -125,6 +125,7 @@ end
 ---@field timeout? number the start-up deadline that it passed
 ---@field unmatched? string[] targets
 ---@field linked? boolean its tests say that they need each other
+---@field gpus? integer that it had to see before it would run any test
 ---@field marked? table<string, string[]> the tests with each mark that the policy names
 
 --- What each file collected on the present build.

@@ -23,6 +23,7 @@ local SHAPES = {
     durations = "Frozen?", environment = "{string}?", unset = "string[]?", timeouts = "{number}?",
     bundle = "Bundling?", signatures = "string[]?", gpus = "Gpu[]?", architecture = "string?",
     hip = "Hip?", waived = "{string}?", kernel_log = "string?", survey = "survey?",
+    pin = "string[]?", script = "Script?", modules = "{boolean}?", variants = "{{{setting}}}?",
     function(launch)
       return launch.gpus and launch.gpus[1] and "WithGpus"
     end,
@@ -36,7 +37,7 @@ local SHAPES = {
   exposure = { values = "string[]", places = "Place[]" },
   collected = {
     suite = "string", state = "string?", tests = "integer", elsewhere = "integer",
-    timeout = "number?", unmatched = "string[]?", marked = "{string[]}?",
+    timeout = "number?", unmatched = "string[]?", marked = "{string[]}?", gpus = "integer?",
   },
   unmatched = { source = "string", ids = "string[]" },
   arm = {
@@ -68,6 +69,7 @@ local SHAPES = {
     time = "seconds", gpu = "string?", pci = "string?", reason = "string", message = "string",
     evidence = "string", importing = "string[]?", failed = "string[]?",
   },
+  retest = { nodes = "string[]" },
   recovery = { time = "seconds", gpu = "string", healthy = "boolean", message = "string?" },
   defer = { suite = "string", rule = "string", reason = "string" },
   stop = {
@@ -129,6 +131,7 @@ local SHAPES = {
   },
   Place = { file = "string", offset = "integer", bytes = "integer" },
   Python = { asked = "string", path = "string" },
+  Script = { arguments = "string[]?", directory = "string?" },
   Setup = { commands = "Typed[]", environment = "{string}", python = "string?" },
   Shard = { index = "integer", count = "integer" },
   Typed = { directory = "string", arguments = "string[]" },

@@ -6,8 +6,10 @@ local vocabulary = {}
 vocabulary.states = { "passed", "skipped", "xfailed", "failed", "error", "timedout", "missed" }
 
 --- Why a test is missed.
-vocabulary.reasons =
-  { "pending", "deferred", "excluded", "quarantined", "not-collected", "host-lost", "no-worker" }
+vocabulary.reasons = {
+  "pending", "deferred", "excluded", "quarantined", "not-collected", "host-lost", "no-worker",
+  "no-gpu",
+}
 
 local SIGNALS = {
   SIGHUP = 1, SIGINT = 2, SIGQUIT = 3, SIGILL = 4, SIGTRAP = 5, SIGABRT = 6, SIGBUS = 7, SIGFPE = 8,

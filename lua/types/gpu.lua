@@ -3,20 +3,30 @@
 local gpu = {}
 
 ---@class outlast.Gpu
----@field id integer KFD's
+---@field id integer KFD's; negative on WSL2
 ---@field barred? string the errno for which ROCr passes over it; the rest may then be empty
 ---@field architecture string
 ---@field pci string
 ---@field uuid? string
 ---@field render string
 ---@field memory integer bytes
----@field token string Lua adds the rest: what ROCR_VISIBLE_DEVICES calls it
+---@field revision? integer of the silicon
+---@field token string Lua adds the rest: its index among those that ROCr can reach
+---@field pin string[] the variables that pin a process to it
 ---@field name string its index among the visible ones
 ---@field device outlast.Device on the present supervisor
 ---@field unfit? outlast.Diagnosis why it could not be identified
 
 ---@return outlast.Gpu[]
 function gpu.topology() end
+
+--- A number that changes when a GPU comes or goes.
+---@return integer
+function gpu.stamp() end
+
+--- Whether only HIP can list the GPUs.
+---@return boolean
+function gpu.is_wsl() end
 
 --- Whether two PCI addresses are on one card.
 ---@param pci string

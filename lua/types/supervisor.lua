@@ -9,6 +9,7 @@ local supervisor = {}
 
 ---@class outlast.RecipeFields
 ---@field suite? string
+---@field variant? string
 ---@field arm? string
 ---@field command string[]
 ---@field environment string[] NAME=VALUE
@@ -19,6 +20,7 @@ local supervisor = {}
 ---@field nodes? string[] without them the worker only collects, and `listed` is told what
 ---@field earlier? outlast.Table where the attempts of earlier launches are
 ---@field gpus? number 1 unless given; math.huge for all
+---@field most_tests? integer in a batch that its tests move to, to get more GPUs
 ---@field lane? outlast.Device the only one that it may run on
 ---@field trial? integer
 ---@field replay? boolean it is a trial within an ordinary run
@@ -61,11 +63,13 @@ local supervisor = {}
 
 ---@class outlast.Listing: outlast.Attempt
 ---@field suite string
+---@field variant? string
 ---@field nodes? string[]
 ---@field state? "error"|"skipped"
 ---@field reason? string "usage" (pytest or its arguments), "timeout", "death", "no-worker"
 --- or "refused" (a plugin that cannot work)
 ---@field linked? boolean
+---@field gpus? integer that its file had to see before it would run any test
 ---@field log? string
 ---@field spent? boolean its IDs may vary, so it is to be collected once more
 ---@field importing? string the conftest during which the worker died
@@ -83,6 +87,7 @@ local supervisor = {}
 ---@field classify? fun(failure: outlast.Attempt, output: string): string?, string, string?, string?
 ---@field doubt? fun(record: table, circumstances: outlast.Circumstances): boolean
 ---@field hear? fun(attempt: outlast.Attempt, circumstances: outlast.Circumstances)
+---@field need? fun(skip: outlast.Attempt): integer?, string? GPUs to give it, or why it is missed
 ---@field decide? fun(attempt: outlast.Attempt): boolean, boolean, outlast.Freshness? retry, keep
 ---@field recorded? fun(record: table)
 ---@field listed? fun(listing: outlast.Listing, line: string?)

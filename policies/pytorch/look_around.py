@@ -1,10 +1,13 @@
 """Prints what the policy needs to know of the installed torch, of ROCm and of the checkout.
 
-The arguments are the run's targets. torch is not imported: that is slow, and can hang on a sick
-GPU.
+The arguments are options, and the run's targets. torch is not imported: that is slow, and can hang
+on a sick GPU.
 """
 
+import argparse
 import ast
+import builtins
+import contextlib
 import importlib.util
 import json
 import os
@@ -12,9 +15,17 @@ import runpy
 import shutil
 import sys
 from pathlib import Path
-from typing import Iterator, Optional
+from types import SimpleNamespace
+from typing import Any, Iterable, Iterator, Optional
 
-SERIAL_LISTS = {"CI_SERIAL_LIST", "RUN_PARALLEL_BLOCKLIST"}
+LAZY_ANNOTATIONS = importlib.import_module("__future__").annotations.compiler_flag
+DEFINITIONS = ast.Assign, ast.AnnAssign, ast.AugAssign, ast.If, ast.FunctionDef
+
+# The variables that name PyTorch's lists of tests: each one's flag, and the file that its CI has.
+LISTS = {
+    "SLOW_TESTS_FILE": ("--import-slow-tests", ".pytorch-slow-tests.json"),
+    "DISABLED_TESTS_FILE": ("--import-disabled-tests", ".pytorch-disabled-tests.json"),
+}
 
 
 def folder_of(package: str) -> Optional[Path]:
@@ -22,11 +33,11 @@ def folder_of(package: str) -> Optional[Path]:
     return next(map(Path, spec and spec.submodule_search_locations or []), None)
 
 
-def torch_version() -> Optional[str]:
+def torch_build() -> "dict[str, Any]":
     folder = folder_of("torch")
     if not folder or not (folder / "version.py").is_file():
-        return None
-    return str(runpy.run_path(str(folder / "version.py"))["__version__"])
+        return {}
+    return runpy.run_path(str(folder / "version.py"))
 
 
 def rocm_homes() -> Iterator[object]:
@@ -48,53 +59,181 @@ def find_checkout(targets: "list[Path]") -> Optional[Path]:
     return None
 
 
-def names_in(value: ast.expr) -> Iterator[str]:
-    if isinstance(value, ast.BinOp):
-        yield from names_in(value.left)
-        yield from names_in(value.right)
-    elif isinstance(value, ast.Name) and value.id == "FSDP_TEST":
-        yield "distributed/fsdp"
-    elif isinstance(value, (ast.List, ast.Tuple)):
-        yield from (f"{each.value}.py" for each in value.elts if isinstance(each, ast.Constant))
+class Absent:
+    """Stands for whatever run_test.py imports, and for its options: false, and empty."""
+
+    def __init__(self, name: str = "", **known: Any) -> None:
+        self.__name__ = name
+        vars(self).update(known)
+
+    def __getattr__(self, name: str) -> "Absent":
+        return Absent(name)
+
+    def __call__(self, *arguments: Any, **options: Any) -> "Absent":
+        return self
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(())
+
+    def __bool__(self) -> bool:
+        return False
 
 
-def serial_files(checkout: Path) -> Iterator[Path]:
-    """run_test.py imports torch, and so is only parsed."""
-    for statement in ast.parse((checkout / "test/run_test.py").read_bytes()).body:
-        if isinstance(statement, ast.Assign):
-            if SERIAL_LISTS & {getattr(target, "id", None) for target in statement.targets}:
-                named = (checkout / "test" / name for name in names_in(statement.value))
-                yield from filter(Path.exists, named)
+class Names(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        return getattr(builtins, name, Absent(name))
 
 
-def unregistered_files(checkout: Path, targets: "list[Path]") -> Iterator[Path]:
-    """Most are run by way of another file, as test_jit.py runs jit/. A folder that has no other
-    kind was asked for on purpose."""
+class RunTest:
+    """test/run_test.py, whose own lists and functions say how each file is run.
+
+    It imports torch and CI's tools. So its other statements are run one by one, among stand-ins
+    for those, and any that cannot do without them is passed over.
+    """
+
+    def __init__(self, checkout: Path, tests: "list[str]", gpus: int, build: "dict[str, Any]"):
+        self.tests = tests
+        has_nccl, is_rocm = gpus > 0 or build.get("cuda"), os.getenv("PYTORCH_TEST_WITH_ROCM")
+        self.names = Names(
+            __name__="run_test",
+            TESTS=tests,
+            TEST_WITH_ROCM=is_rocm == "1",
+            NUM_PROCS=2,
+            ShardedTest=Absent,
+            parse_test_module=lambda name: name.split(".")[0],
+            os=Absent(getenv=os.getenv, environ=dict(os.environ)),
+            sys=Absent(platform=sys.platform, version_info=sys.version_info, stderr=sys.stderr),
+            dist=Absent(
+                is_available=lambda: True,
+                is_gloo_available=lambda: True,
+                is_nccl_available=lambda: has_nccl,
+            ),
+            torch=Absent(
+                version=SimpleNamespace(cuda=build.get("cuda"), hip=build.get("hip")),
+                cuda=Absent(device_count=lambda: max(gpus, 2)),  # the ranks, which need be no GPUs
+                _C=Absent(has_lapack=True),
+            ),
+        )
+        self.sources: "dict[str, str]" = {}
+        for statement in ast.parse((checkout / "test/run_test.py").read_bytes()).body:
+            if isinstance(statement, ast.FunctionDef):
+                self.sources[statement.name] = ast.unparse(statement)
+            if isinstance(statement, DEFINITIONS):
+                module, flags = ast.Module([statement], []), LAZY_ANNOTATIONS
+                with contextlib.suppress(Exception):
+                    exec(compile(module, "run_test.py", "exec", flags), self.names)
+
+    def handled_by(self, handler: str, mark: str) -> "list[str]":
+        """The tests whose handler has that name, or has `mark` in its source."""
+        names = {test: each.__name__ for test, each in dict(self.names["CUSTOM_HANDLERS"] or {}).items()}
+        return [t for t, name in names.items() if name == handler or mark in self.sources.get(name, "")]
+
+    def serial(self) -> "set[str]":
+        lists = "CI_SERIAL_LIST", "RUN_PARALLEL_BLOCKLIST", "CUSTOM_HANDLERS"
+        tests = {test for name in lists for test in self.names[name]}
+        with contextlib.suppress(Exception):
+            tests.update(filter(self.names["must_serial"], self.tests))
+        return tests
+
+    def left_out(self) -> "dict[str, str]":
+        """With the reason for each."""
+        reasons = {}
+        with contextlib.suppress(Exception):
+            options = Absent(include=list(self.tests), exclude=[])
+            selected = set(self.names["get_selected_tests"](options)) or set(self.tests)
+            reasons = dict.fromkeys(set(self.tests) - selected, "run_test.py leaves it out")
+        blocked = tuple(self.names["ROCM_BLOCKLIST"] if self.names["TEST_WITH_ROCM"] else ())
+        for test in [*blocked, *(test for test in self.tests if test.startswith(blocked))]:
+            reasons[test] = "run_test.py leaves it out on ROCm"
+        for test in self.handled_by("run_ci_sanity_check", "sanity_check_fail"):
+            reasons[test] = "it is meant to fail, as a check of PyTorch's CI"
+        return reasons
+
+    def backends(self) -> "dict[str, dict[str, str]]":
+        """An empty TEMP_DIR is for temp_dir.py to fill in. MPI needs a launcher."""
+        config = dict(self.names["DISTRIBUTED_TESTS_CONFIG"] or {})
+        return {
+            backend: {**{k: str(v) for k, v in env.items()}, "BACKEND": backend, "TEMP_DIR": ""}
+            for backend, env in config.items()
+            if backend != "mpi"
+        }
+
+
+def registered_tests(checkout: Path) -> "list[str]":
     discovery = checkout / "tools/testing/discover_tests.py"
-    folders = [target for target in targets if target.is_dir()]
-    if not folders or not discovery.is_file():
-        return
+    if not discovery.is_file():
+        return [str(file.relative_to(checkout / "test"))[:-3] for file in files_in(checkout / "test")]
     sys.path.insert(0, str(checkout))
-    names = runpy.run_path(str(discovery))["TESTS"]
-    registered = {checkout / "test" / f"{name}.py" for name in names}
-    for folder in folders:
-        files = {*folder.rglob("test_*.py"), *folder.rglob("*_test.py")}
-        if files & registered:
-            yield from (file for file in files - registered if checkout in file.parents)
+    return list(runpy.run_path(str(discovery))["TESTS"])
+
+
+def files_in(target: Path) -> "set[Path]":
+    return {*target.rglob("test_*.py"), *target.rglob("*_test.py")} if target.is_dir() else {target}
+
+
+def passed_over(targets: "list[Path]", wanted: "set[Path]") -> "set[Path]":
+    """The targets' other files. A target that has no file that is wanted was named on purpose."""
+    passed, named = set[Path](), set[Path]()
+    for files in map(files_in, targets):
+        (passed if files & wanted else named).update(files - wanted)
+    return passed - named
+
+
+def list_arguments(checkout: Optional[Path]) -> Iterator[str]:
+    """PyTorch would only warn of a list that it cannot find."""
+    for variable, (flag, usual) in LISTS.items():
+        path = os.getenv(variable)
+        if not path and os.getenv("CI") and checkout and (checkout / "test" / usual).is_file():
+            path = str(checkout / "test" / usual)
+        if path:
+            try:
+                json.loads(Path(path).read_text())
+            except (OSError, ValueError) as error:
+                sys.exit(f"{variable}: PyTorch cannot read {path} as JSON: {error}")
+            yield f"{flag}={os.path.abspath(path)}"
+
+
+def describe(checkout: Path, given: argparse.Namespace, build: "dict[str, Any]") -> "dict[str, Any]":
+    def files(tests: Iterable[str]) -> "set[Path]":
+        return set(filter(Path.is_file, (checkout / "test" / f"{test}.py" for test in tests)))
+
+    def table(paths: Iterable[Path], value: Any = True) -> "dict[str, Any]":
+        return {str(path.relative_to(checkout)): value for path in paths if checkout in path.parents}
+
+    run_test = RunTest(checkout, registered_tests(checkout), given.gpus, build)
+    registered, distributed = files(run_test.tests), checkout / "test/distributed"
+    serial = {file for file in files(run_test.serial()) if distributed not in file.parents}
+    per_backend = files(run_test.handled_by("test_distributed", "DISTRIBUTED_TESTS_CONFIG"))
+    isolated = files(run_test.handled_by("run_test_with_subprocess", "'--subprocess'"))
+    has_backends = run_test.backends() and not os.getenv("BACKEND")
+
+    reasons = {} if given.keep_all else run_test.left_out()
+    left_out = passed_over(given.targets, registered - files(reasons)) & files(reasons)
+    return {
+        "directory": str(checkout / "test"),
+        # Most of these are run by way of another file, as test_jit.py runs jit/.
+        "unregistered": table(passed_over(given.targets, registered)),
+        "modules": table({file for t in given.targets for file in files_in(t)} - registered),
+        "include": table(registered - files_in(checkout / "test")),
+        "left_out": {name: reasons[name[len("test/") : -len(".py")]] for name in table(left_out)},
+        "serial": table(serial | set(filter(Path.is_dir, [distributed]))),
+        "isolated": table(isolated | per_backend),
+        "variants": table(per_backend if has_backends else (), run_test.backends()),
+    }
 
 
 def main() -> None:
-    targets = [Path(target) for target in sys.argv[1:]]
-    checkout = find_checkout(targets)
-
-    def as_set(files: Iterator[Path]) -> "dict[str, bool]":
-        return {os.path.relpath(file, checkout): True for file in files}
-
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--gpus", type=int, default=0, help="that distributed tests get")
+    parser.add_argument("--keep-all", action="store_true", help="leave no registered file out")
+    parser.add_argument("targets", nargs="*", type=Path)
+    given = parser.parse_args()
+    checkout, build = find_checkout(given.targets), torch_build()
     found = {
-        "version": torch_version(),
+        "version": build.get("__version__"),
         "rocm_home": next(map(str, filter(None, rocm_homes())), None),
-        "serial": as_set(serial_files(checkout)) if checkout else {},
-        "unregistered": as_set(unregistered_files(checkout, targets)) if checkout else {},
+        "arguments": list(list_arguments(checkout)),
+        **(describe(checkout, given, build) if checkout else {}),
     }
     print(json.dumps({key: value for key, value in found.items() if value is not None}))
 

@@ -13,6 +13,7 @@ static void push_gpu(lua_State *L, const Gpu *gpu)
     bind_set_text(L, "pci", gpu->pci);
     bind_set_text(L, "uuid", gpu->uuid[0] ? gpu->uuid : NULL);
     bind_set_text(L, "render", gpu->render);
+    bind_set_integer(L, "revision", gpu->revision);
     bind_set_integer(L, "memory", (lua_Integer)gpu->memory);
 }
 
@@ -27,6 +28,18 @@ static int topology(lua_State *L)
         push_gpu(L, (const Gpu *)copy->data + i);
         bind_append(L);
     }
+    return 1;
+}
+
+static int stamp(lua_State *L)
+{
+    lua_pushinteger(L, topology_stamp());
+    return 1;
+}
+
+static int is_wsl(lua_State *L)
+{
+    lua_pushboolean(L, topology_is_wsl());
     return 1;
 }
 
@@ -56,6 +69,8 @@ int bind_open_gpu(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"topology", topology},
+        {"stamp", stamp},
+        {"is_wsl", is_wsl},
         {"same_card", same_card},
         {"has_driverless", has_driverless},
         {"kernel_log_problem", kernel_log_problem},

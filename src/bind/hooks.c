@@ -74,6 +74,19 @@ static void hear(void *context, const Record *attempt, Circumstances circumstanc
     finish_call(context, 2, 0);
 }
 
+static Need need(void *context, const Record *skip)
+{
+    LuaHooks *lua = context;
+    lua_State *L = begin_call(lua, "need");
+    bind_push_record(L, skip);
+    if (!finish_call(lua, 1, 2))
+        return (Need){0};
+    Need answer = {.no_gpu = pop_text(L, &lua->no_gpu)};
+    answer.gpus = (size_t)lua_tointeger(L, -1);
+    lua_pop(L, 1);
+    return answer;
+}
+
 static Decision decide(void *context, const Record *attempt)
 {
     lua_State *L = begin_call(context, "decide");
@@ -159,6 +172,7 @@ Hooks hooks_of(LuaHooks *lua)
         .classify = classify,
         .doubt = doubt,
         .hear = hear,
+        .need = need,
         .decide = decide,
         .recorded = recorded,
         .listed = listed,
@@ -175,4 +189,5 @@ void hooks_free(LuaHooks *lua)
     free(lua->known);
     free(lua->link);
     free(lua->pci);
+    free(lua->no_gpu);
 }

@@ -12,7 +12,8 @@ typedef struct LuaHooks {
     int functions; /* the stack index of the table */
     int failure;   /* the stack index that receives the first error; nil until then */
     char *signature, *message, *known, *link; /* classify's last answer */
-    char *pci;                                /* and overhear's */
+    char *pci;                                /* overhear's */
+    char *no_gpu;                             /* and need's */
 } LuaHooks;
 
 Hooks hooks_of(LuaHooks *lua);

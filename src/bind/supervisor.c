@@ -67,6 +67,7 @@ static int recipe(lua_State *L)
 {
     Recipe *made = supervisor_new_recipe(check_supervisor(L));
     made->suite = copy_field(L, 2, "suite");
+    made->variant = copy_field(L, 2, "variant");
     made->arm = copy_field(L, 2, "arm");
     read_command(L, 2, &made->command);
     lua_pushlightuserdata(L, made);
@@ -79,6 +80,8 @@ static int device(lua_State *L)
     made->name = copy_field(L, 2, "name");
     made->token = copy_field(L, 2, "token");
     made->pci = copy_field(L, 2, "pci");
+    if (made->token)
+        copy_strings(L, table_field(L, 2, "pin"), &made->pin);
     lua_pushlightuserdata(L, made);
     return 1;
 }
@@ -188,8 +191,7 @@ static int add(lua_State *L)
     Supervisor *supervisor = check_supervisor(L);
     luaL_argcheck(L, lua_getfield(L, 2, "recipe") == LUA_TLIGHTUSERDATA, 2, "it has no recipe");
     Batch model = {.recipe = lua_touserdata(L, -1)};
-    double gpus = flag_field(L, 2, "gpus") ? luaL_checknumber(L, -1) : 1;
-    model.gpus = isinf(gpus) ? BATCH_ALL_GPUS : (size_t)gpus;
+    model.most_tasks = flag_field(L, 2, "most_tests") ? (size_t)luaL_checkinteger(L, -1) : 0;
     model.lane = flag_field(L, 2, "lane") ? check_device(L, -1) : NULL;
     model.trial = flag_field(L, 2, "trial") ? (long)luaL_checkinteger(L, -1) : 0;
     model.replay = flag_field(L, 2, "replay");
@@ -198,6 +200,8 @@ static int add(lua_State *L)
     model.expendable = flag_field(L, 2, "expendable");
     model.kept = flag_field(L, 2, "kept");
     model.listing = !flag_field(L, 2, "nodes");
+    double gpus = flag_field(L, 2, "gpus") ? luaL_checknumber(L, -1) : 1;
+    batch_set_gpus(&model, isinf(gpus) ? BATCH_ALL_GPUS : (size_t)gpus);
     Table *earlier = flag_field(L, 2, "earlier") ? bind_check_results(L, -1) : NULL;
 
     Batch *batch = batch_like(&model);

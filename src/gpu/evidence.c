@@ -104,7 +104,7 @@ static void add_holders(const Gpu *gpus, Buffer *out)
     for (size_t i = 0; i < arrlenu(gpus); i++) {
         if (!gpus[i].barred) {
             buffer_format(out, "\nOn %s, as KFD has it:\n", gpus[i].pci);
-            buffer_add_text(out, holders_of_gpu(&gpus[i], "\n", out) > 0 ? "\n" : "nobody\n");
+            buffer_add_text(out, holders_of_gpu(&gpus[i], 0, "\n", out) > 0 ? "\n" : "nobody\n");
         }
     }
 }

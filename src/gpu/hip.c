@@ -1,5 +1,6 @@
 #include "gpu/hip.h"
 
+#include "base/buffer.h"
 #include "base/memory.h"
 
 #include <dlfcn.h>
@@ -8,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { OUT_OF_MEMORY = 2 };
+enum { OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_DEVICE = 101 };
 
 bool hip_check(const Hip *hip, int status, const char *call, Error *error)
 {
@@ -19,7 +20,8 @@ bool hip_check(const Hip *hip, int status, const char *call, Error *error)
         error_set(error, "%s failed with %s (%d)", call, name, status);
     else
         error_set(error, "%s failed with %s (%d): %s", call, name, status, text);
-    error->number = status == OUT_OF_MEMORY ? ENOMEM : 0;
+    bool sees_none = status == NO_DEVICE || status == INVALID_DEVICE;
+    error->number = status == OUT_OF_MEMORY ? ENOMEM : sees_none ? ENODEV : 0;
     return false;
 }
 
@@ -40,11 +42,25 @@ static bool find_symbols(Hip *hip, Error *error)
 #undef FIND
 }
 
+/* A wheel from pytorch.org keeps its libraries under names with no version, while HIP opens comgr
+ * by its soname. The loader knows a library by its soname too, once that is loaded. */
+static void load_renamed_comgr(const char *hip_path)
+{
+    const char *name = basename(hip_path);
+    if (name == hip_path || strcmp(name, "libamdhip64.so") != 0)
+        return;
+    Buffer path = {0};
+    buffer_format(&path, "%.*slibamd_comgr.so", (int)(name - hip_path), hip_path);
+    dlopen(path.data, RTLD_NOW);
+    buffer_free(&path);
+}
+
 bool hip_load(Hip *hip, char *const *libraries, Error *error)
 {
     error_set(error,
               "there is no libamdhip64 in the tests' Python, on the loader's path or in ROCm");
     for (char *const *name = libraries; *name && !hip->library; name++) {
+        load_renamed_comgr(*name);
         hip->library = dlopen(*name, RTLD_NOW);
         /* One that is there and lacks a dependency says more than all that are not there. */
         const char *why = hip->library ? NULL : dlerror();
@@ -59,17 +75,19 @@ bool hip_load(Hip *hip, char *const *libraries, Error *error)
     return find_symbols(hip, error);
 }
 
-bool hip_describe(const Hip *hip, HipDevice *device, Error *error)
+bool hip_describe(const Hip *hip, int index, HipDevice *device, Error *error)
 {
     /* The plain name fills the old layout in every release. The buffer leaves room to grow. */
     int (*get)(void *properties, int device);
     bool recent = hip_find_symbol(hip->library, "hipGetDevicePropertiesR0600", &get, error);
     _Alignas(16) char properties[8192] = {0};
     if (!(recent || hip_find_symbol(hip->library, "hipGetDeviceProperties", &get, error)) ||
-        !hip_check(hip, get(properties, 0), "hipGetDeviceProperties", error))
+        !hip_check(hip, get(properties, index), "hipGetDeviceProperties", error))
         return false;
     snprintf(device->name, sizeof device->name, "%.255s", properties);
     snprintf(device->target, sizeof device->target, "%.255s",
              properties + (recent ? HIP_R0600_TARGET_OFFSET : HIP_OLD_TARGET_OFFSET));
-    return HIP_CALL(hip, error, hipDeviceGetPCIBusId, device->pci, sizeof device->pci, 0);
+    memcpy(&device->memory, properties + (recent ? HIP_R0600_MEMORY_OFFSET : HIP_OLD_MEMORY_OFFSET),
+           sizeof device->memory);
+    return HIP_CALL(hip, error, hipDeviceGetPCIBusId, device->pci, sizeof device->pci, index);
 }

@@ -9,8 +9,9 @@
 
 enum { HIP_TO_DEVICE = 1, HIP_TO_HOST = 2 };
 
-/* Where hipDeviceProp_t has gcnArchName, before HIP 6 and since. It begins with the name in both.
- */
+/* Where hipDeviceProp_t has totalGlobalMem and gcnArchName, before HIP 6 and since. It begins with
+ * the name in both. */
+enum { HIP_OLD_MEMORY_OFFSET = 256, HIP_R0600_MEMORY_OFFSET = 288 };
 enum { HIP_OLD_TARGET_OFFSET = 396, HIP_R0600_TARGET_OFFSET = 1160 };
 
 /* Each call returns HIP's status, for hip_check. */
@@ -50,9 +51,9 @@ typedef struct HipDevice {
     char name[256];
     char target[256]; /* "gfx942:sramecc+:xnack-", as HSA_OVERRIDE_GFX_VERSION may have made it */
     char pci[32];
+    size_t memory; /* bytes */
 } HipDevice;
 
-/* Describes the first device that HIP sees. */
-bool hip_describe(const Hip *hip, HipDevice *device, Error *error);
+bool hip_describe(const Hip *hip, int index, HipDevice *device, Error *error);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "base/facts.h"
 #include "base/memory.h"
-#include "proc/thread.h"
+#include "proc/tree.h"
 
 #include <string.h>
 
@@ -29,14 +29,24 @@ static int count_queues(pid_t pid, const Gpu *gpu)
     return count;
 }
 
-int holders_of_gpu(const Gpu *gpu, const char *separator, Buffer *out)
+static bool is_among(pid_t pid, const pid_t *pids)
 {
-    pid_t *pids = facts_entries(PROCESSES);
+    for (size_t i = 0; i < arrlenu(pids); i++)
+        if (pids[i] == pid)
+            return true;
+    return false;
+}
+
+int holders_of_gpu(const Gpu *gpu, pid_t ours, const char *separator, Buffer *out)
+{
+    if (ours && !shares_pids_with_host())
+        return 0;
+    pid_t *pids = facts_entries(PROCESSES), *own = ours ? tree_descendants(ours, NULL) : NULL;
     int count = 0;
     for (size_t i = 0; i < arrlenu(pids); i++) {
         long long bytes = facts_number(PROCESSES "/%d/vram_%d", pids[i], gpu->id);
         int queues = count_queues(pids[i], gpu);
-        if (bytes == 0 && queues == 0)
+        if ((bytes == 0 && queues == 0) || is_among(pids[i], own))
             continue;
         buffer_add_text(out, count++ > 0 ? separator : "");
         Thread leader;
@@ -47,6 +57,7 @@ int holders_of_gpu(const Gpu *gpu, const char *separator, Buffer *out)
         buffer_format(out, " with %lld MiB and %d queue%s", bytes >> 20, queues,
                       queues == 1 ? "" : "s");
     }
+    arrfree(own);
     arrfree(pids);
     return count;
 }

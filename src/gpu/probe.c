@@ -25,6 +25,7 @@ static const double FORGETTING_SECONDS = 2;
 typedef struct Probe {
     int gpu_id;
     double patience;
+    pid_t ours;
     char **libraries;
     Gpu *gpus; /* an array */
     const Gpu *gpu;
@@ -78,9 +79,10 @@ static bool can_open(const char *path, double patience, Error *error)
 
 static bool check_device(Probe *probe, Error *error)
 {
-    if (!can_open("/dev/kfd", probe->patience, error))
+    const char *driver = probe->gpu_id < 0 ? TOPOLOGY_WSL : "/dev/kfd";
+    if (!can_open(driver, probe->patience, error))
         return false;
-    buffer_add_text(&probe->finding, "/dev/kfd");
+    buffer_add_text(&probe->finding, driver);
     probe->gpus = topology_read();
     for (size_t i = 0; i < arrlenu(probe->gpus); i++)
         if (probe->gpus[i].id == probe->gpu_id && probe->gpus[i].render[0])
@@ -110,7 +112,7 @@ static bool check_topology(Probe *probe, Error *error)
 static bool check_holders(Probe *probe, Error *error)
 {
     double deadline = clock_steady() + fmin(probe->patience, FORGETTING_SECONDS);
-    while (holders_of_gpu(probe->gpu, "; ", &probe->finding) > 0) {
+    while (holders_of_gpu(probe->gpu, probe->ours, "; ", &probe->finding) > 0) {
         if (clock_steady() >= deadline)
             return error_set(error, "it is in use by %s", probe->finding.data);
         buffer_clear(&probe->finding);
@@ -141,14 +143,29 @@ static bool check_init(Probe *probe, Error *error)
     tell("hip_version", probe->finding.data + strlen("HIP "));
 
     if (!HIP_CALL(hip, error, hipGetDeviceCount, &count) ||
-        !hip_describe(hip, &probe->device, error))
+        !hip_describe(hip, 0, &probe->device, error))
         return false;
-    if (!topology_same_card(probe->gpu->pci, probe->device.pci))
+    if (probe->gpu && !topology_same_card(probe->gpu->pci, probe->device.pci))
         return error_set(error, "HIP gives the GPU at %s in its place", probe->device.pci);
     tell("name", probe->device.name);
     tell("target", probe->device.target);
     buffer_format(&probe->finding, " sees %s as %s", probe->device.name, probe->device.target);
     return true;
+}
+
+/* Where there is no KFD to ask. The fact has a line for each GPU. */
+static bool list_gpus(Probe *probe, Error *error)
+{
+    int count = 0;
+    bool ok = HIP_CALL(&probe->hip, error, hipGetDeviceCount, &count);
+    for (int i = 0; ok && i < count; i++) {
+        HipDevice device;
+        ok = hip_describe(&probe->hip, i, &device, error);
+        if (ok)
+            buffer_format(&probe->finding, "%s %s %zu\n", device.pci, device.target, device.memory);
+    }
+    tell("gpus", buffer_text(&probe->finding));
+    return ok;
 }
 
 static bool check_compile(Probe *probe, Error *error)
@@ -175,6 +192,7 @@ static const Stage stages[] = {
     {.name = "topology", .check = check_topology},
     {.name = "holders", .check = check_holders},
     {.name = "library", .check = check_library},
+    {.name = "list", .check = list_gpus},
     {.name = "init", .check = check_init},
     {.name = "copy", .exercise = exercise_copy},
     {.name = "compile", .check = check_compile},
@@ -211,17 +229,18 @@ static bool run_stage(Probe *probe, const Stage *stage)
 int probe_main(int count, char **arguments)
 {
     limits_raise(); /* HIP opens a device node for each GPU */
-    if (count < 4)
+    if (count < 5)
         return EXIT_FAILURE;
     prctl(PR_SET_NAME, "outlast-probe");
     Probe probe = {
         .gpu_id = (int)strtol(arguments[0], NULL, 10),
         .patience = strtod(arguments[1], NULL),
-        .libraries = arguments + 4,
-        .compilation = {.hip = &probe.hip, .target = probe.device.target, .cache = arguments[2]},
+        .ours = (pid_t)strtol(arguments[2], NULL, 10),
+        .libraries = arguments + 5,
+        .compilation = {.hip = &probe.hip, .target = probe.device.target, .cache = arguments[3]},
     };
     bool ok = true;
-    for (char *wanted = arguments[3], *name; ok && (name = strsep(&wanted, ","));)
+    for (char *wanted = arguments[4], *name; ok && (name = strsep(&wanted, ","));)
         for (size_t i = 0; i < COUNT_OF(stages); i++)
             if (strcmp(stages[i].name, name) == 0)
                 ok = run_stage(&probe, &stages[i]);

@@ -5,9 +5,11 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define NODES TOPOLOGY_KFD "/topology/nodes"
@@ -41,6 +43,7 @@ static void describe(Gpu *gpu, const Buffer *properties)
         snprintf(gpu->uuid, sizeof gpu->uuid, "GPU-%016llx", property(properties, "unique_id"));
     snprintf(gpu->render, sizeof gpu->render, "/dev/dri/renderD%u",
              (unsigned)property(properties, "drm_render_minor"));
+    gpu->revision = (int)(property(properties, "capability") >> 22 & 0xf);
     gpu->wavefront = (int)property(properties, "wave_front_size");
     gpu->lds_bytes = (int)property(properties, "lds_size_in_kb") * 1024;
     unsigned long long per_unit = property(properties, "simd_per_cu");
@@ -74,6 +77,25 @@ Gpu *topology_read(void)
     arrfree(nodes);
     buffer_free(&properties);
     return gpus;
+}
+
+/* KFD counts its own changes. Device nodes come and go without it, as udev or a container has it.
+ */
+long long topology_stamp(void)
+{
+    struct stat nodes = {0};
+    int folder = open("/dev/dri", O_PATH | O_CLOEXEC);
+    if (folder >= 0) {
+        fstat(folder, &nodes);
+        close(folder);
+    }
+    return facts_number(TOPOLOGY_KFD "/topology/generation_id") +
+           nodes.st_mtim.tv_sec * 1000000000LL + nodes.st_mtim.tv_nsec;
+}
+
+bool topology_is_wsl(void)
+{
+    return access(TOPOLOGY_WSL, F_OK) == 0 && access("/dev/kfd", F_OK) != 0;
 }
 
 bool topology_same_card(const char *pci, const char *other)

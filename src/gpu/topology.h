@@ -7,6 +7,9 @@
 
 #define TOPOLOGY_KFD "/sys/class/kfd/kfd"
 
+/* WSL2 has no KFD, and reaches Windows's driver through this. */
+#define TOPOLOGY_WSL "/dev/dxg"
+
 typedef struct Gpu {
     int node;              /* KFD's number for it, in which CPUs count too */
     int id;                /* KFD's checksum of its place, which outlasts a driver reload */
@@ -15,6 +18,7 @@ typedef struct Gpu {
     char pci[16];          /* "0000:83:00.0"; a partition's number stands in for the function */
     char uuid[24];         /* "GPU-" and 16 digits, or empty; partitions may share one */
     char render[32];       /* "/dev/dri/renderD128" */
+    int revision;          /* of the silicon, which is 0 for A0 */
     int wavefront, lds_bytes, compute_units;
     unsigned long long memory; /* bytes; 0 if it has none of its own */
 } Gpu;
@@ -22,8 +26,14 @@ typedef struct Gpu {
 /* In ROCr's order. Of a barred GPU, only `node` is sure to be known. The caller frees the array. */
 Gpu *topology_read(void);
 
+/* A number that changes when a GPU comes or goes. It costs the same however many there are. */
+long long topology_stamp(void);
+
 /* Whether two PCI addresses are on one card. */
 bool topology_same_card(const char *pci, const char *other);
+
+/* Whether GPUs can only be reached, and listed, through WSL2's device. */
+bool topology_is_wsl(void);
 
 /* Whether the PCI bus has an AMD GPU that no driver has taken. */
 bool topology_has_driverless(void);

@@ -34,6 +34,7 @@ const Field record_fields[] = {
     {FIELD(quarantined, FIELD_FLAG)},
     {FIELD(revises, FIELD_STATE)},
     {FIELD(suite, FIELD_TEXT)},
+    {FIELD(variant, FIELD_TEXT)},
     {FIELD(worker, FIELD_TEXT)},
     {FIELD(gpu, FIELD_TEXT)},
     {FIELD(keeper, FIELD_COUNT)},

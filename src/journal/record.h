@@ -51,6 +51,7 @@ typedef struct Record {
     bool quarantined;
     State revises; /* of the verdict that this result takes back, in the same run */
     const char *suite;
+    const char *variant; /* of that file, in a listing */
     const char *worker;
     const char *gpu;    /* its index, or several with commas between */
     long keeper;        /* the pid that the survivors of a wedge are below */

@@ -22,6 +22,7 @@ const char *const sift_kinds[] = {
     [KIND_ORDER_DEPENDENT] = "order-dependent",
     [KIND_FAILED_EARLIER] = "failed-earlier",
     [KIND_PREDATES_CHANGE] = "predates-change",
+    [KIND_SKIPPED_FILE] = "skipped-files",
     NULL,
 };
 
@@ -50,7 +51,8 @@ static bool is_of(const Node *node, Kind kind)
     case KIND_NOTABLE:
         return is_of(node, KIND_FAILURE) || is_of(node, KIND_MISSED) || result->flaky ||
                result->quarantined || result->attempts > 1 || result->known ||
-               result->failed_earlier > 0 || result->predates_change;
+               result->failed_earlier > 0 || result->predates_change ||
+               is_of(node, KIND_SKIPPED_FILE);
     case KIND_FAILURE:
         return record_state_is_failure(result->state);
     case KIND_FLAKY:
@@ -71,6 +73,8 @@ static bool is_of(const Node *node, Kind kind)
         return result->failed_earlier > 0;
     case KIND_PREDATES_CHANGE:
         return result->predates_change;
+    case KIND_SKIPPED_FILE:
+        return result->state == STATE_SKIPPED && !strstr(node->id, "::");
     }
     return false;
 }

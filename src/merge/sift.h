@@ -19,6 +19,7 @@ typedef enum Kind {
     KIND_ORDER_DEPENDENT,
     KIND_FAILED_EARLIER,
     KIND_PREDATES_CHANGE,
+    KIND_SKIPPED_FILE,
 } Kind;
 
 extern const char *const sift_kinds[];

@@ -30,10 +30,12 @@ static void set_soft_limit(int resource, rlim_t value)
 
 /* One byte, not zero. Linux ignores a limit of zero when core_pattern is a pipe, but takes one
  * to mean "no dump". And HIP 7 takes zero to mean that a GPU fault should neither abort nor print
- * its line. Where the hard limit is zero this fails, and the default policy tells HIP instead. */
+ * its line. Where the hard limit is zero this fails, and the default policy tells HIP instead.
+ * HIP follows a request not to abort only at zero. */
 static void turn_cores_off(void)
 {
-    set_soft_limit(RLIMIT_CORE, 1);
+    const char *skip_abort = getenv("HIP_SKIP_ABORT_ON_GPU_ERROR");
+    set_soft_limit(RLIMIT_CORE, skip_abort && strcmp(skip_abort, "1") == 0 ? 0 : 1);
 }
 
 /* Ignored and blocked signals survive exec: a test must not inherit nohup's, or ours. */
@@ -76,10 +78,10 @@ static _Noreturn void become_command(const char *directory, char **command)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     join_new_group();
     close(KEEPER_CONTROL);
-    turn_cores_off();
     reset_signals();
     for (char **variable = environ; *variable; variable++)
         *variable += strlen(KEEPER_VARIABLE_PREFIX);
+    turn_cores_off();
     if (chdir(directory) == 0)
         execvp(command[0], command);
     fprintf(stderr, "outlast: cannot run %s in %s: %s\n", command[0], directory, strerror(errno));

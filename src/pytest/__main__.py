@@ -1,6 +1,6 @@
 """The agent: runs pytest inside a worker, on the supervisor's orders.
 
-Usage: python -u AGENT survey|file|coverage REQUEST_JSON [PYTEST_ARGUMENT...]
+Usage: python -u AGENT survey|file|script|coverage REQUEST_JSON [PYTEST_ARGUMENT...]
 
 It needs only the standard library and pytest, and must never cause a warning, since suites turn
 those into errors. This file also parses under old Pythons, so that it can say they are too old.
@@ -15,6 +15,7 @@ import sys
 PLUGINS = {
     "survey": ("outlast_survey", "Survey"),
     "file": ("outlast_runner", "Runner"),
+    "script": ("outlast_main_block", "Script"),
     "coverage": ("outlast_coverage", "Total"),
 }
 

@@ -1,4 +1,4 @@
-"""Waiting for a test's work on the GPU, so that its errors come to light before the next test.
+"""Waiting for a test's work on the GPUs, so that its errors come to light before the next test.
 
 Kernels run after their launch has returned, and one error makes every later call in the process
 fail. Message text cannot tell such a sticky error from a harmless one. Only a synchronise can.
@@ -25,50 +25,118 @@ def _has_opened_kfd() -> bool:
     return False
 
 
-def _loaded_hip() -> Any:
-    """The copy of HIP that this process has loaded, or None if that is none or sees no GPU."""
+def _size_of_libraries() -> bytes:
+    with _open("/proc/self/status", "rb", buffering=0) as status:
+        return status.read(8192).partition(b"VmLib:")[2].partition(b"\n")[0]
+
+
+def _loaded(name: bytes, maps: list[bytes]) -> Any:
     import ctypes
 
-    with _open("/proc/self/maps", "rb") as maps:
-        for line in maps:
-            if b"/libamdhip64.so" in line and not line.endswith(b"(deleted)\n"):
-                hip = ctypes.CDLL(os.fsdecode(line[line.index(b"/") : -1]))
-                hip.hipGetErrorName.restype = hip.hipGetErrorString.restype = ctypes.c_char_p
-                status = hip.hipGetDeviceCount(ctypes.byref(ctypes.c_int()))
-                return None if status == NO_DEVICE else hip
+    for line in maps:
+        if name in line and not line.endswith(b"(deleted)\n"):
+            return ctypes.CDLL(os.fsdecode(line[line.index(b"/") : -1]))
     return None
 
 
-def _torch_functions() -> tuple[Any, Any] | None:
-    cuda: Any = getattr(sys.modules.get("torch"), "cuda", None)
-    has_both = hasattr(cuda, "is_initialized") and hasattr(cuda, "synchronize")
-    return (cuda.is_initialized, cuda.synchronize) if has_both else None
+class Hip:
+    """The copy of HIP that this process has loaded, if it has loaded one."""
+
+    def __init__(self) -> None:
+        self._hip: Any = None
+        self._hsa: Any = None
+        self._size = b""
+
+    def _look_for_libraries(self) -> None:
+        """The list of mappings is long, so it is read only after a library has been loaded."""
+        size = _size_of_libraries()
+        if size and size == self._size:
+            return
+        self._size = size
+        with _open("/proc/self/maps", "rb") as file:
+            maps = file.readlines()
+        self._hip, self._hsa = _loaded(b"/libamdhip64", maps), _loaded(b"/libhsa-runtime64", maps)
+
+    def _is_initialised(self) -> bool:
+        """ROCr knows. Its descriptor does not show it: an emulator's and WSL2's have other names."""
+        if not (self._hip and self._hsa):
+            self._look_for_libraries()
+        if not self._hip:
+            return False
+        if not self._hsa:  # it is linked into HIP
+            return _has_opened_kfd()
+        import ctypes
+
+        return bool(self._hsa.hsa_system_get_info(0, ctypes.byref(ctypes.c_uint64())) == 0)
+
+    def _check(self, status: int) -> None:
+        import ctypes
+
+        if status != 0:
+            hip = self._hip
+            hip.hipGetErrorName.restype = hip.hipGetErrorString.restype = ctypes.c_char_p
+            text, name = hip.hipGetErrorString(status), hip.hipGetErrorName(status)
+            raise RuntimeError(f"HIP error: {text.decode()} ({name.decode()})")
+
+    def synchronise(self, spares_unused: bool) -> None:
+        if not self._is_initialised():
+            return
+        from ctypes import byref, c_int
+
+        hip, count, current, flags, is_used = self._hip, c_int(), c_int(), c_int(), c_int()
+        status = hip.hipGetDeviceCount(byref(count))
+        if status == NO_DEVICE:
+            return
+        if status != 0 or count.value <= 1 and not spares_unused:
+            self._check(hip.hipDeviceSynchronize())
+            return
+        self._check(hip.hipGetDevice(byref(current)))
+        for device in range(count.value):
+            self._check(hip.hipDevicePrimaryCtxGetState(device, byref(flags), byref(is_used)))
+            if is_used.value:
+                self._check(hip.hipSetDevice(device))
+                self._check(hip.hipDeviceSynchronize())
+                self._check(hip.hipSetDevice(current))
+
+
+class Torch:
+    """PyTorch's functions, as they are before a test can patch them."""
+
+    def __init__(self, torch: Any) -> None:
+        self.is_initialized, self._synchronize = torch.cuda.is_initialized, torch.cuda.synchronize
+        self._count = getattr(torch.cuda, "device_count", lambda: 1)
+        self._is_used = getattr(getattr(torch, "_C", None), "_cuda_hasPrimaryContext", None)
+
+    @staticmethod
+    def find() -> Torch | None:
+        torch: Any = sys.modules.get("torch")
+        cuda = getattr(torch, "cuda", None)
+        has_both = hasattr(cuda, "is_initialized") and hasattr(cuda, "synchronize")
+        return Torch(torch) if has_both else None
+
+    def synchronise(self) -> None:
+        self._synchronize()
+        count = self._count()
+        for device in range(count) if isinstance(count, int) and count > 1 else ():
+            if not self._is_used or self._is_used(device):
+                self._synchronize(device)
 
 
 class Device:
-    """Never initialises one: a test may rely on being able to fork."""
+    """Never initialises one: a test may rely on being able to fork, or count its contexts."""
 
     def __init__(self, is_amd: bool) -> None:
-        self._is_amd = is_amd
-        self._torch: tuple[Any, Any] | None = None
-        self._hip: Any = None
+        self._hip = Hip() if is_amd else None
+        self._torch: Torch | None = None
 
     def prepare(self) -> None:
-        """Between tests: takes hold of PyTorch's functions before a test can patch them."""
-        self._torch = self._torch or _torch_functions()
+        """Between tests."""
+        self._torch = self._torch or Torch.find()
 
     def synchronise(self) -> None:
-        """Raises the device's error, if it has one."""
-        is_initialized, synchronize = self._torch or _torch_functions() or (bool, None)
-        if synchronize and is_initialized() is True:  # and not a mock, in PyTorch's place
-            synchronize()
-        elif self._is_amd and not getattr(sys.modules.get("torch.version"), "hip", None):
-            self._synchronise_hip()
-
-    def _synchronise_hip(self) -> None:
-        if not self._hip and _has_opened_kfd():
-            self._hip = _loaded_hip()
-        status = self._hip.hipDeviceSynchronize() if self._hip else 0
-        if status != 0:
-            text, name = self._hip.hipGetErrorString(status), self._hip.hipGetErrorName(status)
-            raise RuntimeError(f"HIP error: {text.decode()} ({name.decode()})")
+        """Waits for each device that has been used. Raises the error of the first that has one."""
+        torch = self._torch or Torch.find()
+        if torch and torch.is_initialized() is True:  # and not a mock, in PyTorch's place
+            torch.synchronise()
+        elif self._hip:
+            self._hip.synchronise(spares_unused=torch is not None)

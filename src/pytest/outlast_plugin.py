@@ -95,6 +95,7 @@ class Plugin:
         self.outputs = Outputs(request["reports"], request.get("suite", "survey"))
         self.by_hand: list[str] = []  # what undoes, for plain pytest, the options overridden here
         self.junit: dict[str, str] | None = None
+        self.plugins: list[object] = [self]
         self._answered = False
         self._trouble: BaseException | None = None
         self._terminal = Terminal()
@@ -102,7 +103,7 @@ class Plugin:
     def run(self, arguments: list[str]) -> None:
         outlast_streams.imitate_capture()
         try:
-            status = pytest.main(arguments, plugins=[self])
+            status = pytest.main(arguments, plugins=self.plugins)
         except BaseException as error:
             status, self._trouble = pytest.ExitCode.INTERNAL_ERROR, error
         is_trouble = self._trouble and not isinstance(self._trouble, Enough)

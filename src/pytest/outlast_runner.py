@@ -11,6 +11,7 @@ import outlast_coverage
 import outlast_third_party
 import pytest
 from outlast_channel import Channel
+from outlast_children import ChildLimits
 from outlast_deadline import Deadlines
 from outlast_device import Device
 from outlast_ids import Names
@@ -41,11 +42,15 @@ class Runner(Plugin):
         self._path = Path(request["path"])
         self._collection: dict[str, str] = {}
         self._names = Names(request["ids"])
+        self._suffix = f"[{request['variant']}]" if "variant" in request else ""
+        self.others_descriptors: set[int] = set()  # which the file had opened before pytest began
         self._surroundings = Surroundings()
         self._device = Device(request["gpu"])
         if "core_bytes" in request:
             hard_limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
             resource.setrlimit(resource.RLIMIT_CORE, (request["core_bytes"], hard_limit))
+        elif request["is_fault_by_core_limit"]:
+            ChildLimits().install()
         if request["coverage"]:
             outlast_coverage.use_own_data_file(self.notes / "coverage")
         self._found: dict[str, Any] = {}  # our last answer
@@ -58,7 +63,7 @@ class Runner(Plugin):
         # Of the attempt in progress, or else of the last.
         self._item: pytest.Item | None = None
         self._phase = ""
-        self._verdict = Verdict(channel)
+        self.verdict = Verdict(channel)
         self._missed: dict[str, str] = {}
         self._in_shared_teardown = False
 
@@ -78,7 +83,7 @@ class Runner(Plugin):
         return file.path != self._path or type(file).__name__ not in self.request["collectors"]
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        self._surroundings = Surroundings()  # now with pytest's own descriptors
+        self._surroundings = Surroundings(self.others_descriptors)  # now with pytest's own
         outlast_coverage.turn_reports_off(session.config)
         outlast_third_party.watch_dependencies(self._note_unknown_dependency)
 
@@ -96,9 +101,11 @@ class Runner(Plugin):
         nodes: dict[str, list[pytest.Item]] = {}
         for item in session.items:
             if item.path == self._path:
-                node = f"{self.request['suite']}::{self._names.name_of(item)}"
-                nodes.setdefault(node, []).append(item)
+                nodes.setdefault(self._id_of(self._names.name_of(item)), []).append(item)
         return nodes
+
+    def _id_of(self, name: str) -> str:
+        return f"{self.request['suite']}::{name}{self._suffix}"
 
     def answer(self, **fields: Any) -> None:
         if "changed" not in fields:
@@ -129,8 +136,9 @@ class Runner(Plugin):
             self.answer(**self._collection)
             return True
         # Where two collections disagree, the plan is the first's.
-        listed = [n for n in nodes if n.partition("::")[2] not in self._names.only_second]
-        listed += [f"{self.request['suite']}::{name}" for name in self._names.only_first]
+        only_second = set(map(self._id_of, self._names.only_second))
+        listed = [node for node in nodes if node not in only_second]
+        listed += map(self._id_of, self._names.only_first)
         self.answer(
             nodes=listed,
             skips=sum(map(_is_marked_to_skip, session.items)),
@@ -170,22 +178,22 @@ class Runner(Plugin):
             message = "it is gone from one collection to the next"
             self.channel.send("finished", state="missed", reason="not-collected", message=message)
             return
-        item, self._verdict, self._missed = items[0], Verdict(self.channel), {}
+        item, self.verdict, self._missed = items[0], Verdict(self.channel), {}
         if item in self._names.unsure:
             self._missed = {"reason": "not-collected", "message": self._names.unsure[item]}
             item.add_marker(pytest.mark.skip)
-        is_fit = self._run(items, successor)
-        self._verdict.settle()
-        self._has_failed = self._has_failed or self._verdict.failures > 0
+        is_fit = self.run_items(node, items, successor)
+        self.verdict.settle()
+        self._has_failed = self._has_failed or self.verdict.failures > 0
         stop_reason = item.session.shouldfail or item.session.shouldstop
-        if stop_reason and not self._verdict.failures:
+        if stop_reason and not self.verdict.failures:
             self._stop_reason = f"a hook stopped pytest's session: {stop_reason}"
         if self.request["junit"] and item.user_properties:
             save_properties(self.notes, node, item.user_properties)
         if self.request["coverage"]:
             outlast_coverage.save(item.config)
-        fields = self._verdict.fields
-        if self._missed and not self._verdict.failures:
+        fields = self.verdict.fields
+        if self._missed and not self.verdict.failures:
             fields = {"state": "missed", **self._missed}
         self._is_intact = self._surroundings.restore()
         self.channel.send(
@@ -195,21 +203,21 @@ class Runner(Plugin):
             **fields,
         )
 
-    def _run(self, items: list[pytest.Item], successor: pytest.Item | None) -> bool:
+    def run_items(self, node: str, items: list[pytest.Item], successor: pytest.Item | None) -> bool:
         """Returns whether the process is fit for another test."""
         self._device.prepare()
         try:
             for item, following in zip(items, [*items[1:], successor]):
                 self._item = item
-                self._verdict.begin_item()
-                self._enter("setup")
+                self.verdict.begin_item()
+                self.enter("setup")
                 item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
                 self._ran.add(item)
             self._synchronise()
         except BaseException as error:  # KeyboardInterrupt, pytest.exit, a broken plugin
             self._leave_if_forked(failed=True)
             state = "failed" if self._phase == "call" else "error"
-            self._verdict.fail({**describe_exception(error, state), "state": state})
+            self.verdict.fail({**describe_exception(error, state), "state": state})
             return False  # its fixtures were not torn down
         finally:
             self._item = None
@@ -233,35 +241,35 @@ class Runner(Plugin):
             self._poisoned = True
             failure = describe_exception(error, "failed" if self._phase == "call" else "error")
             log = f"outlast: synchronising the device after the test gave {failure['message']}\n"
-            self._verdict.fail(
+            self.verdict.fail(
                 {"state": failure["state"], "message": failure["message"], "log": log}
             )
 
-    def _enter(self, phase: str) -> None:
+    def enter(self, phase: str) -> None:
         self._phase, self._in_shared_teardown = phase, False
         self.channel.mark(phase)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
         if self._phase != "setup":  # a plugin runs the test again
-            self._verdict.note_setup()
-            self._enter("setup")
+            self.verdict.note_setup()
+            self.enter("setup")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self) -> None:
-        self._enter("call")
+        self.enter("call")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self) -> None:
-        self._verdict.note_teardown()
+        self.verdict.note_teardown()
         self._synchronise()
-        self._enter("teardown")
+        self.enter("teardown")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Wrapper:
         outcome = yield
         if not outcome.excinfo:
-            self._verdict.note_made(outcome.get_result())
+            self.verdict.note_made(outcome.get_result())
             if self._in_shared_teardown and outcome.get_result().failed:
                 self.channel.send("progress", inherited=True)
 
@@ -289,7 +297,7 @@ class Runner(Plugin):
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._leave_if_forked(report.failed)
         if self._item:
-            self._verdict.note_logged(report)
+            self.verdict.note_logged(report)
 
     def is_exit_judged(self) -> bool:
         """Not if it only listed its tests. The worker that runs them will end in the same way, and
@@ -300,7 +308,7 @@ class Runner(Plugin):
         return not self._phase and "nodes" in self._found
 
     def is_last_collection_needed(self) -> bool:
-        return self._verdict.failures == 0 and not self._has_only_listed()
+        return self.verdict.failures == 0 and not self._has_only_listed()
 
     def conclude(self, status: int) -> None:
         """A failed test explains exit status 1. Anything else comes from a hook or a plugin."""

@@ -7,7 +7,7 @@ import functools
 import io
 import os
 import sys
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
 import pytest
 from _pytest.capture import DontReadFromInput
@@ -43,12 +43,16 @@ def guard_input(parser: pytest.Parser, arguments: list[str]) -> None:
         setattr(sys, "stdin", DontReadFromInput())
 
 
+def open_descriptors() -> set[int]:
+    return {number for number in map(int, os.listdir("/proc/self/fd")) if identity(number)}
+
+
 class Surroundings:
     """The streams and descriptors that every test relies on, and that one may have broken."""
 
-    def __init__(self) -> None:
-        opened = (int(name) for name in os.listdir("/proc/self/fd"))
-        self._descriptors = {number: identity(number) for number in opened if identity(number)}
+    def __init__(self, others: Iterable[int] = ()) -> None:
+        opened = open_descriptors().difference(others)
+        self._descriptors = {number: identity(number) for number in opened}
         self._streams = sys.stdin, sys.stdout, sys.stderr
 
     def adopt(self) -> None:

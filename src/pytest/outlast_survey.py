@@ -178,6 +178,16 @@ class Survey(Plugin):
         is_run = all(os.path.exists(collection_path / name) for name in ("journal.jsonl", "frozen"))
         return is_run or None
 
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> Any:
+        """The policy's `include`."""
+        root = self._root or parent.config.rootpath
+        is_included = os.path.relpath(file_path, root) in self.request["include"]
+        patterns = parent.config.getini("python_files")
+        if is_included and not any(map(file_path.match, patterns)):
+            if not parent.session.isinitpath(file_path):
+                return pytest.Module.from_parent(parent, path=file_path)
+        return None
+
     def passes_over(self, file: pytest.File) -> bool:
         self._files.setdefault(file.path, []).append(type(file).__name__)
         return True

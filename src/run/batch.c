@@ -11,11 +11,13 @@ Batch *batch_like(const Batch *model)
     Batch *batch = memory_zeroed(sizeof *batch);
     batch->recipe = model->recipe;
     batch->gpus = model->gpus;
+    batch->most_tasks = model->most_tasks;
     batch->lane = model->lane;
     batch->trial = model->trial;
     batch->replay = model->replay;
     batch->listing = model->listing;
     batch->splittable = model->splittable;
+    batch->exclusive = model->exclusive;
     batch->alone = model->alone;
     batch->expendable = model->expendable;
     batch->kept = model->kept;
@@ -81,8 +83,21 @@ Batch *batch_split_current(Batch *batch)
     part->home = batch->home;
     part->born_after = batch->born_after;
     part->solitary = batch->solitary;
-    arrput(part->tasks, *take_current(batch));
+    batch_move_current(batch, part);
     return part;
+}
+
+void batch_move_current(Batch *batch, Batch *other)
+{
+    arrput(other->tasks, *take_current(batch));
+}
+
+void batch_set_gpus(Batch *batch, size_t gpus)
+{
+    batch->gpus = gpus;
+    batch->exclusive = gpus != 1 && !batch->listing;
+    if (gpus != 1)
+        batch->lane = batch->home = NULL;
 }
 
 Batch *batch_split_retry(Batch *batch)
@@ -151,6 +166,7 @@ void batch_free_recipe(Recipe *recipe)
 {
     child_free_command(&recipe->command);
     free(recipe->suite);
+    free(recipe->variant);
     free(recipe->arm);
     free(recipe->deferred);
     free(recipe);

@@ -14,6 +14,7 @@
 /* How to launch a worker, shared by every batch that is launched that way. */
 typedef struct Recipe {
     char *suite; /* NULL for a worker that serves no one file */
+    char *variant; /* of that file, or NULL */
     char *arm;   /* whose trials it is for, or NULL */
     Command command;
     int workers;       /* alive now, less standbys */
@@ -25,6 +26,7 @@ typedef struct Recipe {
 
     /* For the pool. */
     Optional skips; /* by the last collection that was believed */
+    size_t skips_gpus; /* how many GPUs that collection saw */
     Cost start;
     Pace pace;
     int mishaps;        /* of its standbys, since one of them last ran a test */
@@ -48,12 +50,14 @@ typedef struct Batch {
     Task *tasks; /* an array; those before `next` are done and freed */
     size_t next;
     size_t gpus;        /* how many its worker gets: from 1, or BATCH_ALL_GPUS */
+    size_t most_tasks;  /* that it may grow to, or 0 for any number */
     const Device *home; /* where its last worker was, or NULL */
     const Device *lane; /* the one device that it may run on until that is retired, or NULL */
     long trial;         /* if not 0, its number: all of it runs in one process, or not at all */
     bool replay;        /* a trial within an ordinary run */
     bool listing;       /* it has no tasks: its worker only says what it collects */
     bool splittable;    /* idle workers may take a part */
+    bool exclusive;     /* no other worker may be on its devices meanwhile */
     bool alone;         /* no other worker may be alive meanwhile */
     bool urgent;        /* and none starts until it has had its turn */
     bool apart;         /* a retry that was taken from a kept worker, which waits for it */
@@ -91,7 +95,13 @@ void batch_advance(Batch *batch);
 /* Moves the current task into a batch of its own. */
 Batch *batch_split_current(Batch *batch);
 
-/* The same, for a batch `apart`. */
+/* Moves the current task to the end of another batch. */
+void batch_move_current(Batch *batch, Batch *other);
+
+/* Gives it that many GPUs, from its next worker on. */
+void batch_set_gpus(Batch *batch, size_t gpus);
+
+/* As batch_split_current, for a batch `apart`. */
 Batch *batch_split_retry(Batch *batch);
 
 /* Moves the last `count` tasks into a batch of their own. */

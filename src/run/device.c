@@ -3,19 +3,28 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 
-/* ROCr's list picks the GPUs, and HIP's indexes what that leaves. Both are set, since some
- * frameworks count devices from HIP's list alone. */
+#include <string.h>
+
+static const char ROCR[] = "ROCR_VISIBLE_DEVICES";
+
+/* HIP's list, under either of its names, indexes what ROCr's has left. */
 char **device_pin(Device *const *chosen)
 {
-    Buffer rocr = {0}, hip = {0};
-    for (size_t i = 0; i < arrlenu(chosen) && chosen[i]->token; i++) {
-        buffer_format(&rocr, "%s%s", i ? "," : "ROCR_VISIBLE_DEVICES=", chosen[i]->token);
-        buffer_format(&hip, "%s%zu", i ? "," : "HIP_VISIBLE_DEVICES=", i);
-    }
-    char **variables = NULL;
-    if (rocr.data) {
-        arrput(variables, rocr.data);
-        arrput(variables, hip.data);
+    char **names = arrlenu(chosen) > 0 ? chosen[0]->pin : NULL, **variables = NULL;
+    bool has_rocr = false;
+    for (size_t i = 0; i < arrlenu(names); i++)
+        has_rocr = has_rocr || strcmp(names[i], ROCR) == 0;
+    for (size_t i = 0; i < arrlenu(names); i++) {
+        Buffer variable = {0};
+        buffer_add_text(&variable, names[i]);
+        for (size_t j = 0; j < arrlenu(chosen); j++) {
+            buffer_add_text(&variable, j ? "," : "=");
+            if (has_rocr && strcmp(names[i], ROCR) != 0)
+                buffer_format(&variable, "%zu", j);
+            else
+                buffer_add_text(&variable, chosen[j]->token);
+        }
+        arrput(variables, variable.data);
     }
     return variables;
 }
@@ -48,6 +57,8 @@ void device_free(Device *device)
 {
     free(device->name);
     free(device->token);
+    memory_free_strings(device->pin);
+    arrfree(device->workers);
     free(device->pci);
     free(device);
 }

@@ -11,12 +11,16 @@ typedef enum DeviceState {
     DEVICE_RETIRED, /* its work goes to the others */
 } DeviceState;
 
+typedef struct Worker Worker;
+
 /* The strings are owned. */
 typedef struct Device {
     char *name;  /* what records call it */
-    char *token; /* what ROCR_VISIBLE_DEVICES calls it */
+    char *token; /* its index among the GPUs that ROCr can reach */
+    char **pin;  /* an array: the names of the variables that pin a process to it */
     char *pci;
     DeviceState state;
+    Worker **workers; /* an array: those of the run that are pinned to it, standbys too */
 } Device;
 
 /* The variables that let a process see the array `chosen` of devices and no other, as an array for

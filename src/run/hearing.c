@@ -1,6 +1,5 @@
 #include "run/hearing.h"
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "run/ending.h"
 #include "run/outcome.h"
@@ -92,14 +91,8 @@ void hearing_begin(Worker *worker)
 
 static void excuse(Worker *worker, const Record *attempt, Ruling ruling)
 {
-    Record abandon = *attempt;
-    abandon.event = "abandon";
-    batch_stamp(worker->batch, &abandon);
-    abandon.time = clock_wall();
-    abandon.state = STATE_NONE;
-    abandon.number = 0;
-    abandon.known = abandon.link = NULL;
-    abandon.reason = ruling == RULING_NONE ? "interrupted" : "bystander";
+    const char *reason = ruling == RULING_NONE ? "interrupted" : "bystander";
+    Record abandon = outcome_discount(worker, attempt, reason);
     abandon.suspect = ruling >= RULING_ALONE;
     run_announce(worker->run, &abandon);
     worker->batch->solitary |= ruling == RULING_SOLITARY;

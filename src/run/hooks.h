@@ -21,6 +21,12 @@ typedef struct Decision {
     bool keep_worker;
 } Decision;
 
+/* What a test that skipped was short of. With neither field, the skip stands. */
+typedef struct Need {
+    size_t gpus;        /* it is to run again with this many */
+    const char *no_gpu; /* it is missed, with this message: the run has none to give */
+} Need;
+
 /* What bears on whether an attempt's test is to blame. */
 typedef struct Circumstances {
     double born, began; /* when its worker started, and when it did, by clock_steady */
@@ -81,7 +87,10 @@ typedef struct Hooks {
      * supervisor_rule is called or no errand is left. */
     void (*hear)(void *context, const Record *attempt, Circumstances circumstances);
 
-    /* Sees every attempt before it is journaled. The answer counts only for a bad one. */
+    /* Sees each skip that no doubt is left about. The answer lasts until the next call. */
+    Need (*need)(void *context, const Record *skip);
+
+    /* Sees every other attempt before it is journaled. The answer counts only for a bad one. */
     Decision (*decide)(void *context, const Record *attempt);
 
     /* A result, an incident, a bystander, a mishap or a jump of the clock was journaled. No test

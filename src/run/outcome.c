@@ -68,6 +68,7 @@ bool outcome_is_collection_doubted(Worker *worker, const Record *collected, bool
         .state = collected->state,
         .message = collected->message,
         .suite = worker->recipe->suite,
+        .variant = worker->recipe->variant,
         .gpu = worker->gpu,
         .suspect = falls_short,
     };
@@ -82,6 +83,8 @@ static void hand_over_listing(Worker *worker, Record *listing)
 {
     const Hooks *hooks = &worker->run->hooks;
     listing->suite = worker->recipe->suite;
+    listing->variant = worker->recipe->variant;
+    listing->gpu = worker->gpu;
     worker->batch->listing = false;
     if (!worker->run->broken)
         hooks->listed(hooks->context, listing);
@@ -272,6 +275,44 @@ void outcome_abandoned(Worker *worker, const char *reason)
     run_journal(worker->run, &abandon);
 }
 
+Record outcome_discount(const Worker *worker, const Record *attempt, const char *reason)
+{
+    Record abandon = *attempt;
+    abandon.event = "abandon";
+    batch_stamp(worker->batch, &abandon);
+    abandon.time = clock_wall();
+    abandon.state = STATE_NONE;
+    abandon.number = 0;
+    abandon.known = abandon.link = NULL;
+    abandon.reason = reason;
+    return abandon;
+}
+
+/* Returns whether the skip was for want of GPUs, and so is no verdict. A trial keeps its tests
+ * together, so it can get more GPUs only as a whole, before any of them has run. */
+static bool supply_gpus(Worker *worker, const Record *skip)
+{
+    Run *run = worker->run;
+    Batch *batch = worker->batch;
+    Need need = run->hooks.need(run->hooks.context, skip);
+    bool is_missed = need.no_gpu && batch_current(batch)->result.failure == STATE_NONE;
+    if (!is_missed && (need.gpus == 0 || batch_is_spoilt(batch)))
+        return false;
+    Record abandon = outcome_discount(worker, skip, is_missed ? "no-gpu" : "needs-gpus");
+    abandon.beside = NULL;
+    run_journal(run, &abandon);
+    worker->attempts++;
+    if (is_missed) {
+        run_miss(run, batch_split_current(batch), "no-gpu", need.no_gpu);
+    } else if (batch->trial) {
+        batch_set_gpus(batch, need.gpus);
+        worker->recalled = true;
+    } else {
+        run_postpone(run, batch, need.gpus);
+    }
+    return true;
+}
+
 static Record describe_attempt(Worker *worker)
 {
     const Task *task = batch_current(worker->batch);
@@ -292,6 +333,8 @@ static Record describe_attempt(Worker *worker)
 Sequel outcome_settle(Worker *worker, Record *attempt, bool fit)
 {
     Run *run = worker->run;
+    if (attempt->state == STATE_SKIPPED && supply_gpus(worker, attempt))
+        return fit ? SEQUEL_GO_ON : SEQUEL_RETIRE;
     bool bad = record_state_is_failure(attempt->state);
     run->settling = worker->hearing ? &worker->hearing->capture : &worker->span.capture;
     Decision decision = run->hooks.decide(run->hooks.context, attempt);

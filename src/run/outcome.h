@@ -49,6 +49,9 @@ void outcome_died_testing(Worker *worker);
 /* The current task was cut short for `reason`, and will run again with no retry spent. */
 void outcome_abandoned(Worker *worker, const char *reason);
 
+/* The record that says that an attempt of the current task does not count. */
+Record outcome_discount(const Worker *worker, const Record *attempt, const char *reason);
+
 /* The worker is gone after being told to exit, cleanly or not. */
 void outcome_exited(Worker *worker);
 

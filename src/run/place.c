@@ -2,26 +2,33 @@
 
 #include "base/memory.h"
 
-static size_t load_of(const Run *run, const Device *device)
+/* A file that is only listed with several devices computes nothing, and is no load on them. */
+static size_t weight_of(const Worker *worker)
+{
+    if (!worker_takes_job(worker))
+        return 0;
+    return worker->batch->exclusive ? worker->run->jobs : worker->batch->gpus == 1;
+}
+
+static size_t load_of(const Device *device)
 {
     size_t load = 0;
-    for (size_t i = 0; i < arrlenu(run->workers); i++) {
-        const Worker *worker = run->workers[i];
-        load += worker_takes_job(worker) && device_is_among(device, worker->devices);
-    }
+    for (size_t i = 0; i < arrlenu(device->workers); i++)
+        load += weight_of(device->workers[i]);
     return load;
 }
 
 static bool has_room(const Run *run, const Device *device)
 {
-    return load_of(run, device) * arrlenu(run->devices) < run->jobs;
+    return load_of(device) * arrlenu(run->devices) < run->jobs;
 }
 
 /* A device is closed from the end of a doubted attempt, before any hook has heard of it. */
 static bool is_open(const Run *run, const Device *device)
 {
-    for (size_t i = 0; i < arrlenu(run->workers); i++)
-        if (run->workers[i]->hearing && device_is_among(device, run->workers[i]->devices))
+    (void)run;
+    for (size_t i = 0; i < arrlenu(device->workers); i++)
+        if (device->workers[i]->hearing)
             return false;
     return device->state == DEVICE_READY;
 }
@@ -31,8 +38,19 @@ static bool is_vacant(const Run *run, const Device *device)
     return is_open(run, device) && has_room(run, device);
 }
 
-static size_t count_where(const Run *run, Device *const *devices,
-                          bool (*fits)(const Run *, const Device *))
+static bool is_unused(const Run *run, const Device *device)
+{
+    return is_open(run, device) && load_of(device) == 0;
+}
+
+typedef bool Fits(const Run *run, const Device *device);
+
+static Fits *fit_for(const Batch *batch)
+{
+    return batch->exclusive ? is_unused : batch->gpus == 1 ? is_vacant : is_open;
+}
+
+static size_t count_where(const Run *run, Device *const *devices, Fits *fits)
 {
     size_t count = 0;
     for (size_t i = 0; i < arrlenu(devices); i++)
@@ -74,7 +92,7 @@ static const Device *preferred(const Batch *batch)
 bool place_suits(const Run *run, const Batch *batch, Device *const *devices)
 {
     size_t count = arrlenu(devices);
-    if (count != place_count_needed(run, batch) || count_where(run, devices, is_vacant) < count)
+    if (count != place_count_needed(run, batch) || count_where(run, devices, fit_for(batch)) < count)
         return false;
     const Device *home = preferred(batch);
     return !home || devices[0] == home || (!lane_of(batch) && !is_vacant(run, home));
@@ -100,7 +118,8 @@ bool place_is_any_held(const Run *run)
 
 static bool is_idly_held(const Run *run, const Device *device)
 {
-    return device->state == DEVICE_HELD && load_of(run, device) == 0;
+    (void)run;
+    return device->state == DEVICE_HELD && load_of(device) == 0;
 }
 
 size_t place_count_idly_held(const Run *run)
@@ -126,21 +145,26 @@ static Device *best_vacancy(const Run *run, const Batch *batch, Device *const *t
     Device *best = NULL;
     for (size_t i = 0; i < arrlenu(run->devices); i++) {
         Device *device = run->devices[i];
-        if (!is_vacant(run, device) || device_is_among(device, taken))
+        if (!fit_for(batch)(run, device) || device_is_among(device, taken))
             continue;
         if (device == preferred(batch))
             return device;
-        if (!best || load_of(run, device) < load_of(run, best))
+        if (!best || load_of(device) < load_of(best))
             best = device;
     }
     return best;
 }
 
+bool place_can_take(const Run *run, const Batch *batch)
+{
+    return count_where(run, run->devices, fit_for(batch)) >= place_count_needed(run, batch);
+}
+
 Device **place_batch(const Run *run, const Batch *batch)
 {
-    size_t needed = place_count_needed(run, batch);
-    if (count_where(run, run->devices, is_vacant) < needed)
+    if (!place_can_take(run, batch))
         return NULL;
+    size_t needed = place_count_needed(run, batch);
     Device **chosen = NULL;
     while (arrlenu(chosen) < needed) {
         Device *best = best_vacancy(run, batch, chosen);

@@ -1,5 +1,5 @@
 /* Choosing devices for a worker. Each takes an equal share of the run's jobs, and keeps to it when
- * another is retired. */
+ * another is retired. Tests that need several devices have those to themselves. */
 #ifndef OUTLAST_RUN_PLACE_H
 #define OUTLAST_RUN_PLACE_H
 
@@ -33,6 +33,9 @@ size_t place_count_usable(const Run *run);
 
 /* How many devices the batch takes. That can be more than are usable. */
 size_t place_count_needed(const Run *run, const Batch *batch);
+
+/* Whether there are devices for it now. */
+bool place_can_take(const Run *run, const Batch *batch);
 
 /* The devices to run the batch on, as an array for the caller to free, or NULL if it has to wait.
  */

@@ -99,12 +99,13 @@ static bool is_welcome(const Run *run, Device *const *devices)
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         const Worker *worker = run->workers[i];
         bool hung = worker->ending == ENDING_OVERDUE || worker->cause.length > 0;
-        bool averse = worker->batch && (worker->batch->solitary || worker->load.blocked);
+        const Batch *batch = worker->batch;
+        bool averse = batch && (batch->solitary || batch->exclusive || worker->load.blocked);
         if ((hung || averse) && device_count_shared(worker->devices, devices) > 0)
             return false;
     }
     const Batch *first = TAILQ_FIRST(&run->queue);
-    return !first || !first->solitary;
+    return !first || !(first->solitary || first->exclusive);
 }
 
 /* Whether the devices already have `each` standbys for each of their jobs. */

@@ -65,6 +65,27 @@ void run_requeue(Run *run, Batch *batch)
         TAILQ_INSERT_TAIL(&run->queue, batch, link);
 }
 
+static bool can_join(const Batch *queued, const Batch *batch, size_t gpus)
+{
+    return queued->recipe == batch->recipe && queued->gpus == gpus &&
+           queued->alone == batch->alone && !queued->listing && !queued->trial &&
+           (queued->most_tasks == 0 || batch_remaining(queued) < queued->most_tasks);
+}
+
+void run_postpone(Run *run, Batch *batch, size_t gpus)
+{
+    enum { MOST_SEARCHED = 256 };
+    Batch *queued = TAILQ_LAST(&run->queue, Queue);
+    for (int searched = 1; queued && !can_join(queued, batch, gpus); searched++)
+        queued = searched < MOST_SEARCHED ? TAILQ_PREV(queued, Queue, link) : NULL;
+    if (!queued) {
+        queued = batch_like(batch);
+        batch_set_gpus(queued, gpus);
+        TAILQ_INSERT_TAIL(&run->queue, queued, link);
+    }
+    batch_move_current(batch, queued);
+}
+
 void run_miss(Run *run, Batch *batch, const char *reason, const char *message)
 {
     for (; batch_remaining(batch) > 0; batch_advance(batch)) {

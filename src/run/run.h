@@ -49,7 +49,6 @@ typedef struct Shortage {
     long waits;
 } Shortage;
 
-typedef struct Worker Worker;
 typedef struct Errand Errand;
 
 typedef struct Run {
@@ -91,6 +90,10 @@ void run_classify(Run *run, Record *failure, const Capture *capture);
 
 /* Puts a batch at the front of the queue, behind those that are urgent. */
 void run_requeue(Run *run, Batch *batch);
+
+/* Moves the batch's current task to the back of the queue, to run with that many GPUs. Tasks of one
+ * recipe share a batch there. */
+void run_postpone(Run *run, Batch *batch, size_t gpus);
 
 /* Gives each remaining task of the batch the result `missed`, and frees the batch. A task that has
  * failed, and is not collected for its retry, ends as its failure. */

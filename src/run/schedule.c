@@ -31,7 +31,7 @@ static Batch *split_busiest(Worker **workers)
     size_t most = 0;
     for (size_t i = 0; i < arrlenu(workers); i++) {
         size_t spare = spare_tasks(workers[i]);
-        if (spare > most) {
+        if (spare > most && place_can_take(workers[i]->run, workers[i]->batch)) {
             busiest = workers[i];
             most = spare;
         }
@@ -154,7 +154,8 @@ static bool employ(Run *run, Batch *batch)
     if (!has_room) /* standbys hold what it lacks */
         pool_clear(run, run->devices, NULL);
     Device **devices = standby || !has_room ? NULL : place_batch(run, batch);
-    Device *const *to_itself = batch->alone ? run->devices : batch->solitary ? devices : NULL;
+    bool needs_devices = batch->solitary || batch->exclusive;
+    Device *const *to_itself = batch->alone ? run->devices : needs_devices ? devices : NULL;
     if ((!standby && !devices) || !pool_clear(run, to_itself, standby)) {
         TAILQ_INSERT_HEAD(&run->queue, batch, link);
         arrfree(devices);

@@ -63,7 +63,7 @@ static const Batch *take_successor(Draft *draft)
     for (size_t i = 0; i < arrlenu(draft->upcoming); i++) {
         Upcoming next = draft->upcoming[i];
         Device *const *own = draft->worker->devices;
-        if (place_is_in_lane(next.batch, own) &&
+        if (!next.batch->exclusive && place_is_in_lane(next.batch, own) &&
             (!next.standby || device_count_shared(next.standby->devices, own) > 0)) {
             arrdel(draft->upcoming, i);
             return next.batch;
@@ -119,7 +119,8 @@ Wish *wish_list(const Run *run)
     for (size_t i = 0; run->pool.start.seconds > 0 && i < arrlenu(run->workers); i++) {
         draft.worker = run->workers[i];
         draft.rank = 0;
-        if (worker_takes_job(draft.worker) && !draft.worker->batch->alone)
+        const Batch *batch = draft.worker->batch;
+        if (worker_takes_job(draft.worker) && !batch->alone && batch->gpus == 1)
             add_for_worker(&draft);
     }
     arrfree(draft.upcoming);

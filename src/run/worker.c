@@ -155,7 +155,8 @@ static void take_up(Worker *worker, const Record *collected, const char **true_i
     bool falls_short =
         batch_locate(batch, true_ids, collected->nodes) > 0 || arrlenu(true_ids) == 0;
     Optional *skips = &worker->recipe->skips;
-    bool skips_more = skips->present && collected->skips > skips->value;
+    bool skips_more = skips->present && collected->skips > skips->value &&
+                      arrlenu(worker->devices) >= worker->recipe->skips_gpus;
     if (((falls_short || skips_more) && outcome_excuse_start(worker, collected)) ||
         outcome_is_collection_doubted(worker, collected, falls_short)) {
         worker->excused = true;
@@ -163,6 +164,7 @@ static void take_up(Worker *worker, const Record *collected, const char **true_i
         return;
     }
     *skips = (Optional){.present = !falls_short, .value = collected->skips};
+    worker->recipe->skips_gpus = arrlenu(worker->devices);
     if (batch->listing) {
         outcome_listed(worker, collected);
         bool is_fit = !falls_short && !collected->spent;
@@ -412,6 +414,8 @@ void worker_start(Run *run, Recipe *recipe, Batch *batch, Device **devices)
     if (started) {
         note_neighbours(worker);
         arrput(run->workers, worker);
+        for (size_t i = 0; i < arrlenu(devices); i++)
+            arrput(devices[i]->workers, worker);
         return;
     }
     memory_assign(&worker->span.message, error.text);
@@ -447,6 +451,17 @@ Activity worker_activity(const Worker *worker)
     };
 }
 
+static void leave_devices(Worker *worker)
+{
+    for (size_t i = 0; i < arrlenu(worker->devices); i++) {
+        Device *device = worker->devices[i];
+        for (size_t j = arrlenu(device->workers); j-- > 0;)
+            if (device->workers[j] == worker)
+                arrdel(device->workers, j);
+    }
+    arrfree(worker->devices);
+}
+
 void worker_free(Worker *worker)
 {
     Batch *batch = worker_yield(worker);
@@ -461,7 +476,7 @@ void worker_free(Worker *worker)
     child_close(&worker->child);
     span_free(&worker->span);
     hearing_free(worker->hearing);
-    arrfree(worker->devices);
+    leave_devices(worker);
     arrfree(worker->stuck);
     arrfree(worker->beside);
     free(worker->gpu);

@@ -49,12 +49,18 @@ def test_rocm_is_found_where_pip_or_the_user_has_put_it(project, checkout):
 def test_the_serial_lists_are_read_from_the_checkout(project, checkout):
     for name in "test_blocked", "inductor/test_serial", "distributed/fsdp/test_a", "test_free":
         checkout.write_cases(name + ".py", "pass")
+    for name in "test_apart", "test_by_rule":
+        checkout.write_cases(name + ".py", "pass")
     settings = shown(project, "pytorch", cwd=checkout.path / "test")
     assert [key for key in settings if key.startswith("serial")] == [
-        'serial["test/distributed/fsdp"]',
+        'serial["@serial"]',
+        'serial["test/distributed"]',
         'serial["test/inductor/test_serial.py"]',
+        'serial["test/test_apart.py"]',
         'serial["test/test_blocked.py"]',
+        'serial["test/test_by_rule.py"]',
     ]
+    assert not list(checkout.path.rglob("it_ran"))
     assert "never recovered" in settings["retry.futile"]
 
 

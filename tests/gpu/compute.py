@@ -7,6 +7,11 @@ import re
 from pathlib import Path
 
 KERNELS = Path(__file__).parent.parent.parent / "kernels" / "probe.hip"
+FAULTY_KERNELS = b"""
+extern "C" __global__ void wild_store(int *word) { *(volatile int *)0xbad000 = 1; }
+extern "C" __global__ void trap(int *word) { __builtin_trap(); }
+extern "C" __global__ void spin(int *word) { while (*(volatile int *)word != 0x600d) {} }
+"""
 
 
 @functools.lru_cache(None)
@@ -37,12 +42,19 @@ def visible():
     ]
 
 
+def target():
+    """The first GPU's gcnArchName, which every HIP has at this place of its oldest layout."""
+    properties = ctypes.create_string_buffer(8192)
+    call("hipGetDeviceProperties", properties, 0)
+    return properties.raw[396:].partition(b"\0")[0]
+
+
 def compile_kernels():
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
-    call(
-        "hiprtcCreateProgram", ctypes.byref(program), KERNELS.read_bytes(), b"k.hip", 0, None, None
-    )
-    call("hiprtcCompileProgram", program, 0, None)
+    source = KERNELS.read_bytes() + FAULTY_KERNELS
+    call("hiprtcCreateProgram", ctypes.byref(program), source, b"k.hip", 0, None, None)
+    option = ctypes.c_char_p(b"--offload-arch=" + target())
+    call("hiprtcCompileProgram", program, 1, ctypes.byref(option))
     call("hiprtcGetCodeSize", program, ctypes.byref(size))
     code = ctypes.create_string_buffer(size.value)
     call("hiprtcGetCode", program, code)
@@ -68,17 +80,17 @@ def code_object():
 
 
 @functools.lru_cache(None)
-def kernel():
+def kernel(name):
     call("hipGetDeviceCount", ctypes.byref(ctypes.c_int()))
     code = ctypes.create_string_buffer(code_object())
     module, function = ctypes.c_void_p(), ctypes.c_void_p()
     call("hipModuleLoadData", ctypes.byref(module), code)
-    call("hipModuleGetFunction", ctypes.byref(function), module, b"vector_add")
+    call("hipModuleGetFunction", ctypes.byref(function), module, name.encode())
     return function
 
 
-def launch(behaviour="", wait=True):
-    function, memory, count = kernel(), ctypes.c_void_p(), ctypes.c_uint(16)
+def launch(behaviour="", wait=True, name="vector_add"):
+    function, memory, count = kernel(name), ctypes.c_void_p(), ctypes.c_uint(16)
     call("hipMalloc", ctypes.byref(memory), ctypes.c_size_t(4096))
     if behaviour == "fault":
         memory = ctypes.c_void_p(0xBAD000)  # a real GPU needs a reason

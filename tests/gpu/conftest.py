@@ -7,7 +7,8 @@ import pytest
 from harness import SANITIZED
 from rig import Rig
 
-HIP = {5: "libamdhip64.so.5", 6: os.environ["HIP6"] + "/lib/libamdhip64.so.6"}
+HIP = {5: "libamdhip64.so.5", 6: os.environ["HIP6"] + "/lib/libamdhip64.so.6", 7: "libamdhip64.so.7"}
+HIP7 = Path(os.environ["HIP7"], "usr")
 
 
 @pytest.fixture
@@ -17,9 +18,13 @@ def install(project, tmp_path_factory):
     shared = tmp_path_factory.getbasetemp()
     shared = shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared
 
-    def install(*architectures, hip=5):
-        rig = Rig(project.path / "machine").install(*architectures)
+    def install(*architectures, hip=5, **options):
+        rig = Rig(project.path / "machine").install(*architectures, **options)
         del project.env["ROCR_VISIBLE_DEVICES"]
+        if hip == 7:
+            if not HIP7.exists():
+                pytest.skip("`make gpu-deps` could not get HIP 7")
+            project.wrapper = project.mounting(f"-t overlay overlay -o lowerdir={HIP7}:/usr /usr")
         project.env.update(
             MOCK_GPU=str(rig.root),
             LD_PRELOAD=os.environ["MOCK_DRIVER"],

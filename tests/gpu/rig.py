@@ -53,7 +53,7 @@ class Rig:
     def path(self, real):
         return self.root / real.lstrip("/")
 
-    def install(self, *architectures):
+    def install(self, *architectures, revision=0):
         for name in "dev/kfd", "dev/kmsg", "resets":
             _write(self.root / name, "")
         (self.kfd / "proc").mkdir(parents=True)
@@ -75,13 +75,13 @@ class Rig:
         _write_properties(cpu / "mem_banks/0", heap_type=0, size_in_bytes=32 << 30, width=64)
         for gpu, architecture in enumerate(architectures):
             node = topology / f"nodes/{gpu + 1}"
-            self._install_gpu(node, gpu, *ARCHITECTURES[architecture])
+            self._install_gpu(node, gpu, *ARCHITECTURES[architecture], revision)
             link = dict(type=2, weight=20, flags=1)
             _write_properties(cpu / f"io_links/{gpu}", node_from=0, node_to=gpu + 1, **link)
             _write_properties(node / "io_links/0", node_from=gpu + 1, node_to=0, **link)
         return self
 
-    def _install_gpu(self, node, gpu, version, wavefront):
+    def _install_gpu(self, node, gpu, version, wavefront, revision):
         _write(node / "gpu_id", f"{self.gpu_id(gpu)}\n")
         _write(self.path(self.render(gpu)), "")
         per_unit = wavefront // 16
@@ -112,7 +112,7 @@ class Rig:
             num_cp_queues=24,
             max_engine_clk_fcompute=2100,
             fw_version=2000,
-            capability=0x2807A280,
+            capability=0x2807A280 | revision << 22,
             sdma_fw_version=20,
             unique_id=int(self.uuid(gpu)[4:], 16),
             num_xcc=1,
@@ -151,7 +151,13 @@ class Rig:
         with open(self.path("/dev/kmsg"), "a") as log:
             log.write(f"{level},1,12345678,-;{prefix}{text}\n SUBSYSTEM=pci\n")
 
-    def reset(self):
+    def emulate(self):
+        _write(self.root / "emulator", "")
+
+    def become_wsl(self):
+        _write(self.path("/dev/dxg"), "")
+
+    def reset(self, is_ecc=False):
         """Every process that is using any GPU hears of it."""
         with open(self.root / "resets", "a") as resets:
-            resets.write("x")
+            resets.write("e" if is_ecc else "x")

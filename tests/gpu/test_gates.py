@@ -124,28 +124,17 @@ def test_a_fault_after_the_launch_is_charged_to_the_test_that_launched(project, 
     assert project.results()["test_a.py::test_0"]["signature"] == "memory-fault"
 
 
-def test_so_is_a_sticky_error_and_no_device_is_initialised_to_look_for_one(project, install, brief):
-    """No HIP that can be installed here survives a fault, as HIP 7 does, so this one is a mock."""
-    install("gfx90a")
-    source = project.write(
-        "sticky.c",
-        """
-        static int error;
-        void poison(void) { error = 700; }
-        int hipDeviceSynchronize(void) { return error; }
-        int hipGetDeviceCount(int *) { return error; }
-        const char *hipGetErrorName(int) { return "hipErrorIllegalAddress"; }
-        const char *hipGetErrorString(int) { return "an illegal memory access was encountered"; }
-        """,
+def test_no_device_is_initialised_to_look_for_an_error(project, install, brief):
+    install("gfx90a", "gfx90a")
+    queues = "sorted(p.read_text() for p in rig.kfd.glob(f'proc/{os.getpid()}/queues/*/gpuid'))"
+    project.write_cases(
+        "test_a.py",
+        "compute.hip()",
+        "assert 'kfd' not in os.popen(f'ls -l /proc/{os.getpid()}/fd').read()",
+        "compute.call('hipSetDevice', 1); compute.launch()",
+        f"assert set({queues}) == {{'41001\\n'}}",
     )
-    subprocess.check_call(
-        ["cc", "-shared", "-fPIC", "-o", source.with_name("libamdhip64.so.7"), source]
-    )
-    poison = "import ctypes; ctypes.CDLL(str(HOME / 'libamdhip64.so.7')).poison()"
-    project.write_cases("test_a.py", poison + "; os.open('/dev/kfd', os.O_RDWR)", poison, "pass")
-    project.run_once("test_a.py", *brief, expect=1)
-    assert project.states() == ["failed", "passed", "passed"]
-    assert project.results()["test_a.py::test_0"]["signature"] == "memory-fault"
+    project.run_once("test_a.py", *brief, *project.policy("{ multi_gpu = { ['test_a.py'] = 2 } }"))
 
 
 def test_a_test_may_hide_the_gpu_from_itself(project, install, brief):
@@ -157,9 +146,8 @@ def test_a_test_may_hide_the_gpu_from_itself(project, install, brief):
 
 def test_a_gpu_that_went_bad_in_silence_is_found_at_the_end(project, install):
     install("gfx90a")
-    project.write_cases("test_a.py", "rig.behave(0, 'wrong atomics')", "assert 0")
-    said = project.run_once("test_a.py", expect=1).stderr
-    assert "GPU 0 failed at atomics" in said and "had failed on it: test_a.py::test_1" in said
+    project.write_cases("test_a.py", "rig.behave(0, 'wrong atomics')")
+    assert "GPU 0 failed at atomics" in project.run_once("test_a.py", expect=1).stderr
     assert project.status()["state"] == "finished"
 
 

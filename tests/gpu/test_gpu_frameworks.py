@@ -23,6 +23,35 @@ def test_pytorch_gets_its_settings_and_one_gpu_unless_told(project, checkout, in
     assert not wanted.keys() & checkout.variables("--no-gpu").keys()
 
 
+def test_the_general_policy_leaves_the_profiler_on_and_pins_as_torch_needs(project, checkout, install):
+    install("gfx90a")
+    project.env["PYTHONPATH"] += f":{project.path / 'site'}"
+
+    def shown():
+        return project.outlast("policy", "show", "pytorch", "--python", PYTHON).stdout
+
+    assert "PYTORCH_TEST_WITH_ROCM" in (text := shown())
+    assert "HSA_TOOLS_DISABLE_REGISTER" not in text and "HIP_VISIBLE_DEVICES" not in text
+    checkout.install("site", "2.5.1")
+    assert "HIP_VISIBLE_DEVICES" in shown()
+
+
+def test_distributed_files_see_every_gpu_and_rocms_block_list_holds(project, checkout, install, brief):
+    install(*["gfx90a"] * 3)
+    project.env["PYTHONPATH"] += f":{project.path / 'site'}"
+    checkout.write_cases("distributed/test_a.py", "assert len(compute.visible()) == 3")
+    checkout.write_cases("distributed/test_spawn.py", "assert os.environ['WORLD_SIZE'] == '3'")
+    checkout.write_cases("distributed/rpc/test_not_on_rocm.py", "assert 0")
+    checkout.run_policy("test/distributed", *brief)
+    assert checkout.verdicts("run") == {
+        "test_not_on_rocm.py::test_0": "excluded",
+        "test_a.py::test_0": "passed",
+        "test_spawn.py::test_0[gloo]": "passed",
+        "test_spawn.py::test_0[nccl]": "passed",
+    }
+    assert project.report()["excluded"][0]["message"] == "run_test.py leaves it out on ROCm"
+
+
 @pytest.mark.parametrize(
     "names, allocator", [("'cuda_async'", "platform"), ("'address'", "address")]
 )

@@ -61,12 +61,31 @@ def test_each_worker_sees_one_gpu_of_those_inherited(
                 while len((HOME / "in.notes").read_text().split()) < {len(expected)}:
                     time.sleep(0.01)
                 assert compute.visible() == [{rig.pci(expected[number])!r}]
-                assert os.environ["HIP_VISIBLE_DEVICES"] == "0"
-                assert not {{"CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"}} & set(os.environ)
+                assert [n for n in os.environ if "VISIBLE_DEV" in n] == ["ROCR_VISIBLE_DEVICES"]
+                assert "GPU_DEVICE_ORDINAL" not in os.environ
             """,
         )
     project.run_once(".", *brief, *flags.split())
     assert [gpu["pci"] for gpu in project.report()["gpus"]] == [rig.pci(n) for n in expected]
+
+
+@pytest.mark.parametrize(
+    "pin, expected",
+    [
+        ("'HIP_VISIBLE_DEVICES'", {"HIP": "3,1"}),
+        ("'CUDA_VISIBLE_DEVICES'", {"CUDA": "3,1"}),
+        ("{ 'HIP_VISIBLE_DEVICES', 'ROCR_VISIBLE_DEVICES' }", {"ROCR": "3,1", "HIP": "0,1"}),
+    ],
+)
+def test_a_policy_chooses_the_variables_that_pin(project, install, brief, pin, expected):
+    rig = install(*FOUR)
+    project.env["ROCR_VISIBLE_DEVICES"] = "3,1"
+    seen = "{n.split('_')[0]: v for n, v in os.environ.items() if 'VISIBLE_DEV' in n}"
+    project.write_cases(
+        "test_a.py", f"assert ({seen}, compute.visible()) == {(expected, [rig.pci(3), rig.pci(1)])}"
+    )
+    policy = project.policy(f"{{ pin = {pin}, multi_gpu = {{ ['test_a.py'] = 2 }} }}")
+    project.run_once("test_a.py", *brief, *policy)
 
 
 def test_gpus_that_a_container_was_not_given_are_not_counted(project, install, brief):
@@ -146,7 +165,7 @@ def test_streaks_are_counted_on_each_gpu(project, install, brief):
     assert replay["stop"]["node"] == "test_a.py::test_takes[4]"
 
 
-def test_serial_files_and_tests_of_several_gpus_have_the_machine(project, install, brief):
+def test_serial_files_have_the_machine_and_others_the_gpus_that_they_need(project, install, brief):
     install("gfx90a", "gfx90a", "gfx90a")
     sees = "assert len(compute.visible()) == {}; time.sleep(0.2)".format
     project.write_cases("test_a_serial.py", sees(1), sees(1), sees(1))
@@ -168,6 +187,4 @@ def test_serial_files_and_tests_of_several_gpus_have_the_machine(project, instal
     assert [result["state"] for result in results.values()] == ["passed"] * 9
     assert results["test_b.py::test_1"]["gpu"] == "0,1"
     company = spans(project)
-    assert not any(
-        company[node] for node in results if node not in ("test_b.py::test_0", "test_b.py::test_2")
-    )
+    assert not any(company[node] for node in results if not node.startswith("test_b.py"))

@@ -1,6 +1,5 @@
 """`outlast probe`, through the real HIP and hiprtc."""
 
-import contextlib
 import errno
 import json
 import os
@@ -15,6 +14,7 @@ import pytest
 from harness import PYTHON, REPOSITORY, wait_until
 
 HIP6 = Path(os.environ["HIP6"], "lib")
+HIP7 = Path(os.environ["HIP7"], "usr")
 STAGES = (
     "device topology holders library init copy compile load vector-add reduction atomics memory"
 )
@@ -32,7 +32,8 @@ def steps(verdict):
 
 
 @pytest.mark.parametrize(
-    "hip, architecture", [(5, "gfx90a"), (6, "gfx942"), (6, "gfx1100"), (6, "gfx1201")]
+    "hip, architecture",
+    [(5, "gfx90a"), (6, "gfx942"), (6, "gfx1100"), (6, "gfx1201"), (7, "gfx942"), (7, "gfx950")],
 )
 def test_a_healthy_gpu_passes_every_stage_with_kernels_compiled_for_it(
     project, install, hip, architecture
@@ -78,7 +79,7 @@ def test_one_wrong_bit_fails_its_stage(project, install, kernel, stage):
     assert re.match(r"wrong result in 1 of \d+ words: word 3 is", verdict["message"])
 
 
-@pytest.mark.parametrize("hip", [5, 6])
+@pytest.mark.parametrize("hip", [5, 6, 7])
 def test_a_fault_is_a_diagnosis(project, install, hip):
     install("gfx90a", hip=hip).behave(0, "fault")
     verdict = probe(project, expect=3)
@@ -88,8 +89,9 @@ def test_a_fault_is_a_diagnosis(project, install, hip):
 
 def test_a_hang_is_a_diagnosis(project, install):
     install("gfx90a").behave(0, "hang")
-    verdict = probe(project, "--timeout", "10", expect=3)
-    assert (verdict["stage"], verdict["message"]) == ("vector-add", "the probe hung for 10 s")
+    verdict = probe(project, "--timeout", "8", expect=3)
+    assert (verdict["stage"], verdict["message"]) == ("vector-add", "the probe hung for 8 s")
+    assert verdict["gpus"][0]["repeated"]
 
 
 def test_so_is_a_device_that_never_opens(project, install):
@@ -101,13 +103,7 @@ def test_so_is_a_device_that_never_opens(project, install):
 def test_an_interrupted_probe_leaves_nothing_behind(project, install):
     install("gfx90a").path("/dev/kfd.hang").touch()
     prober = project.start("probe")
-
-    def is_probing():
-        with contextlib.suppress(OSError):  # a process ended meanwhile
-            names = (Path(f"/proc/{pid}/comm").read_text() for pid in project.processes())
-            return "outlast-probe\n" in names
-
-    wait_until(is_probing, "the probe")
+    wait_until(project.probes, "the probe")
     prober.send_signal(signal.SIGINT)
     assert prober.wait(60) == 130
 
@@ -236,9 +232,55 @@ def test_a_named_library_gets_no_substitute(project, install, library, message):
     assert verdict["stage"] == "library" and message in verdict["message"]
 
 
-def test_a_gpu_that_hip_does_not_know_fails_at_init(project, install):
-    install("gfx1250")
-    assert probe(project, expect=3)["stage"] == "init"
+@pytest.mark.parametrize("hip", [5, 6, 7])
+def test_a_gpu_that_hip_does_not_know_calls_for_a_newer_rocm(project, install, hip):
+    install("gfx1250", hip=hip)
+    verdict = probe(project, expect=3)
+    assert verdict["stage"] == "init" and "newer ROCm" in verdict["advice"]
+    assert "gfx1250" in verdict["advice"] and "reboot" not in verdict["advice"]
+
+
+def test_the_renamed_libraries_of_a_wheel_from_pytorch_org_will_do(project, install):
+    install("gfx942", hip=7)
+    system, wheel = "/usr/lib/x86_64-linux-gnu", project.path / "site/torch/lib"
+    project.write("site/torch/__init__.py", "")
+    wheel.mkdir()
+    for name, version in ("amdhip64", 7), ("hiprtc", 7), ("amd_comgr", 3):
+        (wheel / f"lib{name}.so").symlink_to(f"{HIP7}/lib/x86_64-linux-gnu/lib{name}.so.{version}")
+    hide_comgr = f'mount --bind /dev/null {system}/libamd_comgr.so.3 && exec "$@"'
+    project.wrapper += ["sh", "-c", hide_comgr, "-"]
+    assert probe(project, expect=3)["stage"] in ("library", "init")
+    verdict = probe(project, "--env", f"PYTHONPATH={project.path / 'site'}")
+    assert verdict["hip"]["library"] == str(wheel / "libamdhip64.so")
+
+
+def test_on_wsl2_hip_says_which_gpus_there_are(project, install):
+    rig = install("gfx90a", "gfx90a")
+    rig.become_wsl()
+    verdict = probe(project)
+    assert [(gpu["pci"], gpu["architecture"]) for gpu in verdict["gpus"]] == [
+        (rig.pci(number), "gfx90a") for number in range(2)
+    ]
+    assert steps(verdict)["device"]["message"] == "/dev/dxg" and steps(verdict)["memory"]["ok"]
+    project.write_cases(
+        "test_a.py", f"assert compute.visible() == ['{rig.pci(1)}']", "compute.launch('fault', False)"
+    )
+    project.run_once("test_a.py", "--gpus", "1", expect=1)
+    assert project.states() == ["passed", "failed"] and project.journal("lost") == []
+
+
+def test_wsl2_with_no_amd_gpu_runs_on_the_cpu(project, install):
+    install().become_wsl()
+    project.write_cases("test_a.py", "pass")
+    assert "no AMD GPU through WSL2: running on the CPU" in project.run("test_a.py").stderr
+
+
+def test_a_policy_sees_the_silicon_revision(project, install, brief):
+    install("gfx90a", revision=1)
+    policy = project.policy("function(host) return { env = { STEP = 'r' .. host.revision } } end")
+    project.write_cases("test_a.py", "assert os.environ['STEP'] == 'r1'")
+    project.run("test_a.py", *brief, *policy)
+    assert project.report()["gpus"][0]["revision"] == 1
 
 
 def test_the_declarations_agree_with_hips_own_header(tmp_path):
@@ -247,6 +289,7 @@ def test_the_declarations_agree_with_hips_own_header(tmp_path):
         #include "gpu/hip.h"
         #include <hip/hip_runtime_api.h>
         _Static_assert(offsetof(hipDeviceProp_t, gcnArchName) == HIP_OLD_TARGET_OFFSET, "");
+        _Static_assert(offsetof(hipDeviceProp_t, totalGlobalMem) == HIP_OLD_MEMORY_OFFSET, "");
         _Static_assert(offsetof(hipDeviceProp_t, name) == 0, "");
         _Static_assert((int)hipMemcpyHostToDevice == (int)HIP_TO_DEVICE, "");
         _Static_assert((int)hipMemcpyDeviceToHost == (int)HIP_TO_HOST, "");
@@ -256,8 +299,9 @@ def test_the_declarations_agree_with_hips_own_header(tmp_path):
     subprocess.check_call(["cc", *flags, tmp_path / "check.c"])
 
 
-def test_the_checks_for_real_hardware_pass_on_the_mock(project, install):
-    install("gfx90a", "gfx90a")
+@pytest.mark.long
+def test_the_checks_for_real_hardware_pass_on_a_mock_of_the_emulator(project, install):
+    install("gfx90a", "gfx90a").emulate()
     command = [sys.executable, "-m", "pytest", "-c", "tests/pytest.ini", "tests/real/hardware.py"]
     done = subprocess.run(command, cwd=REPOSITORY, env=project.env, capture_output=True, text=True)
-    assert done.returncode == 0 and "3 passed" in done.stdout, done.stdout
+    assert done.returncode == 0 and "5 passed" in done.stdout, done.stdout

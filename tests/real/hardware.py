@@ -1,4 +1,4 @@
-"""What only an AMD GPU can show: `make test-hardware`. One of these faults the GPU on purpose."""
+"""What only an AMD GPU can show: `make test-hardware`. Some fault or hang it on purpose."""
 
 import json
 import os
@@ -53,3 +53,24 @@ def test_a_fault_costs_its_own_test_and_leaves_no_core(project, gpus):
     checks = {record["occasion"]: record["healthy"] for record in project.journal("health")}
     assert checks["fault"] and checks["end"]
     assert list(project.path.glob("*core*")) == []
+
+
+def test_a_kernel_that_goes_wrong_after_its_launch_is_blamed_on_its_own_test(project, gpus):
+    bodies = ["compute.launch()"]
+    for name in "wild_store", "trap":
+        bodies += [f"compute.launch(name='{name}', wait=False)", "compute.launch()"]
+    project.write_cases("test_a.py", *bodies)
+    spins = "@pytest.mark.timeout(8)\ndef test_spins(): compute.launch(name='spin', wait=False)"
+    project.write("test_b.py", spins + "\ndef test_after(): compute.launch()")
+    project.run_once("test_a.py", "test_b.py", "--num-gpus", "1", expect=1)
+    assert project.states() == ["passed", "failed"] * 2 + ["passed", "timedout", "passed"]
+
+
+def test_so_is_one_on_a_gpu_that_is_not_the_current_one(project, gpus):
+    if len(gpus) < 2:
+        pytest.skip("needs 2 GPUs")
+    fault = "compute.launch(name='wild_store', wait=False)"
+    use = "compute.call('hipSetDevice', {})".format
+    project.write_cases("test_a.py", f"{use(1)}; {fault}; {use(0)}", f"{use(1)}; compute.launch()")
+    project.run_once("test_a.py", *project.policy("{ multi_gpu = { ['test_a.py'] = 2 } }"), expect=1)
+    assert project.states() == ["failed", "passed"]

@@ -4,12 +4,18 @@ pytest's exit status would not say: an earlier test can fail, and this one skip,
 """
 
 import hashlib
+import json
 import os
 import re
 import sys
+from typing import Any, NoReturn
 
 import pytest
-from outlast_sets import SetOrder  # repro.sh has that file in place of this line
+
+# repro.sh has those files in place of these lines.
+from outlast_children import ChildLimits
+from outlast_script import Interception, MainModule
+from outlast_sets import SetOrder
 
 Found = dict[tuple[str, str], list[pytest.Item]]
 
@@ -25,9 +31,11 @@ class Step:
         self.is_file = not parts[-1][2]
         self.notes = notes
         self.last: "set[str]" = set()
+        self.has_failed = False
 
     def note(self, word: str, when: object = True) -> None:
         if when:
+            self.has_failed |= word == "failed"
             with open(self.notes, "a") as notes:
                 print(word, file=notes)
 
@@ -79,12 +87,36 @@ class Step:
         self.note("ended", nodeid in self.last)
 
 
-def main(notes: str, root: str, *options: str) -> None:
-    step = Step(notes, root, os.fsdecode(sys.stdin.buffer.read()).split("\0")[:-1])
+def run(order: "dict[str, Any]", *plugins: object) -> Step:
+    step = Step(order["notes"], order["root"], order["nodes"])
     step.note("began", step.is_file)
-    sys.argv[1:] = [*options, *dict.fromkeys(path for path, _ in step.cases)]
-    sys.path[:] = [entry or os.getcwd() for entry in sys.path]  # as under python -m pytest
-    pytest.main(sys.argv[1:], plugins=[step, SetOrder()])
+    arguments = [*order["options"], *dict.fromkeys(path for path, _ in step.cases)]
+    if not plugins:
+        sys.argv[1:] = arguments
+        sys.path[:] = [entry or os.getcwd() for entry in sys.path]  # as under python -m pytest
+    if order["has_gpu"]:
+        ChildLimits().install()
+    pytest.main(arguments, plugins=[step, SetOrder(), *plugins])
+    return step
 
 
-main(*sys.argv[1:])
+def await_runner(order: "dict[str, Any]") -> None:
+    """For a file that is run as a script: in its process, and in any ranks that it starts."""
+
+    def take_over() -> NoReturn:
+        del os.environ["OUTLAST_STEP"]
+        sys.exit(int(run(order, MainModule(order["script"])).has_failed))
+
+    Interception(order["script"], take_over)
+
+
+def main(path: str) -> None:
+    with open(path) as file:
+        order = json.load(file)
+    if order["script"]:
+        await_runner(order)
+    else:
+        run(order)
+
+
+main(os.environ["OUTLAST_STEP"] if __name__ != "__main__" else sys.argv[1])

@@ -6,14 +6,22 @@ abort, and a piped core_pattern would dump all the same.
 
 import contextlib
 import fnmatch
+import json
 import os
 import resource
 import signal
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 HUNG, NO_VERDICT = 124, 125
+SKIP_ABORT = "HIP_SKIP_ABORT_ON_GPU_ERROR"
+
+AWAIT_RUNNER = """
+if "OUTLAST_STEP" in __import__("os").environ:
+    __import__("outlast_driver")
+"""
 
 
 def environment(changes: "list[str]") -> "dict[str, str]":
@@ -30,10 +38,11 @@ def environment(changes: "list[str]") -> "dict[str, str]":
 
 def turn_cores_off(variables: "dict[str, str]") -> None:
     hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
-    resource.setrlimit(resource.RLIMIT_CORE, (1 if hard else 0, hard))
+    may_abort = variables.get(SKIP_ABORT) != "1"
+    resource.setrlimit(resource.RLIMIT_CORE, (1 if hard and may_abort else 0, hard))
     variables["HSA_DISABLE_COREDUMP_ON_EXCEPTION"] = "1"
-    if not hard:
-        variables["HIP_SKIP_ABORT_ON_GPU_ERROR"] = "0"
+    if may_abort and not hard:
+        variables[SKIP_ABORT] = "0"
 
 
 def run(command: "list[str]", variables: "dict[str, str]", seconds: int) -> int:
@@ -50,17 +59,41 @@ def run(command: "list[str]", variables: "dict[str, str]", seconds: int) -> int:
     return status if status >= 0 else 128 - status
 
 
-def main(driver: str, startup: str, seconds: str, count: str, *rest: str) -> int:
-    variables = environment(list(rest[: int(count)]))
+def take_list(arguments: "list[str]") -> "list[str]":
+    """From the front: a count, and then so many."""
+    return [arguments.pop(0) for _ in range(int(arguments.pop(0)))]
+
+
+def may_have_main_block(path: str) -> bool:
+    with contextlib.suppress(OSError, SyntaxError, ValueError):
+        code = compile(Path(path).read_bytes(), path, "exec")
+        return "__name__" in code.co_names and "__main__" in code.co_consts
+    return False
+
+
+def main(driver: str, startup: str, seconds: str, *given: str) -> int:
+    rest, nodes = list(given), os.fsdecode(sys.stdin.buffer.read()).split("\0")[:-1]
+    variables, script, root = environment(take_list(rest)), take_list(rest), rest.pop(0)
     turn_cores_off(variables)
-    with tempfile.NamedTemporaryFile("r") as notes, tempfile.TemporaryDirectory() as folder:
+    path = os.path.abspath(os.path.join(root, nodes[-1].partition("::")[0]))
+    is_script = bool(script) and may_have_main_block(path)
+    has_gpu = any(variables[name] for name in fnmatch.filter(variables, "*_VISIBLE_DEVICES"))
+    with tempfile.TemporaryDirectory() as folder:
+        notes, order = Path(folder, "notes"), Path(folder, "order")
+        notes.write_text("began ended " if is_script and "::" not in nodes[-1] else "")
+        fields = dict(notes=str(notes), root=root, nodes=nodes, options=rest, has_gpu=has_gpu)
+        order.write_text(json.dumps({**fields, "script": is_script and path}))
+        command = [sys.executable, "-u", "-c", driver, str(order)]
+        if is_script:
+            Path(folder, "outlast_driver.py").write_text(driver, "utf-8")
+            variables.update(OUTLAST_STEP=str(order))
+            command[2:], startup = [path, *script[1:]], startup + AWAIT_RUNNER
+            os.chdir(script[0])
         if startup:
-            with open(os.path.join(folder, "sitecustomize.py"), "w", encoding="utf-8") as module:
-                module.write(startup)
+            Path(folder, "sitecustomize.py").write_text(startup, "utf-8")
             variables["PYTHONPATH"] = ":".join(filter(None, [folder, variables.get("PYTHONPATH")]))
-        command = [sys.executable, "-u", "-c", driver, notes.name, *rest[int(count) :]]
         status = run(command, variables, int(seconds))
-        noted = notes.read().split()
+        noted = notes.read_text().split()
     if "began" not in noted:
         return status if status >= HUNG else NO_VERDICT
     if status or "failed" in noted or "ended" not in noted:

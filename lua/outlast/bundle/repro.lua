@@ -6,10 +6,15 @@ local pytest = require "outlast.run.pytest"
 local startup = require "outlast.run.startup"
 local system = require "outlast.core.system"
 local tables = require "outlast.tables"
+local variants = require "outlast.policy.variants"
 local visibility = require "outlast.gpu.visibility"
+local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
 
 local repro = {}
+
+--- For a launch that recorded none.
+local PIN_OF_FORMAT_1 = { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES" }
 
 --- The folder that the engineer will have a copy of.
 ---@param setup outlast.LaunchSetup
@@ -118,10 +123,26 @@ local function adapter_lines(run, word)
   }
 end
 
+--- What a step's file is run with, beyond its launch's setup.
+---@param step outlast.ReproStep
+---@return string key which is the same for steps that are alike in this
+---@return table<string, string|false> env of its variant
+---@return string[] script its directory and its arguments, if it is run as one
+local function particulars_of(step)
+  local setup, node = step.setup, step.case.result.node
+  local root = (setup.survey --[[@as outlast.Survey]]).root
+  local variant, env = variants.of(setup.variants or {}, node)
+  local script = pytest.script_of(setup, vocabulary.suite_of(node), root)
+  local part = variant and variants.part_of(setup.variants, node)
+  local how = script and tables.join({ script.directory or "." }, script.arguments) or {}
+  return ("%p %s %s"):format(setup, part, script ~= nil), env, how
+end
+
 ---@param name string
----@param setup outlast.LaunchSetup
+---@param step outlast.ReproStep the first that needs it
 ---@return string
-local function define(name, setup)
+local function define(name, step)
+  local setup, _, env, script = step.setup, particulars_of(step)
   local checkout = repro.checkout_of(setup)
   local function word(text)
     return relocated(text, checkout, "checkout")
@@ -134,6 +155,11 @@ local function define(name, setup)
     return ("(%s\n    )"):format(table.concat(quoted))
   end
   local changes, secrets = repro.changes_of(setup)
+  for variable, value in tables.sorted(env) do
+    if not (value and environment.is_hidden(value)) then
+      changes[#changes + 1] = value and ("=%s=%s"):format(variable, value) or "-" .. variable
+    end
+  end
   local untracked = {}
   for path, packed in tables.sorted(setup.untracked or {}) do
     untracked = tables.join(untracked, { path, packed })
@@ -143,6 +169,7 @@ local function define(name, setup)
     or {
       "    runner=run_pytest interpreter=" .. words.quote(setup.python.path),
       "    startup=" .. words.quote(code or ""),
+      "    script=" .. array(script),
       "    options=" .. array(options_of(setup)),
     }
   return table.concat({
@@ -151,6 +178,7 @@ local function define(name, setup)
     "    [[ -n $checkout ]] || checkout=" .. words.quote(checkout),
     "    root=" .. word(setup.survey.root),
     "    directory=" .. word(setup.run.directory),
+    "    pins=" .. words.quote(table.concat(setup.pin or PIN_OF_FORMAT_1, " ")),
     "    changes=" .. array(changes),
     "    secrets=" .. array(secrets),
     "    untracked=" .. array(untracked),
@@ -172,7 +200,8 @@ local function define_processes(steps)
     local process, tests = step.case.process, {}
     if needed[process] > 0 and not names[process] then
       for position = 1, needed[process] do
-        tests[position] = ("    %s\n"):format(words.quote(process[position].node))
+        local id = variants.plain_id(step.setup.variants or {}, process[position].node)
+        tests[position] = ("    %s\n"):format(words.quote(id))
       end
       names[process] = "process_" .. #definitions + 1
       definitions[#definitions + 1] = ("%s=(\n%s)\n"):format(names[process], table.concat(tests))
@@ -186,23 +215,24 @@ end
 function repro.script(steps)
   local functions, calls, arrays, names = {}, {}, define_processes(steps)
   for index, step in ipairs(steps) do
-    local setup, case = step.setup, step.case
-    if not names[setup] then
-      names[setup] = "setup_" .. #functions + 1
-      functions[#functions + 1] = define(names[setup], setup)
+    local key, case = particulars_of(step), step.case
+    if not names[key] then
+      names[key] = "setup_" .. #functions + 1
+      functions[#functions + 1] = define(names[key], step)
     end
-    local node = case.result.node
+    local shown = words.line(case.result.node)
+    local node = variants.plain_id(step.setup.variants or {}, case.result.node)
     calls[index] = ("step %d %s %s %d %d %s %s %d \\\n    %s%s"):format(
       step.number,
       step.kind,
-      names[setup],
+      names[key],
       step.gpus,
       step.seconds,
       words.quote(words.line(step.expected)),
       names[case.process] or "none",
       case.position,
       words.quote(node),
-      words.line(node) ~= node and " " .. words.quote(words.line(node)) or ""
+      shown ~= node and " " .. words.quote(shown) or ""
     )
   end
   local files = system.embedded "lua/outlast/bundle"
@@ -210,8 +240,8 @@ function repro.script(steps)
     steps = table.concat(tables.join(functions, arrays, calls), "\n"),
     count = #steps,
     launcher = files["launcher.py"],
-    driver = files["driver.py"]:gsub("from outlast_sets import[^\n]*\n", function()
-      return system.embedded("src/pytest")["outlast_sets.py"]
+    driver = files["driver.py"]:gsub("from (outlast_%l+) import[^\n]*\n", function(module)
+      return system.embedded("src/pytest")[module .. ".py"]
     end),
   }
   return (files["repro.sh"]:gsub("{{(%l+)}}", parts))

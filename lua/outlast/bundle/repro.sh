@@ -67,14 +67,17 @@ for number in $chosen; do
         refuse "there is no step $number: see --list"
 done
 
-# Pins the next process to so many GPUs, as outlast does.
+# Pins the next process to so many GPUs, as outlast does. HIP's list indexes what ROCr's has left.
 pin() {
-    local tokens=() rocr='' hip='' index
+    local tokens=() chosen='' counted='' index name
     IFS=, read -r -a tokens <<<"$gpus"
     for ((index = 0; index < $1; index++)); do
-        rocr+=,${tokens[index]:-$index} hip+=,$index
+        chosen+=,${tokens[index]:-$index} counted+=,$index
     done
-    (($1 == 0)) || changes+=("=ROCR_VISIBLE_DEVICES=${rocr#,}" "=HIP_VISIBLE_DEVICES=${hip#,}")
+    [[ $pins == *ROCR* ]] || counted=$chosen
+    for name in ${chosen:+$pins}; do
+        [[ $name == ROCR* ]] && changes+=("=$name=${chosen#,}") || changes+=("=$name=${counted#,}")
+    done
 }
 
 # Each of these two runs its tests in their order, and exits with the last one's verdict.
@@ -83,13 +86,18 @@ run_pytest() {
     interpreter=$(command -v "${python:-$interpreter}") || refuse "give --python an interpreter"
     [[ $interpreter == /* ]] || interpreter=$PWD/$interpreter
     printf '%s\0' "$@" | (cd -- "$directory" && exec "$interpreter" -I -c "$launcher" "$driver" \
-        "$startup" "$seconds" "${#changes[@]}" "${changes[@]}" "$root" "${options[@]}")
+        "$startup" "$seconds" "${#changes[@]}" "${changes[@]}" "${#script[@]}" \
+        ${script[@]+"${script[@]}"} "$root" "${options[@]}")
 }
 
 run_cases() {
     local unset=() set=(HSA_DISABLE_COREDUMP_ON_EXCEPTION=1) limit=(prlimit --core=1:)
     local change name each file case words proof log status began
-    [[ $(ulimit -H -c) != 0 ]] || set+=(HIP_SKIP_ABORT_ON_GPU_ERROR=0) limit=(env)
+    if [[ " ${changes[*]} " == *" =HIP_SKIP_ABORT_ON_GPU_ERROR=1 "* ]]; then
+        limit=(prlimit --core=0:)
+    elif [[ $(ulimit -H -c) == 0 ]]; then
+        set+=(HIP_SKIP_ABORT_ON_GPU_ERROR=0) limit=(env)
+    fi
     for change in "${changes[@]}"; do
         name=${change:1}
         case $change in
@@ -136,11 +144,11 @@ add_untracked() {
 
 # step NUMBER KIND SETUP GPUS SECONDS EXPECTED PROCESS EARLIER TEST [SHOWN]
 # PROCESS is an array of tests, of which the first EARLIER are run before this one. SHOWN is how to
-# print a TEST that has control characters.
+# print a TEST that has control characters, or is of a variant.
 step() {
     local number=$1 kind=$2 seconds=$5 expected=$6 process="$7[@]" earlier=$8 node=$9 status name
     local shown=${10:-$9} checkout root directory changes secrets untracked runner interpreter startup options
-    local skip_status skip_text unjudged
+    local script pins skip_status skip_text unjudged
     if [[ $chosen != ' ' ]]; then
         [[ $chosen == *" $number "* ]] || return 0
     elif [[ $kind == more && -z $all$list ]]; then

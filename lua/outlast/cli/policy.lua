@@ -54,12 +54,18 @@ local function describe_value(setting)
     return value.reason
   elseif setting.path[1] == "arms" then
     return words.count(#value, "arm")
+  elseif setting.path[1] == "variants" then
+    return table.concat(tables.keys(value), ", ")
+  elseif setting.path[1] == "script" then
+    local command = words.command(tables.join({ "python", "FILE" }, value.arguments or {}))
+    return command .. (value.directory and ", in " .. value.directory or "")
   elseif setting.path[1] == "python_startup" then
     return words.count(select(2, value:gsub("[^\n]+", "")), "line") .. " of Python"
   elseif type(value) == "table" and is_command(setting.path) then
     return words.command(value)
   elseif type(value) == "table" and not rule.is(value) then
-    return table.concat(tables.join(value, { value.signal and "signal " .. value.signal }), "  |  ")
+    local more = value.signal and "signal " .. value.signal or value.gpus and "gpus " .. value.gpus
+    return table.concat(tables.join(value, { more }), "  |  ")
   end
   return setting.path[1] == "env" and environment.redact(setting.path[2], value) or tostring(value)
 end

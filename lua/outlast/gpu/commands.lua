@@ -15,6 +15,7 @@ function commands.describe(gpu)
   return {
     index = tonumber(gpu.name),
     architecture = gpu.architecture,
+    revision = gpu.revision,
     pci = gpu.pci,
     uuid = gpu.uuid,
     render = gpu.render,
@@ -24,7 +25,7 @@ end
 --- A misspelt field would be nil, and would quietly cut a command such as a reset short.
 local STRICT = {
   __index = function(_, field)
-    if field ~= "uuid" then
+    if field ~= "uuid" and field ~= "revision" then
       error(("a GPU has no field '%s'"):format(field), 2)
     end
   end,

@@ -31,16 +31,18 @@ local STARVED = "This is not the GPU's fault. End some processes, or raise `ulim
 ---@field printed? string the failing command's output
 ---@field errno? string
 ---@field starved? boolean it could not be made, for want of processes or descriptors
+---@field hung? boolean the probe passed its deadline, printed no fault, and could be killed
+---@field repeated? boolean it is of a second probe, after one that hung
 ---@field keeper? integer of whatever outlived SIGKILL
 ---@field stages outlast.Step[]
 ---@field facts table<string, string?> hip_library, hip_version, name and target, as far as known
 
 --- "look" is the cheap check that the GPU is still there, and "identify" gets as far as HIP's
---- version. Only "admit" asks who else is on the GPU. It is used when outlast has no process there,
---- since in a container KFD's pids cannot be matched with our own.
----@alias outlast.Depth "look"|"identify"|"probe"|"checks"|"admit"
+--- version. Only "admit" and "holders" ask who else is on the GPU.
+---@alias outlast.Depth "look"|"holders"|"identify"|"probe"|"checks"|"admit"
 local DEPTHS = {
   look = { last = "topology" },
+  holders = { last = "holders", holders = true },
   identify = { last = "init" },
   probe = {},
   checks = { checks = true },
@@ -51,6 +53,7 @@ local DEPTHS = {
 ---@field private errands outlast.Errands
 ---@field private machine outlast.Machine
 ---@field private policy outlast.Policy
+---@field has_own_users? boolean our own processes may be on a GPU while it is examined
 ---@field classifier fun(failure: table, output: string): string?, string of the policy
 local Examiner = {}
 Examiner.__index = Examiner
@@ -145,12 +148,13 @@ end
 ---@private
 ---@param diagnosis outlast.Diagnosis
 ---@param depth { last: string?, holders: boolean? }
+---@param is_wsl? boolean
 ---@return string[]
-function Examiner:plan(diagnosis, depth)
+function Examiner:plan(diagnosis, depth, is_wsl)
   local skipped, names = stages.skipped(self.policy.health.waive), {}
   for _, stage in ipairs(stages.all) do
     if stage.name ~= "holders" or depth.holders then
-      local why = skipped[stage.name]
+      local why = skipped[stage.name] or is_wsl and stage.of_kfd and "WSL2 has no KFD" or nil
       table.insert(diagnosis.stages, { stage = stage.name, message = why and "waived: " .. why })
       names[#names + 1] = not why and stage.name or nil
     end
@@ -162,28 +166,56 @@ function Examiner:plan(diagnosis, depth)
 end
 
 ---@private
----@param diagnosis outlast.Diagnosis
 ---@param gpu? outlast.Gpu
----@param depth table
-function Examiner:probe(diagnosis, gpu, depth)
+---@param names string[] of stages
+---@return outlast.Returned outcome
+---@return string? mishap
+function Examiner:run_stages(gpu, names)
   local timeout = self.policy.timeouts.probe
-  local names = self:plan(diagnosis, depth)
-  local outcome, mishap = self:run {
+  return self:run {
     command = tables.join({
       system.itself,
       "--probe",
       tostring(gpu and gpu.id or 0),
       tostring(math.min(RESET_SECONDS, (timeout or math.huge) / 2)),
+      tostring(self.has_own_users and system.process_id() or 0),
       self.machine.cache,
       table.concat(names, ","),
     }, self.machine.libraries),
     timeout = timeout,
     device = gpu and gpu.device,
   }
+end
+
+--- The GPUs that HIP sees, for a host on which no driver lists them.
+---@return outlast.Gpu[]
+function Examiner:list()
+  local diagnosis, gpus = { stages = {}, facts = {} }, {}
+  read_report(diagnosis, self:run_stages(nil, { "library", "list" }).report)
+  for pci, architecture, bytes in (diagnosis.facts.gpus or ""):gmatch "(%S+) (%w+)%S* (%d+)\n" do
+    gpus[#gpus + 1] = {
+      id = -1 - #gpus,
+      architecture = architecture,
+      pci = pci,
+      render = "/dev/dxg",
+      memory = math.tointeger(bytes),
+    }
+  end
+  return gpus
+end
+
+---@private
+---@param gpu? outlast.Gpu
+---@param depth table
+---@return outlast.Diagnosis
+function Examiner:probe(gpu, depth)
+  local diagnosis = { healthy = true, gpu = gpu and gpu.name, stages = {}, facts = {} }
+  local names = self:plan(diagnosis, depth, gpu and gpu.id < 0)
+  local outcome, mishap = self:run_stages(gpu, names)
   local step = read_report(diagnosis, outcome.report)
   -- A library can end the process with any status, so success is the last stage's own word.
   if not mishap and step and step.ok and step.stage == names[#names] then
-    return
+    return diagnosis
   elseif not step or step.ok then
     step = { stage = step and "exit" or "start" }
     table.insert(diagnosis.stages, step)
@@ -191,7 +223,12 @@ function Examiner:probe(diagnosis, gpu, depth)
   step.message = step.message or self:explain("the probe " .. (mishap or "exited early"), outcome)
   local at_start = "Check what the tests' environment preloads, and the limits on processes."
   local advice = step.stage == "start" and at_start or stages.advice(step.stage, diagnosis.errno)
+  if gpu and step.stage == "init" and diagnosis.errno == "ENODEV" and not self.machine.was_seen then
+    advice = stages.advise_newer_rocm(gpu.architecture)
+  end
   condemn(diagnosis, outcome, step, advice)
+  diagnosis.hung = outcome.overdue and not (outcome.keeper or self:classify(outcome.output)) or nil
+  return diagnosis
 end
 
 ---@private
@@ -213,10 +250,12 @@ function Examiner:check(diagnosis, gpu)
 end
 
 --- With no GPU only the checks run, unless there should have been one: the probe then says why not.
+--- A probe can hang on a sound GPU, so one that only did that is made again.
 ---@param gpu? outlast.Gpu with its `device` set
 ---@param depth outlast.Depth
+---@param is_troubled? fun(): any whether there is any other sign of trouble
 ---@return outlast.Diagnosis
-function Examiner:examine(gpu, depth)
+function Examiner:examine(gpu, depth, is_troubled)
   local diagnosis = { healthy = true, gpu = gpu and gpu.name, stages = {}, facts = {} }
   local machine = self.machine
   if not gpu and machine.problem then
@@ -227,7 +266,10 @@ function Examiner:examine(gpu, depth)
       { healthy = false, stage = step.stage, stages = { step } }
     )
   elseif gpu or not machine.absence then
-    self:probe(diagnosis, gpu, DEPTHS[depth])
+    diagnosis = self:probe(gpu, DEPTHS[depth])
+  end
+  if diagnosis.hung and diagnosis.healthy == false and not (is_troubled and is_troubled()) then
+    diagnosis = tables.overlay(self:probe(gpu, DEPTHS[depth]), { repeated = true })
   end
   if diagnosis.healthy and DEPTHS[depth].checks then
     self:check(diagnosis, gpu)

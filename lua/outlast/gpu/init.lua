@@ -18,7 +18,7 @@ local gpu = {}
 local function published(diagnosis)
   local fields =
     tables.overlay(diagnosis, { name = diagnosis.facts.name, target = diagnosis.facts.target })
-  fields.facts, fields.keeper = nil, nil
+  fields.facts, fields.keeper, fields.hung = nil, nil, nil
   return fields
 end
 

@@ -17,11 +17,31 @@ local inventory = {}
 ---@field notices? string[]
 ---@field hidden? boolean there are GPUs, which the tests must not see
 
---- The GPUs that ROCr counts, each with the token that it has for ROCR_VISIBLE_DEVICES now.
+--- What HIP has listed, on WSL2.
+---@type outlast.Gpu[]?
+local listed_by_hip
+
+--- Takes these GPUs in place of KFD's, from now on.
+---@param gpus outlast.Gpu[]
+function inventory.adopt(gpus)
+  listed_by_hip = gpus
+end
+
+--- Every GPU of the host, barred ones too.
+---@return outlast.Gpu[]
+function inventory.listed()
+  local gpus = core.topology()
+  for index, gpu in ipairs(listed_by_hip or {}) do
+    gpus[index] = tables.overlay(gpu)
+  end
+  return gpus
+end
+
+--- The GPUs that ROCr counts, each with its index among them now.
 ---@return outlast.Gpu[] reachable
 ---@return integer listed barred ones too
 function inventory.reachable()
-  local listed, reachable = core.topology(), {}
+  local listed, reachable = inventory.listed(), {}
   for _, gpu in ipairs(listed) do
     if not gpu.barred then
       gpu.token = tostring(#reachable)
@@ -90,7 +110,10 @@ function inventory.take(variables, flags)
   if listed == 0 and not core.has_driverless() then
     -- A container that is given the device can still be kept from sysfs.
     local unlisted = file.kind "/dev/kfd" and not file.kind "/sys/class/kfd" and not hiding
-    return { gpus = {}, absence = not unlisted and "this machine has no AMD GPU" or nil }
+    local absence = not core.is_wsl() and "this machine has no AMD GPU"
+      or hiding and hiding .. " hides every GPU"
+      or "HIP finds no AMD GPU through WSL2"
+    return { gpus = {}, absence = not unlisted and absence or nil }
   elseif hiding then
     return { gpus = {}, absence = hiding .. " hides every GPU", hidden = true }
   elseif #reachable == 0 then

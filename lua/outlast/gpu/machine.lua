@@ -25,6 +25,7 @@ local machine = {}
 ---@field libraries string[] where to look for HIP
 ---@field cache string a folder for compiled kernels
 ---@field hip? { version: string?, library: string? }
+---@field was_seen? boolean HIP has seen one of the GPUs, and so knows their architecture
 ---@field facts? table<string, table>
 ---@field request outlast.MachineRequest
 ---@field commands table<outlast.Gpu|"cpu", outlast.HealthCommands>
@@ -61,6 +62,33 @@ local function set_variables(found, applied)
   found.variables = found.hidden and visibility.hidden(variables)
     or found.gpus[1] and visibility.cleared(variables)
     or variables
+  for _, gpu in ipairs(found.gpus) do
+    gpu.pin = tables.listed(applied.pin)
+  end
+end
+
+--- Within a task.
+---@param examiner outlast.Examiner
+---@param found outlast.Machine
+---@param applied outlast.Policy
+---@param python? string
+local function find_hip(examiner, found, applied, python)
+  local named = applied.health.hip_library
+    or python and library.of_python(examiner, python, startup.of(applied), applied.timeouts.probe)
+  found.libraries = named and { named } or library.candidates(found.variables)
+end
+
+--- WSL2 has no KFD, so HIP is asked.
+---@param found outlast.Machine
+---@param applied outlast.Policy
+---@param python? string
+local function list_through_hip(found, applied, python)
+  found.variables = visibility.cleared(found.variables)
+  inventory.adopt(Errands.conduct(applied.timeouts, function(errands)
+    local examiner = Examiner.new(errands, found, applied)
+    find_hip(examiner, found, applied, python)
+    return examiner:list()
+  end))
 end
 
 --- Finds HIP, and asks it for its version on the first GPU.
@@ -72,13 +100,12 @@ local function identify(found, applied, python)
   local gpu = found.gpus[1]
   local diagnosis = Errands.conduct(applied.timeouts, function(errands)
     local examiner = Examiner.new(errands, found, applied)
-    local named = applied.health.hip_library
-      or python and library.of_python(examiner, python, startup.of(applied), applied.timeouts.probe)
-    found.libraries = named and { named } or library.candidates(found.variables)
+    find_hip(examiner, found, applied, python)
     machine.attach({ gpu }, errands.supervisor)
     return examiner:examine(gpu, "identify")
   end)
   found.hip = { version = diagnosis.facts.hip_version, library = diagnosis.facts.hip_library }
+  found.was_seen = found.was_seen or diagnosis.healthy
   return diagnosis
 end
 
@@ -90,6 +117,7 @@ local function load(request, found)
   local previous = not found.absence and request.previous or {}
   return policy.load(request.policies, request.flags, request.frozen, {
     architecture = found.architecture or previous.architecture,
+    revision = found.gpus[1] and found.gpus[1].revision,
     gpus = #found.gpus,
     gpu_memory = found.gpus[1] and found.gpus[1].memory,
     hip_version = found.hip and found.hip.version,
@@ -133,6 +161,7 @@ local function take_inventory(request, applied)
   end
   found.cache, found.libraries, found.request = paths.users "cache", {}, request
   found.directory = request.directory or system.directory()
+  found.was_seen = previous and previous.host.name == system.host().name and had_gpus ~= nil
   return found
 end
 
@@ -156,6 +185,14 @@ function machine.settle(request)
     return path
   end
 
+  set_variables(found, stack.policy)
+  if core.is_wsl() and stack.policy.gpu ~= "none" and not visibility.hiding(found.variables) then
+    list_through_hip(found, stack.policy, python())
+    found = take_inventory(request, stack.policy)
+  end
+  if #found.gpus ~= #guess.gpus then
+    stack = load(request, found)
+  end
   set_variables(found, stack.policy)
   local interpreter = next(stack.policy.facts) and python()
   if interpreter then
@@ -193,6 +230,7 @@ function machine.describe(found, stack)
   return {
     gpus = gpus,
     architecture = stack.host.architecture,
+    pin = gpus[1] and found.gpus[1].pin,
     hip = found.hip and next(found.hip) and found.hip,
     waived = gpus[1] and next(waived) and waived,
     kernel_log = core.kernel_log_problem() or "readable",

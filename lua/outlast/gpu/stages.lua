@@ -32,6 +32,7 @@ end
 ---@field name string
 ---@field needs? string the stage without which it cannot run
 ---@field advice string|fun(errno: string?): string
+---@field of_kfd? boolean it cannot be run on WSL2
 ---@field software? boolean its failure says nothing about the GPU itself
 
 ---@type outlast.Stage[]
@@ -39,12 +40,14 @@ stages.all = {
   { name = "device", advice = advise_on_device },
   {
     name = "topology",
+    of_kfd = true,
     advice = function(errno)
       return errno and DOCKER .. " Under Slurm, ask for a GPU." or DRIVER
     end,
   },
   {
     name = "holders",
+    of_kfd = true,
     software = true,
     advice = "Wait for that to end, choose other GPUs with --gpus, or allow it with --share-gpus.",
   },
@@ -56,8 +59,7 @@ stages.all = {
   {
     name = "init",
     needs = "library",
-    advice = "Check that this ROCm supports the GPU, and any HSA_OVERRIDE_GFX_VERSION. If so: "
-      .. DRIVER,
+    advice = "Check any HSA_OVERRIDE_GFX_VERSION. Otherwise: " .. DRIVER,
   },
   {
     name = "copy",
@@ -113,6 +115,15 @@ end
 function stages.is_inconclusive(diagnosis)
   local stage = stages.named[diagnosis.stage] or { software = diagnosis.stage == "start" }
   return stage.software or diagnosis.errno == "EACCES" or diagnosis.errno == "EPERM"
+end
+
+--- For a GPU that the driver lists, and that HIP has never seen.
+---@param architecture string
+---@return string
+function stages.advise_newer_rocm(architecture)
+  local advice = "The driver lists this GPU, but this ROCm does not know it. Install a newer ROCm, "
+    .. "or a framework built with one, that supports %s. Check any HSA_OVERRIDE_GFX_VERSION."
+  return advice:format(architecture)
 end
 
 ---@param name string

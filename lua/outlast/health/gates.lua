@@ -1,8 +1,8 @@
 --- The health checks between a launch's steps: before anything, after collection, and at the end.
 local container = require "outlast.run.container"
-local core = require "outlast.core.gpu"
 local failure = require "outlast.failure"
 local gpus = require "outlast.report.gpus"
+local inventory = require "outlast.gpu.inventory"
 local save_evidence = require "outlast.health.evidence"
 local stages = require "outlast.gpu.stages"
 local stopping = require "outlast.run.stopping"
@@ -55,12 +55,12 @@ end
 ---@return boolean
 function gates.is_lost(launch, failed, pci, same_place)
   for _, diagnosis in ipairs(failed) do
-    local patient = diagnosis.gpu and launch.ward:split(diagnosis.gpu)[1]
+    local patient = diagnosis.gpu and launch.ward:on(diagnosis.gpu)[1]
     if patient and patient.gpu.pci == pci then
       return not (stages.is_inconclusive(diagnosis) or diagnosis.stage:find "^checks%.")
     end
   end
-  return not tables.any(core.topology(), function(gpu)
+  return not tables.any(inventory.listed(), function(gpu)
     -- Nothing is known of one that a cgroup bars, and another container may have other nodes.
     return gpu.barred == "EPERM" or gpu.pci == pci and not (gpu.barred and same_place)
   end)
@@ -94,13 +94,24 @@ end
 --- Probes the GPUs that are in use, between two steps.
 ---@param launch outlast.Launch
 ---@param occasion string
-function gates.probe(launch, occasion)
-  local ward = launch.ward
-  if ward.patients[1].gpu and not launch:is_cut_short() then
-    local depth = ward:any "complaint" and "checks" or "probe"
-    ward:order(ward.patients, depth, occasion)
+---@param is_due? fun(patient: outlast.Patient): any all are, unless this is given
+function gates.probe(launch, occasion, is_due)
+  local ward, due = launch.ward, {}
+  for _, patient in ipairs(ward.patients) do
+    due[#due + 1] = patient.gpu and (not is_due or is_due(patient)) and patient or nil
+  end
+  if due[1] and not launch:is_cut_short() then
+    ward:order(due, ward:any("complaint", due) and "checks" or "probe", occasion)
     launch:supervise(0)
   end
+end
+
+--- Probes the GPUs on which tests have failed since the last check, while those can still run again.
+---@param launch outlast.Launch
+function gates.after_failures(launch)
+  gates.probe(launch, "end", function(patient)
+    return next(patient.failed)
+  end)
 end
 
 --- A GPU can go bad with no crash and no word in any log. The run must not then end as if all
@@ -108,7 +119,9 @@ end
 ---@param launch outlast.Launch
 function gates.after_tests(launch)
   launch.ward.closing = true
-  gates.probe(launch, "end")
+  gates.probe(launch, "end", function(patient)
+    return patient.complaint or not patient.has_ended
+  end)
 end
 
 --- A bundle is made later, when the kernel log has moved on or the host has been rebooted. So a

@@ -33,6 +33,14 @@ function Hearings.is_starved(attempt, circumstances)
   return attempt.signature == "out-of-memory" and circumstances.standbys
 end
 
+--- Whether a process that arrived after the launch began may have held that memory.
+---@param attempt outlast.Attempt
+---@return boolean
+function Hearings:may_have_met_others(attempt)
+  local is_shared = self.launch.policy.health.waive.holders
+  return attempt.signature == "out-of-memory" and attempt.gpu ~= nil and not is_shared
+end
+
 --- Notes an attempt as soon as it ends, since it bears on others that are heard before it.
 ---@param attempt outlast.Attempt
 ---@param began number
@@ -69,6 +77,7 @@ end
 ---@param own outlast.Patient[]
 ---@param began number
 function Hearings:add_resets(case, own, began)
+  case.evicted = self.launch.listener.evicted_at >= case.born
   for pci, time in pairs(self.launch.listener.resets) do
     local here = tables.any(own, function(patient)
       return core.same_card(pci, patient.gpu.pci)
@@ -91,13 +100,14 @@ function Hearings:make_case(attempt, circumstances)
     return case
   end
   case.kind, case.disturbed = ward:trouble_of(attempt.signature), ward:has_disturbed(case.born)
-  local own = ward:split(attempt.gpu)
+  local own = ward:on(attempt.gpu)
   self:add_losses(case, own, began)
   self:add_resets(case, own, began)
   local ended = self.ended[attempt.worker] or system.steady()
   for worker, victim in pairs(self.victims) do
     if worker ~= attempt.worker and victim.ended >= began and victim.began <= ended then
       case.fellow_victims, case.cause_elsewhere = true, case.cause_elsewhere or victim.culprit
+      case.caused_by_other = case.caused_by_other or victim.culprit
     end
   end
   return case
@@ -118,7 +128,7 @@ function Hearings:rule(attempt, circumstances)
   if victim then
     victim.culprit = stands and (case.kind == "reset" or case.reset_here)
   end
-  for _, patient in ipairs((self.launch.ward:split(attempt.gpu))) do
+  for _, patient in ipairs(self.launch.ward:on(attempt.gpu)) do
     patient.answered = patient.answered or ruling == "quarantine"
     patient.node = ruling == "quarantine" and attempt.node or nil
   end
@@ -130,14 +140,17 @@ end
 ---@param circumstances outlast.Circumstances
 function Hearings:hear(attempt, circumstances)
   local launch, ward = self.launch, self.launch.ward
-  local own, others = ward:split(attempt.gpu)
+  local own, others = ward:on(attempt.gpu), ward:besides(attempt.gpu)
   local depth, occasion = launch.triage:indication(attempt)
   local kind = attempt.gpu and ward:trouble_of(attempt.signature)
   for _, patient in ipairs(own) do
     patient.node = attempt.node
   end
-  local needs_check = depth or not Hearings.is_starved(attempt, circumstances)
+  local is_starved = Hearings.is_starved(attempt, circumstances)
+  local looks_around = not is_starved and self:may_have_met_others(attempt)
+  local needs_check = depth or not (is_starved or looks_around)
   launch.errands:start(function()
+    ward:check_all(looks_around and own or {}, "holders", "out-of-memory", attempt.node)
     ward:check_all(needs_check and own or {}, depth or "probe", occasion, attempt.node)
     ward:check_all((kind == "reset" or kind == "absent") and others or {}, "probe", "other-gpu")
     launch.errands:wait(function()

@@ -38,7 +38,7 @@ end
 function imports.suspects(launch, patient)
   local suites = tables.overlay(patient.importing)
   for _, activity in ipairs(launch.activities) do
-    if tables.set((launch.ward:split(activity.gpu)))[patient] then
+    if tables.set(launch.ward:on(activity.gpu))[patient] then
       if activity.node then
         return nil
       elseif activity.starting and activity.suite then

@@ -14,6 +14,10 @@ local WARNING = 4
 local ABOUT_GPUS = regex.compile [[amdgpu|kfd|\[drm\b]]
 local GPU_ADDRESS = regex.compile [[(?<=amdgpu )[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]\b]]
 
+--- A reset of a whole GPU. Only the GPU at fault logs the first of these, and every GPU of its XGMI
+--- hive the second.
+local RESET_BEGINS, VRAM_LOST = "GPU reset begin", "VRAM is lost"
+
 --- A line that fitted a signature, and has had no check since.
 ---@class outlast.Complaint
 ---@field text string
@@ -21,7 +25,8 @@ local GPU_ADDRESS = regex.compile [[(?<=amdgpu )[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f
 ---@field urgent boolean no test starts until then
 
 ---@class outlast.Listener
----@field resets table<string, number> when the kernel last logged one, by PCI address
+---@field resets table<string, number> when the kernel last logged one, by its origin's PCI address
+---@field evicted_at number when a reset last took the GPUs away from every process of the host
 ---@field private ward outlast.Ward
 ---@field private calm table<outlast.Patient, number?> until when
 local Listener = {}
@@ -30,7 +35,24 @@ Listener.__index = Listener
 ---@param ward outlast.Ward
 ---@return outlast.Listener
 function Listener.new(ward)
-  return setmetatable({ ward = ward, resets = {}, calm = {} }, Listener)
+  return setmetatable({ ward = ward, resets = {}, evicted_at = 0, calm = {} }, Listener)
+end
+
+--- KFD evicts every process for good, and tells only those that may use the GPU that was reset. The
+--- others hang at their next call to a GPU, so no worker from before is given another test.
+---@private
+---@param text string
+---@param pci? string
+function Listener:note_reset(text, pci)
+  local now, is_echo = system.steady(), text:find(VRAM_LOST, 1, true)
+  self.ward:note_reset()
+  if pci and not is_echo then
+    self.resets[pci] = now
+  end
+  if pci and (is_echo or text:find(RESET_BEGINS, 1, true)) then
+    self.evicted_at = now
+    self.ward:recall_workers()
+  end
 end
 
 --- The supervisor's hook. A line that names a GPU is for its tests only, and chatter for nobody.
@@ -46,10 +68,7 @@ function Listener:overhear(text, level)
   local first, last = GPU_ADDRESS:find(text)
   local pci = first and text:sub(first, last)
   if ward:trouble_of(signature) == "reset" then
-    ward:note_reset()
-    if pci then
-      self.resets[pci] = now
-    end
+    self:note_reset(text, pci)
   end
   for _, patient in ipairs(signature and ward:can_check() and ward.patients or {}) do
     local named = not pci or patient.gpu and core.same_card(pci, patient.gpu.pci)

@@ -11,6 +11,7 @@ local tables = require "outlast.tables"
 ---@field reason "wedge"|"health"
 ---@field message string
 ---@field keeper? integer of whatever outlived SIGKILL
+---@field is_old? boolean it went bad before the tests that are on it now
 ---@field blameless? boolean the check could not be made, which is no test's doing
 
 ---@param launch outlast.Launch
@@ -64,7 +65,7 @@ local function recover(launch, patient)
   patient.checking = true
   patient.sick = not reset(launch, patient, command)
   patient.checking, ward.recovering = false, ward.recovering - 1
-  ward:check_all(select(2, ward:split(patient.name)), "probe", "recovery")
+  ward:check_all(ward:besides(patient.name), "probe", "recovery")
   ward:update()
 end
 
@@ -104,7 +105,7 @@ local function describe(launch, patient, loss)
     failed = is_news and patient.gpu and next(patient.failed) and tables.keys(patient.failed)
       or nil,
   }
-  patient.importing, patient.failed = {}, {}
+  patient.importing, patient.failed, patient.streak = {}, {}, 0
   return lost
 end
 
@@ -118,7 +119,8 @@ return function(launch, patients, loss)
   for _, patient in ipairs(patients) do
     local lost = describe(launch, patient, loss)
     if not patient.sick then
-      patient.sick, patient.lost_at, patient.answered = true, system.steady(), loss.blameless
+      patient.sick, patient.lost_at = true, system.steady()
+      patient.answered = loss.blameless or loss.is_old
       newly[#newly + 1] = patient
     end
     announce(launch, tables.overlay(lost, { evidence = evidence }))

@@ -9,6 +9,10 @@ local vocabulary = require "outlast.vocabulary"
 --- After this many in a row a collection on a sound GPU stands, however often others are reset.
 local MOST_DOUBTS = 3
 
+--- A suite can have thousands of ordinary failures, so each probe for a streak doubles the length
+--- that calls for the next, up to this.
+local LONGEST_STREAK = 64
+
 ---@class outlast.Triage
 ---@field private launch outlast.Launch
 ---@field private ward outlast.Ward
@@ -35,7 +39,7 @@ function Triage:indication(record)
   local ward, crashed = self.ward, record.signal or record.exit_status
   local occasion = ward:trouble_of(record.signature) and "fault"
     or (record.state == "timedout" or record.event == "incident" and not crashed) and "timeout"
-    or ward:any("complaint", (ward:split(record.gpu))) and "kernel-log"
+    or ward:any("complaint", ward:on(record.gpu)) and "kernel-log"
   if occasion and ward:can_check() then
     return "checks", occasion
   end
@@ -66,6 +70,19 @@ function Triage:doubts_collection(listing, own, unsound, born)
   return true
 end
 
+--- A GPU can give wrong answers with no other sign, so tests that fail in a row call for a probe.
+---@private
+---@param patient outlast.Patient
+---@param node string
+function Triage:note_failure(patient, node)
+  patient.streak = patient.streak + (patient.failed[node] and 0 or 1)
+  patient.failed[node] = true
+  if patient.gpu and patient.streak > patient.longest_streak then
+    patient.longest_streak = math.min(2 * patient.streak, LONGEST_STREAK)
+    self.ward:order({ patient }, "checks", "failures", node)
+  end
+end
+
 ---@private
 ---@param attempt outlast.Attempt
 ---@param own outlast.Patient[]
@@ -73,6 +90,9 @@ end
 ---@return boolean
 function Triage:doubts_attempt(attempt, own, born)
   local ward = self.ward
+  for _, patient in ipairs(own) do
+    patient.has_ended, patient.streak = false, attempt.state == "passed" and 0 or patient.streak
+  end
   if attempt.state == "passed" then
     return tables.any(own, function(patient)
       return patient.gpu and patient.complaint and patient.complaint.urgent
@@ -83,11 +103,11 @@ function Triage:doubts_attempt(attempt, own, born)
   local under_check = tables.any(own, function(patient)
     return patient.gpu and patient.holds > 0
   end)
-  if under_check or self:indication(attempt) then
+  if under_check or self:indication(attempt) or self.launch.hearings:may_have_met_others(attempt) then
     return true
   end
   for _, patient in ipairs(own) do
-    patient.failed[attempt.node] = true
+    self:note_failure(patient, attempt.node)
   end
   return false
 end
@@ -97,7 +117,7 @@ end
 ---@param circumstances outlast.Circumstances
 ---@return boolean
 function Triage:doubt(record, circumstances)
-  local own, vanished = self.ward:split(record.gpu), self.ward:call_roll()
+  local own, vanished = self.ward:on(record.gpu), self.ward:find_vanished()
   if vanished[1] then
     self.ward:order(vanished, "probe", "visibility")
   end
@@ -139,7 +159,7 @@ function Triage:distrust_standbys(record)
   if kind == "reset" or kind == "absent" or record.gpu and record.state == "timedout" then
     self.launch.supervisor:discard_standbys()
   elseif kind and record.trial and record.gpu then
-    for _, patient in ipairs((self.ward:split(record.gpu))) do
+    for _, patient in ipairs(self.ward:on(record.gpu)) do
       self.launch.supervisor:discard_standbys(patient.device)
     end
   end
@@ -148,7 +168,7 @@ end
 --- Acts on an incident or a mishap of the supervisor's.
 ---@param incident table
 function Triage:incident(incident)
-  local own = self.ward:split(incident.gpu)
+  local own = self.ward:on(incident.gpu)
   local depth, occasion = self:indication(incident)
   self:distrust_standbys(incident)
   local at_start = incident.reason == "start" or incident.phase == "start"

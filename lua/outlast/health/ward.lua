@@ -1,6 +1,7 @@
 --- The state of a launch's GPUs, and checking them. A run on the CPU has one patient with no GPU,
 --- for which only the policy's checks run.
 local Examiner = require "outlast.gpu.examiner"
+local core = require "outlast.core.gpu"
 local imports = require "outlast.health.imports"
 local inventory = require "outlast.gpu.inventory"
 local lines = require "outlast.report.lines"
@@ -25,6 +26,9 @@ local tables = require "outlast.tables"
 ---@field node? string the test that has, or is being heard
 ---@field importing table<string, true> files whose start went wrong on it since it was last well
 ---@field failed table<string, true> and tests that failed
+---@field streak integer of those, how many since one passed
+---@field longest_streak integer that calls for no probe
+---@field has_ended? boolean it has passed the check after the last test, and run none since
 ---@field recoveries integer
 
 ---@class outlast.Ward
@@ -35,16 +39,24 @@ local tables = require "outlast.tables"
 ---@field recovering integer recoveries that are under way or waiting
 ---@field strikes table<string, integer?> see outlast.health.imports
 ---@field closing? boolean every test has run, so a loss stops nothing
+---@field private named table<string, outlast.Patient?>
+---@field private stamp? integer the topology's, when that was last read
+---@field private vanished outlast.Patient[] as of then
 ---@field private disturbed_at number when a GPU last came or went, or a reset was seen to be over
 ---@field private reset_at? number when one was last heard of, until then
 ---@field private launch outlast.Launch
 local Ward = {}
 Ward.__index = Ward
 
+local FIRST_LONGEST_STREAK = 2
+
+--- These say too little to count as a good check.
+local PARTIAL = tables.set { "look", "holders" }
+
 ---@param launch outlast.Launch
 ---@return outlast.Ward
 function Ward.new(launch)
-  local found, patients = launch.settings.machine, {}
+  local found, patients, named = launch.settings.machine, {}, {}
   machine.attach(found.gpus, launch.supervisor)
   for index = 1, math.max(#found.gpus, 1) do
     local gpu = found.gpus[index]
@@ -57,11 +69,16 @@ function Ward.new(launch)
       recoveries = 0,
       importing = {},
       failed = {},
+      streak = 0,
+      longest_streak = FIRST_LONGEST_STREAK,
     }
+    named[gpu and gpu.name or ""] = patients[index]
   end
   return setmetatable({
     launch = launch,
     patients = patients,
+    named = named,
+    vanished = {},
     examiner = Examiner.new(launch.errands, found, launch.policy),
     inquiries = 0,
     recovering = 0,
@@ -95,17 +112,35 @@ function Ward:any(field, patients)
   end)
 end
 
---- The patients that a record's `gpu` names, and the rest.
----@param names? string
----@return outlast.Patient[] named
----@return outlast.Patient[] others
-function Ward:split(names)
-  local named, others = {}, {}
+---@return integer # the GPUs that have not been lost
+function Ward:count_usable()
+  local count = 0
   for _, patient in ipairs(self.patients) do
-    local is_named = not names or ("," .. names .. ","):find("," .. patient.name .. ",", 1, true)
-    table.insert(is_named and named or others, patient)
+    count = count + (patient.sick and 0 or 1)
   end
-  return named, others
+  return count
+end
+
+--- The patients that a record's `gpu` names.
+---@param names? string
+---@return outlast.Patient[]
+function Ward:on(names)
+  local patients = {}
+  for name in (names or ""):gmatch "%d+" do
+    patients[#patients + 1] = self.named[name]
+  end
+  return names and patients or self.patients
+end
+
+--- The rest.
+---@param names? string
+---@return outlast.Patient[]
+function Ward:besides(names)
+  local is_named, others = tables.set(self:on(names)), {}
+  for _, patient in ipairs(self.patients) do
+    others[#others + 1] = not is_named[patient] and patient or nil
+  end
+  return others
 end
 
 --- Tells the supervisor how the patients stand. Tests on the CPU are left to finish.
@@ -119,21 +154,34 @@ function Ward:update()
 end
 
 --- Reads the topology again. ROCr renumbers the GPUs when one goes or comes back, so pins follow.
----@return outlast.Patient[] vanished those that are in use, and no longer listed
 function Ward:call_roll()
   local tokens, vanished = {}, {}
+  self.stamp, self.vanished = core.stamp(), vanished
   for _, gpu in ipairs(self.patients[1].gpu and inventory.reachable() or {}) do
     tokens[gpu.id] = gpu.token
   end
   for _, patient in ipairs(self.patients) do
     local gpu = patient.gpu
     if gpu and not tokens[gpu.id] then
-      vanished[#vanished + 1] = not patient.sick and patient or nil
+      vanished[#vanished + 1] = patient
     elseif gpu and tokens[gpu.id] ~= gpu.token then
       gpu.token, self.disturbed_at = tokens[gpu.id], system.steady()
       self.launch.supervisor:set_token(patient.device, gpu.token)
       self.launch.supervisor:recall()
     end
+  end
+end
+
+--- The GPUs that are in use, and no longer listed. It is asked after every test, so it reads the
+--- topology only if that has changed.
+---@return outlast.Patient[]
+function Ward:find_vanished()
+  if self.patients[1].gpu and core.stamp() ~= self.stamp then
+    self:call_roll()
+  end
+  local vanished = {}
+  for _, patient in ipairs(self.vanished) do
+    vanished[#vanished + 1] = not patient.sick and patient or nil
   end
   return vanished
 end
@@ -142,6 +190,13 @@ end
 function Ward:note_reset()
   self.reset_at = system.steady()
   self.launch.supervisor:discard_standbys()
+end
+
+--- Has each worker on a GPU replaced, after the test that it is in.
+function Ward:recall_workers()
+  if self.patients[1].gpu then
+    self.launch.supervisor:recall()
+  end
 end
 
 --- Whether a process that started at some time may have looked for its GPU in vain. Its tests would
@@ -169,6 +224,7 @@ function Ward:record(diagnosis, occasion, cause)
       gpu = diagnosis.gpu,
       healthy = diagnosis.healthy,
       duration = seconds,
+      repeated = diagnosis.repeated,
       stage = diagnosis.stage,
       message = diagnosis.message,
       advice = diagnosis.advice,
@@ -181,11 +237,17 @@ end
 --- of others that fill this GPU's memory, when it says nothing.
 ---@param patient outlast.Patient
 ---@param depth outlast.Depth
+---@param complaint? outlast.Complaint that it has had from the kernel
 ---@return outlast.Diagnosis
-function Ward:examine(patient, depth)
-  self:call_roll()
+function Ward:examine(patient, depth, complaint)
+  local launch = self.launch
+  local keeps_workers = launch.policy.restart or next(launch.linked)
+  self.examiner.has_own_users = launch.jobs > #self.patients or keeps_workers ~= nil
+  self:find_vanished()
   local began, token = system.steady(), patient.gpu and patient.gpu.token
-  local diagnosis = self.examiner:examine(patient.gpu, depth)
+  local diagnosis = self.examiner:examine(patient.gpu, depth, function()
+    return complaint or patient.complaint or patient.sick
+  end)
   if diagnosis.starved then
     diagnosis.healthy = nil
     stopping.stop(self.launch, { rule = "error", action = "stop", reason = diagnosis.message })
@@ -200,8 +262,8 @@ function Ward:examine(patient, depth)
       diagnosis.healthy = nil
     end
   end
-  if diagnosis.healthy and depth ~= "look" then
-    patient.importing, patient.failed = {}, {}
+  if diagnosis.healthy and not PARTIAL[depth] then
+    patient.importing, patient.failed, patient.streak = {}, {}, 0
   end
   if diagnosis.healthy and self.reset_at and self.reset_at <= began then
     self.reset_at, self.disturbed_at = nil, system.steady()
@@ -213,7 +275,8 @@ end
 ---@private
 ---@param patient outlast.Patient
 ---@param diagnosis outlast.Diagnosis
-function Ward:condemn(patient, diagnosis)
+---@param occasion string
+function Ward:condemn(patient, diagnosis, occasion)
   local message, launch = lines.diagnosis(diagnosis), self.launch
   launch:announce { event = "incident", reason = "health", gpu = patient.name, message = message }
   lose(launch, { patient }, {
@@ -221,6 +284,7 @@ function Ward:condemn(patient, diagnosis)
     message = message,
     keeper = diagnosis.keeper,
     blameless = stages.is_inconclusive(diagnosis),
+    is_old = occasion == "failures",
   })
 end
 
@@ -238,17 +302,20 @@ function Ward:check(patient, depth, occasion, cause)
     return patient.sick or not patient.checking and self.recovering == 0
   end)
   local last = patient.checked
-  local covered = last and last.time >= asked and (last.depth == "checks" or last.depth == depth)
+  local covered = last
+    and last.time >= asked
+    and (last.depth == depth or last.depth == "checks" and depth ~= "holders")
   if not patient.sick and not covered then
     patient.checking, patient.checked = true, { time = system.steady(), depth = depth }
-    patient.complaint = depth ~= "checks" and patient.complaint or nil
-    local diagnosis = self:examine(patient, depth)
-    patient.checking = false
-    if depth ~= "look" or not diagnosis.healthy then
+    local complaint = patient.complaint
+    patient.complaint = depth ~= "checks" and complaint or nil
+    local diagnosis = self:examine(patient, depth, complaint)
+    patient.checking, patient.has_ended = false, occasion == "end" and diagnosis.healthy
+    if not PARTIAL[depth] or not diagnosis.healthy then
       self:record(diagnosis, occasion, cause)
     end
     if diagnosis.healthy == false and not patient.sick then
-      self:condemn(patient, diagnosis)
+      self:condemn(patient, diagnosis, occasion)
     end
   end
   patient.holds = patient.holds - weight

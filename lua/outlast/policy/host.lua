@@ -8,6 +8,7 @@ local host = {}
 --- What has been found out so far.
 ---@class outlast.Discoveries
 ---@field architecture? string such as "gfx942"; nil on the CPU
+---@field revision? integer of the first GPU's silicon, which is 0 for A0
 ---@field gpus integer how many the run uses
 ---@field gpu_memory? integer bytes, of each
 ---@field hip_version? string such as "7.15.26305"; nil until, or unless, HIP has said

@@ -73,6 +73,8 @@ local function apply_present_limits(stack)
     progress_interval = layer.values.progress_interval,
     bundle = layer.values.bundle,
     cores = layer.values.cores,
+    pin = layer.values.pin,
+    needs_gpus = layer.values.needs_gpus,
   }
   merge.apply(stack.policy, stack.settings, layer)
 end

@@ -6,6 +6,7 @@ local regex = require "outlast.core.regex"
 local rule = require "outlast.rules.rule"
 local stages = require "outlast.gpu.stages"
 local tables = require "outlast.tables"
+local variants = require "outlast.policy.variants"
 local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
 
@@ -22,6 +23,10 @@ local words = require "outlast.words"
 ---@field batch_mode "file"|"shard"|"test"
 ---@field shard_size integer
 ---@field sharded table<string, true>
+---@field isolated table<string, true>
+---@field script? outlast.ScriptPolicy
+---@field modules table<string, true>
+---@field variants table<string, table<string, table<string, string|false>>>
 ---@field start "auto"|"cold"
 ---@field standby? integer
 ---@field start_attempts integer
@@ -34,9 +39,12 @@ local words = require "outlast.words"
 ---@field signatures table<string, string|outlast.Signature>
 ---@field exclude table<string, string>
 ---@field ignore table<string, true>
+---@field include table<string, true>
 ---@field known table<string, string|outlast.Known>
 ---@field serial table<string, true|string>
 ---@field multi_gpu table<string, integer|"all">
+---@field needs_gpus table<string, string|outlast.GpuNeed>
+---@field pin string|string[]
 ---@field quarantine? string
 ---@field health outlast.HealthPolicy
 ---@field caches table<string, true>
@@ -52,6 +60,10 @@ local words = require "outlast.words"
 ---@field trials? integer
 ---@field sample? integer
 ---@field seed? integer
+
+---@class outlast.ScriptPolicy
+---@field arguments? string[]
+---@field directory? string
 
 ---@class outlast.HealthPolicy
 ---@field checks table<string, outlast.Command>
@@ -234,6 +246,53 @@ local gpu_count = {
   end,
 }
 
+local gpu_need = {
+  expected = "a regular expression or a list of them",
+  accepts = function(value)
+    local parts = tables.listed(value)
+    for key, part in pairs(parts) do
+      local problem = math.type(key) == "integer" and check_signature_part(key, part)
+      if key == "gpus" and not gpu_count.accepts(part) then
+        return false, "its `gpus` must be " .. gpu_count.expected
+      elseif key ~= "gpus" and (math.type(key) ~= "integer" or not is_text(part)) then
+        return false, "it takes patterns and `gpus`"
+      elseif problem then
+        return false, problem
+      end
+    end
+    return #parts > 0
+  end,
+}
+
+local pin = {
+  expected = "ROCR_VISIBLE_DEVICES, HIP_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES, or a list of them",
+  required = true,
+  accepts = function(value)
+    local given = tables.listed(value)
+    return tables.is_words(given)
+      and #tables.unique(given) == #given
+      and not tables.any(given, function(name)
+        return not tables.set({ "ROCR", "HIP", "CUDA" })[name:match "^(%u+)_VISIBLE_DEVICES$"]
+      end)
+  end,
+}
+
+local script = {
+  expected = "a table, which may have `arguments` and `directory`",
+  accepts = function(value)
+    for key, part in pairs(type(value) == "table" and value or { false }) do
+      if key == "arguments" and not (tables.is_words(part) or tables.equal(part, {})) then
+        return false, "its `arguments` must be a list of strings"
+      elseif key == "directory" and not is_text(part) then
+        return false, "its `directory` must be a path"
+      elseif key ~= "arguments" and key ~= "directory" then
+        return false
+      end
+    end
+    return true
+  end,
+}
+
 local is_true = {
   expected = "true",
   accepts = function(value)
@@ -342,6 +401,16 @@ return {
     batch_mode = one_of("file", "shard", "test"),
     shard_size = whole(1, 1000000000),
     sharded = some_targets,
+    isolated = some_targets,
+    script = script,
+    modules = some_targets,
+    variants = {
+      key = function(target)
+        return is_target(target) and not target:find "::"
+      end,
+      key_advice = "name a file, from the run's root",
+      entries = { accepts = checked_by(variants.check) },
+    },
     start = one_of("auto", "cold"),
     standby = tables.overlay(whole(0, 64), { required = false }),
     start_attempts = whole(1, 100),
@@ -378,6 +447,7 @@ return {
     signatures = { entries = signature },
     exclude = { entries = reason },
     ignore = some_targets,
+    include = some_targets,
     known = { key = is_target, entries = known_issue },
     serial = {
       key = is_target,
@@ -390,6 +460,8 @@ return {
       },
     },
     multi_gpu = { key = is_target, entries = gpu_count },
+    needs_gpus = { entries = gpu_need },
+    pin = pin,
     quarantine = { expected = "a file's path", accepts = is_text },
     health = health,
     caches = names,

@@ -119,7 +119,7 @@ return function(given)
   local chosen = choose_tests(tables.overlay(given, { pytorch_path = checkout }))
   local options = tables.overlay(placed(given), chosen, {
     directory = checkout,
-    policy = tables.join({ "pytorch" }, given.policy or {}),
+    policy = tables.join({ "run_tests" }, given.policy or {}),
     retry_attempts = given.reruns,
     take_collected = print_counts,
   })
@@ -140,7 +140,7 @@ return function(given)
   if given.collect_only then
     options.log, options.resume = nil, given.out and given.resume
   elseif given.resume and Folder.at(options.out):holds_run() then
-    options.policy = given.policy -- the run has frozen `pytorch`
+    options.policy = given.policy -- the run has frozen `run_tests`
   elseif given.resume and file.kind(name) then
     say("there is no run folder %s to resume, and a log is not enough", options.out)
   end

@@ -172,6 +172,8 @@ function findings.unresolved(data, limits)
   end)
   add("Not collected", data.not_collected, with_cause)
   add("Without a worker", data.no_worker, with_cause)
+  add("Without a GPU", data.no_gpu, with_cause)
+  add("Files that chose not to run", data.skipped_files, with_cause)
   add("Files that collected no tests", data.empty_files, literal)
   add("Lists with IDs that match no test", data.unmatched, function(list)
     return { literal(list.source), ": ", literal(words.some(list.ids, 3)) }

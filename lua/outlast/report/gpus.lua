@@ -11,6 +11,7 @@ local MOST_PRINTED_LINES = 20
 ---@class outlast.Equipment
 ---@field gpus? table[]
 ---@field architecture? string
+---@field pin? string[] the variables that pin a worker
 ---@field hip? { version: string?, library: string? }
 ---@field policies? { name: string, detected: boolean? }[]
 ---@field waived? table<string, string>

@@ -57,6 +57,8 @@ local report = {}
 ---@field excluded outlast.Result[]
 ---@field incidents table[]
 ---@field empty_files string[]
+---@field no_gpu outlast.Result[]
+---@field skipped_files outlast.ResultList
 ---@field unmatched { source: string, ids: string[] }[]
 ---@field stop? table
 ---@field health table[] the last launch's last check of each GPU
@@ -160,7 +162,7 @@ local function add_missed(data, missed)
     lists[reason], data.missed[reason] = group.results, #group.results
   end
   data.not_collected, data.no_worker = lists["not-collected"] or {}, lists["no-worker"] or {}
-  data.excluded = lists.excluded or {}
+  data.excluded, data.no_gpu = lists.excluded or {}, lists["no-gpu"] or {}
 end
 
 --- A single run's machine and stop are the report's own. Lists are of all the sources.
@@ -249,6 +251,7 @@ function report.of(merged)
     failed_earlier = notable:only "failed-earlier",
     predates_change = notable:only "predates-change",
     quarantined = notable:only "quarantined",
+    skipped_files = notable:only "skipped-files",
     restarts = restarts_of(members.restarted),
   }
   local tally = add_counts(data, merged)

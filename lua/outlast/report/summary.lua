@@ -34,6 +34,7 @@ local function next_commands(data, folder, unfinished, rerun_of)
   )
   offer(broken, "go on, with the hook mended", "resume " .. run .. " --policy FILE")
   offer(not broken and (unfinished or data.missed["no-worker"]), "go on", "resume " .. run)
+  offer(data.missed["no-gpu"], "take those for skips", "resume " .. run .. " --no-gpu")
   offer(data.missed.deferred, "run the deferred tests", "resume " .. run .. " --include-deferred")
   offer(
     data.quarantined[1],

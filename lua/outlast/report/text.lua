@@ -86,6 +86,8 @@ function text.findings(data, folder, most)
     ),
     section("Not collected", described(data.not_collected, describe_result), most),
     section("Without a worker", described(data.no_worker, describe_result), most),
+    section("Without a GPU", described(data.no_gpu, describe_result), most),
+    section("Files that chose not to run", described(data.skipped_files, lines.result), most),
     section("Incidents", describe_incidents(data.incidents, folder), most),
     section("Files that collected no tests", described(data.empty_files, words.line), most)
   )

@@ -15,8 +15,10 @@ local MOST_EXCUSES = 2
 ---@field explained? boolean and another test has answered for that
 ---@field lost_others? boolean other GPUs were lost too
 ---@field disturbed? boolean its worker has lived through a reset or a renumbering of the GPUs
+---@field evicted? boolean its worker has lived through a reset that the kernel logged
 ---@field reset_here? boolean the kernel logged a reset of its GPU
 ---@field cause_elsewhere? boolean another GPU was reset or lost, or another test caused a reset
+---@field caused_by_other? boolean another test did
 ---@field fellow_victims? boolean another test hung or saw a reset too
 
 ---@param case outlast.Charge
@@ -58,6 +60,9 @@ return function(case)
     return "stands"
   elseif case.disturbed and (case.kind == "absent" or not vocabulary.is_failure(case)) then
     return "again"
+  elseif case.state == "timedout" and not case.kind and not case.reset_here then
+    -- A process that is not told of a reset hangs with no message.
+    return (case.evicted or case.caused_by_other) and "again" or "stands"
   end
   return (case.kind == "reset" or case.kind == "absent") and rule_on_reset(case) or "stands"
 end

@@ -5,10 +5,13 @@ local failure = require "outlast.failure"
 local gates = require "outlast.health.gates"
 local imports = require "outlast.health.imports"
 local journal = require "outlast.core.journal"
+local json = require "outlast.core.json"
 local marks = require "outlast.run.marks"
 local plan = require "outlast.run.plan"
 local recipe = require "outlast.run.recipe"
 local tables = require "outlast.tables"
+local variants = require "outlast.policy.variants"
+local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
 
 --- A file that fails, or is skipped whole, has one result under its own path.
@@ -27,7 +30,7 @@ local function record_file(launch, selection, holds, listing)
     return {}, 1
   end
   local hold, known = holds:of_suite(suite), launch.results:get(suite) or {}
-  if hold or listing.reason == "no-worker" then
+  if hold or listing.reason == "no-worker" or listing.reason == "no-gpu" then
     local why = hold or listing
     launch:miss({ node = suite }, why.reason, why.message)
   elseif known.state ~= listing.state or known.message ~= listing.message then
@@ -100,8 +103,49 @@ local function record_listing(launch, selection, holds, listing, line)
     unmatched = unmatched and unmatched[1] and unmatched,
     marked = marks.found(launch.policy, line),
     linked = listing.linked,
+    gpus = listing.gpus,
   }
   launch.progress:step()
+end
+
+--- One listing from those of a file's variants. If any has no answer, neither has the file.
+---@param launch outlast.Launch
+---@param answers { listing: outlast.Listing, line: string? }[]
+---@return outlast.Listing
+---@return string? line
+local function join_variants(launch, answers)
+  if not answers[1].listing.variant then
+    return answers[1].listing, answers[1].line
+  end
+  table.sort(answers, function(one, other)
+    return one.listing.variant < other.listing.variant
+  end)
+  local joined, said = { suite = answers[1].listing.suite, nodes = {} }, { nodes = {}, marked = {} }
+  local skips = {}
+  for _, answer in ipairs(answers) do
+    local listing = answer.listing
+    if listing.state then
+      listing.message = ("[%s] %s"):format(listing.variant, listing.message)
+      if listing.state == "error" or listing.reason then
+        return listing, nil
+      end
+      skips[#skips + 1] = listing
+    else
+      local own = json.decode(answer.line --[[@as string]])
+      joined.nodes = tables.join(joined.nodes, listing.nodes or {})
+      joined.linked, said.nodes = joined.linked or listing.linked, tables.join(said.nodes, own.nodes or {})
+      for mark, nodes in pairs(own.marked or {}) do
+        said.marked[mark] = tables.join(said.marked[mark] or {}, nodes)
+      end
+    end
+  end
+  if skips[1] and not joined.nodes[1] then
+    return skips[1], nil
+  end
+  for _, skip in ipairs(skips) do
+    launch.progress:say(words.line(("a variant of %s is skipped: %s"):format(skip.suite, skip.message)))
+  end
+  return joined, json.encode(said)
 end
 
 ---@param launch outlast.Launch
@@ -134,7 +178,8 @@ local function choose_kept(launch, suites, holds)
     return durations and durations:of_suite(suite) or 0
   end)
   for _, suite in ipairs(most > 0 and in_turn or suites) do
-    local stays = #kept < most and not holds:of_suite(suite) and not plan.runs_alone(policy, suite)
+    local is_special = plan.runs_alone(policy, suite) or plan.gpus_for(policy, suite) > 1
+    local stays = #kept < most and not (is_special or holds:of_suite(suite))
     table.insert(stays and kept or others, suite)
   end
   return tables.join(others, kept), tables.set(kept)
@@ -150,6 +195,7 @@ end
 ---@return string[] imported the files that a worker listed
 local function collect_once(launch, survey, selection, holds)
   local journaled, imported, repeated = false, {}, {}
+  local all_variants, answers, given, tried = launch.policy.variants, {}, {}, {}
   local function listed(listing, line)
     journaled = true
     record_listing(launch, selection, holds, listing, line)
@@ -167,31 +213,49 @@ local function collect_once(launch, survey, selection, holds)
     end
   end
   local order, kept = choose_kept(launch, wanted, holds)
-  local function queue(suite)
+  local function queue(part)
+    local suite = vocabulary.suite_of(part)
     launch.supervisor:add {
-      recipe = recipes[suite],
-      gpus = plan.gpus_for(launch.policy, suite),
+      recipe = recipes[part],
+      gpus = given[suite] or plan.gpus_for(launch.policy, suite),
       expendable = holds:of_suite(suite) ~= nil,
       alone = launch.ward.strikes[suite] ~= nil,
-      kept = kept[suite],
+      kept = kept[suite] and not given[suite],
     }
   end
   for _, suite in ipairs(order) do
-    recipes[suite] = recipe.for_file(launch, launch.venue, survey, suite)
-    queue(suite)
+    answers[suite] = {}
+    for _, part in ipairs(variants.parts(all_variants, suite)) do
+      recipes[part] = recipe.for_file(launch, launch.venue, survey, part)
+      queue(part)
+    end
   end
-  launch.progress:begin("collecting " .. words.count(#order, "file"), #order)
-  launch:supervise(math.max(launch.jobs, launch.policy.collect_jobs), function(listing, line)
+  local function take(listing, line)
+    local suite, part = listing.suite, variants.part(listing.suite, listing.variant)
+    local gpus, why_missed = launch.needs:judge(listing.state == "skipped" and listing or {})
     if listing.reason == "refused" then
       failure.refuse(listing.message)
-    elseif listing.spent and not repeated[listing.suite] then
-      repeated[listing.suite] = true
-      return queue(listing.suite)
+    elseif listing.spent and not repeated[part] then
+      repeated[part] = true
+      return queue(part)
+    elseif gpus and gpus > (tried[part] or 0) and not holds:of_suite(suite) then
+      tried[part], given[suite] = gpus, math.max(gpus, given[suite] or 0)
+      return queue(part)
+    elseif gpus then
+      listing.reason = "no-worker"
+    elseif why_missed then
+      listing.reason, listing.message = "no-gpu", why_missed
     end
-    imported[#imported + 1] = listing.suite
-    launch.recipes[listing.suite] = listing.nodes and recipes[listing.suite]
-    listed(listing, line)
-  end)
+    launch.recipes[part] = listing.nodes and recipes[part]
+    table.insert(answers[suite], { listing = listing, line = line })
+    if #answers[suite] == #variants.parts(all_variants, suite) then
+      listing, line = join_variants(launch, answers[suite])
+      imported[#imported + 1], answers[suite], listing.gpus = suite, nil, given[suite]
+      listed(listing, line)
+    end
+  end
+  launch.progress:begin("collecting " .. words.count(#order, "file"), #order)
+  launch:supervise(math.max(launch.jobs, launch.policy.collect_jobs), take)
   if journaled then
     launch:reread()
   end

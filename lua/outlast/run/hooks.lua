@@ -52,6 +52,14 @@ return function(launch, listed)
     launch.errands:returned(outcome)
   end
 
+  function hooks.need(skip)
+    local gpus, why_missed = launch.needs:judge(skip)
+    if gpus then
+      launch.policy.multi_gpu[skip.node] = gpus -- for its trials and replays
+    end
+    return gpus, why_missed
+  end
+
   -- Whatever fires on an attempt makes it the last, and is acted on with the result that follows.
   function hooks.decide(attempt)
     if attempt.event == "replay-attempt" then

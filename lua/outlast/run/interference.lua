@@ -20,8 +20,6 @@ local SHORTEST_SECONDS = 0.2
 --- After one replay has shown the harm, these must agree. True is a replay beside other processes.
 local CONFIRMATIONS = { false, true, true, false, false, true }
 
-local PENDING = { state = "missed", reason = "pending", attempts = 0, flaky = false, signals = {} }
-
 --- What the other processes do: `before` the test, once its own process is ready, and `during` it.
 ---@alias outlast.Disturbance { before: "stay"|"exit"?, during: "start"|"exit"?, what: string }
 
@@ -82,7 +80,7 @@ function Check:recurs(disturbance)
     return nil
   end
   local arm = ("check of %s after %s"):format(attempt.node, attempt.worker)
-  local recipe = replayer:recipe(vocabulary.suite_of(attempt.node), arm)
+  local recipe = replayer:recipe(attempt.node, arm)
   if disturbance and disturbance.before then
     local gpus = plan.gpus_for(launch.policy, attempt.node)
     supervisor:add { recipe = recipe, gpus = gpus, expendable = true, kept = true }
@@ -162,8 +160,7 @@ local function discount(launch, suites)
   for _, suite in ipairs(suites) do
     for _, result in ipairs(launch.results:list("planned", suite)) do
       if result.state ~= "missed" and not result.quarantined then
-        local blank = { event = "result", node = result.node, state = result.state, duration = 0 }
-        launch:revise(blank --[[@as outlast.Result]], PENDING)
+        launch:take_back(result)
       end
     end
   end

@@ -5,6 +5,7 @@ local Errands = require "outlast.errands"
 local Hearings = require "outlast.health.hearings"
 local Listener = require "outlast.health.listener"
 local Logbook = require "outlast.pytorch.logbook"
+local Needs = require "outlast.run.needs"
 local Progress = require "outlast.run.progress"
 local Referee = require "outlast.rules.referee"
 local Results = require "outlast.results"
@@ -83,10 +84,11 @@ local USUAL_PAUSE = 200 -- of the garbage collector
 ---@field triage outlast.Triage
 ---@field hearings outlast.Hearings
 ---@field listener outlast.Listener
+---@field needs outlast.Needs
 ---@field activities outlast.Activity[] as of the last tick
 ---@field jobs integer
 ---@field stands_by boolean whether it keeps standbys
----@field recipes table<string, outlast.Recipe?> by suite: those that have collected its tests
+---@field recipes table<string, outlast.Recipe?> by part: those that have collected its tests
 ---@field linked table<string, true?> the suites whose tests must share one process
 ---@field replays? outlast.Ledger once it has begun any
 ---@field unsettled_files? boolean test files keep changing, so workers no longer check them
@@ -176,6 +178,18 @@ function Launch:revise(result, changes)
   self.referee:add(revised)
   self:tell("add", revised)
   self.progress:announce(revised)
+end
+
+--- Takes a test's verdict and its attempts back, so that it runs again.
+---@param result outlast.Result
+function Launch:take_back(result)
+  local blank = { event = "result", node = result.node, state = result.state, duration = 0 }
+  local pending = { state = "missed", reason = "pending", attempts = 0, flaky = false, signals = {} }
+  if result.state == "missed" then
+    self:append(tables.overlay(blank, pending))
+  else
+    self:revise(blank --[[@as outlast.Result]], pending)
+  end
 end
 
 --- Brings `results` up to date with the journal.
@@ -333,7 +347,7 @@ local function open(results, settings, record)
   self.errands = Errands.new(self.supervisor)
   self.ward = Ward.new(self)
   self.triage, self.hearings = Triage.new(self), Hearings.new(self)
-  self.bulletin = Bulletin.new(self)
+  self.bulletin, self.needs = Bulletin.new(self), Needs.new(self)
   self.listener = Listener.new(self.ward)
   guard.set_folder(self.folder:file ".")
   return self

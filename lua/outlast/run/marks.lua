@@ -51,10 +51,12 @@ function marks.are_known(policy, collected)
     end)
 end
 
---- Puts each marked test into the launch's policy, unless that names it already.
+--- Puts each marked test into the launch's policy, unless that names it already, and each file that
+--- would run no test until it saw more GPUs.
 ---@param launch outlast.Launch
 function marks.apply(launch)
-  for _, collected in pairs(launch.results:collections()) do
+  for suite, collected in pairs(launch.results:collections()) do
+    launch.policy.multi_gpu[suite] = collected.gpus or launch.policy.multi_gpu[suite]
     for name, nodes in tables.sorted(collected.marked or {}) do
       for _, key in ipairs(KEYS) do
         local entries = launch.policy[key]

@@ -4,6 +4,7 @@ local Estimate = require "outlast.run.estimate"
 local recipes = require "outlast.run.recipe"
 local tables = require "outlast.tables"
 local targets = require "outlast.targets"
+local variants = require "outlast.policy.variants"
 local vocabulary = require "outlast.vocabulary"
 
 local plan = {}
@@ -24,6 +25,8 @@ local function standing_of(launch, result, is_planned, hold)
     return { reason = "host-lost" }
   elseif not is_planned then
     return VANISHED
+  elseif result.reason == "no-gpu" and not result.node:find("::", 1, true) then
+    return result -- a file, as this launch has collected it
   end
   return hold or PENDING
 end
@@ -83,28 +86,43 @@ end
 ---@param node string
 ---@return boolean
 function plan.runs_alone(policy, node)
-  return plan.gpus_for(policy, node) > 1 or targets.find(policy.serial, node) ~= nil
+  return targets.find(policy.serial, node) ~= nil
 end
 
---- Tests of one file that can share a process. Suspects go first. Others that need the machine to
---- themselves go last, when it is emptying anyway.
+--- Tests of one file that can share a process. Suspects go first. Those that need several GPUs or
+--- the whole machine go last, when it is emptying anyway, and the widest of them before the rest.
 ---@class outlast.Group: outlast.Batch
----@field turn 1|2|3
+---@field turn number
+---@field is_isolated boolean each test has a process of its own
+
+local SUSPECTS, ORDINARY, SEVERAL_GPUS, SERIAL = 1, 2, 3, 5
 
 ---@param launch outlast.Launch
----@param recipe outlast.Recipe
+---@param survey outlast.Survey
+---@param suite string
 ---@param nodes string[]
 ---@param suspects table<string, true>
 ---@return outlast.Group[]
-local function group(launch, recipe, nodes, suspects)
-  local policy, groups, by_need = launch.policy, {}, {}
+local function group(launch, survey, suite, nodes, suspects)
+  local policy, groups, by_need, by_part = launch.policy, {}, {}, {}
   for _, node in ipairs(nodes) do
-    local alone = suspects[node] or plan.runs_alone(policy, node)
-    local gpus = alone and plan.gpus_for(policy, node) or 1
-    local need = suspects[node] and node or alone and gpus or 0
+    local alone, gpus = suspects[node] or plan.runs_alone(policy, node), plan.gpus_for(policy, node)
+    local part = policy.variants[suite] and variants.part_of(policy.variants, node) or suite
+    local is_isolated = targets.find(policy.isolated, node) ~= nil
+    local need = suspects[node] and node or ("%s %s %s %s"):format(part, alone, gpus, is_isolated)
     if not by_need[need] then
-      local turn = suspects[node] and 1 or alone and 3 or 2
-      by_need[need] = { recipe = recipe, nodes = {}, gpus = gpus, alone = alone, turn = turn }
+      by_part[part] = by_part[part]
+        or launch.recipes[part]
+        or recipes.for_file(launch, launch.venue, survey, part)
+      local turn = alone and SERIAL or gpus > 1 and SEVERAL_GPUS + 1 / gpus or ORDINARY
+      by_need[need] = {
+        recipe = by_part[part],
+        nodes = {},
+        gpus = gpus,
+        alone = alone,
+        turn = suspects[node] and SUSPECTS or turn,
+        is_isolated = is_isolated,
+      }
       groups[#groups + 1] = by_need[need]
     end
     table.insert(by_need[need].nodes, node)
@@ -120,9 +138,11 @@ local function queue_batches(launch, whole)
   local is_sharded = targets.find(policy.sharded, nodes[1]) and not is_linked
   local of_file = is_sharded and policy.shard_size or #nodes
   local size = ({ file = of_file, shard = policy.shard_size, test = 1 })[policy.batch_mode]
+  size = whole.is_isolated and 1 or size
   for first = 1, #nodes, size do
     launch.supervisor:add(tables.overlay(whole, {
       nodes = table.move(nodes, first, math.min(first + size - 1, #nodes), 1, {}),
+      most_tests = size,
       earlier = launch.results.table,
       splittable = not is_linked,
     }))
@@ -194,20 +214,21 @@ end
 ---@param queued table<string, string[]>
 ---@param suspects table<string, true> each goes first, and alone
 function plan.queue(launch, survey, queued, suspects)
-  local turns, durations = { {}, {}, {} }, launch.settings.durations
+  local groups, durations = {}, launch.settings.durations
   warn_if_unknown(launch, queued)
   for suite, collected in pairs(launch.results:collections()) do
     launch.linked[suite] = collected.linked
   end
   local suites, seconds = put_in_order(durations, survey.suites, queued)
   for _, suite in ipairs(suites) do
-    local recipe = launch.recipes[suite]
-      or queued[suite][1] and recipes.for_file(launch, launch.venue, survey, suite)
-    for _, each in ipairs(group(launch, recipe, queued[suite], suspects)) do
-      table.insert(turns[each.turn], each)
+    for _, each in ipairs(group(launch, survey, suite, queued[suite], suspects)) do
+      groups[#groups + 1] = each
     end
   end
-  for _, each in ipairs(tables.join(table.unpack(turns))) do
+  local function turn_of(each)
+    return each.turn
+  end
+  for _, each in ipairs(tables.ranked(groups, turn_of)) do
     queue_batches(launch, each)
   end
   launch:begin_tests(tally_before(launch, queued))

@@ -2,11 +2,13 @@
 local changes = require "outlast.run.changes"
 local console = require "outlast.core.console"
 local failure = require "outlast.failure"
+local gates = require "outlast.health.gates"
 local interference = require "outlast.run.interference"
 local plan = require "outlast.run.plan"
 local recipe = require "outlast.run.recipe"
 local replay_in_order = require "outlast.run.order"
 local reports = require "outlast.run.reports"
+local retest = require "outlast.health.retest"
 local summary = require "outlast.report.summary"
 local tables = require "outlast.tables"
 local take_stock = require "outlast.run.stock"
@@ -24,6 +26,7 @@ end
 
 ---@param launch outlast.Launch
 ---@param stock outlast.Stock
+---@return boolean # whether a GPU was found bad, and its failures are to run again
 local function run_queued(launch, stock)
   plan.queue(launch, stock.survey, stock.queued, stock.suspects)
   launch.results:close() -- until the end, the batches have all that is needed of it
@@ -31,7 +34,9 @@ local function run_queued(launch, stock)
   collectgarbage()
   launch:test()
   launch:end_standbys()
+  gates.after_failures(launch)
   launch:reread()
+  return retest(launch) and not launch:is_cut_short()
 end
 
 --- Runs every test, and plans again whenever a test file has changed meanwhile.
@@ -40,11 +45,10 @@ end
 ---@return outlast.Stock? # the last, unless the launch was cut short
 local function run_all(launch, stock)
   for surveys = 1, MOST_SURVEYS do
-    if not stock then
-      break
+    while stock and run_queued(launch, stock) do
+      stock = take_stock(launch, {})
     end
-    run_queued(launch, stock)
-    if launch.unsettled_files or launch:is_cut_short() then
+    if not stock or launch.unsettled_files or launch:is_cut_short() then
       break
     end
     local has_stamps = launch.results.run.adapter ~= nil

@@ -3,7 +3,9 @@ local failure = require "outlast.failure"
 local json = require "outlast.core.json"
 local paths = require "outlast.paths"
 local tables = require "outlast.tables"
+local targets = require "outlast.targets"
 local text = require "outlast.core.text"
+local variants = require "outlast.policy.variants"
 local vocabulary = require "outlast.vocabulary"
 
 ---@class outlast.PytestAgent: outlast.Agent
@@ -15,7 +17,7 @@ local OUR_ARGUMENTS = { "--capture=no" }
 
 ---@param launch outlast.Launch
 ---@param venue outlast.Venue
----@param mode "survey"|"file"|"coverage"
+---@param mode "survey"|"file"|"script"|"coverage"
 ---@param request table
 ---@return string[]
 local function agent(launch, venue, mode, request)
@@ -31,16 +33,36 @@ function pytest.survey(launch, venue, request)
   if tables.set(launch.results.run.pytest_args)["--"] then
     failure.raise "-- is given twice: all that follows the first goes to pytest"
   end
-  local seed = { seed = launch.results.run.seed or 0 }
-  local command = agent(launch, venue, "survey", tables.overlay(request, seed))
+  local more = { seed = launch.results.run.seed or 0, include = tables.keys(launch.policy.include) }
+  local command = agent(launch, venue, "survey", tables.overlay(request, more))
   for _, path in ipairs(vocabulary.suites_of(launch.results.run.targets)) do
     command[#command + 1] = path:find "^[-@]" and "./" .. path or path -- or it would be an option
   end
   return command
 end
 
+--- How a file is run as a script, unless it is only to be imported.
+---@param settings { script: outlast.ScriptPolicy?, modules: table<string, true>? }
+---@param suite string
+---@param root string
+---@return outlast.ScriptPolicy?
+function pytest.script_of(settings, suite, root)
+  local script = settings.script
+  if not script or targets.find(settings.modules or {}, suite) then
+    return nil
+  end
+  local directory = script.directory and paths.absolute(script.directory, root)
+  return { arguments = script.arguments or {}, directory = directory }
+end
+
 function pytest.file(launch, venue, request, survey)
-  local ids = ("/workers/ids/%s.json"):format(text.sha256(request.suite):sub(1, 24))
+  local part = variants.part(request.suite, request.variant)
+  local ids = ("/workers/ids/%s.json"):format(text.sha256(part):sub(1, 24))
+  local is_python = request.collectors[1] == "Module" and not request.collectors[2]
+  local script = is_python and pytest.script_of(launch.policy, request.suite, survey.root) or nil
+  if script and request.core_bytes then
+    script.directory = nil -- a core is written where its process is
+  end
   local parent = launch.results.run.rerun_of
   request = tables.overlay(request, {
     ids = {
@@ -48,12 +70,14 @@ function pytest.file(launch, venue, request, survey)
       inherited = parent and parent .. ids,
       strict = venue.arm ~= nil,
     },
+    script = script,
     several_files = #survey.suites > 1,
     junit = survey.junit ~= nil,
     coverage = survey.coverage == true,
     report_files = json.object(survey.report_files or {}),
   })
-  return tables.join(agent(launch, venue, "file", request), survey.arguments, { request.path })
+  local command = agent(launch, venue, script and "script" or "file", request)
+  return tables.join(command, survey.arguments, { request.path })
 end
 
 ---@param launch outlast.Launch
@@ -78,14 +102,14 @@ function pytest.options_by_hand(run, survey)
 end
 
 function pytest.by_hand(launch, survey, nodes)
-  local venue, targets = launch.venue, {}
+  local venue, named = launch.venue, {}
   for index, id in ipairs(nodes) do
     local node = id:match "^(.-::[^[]*)%[.*%*" or id -- pytest knows no ID with a star for a pid
     local near = paths.contains(venue.directory, node) and paths.relative(node, venue.directory)
-    targets[index] = near and near:find "^%w" and venue.directory ~= "/" and near or node
+    named[index] = near and near:find "^%w" and venue.directory ~= "/" and near or node
   end
   local options = pytest.options_by_hand(launch.results.run, survey)
-  return { tables.join({ venue.python, "-m", "pytest" }, options, targets) }
+  return { tables.join({ venue.python, "-m", "pytest" }, options, named) }
 end
 
 return pytest

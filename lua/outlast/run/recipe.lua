@@ -7,6 +7,7 @@ local marks = require "outlast.run.marks"
 local paths = require "outlast.paths"
 local startup = require "outlast.run.startup"
 local tables = require "outlast.tables"
+local variants = require "outlast.policy.variants"
 local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
 
@@ -18,6 +19,7 @@ local recipe = {}
 ---@field directory string
 ---@field variables table<string, string>
 ---@field arm? string
+---@field variant? string
 
 ---@class outlast.SurveyRequest
 ---@field root? string the one that the run has frozen
@@ -30,7 +32,9 @@ local recipe = {}
 ---@field collectors string[]
 ---@field marks string[] to say which tests have
 ---@field sources table<string, string> the digests that these paths must still have
+---@field variant? string
 ---@field gpu boolean
+---@field is_fault_by_core_limit boolean HIP may look at that limit to decide how a fault ends
 ---@field core_bytes? integer
 
 --- Each function returns commands.
@@ -67,6 +71,7 @@ local function make(launch, venue, suite, command, arm)
   local variables = tables.overlay(venue.variables, startup.variables(launch, venue.variables))
   return launch.supervisor:recipe {
     suite = suite,
+    variant = venue.variant,
     arm = arm or venue.arm,
     directory = venue.directory,
     environment = environment.listed(variables, venue.directory),
@@ -87,10 +92,12 @@ end
 ---@param launch outlast.Launch
 ---@param venue outlast.Venue
 ---@param survey outlast.Survey
----@param suite string
+---@param node string the file, one of its variants, or any test of that
 ---@param replay? string the name of the replays that it is for
 ---@return outlast.Recipe
-function recipe.for_file(launch, venue, survey, suite, replay)
+function recipe.for_file(launch, venue, survey, node, replay)
+  local suite, host = vocabulary.suite_of(node), launch.settings.stack.host
+  local variant, env = variants.of(launch.policy.variants, node)
   local dumps = launch.settings.options.dumps or {}
   -- Trials go on with a file as they find it.
   local is_checked = not (launch.programme.findings or launch.unsettled_files)
@@ -100,13 +107,17 @@ function recipe.for_file(launch, venue, survey, suite, replay)
     collectors = survey.collectors[suite] or { "Module" },
     marks = marks.wanted(launch.policy),
     sources = json.object(is_checked and changes.sources_of(survey, suite) or {}),
-    gpu = launch.settings.machine.gpus[1] ~= nil,
+    variant = variant,
+    gpu = host.gpus > 0,
+    is_fault_by_core_limit = host.gpus > 0 and not (host.hip_version and host.hip_older_than "7"),
     core_bytes = dumps.bytes,
   }
-  venue = tables.overlay(venue, {
-    directory = dumps.directory,
-    variables = tables.overlay(venue.variables, caches.variables(launch, venue, survey.build)),
-  })
+  local variables = tables.overlay(venue.variables, caches.variables(launch, venue, survey.build))
+  for name, value in pairs(env) do
+    variables[name] = value or nil
+  end
+  venue =
+    tables.overlay(venue, { directory = dumps.directory, variables = variables, variant = variant })
   return make(launch, venue, suite, agent_of(launch).file(launch, venue, request, survey), replay)
 end
 
@@ -127,7 +138,13 @@ function recipe.by_hand(launch, survey, nodes)
   local venue, unset, set, located = launch.venue, {}, {}, {}
   local seed = launch.results.run.adapter and {}
     or { PYTHONHASHSEED = venue.variables.PYTHONHASHSEED }
-  local env = tables.overlay(seed, launch.policy.env, startup.variables(launch, venue.variables))
+  local all_variants = launch.policy.variants
+  local env = tables.overlay(
+    seed,
+    launch.policy.env,
+    select(2, variants.of(all_variants, nodes[#nodes])),
+    startup.variables(launch, venue.variables)
+  )
   for name, value in tables.sorted(env) do
     local is_secret = value and environment.hide(name, value) ~= value
     unset[#unset + 1] = not value and "-u " .. words.quote(name) or nil
@@ -135,7 +152,8 @@ function recipe.by_hand(launch, survey, nodes)
   end
   for index, node in ipairs(nodes) do
     local suite = vocabulary.suite_of(node)
-    located[index] = paths.absolute(suite, survey.root) .. node:sub(#suite + 1)
+    located[index] = paths.absolute(suite, survey.root)
+      .. variants.plain_id(all_variants, node):sub(#suite + 1)
   end
   local lead, lines = table.concat(tables.join({ "env" }, unset, set), " "), {}
   for index, command in ipairs(agent_of(launch).by_hand(launch, survey, located)) do

@@ -43,12 +43,12 @@ function Replayer:may_run(node)
     and not vocabulary.is_quarantined(result)
 end
 
---- How to launch a worker for a file. With `arm`, it is for the replays of that name.
----@param suite string
+--- How to launch a worker for a test or a file. With `arm`, it is for the replays of that name.
+---@param node string
 ---@param arm? string
 ---@return outlast.Recipe
-function Replayer:recipe(suite, arm)
-  return recipe.for_file(self.launch, self.launch.venue, self.stock.survey, suite, arm)
+function Replayer:recipe(node, arm)
+  return recipe.for_file(self.launch, self.launch.venue, self.stock.survey, node, arm)
 end
 
 --- Queues one replay. Its outcome appears in what this returns.
@@ -65,7 +65,7 @@ function Replayer:queue(occasion, arm, number, fields)
   local trial = self.ledger:get(arm, node, number)
   trial.outcome, fields = nil, fields or {}
   self.launch.supervisor:add(tables.overlay({
-    recipe = fields.recipe or self:recipe(vocabulary.suite_of(node), arm),
+    recipe = fields.recipe or self:recipe(node, arm),
     nodes = tables.join(nodes, { node }),
     trial = number,
     replay = true,

@@ -86,6 +86,9 @@ local vocabulary = require "outlast.vocabulary"
 ---@field pid integer
 ---@field python { asked: string, path: string }
 ---@field python_startup? string
+---@field script? outlast.ScriptPolicy this and the next two are the policy's
+---@field modules? table<string, true>
+---@field variants? outlast.Variants
 ---@field flags outlast.Flags
 ---@field policies outlast.Frozen[]
 ---@field exclude outlast.Frozen[]
@@ -196,6 +199,9 @@ function Settings.read(options, earlier)
   }
   self.quarantine = quarantine.read(self.stack)
   self.adapter = not earlier and adapters.find(options, self.stack) or nil
+  if (self.adapter or earlier and earlier.run.adapter) and next(self.stack.policy.variants) then
+    failure.raise "a policy's `variants` are for pytest, and not for an adapter"
+  end
   return self
 end
 
@@ -296,7 +302,7 @@ end
 ---@return outlast.LaunchRecord
 function Settings:freeze_launch(folder)
   local options, previous = self.options, self.previous or { number = 0 }
-  local policies, env = {}, json.object {}
+  local policy, policies, env = self.stack.policy, {}, json.object {}
   for index, source in ipairs(self.stack.sources) do
     policies[index] = folder:freeze(source.id, source.name, "lua", source.text)
     policies[index].detected = source.detected
@@ -320,6 +326,9 @@ function Settings:freeze_launch(folder)
     directory = options.command and system.directory(),
     python = self.python,
     python_startup = startup.of(self.stack.policy),
+    script = policy.script and json.object(tables.overlay(policy.script)),
+    modules = policy.script and next(policy.modules) and policy.modules,
+    variants = next(policy.variants) and policy.variants,
     flags = tables.overlay(self.flags, { env = env }),
     policies = policies,
     exclude = self:freeze_lists(folder, previous.exclude, options.exclude),

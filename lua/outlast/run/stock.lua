@@ -2,6 +2,7 @@
 local collect = require "outlast.run.collect"
 local marks = require "outlast.run.marks"
 local plan = require "outlast.run.plan"
+local retest = require "outlast.health.retest"
 local survey = require "outlast.run.survey"
 local unmatched = require "outlast.run.unmatched"
 
@@ -32,6 +33,7 @@ return function(launch, suspects)
     unmatched(launch, found, selection, holds)
   end
   marks.apply(launch)
+  retest(launch)
   local queued = plan.settle(launch, found, holds)
   return { survey = found, holds = holds, queued = queued, suspects = suspects }
 end

@@ -5,6 +5,7 @@ local failure = require "outlast.failure"
 local plan = require "outlast.run.plan"
 local recipe = require "outlast.run.recipe"
 local tables = require "outlast.tables"
+local variants = require "outlast.policy.variants"
 local vocabulary = require "outlast.vocabulary"
 
 --- A test can end its process at random, and so keep the ones after it from running.
@@ -120,9 +121,9 @@ function Lab:queue(series, number, lane)
     end
     return
   end
-  local suite = vocabulary.suite_of(series.node)
-  local key, gpus = station.arm .. "\0" .. suite, plan.gpus_for(launch.policy, series.node)
-  self.recipes[key] = self.recipes[key] or recipe.for_file(launch, station, station.survey, suite)
+  local part = variants.part_of(launch.policy.variants, series.node)
+  local key, gpus = station.arm .. "\0" .. part, plan.gpus_for(launch.policy, series.node)
+  self.recipes[key] = self.recipes[key] or recipe.for_file(launch, station, station.survey, part)
   trial.outcome, trial.reached = nil, nil
   launch.supervisor:add {
     recipe = self.recipes[key],

@@ -45,6 +45,18 @@ static void run_rocr_kernel(char *const *bounds, uint32_t threads)
     }
 }
 
+/* HIP 7 makes small copies with a kernel of its own. */
+static void run_hip_copy(const void *arguments)
+{
+    struct {
+        const void *from;
+        void *to;
+        size_t size;
+    } copy;
+    memcpy(&copy, arguments, sizeof copy);
+    memcpy(copy.to, copy.from, copy.size);
+}
+
 static void run_kernel(const hsa_kernel_dispatch_packet_t *packet, const char *name, uint32_t gpu)
 {
     char behaviour[64], path[32];
@@ -52,11 +64,12 @@ static void run_kernel(const hsa_kernel_dispatch_packet_t *packet, const char *n
     files_read(behaviour, sizeof behaviour, path);
     if (getenv("MOCK_BEHAVIOUR"))
         snprintf(behaviour, sizeof behaviour, "%s", getenv("MOCK_BEHAVIOUR"));
-    if (strcmp(behaviour, "fault") == 0) {
+    if (strcmp(behaviour, "fault") == 0 || strcmp(name, "wild_store.kd") == 0 ||
+        strcmp(name, "trap.kd") == 0) {
         usleep(FAULT_DELAY_MICROSECONDS); /* so that it comes well after the launch has returned */
         dispatch_faulted_gpu = gpu;
     }
-    while (dispatch_faulted_gpu || strcmp(behaviour, "hang") == 0)
+    while (dispatch_faulted_gpu || strcmp(behaviour, "hang") == 0 || strcmp(name, "spin.kd") == 0)
         pause();
 
     if (!kernels_run(name, packet->grid_size_x / packet->workgroup_size_x,
@@ -75,6 +88,8 @@ void dispatch_packet(const void *packet, uint32_t gpu)
     memcpy(&descriptor, &dispatch->kernel_object, sizeof descriptor);
     if ((uintptr_t)descriptor % PAGE == 0 && dispatch->workgroup_size_x == 64)
         run_rocr_kernel(dispatch->kernarg_address, dispatch->grid_size_x);
+    else if (strcmp(name_of(descriptor), "__amd_rocclr_copyBuffer.kd") == 0)
+        run_hip_copy(dispatch->kernarg_address);
     else
         run_kernel(dispatch, name_of(descriptor), gpu);
 }

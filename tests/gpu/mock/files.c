@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
+#include <link.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,12 +54,23 @@ long files_size(const char *path)
     return fstatat(AT_FDCWD, full, &status, 0) == 0 ? status.st_size : -1;
 }
 
+static int is_rocr(struct dl_phdr_info *library, size_t size, void *context)
+{
+    (void)size, (void)context;
+    return strstr(library->dlpi_name, "libhsa-runtime64") != NULL;
+}
+
+static bool is_hidden_by_wsl(const char *path)
+{
+    return strstr(path, "kfd") && files_size("/dev/dxg") >= 0 && !dl_iterate_phdr(is_rocr, NULL);
+}
+
 /* The path to use instead, in `moved` if it is another. NULL, with errno set, if it is to fail. */
 static const char *move(const char *path, char *moved)
 {
     static const char *const ours[] = {"/dev/kfd",          "/dev/dri",       "/dev/kmsg",
                                        "/sys/class/kfd",    "/sys/class/drm", "/sys/bus/pci",
-                                       "/sys/module/amdgpu"};
+                                       "/sys/module/amdgpu", "/dev/dxg"};
     static const char ALIAS[] = "/sys/devices/virtual/kfd";
     char inner[PATH_MAX / 4] = "";
     if (begins(path, ALIAS))
@@ -66,7 +78,7 @@ static const char *move(const char *path, char *moved)
     for (size_t i = 0; i < sizeof ours / sizeof *ours; i++)
         if (begins(path, ours[i]))
             snprintf(inner, sizeof inner, "%s", path);
-    if (!inner[0] || !root[0])
+    if (!inner[0] || !root[0] || is_hidden_by_wsl(inner))
         return path;
 
     char failure[16];
@@ -136,10 +148,8 @@ int access(const char *name, int type)
 int stat(const char *file, struct stat *buf)
 {
     char buffer[PATH_MAX];
-    move(file, buffer);
-    return fstatat(AT_FDCWD,
-                   begins(file, "/dev/kfd") || begins(file, "/sys/class/kfd") ? buffer : file, buf,
-                   0);
+    bool is_kfd = begins(file, "/dev/kfd") || begins(file, "/sys/class/kfd");
+    return fstatat(AT_FDCWD, is_kfd && move(file, buffer) != file ? buffer : file, buf, 0);
 }
 
 /* A descriptor on a mock device reads as one on the real device. */
@@ -151,6 +161,8 @@ ssize_t readlink(const char *path, char *buf, size_t len)
     ssize_t skipped = (ssize_t)strlen(root);
     if (length > skipped && begins(buf, root) && strncmp(buf + skipped, "/dev/", 5) == 0)
         memmove(buf, buf + skipped, (size_t)(length -= skipped));
+    if (length == 8 && strncmp(buf, "/dev/kfd", 8) == 0 && files_size("/emulator") >= 0)
+        length = snprintf(buf, len, "/memfd:kfd (deleted)");
     return length;
 }
 

@@ -84,6 +84,13 @@ static void create_event(struct kfd_ioctl_create_event_args *event)
         reset_event = event->event_id;
 }
 
+static uint32_t cause_of_last_reset(void)
+{
+    char resets[256];
+    files_read(resets, sizeof resets, "/resets");
+    return resets[strlen(resets) - 1] == 'e' ? KFD_HW_EXCEPTION_ECC : KFD_HW_EXCEPTION_GPU_HANG;
+}
+
 /* Only trouble is ever signalled. ROCr looks at its signals again after any timeout. */
 static void wait_events(struct kfd_ioctl_wait_events_args *wait)
 {
@@ -97,7 +104,7 @@ static void wait_events(struct kfd_ioctl_wait_events_args *wait)
         else if (awaited[i].event_id == reset_event && gpu_in_use &&
                  files_size("/resets") > resets_at_start)
             awaited[i].hw_exception_data = (struct kfd_hsa_hw_exception_data){
-                .reset_cause = KFD_HW_EXCEPTION_GPU_HANG, .memory_lost = 1, .gpu_id = gpu_in_use};
+                .reset_cause = cause_of_last_reset(), .memory_lost = 1, .gpu_id = gpu_in_use};
         else
             continue;
         wait->wait_result = KFD_IOC_WAIT_RESULT_COMPLETE;

@@ -7,9 +7,12 @@
  *   dev/, sys/      take the place of the driver's files
  *   FILE.errno      makes opening FILE fail with that number; FILE.hang, block
  *   behaviour/ID    what kernels do on that GPU: "fault", "hang", or "wrong KERNEL"
- *   resets          grows by a byte at each reset, which every process then hears of
+ *   resets          grows by a byte at each reset, which every process then hears of; "e" is ECC
+ *   emulator        makes a descriptor on /dev/kfd read as a memfd, as under AMD's emulator
+ *   dev/dxg         makes it WSL2, where only ROCr can reach the driver's files
  *
- * $MOCK_BEHAVIOUR is the same for one process alone. */
+ * $MOCK_BEHAVIOUR is the same for one process alone. The kernels `wild_store` and `trap` always
+ * fault, and `spin` hangs. */
 #ifndef OUTLAST_TESTS_MOCK_H
 #define OUTLAST_TESTS_MOCK_H
 

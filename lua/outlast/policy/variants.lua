@@ -1,0 +1,78 @@
+--- Files that are run once for each of several environments. Each of their IDs ends in its variant's
+--- name, in brackets: `test/test_a.py::T::test_b[gloo]`.
+local environment = require "outlast.run.environment"
+local failure = require "outlast.failure"
+local tables = require "outlast.tables"
+local vocabulary = require "outlast.vocabulary"
+
+local variants = {}
+
+--- A policy's `variants`, or a launch record's.
+---@alias outlast.Variants table<string, table<string, table<string, string|false>>>
+
+--- Fails unless it is like one file's entry.
+---@param named any
+function variants.check(named)
+  if type(named) ~= "table" or not next(named) then
+    failure.raise 'it takes variables by name, such as { gloo = { BACKEND = "gloo" } }'
+  end
+  for name, env in pairs(named) do
+    if type(name) ~= "string" or not name:find "^[%w_.-]+$" then
+      failure.raise("a variant's name has letters, digits and _.- only, unlike %s", tostring(name))
+    end
+    failure.within(name, environment.check, env)
+  end
+end
+
+--- The variant that a test belongs to, if its file has any. A file stands for its first.
+---@param all outlast.Variants
+---@param node string
+---@return string? name
+---@return table<string, string|false> env
+function variants.of(all, node)
+  local named = all[vocabulary.suite_of(node)]
+  if not named then
+    return nil, {}
+  end
+  local name = node:match "::.*%[([%w_.-]+)%]$"
+  name = named[name] and name or tables.keys(named)[1]
+  return name, named[name]
+end
+
+--- A part is a file or one of its variants: what one process can collect. It is written like an ID.
+---@param suite string
+---@param name? string
+---@return string
+function variants.part(suite, name)
+  return name and ("%s::[%s]"):format(suite, name) or suite
+end
+
+---@param all outlast.Variants
+---@param node string
+---@return string
+function variants.part_of(all, node)
+  return variants.part(vocabulary.suite_of(node), (variants.of(all, node)))
+end
+
+---@param all outlast.Variants
+---@param suite string
+---@return string[]
+function variants.parts(all, suite)
+  local parts = { suite }
+  for index, name in ipairs(tables.keys(all[suite] or {})) do
+    parts[index] = variants.part(suite, name)
+  end
+  return parts
+end
+
+--- A test's ID as pytest knows it.
+---@param all outlast.Variants
+---@param node string
+---@return string
+function variants.plain_id(all, node)
+  local suffix = ("[%s]"):format(variants.of(all, node))
+  return all[vocabulary.suite_of(node)] and node:sub(-#suffix) == suffix and node:sub(1, -#suffix - 1)
+    or node
+end
+
+return variants

@@ -1,0 +1,82 @@
+--- Tests and files that skip for want of GPUs. The policy's `needs_gpus` tells those by their reasons.
+local failure = require "outlast.failure"
+local regex = require "outlast.core.regex"
+local tables = require "outlast.tables"
+local words = require "outlast.words"
+
+local NUMBERS = { one = 1, two = 2, three = 3, four = 4, five = 5, six = 6, seven = 7, eight = 8 }
+
+--- A list of patterns. Without `gpus`, the number is the first in the text that one has matched.
+---@class outlast.GpuNeed
+---@field [integer] string
+---@field gpus? integer|"all"
+
+---@class outlast.Needs
+---@field private launch outlast.Launch
+---@field private rules { name: string, pattern: outlast.Regex, gpus: integer|"all"? }[]
+---@field private last { reason: string?, gpus: integer? } since reasons come in runs
+local Needs = {}
+Needs.__index = Needs
+
+---@param launch outlast.Launch
+---@return outlast.Needs
+function Needs.new(launch)
+  local rules = {}
+  for name, entry in tables.sorted(launch.policy.needs_gpus) do
+    local need = tables.listed(entry) --[[@as outlast.GpuNeed]]
+    for _, pattern in ipairs(need) do
+      rules[#rules + 1] = { name = name, pattern = regex.compile(pattern), gpus = need.gpus }
+    end
+  end
+  return setmetatable({ launch = launch, rules = rules, last = {} }, Needs)
+end
+
+---@param text string
+---@return integer
+local function number_in(text)
+  for word in text:lower():gmatch "%w+" do
+    local number = NUMBERS[word] or #word < 10 and math.tointeger(tonumber(word:match "^%d+$"))
+    if number then
+      return number
+    end
+  end
+  return 2
+end
+
+--- The most GPUs that any rule reads in a reason, or 0.
+---@private
+---@param reason string
+---@return integer
+function Needs:read(reason)
+  if reason ~= self.last.reason then
+    local most, all = 0, math.max(#self.launch.settings.machine.gpus, 1)
+    for _, rule in ipairs(self.rules) do
+      local pattern = rule.pattern
+      local first, last = failure.within("needs_gpus." .. rule.name, pattern.find, pattern, reason)
+      local gpus = first and (rule.gpus or number_in(reason:sub(first, last))) or 0
+      most = math.max(most, gpus == "all" and all or gpus --[[@as integer]])
+    end
+    self.last = { reason = reason, gpus = most }
+  end
+  return self.last.gpus
+end
+
+--- What becomes of a skip: it is tried with more GPUs, it is missed, or else it stands. A reason can
+--- be vague or understate the need, so a test that skips with what it asked for gets every GPU.
+---@param skip { message: string?, gpu: string? }
+---@return integer? gpus
+---@return string? why_missed
+function Needs:judge(skip)
+  local launch, wanted = self.launch, self:read(skip.message or "")
+  local found = launch.settings.machine
+  if wanted > 0 and found.absence and launch.policy.gpu ~= "none" then
+    local why = "it skips for want of a GPU (%s), and %s; --no-gpu accepts that"
+    return nil, why:format(words.line(skip.message or "", 180), found.absence)
+  elseif wanted < 2 or wanted > #found.gpus then
+    return nil, nil
+  end
+  local given, usable = #launch.ward:on(skip.gpu), launch.ward:count_usable()
+  return wanted > given and wanted or usable > given and usable or nil, nil
+end
+
+return Needs

@@ -1,0 +1,152 @@
+"""A worker for a file whose main block decides whether its tests run, and sets things up."""
+
+from __future__ import annotations
+
+import ast
+import os
+import sys
+import traceback
+import unittest
+import warnings
+from typing import Any, NoReturn
+
+import pytest
+from outlast_channel import Channel
+from outlast_plugin import Wrapper
+from outlast_ranks import Ranks
+from outlast_reports import describe_exception
+from outlast_runner import Runner
+from outlast_script import Interception, MainModule, compile_script, run_as_main
+from outlast_streams import open_descriptors
+
+REASON_LIMIT = 300
+
+
+def _conditions_in(path: str) -> tuple[list[ast.If], list[ast.If]]:
+    """Its main blocks, and all of its `if` statements."""
+    with warnings.catch_warnings(), open(path, "rb") as source:
+        warnings.simplefilter("ignore")
+        tree = ast.parse(source.read())
+    every = [node for node in ast.walk(tree) if isinstance(node, ast.If)]
+    top = [node for node in tree.body if isinstance(node, ast.If)]
+    return [node for node in top if "'__main__'" in ast.unparse(node.test)], every
+
+
+def _is_plain(node: ast.If) -> bool:
+    return ast.unparse(node.test) in ("__name__ == '__main__'", "'__main__' == __name__")
+
+
+def _quote(lead: str, statements: list[ast.stmt]) -> str:
+    telling = [each for each in statements if not isinstance(each, (ast.Import, ast.ImportFrom))]
+    lines = [line.strip() for each in telling for line in ast.unparse(each).splitlines()]
+    source = "; ".join(lines).replace(":; ", ": ")
+    return (f"{lead}: {source}" if source else lead)[:REASON_LIMIT]
+
+
+def _explain_exit(error: SystemExit, path: str) -> str:
+    """Quotes the innermost condition that led to it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    line = next((frame.lineno for frame in reversed(frames) if frame.filename == path), 0) or 0
+    around = [
+        node
+        for node in _conditions_in(path)[1]
+        if node.lineno <= line <= (node.end_lineno or 0) and not _is_plain(node)
+    ]
+    status = error.code or 0
+    return _quote(f"it exits with status {status} at line {line}", [*around[-1:]])
+
+
+class Script(Runner):
+    def __init__(self, channel: Channel, request: dict[str, Any]) -> None:
+        super().__init__(channel, request)
+        self._file: str = request["path"]
+        self._pid = os.getpid()
+        self._arguments: list[str] = []
+        self._ranks: Ranks | None = None
+        self._has_ranks = self._has_run = False
+        self._exit_status: Any = 0
+        self._opened_before = open_descriptors()
+
+    def run(self, arguments: list[str]) -> None:
+        code = compile_script(self._file)
+        if not code:
+            sys.path.append(os.path.dirname(self._file))
+            return super().run(arguments)
+        self._arguments, script = arguments, self.request["script"]
+        self._ranks = ranks = Ranks(self.request, arguments)
+        interception = Interception(self._file, self._take_over)
+        ranks.begin_watch()
+        ending = None
+        try:
+            run_as_main(code, script.get("arguments") or [], script.get("directory"))
+        except BaseException as error:
+            is_exit = isinstance(error, SystemExit) and not error.code
+            if os.getpid() != self._pid or self._has_run and not is_exit:
+                raise
+            ending = error
+        if os.getpid() == self._pid and not self._has_run:
+            interception.end()
+            self._has_ranks = ranks.end_watch()
+            if self._has_ranks or not self._answer_for_ending(ending):
+                self._run_pytest()
+        sys.exit(self._exit_status)
+
+    def _take_over(self) -> NoReturn:
+        assert self._ranks
+        if os.getpid() != self._pid:
+            self._ranks.note_forked_rank()
+        else:
+            self._ranks.end_watch()
+            self._run_pytest()
+        sys.exit(self._exit_status)  # as the runner would have
+
+    def _run_pytest(self) -> None:
+        self._has_run = True
+        self.others_descriptors = open_descriptors() - self._opened_before
+        self.plugins.append(MainModule(self._file))
+        try:
+            super().run(self._arguments)
+        except SystemExit as error:
+            self._exit_status = error.code
+
+    def _answer_for_ending(self, ending: BaseException | None) -> bool:
+        """The file has started no runner. Returns false if it has no main block after all."""
+        if isinstance(ending, SystemExit):
+            state = "error" if ending.code else "skipped"
+            self.answer(state=state, message=_explain_exit(ending, self._file))
+        elif isinstance(ending, unittest.SkipTest):
+            self.answer(state="skipped", message=str(ending)[:REASON_LIMIT])
+        elif ending:
+            self.answer(**describe_exception(ending, "error"))
+        else:
+            blocks = _conditions_in(self._file)[0]
+            if not blocks:
+                return False
+            body = [each for block in blocks for each in (block.body if _is_plain(block) else [block])]
+            self.answer(state="skipped", message=_quote("its main block runs no tests", body))
+        return True
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_pycollect_makemodule(self) -> Wrapper:
+        """A file with no main block is imported by pytest, and may exit meanwhile."""
+        collector = (yield).get_result()
+        if self._has_run or not collector:
+            return
+        import_module = collector._getobj
+
+        def import_or_skip() -> Any:
+            try:
+                return import_module()
+            except SystemExit as error:
+                if error.code:
+                    raise
+                pytest.skip(_explain_exit(error, self._file), allow_module_level=True)
+
+        collector._getobj = import_or_skip
+
+    def run_items(self, node: str, items: list[pytest.Item], successor: pytest.Item | None) -> bool:
+        if not (self._ranks and self._has_ranks):
+            return super().run_items(node, items, successor)
+        self.enter("call")
+        self._ranks.run(node, self.verdict)
+        return not self.verdict.failures  # or ranks may be left, which go with this process

@@ -1,0 +1,175 @@
+"""Files whose main block starts several processes, each of which runs all of the tests.
+
+Such a file is run once for each test. Each rank then runs only that test, as a worker would, and
+writes its messages to a file. A sitecustomize module reaches the ranks, however they are started.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NoReturn
+
+from outlast_channel import Channel
+from outlast_runner import Runner
+from outlast_script import Interception, MainModule
+from outlast_verdict import Verdict
+
+AGENT = Path(__file__).parent
+
+# After one rank has failed, its peers may wait for it for ever.
+GRACE_SECONDS, POLL_SECONDS = 10, 0.02
+
+STARTUP = """
+def _await_runner():
+    import sys
+    sys.path.append({agent!r})
+    try:
+        import outlast_ranks
+    except ImportError:  # some other Python
+        return
+    finally:
+        sys.path.remove({agent!r})
+    outlast_ranks.await_runner({folder!r})
+_await_runner()
+"""
+
+
+class RankChannel(Channel):
+    """Gives one order, and adds every message to a file."""
+
+    def __init__(self, log: Path, node: str) -> None:
+        self._pid = os.getpid()
+        self._log = os.open(log, os.O_WRONLY | os.O_APPEND)
+        self._node, self._orders = node, list[dict[str, int]]()
+        self.has_failed = False
+
+    def mark(self, phase: str, inherited: bool = False) -> None:
+        pass
+
+    def send(self, event: str, **fields: Any) -> None:
+        nodes = fields.pop("nodes", [])
+        self._orders += [{"run": nodes.index(self._node)}] if self._node in nodes else []
+        self.has_failed |= fields.get("state") in ("failed", "error")
+        fields.pop("marked", None)
+        if not self.in_forked_child():
+            os.write(self._log, (json.dumps({"event": event, **fields}) + "\n").encode())
+
+    def receive(self) -> dict[str, int] | None:
+        return self._orders.pop() if self._orders else None
+
+
+def _be_rank(folder: Path, order: dict[str, Any]) -> NoReturn:
+    _remove_from_path(folder)
+    channel = RankChannel(folder / "log", order["node"])
+    channel.send("began")
+    if order["node"]:
+        runner = Runner(channel, order["request"])
+        runner.plugins.append(MainModule(order["request"]["path"]))
+        runner.run(order["arguments"])
+    sys.exit(int(channel.has_failed))
+
+
+def await_runner(name: str) -> None:
+    """In each Python that the main block starts."""
+    with contextlib.suppress(FileNotFoundError):
+        order = json.loads(Path(name, "order").read_bytes())
+        Interception(order["request"]["path"], lambda: _be_rank(Path(name), order))
+
+
+def _add_to_path(folder: Path) -> None:
+    rest = os.environ.get("PYTHONPATH")
+    os.environ["PYTHONPATH"] = f"{folder}:{rest}" if rest else str(folder)
+
+
+def _remove_from_path(folder: Path) -> None:
+    rest = [part for part in os.environ.pop("PYTHONPATH", "").split(":") if part != str(folder)]
+    if any(rest):
+        os.environ["PYTHONPATH"] = ":".join(rest)
+
+
+class Ranks:
+    def __init__(self, request: dict[str, Any], arguments: list[str]) -> None:
+        self._request = {**request, "ids": {**request["ids"], "strict": True}}
+        self._arguments = arguments
+        self._variables = dict(os.environ)  # before the file has changed them
+        self._folder = Path()
+
+    def _prepare(self, node: str) -> None:
+        self._folder = folder = Path(tempfile.mkdtemp(prefix="outlast-ranks-"))
+        order = {"node": node, "request": self._request, "arguments": self._arguments}
+        (folder / "order").write_text(json.dumps(order))
+        (folder / "log").touch()
+        startup = STARTUP.format(agent=str(AGENT), folder=str(folder))
+        hand_over = (AGENT / "outlast_hand_over.py").read_text()
+        (folder / "sitecustomize.py").write_text(startup + hand_over)
+
+    def _read(self) -> list[dict[str, Any]]:
+        return [json.loads(line) for line in (self._folder / "log").read_bytes().split(b"\n")[:-1]]
+
+    def begin_watch(self) -> None:
+        """Until the watch ends, a rank that comes to its runner only says so, and exits."""
+        self._prepare("")
+        _add_to_path(self._folder)
+
+    def note_forked_rank(self) -> None:
+        RankChannel(self._folder / "log", "").send("began")
+
+    def end_watch(self) -> bool:
+        """Returns whether there was any."""
+        _remove_from_path(self._folder)
+        has_any = bool(self._read())
+        shutil.rmtree(self._folder)
+        return has_any
+
+    def run(self, node: str, verdict: Verdict) -> None:
+        self._prepare(node)
+        path = ":".join(filter(None, [str(self._folder), self._variables.get("PYTHONPATH")]))
+        script = self._request["script"]
+        command = [sys.executable, "-u", self._request["path"], *(script.get("arguments") or [])]
+        variables = {**self._variables, "PYTHONPATH": path}
+        try:
+            process = subprocess.Popen(command, env=variables, cwd=script.get("directory"))
+            status = self._relay_failures(process, verdict)
+            self._judge(self._read(), status, verdict)
+        finally:
+            shutil.rmtree(self._folder)
+
+    def _relay_failures(self, process: subprocess.Popen[bytes], verdict: Verdict) -> int | None:
+        """Returns the exit status, unless the ranks were given up on."""
+        relayed, give_up_at = 0, float("inf")
+        while True:
+            status, messages = process.poll(), self._read()
+            for message in messages[relayed:]:
+                is_failure = message.get("state") in ("failed", "error")
+                if is_failure and message.pop("event") != "finished":
+                    verdict.fail(message)
+                    give_up_at = min(give_up_at, time.monotonic() + GRACE_SECONDS)
+            relayed = len(messages)
+            if status is not None or time.monotonic() > give_up_at:
+                return status
+            time.sleep(POLL_SECONDS)
+
+    @staticmethod
+    def _judge(messages: list[dict[str, Any]], status: int | None, verdict: Verdict) -> None:
+        began = sum(message["event"] == "began" for message in messages)
+        ends = {each["state"]: each for each in messages if each["event"] == "finished"}
+        finished = sum(message["event"] == "finished" for message in messages)
+        state = next((s for s in ("failed", "error", "missed", "passed", *ends) if s in ends), "")
+        if verdict.failures:
+            return
+        if state in ("failed", "error"):
+            verdict.fail({"state": state, "message": ends[state]["message"]})
+        elif status != 0 or finished < max(began, 1):
+            message = f"{finished} of {began} ranks finished it, and its file exited with {status}"
+            verdict.fail({"state": "failed", "message": message})
+        else:
+            fields = ends[state].items()
+            verdict.fields = {k: v for k, v in fields if k in ("state", "message", "reason")}
