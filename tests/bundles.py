@@ -45,7 +45,7 @@ class Bundle:
         shell = {"PATH": "/usr/bin:/bin", "PYTHON": PYTHON, **(env or {})}
         shell["OUTLAST_TEST_MARK"] = self.project.env["OUTLAST_TEST_MARK"]
         done = subprocess.run(
-            ["./repro.sh", *arguments],
+            [*self.project.wrapper, "./repro.sh", *arguments],
             cwd=self.top,
             env=shell,
             stdout=subprocess.PIPE,

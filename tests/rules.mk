@@ -238,7 +238,7 @@ $(BUILD)/bench/bin/pytest: | deps
 
 # ONLY names some of the benchmarks. A missed target fails it, once all have run.
 bench: $(OUTLAST) $(MOCK) $(TROUBLE) $(BUILD)/bench/bin/pytest
-	@status=0; for script in starts scale disk merge bundle; do \
+	@status=0; for script in starts scale gpus disk merge bundle; do \
 	  OUTLAST=$(abspath $(OUTLAST)) MOCK_DRIVER=$(abspath $(MOCK)) PYTHONPATH=tests:tests/gpu \
 	  TROUBLE=$(abspath $(TROUBLE)) PYTORCH=$(abspath $(PYTORCH)) \
 	  PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \

@@ -51,7 +51,8 @@ def test_it_is_the_same_in_a_bundle(project, install):
     status = "__import__('subprocess').run([sys.executable, 'child.py']).returncode"
     project.write_cases("test_a.py", f"print('child:', {status}); compute.launch('fault')")
     project.run_once("test_a.py", expect=1)
-    printed = pack(project).repro(expect=134)
+    mock = {name: project.env[name] for name in ("MOCK_GPU", "TESTED_HIP", "XDG_CACHE_HOME")}
+    printed = pack(project).repro(expect=134, env=mock)
     assert "child: 6" in printed and "Memory access fault" in printed
 
 

@@ -1,11 +1,12 @@
-"""PyTorch's own Inductor files, on the CPU. Run by `make test-pytorch`."""
+"""PyTorch's own tests, on the CPU, beside its own way of running them. Run by `make test-pytorch`."""
 
 import os
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from plain import outlast_verdicts, plain_verdicts
+from plain import plain_verdicts
+from reference import Reference
 
 FILES = [f"test/inductor/test_{name}.py" for name in ("indexing", "ordered_set", "config")]
 
@@ -20,22 +21,54 @@ def pytorch(project):
     return checkout, python
 
 
-@pytest.mark.both_ways
-def test_inductor_agrees_with_plain_pytest_node_for_node(project, pytorch):
-    checkout, python = pytorch
-    # From the checkout's top, its unbuilt `torch` folder would shadow the installed one.
-    cwd = checkout / "test"
-    targets = [checkout / file for file in FILES]
-    expected = plain_verdicts(project, python, targets, cwd)
-    assert len(expected) > 100
+@pytest.fixture
+def reference(project, pytorch):
+    return Reference(*pytorch, dict(project.env), Path(os.environ["REFERENCES"]))
 
-    bad = bool({"failed", "error"} & set(expected.values()))
-    flags = "--python", python, "--jobs", "2", "--out", project.run_folder
-    project.run_once(*targets, *flags, cwd=cwd, expect=int(bad), timeout=3600)
-    assert outlast_verdicts(project) == expected
-    assert project.verdicts("plain.xml") == project.verdicts()
-    assert project.journal("incident") == []
-    print(f"\n{len(expected)} nodes agree: {dict(Counter(expected.values()))}")
+
+def run_policy(project, pytorch, *arguments):
+    checkout, python = pytorch
+    flags = "--policy", "pytorch", "--no-gpu", "--python", python, "--out", project.run_folder
+    done = project.run_once(*arguments, *flags, "--jobs", "2", cwd=checkout, expect=None, timeout=None)
+    assert done.returncode in (0, 1), done.stderr
+
+
+def test_every_registered_file_is_collected(project, pytorch, reference):
+    run_policy(project, pytorch, "test", "--collect-only", "--include-excluded")
+    collected = {each["suite"]: each for each in project.journal("collected")}
+    assert sorted(collected) == sorted(reference.registered())
+    states = Counter(each.get("state", "listed") for each in collected.values())
+    print(f"\n{sum(each['tests'] for each in collected.values())} tests; files: {dict(states)}")
+    errors = [file for file in collected if collected[file].get("state") == "error"]
+    assert [file for file in errors if reference.can_collect(file)] == []
+
+
+def differences(file, expected, verdicts):
+    found = {node: state for node, state in verdicts.items() if node.partition("::")[0] == file}
+    found = found or {file: "skipped"}  # it has no tests
+    nodes = sorted({*found, *expected})
+    return [(n, expected.get(n), found.get(n)) for n in nodes if expected.get(n) != found.get(n)]
+
+
+def test_drawn_files_agree_test_for_test(project, pytorch, reference):
+    """With $SEED, 20 other files are drawn."""
+    drawn, slow = reference.draw(19, 60)
+    if "SEED" in os.environ:
+        drawn, slow = reference.draw(int(os.environ["SEED"]), 20, besides=drawn)
+    run_policy(project, pytorch, *drawn)
+    verdicts = project.verdicts()
+    differing = {file: each for file in drawn if (each := differences(file, drawn[file], verdicts))}
+    with_tests = [file for file in drawn if file not in drawn[file]]
+    print(f"\n{len(drawn) - len(differing)} of {len(drawn)} files agree; {len(with_tests)} have tests")
+    print(f"{dict(Counter(verdicts.values()))}; {len(slow)} files were passed over as too slow")
+    assert differing == {} and project.journal("incident") == []
+
+
+def test_a_file_with_a_handler_agrees_for_each_backend(project, pytorch, reference):
+    file = "test/distributed/algorithms/quantization/test_quantization.py"
+    run_policy(project, pytorch, file)
+    assert project.verdicts() == reference.verdicts(file, seconds=900)
+    assert "passed" in project.states()
 
 
 def test_the_command_line_of_run_tests_py_runs_inductor(project, pytorch):

@@ -281,7 +281,8 @@ local script = {
   expected = "a table, which may have `arguments` and `directory`",
   accepts = function(value)
     for key, part in pairs(type(value) == "table" and value or { false }) do
-      if key == "arguments" and not (tables.is_words(part) or tables.equal(part, {})) then
+      local is_empty = type(part) == "table" and not next(part)
+      if key == "arguments" and not (is_empty or tables.is_words(part)) then
         return false, "its `arguments` must be a list of strings"
       elseif key == "directory" and not is_text(part) then
         return false, "its `directory` must be a path"

@@ -143,5 +143,6 @@ uint32_t queues_start(bool compute, uint32_t gpu, void *ring, size_t size, void 
 void queues_stop(uint32_t number)
 {
     queues[number].stopping = true;
-    pthread_join(queues[number].thread, NULL);
+    if (!dispatch_faulted_gpu) /* or its thread may never end */
+        pthread_join(queues[number].thread, NULL);
 }
