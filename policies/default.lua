@@ -175,6 +175,7 @@ local NUMBER = [[(?<![\w.])(?:[1-9]\d*|one|two|three|four|five|six|seven|eight)]
 local GPUS = [[(?:(?:cuda|hip|rocm|gpu|local|global|visible|available)[ -])*]]
   .. [[(?:gpu|device|accelerator)s?\b]]
 local GPU = [[(?:cuda|hip|rocm|gpus?|accelerators?)\b]]
+local GPU_SOFTWARE = [[(?:triton\b|nccl\b|]] .. GPU .. ")"
 local needs_gpus = {
   counted = { "(?i)" .. NUMBER .. [[(?:\+| or more)? ]] .. GPUS },
   several = {
@@ -187,8 +188,9 @@ local needs_gpus = {
   },
   any = {
     [[(?i)\bno (?:supported device \(|AMD )?]] .. GPU,
-    [[(?i)\b(?:requires?|needs?) (?:an? |big |AMD |\w+ (?:and|&) )*(?:triton\b|]] .. GPU .. ")",
-    [[(?i)\b(?:nccl|]] .. GPU .. [[)(?: \w+){0,2}? (?:not (?:available|found)|unavailable|required|needed)]],
+    [[(?i)\b(?:requires?|needs?|uses) (?:an? |big |AMD |\w+ (?:and|&) )*]] .. GPU_SOFTWARE,
+    [[(?i)\b]] .. GPU_SOFTWARE .. [[(?: \w+){0,2}? (?:not (?:available|found)|unavailable)]],
+    [[(?i)\b]] .. GPU .. [[(?: \w+){0,2}? (?:required|needed)]],
     [[(?i)\bonly (?:\w+ )?(?:on|for) (?:an? )?]] .. GPU .. "|" .. GPU .. [[(?: test)?[ -]only]],
     [[\b(?:HAS|RUN|TEST)_(?:CUDA|GPU)|cuda\.is_available\(\)|device with tags \{'cpu']],
     gpus = 1,

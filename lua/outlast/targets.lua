@@ -9,7 +9,8 @@ function targets.widen(target)
   if not path then
     return target:match "^(.*)/"
   end
-  local wider = case:match "^(.-)%[" or case:match "^(.*)::"
+  local without_variant = case:match "^(.*%])%[[%w_.-]+%]$"
+  local wider = without_variant or case:match "^(.-)%[" or case:match "^(.*)::"
   return wider and path .. "::" .. wider or path
 end
 

@@ -69,6 +69,7 @@ local supervisor = {}
 ---@field reason? string "usage" (pytest or its arguments), "timeout", "death", "no-worker"
 --- or "refused" (a plugin that cannot work)
 ---@field linked? boolean
+---@field skips_of? table<string, outlast.Listing?> of those of its variants that are skipped whole
 ---@field gpus? integer that its file had to see before it would run any test
 ---@field log? string
 ---@field spent? boolean its IDs may vary, so it is to be collected once more

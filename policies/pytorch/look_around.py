@@ -98,6 +98,7 @@ class RunTest:
             __name__="run_test",
             TESTS=tests,
             TEST_WITH_ROCM=is_rocm == "1",
+            TEST_CUDA=gpus > 0,
             NUM_PROCS=2,
             ShardedTest=Absent,
             parse_test_module=lambda name: name.split(".")[0],
@@ -110,7 +111,8 @@ class RunTest:
             ),
             torch=Absent(
                 version=SimpleNamespace(cuda=build.get("cuda"), hip=build.get("hip")),
-                cuda=Absent(device_count=lambda: max(gpus, 2)),  # the ranks, which need be no GPUs
+                # It counts ranks by this, and gloo's need no GPUs.
+                cuda=Absent(device_count=lambda: max(gpus, 2), is_available=lambda: gpus > 0),
                 _C=Absent(has_lapack=True),
             ),
         )
@@ -125,8 +127,12 @@ class RunTest:
 
     def handled_by(self, handler: str, mark: str) -> "list[str]":
         """The tests whose handler has that name, or has `mark` in its source."""
-        names = {test: each.__name__ for test, each in dict(self.names["CUSTOM_HANDLERS"] or {}).items()}
-        return [t for t, name in names.items() if name == handler or mark in self.sources.get(name, "")]
+        names = {
+            test: each.__name__ for test, each in dict(self.names["CUSTOM_HANDLERS"] or {}).items()
+        }
+        return [
+            t for t, name in names.items() if name == handler or mark in self.sources.get(name, "")
+        ]
 
     def serial(self) -> "set[str]":
         lists = "CI_SERIAL_LIST", "RUN_PARALLEL_BLOCKLIST", "CUSTOM_HANDLERS"
@@ -162,7 +168,9 @@ class RunTest:
 def registered_tests(checkout: Path) -> "list[str]":
     discovery = checkout / "tools/testing/discover_tests.py"
     if not discovery.is_file():
-        return [str(file.relative_to(checkout / "test"))[:-3] for file in files_in(checkout / "test")]
+        return [
+            str(file.relative_to(checkout / "test"))[:-3] for file in files_in(checkout / "test")
+        ]
     sys.path.insert(0, str(checkout))
     return list(runpy.run_path(str(discovery))["TESTS"])
 
@@ -193,12 +201,16 @@ def list_arguments(checkout: Optional[Path]) -> Iterator[str]:
             yield f"{flag}={os.path.abspath(path)}"
 
 
-def describe(checkout: Path, given: argparse.Namespace, build: "dict[str, Any]") -> "dict[str, Any]":
+def describe(
+    checkout: Path, given: argparse.Namespace, build: "dict[str, Any]"
+) -> "dict[str, Any]":
     def files(tests: Iterable[str]) -> "set[Path]":
         return set(filter(Path.is_file, (checkout / "test" / f"{test}.py" for test in tests)))
 
     def table(paths: Iterable[Path], value: Any = True) -> "dict[str, Any]":
-        return {str(path.relative_to(checkout)): value for path in paths if checkout in path.parents}
+        return {
+            str(path.relative_to(checkout)): value for path in paths if checkout in path.parents
+        }
 
     run_test = RunTest(checkout, registered_tests(checkout), given.gpus, build)
     registered, distributed = files(run_test.tests), checkout / "test/distributed"

@@ -62,6 +62,7 @@ const Field record_fields[] = {
     {FIELD(traceback, FIELD_TEXT)},
     {FIELD(log, FIELD_TEXT)},
     {FIELD(importing, FIELD_TEXT)},
+    {FIELD(skipped_parts, FIELD_TEXT)},
     {FIELD(skips, FIELD_COUNT)},
     {FIELD(deadline, FIELD_SECONDS)},
     {FIELD(linked, FIELD_FLAG)},

@@ -75,13 +75,14 @@ typedef struct Record {
 
     /* From agents, and from sources that hold their own output. */
     const char *traceback;
-    const char *log;       /* output that pytest had kept to itself */
-    const char *importing; /* the file that it is about to import */
-    long skips;            /* of the tests that it collected, how many are marked to be skipped */
-    double deadline;       /* for its test: seconds from now or, if negative, the policy's */
-    bool linked;           /* its tests say that they need each other */
-    bool changed;          /* its file is no longer the one that the survey saw */
-    bool spent;            /* the process is unfit for another test */
+    const char *log;           /* output that pytest had kept to itself */
+    const char *importing;     /* the file that it is about to import */
+    const char *skipped_parts; /* why subtests skipped, in a test that passed */
+    long skips;      /* of the tests that it collected, how many are marked to be skipped */
+    double deadline; /* for its test: seconds from now or, if negative, the policy's */
+    bool linked;     /* its tests say that they need each other */
+    bool changed;    /* its file is no longer the one that the survey saw */
+    bool spent;      /* the process is unfit for another test */
 
     const char *line; /* the text that it was parsed from, with the fields not listed here */
 } Record;

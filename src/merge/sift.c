@@ -36,6 +36,12 @@ const char *const sift_traits[] = {
     NULL,
 };
 
+static bool is_file_or_variant(const char *id)
+{
+    const char *separator = strstr(id, "::");
+    return !separator || separator[2] == '[';
+}
+
 static bool is_of(const Node *node, Kind kind)
 {
     const Result *result = &node->result;
@@ -74,7 +80,7 @@ static bool is_of(const Node *node, Kind kind)
     case KIND_PREDATES_CHANGE:
         return result->predates_change;
     case KIND_SKIPPED_FILE:
-        return result->state == STATE_SKIPPED && !strstr(node->id, "::");
+        return result->state == STATE_SKIPPED && is_file_or_variant(node->id);
     }
     return false;
 }

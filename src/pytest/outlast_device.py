@@ -104,8 +104,11 @@ class Torch:
 
     def __init__(self, torch: Any) -> None:
         self.is_initialized, self._synchronize = torch.cuda.is_initialized, torch.cuda.synchronize
-        self._count = getattr(torch.cuda, "device_count", lambda: 1)
-        self._is_used = getattr(getattr(torch, "_C", None), "_cuda_hasPrimaryContext", None)
+        native = getattr(torch, "_C", None)
+        # The runtime's own count. An older torch.cuda.device_count counts hidden GPUs too.
+        count = getattr(torch.cuda, "device_count", lambda: 1)
+        self._count = getattr(native, "_cuda_getDeviceCount", count)
+        self._is_used = getattr(native, "_cuda_hasPrimaryContext", None)
 
     @staticmethod
     def find() -> Torch | None:

@@ -22,18 +22,33 @@ from outlast_streams import open_descriptors
 REASON_LIMIT = 300
 
 
-def _conditions_in(path: str) -> tuple[list[ast.If], list[ast.If]]:
-    """Its main blocks, and all of its `if` statements."""
+def _syntax_of(path: str) -> ast.Module:
     with warnings.catch_warnings(), open(path, "rb") as source:
         warnings.simplefilter("ignore")
-        tree = ast.parse(source.read())
-    every = [node for node in ast.walk(tree) if isinstance(node, ast.If)]
-    top = [node for node in tree.body if isinstance(node, ast.If)]
-    return [node for node in top if "'__main__'" in ast.unparse(node.test)], every
+        return ast.parse(source.read())
 
 
-def _is_plain(node: ast.If) -> bool:
-    return ast.unparse(node.test) in ("__name__ == '__main__'", "'__main__' == __name__")
+def _is_plain(node: ast.AST) -> bool:
+    plain = "__name__ == '__main__'", "'__main__' == __name__"
+    return isinstance(node, ast.If) and ast.unparse(node.test) in plain
+
+
+def _is_main_block(node: ast.AST) -> bool:
+    """One that only exits is a file's way out when something is missing."""
+    if not isinstance(node, ast.If) or "'__main__'" not in ast.unparse(node.test):
+        return False
+    return ast.unparse(node.body[-1]) != "sys.exit(0)"
+
+
+def _main_blocks(path: str) -> list[ast.stmt]:
+    """What they hold, with any conditions around them."""
+    statements: list[ast.stmt] = []
+    for node in _syntax_of(path).body:
+        if isinstance(node, ast.If) and _is_plain(node):
+            statements += node.body
+        elif isinstance(node, ast.If) and any(map(_is_main_block, ast.walk(node))):
+            statements.append(node)
+    return statements
 
 
 def _quote(lead: str, statements: list[ast.stmt]) -> str:
@@ -44,16 +59,19 @@ def _quote(lead: str, statements: list[ast.stmt]) -> str:
 
 
 def _explain_exit(error: SystemExit, path: str) -> str:
-    """Quotes the innermost condition that led to it."""
+    """Quotes the exception, or else the innermost condition, that led to it."""
     frames = traceback.extract_tb(error.__traceback__)
     line = next((frame.lineno for frame in reversed(frames) if frame.filename == path), 0) or 0
+    lead, cause = f"it exits with status {error.code or 0} at line {line}", error.__context__
+    if cause:
+        return _quote(f"{lead}, after {type(cause).__name__}: {cause}".partition("\n")[0], [])
+    conditions = [node for node in ast.walk(_syntax_of(path)) if isinstance(node, ast.If)]
     around = [
         node
-        for node in _conditions_in(path)[1]
+        for node in conditions
         if node.lineno <= line <= (node.end_lineno or 0) and not _is_plain(node)
     ]
-    status = error.code or 0
-    return _quote(f"it exits with status {status} at line {line}", [*around[-1:]])
+    return _quote(lead, [*around[-1:]])
 
 
 class Script(Runner):
@@ -72,6 +90,8 @@ class Script(Runner):
         if not code:
             sys.path.append(os.path.dirname(self._file))
             return super().run(arguments)
+        if any(argument.startswith("-p") for argument in arguments):
+            sys.path.append(os.getcwd())  # where `python -m pytest` would find that plugin
         self._arguments, script = arguments, self.request["script"]
         self._ranks = ranks = Ranks(self.request, arguments)
         interception = Interception(self._file, self._take_over)
@@ -96,7 +116,7 @@ class Script(Runner):
         if os.getpid() != self._pid:
             self._ranks.note_forked_rank()
         else:
-            self._ranks.end_watch()
+            self._has_ranks = self._ranks.end_peers() | self._ranks.end_watch()
             self._run_pytest()
         sys.exit(self._exit_status)  # as the runner would have
 
@@ -119,11 +139,10 @@ class Script(Runner):
         elif ending:
             self.answer(**describe_exception(ending, "error"))
         else:
-            blocks = _conditions_in(self._file)[0]
+            blocks = _main_blocks(self._file)
             if not blocks:
                 return False
-            body = [each for block in blocks for each in (block.body if _is_plain(block) else [block])]
-            self.answer(state="skipped", message=_quote("its main block runs no tests", body))
+            self.answer(state="skipped", message=_quote("its main block runs no tests", blocks))
         return True
 
     @pytest.hookimpl(hookwrapper=True)

@@ -10,6 +10,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -121,6 +122,20 @@ class Ranks:
 
     def note_forked_rank(self) -> None:
         RankChannel(self._folder / "log", "").send("began")
+
+    def end_peers(self) -> bool:
+        """This process has come to its runner, and may be one rank among others that it has started.
+        Returns whether it has any children that could be such."""
+        started = getattr(sys.modules.get("multiprocessing"), "active_children", list)()
+        peers, name = {child.pid for child in started}, os.path.basename(self._request["path"])
+        for listing in Path("/proc/self/task").glob("*/children"):
+            with contextlib.suppress(OSError):  # it has ended meanwhile
+                for pid in map(int, listing.read_text().split()):
+                    if os.fsencode(name) in Path(f"/proc/{pid}/cmdline").read_bytes():
+                        peers.add(pid)
+        for pid in peers:
+            os.kill(pid, signal.SIGKILL)
+        return bool(peers)
 
     def end_watch(self) -> bool:
         """Returns whether there was any."""

@@ -7,8 +7,8 @@ from typing import Any
 from outlast_channel import Channel
 from outlast_reports import describe_failure, describe_skip
 
-# One test can fail thousands of subtests.
-TRACEBACKS_PER_TEST = 10
+# One test can fail or skip thousands of subtests.
+TRACEBACKS_PER_TEST = SKIPS_PER_TEST = 10
 
 OUTCOMES = "passed", "failed", "skipped"  # any other is a plugin's word for a rerun
 
@@ -21,6 +21,7 @@ class Verdict:
         self._failures_before = 0  # in earlier items with the same ID
         self._unlogged: Any = None  # the report of a failure, which a plugin may yet hide
         self._is_sent = False  # that report is
+        self._skips: set[str] = set()  # their reasons
         self._before_rerun: dict[str, str] | None = None
 
     def begin_item(self) -> None:
@@ -58,8 +59,12 @@ class Verdict:
             pass  # a method whose subtest failed is itself reported as passed
         elif report.skipped:
             self.fields = describe_skip(report)
+            if len(self._skips) < SKIPS_PER_TEST:
+                self._skips.add(self.fields["message"])
         elif report.when == "call":
             self.fields = {"state": "passed"}
+            if self._skips:  # of subtests, which may be for want of GPUs
+                self.fields["skipped_parts"] = "; ".join(sorted(self._skips))
         if report is self._unlogged or report.failed:
             self._unlogged = None
 

@@ -13,9 +13,9 @@
 
 /* How to launch a worker, shared by every batch that is launched that way. */
 typedef struct Recipe {
-    char *suite; /* NULL for a worker that serves no one file */
+    char *suite;   /* NULL for a worker that serves no one file */
     char *variant; /* of that file, or NULL */
-    char *arm;   /* whose trials it is for, or NULL */
+    char *arm;     /* whose trials it is for, or NULL */
     Command command;
     int workers;       /* alive now, less standbys */
     int failed_starts; /* since a worker last got as far as a test */
@@ -25,7 +25,7 @@ typedef struct Recipe {
     size_t tasks;      /* that remain, in all its batches */
 
     /* For the pool. */
-    Optional skips; /* by the last collection that was believed */
+    Optional skips;    /* by the last collection that was believed */
     size_t skips_gpus; /* how many GPUs that collection saw */
     Cost start;
     Pace pace;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/secrets.h"
 #include "proc/tree.h"
 #include "run/hearing.h"
 #include "run/pool.h"
@@ -288,14 +289,15 @@ Record outcome_discount(const Worker *worker, const Record *attempt, const char 
     return abandon;
 }
 
-/* Returns whether the skip was for want of GPUs, and so is no verdict. A trial keeps its tests
- * together, so it can get more GPUs only as a whole, before any of them has run. */
+/* Returns whether the skip was for want of GPUs, and so is no verdict. Tests that must share a
+ * process get more GPUs together, and a trial only before any of its tests has run. */
 static bool supply_gpus(Worker *worker, const Record *skip)
 {
     Run *run = worker->run;
     Batch *batch = worker->batch;
     Need need = run->hooks.need(run->hooks.context, skip);
-    bool is_missed = need.no_gpu && batch_current(batch)->result.failure == STATE_NONE;
+    bool is_missed = need.no_gpu && skip->state == STATE_SKIPPED &&
+                     batch_current(batch)->result.failure == STATE_NONE;
     if (!is_missed && (need.gpus == 0 || batch_is_spoilt(batch)))
         return false;
     Record abandon = outcome_discount(worker, skip, is_missed ? "no-gpu" : "needs-gpus");
@@ -304,7 +306,7 @@ static bool supply_gpus(Worker *worker, const Record *skip)
     worker->attempts++;
     if (is_missed) {
         run_miss(run, batch_split_current(batch), "no-gpu", need.no_gpu);
-    } else if (batch->trial) {
+    } else if (!batch->splittable) {
         batch_set_gpus(batch, need.gpus);
         worker->recalled = true;
     } else {
@@ -383,9 +385,20 @@ static Sequel close_attempt(Worker *worker, const Record *raw, bool fit)
     return SEQUEL_RETIRE;
 }
 
-Sequel outcome_finished(Worker *worker, bool fit)
+Sequel outcome_finished(Worker *worker, const Record *finished)
 {
+    bool fit = !finished->spent;
     Record attempt = describe_attempt(worker);
+    if (attempt.state == STATE_PASSED && finished->skipped_parts) {
+        char *reasons = memory_copy(finished->skipped_parts);
+        secrets_hide_text(reasons);
+        Record skip = attempt;
+        skip.message = reasons;
+        bool runs_again = supply_gpus(worker, &skip);
+        free(reasons);
+        if (runs_again)
+            return fit ? SEQUEL_GO_ON : SEQUEL_RETIRE;
+    }
     return close_attempt(worker, &attempt, fit);
 }
 

@@ -31,8 +31,8 @@ void outcome_failed_start(Worker *worker);
 /* What a worker does after an attempt. */
 typedef enum Sequel { SEQUEL_GO_ON, SEQUEL_WAIT, SEQUEL_RETIRE } Sequel;
 
-/* The agent finished the current task. A worker that is not `fit` always retires. */
-Sequel outcome_finished(Worker *worker, bool fit);
+/* The agent finished the current task. A worker that is `spent` always retires. */
+Sequel outcome_finished(Worker *worker, const Record *finished);
 
 /* The agent cannot give the current task a verdict, and says why. */
 Sequel outcome_missed(Worker *worker, const Record *finished);

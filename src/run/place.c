@@ -92,7 +92,8 @@ static const Device *preferred(const Batch *batch)
 bool place_suits(const Run *run, const Batch *batch, Device *const *devices)
 {
     size_t count = arrlenu(devices);
-    if (count != place_count_needed(run, batch) || count_where(run, devices, fit_for(batch)) < count)
+    if (count != place_count_needed(run, batch) ||
+        count_where(run, devices, fit_for(batch)) < count)
         return false;
     const Device *home = preferred(batch);
     return !home || devices[0] == home || (!lane_of(batch) && !is_vacant(run, home));

@@ -227,7 +227,7 @@ static void on_finished(Worker *worker, const Record *finished)
     if (!finished->message) /* otherwise the span has noted it */
         memory_assign(&worker->span.message, NULL);
     Sequel sequel = finished->state == STATE_MISSED ? outcome_missed(worker, finished)
-                                                    : outcome_finished(worker, !finished->spent);
+                                                    : outcome_finished(worker, finished);
     if (sequel == SEQUEL_GO_ON)
         go_on(worker);
     else if (sequel == SEQUEL_WAIT)

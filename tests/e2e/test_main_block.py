@@ -73,7 +73,15 @@ def test_a_file_that_declines_is_reported_with_its_reason(project, scripts):
     project.write("tests/test_d.py", TESTS + leave(74) + main + "        unittest.main()")
     project.write("tests/test_e.py", TESTS + main + "        raise OSError('no setup')")
     project.write("tests/test_f.py", TESTS + main + "        raise unittest.SkipTest('not today')")
+    guarded = "try: import no_triton\nexcept ImportError:\n if __name__ == '__main__': sys.exit(0)"
+    project.write("tests/test_g.py", guarded)
+    project.write(
+        "tests/test_h.py",
+        "HAVE_TOOL = 0\ndef test_0(): pass\nif HAVE_TOOL:\n if __name__ == '__main__': run()",
+    )
     project.run_once("tests", *scripts, expect=1)
+    handled = len((project.path / "tests/test_g.py").read_text().splitlines())
+    missing = "ModuleNotFoundError: No module named 'no_triton'"
     line = len((project.path / "tests/test_c.py").read_text().splitlines())
     exits = "it exits with status {0} at line %d: if not HAVE_TOOL: print('no tool'); sys.exit({0})"
     assert [(r["state"], r["message"]) for r in project.results().values()] == [
@@ -83,14 +91,18 @@ def test_a_file_that_declines_is_reported_with_its_reason(project, scripts):
         ("error", (exits % line).format(74)),
         ("error", "OSError: no setup"),
         ("skipped", "not today"),
+        ("skipped", f"it exits with status 0 at line {handled}, after {missing}"),
+        ("skipped", "its main block runs no tests: if HAVE_TOOL: if __name__ == '__main__': run()"),
     ]
     for form in "text", "md", "html":
         report = project.outlast("report", "run", "--format", form).stdout
-        assert "Files that chose not to run (4)" in report and "if HAVE_TOOL" in report
+        assert "Files that chose not to run (6)" in report and "if HAVE_TOOL" in report
 
 
 def test_a_file_with_no_main_block_or_among_the_modules_is_imported(project, scripts):
-    project.write_cases("tests/test_a.py", "assert (__name__, os.getcwd()) == ('test_a', str(HOME))")
+    project.write_cases(
+        "tests/test_a.py", "assert (__name__, os.getcwd()) == ('test_a', str(HOME))"
+    )
     project.write("tests/test_b.py", "def test_0(): pass\nif __name__ == '__main__': 1 / 0")
     project.write("tests/test_c.py", "def test_0(): assert 0\nIS_MAIN = __name__ == '__main__'")
     modules = project.policy("{ modules = { 'tests/test_b.py' } }", "modules.lua")
@@ -131,6 +143,9 @@ RANKS = """
         command = [sys.executable, __file__]
         ranks = [subprocess.Popen(command, env={**os.environ, "RANK": n}) for n in "01"]
         for rank in ranks: rank.wait()
+    elif __name__ == "__main__" and HOW == "itself":
+        multiprocessing.get_context("spawn").Process(target=run_rank, args=[1]).start()
+        run_rank(0)
     elif __name__ == "__main__":
         ranks = [multiprocessing.get_context(HOW).Process(target=run_rank, args=[n]) for n in (0, 1)]
         for rank in ranks: rank.start()
@@ -139,7 +154,11 @@ RANKS = """
 
 
 @pytest.mark.parametrize(
-    "how", ["spawn", *(pytest.param(how, marks=pytest.mark.slow) for how in ("fork", "command"))]
+    "how",
+    [
+        "spawn",
+        *(pytest.param(how, marks=pytest.mark.slow) for how in ("fork", "command", "itself")),
+    ],
 )
 def test_ranks_that_the_main_block_starts_give_true_verdicts(project, scripts, how):
     """This main block does not even look at their exit statuses."""

@@ -19,6 +19,8 @@ REASONS = {
     1: [
         "No HIP GPUs are available",
         "no cuda",
+        "Triton is not available",
+        "it exits with status 0 at line 7, after SkipTest: requires triton",
         "requires GPU",
         "CUDA is not available.",
         "CUDA unavailable",
@@ -39,6 +41,7 @@ REASONS = {
         "multi-GPU not supported",
         "only one GPU detected",
         "found only 1 GPU",
+        "found 1 GPU, need 2 GPUs",
         "Not enough CUDA devices",
         "Test needs multiple GPUs",
         "needs non-zero device",
@@ -61,7 +64,7 @@ def test_real_reasons_are_read(project):
         launch.settings = { machine = { gpus = {} } }
         local needs = require("outlast.run.needs").new(launch)
         for _, reasons in ipairs(require("outlast.core.json").decode(io.open("reasons.json"):read())) do
-          for _, reason in ipairs(reasons) do print(needs:read(reason), reason) end
+          for _, reason in ipairs(reasons) do print(needs:read(reason, 64), reason) end
         end
         """
     )
@@ -71,7 +74,9 @@ def test_real_reasons_are_read(project):
 
 def test_without_a_gpu_they_are_missed_unless_that_was_asked_for(project):
     skip = "pytest.skip({!r})".format
-    project.write_cases("test_a.py", skip("requires CUDA"), skip("needs 2 GPUs"), skip("slow"), "pass")
+    project.write_cases(
+        "test_a.py", skip("requires CUDA"), skip("needs 2 GPUs"), skip("slow"), "pass"
+    )
     project.write("test_b.py", "pytest.skip('no GPU', allow_module_level=True)")
     said = project.run(".", expect=1).stderr
     assert project.states() == ["no-gpu", "no-gpu", "skipped", "passed", "no-gpu"]

@@ -18,15 +18,17 @@ VARIED = """
 def test_each_variant_has_ids_of_its_own(project):
     project.write("test_a.py", VARIED)
     project.write_cases("test_b.py", "assert 'N' not in os.environ")
-    said = project.run(".", *project.policy(VARIANTS), expect=1).stderr
+    project.run(".", *project.policy(VARIANTS), expect=1)
     expected = {
+        "test_a.py::[off]": "skipped",
         "test_a.py::test_equal[1][one]": "passed",
         "test_a.py::test_plain[one]": "passed",
         "test_a.py::test_equal[1][two]": "failed",
         "test_a.py::test_plain[two]": "passed",
         "test_b.py::test_0": "passed",
     }
-    assert project.verdicts() == expected and "skipped: [off] no number" in said
+    assert project.verdicts() == expected
+    assert [each["message"] for each in project.report()["skipped_files"]] == ["no number"]
     project.outlast("rerun", "run", "--only", "bad", "--out", "again", expect=1)
     assert project.verdicts("again") == {"test_a.py::test_equal[1][two]": "failed"}
     project.write("all.xml", project.outlast("report", "run", "--format", "junit").stdout)
@@ -36,8 +38,8 @@ def test_each_variant_has_ids_of_its_own(project):
 
 def test_a_target_takes_in_every_variant_and_a_broken_variant_is_its_files_error(project):
     project.write("test_a.py", VARIED)
-    project.run("test_a.py::test_plain", *project.policy(VARIANTS))
-    assert list(project.verdicts()) == [f"test_a.py::test_plain[{n}]" for n in ("one", "two")]
+    project.run_once("test_a.py::test_equal[1]", *project.policy(VARIANTS), expect=1)
+    assert list(project.verdicts()) == [f"test_a.py::test_equal[1][{n}]" for n in ("one", "two")]
     project.write("test_a.py", "assert os.getenv('N') != '2', 'broken'\ndef test_0(): pass")
     project.run("test_a.py", *project.policy(VARIANTS), "--out", "broken", expect=1)
     assert project.results("broken")["test_a.py"]["message"].startswith("[two] AssertionError: br")
@@ -57,7 +59,10 @@ def test_a_target_takes_in_every_variant_and_a_broken_variant_is_its_files_error
     ],
 )
 def test_a_wrong_value_is_refused(project, table, said):
-    assert said in project.outlast("policy", "check", *project.policy(f"{{ {table} }}"), expect=2).stderr
+    assert (
+        said
+        in project.outlast("policy", "check", *project.policy(f"{{ {table} }}"), expect=2).stderr
+    )
 
 
 def test_the_handlers_are_followed(project, checkout):
@@ -108,7 +113,9 @@ def test_the_slow_and_disabled_lists_reach_the_main_block(project, checkout):
         """,
     )
     project.env.update(DISABLED_TESTS_FILE="disabled.json", CI="1")
-    assert "DISABLED_TESTS_FILE: PyTorch cannot read" in checkout.run_policy("test", expect=2).stderr
+    assert (
+        "DISABLED_TESTS_FILE: PyTorch cannot read" in checkout.run_policy("test", expect=2).stderr
+    )
     disabled = project.write("pytorch/disabled.json", "{}")
     slow = project.write("pytorch/test/.pytorch-slow-tests.json", "{}")
     checkout.run_policy("test")

@@ -7,7 +7,11 @@ import pytest
 from harness import SANITIZED
 from rig import Rig
 
-HIP = {5: "libamdhip64.so.5", 6: os.environ["HIP6"] + "/lib/libamdhip64.so.6", 7: "libamdhip64.so.7"}
+HIP = {
+    5: "libamdhip64.so.5",
+    6: os.environ["HIP6"] + "/lib/libamdhip64.so.6",
+    7: "libamdhip64.so.7",
+}
 HIP7 = Path(os.environ["HIP7"], "usr")
 
 

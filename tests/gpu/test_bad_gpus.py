@@ -14,7 +14,6 @@ OUT_OF_MEMORY = "raise RuntimeError('HIP out of memory')"
 ONE_AT_A_TIME = "--jobs", "1"  # so the second GPU takes work only when the first is gone
 
 
-
 @pytest.mark.parametrize("sums, found_by", [(5, "failures"), (1, "end")])
 def test_failures_on_a_bad_gpu_run_again_elsewhere(project, install, sums, found_by):
     install("gfx90a", "gfx90a")
@@ -24,6 +23,24 @@ def test_failures_on_a_bad_gpu_run_again_elsewhere(project, install, sums, found
     assert [r["occasion"] for r in project.journal("health") if not r["healthy"]] == [found_by]
     assert len(project.journal("retest")[0]["nodes"]) == min(sums, 3)
     assert project.report()["quarantined"] == [] and "found bad, and will run again" in said
+
+
+def test_so_does_a_test_that_then_crashes_on_it(project, install):
+    install("gfx90a", "gfx90a")
+    project.write_cases("test_a.py", SPOIL, SUM, "GPU == 1 or os.abort()")
+    project.run_once("test_a.py", *ONE_AT_A_TIME, expect=1)
+    assert project.states() == ["passed"] * 3
+
+
+def test_a_check_that_lacks_the_memory_of_a_kept_worker_says_nothing(project, install, brief):
+    install("gfx90a")
+    project.write_cases("test_a.py", *["note('a'); assert 0"] * 4)
+    full = "! test -e a.notes || { echo HIP out of memory; exit 1; }"
+    health = f"health = {{ checks = {{ full = {{ 'sh', '-c', '{full}' }} }} }}"
+    project.run_once(
+        ".", *brief, *project.policy(f"{{ restart = function() end, {health} }}"), expect=1
+    )
+    assert project.states() == ["failed"] * 4 and project.journal("lost") == []
 
 
 def test_or_on_a_resume_but_not_those_before_its_last_good_check(project, install):
@@ -76,7 +93,9 @@ def test_a_probe_that_only_hung_is_repeated(project, install, brief, sign):
         probes.update(project.probes() if hang.exists() else ())
         time.sleep(0.05)
     hang.unlink()
-    assert (runner.wait(), project.states()[1]) == ((1, "passed") if sign == "pass" else (5, "pending"))
+    assert (runner.wait(), project.states()[1]) == (
+        (1, "passed") if sign == "pass" else (5, "pending")
+    )
     assert [r["healthy"] for r in project.journal("health") if r.get("repeated")] == [True] * (
         sign == "pass"
     )
@@ -108,6 +127,8 @@ def test_out_of_memory_leads_to_the_process_that_arrived_later(project, install,
 def test_but_never_to_our_own_workers(project, install, brief):
     install("gfx90a")
     project.write_cases("test_a.py", "compute.launch(); note('a'); wait_for('b.notes')")
-    project.write("test_b.py", f"def test_0(): wait_for('a.notes'); {OUT_OF_MEMORY}\ndef test_1(): note('b')")
+    project.write(
+        "test_b.py", f"def test_0(): wait_for('a.notes'); {OUT_OF_MEMORY}\ndef test_1(): note('b')"
+    )
     project.run_once(".", "--jobs", "2", *brief, expect=1)
     assert project.states() == ["passed", "failed", "passed"] and project.journal("lost") == []

@@ -23,7 +23,9 @@ def test_pytorch_gets_its_settings_and_one_gpu_unless_told(project, checkout, in
     assert not wanted.keys() & checkout.variables("--no-gpu").keys()
 
 
-def test_the_general_policy_leaves_the_profiler_on_and_pins_as_torch_needs(project, checkout, install):
+def test_the_general_policy_leaves_the_profiler_on_and_pins_as_torch_needs(
+    project, checkout, install
+):
     install("gfx90a")
     project.env["PYTHONPATH"] += f":{project.path / 'site'}"
 
@@ -36,7 +38,9 @@ def test_the_general_policy_leaves_the_profiler_on_and_pins_as_torch_needs(proje
     assert "HIP_VISIBLE_DEVICES" in shown()
 
 
-def test_distributed_files_see_every_gpu_and_rocms_block_list_holds(project, checkout, install, brief):
+def test_distributed_files_see_every_gpu_and_rocms_block_list_holds(
+    project, checkout, install, brief
+):
     install(*["gfx90a"] * 3)
     project.env["PYTHONPATH"] += f":{project.path / 'site'}"
     checkout.write_cases("distributed/test_a.py", "assert len(compute.visible()) == 3")

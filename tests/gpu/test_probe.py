@@ -263,7 +263,9 @@ def test_on_wsl2_hip_says_which_gpus_there_are(project, install):
     ]
     assert steps(verdict)["device"]["message"] == "/dev/dxg" and steps(verdict)["memory"]["ok"]
     project.write_cases(
-        "test_a.py", f"assert compute.visible() == ['{rig.pci(1)}']", "compute.launch('fault', False)"
+        "test_a.py",
+        f"assert compute.visible() == ['{rig.pci(1)}']",
+        "compute.launch('fault', False)",
     )
     project.run_once("test_a.py", "--gpus", "1", expect=1)
     assert project.states() == ["passed", "failed"] and project.journal("lost") == []

@@ -59,7 +59,9 @@ def test_so_has_one_that_prints_as_a_memory_fault(project, install, brief):
 def test_a_process_that_froze_at_another_users_reset_runs_again(project, install, brief):
     install("gfx90a")
     freeze = "rig.log('GPU reset begin!', gpu=5); time.sleep(600)"
-    project.write("test_a.py", f"@pytest.mark.timeout(2)\ndef test_0():\n if note('a') == 1: {freeze}")
+    project.write(
+        "test_a.py", f"@pytest.mark.timeout(2)\ndef test_0():\n if note('a') == 1: {freeze}"
+    )
     project.run_once("test_a.py", *brief)
     assert excused(project) == ["test_a.py::test_0"]
 

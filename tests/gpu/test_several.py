@@ -65,6 +65,35 @@ def test_so_does_a_file_and_it_keeps_them_on_a_resume(project, install, brief):
     assert gpus_of(project) == {"test_0": ("passed", 2)}
 
 
+def test_so_does_a_test_that_passes_with_a_subtest_skipped(project, install, brief):
+    """pytest 9 reports subtests so. An earlier one skips the whole test."""
+    install("gfx90a", "gfx90a")
+    project.write(
+        "conftest.py",
+        """
+        def pytest_runtest_call(item):
+            if "," not in os.environ["ROCR_VISIBLE_DEVICES"]:
+                skip = pytest.CallInfo.from_call(lambda: pytest.skip("needs 2 GPUs"), "call")
+                report = pytest.TestReport.from_item_and_call(item, skip)
+                item.ihook.pytest_runtest_logreport(report=report)
+        """,
+    )
+    project.write_cases("test_a.py", "assert len(compute.visible()) == 1")
+    project.run_once("test_a.py", *brief, expect=1)
+    assert gpus_of(project) == {"test_0": ("failed", 2)}
+
+
+def test_tests_that_need_each_other_get_them_together(project, install, brief):
+    install("gfx90a", "gfx90a")
+    project.write("conftest.py", "sys.modules['pytest_dependency'] = sys")
+    project.write("pytest.ini", "[pytest]\nmarkers = dependency\n")
+    first = "    @needs(2, 'needs 2 GPUs')\n    def test_0(): note('a')\n"
+    second = "    @pytest.mark.dependency\n    def test_1(): note('a')"
+    project.write("test_a.py", NEEDS + first + second)
+    project.run_once("test_a.py", *brief)
+    assert project.states() == ["passed"] * 2 and len(set(project.notes("a"))) == 1
+
+
 def test_so_does_a_trial(project, install, brief):
     install("gfx90a", "gfx90a")
     project.write("test_a.py", NEEDS + "    @needs(2, 'needs 2 GPUs')\n    def test_0(): assert 0")
@@ -75,13 +104,17 @@ def test_so_does_a_trial(project, install, brief):
 def test_one_whose_gpus_were_lost_is_missed(project, install, brief):
     install("gfx90a", "gfx90a")
     lose = "    def test_lose(): rig.vanish(GPU); os.abort()\n"
-    project.write("test_a.py", NEEDS + lose + "    @needs(2, 'needs 2 GPUs')\n    def test_0(): pass")
+    project.write(
+        "test_a.py", NEEDS + lose + "    @needs(2, 'needs 2 GPUs')\n    def test_0(): pass"
+    )
     project.run("test_a.py", *brief, expect=1)
     assert project.states() == ["failed", "no-worker"]
 
 
 @pytest.mark.parametrize("by_policy", [True, False])
-def test_four_that_need_two_of_eight_run_at_once_each_on_its_own(project, install, brief, by_policy):
+def test_four_that_need_two_of_eight_run_at_once_each_on_its_own(
+    project, install, brief, by_policy
+):
     install(*["gfx90a"] * 8)
     project.write(
         "test_a.py",
@@ -113,10 +146,11 @@ def test_pytorch_is_asked_to_wait_for_each_gpu_that_it_has_used(project, install
     project.write(
         "torch.py",
         """
-        class _C: _cuda_hasPrimaryContext = lambda device: device != 1
+        class _C:
+            _cuda_hasPrimaryContext, _cuda_getDeviceCount = [1, 0, 1].__getitem__, lambda: 3
         class cuda:
             broken = None
-            is_initialized, device_count = lambda: True, lambda: 3
+            is_initialized, device_count = lambda: True, lambda: 8
             def synchronize(device=0):
                 assert device != 1, "it was not in use"
                 if device == cuda.broken: raise RuntimeError("CUDA error: device-side assert")

@@ -72,5 +72,7 @@ def test_so_is_one_on_a_gpu_that_is_not_the_current_one(project, gpus):
     fault = "compute.launch(name='wild_store', wait=False)"
     use = "compute.call('hipSetDevice', {})".format
     project.write_cases("test_a.py", f"{use(1)}; {fault}; {use(0)}", f"{use(1)}; compute.launch()")
-    project.run_once("test_a.py", *project.policy("{ multi_gpu = { ['test_a.py'] = 2 } }"), expect=1)
+    project.run_once(
+        "test_a.py", *project.policy("{ multi_gpu = { ['test_a.py'] = 2 } }"), expect=1
+    )
     assert project.states() == ["failed", "passed"]

@@ -29,7 +29,9 @@ def reference(project, pytorch):
 def run_policy(project, pytorch, *arguments):
     checkout, python = pytorch
     flags = "--policy", "pytorch", "--no-gpu", "--python", python, "--out", project.run_folder
-    done = project.run_once(*arguments, *flags, "--jobs", "2", cwd=checkout, expect=None, timeout=None)
+    done = project.run_once(
+        *arguments, *flags, "--jobs", "2", cwd=checkout, expect=None, timeout=None
+    )
     assert done.returncode in (0, 1), done.stderr
 
 
@@ -59,7 +61,9 @@ def test_drawn_files_agree_test_for_test(project, pytorch, reference):
     verdicts = project.verdicts()
     differing = {file: each for file in drawn if (each := differences(file, drawn[file], verdicts))}
     with_tests = [file for file in drawn if file not in drawn[file]]
-    print(f"\n{len(drawn) - len(differing)} of {len(drawn)} files agree; {len(with_tests)} have tests")
+    print(
+        f"\n{len(drawn) - len(differing)} of {len(drawn)} files agree; {len(with_tests)} have tests"
+    )
     print(f"{dict(Counter(verdicts.values()))}; {len(slow)} files were passed over as too slow")
     assert differing == {} and project.journal("incident") == []
 

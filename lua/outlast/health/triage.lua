@@ -103,13 +103,13 @@ function Triage:doubts_attempt(attempt, own, born)
   local under_check = tables.any(own, function(patient)
     return patient.gpu and patient.holds > 0
   end)
-  if under_check or self:indication(attempt) or self.launch.hearings:may_have_met_others(attempt) then
+  if under_check or self:indication(attempt) then
     return true
   end
   for _, patient in ipairs(own) do
     self:note_failure(patient, attempt.node)
   end
-  return false
+  return self.launch.hearings:may_have_met_others(attempt)
 end
 
 --- The supervisor's hook.

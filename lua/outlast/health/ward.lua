@@ -255,7 +255,7 @@ function Ward:examine(patient, depth, complaint)
     self:call_roll()
     local signature = self.examiner:classify(diagnosis.message)
     local kind = self:trouble_of(signature)
-    local shared = self.launch.jobs > #self.patients or self.launch.policy.health.waive.holders
+    local shared = self.examiner.has_own_users or launch.policy.health.waive.holders
     if kind == "reset" or kind == "absent" or patient.gpu.token ~= token then
       diagnosis = self.examiner:examine(patient.gpu, depth)
     elseif signature == "out-of-memory" and shared then
@@ -278,13 +278,14 @@ end
 ---@param occasion string
 function Ward:condemn(patient, diagnosis, occasion)
   local message, launch = lines.diagnosis(diagnosis), self.launch
+  local was_wrong_before = next(patient.failed) ~= nil and message:find "wrong result" ~= nil
   launch:announce { event = "incident", reason = "health", gpu = patient.name, message = message }
   lose(launch, { patient }, {
     reason = "health",
     message = message,
     keeper = diagnosis.keeper,
     blameless = stages.is_inconclusive(diagnosis),
-    is_old = occasion == "failures",
+    is_old = occasion == "failures" or was_wrong_before,
   })
 end
 

@@ -2,6 +2,7 @@
 --- name, in brackets: `test/test_a.py::T::test_b[gloo]`.
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
+local json = require "outlast.core.json"
 local tables = require "outlast.tables"
 local vocabulary = require "outlast.vocabulary"
 
@@ -63,6 +64,41 @@ function variants.parts(all, suite)
     parts[index] = variants.part(suite, name)
   end
   return parts
+end
+
+--- One listing from those of a file's parts. If any has no answer, neither has the file. A variant
+--- that is skipped whole is one node, under its part's name.
+---@param answers { listing: outlast.Listing, line: string? }[]
+---@return outlast.Listing
+---@return string? line as one worker would have said it
+function variants.join(answers)
+  if not answers[1].listing.variant then
+    return answers[1].listing, answers[1].line
+  end
+  table.sort(answers, function(one, other)
+    return one.listing.variant < other.listing.variant
+  end)
+  local suite, has_tests = answers[1].listing.suite, false
+  local joined, said = { suite = suite, nodes = {}, skips_of = {} }, { nodes = {}, marked = {} }
+  for _, answer in ipairs(answers) do
+    local listing, part = answer.listing, variants.part(suite, answer.listing.variant)
+    if listing.state == "error" or listing.reason then
+      listing.message = ("[%s] %s"):format(listing.variant, listing.message)
+      return listing, nil
+    end
+    local own = listing.state and { nodes = { part } } or json.decode(answer.line --[[@as string]])
+    joined.skips_of[part], has_tests = listing.state and listing, has_tests or listing.nodes ~= nil
+    joined.nodes = tables.join(joined.nodes, listing.nodes or own.nodes or {})
+    joined.linked = joined.linked or listing.linked
+    said.nodes = tables.join(said.nodes, own.nodes or {})
+    for mark, nodes in pairs(own.marked or {}) do
+      said.marked[mark] = tables.join(said.marked[mark] or {}, nodes)
+    end
+  end
+  if joined.nodes[1] and not has_tests then
+    return joined.skips_of[joined.nodes[1]], nil
+  end
+  return joined, json.encode(said)
 end
 
 --- A test's ID as pytest knows it.

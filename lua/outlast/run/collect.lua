@@ -5,7 +5,6 @@ local failure = require "outlast.failure"
 local gates = require "outlast.health.gates"
 local imports = require "outlast.health.imports"
 local journal = require "outlast.core.journal"
-local json = require "outlast.core.json"
 local marks = require "outlast.run.marks"
 local plan = require "outlast.run.plan"
 local recipe = require "outlast.run.recipe"
@@ -13,6 +12,26 @@ local tables = require "outlast.tables"
 local variants = require "outlast.policy.variants"
 local vocabulary = require "outlast.vocabulary"
 local words = require "outlast.words"
+
+---@param launch outlast.Launch
+---@param part string a file, or one of its variants
+---@param listing outlast.Listing
+local function record_own_result(launch, part, listing)
+  local result = {
+    event = "result",
+    node = part,
+    state = listing.state,
+    duration = listing.duration or 0,
+    attempts = 0,
+    flaky = false,
+    signals = { listing.signal },
+    signature = listing.signature,
+    message = listing.message,
+    output = listing.output,
+  }
+  launch:append(result)
+  launch.progress:announce(result)
+end
 
 --- A file that fails, or is skipped whole, has one result under its own path.
 ---@param launch outlast.Launch
@@ -34,20 +53,7 @@ local function record_file(launch, selection, holds, listing)
     local why = hold or listing
     launch:miss({ node = suite }, why.reason, why.message)
   elseif known.state ~= listing.state or known.message ~= listing.message then
-    local result = {
-      event = "result",
-      node = suite,
-      state = listing.state,
-      duration = listing.duration or 0,
-      attempts = 0,
-      flaky = false,
-      signals = { listing.signal },
-      signature = listing.signature,
-      message = listing.message,
-      output = listing.output,
-    }
-    launch:append(result)
-    launch.progress:announce(result)
+    record_own_result(launch, suite, listing)
   end
   return { suite }, 0
 end
@@ -88,6 +94,12 @@ local function record_listing(launch, selection, holds, listing, line)
     selected, elsewhere = record_file(launch, selection, holds, listing)
   end
   launch:append { event = "plan", suite = suite, nodes = selected }
+  for _, part in ipairs(listing.skips_of and selected or {}) do
+    local known, skip = launch.results:get(part), listing.skips_of[part]
+    if skip and not (known and known.state == "skipped") then
+      record_own_result(launch, part, skip)
+    end
+  end
   for _, target in ipairs(launch.results.run.exact and unmatched or {}) do
     if selection:in_shard(target) then
       launch:miss({ node = target }, "not-collected", "its file has no such test")
@@ -106,46 +118,6 @@ local function record_listing(launch, selection, holds, listing, line)
     gpus = listing.gpus,
   }
   launch.progress:step()
-end
-
---- One listing from those of a file's variants. If any has no answer, neither has the file.
----@param launch outlast.Launch
----@param answers { listing: outlast.Listing, line: string? }[]
----@return outlast.Listing
----@return string? line
-local function join_variants(launch, answers)
-  if not answers[1].listing.variant then
-    return answers[1].listing, answers[1].line
-  end
-  table.sort(answers, function(one, other)
-    return one.listing.variant < other.listing.variant
-  end)
-  local joined, said = { suite = answers[1].listing.suite, nodes = {} }, { nodes = {}, marked = {} }
-  local skips = {}
-  for _, answer in ipairs(answers) do
-    local listing = answer.listing
-    if listing.state then
-      listing.message = ("[%s] %s"):format(listing.variant, listing.message)
-      if listing.state == "error" or listing.reason then
-        return listing, nil
-      end
-      skips[#skips + 1] = listing
-    else
-      local own = json.decode(answer.line --[[@as string]])
-      joined.nodes = tables.join(joined.nodes, listing.nodes or {})
-      joined.linked, said.nodes = joined.linked or listing.linked, tables.join(said.nodes, own.nodes or {})
-      for mark, nodes in pairs(own.marked or {}) do
-        said.marked[mark] = tables.join(said.marked[mark] or {}, nodes)
-      end
-    end
-  end
-  if skips[1] and not joined.nodes[1] then
-    return skips[1], nil
-  end
-  for _, skip in ipairs(skips) do
-    launch.progress:say(words.line(("a variant of %s is skipped: %s"):format(skip.suite, skip.message)))
-  end
-  return joined, json.encode(said)
 end
 
 ---@param launch outlast.Launch
@@ -249,7 +221,7 @@ local function collect_once(launch, survey, selection, holds)
     launch.recipes[part] = listing.nodes and recipes[part]
     table.insert(answers[suite], { listing = listing, line = line })
     if #answers[suite] == #variants.parts(all_variants, suite) then
-      listing, line = join_variants(launch, answers[suite])
+      listing, line = variants.join(answers[suite])
       imported[#imported + 1], answers[suite], listing.gpus = suite, nil, given[suite]
       listed(listing, line)
     end

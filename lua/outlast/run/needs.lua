@@ -14,7 +14,7 @@ local NUMBERS = { one = 1, two = 2, three = 3, four = 4, five = 5, six = 6, seve
 ---@class outlast.Needs
 ---@field private launch outlast.Launch
 ---@field private rules { name: string, pattern: outlast.Regex, gpus: integer|"all"? }[]
----@field private last { reason: string?, gpus: integer? } since reasons come in runs
+---@field private last { reason: string?, gpus: integer } since reasons come in runs
 local Needs = {}
 Needs.__index = Needs
 
@@ -28,7 +28,7 @@ function Needs.new(launch)
       rules[#rules + 1] = { name = name, pattern = regex.compile(pattern), gpus = need.gpus }
     end
   end
-  return setmetatable({ launch = launch, rules = rules, last = {} }, Needs)
+  return setmetatable({ launch = launch, rules = rules, last = { gpus = 0 } }, Needs)
 end
 
 ---@param text string
@@ -43,22 +43,26 @@ local function number_in(text)
   return 2
 end
 
---- The most GPUs that any rule reads in a reason, or 0.
----@private
+--- The most GPUs that any rule reads in a reason, up to a limit, or 0.
 ---@param reason string
+---@param limit number
 ---@return integer
-function Needs:read(reason)
-  if reason ~= self.last.reason then
-    local most, all = 0, math.max(#self.launch.settings.machine.gpus, 1)
-    for _, rule in ipairs(self.rules) do
-      local pattern = rule.pattern
-      local first, last = failure.within("needs_gpus." .. rule.name, pattern.find, pattern, reason)
-      local gpus = first and (rule.gpus or number_in(reason:sub(first, last))) or 0
-      most = math.max(most, gpus == "all" and all or gpus --[[@as integer]])
+function Needs:read(reason, limit)
+  local most = 0
+  for _, rule in ipairs(self.rules) do
+    local pattern, rest = rule.pattern, reason
+    while rest ~= "" do
+      local first, last = failure.within("needs_gpus." .. rule.name, pattern.find, pattern, rest)
+      if not (first and last) then
+        break
+      end
+      local gpus = rule.gpus or number_in(rest:sub(first, last))
+      gpus = gpus == "all" and math.max(#self.launch.settings.machine.gpus, 1) or gpus
+      most = gpus <= limit and math.max(most, gpus --[[@as integer]]) or most
+      rest = rest:sub(math.max(last, 1) + 1)
     end
-    self.last = { reason = reason, gpus = most }
   end
-  return self.last.gpus
+  return most
 end
 
 --- What becomes of a skip: it is tried with more GPUs, it is missed, or else it stands. A reason can
@@ -67,12 +71,16 @@ end
 ---@return integer? gpus
 ---@return string? why_missed
 function Needs:judge(skip)
-  local launch, wanted = self.launch, self:read(skip.message or "")
+  local launch, reason = self.launch, skip.message or ""
   local found = launch.settings.machine
+  if reason ~= self.last.reason then
+    self.last = { reason = reason, gpus = self:read(reason, found.absence and math.huge or #found.gpus) }
+  end
+  local wanted = self.last.gpus
   if wanted > 0 and found.absence and launch.policy.gpu ~= "none" then
     local why = "it skips for want of a GPU (%s), and %s; --no-gpu accepts that"
-    return nil, why:format(words.line(skip.message or "", 180), found.absence)
-  elseif wanted < 2 or wanted > #found.gpus then
+    return nil, why:format(words.line(reason, 180), found.absence)
+  elseif wanted < 2 or found.absence then
     return nil, nil
   end
   local given, usable = #launch.ward:on(skip.gpu), launch.ward:count_usable()

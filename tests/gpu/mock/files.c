@@ -68,8 +68,8 @@ static bool is_hidden_by_wsl(const char *path)
 /* The path to use instead, in `moved` if it is another. NULL, with errno set, if it is to fail. */
 static const char *move(const char *path, char *moved)
 {
-    static const char *const ours[] = {"/dev/kfd",          "/dev/dri",       "/dev/kmsg",
-                                       "/sys/class/kfd",    "/sys/class/drm", "/sys/bus/pci",
+    static const char *const ours[] = {"/dev/kfd",           "/dev/dri",       "/dev/kmsg",
+                                       "/sys/class/kfd",     "/sys/class/drm", "/sys/bus/pci",
                                        "/sys/module/amdgpu", "/dev/dxg"};
     static const char ALIAS[] = "/sys/devices/virtual/kfd";
     char inner[PATH_MAX / 4] = "";
