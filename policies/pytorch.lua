@@ -1,4 +1,4 @@
--- PyTorch as its own CI runs it: each file as a script, run_test.py's lists and handlers, its caches.
+-- PyTorch as its own CI runs it: each file as a script, with run_test.py's lists and handlers.
 local retry = require "outlast.retry"
 local scripts = require("outlast.core.system").embedded "policies/pytorch"
 

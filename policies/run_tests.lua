@@ -1,14 +1,17 @@
 -- For `outlast pytorch`: the pytorch policy, with the files and the variables of run_tests.py.
 local scripts = require("outlast.core.system").embedded "policies/pytorch"
 
+local MOST_GPUS = 8 -- as in the pytorch policy
+
 ---@param host outlast.Host
 return function(host)
   return {
     extends = "pytorch",
     facts = {
       pytorch = function(python, targets)
-        local script, gpus = scripts["unshadow.py"] .. scripts["look_around.py"], math.min(host.gpus, 8)
-        return { python, "-c", script, "--keep-all", "--gpus=" .. gpus, table.unpack(targets) }
+        local script = scripts["unshadow.py"] .. scripts["look_around.py"]
+        local gpus = "--gpus=" .. math.min(host.gpus, MOST_GPUS)
+        return { python, "-c", script, "--keep-all", gpus, table.unpack(targets) }
       end,
     },
     -- With this, a profile has no kernels in it.

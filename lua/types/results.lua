@@ -4,8 +4,8 @@ local results = {}
 --- "planned" nodes are in their suite's latest plan. "notable" ones are of any kind after that.
 ---@alias outlast.Kind "all"|"planned"|"exposed"|"notable"|outlast.NotableKind
 ---@alias outlast.NotableKind "failures"|"flaky"|"missed"|"quarantined"|"restarted"|outlast.Label
----@alias outlast.Label "known"|"order-dependent"|"failed-earlier"|"predates-change"|outlast.FileLabel
----@alias outlast.FileLabel "skipped-files"
+---@alias outlast.Label "known"|"order-dependent"|"failed-earlier"|"predates-change"
+---| "skipped-files"
 
 --- See src/merge/sift.h.
 ---@alias outlast.Trait "cause"|"class"|"signals"|"reason"|"message"|"known"

@@ -58,7 +58,7 @@ class Hip:
         self._hip, self._hsa = _loaded(b"/libamdhip64", maps), _loaded(b"/libhsa-runtime64", maps)
 
     def _is_initialised(self) -> bool:
-        """ROCr knows. Its descriptor does not show it: an emulator's and WSL2's have other names."""
+        """ROCr knows. Its descriptor has another name under an emulator, and on WSL2."""
         if not (self._hip and self._hsa):
             self._look_for_libraries()
         if not self._hip:

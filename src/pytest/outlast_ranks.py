@@ -7,6 +7,7 @@ writes its messages to a file. A sitecustomize module reaches the ranks, however
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import shutil
@@ -27,6 +28,8 @@ AGENT = Path(__file__).parent
 
 # After one rank has failed, its peers may wait for it for ever.
 GRACE_SECONDS, POLL_SECONDS = 10, 0.02
+
+KEPT = "state", "message", "reason", "skipped_parts"  # of the message with a rank's verdict
 
 STARTUP = """
 def _await_runner():
@@ -82,7 +85,7 @@ def await_runner(name: str) -> None:
     """In each Python that the main block starts."""
     with contextlib.suppress(FileNotFoundError):
         order = json.loads(Path(name, "order").read_bytes())
-        Interception(order["request"]["path"], lambda: _be_rank(Path(name), order))
+        Interception(order["request"]["path"], functools.partial(_be_rank, Path(name), order))
 
 
 def _add_to_path(folder: Path) -> None:
@@ -98,7 +101,7 @@ def _remove_from_path(folder: Path) -> None:
 
 class Ranks:
     def __init__(self, request: dict[str, Any], arguments: list[str]) -> None:
-        self._request = {**request, "ids": {**request["ids"], "strict": True}}
+        self._request: dict[str, Any] = {**request, "ids": {**request["ids"], "strict": True}}
         self._arguments = arguments
         self._variables = dict(os.environ)  # before the file has changed them
         self._folder = Path()
@@ -124,9 +127,10 @@ class Ranks:
         RankChannel(self._folder / "log", "").send("began")
 
     def end_peers(self) -> bool:
-        """This process has come to its runner, and may be one rank among others that it has started.
-        Returns whether it has any children that could be such."""
-        started = getattr(sys.modules.get("multiprocessing"), "active_children", list)()
+        """This process has come to its runner, and may be one rank among others that it has
+        started. Returns whether it has any children that could be such."""
+        multiprocessing: Any = sys.modules.get("multiprocessing")
+        started = multiprocessing.active_children() if multiprocessing else []
         peers, name = {child.pid for child in started}, os.path.basename(self._request["path"])
         for listing in Path("/proc/self/task").glob("*/children"):
             with contextlib.suppress(OSError):  # it has ended meanwhile
@@ -187,4 +191,4 @@ class Ranks:
             verdict.fail({"state": "failed", "message": message})
         else:
             fields = ends[state].items()
-            verdict.fields = {k: v for k, v in fields if k in ("state", "message", "reason")}
+            verdict.fields = {k: v for k, v in fields if k in KEPT}

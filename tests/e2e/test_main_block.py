@@ -147,7 +147,8 @@ RANKS = """
         multiprocessing.get_context("spawn").Process(target=run_rank, args=[1]).start()
         run_rank(0)
     elif __name__ == "__main__":
-        ranks = [multiprocessing.get_context(HOW).Process(target=run_rank, args=[n]) for n in (0, 1)]
+        context = multiprocessing.get_context(HOW)
+        ranks = [context.Process(target=run_rank, args=[n]) for n in (0, 1)]
         for rank in ranks: rank.start()
         for rank in ranks: rank.join()
 """

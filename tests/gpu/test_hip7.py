@@ -22,7 +22,8 @@ PARENT = """
     def test_fork(): assert by_multiprocessing("fork") == 6
     def test_spawn(): assert by_multiprocessing("spawn") == 6
     def test_subprocess(): assert subprocess.run(COMMAND).returncode == 6
-    def test_posix_spawn(): assert os.waitpid(os.posix_spawn(COMMAND[0], COMMAND, os.environ), 0)[1] == 6 << 8
+    def test_posix_spawn():
+        assert os.waitpid(os.posix_spawn(COMMAND[0], COMMAND, os.environ), 0)[1] == 6 << 8
     def test_system(): assert os.system(" ".join(COMMAND)) == 6 << 8
     def test_real_fault(): compute.launch("fault", wait=False)
 """

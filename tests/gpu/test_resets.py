@@ -1,4 +1,4 @@
-"""Resets as the driver reports them: in hives, for ECC errors, and to processes that are not told."""
+"""Resets as the driver reports them: in hives, for ECC errors, and to some processes never."""
 
 import pytest
 
@@ -18,7 +18,8 @@ def test_in_a_hive_only_the_gpu_that_began_the_reset_is_its_origin(project, inst
     project.write_cases("test_a.py", BYSTANDER)
     project.write_cases(
         "test_b.py",
-        f"compute.launch(); wait_for('a.notes'); note('reset'); {log}; rig.reset(); time.sleep(600)",
+        f"compute.launch(); wait_for('a.notes'); note('reset'); {log}; rig.reset(); "
+        "time.sleep(600)",
     )
     project.run_once(".", *brief, expect=1)
     assert project.states() == ["passed", "failed"]
@@ -37,8 +38,8 @@ def test_an_ecc_reset_has_bystanders_too(project, install, brief, line):
     project.write_cases("test_a.py", BYSTANDER)
     project.write_cases(
         "test_b.py",
-        f"compute.launch(); wait_for('a.notes'); rig.log({line!r}, gpu=GPU); rig.reset(is_ecc=True); "
-        "time.sleep(600)",
+        f"compute.launch(); wait_for('a.notes'); rig.log({line!r}, gpu=GPU); "
+        "rig.reset(is_ecc=True); time.sleep(600)",
     )
     project.run_once(".", *brief, expect=1)
     bystander, victim = project.results().values()

@@ -6,7 +6,8 @@ pytestmark = pytest.mark.both_ways
 
 NEEDS = """
     def needs(count, reason):
-        return pytest.mark.skipif(len(os.environ["ROCR_VISIBLE_DEVICES"].split(",")) < count, reason=reason)
+        given = os.environ["ROCR_VISIBLE_DEVICES"].split(",")
+        return pytest.mark.skipif(len(given) < count, reason=reason)
 """
 
 

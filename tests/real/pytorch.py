@@ -1,4 +1,4 @@
-"""PyTorch's own tests, on the CPU, beside its own way of running them. Run by `make test-pytorch`."""
+"""PyTorch's own tests, on the CPU, beside its own way of running them: `make test-pytorch`."""
 
 import os
 from collections import Counter

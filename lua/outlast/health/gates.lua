@@ -106,7 +106,7 @@ function gates.probe(launch, occasion, is_due)
   end
 end
 
---- Probes the GPUs on which tests have failed since the last check, while those can still run again.
+--- Probes the GPUs on which tests have failed since the last check, while those can run again.
 ---@param launch outlast.Launch
 function gates.after_failures(launch)
   gates.probe(launch, "end", function(patient)

@@ -1,5 +1,5 @@
---- Files that are run once for each of several environments. Each of their IDs ends in its variant's
---- name, in brackets: `test/test_a.py::T::test_b[gloo]`.
+--- Files that are run once for each of several environments. Each of their IDs ends in its
+--- variant's name, in brackets: `test/test_a.py::T::test_b[gloo]`.
 local environment = require "outlast.run.environment"
 local failure = require "outlast.failure"
 local json = require "outlast.core.json"
@@ -107,8 +107,8 @@ end
 ---@return string
 function variants.plain_id(all, node)
   local suffix = ("[%s]"):format(variants.of(all, node))
-  return all[vocabulary.suite_of(node)] and node:sub(-#suffix) == suffix and node:sub(1, -#suffix - 1)
-    or node
+  local has_suffix = all[vocabulary.suite_of(node)] and node:sub(-#suffix) == suffix
+  return has_suffix and node:sub(1, -#suffix - 1) or node
 end
 
 return variants

@@ -164,7 +164,7 @@ function lines.gpu_event(event, folder)
     and ("GPU %s at %s was taken out of use; the"):format(event.gpu, event.pci)
   local text = ("%s evidence is in %s/%s"):format(subject or "The", folder, event.evidence)
   if event.failed then
-    local doubt = "%s. Since it was last found healthy, these had failed on it, and so run again: %s"
+    local doubt = "%s. Since it was last found healthy, these had failed on it: %s"
     text = doubt:format(text, words.some(event.failed, 3))
   end
   return words.line(text)

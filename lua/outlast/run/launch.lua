@@ -184,7 +184,8 @@ end
 ---@param result outlast.Result
 function Launch:take_back(result)
   local blank = { event = "result", node = result.node, state = result.state, duration = 0 }
-  local pending = { state = "missed", reason = "pending", attempts = 0, flaky = false, signals = {} }
+  local pending =
+    { state = "missed", reason = "pending", attempts = 0, flaky = false, signals = {} }
   if result.state == "missed" then
     self:append(tables.overlay(blank, pending))
   else

@@ -1,4 +1,4 @@
---- Tests and files that skip for want of GPUs. The policy's `needs_gpus` tells those by their reasons.
+--- Tests and files that skip for want of GPUs. The policy's `needs_gpus` has their reasons.
 local failure = require "outlast.failure"
 local regex = require "outlast.core.regex"
 local tables = require "outlast.tables"
@@ -65,7 +65,7 @@ function Needs:read(reason, limit)
   return most
 end
 
---- What becomes of a skip: it is tried with more GPUs, it is missed, or else it stands. A reason can
+--- What becomes of a skip: it is tried with more GPUs, it is missed, or it stands. A reason can
 --- be vague or understate the need, so a test that skips with what it asked for gets every GPU.
 ---@param skip { message: string?, gpu: string? }
 ---@return integer? gpus
@@ -74,7 +74,8 @@ function Needs:judge(skip)
   local launch, reason = self.launch, skip.message or ""
   local found = launch.settings.machine
   if reason ~= self.last.reason then
-    self.last = { reason = reason, gpus = self:read(reason, found.absence and math.huge or #found.gpus) }
+    local limit = found.absence and math.huge or #found.gpus
+    self.last = { reason = reason, gpus = self:read(reason, limit) }
   end
   local wanted = self.last.gpus
   if wanted > 0 and found.absence and launch.policy.gpu ~= "none" then

@@ -26,7 +26,7 @@ local function standing_of(launch, result, is_planned, hold)
   elseif not is_planned then
     return VANISHED
   elseif result.reason == "no-gpu" and not result.node:find("::", 1, true) then
-    return result -- a file, as this launch has collected it
+    return { reason = "no-gpu" } -- a file, as this launch has collected it
   end
   return hold or PENDING
 end
