@@ -103,6 +103,7 @@ local supervisor = {}
 ---@field send fun(self: outlast.Supervisor, errand: outlast.Errand): integer its number
 ---@field rule fun(self: outlast.Supervisor, worker: string, ruling: outlast.Ruling)
 ---@field recall fun(self: outlast.Supervisor)
+---@field recall_started fun(self: outlast.Supervisor)
 ---@field open_pool fun(self: outlast.Supervisor, retries: number)
 ---@field close_pool fun(self: outlast.Supervisor)
 ---@field discard_standbys fun(self: outlast.Supervisor, device: outlast.Device?)

@@ -152,6 +152,12 @@ static int recall(lua_State *L)
     return 0;
 }
 
+static int recall_started(lua_State *L)
+{
+    supervisor_recall_started(check_supervisor(L));
+    return 0;
+}
+
 static int open_pool(lua_State *L)
 {
     supervisor_open_pool(check_supervisor(L), luaL_checknumber(L, 2));
@@ -390,6 +396,7 @@ static int open_supervisor(lua_State *L)
         {"run", run},
         {"rule", rule},
         {"recall", recall},
+        {"recall_started", recall_started},
         {"open_pool", open_pool},
         {"close_pool", close_pool},
         {"discard_standbys", discard_standbys},

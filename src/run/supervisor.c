@@ -113,6 +113,13 @@ void supervisor_recall(Supervisor *supervisor)
         ending_recall(supervisor->run.workers[i]);
 }
 
+void supervisor_recall_started(Supervisor *supervisor)
+{
+    for (size_t i = 0; i < arrlenu(supervisor->run.workers); i++)
+        if (!worker_is_starting(supervisor->run.workers[i]))
+            ending_recall(supervisor->run.workers[i]);
+}
+
 void supervisor_open_pool(Supervisor *supervisor, double retries)
 {
     pool_open(&supervisor->run, retries);

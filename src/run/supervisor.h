@@ -40,6 +40,9 @@ void supervisor_stop(Supervisor *supervisor);
 /* Has every worker replaced: now, or after the test that it is in. */
 void supervisor_recall(Supervisor *supervisor);
 
+/* The same for those that are past their start, so that each has made some progress. */
+void supervisor_recall_started(Supervisor *supervisor);
+
 /* From now on standbys are started as they are needed, and discarded when they are not. Call it
  * once the batches that they are for have been added. `retries` is how many a failure is likely to
  * get. */

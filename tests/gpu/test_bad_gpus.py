@@ -53,6 +53,16 @@ def test_or_on_a_resume_but_not_those_before_its_last_good_check(project, instal
     assert project.states() == ["failed", "passed", "passed"] and len(project.notes("crash")) == 1
 
 
+def test_after_one_test_has_lost_the_last_gpu_they_stand_until_then(project, install, brief):
+    rig = install("gfx90a")
+    project.write_cases("test_a.py", "assert note('a') > 1", "rig.vanish(0); os.abort()")
+    project.run_once("test_a.py", *brief, expect=5)
+    assert project.states() == ["failed", "failed"]
+    rig.reappear(0)
+    project.resume(expect=1)
+    assert project.states() == ["passed", "failed"]
+
+
 def test_even_if_only_a_later_launch_finds_it_bad(project, install):
     rig = install("gfx90a")
     project.write_cases("test_a.py", SPOIL, SUM, "note('in') > 1 or time.sleep(600)")

@@ -216,7 +216,8 @@ def test_an_unreadable_kernel_log_is_reported_as_that(project, install, brief):
 def test_each_start_is_on_the_disk_before_its_test_is_granted(project, install, brief):
     install("gfx90a")
     project.write_cases("test_a.py", "pass", "pass", "pass")
-    trace = ["strace", "-f", "-b", "execve", "-o", "trace", "-e", "trace=write,fdatasync,sendto"]
+    trace = ["strace", "-f", "-b", "execve", "-o", "trace", "-s", "4096"]
+    trace += ["-e", "trace=write,fdatasync,sendto"]
     if subprocess.run([*trace, "true"], cwd=project.path).returncode != 0:
         pytest.skip("this machine cannot trace a process")
     project.run("test_a.py", *brief, prefix=trace)

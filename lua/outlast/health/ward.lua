@@ -192,10 +192,11 @@ function Ward:note_reset()
   self.launch.supervisor:discard_standbys()
 end
 
---- Has each worker on a GPU replaced, after the test that it is in.
+--- Has each worker on a GPU replaced, after the test that it is in. One that is still starting has
+--- its collection doubted instead.
 function Ward:recall_workers()
   if self.patients[1].gpu then
-    self.launch.supervisor:recall()
+    self.launch.supervisor:recall_started()
   end
 end
 

@@ -43,6 +43,19 @@ local function number_in(text)
   return 2
 end
 
+--- The text of each match.
+---@param pattern outlast.Regex
+---@param text string
+---@return string[]
+local function matches(pattern, text)
+  local found, first, last = {}, pattern:find(text)
+  while first and last and text ~= "" do
+    found[#found + 1], text = text:sub(first, last), text:sub(math.max(last, 1) + 1)
+    first, last = pattern:find(text)
+  end
+  return found
+end
+
 --- The most GPUs that any rule reads in a reason, up to a limit, or 0.
 ---@param reason string
 ---@param limit number
@@ -50,16 +63,11 @@ end
 function Needs:read(reason, limit)
   local most = 0
   for _, rule in ipairs(self.rules) do
-    local pattern, rest = rule.pattern, reason
-    while rest ~= "" do
-      local first, last = failure.within("needs_gpus." .. rule.name, pattern.find, pattern, rest)
-      if not (first and last) then
-        break
-      end
-      local gpus = rule.gpus or number_in(rest:sub(first, last))
+    local name = "needs_gpus." .. rule.name
+    for _, text in ipairs(failure.within(name, matches, rule.pattern, reason)) do
+      local gpus = rule.gpus or number_in(text)
       gpus = gpus == "all" and math.max(#self.launch.settings.machine.gpus, 1) or gpus
       most = gpus <= limit and math.max(most, gpus --[[@as integer]]) or most
-      rest = rest:sub(math.max(last, 1) + 1)
     end
   end
   return most

@@ -36,7 +36,9 @@ local function run_queued(launch, stock)
   launch:end_standbys()
   gates.after_failures(launch)
   launch:reread()
-  return retest(launch) and not launch:is_cut_short()
+  -- After a stop that one test has caused, the earlier failures stay in view until the resume.
+  local is_put_off = launch:is_cut_short() and launch.ward:any "node"
+  return not is_put_off and retest(launch) and not launch:is_cut_short()
 end
 
 --- Runs every test, and plans again whenever a test file has changed meanwhile.
