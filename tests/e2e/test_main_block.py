@@ -3,8 +3,6 @@
 import pytest
 from bundles import pack
 
-pytestmark = pytest.mark.agent
-
 TESTS = """
     import unittest
     HAVE_TOOL, MODE = False, "plain"
@@ -38,6 +36,7 @@ def test_the_main_block_sets_things_up_and_its_runner_is_taken_over(project, scr
     assert project.journal("incident") == [] and project.notes("after") == []
 
 
+@pytest.mark.agent
 def test_it_has_its_folder_its_arguments_and_children_that_import_it(project, scripts):
     project.write("tests/inner/__init__.py", "")
     project.write("tests/inner/sibling.py", "")
@@ -64,6 +63,7 @@ def test_it_has_its_folder_its_arguments_and_children_that_import_it(project, sc
     assert len({start["worker"] for start in project.journal("start")}) == 1
 
 
+@pytest.mark.agent
 def test_a_file_that_declines_is_reported_with_its_reason(project, scripts):
     main = "\n    if __name__ == '__main__':\n"
     leave = "\n    if not HAVE_TOOL:\n        print('no tool'); sys.exit({})\n".format

@@ -75,6 +75,28 @@ def test_a_file_with_a_handler_agrees_for_each_backend(project, pytorch, referen
     assert "passed" in project.states()
 
 
+def test_ranks_that_a_main_block_starts_get_true_verdicts(project, pytorch):
+    file = project.write(
+        "test_ranks.py",
+        """
+        import torch
+        from torch.testing._internal.common_distributed import MultiProcContinousTest
+        class Gloo(MultiProcContinousTest):
+            backend_str = classmethod(lambda cls: "gloo")
+            def total(self):
+                torch.distributed.all_reduce(total := torch.tensor(self.rank + 1))
+                return total
+            def test_right(self): self.assertEqual(self.total(), 3)
+            def test_wrong_on_one_rank(self): self.assertEqual(self.total(), 3 + self.rank)
+        if __name__ == "__main__":
+            torch.multiprocessing.spawn(Gloo.run_rank, (2, f"{HOME}/{os.getpid()}.store"), 2)
+        """,
+    )
+    project.run_once(file, "--policy", "pytorch", "--no-gpu", "--python", pytorch[1], expect=1)
+    right, wrong = project.results().values()
+    assert right["state"] == "passed" and "Scalars are not equal" in wrong["message"]
+
+
 def test_the_command_line_of_run_tests_py_runs_inductor(project, pytorch):
     """Every registered file is collected, from the checkout's top. The three above are run."""
     checkout, python = pytorch

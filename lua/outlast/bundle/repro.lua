@@ -13,9 +13,6 @@ local words = require "outlast.words"
 
 local repro = {}
 
---- For a launch that recorded none.
-local PIN_OF_FORMAT_1 = { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES" }
-
 --- The folder that the engineer will have a copy of.
 ---@param setup outlast.LaunchSetup
 ---@return string
@@ -178,7 +175,7 @@ local function define(name, step)
     "    [[ -n $checkout ]] || checkout=" .. words.quote(checkout),
     "    root=" .. word(setup.survey.root),
     "    directory=" .. word(setup.run.directory),
-    "    pins=" .. words.quote(table.concat(setup.pin or PIN_OF_FORMAT_1, " ")),
+    "    pins=" .. words.quote(table.concat(setup.pin or visibility.FIRST_PIN, " ")),
     "    changes=" .. array(changes),
     "    secrets=" .. array(secrets),
     "    untracked=" .. array(untracked),

@@ -166,7 +166,8 @@ end
 --- For a launch that is told to use no GPU.
 ---@return outlast.Inventory
 function inventory.none()
-  return { gpus = {}, absence = "GPUs are turned off", hidden = #inventory.reachable() > 0 }
+  local hidden = #inventory.reachable() > 0 or core.is_wsl()
+  return { gpus = {}, absence = "GPUs are turned off", hidden = hidden }
 end
 
 return inventory

@@ -9,6 +9,9 @@ local visibility = {}
 visibility.VARIABLES =
   { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL" }
 
+--- The variables that pinned the workers of a run whose policies have no `pin`.
+visibility.FIRST_PIN = { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES" }
+
 --- The one GPU that an index or the start of a UUID stands for.
 ---@param gpus outlast.Gpu[]
 ---@param token string

@@ -11,6 +11,7 @@ local rule = require "outlast.rules.rule"
 local secrets = require "outlast.secrets"
 local source = require "outlast.policy.source"
 local tables = require "outlast.tables"
+local visibility = require "outlast.gpu.visibility"
 local words = require "outlast.words"
 
 local policy = {}
@@ -73,7 +74,7 @@ local function apply_present_limits(stack)
     progress_interval = layer.values.progress_interval,
     bundle = layer.values.bundle,
     cores = layer.values.cores,
-    pin = layer.values.pin,
+    pin = visibility.FIRST_PIN,
     needs_gpus = layer.values.needs_gpus,
   }
   merge.apply(stack.policy, stack.settings, layer)
