@@ -157,7 +157,7 @@ RANKS = """
 @pytest.mark.parametrize(
     "how",
     [
-        "spawn",
+        pytest.param("spawn", marks=pytest.mark.agent),
         *(pytest.param(how, marks=pytest.mark.slow) for how in ("fork", "command", "itself")),
     ],
 )
