@@ -36,7 +36,7 @@ def cases(project, *sources):
 def test_googletest_gets_a_true_verdict_for_every_case_with_no_python(project, kernels):
     script(project, "bin/bench", "touch benched")
     project.env["PATH"] = "/nonexistent"
-    flags = "--per-test-timeout", "1", "--retry-attempts", "1", "--jobs", "2"
+    flags = "--per-test-timeout", "1", "--retry-attempts", "1", "--jobs", "2", "--no-gpu"
     project.outlast("run", *GTEST, "bin", "--out", "run", *flags, expect=1)
     results = cases(project)
     assert {case: result["state"] for case, result in results.items()} == {
@@ -65,7 +65,8 @@ def test_googletest_gets_a_true_verdict_for_every_case_with_no_python(project, k
 @pytest.mark.parametrize(
     "flags, states",
     [
-        (["--env", "NO_DEVICE=1"], ["skipped", "skipped", "skipped"]),
+        (["--env", "NO_DEVICE=1"], ["no-gpu"] * 3),
+        (["--env", "NO_DEVICE=1", "--no-gpu"], ["skipped"] * 3),
         (["--env", "CARELESS=1"], ["passed", "failed", "error"]),
         (["--", "--gtest_brief=1"], ["passed", "failed", "error"]),
         (["--env", "GTEST_TOTAL_SHARDS=2", "--env", "GTEST_SHARD_INDEX=1"], ["error"] * 3),
@@ -73,7 +74,7 @@ def test_googletest_gets_a_true_verdict_for_every_case_with_no_python(project, k
 )
 def test_neither_the_status_nor_the_count_of_googletest_is_trusted(project, kernels, flags, states):
     chosen = "--regex", "Adds|Broken"
-    project.run_once(*GTEST, kernels, *chosen, *flags, expect=int("error" in states))
+    project.run_once(*GTEST, kernels, *chosen, *flags, expect=int("skipped" not in states))
     assert project.states() == states
 
 

@@ -39,7 +39,7 @@ def as_a_monitor_reads(log):
 @pytest.mark.parametrize("mode", ["file", pytest.param("test", marks=pytest.mark.slow)])
 def test_the_log_tells_what_the_journal_does(project, checkout, mode):
     project.write("pytorch/test/inductor/test_ops.py", EVERY_ENDING)
-    flags = "--batch-mode", mode, "--retry-attempts", "1", "--per-test-timeout", "1"
+    flags = "--batch-mode", mode, "--retry-attempts", "1", "--per-test-timeout", "1", "--no-gpu"
     checkout.run("--include-inductor-all-tests", *flags, "--per-file-timeout", "43200", expect=1)
     log, journal = checkout.log.read_text(), project.results("all.log.run")
     assert log.startswith(f"PyTorch path: {checkout.path}\nLogging to: {checkout.log}\n\n")

@@ -10,8 +10,7 @@ SPELLINGS = {
     "memory-fault": [
         "Memory access fault by GPU node-5 (Agent handle: 0x55aa00001000) on address (nil). "
         "Reason: Unknown.\nGPU coredump: execvp failed: No such file or directory",
-        "....Memory access fault by GPU node-1 (Agent handle: 0x1) on address 0x2(may not be exact "
-        "address). Reason: DRAM ECC failure.",
+        "....Memory access fault by GPU node-1 (Agent handle: 0x1) on address 0x2. Reason: Unknown.",
         "[host: h, GPU index: 0, faulting addr: 0x7f00, kernel: k]",
         QUEUE + "MEMORY_FAULT: Agent attempted to access an inaccessible address. code: 0x2b",
         "RuntimeError: HIP error: an illegal memory access was encountered",
@@ -22,7 +21,11 @@ SPELLINGS = {
         "amdgpu: [gfxhub0] no-retry page fault (src_id:0 ring:0 vmid:8 pasid:32770)",
     ],
     "gpu-hang": ["HW Exception by GPU node-1 (Agent handle: 0x55aa00003000) reason :GPU Hang"],
-    "ecc-error": ["HW Exception by GPU node-1 (Agent handle: 0x55aa00003000) reason :ECC"],
+    "ecc-error": [
+        "HW Exception by GPU node-1 (Agent handle: 0x55aa00003000) reason :ECC",
+        "Memory access fault by GPU node-1 (Agent handle: 0x1) on address 0x2(may not be exact "
+        "address). Reason: DRAM ECC failure.",
+    ],
     "queue-abort-aperture": [
         HIP_LOG + "Device::callbackQueue aborting with error : "
         "HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION: The agent attempted to access memory beyond "
