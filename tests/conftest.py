@@ -27,6 +27,7 @@ def way():
 def project(tmp_path, way):
     """An empty folder to write a suite in. No process started for it may outlive the test."""
     made = Project(tmp_path, way)
+    made.share_agent()
     yield made
     assert made.end_processes() == []
 

@@ -65,10 +65,18 @@ class Project:
         self.env.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", OUTLAST_TEST_MARK=self._mark)
         # Keeps this machine's own GPUs and policies out of it.
         self.env.update(ROCR_VISIBLE_DEVICES="", XDG_CONFIG_HOME=str(path / "config"))
-        self.env.update(XDG_CACHE_HOME=str(path.parent / "cache" / path.name))
+        self.cache = path.parent / "cache" / path.name / "outlast"
+        self.env.update(XDG_CACHE_HOME=str(self.cache.parent))
         # Else a worker that uses tmp_path may spend its exit deleting what earlier pytests left.
         self.env.update(PYTEST_DEBUG_TEMPROOT=str(path.parent))
         self.prelude = PRELUDE.format(home=str(path))
+
+    def share_agent(self):
+        """With the other projects. Compiling it afresh would take a quarter of a small run."""
+        shared = self.path.parent / "agent"
+        shared.mkdir(exist_ok=True)
+        self.cache.mkdir(parents=True)
+        (self.cache / "python").symlink_to(shared)
 
     def write(self, name, text):
         path = self.path / name

@@ -42,10 +42,10 @@ REPORTS = $(abspath $(SANITIZED))/report-$(@F)
 # Runs pytest on that binary, with the arguments $(1) and the variables $(2). A sanitizer's report
 # goes to a file, so it is found even where a test expects its process to fail. Keepers and probes
 # leave by _exit, and LeakSanitizer cannot work under strace. ASan only warns, of the stacks of HIP's
-# threads.
+# threads. It must leave the core limit alone, since that decides how a fault ends on HIP 7.
 define run_tests
 rm -f $(REPORTS).*; \
-$(if $(SANITIZE),export ASAN_OPTIONS=log_path=$(REPORTS):detect_leaks=0:quarantine_size_mb=32 \
+$(if $(SANITIZE),export ASAN_OPTIONS=log_path=$(REPORTS):detect_leaks=0:quarantine_size_mb=32:disable_coredump=0 \
   UBSAN_OPTIONS=log_path=$(REPORTS):print_stacktrace=1;) \
 $(WITH_MOCK) $(2) $(call pytest_on,$(TESTED)) $(1) $(ARGS); status=$$?; \
 ! grep -hs -A 60 -e ERROR: -e 'runtime error' $(REPORTS).* && exit $$status

@@ -103,7 +103,7 @@ def test_a_clock_that_is_set_spends_no_budget_and_no_deadline(project):
 
 
 def test_the_caches_of_the_builds_used_least_recently_go_first(project):
-    builds = project.path.parent / "cache" / project.path.name / "outlast/builds"
+    builds = project.cache / "builds"
     for age, name in enumerate(["recent", "older", "oldest"], 1):
         (builds / name).mkdir(parents=True)
         (builds / name / "kernel").write_bytes(os.urandom(400_000))
@@ -129,7 +129,7 @@ def test_the_cache_of_a_launch_that_was_killed_counts_too(project):
     project.await_note("filled")
     project.kill(runner)
     project.run("--adapter", "command", "a.sh", *policy, "--out", "another-build")
-    assert list((project.path.parent / "cache" / project.path.name).rglob("kernel")) == []
+    assert list(project.cache.rglob("kernel")) == []
 
 
 def test_a_cache_that_is_in_use_is_never_removed(project):
@@ -142,5 +142,5 @@ def test_a_cache_that_is_in_use_is_never_removed(project):
     project.run("test_b.py", *policy, "--out", "other")
     project.release("go")
     assert runner.wait(60) == 0
-    builds = project.path.parent / "cache" / project.path.name / "outlast/builds"
+    builds = project.cache / "builds"
     assert list(builds.iterdir()) == []

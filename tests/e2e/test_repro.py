@@ -142,13 +142,13 @@ def test_more_predecessors_than_a_command_line_holds(project):
     project.write(
         "test_a.py",
         """
-        @pytest.mark.parametrize("number", range(8000), ids=lambda number: f"{number:0300}")
+        @pytest.mark.parametrize("number", range(1200), ids=lambda number: f"{number:02000}")
         def test_many(number): sys.spoilt = 1
         def test_last(): assert not hasattr(sys, "spoilt")
         """,
     )
     project.run("test_a.py", *project.policy("{ replay = false }"))
-    assert "1 failed, 8000 passed" in pack(project).repro(expect=1)
+    assert "1 failed, 1200 passed" in pack(project).repro(expect=1)
 
 
 def test_a_crash_at_exit_is_a_step(project):

@@ -256,8 +256,12 @@ def test_killed_at_random_it_resumes_to_the_same_verdicts(project, seed, jobs):
     def lines():
         return journal.read_bytes().count(b"\n") if journal.exists() else 0
 
+    def launches_that_replayed():
+        """A replay starts again from its first test, so further kills would all land there."""
+        return len(project.journal("replays")) if journal.exists() else 0
+
     kills = 0
-    while kills < 40:
+    while kills < 40 and launches_that_replayed() < 4:
         runner = project.start(*command)
         target = lines() + (chance.randrange(16) if kills else 0)
         wait_until(lambda: lines() >= target or runner.poll() is not None, "the next kill")

@@ -25,12 +25,6 @@ HOG = """
 """
 
 
-@pytest.fixture(autouse=True)
-def caches(project):
-    """The folder that all projects' caches are in must not become that other user's."""
-    (project.path.parent / "cache").mkdir(exist_ok=True)
-
-
 def with_processes(most):
     """A prefix. The limit counts all of a user's processes and spares root, so it takes a user of
     its own, who can still reach every file."""

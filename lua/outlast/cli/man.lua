@@ -4,7 +4,7 @@ local version = require "outlast.version"
 
 local PLACES = {
   { "/etc/outlast/policies, ~/.config/outlast/policies", "Policies that have names." },
-  { "~/.cache/outlast", "Compiled kernels. Any of it can be removed." },
+  { "~/.cache/outlast", "Compiled kernels and the pytest agent. Any of it can be removed." },
 }
 
 local VARIABLES = {
