@@ -1,6 +1,7 @@
 """The agent: runs pytest inside a worker, on the supervisor's orders.
 
-Usage: python -u AGENT survey|file|script|coverage REQUEST_JSON [PYTEST_ARGUMENT...]
+Usage: python -u AGENT survey|file|coverage REQUEST_JSON [PYTEST_ARGUMENT...]
+       python -u AGENT/__main__.py script REQUEST_JSON [PYTEST_ARGUMENT...]
 
 It needs only the standard library and pytest, and must never cause a warning, since suites turn
 those into errors. This file also parses under old Pythons, so that it can say they are too old.
@@ -23,6 +24,10 @@ PLUGINS = {
 def main() -> None:
     if sys.version_info < (3, 9):
         sys.exit("outlast: the tests need Python 3.9 or later, not " + sys.version.split()[0])
+
+    has_safe_path = getattr(sys.flags, "safe_path", False)
+    if has_safe_path and sys.argv[1] == "script":
+        sys.path.insert(0, os.path.dirname(__file__))
 
     gc.disable()  # importing pytest makes many objects, and no garbage
     from outlast_channel import Channel
@@ -51,7 +56,7 @@ def main() -> None:
     # From here on, tests see what `python -m pytest` would show them.
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py")] + arguments
     del sys.path[0]
-    if not getattr(sys.flags, "safe_path", False):
+    if not has_safe_path:
         sys.path.insert(0, os.getcwd())
     plugin.run(arguments)
 

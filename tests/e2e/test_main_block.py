@@ -64,6 +64,25 @@ def test_it_has_its_folder_its_arguments_and_children_that_import_it(project, sc
 
 
 @pytest.mark.agent
+@pytest.mark.parametrize("flags", [(), ("--env", "PYTHONSAFEPATH=1")])
+def test_every_frame_of_its_stack_has_its_source(project, scripts, flags):
+    """Dynamo's tests compare stacks with a text, less the frames that have a source line."""
+    project.write(
+        "tests/test_a.py",
+        """
+        import traceback, unittest
+        def test_stack():
+            assert [frame for frame in traceback.extract_stack() if not frame.line] == []
+            assert [entry for entry in sys.path if os.path.exists(entry + "/__main__.py")] == []
+        def test_last(): assert False
+        if __name__ == "__main__": unittest.main()
+        """,
+    )
+    project.run_once("tests", *scripts, *flags, expect=1)
+    assert project.states() == ["passed", "failed"]
+
+
+@pytest.mark.agent
 def test_a_file_that_declines_is_reported_with_its_reason(project, scripts):
     main = "\n    if __name__ == '__main__':\n"
     leave = "\n    if not HAVE_TOOL:\n        print('no tool'); sys.exit({})\n".format

@@ -24,8 +24,10 @@ local function agent(launch, venue, mode, request)
   local folder = launch.folder
   local folders = { notes = folder:path_of "workers", reports = folder:path_of "reports" }
   request = tables.overlay(request, folders)
+  -- Tests can see their stack. A folder is run by runpy, as `python -m pytest` is; a script is not.
+  local program = launch.modules.agent .. (mode == "script" and "/__main__.py" or "")
   -- -u unbuffers C's standard output as well as Python's, and is not inherited.
-  local lead = { venue.python, "-u", launch.modules.agent, mode, json.encode(request) }
+  local lead = { venue.python, "-u", program, mode, json.encode(request) }
   return tables.join(lead, launch.results.run.pytest_args, OUR_ARGUMENTS)
 end
 
