@@ -10,7 +10,7 @@ SPELLINGS = {
     "memory-fault": [
         "Memory access fault by GPU node-5 (Agent handle: 0x55aa00001000) on address (nil). "
         "Reason: Unknown.\nGPU coredump: execvp failed: No such file or directory",
-        "....Memory access fault by GPU node-1 (Agent handle: 0x1) on address 0x2. Reason: Unknown.",
+        "....Memory access fault by GPU node-1 (Agent handle: 0x1) on address 0x2.",
         "[host: h, GPU index: 0, faulting addr: 0x7f00, kernel: k]",
         QUEUE + "MEMORY_FAULT: Agent attempted to access an inaccessible address. code: 0x2b",
         "RuntimeError: HIP error: an illegal memory access was encountered",
