@@ -1,5 +1,5 @@
 #include "base/output.h"
-#include "bind/bind.h"
+#include "bind/guard.h"
 #include "gpu/evidence.h"
 #include "gpu/probe.h"
 #include "proc/child.h"
@@ -22,6 +22,11 @@ static void occupy_standard_descriptors(void)
     close(descriptor);
 }
 
+static int run_lua(const char *module, int count, char **arguments)
+{
+    return interpreter_run(guard_install(interpreter_new()), module, count, arguments);
+}
+
 int main(int count, char **arguments)
 {
     if (count > 0 && strcmp(arguments[0], KEEPER_NAME) == 0)
@@ -33,11 +38,11 @@ int main(int count, char **arguments)
         if (strcmp(arguments[1], "--evidence") == 0)
             _exit(evidence_main(count - 2, arguments + 2));
         if (strcmp(arguments[1], "--agent") == 0)
-            return bind_run("outlast.adapter.agent", count - 2, arguments + 2);
+            return run_lua("outlast.adapter.agent", count - 2, arguments + 2);
     }
     init_step_aside();
     occupy_standard_descriptors();
     signals_overlook(SIGXFSZ);
     output_watch();
-    return bind_run("outlast.cli", count - 1, arguments + 1);
+    return run_lua("outlast.cli", count - 1, arguments + 1);
 }

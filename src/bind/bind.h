@@ -14,13 +14,6 @@
 #include <lauxlib.h>
 #include <lua.h>
 
-/* A state with the standard libraries, in which outlast's modules can be required. */
-lua_State *bind_new_state(void);
-
-/* In a state of its own, calls the function that `module` returns with a list of `arguments`.
- * Returns that function's result as an exit status. */
-int bind_run(const char *module, int count, char *const *arguments);
-
 /* Raises a failure (lua/outlast/failure.lua): a fault of the input or the system, not a bug. */
 int bind_fail(lua_State *L, const Error *error);
 void bind_push_failure(lua_State *L, const Error *error);
@@ -44,8 +37,10 @@ void bind_set_flag(lua_State *L, const char *name, bool flag);
 /* Appends the value on top of the stack to the list below it. */
 void bind_append(lua_State *L);
 
-/* From journal.c. */
+/* From record.c. */
 void bind_push_record(lua_State *L, const Record *record);
+
+/* From journal.c. */
 Writer *bind_check_writer(lua_State *L, int index);
 
 /* From mask.c. */
@@ -71,7 +66,6 @@ int bind_open_console(lua_State *L);
 int bind_open_csv(lua_State *L);
 int bind_open_file(lua_State *L);
 int bind_open_gpu(lua_State *L);
-int bind_open_guard(lua_State *L);
 int bind_open_journal(lua_State *L);
 int bind_open_json(lua_State *L);
 int bind_open_libraries(lua_State *L);

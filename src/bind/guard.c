@@ -1,11 +1,7 @@
-/* Calling a policy's code under a deadline.
- *
- * A Lua loop is ended by an error from a count hook. Code that is stuck inside one C call, such as
- * os.execute, cannot be ended at all. For that a watchdog thread has a last resort: in a fresh
- * state it lets outlast.run.stuck put the stop on record, then kills every worker and exits. */
+#include "bind/guard.h"
+
 #include "base/clock.h"
 #include "base/task.h"
-#include "bind/bind.h"
 #include "proc/tree.h"
 
 #include <stdatomic.h>
@@ -29,7 +25,8 @@ static struct {
 static _Noreturn void give_up(void)
 {
     char *arguments[] = {(char *)guard.name, guard.folder};
-    int status = bind_run("outlast.run.stuck", guard.folder ? 2 : 1, arguments);
+    lua_State *L = guard_install(interpreter_new());
+    int status = interpreter_run(L, "outlast.run.stuck", guard.folder ? 2 : 1, arguments);
     tree_sweep(NULL);
     _exit(status);
 }
@@ -101,9 +98,18 @@ static int set_folder(lua_State *L)
     return 0;
 }
 
-int bind_open_guard(lua_State *L)
+static int open_guard(lua_State *L)
 {
     static const luaL_Reg functions[] = {{"call", call}, {"set_folder", set_folder}, {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
+}
+
+lua_State *guard_install(lua_State *L)
+{
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+    lua_pushcfunction(L, open_guard);
+    lua_setfield(L, -2, "outlast.core.guard");
+    lua_pop(L, 1);
+    return L;
 }

@@ -166,7 +166,7 @@ Node ***bind_push_list(lua_State *L, int results)
         {NULL, NULL},
     };
     List *list = bind_new(L, LIST, sizeof *list, methods, close_list);
-    list->table = bind_check_results(L, results);
+    list->table = lua_touserdata(L, results);
     lua_pushvalue(L, results);
     lua_setiuservalue(L, -2, 1);
     return &list->nodes;

@@ -2,6 +2,15 @@
 
 #include "run/agent.h"
 
+void ending_request_exit(Worker *worker)
+{
+    const Settings *settings = &worker->run->settings;
+    bool unused = worker->state == WORKER_STANDBY;
+    agent_release(worker);
+    worker_enter(worker, WORKER_EXITING,
+                 unused ? settings->patience.terminate : settings->timeouts.exit);
+}
+
 void ending_begin(Worker *worker, Ending ending, Rung rung)
 {
     if (worker->ending == ENDING_NONE) {
@@ -30,7 +39,7 @@ void ending_recall(Worker *worker)
     if (worker_is_starting(worker) && worker->ending == ENDING_NONE)
         ending_dismiss(worker, worker->batch ? RUNG_TERMINATE : RUNG_INTERRUPT, "recalled");
     else if (idle && worker->child.rung == RUNG_RUNNING)
-        worker_retire(worker);
+        ending_request_exit(worker);
 }
 
 /* As if its deadline were now. `cause` says why. */

@@ -4,6 +4,9 @@
 
 #include "run/worker.h"
 
+/* Between tests: has it tear down and exit. */
+void ending_request_exit(Worker *worker);
+
 /* Starts on the kill ladder at `rung`. The first reason for it is the one that counts. */
 void ending_begin(Worker *worker, Ending ending, Rung rung);
 

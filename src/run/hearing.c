@@ -1,8 +1,6 @@
 #include "run/hearing.h"
 
 #include "base/memory.h"
-#include "run/ending.h"
-#include "run/outcome.h"
 
 /* A test that is being heard has ended, but what it did to the GPUs is not known yet. */
 void hearing_note_company(Worker *worker)
@@ -60,8 +58,7 @@ void hearing_open(Worker *worker, const Record *attempt)
         note_stuck_neighbours(worker);
 }
 
-/* The attempt as things now stand, with its output saved. */
-static Record describe(Worker *worker)
+Record hearing_describe(Worker *worker)
 {
     Hearing *hearing = worker->hearing;
     Record attempt = hearing->attempt.record;
@@ -84,44 +81,9 @@ void hearing_begin(Worker *worker)
     hearing->circumstances.wedged = worker->child.wedged;
     if (worker->child.wedged && !hearing->circumstances.stuck_before)
         hearing->wedge = memory_copy(worker->survivor.data);
-    Record attempt = describe(worker);
+    Record attempt = hearing_describe(worker);
     const Hooks *hooks = &worker->run->hooks;
     hooks->hear(hooks->context, &attempt, hearing->circumstances);
-}
-
-static void excuse(Worker *worker, const Record *attempt, Ruling ruling)
-{
-    const char *reason = ruling == RULING_NONE ? "interrupted" : "bystander";
-    Record abandon = outcome_discount(worker, attempt, reason);
-    abandon.suspect = ruling >= RULING_ALONE;
-    run_announce(worker->run, &abandon);
-    worker->batch->solitary |= ruling == RULING_SOLITARY;
-    if (!abandon.suspect || batch_is_spoilt(worker->batch))
-        return;
-
-    Run *run = worker->run;
-    Batch *suspect = batch_split_current(worker->batch);
-    suspect->alone = true;
-    suspect->urgent = ruling == RULING_ALONE;
-    if (suspect->urgent) {
-        run_requeue(run, suspect);
-        for (size_t i = 0; i < arrlenu(run->workers); i++)
-            ending_recall(run->workers[i]);
-    } else {
-        TAILQ_INSERT_TAIL(&run->queue, suspect, link);
-    }
-}
-
-void hearing_close(Worker *worker)
-{
-    const Hearing *hearing = worker->hearing;
-    Record attempt = describe(worker);
-    if (hearing->ruling >= RULING_AGAIN || (hearing->ruling == RULING_NONE && !hearing->wedge)) {
-        excuse(worker, &attempt, hearing->ruling);
-        return;
-    }
-    attempt.quarantined = hearing->ruling == RULING_QUARANTINE || hearing->wedge;
-    outcome_settle(worker, &attempt, false);
 }
 
 void hearing_free(Hearing *hearing)

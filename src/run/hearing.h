@@ -27,8 +27,8 @@ void hearing_open(Worker *worker, const Record *attempt);
 /* The worker is gone: puts the case to the hooks. */
 void hearing_begin(Worker *worker);
 
-/* Journals what the ruling makes of the attempt. */
-void hearing_close(Worker *worker);
+/* The attempt as things now stand, with its output saved. */
+Record hearing_describe(Worker *worker);
 
 void hearing_free(Hearing *hearing);
 

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/secrets.h"
 #include "proc/tree.h"
+#include "run/ending.h"
 #include "run/hearing.h"
 #include "run/pool.h"
 #include "run/shortage.h"
@@ -276,7 +277,8 @@ void outcome_abandoned(Worker *worker, const char *reason)
     run_journal(worker->run, &abandon);
 }
 
-Record outcome_discount(const Worker *worker, const Record *attempt, const char *reason)
+/* The record that says that an attempt of the current task does not count. */
+static Record describe_abandon(const Worker *worker, const Record *attempt, const char *reason)
 {
     Record abandon = *attempt;
     abandon.event = "abandon";
@@ -300,7 +302,7 @@ static bool supply_gpus(Worker *worker, const Record *skip)
                      batch_current(batch)->result.failure == STATE_NONE;
     if (!is_missed && (need.gpus == 0 || batch_is_spoilt(batch)))
         return false;
-    Record abandon = outcome_discount(worker, skip, is_missed ? "no-gpu" : "needs-gpus");
+    Record abandon = describe_abandon(worker, skip, is_missed ? "no-gpu" : "needs-gpus");
     abandon.beside = NULL;
     run_journal(run, &abandon);
     worker->attempts++;
@@ -332,7 +334,7 @@ static Record describe_attempt(Worker *worker)
 
 /* A task to be retried stays first in the batch, for the next process. If this one is kept, the
  * task gets a batch of its own. */
-Sequel outcome_settle(Worker *worker, Record *attempt, bool fit)
+static Sequel journal_attempt(Worker *worker, Record *attempt, bool fit)
 {
     Run *run = worker->run;
     if (attempt->state == STATE_SKIPPED && supply_gpus(worker, attempt))
@@ -380,7 +382,7 @@ static Sequel close_attempt(Worker *worker, const Record *raw, bool fit)
     }
     bool doubted = (bad || attempt.gpu) && is_doubted(worker, &attempt);
     if (!doubted && !worker->child.wedged)
-        return outcome_settle(worker, &attempt, fit);
+        return journal_attempt(worker, &attempt, fit);
     hearing_open(worker, raw);
     return SEQUEL_RETIRE;
 }
@@ -438,4 +440,39 @@ void outcome_died_testing(Worker *worker)
     describe_death(worker, &attempt, &words);
     close_attempt(worker, &attempt, false);
     buffer_free(&words);
+}
+
+static void excuse(Worker *worker, const Record *attempt, Ruling ruling)
+{
+    const char *reason = ruling == RULING_NONE ? "interrupted" : "bystander";
+    Record abandon = describe_abandon(worker, attempt, reason);
+    abandon.suspect = ruling >= RULING_ALONE;
+    run_announce(worker->run, &abandon);
+    worker->batch->solitary |= ruling == RULING_SOLITARY;
+    if (!abandon.suspect || batch_is_spoilt(worker->batch))
+        return;
+
+    Run *run = worker->run;
+    Batch *suspect = batch_split_current(worker->batch);
+    suspect->alone = true;
+    suspect->urgent = ruling == RULING_ALONE;
+    if (suspect->urgent) {
+        run_requeue(run, suspect);
+        for (size_t i = 0; i < arrlenu(run->workers); i++)
+            ending_recall(run->workers[i]);
+    } else {
+        TAILQ_INSERT_TAIL(&run->queue, suspect, link);
+    }
+}
+
+void outcome_resolve_pending(Worker *worker)
+{
+    const Hearing *hearing = worker->hearing;
+    Record attempt = hearing_describe(worker);
+    if (hearing->ruling >= RULING_AGAIN || (hearing->ruling == RULING_NONE && !hearing->wedge)) {
+        excuse(worker, &attempt, hearing->ruling);
+        return;
+    }
+    attempt.quarantined = hearing->ruling == RULING_QUARANTINE || hearing->wedge;
+    journal_attempt(worker, &attempt, false);
 }

@@ -37,9 +37,6 @@ Sequel outcome_finished(Worker *worker, const Record *finished);
 /* The agent cannot give the current task a verdict, and says why. */
 Sequel outcome_missed(Worker *worker, const Record *finished);
 
-/* Journals a classified attempt of the current task and, unless it is to be retried, the result. */
-Sequel outcome_settle(Worker *worker, Record *attempt, bool fit);
-
 /* The worker died or hung between two tests. */
 void outcome_died_idle(Worker *worker);
 
@@ -49,9 +46,6 @@ void outcome_died_testing(Worker *worker);
 /* The current task was cut short for `reason`, and will run again with no retry spent. */
 void outcome_abandoned(Worker *worker, const char *reason);
 
-/* The record that says that an attempt of the current task does not count. */
-Record outcome_discount(const Worker *worker, const Record *attempt, const char *reason);
-
 /* The worker is gone after being told to exit, cleanly or not. */
 void outcome_exited(Worker *worker);
 
@@ -60,5 +54,8 @@ void outcome_stuck(Worker *worker);
 
 /* Something in the worker's tree outlived SIGKILL. */
 void outcome_wedged(Worker *worker);
+
+/* Journals what the ruling makes of the attempt. */
+void outcome_resolve_pending(Worker *worker);
 
 #endif

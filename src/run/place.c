@@ -24,9 +24,8 @@ static bool has_room(const Run *run, const Device *device)
 }
 
 /* A device is closed from the end of a doubted attempt, before any hook has heard of it. */
-static bool is_open(const Run *run, const Device *device)
+static bool is_open(const Device *device)
 {
-    (void)run;
     for (size_t i = 0; i < arrlenu(device->workers); i++)
         if (device->workers[i]->hearing)
             return false;
@@ -35,37 +34,38 @@ static bool is_open(const Run *run, const Device *device)
 
 static bool is_vacant(const Run *run, const Device *device)
 {
-    return is_open(run, device) && has_room(run, device);
+    return is_open(device) && has_room(run, device);
 }
 
-static bool is_unused(const Run *run, const Device *device)
+static bool can_take(const Run *run, const Device *device, const Batch *batch)
 {
-    return is_open(run, device) && load_of(device) == 0;
+    if (batch->exclusive)
+        return is_open(device) && load_of(device) == 0;
+    return batch->gpus == 1 ? is_vacant(run, device) : is_open(device);
 }
 
-typedef bool Fits(const Run *run, const Device *device);
-
-static Fits *fit_for(const Batch *batch)
-{
-    return batch->exclusive ? is_unused : batch->gpus == 1 ? is_vacant : is_open;
-}
-
-static size_t count_where(const Run *run, Device *const *devices, Fits *fits)
+static size_t count_able_to_take(const Run *run, Device *const *devices, const Batch *batch)
 {
     size_t count = 0;
     for (size_t i = 0; i < arrlenu(devices); i++)
-        count += fits(run, devices[i]);
+        count += can_take(run, devices[i], batch);
     return count;
 }
 
-bool place_is_open(const Run *run, Device *const *devices)
+bool place_is_open(Device *const *devices)
 {
-    return count_where(run, devices, is_open) == arrlenu(devices);
+    for (size_t i = 0; i < arrlenu(devices); i++)
+        if (!is_open(devices[i]))
+            return false;
+    return true;
 }
 
 bool place_has_room(const Run *run, Device *const *devices)
 {
-    return count_where(run, devices, has_room) == arrlenu(devices);
+    for (size_t i = 0; i < arrlenu(devices); i++)
+        if (!has_room(run, devices[i]))
+            return false;
+    return true;
 }
 
 static const Device *lane_of(const Batch *batch)
@@ -92,8 +92,7 @@ static const Device *preferred(const Batch *batch)
 bool place_suits(const Run *run, const Batch *batch, Device *const *devices)
 {
     size_t count = arrlenu(devices);
-    if (count != place_count_needed(run, batch) ||
-        count_where(run, devices, fit_for(batch)) < count)
+    if (count != place_count_needed(run, batch) || count_able_to_take(run, devices, batch) < count)
         return false;
     const Device *home = preferred(batch);
     return !home || devices[0] == home || (!lane_of(batch) && !is_vacant(run, home));
@@ -101,7 +100,10 @@ bool place_suits(const Run *run, const Batch *batch, Device *const *devices)
 
 bool place_has_vacancy(const Run *run)
 {
-    return count_where(run, run->devices, is_vacant) > 0;
+    for (size_t i = 0; i < arrlenu(run->devices); i++)
+        if (is_vacant(run, run->devices[i]))
+            return true;
+    return false;
 }
 
 static size_t count_in_state(const Run *run, DeviceState state)
@@ -117,15 +119,12 @@ bool place_is_any_held(const Run *run)
     return count_in_state(run, DEVICE_HELD) > 0;
 }
 
-static bool is_idly_held(const Run *run, const Device *device)
-{
-    (void)run;
-    return device->state == DEVICE_HELD && load_of(device) == 0;
-}
-
 size_t place_count_idly_held(const Run *run)
 {
-    return count_where(run, run->devices, is_idly_held);
+    size_t count = 0;
+    for (size_t i = 0; i < arrlenu(run->devices); i++)
+        count += run->devices[i]->state == DEVICE_HELD && load_of(run->devices[i]) == 0;
+    return count;
 }
 
 size_t place_count_usable(const Run *run)
@@ -146,7 +145,7 @@ static Device *best_vacancy(const Run *run, const Batch *batch, Device *const *t
     Device *best = NULL;
     for (size_t i = 0; i < arrlenu(run->devices); i++) {
         Device *device = run->devices[i];
-        if (!fit_for(batch)(run, device) || device_is_among(device, taken))
+        if (!can_take(run, device, batch) || device_is_among(device, taken))
             continue;
         if (device == preferred(batch))
             return device;
@@ -158,7 +157,7 @@ static Device *best_vacancy(const Run *run, const Batch *batch, Device *const *t
 
 bool place_can_take(const Run *run, const Batch *batch)
 {
-    return count_where(run, run->devices, fit_for(batch)) >= place_count_needed(run, batch);
+    return count_able_to_take(run, run->devices, batch) >= place_count_needed(run, batch);
 }
 
 Device **place_batch(const Run *run, const Batch *batch)

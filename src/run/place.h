@@ -6,7 +6,7 @@
 #include "run/worker.h"
 
 /* Whether a test may start on each of the array `devices` now. */
-bool place_is_open(const Run *run, Device *const *devices);
+bool place_is_open(Device *const *devices);
 
 /* Whether each of the array `devices` can take one more working worker. */
 bool place_has_room(const Run *run, Device *const *devices);

@@ -10,14 +10,23 @@
 
 void pool_open(Run *run, double retries);
 
-/* Starts and discards standbys, if anything has changed or some time has passed. */
-void pool_tend(Run *run);
-
 /* The standby that can take the batch soonest, or NULL if none can take it now. */
 Worker *pool_find(const Run *run, const Batch *batch);
 
 /* Whether the worker is a standby that has collected, and is not on its way out. */
 bool pool_is_ready(const Worker *worker);
+
+/* Whether the worker is a standby that is ready or is still starting. */
+bool pool_is_available(const Worker *worker);
+
+bool pool_can_assign(const Worker *worker, const Batch *batch);
+bool pool_is_standby_on(const Worker *worker, Device *const *devices);
+
+/* Whether a standby may start or stay on these devices. */
+bool pool_is_allowed_on(const Run *run, Device *const *devices);
+
+/* Whether the devices already have `each` standbys for each of their jobs. */
+bool pool_is_full(const Run *run, Device *const *devices, size_t each);
 
 /* How many standbys are alive on any of the array `devices`. */
 size_t pool_count_on(const Run *run, Device *const *devices);

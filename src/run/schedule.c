@@ -2,8 +2,10 @@
 
 #include "base/memory.h"
 #include "run/errand.h"
+#include "run/lifecycle.h"
 #include "run/place.h"
 #include "run/pool.h"
+#include "run/refill.h"
 #include "run/shortage.h"
 
 /* How many tests another worker could usefully take from the end of this one's batch. */
@@ -162,9 +164,9 @@ static bool employ(Run *run, Batch *batch)
         return false;
     }
     if (standby)
-        worker_assign(standby, batch);
+        lifecycle_assign(standby, batch);
     else
-        worker_start(run, batch->recipe, batch, devices);
+        lifecycle_start(run, batch->recipe, batch, devices);
     return true;
 }
 
@@ -174,7 +176,7 @@ static bool fill_slot(Run *run)
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         Worker *worker = run->workers[i];
         if (worker->state == WORKER_WAITING && place_has_room(run, worker->devices) &&
-            worker_resume(worker))
+            lifecycle_resume(worker))
             return true;
     }
     Batch *batch = next_batch(run);
@@ -184,10 +186,10 @@ static bool fill_slot(Run *run)
 void schedule_fill(Run *run)
 {
     for (size_t i = 0; i < arrlenu(run->workers); i++)
-        worker_unpause(run->workers[i]);
+        lifecycle_unpause(run->workers[i]);
     while (count_workers(run, worker_takes_job) < run->jobs && fill_slot(run))
         continue;
-    pool_tend(run);
+    refill_pool(run);
     for (size_t i = 0; i < arrlenu(run->errands); i++) {
         Errand *errand = run->errands[i];
         bool waits = errand->alone && count_workers(run, is_alive) > 0;
@@ -195,5 +197,5 @@ void schedule_fill(Run *run)
             errand_start(errand, run);
     }
     for (size_t i = 0; i < arrlenu(run->workers); i++)
-        worker_begin_test(run->workers[i]);
+        lifecycle_begin_test(run->workers[i]);
 }

@@ -6,6 +6,8 @@
 #include "proc/tree.h"
 #include "run/ending.h"
 #include "run/hearing.h"
+#include "run/lifecycle.h"
+#include "run/outcome.h"
 #include "run/place.h"
 #include "run/pool.h"
 #include "run/schedule.h"
@@ -266,9 +268,9 @@ static void remove_worker(Run *run, size_t index)
 {
     Worker *worker = run->workers[index];
     if (worker->hearing)
-        hearing_close(worker);
+        outcome_resolve_pending(worker);
     arrdel(run->workers, index);
-    worker_free(worker);
+    lifecycle_free(worker);
 }
 
 /* With no errand left, no ruling can be on its way. */
@@ -341,7 +343,7 @@ static void serve_children(Supervisor *supervisor)
     dismiss_unwanted(supervisor);
     vigil_read_log(&supervisor->vigil, run);
     for (size_t i = workers; i-- > 0;)
-        if (worker_advance(run->workers[i], watched[i]))
+        if (lifecycle_advance(run->workers[i], watched[i]))
             clear_up_after(supervisor, &run->workers[i]->child);
     advance_errands(supervisor);
     remove_gone_workers(run);
@@ -365,7 +367,7 @@ static void tick(Supervisor *supervisor)
     Activity *activities = NULL;
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         if (run->workers[i]->batch)
-            arrput(activities, worker_activity(run->workers[i]));
+            arrput(activities, lifecycle_activity(run->workers[i]));
         if (saving)
             worker_save_output(run->workers[i]);
     }
@@ -416,7 +418,7 @@ void supervisor_close(Supervisor *supervisor)
 {
     Run *run = &supervisor->run;
     for (size_t i = 0; i < arrlenu(run->workers); i++)
-        worker_free(run->workers[i]);
+        lifecycle_free(run->workers[i]);
     for (Batch *batch = TAILQ_FIRST(&run->queue), *next; batch; batch = next) {
         next = TAILQ_NEXT(batch, link);
         batch_free(batch);

@@ -1,14 +1,5 @@
-/* One process of the agent, taking one batch through these states:
- *
- *     STARTING --collected--> TESTING --nothing more to grant--> EXITING --> GONE
- *         |                      ^
- *         +--> STANDBY --> WAKING
- *
- * One that has no batch when it has collected is a STANDBY until it is given one: see pool.h. A
- * worker that is kept after a bad attempt is WAITING while a fresh one makes the retry, so that
- * tests still complete in their order. One whose GPU is being checked is PAUSED. In each state it
- * can send a message, pass its deadline, or be gone. What remains of the batch when the worker is
- * gone returns to the front of the queue. */
+/* A worker: one process of the agent. This file has its data and the simple operations on that
+ * data. lifecycle.h has its state machine. */
 #ifndef OUTLAST_RUN_WORKER_H
 #define OUTLAST_RUN_WORKER_H
 
@@ -77,34 +68,11 @@ struct Worker {
     Load load;
 };
 
-/* Takes the array `devices` and the batch, if any, and joins `run->workers`. If no process can be
- * made, that is a failed start: it requeues the batch. */
-void worker_start(Run *run, Recipe *recipe, Batch *batch, Device **devices);
-
-/* Gives a batch to a standby, which may still be starting. */
-void worker_assign(Worker *worker, Batch *batch);
-
 /* Takes the batch from one that has run no test, which makes it a standby. */
 Batch *worker_yield(Worker *worker);
 
-/* Lets a waiting worker go on, if its wait is over. Returns whether it did. */
-bool worker_resume(Worker *worker);
-
-/* Lets a paused worker go on, if its devices are open again. */
-void worker_unpause(Worker *worker);
-
-/* Has a test begin that was waiting for the disk, if that wait is over. */
-void worker_begin_test(Worker *worker);
-
 /* Fills in CHILD_DESCRIPTORS entries to poll, and returns its next deadline. */
 double worker_watch(const Worker *worker, struct pollfd *watched);
-
-/* Acts on whatever has happened. `watched` is what poll made of worker_watch's entries.
- * Returns true on the call in which the worker becomes GONE. */
-bool worker_advance(Worker *worker, const struct pollfd *watched);
-
-/* Between tests: has it tear down and exit. */
-void worker_retire(Worker *worker);
 
 /* Or waking. */
 bool worker_is_starting(const Worker *worker);
@@ -115,9 +83,10 @@ bool worker_takes_job(const Worker *worker);
 /* Saves what a test in progress has printed so far, in case the host is about to die. */
 void worker_save_output(Worker *worker);
 
-Activity worker_activity(const Worker *worker);
+/* Sets the state, and begins a new span with a deadline `timeout` seconds from now. */
+void worker_enter(Worker *worker, WorkerState state, double timeout);
 
-/* Requeues what remains of the batch, unless that is a spoilt trial. */
-void worker_free(Worker *worker);
+/* Whether its process is running, and is not being terminated. */
+bool worker_is_running(const Worker *worker);
 
 #endif

@@ -1,7 +1,7 @@
 /* Fuzzes one of the parsers in targets.lua, which FUZZ_TARGET names. Each line of Lua that is
  * reached counts as coverage. Its samples are put into the corpus, the last argument, to begin
  * with. */
-#include "bind/bind.h"
+#include "bind/guard.h"
 
 #include <sanitizer/common_interface_defs.h>
 #include <stdlib.h>
@@ -31,7 +31,7 @@ static void expect_success(int status)
 
 int LLVMFuzzerInitialize(const int *count, char ***arguments)
 {
-    state = bind_new_state();
+    state = guard_install(interpreter_new());
     expect_success(luaL_loadfile(state, "tests/fuzz/targets.lua"));
     lua_pushstring(state, getenv("FUZZ_TARGET"));
     int last = *count - 1;
