@@ -40,9 +40,9 @@ int main(int count, char **arguments)
         if (strcmp(arguments[1], "--agent") == 0)
             return run_lua("outlast.adapter.agent", count - 2, arguments + 2);
     }
-    init_step_aside();
+    init_fork_if_pid_1();
     occupy_standard_descriptors();
-    signals_overlook(SIGXFSZ);
+    signals_ignore(SIGXFSZ);
     output_watch();
     return run_lua("outlast.cli", count - 1, arguments + 1);
 }

@@ -189,7 +189,7 @@ fuzz-deps: deps
 # stb_ds indexes past the declared end of a block of strings, by design.
 $(BUILD)/fuzz/src/base/memory.o: FUZZ_FLAGS += -fno-sanitize=array-bounds
 $(BUILD)/fuzz/src/base/embedded.o: $(BUILD)/embedded.inc $(EMBEDDED)
-$(BUILD)/fuzz/kernel-fuzzer: LIBRARIES += -Wl,--wrap=file_read,--wrap=facts_entries
+$(BUILD)/fuzz/kernel-fuzzer: LIBRARIES += -Wl,--wrap=file_read,--wrap=procfs_entries
 
 $(FUZZED): $(BUILD)/fuzz/%.o: %.c $(wildcard src/*/*.h)
 	@mkdir -p $(@D)

@@ -50,7 +50,7 @@ static void write_piece(void *context, const Piece *piece)
     bool ok = piece->header ? archive_write_header(packer->archive, piece->header) == ARCHIVE_OK
                             : archive_write_data(packer->archive, piece->bytes, piece->length) ==
                                   (la_ssize_t)piece->length;
-    packer->failed = !(ok || report(packer, &packer->trouble));
+    packer->failed = !(ok || report(packer, &packer->failure));
 }
 
 /* Fails if it has been interrupted, or an earlier piece could not be written. */
@@ -61,7 +61,7 @@ static bool check(Packer *packer, Error *error)
         return error_set(error, "interrupted, so %s was not written", packer->path);
     if (!packer->failed)
         return true;
-    *error = packer->trouble;
+    *error = packer->failure;
     return false;
 }
 

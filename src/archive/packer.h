@@ -32,7 +32,7 @@ typedef struct Packer {
 
     /* The other threads': */
     Digest *digests; /* an array, of each member */
-    Error trouble;
+    Error failure;
     atomic_bool failed;
 
     /* Of the member that was begun last: */

@@ -17,7 +17,7 @@ void excerpt_add(Excerpt *excerpt, const char *bytes, size_t length)
 }
 
 /* How many bytes, going from a cut in one direction, are the rest of a line or else of a word. */
-static size_t ragged_edge(const char *cut, ptrdiff_t direction, size_t length)
+static size_t partial_length(const char *cut, ptrdiff_t direction, size_t length)
 {
     for (const char *separator = "\n "; *separator; separator++)
         for (size_t i = 0; i < MIN(length, LONGEST_EDGE); i++)
@@ -33,8 +33,8 @@ void excerpt_text(const Excerpt *excerpt, Buffer *out)
     const char *end = buffer_text(&excerpt->tail) + excerpt->tail.length;
     bool is_cut = excerpt->total > first + last;
     if (is_cut) { /* half a secret would not be known for one */
-        first -= first > 0 ? ragged_edge(head + first - 1, -1, first) : 0;
-        last -= ragged_edge(end - last, 1, last);
+        first -= first > 0 ? partial_length(head + first - 1, -1, first) : 0;
+        last -= partial_length(end - last, 1, last);
     }
     buffer_add(out, head, first);
     if (is_cut)

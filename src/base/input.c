@@ -99,7 +99,7 @@ static bool decode_utf16(Input *input, Error *error)
     return ok || error_set(error, "%s: %s", input->name, cause.text);
 }
 
-static bool undo_saving(Input *input, Error *error)
+static bool normalise_encoding(Input *input, Error *error)
 {
     if (begins_with(input, TEXT_MARK))
         buffer_drop(&input->ahead, strlen(TEXT_MARK));
@@ -156,7 +156,7 @@ bool input_open(Input *input, const char *path, InputMode mode, Error *error)
         return report_archive(input, error);
     if (input->ended ? !check_end(input, error) : !read_ahead(input, HEAD_SIZE, error))
         return false;
-    return mode != INPUT_AS_SAVED || undo_saving(input, error);
+    return mode != INPUT_AS_SAVED || normalise_encoding(input, error);
 }
 
 /* Replaces `out` with the first `length` bytes ahead, by copying only the rest. */

@@ -11,7 +11,7 @@
 #include <pcre2.h>
 
 enum {
-    TELLING_LENGTH = 16, /* so much of a value is no coincidence */
+    UNIQUE_LENGTH = 16, /* so much of a value is no coincidence */
     HASHED_BYTES = 3,
     HASH_BITS = 14,
 };
@@ -31,9 +31,9 @@ typedef struct MaskPattern {
     pcre2_code *code;
 } MaskPattern;
 
-typedef struct Stretch {
+typedef struct Range {
     size_t from, to;
-} Stretch;
+} Range;
 
 /* The same for both letter cases. */
 static inline uint32_t hash_at(const char *text)
@@ -65,7 +65,7 @@ void mask_add_value(Mask *mask, const char *bytes, size_t length, MaskPlace plac
 {
     if (length < HASHED_BYTES)
         return;
-    MaskWord word = {.whole_length = length, .length = MIN(length, TELLING_LENGTH), .place = place};
+    MaskWord word = {.whole_length = length, .length = MIN(length, UNIQUE_LENGTH), .place = place};
     add_word(mask, bytes, word);
     word.offset = length - word.length;
     add_word(mask, bytes, word);
@@ -98,7 +98,7 @@ bool mask_add_pattern(Mask *mask, const char *pattern, Error *error)
     return true;
 }
 
-void mask_add_shape(Mask *mask, const char *words, const char *pattern)
+void mask_add_keyword_pattern(Mask *mask, const char *words, const char *pattern)
 {
     uint64_t bit = UINT64_C(1) << arrlenu(mask->patterns);
     arrput(mask->patterns, ((MaskPattern){.source = pattern}));
@@ -131,18 +131,18 @@ static bool ends_word(const char *text, size_t length, size_t at)
     return at == length || !is_in_name(text[at]);
 }
 
-static void add_stretch(Stretch **found, size_t from, size_t to)
+static void add_range(Range **found, size_t from, size_t to)
 {
-    Stretch *last = arrlenu(*found) > 0 ? &arrlast(*found) : NULL;
+    Range *last = arrlenu(*found) > 0 ? &arrlast(*found) : NULL;
     if (last && from <= last->to && to >= last->from)
-        *last = (Stretch){MIN(from, last->from), MAX(to, last->to)};
+        *last = (Range){MIN(from, last->from), MAX(to, last->to)};
     else
-        arrput(*found, ((Stretch){from, to}));
+        arrput(*found, ((Range){from, to}));
 }
 
 /* A piece of a value is at `from`. It is taken with as much of the rest as is on either side. */
 static void add_value(const MaskWord *word, const char *text, size_t length, size_t from,
-                      Stretch **found)
+                      Range **found)
 {
     size_t to = from + word->length;
     for (size_t next = word->offset + word->length;
@@ -152,27 +152,27 @@ static void add_value(const MaskWord *word, const char *text, size_t length, siz
          last > 0 && from > 0 && text[from - 1] == word->whole[last - 1];)
         from--, last--;
     if (word->place == MASK_ANYWHERE || (begins_word(text, from) && ends_word(text, length, to)))
-        add_stretch(found, from, to);
+        add_range(found, from, to);
 }
 
 /* Adds the values to the array `*found`, and returns a bit for each shape that may match. */
-static uint64_t scan(const Mask *mask, const char *text, size_t length, Stretch **found)
+static uint64_t scan(const Mask *mask, const char *text, size_t length, Range **found)
 {
-    uint64_t shapes = 0;
+    uint64_t keyword_patterns = 0;
     const uint32_t *first_word = mask->first_word;
     for (size_t at = 0; first_word && at + HASHED_BYTES <= length; at++) {
         for (uint32_t next = first_word[hash_at(text + at)]; __builtin_expect(next > 0, 0);) {
             const MaskWord *word = &mask->words[next - 1];
             next = word->next;
-            if (word->length > length - at || (word->pattern & shapes))
+            if (word->length > length - at || (word->pattern & keyword_patterns))
                 continue;
             if (word->pattern && strncasecmp(text + at, word->whole, word->length) == 0)
-                shapes |= word->pattern;
+                keyword_patterns |= word->pattern;
             if (!word->pattern && memcmp(text + at, word->whole + word->offset, word->length) == 0)
                 add_value(word, text, length, at, found);
         }
     }
-    return shapes;
+    return keyword_patterns;
 }
 
 static const pcre2_code *code_of(MaskPattern *pattern)
@@ -186,7 +186,7 @@ static const pcre2_code *code_of(MaskPattern *pattern)
     return pattern->code;
 }
 
-static bool add_matches(const pcre2_code *code, const char *text, size_t length, Stretch **found,
+static bool add_matches(const pcre2_code *code, const char *text, size_t length, Range **found,
                         Error *error)
 {
     pcre2_match_data *match = memory_check(pcre2_match_data_create_from_pattern(code, NULL));
@@ -197,17 +197,17 @@ static bool add_matches(const pcre2_code *code, const char *text, size_t length,
         result = pcre2_match(code, (PCRE2_SPTR)text, length, from, PCRE2_NOTEMPTY, match, NULL);
         if (result < 0)
             break;
-        add_stretch(found, bounds[0], bounds[1]);
+        add_range(found, bounds[0], bounds[1]);
     }
     pcre2_match_data_free(match);
     if (result >= 0 || result == PCRE2_ERROR_NOMATCH)
         return true;
-    add_stretch(found, from, length);
+    add_range(found, from, length);
     return report(result, "could not be matched", error);
 }
 
 /* Frees the array. All are found before any is hidden, since two secrets can overlap. */
-static void hide(Stretch *found, char *copy)
+static void hide(Range *found, char *copy)
 {
     for (size_t i = 0; i < arrlenu(found); i++)
         for (size_t at = found[i].from; at < found[i].to; at++)
@@ -218,11 +218,11 @@ static void hide(Stretch *found, char *copy)
 
 bool mask_apply(const Mask *mask, const char *text, char *copy, size_t length, Error *error)
 {
-    Stretch *found = NULL;
-    uint64_t shapes = scan(mask, text, length, &found);
+    Range *found = NULL;
+    uint64_t keyword_patterns = scan(mask, text, length, &found);
     bool ok = true;
     for (size_t i = 0; i < arrlenu(mask->patterns); i++)
-        if (!mask->patterns[i].source || (shapes >> i & 1))
+        if (!mask->patterns[i].source || (keyword_patterns >> i & 1))
             ok = add_matches(code_of(&mask->patterns[i]), text, length, &found, error) && ok;
     hide(found, copy);
     return ok;
@@ -230,14 +230,14 @@ bool mask_apply(const Mask *mask, const char *text, char *copy, size_t length, E
 
 void mask_values(const Mask *mask, char *bytes, size_t length)
 {
-    Stretch *found = NULL;
+    Range *found = NULL;
     scan(mask, bytes, length, &found);
     hide(found, bytes);
 }
 
 bool mask_may_hide(const Mask *mask, const char *text, size_t length)
 {
-    Stretch *found = NULL;
+    Range *found = NULL;
     bool may = scan(mask, text, length, &found) != 0 || found ||
                (arrlenu(mask->patterns) > 0 && !arrlast(mask->patterns).source);
     arrfree(found);

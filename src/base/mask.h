@@ -37,7 +37,7 @@ bool mask_add_pattern(Mask *mask, const char *pattern, Error *error);
  * case. Those have three bytes or more, and a space between them. Both strings are borrowed. The
  * pattern is compiled when it is first needed. A mask takes 64 patterns of this kind, before any
  * other. */
-void mask_add_shape(Mask *mask, const char *words, const char *pattern);
+void mask_add_keyword_pattern(Mask *mask, const char *words, const char *pattern);
 
 /* Looks in `text`, and hides what it finds at the same places in `copy`, which can be `text`. If a
  * pattern is too costly to match, it hides the rest of the text and fails. */

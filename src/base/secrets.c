@@ -1,9 +1,9 @@
 #include "base/secrets.h"
 
+#include "base/encodings.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/shapes.h"
-#include "base/spellings.h"
+#include "base/patterns.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -62,12 +62,12 @@ static const char *const rules[RULE_COUNT] = {
     [RULE_TAKES_SECRET] = "^--(?!no-)[\\w-]*(?:token|key|" PASSWORD ")$",
     [RULE_SETS_NAME] = "^(?:-o|--override-ini|--env)(?:=|$)",
     [RULE_CREDENTIALS] =
-        SHAPES_URL_CREDENTIALS "|(?<=password=|passwd=|;pwd=|secret=|token=)[^\\s;&]+",
+        PATTERNS_URL_CREDENTIALS "|(?<=password=|passwd=|;pwd=|secret=|token=)[^\\s;&]+",
     [RULE_OPTION] = "(?<!\\S)--(?!no-)[\\w-]*(?:token|key|" PASSWORD ")[= ]+"
                     "(?|\"\\K[^\"]+|'\\K[^']+|\\K[^\\s-]\\S*)",
     [RULE_ASSIGNED_PASSWORD] = "(?:" PASSWORD ")" ASSIGNED,
     /* In lower case, `dispatch_key` and `fusion_pass` are ordinary names. */
-    [RULE_ASSIGNED_KEY] = "(?:" PASSWORD "|token|" SHAPES_SECRET_KEY
+    [RULE_ASSIGNED_KEY] = "(?:" PASSWORD "|token|" PATTERNS_SECRET_KEY
                           "|(?-i:_(?:KEY|AUTH|PASS|PWD|PAT)))(?:[_-]\\w{1,12}+)?" ASSIGNED,
     [RULE_QUOTED_VALUE] =
         "(?:^| (?:and|or|else) +)b?(?![\"'][A-Z_]+_(?:TOKEN|KEY|SECRET|PASSWORD)[\"'])"
@@ -129,7 +129,7 @@ static void learn(const char *value, size_t shortest)
     if (length < shortest || matches(RULE_PLACEHOLDER, value) || is_path(value))
         return;
     bool may_be_ordinary = length < SHORTEST || matches(RULE_WORD, value);
-    spellings_add_all(&known, value, may_be_ordinary ? MASK_AS_WORD : MASK_ANYWHERE);
+    encodings_add_all(&known, value, may_be_ordinary ? MASK_AS_WORD : MASK_ANYWHERE);
 }
 
 /* Adds a copy of each match to the array. */
@@ -197,7 +197,7 @@ static void learn_assignment(const char *text)
 
 static void begin(void)
 {
-    shapes_add_all(&known);
+    patterns_add_all(&known);
     for (char **variable = environ; *variable; variable++)
         learn_assignment(*variable);
 }

@@ -12,7 +12,7 @@ typedef struct Reading {
     const XmlHandlers *handlers;
     void *context;
     size_t lines_skipped;
-    size_t undigested; /* bytes given to expat since it last called a handler */
+    size_t unparsed; /* bytes given to expat since it last called a handler */
     int depth;
     bool refused;
     Error cause;
@@ -44,7 +44,7 @@ static void refuse(Reading *reading)
 static void on_open(void *context, const char *name, const char **attributes)
 {
     Reading *reading = context;
-    reading->undigested = 0;
+    reading->unparsed = 0;
     bool ok = ++reading->depth > BOUNDS_DEPTH
                   ? error_set(&reading->cause, "it is nested over %d deep", BOUNDS_DEPTH)
                   : reading->handlers->open(reading->context, name, attributes,
@@ -56,7 +56,7 @@ static void on_open(void *context, const char *name, const char **attributes)
 static void on_text(void *context, const char *bytes, int length)
 {
     Reading *reading = context;
-    reading->undigested = 0;
+    reading->unparsed = 0;
     reading->handlers->text(reading->context, bytes, (size_t)length);
 }
 
@@ -93,16 +93,16 @@ static size_t skip_blank(Buffer *head)
 /* expat goes over an unfinished tag again with each piece, so the pieces double while one lasts. */
 static size_t next_size(const Reading *reading)
 {
-    size_t pending = MIN(reading->undigested, BOUNDS_LINE);
+    size_t pending = MIN(reading->unparsed, BOUNDS_LINE);
     return MIN(pending, BOUNDS_LINE - pending) + 1;
 }
 
 static bool feed(Reading *reading, const Buffer *piece)
 {
     bool last = piece->length == 0;
-    if (reading->undigested > BOUNDS_LINE)
+    if (reading->unparsed > BOUNDS_LINE)
         return error_set(&reading->cause, "a tag is longer than %d MiB", BOUNDS_LINE >> 20);
-    reading->undigested += piece->length;
+    reading->unparsed += piece->length;
     if (XML_Parse(reading->parser, piece->data, (int)piece->length, last) == XML_STATUS_OK)
         return true;
     return !reading->refused && error_set(&reading->cause, "bad XML (%s)%s",

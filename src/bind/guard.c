@@ -10,8 +10,8 @@
 enum { INSTRUCTIONS_PER_CHECK = 10000 };
 
 /* The watchdog counts its own naps, so that time under Ctrl-Z is not held against a hook. */
-static const double NAP_SECONDS = 0.05;
-static const double LAST_RESORT_SECONDS = 2;
+static const double SLEEP_SECONDS = 0.05;
+static const double FORCED_EXIT_SECONDS = 2;
 
 static struct {
     pthread_mutex_t mutex;
@@ -19,10 +19,10 @@ static struct {
     char *folder;     /* of the run in progress, or NULL */
     const char *name; /* of the call in progress, or NULL */
     double limit, spent;
-    atomic_bool overdue;
+    atomic_bool timed_out;
 } guard = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
-static _Noreturn void give_up(void)
+static _Noreturn void force_exit(void)
 {
     char *arguments[] = {(char *)guard.name, guard.folder};
     lua_State *L = guard_install(interpreter_new());
@@ -34,12 +34,12 @@ static _Noreturn void give_up(void)
 static void *watch(void *unused)
 {
     for (;;) {
-        clock_sleep(NAP_SECONDS);
+        clock_sleep(SLEEP_SECONDS);
         pthread_mutex_lock(&guard.mutex);
-        guard.spent += NAP_SECONDS;
-        guard.overdue = guard.name && guard.spent > guard.limit + NAP_SECONDS;
-        if (guard.overdue && guard.spent > guard.limit + LAST_RESORT_SECONDS)
-            give_up(); /* with the mutex held, so the call cannot return and write meanwhile */
+        guard.spent += SLEEP_SECONDS;
+        guard.timed_out = guard.name && guard.spent > guard.limit + SLEEP_SECONDS;
+        if (guard.timed_out && guard.spent > guard.limit + FORCED_EXIT_SECONDS)
+            force_exit(); /* with the mutex held, so the call cannot return and write meanwhile */
         pthread_mutex_unlock(&guard.mutex);
     }
     return unused;
@@ -48,7 +48,7 @@ static void *watch(void *unused)
 static void check_deadline(lua_State *L, lua_Debug *activation)
 {
     (void)activation;
-    if (!guard.overdue)
+    if (!guard.timed_out)
         return;
     /* From now on at every instruction, or a pcall in the loop would swallow the error. */
     lua_sethook(L, check_deadline, LUA_MASKCOUNT, 1);
@@ -66,7 +66,7 @@ static void set_call(const char *name, double limit)
     guard.name = name;
     guard.limit = limit;
     guard.spent = 0;
-    guard.overdue = false;
+    guard.timed_out = false;
     pthread_mutex_unlock(&guard.mutex);
 }
 

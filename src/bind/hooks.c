@@ -41,36 +41,36 @@ static void classify(void *context, Record *failure, const Buffer *output)
     failure->signature = pop_text(L, &lua->signature);
 }
 
-static void push_circumstances(lua_State *L, Circumstances circumstances)
+static void push_conditions(lua_State *L, Conditions conditions)
 {
     lua_createtable(L, 0, 8);
-    bind_set_number(L, "born", circumstances.born);
-    bind_set_number(L, "began", circumstances.began);
-    bind_set_flag(L, "wedged", circumstances.wedged);
-    bind_set_flag(L, "stuck_before", circumstances.stuck_before);
-    bind_set_flag(L, "stuck_too", circumstances.stuck_too);
-    bind_set_flag(L, "shared", circumstances.shared);
-    bind_set_flag(L, "crowded", circumstances.crowded);
-    bind_set_flag(L, "standbys", circumstances.standbys);
+    bind_set_number(L, "born", conditions.started_at);
+    bind_set_number(L, "began", conditions.began);
+    bind_set_flag(L, "wedged", conditions.wedged);
+    bind_set_flag(L, "stuck_before", conditions.stuck_before);
+    bind_set_flag(L, "stuck_too", conditions.stuck_too);
+    bind_set_flag(L, "shared", conditions.shared);
+    bind_set_flag(L, "crowded", conditions.overlapped);
+    bind_set_flag(L, "standbys", conditions.standbys);
 }
 
-static bool doubt(void *context, const Record *record, Circumstances circumstances)
+static bool needs_check(void *context, const Record *record, Conditions conditions)
 {
     lua_State *L = begin_call(context, "doubt");
     bind_push_record(L, record);
-    push_circumstances(L, circumstances);
+    push_conditions(L, conditions);
     if (!finish_call(context, 2, 1))
         return false;
-    bool doubted = lua_toboolean(L, -1);
+    bool must_check = lua_toboolean(L, -1);
     lua_pop(L, 1);
-    return doubted;
+    return must_check;
 }
 
-static void hear(void *context, const Record *attempt, Circumstances circumstances)
+static void on_pending_attempt(void *context, const Record *attempt, Conditions conditions)
 {
     lua_State *L = begin_call(context, "hear");
     bind_push_record(L, attempt);
-    push_circumstances(L, circumstances);
+    push_conditions(L, conditions);
     finish_call(context, 2, 0);
 }
 
@@ -97,7 +97,7 @@ static Decision decide(void *context, const Record *attempt)
     Decision decision = {
         .retry = lua_toboolean(L, -3),
         .keep_worker = lua_toboolean(L, -2),
-        .freshness = strcmp(needs, "solitary") == 0 ? FRESH_SOLITARY
+        .freshness = strcmp(needs, "solitary") == 0 ? FRESH_NO_STANDBYS
                      : strcmp(needs, "new") == 0    ? FRESH_NEW
                                                     : FRESH_UNUSED,
     };
@@ -119,7 +119,7 @@ static void listed(void *context, const Record *listing)
     finish_call(context, 2, 0);
 }
 
-static const char *overhear(void *context, const KernelLine *line)
+static const char *on_kernel_log(void *context, const KernelLine *line)
 {
     LuaHooks *lua = context;
     lua_State *L = begin_call(lua, "overhear");
@@ -128,22 +128,22 @@ static const char *overhear(void *context, const KernelLine *line)
     return finish_call(lua, 2, 1) ? pop_text(L, &lua->pci) : NULL;
 }
 
-static void returned(void *context, const Returned *errand)
+static void on_helper_exit(void *context, const HelperExit *helper)
 {
     lua_State *L = begin_call(context, "returned");
     lua_newtable(L);
-    bind_set_integer(L, "number", errand->number);
-    bind_set_number(L, "seconds", errand->seconds);
-    if (errand->exit_status.present)
-        bind_set_integer(L, "exit_status", errand->exit_status.value);
-    bind_set_text(L, "signal", errand->signal);
-    bind_set_flag(L, "overdue", errand->overdue);
-    bind_set_flag(L, "cancelled", errand->cancelled);
-    bind_set_flag(L, "starved", errand->starved);
-    if (errand->keeper)
-        bind_set_integer(L, "keeper", errand->keeper);
-    bind_set_text(L, "report", buffer_text(errand->report));
-    lua_pushlstring(L, buffer_text(errand->output), errand->output->length);
+    bind_set_integer(L, "number", helper->number);
+    bind_set_number(L, "seconds", helper->seconds);
+    if (helper->exit_status.present)
+        bind_set_integer(L, "exit_status", helper->exit_status.value);
+    bind_set_text(L, "signal", helper->signal);
+    bind_set_flag(L, "overdue", helper->timed_out);
+    bind_set_flag(L, "cancelled", helper->cancelled);
+    bind_set_flag(L, "starved", helper->hit_shortage);
+    if (helper->keeper)
+        bind_set_integer(L, "keeper", helper->keeper);
+    bind_set_text(L, "report", buffer_text(helper->report));
+    lua_pushlstring(L, buffer_text(helper->output), helper->output->length);
     lua_setfield(L, -2, "output");
     finish_call(context, 1, 0);
 }
@@ -170,14 +170,14 @@ Hooks hooks_of(LuaHooks *lua)
     return (Hooks){
         .context = lua,
         .classify = classify,
-        .doubt = doubt,
-        .hear = hear,
+        .needs_check = needs_check,
+        .on_pending_attempt = on_pending_attempt,
         .need = need,
         .decide = decide,
         .recorded = recorded,
         .listed = listed,
-        .overhear = overhear,
-        .returned = returned,
+        .on_kernel_log = on_kernel_log,
+        .on_helper_exit = on_helper_exit,
         .tick = tick,
     };
 }

@@ -128,13 +128,14 @@ static int close_predecessors(lua_State *L)
     return 0;
 }
 
-static void push_occasion(lua_State *L, const Predecessors *found, const Occasion *occasion)
+static void push_failed_attempt(lua_State *L, const Predecessors *found,
+                                const FailedAttempt *failed)
 {
     lua_newtable(L);
-    bind_set_text(L, "line", occasion->attempt);
-    lua_createtable(L, (int)occasion->count, 0);
-    for (size_t i = 0; i < occasion->count; i++) {
-        lua_pushstring(L, found->processes[occasion->process][i]);
+    bind_set_text(L, "line", failed->attempt);
+    lua_createtable(L, (int)failed->count, 0);
+    for (size_t i = 0; i < failed->count; i++) {
+        lua_pushstring(L, found->processes[failed->process][i]);
         bind_append(L);
     }
     lua_setfield(L, -2, "before");
@@ -157,9 +158,9 @@ static int predecessors(lua_State *L)
     if (!ok)
         return bind_fail(L, &error);
     lua_newtable(L);
-    for (size_t i = 0; i < arrlenu(found->occasions); i++) {
-        if (found->occasions[i].attempt) {
-            push_occasion(L, found, &found->occasions[i]);
+    for (size_t i = 0; i < arrlenu(found->attempts); i++) {
+        if (found->attempts[i].attempt) {
+            push_failed_attempt(L, found, &found->attempts[i]);
             lua_setfield(L, -2, found->wanted[i].key);
         }
     }

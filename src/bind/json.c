@@ -184,9 +184,9 @@ static int on_open_list(void *context)
 
 static int on_open_object(void *context)
 {
-    bool fits = on_open_list(context);
+    bool ok = on_open_list(context);
     luaL_setmetatable(((Decoder *)context)->L, OBJECT);
-    return fits;
+    return ok;
 }
 
 static int on_close(void *context)

@@ -1,7 +1,7 @@
 /* A list of results that stay in their table. Lua reads it as any list, but pays only for the
  * results that it looks at, and JSON is written straight from it. */
 #include "bind/bind.h"
-#include "merge/sift.h"
+#include "merge/query.h"
 #include "merge/tally.h"
 
 static const char LIST[] = "outlast.ResultList";
@@ -42,7 +42,7 @@ bool bind_encode_list(lua_State *L, Json *json)
     yajl_gen_array_open(json->generator);
     Buffer line = {0}; /* each result goes on one, as in a journal */
     for (size_t i = 0; i < arrlenu(nodes); i++) {
-        nodes_look_ahead(nodes, i);
+        nodes_prefetch_ahead(nodes, i);
         Record result = table_result(nodes[i]);
         buffer_clear(&line);
         record_write(&result, &line);
@@ -84,25 +84,25 @@ static int ids(lua_State *L)
 static int only(lua_State *L)
 {
     Node **nodes = check_nodes(L, 1);
-    Kind kind = luaL_checkoption(L, 2, NULL, sift_kinds);
-    sift_pick(nodes, kind, push_sublist(L));
+    Kind kind = luaL_checkoption(L, 2, NULL, query_kinds);
+    query_filter(nodes, kind, push_sublist(L));
     return 1;
 }
 
 static int groups(lua_State *L)
 {
     Node **nodes = check_nodes(L, 1);
-    Group *found = sift_groups(nodes, luaL_checkoption(L, 2, NULL, sift_traits));
+    Group *found = query_groups(nodes, luaL_checkoption(L, 2, NULL, query_keys));
     lua_newtable(L);
     for (size_t i = 0; i < arrlenu(found); i++) {
         lua_newtable(L);
-        bind_set_text(L, "trait", found[i].trait[0] ? found[i].trait : NULL);
+        bind_set_text(L, "trait", found[i].key[0] ? found[i].key : NULL);
         *push_sublist(L) = found[i].nodes;
         found[i].nodes = NULL;
         lua_setfield(L, -2, "results");
         bind_append(L);
     }
-    sift_free_groups(found);
+    query_free_groups(found);
     return 1;
 }
 

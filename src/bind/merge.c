@@ -9,36 +9,36 @@ static const char *const kinds[] = {
     [SOURCE_RUN_TESTS] = "run_tests",
 };
 
-static void push_remarks(lua_State *L, const Remark *remarks)
+static void push_warnings(lua_State *L, const Warning *warnings)
 {
     lua_newtable(L);
-    for (size_t i = 0; i < arrlenu(remarks); i++) {
+    for (size_t i = 0; i < arrlenu(warnings); i++) {
         lua_newtable(L);
-        bind_set_text(L, "text", remarks[i].text);
-        bind_set_integer(L, "line", (lua_Integer)remarks[i].line);
-        bind_set_integer(L, "count", remarks[i].count);
+        bind_set_text(L, "text", warnings[i].text);
+        bind_set_integer(L, "line", (lua_Integer)warnings[i].line);
+        bind_set_integer(L, "count", warnings[i].count);
         bind_append(L);
     }
 }
 
 static void push_source(lua_State *L, const Source *source)
 {
-    const Census *census = &source->census;
+    const SourceCounts *counts = &source->counts;
     lua_newtable(L);
     bind_set_text(L, "kind", kinds[source->kind]);
-    bind_set_integer(L, "planned", census->planned + source->unnamed);
-    bind_set_integer(L, "completed", census->completed);
-    bind_set_integer(L, "pending", census->planned - census->settled + source->unnamed);
+    bind_set_integer(L, "planned", counts->planned + source->unnamed);
+    bind_set_integer(L, "completed", counts->completed);
+    bind_set_integer(L, "pending", counts->planned - counts->settled + source->unnamed);
     bind_set_integer(L, "unnamed", source->unnamed);
-    bind_set_integer(L, "undated", census->undated);
-    bind_set_integer(L, "restarts", census->restarts);
-    bind_set_integer(L, "recovered", census->recovered);
-    bind_set_number(L, "began", census->first_time);
-    bind_set_number(L, "ended", census->last_time);
+    bind_set_integer(L, "undated", counts->undated);
+    bind_set_integer(L, "restarts", counts->restarts);
+    bind_set_integer(L, "recovered", counts->recovered);
+    bind_set_number(L, "began", counts->first_time);
+    bind_set_number(L, "ended", counts->last_time);
     bind_set_flag(L, "local_time", source->local_time);
     bind_set_flag(L, "cut_short", source->cut_short || source->unnamed > 0);
     bind_set_flag(L, "is_pipe", source->is_pipe);
-    push_remarks(L, source->remarks);
+    push_warnings(L, source->warnings);
     lua_setfield(L, -2, "remarks");
     bind_push_history(L, &source->history);
     lua_setfield(L, -2, source->kind == SOURCE_JOURNAL ? "journal" : "others");

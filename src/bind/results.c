@@ -1,5 +1,5 @@
 #include "bind/bind.h"
-#include "merge/sift.h"
+#include "merge/query.h"
 
 static const char RESULTS[] = "outlast.Table";
 
@@ -26,7 +26,7 @@ static int line(lua_State *L)
         return 0;
     Buffer *out = bind_buffer(L);
     Record result = table_result(node);
-    char **failed_at = earlier_words(node->earlier);
+    char **failed_at = earlier_to_strings(node->earlier);
     result.failed_at = (const char **)failed_at;
     record_write(&result, out);
     memory_free_strings(failed_at);
@@ -55,8 +55,8 @@ static int place(lua_State *L)
     const Node *node = check_node(L);
     if (!node)
         return 0;
-    lua_pushinteger(L, (lua_Integer)rule_source_of(node->claim.place) + 1);
-    lua_pushinteger(L, (lua_Integer)node->claim.place);
+    lua_pushinteger(L, (lua_Integer)rule_source_of(node->rank.place) + 1);
+    lua_pushinteger(L, (lua_Integer)node->rank.place);
     return 2;
 }
 
@@ -80,13 +80,13 @@ static int label(lua_State *L)
     return 0;
 }
 
-static int trait(lua_State *L)
+static int key(lua_State *L)
 {
     const Node *node = check_node(L);
-    Trait which = luaL_checkoption(L, 3, NULL, sift_traits);
+    GroupKey which = luaL_checkoption(L, 3, NULL, query_keys);
     luaL_argcheck(L, node, 2, "no such node");
     Buffer *out = bind_buffer(L);
-    sift_trait(node, which, out);
+    query_key(node, which, out);
     return bind_return(L, out);
 }
 
@@ -104,17 +104,17 @@ static int suites(lua_State *L)
 static int results(lua_State *L)
 {
     Table *table = bind_check_results(L, 1);
-    Kind kind = luaL_checkoption(L, 2, "all", sift_kinds);
+    Kind kind = luaL_checkoption(L, 2, "all", query_kinds);
     const char *path = luaL_optstring(L, 3, NULL);
     const Suite *first = path ? table_suite(table, path) : table->suites;
     size_t count = path ? first != NULL : arrlenu(table->suites);
     Node ***list = bind_push_list(L, 1);
     for (size_t i = 0; i < count; i++)
-        sift_pick(first[i].nodes, kind, list);
+        query_filter(first[i].nodes, kind, list);
     return 1;
 }
 
-static int loose_ends(lua_State *L)
+static int unfinished(lua_State *L)
 {
     const Table *table = bind_check_results(L, 1);
     lua_newtable(L);
@@ -148,8 +148,8 @@ Table *bind_push_results(lua_State *L)
 {
     static const luaL_Reg methods[] = {
         {"get", get},         {"place", place},     {"line", line},
-        {"output", output},   {"label", label},     {"trait", trait},
-        {"suites", suites},   {"results", results}, {"loose_ends", loose_ends},
+        {"output", output},   {"label", label},     {"trait", key},
+        {"suites", suites},   {"results", results}, {"loose_ends", unfinished},
         {"failure", failure}, {NULL, NULL},
     };
     return bind_new(L, RESULTS, sizeof(Table), methods, close_results);

@@ -6,7 +6,7 @@
 
 static const char SUPERVISOR[] = "outlast.Supervisor";
 
-enum { ERRAND_KEPT = 16 << 10 };
+enum { HELPER_KEPT = 16 << 10 };
 
 static Supervisor *check_supervisor(lua_State *L)
 {
@@ -63,9 +63,9 @@ static void read_command(lua_State *L, int index, Command *command)
     luaL_argcheck(L, arrlenu(command->arguments) > 0, index, "the command is empty");
 }
 
-static int recipe(lua_State *L)
+static int spec(lua_State *L)
 {
-    Recipe *made = supervisor_new_recipe(check_supervisor(L));
+    WorkerSpec *made = supervisor_new_spec(check_supervisor(L));
     made->suite = copy_field(L, 2, "suite");
     made->variant = copy_field(L, 2, "variant");
     made->arm = copy_field(L, 2, "arm");
@@ -112,49 +112,49 @@ static int set_token(lua_State *L)
     return 0;
 }
 
-static int send_errand(lua_State *L)
+static int add_helper(lua_State *L)
 {
-    Errand *errand = supervisor_new_errand(check_supervisor(L));
-    errand->cancelled = true; /* should Lua unwind from here */
-    read_command(L, 2, &errand->command);
-    errand->timeout = number_field(L, 2, "timeout");
-    errand->alone = flag_field(L, 2, "alone");
-    errand->essential = flag_field(L, 2, "essential");
-    errand->background = flag_field(L, 2, "background");
-    errand->repeatable = flag_field(L, 2, "repeatable");
-    errand->shown = flag_field(L, 2, "shown");
-    errand->kept = flag_field(L, 2, "kept") ? (size_t)luaL_checkinteger(L, -1) : ERRAND_KEPT;
+    Helper *helper = supervisor_new_helper(check_supervisor(L));
+    helper->cancelled = true; /* should Lua unwind from here */
+    read_command(L, 2, &helper->command);
+    helper->timeout = number_field(L, 2, "timeout");
+    helper->alone = flag_field(L, 2, "alone");
+    helper->essential = flag_field(L, 2, "essential");
+    helper->background = flag_field(L, 2, "background");
+    helper->repeatable = flag_field(L, 2, "repeatable");
+    helper->shown = flag_field(L, 2, "shown");
+    helper->kept = flag_field(L, 2, "kept") ? (size_t)luaL_checkinteger(L, -1) : HELPER_KEPT;
     if (flag_field(L, 2, "device"))
-        arrput(errand->devices, check_device(L, -1));
-    errand->cancelled = false;
-    lua_pushinteger(L, errand->number);
+        arrput(helper->devices, check_device(L, -1));
+    helper->cancelled = false;
+    lua_pushinteger(L, helper->number);
     return 1;
 }
 
-static int rule(lua_State *L)
+static int resolve(lua_State *L)
 {
-    static const char *const names[] = {[RULING_NONE] = "none",
-                                        [RULING_STANDS] = "stands",
-                                        [RULING_QUARANTINE] = "quarantine",
-                                        [RULING_AGAIN] = "again",
-                                        [RULING_SOLITARY] = "solitary",
-                                        [RULING_ALONE] = "alone",
-                                        [RULING_ALONE_LAST] = "alone-last",
+    static const char *const names[] = {[RESOLUTION_NONE] = "none",
+                                        [RESOLUTION_COUNTS] = "stands",
+                                        [RESOLUTION_QUARANTINE] = "quarantine",
+                                        [RESOLUTION_RERUN] = "again",
+                                        [RESOLUTION_RERUN_NO_STANDBYS] = "solitary",
+                                        [RESOLUTION_RERUN_ALONE] = "alone",
+                                        [RESOLUTION_RERUN_ALONE_LAST] = "alone-last",
                                         NULL};
-    supervisor_rule(check_supervisor(L), luaL_checkstring(L, 2),
-                    luaL_checkoption(L, 3, NULL, names));
+    supervisor_resolve(check_supervisor(L), luaL_checkstring(L, 2),
+                       luaL_checkoption(L, 3, NULL, names));
     return 0;
 }
 
-static int recall(lua_State *L)
+static int drain(lua_State *L)
 {
-    supervisor_recall(check_supervisor(L));
+    supervisor_drain(check_supervisor(L));
     return 0;
 }
 
-static int recall_started(lua_State *L)
+static int drain_started(lua_State *L)
 {
-    supervisor_recall_started(check_supervisor(L));
+    supervisor_drain_started(check_supervisor(L));
     return 0;
 }
 
@@ -176,9 +176,9 @@ static int discard_standbys(lua_State *L)
     return 0;
 }
 
-static int await_errands(lua_State *L)
+static int await_helpers(lua_State *L)
 {
-    supervisor_await_errands(check_supervisor(L), luaL_checknumber(L, 2));
+    supervisor_await_helpers(check_supervisor(L), luaL_checknumber(L, 2));
     return 0;
 }
 
@@ -186,8 +186,8 @@ static int timesheet(lua_State *L)
 {
     Timesheet sheet = supervisor_timesheet(check_supervisor(L));
     lua_newtable(L);
-    for (Pursuit pursuit = 0; pursuit < PURSUIT_COUNT; pursuit++)
-        bind_set_number(L, timesheet_names[pursuit], clock_round(sheet.seconds[pursuit]));
+    for (TimeCategory category = 0; category < TIME_COUNT; category++)
+        bind_set_number(L, timesheet_names[category], clock_round(sheet.seconds[category]));
     bind_set_integer(L, "processes", sheet.processes);
     return 1;
 }
@@ -196,14 +196,14 @@ static int add(lua_State *L)
 {
     Supervisor *supervisor = check_supervisor(L);
     luaL_argcheck(L, lua_getfield(L, 2, "recipe") == LUA_TLIGHTUSERDATA, 2, "it has no recipe");
-    Batch model = {.recipe = lua_touserdata(L, -1)};
+    Batch model = {.spec = lua_touserdata(L, -1)};
     model.most_tasks = flag_field(L, 2, "most_tests") ? (size_t)luaL_checkinteger(L, -1) : 0;
     model.lane = flag_field(L, 2, "lane") ? check_device(L, -1) : NULL;
     model.trial = flag_field(L, 2, "trial") ? (long)luaL_checkinteger(L, -1) : 0;
     model.replay = flag_field(L, 2, "replay");
     model.splittable = flag_field(L, 2, "splittable");
     model.alone = flag_field(L, 2, "alone");
-    model.expendable = flag_field(L, 2, "expendable");
+    model.best_effort = flag_field(L, 2, "expendable");
     model.kept = flag_field(L, 2, "kept");
     model.listing = !flag_field(L, 2, "nodes");
     double gpus = flag_field(L, 2, "gpus") ? luaL_checknumber(L, -1) : 1;
@@ -314,7 +314,7 @@ static int shortage(lua_State *L)
 
 static int output(lua_State *L)
 {
-    const Capture *capture = supervisor_settling(check_supervisor(L));
+    const Capture *capture = supervisor_deciding_output(check_supervisor(L));
     if (!capture || capture_is_empty(capture))
         return 0;
     Buffer *text = bind_buffer(L);
@@ -376,8 +376,8 @@ static Settings read_settings(lua_State *L)
     settings.timeouts.file = timeout_field(L, timeouts, "file");
     settings.timeouts.exit = timeout_field(L, timeouts, "exit");
     settings.timeouts.stuck = timeout_field(L, timeouts, "stuck");
-    settings.patience.terminate = timeout_field(L, timeouts, "terminate");
-    settings.patience.kill = timeout_field(L, timeouts, "kill");
+    settings.grace.terminate = timeout_field(L, timeouts, "terminate");
+    settings.grace.kill = timeout_field(L, timeouts, "kill");
     if (flag_field(L, 1, "folder"))
         read_run_settings(L, &settings);
     lua_settop(L, 1);
@@ -387,20 +387,20 @@ static Settings read_settings(lua_State *L)
 static int open_supervisor(lua_State *L)
 {
     static const luaL_Reg methods[] = {
-        {"recipe", recipe},
+        {"recipe", spec},
         {"device", device},
         {"set_state", set_state},
         {"set_token", set_token},
         {"add", add},
-        {"send", send_errand},
+        {"send", add_helper},
         {"run", run},
-        {"rule", rule},
-        {"recall", recall},
-        {"recall_started", recall_started},
+        {"rule", resolve},
+        {"recall", drain},
+        {"recall_started", drain_started},
         {"open_pool", open_pool},
         {"close_pool", close_pool},
         {"discard_standbys", discard_standbys},
-        {"await_errands", await_errands},
+        {"await_errands", await_helpers},
         {"timesheet", timesheet},
         {"defer", defer},
         {"stop", stop},

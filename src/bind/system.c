@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "base/embedded.h"
-#include "base/facts.h"
+#include "base/procfs.h"
 #include "bind/bind.h"
 #include "proc/child.h"
 
@@ -71,7 +71,7 @@ static int host(lua_State *L)
     bind_set_text(L, "name", names.nodename);
     bind_set_text(L, "kernel", names.release);
     bind_set_text(L, "machine", names.machine);
-    bind_set_integer(L, "cpus", facts_cpus());
+    bind_set_integer(L, "cpus", procfs_cpus());
     bind_set_integer(L, "memory", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     bind_set_flag(L, "cores_forbidden", cores.rlim_max == 0);
     if (cores.rlim_max <= LUA_MAXINTEGER)

@@ -104,23 +104,23 @@ static Buffer cached_path(const Compilation *compilation)
 }
 
 /* The file is the code's digest and then the code. Damaged code would pass for a sick GPU. */
-bool compile_recall(const Compilation *compilation, Buffer *code)
+bool compile_load_cached(const Compilation *compilation, Buffer *code)
 {
     Buffer path = cached_path(compilation), file = {0};
     Error absent;
-    bool sound = file_read(path.data, CODE_LIMIT, &file, &absent) && file.length > DIGEST_LENGTH;
-    if (sound) {
+    bool valid = file_read(path.data, CODE_LIMIT, &file, &absent) && file.length > DIGEST_LENGTH;
+    if (valid) {
         Digest digest = digest_of(file.data + DIGEST_LENGTH, file.length - DIGEST_LENGTH);
-        sound = memcmp(digest.text, file.data, DIGEST_LENGTH) == 0;
+        valid = memcmp(digest.text, file.data, DIGEST_LENGTH) == 0;
     }
-    if (sound)
+    if (valid)
         buffer_add(code, file.data + DIGEST_LENGTH, file.length - DIGEST_LENGTH);
     buffer_free(&file);
     buffer_free(&path);
-    return sound;
+    return valid;
 }
 
-static void remember(const Compilation *compilation, const Buffer *code)
+static void save_in_cache(const Compilation *compilation, const Buffer *code)
 {
     Buffer path = cached_path(compilation), file = {0};
     Digest digest = digest_of(code->data, code->length);
@@ -133,12 +133,12 @@ static void remember(const Compilation *compilation, const Buffer *code)
     buffer_free(&path);
 }
 
-bool compile_afresh(const Compilation *compilation, Buffer *code, Error *error)
+bool compile_and_cache(const Compilation *compilation, Buffer *code, Error *error)
 {
     Hiprtc rtc;
     if (!load_hiprtc(compilation, &rtc, error) ||
         !run_hiprtc(&rtc, compilation->target, code, error))
         return false;
-    remember(compilation, code);
+    save_in_cache(compilation, code);
     return true;
 }

@@ -15,9 +15,9 @@ typedef struct Compilation {
 } Compilation;
 
 /* Adds the code object to `code`, if the cache has it undamaged. */
-bool compile_recall(const Compilation *compilation, Buffer *code);
+bool compile_load_cached(const Compilation *compilation, Buffer *code);
 
 /* Adds the code object to `code`, and keeps a copy in the cache if it can. */
-bool compile_afresh(const Compilation *compilation, Buffer *code, Error *error);
+bool compile_and_cache(const Compilation *compilation, Buffer *code, Error *error);
 
 #endif

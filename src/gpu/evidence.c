@@ -1,8 +1,8 @@
 #include "gpu/evidence.h"
 
-#include "base/facts.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/procfs.h"
 #include "base/secrets.h"
 #include "gpu/holders.h"
 #include "gpu/kernel_log.h"
@@ -31,7 +31,7 @@ static void add_thread(const Thread *thread, Buffer *out)
 {
     thread_describe(thread, out);
     Buffer stack = {0};
-    if (facts_text(&stack, "/proc/%d/task/%d/stack", thread->process, thread->id))
+    if (procfs_text(&stack, "/proc/%d/task/%d/stack", thread->process, thread->id))
         buffer_format(out, "\n%s\n\n", buffer_text(&stack));
     else
         buffer_format(out, "\nIts kernel stack is unreadable: %s\n\n", strerror(errno));
@@ -50,9 +50,9 @@ static void add_survivors(pid_t keeper, Buffer *out)
 }
 
 /* The driver's own threads are among these, and often hold the lock that the rest wait for. */
-static void add_sleepers(Buffer *out)
+static void add_stuck_threads(Buffer *out)
 {
-    pid_t *processes = facts_entries("/proc");
+    pid_t *processes = procfs_entries("/proc");
     Thread *threads = thread_list(processes);
     buffer_add_text(out, "Every thread in state D:\n\n");
     for (size_t i = 0; i < arrlenu(threads); i++)
@@ -64,7 +64,7 @@ static void add_sleepers(Buffer *out)
 
 static void add_processes(Buffer *out)
 {
-    pid_t *processes = facts_entries("/proc");
+    pid_t *processes = procfs_entries("/proc");
     buffer_format(out, "%8s %8s %s %s\n", "PID", "PARENT", "STATE", "NAME");
     Thread leader;
     for (size_t i = 0; i < arrlenu(processes); i++)
@@ -90,7 +90,7 @@ static void add_system(Buffer *out)
                   names.version, names.machine);
     Buffer text = {0};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        bool readable = facts_text(&text, "%s", paths[i]);
+        bool readable = procfs_text(&text, "%s", paths[i]);
         buffer_format(out, "\n%s:\n%s\n", paths[i],
                       readable ? buffer_text(&text) : strerror(errno));
     }
@@ -102,7 +102,7 @@ static void add_holders(const Gpu *gpus, Buffer *out)
     buffer_add_text(out, "Open device nodes:\n");
     holders_of_devices(out);
     for (size_t i = 0; i < arrlenu(gpus); i++) {
-        if (!gpus[i].barred) {
+        if (!gpus[i].access_errno) {
             buffer_format(out, "\nOn %s, as KFD has it:\n", gpus[i].pci);
             buffer_add_text(out, holders_of_gpu(&gpus[i], 0, "\n", out) > 0 ? "\n" : "nobody\n");
         }
@@ -144,7 +144,7 @@ static bool save_all(const char *folder, pid_t keeper, const Gpu *gpus, Error *e
     Buffer text = {0};
     if (keeper > 0)
         add_survivors(keeper, &text);
-    add_sleepers(&text);
+    add_stuck_threads(&text);
     bool ok = save(folder, "threads.txt", &text, error);
     add_kernel_log(&text);
     ok = save(folder, "kernel.log", &text, error) && ok;
@@ -155,7 +155,7 @@ static bool save_all(const char *folder, pid_t keeper, const Gpu *gpus, Error *e
     add_holders(gpus, &text);
     ok = save(folder, "holders.txt", &text, error) && ok;
     for (size_t i = 0; ok && i < arrlenu(gpus); i++)
-        ok = gpus[i].barred || save_devcoredump(folder, &gpus[i], error);
+        ok = gpus[i].access_errno || save_devcoredump(folder, &gpus[i], error);
     return ok;
 }
 

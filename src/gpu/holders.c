@@ -1,7 +1,7 @@
 #include "gpu/holders.h"
 
-#include "base/facts.h"
 #include "base/memory.h"
+#include "base/procfs.h"
 #include "proc/tree.h"
 
 #include <string.h>
@@ -13,7 +13,7 @@
 static bool shares_pids_with_host(void)
 {
     Buffer space = {0};
-    facts_link(&space, "/proc/self/ns/pid");
+    procfs_link(&space, "/proc/self/ns/pid");
     bool shares = strcmp(buffer_text(&space), "pid:[4026531836]") == 0;
     buffer_free(&space);
     return shares;
@@ -21,10 +21,10 @@ static bool shares_pids_with_host(void)
 
 static int count_queues(pid_t pid, const Gpu *gpu)
 {
-    int *queues = facts_entries(PROCESSES "/%d/queues", pid);
+    int *queues = procfs_entries(PROCESSES "/%d/queues", pid);
     int count = 0;
     for (size_t i = 0; i < arrlenu(queues); i++)
-        count += facts_number(PROCESSES "/%d/queues/%d/gpuid", pid, queues[i]) == gpu->id;
+        count += procfs_number(PROCESSES "/%d/queues/%d/gpuid", pid, queues[i]) == gpu->id;
     arrfree(queues);
     return count;
 }
@@ -41,10 +41,10 @@ int holders_of_gpu(const Gpu *gpu, pid_t ours, const char *separator, Buffer *ou
 {
     if (ours && !shares_pids_with_host())
         return 0;
-    pid_t *pids = facts_entries(PROCESSES), *own = ours ? tree_descendants(ours, NULL) : NULL;
+    pid_t *pids = procfs_entries(PROCESSES), *own = ours ? tree_descendants(ours, NULL) : NULL;
     int count = 0;
     for (size_t i = 0; i < arrlenu(pids); i++) {
-        long long bytes = facts_number(PROCESSES "/%d/vram_%d", pids[i], gpu->id);
+        long long bytes = procfs_number(PROCESSES "/%d/vram_%d", pids[i], gpu->id);
         int queues = count_queues(pids[i], gpu);
         if ((bytes == 0 && queues == 0) || is_among(pids[i], own))
             continue;
@@ -65,9 +65,9 @@ int holders_of_gpu(const Gpu *gpu, pid_t ours, const char *separator, Buffer *ou
 static void add_descriptors(const Thread *thread, Buffer *out)
 {
     Buffer target = {0};
-    int *descriptors = facts_entries("/proc/%d/task/%d/fd", thread->process, thread->id);
+    int *descriptors = procfs_entries("/proc/%d/task/%d/fd", thread->process, thread->id);
     for (size_t i = 0; i < arrlenu(descriptors); i++) {
-        facts_link(&target, "/proc/%d/task/%d/fd/%d", thread->process, thread->id, descriptors[i]);
+        procfs_link(&target, "/proc/%d/task/%d/fd/%d", thread->process, thread->id, descriptors[i]);
         const char *path = buffer_text(&target);
         if (strstr(path, "/dev/kfd") == path || strstr(path, "/dev/dri/") == path) {
             buffer_format(out, "%s: ", path);
@@ -82,7 +82,7 @@ static void add_descriptors(const Thread *thread, Buffer *out)
 /* Asks each process's first living thread. Where one is wedged, the leader has no descriptors. */
 void holders_of_devices(Buffer *out)
 {
-    pid_t *processes = facts_entries("/proc");
+    pid_t *processes = procfs_entries("/proc");
     Thread *threads = thread_list(processes);
     pid_t asked = 0;
     for (size_t i = 0; i < arrlenu(threads); i++) {

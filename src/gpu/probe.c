@@ -20,11 +20,11 @@
 static const double RETRY_SECONDS = 0.1;
 
 /* KFD forgets a process some time after its death. */
-static const double FORGETTING_SECONDS = 2;
+static const double KFD_CLEANUP_SECONDS = 2;
 
 typedef struct Probe {
     int gpu_id;
-    double patience;
+    double reset_timeout;
     pid_t ours;
     char **libraries;
     Gpu *gpus; /* an array */
@@ -34,7 +34,7 @@ typedef struct Probe {
     Compilation compilation;
     Buffer code;
     void *module;
-    Buffer finding; /* what the present stage has to say if it goes well */
+    Buffer message; /* what the present stage has to say if it goes well */
 } Probe;
 
 static Json begin_line(Buffer *line, const char *key, const char *value)
@@ -55,7 +55,7 @@ static void send_line(Buffer *line, Json *json)
     buffer_free(line);
 }
 
-static void tell(const char *key, const char *value)
+static void send_fact(const char *key, const char *value)
 {
     Buffer line = {0};
     Json json = begin_line(&line, key, value);
@@ -63,9 +63,9 @@ static void tell(const char *key, const char *value)
 }
 
 /* KFD answers EINVAL for as long as any GPU of the host is being reset. */
-static bool can_open(const char *path, double patience, Error *error)
+static bool can_open(const char *path, double reset_timeout, Error *error)
 {
-    double deadline = clock_steady() + patience;
+    double deadline = clock_steady() + reset_timeout;
     int descriptor;
     while ((descriptor = open(path, O_RDWR | O_CLOEXEC)) < 0) {
         error_system(error, "open", path);
@@ -80,24 +80,24 @@ static bool can_open(const char *path, double patience, Error *error)
 static bool check_device(Probe *probe, Error *error)
 {
     const char *driver = probe->gpu_id < 0 ? TOPOLOGY_WSL : "/dev/kfd";
-    if (!can_open(driver, probe->patience, error))
+    if (!can_open(driver, probe->reset_timeout, error))
         return false;
-    buffer_add_text(&probe->finding, driver);
+    buffer_add_text(&probe->message, driver);
     probe->gpus = topology_read();
     for (size_t i = 0; i < arrlenu(probe->gpus); i++)
         if (probe->gpus[i].id == probe->gpu_id && probe->gpus[i].render[0])
             probe->gpu = &probe->gpus[i];
     if (!probe->gpu)
         return true; /* the next stage says so */
-    buffer_format(&probe->finding, ", %s", probe->gpu->render);
-    return can_open(probe->gpu->render, probe->patience, error);
+    buffer_format(&probe->message, ", %s", probe->gpu->render);
+    return can_open(probe->gpu->render, probe->reset_timeout, error);
 }
 
 static bool check_topology(Probe *probe, Error *error)
 {
     const Gpu *gpu = probe->gpu;
     if (gpu) {
-        buffer_format(&probe->finding, "node %d: %d compute units, wavefronts of %d, %d KiB of LDS",
+        buffer_format(&probe->message, "node %d: %d compute units, wavefronts of %d, %d KiB of LDS",
                       gpu->node, gpu->compute_units, gpu->wavefront, gpu->lds_bytes / 1024);
         return true;
     }
@@ -105,20 +105,20 @@ static bool check_topology(Probe *probe, Error *error)
         return error_set(error, "KFD no longer lists it");
     if (arrlenu(probe->gpus) == 0)
         return error_set(error, "KFD lists no GPU");
-    errno = probe->gpus[0].barred;
+    errno = probe->gpus[0].access_errno;
     return error_system(error, "reach", "any of the GPUs that KFD lists");
 }
 
 static bool check_holders(Probe *probe, Error *error)
 {
-    double deadline = clock_steady() + fmin(probe->patience, FORGETTING_SECONDS);
-    while (holders_of_gpu(probe->gpu, probe->ours, "; ", &probe->finding) > 0) {
+    double deadline = clock_steady() + fmin(probe->reset_timeout, KFD_CLEANUP_SECONDS);
+    while (holders_of_gpu(probe->gpu, probe->ours, "; ", &probe->message) > 0) {
         if (clock_steady() >= deadline)
-            return error_set(error, "it is in use by %s", probe->finding.data);
-        buffer_clear(&probe->finding);
+            return error_set(error, "it is in use by %s", probe->message.data);
+        buffer_clear(&probe->message);
         clock_sleep(RETRY_SECONDS);
     }
-    buffer_add_text(&probe->finding, "no other process is using it");
+    buffer_add_text(&probe->message, "no other process is using it");
     return true;
 }
 
@@ -126,8 +126,8 @@ static bool check_library(Probe *probe, Error *error)
 {
     if (!hip_load(&probe->hip, probe->libraries, error))
         return false;
-    tell("hip_library", probe->hip.path);
-    buffer_add_text(&probe->finding, probe->hip.path);
+    send_fact("hip_library", probe->hip.path);
+    buffer_add_text(&probe->message, probe->hip.path);
     return true;
 }
 
@@ -138,18 +138,18 @@ static bool check_init(Probe *probe, Error *error)
     if (!HIP_CALL(hip, error, hipRuntimeGetVersion, &version))
         return false;
     probe->compilation.version = version;
-    buffer_format(&probe->finding, "HIP %d.%d.%d", version / 10000000, version / 100000 % 100,
+    buffer_format(&probe->message, "HIP %d.%d.%d", version / 10000000, version / 100000 % 100,
                   version % 100000);
-    tell("hip_version", probe->finding.data + strlen("HIP "));
+    send_fact("hip_version", probe->message.data + strlen("HIP "));
 
     if (!HIP_CALL(hip, error, hipGetDeviceCount, &count) ||
         !hip_describe(hip, 0, &probe->device, error))
         return false;
     if (probe->gpu && !topology_same_card(probe->gpu->pci, probe->device.pci))
         return error_set(error, "HIP gives the GPU at %s in its place", probe->device.pci);
-    tell("name", probe->device.name);
-    tell("target", probe->device.target);
-    buffer_format(&probe->finding, " sees %s as %s", probe->device.name, probe->device.target);
+    send_fact("name", probe->device.name);
+    send_fact("target", probe->device.target);
+    buffer_format(&probe->message, " sees %s as %s", probe->device.name, probe->device.target);
     return true;
 }
 
@@ -162,17 +162,17 @@ static bool list_gpus(Probe *probe, Error *error)
         HipDevice device;
         ok = hip_describe(&probe->hip, i, &device, error);
         if (ok)
-            buffer_format(&probe->finding, "%s %s %zu\n", device.pci, device.target, device.memory);
+            buffer_format(&probe->message, "%s %s %zu\n", device.pci, device.target, device.memory);
     }
-    tell("gpus", buffer_text(&probe->finding));
+    send_fact("gpus", buffer_text(&probe->message));
     return ok;
 }
 
 static bool check_compile(Probe *probe, Error *error)
 {
-    bool cached = compile_recall(&probe->compilation, &probe->code);
-    buffer_add_text(&probe->finding, cached ? "from the cache" : "by hiprtc");
-    return cached || compile_afresh(&probe->compilation, &probe->code, error);
+    bool cached = compile_load_cached(&probe->compilation, &probe->code);
+    buffer_add_text(&probe->message, cached ? "from the cache" : "by hiprtc");
+    return cached || compile_and_cache(&probe->compilation, &probe->code, error);
 }
 
 static bool check_load(Probe *probe, Error *error)
@@ -205,15 +205,15 @@ static const Stage stages[] = {
 
 static bool run_stage(Probe *probe, const Stage *stage)
 {
-    tell("stage", stage->name);
-    buffer_clear(&probe->finding);
+    send_fact("stage", stage->name);
+    buffer_clear(&probe->message);
     double began = clock_steady();
     Error error;
     bool ok = stage->check ? stage->check(probe, &error)
                            : stage->exercise(&probe->hip, probe->module, &error);
 
     Buffer line = {0};
-    Json json = begin_line(&line, "message", ok ? buffer_text(&probe->finding) : error.text);
+    Json json = begin_line(&line, "message", ok ? buffer_text(&probe->message) : error.text);
     json_text(&json, "seconds");
     json_number(&json, clock_steady() - began);
     json_text(&json, "ok");
@@ -234,7 +234,7 @@ int probe_main(int count, char **arguments)
     prctl(PR_SET_NAME, "outlast-probe");
     Probe probe = {
         .gpu_id = (int)strtol(arguments[0], NULL, 10),
-        .patience = strtod(arguments[1], NULL),
+        .reset_timeout = strtod(arguments[1], NULL),
         .ours = (pid_t)strtol(arguments[2], NULL, 10),
         .libraries = arguments + 5,
         .compilation = {.hip = &probe.hip, .target = probe.device.target, .cache = arguments[3]},
@@ -246,6 +246,6 @@ int probe_main(int count, char **arguments)
                 ok = run_stage(&probe, &stages[i]);
     arrfree(probe.gpus);
     buffer_free(&probe.code);
-    buffer_free(&probe.finding);
+    buffer_free(&probe.message);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,7 +1,7 @@
 #include "gpu/topology.h"
 
-#include "base/facts.h"
 #include "base/memory.h"
+#include "base/procfs.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -51,7 +51,7 @@ static void describe(Gpu *gpu, const Buffer *properties)
 }
 
 /* ROCr renumbers around these two errors. Any other, such as EACCES, is an error to it. */
-static int barring(const char *render)
+static int access_errno_of(const char *render)
 {
     return access(render, R_OK | W_OK) != 0 && (errno == ENOENT || errno == EPERM) ? errno : 0;
 }
@@ -60,18 +60,18 @@ Gpu *topology_read(void)
 {
     Gpu *gpus = NULL;
     Buffer properties = {0};
-    int *nodes = facts_entries(NODES);
+    int *nodes = procfs_entries(NODES);
     for (size_t i = 0; i < arrlenu(nodes); i++) {
-        Gpu gpu = {.node = nodes[i], .id = (int)facts_number(NODES "/%d/gpu_id", nodes[i])};
-        if (!facts_text(&properties, NODES "/%d/properties", nodes[i])) {
-            gpu.barred = errno == EPERM ? EPERM : 0; /* by the device cgroup */
+        Gpu gpu = {.node = nodes[i], .id = (int)procfs_number(NODES "/%d/gpu_id", nodes[i])};
+        if (!procfs_text(&properties, NODES "/%d/properties", nodes[i])) {
+            gpu.access_errno = errno == EPERM ? EPERM : 0; /* by the device cgroup */
         } else if (gpu.id != 0) {
             describe(&gpu, &properties);
-            gpu.barred = barring(gpu.render);
-            if (facts_text(&properties, NODES "/%d/mem_banks/0/properties", nodes[i]))
+            gpu.access_errno = access_errno_of(gpu.render);
+            if (procfs_text(&properties, NODES "/%d/mem_banks/0/properties", nodes[i]))
                 gpu.memory = property(&properties, "size_in_bytes");
         }
-        if (gpu.barred || gpu.render[0])
+        if (gpu.access_errno || gpu.render[0])
             arrput(gpus, gpu);
     }
     arrfree(nodes);
@@ -89,7 +89,7 @@ long long topology_stamp(void)
         fstat(folder, &nodes);
         close(folder);
     }
-    return facts_number(TOPOLOGY_KFD "/topology/generation_id") +
+    return procfs_number(TOPOLOGY_KFD "/topology/generation_id") +
            nodes.st_mtim.tv_sec * 1000000000LL + nodes.st_mtim.tv_nsec;
 }
 
@@ -111,10 +111,10 @@ bool topology_has_driverless(void)
     Buffer driver = {0};
     bool found = false;
     for (struct dirent *entry; !found && (entry = readdir(devices));) {
-        if (facts_number(PCI_DEVICES "/%s/vendor", entry->d_name) != VENDOR_AMD)
+        if (procfs_number(PCI_DEVICES "/%s/vendor", entry->d_name) != VENDOR_AMD)
             continue;
-        long long class = facts_number(PCI_DEVICES "/%s/class", entry->d_name) >> 16;
-        facts_link(&driver, PCI_DEVICES "/%s/driver", entry->d_name);
+        long long class = procfs_number(PCI_DEVICES "/%s/class", entry->d_name) >> 16;
+        procfs_link(&driver, PCI_DEVICES "/%s/driver", entry->d_name);
         found = (class == CLASS_DISPLAY || class == CLASS_ACCELERATOR) && driver.length == 0;
     }
     buffer_free(&driver);

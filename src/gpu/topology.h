@@ -13,7 +13,7 @@
 typedef struct Gpu {
     int node;              /* KFD's number for it, in which CPUs count too */
     int id;                /* KFD's checksum of its place, which outlasts a driver reload */
-    int barred;            /* the errno for which ROCr passes over it, as in a container; or 0 */
+    int access_errno;      /* the errno for which ROCr passes over it, as in a container; or 0 */
     char architecture[16]; /* "gfx942" */
     char pci[16];          /* "0000:83:00.0"; a partition's number stands in for the function */
     char uuid[24];         /* "GPU-" and 16 digits, or empty; partitions may share one */

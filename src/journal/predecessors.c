@@ -4,19 +4,19 @@
 
 void predecessors_want(Predecessors *found, const char *node)
 {
-    if (memory_position(&found->wanted, node) == arrlenu(found->occasions))
-        arrput(found->occasions, (Occasion){0});
+    if (memory_position(&found->wanted, node) == arrlenu(found->attempts))
+        arrput(found->attempts, (FailedAttempt){0});
 }
 
-static void note_attempt(Occasion *occasion, const Record *attempt, size_t process, size_t count)
+static void note_attempt(FailedAttempt *failed, const Record *attempt, size_t process, size_t count)
 {
     if (attempt->number == 1) /* any before it were discounted */
-        memory_assign(&occasion->attempt, NULL);
-    bool says_more = occasion->count == 0 && count > 0 && record_state_is_failure(attempt->state);
-    if (attempt->state != STATE_PASSED && (!occasion->attempt || says_more)) {
-        memory_assign(&occasion->attempt, attempt->line);
-        occasion->process = process;
-        occasion->count = count;
+        memory_assign(&failed->attempt, NULL);
+    bool says_more = failed->count == 0 && count > 0 && record_state_is_failure(attempt->state);
+    if (attempt->state != STATE_PASSED && (!failed->attempt || says_more)) {
+        memory_assign(&failed->attempt, attempt->line);
+        failed->process = process;
+        failed->count = count;
     }
 }
 
@@ -27,7 +27,7 @@ static void add_attempt(Predecessors *found, const Record *attempt)
         arrput(found->processes, NULL);
     const Position *wanted = shgetp_null(found->wanted, attempt->node);
     if (wanted)
-        note_attempt(&found->occasions[wanted->value], attempt, process,
+        note_attempt(&found->attempts[wanted->value], attempt, process,
                      arrlenu(found->processes[process]));
     arrput(found->processes[process], memory_copy(attempt->node));
 }
@@ -46,11 +46,11 @@ bool predecessors_read(Predecessors *found, Input *journal, Error *error)
 
 void predecessors_free(Predecessors *found)
 {
-    for (size_t i = 0; i < arrlenu(found->occasions); i++)
-        free(found->occasions[i].attempt);
+    for (size_t i = 0; i < arrlenu(found->attempts); i++)
+        free(found->attempts[i].attempt);
     for (size_t i = 0; i < arrlenu(found->processes); i++)
         memory_free_strings(found->processes[i]);
-    arrfree(found->occasions);
+    arrfree(found->attempts);
     arrfree(found->processes);
     shfree(found->wanted);
     shfree(found->workers);

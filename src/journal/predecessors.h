@@ -7,18 +7,18 @@
 
 /* Of a test's attempts that did not pass: the first failure that came after other tests, or else
  * the first of all. */
-typedef struct Occasion {
+typedef struct FailedAttempt {
     char *attempt;  /* its line in the journal, or NULL if there is none */
     size_t process; /* in Predecessors.processes */
     size_t count;   /* of the tests there that came before it */
-} Occasion;
+} FailedAttempt;
 
 /* A zeroed Predecessors wants no test. */
 typedef struct Predecessors {
-    Position *wanted;    /* by ID: where in `occasions` */
-    Occasion *occasions; /* an array */
-    Position *workers;   /* by name: where in `processes` */
-    char ***processes;   /* an array, of arrays of IDs */
+    Position *wanted;        /* by ID: where in `occasions` */
+    FailedAttempt *attempts; /* an array */
+    Position *workers;       /* by name: where in `processes` */
+    char ***processes;       /* an array, of arrays of IDs */
 } Predecessors;
 
 void predecessors_want(Predecessors *found, const char *node);

@@ -18,7 +18,7 @@ static const double SYNC_SECONDS = 0.05;
 
 struct Writer {
     char *path;
-    int descriptor, news;
+    int descriptor, event;
     pthread_t threads[2];
     size_t thread_count;
 
@@ -31,11 +31,11 @@ struct Writer {
     Error failure;
 };
 
-static void tell(Writer *writer, bool is_awaited)
+static void notify(Writer *writer, bool is_awaited)
 {
     pthread_cond_broadcast(&writer->progress);
     if (is_awaited || writer->failed)
-        eventfd_write(writer->news, 1);
+        eventfd_write(writer->event, 1);
 }
 
 static void fail(Writer *writer, const char *operation, int number)
@@ -80,7 +80,7 @@ static void *keep_writing(void *context)
         buffer_free(&lines);
         if (writer->awaited[FILE_SYNCED] > writer->synced)
             pthread_cond_signal(&writer->to_sync);
-        tell(writer, writer->awaited[FILE_CACHED] > before);
+        notify(writer, writer->awaited[FILE_CACHED] > before);
     }
     pthread_mutex_unlock(&writer->lock);
     return NULL;
@@ -103,7 +103,7 @@ static void *keep_syncing(void *context)
             fail(writer, "sync", number);
         else
             writer->synced = goal;
-        tell(writer, writer->awaited[FILE_SYNCED] > before);
+        notify(writer, writer->awaited[FILE_SYNCED] > before);
     }
     pthread_mutex_unlock(&writer->lock);
     return NULL;
@@ -124,7 +124,7 @@ static void free_writer(Writer *writer)
 {
     end_threads(writer);
     file_close(&writer->descriptor);
-    file_close(&writer->news);
+    file_close(&writer->event);
     buffer_free(&writer->backlog);
     free(writer->path);
     free(writer);
@@ -136,7 +136,7 @@ Writer *writer_open(const char *path, off_t whole_size, Error *error)
     Writer *writer = memory_zeroed(sizeof *writer);
     *writer = (Writer){
         .path = memory_copy(path),
-        .news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        .event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .to_write = PTHREAD_COND_INITIALIZER,
         .to_sync = PTHREAD_COND_INITIALIZER,
@@ -145,7 +145,7 @@ Writer *writer_open(const char *path, off_t whole_size, Error *error)
         .written = whole_size,
         .synced = whole_size,
     };
-    writer->descriptor = writer->news < 0 ? -1 : open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    writer->descriptor = writer->event < 0 ? -1 : open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     bool ok = (writer->descriptor >= 0 && ftruncate(writer->descriptor, whole_size) == 0) ||
               error_system(error, "write", path);
     for (size_t i = 0; ok && i < COUNT_OF(tasks); i++) {
@@ -238,13 +238,13 @@ bool writer_has_reached(Writer *writer, off_t position, Durability durability)
 
 int writer_descriptor(const Writer *writer)
 {
-    return writer->news;
+    return writer->event;
 }
 
-void writer_take_news(Writer *writer)
+void writer_clear_event(Writer *writer)
 {
     eventfd_t count;
-    eventfd_read(writer->news, &count);
+    eventfd_read(writer->event, &count);
 }
 
 bool writer_flush(Writer *writer, Error *error)

@@ -35,7 +35,7 @@ bool writer_has_reached(Writer *writer, off_t position, Durability durability);
 
 /* To poll. writer_take_news empties it. */
 int writer_descriptor(const Writer *writer);
-void writer_take_news(Writer *writer);
+void writer_clear_event(Writer *writer);
 
 /* Waits until all that was appended can be read back. */
 bool writer_flush(Writer *writer, Error *error);

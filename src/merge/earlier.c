@@ -56,11 +56,11 @@ static void add(Earlier **place, Failure failure)
     arrput(earlier->failures, failure);
 }
 
-static void note_words(Earlier **earlier, const char *words)
+static void add_from_string(Earlier **earlier, const char *text)
 {
     char *at;
-    double seconds = strtod(words, &at);
-    if (at == words || !(fabs(seconds) < LATEST_SECONDS))
+    double seconds = strtod(text, &at);
+    if (at == text || !(fabs(seconds) < LATEST_SECONDS))
         return;
     Failure failure = {.microseconds = llround(seconds * 1e6)};
     failure.build = (uint32_t)strtoul(at, &at, 16);
@@ -96,7 +96,7 @@ static bool has_failed(const Record *result)
 void earlier_note(Earlier **earlier, const Record *result, const Origin *origin)
 {
     for (size_t i = 0; i < arrlenu(result->failed_at); i++)
-        note_words(earlier, result->failed_at[i]);
+        add_from_string(earlier, result->failed_at[i]);
     if (origin && has_failed(result)) {
         add(earlier, failure_of(result, origin));
         note_cause(*earlier, result->time, result->signature, result->message);
@@ -147,17 +147,17 @@ void earlier_apply(Earlier *earlier, Result *winner, const Origin *origin)
     }
 }
 
-char **earlier_words(const Earlier *earlier)
+char **earlier_to_strings(const Earlier *earlier)
 {
     char **all = NULL;
     for (size_t i = 0; earlier && i < arrlenu(earlier->failures); i++) {
         const Failure *failure = &earlier->failures[i];
-        Buffer words = {0};
-        buffer_format(&words, "%.6f %08" PRIx32, (double)failure->microseconds / 1e6,
+        Buffer text = {0};
+        buffer_format(&text, "%.6f %08" PRIx32, (double)failure->microseconds / 1e6,
                       failure->build);
         for (uint64_t left = failure->signals; left; left &= left - 1)
-            buffer_format(&words, " %s", signals_name(__builtin_ctzll(left) + 1));
-        arrput(all, words.data);
+            buffer_format(&text, " %s", signals_name(__builtin_ctzll(left) + 1));
+        arrput(all, text.data);
     }
     return all;
 }

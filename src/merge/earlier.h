@@ -36,7 +36,7 @@ void earlier_forget(Earlier *earlier, double time);
 void earlier_apply(Earlier *earlier, Result *winner, const Origin *origin);
 
 /* An array for `failed_at`. The caller frees it with memory_free_strings. */
-char **earlier_words(const Earlier *earlier);
+char **earlier_to_strings(const Earlier *earlier);
 
 void earlier_free(Earlier *earlier);
 

@@ -8,8 +8,8 @@ enum { ROOMY_PARSER = 4096 };
 
 /* A parser for each entry, since an entry borrows its strings until the batch is entered. */
 typedef struct Batch {
-    Parser parsers[CONTEST_BATCH];
-    Entry entries[CONTEST_BATCH];
+    Parser parsers[REDUCE_BATCH];
+    Entry entries[REDUCE_BATCH];
     size_t count;
 } Batch;
 
@@ -34,9 +34,9 @@ bool json_lines_check(Parser *parser, Error *error)
     return true;
 }
 
-static void enter(Contest *contest, const Entrant *entrant, Batch *batch)
+static void enter(Reducer *reducer, const ReduceInput *input, Batch *batch)
 {
-    contest_enter(contest, entrant, batch->entries, batch->count);
+    reduce_add(reducer, input, batch->entries, batch->count);
     for (size_t i = 0; i < batch->count; i++)
         if (arrcap(batch->parsers[i].strings) > ROOMY_PARSER)
             parser_free(&batch->parsers[i]);
@@ -66,7 +66,7 @@ static bool add_line(Source *source, Batch *batch, Line line, Error *error)
         return error_set(error, "%s:%zu: not a record (%s)%s", source->name, line.number,
                          cause.text, guess_cause(&line));
     if (!record_is(&parser->record, "result")) {
-        source_remark(source, line.number, "skipped a record whose event is not 'result'");
+        source_warn(source, line.number, "skipped a record whose event is not 'result'");
         return true;
     }
     if (!json_lines_check(parser, &cause))
@@ -74,7 +74,7 @@ static bool add_line(Source *source, Batch *batch, Line line, Error *error)
     for (const Field *field = record_fields; parser->mistyped && field->name; field++) {
         if (parser_is_mistyped(parser, field)) {
             error_set(&cause, "left out a result's '%s', which is of the wrong type", field->name);
-            source_remark(source, line.number, cause.text);
+            source_warn(source, line.number, cause.text);
         }
     }
     batch->entries[batch->count++] = (Entry){.result = &parser->record, .position = line.number};
@@ -93,28 +93,28 @@ static bool take_lines(Source *source, Lines *lines)
         input_close(&source->input);
     pthread_mutex_unlock(&source->lock);
     if (!ok)
-        source_refuse(source, lines->number, &error);
+        source_fail(source, lines->number, &error);
     return any;
 }
 
-void json_lines_read(Contest *contest, const Entrant *entrant)
+void json_lines_read(Reducer *reducer, const ReduceInput *input)
 {
-    Source *source = entrant->source;
+    Source *source = input->source;
     Batch *batch = memory_zeroed(sizeof *batch);
     Lines lines = {0};
     while (take_lines(source, &lines)) {
         for (size_t i = 0; i < arrlenu(lines.ends); i++) {
             Error error;
             if (!add_line(source, batch, input_line(&lines, i), &error)) {
-                source_refuse(source, lines.number + i, &error);
+                source_fail(source, lines.number + i, &error);
                 break;
             }
-            if (batch->count == CONTEST_BATCH)
-                enter(contest, entrant, batch);
+            if (batch->count == REDUCE_BATCH)
+                enter(reducer, input, batch);
         }
     }
-    enter(contest, entrant, batch);
-    for (size_t i = 0; i < CONTEST_BATCH; i++)
+    enter(reducer, input, batch);
+    for (size_t i = 0; i < REDUCE_BATCH; i++)
         parser_free(&batch->parsers[i]);
     input_free_lines(&lines);
     free(batch);

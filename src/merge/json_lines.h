@@ -3,12 +3,12 @@
 #define OUTLAST_MERGE_JSON_LINES_H
 
 #include "journal/parser.h"
-#include "merge/contest.h"
+#include "merge/reduce.h"
 
 /* Whether the result that was just parsed can be merged. What it may leave out is filled in. */
 bool json_lines_check(Parser *parser, Error *error);
 
 /* Enters lines of an open source until none is left, or one is refused. */
-void json_lines_read(Contest *contest, const Entrant *entrant);
+void json_lines_read(Reducer *reducer, const ReduceInput *input);
 
 #endif

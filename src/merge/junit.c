@@ -22,11 +22,11 @@ typedef struct Case {
 } Case;
 
 /* A test can have several cases in one suite, which xdist need not put side by side. */
-typedef enum Sighting {
-    SIGHTING_ENDED,
-    SIGHTING_RERUN, /* its last case had only reruns, and counts as a pass unless another follows */
-    SIGHTING_STALE, /* another suite in the file has a later result */
-} Sighting;
+typedef enum SeenState {
+    SEEN_ENDED,
+    SEEN_RERUN, /* its last case had only reruns, and counts as a pass unless another follows */
+    SEEN_STALE, /* another suite in the file has a later result */
+} SeenState;
 
 typedef struct Junit {
     Table *table;
@@ -60,7 +60,7 @@ static double read_timestamp(Junit *junit, XmlAttributes attributes, size_t line
     double time = 0;
     bool zoned = false;
     if (*text && !clock_parse(text, &time, &zoned))
-        source_remark(junit->source, line, "left out a timestamp that is not in ISO 8601");
+        source_warn(junit->source, line, "left out a timestamp that is not in ISO 8601");
     time = time > 2 * 86400 ? time : 0;
     junit->source->local_time |= time > 0 && !zoned;
     return time;
@@ -140,14 +140,14 @@ static State state_of(const Case *test, const char *element, XmlAttributes attri
 
 static void add_outcome(Case *test, const char *element, XmlAttributes attributes)
 {
-    static const int gravity[STATE_COUNT] = {
+    static const int severity[STATE_COUNT] = {
         [STATE_SKIPPED] = 1, [STATE_XFAILED] = 1, [STATE_ERROR] = 2, [STATE_FAILED] = 3};
     const char *message = xml_attribute_or(attributes, "message", "");
     State state = state_of(test, element, attributes);
     bool is_rerun = strncmp(element, "rerun", 5) == 0 || strncmp(element, "flaky", 5) == 0;
     test->reruns += is_rerun;
-    bool is_first_word = state == test->state && test->message.length == 0;
-    if (gravity[state] > gravity[test->state] || is_first_word ||
+    bool is_first_message = state == test->state && test->message.length == 0;
+    if (severity[state] > severity[test->state] || is_first_message ||
         (is_rerun && test->state == STATE_PASSED)) {
         set_outcome(test, is_rerun ? test->state : state, message);
         test->teardown = strncmp(message, "failed on teardown", 18) == 0;
@@ -198,10 +198,10 @@ static void add_attempts(Junit *junit, const char *log)
         table_add_log(node, "next subtest", log);
         return;
     }
-    if (is_first ? node && node->result.time > test->time : seen->value == SIGHTING_STALE) {
+    if (is_first ? node && node->result.time > test->time : seen->value == SEEN_STALE) {
         if (node && is_first)
             table_add_replaced(node, &(Record){.state = test->state, .time = test->time});
-        shput(junit->seen, test->id.node.data, SIGHTING_STALE);
+        shput(junit->seen, test->id.node.data, SEEN_STALE);
         return;
     }
     /* But pytest also gives an error in teardown a case of its own, if the test had failed. */
@@ -209,7 +209,7 @@ static void add_attempts(Junit *junit, const char *log)
         table_add_log(node, "teardown", log);
         return;
     }
-    if (seen && node && seen->value == SIGHTING_RERUN)
+    if (seen && node && seen->value == SEEN_RERUN)
         node->result.attempts--;
     bool went_wrong = test->reruns > 0 || record_state_is_failure(test->state);
     for (long left = test->reruns + 1; left > 0; left--, is_first = false) {
@@ -226,7 +226,7 @@ static void add_attempts(Junit *junit, const char *log)
         table_add_foreign(junit->table, &attempt);
     }
     bool only_reruns = test->reruns > 0 && test->state == STATE_PASSED;
-    shput(junit->seen, test->id.node.data, only_reruns ? SIGHTING_RERUN : SIGHTING_ENDED);
+    shput(junit->seen, test->id.node.data, only_reruns ? SEEN_RERUN : SEEN_ENDED);
 }
 
 static void close_case(Junit *junit)
@@ -253,7 +253,7 @@ static void close_suite(Junit *junit)
 {
     for (size_t i = 0; i < shlenu(junit->seen); i++) {
         const Position *seen = &junit->seen[i];
-        if (seen->value != SIGHTING_STALE && !strstr(seen->key, "::"))
+        if (seen->value != SEEN_STALE && !strstr(seen->key, "::"))
             table_node(junit->table, seen->key)->result.time = junit->latest;
     }
     junit->latest = 0;
@@ -292,7 +292,7 @@ static bool on_open(void *context, const char *name, XmlAttributes attributes, s
         buffer_clear(&junit->namer.suite);
         buffer_add_text(&junit->namer.suite, xml_attribute_or(attributes, "name", ""));
     } else if (is(name, "failure") || is(name, "error")) {
-        source_remark(junit->source, line, "skipped a failure that belongs to no test case");
+        source_warn(junit->source, line, "skipped a failure that belongs to no test case");
     }
     return true;
 }
@@ -332,7 +332,7 @@ bool junit_read(Table *table, Source *source, const Modules *modules, Error *err
     parser_free(&junit.parser);
     source->cut_short |= junit.nameless > 0;
     if (junit.nameless > 0)
-        source_remark(source, junit.nameless_line,
-                      "skipped a test case with no name, as an interrupted pytest leaves");
+        source_warn(source, junit.nameless_line,
+                    "skipped a test case with no name, as an interrupted pytest leaves");
     return ok;
 }

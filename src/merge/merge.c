@@ -1,6 +1,6 @@
 #include "merge/merge.h"
 
-#include "base/facts.h"
+#include "base/procfs.h"
 #include "merge/json_lines.h"
 #include "merge/junit.h"
 #include "merge/run_tests.h"
@@ -8,28 +8,28 @@
 #include <sys/param.h>
 
 /* Up to CONTEST_WAVE sources, and the threads that share them. */
-typedef struct Wave {
-    Contest *contest;
+typedef struct SourceGroup {
+    Reducer *reducer;
     const Modules *modules; /* NULL while JUnit is put off */
-    Entrant entrants[CONTEST_WAVE];
+    ReduceInput inputs[REDUCE_GROUP];
     pthread_mutex_t lock; /* over the fields below, and each source's `is_open` */
     pthread_cond_t opened;
     size_t count, unclaimed, opening, turn;
-} Wave;
+} SourceGroup;
 
 /* In these kinds attempts add up to results, so each source is read into a table of its own. */
-static void read_whole(const Wave *wave, const Entrant *entrant)
+static void read_whole(const SourceGroup *group, const ReduceInput *input)
 {
-    Source *source = entrant->source;
+    Source *source = input->source;
     Table *own = memory_zeroed(sizeof *own);
     Error error;
     bool ok = source->kind == SOURCE_JOURNAL ? table_read_journal(own, &source->input, true, &error)
-              : source->kind == SOURCE_JUNIT ? junit_read(own, source, wave->modules, &error)
+              : source->kind == SOURCE_JUNIT ? junit_read(own, source, group->modules, &error)
                                              : run_tests_read(own, source, &error);
     if (ok)
-        contest_enter_table(wave->contest, entrant, own);
+        reduce_add_table(group->reducer, input, own);
     else
-        source_refuse(source, 0, &error);
+        source_fail(source, 0, &error);
     source->history = own->history;
     own->history = (History){0};
     input_close(&source->input);
@@ -37,23 +37,23 @@ static void read_whole(const Wave *wave, const Entrant *entrant)
     free(own);
 }
 
-static void begin(Wave *wave, const Entrant *entrant)
+static void begin(SourceGroup *group, const ReduceInput *input)
 {
-    Source *source = entrant->source;
+    Source *source = input->source;
     Error error;
     bool ok = source->input.archive || source_open(source, &error);
-    pthread_mutex_lock(&wave->lock);
+    pthread_mutex_lock(&group->lock);
     source->is_open = ok && source->kind == SOURCE_JSON_LINES;
-    wave->opening--;
-    pthread_cond_broadcast(&wave->opened);
-    pthread_mutex_unlock(&wave->lock);
+    group->opening--;
+    pthread_cond_broadcast(&group->opened);
+    pthread_mutex_unlock(&group->lock);
     if (!ok) {
-        source_refuse(source, 0, &error);
+        source_fail(source, 0, &error);
         input_close(&source->input);
     } else if (source->kind == SOURCE_JSON_LINES) {
-        json_lines_read(wave->contest, entrant);
-    } else if (source->kind != SOURCE_JUNIT || wave->modules) {
-        read_whole(wave, entrant);
+        json_lines_read(group->reducer, input);
+    } else if (source->kind != SOURCE_JUNIT || group->modules) {
+        read_whole(group, input);
     } else if (!source->input.is_pipe) {
         input_close(&source->input); /* there can be thousands */
     }
@@ -61,48 +61,48 @@ static void begin(Wave *wave, const Entrant *entrant)
 
 /* A source of its own if any is left, and otherwise one to help with, or NULL. The last goes first:
  * it is likely to win, and a record that loses costs less than one that is replaced. */
-static const Entrant *find_work(Wave *wave, bool *is_own)
+static const ReduceInput *find_work(SourceGroup *group, bool *is_own)
 {
-    *is_own = wave->unclaimed > 0;
+    *is_own = group->unclaimed > 0;
     if (*is_own) {
-        wave->opening++;
-        return &wave->entrants[--wave->unclaimed];
+        group->opening++;
+        return &group->inputs[--group->unclaimed];
     }
-    for (;; pthread_cond_wait(&wave->opened, &wave->lock)) {
-        for (size_t i = 0; i < wave->count; i++) {
-            const Entrant *entrant = &wave->entrants[wave->turn++ % wave->count];
-            if (entrant->source->is_open)
-                return entrant;
+    for (;; pthread_cond_wait(&group->opened, &group->lock)) {
+        for (size_t i = 0; i < group->count; i++) {
+            const ReduceInput *input = &group->inputs[group->turn++ % group->count];
+            if (input->source->is_open)
+                return input;
         }
-        if (wave->opening == 0)
+        if (group->opening == 0)
             return NULL;
     }
 }
 
 static void *work(void *context)
 {
-    Wave *wave = context;
+    SourceGroup *group = context;
     bool is_own;
-    pthread_mutex_lock(&wave->lock);
-    for (const Entrant *entrant; (entrant = find_work(wave, &is_own));) {
-        pthread_mutex_unlock(&wave->lock);
+    pthread_mutex_lock(&group->lock);
+    for (const ReduceInput *input; (input = find_work(group, &is_own));) {
+        pthread_mutex_unlock(&group->lock);
         if (is_own)
-            begin(wave, entrant);
+            begin(group, input);
         else
-            json_lines_read(wave->contest, entrant);
-        pthread_mutex_lock(&wave->lock);
-        entrant->source->is_open = false;
+            json_lines_read(group->reducer, input);
+        pthread_mutex_lock(&group->lock);
+        input->source->is_open = false;
     }
-    pthread_mutex_unlock(&wave->lock);
+    pthread_mutex_unlock(&group->lock);
     return NULL;
 }
 
 /* This thread works too, so it does not matter if no other can be started. */
-static void read_wave(Contest *contest, Source *const *sources, size_t count,
-                      const Modules *modules)
+static void read_group(Reducer *reducer, Source *const *sources, size_t count,
+                       const Modules *modules)
 {
-    Wave wave = {
-        .contest = contest,
+    SourceGroup group = {
+        .reducer = reducer,
         .modules = modules,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .opened = PTHREAD_COND_INITIALIZER,
@@ -110,29 +110,29 @@ static void read_wave(Contest *contest, Source *const *sources, size_t count,
         .unclaimed = count,
     };
     for (size_t i = 0; i < count; i++)
-        wave.entrants[i] = (Entrant){sources[i], UINT64_C(1) << i};
-    contest->wave++;
+        group.inputs[i] = (ReduceInput){sources[i], UINT64_C(1) << i};
+    reducer->group++;
     pthread_t *threads = NULL;
     pthread_t thread;
-    for (long i = facts_cpus(); i > 1 && pthread_create(&thread, NULL, work, &wave) == 0; i--)
+    for (long i = procfs_cpus(); i > 1 && pthread_create(&thread, NULL, work, &group) == 0; i--)
         arrput(threads, thread);
-    work(&wave);
+    work(&group);
     for (size_t i = 0; i < arrlenu(threads); i++)
         pthread_join(threads[i], NULL);
     arrfree(threads);
 }
 
-static void read_all(Contest *contest, Source *const *sources, const Modules *modules)
+static void read_all(Reducer *reducer, Source *const *sources, const Modules *modules)
 {
-    for (size_t first = 0; first < arrlenu(sources); first += CONTEST_WAVE) {
+    for (size_t first = 0; first < arrlenu(sources); first += REDUCE_GROUP) {
         size_t left = arrlenu(sources) - first;
-        read_wave(contest, sources + first, MIN(left, CONTEST_WAVE), modules);
+        read_group(reducer, sources + first, MIN(left, REDUCE_GROUP), modules);
     }
-    contest_arrange(contest);
+    reduce_sort(reducer);
 }
 
 /* JUnit goes last, so that the other sources can say which files its dotted names mean. */
-static void read_junit(const Merge *merge, Contest *contest)
+static void read_junit(const Merge *merge, Reducer *reducer)
 {
     Source **sources = NULL;
     for (size_t i = 0; i < arrlenu(merge->sources); i++)
@@ -143,27 +143,27 @@ static void read_junit(const Merge *merge, Contest *contest)
     Modules modules = {0};
     for (size_t i = 0; i < arrlenu(merge->known_suites); i++)
         modules_add(&modules, merge->known_suites[i]);
-    for (size_t i = 0; i < arrlenu(contest->table->suites); i++) {
-        const Suite *suite = &contest->table->suites[i];
+    for (size_t i = 0; i < arrlenu(reducer->table->suites); i++) {
+        const Suite *suite = &reducer->table->suites[i];
         modules_add(&modules, suite->path);
         for (size_t j = 0; j < arrlenu(suite->nodes); j++)
             modules_add_id(&modules, suite->nodes[j]->id);
     }
     modules_sort(&modules);
-    read_all(contest, sources, &modules);
+    read_all(reducer, sources, &modules);
     modules_free(&modules);
     arrfree(sources);
 }
 
 bool merge_read(Merge *merge, Table *table, Error *error)
 {
-    Contest contest;
-    contest_open(&contest, table, merge->precedence);
-    contest.across_architectures = merge->across_architectures;
-    read_all(&contest, merge->sources, NULL);
-    read_junit(merge, &contest);
-    merge->kept = contest_conclude(&contest);
-    contest_close(&contest);
+    Reducer reducer;
+    reduce_open(&reducer, table, merge->precedence);
+    reducer.across_architectures = merge->across_architectures;
+    read_all(&reducer, merge->sources, NULL);
+    read_junit(merge, &reducer);
+    merge->kept = reduce_finish(&reducer);
+    reduce_close(&reducer);
     bool any_foreign = false;
     for (size_t i = 0; i < arrlenu(merge->sources); i++) {
         if (merge->sources[i]->problem)

@@ -170,11 +170,11 @@ static size_t find_in_attribute(const char *file, const char *dotted, Buffer *ou
     Buffer own = {0};
     add_dotted(&own, file);
     size_t length = own.length;
-    bool fits = length > 0 && strncmp(dotted, own.data, length) == 0 &&
-                (dotted[length] == '.' || dotted[length] == '\0');
+    bool ok = length > 0 && strncmp(dotted, own.data, length) == 0 &&
+              (dotted[length] == '.' || dotted[length] == '\0');
     buffer_free(&own);
-    buffer_add_text(out, fits ? file : "");
-    return fits ? length : 0;
+    buffer_add_text(out, ok ? file : "");
+    return ok ? length : 0;
 }
 
 /* PyTorch rewrites its reports to have a bare class, and a file from which "test/" was cut if it

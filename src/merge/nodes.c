@@ -56,7 +56,7 @@ void nodes_prefetch_node(const Nodes *nodes, const Key *key)
         if (slot->hash != key->hash)
             continue;
         size_t end = sizeof(Node) + key->length + CACHE_LINE;
-        for (size_t offset = offsetof(Node, claim); offset < end; offset += CACHE_LINE)
+        for (size_t offset = offsetof(Node, rank); offset < end; offset += CACHE_LINE)
             __builtin_prefetch((const char *)slot->node + offset, true);
         return;
     }
@@ -97,7 +97,7 @@ void nodes_free(Nodes *nodes)
 {
     for (Shard *shard = nodes->shards; shard < nodes->shards + NODES_SHARDS; shard++) {
         for (size_t i = 0; i < arrlenu(shard->nodes); i++) {
-            nodes_look_ahead(shard->nodes, i);
+            nodes_prefetch_ahead(shard->nodes, i);
             result_free(&shard->nodes[i]->result);
             free(shard->nodes[i]->output);
             free(shard->nodes[i]->log);

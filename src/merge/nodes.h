@@ -13,7 +13,7 @@ enum { NODES_SHARDS = 32 };
 /* Which of up to 64 sources have a node, a bit for each, so that each counts it once. */
 typedef struct Presence {
     uint64_t planned, completed, settled;
-    size_t wave; /* says which 64 */
+    size_t group; /* says which 64 */
 } Presence;
 
 typedef struct Node {
@@ -21,24 +21,24 @@ typedef struct Node {
     bool dropped; /* a file's own entry, which no longer stands */
     bool exposed; /* it has had attempts that did not pass, and each with other processes alive */
     Result result;
-    const Origin *origin; /* or NULL */
-    char *output;         /* the file with its last bad attempt's output, within its source */
-    char *log;            /* or the output itself, from a source that is no run */
-    Earlier *earlier;     /* or NULL */
-    struct Node **rivals; /* an array, while merging: see contest.c */
+    const Origin *origin;   /* or NULL */
+    char *output;           /* the file with its last bad attempt's output, within its source */
+    char *log;              /* or the output itself, from a source that is no run */
+    Earlier *earlier;       /* or NULL */
+    struct Node **variants; /* an array, while merging: see contest.c */
 
     /* From a journal. */
-    const Origin *build;   /* of its latest plan */
-    struct Node *follower; /* in its plan, and so most likely in the records, or NULL */
-    double open_since;     /* when an attempt began that has no end in the journal, or 0 */
-    long open_launch;      /* and in which launch */
-    char *open_gpu;        /* and where */
-    int open_serial;       /* and of which of that launch's workers */
-    bool suspect;          /* one of several that may have taken the host down */
-    bool unsettled;        /* its last attempt was journaled, but the result after it was torn */
+    const Origin *build;       /* of its latest plan */
+    struct Node *next_planned; /* in its plan, and so most likely in the records, or NULL */
+    double open_since;         /* when an attempt began that has no end in the journal, or 0 */
+    long open_launch;          /* and in which launch */
+    char *open_gpu;            /* and where */
+    int open_serial;           /* and of which of that launch's workers */
+    bool suspect;              /* one of several that may have taken the host down */
+    bool unsettled; /* its last attempt was journaled, but the result after it was torn */
 
     /* From a merge. These and the ID are all that a losing record touches, so they lie together. */
-    Claim claim;
+    Rank rank;
     Place first_seen;
     Presence presence;
     char id[];
@@ -86,8 +86,8 @@ __attribute__((always_inline)) static inline void nodes_prefetch(const Node *nod
 }
 
 /* For a loop over an array of nodes, which lie scattered: does that some way ahead. */
-__attribute__((always_inline)) static inline void nodes_look_ahead(Node *const *nodes,
-                                                                   size_t position)
+__attribute__((always_inline)) static inline void nodes_prefetch_ahead(Node *const *nodes,
+                                                                       size_t position)
 {
     enum { AHEAD = 16 };
     if (position + AHEAD < arrlenu(nodes))

@@ -15,12 +15,12 @@ typedef uint64_t Place;
 enum { RULE_POSITION_BITS = 40 };
 
 /* What the rule looks at. */
-typedef struct Claim {
+typedef struct Rank {
     double time;
     Place place;
     bool is_verdict;
     bool from_journal; /* in which a file's own result has been weighed against its tests already */
-} Claim;
+} Rank;
 
 Place rule_place(size_t source, size_t position);
 size_t rule_source_of(Place place);
@@ -29,9 +29,9 @@ size_t rule_source_of(Place place);
 bool rule_is_verdict(const Record *result);
 
 /* Whether `claim` replaces `held`. */
-bool rule_beats(const Claim *claim, const Claim *held, Precedence precedence);
+bool rule_replaces(const Rank *rank, const Rank *current, Precedence precedence);
 
 /* Whether a test's result does away with its file's own. */
-bool rule_outdates(const Claim *test, const Claim *own, Precedence precedence);
+bool rule_outdates(const Rank *test, const Rank *own, Precedence precedence);
 
 #endif

@@ -154,7 +154,7 @@ static bool take_outcome(Log *log, const Line *line)
     if (!text || !read_outcome(text, log->in_batch, &outcome))
         return false;
     if (!log->node && !log->in_batch)
-        source_remark(log->source, line->number, "skipped a result that follows no test's name");
+        source_warn(log->source, line->number, "skipped a result that follows no test's name");
     log->outcome = outcome;
     return true;
 }
@@ -200,9 +200,9 @@ static void take_preamble(Log *log, const char *text)
 /* Not the tool's own rules and remarks. Output can follow a state: that of a timeout does. */
 static bool is_output(const Log *log, const char *text)
 {
-    bool is_remark =
+    bool is_notice =
         text[0] == '[' || after(text, "Retrying ") || after(text, "Consistent failure ");
-    return (log->outcome.state == STATE_NONE || !is_remark) && strcmp(text, RULE) != 0;
+    return (log->outcome.state == STATE_NONE || !is_notice) && strcmp(text, RULE) != 0;
 }
 
 static bool take_line(Log *log, Line line, Error *error)
@@ -227,7 +227,7 @@ static bool take_line(Log *log, Line line, Error *error)
            error_set(error, "%s:%zu: %s", log->source->name, line.number, cause.text);
 }
 
-static bool conclude(Log *log, const char *opening, Error *error)
+static bool finish(Log *log, const char *opening, Error *error)
 {
     long named = 0;
     for (size_t i = 0; i < arrlenu(log->table->suites); i++)
@@ -260,7 +260,7 @@ bool run_tests_read(Table *table, Source *source, Error *error)
             ok = take_line(&log, input_line(&lines, i), error);
     } while (ok && arrlenu(lines.ends) > 0);
     end_section(&log);
-    ok = ok && conclude(&log, opening, error);
+    ok = ok && finish(&log, opening, error);
     input_free_lines(&lines);
     free(log.batch_output);
     free(log.gpu);

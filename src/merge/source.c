@@ -54,54 +54,54 @@ bool source_open(Source *source, Error *error)
     return true;
 }
 
-static void widen(Census *census, double first, double last)
+static void widen(SourceCounts *counts, double first, double last)
 {
-    if (first > 0 && (census->first_time == 0 || first < census->first_time))
-        census->first_time = first;
-    if (last > census->last_time)
-        census->last_time = last;
+    if (first > 0 && (counts->first_time == 0 || first < counts->first_time))
+        counts->first_time = first;
+    if (last > counts->last_time)
+        counts->last_time = last;
 }
 
-void source_count(Census *census, const Record *result)
+void source_count(SourceCounts *counts, const Record *result)
 {
     if (result->attempts > 1) {
-        census->restarts += result->attempts - 1;
-        census->recovered += result->flaky;
+        counts->restarts += result->attempts - 1;
+        counts->recovered += result->flaky;
     }
     if (rule_is_verdict(result)) {
-        census->undated += result->time == 0;
-        widen(census, result->time - result->duration, result->time);
+        counts->undated += result->time == 0;
+        widen(counts, result->time - result->duration, result->time);
     }
 }
 
-void source_add_census(Source *source, const Census *census)
+void source_add_counts(Source *source, const SourceCounts *counts)
 {
     pthread_mutex_lock(&source->lock);
-    source->census.planned += census->planned;
-    source->census.completed += census->completed;
-    source->census.settled += census->settled;
-    source->census.undated += census->undated;
-    source->census.restarts += census->restarts;
-    source->census.recovered += census->recovered;
-    widen(&source->census, census->first_time, census->last_time);
+    source->counts.planned += counts->planned;
+    source->counts.completed += counts->completed;
+    source->counts.settled += counts->settled;
+    source->counts.undated += counts->undated;
+    source->counts.restarts += counts->restarts;
+    source->counts.recovered += counts->recovered;
+    widen(&source->counts, counts->first_time, counts->last_time);
     pthread_mutex_unlock(&source->lock);
 }
 
-void source_remark(Source *source, size_t line, const char *text)
+void source_warn(Source *source, size_t line, const char *text)
 {
     pthread_mutex_lock(&source->lock);
     size_t at = 0;
-    while (at < arrlenu(source->remarks) && strcmp(source->remarks[at].text, text) != 0)
+    while (at < arrlenu(source->warnings) && strcmp(source->warnings[at].text, text) != 0)
         at++;
-    if (at >= arrlenu(source->remarks))
-        arrput(source->remarks, ((Remark){.text = memory_copy(text), .line = line}));
-    Remark *remark = &source->remarks[at];
-    remark->line = MIN(line, remark->line);
-    remark->count++;
+    if (at >= arrlenu(source->warnings))
+        arrput(source->warnings, ((Warning){.text = memory_copy(text), .line = line}));
+    Warning *warning = &source->warnings[at];
+    warning->line = MIN(line, warning->line);
+    warning->count++;
     pthread_mutex_unlock(&source->lock);
 }
 
-void source_refuse(Source *source, size_t line, const Error *error)
+void source_fail(Source *source, size_t line, const Error *error)
 {
     pthread_mutex_lock(&source->lock);
     if (!source->problem || line < source->problem_line) {
@@ -114,9 +114,9 @@ void source_refuse(Source *source, size_t line, const Error *error)
 void source_free(Source *source)
 {
     input_close(&source->input);
-    for (size_t i = 0; i < arrlenu(source->remarks); i++)
-        free(source->remarks[i].text);
-    arrfree(source->remarks);
+    for (size_t i = 0; i < arrlenu(source->warnings); i++)
+        free(source->warnings[i].text);
+    arrfree(source->warnings);
     memory_free_strings(source->history.events);
     pthread_mutex_destroy(&source->lock);
     free(source->problem);

@@ -19,19 +19,19 @@ typedef enum SourceKind {
 } SourceKind;
 
 /* Of a source's results, whether or not they won. A zeroed Census has counted nothing. */
-typedef struct Census {
+typedef struct SourceCounts {
     long planned, completed, settled; /* distinct nodes: all, with a verdict, not pending */
     long undated;                     /* verdicts */
     long restarts, recovered;         /* as in a Tally */
     double first_time, last_time;     /* of verdicts */
-} Census;
+} SourceCounts;
 
 /* Something that was passed over, and that the user must hear of. */
-typedef struct Remark {
+typedef struct Warning {
     char *text;
     size_t line; /* where it was first seen, or 0 */
     long count;
-} Remark;
+} Warning;
 
 typedef struct Source {
     char *name; /* as the user gave it */
@@ -42,14 +42,14 @@ typedef struct Source {
     bool is_open; /* to any thread that is free to help with it */
 
     pthread_mutex_t lock; /* over `input` while it is open, and over the fields below */
-    Census census;
+    SourceCounts counts;
     long unnamed;   /* tests that it says were planned, and never names */
     bool cut_short; /* it shows that its tests did not all run, and does not name the rest */
     bool is_pipe;
-    bool local_time; /* its times name no zone */
-    History history; /* of a journal */
-    Remark *remarks; /* an array */
-    char *problem;   /* why it cannot be read, or NULL */
+    bool local_time;   /* its times name no zone */
+    History history;   /* of a journal */
+    Warning *warnings; /* an array */
+    char *problem;     /* why it cannot be read, or NULL */
     size_t problem_line;
 } Source;
 
@@ -59,12 +59,12 @@ Source *source_new(const char *name, const char *path, size_t number);
 /* Opens it, and tells its kind from its first bytes. */
 bool source_open(Source *source, Error *error);
 
-void source_count(Census *census, const Record *result);
+void source_count(SourceCounts *counts, const Record *result);
 
 /* Any thread can call these. Of several problems, the one on the earliest line stands. */
-void source_add_census(Source *source, const Census *census);
-void source_remark(Source *source, size_t line, const char *text);
-void source_refuse(Source *source, size_t line, const Error *error);
+void source_add_counts(Source *source, const SourceCounts *counts);
+void source_warn(Source *source, size_t line, const char *text);
+void source_fail(Source *source, size_t line, const Error *error);
 
 void source_free(Source *source);
 

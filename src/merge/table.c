@@ -15,7 +15,7 @@ static Suite *ensure_suite(Table *table, const char *path)
     return &table->suites[position];
 }
 
-void table_enlist(Table *table, Node *node)
+void table_add_to_suite(Table *table, Node *node)
 {
     char *separator = strstr(node->id, "::");
     if (separator)
@@ -28,7 +28,7 @@ void table_enlist(Table *table, Node *node)
 
 static Node *ensure_node(Table *table, const char *id)
 {
-    Node *likely[] = {table->latest, table->latest ? table->latest->follower : NULL};
+    Node *likely[] = {table->latest, table->latest ? table->latest->next_planned : NULL};
     for (size_t i = 0; i < COUNT_OF(likely); i++)
         if (likely[i] && strcmp(likely[i]->id, id) == 0)
             return table->latest = likely[i];
@@ -36,7 +36,7 @@ static Node *ensure_node(Table *table, const char *id)
     Node *node = nodes_find(&table->nodes, &key);
     if (!node) {
         node = nodes_add(&table->nodes, &key);
-        table_enlist(table, node);
+        table_add_to_suite(table, node);
     }
     return table->latest = node;
 }
@@ -71,7 +71,7 @@ static void add_plan(Table *table, const Record *plan)
     for (size_t i = 0; i < arrlenu(plan->nodes); i++) {
         Node *before = table->latest, *node = ensure_node(table, plan->nodes[i]);
         if (before)
-            before->follower = node;
+            before->next_planned = node;
         node->build = build;
         node->planned = true;
         node->dropped = false;
@@ -81,8 +81,8 @@ static void add_plan(Table *table, const Record *plan)
 static void add_start(Table *table, const Record *start)
 {
     Node *node = ensure_node(table, start->node);
-    if (node->follower)
-        nodes_prefetch(node->follower);
+    if (node->next_planned)
+        nodes_prefetch(node->next_planned);
     node->open_since = start->time;
     memory_assign(&node->open_gpu, start->gpu);
     char *serial = "";
@@ -209,7 +209,7 @@ void table_hide_secrets(Table *table)
     for (size_t suite = 0; suite < arrlenu(table->suites); suite++) {
         Node **nodes = table->suites[suite].nodes;
         for (size_t i = 0; i < arrlenu(nodes); i++) {
-            nodes_look_ahead(nodes, i);
+            nodes_prefetch_ahead(nodes, i);
             secrets_hide_text(nodes[i]->result.message);
             secrets_hide_text(nodes[i]->log);
         }

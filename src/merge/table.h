@@ -53,7 +53,7 @@ bool table_read_journal(Table *table, Input *input, bool hidden, Error *error);
 void table_hide_secrets(Table *table);
 
 /* Adds a node that is in `table->nodes` to the end of its suite. */
-void table_enlist(Table *table, Node *node);
+void table_add_to_suite(Table *table, Node *node);
 
 /* NULL if there is none. */
 Node *table_node(const Table *table, const char *id);

@@ -12,7 +12,7 @@ bool tally_is_missed_as(const Result *result, const char *reason)
 void tally_add(Tally *tally, Node *const *nodes)
 {
     for (size_t i = 0; i < arrlenu(nodes); i++) {
-        nodes_look_ahead(nodes, i);
+        nodes_prefetch_ahead(nodes, i);
         const Result *result = &nodes[i]->result;
         State state = result->state == STATE_NONE ? STATE_MISSED : result->state;
         tally->total++;
@@ -30,7 +30,7 @@ void tally_add(Tally *tally, Node *const *nodes)
 void tally_verdicts_by_origin(Node *const *nodes, long *counts)
 {
     for (size_t i = 0; i < arrlenu(nodes); i++) {
-        nodes_look_ahead(nodes, i);
+        nodes_prefetch_ahead(nodes, i);
         State state = nodes[i]->result.state;
         if (state != STATE_NONE && state != STATE_MISSED)
             counts[nodes[i]->origin ? nodes[i]->origin->position + 1 : 0]++;

@@ -20,7 +20,7 @@
 enum { CHUNK = 65536 };
 
 static const double STACKS_SECONDS = 2;
-static const double LINGER_SECONDS = 0.5;
+static const double AWAIT_SIGNAL_SECONDS = 0.5;
 
 /* The child's ends of its connections. */
 typedef struct Ends {
@@ -125,7 +125,7 @@ static bool spawn_keeper(pid_t *keeper, const Ends *ends, const Command *command
 bool child_start(Child *child, const Command *command, const ChildOptions *options, Error *error)
 {
     *child = (Child){.output = -1, .channel = -1, .stacks = -1, .control = -1};
-    child->patience = options->patience;
+    child->grace = options->grace;
     child->deadline = INFINITY;
     sigemptyset(&child->sent);
 
@@ -136,7 +136,7 @@ bool child_start(Child *child, const Command *command, const ChildOptions *optio
               join(SOCK_SEQPACKET, &child->control, &ends.control) &&
               spawn_keeper(&child->keeper, &ends, command, options);
     if (!ok) {
-        child->unmade = limits_were_met(errno);
+        child->start_failed = limits_is_shortage_errno(errno);
         error_system(error, "start", command->arguments[0]);
         child_close(child);
     }
@@ -154,43 +154,43 @@ double child_watch(const Child *child, double deadline, struct pollfd *watched)
     watched[CHILD_WATCH_CHANNEL] = (struct pollfd){.fd = child->channel, .events = POLLIN};
     watched[CHILD_WATCH_STACKS] = (struct pollfd){.fd = child->stacks, .events = POLLIN};
     watched[CHILD_WATCH_CONTROL] = (struct pollfd){.fd = child->control, .events = POLLIN};
-    return child->rung == RUNG_RUNNING ? deadline : child->deadline;
+    return child->stage == STAGE_RUNNING ? deadline : child->deadline;
 }
 
-static void order(Child *child, int number, bool whole_tree)
+static void send_signal(Child *child, int number, bool whole_tree)
 {
-    KeeperOrder message = {.signal = number, .whole_tree = whole_tree};
+    SignalRequest message = {.signal = number, .whole_tree = whole_tree};
     send(child->control, &message, sizeof message, MSG_NOSIGNAL);
     kill(child->keeper, SIGCONT); /* a test may have stopped its parent */
     if (!child->reported)
         sigaddset(&child->sent, number);
 }
 
-void child_climb(Child *child, Rung rung, double now)
+void child_escalate(Child *child, KillStage stage, double now)
 {
-    if (rung <= child->rung)
+    if (stage <= child->stage)
         return;
-    child->wedged = child->rung == RUNG_KILL && child->control >= 0;
-    child->rung = rung;
-    switch (rung) {
-    case RUNG_STACKS:
-        order(child, CHILD_STACKS_SIGNAL, false);
+    child->wedged = child->stage == STAGE_KILL && child->control >= 0;
+    child->stage = stage;
+    switch (stage) {
+    case STAGE_STACKS:
+        send_signal(child, CHILD_STACKS_SIGNAL, false);
         child->deadline = now + STACKS_SECONDS;
         break;
-    case RUNG_INTERRUPT:
-        order(child, SIGINT, false);
-        child->deadline = now + child->patience.terminate;
+    case STAGE_INTERRUPT:
+        send_signal(child, SIGINT, false);
+        child->deadline = now + child->grace.terminate;
         break;
-    case RUNG_TERMINATE:
-        order(child, SIGTERM, true);
-        child->deadline = now + child->patience.terminate;
+    case STAGE_TERMINATE:
+        send_signal(child, SIGTERM, true);
+        child->deadline = now + child->grace.terminate;
         break;
-    case RUNG_KILL:
-        order(child, SIGKILL, true);
-        child->deadline = now + child->patience.kill;
+    case STAGE_KILL:
+        send_signal(child, SIGKILL, true);
+        child->deadline = now + child->grace.kill;
         break;
     default:
-        child->deadline = now + LINGER_SECONDS;
+        child->deadline = now + AWAIT_SIGNAL_SECONDS;
     }
 }
 
@@ -199,24 +199,24 @@ static void reap_keeper(Child *child, double now)
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(child->keeper, &status, 0)); /* it is already exiting */
     file_close(&child->control);
-    child->unkept = status != 0;
+    child->keeper_killed = status != 0;
     if (!child->reported)
         child->status = status;
     child->reported = true;
     bool terminated = child_signal(child) && WTERMSIG(child->status) == SIGTERM;
-    child_climb(child, terminated ? RUNG_LINGER : RUNG_GONE, now);
+    child_escalate(child, terminated ? STAGE_AWAIT_SIGNAL : STAGE_GONE, now);
 }
 
-static void hear_keeper(Child *child, double now)
+static void read_keeper(Child *child, double now)
 {
     while (child->control >= 0) {
         int status;
         ssize_t got = read(child->control, &status, sizeof status);
         if (got == sizeof status) {
-            child->unmade = child->unmade || status == KEEPER_NO_PROCESS;
-            child->status = child->unmade ? W_EXITCODE(KEEPER_CANNOT_RUN, 0) : status;
+            child->start_failed = child->start_failed || status == KEEPER_NO_PROCESS;
+            child->status = child->start_failed ? W_EXITCODE(KEEPER_CANNOT_RUN, 0) : status;
             child->reported = true;
-            child_climb(child, RUNG_KILL, now);
+            child_escalate(child, STAGE_KILL, now);
         } else if (got == 0) {
             reap_keeper(child, now);
         } else if (errno != ECONNRESET) {
@@ -228,14 +228,15 @@ static void hear_keeper(Child *child, double now)
 
 bool child_advance(Child *child, double now)
 {
-    static const Rung next[] = {
-        [RUNG_STACKS] = RUNG_TERMINATE, [RUNG_INTERRUPT] = RUNG_KILL, [RUNG_TERMINATE] = RUNG_KILL,
-        [RUNG_KILL] = RUNG_GONE,        [RUNG_LINGER] = RUNG_GONE,    [RUNG_GONE] = RUNG_GONE,
+    static const KillStage next[] = {
+        [STAGE_STACKS] = STAGE_TERMINATE,  [STAGE_INTERRUPT] = STAGE_KILL,
+        [STAGE_TERMINATE] = STAGE_KILL,    [STAGE_KILL] = STAGE_GONE,
+        [STAGE_AWAIT_SIGNAL] = STAGE_GONE, [STAGE_GONE] = STAGE_GONE,
     };
-    hear_keeper(child, now);
+    read_keeper(child, now);
     if (now >= child->deadline)
-        child_climb(child, next[child->rung], now);
-    return child->rung == RUNG_GONE;
+        child_escalate(child, next[child->stage], now);
+    return child->stage == STAGE_GONE;
 }
 
 const char *child_signal(const Child *child)
@@ -269,7 +270,7 @@ void child_read(int *descriptor, Buffer *out)
 
 void child_close(Child *child)
 {
-    KeeperOrder last = {.signal = SIGKILL, .whole_tree = true};
+    SignalRequest last = {.signal = SIGKILL, .whole_tree = true};
     if (child->control >= 0)
         send(child->control, &last, sizeof last, MSG_NOSIGNAL);
     file_close(&child->output);

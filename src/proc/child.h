@@ -32,42 +32,42 @@ typedef struct Command {
 } Command;
 
 /* The kill ladder. A child that outlasts one rung's time climbs to the next. */
-typedef enum Rung {
-    RUNG_RUNNING,
-    RUNG_STACKS,    /* asked for its stacks; then terminated */
-    RUNG_INTERRUPT, /* SIGINT, on which pytest tears its fixtures down; then killed */
-    RUNG_TERMINATE, /* SIGTERM to the whole tree; then killed */
-    RUNG_KILL,      /* SIGKILL to the whole tree; then given up on */
-    RUNG_LINGER,    /* dead of somebody else's SIGTERM, which may be on its way to us too */
-    RUNG_GONE,
-} Rung;
+typedef enum KillStage {
+    STAGE_RUNNING,
+    STAGE_STACKS,       /* asked for its stacks; then terminated */
+    STAGE_INTERRUPT,    /* SIGINT, on which pytest tears its fixtures down; then killed */
+    STAGE_TERMINATE,    /* SIGTERM to the whole tree; then killed */
+    STAGE_KILL,         /* SIGKILL to the whole tree; then given up on */
+    STAGE_AWAIT_SIGNAL, /* dead of somebody else's SIGTERM, which may be on its way to us too */
+    STAGE_GONE,
+} KillStage;
 
-typedef struct Patience {
+typedef struct GracePeriods {
     double terminate; /* seconds to wait after SIGINT or SIGTERM */
     double kill;      /* and after SIGKILL */
-} Patience;
+} GracePeriods;
 
 typedef struct Child {
     int output, channel, stacks, control; /* non-blocking; -1 once closed */
     unsigned char *mark;                  /* NULL once closed */
     pid_t keeper;
-    Patience patience;
-    Rung rung;
+    GracePeriods grace;
+    KillStage stage;
     double deadline; /* of the rung */
     sigset_t sent;
 
     /* Once it is gone: */
-    bool reported; /* `status` is known */
-    int status;    /* as from waitpid */
-    bool wedged;   /* something outlived SIGKILL, and its keeper was left to wait for it */
-    bool unmade;   /* there was no process or descriptor to spare for it */
-    bool unkept;   /* the keeper was killed, so what it kept has fallen to this process */
+    bool reported;      /* `status` is known */
+    int status;         /* as from waitpid */
+    bool wedged;        /* something outlived SIGKILL, and its keeper was left to wait for it */
+    bool start_failed;  /* there was no process or descriptor to spare for it */
+    bool keeper_killed; /* the keeper was killed, so what it kept has fallen to this process */
 } Child;
 
 /* What differs between two starts of one command. */
 typedef struct ChildOptions {
     char **variables; /* an array of more NAME=VALUE, which the command's own must not repeat */
-    Patience patience;
+    GracePeriods grace;
     char *outlived_file, *outlived_line; /* or NULL: see keeper.h */
 } ChildOptions;
 
@@ -86,7 +86,7 @@ enum {
 double child_watch(const Child *child, double deadline, struct pollfd *watched);
 
 /* Moves up the ladder to `rung`, unless it is that far already. */
-void child_climb(Child *child, Rung rung, double now);
+void child_escalate(Child *child, KillStage stage, double now);
 
 /* Hears the keeper and climbs when due. Returns true once the whole tree is gone or given up. */
 bool child_advance(Child *child, double now);

@@ -67,24 +67,24 @@ static void take_output(Foreground *command, int *descriptor)
     buffer_free(&printed);
 }
 
-static void tell_threads(void)
+static void report_threads(void)
 {
     pid_t *processes = tree_descendants(getpid(), NULL);
     Thread *threads = thread_list(processes);
-    Buffer told = {0};
+    Buffer text = {0};
     for (size_t i = 0; i < arrlenu(threads); i++) {
-        thread_describe(&threads[i], &told);
-        buffer_add_text(&told, "\n");
+        thread_describe(&threads[i], &text);
+        buffer_add_text(&text, "\n");
     }
-    dprintf(CHILD_STACKS, "%s", buffer_text(&told));
-    buffer_free(&told);
+    dprintf(CHILD_STACKS, "%s", buffer_text(&text));
+    buffer_free(&text);
     arrfree(threads);
     arrfree(processes);
 }
 
 /* Its end is known from waitpid alone: something that it started may hold the pipe open. Returns
  * the signal that asked us to end, or 0. */
-static int attend(Foreground *command, pid_t pid, int *output, int signals)
+static int wait_for_command(Foreground *command, pid_t pid, int *output, int signals)
 {
     int asked = 0;
     while (waitpid(pid, &command->status, WNOHANG) == 0) {
@@ -93,7 +93,7 @@ static int attend(Foreground *command, pid_t pid, int *output, int signals)
         for (struct signalfd_siginfo taken; read(signals, &taken, sizeof taken) > 0;) {
             int number = (int)taken.ssi_signo;
             if (number == CHILD_STACKS_SIGNAL)
-                tell_threads();
+                report_threads();
             else if (number != SIGCHLD)
                 kill(pid, asked = number);
         }
@@ -118,7 +118,7 @@ bool foreground_run(Foreground *command, Error *error)
     if (!ok)
         error_system(error, "run", command->arguments[0]);
     file_close(&ends[1]);
-    int asked = ok ? attend(command, pid, &ends[0], signals) : 0;
+    int asked = ok ? wait_for_command(command, pid, &ends[0], signals) : 0;
     if (asked)
         foreground_die(asked);
     file_close(&ends[0]);

@@ -24,7 +24,7 @@ static _Noreturn void serve(pid_t child, const sigset_t *all)
     }
 }
 
-void init_step_aside(void)
+void init_fork_if_pid_1(void)
 {
     if (getpid() != 1)
         return;

@@ -6,6 +6,6 @@
 
 /* If this is process 1, it returns in a child. The parent passes signals on to that, reaps orphans,
  * and exits as it does. Call it before any thread is started. */
-void init_step_aside(void);
+void init_fork_if_pid_1(void);
 
 #endif

@@ -48,7 +48,7 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-static _Noreturn void give_up_start(void)
+static _Noreturn void exit_no_process(void)
 {
     perror("outlast: cannot start a process");
     int status = KEEPER_NO_PROCESS;
@@ -60,17 +60,17 @@ static _Noreturn void give_up_start(void)
  * or it could not call setsid(), so a process that lives for a moment founds it. */
 static void join_new_group(void)
 {
-    pid_t founder = fork();
-    if (founder == 0) {
+    pid_t leader = fork();
+    if (leader == 0) {
         setpgid(0, 0);
         _exit(0);
     }
-    if (founder < 0)
-        give_up_start();
-    siginfo_t ending; /* until it is reaped, its group can still be joined */
-    if (waitid(P_PID, (id_t)founder, &ending, WEXITED | WNOWAIT) != 0 || setpgid(0, founder) != 0)
+    if (leader < 0)
+        exit_no_process();
+    siginfo_t exited; /* until it is reaped, its group can still be joined */
+    if (waitid(P_PID, (id_t)leader, &exited, WEXITED | WNOWAIT) != 0 || setpgid(0, leader) != 0)
         setpgid(0, 0);
-    waitpid(founder, NULL, 0);
+    waitpid(leader, NULL, 0);
 }
 
 static _Noreturn void become_command(const char *directory, char **command)
@@ -104,18 +104,18 @@ static bool reap(pid_t *command)
 }
 
 /* Returns false once everything is to be killed. */
-static bool obey(pid_t command, bool *orphaned)
+static bool handle_request(pid_t command, bool *orphaned)
 {
-    KeeperOrder order;
-    *orphaned = read(KEEPER_CONTROL, &order, sizeof order) != sizeof order;
-    if (*orphaned || order.signal == SIGKILL)
+    SignalRequest request;
+    *orphaned = read(KEEPER_CONTROL, &request, sizeof request) != sizeof request;
+    if (*orphaned || request.signal == SIGKILL)
         return false;
     /* SIGCONT, because a stopped process acts on no other signal. */
-    if (order.whole_tree) {
-        tree_signal(order.signal, NULL);
+    if (request.whole_tree) {
+        tree_signal(request.signal, NULL);
         tree_signal(SIGCONT, NULL);
     } else {
-        kill(command, order.signal);
+        kill(command, request.signal);
         kill(command, SIGCONT);
     }
     return true;
@@ -144,7 +144,7 @@ static bool keep(pid_t command)
         while (read(watched[0].fd, &taken, sizeof taken) > 0)
             continue;
         if (wanted && watched[1].revents)
-            wanted = obey(command, &orphaned);
+            wanted = handle_request(command, &orphaned);
     }
     return orphaned;
 }
@@ -162,12 +162,12 @@ int keeper_main(int count, char **arguments)
     if (command == 0)
         become_command(arguments[AT_DIRECTORY], arguments + AT_PROGRAM);
     if (command < 0)
-        give_up_start();
+        exit_no_process();
     for (int descriptor = 0; descriptor < KEEPER_CONTROL; descriptor++)
         close(descriptor);
     const char *file = arguments[AT_FILE], *line = arguments[AT_LINE];
-    Error unheard;
+    Error ignored;
     if (keep(command) && file[0])
-        file_append(file, line, strlen(line), FILE_SYNCED, &unheard);
+        file_append(file, line, strlen(line), FILE_SYNCED, &ignored);
     return 0;
 }

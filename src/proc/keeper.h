@@ -29,10 +29,10 @@ enum { KEEPER_NO_PROCESS = -1 };
 /* The command's exit status if it could not be run, as in a shell. */
 enum { KEEPER_CANNOT_RUN = 127 };
 
-typedef struct KeeperOrder {
+typedef struct SignalRequest {
     int signal;
     int whole_tree; /* otherwise the command's own process only */
-} KeeperOrder;
+} SignalRequest;
 
 int keeper_main(int count, char **arguments);
 

@@ -1,7 +1,7 @@
 #include "proc/limits.h"
 
-#include "base/facts.h"
 #include "base/memory.h"
+#include "base/procfs.h"
 #include "base/task.h"
 
 #include <errno.h>
@@ -42,18 +42,18 @@ rlim_t limits_usual_descriptors(void)
     return usual_descriptors ? usual_descriptors : soft_limit(RLIMIT_NOFILE);
 }
 
-static rlim_t share_out(rlim_t limit, rlim_t kept, rlim_t each)
+static rlim_t divide_limit(rlim_t limit, rlim_t kept, rlim_t each)
 {
     return limit > kept ? (limit - kept) / each : 0;
 }
 
 size_t limits_most_children(size_t descriptors)
 {
-    int *open_now = facts_entries("/proc/self/fd");
+    int *open_now = procfs_entries("/proc/self/fd");
     rlim_t kept = arrlenu(open_now) + OWN_DESCRIPTORS;
     arrfree(open_now);
-    rlim_t by_descriptors = share_out(soft_limit(RLIMIT_NOFILE), kept, descriptors);
-    rlim_t by_processes = share_out(soft_limit(RLIMIT_NPROC), SPARE_PROCESSES, CHILD_PROCESSES);
+    rlim_t by_descriptors = divide_limit(soft_limit(RLIMIT_NOFILE), kept, descriptors);
+    rlim_t by_processes = divide_limit(soft_limit(RLIMIT_NPROC), SPARE_PROCESSES, CHILD_PROCESSES);
     return MAX(MIN(by_descriptors, by_processes), 2);
 }
 
@@ -79,7 +79,7 @@ bool limits_are_near(void)
     return count < SPARE_PROCESSES;
 }
 
-bool limits_were_met(int number)
+bool limits_is_shortage_errno(int number)
 {
     return number == EAGAIN || number == EMFILE || number == ENFILE || number == ENOMEM;
 }

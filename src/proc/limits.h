@@ -19,6 +19,6 @@ size_t limits_most_children(size_t descriptors);
 bool limits_are_near(void);
 
 /* Whether an errno of a failed start says that something has run out. */
-bool limits_were_met(int number);
+bool limits_is_shortage_errno(int number);
 
 #endif

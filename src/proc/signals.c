@@ -12,18 +12,18 @@
 #include <unistd.h>
 
 static int caught[2] = {-1, -1}; /* a pipe, from the handler to the loop */
-static atomic_int untaken;       /* in it. Asking the pipe would cost a system call for each test */
+static atomic_int unread;        /* in it. Asking the pipe would cost a system call for each test */
 
 static void catch_signal(int number)
 {
     int saved = errno;
     char byte = (char)number;
-    untaken += write(caught[1], &byte, 1) == 1;
+    unread += write(caught[1], &byte, 1) == 1;
     errno = saved;
 }
 
 /* Unlike SIG_IGN, this is not inherited by a command that a hook runs. */
-static void overlook_signal(int number)
+static void ignore_signal(int number)
 {
     (void)number;
 }
@@ -34,7 +34,7 @@ static struct {
     struct sigaction before;
 } handled[] = {
     {.number = SIGINT, .handler = catch_signal}, {.number = SIGTERM, .handler = catch_signal},
-    {.number = SIGHUP, .handler = catch_signal}, {.number = SIGPIPE, .handler = overlook_signal},
+    {.number = SIGHUP, .handler = catch_signal}, {.number = SIGPIPE, .handler = ignore_signal},
     {.number = SIGCHLD, .handler = SIG_DFL}, /* ignoring it would throw wait statuses away */
 };
 
@@ -56,9 +56,9 @@ const char *signals_name(int number)
     return names[number];
 }
 
-void signals_overlook(int number)
+void signals_ignore(int number)
 {
-    sigaction(number, &(struct sigaction){.sa_handler = overlook_signal}, NULL);
+    sigaction(number, &(struct sigaction){.sa_handler = ignore_signal}, NULL);
 }
 
 int signals_watch(Error *error)
@@ -71,7 +71,7 @@ int signals_watch(Error *error)
         error_system(error, "watch", "signals");
         return -1;
     }
-    untaken = 0;
+    unread = 0;
     for (size_t i = 0; i < COUNT_OF(handled); i++) {
         sigaction(handled[i].number, NULL, &handled[i].before);
         if (handled[i].number == SIGHUP && handled[i].before.sa_handler == SIG_IGN)
@@ -85,9 +85,9 @@ int signals_watch(Error *error)
 int signals_take(void)
 {
     char byte;
-    if (untaken == 0 || read(caught[0], &byte, 1) != 1)
+    if (unread == 0 || read(caught[0], &byte, 1) != 1)
         return 0;
-    untaken--;
+    unread--;
     return byte;
 }
 

@@ -8,7 +8,7 @@
 const char *signals_name(int number);
 
 /* For good: turns SIGXFSZ, say, into a plain write error. */
-void signals_overlook(int number);
+void signals_ignore(int number);
 
 /* Starts catching SIGINT, SIGTERM and SIGHUP (unless that is ignored, as under nohup), and turns
  * SIGPIPE into a plain write error. Returns a descriptor that is readable while a

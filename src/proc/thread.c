@@ -1,7 +1,7 @@
 #include "proc/thread.h"
 
-#include "base/facts.h"
 #include "base/memory.h"
+#include "base/procfs.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -12,7 +12,7 @@ enum { PARENT_FIELD = 1, USER_TICKS_FIELD = 11 };
 bool thread_read(Thread *thread, pid_t process, pid_t id)
 {
     Buffer stat = {0};
-    facts_text(&stat, "/proc/%d/task/%d/stat", process, id);
+    procfs_text(&stat, "/proc/%d/task/%d/stat", process, id);
     /* "ID (NAME) STATE PARENT ...", where NAME may hold anything. */
     const char *name = strchr(buffer_text(&stat), '(');
     const char *name_end = strrchr(buffer_text(&stat), ')');
@@ -20,8 +20,8 @@ bool thread_read(Thread *thread, pid_t process, pid_t id)
     if (found) {
         const char *fields = name_end + strlen(") ");
         *thread = (Thread){.process = process, .id = id, .state = fields[0]};
-        thread->parent = (pid_t)facts_field(fields, PARENT_FIELD);
-        thread->user_ticks = facts_field(fields, USER_TICKS_FIELD);
+        thread->parent = (pid_t)procfs_field(fields, PARENT_FIELD);
+        thread->user_ticks = procfs_field(fields, USER_TICKS_FIELD);
         snprintf(thread->name, sizeof thread->name, "%.*s", (int)(name_end - name - 1), name + 1);
     }
     buffer_free(&stat);
@@ -32,7 +32,7 @@ Thread *thread_list(const pid_t *processes)
 {
     Thread *threads = NULL;
     for (size_t i = 0; i < arrlenu(processes); i++) {
-        pid_t *ids = facts_entries("/proc/%d/task", processes[i]);
+        pid_t *ids = procfs_entries("/proc/%d/task", processes[i]);
         Thread thread;
         for (size_t j = 0; j < arrlenu(ids); j++)
             if (thread_read(&thread, processes[i], ids[j]))
@@ -49,7 +49,7 @@ void thread_describe(const Thread *thread, Buffer *out)
         buffer_format(out, ", thread %d", thread->id);
     buffer_format(out, ") in state %c", thread->state);
     Buffer place = {0};
-    facts_text(&place, "/proc/%d/task/%d/wchan", thread->process, thread->id);
+    procfs_text(&place, "/proc/%d/task/%d/wchan", thread->process, thread->id);
     if (place.length > 0 && strcmp(place.data, "0") != 0)
         buffer_format(out, " at %s", place.data);
     buffer_free(&place);

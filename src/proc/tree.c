@@ -1,8 +1,8 @@
 #include "proc/tree.h"
 
 #include "base/clock.h"
-#include "base/facts.h"
 #include "base/memory.h"
+#include "base/procfs.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -10,7 +10,7 @@
 
 Thread *tree_scan(void)
 {
-    pid_t *pids = facts_entries("/proc");
+    pid_t *pids = procfs_entries("/proc");
     Thread *processes = NULL;
     Thread leader;
     for (size_t i = 0; i < arrlenu(pids); i++)

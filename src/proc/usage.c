@@ -1,7 +1,7 @@
 #include "proc/usage.h"
 
-#include "base/facts.h"
 #include "base/memory.h"
+#include "base/procfs.h"
 
 #include <math.h>
 #include <string.h>
@@ -12,25 +12,25 @@ enum { TICKS_FIELD = 11, TICKS_FIELDS = 4, PAGES_FIELD = 21 };
 
 static void add_process(Usage *usage, pid_t pid, Buffer *text)
 {
-    facts_text(text, "/proc/%d/stat", pid);
+    procfs_text(text, "/proc/%d/stat", pid);
     const char *name_end = strrchr(buffer_text(text), ')');
     if (!name_end)
         return;
     const char *fields = name_end + strlen(") ");
     for (int i = TICKS_FIELD; i < TICKS_FIELD + TICKS_FIELDS; i++)
-        usage->cpu += (double)facts_field(fields, i) / (double)sysconf(_SC_CLK_TCK);
-    usage->bytes += (double)facts_field(fields, PAGES_FIELD) * (double)sysconf(_SC_PAGESIZE);
-    facts_text(text, "/proc/%d/schedstat", pid);
-    usage->queued = fmax(usage->queued, (double)facts_field(buffer_text(text), 1) / 1e9);
+        usage->cpu += (double)procfs_field(fields, i) / (double)sysconf(_SC_CLK_TCK);
+    usage->bytes += (double)procfs_field(fields, PAGES_FIELD) * (double)sysconf(_SC_PAGESIZE);
+    procfs_text(text, "/proc/%d/schedstat", pid);
+    usage->queued = fmax(usage->queued, (double)procfs_field(buffer_text(text), 1) / 1e9);
 }
 
 /* Each thread lists only the children that it made itself. */
 static void add_children(Usage *usage, pid_t parent)
 {
-    pid_t *threads = facts_entries("/proc/%d/task", parent);
+    pid_t *threads = procfs_entries("/proc/%d/task", parent);
     Buffer children = {0}, text = {0};
     for (size_t i = 0; i < arrlenu(threads); i++) {
-        facts_text(&children, "/proc/%d/task/%d/children", parent, threads[i]);
+        procfs_text(&children, "/proc/%d/task/%d/children", parent, threads[i]);
         char *rest = (char *)buffer_text(&children);
         for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 0;) {
             add_process(usage, child, &text);
@@ -53,7 +53,7 @@ Usage usage_below(pid_t root)
 static double labelled(const char *folder, const char *name, const char *label)
 {
     Buffer text = {0};
-    facts_text(&text, "%s/%s", folder, name);
+    procfs_text(&text, "%s/%s", folder, name);
     const char *found = strstr(buffer_text(&text), label);
     double value = found ? strtod(found + strlen(label), NULL) : 0;
     buffer_free(&text);
@@ -62,7 +62,7 @@ static double labelled(const char *folder, const char *name, const char *label)
 
 static double number(const char *folder, const char *name)
 {
-    return (double)facts_number("%s/%s", folder, name);
+    return (double)procfs_number("%s/%s", folder, name);
 }
 
 /* Where there is no limit a file is absent, or holds "max" or -1. */
@@ -102,7 +102,7 @@ static double least_allowed(const char *controller, const char *mount,
                             double (*allowed)(const char *folder))
 {
     Buffer entries = {0}, folder = {0};
-    facts_text(&entries, "/proc/self/cgroup");
+    procfs_text(&entries, "/proc/self/cgroup");
     const char *entry = strstr(buffer_text(&entries), controller);
     const char *path = entry ? strchr(entry, '/') : NULL;
     buffer_format(&folder, "%s%.*s", mount, path ? (int)strcspn(path, "\n") : 0, path ? path : "");
@@ -120,7 +120,7 @@ double usage_cores(void)
 {
     double v1 = fmin(least_allowed(":cpu:", "/sys/fs/cgroup/cpu", cores_v1),
                      least_allowed(":cpu,", "/sys/fs/cgroup/cpu", cores_v1));
-    return fmin((double)facts_cpus(), fmin(v1, least_allowed("0::", "/sys/fs/cgroup", cores_v2)));
+    return fmin((double)procfs_cpus(), fmin(v1, least_allowed("0::", "/sys/fs/cgroup", cores_v2)));
 }
 
 double usage_free_bytes(void)

@@ -12,21 +12,21 @@ enum { STACKS_LIMIT = 256 << 10, ROOM_KEPT = 64 << 10 };
 /* Stacks come in many small writes. A pause this long means that they are all there. */
 static const double STACKS_PAUSE = 0.1;
 
-static void send_order(const Worker *worker, const char *order)
+static void send_command(const Worker *worker, const char *command)
 {
-    send(worker->child.channel, order, strlen(order), MSG_NOSIGNAL);
+    send(worker->child.channel, command, strlen(command), MSG_NOSIGNAL);
 }
 
 void agent_grant(Worker *worker)
 {
     const Task *task = batch_current(worker->batch);
-    char order[64];
+    char command[64];
     if (batch_remaining(worker->batch) > 1)
-        snprintf(order, sizeof order, "{\"run\":%zu,\"next\":%zu}\n", task->position,
+        snprintf(command, sizeof command, "{\"run\":%zu,\"next\":%zu}\n", task->position,
                  task[1].position);
     else
-        snprintf(order, sizeof order, "{\"run\":%zu}\n", task->position);
-    send_order(worker, order);
+        snprintf(command, sizeof command, "{\"run\":%zu}\n", task->position);
+    send_command(worker, command);
 }
 
 void agent_take_phase(Worker *worker)
@@ -40,7 +40,7 @@ void agent_take_phase(Worker *worker)
 
 void agent_wake(Worker *worker)
 {
-    send_order(worker, "{\"wake\":1}\n");
+    send_command(worker, "{\"wake\":1}\n");
 }
 
 void agent_release(Worker *worker)
@@ -48,32 +48,32 @@ void agent_release(Worker *worker)
     shutdown(worker->child.channel, SHUT_WR);
 }
 
-bool agent_take_messages(Worker *worker, bool (*hear)(Worker *, const Record *))
+bool agent_take_messages(Worker *worker, bool (*handle)(Worker *, const Record *))
 {
     Buffer *inbox = &worker->inbox;
     size_t searched = inbox->length, taken = 0;
-    bool sound = true;
+    bool ok = true;
     child_read(&worker->child.channel, inbox);
-    while (sound && worker->ending == ENDING_NONE && searched < inbox->length) {
+    while (ok && worker->termination == TERMINATION_NONE && searched < inbox->length) {
         char *newline = memchr(inbox->data + searched, '\n', inbox->length - searched);
         if (!newline)
             break;
         *newline = '\0';
         searched = (size_t)(newline - inbox->data) + 1;
         Error ignored;
-        sound = parser_read(&worker->parser, inbox->data + taken, searched - 1 - taken, &ignored) &&
-                hear(worker, &worker->parser.record);
+        ok = parser_read(&worker->parser, inbox->data + taken, searched - 1 - taken, &ignored) &&
+             handle(worker, &worker->parser.record);
         taken = searched;
     }
-    sound = sound && inbox->length - taken <= BOUNDS_WHOLE;
-    buffer_drop(inbox, sound && worker->ending == ENDING_NONE ? taken : inbox->length);
+    ok = ok && inbox->length - taken <= BOUNDS_WHOLE;
+    buffer_drop(inbox, ok && worker->termination == TERMINATION_NONE ? taken : inbox->length);
     /* A list of tests can be megabytes, and each standby would keep room for two of it. */
     if (taken > ROOM_KEPT && inbox->length == 0) {
         buffer_free(inbox);
         parser_free(&worker->parser);
         worker->parser = (Parser){0};
     }
-    return sound;
+    return ok;
 }
 
 void agent_take_output(Worker *worker)
@@ -90,7 +90,7 @@ void agent_take_stacks(Worker *worker)
     child_read(&worker->child.stacks, &more);
     if (more.length > 0 && worker->stacks.length < STACKS_LIMIT) {
         buffer_add(&worker->stacks, more.data, more.length);
-        if (worker->child.rung == RUNG_STACKS)
+        if (worker->child.stage == STAGE_STACKS)
             worker->child.deadline = worker->run->now + STACKS_PAUSE;
     }
     buffer_free(&more);

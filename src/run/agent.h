@@ -21,7 +21,7 @@ void agent_release(Worker *worker);
 
 /* Passes each message that has come to `hear`, for as long as the worker is not being ended.
  * Returns false at one that is no message, or that `hear` refuses. */
-bool agent_take_messages(Worker *worker, bool (*hear)(Worker *, const Record *));
+bool agent_take_messages(Worker *worker, bool (*handle)(Worker *, const Record *));
 
 /* Adds what it has printed to the span's capture. */
 void agent_take_output(Worker *worker);

@@ -4,12 +4,12 @@
 
 #include <string.h>
 
-static const size_t NOWHERE = SIZE_MAX;
+static const size_t NOT_COLLECTED = SIZE_MAX;
 
 Batch *batch_like(const Batch *model)
 {
     Batch *batch = memory_zeroed(sizeof *batch);
-    batch->recipe = model->recipe;
+    batch->spec = model->spec;
     batch->gpus = model->gpus;
     batch->most_tasks = model->most_tasks;
     batch->lane = model->lane;
@@ -19,7 +19,7 @@ Batch *batch_like(const Batch *model)
     batch->splittable = model->splittable;
     batch->exclusive = model->exclusive;
     batch->alone = model->alone;
-    batch->expendable = model->expendable;
+    batch->best_effort = model->best_effort;
     batch->kept = model->kept;
     return batch;
 }
@@ -33,7 +33,7 @@ void batch_add(Batch *batch, const char *node, const Result *earlier)
         task.result.failure = earlier->failure;
     }
     arrput(batch->tasks, task);
-    batch->recipe->tasks++;
+    batch->spec->tasks++;
 }
 
 size_t batch_remaining(const Batch *batch)
@@ -46,9 +46,9 @@ Task *batch_current(const Batch *batch)
     return &batch->tasks[batch->next];
 }
 
-void batch_stamp(const Batch *batch, Record *record)
+void batch_label_record(const Batch *batch, Record *record)
 {
-    record->arm = batch->trial ? batch->recipe->arm : NULL;
+    record->arm = batch->trial ? batch->spec->arm : NULL;
     record->trial = batch->trial;
     static const char *const events[] = {"replay-start", "replay-attempt", "replay-abandon",
                                          "replay-result"};
@@ -57,22 +57,22 @@ void batch_stamp(const Batch *batch, Record *record)
             record->event = events[i];
 }
 
-bool batch_is_spoilt(const Batch *batch)
+bool batch_is_partial_trial(const Batch *batch)
 {
     return batch->trial > 0 && batch->next > 0;
 }
 
 static Task *take_current(Batch *batch)
 {
-    batch->born_after = 0;
-    batch->solitary = false;
+    batch->started_after = 0;
+    batch->no_standbys = false;
     return &batch->tasks[batch->next++];
 }
 
 void batch_advance(Batch *batch)
 {
     Task *task = take_current(batch);
-    batch->recipe->tasks--;
+    batch->spec->tasks--;
     free(task->node);
     result_free(&task->result);
 }
@@ -80,9 +80,9 @@ void batch_advance(Batch *batch)
 Batch *batch_split_current(Batch *batch)
 {
     Batch *part = batch_like(batch);
-    part->home = batch->home;
-    part->born_after = batch->born_after;
-    part->solitary = batch->solitary;
+    part->last_device = batch->last_device;
+    part->started_after = batch->started_after;
+    part->no_standbys = batch->no_standbys;
     batch_move_current(batch, part);
     return part;
 }
@@ -97,14 +97,14 @@ void batch_set_gpus(Batch *batch, size_t gpus)
     batch->gpus = gpus;
     batch->exclusive = gpus != 1 && !batch->listing;
     if (gpus != 1)
-        batch->lane = batch->home = NULL;
+        batch->lane = batch->last_device = NULL;
 }
 
 Batch *batch_split_retry(Batch *batch)
 {
     Batch *part = batch_split_current(batch);
-    part->apart = true;
-    part->recipe->retries_apart++;
+    part->split_retry = true;
+    part->spec->split_retries++;
     return part;
 }
 
@@ -130,7 +130,7 @@ size_t batch_locate(Batch *batch, const char **collected, const char **aliases)
     size_t uncollected = 0;
     for (size_t i = batch->next; i < arrlenu(batch->tasks); i++) {
         const Position *found = shgetp_null(positions, batch->tasks[i].node);
-        batch->tasks[i].position = found ? found->value : NOWHERE;
+        batch->tasks[i].position = found ? found->value : NOT_COLLECTED;
         uncollected += !found;
     }
     shfree(positions);
@@ -142,7 +142,7 @@ Batch *batch_split_uncollected(Batch *batch)
     Batch *part = batch_like(batch);
     size_t kept = batch->next;
     for (size_t i = batch->next; i < arrlenu(batch->tasks); i++) {
-        if (batch->tasks[i].position == NOWHERE)
+        if (batch->tasks[i].position == NOT_COLLECTED)
             arrput(part->tasks, batch->tasks[i]);
         else
             batch->tasks[kept++] = batch->tasks[i];
@@ -157,17 +157,17 @@ void batch_free(Batch *batch)
         return;
     while (batch_remaining(batch) > 0)
         batch_advance(batch);
-    batch->recipe->retries_apart -= batch->apart;
+    batch->spec->split_retries -= batch->split_retry;
     arrfree(batch->tasks);
     free(batch);
 }
 
-void batch_free_recipe(Recipe *recipe)
+void batch_free_spec(WorkerSpec *spec)
 {
-    child_free_command(&recipe->command);
-    free(recipe->suite);
-    free(recipe->variant);
-    free(recipe->arm);
-    free(recipe->deferred);
-    free(recipe);
+    child_free_command(&spec->command);
+    free(spec->suite);
+    free(spec->variant);
+    free(spec->arm);
+    free(spec->deferred);
+    free(spec);
 }

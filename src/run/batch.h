@@ -12,14 +12,14 @@
 #include <sys/queue.h>
 
 /* How to launch a worker, shared by every batch that is launched that way. */
-typedef struct Recipe {
+typedef struct WorkerSpec {
     char *suite;   /* NULL for a worker that serves no one file */
     char *variant; /* of that file, or NULL */
     char *arm;     /* whose trials it is for, or NULL */
     Command command;
     int workers;       /* alive now, less standbys */
     int failed_starts; /* since a worker last got as far as a test */
-    int retries_apart; /* batches with `apart` set */
+    int split_retries; /* batches with `apart` set */
     char *deferred;    /* why its remaining tests are set aside, or NULL */
     bool outdated;     /* its file has changed, so its remaining tests are left pending */
     size_t tasks;      /* that remain, in all its batches */
@@ -28,10 +28,10 @@ typedef struct Recipe {
     Optional skips;    /* by the last collection that was believed */
     size_t skips_gpus; /* how many GPUs that collection saw */
     Cost start;
-    Pace pace;
+    TestStats stats;
     int mishaps;        /* of its standbys, since one of them last ran a test */
     double last_mishap; /* by clock_steady */
-} Recipe;
+} WorkerSpec;
 
 /* One node, to be attempted until it has a result. */
 typedef struct Task {
@@ -46,12 +46,12 @@ typedef struct Task {
 
 typedef struct Batch {
     TAILQ_ENTRY(Batch) link;
-    Recipe *recipe;
+    WorkerSpec *spec;
     Task *tasks; /* an array; those before `next` are done and freed */
     size_t next;
-    size_t gpus;        /* how many its worker gets: from 1, or BATCH_ALL_GPUS */
-    size_t most_tasks;  /* that it may grow to, or 0 for any number */
-    const Device *home; /* where its last worker was, or NULL */
+    size_t gpus;               /* how many its worker gets: from 1, or BATCH_ALL_GPUS */
+    size_t most_tasks;         /* that it may grow to, or 0 for any number */
+    const Device *last_device; /* where its last worker was, or NULL */
     const Device *lane; /* the one device that it may run on until that is retired, or NULL */
     long trial;         /* if not 0, its number: all of it runs in one process, or not at all */
     bool replay;        /* a trial within an ordinary run */
@@ -60,13 +60,13 @@ typedef struct Batch {
     bool exclusive;     /* no other worker may be on its devices meanwhile */
     bool alone;         /* no other worker may be alive meanwhile */
     bool urgent;        /* and none starts until it has had its turn */
-    bool apart;         /* a retry that was taken from a kept worker, which waits for it */
-    bool expendable;    /* a listing that gets one try, whose failure is no incident */
+    bool split_retry;   /* a retry that was taken from a kept worker, which waits for it */
+    bool best_effort;   /* a listing that gets one try, whose failure is no incident */
     bool kept;          /* a listing whose worker is to stand by afterwards */
 
     /* These hold until the current task is done. */
-    double born_after; /* by clock_steady: no older standby will do for it */
-    bool solitary;     /* none will, and none may be alive on its devices */
+    double started_after; /* by clock_steady: no older standby will do for it */
+    bool no_standbys;     /* none will, and none may be alive on its devices */
 } Batch;
 
 typedef TAILQ_HEAD(Queue, Batch) Queue;
@@ -84,10 +84,10 @@ Task *batch_current(const Batch *batch);
 
 /* Says in a record of one of its tasks which trial that is part of, if any. A replay's records
  * get events of their own, so that no reader of a run takes them for verdicts. */
-void batch_stamp(const Batch *batch, Record *record);
+void batch_label_record(const Batch *batch, Record *record);
 
 /* Whether it is a trial that no other process can go on with. */
-bool batch_is_spoilt(const Batch *batch);
+bool batch_is_partial_trial(const Batch *batch);
 
 /* The current task is done. */
 void batch_advance(Batch *batch);
@@ -116,6 +116,6 @@ Batch *batch_split_uncollected(Batch *batch);
 
 /* It can be NULL. */
 void batch_free(Batch *batch);
-void batch_free_recipe(Recipe *recipe);
+void batch_free_spec(WorkerSpec *spec);
 
 #endif

@@ -1,7 +1,7 @@
 #include "run/folder.h"
 
-#include "base/facts.h"
 #include "base/memory.h"
+#include "base/procfs.h"
 #include "base/task.h"
 
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-static const double LOOK_SECONDS = 0.25;
+static const double CHECK_SECONDS = 0.25;
 
 /* Its thread frees it, so that nobody waits for a look to end. */
 struct FolderWatch {
@@ -38,7 +38,7 @@ static bool check_same(const char *path, const char *held, Error *error)
         return true;
     Buffer place = {0};
     if (exists && ours.st_nlink > 0)
-        facts_link(&place, "%s", held);
+        procfs_link(&place, "%s", held);
     bool is_moved = place.length > 0 && strcmp(place.data, path) != 0;
     error_set(error, "%s was %s%s during the run%s", path, is_moved ? "moved to " : "removed",
               is_moved ? place.data : "", is_named ? ", and something else has its name now" : "");
@@ -83,7 +83,7 @@ static void *keep_watching(void *context)
             watch->failure = error;
         watch->failed = watch->failed || !ok;
         if (!watch->closing)
-            task_wait(&watch->ended, &watch->lock, LOOK_SECONDS);
+            task_wait(&watch->ended, &watch->lock, CHECK_SECONDS);
     }
     pthread_mutex_unlock(&watch->lock);
     free_watch(watch);
@@ -111,7 +111,7 @@ FolderWatch *folder_watch(const Folder *folder, Error *error)
     return NULL;
 }
 
-bool folder_is_sound(FolderWatch *watch, Error *error)
+bool folder_last_check(FolderWatch *watch, Error *error)
 {
     pthread_mutex_lock(&watch->lock);
     bool ok = !watch->failed;

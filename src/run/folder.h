@@ -21,7 +21,7 @@ bool folder_check(const Folder *folder, Error *error);
 FolderWatch *folder_watch(const Folder *folder, Error *error);
 
 /* What folder_check last said. */
-bool folder_is_sound(FolderWatch *watch, Error *error);
+bool folder_last_check(FolderWatch *watch, Error *error);
 
 /* As of a moment ago. Negative if that is not known. */
 long long folder_free_bytes(FolderWatch *watch);

@@ -15,31 +15,31 @@ typedef struct Cost {
 } Cost;
 
 /* Sums over finished tests, in which the recent ones weigh most. It starts zeroed. */
-typedef struct Pace {
+typedef struct TestStats {
     double tests, seconds;
-    double setbacks;  /* tests that ended a process */
+    double restarts;  /* tests that ended a process */
     double processes; /* how many those ended */
     double spent;     /* seconds again, with none weighing less */
-} Pace;
+} TestStats;
 
-typedef struct Outlook {
-    Pace own, overall; /* of its file, and of the run */
+typedef struct ForecastInput {
+    TestStats own, overall; /* of its file, and of the run */
     Cost start;
     double retries;   /* that a failure is taken to get, until one has been seen */
     size_t remaining; /* tests, with the one in progress */
     long failures;    /* how many attempts of that one have ended */
     double seconds;   /* how long its present attempt has taken */
-} Outlook;
+} ForecastInput;
 
 Cost forecast_cost(Usage usage, double seconds);
 
 /* Adds a test that took `seconds`, and ended `processes`. */
-void forecast_add(Pace *pace, double seconds, long processes);
+void forecast_add(TestStats *stats, double seconds, long processes);
 
 /* How many processes of its own file the batch should have standing by. */
-size_t forecast_spares(const Outlook *outlook);
+size_t forecast_spares(const ForecastInput *input);
 
 /* How many starts' time the next `tests` will take. */
-double forecast_starts_in(const Outlook *outlook, size_t tests);
+double forecast_starts_in(const ForecastInput *input, size_t tests);
 
 #endif

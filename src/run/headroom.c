@@ -10,9 +10,9 @@ static const double MEASURE_SECONDS = 1;
  * back at the other. */
 static const double MOST_TAKEN = 0.25, MOST_KEPT = 0.5;
 
-Cost headroom_cost(const Run *run, const Recipe *recipe)
+Cost headroom_cost(const Run *run, const WorkerSpec *spec)
 {
-    return recipe->start.seconds > 0 ? recipe->start : run->pool.start;
+    return spec->start.seconds > 0 ? spec->start : run->pool.start;
 }
 
 /* Of the standbys that have collected and, if asked, of those that are starting too. */
@@ -23,7 +23,7 @@ static double standby_bytes(const Run *run, bool starting)
         const Worker *worker = run->workers[i];
         if (worker->state == WORKER_STANDBY ||
             (starting && !worker->batch && worker->state == WORKER_STARTING))
-            bytes += headroom_cost(run, worker->recipe).bytes;
+            bytes += headroom_cost(run, worker->spec).bytes;
     }
     return bytes;
 }
@@ -51,28 +51,28 @@ void headroom_measure(Run *run)
 static double cores_taken(const Worker *worker)
 {
     if (worker->state == WORKER_STARTING)
-        return headroom_cost(worker->run, worker->recipe).cores;
+        return headroom_cost(worker->run, worker->spec).cores;
     return worker_takes_job(worker) ? fmax(worker->load.cores, 1) : 0;
 }
 
-bool headroom_starts(const Run *run, const Recipe *recipe)
+bool headroom_has_cpu(const Run *run, const WorkerSpec *spec)
 {
     double spare = run->pool.cores;
     for (size_t i = 0; i < arrlenu(run->workers); i++)
         spare -= cores_taken(run->workers[i]);
     /* Half will do, or a start that needs a hair more than one core would never get the second of
      * two. */
-    return spare > headroom_cost(run, recipe).cores / 2;
+    return spare > headroom_cost(run, spec).cores / 2;
 }
 
-bool headroom_holds(const Run *run, const Recipe *recipe)
+bool headroom_has_memory(const Run *run, const WorkerSpec *spec)
 {
     size_t children = arrlenu(run->workers) + 1 + run->jobs + arrlenu(run->devices);
-    double bytes = standby_bytes(run, true) + headroom_cost(run, recipe).bytes;
+    double bytes = standby_bytes(run, true) + headroom_cost(run, spec).bytes;
     return children <= run->shortage.most_children && bytes <= MOST_TAKEN * run->pool.bytes;
 }
 
-bool headroom_is_short(const Run *run)
+bool headroom_is_memory_low(const Run *run)
 {
     return standby_bytes(run, true) > MOST_KEPT * run->pool.bytes;
 }

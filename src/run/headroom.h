@@ -8,15 +8,15 @@
 void headroom_measure(Run *run);
 
 /* What a start of the recipe takes or, until one has been seen, what the last of any took. */
-Cost headroom_cost(const Run *run, const Recipe *recipe);
+Cost headroom_cost(const Run *run, const WorkerSpec *spec);
 
 /* Whether there is CPU time to spare for such a start now. */
-bool headroom_starts(const Run *run, const Recipe *recipe);
+bool headroom_has_cpu(const Run *run, const WorkerSpec *spec);
 
 /* Whether there are memory and descriptors to spare for one more such standby. */
-bool headroom_holds(const Run *run, const Recipe *recipe);
+bool headroom_has_memory(const Run *run, const WorkerSpec *spec);
 
 /* Whether memory has run so low that standbys should give some back. */
-bool headroom_is_short(const Run *run);
+bool headroom_is_memory_low(const Run *run);
 
 #endif

@@ -10,9 +10,9 @@
 
 /* What process a retry needs. */
 typedef enum Freshness {
-    FRESH_UNUSED,   /* any that has run no test */
-    FRESH_NEW,      /* one that starts after the attempt */
-    FRESH_SOLITARY, /* the same, with no standby on its GPU to take up room */
+    FRESH_UNUSED,      /* any that has run no test */
+    FRESH_NEW,         /* one that starts after the attempt */
+    FRESH_NO_STANDBYS, /* the same, with no standby on its GPU to take up room */
 } Freshness;
 
 typedef struct Decision {
@@ -28,38 +28,40 @@ typedef struct Need {
 } Need;
 
 /* What bears on whether an attempt's test is to blame. */
-typedef struct Circumstances {
-    double born, began; /* when its worker started, and when it did, by clock_steady */
-    bool wedged;        /* something of its worker outlived SIGKILL */
-    bool stuck_before;  /* but that was stuck before the test began */
-    bool stuck_too;     /* another test on its GPU had a thread stuck as well */
-    bool shared;        /* another test was in progress on its GPU, or a start failed there */
-    bool crowded;       /* another test was, on any GPU */
-    bool standbys;      /* there were some on its GPU when it failed */
-} Circumstances;
+typedef struct Conditions {
+    double started_at, began; /* when its worker started, and when it did, by clock_steady */
+    bool wedged;              /* something of its worker outlived SIGKILL */
+    bool stuck_before;        /* but that was stuck before the test began */
+    bool stuck_too;           /* another test on its GPU had a thread stuck as well */
+    bool shared;              /* another test was in progress on its GPU, or a start failed there */
+    bool overlapped;          /* another test was, on any GPU */
+    bool standbys;            /* there were some on its GPU when it failed */
+} Conditions;
 
-typedef enum Ruling {
-    RULING_NONE, /* it does not count, unless it wedged: the check was interrupted */
-    RULING_STANDS,
-    RULING_QUARANTINE, /* it stands, marked as that for `decide` and the record */
-    RULING_AGAIN,      /* it does not count: the test was a bystander */
-    RULING_SOLITARY,   /* nor here: standbys may be the cause, so it runs again with none */
-    RULING_ALONE,      /* nor here, but it may be the cause, so it runs next with no other */
-    RULING_ALONE_LAST, /* the same, after all else, since it may cost another GPU */
-} Ruling;
+typedef enum Resolution {
+    RESOLUTION_NONE, /* it does not count, unless it wedged: the check was interrupted */
+    RESOLUTION_COUNTS,
+    RESOLUTION_QUARANTINE,        /* it stands, marked as that for `decide` and the record */
+    RESOLUTION_RERUN,             /* it does not count: the test was a bystander */
+    RESOLUTION_RERUN_NO_STANDBYS, /* nor here: standbys may be the cause, so it runs again with none
+                                   */
+    RESOLUTION_RERUN_ALONE, /* nor here, but it may be the cause, so it runs next with no other */
+    RESOLUTION_RERUN_ALONE_LAST, /* the same, after all else, since it may cost another GPU */
+} Resolution;
 
 /* How an errand went. */
-typedef struct Returned {
+typedef struct HelperExit {
     long number;
     double seconds;
     Optional exit_status;
     const char *signal; /* that ended it, unless we sent it */
-    bool overdue, cancelled;
-    bool starved; /* it failed while there was a lasting shortage of processes or descriptors */
-    pid_t keeper; /* of whatever outlived SIGKILL, or 0 */
+    bool timed_out, cancelled;
+    bool
+        hit_shortage; /* it failed while there was a lasting shortage of processes or descriptors */
+    pid_t keeper;     /* of whatever outlived SIGKILL, or 0 */
     const Buffer *output;
     const Buffer *report; /* what it wrote to CHILD_CHANNEL */
-} Returned;
+} HelperExit;
 
 /* What one worker is doing. */
 typedef struct Activity {
@@ -81,11 +83,11 @@ typedef struct Hooks {
     /* Sees each bad attempt as it ends, and on a GPU every attempt and collection. Returns whether
      * a sick device may be behind it. If so, the collection is made again, and the attempt is
      * heard. */
-    bool (*doubt)(void *context, const Record *record, Circumstances circumstances);
+    bool (*needs_check)(void *context, const Record *record, Conditions conditions);
 
     /* A doubted attempt's worker is gone. The attempt stays open, and its devices closed, until
      * supervisor_rule is called or no errand is left. */
-    void (*hear)(void *context, const Record *attempt, Circumstances circumstances);
+    void (*on_pending_attempt)(void *context, const Record *attempt, Conditions conditions);
 
     /* Sees each skip that no doubt is left about. The answer lasts until the next call. */
     Need (*need)(void *context, const Record *skip);
@@ -102,9 +104,9 @@ typedef struct Hooks {
 
     /* Whose output a new line of the kernel log joins: NULL for nobody's, or else those on the card
      * at that PCI address, where "" is any. The answer lasts until the next call. */
-    const char *(*overhear)(void *context, const KernelLine *line);
+    const char *(*on_kernel_log)(void *context, const KernelLine *line);
 
-    void (*returned)(void *context, const Returned *errand);
+    void (*on_helper_exit)(void *context, const HelperExit *helper);
 
     /* A few times a second. `activities` is an array. */
     void (*tick)(void *context, const Activity *activities);

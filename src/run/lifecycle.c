@@ -4,12 +4,12 @@
 #include "base/memory.h"
 #include "journal/aliases.h"
 #include "run/agent.h"
-#include "run/ending.h"
-#include "run/hearing.h"
 #include "run/outcome.h"
+#include "run/pending.h"
 #include "run/place.h"
 #include "run/pool.h"
 #include "run/shortage.h"
+#include "run/termination.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -40,7 +40,7 @@ static void grant(Worker *worker)
     const Task *task = batch_current(worker->batch);
     worker_enter(worker, WORKER_TESTING, INFINITY);
     *worker->child.mark = 0;
-    hearing_note_company(worker);
+    pending_mark_overlap(worker);
     Record start = {
         .event = "start",
         .node = task->node,
@@ -49,7 +49,7 @@ static void grant(Worker *worker)
         .gpu = worker->gpu,
         .output = worker->span.output,
     };
-    batch_stamp(worker->batch, &start);
+    batch_label_record(worker->batch, &start);
     if (run_journal(run, &start))
         worker->span.start_record = writer_position(run->settings.journal);
 }
@@ -60,7 +60,7 @@ void lifecycle_begin_test(Worker *worker)
     Span *span = &worker->span;
     /* A test on a GPU can take the host down at once, and must be known afterwards. */
     Durability needed = worker->gpu ? FILE_SYNCED : FILE_CACHED;
-    if (span->start_record == 0 || worker->child.rung != RUNG_RUNNING || run->broken ||
+    if (span->start_record == 0 || worker->child.stage != STAGE_RUNNING || run->broken ||
         !writer_has_reached(run->settings.journal, span->start_record, needed) ||
         saver_is_behind(run->saver))
         return;
@@ -73,17 +73,17 @@ void lifecycle_begin_test(Worker *worker)
 
 static bool is_wanted(const Worker *worker)
 {
-    return !worker->run->stopping && !worker->recalled;
+    return !worker->run->stopping && !worker->draining;
 }
 
-static void go_on(Worker *worker)
+static void advance_batch(Worker *worker)
 {
     const Batch *batch = worker->batch;
     /* Better to change process between two tests than to have the deadline cut one short. */
     bool has_time = worker->attempts == 0 || file_time_left(worker) > worker->longest_attempt;
-    bool held = batch->recipe->deferred || run_has_quarantined(worker->run, batch);
+    bool held = batch->spec->deferred || run_has_quarantined(worker->run, batch);
     if (batch_remaining(batch) == 0 || !has_time || held || !is_wanted(worker))
-        ending_request_exit(worker);
+        termination_request_exit(worker);
     else if (place_is_open(worker->devices))
         grant(worker);
     else
@@ -99,9 +99,9 @@ static Batch *stand_by(Worker *worker)
 void lifecycle_assign(Worker *worker, Batch *batch)
 {
     worker->batch = batch;
-    worker->recipe->workers++;
+    worker->spec->workers++;
     worker->run->pool.stale = true;
-    batch->home = batch->gpus == 1 ? worker->devices[0] : NULL;
+    batch->last_device = batch->gpus == 1 ? worker->devices[0] : NULL;
     if (worker->state == WORKER_STANDBY) {
         worker_enter(worker, WORKER_WAKING,
                      fmin(WAKE_SECONDS, worker->run->settings.timeouts.startup));
@@ -110,48 +110,48 @@ void lifecycle_assign(Worker *worker, Batch *batch)
 }
 
 /* Takes what the worker collected for its batch. */
-static void take_up(Worker *worker, const Record *collected, const char **true_ids)
+static void accept_collection(Worker *worker, const Record *collected, const char **true_ids)
 {
     Batch *batch = worker->batch;
     worker->first_test_began = worker->run->now;
     if (collected->changed && !batch->listing) {
-        worker->recipe->outdated = worker->excused = true;
-        ending_request_exit(worker);
+        worker->spec->outdated = worker->failure_recorded = true;
+        termination_request_exit(worker);
         return;
     }
-    bool falls_short =
+    bool is_incomplete =
         batch_locate(batch, true_ids, collected->nodes) > 0 || arrlenu(true_ids) == 0;
-    Optional *skips = &worker->recipe->skips;
+    Optional *skips = &worker->spec->skips;
     bool skips_more = skips->present && collected->skips > skips->value &&
-                      arrlenu(worker->devices) >= worker->recipe->skips_gpus;
-    if (((falls_short || skips_more) && outcome_excuse_start(worker, collected)) ||
-        outcome_is_collection_doubted(worker, collected, falls_short)) {
-        worker->excused = true;
-        ending_request_exit(worker);
+                      arrlenu(worker->devices) >= worker->spec->skips_gpus;
+    if (((is_incomplete || skips_more) && outcome_blame_standbys(worker, collected)) ||
+        outcome_collection_needs_check(worker, collected, is_incomplete)) {
+        worker->failure_recorded = true;
+        termination_request_exit(worker);
         return;
     }
-    *skips = (Optional){.present = !falls_short, .value = collected->skips};
-    worker->recipe->skips_gpus = arrlenu(worker->devices);
+    *skips = (Optional){.present = !is_incomplete, .value = collected->skips};
+    worker->spec->skips_gpus = arrlenu(worker->devices);
     if (batch->listing) {
         outcome_listed(worker, collected);
-        bool is_fit = !falls_short && !collected->spent;
-        if (batch->kept && is_fit && is_wanted(worker) && pool_can_keep(worker))
+        bool reusable = !is_incomplete && !collected->spent;
+        if (batch->kept && reusable && is_wanted(worker) && pool_can_keep(worker))
             batch_free(stand_by(worker));
         else
-            ending_request_exit(worker);
+            termination_request_exit(worker);
     } else if (collected->state == STATE_ERROR) {
         outcome_failed_start(worker);
-        ending_request_exit(worker);
+        termination_request_exit(worker);
     } else {
         run_miss(
             worker->run, batch_split_uncollected(batch), "not-collected",
             "its worker collected no such ID: its parameters may differ from process to process");
-        go_on(worker);
+        advance_batch(worker);
     }
 }
 
 /* From here on a test is known by an ID that has no secret. Orders go by its position. */
-static void take_up_hidden(Worker *worker, const Record *collected)
+static void accept_masked_collection(Worker *worker, const Record *collected)
 {
     Aliases aliases = {.keeps_paths = true};
     Record hidden = *collected;
@@ -159,7 +159,7 @@ static void take_up_hidden(Worker *worker, const Record *collected)
     hidden.nodes = NULL;
     for (size_t i = 0; i < arrlenu(collected->nodes); i++)
         arrput(hidden.nodes, aliases_of(&aliases, collected->nodes[i]));
-    take_up(worker, &hidden, collected->nodes);
+    accept_collection(worker, &hidden, collected->nodes);
     arrfree(hidden.nodes);
     aliases_free(&aliases);
 }
@@ -167,54 +167,54 @@ static void take_up_hidden(Worker *worker, const Record *collected)
 static void on_collected(Worker *worker, const Record *collected)
 {
     bool has_tests = arrlenu(collected->nodes) > 0;
-    worker->excused = collected->state == STATE_ERROR;
+    worker->failure_recorded = collected->state == STATE_ERROR;
     if (has_tests && worker->state == WORKER_STARTING) {
         pool_note_start(worker);
         shortage_note_success(worker->run);
     }
     if (collected->state == STATE_ERROR && !collected->reason &&
-        outcome_is_starved(worker, collected)) {
-        ending_request_exit(worker);
+        outcome_is_shortage(worker, collected)) {
+        termination_request_exit(worker);
     } else if (worker->batch) {
-        take_up_hidden(worker, collected);
+        accept_masked_collection(worker, collected);
     } else if (collected->changed) {
-        worker->recipe->outdated = true;
-        ending_request_exit(worker);
+        worker->spec->outdated = true;
+        termination_request_exit(worker);
     } else if (has_tests) {
         stand_by(worker);
     } else {
-        outcome_excuse_start(worker, collected);
-        ending_request_exit(worker);
+        outcome_blame_standbys(worker, collected);
+        termination_request_exit(worker);
     }
 }
 
 static void on_finished(Worker *worker, const Record *finished)
 {
-    worker->excused = finished->spent && record_state_is_failure(finished->state);
+    worker->failure_recorded = finished->spent && record_state_is_failure(finished->state);
     if (!finished->message) /* otherwise the span has noted it */
         memory_assign(&worker->span.message, NULL);
-    Sequel sequel = finished->state == STATE_MISSED ? outcome_missed(worker, finished)
+    NextStep step = finished->state == STATE_MISSED ? outcome_missed(worker, finished)
                                                     : outcome_finished(worker, finished);
-    if (sequel == SEQUEL_GO_ON)
-        go_on(worker);
-    else if (sequel == SEQUEL_WAIT)
+    if (step == STEP_CONTINUE)
+        advance_batch(worker);
+    else if (step == STEP_WAIT)
         worker_enter(worker, WORKER_WAITING, INFINITY);
     else
-        ending_request_exit(worker);
+        termination_request_exit(worker);
 }
 
 static void end_wait(Worker *worker)
 {
     worker->first_test_began += worker->run->now - worker->span.began;
-    go_on(worker);
+    advance_batch(worker);
 }
 
 bool lifecycle_resume(Worker *worker)
 {
-    const Recipe *recipe = worker->recipe;
+    const WorkerSpec *spec = worker->spec;
     const Run *run = worker->run;
-    bool awaited = recipe->retries_apart > 0 && is_wanted(worker) && !run_has_given_up(run, recipe);
-    if (worker->state != WORKER_WAITING || worker->child.rung != RUNG_RUNNING || awaited)
+    bool awaited = spec->split_retries > 0 && is_wanted(worker) && !run_has_given_up(run, spec);
+    if (worker->state != WORKER_WAITING || worker->child.stage != STAGE_RUNNING || awaited)
         return false;
     end_wait(worker);
     return true;
@@ -222,7 +222,7 @@ bool lifecycle_resume(Worker *worker)
 
 void lifecycle_unpause(Worker *worker)
 {
-    if (worker->state == WORKER_PAUSED && worker->child.rung == RUNG_RUNNING &&
+    if (worker->state == WORKER_PAUSED && worker->child.stage == STAGE_RUNNING &&
         (!is_wanted(worker) || place_is_open(worker->devices)))
         end_wait(worker);
 }
@@ -285,10 +285,10 @@ static void note_neighbours(Worker *worker)
 {
     for (size_t i = 0; i < arrlenu(worker->run->workers); i++) {
         Worker *other = worker->run->workers[i];
-        if (other != worker && other->state != WORKER_GONE && other->recipe->suite &&
-            worker->recipe->suite) {
-            add_neighbour(other, worker->recipe->suite);
-            add_neighbour(worker, other->recipe->suite);
+        if (other != worker && other->state != WORKER_GONE && other->spec->suite &&
+            worker->spec->suite) {
+            add_neighbour(other, worker->spec->suite);
+            add_neighbour(worker, other->spec->suite);
         }
     }
 }
@@ -296,31 +296,31 @@ static void note_neighbours(Worker *worker)
 static void on_gone(Worker *worker)
 {
     note_neighbours(worker);
-    if (worker->ending == ENDING_NONE)
+    if (worker->termination == TERMINATION_NONE)
         agent_take_phase(worker);
-    if (worker->ending == ENDING_OVERDUE)
+    if (worker->termination == TERMINATION_TIMEOUT)
         capture_note(&worker->span.capture, "stacks at the deadline",
                      worker->stacks.length > 0
                          ? worker->stacks.data
                          : "None came: the process blocks signals, or is stuck in the kernel.");
     if (worker->child.wedged)
         outcome_wedged(worker);
-    else if (worker->ending == ENDING_DISMISSED && worker->cause.length > 0)
+    else if (worker->termination == TERMINATION_CANCELLED && worker->cause.length > 0)
         outcome_stuck(worker);
 
     /* Being interrupted does not excuse a wedge: the resume would only repeat it. */
-    bool wedged_by_test = worker->child.wedged && !worker->span.circumstances.stuck_before;
+    bool wedged_by_test = worker->child.wedged && !worker->span.conditions.stuck_before;
     bool testing = worker->state == WORKER_TESTING;
-    if (testing && worker->ending == ENDING_DISMISSED && !wedged_by_test)
-        outcome_abandoned(worker, worker->dismissal);
-    else if (testing || (worker->ending != ENDING_DISMISSED && !worker->child.wedged))
+    if (testing && worker->termination == TERMINATION_CANCELLED && !wedged_by_test)
+        outcome_abandoned(worker, worker->cancel_reason);
+    else if (testing || (worker->termination != TERMINATION_CANCELLED && !worker->child.wedged))
         states[worker->state].on_gone(worker);
 
     child_close(&worker->child);
     worker_enter(worker, WORKER_GONE, INFINITY);
-    worker->ending = ENDING_NONE;
-    if (worker->hearing)
-        hearing_begin(worker);
+    worker->termination = TERMINATION_NONE;
+    if (worker->pending)
+        pending_request_check(worker);
 }
 
 bool lifecycle_advance(Worker *worker, const struct pollfd *watched)
@@ -332,7 +332,7 @@ bool lifecycle_advance(Worker *worker, const struct pollfd *watched)
     /* Death first, so that everything written before it is read after it. */
     bool gone = due && child_advance(child, worker->run->now);
     if ((due || watched[CHILD_WATCH_CHANNEL].revents) && !agent_take_messages(worker, on_message))
-        ending_begin(worker, ENDING_GARBLED, RUNG_TERMINATE);
+        termination_begin(worker, TERMINATION_BAD_MESSAGE, STAGE_TERMINATE);
     if (due || watched[CHILD_WATCH_OUTPUT].revents)
         agent_take_output(worker);
     if (due || watched[CHILD_WATCH_STACKS].revents)
@@ -340,20 +340,20 @@ bool lifecycle_advance(Worker *worker, const struct pollfd *watched)
 
     if (gone)
         on_gone(worker);
-    else if (child->rung == RUNG_RUNNING && worker->run->now >= worker->span.deadline)
-        ending_overdue(worker);
+    else if (child->stage == STAGE_RUNNING && worker->run->now >= worker->span.deadline)
+        termination_on_timeout(worker);
     return gone;
 }
 
-void lifecycle_start(Run *run, Recipe *recipe, Batch *batch, Device **devices)
+void lifecycle_start(Run *run, WorkerSpec *spec, Batch *batch, Device **devices)
 {
     Worker *worker = memory_zeroed(sizeof *worker);
     worker->run = run;
-    worker->recipe = recipe;
-    worker->born = clock_steady();
+    worker->spec = spec;
+    worker->started_at = clock_steady();
     worker->devices = devices;
     worker->gpu = device_names(devices);
-    worker->stood_by = !batch;
+    worker->was_standby = !batch;
     worker->load = (Load){.since = run->now, .cores = 1};
     snprintf(worker->name, sizeof worker->name, "%ld.%ld", run->settings.launch,
              ++run->workers_started);
@@ -366,11 +366,11 @@ void lifecycle_start(Run *run, Recipe *recipe, Batch *batch, Device **devices)
     snprintf(line, sizeof line, "%s\n", worker->name);
     ChildOptions options = {
         .variables = device_pin(devices),
-        .patience = run->settings.patience,
+        .grace = run->settings.grace,
         .outlived_file = (char *)run->settings.outlived,
         .outlived_line = line,
     };
-    bool started = child_start(&worker->child, &recipe->command, &options, &error);
+    bool started = child_start(&worker->child, &spec->command, &options, &error);
     memory_free_strings(options.variables);
     if (started) {
         note_neighbours(worker);
@@ -387,11 +387,11 @@ void lifecycle_start(Run *run, Recipe *recipe, Batch *batch, Device **devices)
 Activity lifecycle_activity(const Worker *worker)
 {
     return (Activity){
-        .suite = worker->recipe->suite,
+        .suite = worker->spec->suite,
         .node = worker->state == WORKER_TESTING ? batch_current(worker->batch)->node : NULL,
         .gpu = worker->gpu,
         .starting = worker->state == WORKER_STARTING,
-        .doing = worker->ending == ENDING_NONE ? states[worker->state].doing : "ending",
+        .doing = worker->termination == TERMINATION_NONE ? states[worker->state].doing : "ending",
         .seconds = worker->run->now - worker->span.began,
     };
 }
@@ -412,15 +412,15 @@ void lifecycle_free(Worker *worker)
     Batch *batch = worker_yield(worker);
     worker->run->pool.stale = true;
     if (worker->attempts > 0)
-        worker->recipe->failed_starts = 0;
-    if (batch && (batch->listing || batch_remaining(batch) > 0) && !batch_is_spoilt(batch))
+        worker->spec->failed_starts = 0;
+    if (batch && (batch->listing || batch_remaining(batch) > 0) && !batch_is_partial_trial(batch))
         run_requeue(worker->run, batch);
     else
         batch_free(batch);
 
     child_close(&worker->child);
     span_free(&worker->span);
-    hearing_free(worker->hearing);
+    pending_free(worker->pending);
     leave_devices(worker);
     arrfree(worker->stuck);
     arrfree(worker->beside);

@@ -16,7 +16,7 @@
 
 /* Takes the array `devices` and the batch, if any, and joins `run->workers`. If no process can be
  * made, that is a failed start: it requeues the batch. */
-void lifecycle_start(Run *run, Recipe *recipe, Batch *batch, Device **devices);
+void lifecycle_start(Run *run, WorkerSpec *spec, Batch *batch, Device **devices);
 
 /* Gives a batch to a standby, which may still be starting. */
 void lifecycle_assign(Worker *worker, Batch *batch);

@@ -4,10 +4,10 @@
 #include "base/memory.h"
 #include "base/secrets.h"
 #include "proc/tree.h"
-#include "run/ending.h"
-#include "run/hearing.h"
+#include "run/pending.h"
 #include "run/pool.h"
 #include "run/shortage.h"
+#include "run/termination.h"
 
 #include <math.h>
 #include <string.h>
@@ -25,31 +25,31 @@ static Record describe_span(Worker *worker, const char *event)
         .message = span->message,
         .worker = worker->name,
         .gpu = worker->gpu,
-        .arm = worker->recipe->arm,
+        .arm = worker->spec->arm,
         .output = capture_is_empty(&span->capture) ? NULL : span->output,
     };
 }
 
 /* Adds how the process ended, if it has. The message is kept in `words`. */
-static void describe_death(const Worker *worker, Record *record, Buffer *words)
+static void describe_death(const Worker *worker, Record *record, Buffer *text)
 {
     const Child *child = &worker->child;
     record->signal = child_signal(child);
-    if (worker->ending == ENDING_OVERDUE && worker->cause.length > 0) {
-        buffer_add_text(words, worker->cause.data);
-    } else if (worker->ending == ENDING_OVERDUE) {
-        buffer_format(words, "timed out after %g s", worker->span.limit);
-    } else if (worker->ending == ENDING_GARBLED) {
-        buffer_add_text(words, "something wrote to the descriptor that outlast's agent uses");
+    if (worker->termination == TERMINATION_TIMEOUT && worker->cause.length > 0) {
+        buffer_add_text(text, worker->cause.data);
+    } else if (worker->termination == TERMINATION_TIMEOUT) {
+        buffer_format(text, "timed out after %g s", worker->span.limit);
+    } else if (worker->termination == TERMINATION_BAD_MESSAGE) {
+        buffer_add_text(text, "something wrote to the descriptor that outlast's agent uses");
     } else if (record->signal) {
-        buffer_format(words, "the process died of %s", record->signal);
+        buffer_format(text, "the process died of %s", record->signal);
     } else if (child->reported && WIFEXITED(child->status)) {
         record->exit_status = (Optional){.present = true, .value = WEXITSTATUS(child->status)};
-        buffer_format(words, "the process exited with status %d", WEXITSTATUS(child->status));
+        buffer_format(text, "the process exited with status %d", WEXITSTATUS(child->status));
     }
     /* An exception that came first says more than the death that followed it. */
-    if (!record->message || worker->ending == ENDING_OVERDUE)
-        record->message = words->data;
+    if (!record->message || worker->termination == TERMINATION_TIMEOUT)
+        record->message = text->data;
 }
 
 static void classify(Worker *worker, Record *failure)
@@ -57,35 +57,35 @@ static void classify(Worker *worker, Record *failure)
     run_classify(worker->run, failure, &worker->span.capture);
 }
 
-static bool is_doubted(const Worker *worker, const Record *record)
+static bool needs_check(const Worker *worker, const Record *record)
 {
     const Hooks *hooks = &worker->run->hooks;
-    return hooks->doubt(hooks->context, record, worker->span.circumstances);
+    return hooks->needs_check(hooks->context, record, worker->span.conditions);
 }
 
-bool outcome_is_collection_doubted(Worker *worker, const Record *collected, bool falls_short)
+bool outcome_collection_needs_check(Worker *worker, const Record *collected, bool is_incomplete)
 {
     Record listing = {
         .event = "collected",
         .state = collected->state,
         .message = collected->message,
-        .suite = worker->recipe->suite,
-        .variant = worker->recipe->variant,
+        .suite = worker->spec->suite,
+        .variant = worker->spec->variant,
         .gpu = worker->gpu,
-        .suspect = falls_short,
+        .suspect = is_incomplete,
     };
     if (!listing.gpu || !listing.suite)
         return false;
     if (listing.state == STATE_ERROR)
         classify(worker, &listing);
-    return is_doubted(worker, &listing);
+    return needs_check(worker, &listing);
 }
 
-static void hand_over_listing(Worker *worker, Record *listing)
+static void report_listing(Worker *worker, Record *listing)
 {
     const Hooks *hooks = &worker->run->hooks;
-    listing->suite = worker->recipe->suite;
-    listing->variant = worker->recipe->variant;
+    listing->suite = worker->spec->suite;
+    listing->variant = worker->spec->variant;
     listing->gpu = worker->gpu;
     worker->batch->listing = false;
     if (!worker->run->broken)
@@ -96,96 +96,97 @@ void outcome_listed(Worker *worker, const Record *collected)
 {
     Record listing = *collected;
     if (arrlenu(listing.nodes) > 0)
-        worker->recipe->failed_starts = 0;
+        worker->spec->failed_starts = 0;
     if (listing.state == STATE_ERROR) {
         listing = describe_span(worker, "collected");
         listing.state = STATE_ERROR;
-        listing.reason = worker->starved ? "no-worker" : collected->reason;
+        listing.reason = worker->hit_shortage ? "no-worker" : collected->reason;
         classify(worker, &listing);
     }
-    hand_over_listing(worker, &listing);
+    report_listing(worker, &listing);
 }
 
-static Record describe_incident(Worker *worker, const char *reason, Buffer *words)
+static Record describe_incident(Worker *worker, const char *reason, Buffer *text)
 {
     Record incident = describe_span(worker, "incident");
     incident.reason = reason;
-    incident.suite = worker->recipe->suite;
-    describe_death(worker, &incident, words);
+    incident.suite = worker->spec->suite;
+    describe_death(worker, &incident, text);
     classify(worker, &incident);
     return incident;
 }
 
 static void record_incident(Worker *worker, const char *reason)
 {
-    Buffer words = {0};
-    Record incident = describe_incident(worker, reason, &words);
-    if (!worker->batch->expendable)
-        run_announce(worker->run, &incident);
-    buffer_free(&words);
+    Buffer text = {0};
+    Record incident = describe_incident(worker, reason, &text);
+    if (!worker->batch->best_effort)
+        run_journal_and_notify(worker->run, &incident);
+    buffer_free(&text);
 }
 
 static void give_up_listing(Worker *worker)
 {
-    const char *reason = worker->ending == ENDING_OVERDUE ? "timeout" : "death";
-    Buffer words = {0};
-    bool is_own = worker->child.keeper && !worker->child.unmade && !worker->starved;
-    Record listing = describe_incident(worker, is_own ? reason : "no-worker", &words);
+    const char *reason = worker->termination == TERMINATION_TIMEOUT ? "timeout" : "death";
+    Buffer text = {0};
+    bool is_own = worker->child.keeper && !worker->child.start_failed && !worker->hit_shortage;
+    Record listing = describe_incident(worker, is_own ? reason : "no-worker", &text);
     listing.event = "collected";
     listing.state = STATE_ERROR;
     listing.importing = worker->span.importing;
-    hand_over_listing(worker, &listing);
-    buffer_free(&words);
+    report_listing(worker, &listing);
+    buffer_free(&text);
 }
 
 static void record_mishap(Worker *worker, const Record *collected)
 {
-    Buffer words = {0};
-    Record mishap = describe_incident(worker, worker->stood_by ? "standby" : "beside", &words);
+    Buffer text = {0};
+    Record mishap = describe_incident(worker, worker->was_standby ? "standby" : "beside", &text);
     mishap.event = "mishap";
     mishap.phase = worker->state == WORKER_STARTING ? "start" : NULL;
-    mishap.state = worker->ending == ENDING_OVERDUE ? STATE_TIMEDOUT : STATE_NONE;
+    mishap.state = worker->termination == TERMINATION_TIMEOUT ? STATE_TIMEDOUT : STATE_NONE;
     if (collected && collected->state != STATE_ERROR)
         mishap.message = "it collected fewer tests than were expected, or skipped more";
     if (mishap.phase)
-        hearing_note_intruder(worker);
-    run_announce(worker->run, &mishap);
-    buffer_free(&words);
+        pending_mark_failed_start(worker);
+    run_journal_and_notify(worker->run, &mishap);
+    buffer_free(&text);
 }
 
 /* An import that fails says why, so most such failures are plainly the file's own. */
-static bool tells_of_shortage(Worker *worker, const Record *collected)
+static bool output_shows_shortage(Worker *worker, const Record *collected)
 {
     static const char *const signs[] = {"temporarily unavailable", "start new thread",
                                         "pthread_create", "hread creation", "open files"};
     Buffer text = {0};
     capture_text(&worker->span.capture, &text);
     buffer_add_text(&text, collected->message ? collected->message : "");
-    bool tells = false;
+    bool found = false;
     for (size_t i = 0; i < COUNT_OF(signs); i++)
-        tells = tells || memmem(text.data, text.length, signs[i], strlen(signs[i]));
+        found = found || memmem(text.data, text.length, signs[i], strlen(signs[i]));
     buffer_free(&text);
-    return tells;
+    return found;
 }
 
-bool outcome_is_starved(Worker *worker, const Record *collected)
+bool outcome_is_shortage(Worker *worker, const Record *collected)
 {
-    if (worker->state != WORKER_STARTING || worker->ending != ENDING_NONE || worker->child.wedged ||
-        (collected && !tells_of_shortage(worker, collected)))
+    if (worker->state != WORKER_STARTING || worker->termination != TERMINATION_NONE ||
+        worker->child.wedged || (collected && !output_shows_shortage(worker, collected)))
         return false;
-    Blame blame = shortage_judge(worker->run, worker->span.began, worker->child.unmade);
-    worker->starved = blame == BLAME_LASTING;
-    if (blame == BLAME_SHORTAGE) /* standbys may hold what it lacked */
+    FailureCause cause =
+        shortage_find_cause(worker->run, worker->span.began, worker->child.start_failed);
+    worker->hit_shortage = cause == CAUSE_LONG_SHORTAGE;
+    if (cause == CAUSE_SHORTAGE) /* standbys may hold what it lacked */
         pool_clear(worker->run, worker->run->devices, worker);
-    return blame == BLAME_SHORTAGE;
+    return cause == CAUSE_SHORTAGE;
 }
 
-bool outcome_excuse_start(Worker *worker, const Record *collected)
+bool outcome_blame_standbys(Worker *worker, const Record *collected)
 {
-    if (!worker->stood_by && pool_count_on(worker->run, worker->devices) == 0)
+    if (!worker->was_standby && pool_count_on(worker->run, worker->devices) == 0)
         return false;
     /* The death of a worker that was needed is an incident, whatever else may be to blame. */
-    if (worker->stood_by || collected)
+    if (worker->was_standby || collected)
         record_mishap(worker, collected);
     else
         record_incident(worker, "start");
@@ -195,7 +196,7 @@ bool outcome_excuse_start(Worker *worker, const Record *collected)
      * bear being imported twice at once, and only a start by itself can show that. */
     bool harmed = worker->state == WORKER_WAKING && (!collected || collected->state == STATE_ERROR);
     if (worker->batch && !harmed)
-        worker->batch->solitary = true;
+        worker->batch->no_standbys = true;
     return true;
 }
 
@@ -204,20 +205,21 @@ void outcome_blocked(Worker *worker)
     Record mishap = describe_span(worker, "mishap");
     mishap.reason = "beside";
     mishap.phase = "start";
-    mishap.suite = worker->recipe->suite;
+    mishap.suite = worker->spec->suite;
     mishap.message = "its start had come to a halt, so the standbys were discarded";
-    run_announce(worker->run, &mishap);
+    run_journal_and_notify(worker->run, &mishap);
 }
 
 void outcome_failed_start(Worker *worker)
 {
     const Batch *batch = worker->batch;
-    bool is_judged = worker->excused; /* it has said that it failed, and not died */
-    if ((!is_judged && outcome_is_starved(worker, NULL)) || outcome_excuse_start(worker, NULL))
+    bool has_reported = worker->failure_recorded; /* it has said that it failed, and not died */
+    if ((!has_reported && outcome_is_shortage(worker, NULL)) ||
+        outcome_blame_standbys(worker, NULL))
         return;
-    batch->recipe->failed_starts++;
+    batch->spec->failed_starts++;
     record_incident(worker, "start");
-    if (batch->listing && (batch->expendable || run_has_given_up(worker->run, batch->recipe)))
+    if (batch->listing && (batch->best_effort || run_has_given_up(worker->run, batch->spec)))
         give_up_listing(worker);
 }
 
@@ -231,8 +233,8 @@ void outcome_died_idle(Worker *worker)
 
 void outcome_exited(Worker *worker)
 {
-    bool clean = worker->ending == ENDING_NONE && worker->child.status == 0;
-    if (!clean && !worker->excused && worker->batch)
+    bool clean = worker->termination == TERMINATION_NONE && worker->child.status == 0;
+    if (!clean && !worker->failure_recorded && worker->batch)
         record_incident(worker, "exit");
 }
 
@@ -244,15 +246,15 @@ static void record_stuck(Worker *worker, const char *reason, const Buffer *messa
         .reason = reason,
         .phase = worker->state == WORKER_STARTING ? "start" : NULL,
         .message = message->data,
-        .suite = worker->recipe->suite,
+        .suite = worker->spec->suite,
         .worker = worker->name,
         .gpu = worker->gpu,
-        .arm = worker->recipe->arm,
+        .arm = worker->spec->arm,
         .keeper = worker->child.wedged ? worker->child.keeper : 0,
     };
     if (worker->state != WORKER_TESTING)
         incident.output = describe_span(worker, "incident").output;
-    run_announce(worker->run, &incident);
+    run_journal_and_notify(worker->run, &incident);
 }
 
 void outcome_stuck(Worker *worker)
@@ -271,7 +273,7 @@ void outcome_abandoned(Worker *worker, const char *reason)
 {
     Record abandon = describe_span(worker, "abandon");
     abandon.node = batch_current(worker->batch)->node;
-    batch_stamp(worker->batch, &abandon);
+    batch_label_record(worker->batch, &abandon);
     abandon.reason = reason;
     abandon.message = NULL;
     run_journal(worker->run, &abandon);
@@ -282,7 +284,7 @@ static Record describe_abandon(const Worker *worker, const Record *attempt, cons
 {
     Record abandon = *attempt;
     abandon.event = "abandon";
-    batch_stamp(worker->batch, &abandon);
+    batch_label_record(worker->batch, &abandon);
     abandon.time = clock_wall();
     abandon.state = STATE_NONE;
     abandon.number = 0;
@@ -300,7 +302,7 @@ static bool supply_gpus(Worker *worker, const Record *skip)
     Need need = run->hooks.need(run->hooks.context, skip);
     bool is_missed = need.no_gpu && skip->state == STATE_SKIPPED &&
                      batch_current(batch)->result.failure == STATE_NONE;
-    if (!is_missed && (need.gpus == 0 || batch_is_spoilt(batch)))
+    if (!is_missed && (need.gpus == 0 || batch_is_partial_trial(batch)))
         return false;
     Record abandon = describe_abandon(worker, skip, is_missed ? "no-gpu" : "needs-gpus");
     abandon.beside = NULL;
@@ -310,7 +312,7 @@ static bool supply_gpus(Worker *worker, const Record *skip)
         run_miss(run, batch_split_current(batch), "no-gpu", need.no_gpu);
     } else if (!batch->splittable) {
         batch_set_gpus(batch, need.gpus);
-        worker->recalled = true;
+        worker->draining = true;
     } else {
         run_postpone(run, batch, need.gpus);
     }
@@ -322,7 +324,7 @@ static Record describe_attempt(Worker *worker)
     const Task *task = batch_current(worker->batch);
     Record attempt = describe_span(worker, "attempt");
     attempt.node = task->node;
-    batch_stamp(worker->batch, &attempt);
+    batch_label_record(worker->batch, &attempt);
     attempt.number = task->result.attempts + 1;
     attempt.state = worker->span.state == STATE_NONE ? STATE_ERROR : worker->span.state;
     attempt.reruns = worker->span.reruns;
@@ -334,17 +336,17 @@ static Record describe_attempt(Worker *worker)
 
 /* A task to be retried stays first in the batch, for the next process. If this one is kept, the
  * task gets a batch of its own. */
-static Sequel journal_attempt(Worker *worker, Record *attempt, bool fit)
+static NextStep journal_attempt(Worker *worker, Record *attempt, bool reusable)
 {
     Run *run = worker->run;
     if (attempt->state == STATE_SKIPPED && supply_gpus(worker, attempt))
-        return fit ? SEQUEL_GO_ON : SEQUEL_RETIRE;
+        return reusable ? STEP_CONTINUE : STEP_EXIT;
     bool bad = record_state_is_failure(attempt->state);
-    run->settling = worker->hearing ? &worker->hearing->capture : &worker->span.capture;
+    run->deciding = worker->pending ? &worker->pending->capture : &worker->span.capture;
     Decision decision = run->hooks.decide(run->hooks.context, attempt);
-    run->settling = NULL;
+    run->deciding = NULL;
     attempt->retry = bad && decision.retry;
-    bool kept = fit && (!bad || decision.keep_worker);
+    bool kept = reusable && (!bad || decision.keep_worker);
     worker->attempts++;
     worker->longest_attempt = fmax(worker->longest_attempt, attempt->duration);
 
@@ -357,39 +359,39 @@ static Sequel journal_attempt(Worker *worker, Record *attempt, bool fit)
         arrput(run->quarantined, memory_copy(task->node));
     if (!attempt->retry) {
         Record result = result_record(&task->result, task->node);
-        batch_stamp(worker->batch, &result);
+        batch_label_record(worker->batch, &result);
         run_journal_with_next(run, attempt);
-        run_announce(run, &result);
+        run_journal_and_notify(run, &result);
         batch_advance(worker->batch);
-        return kept ? SEQUEL_GO_ON : SEQUEL_RETIRE;
+        return kept ? STEP_CONTINUE : STEP_EXIT;
     }
     run_journal(run, attempt);
-    worker->batch->born_after = decision.freshness >= FRESH_NEW ? clock_steady() : 0;
-    worker->batch->solitary = decision.freshness == FRESH_SOLITARY;
+    worker->batch->started_after = decision.freshness >= FRESH_NEW ? clock_steady() : 0;
+    worker->batch->no_standbys = decision.freshness == FRESH_NO_STANDBYS;
     if (!kept || batch_remaining(worker->batch) == 1 || worker->batch->alone)
-        return SEQUEL_RETIRE;
+        return STEP_EXIT;
     run_requeue(run, batch_split_retry(worker->batch));
-    return SEQUEL_WAIT;
+    return STEP_WAIT;
 }
 
-static Sequel close_attempt(Worker *worker, const Record *raw, bool fit)
+static NextStep close_attempt(Worker *worker, const Record *raw, bool reusable)
 {
     Record attempt = *raw;
     bool bad = record_state_is_failure(attempt.state);
     if (bad) {
         classify(worker, &attempt);
-        worker->span.circumstances.standbys = pool_count_on(worker->run, worker->devices) > 0;
+        worker->span.conditions.standbys = pool_count_on(worker->run, worker->devices) > 0;
     }
-    bool doubted = (bad || attempt.gpu) && is_doubted(worker, &attempt);
-    if (!doubted && !worker->child.wedged)
-        return journal_attempt(worker, &attempt, fit);
-    hearing_open(worker, raw);
-    return SEQUEL_RETIRE;
+    bool must_check = (bad || attempt.gpu) && needs_check(worker, &attempt);
+    if (!must_check && !worker->child.wedged)
+        return journal_attempt(worker, &attempt, reusable);
+    pending_open(worker, raw);
+    return STEP_EXIT;
 }
 
-Sequel outcome_finished(Worker *worker, const Record *finished)
+NextStep outcome_finished(Worker *worker, const Record *finished)
 {
-    bool fit = !finished->spent;
+    bool reusable = !finished->spent;
     Record attempt = describe_attempt(worker);
     if (attempt.state == STATE_PASSED && finished->skipped_parts) {
         char *reasons = memory_copy(finished->skipped_parts);
@@ -399,12 +401,12 @@ Sequel outcome_finished(Worker *worker, const Record *finished)
         bool runs_again = supply_gpus(worker, &skip);
         free(reasons);
         if (runs_again)
-            return fit ? SEQUEL_GO_ON : SEQUEL_RETIRE;
+            return reusable ? STEP_CONTINUE : STEP_EXIT;
     }
-    return close_attempt(worker, &attempt, fit);
+    return close_attempt(worker, &attempt, reusable);
 }
 
-Sequel outcome_missed(Worker *worker, const Record *finished)
+NextStep outcome_missed(Worker *worker, const Record *finished)
 {
     const char *reason = finished->reason ? finished->reason : "no-worker";
     outcome_abandoned(worker, reason);
@@ -412,7 +414,7 @@ Sequel outcome_missed(Worker *worker, const Record *finished)
     if (batch_current(worker->batch)->result.failure != STATE_NONE)
         reason = "not-collected"; /* for which a failure stands */
     run_miss(worker->run, batch_split_current(worker->batch), reason, worker->span.message);
-    return finished->spent ? SEQUEL_RETIRE : SEQUEL_GO_ON;
+    return finished->spent ? STEP_EXIT : STEP_CONTINUE;
 }
 
 void outcome_died_testing(Worker *worker)
@@ -430,36 +432,36 @@ void outcome_died_testing(Worker *worker)
     attempt.beside = worker->beside;
     if (!record_state_is_failure(span->state))
         attempt.message = NULL; /* at most the reason for a skip */
-    if (worker->ending == ENDING_OVERDUE)
+    if (worker->termination == TERMINATION_TIMEOUT)
         attempt.state = STATE_TIMEDOUT;
-    else if (worker->ending == ENDING_GARBLED)
+    else if (worker->termination == TERMINATION_BAD_MESSAGE)
         attempt.state = STATE_FAILED; /* it may have moved on since, so its phase says nothing */
     else if (span->state != STATE_FAILED)
         attempt.state = strcmp(span->phase, "call") == 0 ? STATE_FAILED : STATE_ERROR;
-    Buffer words = {0};
-    describe_death(worker, &attempt, &words);
+    Buffer text = {0};
+    describe_death(worker, &attempt, &text);
     close_attempt(worker, &attempt, false);
-    buffer_free(&words);
+    buffer_free(&text);
 }
 
-static void excuse(Worker *worker, const Record *attempt, Ruling ruling)
+static void abandon_and_requeue(Worker *worker, const Record *attempt, Resolution resolution)
 {
-    const char *reason = ruling == RULING_NONE ? "interrupted" : "bystander";
+    const char *reason = resolution == RESOLUTION_NONE ? "interrupted" : "bystander";
     Record abandon = describe_abandon(worker, attempt, reason);
-    abandon.suspect = ruling >= RULING_ALONE;
-    run_announce(worker->run, &abandon);
-    worker->batch->solitary |= ruling == RULING_SOLITARY;
-    if (!abandon.suspect || batch_is_spoilt(worker->batch))
+    abandon.suspect = resolution >= RESOLUTION_RERUN_ALONE;
+    run_journal_and_notify(worker->run, &abandon);
+    worker->batch->no_standbys |= resolution == RESOLUTION_RERUN_NO_STANDBYS;
+    if (!abandon.suspect || batch_is_partial_trial(worker->batch))
         return;
 
     Run *run = worker->run;
     Batch *suspect = batch_split_current(worker->batch);
     suspect->alone = true;
-    suspect->urgent = ruling == RULING_ALONE;
+    suspect->urgent = resolution == RESOLUTION_RERUN_ALONE;
     if (suspect->urgent) {
         run_requeue(run, suspect);
         for (size_t i = 0; i < arrlenu(run->workers); i++)
-            ending_recall(run->workers[i]);
+            termination_drain(run->workers[i]);
     } else {
         TAILQ_INSERT_TAIL(&run->queue, suspect, link);
     }
@@ -467,12 +469,13 @@ static void excuse(Worker *worker, const Record *attempt, Ruling ruling)
 
 void outcome_resolve_pending(Worker *worker)
 {
-    const Hearing *hearing = worker->hearing;
-    Record attempt = hearing_describe(worker);
-    if (hearing->ruling >= RULING_AGAIN || (hearing->ruling == RULING_NONE && !hearing->wedge)) {
-        excuse(worker, &attempt, hearing->ruling);
+    const PendingAttempt *pending = worker->pending;
+    Record attempt = pending_describe(worker);
+    if (pending->resolution >= RESOLUTION_RERUN ||
+        (pending->resolution == RESOLUTION_NONE && !pending->wedge)) {
+        abandon_and_requeue(worker, &attempt, pending->resolution);
         return;
     }
-    attempt.quarantined = hearing->ruling == RULING_QUARANTINE || hearing->wedge;
+    attempt.quarantined = pending->resolution == RESOLUTION_QUARANTINE || pending->wedge;
     journal_attempt(worker, &attempt, false);
 }

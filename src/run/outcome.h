@@ -8,19 +8,19 @@
 
 /* Whether the hooks doubt that the worker had its GPU as it collected. It `falls_short` if it found
  * nothing, or not all of its batch. */
-bool outcome_is_collection_doubted(Worker *worker, const Record *collected, bool falls_short);
+bool outcome_collection_needs_check(Worker *worker, const Record *collected, bool is_incomplete);
 
 /* The agent of a listing batch said what it collected. That batch is then done. */
 void outcome_listed(Worker *worker, const Record *collected);
 
 /* The worker's start went wrong. Returns whether that was for want of processes or descriptors. It
  * then counts for nothing, and is made again later. */
-bool outcome_is_starved(Worker *worker, const Record *collected);
+bool outcome_is_shortage(Worker *worker, const Record *collected);
 
 /* The worker's start went wrong. If it was a standby, or had one beside it, that might not have
  * happened otherwise: this then journals it, does not count it against the file, and returns true.
  * `collected` is what the agent said, if it got so far. */
-bool outcome_excuse_start(Worker *worker, const Record *collected);
+bool outcome_blame_standbys(Worker *worker, const Record *collected);
 
 /* The standbys beside a worker were discarded, since its start seemed to wait for one. */
 void outcome_blocked(Worker *worker);
@@ -29,13 +29,13 @@ void outcome_blocked(Worker *worker);
 void outcome_failed_start(Worker *worker);
 
 /* What a worker does after an attempt. */
-typedef enum Sequel { SEQUEL_GO_ON, SEQUEL_WAIT, SEQUEL_RETIRE } Sequel;
+typedef enum NextStep { STEP_CONTINUE, STEP_WAIT, STEP_EXIT } NextStep;
 
 /* The agent finished the current task. A worker that is `spent` always retires. */
-Sequel outcome_finished(Worker *worker, const Record *finished);
+NextStep outcome_finished(Worker *worker, const Record *finished);
 
 /* The agent cannot give the current task a verdict, and says why. */
-Sequel outcome_missed(Worker *worker, const Record *finished);
+NextStep outcome_missed(Worker *worker, const Record *finished);
 
 /* The worker died or hung between two tests. */
 void outcome_died_idle(Worker *worker);

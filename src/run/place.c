@@ -27,12 +27,12 @@ static bool has_room(const Run *run, const Device *device)
 static bool is_open(const Device *device)
 {
     for (size_t i = 0; i < arrlenu(device->workers); i++)
-        if (device->workers[i]->hearing)
+        if (device->workers[i]->pending)
             return false;
     return device->state == DEVICE_READY;
 }
 
-static bool is_vacant(const Run *run, const Device *device)
+static bool has_free_slot(const Run *run, const Device *device)
 {
     return is_open(device) && has_room(run, device);
 }
@@ -41,7 +41,7 @@ static bool can_take(const Run *run, const Device *device, const Batch *batch)
 {
     if (batch->exclusive)
         return is_open(device) && load_of(device) == 0;
-    return batch->gpus == 1 ? is_vacant(run, device) : is_open(device);
+    return batch->gpus == 1 ? has_free_slot(run, device) : is_open(device);
 }
 
 static size_t count_able_to_take(const Run *run, Device *const *devices, const Batch *batch)
@@ -80,13 +80,13 @@ bool place_is_in_lane(const Batch *batch, Device *const *devices)
 
 bool place_lane_is_busy(const Run *run, const Batch *batch)
 {
-    return lane_of(batch) && !is_vacant(run, batch->lane);
+    return lane_of(batch) && !has_free_slot(run, batch->lane);
 }
 
 /* A batch stays where it was if it can, so that a retry and a streak are about one GPU. */
 static const Device *preferred(const Batch *batch)
 {
-    return lane_of(batch) ? batch->lane : batch->home;
+    return lane_of(batch) ? batch->lane : batch->last_device;
 }
 
 bool place_suits(const Run *run, const Batch *batch, Device *const *devices)
@@ -94,14 +94,14 @@ bool place_suits(const Run *run, const Batch *batch, Device *const *devices)
     size_t count = arrlenu(devices);
     if (count != place_count_needed(run, batch) || count_able_to_take(run, devices, batch) < count)
         return false;
-    const Device *home = preferred(batch);
-    return !home || devices[0] == home || (!lane_of(batch) && !is_vacant(run, home));
+    const Device *wanted = preferred(batch);
+    return !wanted || devices[0] == wanted || (!lane_of(batch) && !has_free_slot(run, wanted));
 }
 
-bool place_has_vacancy(const Run *run)
+bool place_has_free_slot(const Run *run)
 {
     for (size_t i = 0; i < arrlenu(run->devices); i++)
-        if (is_vacant(run, run->devices[i]))
+        if (has_free_slot(run, run->devices[i]))
             return true;
     return false;
 }
@@ -119,7 +119,7 @@ bool place_is_any_held(const Run *run)
     return count_in_state(run, DEVICE_HELD) > 0;
 }
 
-size_t place_count_idly_held(const Run *run)
+size_t place_count_held_idle(const Run *run)
 {
     size_t count = 0;
     for (size_t i = 0; i < arrlenu(run->devices); i++)
@@ -136,11 +136,11 @@ size_t place_count_needed(const Run *run, const Batch *batch)
 {
     size_t usable = place_count_usable(run);
     /* A file is listed on as many as there are, so that its tests count even if they cannot run. */
-    bool makes_do = batch->gpus == BATCH_ALL_GPUS || (batch->listing && batch->gpus > usable);
-    return makes_do ? usable : batch->gpus;
+    bool takes_usable = batch->gpus == BATCH_ALL_GPUS || (batch->listing && batch->gpus > usable);
+    return takes_usable ? usable : batch->gpus;
 }
 
-static Device *best_vacancy(const Run *run, const Batch *batch, Device *const *taken)
+static Device *best_free_device(const Run *run, const Batch *batch, Device *const *taken)
 {
     Device *best = NULL;
     for (size_t i = 0; i < arrlenu(run->devices); i++) {
@@ -167,7 +167,7 @@ Device **place_batch(const Run *run, const Batch *batch)
     size_t needed = place_count_needed(run, batch);
     Device **chosen = NULL;
     while (arrlenu(chosen) < needed) {
-        Device *best = best_vacancy(run, batch, chosen);
+        Device *best = best_free_device(run, batch, chosen);
         arrput(chosen, best);
     }
     return chosen;

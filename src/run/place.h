@@ -21,12 +21,12 @@ bool place_is_in_lane(const Batch *batch, Device *const *devices);
 bool place_lane_is_busy(const Run *run, const Batch *batch);
 
 /* Whether any device is open and has room. */
-bool place_has_vacancy(const Run *run);
+bool place_has_free_slot(const Run *run);
 
 bool place_is_any_held(const Run *run);
 
 /* The devices that are held, with no worker on them. */
-size_t place_count_idly_held(const Run *run);
+size_t place_count_held_idle(const Run *run);
 
 /* The devices that are not retired. */
 size_t place_count_usable(const Run *run);

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "run/ending.h"
 #include "run/headroom.h"
 #include "run/place.h"
+#include "run/termination.h"
 
 #include <math.h>
 
@@ -29,8 +29,8 @@ bool pool_is_available(const Worker *worker)
 bool pool_can_assign(const Worker *worker, const Batch *batch)
 {
     bool stuck = worker->state == WORKER_STANDBY && arrlenu(worker->stuck) > 0;
-    return worker->recipe == batch->recipe && worker->born > batch->born_after && !stuck &&
-           !batch->listing && !batch->solitary;
+    return worker->spec == batch->spec && worker->started_at > batch->started_after && !stuck &&
+           !batch->listing && !batch->no_standbys;
 }
 
 Worker *pool_find(const Run *run, const Batch *batch)
@@ -65,7 +65,7 @@ bool pool_clear(Run *run, Device *const *devices, const Worker *spared)
     bool clear = true;
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         if (run->workers[i] != spared && pool_is_standby_on(run->workers[i], devices)) {
-            ending_recall(run->workers[i]);
+            termination_drain(run->workers[i]);
             clear = false;
         }
     }
@@ -76,14 +76,15 @@ bool pool_is_allowed_on(const Run *run, Device *const *devices)
 {
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         const Worker *worker = run->workers[i];
-        bool hung = worker->ending == ENDING_OVERDUE || worker->cause.length > 0;
+        bool hung = worker->termination == TERMINATION_TIMEOUT || worker->cause.length > 0;
         const Batch *batch = worker->batch;
-        bool averse = batch && (batch->solitary || batch->exclusive || worker->load.blocked);
-        if ((hung || averse) && device_count_shared(worker->devices, devices) > 0)
+        bool excludes_standbys =
+            batch && (batch->no_standbys || batch->exclusive || worker->load.blocked);
+        if ((hung || excludes_standbys) && device_count_shared(worker->devices, devices) > 0)
             return false;
     }
     const Batch *first = TAILQ_FIRST(&run->queue);
-    return !first || !(first->solitary || first->exclusive);
+    return !first || !(first->no_standbys || first->exclusive);
 }
 
 bool pool_is_full(const Run *run, Device *const *devices, size_t each)
@@ -97,34 +98,34 @@ bool pool_can_keep(const Worker *worker)
     const Run *run = worker->run;
     /* One more than the limit, since one for each job is about to be put to work. */
     return !pool_is_full(run, worker->devices, run->settings.standby + 1) &&
-           pool_is_allowed_on(run, worker->devices) && headroom_holds(run, worker->recipe);
+           pool_is_allowed_on(run, worker->devices) && headroom_has_memory(run, worker->spec);
 }
 
 void pool_note_start(Worker *worker)
 {
     Run *run = worker->run;
     Usage usage = usage_below(worker->child.keeper);
-    run->pool.start = worker->recipe->start = forecast_cost(usage, run->now - worker->span.began);
+    run->pool.start = worker->spec->start = forecast_cost(usage, run->now - worker->span.began);
     worker->load = (Load){.since = run->now, .cpu = usage.cpu, .cores = 1};
 }
 
 void pool_note_attempt(Worker *worker, const Record *attempt)
 {
     const Task *task = batch_current(worker->batch);
-    if (worker->stood_by)
-        worker->recipe->mishaps = 0;
+    if (worker->was_standby)
+        worker->spec->mishaps = 0;
     if (!attempt->retry) {
-        forecast_add(&worker->recipe->pace, task->seconds, task->processes);
-        forecast_add(&worker->run->pool.pace, task->seconds, task->processes);
+        forecast_add(&worker->spec->stats, task->seconds, task->processes);
+        forecast_add(&worker->run->pool.stats, task->seconds, task->processes);
     }
 }
 
 void pool_note_mishap(Worker *worker)
 {
     /* Those that were alive together may all have had one cause, so they count once. */
-    Recipe *recipe = worker->recipe;
-    if (worker->born > recipe->last_mishap) {
-        recipe->mishaps++;
-        recipe->last_mishap = clock_steady();
+    WorkerSpec *spec = worker->spec;
+    if (worker->started_at > spec->last_mishap) {
+        spec->mishaps++;
+        spec->last_mishap = clock_steady();
     }
 }

@@ -1,44 +1,44 @@
 #include "run/refill.h"
 
 #include "base/memory.h"
-#include "run/ending.h"
+#include "run/demand.h"
 #include "run/headroom.h"
 #include "run/lifecycle.h"
 #include "run/outcome.h"
 #include "run/place.h"
 #include "run/pool.h"
 #include "run/shortage.h"
-#include "run/wish.h"
+#include "run/termination.h"
 
-static const double LOOK_SECONDS = 0.25;
+static const double CHECK_SECONDS = 0.25;
 
 /* A start that is idle, and this much later than twice the last one, is waiting for something. */
 static const double BLOCKED_SECONDS = 3, IDLE_CORES = 0.05;
 
-static bool serves(const Worker *worker, const Wish *wish)
+static bool serves(const Worker *worker, const Demand *demand)
 {
     size_t count = arrlenu(worker->devices);
-    return pool_is_available(worker) && worker->recipe == wish->recipe &&
-           count == arrlenu(wish->devices) &&
-           count == device_count_shared(worker->devices, wish->devices);
+    return pool_is_available(worker) && worker->spec == demand->spec &&
+           count == arrlenu(demand->devices) &&
+           count == device_count_shared(worker->devices, demand->devices);
 }
 
 /* The worker has a batch, and is still starting. Starts do not end in the order in which they
  * began, least of all if imports wait for each other, so the first to be ready gets the batch. */
-static void hasten(Run *run, Worker *worker)
+static void speed_up_start(Run *run, Worker *worker)
 {
-    Wish wish = {.recipe = worker->recipe, .devices = worker->devices};
+    Demand demand = {.spec = worker->spec, .devices = worker->devices};
     for (size_t i = 0; !worker->batch->alone && i < arrlenu(run->workers); i++) {
         Worker *standby = run->workers[i];
-        if (pool_is_ready(standby) && serves(standby, &wish) &&
+        if (pool_is_ready(standby) && serves(standby, &demand) &&
             pool_can_assign(standby, worker->batch)) {
             lifecycle_assign(standby, worker_yield(worker));
             return;
         }
     }
     /* Another file's standby may have taken a lock as it was imported. */
-    double overdue = run->now - worker->span.began - 2 * headroom_cost(run, worker->recipe).seconds;
-    bool halted = overdue > BLOCKED_SECONDS && worker->load.cores < IDLE_CORES;
+    double late = run->now - worker->span.began - 2 * headroom_cost(run, worker->spec).seconds;
+    bool halted = late > BLOCKED_SECONDS && worker->load.cores < IDLE_CORES;
     if (halted && !worker->load.blocked && !pool_clear(run, worker->devices, NULL)) {
         worker->load.blocked = true;
         outcome_blocked(worker);
@@ -46,10 +46,10 @@ static void hasten(Run *run, Worker *worker)
 }
 
 /* Takes from the array `*unclaimed` a standby that fulfils the wish. Returns whether there was. */
-static bool claim(Worker **unclaimed, const Wish *wish)
+static bool take_matching(Worker **unclaimed, const Demand *demand)
 {
     for (size_t i = 0; i < arrlenu(unclaimed); i++) {
-        if (serves(unclaimed[i], wish)) {
+        if (serves(unclaimed[i], demand)) {
             arrdel(unclaimed, i);
             return true;
         }
@@ -57,12 +57,12 @@ static bool claim(Worker **unclaimed, const Wish *wish)
     return false;
 }
 
-static void start(Run *run, const Wish *wish)
+static void start(Run *run, const Demand *demand)
 {
     Device **devices = NULL;
-    for (size_t i = 0; i < arrlenu(wish->devices); i++)
-        arrput(devices, wish->devices[i]);
-    lifecycle_start(run, wish->recipe, NULL, devices);
+    for (size_t i = 0; i < arrlenu(demand->devices); i++)
+        arrput(devices, demand->devices[i]);
+    lifecycle_start(run, demand->spec, NULL, devices);
 }
 
 /* Discards the last of the array `unclaimed` that is on the devices, unless one there is going. */
@@ -73,7 +73,7 @@ static void make_room(const Run *run, Worker **unclaimed, Device *const *devices
             return;
     for (size_t i = arrlenu(unclaimed); i-- > 0;) {
         if (pool_is_standby_on(unclaimed[i], devices)) {
-            ending_recall(unclaimed[i]);
+            termination_drain(unclaimed[i]);
             return;
         }
     }
@@ -81,22 +81,22 @@ static void make_room(const Run *run, Worker **unclaimed, Device *const *devices
 
 /* `unclaimed` is an array of the standbys that nobody wishes for now. Their turn may yet come, so
  * they stay unless their room is needed. */
-static void fulfil(Run *run, const Wish *unmet, Worker **unclaimed)
+static void start_unmet(Run *run, const Demand *unmet, Worker **unclaimed)
 {
     size_t each = run->settings.standby;
     for (size_t i = 0; i < arrlenu(unmet); i++) {
-        const Wish *wish = &unmet[i];
-        if (!place_is_open(wish->devices) || !pool_is_allowed_on(run, wish->devices))
+        const Demand *demand = &unmet[i];
+        if (!place_is_open(demand->devices) || !pool_is_allowed_on(run, demand->devices))
             continue;
-        if (!headroom_starts(run, wish->recipe) || !shortage_allows_worker(run))
+        if (!headroom_has_cpu(run, demand->spec) || !shortage_allows_worker(run))
             return;
-        if (pool_is_full(run, wish->devices, each))
-            make_room(run, unclaimed, wish->devices);
+        if (pool_is_full(run, demand->devices, each))
+            make_room(run, unclaimed, demand->devices);
         else if (pool_count_on(run, run->devices) >= each * run->jobs ||
-                 !headroom_holds(run, wish->recipe))
+                 !headroom_has_memory(run, demand->spec))
             make_room(run, unclaimed, run->devices);
         else
-            start(run, wish);
+            start(run, demand);
     }
 }
 
@@ -106,29 +106,29 @@ static Worker **prune(Run *run)
     Worker **kept = NULL;
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         Worker *worker = run->workers[i];
-        const Recipe *recipe = worker->recipe;
+        const WorkerSpec *spec = worker->spec;
         if (!pool_is_available(worker))
             continue;
-        if (recipe->tasks == 0 || recipe->deferred)
-            ending_recall(worker);
+        if (spec->tasks == 0 || spec->deferred)
+            termination_drain(worker);
         else
             arrput(kept, worker);
     }
-    if (arrlenu(kept) > 0 && headroom_is_short(run))
-        ending_recall(arrpop(kept));
+    if (arrlenu(kept) > 0 && headroom_is_memory_low(run))
+        termination_drain(arrpop(kept));
     return kept;
 }
 
-static void replenish(Run *run)
+static void match_demand(Run *run)
 {
     Worker **unclaimed = prune(run);
-    Wish *wishes = wish_list(run), *unmet = NULL;
-    for (size_t i = 0; i < arrlenu(wishes); i++)
-        if (!claim(unclaimed, &wishes[i]))
-            arrput(unmet, wishes[i]);
-    fulfil(run, unmet, unclaimed);
+    Demand *demands = demand_list(run), *unmet = NULL;
+    for (size_t i = 0; i < arrlenu(demands); i++)
+        if (!take_matching(unclaimed, &demands[i]))
+            arrput(unmet, demands[i]);
+    start_unmet(run, unmet, unclaimed);
     arrfree(unclaimed);
-    arrfree(wishes);
+    arrfree(demands);
     arrfree(unmet);
 }
 
@@ -139,16 +139,16 @@ void refill_pool(Run *run)
         pool_clear(run, run->devices, NULL);
         return;
     }
-    if (!pool->stale && run->now < pool->next_look)
+    if (!pool->stale && run->now < pool->next_check)
         return;
-    pool->next_look = run->now + LOOK_SECONDS;
+    pool->next_check = run->now + CHECK_SECONDS;
     headroom_measure(run);
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         Worker *worker = run->workers[i];
         if (worker->batch && worker->state == WORKER_STARTING && worker_is_running(worker))
-            hasten(run, worker);
+            speed_up_start(run, worker);
     }
     if (pool->open)
-        replenish(run);
+        match_demand(run);
     pool->stale = false;
 }

@@ -33,13 +33,13 @@ bool run_journal(Run *run, const Record *record)
 void run_check_disk(Run *run)
 {
     if (!run->broken && run->saver &&
-        (!folder_is_sound(run->watch, &run->error) ||
+        (!folder_last_check(run->watch, &run->error) ||
          !writer_check(run->settings.journal, &run->error) ||
          saver_take_failure(run->saver, OUTPUT, &run->error)))
         break_run(run);
 }
 
-void run_announce(Run *run, const Record *record)
+void run_journal_and_notify(Run *run, const Record *record)
 {
     if (run_journal(run, record))
         run->hooks.recorded(run->hooks.context, record);
@@ -67,8 +67,8 @@ void run_requeue(Run *run, Batch *batch)
 
 static bool can_join(const Batch *queued, const Batch *batch, size_t gpus)
 {
-    return queued->recipe == batch->recipe && queued->gpus == gpus &&
-           queued->alone == batch->alone && !queued->listing && !queued->trial &&
+    return queued->spec == batch->spec && queued->gpus == gpus && queued->alone == batch->alone &&
+           !queued->listing && !queued->trial &&
            (queued->most_tasks == 0 || batch_remaining(queued) < queued->most_tasks);
 }
 
@@ -90,16 +90,17 @@ void run_miss(Run *run, Batch *batch, const char *reason, const char *message)
 {
     for (; batch_remaining(batch) > 0; batch_advance(batch)) {
         Task *task = batch_current(batch);
-        bool stands = task->result.failure != STATE_NONE && strcmp(reason, "not-collected") == 0;
-        task->result.state = stands ? task->result.failure : STATE_MISSED;
+        bool keeps_failure =
+            task->result.failure != STATE_NONE && strcmp(reason, "not-collected") == 0;
+        task->result.state = keeps_failure ? task->result.failure : STATE_MISSED;
         Record result = result_record(&task->result, task->node);
-        batch_stamp(batch, &result);
-        result.reason = stands ? NULL : reason;
-        if (!stands) {
+        batch_label_record(batch, &result);
+        result.reason = keeps_failure ? NULL : reason;
+        if (!keeps_failure) {
             result.message = message;
             result.time = clock_wall();
         }
-        run_announce(run, &result);
+        run_journal_and_notify(run, &result);
     }
     batch_free(batch);
 }
@@ -126,7 +127,7 @@ bool run_has_quarantined(const Run *run, const Batch *batch)
     return false;
 }
 
-bool run_has_given_up(const Run *run, const Recipe *recipe)
+bool run_has_given_up(const Run *run, const WorkerSpec *spec)
 {
-    return recipe->failed_starts >= run->settings.start_attempts;
+    return spec->failed_starts >= run->settings.start_attempts;
 }

@@ -23,7 +23,7 @@ typedef struct Settings {
     const char *outlived; /* the file that keepers name their workers in: see proc/keeper.h */
     long launch;          /* 1 for a new run, 2 for its first resume: keeps workers' names apart */
     Timeouts timeouts;
-    Patience patience;
+    GracePeriods grace;
     ExcerptLimits output;
     size_t jobs, standby; /* that will run tests, and the most standbys for each */
     long start_attempts;  /* failed starts in a row after which a recipe is given up */
@@ -34,10 +34,10 @@ typedef struct Pool {
     bool open;      /* until then, standbys only wait */
     double retries; /* that the rules allow */
     bool stale;     /* a worker has done something other than go on to its next test */
-    double next_look, next_measure;
+    double next_check, next_measure;
     double cores, bytes; /* that the machine has for us; the bytes as if there were no standbys */
     Cost start;          /* the latest, of any recipe */
-    Pace pace;           /* of all recipes */
+    TestStats stats;     /* of all recipes */
 } Pool;
 
 /* See shortage.h. The times are of Run.now. */
@@ -49,7 +49,7 @@ typedef struct Shortage {
     long waits;
 } Shortage;
 
-typedef struct Errand Errand;
+typedef struct Helper Helper;
 
 typedef struct Run {
     Settings settings;
@@ -59,14 +59,14 @@ typedef struct Run {
     Shortage shortage;
     Saver *saver; /* these two are NULL where there are only errands */
     FolderWatch *watch;
-    const Capture *settling; /* of the attempt that the `decide` hook is being asked about */
+    const Capture *deciding; /* of the attempt that the `decide` hook is being asked about */
     Device **devices;        /* these three are arrays */
     Worker **workers;
-    Errand **errands;
+    Helper **helpers;
     char **quarantined; /* an array: nodes whose further trials must not start */
     size_t jobs;
     double now; /* the deadlines' clock, which stands still while the supervisor does */
-    long workers_started, errands_sent;
+    long workers_started, helpers_created;
     bool stopping; /* no further test may start */
     bool broken;   /* the run folder could not be written, as `error` says */
     Error error;
@@ -83,7 +83,7 @@ void run_journal_with_next(Run *run, const Record *record);
 void run_check_disk(Run *run);
 
 /* Journals a record, and tells the hooks. */
-void run_announce(Run *run, const Record *record);
+void run_journal_and_notify(Run *run, const Record *record);
 
 /* Has the hooks say what kind of failure this is, from the output in `capture`. */
 void run_classify(Run *run, Record *failure, const Capture *capture);
@@ -107,6 +107,6 @@ void run_save(Run *run, Capture *capture, const char *name, bool final);
 bool run_has_quarantined(const Run *run, const Batch *batch);
 
 /* Whether workers of this recipe have failed to start as often as is allowed. */
-bool run_has_given_up(const Run *run, const Recipe *recipe);
+bool run_has_given_up(const Run *run, const WorkerSpec *spec);
 
 #endif

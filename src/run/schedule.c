@@ -1,7 +1,7 @@
 #include "run/schedule.h"
 
 #include "base/memory.h"
-#include "run/errand.h"
+#include "run/helper.h"
 #include "run/lifecycle.h"
 #include "run/place.h"
 #include "run/pool.h"
@@ -12,8 +12,8 @@
 static size_t spare_tasks(const Worker *worker)
 {
     const Batch *batch = worker->batch;
-    if (!batch || !batch->splittable || batch->recipe->deferred || batch->recipe->outdated ||
-        batch->recipe->failed_starts > 0 || worker->ending != ENDING_NONE ||
+    if (!batch || !batch->splittable || batch->spec->deferred || batch->spec->outdated ||
+        batch->spec->failed_starts > 0 || worker->termination != TERMINATION_NONE ||
         (!worker_is_starting(worker) && worker->state != WORKER_TESTING))
         return 0;
     size_t remaining = batch_remaining(batch);
@@ -24,7 +24,7 @@ static size_t spare_tasks(const Worker *worker)
 
     /* Not if it would be done before another process had even started. */
     double each = (worker->run->now - worker->first_test_began) / (double)(worker->attempts + 1);
-    return each * (double)remaining > worker->recipe->start.seconds ? remaining / 2 : 0;
+    return each * (double)remaining > worker->spec->start.seconds ? remaining / 2 : 0;
 }
 
 static Batch *split_busiest(Worker **workers)
@@ -46,8 +46,9 @@ static Batch *split_busiest(Worker **workers)
  * would go on to the next. */
 static bool must_wait(const Run *run, const Batch *batch)
 {
-    return (run_has_given_up(run, batch->recipe) && batch->recipe->workers > 0) ||
-           (batch->home && batch->home->state == DEVICE_HELD) || place_lane_is_busy(run, batch);
+    return (run_has_given_up(run, batch->spec) && batch->spec->workers > 0) ||
+           (batch->last_device && batch->last_device->state == DEVICE_HELD) ||
+           place_lane_is_busy(run, batch);
 }
 
 static Batch *first_ready(const Run *run)
@@ -62,15 +63,15 @@ static Batch *first_ready(const Run *run)
  * left for the next plan. */
 static bool give_up(Run *run, Batch *batch)
 {
-    const Recipe *recipe = batch->recipe;
-    if (recipe->outdated) {
+    const WorkerSpec *spec = batch->spec;
+    if (spec->outdated) {
         TAILQ_REMOVE(&run->queue, batch, link);
         batch_free(batch);
         return true;
     }
     size_t needed = place_count_needed(run, batch), usable = place_count_usable(run);
     bool quarantined = run_has_quarantined(run, batch);
-    if (!quarantined && !recipe->deferred && !run_has_given_up(run, recipe) && needed <= usable)
+    if (!quarantined && !spec->deferred && !run_has_given_up(run, spec) && needed <= usable)
         return false;
     TAILQ_REMOVE(&run->queue, batch, link);
     if (quarantined) {
@@ -78,14 +79,14 @@ static bool give_up(Run *run, Batch *batch)
         return true;
     }
     Buffer why = {0};
-    if (recipe->deferred)
-        buffer_add_text(&why, recipe->deferred);
+    if (spec->deferred)
+        buffer_add_text(&why, spec->deferred);
     else if (needed > usable)
         buffer_format(&why, "it needs %zu GPUs, and the run has %zu", needed,
                       run->devices[0]->name ? usable : 0);
     else
         buffer_add_text(&why, "no worker for its file would start");
-    run_miss(run, batch, recipe->deferred ? "deferred" : "no-worker", why.data);
+    run_miss(run, batch, spec->deferred ? "deferred" : "no-worker", why.data);
     buffer_free(&why);
     return true;
 }
@@ -93,14 +94,14 @@ static bool give_up(Run *run, Batch *batch)
 /* With several devices it matters little which file goes where, so one that has its standby on a
  * vacant device goes ahead of those whose standbys are elsewhere. Trials keep their random order.
  */
-static Batch *first_prepared(const Run *run, Batch *first)
+static Batch *first_with_standby(const Run *run, Batch *first)
 {
     size_t reach = arrlenu(run->devices) > 1 ? arrlenu(run->workers) : 0;
     for (Batch *batch = first; batch && !batch->alone && reach-- > 0;
          batch = TAILQ_NEXT(batch, link)) {
         if (!must_wait(run, batch) && pool_find(run, batch))
             return batch;
-        if (batch->home || batch->listing || batch->trial)
+        if (batch->last_device || batch->listing || batch->trial)
             break;
     }
     return first;
@@ -121,11 +122,11 @@ static Batch *next_batch(Run *run)
     const Worker *busy = any_in_use(run);
     if (busy && busy->batch->alone)
         return NULL;
-    while (!run->stopping && place_has_vacancy(run)) {
+    while (!run->stopping && place_has_free_slot(run)) {
         Batch *batch = first_ready(run);
         if (!batch || (batch->alone && busy))
             return batch && batch->urgent ? NULL : split_busiest(run->workers);
-        batch = first_prepared(run, batch);
+        batch = first_with_standby(run, batch);
         if (!give_up(run, batch)) {
             TAILQ_REMOVE(&run->queue, batch, link);
             return batch;
@@ -149,14 +150,14 @@ static bool is_alive(const Worker *worker)
 
 /* Gives the batch a standby or a new worker. Otherwise it is back in the queue, and this returns
  * whether to try again at once. */
-static bool employ(Run *run, Batch *batch)
+static bool assign_worker(Run *run, Batch *batch)
 {
     Worker *standby = pool_find(run, batch);
     bool has_room = standby || shortage_allows_worker(run);
     if (!has_room) /* standbys hold what it lacks */
         pool_clear(run, run->devices, NULL);
     Device **devices = standby || !has_room ? NULL : place_batch(run, batch);
-    bool needs_devices = batch->solitary || batch->exclusive;
+    bool needs_devices = batch->no_standbys || batch->exclusive;
     Device *const *to_itself = batch->alone ? run->devices : needs_devices ? devices : NULL;
     if ((!standby && !devices) || !pool_clear(run, to_itself, standby)) {
         TAILQ_INSERT_HEAD(&run->queue, batch, link);
@@ -166,7 +167,7 @@ static bool employ(Run *run, Batch *batch)
     if (standby)
         lifecycle_assign(standby, batch);
     else
-        lifecycle_start(run, batch->recipe, batch, devices);
+        lifecycle_start(run, batch->spec, batch, devices);
     return true;
 }
 
@@ -180,7 +181,7 @@ static bool fill_slot(Run *run)
             return true;
     }
     Batch *batch = next_batch(run);
-    return batch && employ(run, batch);
+    return batch && assign_worker(run, batch);
 }
 
 void schedule_fill(Run *run)
@@ -190,11 +191,11 @@ void schedule_fill(Run *run)
     while (count_workers(run, worker_takes_job) < run->jobs && fill_slot(run))
         continue;
     refill_pool(run);
-    for (size_t i = 0; i < arrlenu(run->errands); i++) {
-        Errand *errand = run->errands[i];
-        bool waits = errand->alone && count_workers(run, is_alive) > 0;
-        if (!errand->started && !errand->cancelled && !waits && shortage_allows_errand(run))
-            errand_start(errand, run);
+    for (size_t i = 0; i < arrlenu(run->helpers); i++) {
+        Helper *helper = run->helpers[i];
+        bool waits = helper->alone && count_workers(run, is_alive) > 0;
+        if (!helper->started && !helper->cancelled && !waits && shortage_allows_helper(run))
+            helper_start(helper, run);
     }
     for (size_t i = 0; i < arrlenu(run->workers); i++)
         lifecycle_begin_test(run->workers[i]);

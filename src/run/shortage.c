@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "proc/limits.h"
-#include "run/errand.h"
+#include "run/helper.h"
 #include "run/worker.h"
 
 #include <math.h>
@@ -19,11 +19,11 @@ void shortage_open(Run *run)
     };
 }
 
-static size_t count_errands(const Run *run)
+static size_t count_helpers(const Run *run)
 {
     size_t count = 0;
-    for (size_t i = 0; i < arrlenu(run->errands); i++)
-        count += run->errands[i]->started;
+    for (size_t i = 0; i < arrlenu(run->helpers); i++)
+        count += run->helpers[i]->started;
     return count;
 }
 
@@ -50,40 +50,40 @@ bool shortage_allows_worker(const Run *run)
     size_t alive = count_alive(run);
     bool none_would_end = alive == count_workers(run, WORKER_WAITING);
     return !shortage_is_waiting(run) &&
-           (none_would_end || alive + count_errands(run) + 1 < run->shortage.most_children);
+           (none_would_end || alive + count_helpers(run) + 1 < run->shortage.most_children);
 }
 
-bool shortage_allows_errand(Run *run)
+bool shortage_allows_helper(Run *run)
 {
-    size_t errands = count_errands(run);
+    size_t helpers = count_helpers(run);
     if (shortage_is_waiting(run) ||
-        (errands > 0 && count_alive(run) + errands >= run->shortage.most_children))
+        (helpers > 0 && count_alive(run) + helpers >= run->shortage.most_children))
         return false;
     if (!limits_are_near())
         return true;
     run->shortage.seen_at = run->now;
-    if (errands > 0)
+    if (helpers > 0)
         run->shortage.retry_at = run->now + FIRST_PAUSE;
-    return errands == 0;
+    return helpers == 0;
 }
 
-Blame shortage_judge(Run *run, double began, bool certain)
+FailureCause shortage_find_cause(Run *run, double began, bool certain)
 {
     Shortage *shortage = &run->shortage;
     if (certain || limits_are_near())
         shortage->seen_at = run->now;
     if (shortage->seen_at < began)
-        return BLAME_OWN;
+        return CAUSE_OWN;
     if (count_workers(run, WORKER_TESTING) > 0 || isinf(shortage->since))
         shortage->since = run->now;
     if (run->now - shortage->since >= fmin(run->settings.timeouts.startup, MOST_SECONDS))
-        return BLAME_LASTING;
+        return CAUSE_LONG_SHORTAGE;
     if (!shortage_is_waiting(run)) {
         shortage->pause = fmin(fmax(2 * shortage->pause, FIRST_PAUSE), LONGEST_PAUSE);
         shortage->retry_at = run->now + shortage->pause;
     }
     shortage->waits++;
-    return BLAME_SHORTAGE;
+    return CAUSE_SHORTAGE;
 }
 
 void shortage_note_success(Run *run)

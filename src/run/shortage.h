@@ -10,16 +10,16 @@ void shortage_open(Run *run);
 /* Whether another can be started now. The last place is kept for errands, since workers wait for
  * those. */
 bool shortage_allows_worker(const Run *run);
-bool shortage_allows_errand(Run *run);
+bool shortage_allows_helper(Run *run);
 
-typedef enum Blame {
-    BLAME_OWN,      /* there was no shortage */
-    BLAME_SHORTAGE, /* it is to be started again, once that is allowed */
-    BLAME_LASTING,  /* the shortage has not ended, and no test is running that could end it */
-} Blame;
+typedef enum FailureCause {
+    CAUSE_OWN,           /* there was no shortage */
+    CAUSE_SHORTAGE,      /* it is to be started again, once that is allowed */
+    CAUSE_LONG_SHORTAGE, /* the shortage has not ended, and no test is running that could end it */
+} FailureCause;
 
 /* A child that was started at `began` has failed. It is `certain` if it could not even be made. */
-Blame shortage_judge(Run *run, double began, bool certain);
+FailureCause shortage_find_cause(Run *run, double began, bool certain);
 
 /* A child has started well. */
 void shortage_note_success(Run *run);

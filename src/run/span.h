@@ -12,7 +12,7 @@ typedef struct Span {
     double limit;        /* the seconds that it was last given */
     char output[64];     /* where in the run folder the capture is saved */
     Capture capture;
-    Circumstances circumstances; /* for a hearing, should it come to one */
+    Conditions conditions; /* for a hearing, should it come to one */
 
     off_t start_record; /* where that ends in the journal, while the test waits for it; or 0 */
 

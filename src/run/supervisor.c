@@ -4,15 +4,15 @@
 #include "base/memory.h"
 #include "proc/signals.h"
 #include "proc/tree.h"
-#include "run/ending.h"
-#include "run/hearing.h"
 #include "run/lifecycle.h"
+#include "run/monitor.h"
 #include "run/outcome.h"
+#include "run/pending.h"
 #include "run/place.h"
 #include "run/pool.h"
 #include "run/schedule.h"
 #include "run/shortage.h"
-#include "run/vigil.h"
+#include "run/termination.h"
 
 #include <math.h>
 #include <string.h>
@@ -27,18 +27,18 @@ static const double SAVE_SECONDS = 1;
 static const double STALL_SECONDS = 0.01;
 
 /* How long a second interruption waits for SIGKILL to work. The keepers see to the rest. */
-static const double HASTE_SECONDS = 1;
+static const double FORCED_EXIT_SECONDS = 1;
 
 struct Supervisor {
     Run run;
-    Vigil vigil;
+    Monitor monitor;
     Timesheet timesheet;
-    Recipe **recipes; /* an array */
-    pid_t *spared;    /* an array: children from before the run, and keepers of wedges */
-    int signals;      /* a descriptor */
+    WorkerSpec **specs; /* an array */
+    pid_t *spared;      /* an array: children from before the run, and keepers of wedges */
+    int signals;        /* a descriptor */
     int interruption;
     double steady; /* the real clock when run.now was last advanced */
-    double next_tick, next_save, leave_at;
+    double next_tick, next_save, exit_at;
 };
 
 Supervisor *supervisor_open(const Settings *settings, Error *error)
@@ -52,11 +52,11 @@ Supervisor *supervisor_open(const Settings *settings, Error *error)
     Supervisor *supervisor = memory_zeroed(sizeof *supervisor);
     supervisor->run.settings = *settings;
     TAILQ_INIT(&supervisor->run.queue);
-    vigil_open(&supervisor->vigil);
+    monitor_open(&supervisor->monitor);
     supervisor->spared = tree_descendants(getpid(), NULL);
     supervisor->signals = signals;
     supervisor->steady = clock_steady();
-    supervisor->leave_at = INFINITY;
+    supervisor->exit_at = INFINITY;
     Run *run = &supervisor->run;
     shortage_open(run);
     if (!settings->journal)
@@ -70,10 +70,10 @@ Supervisor *supervisor_open(const Settings *settings, Error *error)
     return NULL;
 }
 
-Recipe *supervisor_new_recipe(Supervisor *supervisor)
+WorkerSpec *supervisor_new_spec(Supervisor *supervisor)
 {
-    arrput(supervisor->recipes, memory_zeroed(sizeof(Recipe)));
-    return arrlast(supervisor->recipes);
+    arrput(supervisor->specs, memory_zeroed(sizeof(WorkerSpec)));
+    return arrlast(supervisor->specs);
 }
 
 Device *supervisor_new_device(Supervisor *supervisor)
@@ -82,12 +82,12 @@ Device *supervisor_new_device(Supervisor *supervisor)
     return arrlast(supervisor->run.devices);
 }
 
-Errand *supervisor_new_errand(Supervisor *supervisor)
+Helper *supervisor_new_helper(Supervisor *supervisor)
 {
-    Errand *errand = memory_zeroed(sizeof *errand);
-    errand->number = ++supervisor->run.errands_sent;
-    arrput(supervisor->run.errands, errand);
-    return errand;
+    Helper *helper = memory_zeroed(sizeof *helper);
+    helper->number = ++supervisor->run.helpers_created;
+    arrput(supervisor->run.helpers, helper);
+    return helper;
 }
 
 void supervisor_add(Supervisor *supervisor, Batch *batch)
@@ -97,10 +97,10 @@ void supervisor_add(Supervisor *supervisor, Batch *batch)
 
 void supervisor_defer(Supervisor *supervisor, const char *suite, const char *why)
 {
-    for (size_t i = 0; i < arrlenu(supervisor->recipes); i++) {
-        Recipe *recipe = supervisor->recipes[i];
-        if (recipe->suite && !recipe->deferred && strcmp(recipe->suite, suite) == 0)
-            recipe->deferred = memory_copy(why);
+    for (size_t i = 0; i < arrlenu(supervisor->specs); i++) {
+        WorkerSpec *spec = supervisor->specs[i];
+        if (spec->suite && !spec->deferred && strcmp(spec->suite, suite) == 0)
+            spec->deferred = memory_copy(why);
     }
 }
 
@@ -109,17 +109,17 @@ void supervisor_stop(Supervisor *supervisor)
     supervisor->run.stopping = true;
 }
 
-void supervisor_recall(Supervisor *supervisor)
+void supervisor_drain(Supervisor *supervisor)
 {
     for (size_t i = 0; i < arrlenu(supervisor->run.workers); i++)
-        ending_recall(supervisor->run.workers[i]);
+        termination_drain(supervisor->run.workers[i]);
 }
 
-void supervisor_recall_started(Supervisor *supervisor)
+void supervisor_drain_started(Supervisor *supervisor)
 {
     for (size_t i = 0; i < arrlenu(supervisor->run.workers); i++)
         if (!worker_is_starting(supervisor->run.workers[i]))
-            ending_recall(supervisor->run.workers[i]);
+            termination_drain(supervisor->run.workers[i]);
 }
 
 void supervisor_open_pool(Supervisor *supervisor, double retries)
@@ -141,14 +141,14 @@ void supervisor_discard_standbys(Supervisor *supervisor, Device *device)
     arrfree(only);
 }
 
-void supervisor_await_errands(Supervisor *supervisor, double seconds)
+void supervisor_await_helpers(Supervisor *supervisor, double seconds)
 {
     const Run *run = &supervisor->run;
-    for (size_t i = 0; i < arrlenu(run->errands); i++) {
-        Errand *errand = run->errands[i];
-        double spent = errand->started ? run->now - errand->began : 0;
-        errand->timeout = fmin(errand->timeout, spent + seconds);
-        errand->background = false;
+    for (size_t i = 0; i < arrlenu(run->helpers); i++) {
+        Helper *helper = run->helpers[i];
+        double spent = helper->started ? run->now - helper->began : 0;
+        helper->timeout = fmin(helper->timeout, spent + seconds);
+        helper->background = false;
     }
 }
 
@@ -157,18 +157,18 @@ void supervisor_retire(Supervisor *supervisor, Device *device)
     device->state = DEVICE_RETIRED;
     for (size_t i = 0; i < arrlenu(supervisor->run.workers); i++)
         if (device_is_among(device, supervisor->run.workers[i]->devices))
-            ending_evict(supervisor->run.workers[i]);
+            termination_on_gpu_lost(supervisor->run.workers[i]);
     /* Whatever failed to start may have had this device to thank for it. */
-    for (size_t i = 0; i < arrlenu(supervisor->recipes); i++)
-        supervisor->recipes[i]->failed_starts = 0;
+    for (size_t i = 0; i < arrlenu(supervisor->specs); i++)
+        supervisor->specs[i]->failed_starts = 0;
 }
 
-void supervisor_rule(Supervisor *supervisor, const char *worker_name, Ruling ruling)
+void supervisor_resolve(Supervisor *supervisor, const char *worker_name, Resolution resolution)
 {
     for (size_t i = 0; i < arrlenu(supervisor->run.workers); i++) {
         Worker *worker = supervisor->run.workers[i];
-        if (worker->hearing && strcmp(worker->name, worker_name) == 0)
-            worker->hearing->ruling = ruling;
+        if (worker->pending && strcmp(worker->name, worker_name) == 0)
+            worker->pending->resolution = resolution;
     }
 }
 
@@ -199,9 +199,9 @@ const Shortage *supervisor_shortage(const Supervisor *supervisor)
     return &supervisor->run.shortage;
 }
 
-const Capture *supervisor_settling(const Supervisor *supervisor)
+const Capture *supervisor_deciding_output(const Supervisor *supervisor)
 {
-    return supervisor->run.settling;
+    return supervisor->run.deciding;
 }
 
 /* Time during which we were not ready to read a worker's output is not held against it. */
@@ -218,7 +218,7 @@ static void take_signals(Supervisor *supervisor)
     Run *run = &supervisor->run;
     for (int number; (number = signals_take()) != 0;) {
         if (supervisor->interruption) {
-            supervisor->leave_at = fmin(supervisor->leave_at, run->now + HASTE_SECONDS);
+            supervisor->exit_at = fmin(supervisor->exit_at, run->now + FORCED_EXIT_SECONDS);
             continue;
         }
         supervisor->interruption = number;
@@ -229,37 +229,37 @@ static void take_signals(Supervisor *supervisor)
     }
 }
 
-static void dismiss_unwanted(Supervisor *supervisor)
+static void cancel_unwanted(Supervisor *supervisor)
 {
     const Run *run = &supervisor->run;
-    bool hasty = run->broken || isfinite(supervisor->leave_at);
+    bool forced = run->broken || isfinite(supervisor->exit_at);
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         Worker *worker = run->workers[i];
-        if (hasty)
-            ending_dismiss(worker, RUNG_KILL, "interrupted");
+        if (forced)
+            termination_cancel(worker, STAGE_KILL, "interrupted");
         else if (supervisor->interruption)
-            ending_dismiss(worker, RUNG_INTERRUPT, "interrupted");
+            termination_cancel(worker, STAGE_INTERRUPT, "interrupted");
         else if (run->stopping && worker_is_starting(worker))
-            ending_recall(worker);
+            termination_drain(worker);
     }
-    for (size_t i = 0; i < arrlenu(run->errands); i++)
-        if (hasty || (supervisor->interruption && !run->errands[i]->essential))
-            errand_cancel(run->errands[i], run);
+    for (size_t i = 0; i < arrlenu(run->helpers); i++)
+        if (forced || (supervisor->interruption && !run->helpers[i]->essential))
+            helper_cancel(run->helpers[i], run);
 }
 
 /* A child is over: deals with whatever it has left behind. */
-static void clear_up_after(Supervisor *supervisor, const Child *child)
+static void clean_up_after(Supervisor *supervisor, const Child *child)
 {
     const Run *run = &supervisor->run;
     if (child->wedged)
         arrput(supervisor->spared, child->keeper);
-    if (!child->unkept)
+    if (!child->keeper_killed)
         return;
     size_t lasting = arrlenu(supervisor->spared);
     for (size_t i = 0; i < arrlenu(run->workers); i++)
         arrput(supervisor->spared, run->workers[i]->child.keeper);
-    for (size_t i = 0; i < arrlenu(run->errands); i++)
-        arrput(supervisor->spared, run->errands[i]->child.keeper);
+    for (size_t i = 0; i < arrlenu(run->helpers); i++)
+        arrput(supervisor->spared, run->helpers[i]->child.keeper);
     tree_sweep(supervisor->spared);
     arrsetlen(supervisor->spared, lasting);
 }
@@ -267,7 +267,7 @@ static void clear_up_after(Supervisor *supervisor, const Child *child)
 static void remove_worker(Run *run, size_t index)
 {
     Worker *worker = run->workers[index];
-    if (worker->hearing)
+    if (worker->pending)
         outcome_resolve_pending(worker);
     arrdel(run->workers, index);
     lifecycle_free(worker);
@@ -278,7 +278,8 @@ static void remove_gone_workers(Run *run)
 {
     for (size_t i = 0; i < arrlenu(run->workers);) {
         const Worker *worker = run->workers[i];
-        bool awaited = worker->hearing && !worker->hearing->ruling && errand_count_awaited(run) > 0;
+        bool awaited =
+            worker->pending && !worker->pending->resolution && helper_count_awaited(run) > 0;
         if (worker->state == WORKER_GONE && !awaited)
             remove_worker(run, i);
         else
@@ -286,16 +287,16 @@ static void remove_gone_workers(Run *run)
     }
 }
 
-static void advance_errands(Supervisor *supervisor)
+static void advance_helpers(Supervisor *supervisor)
 {
     Run *run = &supervisor->run;
-    for (size_t i = arrlenu(run->errands); i-- > 0;) {
-        Errand *errand = run->errands[i];
-        if (errand_advance(errand, run)) {
-            arrdel(run->errands, i);
-            clear_up_after(supervisor, &errand->child);
-            errand_return(errand, run);
-            errand_free(errand);
+    for (size_t i = arrlenu(run->helpers); i-- > 0;) {
+        Helper *helper = run->helpers[i];
+        if (helper_advance(helper, run)) {
+            arrdel(run->helpers, i);
+            clean_up_after(supervisor, &helper->child);
+            helper_report_exit(helper, run);
+            helper_free(helper);
         }
     }
 }
@@ -319,7 +320,7 @@ static void poll_open(struct pollfd *entries, size_t count, double seconds)
 static void serve_children(Supervisor *supervisor)
 {
     Run *run = &supervisor->run;
-    size_t workers = arrlenu(run->workers), children = workers + arrlenu(run->errands);
+    size_t workers = arrlenu(run->workers), children = workers + arrlenu(run->helpers);
     struct pollfd(*watched)[CHILD_DESCRIPTORS] = memory_zeroed((children + 1) * sizeof *watched);
     Writer *journal = run->settings.journal;
     watched[children][0] = (struct pollfd){.fd = supervisor->signals, .events = POLLIN};
@@ -330,22 +331,22 @@ static void serve_children(Supervisor *supervisor)
         wake = fmin(wake, run->now + STALL_SECONDS);
     for (size_t i = 0; i < children; i++)
         wake = fmin(wake, i < workers ? worker_watch(run->workers[i], watched[i])
-                                      : errand_watch(run->errands[i - workers], watched[i]));
+                                      : helper_watch(run->helpers[i - workers], watched[i]));
     double began = clock_steady(), longest = fmax(wake - run->now, 0);
     poll_open((struct pollfd *)watched, (children + 1) * CHILD_DESCRIPTORS, longest);
     advance_clock(supervisor, fmin(clock_steady() - began, longest));
     if (watched[children][1].revents)
-        writer_take_news(journal);
+        writer_clear_event(journal);
     run_check_disk(run);
 
     /* Signals first. A scheduler's SIGTERM reaches the workers too, and no test is to blame. */
     take_signals(supervisor);
-    dismiss_unwanted(supervisor);
-    vigil_read_log(&supervisor->vigil, run);
+    cancel_unwanted(supervisor);
+    monitor_read_log(&supervisor->monitor, run);
     for (size_t i = workers; i-- > 0;)
         if (lifecycle_advance(run->workers[i], watched[i]))
-            clear_up_after(supervisor, &run->workers[i]->child);
-    advance_errands(supervisor);
+            clean_up_after(supervisor, &run->workers[i]->child);
+    advance_helpers(supervisor);
     remove_gone_workers(run);
     free(watched);
 }
@@ -359,10 +360,11 @@ static void tick(Supervisor *supervisor)
     bool saving = run->now >= supervisor->next_save;
     if (saving)
         supervisor->next_save = run->now + SAVE_SECONDS;
-    vigil_look_for_stuck(&supervisor->vigil, run);
+    monitor_find_stuck(&supervisor->monitor, run);
     double jump = run->settings.journal ? clock_follow() : 0;
     if (jump != 0)
-        run_announce(run, &(Record){.event = "clock", .time = clock_wall(), .jump = jump});
+        run_journal_and_notify(run,
+                               &(Record){.event = "clock", .time = clock_wall(), .jump = jump});
 
     Activity *activities = NULL;
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
@@ -380,9 +382,9 @@ static bool has_more_to_do(const Run *run)
     for (size_t i = 0; i < arrlenu(run->workers); i++)
         if (!pool_is_ready(run->workers[i]))
             return true;
-    bool is_put_off = shortage_is_waiting(run) && !TAILQ_EMPTY(&run->queue);
-    return errand_count_awaited(run) > 0 ||
-           (!run->stopping && (place_is_any_held(run) || is_put_off));
+    bool is_postponed = shortage_is_waiting(run) && !TAILQ_EMPTY(&run->queue);
+    return helper_count_awaited(run) > 0 ||
+           (!run->stopping && (place_is_any_held(run) || is_postponed));
 }
 
 bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *error)
@@ -394,7 +396,7 @@ bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *err
     run_check_disk(run);
     take_signals(supervisor);
     supervisor->next_tick = run->now;
-    while (run->now < supervisor->leave_at) {
+    while (run->now < supervisor->exit_at) {
         tick(supervisor);
         schedule_fill(run);
         if (!has_more_to_do(run))
@@ -423,20 +425,20 @@ void supervisor_close(Supervisor *supervisor)
         next = TAILQ_NEXT(batch, link);
         batch_free(batch);
     }
-    for (size_t i = 0; i < arrlenu(supervisor->recipes); i++)
-        batch_free_recipe(supervisor->recipes[i]);
-    for (size_t i = 0; i < arrlenu(run->errands); i++)
-        errand_free(run->errands[i]);
+    for (size_t i = 0; i < arrlenu(supervisor->specs); i++)
+        batch_free_spec(supervisor->specs[i]);
+    for (size_t i = 0; i < arrlenu(run->helpers); i++)
+        helper_free(run->helpers[i]);
     for (size_t i = 0; i < arrlenu(run->devices); i++)
         device_free(run->devices[i]);
-    arrfree(supervisor->recipes);
+    arrfree(supervisor->specs);
     arrfree(run->workers);
-    arrfree(run->errands);
+    arrfree(run->helpers);
     arrfree(run->devices);
     memory_free_strings(run->quarantined);
     buffer_free(&run->lines);
     arrfree(supervisor->spared);
-    vigil_close(&supervisor->vigil);
+    monitor_close(&supervisor->monitor);
     saver_close(run->saver);
     folder_end_watch(run->watch);
     if (run->settings.journal)

@@ -4,7 +4,7 @@
 #ifndef OUTLAST_RUN_SUPERVISOR_H
 #define OUTLAST_RUN_SUPERVISOR_H
 
-#include "run/errand.h"
+#include "run/helper.h"
 #include "run/timesheet.h"
 
 typedef struct Supervisor Supervisor;
@@ -13,14 +13,14 @@ typedef struct Supervisor Supervisor;
 Supervisor *supervisor_open(const Settings *settings, Error *error);
 
 /* A zeroed recipe for the caller to fill with owned strings. It lasts as long as the supervisor. */
-Recipe *supervisor_new_recipe(Supervisor *supervisor);
+WorkerSpec *supervisor_new_spec(Supervisor *supervisor);
 
 /* Likewise a device. There must be at least one before any batch can run. Its `state` can be set to
  * ready or held, and its `token` changed, at any time. */
 Device *supervisor_new_device(Supervisor *supervisor);
 
 /* Likewise an errand, which is sent on the loop's next turn, even after a stop. */
-Errand *supervisor_new_errand(Supervisor *supervisor);
+Helper *supervisor_new_helper(Supervisor *supervisor);
 
 /* Takes the batch, and queues it last. */
 void supervisor_add(Supervisor *supervisor, Batch *batch);
@@ -38,10 +38,10 @@ void supervisor_defer(Supervisor *supervisor, const char *suite, const char *why
 void supervisor_stop(Supervisor *supervisor);
 
 /* Has every worker replaced: now, or after the test that it is in. */
-void supervisor_recall(Supervisor *supervisor);
+void supervisor_drain(Supervisor *supervisor);
 
 /* The same for those that are past their start, so that each has made some progress. */
-void supervisor_recall_started(Supervisor *supervisor);
+void supervisor_drain_started(Supervisor *supervisor);
 
 /* From now on standbys are started as they are needed, and discarded when they are not. Call it
  * once the batches that they are for have been added. `retries` is how many a failure is likely to
@@ -55,13 +55,13 @@ void supervisor_close_pool(Supervisor *supervisor);
 void supervisor_discard_standbys(Supervisor *supervisor, Device *device);
 
 /* Has supervisor_run wait for the errands that are in the background, which get `seconds` more. */
-void supervisor_await_errands(Supervisor *supervisor, double seconds);
+void supervisor_await_helpers(Supervisor *supervisor, double seconds);
 
 /* Takes a device out of use. Tests in progress on it are cut short, and so end as doubted. */
 void supervisor_retire(Supervisor *supervisor, Device *device);
 
 /* Answers the `hear` hook, about the attempt of the worker with that name. */
-void supervisor_rule(Supervisor *supervisor, const char *worker_name, Ruling ruling);
+void supervisor_resolve(Supervisor *supervisor, const char *worker_name, Resolution resolution);
 
 /* The signal that interrupted the run, or 0. */
 int supervisor_interruption(const Supervisor *supervisor);
@@ -75,7 +75,7 @@ long long supervisor_free_bytes(const Supervisor *supervisor);
 const Shortage *supervisor_shortage(const Supervisor *supervisor);
 
 /* Within the `decide` hook: what that attempt printed. Otherwise NULL. */
-const Capture *supervisor_settling(const Supervisor *supervisor);
+const Capture *supervisor_deciding_output(const Supervisor *supervisor);
 
 void supervisor_close(Supervisor *supervisor);
 

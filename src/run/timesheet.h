@@ -5,22 +5,22 @@
 
 #include "run/run.h"
 
-typedef enum Pursuit {
-    PURSUIT_COLLECTING, /* finding files and listing their tests */
-    PURSUIT_STARTS,     /* waiting for a process to be ready for tests */
-    PURSUIT_TESTING,    /* first attempts */
-    PURSUIT_RETRIES,    /* later ones */
-    PURSUIT_EXITS,      /* waiting for a process to go */
-    PURSUIT_HEALTH,     /* checks and recoveries */
-    PURSUIT_COUNT,
-} Pursuit;
+typedef enum TimeCategory {
+    TIME_COLLECTING, /* finding files and listing their tests */
+    TIME_STARTS,     /* waiting for a process to be ready for tests */
+    TIME_TESTING,    /* first attempts */
+    TIME_RETRIES,    /* later ones */
+    TIME_EXITS,      /* waiting for a process to go */
+    TIME_HEALTH,     /* checks and recoveries */
+    TIME_COUNT,
+} TimeCategory;
 
 typedef struct Timesheet {
-    double seconds[PURSUIT_COUNT];
+    double seconds[TIME_COUNT];
     long processes; /* workers that were started, standbys too */
 } Timesheet;
 
-extern const char *const timesheet_names[PURSUIT_COUNT];
+extern const char *const timesheet_names[TIME_COUNT];
 
 /* Adds `seconds` during which the run stood as it does now. */
 void timesheet_charge(Timesheet *timesheet, const Run *run, double seconds);

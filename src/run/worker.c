@@ -16,7 +16,7 @@ void worker_enter(Worker *worker, WorkerState state, double timeout)
         .deadline = run->now + timeout,
         .limit = timeout,
         .capture.output.limits = run->settings.output,
-        .circumstances = {.born = worker->born, .began = clock_steady()},
+        .conditions = {.started_at = worker->started_at, .began = clock_steady()},
     };
     snprintf(worker->span.output, sizeof worker->span.output, "output/%s-%ld.log", worker->name,
              worker->spans++);
@@ -26,8 +26,8 @@ Batch *worker_yield(Worker *worker)
 {
     Batch *batch = worker->batch;
     worker->batch = NULL;
-    worker->stood_by = true;
-    worker->recipe->workers -= batch != NULL;
+    worker->was_standby = true;
+    worker->spec->workers -= batch != NULL;
     return batch;
 }
 
@@ -55,5 +55,5 @@ void worker_save_output(Worker *worker)
 
 bool worker_is_running(const Worker *worker)
 {
-    return worker->ending == ENDING_NONE && worker->child.rung == RUNG_RUNNING;
+    return worker->termination == TERMINATION_NONE && worker->child.stage == STAGE_RUNNING;
 }

@@ -20,12 +20,12 @@ typedef enum WorkerState {
 } WorkerState;
 
 /* Why the supervisor is ending a worker. From then on its messages count for nothing. */
-typedef enum Ending {
-    ENDING_NONE,
-    ENDING_OVERDUE,   /* it passed a deadline, or was cut short for `cause` */
-    ENDING_GARBLED,   /* it sent something that is no message */
-    ENDING_DISMISSED, /* through no fault of its own */
-} Ending;
+typedef enum Termination {
+    TERMINATION_NONE,
+    TERMINATION_TIMEOUT,     /* it passed a deadline, or was cut short for `cause` */
+    TERMINATION_BAD_MESSAGE, /* it sent something that is no message */
+    TERMINATION_CANCELLED,   /* through no fault of its own */
+} Termination;
 
 /* How busy its processes have been lately. */
 typedef struct Load {
@@ -34,11 +34,11 @@ typedef struct Load {
     bool blocked;      /* its start has been idle for too long */
 } Load;
 
-typedef struct Hearing Hearing;
+typedef struct PendingAttempt PendingAttempt;
 
 struct Worker {
     Run *run;
-    Recipe *recipe;
+    WorkerSpec *spec;
     Batch *batch;     /* NULL for a standby */
     char name[32];    /* LAUNCH.SERIAL */
     Device **devices; /* an array */
@@ -46,24 +46,24 @@ struct Worker {
     Child child;
     WorkerState state;
     Span span;
-    Ending ending;
-    const char *dismissal; /* the reason, with ENDING_DISMISSED */
-    Buffer cause;          /* why it was cut short, if it was */
-    Buffer survivor;       /* what outlived SIGKILL, if anything did */
-    Thread *stuck;         /* an array: see thread_track_stuck */
-    const char **beside;   /* an array: the last few suites that had a process beside it */
-    Hearing *hearing;      /* of its last attempt, or NULL */
-    bool stood_by;         /* it is a standby, or was one */
-    bool recalled;         /* it is to start no further test */
-    bool excused;          /* what went wrong is on record, so a bad exit is no news */
-    bool starved;          /* it could not start, in a shortage that has lasted */
+    Termination termination;
+    const char *cancel_reason; /* the reason, with ENDING_DISMISSED */
+    Buffer cause;              /* why it was cut short, if it was */
+    Buffer survivor;           /* what outlived SIGKILL, if anything did */
+    Thread *stuck;             /* an array: see thread_track_stuck */
+    const char **beside;       /* an array: the last few suites that had a process beside it */
+    PendingAttempt *pending;   /* of its last attempt, or NULL */
+    bool was_standby;          /* it is a standby, or was one */
+    bool draining;             /* it is to start no further test */
+    bool failure_recorded;     /* what went wrong is on record, so a bad exit is no news */
+    bool hit_shortage;         /* it could not start, in a shortage that has lasted */
 
     Buffer inbox, stacks;
     Parser parser;
 
     long spans;
-    long attempts; /* completed */
-    double born;   /* by clock_steady */
+    long attempts;     /* completed */
+    double started_at; /* by clock_steady */
     double first_test_began, longest_attempt;
     Load load;
 };

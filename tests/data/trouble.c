@@ -72,7 +72,7 @@ static bool is_on_disk(const char *path)
 }
 
 /* Returns whether the call is to fail. */
-static bool meet(bool on_disk, bool waits, bool writes)
+static bool delay_or_fail(bool on_disk, bool waits, bool writes)
 {
     if (on_disk && waits)
         usleep((useconds_t)(delay * 1e6));
@@ -87,7 +87,7 @@ static bool meet(bool on_disk, bool waits, bool writes)
 #define METADATA(name, on_disk, writes, parameters, arguments)                                     \
     int name parameters                                                                            \
     {                                                                                              \
-        return meet(on_disk, true, writes) ? -1 : NEXT(name) arguments;                            \
+        return delay_or_fail(on_disk, true, writes) ? -1 : NEXT(name) arguments;                   \
     }
 
 typedef int Visitor(const char *, const struct stat *, int, struct FTW *);
@@ -126,20 +126,20 @@ int open(const char *path, int flags, ...)
     mode_t mode = va_arg(rest, mode_t);
     va_end(rest);
     bool creates = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE;
-    return meet(is_on_disk(path), true, creates) ? -1 : NEXT(open)(path, flags, mode);
+    return delay_or_fail(is_on_disk(path), true, creates) ? -1 : NEXT(open)(path, flags, mode);
 }
 
 int open64(const char *path, int flags, ...) __attribute__((alias("open")));
 
 FILE *fopen64(const char *path, const char *mode)
 {
-    meet(is_on_disk(path), true, false);
+    delay_or_fail(is_on_disk(path), true, false);
     return NEXT(fopen64)(path, mode);
 }
 
 ssize_t write(int file, const void *bytes, size_t length)
 {
-    bool fails = meet(writes_left > 0 && is_open_on_disk(file), false, true);
+    bool fails = delay_or_fail(writes_left > 0 && is_open_on_disk(file), false, true);
     return fails ? -1 : syscall(SYS_write, file, bytes, length);
 }
 

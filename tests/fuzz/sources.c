@@ -1,7 +1,7 @@
 /* Any bytes as a source are either refused or merged, and twice over they add no node. */
 #include "base/file.h"
 #include "merge/merge.h"
-#include "merge/sift.h"
+#include "merge/query.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -20,9 +20,9 @@ static ptrdiff_t merge_copies(const char *path, size_t copies)
         arrput(merge.sources, source_new("fuzz", path, i));
     bool ok = merge_read(&merge, &table, &error);
     for (size_t i = 0; i < arrlenu(table.suites); i++)
-        sift_pick(table.suites[i].nodes, KIND_ANY, &nodes);
-    for (Trait trait = 0; sift_traits[trait]; trait++)
-        sift_free_groups(sift_groups(nodes, trait));
+        query_filter(table.suites[i].nodes, KIND_ANY, &nodes);
+    for (GroupKey key = 0; query_keys[key]; key++)
+        query_free_groups(query_groups(nodes, key));
     ptrdiff_t count = ok ? arrlen(nodes) : -1;
     arrfree(nodes);
     table_free(&table);

@@ -174,7 +174,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 }
 
 /* A listed process holds a lock on its `alive` file. Entries with none were put there by a test. */
-static void forget_the_dead(const char *folder)
+static void remove_dead_processes(const char *folder)
 {
     DIR *processes = NEXT(opendir)(folder);
     for (struct dirent *entry; processes && (entry = readdir(processes));) {
@@ -196,7 +196,7 @@ DIR *opendir(const char *name)
     char buffer[PATH_MAX];
     const char *moved = move(name, buffer);
     if (moved && strcmp(name, PROCESSES) == 0)
-        forget_the_dead(moved);
+        remove_dead_processes(moved);
     return moved ? NEXT(opendir)(moved) : NULL;
 }
 

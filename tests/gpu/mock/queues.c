@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_QUEUES = 64, PACKET_BYTES = 64, SHORTEST_NAP = 20, LONGEST_NAP = 5000 };
+enum { MOST_QUEUES = 64, PACKET_BYTES = 64, SHORTEST_PAUSE = 20, LONGEST_PAUSE = 5000 };
 
 typedef struct Queue {
     char *ring;
@@ -72,7 +72,7 @@ static bool take_compute_packet(Queue *queue)
 enum { NOP, COPY, FENCE = 5, TRAP, POLL = 8, ATOMIC = 10, FILL, TIMESTAMP = 13, FLUSH = 17 };
 
 /* Returns the command's length in words, or 0 if it has to wait. */
-static size_t obey_copy_command(const uint32_t *words)
+static size_t run_copy_command(const uint32_t *words)
 {
     uint32_t *target = address_at(&words[1]);
     switch (words[0] & 0xff) {
@@ -108,7 +108,7 @@ static size_t obey_copy_command(const uint32_t *words)
 
 static bool take_copy_command(Queue *queue)
 {
-    size_t words = obey_copy_command((void *)(queue->ring + *queue->read % queue->size));
+    size_t words = run_copy_command((void *)(queue->ring + *queue->read % queue->size));
     *queue->read += words * sizeof(uint32_t);
     return words > 0;
 }
@@ -116,13 +116,13 @@ static bool take_copy_command(Queue *queue)
 static void *drain(void *context)
 {
     Queue *queue = context;
-    for (unsigned nap = SHORTEST_NAP; !queue->stopping;) {
+    for (unsigned pause_length = SHORTEST_PAUSE; !queue->stopping;) {
         if (*queue->read < *queue->write &&
             (queue->compute ? take_compute_packet(queue) : take_copy_command(queue))) {
-            nap = SHORTEST_NAP;
+            pause_length = SHORTEST_PAUSE;
         } else {
-            usleep(nap);
-            nap += nap < LONGEST_NAP ? nap / 8 : 0;
+            usleep(pause_length);
+            pause_length += pause_length < LONGEST_PAUSE ? pause_length / 8 : 0;
         }
     }
     return NULL;

@@ -1,4 +1,4 @@
-#include "base/shapes.h"
+#include "base/patterns.h"
 
 #include "base/memory.h"
 
@@ -25,7 +25,7 @@
 /* Each pattern is tried only on text that has one of its words. */
 static const struct {
     const char *words, *pattern;
-} shapes[] = {
+} keyword_patterns[] = {
     {"ghp_ gho_ ghu_ ghs_ ghr_", "gh[pousr]_[A-Za-z0-9]{30,}"},
     {"github_pat_", "github_pat_\\w{22,}"},
     {"glpat-", "glpat-[\\w-]{20,}"},
@@ -42,7 +42,7 @@ static const struct {
     {"--begin", "BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,20}-----\\K"
                 "(?:(?s:.{16,8000}?)(?=-----END)|[\\w+/=\\s\\\\]{15,8000}[\\w+/=])"},
 
-    {"://", SHAPES_URL_CREDENTIALS},
+    {"://", PATTERNS_URL_CREDENTIALS},
     {"gnature= sig= credential=",
      "(?i)(?:[?&]|&amp;|\\\\u0026)(?:x-[a-z]+-)?(?:signature|sig|credential)=\\K[\\w%+/=~.-]{16,}"},
     {"ken=", "(?i)[?&;_-]token=" NO_CODE "\\K(?=[a-z_.]{0,64}+[\\dA-Z%]|(?<=[?&;]token=))"
@@ -58,20 +58,20 @@ static const struct {
     {"ken", NO_TOKENIZER "(?i:token)(?!(?<= token): [\"'][A-Za-z_]+[\"'])" QUOTED(8)},
     {"ken= ken:", NO_TOKENIZER "TOKEN" EXPORTED},
     {"cret", "(?i:secret)" QUOTED(6) "|SECRET" EXPORTED},
-    {"key", "(?i)" SHAPES_SECRET_KEY QUOTED(6)},
+    {"key", "(?i)" PATTERNS_SECRET_KEY QUOTED(6)},
     {"key= key:", "(?:API|ACCESS|PRIVATE|SECRET)_KEY" EXPORTED "|[Aa]pi[_-][Kk]ey(?:=|: )" NO_CODE
                   "\\K[\\w.~+/%-]{12,}"},
 
     /* A command's option. After a space, a word with no digit may well be a part of a sentence. */
     {"ken ssword cret key", "--(?!no-)[\\w-]{0,40}?" NO_TOKENIZER
-                            "(?<!eos-|bos-|pad-)(?:token|password|secret|" SHAPES_SECRET_KEY
+                            "(?<!eos-|bos-|pad-)(?:token|password|secret|" PATTERNS_SECRET_KEY
                             ")(?:=|(?= " BARE "{0,64}?\\d| " BARE "{16}) )\\K(?!-)" BARE "{6,}"},
 };
 
-_Static_assert(COUNT_OF(shapes) <= 64, "a Mask has a bit for each");
+_Static_assert(COUNT_OF(keyword_patterns) <= 64, "a Mask has a bit for each");
 
-void shapes_add_all(Mask *mask)
+void patterns_add_all(Mask *mask)
 {
-    for (size_t i = 0; i < COUNT_OF(shapes); i++)
-        mask_add_shape(mask, shapes[i].words, shapes[i].pattern);
+    for (size_t i = 0; i < COUNT_OF(keyword_patterns); i++)
+        mask_add_keyword_pattern(mask, keyword_patterns[i].words, keyword_patterns[i].pattern);
 }

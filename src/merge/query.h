@@ -1,6 +1,6 @@
 /* Picking results out and grouping them, which a report does to every one of them. */
-#ifndef OUTLAST_MERGE_SIFT_H
-#define OUTLAST_MERGE_SIFT_H
+#ifndef OUTLAST_MERGE_QUERY_H
+#define OUTLAST_MERGE_QUERY_H
 
 #include "merge/nodes.h"
 
@@ -22,33 +22,33 @@ typedef enum Kind {
     KIND_SKIPPED_FILE,
 } Kind;
 
-extern const char *const sift_kinds[];
+extern const char *const query_kinds[];
 
-typedef enum Trait {
-    TRAIT_CAUSE, /* the signature, or else the message less what varies from test to test */
-    TRAIT_CLASS, /* the ID less its last name; for a test in no class, less its parameters */
-    TRAIT_SIGNALS,
-    TRAIT_REASON,
-    TRAIT_MESSAGE,
-    TRAIT_KNOWN,
-} Trait;
+typedef enum GroupKey {
+    KEY_CAUSE, /* the signature, or else the message less what varies from test to test */
+    KEY_CLASS, /* the ID less its last name; for a test in no class, less its parameters */
+    KEY_SIGNALS,
+    KEY_REASON,
+    KEY_MESSAGE,
+    KEY_KNOWN,
+} GroupKey;
 
-extern const char *const sift_traits[];
+extern const char *const query_keys[];
 
 typedef struct Group {
-    char *trait;  /* empty for those that lack it */
+    char *key;    /* empty for those that lack it */
     Node **nodes; /* an array */
 } Group;
 
 /* Adds those of an array of nodes that are of the kind to the array `picked`. */
-void sift_pick(Node *const *nodes, Kind kind, Node ***picked);
+void query_filter(Node *const *nodes, Kind kind, Node ***picked);
 
 /* Adds a node's trait to `out`. */
-void sift_trait(const Node *node, Trait trait, Buffer *out);
+void query_key(const Node *node, GroupKey key, Buffer *out);
 
 /* An array of groups, largest first, and otherwise in the order of their traits. */
-Group *sift_groups(Node *const *nodes, Trait trait);
+Group *query_groups(Node *const *nodes, GroupKey key);
 
-void sift_free_groups(Group *groups);
+void query_free_groups(Group *groups);
 
 #endif

@@ -1,30 +1,30 @@
 /* Reading /proc and /sys, where each small file is a fact that may be gone by the time it is read.
  * Each function takes its path as a format. */
-#ifndef OUTLAST_BASE_FACTS_H
-#define OUTLAST_BASE_FACTS_H
+#ifndef OUTLAST_BASE_PROCFS_H
+#define OUTLAST_BASE_PROCFS_H
 
 #include "base/buffer.h"
 
 #include <stdbool.h>
 
-#define FACTS_PATH(index) __attribute__((format(printf, index, (index) + 1)))
+#define PROCFS_PATH(index) __attribute__((format(printf, index, (index) + 1)))
 
 /* Replaces `out` with the file's text, less its last newline. On failure, sets errno. */
-bool facts_text(Buffer *out, const char *format, ...) FACTS_PATH(2);
+bool procfs_text(Buffer *out, const char *format, ...) PROCFS_PATH(2);
 
 /* The number that the file begins with, or 0. */
-long long facts_number(const char *format, ...) FACTS_PATH(1);
+long long procfs_number(const char *format, ...) PROCFS_PATH(1);
 
 /* The number at `position`, from 0, among fields with a space between each. 0 if there is none. */
-unsigned long long facts_field(const char *fields, int position);
+unsigned long long procfs_field(const char *fields, int position);
 
 /* Replaces `out` with where a link leads, or with nothing. */
-void facts_link(Buffer *out, const char *format, ...) FACTS_PATH(2);
+void procfs_link(Buffer *out, const char *format, ...) PROCFS_PATH(2);
 
 /* A folder's entries that are numbers, in order. The caller frees the array. */
-int *facts_entries(const char *format, ...) FACTS_PATH(1);
+int *procfs_entries(const char *format, ...) PROCFS_PATH(1);
 
 /* How many CPUs this process may run on. */
-long facts_cpus(void);
+long procfs_cpus(void);
 
 #endif

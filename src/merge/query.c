@@ -1,4 +1,4 @@
-#include "merge/sift.h"
+#include "merge/query.h"
 
 #include "merge/tally.h"
 
@@ -6,9 +6,9 @@
 #include <string.h>
 
 /* What tells causes apart comes early in a message. Tensors and commands follow. */
-enum { TELLING_BYTES = 160 };
+enum { KEY_BYTES = 160 };
 
-const char *const sift_kinds[] = {
+const char *const query_kinds[] = {
     [KIND_ANY] = "all",
     [KIND_PLANNED] = "planned",
     [KIND_EXPOSED] = "exposed",
@@ -26,13 +26,13 @@ const char *const sift_kinds[] = {
     NULL,
 };
 
-const char *const sift_traits[] = {
-    [TRAIT_CAUSE] = "cause",
-    [TRAIT_CLASS] = "class",
-    [TRAIT_SIGNALS] = "signals",
-    [TRAIT_REASON] = "reason",
-    [TRAIT_MESSAGE] = "message",
-    [TRAIT_KNOWN] = "known",
+const char *const query_keys[] = {
+    [KEY_CAUSE] = "cause",
+    [KEY_CLASS] = "class",
+    [KEY_SIGNALS] = "signals",
+    [KEY_REASON] = "reason",
+    [KEY_MESSAGE] = "message",
+    [KEY_KNOWN] = "known",
     NULL,
 };
 
@@ -85,10 +85,10 @@ static bool is_of(const Node *node, Kind kind)
     return false;
 }
 
-void sift_pick(Node *const *nodes, Kind kind, Node ***picked)
+void query_filter(Node *const *nodes, Kind kind, Node ***picked)
 {
     for (size_t i = 0; i < arrlenu(nodes); i++) {
-        nodes_look_ahead(nodes, i);
+        nodes_prefetch_ahead(nodes, i);
         if (is_of(nodes[i], kind))
             arrput(*picked, nodes[i]);
     }
@@ -101,11 +101,11 @@ static bool is_in_word(char byte)
 
 /* Its first line, with one # for each run of words that hold a digit or a slash: those are sizes,
  * values, addresses, types and paths. A shape such as [2, 3, 4] is one run, whatever its rank. */
-static void add_gist(const char *message, Buffer *out)
+static void add_normalised_message(const char *message, Buffer *out)
 {
     const char *at = message + strspn(message, " \t\r\n");
     size_t run_end = 0; /* in `out`, while only commas and spaces have followed a # */
-    while (*at && *at != '\n' && *at != '\r' && out->length < TELLING_BYTES) {
+    while (*at && *at != '\n' && *at != '\r' && out->length < KEY_BYTES) {
         size_t length = 0;
         bool varies = false;
         for (; is_in_word(at[length]); length++)
@@ -137,7 +137,7 @@ static void add_cause(const Result *result, Buffer *out)
         buffer_add_text(out, "\x01"); /* no message can pass for a signature */
         buffer_add_text(out, result->signature);
     } else if (result->message && result->message[0]) {
-        add_gist(result->message, out);
+        add_normalised_message(result->message, out);
     } else {
         buffer_add_text(out, "\x02");
         buffer_add_text(out, result->state == STATE_NONE ? "" : record_state_name(result->state));
@@ -155,27 +155,27 @@ static void add_class(const char *id, Buffer *out)
     buffer_add(out, id, (size_t)((last != first ? last : end) - id));
 }
 
-void sift_trait(const Node *node, Trait trait, Buffer *out)
+void query_key(const Node *node, GroupKey key, Buffer *out)
 {
     const Result *result = &node->result;
     const char *text = NULL;
-    switch (trait) {
-    case TRAIT_CAUSE:
+    switch (key) {
+    case KEY_CAUSE:
         add_cause(result, out);
         break;
-    case TRAIT_CLASS:
+    case KEY_CLASS:
         add_class(node->id, out);
         break;
-    case TRAIT_SIGNALS:
+    case KEY_SIGNALS:
         add_signals(result, out);
         break;
-    case TRAIT_REASON:
+    case KEY_REASON:
         text = result->state == STATE_NONE ? "pending" : result->reason;
         break;
-    case TRAIT_MESSAGE:
+    case KEY_MESSAGE:
         text = result->message;
         break;
-    case TRAIT_KNOWN:
+    case KEY_KNOWN:
         text = result->known;
         break;
     }
@@ -187,21 +187,21 @@ static int compare_groups(const void *left, const void *right)
     const Group *one = left;
     const Group *other = right;
     ptrdiff_t margin = arrlen(other->nodes) - arrlen(one->nodes);
-    return margin != 0 ? (margin > 0) - (margin < 0) : strcmp(one->trait, other->trait);
+    return margin != 0 ? (margin > 0) - (margin < 0) : strcmp(one->key, other->key);
 }
 
-Group *sift_groups(Node *const *nodes, Trait trait)
+Group *query_groups(Node *const *nodes, GroupKey key)
 {
     Group *groups = NULL;
     Position *positions = NULL;
     Buffer text = {0};
     for (size_t i = 0; i < arrlenu(nodes); i++) {
-        nodes_look_ahead(nodes, i);
+        nodes_prefetch_ahead(nodes, i);
         buffer_clear(&text);
-        sift_trait(nodes[i], trait, &text);
+        query_key(nodes[i], key, &text);
         size_t position = memory_position(&positions, text.data);
         if (position >= arrlenu(groups))
-            arrput(groups, ((Group){.trait = memory_copy(text.data)}));
+            arrput(groups, ((Group){.key = memory_copy(text.data)}));
         arrput(groups[position].nodes, nodes[i]);
     }
     if (groups)
@@ -211,10 +211,10 @@ Group *sift_groups(Node *const *nodes, Trait trait)
     return groups;
 }
 
-void sift_free_groups(Group *groups)
+void query_free_groups(Group *groups)
 {
     for (size_t i = 0; i < arrlenu(groups); i++) {
-        free(groups[i].trait);
+        free(groups[i].key);
         arrfree(groups[i].nodes);
     }
     arrfree(groups);

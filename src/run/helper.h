@@ -1,11 +1,11 @@
 /* A command that is no worker: a probe, a health check, a recovery. It runs under a keeper and a
  * deadline on the supervisor's loop, and the hooks are told how it went. */
-#ifndef OUTLAST_RUN_ERRAND_H
-#define OUTLAST_RUN_ERRAND_H
+#ifndef OUTLAST_RUN_HELPER_H
+#define OUTLAST_RUN_HELPER_H
 
 #include "run/run.h"
 
-struct Errand {
+struct Helper {
     /* For whoever sends it to fill in. */
     Command command;
     Device **devices; /* an array: all that it sees */
@@ -21,29 +21,29 @@ struct Errand {
     bool started;
     Child child;
     double began;
-    bool overdue, cancelled, starved;
+    bool timed_out, cancelled, hit_shortage;
     Capture capture;
     Buffer report;
     Buffer unshown; /* the start of a line */
 };
 
 /* Starts its process, or fails in a way that errand_advance then reports. */
-void errand_start(Errand *errand, const Run *run);
+void helper_start(Helper *helper, const Run *run);
 
 /* Fills in CHILD_DESCRIPTORS entries to poll, and returns its next deadline. */
-double errand_watch(const Errand *errand, struct pollfd *watched);
+double helper_watch(const Helper *helper, struct pollfd *watched);
 
 /* Acts on whatever has happened. Returns true once it is over. */
-bool errand_advance(Errand *errand, Run *run);
+bool helper_advance(Helper *helper, Run *run);
 
-void errand_cancel(Errand *errand, const Run *run);
+void helper_cancel(Helper *helper, const Run *run);
 
 /* Tells the hooks how it went. */
-void errand_return(const Errand *errand, const Run *run);
+void helper_report_exit(const Helper *helper, const Run *run);
 
 /* How many of the run's errands are not in the background. */
-size_t errand_count_awaited(const Run *run);
+size_t helper_count_awaited(const Run *run);
 
-void errand_free(Errand *errand);
+void helper_free(Helper *helper);
 
 #endif

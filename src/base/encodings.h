@@ -1,11 +1,11 @@
 /* The ways in which a test may print a value: as it is, as Python, JSON, XML or a shell quotes it,
  * in a URL, in base64, a line at a time, or as pytest shortens it in an assertion. */
-#ifndef OUTLAST_BASE_SPELLINGS_H
-#define OUTLAST_BASE_SPELLINGS_H
+#ifndef OUTLAST_BASE_ENCODINGS_H
+#define OUTLAST_BASE_ENCODINGS_H
 
 #include "base/mask.h"
 
 /* Has the mask hide them all. */
-void spellings_add_all(Mask *mask, const char *value, MaskPlace place);
+void encodings_add_all(Mask *mask, const char *value, MaskPlace place);
 
 #endif

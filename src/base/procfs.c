@@ -1,4 +1,4 @@
-#include "base/facts.h"
+#include "base/procfs.h"
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FACT_LIMIT = 1 << 20 };
+enum { SIZE_LIMIT = 1 << 20 };
 
 #define FORMAT_PATH(path, format)                                                                  \
     char(path)[PATH_MAX];                                                                          \
@@ -22,12 +22,12 @@ enum { FACT_LIMIT = 1 << 20 };
     vsnprintf(path, sizeof(path), format, arguments);                                              \
     va_end(arguments)
 
-bool facts_text(Buffer *out, const char *format, ...)
+bool procfs_text(Buffer *out, const char *format, ...)
 {
     FORMAT_PATH(path, format);
     buffer_clear(out);
     Error error;
-    if (!file_read(path, FACT_LIMIT, out, &error)) {
+    if (!file_read(path, SIZE_LIMIT, out, &error)) {
         errno = error.number;
         return false;
     }
@@ -36,24 +36,24 @@ bool facts_text(Buffer *out, const char *format, ...)
     return true;
 }
 
-long long facts_number(const char *format, ...)
+long long procfs_number(const char *format, ...)
 {
     FORMAT_PATH(path, format);
     Buffer text = {0};
-    facts_text(&text, "%s", path);
+    procfs_text(&text, "%s", path);
     long long number = strtoll(buffer_text(&text), NULL, 0);
     buffer_free(&text);
     return number;
 }
 
-unsigned long long facts_field(const char *fields, int position)
+unsigned long long procfs_field(const char *fields, int position)
 {
     for (; fields && *fields && position > 0; position--)
         fields = strchr(fields + 1, ' ');
     return fields ? strtoull(fields, NULL, 10) : 0;
 }
 
-void facts_link(Buffer *out, const char *format, ...)
+void procfs_link(Buffer *out, const char *format, ...)
 {
     FORMAT_PATH(path, format);
     char target[PATH_MAX];
@@ -67,7 +67,7 @@ static int compare_numbers(const void *left, const void *right)
     return *(const int *)left - *(const int *)right;
 }
 
-int *facts_entries(const char *format, ...)
+int *procfs_entries(const char *format, ...)
 {
     FORMAT_PATH(path, format);
     DIR *folder = opendir(path);
@@ -83,7 +83,7 @@ int *facts_entries(const char *format, ...)
     return numbers;
 }
 
-long facts_cpus(void)
+long procfs_cpus(void)
 {
     cpu_set_t allowed;
     bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;

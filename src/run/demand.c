@@ -1,4 +1,4 @@
-#include "run/wish.h"
+#include "run/demand.h"
 
 #include "base/memory.h"
 #include "run/headroom.h"
@@ -13,27 +13,27 @@ typedef struct Upcoming {
 } Upcoming;
 
 /* The wishes so far. */
-typedef struct Draft {
-    Wish *wishes;         /* an array */
+typedef struct DemandList {
+    Demand *demands;      /* an array */
     Upcoming *upcoming;   /* an array: the front of the queue, less what has been wished for */
     const Worker *worker; /* whose wishes are being added */
     size_t rank;
-} Draft;
+} DemandList;
 
-static bool may_stand_by(const Run *run, const Recipe *recipe)
+static bool may_stand_by(const Run *run, const WorkerSpec *spec)
 {
-    return !recipe->deferred && !recipe->outdated && recipe->failed_starts == 0 &&
-           recipe->mishaps < run->settings.start_attempts;
+    return !spec->deferred && !spec->outdated && spec->failed_starts == 0 &&
+           spec->mishaps < run->settings.start_attempts;
 }
 
 /* Returns false if the worker has had all its wishes. */
-static bool add(Draft *draft, Recipe *recipe)
+static bool add(DemandList *list, WorkerSpec *spec)
 {
-    const Run *run = draft->worker->run;
-    if (draft->rank >= run->settings.standby)
+    const Run *run = list->worker->run;
+    if (list->rank >= run->settings.standby)
         return false;
-    if (may_stand_by(run, recipe))
-        arrput(draft->wishes, ((Wish){recipe, draft->worker->devices, draft->rank++}));
+    if (may_stand_by(run, spec))
+        arrput(list->demands, ((Demand){spec, list->worker->devices, list->rank++}));
     return true;
 }
 
@@ -47,7 +47,7 @@ static Upcoming *look_ahead(const Run *run)
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         const Worker *worker = run->workers[i];
         for (size_t j = 0; !worker->batch && j < arrlenu(upcoming); j++) {
-            if (!upcoming[j].standby && upcoming[j].batch->recipe == worker->recipe &&
+            if (!upcoming[j].standby && upcoming[j].batch->spec == worker->spec &&
                 place_is_in_lane(upcoming[j].batch, worker->devices)) {
                 upcoming[j].standby = worker;
                 break;
@@ -58,28 +58,28 @@ static Upcoming *look_ahead(const Run *run)
 }
 
 /* Takes the first upcoming batch that has no standby or lane on other devices, or else NULL. */
-static const Batch *take_successor(Draft *draft)
+static const Batch *take_successor(DemandList *list)
 {
-    for (size_t i = 0; i < arrlenu(draft->upcoming); i++) {
-        Upcoming next = draft->upcoming[i];
-        Device *const *own = draft->worker->devices;
+    for (size_t i = 0; i < arrlenu(list->upcoming); i++) {
+        Upcoming next = list->upcoming[i];
+        Device *const *own = list->worker->devices;
         if (!next.batch->exclusive && place_is_in_lane(next.batch, own) &&
             (!next.standby || device_count_shared(next.standby->devices, own) > 0)) {
-            arrdel(draft->upcoming, i);
+            arrdel(list->upcoming, i);
             return next.batch;
         }
     }
     return NULL;
 }
 
-static Outlook outlook_of(const Worker *worker)
+static ForecastInput forecast_input_of(const Worker *worker)
 {
     const Run *run = worker->run;
     size_t remaining = batch_remaining(worker->batch);
-    return (Outlook){
-        .own = worker->recipe->pace,
-        .overall = run->pool.pace,
-        .start = headroom_cost(run, worker->recipe),
+    return (ForecastInput){
+        .own = worker->spec->stats,
+        .overall = run->pool.stats,
+        .start = headroom_cost(run, worker->spec),
         .retries = run->pool.retries,
         .remaining = remaining,
         .failures = remaining > 0 ? batch_current(worker->batch)->processes : 0,
@@ -87,44 +87,44 @@ static Outlook outlook_of(const Worker *worker)
     };
 }
 
-static void add_for_worker(Draft *draft)
+static void add_for_worker(DemandList *list)
 {
-    const Worker *worker = draft->worker;
-    Outlook outlook = outlook_of(worker);
-    bool hands_over = worker->state == WORKER_EXITING && outlook.remaining > 0;
-    size_t spares = forecast_spares(&outlook) + hands_over;
-    double wait = forecast_starts_in(&outlook, outlook.remaining);
-    const Batch *next = take_successor(draft);
+    const Worker *worker = list->worker;
+    ForecastInput input = forecast_input_of(worker);
+    bool needs_successor = worker->state == WORKER_EXITING && input.remaining > 0;
+    size_t spares = forecast_spares(&input) + needs_successor;
+    double wait = forecast_starts_in(&input, input.remaining);
+    const Batch *next = take_successor(list);
 
     /* The next batch is sure to need its own, so once it is due the file's spares leave room. */
     size_t limit = worker->run->settings.standby;
     size_t room = limit - (next && wait < DUE_STARTS && limit > 1);
     for (size_t i = 0; i < spares && i < room; i++)
-        add(draft, worker->recipe);
-    while (next && add(draft, next->recipe)) {
-        wait += forecast_starts_in(&outlook, batch_remaining(next));
-        next = wait < DUE_STARTS && draft->rank < limit ? take_successor(draft) : NULL;
+        add(list, worker->spec);
+    while (next && add(list, next->spec)) {
+        wait += forecast_starts_in(&input, batch_remaining(next));
+        next = wait < DUE_STARTS && list->rank < limit ? take_successor(list) : NULL;
     }
 }
 
 static int compare_ranks(const void *one, const void *other)
 {
-    return (int)((const Wish *)one)->rank - (int)((const Wish *)other)->rank;
+    return (int)((const Demand *)one)->rank - (int)((const Demand *)other)->rank;
 }
 
-Wish *wish_list(const Run *run)
+Demand *demand_list(const Run *run)
 {
-    Draft draft = {.upcoming = look_ahead(run)};
+    DemandList list = {.upcoming = look_ahead(run)};
     /* Nothing can be judged until one start has been seen. */
     for (size_t i = 0; run->pool.start.seconds > 0 && i < arrlenu(run->workers); i++) {
-        draft.worker = run->workers[i];
-        draft.rank = 0;
-        const Batch *batch = draft.worker->batch;
-        if (worker_takes_job(draft.worker) && !batch->alone && batch->gpus == 1)
-            add_for_worker(&draft);
+        list.worker = run->workers[i];
+        list.rank = 0;
+        const Batch *batch = list.worker->batch;
+        if (worker_takes_job(list.worker) && !batch->alone && batch->gpus == 1)
+            add_for_worker(&list);
     }
-    arrfree(draft.upcoming);
-    if (draft.wishes)
-        qsort(draft.wishes, arrlenu(draft.wishes), sizeof(Wish), compare_ranks);
-    return draft.wishes;
+    arrfree(list.upcoming);
+    if (list.demands)
+        qsort(list.demands, arrlenu(list.demands), sizeof(Demand), compare_ranks);
+    return list.demands;
 }

@@ -1,17 +1,17 @@
 /* The secrets that are known by how they look, whatever their values. */
-#ifndef OUTLAST_BASE_SHAPES_H
-#define OUTLAST_BASE_SHAPES_H
+#ifndef OUTLAST_BASE_PATTERNS_H
+#define OUTLAST_BASE_PATTERNS_H
 
 #include "base/mask.h"
 
 /* What a URL has between :// and its last @, if that is a password or is long enough for a token.
  * The `git` of ssh://git@host is neither. A port, a path and an image's tag are no password. */
-#define SHAPES_URL_CREDENTIALS                                                                     \
+#define PATTERNS_URL_CREDENTIALS                                                                   \
     "(?<=://)(?:[^/\\s\"'<>:]{0,256}+:(?!\\d*+[/,])(?:[^/\\s\"<>]{1,512}|[^\\s\"<>,@]{1,512}+)|"   \
     "[\\w%.~-]{16,512}+)(?=@(?!sha256:))"
 
-#define SHAPES_SECRET_KEY "(?:api|access|private|secret)[_-]?key"
+#define PATTERNS_SECRET_KEY "(?:api|access|private|secret)[_-]?key"
 
-void shapes_add_all(Mask *mask);
+void patterns_add_all(Mask *mask);
 
 #endif

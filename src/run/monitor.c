@@ -1,10 +1,10 @@
-#include "run/vigil.h"
+#include "run/monitor.h"
 
 #include "base/memory.h"
 #include "gpu/topology.h"
 #include "proc/tree.h"
-#include "run/ending.h"
-#include "run/hearing.h"
+#include "run/pending.h"
+#include "run/termination.h"
 
 #include <math.h>
 
@@ -12,12 +12,12 @@
 enum { LINES_PER_TURN = 500 };
 
 /* A look reads all of /proc, which is large on a GPU host. */
-static const double LOOKS_PER_DEADLINE = 12, MOST_SECONDS_BETWEEN_LOOKS = 5;
+static const double SCANS_PER_DEADLINE = 12, MOST_SECONDS_BETWEEN_SCANS = 5;
 
-void vigil_open(Vigil *vigil)
+void monitor_open(Monitor *monitor)
 {
     Error reported_elsewhere;
-    kernel_log_open(&vigil->log, KERNEL_LOG_NOW, &reported_elsewhere);
+    kernel_log_open(&monitor->log, KERNEL_LOG_NOW, &reported_elsewhere);
 }
 
 static bool is_on_card(const Worker *worker, const char *pci)
@@ -28,41 +28,41 @@ static bool is_on_card(const Worker *worker, const char *pci)
     return *pci == '\0';
 }
 
-void vigil_read_log(Vigil *vigil, Run *run)
+void monitor_read_log(Monitor *monitor, Run *run)
 {
     KernelLine line;
-    for (int taken = 0; taken < LINES_PER_TURN && kernel_log_next(&vigil->log, &line); taken++) {
-        const char *pci = run->hooks.overhear(run->hooks.context, &line);
+    for (int taken = 0; taken < LINES_PER_TURN && kernel_log_next(&monitor->log, &line); taken++) {
+        const char *pci = run->hooks.on_kernel_log(run->hooks.context, &line);
         for (size_t i = 0; pci && i < arrlenu(run->workers); i++) {
             Worker *worker = run->workers[i];
-            Capture *capture = worker->hearing ? &worker->hearing->capture : &worker->span.capture;
+            Capture *capture = worker->pending ? &worker->pending->capture : &worker->span.capture;
             if (is_on_card(worker, pci))
                 capture_kernel_line(capture, &line);
         }
     }
 }
 
-void vigil_look_for_stuck(Vigil *vigil, Run *run)
+void monitor_find_stuck(Monitor *monitor, Run *run)
 {
     double limit = run->settings.timeouts.stuck;
-    if (run->now < vigil->next_look || isinf(limit) || arrlenu(run->workers) == 0)
+    if (run->now < monitor->next_check || isinf(limit) || arrlenu(run->workers) == 0)
         return;
-    vigil->next_look = run->now + fmin(limit / LOOKS_PER_DEADLINE, MOST_SECONDS_BETWEEN_LOOKS);
+    monitor->next_check = run->now + fmin(limit / SCANS_PER_DEADLINE, MOST_SECONDS_BETWEEN_SCANS);
     Thread *scan = tree_scan();
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         Worker *worker = run->workers[i];
-        if (worker->child.rung != RUNG_RUNNING)
+        if (worker->child.stage != STAGE_RUNNING)
             continue;
         pid_t *processes = tree_below(scan, worker->child.keeper, NULL);
         const Thread *oldest = thread_track_stuck(&worker->stuck, processes, run->now);
         if (oldest)
-            ending_note_stuck(worker, oldest, limit);
+            termination_note_stuck(worker, oldest, limit);
         arrfree(processes);
     }
     arrfree(scan);
 }
 
-void vigil_close(Vigil *vigil)
+void monitor_close(Monitor *monitor)
 {
-    kernel_log_close(&vigil->log);
+    kernel_log_close(&monitor->log);
 }

@@ -1,0 +1,350 @@
+#include "merge/reduce.h"
+
+#include "journal/aliases.h"
+
+#include <string.h>
+
+/* An entry, with all that can be worked out before a lock is taken. */
+typedef struct Candidate {
+    const Entry *entry;
+    Key key;
+    Rank rank;
+    const Origin *origin;
+    bool may_have_secret; /* in its ID */
+} Candidate;
+
+void reduce_open(Reducer *reducer, Table *table, Precedence precedence)
+{
+    *reducer = (Reducer){.table = table, .precedence = precedence};
+    for (size_t i = 0; i < NODES_SHARDS; i++)
+        pthread_mutex_init(&reducer->shard_locks[i], NULL);
+    pthread_mutex_init(&reducer->origin_lock, NULL);
+}
+
+/* A result that has been merged before keeps the source that it had then. */
+static const Origin *find_origin(Reducer *reducer, const Source *source, const Record *result)
+{
+    Origin wanted = origin_of(result);
+    wanted.source = wanted.source ? wanted.source : source->name;
+    wanted.runner = source->kind == SOURCE_RUN_TESTS ? "run_tests.py" : wanted.runner;
+    pthread_mutex_lock(&reducer->origin_lock);
+    const Origin *kept = origin_keep(&reducer->table->origins, &wanted);
+    pthread_mutex_unlock(&reducer->origin_lock);
+    return kept;
+}
+
+/* Whether the bit is new. */
+static bool mark(uint64_t *bits, uint64_t bit)
+{
+    bool is_new = !(*bits & bit);
+    *bits |= bit;
+    return is_new;
+}
+
+static void note_presence(Presence *presence, uint64_t bit, const Record *result,
+                          SourceCounts *counts)
+{
+    counts->planned += mark(&presence->planned, bit);
+    if (result->state != STATE_MISSED)
+        counts->completed += mark(&presence->completed, bit);
+    if (!record_is_missed_as(result, "pending"))
+        counts->settled += mark(&presence->settled, bit);
+}
+
+static void set_winner(Node *node, const Candidate *winner)
+{
+    Record result = *winner->entry->result;
+    result.output = NULL; /* a path that means nothing outside its source */
+    result_load(&node->result, &result);
+    memory_assign(&node->output, winner->entry->output);
+    memory_assign(&node->log, result.log);
+    node->origin = winner->origin;
+    node->rank = winner->rank;
+}
+
+/* A verdict says nothing of another architecture, nor of another program's case of the same name.
+ * So each such variant of a node has a winner of its own. 0 is for sources that name neither. */
+static uint32_t variant_of(const Reducer *reducer, const Origin *origin)
+{
+    const char *architecture = reducer->across_architectures ? NULL : origin->architecture;
+    return architecture || origin->program
+               ? origin_hash(origin->program, origin_hash(architecture, 0))
+               : 0;
+}
+
+/* The node itself, or one of its rivals. A new rival has no origin yet. */
+static Node *variant_node_for(const Reducer *reducer, Node *node, const Origin *origin)
+{
+    if (!node->origin || node->origin == origin)
+        return node;
+    uint32_t variant = variant_of(reducer, origin);
+    if (variant_of(reducer, node->origin) == variant)
+        return node;
+    for (size_t i = 0; i < arrlenu(node->variants); i++)
+        if (variant_of(reducer, node->variants[i]->origin) == variant)
+            return node->variants[i];
+    arrput(node->variants, memory_zeroed(sizeof(Node)));
+    return arrlast(node->variants);
+}
+
+/* Only an ID that the table lacks is searched for secrets. If it may have one, nothing is done. */
+static void add_candidate(Reducer *reducer, uint64_t bit, Candidate *candidate,
+                          SourceCounts *counts)
+{
+    Nodes *nodes = &reducer->table->nodes;
+    Node *node = nodes_find(nodes, &candidate->key);
+    bool is_new = !node;
+    const char *id = candidate->entry->result->node;
+    candidate->may_have_secret =
+        candidate->may_have_secret && is_new && aliases_may_change(&(Aliases){0}, id, strlen(id));
+    if (candidate->may_have_secret)
+        return;
+    node = is_new ? nodes_add(nodes, &candidate->key) : node;
+    Node *target = variant_node_for(reducer, node, candidate->origin);
+    if (!target->origin || rule_replaces(&candidate->rank, &target->rank, reducer->precedence))
+        set_winner(target, candidate);
+    earlier_note(&node->earlier, candidate->entry->result, candidate->origin);
+    earlier_add_all(&node->earlier, candidate->entry->earlier);
+    if (is_new || candidate->rank.place < node->first_seen)
+        node->first_seen = candidate->rank.place;
+    if (node->presence.group != reducer->group)
+        node->presence = (Presence){.group = reducer->group};
+    note_presence(&node->presence, bit, candidate->entry->result, counts);
+}
+
+/* The contenders of each shard, as lists that are linked by position. */
+typedef struct ShardLists {
+    Candidate candidates[REDUCE_BATCH];
+    int next[REDUCE_BATCH];
+    int first[NODES_SHARDS];
+} ShardLists;
+
+enum { END = -1 };
+
+static void add_shard_list(Reducer *reducer, uint64_t bit, ShardLists *lists, size_t shard,
+                           SourceCounts *counts)
+{
+    const Nodes *nodes = &reducer->table->nodes;
+    for (int i = lists->first[shard]; i != END; i = lists->next[i])
+        nodes_prefetch_slot(nodes, &lists->candidates[i].key);
+    for (int i = lists->first[shard]; i != END; i = lists->next[i])
+        nodes_prefetch_node(nodes, &lists->candidates[i].key);
+    for (int i = lists->first[shard]; i != END; i = lists->next[i])
+        add_candidate(reducer, bit, &lists->candidates[i], counts);
+    lists->first[shard] = END;
+    pthread_mutex_unlock(&reducer->shard_locks[shard]);
+}
+
+static void add_masked_candidate(Reducer *reducer, uint64_t bit, Candidate candidate,
+                                 SourceCounts *counts)
+{
+    Aliases aliases = {.keeps_paths = true};
+    candidate.key = nodes_key(aliases_of(&aliases, candidate.entry->result->node));
+    candidate.may_have_secret = false;
+    pthread_mutex_t *lock = &reducer->shard_locks[nodes_shard_of(&candidate.key)];
+    pthread_mutex_lock(lock);
+    add_candidate(reducer, bit, &candidate, counts);
+    pthread_mutex_unlock(lock);
+    aliases_free(&aliases);
+}
+
+void reduce_add(Reducer *reducer, const ReduceInput *input, const Entry *entries, size_t count)
+{
+    ShardLists lists;
+    SourceCounts counts = {0};
+    const Origin *origin = NULL;
+    for (size_t shard = 0; shard < NODES_SHARDS; shard++)
+        lists.first[shard] = END;
+    for (size_t i = 0; i < count; i++) {
+        const Record *result = entries[i].result;
+        if (i == 0 || !origin_is_shared(result, entries[i - 1].result))
+            origin = find_origin(reducer, input->source, result);
+        Place place = rule_place(input->source->number, entries[i].position);
+        lists.candidates[i] = (Candidate){
+            .entry = &entries[i],
+            .key = nodes_key(result->node),
+            .rank = {result->time, place, rule_is_verdict(result),
+                     input->source->kind == SOURCE_JOURNAL},
+            .origin = origin,
+            .may_have_secret = input->source->kind != SOURCE_JOURNAL,
+        };
+        size_t shard = nodes_shard_of(&lists.candidates[i].key);
+        lists.next[i] = lists.first[shard];
+        lists.first[shard] = (int)i;
+        source_count(&counts, result);
+    }
+    /* First the shards that are free, so that a thread seldom has to sleep. */
+    for (size_t shard = 0; shard < NODES_SHARDS; shard++)
+        if (lists.first[shard] != END && pthread_mutex_trylock(&reducer->shard_locks[shard]) == 0)
+            add_shard_list(reducer, input->bit, &lists, shard, &counts);
+    for (size_t shard = 0; shard < NODES_SHARDS; shard++)
+        if (lists.first[shard] != END && pthread_mutex_lock(&reducer->shard_locks[shard]) == 0)
+            add_shard_list(reducer, input->bit, &lists, shard, &counts);
+    for (size_t i = 0; i < count; i++)
+        if (lists.candidates[i].may_have_secret)
+            add_masked_candidate(reducer, input->bit, lists.candidates[i], &counts);
+    source_add_counts(input->source, &counts);
+}
+
+void reduce_add_table(Reducer *reducer, const ReduceInput *input, const Table *table)
+{
+    Record *results = memory_resize(NULL, REDUCE_BATCH * sizeof *results);
+    Entry entries[REDUCE_BATCH];
+    size_t count = 0;
+    size_t position = 0;
+    for (size_t number = 0; number < arrlenu(table->suites); number++) {
+        const Suite *suite = &table->suites[number];
+        for (size_t i = 0; i < arrlenu(suite->nodes); i++) {
+            const Node *node = suite->nodes[i];
+            if (node->dropped)
+                continue;
+            results[count] = result_record(&node->result, node->id);
+            if (node->origin)
+                origin_stamp(node->origin, &results[count]);
+            results[count].log = node->log;
+            entries[count] = (Entry){&results[count], position++, node->output, node->earlier};
+            if (++count == REDUCE_BATCH) {
+                reduce_add(reducer, input, entries, count);
+                count = 0;
+            }
+        }
+    }
+    reduce_add(reducer, input, entries, count);
+    free(results);
+}
+
+static void resolve_file_result(const Reducer *reducer, const Suite *suite)
+{
+    Key key = nodes_key(suite->path);
+    Node *own = nodes_find(&reducer->table->nodes, &key);
+    if (!own)
+        return;
+    own->dropped = false;
+    for (size_t i = 0; i < arrlenu(suite->nodes) && !own->dropped; i++) {
+        const Node *test = suite->nodes[i];
+        own->dropped = test != own && rule_outdates(&test->rank, &own->rank, reducer->precedence);
+        if (test != own && test->rank.is_verdict && own->earlier)
+            earlier_forget(own->earlier, test->rank.time); /* a merge in steps has dropped those */
+    }
+}
+
+static int compare_first_seen(const void *left, const void *right)
+{
+    Place one = (*(Node *const *)left)->first_seen;
+    Place other = (*(Node *const *)right)->first_seen;
+    return (one > other) - (one < other);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strcmp(((const Suite *)left)->path, ((const Suite *)right)->path);
+}
+
+void reduce_sort(Reducer *reducer)
+{
+    Table *table = reducer->table;
+    for (size_t i = 0; i < arrlenu(table->suites); i++)
+        memory_empty(table->suites[i].nodes);
+    for (const Shard *shard = table->nodes.shards; shard < table->nodes.shards + NODES_SHARDS;
+         shard++)
+        for (size_t i = 0; i < arrlenu(shard->nodes); i++) {
+            nodes_prefetch_ahead(shard->nodes, i);
+            table_add_to_suite(table, shard->nodes[i]);
+        }
+    if (table->suites)
+        qsort(table->suites, arrlenu(table->suites), sizeof(Suite), compare_paths);
+    for (size_t i = 0; i < arrlenu(table->suites); i++) {
+        Suite *suite = &table->suites[i];
+        shgetp(table->suite_positions, suite->path)->value = i;
+        for (size_t j = 0; j < arrlenu(suite->nodes); j++)
+            __builtin_prefetch(&suite->nodes[j]->first_seen);
+        qsort(suite->nodes, arrlenu(suite->nodes), sizeof(Node *), compare_first_seen);
+    }
+}
+
+/* The best is 0, and a result with no verdict comes before that. */
+static int severity(const Node *node)
+{
+    State state = node->result.state;
+    bool is_bad = record_state_is_failure(state) || state == STATE_MISSED;
+    return !node->rank.is_verdict ? -1 : is_bad ? 2 : state != STATE_SKIPPED;
+}
+
+/* Of the array `holders`, the worst of those that no verdict without a variant has replaced. */
+static Node *choose_variant(const Reducer *reducer, Node *const *variants, Node *latest)
+{
+    const Node *general = NULL;
+    for (size_t i = 0; i < arrlenu(variants); i++)
+        general = variant_of(reducer, variants[i]->origin) == 0 ? variants[i] : general;
+    Node *chosen = latest;
+    for (size_t i = 0; i < arrlenu(variants); i++) {
+        Node *each = variants[i];
+        if (general && !rule_replaces(&each->rank, &general->rank, reducer->precedence))
+            continue;
+        bool is_later = rule_replaces(&each->rank, &chosen->rank, reducer->precedence);
+        if (severity(each) > severity(chosen) || (severity(each) == severity(chosen) && is_later))
+            chosen = each;
+    }
+    return chosen;
+}
+
+static void take_verdict(Node *node, Node *from)
+{
+    Node held = *node;
+    node->result = from->result;
+    node->output = from->output;
+    node->log = from->log;
+    node->origin = from->origin;
+    node->rank = from->rank;
+    *from = held;
+}
+
+/* Returns whether the latest verdict lost. */
+static bool resolve_variants(const Reducer *reducer, Node *node)
+{
+    Node **variants = node->variants;
+    node->variants = NULL;
+    arrput(variants, node);
+    Node *latest = node;
+    for (size_t i = 0; i < arrlenu(variants); i++)
+        latest = rule_replaces(&variants[i]->rank, &latest->rank, reducer->precedence) ? variants[i]
+                                                                                       : latest;
+    Node *chosen = choose_variant(reducer, variants, latest);
+    if (chosen != node)
+        take_verdict(node, chosen);
+    for (size_t i = 0; variants[i] != node; i++) {
+        result_free(&variants[i]->result);
+        free(variants[i]->output);
+        free(variants[i]->log);
+        free(variants[i]);
+    }
+    bool is_latest = chosen == latest;
+    arrfree(variants);
+    return !is_latest;
+}
+
+long reduce_finish(Reducer *reducer)
+{
+    long kept = 0;
+    for (size_t number = 0; number < arrlenu(reducer->table->suites); number++) {
+        const Suite *suite = &reducer->table->suites[number];
+        for (size_t i = 0; i < arrlenu(suite->nodes); i++) {
+            nodes_prefetch_ahead(suite->nodes, i);
+            kept += suite->nodes[i]->variants && resolve_variants(reducer, suite->nodes[i]);
+        }
+        resolve_file_result(reducer, suite);
+        for (size_t i = 0; i < arrlenu(suite->nodes); i++) {
+            Node *node = suite->nodes[i];
+            if (node->earlier)
+                earlier_apply(node->earlier, &node->result, node->origin);
+        }
+    }
+    return kept;
+}
+
+void reduce_close(Reducer *reducer)
+{
+    for (size_t i = 0; i < NODES_SHARDS; i++)
+        pthread_mutex_destroy(&reducer->shard_locks[i]);
+    pthread_mutex_destroy(&reducer->origin_lock);
+}
