@@ -12,7 +12,7 @@ extern "C" __global__ void vector_add(const float *in, float *out, unsigned coun
         out[index] = in[index] + in[count + index];
 }
 
-// Each block sums its part in LDS, which takes working barriers between its wavefronts.
+// Each block sums its part in LDS, which needs working barriers between its wavefronts.
 extern "C" __global__ void reduction(const unsigned *in, unsigned *out, unsigned count)
 {
     __shared__ unsigned sums[BLOCK];
@@ -35,8 +35,8 @@ extern "C" __global__ void atomics(const unsigned *in, unsigned *out, unsigned c
         atomicAdd(&out[in[index] % 16], 1u);
 }
 
-// Gives each word a value made from its position, so that a wrong address shows as a wrong bit
-// does. `in` holds the multiplier, a mask, and the number of threads.
+// Gives each word a value made from its position, so that a wrong address is detected like a wrong
+// bit. `in` holds the multiplier, a mask, and the number of threads.
 extern "C" __global__ void memory_pattern(const unsigned *in, unsigned *out, unsigned count)
 {
     for (unsigned index = blockIdx.x * BLOCK + threadIdx.x; index < count; index += in[2])

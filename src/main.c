@@ -11,8 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* If standard error were closed, the journal could take its number and be written over. Writing to
- * one that was closed still fails. */
+/* If standard error were closed, the journal could get its number and be overwritten. Writing to a
+ * descriptor that was closed still fails. */
 static void occupy_standard_descriptors(void)
 {
     int descriptor;

@@ -53,7 +53,7 @@ static void write_piece(void *context, const Piece *piece)
     packer->failed = !(ok || report(packer, &packer->failure));
 }
 
-/* Fails if it has been interrupted, or an earlier piece could not be written. */
+/* Fails if the packer was interrupted, or an earlier piece could not be written. */
 static bool check(Packer *packer, Error *error)
 {
     packer->signal = packer->signal ? packer->signal : signals_take();
@@ -65,8 +65,8 @@ static bool check(Packer *packer, Error *error)
     return false;
 }
 
-/* It has no name until it is whole, so a kill leaves nothing. NFS has no such files. There its lock
- * tells the next bundle whether it has been left behind. */
+/* The file has no name until it is complete, so a kill leaves nothing. NFS has no unnamed files.
+ * There, the file's lock tells the next bundle whether the file was abandoned. */
 static bool open_draft(Packer *packer)
 {
     char *copy = memory_copy(packer->path);
@@ -108,7 +108,7 @@ bool packer_open(Packer *packer, const char *path, Compression compression, time
     buffer_format(&packer->draft, "%s.%d.part", path, getpid());
     if (!open_draft(packer))
         return error_system(error, "write", path);
-    /* GNU's format takes any name and any size, and asks nothing of the locale. */
+    /* GNU's format allows any name and any size, and does not depend on the locale. */
     archive_write_set_format_gnutar(packer->archive);
     archive_write_set_bytes_in_last_block(packer->archive, 1);
     if (set_compression(packer->archive, compression) != ARCHIVE_OK ||

@@ -1,9 +1,7 @@
-/* Writing a compressed tar file as a stream, in constant memory.
- *
- * The caller's thread reads and masks, while one other hashes and one compresses.
- *
- * Its bytes depend only on what is added. Until it is finished it has another name, and closing it
- * removes it. A signal that would end the process fails the next call instead, so that it can. */
+/* Writing a compressed tar file as a stream, in constant memory. The caller's thread reads and
+ * masks, a second thread hashes, and a third compresses. The file's bytes depend only on what is
+ * added. Until it is finished the file has another name, and packer_close removes it. A signal that
+ * would end the process makes the next call fail instead, so that the file can be removed. */
 #ifndef OUTLAST_ARCHIVE_PACKER_H
 #define OUTLAST_ARCHIVE_PACKER_H
 
@@ -23,21 +21,21 @@ typedef struct Packer {
     struct archive *archive;
     int descriptor;
     char *path;
-    Buffer draft;     /* the path that it has until it is whole */
-    bool is_nameless; /* it has not even that */
+    Buffer draft;     /* the file's path until it is complete */
+    bool is_nameless; /* the file has no path yet (O_TMPFILE) */
     time_t time;      /* of every member */
     int signal;       /* that interrupted it */
     char *text;       /* a piece as it was read */
     Relay relay;
 
-    /* The other threads': */
+    /* Written by the other threads: */
     Digest *digests; /* an array, of each member */
     Error failure;
     atomic_bool failed;
 
     /* Of the member that was begun last: */
     bool masked;  /* some secret was hidden in it */
-    off_t absent; /* bytes that could not be read, and for which newlines stand */
+    off_t absent; /* unreadable bytes, which were replaced by newlines */
 } Packer;
 
 /* Call packer_close whether or not this succeeds. */
@@ -49,16 +47,17 @@ bool packer_begin(Packer *packer, const char *name, off_t size, bool executable,
 
 bool packer_add(Packer *packer, const char *bytes, size_t length, Error *error);
 
-/* Adds a part of a file, with any secret hidden that reaches into it. `mask` is applied on top
- * of the process's own; if it is NULL, neither is. What cannot be read is `absent`, and is no
- * failure. */
+/* Adds a part of a file, and hides any secret that overlaps the part. `mask` is applied in addition
+ * to the process's mask; if it is NULL, neither is applied. Unreadable bytes count as `absent`, and
+ * are not a failure. */
 bool packer_copy(Packer *packer, const char *path, off_t from, off_t length, const Mask *mask,
                  Error *error);
 
-/* Of the members so far, which must be complete: an array that the packer owns. Ask only once. */
+/* The digests of the members so far, which must be complete, in an array that the packer owns. Call
+ * this only once. */
 const Digest *packer_digests(Packer *packer);
 
-/* Gives it its name, with all of it on the disk. */
+/* Syncs the file, and gives it its final name. */
 bool packer_finish(Packer *packer, Error *error);
 
 void packer_close(Packer *packer);

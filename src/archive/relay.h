@@ -11,7 +11,7 @@
 enum { RELAY_PIECES = 8, RELAY_RECEIVERS = 2 };
 
 typedef struct Piece {
-    char *room; /* the relay's, of the size that it was opened with */
+    char *room; /* owned by the relay, with the size given to relay_open */
     const char *bytes;
     size_t length;
     struct archive_entry *header; /* if it begins a member; the relay frees it */
@@ -46,7 +46,8 @@ Piece *relay_claim(Relay *relay);
 /* Sends the piece that was claimed last. */
 void relay_send(Relay *relay);
 
-/* Waits until all that was sent has been received. Until more is, the receivers touch nothing. */
+/* Waits until all that was sent has been received. The receivers are then idle until the next
+ * send. */
 void relay_drain(Relay *relay);
 
 void relay_close(Relay *relay);

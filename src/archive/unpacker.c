@@ -62,7 +62,7 @@ bool unpacker_open(Unpacker *unpacker, const char *path, Error *error)
     return false;
 }
 
-/* libarchive stops at the tar's end mark, and so would pass over a second archive. */
+/* libarchive stops at the tar's end mark, and so would ignore a second archive. */
 static bool check_end(Unpacker *unpacker, Error *error)
 {
     size_t end = (size_t)archive_filter_bytes(unpacker->archive, 0);
@@ -80,7 +80,7 @@ bool unpacker_next(Unpacker *unpacker, Member *member, Error *error)
     struct archive_entry *entry;
     int status = archive_read_next_header(unpacker->archive, &entry);
     *member = (Member){0};
-    /* It warns of a name that the locale cannot spell, and then gives its bytes. */
+    /* libarchive warns about a name that the locale cannot represent, and then gives its bytes. */
     if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
         return status == ARCHIVE_EOF ? check_end(unpacker, error) : report(unpacker, error);
     mode_t type = archive_entry_hardlink(entry) ? AE_IFLNK : archive_entry_filetype(entry);

@@ -19,14 +19,14 @@ typedef struct Unpacker {
 typedef enum MemberKind { MEMBER_NONE, MEMBER_FILE, MEMBER_FOLDER, MEMBER_OTHER } MemberKind;
 
 typedef struct Member {
-    MemberKind kind;  /* none after the last */
-    const char *name; /* valid until the next */
+    MemberKind kind;  /* MEMBER_NONE after the last member */
+    const char *name; /* valid until the next member */
     off_t size;
 } Member;
 
 /* Each of these fails with the error number EBADMSG where the file is damaged. */
 
-/* Also fails if it is no tar file. Call unpacker_close either way. */
+/* Also fails if the file is not a tar file. Call unpacker_close either way. */
 bool unpacker_open(Unpacker *unpacker, const char *path, Error *error);
 
 /* Also fails if anything but padding follows the last member. */

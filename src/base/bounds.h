@@ -4,12 +4,12 @@
 
 enum {
     BOUNDS_ID = 1 << 20,
-    BOUNDS_LINE = 64 << 20,   /* or an XML tag. No longer record is written either */
+    BOUNDS_LINE = 64 << 20,   /* or an XML tag. Longer records are not written either */
     BOUNDS_WHOLE = 256 << 20, /* a file that is held in memory, or an agent's message */
     BOUNDS_DEPTH = 100,       /* of JSON and XML */
     BOUNDS_SIGNALS = 100,     /* in a result */
     BOUNDS_COLUMNS = 16384,   /* of CSV, as in a spreadsheet */
-    BOUNDS_GROWTH = 500,      /* times its own size that a file may unpack to, past BOUNDS_WHOLE */
+    BOUNDS_GROWTH = 500,      /* the largest compression ratio, for data past BOUNDS_WHOLE */
 };
 
 #endif

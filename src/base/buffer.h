@@ -1,4 +1,4 @@
-/* Growable bytes. A zeroed Buffer is empty; whoever holds one calls buffer_free. */
+/* Growable bytes. A zeroed Buffer is empty. Its owner calls buffer_free. */
 #ifndef OUTLAST_BASE_BUFFER_H
 #define OUTLAST_BASE_BUFFER_H
 

@@ -7,7 +7,7 @@
 static const double LEAST_JUMP = 1;
 
 static bool is_held;
-static double held_offset; /* of the system's clock from the steady one */
+static double held_offset; /* the system's clock minus the steady clock */
 
 static double read_clock(clockid_t clock)
 {

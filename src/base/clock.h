@@ -14,14 +14,14 @@ double clock_wall(void);
 void clock_hold(void);
 void clock_release(void);
 
-/* While it is held: has clock_wall follow now, and returns the seconds that it has jumped by, or 0.
- * So whoever measures time by it knows of each jump before seeing it. */
+/* While the clock is held: makes clock_wall follow the system's clock now, and returns the jump in
+ * seconds, or 0. So code that measures time learns of each jump before it sees the new time. */
 double clock_follow(void);
 
-/* Never set back: for deadlines and durations. */
+/* Monotonic: for deadlines and durations. */
 double clock_steady(void);
 
-/* Reads a date and time in ISO 8601. One that names no zone is taken as local time. */
+/* Reads a date and time in ISO 8601. A time with no zone is taken as local time. */
 bool clock_parse(const char *text, double *seconds, bool *zoned);
 
 /* Returns early if a signal is handled. */

@@ -10,7 +10,7 @@
 
 enum { BACKLOG_LIMIT = 1 << 20, USUAL_COLUMNS = 80 };
 
-/* One for the process, as standard error is. */
+/* There is one console for the process. */
 static struct {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
@@ -30,7 +30,7 @@ static void *write_backlog(void *unused)
         console.dropping = false;
         pthread_mutex_unlock(&console.mutex);
 
-        /* A reader that has left must neither stop a run nor change its exit status. */
+        /* A closed pipe must neither stop a run nor change its exit status. */
         (void)file_write_all(STDERR_FILENO, taken.data, taken.length);
         buffer_free(&taken);
 

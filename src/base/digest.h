@@ -8,7 +8,7 @@ enum { DIGEST_LENGTH = 2 * SHA256_DIGEST_SIZE };
 
 typedef struct Digest {
     struct sha256_ctx state;
-    char text[DIGEST_LENGTH + 1]; /* once it has ended */
+    char text[DIGEST_LENGTH + 1]; /* set by digest_end */
 } Digest;
 
 void digest_begin(Digest *digest);

@@ -9,13 +9,13 @@
 #include <utf8proc.h>
 
 enum {
-    SHORTEST_LINE = 16,  /* of a value that has several, such as a key */
-    SHORTEST_BASE64 = 7, /* less is found in other base64 by chance */
+    SHORTEST_LINE = 16,  /* of a value with several lines, such as a key */
+    SHORTEST_BASE64 = 7, /* shorter text appears in other base64 by chance */
     SHORTEST_PART = 5,   /* of a value that is cut short */
-    LONGEST_PART = 15,   /* the mask finds a longer one by itself */
+    LONGEST_PART = 15,   /* the mask finds a longer part by itself */
 };
 
-/* Each pair is some bytes, and a format for each of them, which gets that byte. */
+/* Each pair is a set of bytes, and the format that replaces each of those bytes. */
 static const char *const quotings[][10] = {
     {"\"\\", "\\%c", "\n", "\\n", "\t", "\\t"},
     {"'\\", "\\%c", "\n", "\\n", "\t", "\\t"},
@@ -40,7 +40,7 @@ static void add_text(Encoder *encoder)
     buffer_clear(&encoder->text);
 }
 
-/* `kept` has the bytes that stay as they are. A space among those becomes a plus. */
+/* `kept` has the bytes that are not escaped. A space in `kept` becomes a plus. */
 static void add_in_url(Encoder *encoder, const char *kept)
 {
     for (const char *byte = encoder->value; *byte; byte++) {
@@ -54,7 +54,7 @@ static void add_in_url(Encoder *encoder, const char *kept)
 
 typedef enum Escape { ESCAPE_BYTES, ESCAPE_AS_ASCII, ESCAPE_AS_JSON } Escape;
 
-/* What is not ASCII, as Python writes it in bytes, in ascii() and in JSON. */
+/* Escapes non-ASCII text as Python does in bytes, in ascii() and in JSON. */
 static void add_escaped(Encoder *encoder, Escape escape)
 {
     for (const char *rest = encoder->value; *rest;) {

@@ -5,7 +5,7 @@
 
 #include "base/mask.h"
 
-/* Has the mask hide them all. */
+/* Adds all those forms of the value to the mask. */
 void encodings_add_all(Mask *mask, const char *value, MaskPlace place);
 
 #endif

@@ -15,7 +15,8 @@ bool error_set(Error *error, const char *format, ...) __attribute__((format(prin
 /* "cannot <operation> <object>: <errno's text>" */
 bool error_system(Error *error, const char *operation, const char *object);
 
-/* Has errors say `name`, which is copied, in place of /proc/self/fd/DESCRIPTOR. NULL ends that. */
+/* Makes errors show `name`, which is copied, in place of /proc/self/fd/DESCRIPTOR. NULL undoes
+ * this. */
 void error_name_descriptor(int descriptor, const char *name);
 
 #endif

@@ -16,7 +16,7 @@ void excerpt_add(Excerpt *excerpt, const char *bytes, size_t length)
     excerpt->total += length;
 }
 
-/* How many bytes, going from a cut in one direction, are the rest of a line or else of a word. */
+/* The length of the partial line, or else the partial word, that starts at `cut` in `direction`. */
 static size_t partial_length(const char *cut, ptrdiff_t direction, size_t length)
 {
     for (const char *separator = "\n "; *separator; separator++)
@@ -32,7 +32,7 @@ void excerpt_text(const Excerpt *excerpt, Buffer *out)
     const char *head = buffer_text(&excerpt->head);
     const char *end = buffer_text(&excerpt->tail) + excerpt->tail.length;
     bool is_cut = excerpt->total > first + last;
-    if (is_cut) { /* half a secret would not be known for one */
+    if (is_cut) { /* half of a secret would not be detected */
         first -= first > 0 ? partial_length(head + first - 1, -1, first) : 0;
         last -= partial_length(end - last, 1, last);
     }

@@ -17,11 +17,11 @@ typedef struct Excerpt {
 
 void excerpt_add(Excerpt *excerpt, const char *bytes, size_t length);
 
-/* Adds what was kept to `out`. A line stands in for whatever was dropped, and for the parts of
- * lines on either side of that. */
+/* Adds what was kept to `out`. A one-line note replaces the dropped text, and the partial lines on
+ * either side of it. */
 void excerpt_text(const Excerpt *excerpt, Buffer *out);
 
-/* Empties it, and frees its memory. It can be used again. */
+/* Empties the excerpt, and frees its memory. It can be used again. */
 void excerpt_clear(Excerpt *excerpt);
 
 #endif

@@ -12,11 +12,11 @@ bool file_read(const char *path, size_t limit, Buffer *out, Error *error);
 bool file_write_all(int descriptor, const char *bytes, size_t length);
 
 typedef enum Durability {
-    FILE_CACHED, /* the kernel writes it out when it likes */
+    FILE_CACHED, /* the kernel writes it to the disk later */
     FILE_SYNCED, /* the contents and the name are on the disk when the call returns */
 } Durability;
 
-/* Syncs the folder that has this name. Some network file systems cannot, and do not need to. */
+/* Syncs the folder that contains `path`. Some network file systems cannot, and do not need to. */
 void file_sync_name(const char *path);
 
 /* Replaces the file atomically: a reader sees the old contents or the new, never a part. It
@@ -24,13 +24,13 @@ void file_sync_name(const char *path);
 bool file_replace(const char *path, const char *bytes, size_t length, Durability durability,
                   Error *error);
 
-/* The same through to the disk, for a file that only its owner can read. */
+/* The same, synced, for a file that only its owner can read. */
 bool file_replace_private(const char *path, const char *bytes, size_t length, Error *error);
 
 /* Writes over a file in place, or creates it. */
 bool file_overwrite(const char *path, const char *bytes, size_t length, Error *error);
 
-/* Adds to the end of a file that others may be adding to. Creates it. */
+/* Appends to a file that other processes may also append to. Creates it if necessary. */
 bool file_append(const char *path, const char *bytes, size_t length, Durability durability,
                  Error *error);
 

@@ -1,5 +1,5 @@
 /* Reading a file, and unpacking it if it is in gzip. libarchive does not check gzip's CRC, and
- * zlib's gzread passes over whatever follows the last stream. */
+ * zlib's gzread ignores whatever follows the last stream. */
 #ifndef OUTLAST_BASE_GZIP_H
 #define OUTLAST_BASE_GZIP_H
 
@@ -18,11 +18,11 @@ ssize_t gzip_read(Gzip *gzip, const void **piece, const char **problem);
 /* After the first read. */
 bool gzip_is_packed(const Gzip *gzip);
 
-/* The bytes that have been read from the file, and those that have been given. */
+/* The bytes that have been read from the file, and the bytes that have been returned. */
 size_t gzip_taken(const Gzip *gzip);
 size_t gzip_given(const Gzip *gzip);
 
-/* It can be NULL. */
+/* `gzip` can be NULL. */
 void gzip_close(Gzip *gzip);
 
 #endif

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    PIECE_SIZE = 48 << 10, /* with what is made of it, this stays in a core's own cache */
+    PIECE_SIZE = 48 << 10, /* a piece and its parsed form fit in a core's own cache */
     HEAD_SIZE = 8 << 10,
 };
 
@@ -26,7 +26,7 @@ static bool report_archive(const Input *input, Error *error)
     return error_set(error, "cannot read %s: %s", input->name, cause ? cause : "it is cut short");
 }
 
-/* A few kilobytes could otherwise keep us busy for hours. */
+/* Without this limit, a few kilobytes could take hours to decompress. */
 static bool check_growth(const Input *input, Error *error)
 {
     size_t taken = input->gzip ? gzip_taken(input->gzip) : 0;
@@ -37,7 +37,7 @@ static bool check_growth(const Input *input, Error *error)
                      input->name, BOUNDS_WHOLE >> 20, BOUNDS_GROWTH);
 }
 
-/* libarchive ends at the first bytes that begin no further stream, and says nothing of them. */
+/* libarchive silently stops at the first bytes that do not begin another stream. */
 static bool check_end(const Input *input, Error *error)
 {
     if (!input->gzip || archive_filter_count(input->archive) < 2)
@@ -85,7 +85,7 @@ static bool begins_with(const Input *input, const char *mark)
     return strncmp(buffer_text(&input->ahead), mark, strlen(mark)) == 0;
 }
 
-/* PowerShell's `>` writes it. */
+/* PowerShell's `>` writes UTF-16. */
 static bool decode_utf16(Input *input, Error *error)
 {
     if (!read_rest(input, " for UTF-16: save it as UTF-8", error))

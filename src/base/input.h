@@ -8,8 +8,8 @@
 
 typedef enum InputMode {
     INPUT_EXACT,    /* the bytes as they are */
-    INPUT_UNPACKED, /* out of gzip, zstd, xz or bzip2, to any size */
-    INPUT_AS_SAVED, /* out of those and of UTF-16, less any byte order mark */
+    INPUT_UNPACKED, /* decompressed from gzip, zstd, xz or bzip2, to any size */
+    INPUT_AS_SAVED, /* also decoded from UTF-16, and without a byte order mark */
 } InputMode;
 
 typedef struct Input {
@@ -17,13 +17,14 @@ typedef struct Input {
     InputMode mode;
     struct archive *archive;
     struct Gzip *gzip;
-    Buffer ahead; /* read and not yet taken; after input_open, a few kilobytes to judge it by */
+    Buffer
+        ahead; /* read and not yet taken; after input_open, a few kilobytes to detect the format */
     size_t lines_taken;
     size_t unpacked; /* bytes given so far */
-    char newline;    /* CR in a saved file that begins with lines, and no LF */
+    char newline;    /* CR if a saved file's first lines end with CR and no LF */
     bool is_pipe;    /* or anything else that cannot be read twice */
     bool ended;      /* nothing follows `ahead` */
-    bool transcoded; /* it is UTF-8 now, whatever it says of itself */
+    bool transcoded; /* it is UTF-8 now, whatever encoding it declares */
 } Input;
 
 /* Some consecutive lines. A zeroed Lines is empty. */
@@ -33,7 +34,7 @@ typedef struct Lines {
     size_t number; /* of the first, from 1 */
 } Lines;
 
-/* One of those, with a NUL in place of its newline. */
+/* One line of a Lines, with a NUL in place of its newline. */
 typedef struct Line {
     char *text;
     size_t length;
@@ -53,7 +54,7 @@ bool input_whole(Input *input, Buffer *out, Error *error);
 /* Whether it was compressed, or in UTF-16. */
 bool input_is_converted(const Input *input);
 
-/* Replaces `lines` with the next few hundred, or with none at the end. */
+/* Replaces `lines` with the next few hundred lines, or with none at the end. */
 bool input_lines(Input *input, Lines *lines, Error *error);
 
 /* Takes one of `lines`. Each can be taken once. */

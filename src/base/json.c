@@ -51,7 +51,7 @@ void json_text(Json *json, const char *text)
     json_bytes(json, text, strlen(text));
 }
 
-/* By hand, since printf would be most of the cost of writing a record. */
+/* Without printf, which would be most of the cost of writing a record. */
 static void write_millionths(Json *json, long long millionths)
 {
     char digits[32];
@@ -89,7 +89,8 @@ bool json_parse(yajl_handle parser, const char *text, size_t length, Error *erro
 {
     yajl_status status = yajl_parse(parser, (const unsigned char *)text, length);
     status = status == yajl_status_ok ? yajl_complete_parse(parser) : status;
-    /* yajl waits for the rest of a string that opens after the document. None holds a line end. */
+    /* yajl waits for the rest of a string that opens after the document. A newline is invalid in a
+     * string, so it forces the error. */
     status = status == yajl_status_ok ? yajl_parse(parser, (const unsigned char *)"\n", 1) : status;
     if (status == yajl_status_client_canceled)
         return error_set(error, "it is nested over %d deep", BOUNDS_DEPTH);

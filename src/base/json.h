@@ -22,7 +22,8 @@ void json_close(Json *json);
 void json_bytes(Json *json, const char *bytes, size_t length);
 void json_text(Json *json, const char *text);
 
-/* Written to a millionth, which suits times, durations and rates. Not finite becomes null. */
+/* Written to a millionth, which suits times, durations and rates. A number that is not finite
+ * becomes null. */
 void json_number(Json *json, double number);
 
 /* With as many digits as it takes to read the same number back. */

@@ -11,7 +11,7 @@
 enum { MOST_TRIES = 100 };
 static const double RETRY_SECONDS = 0.02;
 
-/* lock_is_taken shares the lock for a moment, so that is waited for. */
+/* lock_is_taken holds a shared lock for a moment, so wait for shared locks. */
 static bool take_alone(int descriptor)
 {
     for (int tries = 1; flock(descriptor, LOCK_EX | LOCK_NB) != 0; tries++) {

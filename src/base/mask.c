@@ -11,7 +11,7 @@
 #include <pcre2.h>
 
 enum {
-    UNIQUE_LENGTH = 16, /* so much of a value is no coincidence */
+    UNIQUE_LENGTH = 16, /* a match of this length is not a coincidence */
     HASHED_BYTES = 3,
     HASH_BITS = 14,
 };
@@ -27,7 +27,7 @@ typedef struct MaskWord {
 } MaskWord;
 
 typedef struct MaskPattern {
-    const char *source; /* of a shape; NULL for a pattern that is always tried */
+    const char *source; /* of a keyword pattern; NULL if it is always tried */
     pcre2_code *code;
 } MaskPattern;
 
@@ -114,7 +114,7 @@ static bool is_in_name(char byte)
     return isalnum((unsigned char)byte) || byte == '_' || byte == '/';
 }
 
-/* The n of an escaped line end, or the m that ends a colour, is no part of a name. */
+/* The n of an escaped line end, or the m that ends a colour, is not part of a name. */
 static bool begins_word(const char *text, size_t at)
 {
     if (at < 2)
@@ -140,7 +140,8 @@ static void add_range(Range **found, size_t from, size_t to)
         arrput(*found, ((Range){from, to}));
 }
 
-/* A piece of a value is at `from`. It is taken with as much of the rest as is on either side. */
+/* A piece of a value is at `from`. Extends the match in both directions as far as the value
+ * matches. */
 static void add_value(const MaskWord *word, const char *text, size_t length, size_t from,
                       Range **found)
 {
@@ -155,7 +156,8 @@ static void add_value(const MaskWord *word, const char *text, size_t length, siz
         add_range(found, from, to);
 }
 
-/* Adds the values to the array `*found`, and returns a bit for each shape that may match. */
+/* Adds the values to the array `*found`, and returns a bit for each keyword pattern that may
+ * match. */
 static uint64_t scan(const Mask *mask, const char *text, size_t length, Range **found)
 {
     uint64_t keyword_patterns = 0;
@@ -206,7 +208,7 @@ static bool add_matches(const pcre2_code *code, const char *text, size_t length,
     return report(result, "could not be matched", error);
 }
 
-/* Frees the array. All are found before any is hidden, since two secrets can overlap. */
+/* Frees the array. All ranges are found before any is hidden, since two secrets can overlap. */
 static void hide(Range *found, char *copy)
 {
     for (size_t i = 0; i < arrlenu(found); i++)

@@ -47,7 +47,7 @@ void memory_free_strings(char **strings)
 
 void memory_new_map(Position **map)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* over stb_ds's one seed */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* protects stb_ds's global seed */
     pthread_mutex_lock(&lock);
     sh_new_arena(*map);
     pthread_mutex_unlock(&lock);

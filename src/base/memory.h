@@ -1,7 +1,7 @@
 /* Allocation that cannot fail, and stb_ds's growable arrays and string maps on top of it.
  *
  * Running out of memory ends the process. That is safe: the journal is already on its way to
- * the disk, and every keeper kills its worker when the supervisor goes. */
+ * the disk, and every keeper kills its worker when the supervisor dies. */
 #ifndef OUTLAST_BASE_MEMORY_H
 #define OUTLAST_BASE_MEMORY_H
 
@@ -29,7 +29,7 @@ void memory_free_strings(char **strings);
 #define STBDS_FREE(context, allocation) free(allocation)
 #include <stb/stb_ds.h>
 
-/* Empties an array, and keeps its room. */
+/* Empties an array, and keeps its capacity. */
 #define memory_empty(array) ((void)((array) ? stbds_header(array)->length = 0 : 0))
 
 /* A string map from a name to a position in some array. */
@@ -38,7 +38,7 @@ typedef struct Position {
     size_t value;
 } Position;
 
-/* Makes an empty map that copies its keys. Any thread can. */
+/* Makes an empty map that copies its keys. Any thread can call this. */
 void memory_new_map(Position **map);
 
 /* Numbers names from 0 as they first appear, so that a new name gets the map's old length. The map

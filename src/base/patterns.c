@@ -2,16 +2,16 @@
 
 #include "base/memory.h"
 
-/* A byte of a value that has no quotes. It takes in no byte that would end the text around it. */
+/* A byte of an unquoted value. It excludes every byte that would end the surrounding text. */
 #define BARE "[^\\x00-\\x20\"'`<>,;&$()\\]\\\\]"
 
-/* Code that passes a value on, such as connect(password=self.password), shows none. */
+/* Code that passes a value on, such as connect(password=self.password), shows no secret. */
 #define NO_CODE "(?!(?i:none|null|true|false|pass(?:w(?:or)?d)?|token)\\b|(?:self|args|os)\\.|\\{)"
 
 /* The special tokens of a language model. */
 #define NO_TOKENIZER "(?<!(?i)eos_|bos_|pad_|unk_|sep_|cls_|eot_|end_|mask_|stop_|start_)"
 
-/* What follows the name in NAME = "value", and in 'NAME': 'value'. The value has at least so many
+/* What follows the name in NAME = "value", and in 'NAME': 'value'. The value has at least `least`
  * bytes, and is neither a template nor the name of a variable. */
 #define QUOTED(least)                                                                              \
     "[\"']?\\]? *(?::=|[=:]) *b?(?![\"'](?:[<\\[{$%]|[A-Z_]+_(?:TOKEN|KEY|SECRET|PASSWORD)[\"']))" \
@@ -62,7 +62,7 @@ static const struct {
     {"key= key:", "(?:API|ACCESS|PRIVATE|SECRET)_KEY" EXPORTED "|[Aa]pi[_-][Kk]ey(?:=|: )" NO_CODE
                   "\\K[\\w.~+/%-]{12,}"},
 
-    /* A command's option. After a space, a word with no digit may well be a part of a sentence. */
+    /* A command's option. After a space, a word with no digit may be part of a sentence. */
     {"ken ssword cret key", "--(?!no-)[\\w-]{0,40}?" NO_TOKENIZER
                             "(?<!eos-|bos-|pad-)(?:token|password|secret|" PATTERNS_SECRET_KEY
                             ")(?:=|(?= " BARE "{0,64}?\\d| " BARE "{16}) )\\K(?!-)" BARE "{6,}"},

@@ -1,5 +1,5 @@
-/* Reading /proc and /sys, where each small file is a fact that may be gone by the time it is read.
- * Each function takes its path as a format. */
+/* Reading the small files of /proc and /sys, which may disappear at any time. Each function takes
+ * its path as a format. */
 #ifndef OUTLAST_BASE_PROCFS_H
 #define OUTLAST_BASE_PROCFS_H
 
@@ -9,7 +9,7 @@
 
 #define PROCFS_PATH(index) __attribute__((format(printf, index, (index) + 1)))
 
-/* Replaces `out` with the file's text, less its last newline. On failure, sets errno. */
+/* Replaces `out` with the file's text, without its last newline. On failure, sets errno. */
 bool procfs_text(Buffer *out, const char *format, ...) PROCFS_PATH(2);
 
 /* The number that the file begins with, or 0. */
@@ -18,7 +18,7 @@ long long procfs_number(const char *format, ...) PROCFS_PATH(1);
 /* The number at `position`, from 0, among fields with a space between each. 0 if there is none. */
 unsigned long long procfs_field(const char *fields, int position);
 
-/* Replaces `out` with where a link leads, or with nothing. */
+/* Replaces `out` with a link's target. It is empty on failure. */
 void procfs_link(Buffer *out, const char *format, ...) PROCFS_PATH(2);
 
 /* A folder's entries that are numbers, in order. The caller frees the array. */

@@ -16,7 +16,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-/* A shorter value is all over any log by chance. */
+/* A shorter value appears in any log by chance. */
 enum { SHORTEST = 6, SHORTEST_PASSWORD = 4, SHORTEST_KEY = 8 };
 
 typedef enum Rule {
@@ -49,7 +49,7 @@ typedef enum Rule {
     "(?:\"[^\"\\n]*+\"|'[^'\\n]*+'|[^\\n,;}\"']++)++"
 
 static const char *const rules[RULE_COUNT] = {
-    /* Wide on purpose: a harmless name that matches only has to be given again on a resume. */
+    /* Broad on purpose: a harmless name that matches only has to be given again on a resume. */
     [RULE_SECRET_NAME] =
         "TOKEN(?!IZER)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|"
         "[_-]PWD(?:[_-]|$)|"
@@ -57,8 +57,8 @@ static const char *const rules[RULE_COUNT] = {
     [RULE_PASSWORD_NAME] = "(?:PASSW(?:OR)?D|PASSPHRASE|SECRET|[_-]PWD|[_-]PASS)$",
     [RULE_COUNT_NAME] = "TOKENS|(?:MAX|MIN|NUM)[_-].*TOKEN|TOKEN[_-](?:LIMIT|LEN|SIZE|COUNT|ID)",
     [RULE_LOGIN_NAME] = "(?:^|[_-])(?:LOGIN|CREDS|USERPASS)$",
-    [RULE_LOGIN] = "^[\\w.@-]+:\\K(?!//|\\d{1,5}$).+", /* the password, and no port */
-    /* After any other option, such as --no-auth, the next word may well be a test. */
+    [RULE_LOGIN] = "^[\\w.@-]+:\\K(?!//|\\d{1,5}$).+", /* the password, but not a port */
+    /* After any other option, such as --no-auth, the next word may be a test. */
     [RULE_TAKES_SECRET] = "^--(?!no-)[\\w-]*(?:token|key|" PASSWORD ")$",
     [RULE_SETS_NAME] = "^(?:-o|--override-ini|--env)(?:=|$)",
     [RULE_CREDENTIALS] =
@@ -73,7 +73,8 @@ static const char *const rules[RULE_COUNT] = {
         "(?:^| (?:and|or|else) +)b?(?![\"'][A-Z_]+_(?:TOKEN|KEY|SECRET|PASSWORD)[\"'])"
         "([\"'])\\K(?![<\\[{$%])[^\\x00-\\x20\\\\]+?(?=\\1)",
     [RULE_BARE_VALUE] = "^(?![<\\[{$%*&!|>])[^\\x00-\\x20\"'`]++(?=\\s*(?:#|$))",
-    /* To hide one of these would damage every log, and the words around it would give it away. */
+    /* Hiding these values would damage every log, and the surrounding words would reveal them
+     * anyway. */
     [RULE_PLACEHOLDER] =
         "^(?:true|false|none|null|auto|default|(?:en|dis)abled|dummy|empty|unset|"
         "tests?|testing|pass|password|secret|token|user|root|python|pytest|"
@@ -86,7 +87,7 @@ static const char *const rules[RULE_COUNT] = {
 static Mask known;
 static pcre2_code *compiled[RULE_COUNT];
 
-/* Sets `bounds`, if that is not NULL, to where the first match from `bounds[1]` on is. */
+/* If `bounds` is not NULL, searches from `bounds[1]`, and sets `bounds` to the first match. */
 static bool find_within(Rule rule, const char *text, size_t length, size_t *bounds)
 {
     int cause;
@@ -113,7 +114,7 @@ static bool matches(Rule rule, const char *text)
     return find(rule, text, NULL);
 }
 
-/* The path of a file that holds a secret is none itself. */
+/* The path of a file that holds a secret is not itself a secret. */
 static bool is_path(const char *value)
 {
     const char *end = value[0] == '/' ? strchr(value + 1, '/') : NULL;
@@ -154,7 +155,7 @@ static void learn_matches(Rule rule, const char *value)
     memory_free_strings(parts);
 }
 
-/* A key has a digit, as the `eos_token` of a language model has not. */
+/* A key must have a digit. This excludes values such as a language model's `eos_token`. */
 static void learn_assigned(Rule rule, const char *text, bool is_code)
 {
     char **assigned = NULL, **values = NULL;

@@ -26,7 +26,7 @@ void __wrap_arc4random_buf(void *bytes, size_t length)
     (void)!getrandom(bytes, length, 0);
 }
 
-/* The newest expats prefer a 64-bit twin of this call, which Debian 12's lacks. */
+/* The newest expat versions prefer a 64-bit form of this call, which Debian 12's version lacks. */
 static size_t current_line(const Reading *reading)
 {
 #pragma GCC diagnostic push
@@ -90,7 +90,7 @@ static size_t skip_blank(Buffer *head)
     return lines;
 }
 
-/* expat goes over an unfinished tag again with each piece, so the pieces double while one lasts. */
+/* expat parses an unfinished tag again with each piece, so the pieces double until the tag ends. */
 static size_t next_size(const Reading *reading)
 {
     size_t pending = MIN(reading->unparsed, BOUNDS_LINE);

@@ -7,7 +7,7 @@
 /* Names and values in turn, and then NULL. */
 typedef const char **XmlAttributes;
 
-/* `open` can refuse the document, with a cause to which the file and line are then added. */
+/* `open` can reject the document, with a cause to which the file and line are then added. */
 typedef struct XmlHandlers {
     bool (*open)(void *context, const char *name, XmlAttributes attributes, size_t line,
                  Error *error);
@@ -15,7 +15,7 @@ typedef struct XmlHandlers {
     void (*close)(void *context, const char *name);
 } XmlHandlers;
 
-/* Refuses entity declarations, and whatever is past bounds.h. */
+/* Rejects entity declarations, and anything that exceeds the limits in bounds.h. */
 bool xml_read(Input *input, const XmlHandlers *handlers, void *context, Error *error);
 
 /* The value, or NULL. */

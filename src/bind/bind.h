@@ -1,5 +1,5 @@
-/* The Lua state, and what its C modules share. Each module is `outlast.core.NAME`, is bound in
- * NAME.c, and is documented by its annotations in lua/types/NAME.lua. */
+/* Helpers that the C modules for Lua share. Each module is `outlast.core.NAME`, is bound in NAME.c,
+ * and is documented by its Lua type annotations. */
 #ifndef OUTLAST_BIND_BIND_H
 #define OUTLAST_BIND_BIND_H
 
@@ -14,7 +14,7 @@
 #include <lauxlib.h>
 #include <lua.h>
 
-/* Raises a failure (lua/outlast/failure.lua): a fault of the input or the system, not a bug. */
+/* Raises outlast's Lua failure object: a fault of the input or the system, not a bug. */
 int bind_fail(lua_State *L, const Error *error);
 void bind_push_failure(lua_State *L, const Error *error);
 
@@ -54,8 +54,9 @@ Table *bind_push_results(lua_State *L);
 Table *bind_check_results(lua_State *L, int index);
 void bind_push_history(lua_State *L, const History *history);
 
-/* From list.c. The first pushes an empty list of the table at `results`, and returns its array to
- * be filled. The last encodes the value on top of the stack if that is such a list. */
+/* From list.c. The first pushes an empty list for the Table at index `results`, which the caller
+ * has checked, and returns its array to be filled. The last encodes the value on top of the stack
+ * if it is such a list. */
 Node ***bind_push_list(lua_State *L, int results);
 int bind_push_result(lua_State *L, const Node *node);
 bool bind_encode_list(lua_State *L, Json *json);

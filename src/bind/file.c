@@ -177,7 +177,7 @@ static int close_stream(lua_State *L)
     return luaL_fileresult(L, fclose(stream->f) == 0, NULL);
 }
 
-/* It has no name, so nothing is left of it however this process ends. */
+/* The file has no name, so nothing is left of it however this process ends. */
 static int scratch(lua_State *L)
 {
     const char *folder = getenv("TMPDIR");
@@ -262,7 +262,7 @@ static int mount(lua_State *L)
     struct statfs system;
     if (statx(AT_FDCWD, path, 0, STATX_MNT_ID, &status) != 0 || statfs(path, &system) != 0)
         return 0;
-    /* Before Linux 5.8 there is no mount ID, and the device has to do. */
+    /* Before Linux 5.8 there is no mount ID, so only the device is compared. */
     lua_pushfstring(L, "%d:%d:%I", (int)status.stx_dev_major, (int)status.stx_dev_minor,
                     (lua_Integer)status.stx_mnt_id);
     lua_pushboolean(L, system.f_type == TMPFS_MAGIC);

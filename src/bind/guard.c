@@ -9,7 +9,7 @@
 
 enum { INSTRUCTIONS_PER_CHECK = 10000 };
 
-/* The watchdog counts its own naps, so that time under Ctrl-Z is not held against a hook. */
+/* The watchdog counts its own sleeps, so that time under Ctrl-Z does not count against a hook. */
 static const double SLEEP_SECONDS = 0.05;
 static const double FORCED_EXIT_SECONDS = 2;
 
@@ -50,7 +50,7 @@ static void check_deadline(lua_State *L, lua_Debug *activation)
     (void)activation;
     if (!guard.timed_out)
         return;
-    /* From now on at every instruction, or a pcall in the loop would swallow the error. */
+    /* From now on check at every instruction, or a pcall in the loop would catch the error. */
     lua_sethook(L, check_deadline, LUA_MASKCOUNT, 1);
     luaL_where(L, 0);
     lua_pushliteral(L, "still running at its deadline (timeouts.hook)");

@@ -1,8 +1,6 @@
-/* Calling a policy's code under a deadline.
- *
- * A Lua loop is ended by an error from a count hook. Code that is stuck inside one C call, such as
- * os.execute, cannot be ended at all. For that a watchdog thread has a last resort: in a fresh
- * state it lets outlast.run.stuck put the stop on record, then kills every worker and exits. */
+/* Calling a policy's code under a deadline. A Lua loop is stopped by an error from a count hook.
+ * Code that is stuck inside one C call, such as os.execute, cannot be stopped. In that case a
+ * watchdog thread records the stop from a new Lua state, then kills every worker and exits. */
 #ifndef OUTLAST_BIND_GUARD_H
 #define OUTLAST_BIND_GUARD_H
 

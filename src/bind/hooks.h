@@ -1,4 +1,4 @@
-/* The supervisor's hooks, answered by a table of Lua functions. An error in one never unwinds
+/* The supervisor's hooks, implemented by a table of Lua functions. An error in a hook never unwinds
  * through the supervisor: it stops the run, and is kept for the caller to raise afterwards. */
 #ifndef OUTLAST_BIND_HOOKS_H
 #define OUTLAST_BIND_HOOKS_H
@@ -12,8 +12,8 @@ typedef struct LuaHooks {
     int functions; /* the stack index of the table */
     int failure;   /* the stack index that receives the first error; nil until then */
     char *signature, *message, *known, *link; /* classify's last answer */
-    char *pci;                                /* overhear's */
-    char *no_gpu;                             /* and need's */
+    char *pci;                                /* on_kernel_log's last answer */
+    char *no_gpu;                             /* need's last answer */
 } LuaHooks;
 
 Hooks hooks_of(LuaHooks *lua);

@@ -73,7 +73,7 @@ typedef struct Reading {
     Reader reader;
 } Reading;
 
-/* Upvalues: the reading, and the node to keep to or nil. */
+/* Upvalues: the Reading, and the only node to return or nil. */
 static int next_record(lua_State *L)
 {
     Reading *reading = lua_touserdata(L, lua_upvalueindex(1));

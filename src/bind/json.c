@@ -11,7 +11,7 @@ static const char OBJECT[] = "outlast.JsonObject";
 
 static void encode_value(lua_State *L, Json *json, int depth);
 
-/* By name, so that output is the same every time, but "event" first, for whoever reads it. */
+/* By name, so that output is the same every time, but with "event" first for human readers. */
 static int compare_keys(const void *left, const void *right)
 {
     const char *a = *(const char *const *)left;
@@ -69,7 +69,7 @@ static void encode_table(lua_State *L, Json *json, int depth)
     yajl_gen_array_close(json->generator);
 }
 
-/* A tiny chance must not be rounded to none. */
+/* A tiny probability must not be rounded to 0. */
 static void encode_float(Json *json, double number)
 {
     if (fabs(number) < 1e-6)
@@ -127,7 +127,7 @@ typedef struct Decoder {
     int depth;
 } Decoder;
 
-/* Puts the value on top of the stack in its place. */
+/* Moves the value on top of the stack into its parent table. */
 static int place(const Decoder *decoder)
 {
     if (decoder->depth > 0 && lua_istable(decoder->L, -2))
@@ -149,7 +149,7 @@ static int on_boolean(void *context, int value)
     return place(context);
 }
 
-/* Lua declines one of over 200 digits. One past the range of a double becomes the nearest in it. */
+/* Lua rejects a number of over 200 digits. A number too large for a double is clamped. */
 static int on_number(void *context, const char *digits, size_t length)
 {
     lua_State *L = ((Decoder *)context)->L;
@@ -161,7 +161,7 @@ static int on_number(void *context, const char *digits, size_t length)
     return place(context);
 }
 
-/* A string ends at any \u0000, since most go on to be paths, arguments and IDs. */
+/* A string ends at any \u0000, since most strings become paths, arguments and IDs. */
 static int on_key(void *context, const unsigned char *bytes, size_t length)
 {
     const char *text = (const char *)bytes;

@@ -1,5 +1,5 @@
-/* A list of results that stay in their table. Lua reads it as any list, but pays only for the
- * results that it looks at, and JSON is written straight from it. */
+/* A list of results that stay in their C table. Lua reads it like any list, but only the results
+ * that it accesses are converted. JSON is written directly from it. */
 #include "bind/bind.h"
 #include "merge/query.h"
 #include "merge/tally.h"
@@ -18,7 +18,7 @@ static Node **check_nodes(lua_State *L, int index)
     return list->nodes;
 }
 
-/* Of the same table as the list at 1. */
+/* Pushes an empty list of the same table as the list at index 1. */
 static Node ***push_sublist(lua_State *L)
 {
     lua_getiuservalue(L, 1, 1);
@@ -40,13 +40,14 @@ bool bind_encode_list(lua_State *L, Json *json)
         return false;
     Node **nodes = check_nodes(L, -1);
     yajl_gen_array_open(json->generator);
-    Buffer line = {0}; /* each result goes on one, as in a journal */
+    Buffer line = {0}; /* one line for each result, as in a journal */
     for (size_t i = 0; i < arrlenu(nodes); i++) {
         nodes_prefetch_ahead(nodes, i);
         Record result = table_result(nodes[i]);
         buffer_clear(&line);
         record_write(&result, &line);
-        yajl_gen_number(json->generator, line.data, line.length - 1); /* which is copied as it is */
+        yajl_gen_number(json->generator, line.data,
+                        line.length - 1); /* copies the text unchanged */
     }
     buffer_free(&line);
     yajl_gen_array_close(json->generator);

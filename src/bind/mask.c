@@ -6,7 +6,7 @@
 
 static const char MASK[] = "outlast.Mask";
 
-/* What is hidden on top of the process's own secrets, and the aliases that have been given. */
+/* A mask to apply in addition to the process's mask, and the aliases that have been assigned. */
 typedef struct Extra {
     Mask mask;
     Aliases aliases;

@@ -43,7 +43,7 @@ static int replace(lua_State *L)
     const char *replacement = luaL_checkstring(L, 3);
     luaL_Buffer out;
     luaL_buffinit(L, &out);
-    /* A call that lacks room says how much the next needs. */
+    /* If the buffer is too small, the call returns the size that is needed. */
     PCRE2_SIZE size = length + 1;
     int status;
     do {

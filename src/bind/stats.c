@@ -2,7 +2,7 @@
 #include "bind/bind.h"
 #include "stats/contrast.h"
 
-/* From the table on top of the stack, which it pops. */
+/* Reads the table on top of the stack, and pops it. */
 static Sample pop_sample(lua_State *L)
 {
     luaL_checktype(L, -1, LUA_TTABLE);

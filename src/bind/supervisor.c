@@ -115,7 +115,7 @@ static int set_token(lua_State *L)
 static int add_helper(lua_State *L)
 {
     Helper *helper = supervisor_new_helper(check_supervisor(L));
-    helper->cancelled = true; /* should Lua unwind from here */
+    helper->cancelled = true; /* in case Lua raises an error below */
     read_command(L, 2, &helper->command);
     helper->timeout = number_field(L, 2, "timeout");
     helper->alone = flag_field(L, 2, "alone");
@@ -418,7 +418,7 @@ static int open_supervisor(lua_State *L)
     Supervisor **supervisor =
         bind_new(L, SUPERVISOR, sizeof(Supervisor *), methods, close_supervisor);
     lua_pushvalue(L, 1);
-    lua_setiuservalue(L, -2, 1); /* keeps what the settings borrow alive */
+    lua_setiuservalue(L, -2, 1); /* keeps alive what the settings borrow */
     Error error;
     *supervisor = supervisor_open(&settings, &error);
     return *supervisor ? 1 : bind_fail(L, &error);

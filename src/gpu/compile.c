@@ -91,7 +91,7 @@ static bool run_hiprtc(const Hiprtc *rtc, const char *target, Buffer *code, Erro
     return status == 0;
 }
 
-/* The name depends on all that the code does. */
+/* The name is a hash of everything that the code depends on. */
 static Buffer cached_path(const Compilation *compilation)
 {
     Buffer path = {0};
@@ -103,7 +103,7 @@ static Buffer cached_path(const Compilation *compilation)
     return path;
 }
 
-/* The file is the code's digest and then the code. Damaged code would pass for a sick GPU. */
+/* The file is the code's digest and then the code. Damaged code would look like a faulty GPU. */
 bool compile_load_cached(const Compilation *compilation, Buffer *code)
 {
     Buffer path = cached_path(compilation), file = {0};

@@ -49,7 +49,7 @@ static void add_survivors(pid_t keeper, Buffer *out)
     arrfree(survivors);
 }
 
-/* The driver's own threads are among these, and often hold the lock that the rest wait for. */
+/* This includes the driver's threads, which often hold the lock that the other threads wait for. */
 static void add_stuck_threads(Buffer *out)
 {
     pid_t *processes = procfs_entries("/proc");
@@ -121,7 +121,7 @@ static void add_kernel_log(Buffer *out)
     buffer_drop(out, out->length > KERNEL_LOG_LIMIT ? out->length - KERNEL_LOG_LIMIT : 0);
 }
 
-/* The driver makes one at a reset, and the kernel deletes it five minutes later. */
+/* The driver makes a devcoredump at a reset, and the kernel deletes it five minutes later. */
 static bool save_devcoredump(const char *folder, const Gpu *gpu, Error *error)
 {
     Buffer path = {0}, name = {0}, dump = {0};

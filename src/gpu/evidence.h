@@ -1,10 +1,10 @@
-/* Saving what an engineer will ask for after a run has gone wrong, before a reboot wipes it.
+/* Saving what an engineer will ask for after a run has failed, before a reboot erases it.
  * docs/gpus.md lists the files. Any of these reads could hang, so this is a process of its own:
  *
  *     CHILD_SELF --evidence FOLDER KEEPER
  *
- * KEEPER is the pid whose descendants outlived SIGKILL, or 0. What cannot be read is noted where it
- * would have stood. */
+ * KEEPER is the pid whose descendants survived SIGKILL, or 0. A note replaces anything that cannot
+ * be read. */
 #ifndef OUTLAST_GPU_EVIDENCE_H
 #define OUTLAST_GPU_EVIDENCE_H
 

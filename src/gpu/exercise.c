@@ -6,12 +6,12 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* COUNT leaves the last block part empty. The pattern is small, since other tests may be running.
- */
+/* COUNT leaves the last block partly empty. The pattern is small, since other tests may be
+ * running. */
 enum { BLOCK = 256, BLOCKS = 64, COUNT = BLOCK * BLOCKS - 5, COUNTERS = 16 };
 enum { PATTERN_WORDS = 2 << 20, COPY_BYTES = 512 << 10 };
 
-/* Odd, with bits all over: its multiples differ from each other in every position. */
+/* Odd, with well-mixed bits: its multiples differ from each other in every position. */
 static const uint32_t SCRAMBLE = 2654435761U;
 
 /* One launch and its right answer. Both arrays are owned. */
@@ -110,7 +110,7 @@ bool exercise_copy(const Hip *hip, void *module, Error *error)
     return solve(hip, module, problem, error);
 }
 
-/* These sums are exact, so no rounding mode can excuse a difference. */
+/* These sums are exact, so no rounding mode can explain a difference. */
 bool exercise_vector_add(const Hip *hip, void *module, Error *error)
 {
     Problem problem = {"vector_add", COUNT, zeros((size_t)2 * COUNT), zeros(COUNT)};
@@ -148,7 +148,7 @@ static bool write_pattern(const Hip *hip, void *module, uint32_t mask, Error *er
     return solve(hip, module, problem, error);
 }
 
-/* A pattern and then its complement, so that each bit is seen both ways. */
+/* A pattern and then its complement, so that each bit is tested as 0 and as 1. */
 bool exercise_memory(const Hip *hip, void *module, Error *error)
 {
     return write_pattern(hip, module, 0, error) && write_pattern(hip, module, UINT32_MAX, error);

@@ -8,7 +8,7 @@
 /* `module` is kernels/probe.hip, loaded. */
 typedef bool Exercise(const Hip *hip, void *module, Error *error);
 
-/* There and back. This one needs no module. */
+/* Copies to the device and back. It needs no module. */
 Exercise exercise_copy;
 
 Exercise exercise_vector_add, exercise_reduction, exercise_atomics, exercise_memory;

@@ -62,7 +62,8 @@ bool hip_load(Hip *hip, char *const *libraries, Error *error)
     for (char *const *name = libraries; *name && !hip->library; name++) {
         load_renamed_comgr(*name);
         hip->library = dlopen(*name, RTLD_NOW);
-        /* One that is there and lacks a dependency says more than all that are not there. */
+        /* The error of a library that exists but lacks a dependency is more useful than "not
+         * found". */
         const char *why = hip->library ? NULL : dlerror();
         bool absent = why && strstr(why, *name) == why && strstr(why, strerror(ENOENT));
         if (why && (!absent || !libraries[1]))

@@ -36,7 +36,7 @@ typedef struct Hip {
     int (*hipDeviceSynchronize)(void);
 } Hip;
 
-/* Calls one of those, and fails in `error` if it does. */
+/* Calls one of those functions, and sets `error` if it fails. */
 #define HIP_CALL(hip, error, name, ...) hip_check(hip, (hip)->name(__VA_ARGS__), #name, error)
 
 bool hip_check(const Hip *hip, int status, const char *call, Error *error);

@@ -79,7 +79,7 @@ static void add_descriptors(const Thread *thread, Buffer *out)
     buffer_free(&target);
 }
 
-/* Asks each process's first living thread. Where one is wedged, the leader has no descriptors. */
+/* Reads each process's first live thread. In a wedged process, the leader has no descriptors. */
 void holders_of_devices(Buffer *out)
 {
     pid_t *processes = procfs_entries("/proc");

@@ -27,7 +27,7 @@ static bool read_more(KernelLog *log)
     ssize_t got;
     do
         got = read(log->descriptor, record, sizeof record);
-    while (got < 0 && errno == EPIPE); /* records were overwritten before we came to them */
+    while (got < 0 && errno == EPIPE); /* records were overwritten before we read them */
     if (got > 0)
         buffer_add(&log->unread, record, (size_t)got);
     return got > 0;

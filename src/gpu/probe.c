@@ -34,7 +34,7 @@ typedef struct Probe {
     Compilation compilation;
     Buffer code;
     void *module;
-    Buffer message; /* what the present stage has to say if it goes well */
+    Buffer message; /* the current stage's message, if it succeeds */
 } Probe;
 
 static Json begin_line(Buffer *line, const char *key, const char *value)
@@ -88,7 +88,7 @@ static bool check_device(Probe *probe, Error *error)
         if (probe->gpus[i].id == probe->gpu_id && probe->gpus[i].render[0])
             probe->gpu = &probe->gpus[i];
     if (!probe->gpu)
-        return true; /* the next stage says so */
+        return true; /* the next stage reports that */
     buffer_format(&probe->message, ", %s", probe->gpu->render);
     return can_open(probe->gpu->render, probe->reset_timeout, error);
 }
@@ -153,7 +153,7 @@ static bool check_init(Probe *probe, Error *error)
     return true;
 }
 
-/* Where there is no KFD to ask. The fact has a line for each GPU. */
+/* For hosts with no KFD. The `gpus` fact has a line for each GPU. */
 static bool list_gpus(Probe *probe, Error *error)
 {
     int count = 0;
@@ -180,7 +180,8 @@ static bool check_load(Probe *probe, Error *error)
     return HIP_CALL(&probe->hip, error, hipModuleLoadData, &probe->module, probe->code.data);
 }
 
-/* Each has a `check` or an `exercise`. outlast.gpu.stages knows which of them need which. */
+/* Each stage has a `check` or an `exercise`. The Lua prober knows the dependencies between
+ * stages. */
 typedef struct Stage {
     const char *name;
     bool (*check)(Probe *, Error *);

@@ -50,7 +50,8 @@ static void describe(Gpu *gpu, const Buffer *properties)
     gpu->compute_units = per_unit ? (int)(property(properties, "simd_count") / per_unit) : 0;
 }
 
-/* ROCr renumbers around these two errors. Any other, such as EACCES, is an error to it. */
+/* On these two errors ROCr skips the GPU and renumbers the rest. On any other, such as EACCES, ROCr
+ * fails. */
 static int access_errno_of(const char *render)
 {
     return access(render, R_OK | W_OK) != 0 && (errno == ENOENT || errno == EPERM) ? errno : 0;
@@ -79,8 +80,7 @@ Gpu *topology_read(void)
     return gpus;
 }
 
-/* KFD counts its own changes. Device nodes come and go without it, as udev or a container has it.
- */
+/* KFD counts its own changes. udev or a container can add and remove device nodes without KFD. */
 long long topology_stamp(void)
 {
     struct stat nodes = {0};

@@ -12,10 +12,10 @@
 
 typedef struct Gpu {
     int node;              /* KFD's number for it, in which CPUs count too */
-    int id;                /* KFD's checksum of its place, which outlasts a driver reload */
-    int access_errno;      /* the errno for which ROCr passes over it, as in a container; or 0 */
+    int id;                /* KFD's checksum of its location; the same after a driver reload */
+    int access_errno;      /* why ROCr skips it, as in a container; or 0 */
     char architecture[16]; /* "gfx942" */
-    char pci[16];          /* "0000:83:00.0"; a partition's number stands in for the function */
+    char pci[16];          /* "0000:83:00.0"; a partition's number replaces the function */
     char uuid[24];         /* "GPU-" and 16 digits, or empty; partitions may share one */
     char render[32];       /* "/dev/dri/renderD128" */
     int revision;          /* of the silicon, which is 0 for A0 */
@@ -23,10 +23,12 @@ typedef struct Gpu {
     unsigned long long memory; /* bytes; 0 if it has none of its own */
 } Gpu;
 
-/* In ROCr's order. Of a barred GPU, only `node` is sure to be known. The caller frees the array. */
+/* In ROCr's order. If `access_errno` is set, only `node` is always known. The caller frees the
+ * array. */
 Gpu *topology_read(void);
 
-/* A number that changes when a GPU comes or goes. It costs the same however many there are. */
+/* A number that changes when a GPU is added or removed. Its cost does not depend on their
+ * number. */
 long long topology_stamp(void);
 
 /* Whether two PCI addresses are on one card. */

@@ -1,6 +1,6 @@
-/* What stands for an ID that has a secret in it: the ID with asterisks, a tilde, and the first
- * eight digits of its SHA-256. So two tests never become one, in any order and in any run. A zeroed
- * Aliases is empty. */
+/* An alias replaces an ID that has a secret in it. It is the ID with asterisks, a tilde, and the
+ * first eight digits of the ID's SHA-256. So two tests never get the same ID, in any order and in
+ * any run. A zeroed Aliases is empty. */
 #ifndef OUTLAST_JOURNAL_ALIASES_H
 #define OUTLAST_JOURNAL_ALIASES_H
 

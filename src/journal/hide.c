@@ -13,7 +13,7 @@ typedef enum Content {
     CONTENT_PATH, /* of a test file */
 } Content;
 
-/* What the strings below a key are. */
+/* The kind of the strings under each key. */
 static const struct {
     const char *key;
     Content content;

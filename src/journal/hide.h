@@ -1,6 +1,6 @@
-/* Hiding the secrets in a record, or in any other JSON of outlast's. It stays JSON: only strings
- * change, and they are searched as they read, not as they are escaped. The words that readers go
- * by, such as a state, stay whatever secret looks like them. */
+/* Hiding the secrets in a record, or in any other JSON of outlast's. The result is still JSON: only
+ * strings change, and they are searched after unescaping. Words that readers depend on, such as a
+ * state, are kept even if a secret equals them. */
 #ifndef OUTLAST_JOURNAL_HIDE_H
 #define OUTLAST_JOURNAL_HIDE_H
 
@@ -8,7 +8,7 @@
 #include "journal/aliases.h"
 
 /* Adds the document to `out` and returns true, or returns false if nothing in it changes. Text that
- * is no JSON is masked as it is.
+ * is not JSON is masked as plain text.
  *
  * IDs get their `aliases`. If that is NULL, IDs and test files' paths stay as they are, since a
  * launch has hidden its IDs as they were collected. */

@@ -8,7 +8,7 @@
 
 enum { IN_RECORD = 1, IN_LIST = 2 };
 
-/* Where a value of `type` goes, if one is wanted here. */
+/* Where to store a value of `type`, or NULL if that type is not expected here. */
 static void *destination(Parser *parser, FieldType type)
 {
     int depth = type == FIELD_LIST ? IN_LIST : IN_RECORD;
@@ -132,7 +132,7 @@ static void free_rare_lists(Record *record)
     arrfree(record->failed_at);
 }
 
-/* Keeps the room of what every result needs. */
+/* Resets the parser, and keeps the allocations that every result needs. */
 static void begin(Parser *parser, const char *line, size_t length)
 {
     free_rare_lists(&parser->record);

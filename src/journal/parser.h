@@ -18,7 +18,7 @@ typedef struct Parser {
 /* Parses `length` bytes at `line` into `parser->record`. */
 bool parser_read(Parser *parser, const char *line, size_t length, Error *error);
 
-/* The same without the scanner, to hold that against. */
+/* The same without the scanner, for testing the scanner against. */
 bool parser_read_slowly(Parser *parser, const char *line, size_t length, Error *error);
 
 bool parser_is_mistyped(const Parser *parser, const Field *field);

@@ -10,7 +10,7 @@ void predecessors_want(Predecessors *found, const char *node)
 
 static void note_attempt(FailedAttempt *failed, const Record *attempt, size_t process, size_t count)
 {
-    if (attempt->number == 1) /* any before it were discounted */
+    if (attempt->number == 1) /* any earlier attempts no longer count */
         memory_assign(&failed->attempt, NULL);
     bool says_more = failed->count == 0 && count > 0 && record_state_is_failure(attempt->state);
     if (attempt->state != STATE_PASSED && (!failed->attempt || says_more)) {

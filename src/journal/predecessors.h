@@ -1,23 +1,23 @@
-/* Which tests had run in a test's process when it went wrong. */
+/* Which tests had run in a test's process before it failed. */
 #ifndef OUTLAST_JOURNAL_PREDECESSORS_H
 #define OUTLAST_JOURNAL_PREDECESSORS_H
 
 #include "base/input.h"
 #include "base/memory.h"
 
-/* Of a test's attempts that did not pass: the first failure that came after other tests, or else
- * the first of all. */
+/* One of a test's attempts that did not pass: the first failure that came after other tests, or
+ * else the first of all. */
 typedef struct FailedAttempt {
     char *attempt;  /* its line in the journal, or NULL if there is none */
     size_t process; /* in Predecessors.processes */
-    size_t count;   /* of the tests there that came before it */
+    size_t count;   /* how many tests ran before it in that process */
 } FailedAttempt;
 
 /* A zeroed Predecessors wants no test. */
 typedef struct Predecessors {
-    Position *wanted;        /* by ID: where in `occasions` */
+    Position *wanted;        /* by ID: the position in `attempts` */
     FailedAttempt *attempts; /* an array */
-    Position *workers;       /* by name: where in `processes` */
+    Position *workers;       /* by name: the position in `processes` */
     char ***processes;       /* an array, of arrays of IDs */
 } Predecessors;
 

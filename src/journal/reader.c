@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "journal/hide.h"
 
-/* The fields that readers rely on. Events that are not named here are for somebody else. */
+/* Checks the fields that readers rely on. Other events are not checked here. */
 static bool check_fields(const Record *record, Error *error)
 {
     bool has_state = record_is(record, "result") || record_is(record, "attempt");
@@ -67,8 +67,8 @@ static bool has(const Line *line, const char *text)
     return memmem(line->text, line->length, text, strlen(text)) != NULL;
 }
 
-/* A launch has hidden its IDs, and they must be the same in every shell. Most of its records have
- * no other text. */
+/* A launch has already masked its IDs, and they must not depend on the reader's environment. Most
+ * of its records have no other text. */
 static bool hide(Reader *reader, const Line *line)
 {
     reader->is_masked = reader->begun ? reader->is_masked : has(line, "\"masked\":true");

@@ -8,18 +8,18 @@
 
 #include <sys/types.h>
 
-/* A Reader that is zeroed but for its first two fields is ready for use. */
+/* Set the first two fields, and zero the rest. */
 typedef struct Reader {
     Input *input;   /* borrowed */
-    bool hides;     /* secrets, for whoever shows the records and runs no test by them */
-    bool is_masked; /* the journal was, as it was written */
+    bool hides;     /* mask secrets; for callers that only show the records */
+    bool is_masked; /* the journal was masked as it was written */
     Aliases aliases;
     Buffer hidden;
     Lines lines;
-    size_t next; /* of those */
+    size_t next; /* index in `lines` */
     Parser parser;
     bool begun;
-    off_t whole_size; /* up to the end of the last whole record: where a writer goes on */
+    off_t whole_size; /* the end of the last whole record: where a writer continues */
 } Reader;
 
 /* Sets `*record`, valid until the next call, or NULL at the end. A torn last line is the end.

@@ -162,7 +162,8 @@ bool record_is_missed_as(const Record *result, const char *reason)
 
 bool record_check(const Record *record, Error *error)
 {
-    /* The year 5138. Later times are in milliseconds, and would beat every other source. */
+    /* The year 5138. Later times are probably in milliseconds, and would win over every other
+     * source. */
     static const double LAST_TIME = 1e11;
     enum { MOST_ATTEMPTS = 1000000 };
     const char *event = record->event;

@@ -46,10 +46,10 @@ typedef struct Record {
     const char *phase;
     const char *signature;
     const char *message;
-    const char *known; /* the reason that a policy has on file for this failure */
+    const char *known; /* the reason that a policy gives for this known failure */
     const char *link;  /* and where to read more */
     bool quarantined;
-    State revises; /* of the verdict that this result takes back, in the same run */
+    State revises; /* the state that this result withdraws, in the same run */
     const char *suite;
     const char *variant; /* of that file, in a listing */
     const char *worker;
@@ -57,11 +57,11 @@ typedef struct Record {
     long keeper;        /* the pid that the survivors of a wedge are below */
     const char *output; /* a path within the run folder */
     const char *arm;    /* in an experiment or a bisection */
-    long trial;         /* likewise: from 1, for each test and arm */
+    long trial;         /* the trial's number: from 1, for each test and arm */
     long reruns;        /* made inside the attempt by a pytest plugin */
     bool inherited;     /* a new process could not repeat it: see docs/policies.md, Retries */
     bool retry;         /* another attempt is to follow */
-    bool suspect;       /* of having taken the host or a GPU down */
+    bool suspect;       /* it may have crashed the host or a GPU */
     long format;
     double jump;         /* of the system's clock, in seconds */
     const char **nodes;  /* an array */
@@ -75,14 +75,14 @@ typedef struct Record {
 
     /* From agents, and from sources that hold their own output. */
     const char *traceback;
-    const char *log;           /* output that pytest had kept to itself */
+    const char *log;           /* output that pytest had captured */
     const char *importing;     /* the file that it is about to import */
     const char *skipped_parts; /* why subtests skipped, in a test that passed */
     long skips;      /* of the tests that it collected, how many are marked to be skipped */
     double deadline; /* for its test: seconds from now or, if negative, the policy's */
     bool linked;     /* its tests say that they need each other */
     bool changed;    /* its file is no longer the one that the survey saw */
-    bool spent;      /* the process is unfit for another test */
+    bool spent;      /* the process must not run another test */
 
     const char *line; /* the text that it was parsed from, with the fields not listed here */
 } Record;
@@ -114,7 +114,7 @@ extern const Field record_fields[];
 /* The field of that name, or NULL. */
 const Field *record_field(const char *name, size_t length);
 
-/* Whether the record has the field, or leaves it out. */
+/* Whether the field is written for this record. */
 bool record_has(const Record *record, const Field *field);
 
 /* The field's member within `record`. */

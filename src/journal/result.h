@@ -1,6 +1,6 @@
 /* A node's verdict so far. The supervisor and the journal's readers both build it from attempts
- * with these functions, so they cannot disagree. A Result owns its strings; a zeroed one has seen
- * nothing, and reads as missed because it is pending. */
+ * with these functions, so they cannot disagree. A Result owns its strings; a zeroed Result has no
+ * attempts, and reads as missed with the reason "pending". */
 #ifndef OUTLAST_JOURNAL_RESULT_H
 #define OUTLAST_JOURNAL_RESULT_H
 
@@ -16,12 +16,12 @@ typedef struct Result {
     char *reason;
     char *gpu;                 /* of the last attempt */
     char *signature, *message; /* of the last bad attempt, if there was one */
-    char *known, *link;        /* likewise */
+    char *known, *link;        /* also of the last bad attempt */
     char *output;              /* only for a file, which has no attempts to keep it */
 } Result;
 
 /* Only a pass recovers a test, and only if it ran what had failed. After any other good attempt the
- * failure stands. */
+ * failure is kept. */
 void result_add_attempt(Result *result, const Record *attempt);
 
 void result_add_signal(Result *result, const char *name);

@@ -10,7 +10,7 @@
 
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
-enum { MOST_DIGITS = 18 }; /* that are sure to fit a long */
+enum { MOST_DIGITS = 18 }; /* this many always fit in a long */
 
 static char *skip_space(char *at)
 {
@@ -69,7 +69,7 @@ static inline char *scan_string(char *at)
 
 typedef struct Number {
     uint64_t digits;
-    int count, decimals; /* of those */
+    int count, decimals; /* numbers of digits */
 } Number;
 
 static char *scan_digits(char *at, Number *number)
@@ -83,7 +83,8 @@ static char *scan_digits(char *at, Number *number)
     return at > first && number->count <= MOST_DIGITS + 2 ? at : NULL;
 }
 
-/* One with a sign or an exponent is declined, here or by whoever meets the rest of it. */
+/* A number with a sign or an exponent is declined, here or by the caller that sees the rest of
+ * it. */
 static inline char *scan_number(char *at, Number *number)
 {
     *number = (Number){0};
@@ -104,7 +105,7 @@ static double to_double(Number number)
         divisor *= 10;
     if (number.digits <= UINT64_C(1) << 53) /* both are exact, so only the quotient is rounded */
         return (double)(int64_t)number.digits / (double)(int64_t)divisor;
-    /* Some 60 bits of the quotient, the last of which stands for all that follow. */
+    /* About 60 bits of the quotient. The last bit is set if any later bit is. */
     int shift = __builtin_clzll(number.digits) - __builtin_clzll(divisor) + 62;
     unsigned __int128 dividend = (unsigned __int128)number.digits << shift;
     uint64_t quotient = (uint64_t)(dividend / divisor);

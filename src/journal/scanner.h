@@ -1,9 +1,8 @@
-/* The quick way to parse a record, for the plain lines that nearly all are. Merging is bound by
- * parsing, and docs/performance.md has what the libraries make of it.
- *
- * It takes a flat object whose strings are ASCII with no \u escape, and whose known fields have
- * their right types. It declines anything else, valid or not, and the parser then asks yajl. What
- * it takes, it must read exactly as yajl would: tests/fuzz/scanner.c holds it to that. */
+/* A fast parser for the simple lines that nearly all records are. Parsing limits the speed of a
+ * merge, and docs/performance.md compares the libraries. It accepts a flat object whose strings are
+ * ASCII with no \u escape, and whose known fields have the right types. It declines anything else,
+ * valid or not, and the parser then uses yajl. It must read what it accepts exactly as yajl would:
+ * tests/fuzz/scanner.c checks that. */
 #ifndef OUTLAST_JOURNAL_SCANNER_H
 #define OUTLAST_JOURNAL_SCANNER_H
 
@@ -20,7 +19,7 @@ typedef struct Guesses {
 } Guesses;
 
 /* Fills in an empty `record`, with strings that point into `text`. SCANNER_PADDING NULs follow the
- * `length` bytes there. Both are spoilt if it declines. */
+ * `length` bytes there. If the scanner declines, both `text` and `record` are invalid. */
 bool scanner_read(char *text, size_t length, Guesses *guesses, Record *record);
 
 #endif

@@ -22,7 +22,7 @@ struct Writer {
     pthread_t threads[2];
     size_t thread_count;
 
-    pthread_mutex_t lock; /* over the rest */
+    pthread_mutex_t lock; /* protects the fields below */
     pthread_cond_t to_write, to_sync, progress;
     Buffer backlog;
     off_t appended, written, synced;
@@ -159,7 +159,7 @@ Writer *writer_open(const char *path, off_t whole_size, Error *error)
     return NULL;
 }
 
-/* Gives up the lock. */
+/* Releases the lock. */
 static bool report(Writer *writer, Error *error)
 {
     bool ok = !writer->failed;
@@ -208,7 +208,7 @@ void writer_recover(Writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
     if (writer->failed) {
-        /* After a failed sync, a write can still be under way. */
+        /* After a failed sync, a write can still be in progress. */
         while (writer->writing)
             pthread_cond_wait(&writer->progress, &writer->lock);
         buffer_free(&writer->backlog);
@@ -220,7 +220,7 @@ void writer_recover(Writer *writer)
 
 off_t writer_position(Writer *writer)
 {
-    return writer->appended; /* which only this thread changes */
+    return writer->appended; /* only this thread changes it */
 }
 
 bool writer_has_reached(Writer *writer, off_t position, Durability durability)

@@ -1,8 +1,8 @@
 /* Appending to a journal, with no wait for the disk.
  *
  * One thread hands the records to the kernel at once, in their order, so that they survive this
- * process. Another syncs them within a second, so that they survive the machine. Whoever depends on
- * either asks how far they have got. Secrets are hidden in each record: see hide.h. */
+ * process. Another syncs them within a second, so that they survive the machine. A caller that
+ * depends on either thread asks for its position. Secrets are hidden in each record: see hide.h. */
 #ifndef OUTLAST_JOURNAL_WRITER_H
 #define OUTLAST_JOURNAL_WRITER_H
 
@@ -20,20 +20,21 @@ Writer *writer_open(const char *path, off_t whole_size, Error *error);
  * are queued. Fails past BOUNDS_LINE, and as writer_check does. */
 bool writer_append(Writer *writer, const Buffer *lines, Error *error);
 
-/* Fails if a write or a sync has. No later record is written then, so the journal has no gap. */
+/* Fails if a write or a sync has failed. No later record is written then, so the journal has no
+ * gap. */
 bool writer_check(Writer *writer, Error *error);
 
-/* Forgets such a failure, and the records that it kept back, so that more can be tried. */
+/* Clears such a failure, and drops the unwritten records, so that writing can be tried again. */
 void writer_recover(Writer *writer);
 
 /* Where the last record that was appended ends. */
 off_t writer_position(Writer *writer);
 
-/* Whether the records up to `position` have got that far. If not, they are hurried, and
- * writer_descriptor becomes readable when there is news. */
+/* Whether the records up to `position` have that durability. If not, they get priority, and
+ * writer_descriptor becomes readable on progress. */
 bool writer_has_reached(Writer *writer, off_t position, Durability durability);
 
-/* To poll. writer_take_news empties it. */
+/* A descriptor to poll. writer_clear_event resets it. */
 int writer_descriptor(const Writer *writer);
 void writer_clear_event(Writer *writer);
 

@@ -6,7 +6,7 @@
 
 enum { ROOMY_PARSER = 4096 };
 
-/* A parser for each entry, since an entry borrows its strings until the batch is entered. */
+/* A parser for each entry, since an entry borrows its strings until the batch is added. */
 typedef struct Batch {
     Parser parsers[REDUCE_BATCH];
     Entry entries[REDUCE_BATCH];
@@ -81,7 +81,7 @@ static bool add_line(Source *source, Batch *batch, Line line, Error *error)
     return true;
 }
 
-/* Whether there are any more. */
+/* Returns whether there were more lines. */
 static bool take_lines(Source *source, Lines *lines)
 {
     Error error;

@@ -5,10 +5,10 @@
 #include "journal/parser.h"
 #include "merge/reduce.h"
 
-/* Whether the result that was just parsed can be merged. What it may leave out is filled in. */
+/* Whether the result that was just parsed can be merged. Fills in its optional fields. */
 bool json_lines_check(Parser *parser, Error *error);
 
-/* Enters lines of an open source until none is left, or one is refused. */
+/* Adds the lines of an open source until none is left, or a line is invalid. */
 void json_lines_read(Reducer *reducer, const ReduceInput *input);
 
 #endif

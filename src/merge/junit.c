@@ -14,14 +14,14 @@ typedef struct Case {
     State state;
     Buffer message;
     Excerpt log;
-    long reruns;   /* the bad attempts that it tells of, apart from its own outcome */
+    long reruns;   /* the bad attempts that it reports, apart from its own outcome */
     bool teardown; /* its error came after the test */
     double time, duration;
     bool is_ours;     /* outlast wrote it, and the parser has its whole result */
-    bool is_incident; /* likewise, and it is no test */
+    bool is_incident; /* outlast wrote it, and it is not a test */
 } Case;
 
-/* A test can have several cases in one suite, which xdist need not put side by side. */
+/* A test can have several cases in one suite, which xdist may write far apart. */
 typedef enum SeenState {
     SEEN_ENDED,
     SEEN_RERUN, /* its last case had only reruns, and counts as a pass unless another follows */
@@ -33,12 +33,12 @@ typedef struct Junit {
     Source *source;
     Namer namer;
     bool begun, in_case;
-    double clock, suite_end; /* when its last case ended, or 0; when it did itself, or 0 */
-    long nameless; /* cases with no name, less the crashes of xdist's workers, which leave one */
+    double clock, suite_end; /* when the suite's last case ended, and the suite; or 0 */
+    long nameless; /* cases with no name, except those left by crashes of xdist's workers */
     size_t nameless_line;
-    double latest; /* of its cases' times */
+    double latest; /* the latest time of the suite's cases */
     Case current;
-    Position *seen; /* the nodes of this <testsuite>, each with a Sighting */
+    Position *seen; /* the nodes of this <testsuite>, each with a SeenState */
     Parser parser;
 } Junit;
 
@@ -99,7 +99,7 @@ static void open_case(Junit *junit, XmlAttributes attributes, size_t line)
     if (test->id.node.length == 0 && junit->nameless++ == 0)
         junit->nameless_line = line;
 
-    /* Cases follow one another, unless xdist ran them side by side. */
+    /* Cases run one after another, unless xdist ran them in parallel. */
     double began = read_timestamp(junit, attributes, line);
     if (began > 0 || junit->clock > 0)
         junit->clock = (began > 0 ? began : junit->clock) + test->duration;
@@ -109,7 +109,7 @@ static void open_case(Junit *junit, XmlAttributes attributes, size_t line)
     junit->in_case = true;
 }
 
-/* xdist blames a crash on the test's setup, whenever it came. */
+/* xdist reports a crash as an error in the test's setup, whenever it happened. */
 static bool is_worker_crash(const char *element, XmlAttributes attributes)
 {
     const char *message = xml_attribute_or(attributes, "message", "");
@@ -131,7 +131,7 @@ static State state_of(const Case *test, const char *element, XmlAttributes attri
     if ((!is(element, "failure") && !is(element, "error")) ||
         (is_catch2 && test->state == STATE_XFAILED))
         return STATE_NONE;
-    /* To these two, an error is an exception in the test itself. */
+    /* For these two tools, an error is an exception in the test itself. */
     bool is_of_test = is_catch2 || (test->id.dialect == DIALECT_UNITTEST && !test->id.is_fixture);
     return is(element, "failure") || is_of_test || is_worker_crash(element, attributes)
                ? STATE_FAILED
@@ -239,7 +239,7 @@ static void close_case(Junit *junit)
         result.log = log.length > 0 ? log.data : NULL;
         table_add(junit->table, &result);
     } else if (test->id.node.length > 0 && !test->is_incident) {
-        /* A skipped subtest can have a file of its own, and must not replace a failed one. */
+        /* A skipped subtest can have a file of its own, and must not replace a failed subtest. */
         test->time -= test->id.is_subtest && test->state == STATE_PASSED && test->time > 0;
         add_attempts(junit, log.length > 0 ? log.data : NULL);
     }

@@ -1,4 +1,4 @@
-/* Reading JUnit XML. docs/formats.md says how each writer's maps to nodes and states. */
+/* Reading JUnit XML. docs/formats.md says how the XML of each tool maps to nodes and states. */
 #ifndef OUTLAST_MERGE_JUNIT_H
 #define OUTLAST_MERGE_JUNIT_H
 

@@ -97,8 +97,8 @@ static void name_for_unittest(Namer *namer, XmlAttributes attributes, CaseId *id
     buffer_free(&owner);
 }
 
-/* The XML names no binary. So a program is known by its source file and by the name of the XML,
- * which GoogleTest takes from the binary if it is given a folder. */
+/* The XML names no binary. So a program is identified by its source file and by the name of the
+ * XML, which GoogleTest takes from the binary if it is given a folder. */
 static void name_for_googletest(Namer *namer, XmlAttributes attributes, CaseId *id)
 {
     const char *classname = xml_attribute_or(attributes, "classname", "");

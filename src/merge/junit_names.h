@@ -7,7 +7,7 @@
 #include "merge/modules.h"
 
 typedef enum Dialect {
-    DIALECT_PYTEST,   /* and any that is not known */
+    DIALECT_PYTEST,   /* and any unknown tool */
     DIALECT_UNITTEST, /* unittest-xml-reporting */
     DIALECT_GOOGLETEST,
     DIALECT_CATCH2,
@@ -19,15 +19,15 @@ typedef struct Namer {
     const Modules *modules;
     const char *path;           /* of the XML */
     Buffer suite;               /* the name of the <testsuite> */
-    Buffer class_key, class_id; /* the last class that was resolved, and to what */
+    Buffer class_key, class_id; /* the last class that was resolved, and its ID */
 } Namer;
 
 typedef struct CaseId {
     Dialect dialect;
     Buffer node;     /* empty if the case has no name */
     Buffer program;  /* as in an Origin, or empty */
-    bool is_subtest; /* so its test can have more cases, which are no reruns */
-    bool is_fixture; /* it stands for setUpClass or the like */
+    bool is_subtest; /* its test can have more cases, which are not reruns */
+    bool is_fixture; /* it stands for setUpClass or similar */
 } CaseId;
 
 CaseId junit_names_read(Namer *namer, XmlAttributes attributes);

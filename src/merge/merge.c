@@ -7,17 +7,17 @@
 
 #include <sys/param.h>
 
-/* Up to CONTEST_WAVE sources, and the threads that share them. */
+/* Up to REDUCE_GROUP sources, and the threads that share them. */
 typedef struct SourceGroup {
     Reducer *reducer;
-    const Modules *modules; /* NULL while JUnit is put off */
+    const Modules *modules; /* NULL while JUnit is postponed */
     ReduceInput inputs[REDUCE_GROUP];
-    pthread_mutex_t lock; /* over the fields below, and each source's `is_open` */
+    pthread_mutex_t lock; /* protects the fields below, and each source's `is_open` */
     pthread_cond_t opened;
     size_t count, unclaimed, opening, turn;
 } SourceGroup;
 
-/* In these kinds attempts add up to results, so each source is read into a table of its own. */
+/* For these kinds, results are built from attempts, so each source is read into its own table. */
 static void read_whole(const SourceGroup *group, const ReduceInput *input)
 {
     Source *source = input->source;
@@ -59,8 +59,9 @@ static void begin(SourceGroup *group, const ReduceInput *input)
     }
 }
 
-/* A source of its own if any is left, and otherwise one to help with, or NULL. The last goes first:
- * it is likely to win, and a record that loses costs less than one that is replaced. */
+/* Returns an unclaimed source if any is left, otherwise an open source to help with, or NULL. The
+ * last source goes first: it is likely to win, and a record that loses costs less than a record
+ * that is replaced. */
 static const ReduceInput *find_work(SourceGroup *group, bool *is_own)
 {
     *is_own = group->unclaimed > 0;

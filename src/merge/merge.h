@@ -1,4 +1,4 @@
-/* Merging sources into one table, on every core, in memory that follows the number of nodes. */
+/* Merging sources into one table, on every core. Memory is proportional to the number of nodes. */
 #ifndef OUTLAST_MERGE_MERGE_H
 #define OUTLAST_MERGE_MERGE_H
 
@@ -9,11 +9,11 @@ typedef struct Merge {
     Source **sources; /* an array, in the order of their numbers */
     Precedence precedence;
     bool across_architectures;
-    long kept;           /* set by merge_read: see contest_conclude */
+    long kept;           /* set by merge_read: see reduce_finish */
     char **known_suites; /* an array of paths that JUnit's dotted names may stand for */
 } Merge;
 
-/* Fills an empty table. Fails with the problem of the first source that has one. */
+/* Fills an empty table. Fails with the error of the first source that has an error. */
 bool merge_read(Merge *merge, Table *table, Error *error);
 
 void merge_free(Merge *merge);

@@ -46,7 +46,8 @@ static int compare(const void *left, const void *right)
     return strcmp(((const Module *)left)->dotted, ((const Module *)right)->dotted);
 }
 
-/* Whether it is a method whose name ends with a bracket that closes nothing, after other text. */
+/* Whether the ID is a method whose name ends with a bracket that closes nothing, after other
+ * text. */
 static bool is_unbalanced(const char *id)
 {
     const char *bracket = strchr(id, '[');

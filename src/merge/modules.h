@@ -1,8 +1,8 @@
 /* From JUnit's dotted class names back to node IDs.
  *
  * pytest writes a/b.py::C::test as the class "a.b.C", which no longer says where the path ends, nor
- * which dots were slashes. So this asks the files that other sources name, then the disk, and only
- * then goes by how people name things. */
+ * which dots were slashes. So this tries the files that other sources name, then the disk, and only
+ * then uses naming conventions. */
 #ifndef OUTLAST_MERGE_MODULES_H
 #define OUTLAST_MERGE_MODULES_H
 
@@ -13,7 +13,7 @@
 /* The files that other sources name. A zeroed Modules has none. */
 typedef struct Modules {
     struct Module *all;      /* an array */
-    const char **unbalanced; /* an array of their IDs that only look as if a bracket was added */
+    const char **unbalanced; /* an array of their IDs that only seem to have an added bracket */
 } Modules;
 
 /* A test case's attributes. */
@@ -21,11 +21,11 @@ typedef struct CaseName {
     const char *classname;
     const char *file;   /* or NULL */
     bool from_pytest;   /* `file` is where the function was defined, which can be another module */
-    bool from_unittest; /* `file` is likely to be whole */
+    bool from_unittest; /* `file` is probably the full path */
     const char *folder; /* that the XML is in */
 } CaseName;
 
-/* These borrow the text. Call modules_sort after the last; any thread can then resolve. */
+/* These borrow the text. Call modules_sort after the last addition. Any thread can then resolve. */
 void modules_add(Modules *modules, const char *path);
 void modules_add_id(Modules *modules, const char *id);
 void modules_sort(Modules *modules);
@@ -33,7 +33,7 @@ void modules_sort(Modules *modules);
 /* Adds the path and the classes to `out`, with "::" between. */
 void modules_resolve(const Modules *modules, const CaseName *name, Buffer *out);
 
-/* pytest 9.2 closes a bracket at the end of any name that has one, even "test_f32[2,3]_axis=0". */
+/* pytest 9.2 adds "]" to the end of any name that has a bracket, even "test_f32[2,3]_axis=0". */
 bool modules_has_added_bracket(const Modules *modules, const char *id);
 
 void modules_free(Modules *modules);

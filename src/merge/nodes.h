@@ -13,31 +13,31 @@ enum { NODES_SHARDS = 32 };
 /* Which of up to 64 sources have a node, a bit for each, so that each counts it once. */
 typedef struct Presence {
     uint64_t planned, completed, settled;
-    size_t group; /* says which 64 */
+    size_t group; /* which group of 64 sources */
 } Presence;
 
 typedef struct Node {
     bool planned; /* in the latest plan of its suite */
-    bool dropped; /* a file's own entry, which no longer stands */
-    bool exposed; /* it has had attempts that did not pass, and each with other processes alive */
+    bool dropped; /* a file's own entry, which is outdated */
+    bool exposed; /* it had attempts that did not pass, each with other processes alive */
     Result result;
     const Origin *origin;   /* or NULL */
     char *output;           /* the file with its last bad attempt's output, within its source */
-    char *log;              /* or the output itself, from a source that is no run */
+    char *log;              /* or the output itself, from a source that is not a run */
     Earlier *earlier;       /* or NULL */
-    struct Node **variants; /* an array, while merging: see contest.c */
+    struct Node **variants; /* an array, while merging: see reduce.c */
 
     /* From a journal. */
     const Origin *build;       /* of its latest plan */
-    struct Node *next_planned; /* in its plan, and so most likely in the records, or NULL */
+    struct Node *next_planned; /* so most likely next in the records too; or NULL */
     double open_since;         /* when an attempt began that has no end in the journal, or 0 */
-    long open_launch;          /* and in which launch */
-    char *open_gpu;            /* and where */
-    int open_serial;           /* and of which of that launch's workers */
-    bool suspect;              /* one of several that may have taken the host down */
+    long open_launch;          /* that attempt's launch */
+    char *open_gpu;            /* its GPU */
+    int open_serial;           /* and its worker's number in that launch */
+    bool suspect;              /* one of several tests that may have crashed the host */
     bool unsettled; /* its last attempt was journaled, but the result after it was torn */
 
-    /* From a merge. These and the ID are all that a losing record touches, so they lie together. */
+    /* From a merge. A losing record touches only these fields and the ID, so they are adjacent. */
     Rank rank;
     Place first_seen;
     Presence presence;
@@ -70,8 +70,8 @@ Node *nodes_find(const Nodes *nodes, const Key *key);
 /* Adds a zeroed node, which must not be there yet. */
 Node *nodes_add(Nodes *nodes, const Key *key);
 
-/* Start the two loads that finding a node waits for. Doing each for many keys in turn lets the
- * waits overlap. */
+/* These start the two memory loads that nodes_find waits for. Calling each for many keys in turn
+ * lets the waits overlap. */
 void nodes_prefetch_slot(const Nodes *nodes, const Key *key);
 void nodes_prefetch_node(const Nodes *nodes, const Key *key);
 
@@ -85,7 +85,7 @@ __attribute__((always_inline)) static inline void nodes_prefetch(const Node *nod
     __builtin_prefetch(node->id);
 }
 
-/* For a loop over an array of nodes, which lie scattered: does that some way ahead. */
+/* For a loop over an array of nodes, which are scattered in memory: prefetches a later node. */
 __attribute__((always_inline)) static inline void nodes_prefetch_ahead(Node *const *nodes,
                                                                        size_t position)
 {

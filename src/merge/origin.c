@@ -104,7 +104,7 @@ static uint32_t hash_entry(yajl_val object, size_t index)
     return origin_hash(value, origin_hash(object->u.object.keys[index], 0));
 }
 
-/* Of the software, but not of the environment: to set a variable is no new build. */
+/* Hashes the software, but not the environment: setting a variable does not make a new build. */
 static uint32_t hash_software(yajl_val survey)
 {
     yajl_val diff = yajl_tree_get(survey, (const char *[]){"diff", NULL}, yajl_t_string);

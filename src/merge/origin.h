@@ -10,7 +10,7 @@
 /* Any of the strings can be NULL. */
 typedef struct Origin {
     const char *source; /* NULL within the run that made the result */
-    const char *runner; /* if it is one that has its own meanings for the states */
+    const char *runner; /* set if the runner has its own meanings for the states */
     const char *architecture, *hip, *framework;
     const char *build_id; /* a digest of the software and of the test's file */
     const char *program;  /* tells apart native programs whose cases have the same IDs */
@@ -34,14 +34,14 @@ void origin_stamp(const Origin *origin, Record *record);
 
 bool origin_is_shared(const Record *one, const Record *other);
 
-/* The lasting origin that equals `wanted`. */
+/* The stored origin that equals `wanted`. It is added if it is new. */
 const Origin *origin_keep(Origins *origins, const Origin *wanted);
 
 /* The same for the build that a journal's survey record describes. Returns an array: the origin of
- * each of its suites, and last that of any other. */
+ * each of its suites, and last the origin of any other suite. */
 const Origin **origin_of_survey(Origins *origins, const Record *survey);
 
-/* Of text that can be NULL. It is the same in every release, since merged results keep it. */
+/* `text` can be NULL. The hash is the same in every release, since merged results store it. */
 uint32_t origin_hash(const char *text, uint32_t seed);
 
 void origin_free_all(Origins *origins);

@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <string.h>
 
-/* What tells causes apart comes early in a message. Tensors and commands follow. */
+/* The start of a message identifies its cause. Tensors and commands come later. */
 enum { KEY_BYTES = 160 };
 
 const char *const query_kinds[] = {
@@ -99,8 +99,9 @@ static bool is_in_word(char byte)
     return isalnum((unsigned char)byte) || (byte != '\0' && strchr("_./-+", byte));
 }
 
-/* Its first line, with one # for each run of words that hold a digit or a slash: those are sizes,
- * values, addresses, types and paths. A shape such as [2, 3, 4] is one run, whatever its rank. */
+/* Adds the message's first line, with one # for each sequence of words that have a digit or a
+ * slash: sizes, values, addresses, types and paths. A shape such as [2, 3, 4] is one sequence,
+ * whatever its rank. */
 static void add_normalised_message(const char *message, Buffer *out)
 {
     const char *at = message + strspn(message, " \t\r\n");
@@ -134,7 +135,7 @@ static void add_signals(const Result *result, Buffer *out)
 static void add_cause(const Result *result, Buffer *out)
 {
     if (result->signature) {
-        buffer_add_text(out, "\x01"); /* no message can pass for a signature */
+        buffer_add_text(out, "\x01"); /* so that no message equals a signature */
         buffer_add_text(out, result->signature);
     } else if (result->message && result->message[0]) {
         add_normalised_message(result->message, out);

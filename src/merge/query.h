@@ -1,4 +1,4 @@
-/* Picking results out and grouping them, which a report does to every one of them. */
+/* Filtering and grouping results. A report does this for all results. */
 #ifndef OUTLAST_MERGE_QUERY_H
 #define OUTLAST_MERGE_QUERY_H
 
@@ -25,8 +25,8 @@ typedef enum Kind {
 extern const char *const query_kinds[];
 
 typedef enum GroupKey {
-    KEY_CAUSE, /* the signature, or else the message less what varies from test to test */
-    KEY_CLASS, /* the ID less its last name; for a test in no class, less its parameters */
+    KEY_CAUSE, /* the signature, or else the normalised message */
+    KEY_CLASS, /* the ID without its last name or, with no class, its parameters */
     KEY_SIGNALS,
     KEY_REASON,
     KEY_MESSAGE,
@@ -36,17 +36,17 @@ typedef enum GroupKey {
 extern const char *const query_keys[];
 
 typedef struct Group {
-    char *key;    /* empty for those that lack it */
+    char *key;    /* empty for results that lack the key */
     Node **nodes; /* an array */
 } Group;
 
-/* Adds those of an array of nodes that are of the kind to the array `picked`. */
+/* Adds the nodes of that kind from the array `nodes` to the array `picked`. */
 void query_filter(Node *const *nodes, Kind kind, Node ***picked);
 
-/* Adds a node's trait to `out`. */
+/* Adds a node's key to `out`. */
 void query_key(const Node *node, GroupKey key, Buffer *out);
 
-/* An array of groups, largest first, and otherwise in the order of their traits. */
+/* An array of groups, largest first, and otherwise in the order of their keys. */
 Group *query_groups(Node *const *nodes, GroupKey key);
 
 void query_free_groups(Group *groups);

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* An entry, with all that can be worked out before a lock is taken. */
+/* An entry, with all that can be computed before a lock is taken. */
 typedef struct Candidate {
     const Entry *entry;
     Key key;
@@ -62,8 +62,8 @@ static void set_winner(Node *node, const Candidate *winner)
     node->rank = winner->rank;
 }
 
-/* A verdict says nothing of another architecture, nor of another program's case of the same name.
- * So each such variant of a node has a winner of its own. 0 is for sources that name neither. */
+/* A verdict says nothing about another architecture, or about another program's case of the same
+ * name. So each such variant of a node has its own winner. 0 is for sources that name neither. */
 static uint32_t variant_of(const Reducer *reducer, const Origin *origin)
 {
     const char *architecture = reducer->across_architectures ? NULL : origin->architecture;
@@ -72,7 +72,7 @@ static uint32_t variant_of(const Reducer *reducer, const Origin *origin)
                : 0;
 }
 
-/* The node itself, or one of its rivals. A new rival has no origin yet. */
+/* The node itself, or one of its variants. A new variant has no origin yet. */
 static Node *variant_node_for(const Reducer *reducer, Node *node, const Origin *origin)
 {
     if (!node->origin || node->origin == origin)
@@ -87,7 +87,8 @@ static Node *variant_node_for(const Reducer *reducer, Node *node, const Origin *
     return arrlast(node->variants);
 }
 
-/* Only an ID that the table lacks is searched for secrets. If it may have one, nothing is done. */
+/* Only a new ID is searched for secrets. If it may have a secret, the candidate is marked and is
+ * not added. */
 static void add_candidate(Reducer *reducer, uint64_t bit, Candidate *candidate,
                           SourceCounts *counts)
 {
@@ -112,7 +113,7 @@ static void add_candidate(Reducer *reducer, uint64_t bit, Candidate *candidate,
     note_presence(&node->presence, bit, candidate->entry->result, counts);
 }
 
-/* The contenders of each shard, as lists that are linked by position. */
+/* The candidates of each shard, as lists that are linked by position. */
 typedef struct ShardLists {
     Candidate candidates[REDUCE_BATCH];
     int next[REDUCE_BATCH];
@@ -224,7 +225,7 @@ static void resolve_file_result(const Reducer *reducer, const Suite *suite)
         const Node *test = suite->nodes[i];
         own->dropped = test != own && rule_outdates(&test->rank, &own->rank, reducer->precedence);
         if (test != own && test->rank.is_verdict && own->earlier)
-            earlier_forget(own->earlier, test->rank.time); /* a merge in steps has dropped those */
+            earlier_forget(own->earlier, test->rank.time); /* as a merge in steps would */
     }
 }
 
@@ -262,7 +263,7 @@ void reduce_sort(Reducer *reducer)
     }
 }
 
-/* The best is 0, and a result with no verdict comes before that. */
+/* 0 is best and 2 is worst. A result with no verdict is -1. */
 static int severity(const Node *node)
 {
     State state = node->result.state;
@@ -270,7 +271,8 @@ static int severity(const Node *node)
     return !node->rank.is_verdict ? -1 : is_bad ? 2 : state != STATE_SKIPPED;
 }
 
-/* Of the array `holders`, the worst of those that no verdict without a variant has replaced. */
+/* The worst of the array `variants`, ignoring those that a verdict without a variant has
+ * replaced. */
 static Node *choose_variant(const Reducer *reducer, Node *const *variants, Node *latest)
 {
     const Node *general = NULL;

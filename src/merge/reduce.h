@@ -1,12 +1,12 @@
-/* Where the results of all sources meet: one table that many threads enter results into, and that
- * keeps each node's winner. */
+/* Reduces the results of all sources to one table. Many threads add results, and the table keeps
+ * each node's winner. */
 #ifndef OUTLAST_MERGE_REDUCE_H
 #define OUTLAST_MERGE_REDUCE_H
 
 #include "merge/source.h"
 
 enum {
-    REDUCE_BATCH = 320, /* entries at a time, so that each lock is taken for many */
+    REDUCE_BATCH = 320, /* entries at a time, so that each lock covers many */
     REDUCE_GROUP = 64,  /* sources at a time: see Presence */
 };
 
@@ -19,7 +19,7 @@ typedef struct Reducer {
     pthread_mutex_t origin_lock;
 } Reducer;
 
-/* A source, as it takes part in a wave. */
+/* A source, and its bit within the current group of sources. */
 typedef struct ReduceInput {
     Source *source;
     uint64_t bit;
@@ -30,25 +30,24 @@ typedef struct Entry {
     const Record *result;
     size_t position;        /* within its source */
     const char *output;     /* as in a Node */
-    const Earlier *earlier; /* likewise */
+    const Earlier *earlier; /* as in a Node */
 } Entry;
 
 void reduce_open(Reducer *reducer, Table *table, Precedence precedence);
 
-/* Enters up to CONTEST_BATCH results. Any thread can call this. Other tools' IDs get their aliases.
- */
+/* Adds up to REDUCE_BATCH results. Any thread can call this. IDs from other tools get aliases. */
 void reduce_add(Reducer *reducer, const ReduceInput *input, const Entry *entries, size_t count);
 
-/* The same for all of a table. */
+/* The same for a whole table. */
 void reduce_add_table(Reducer *reducer, const ReduceInput *input, const Table *table);
 
 /* Lists the nodes in their suites, in the order in which the sources first name them. More can be
- * entered afterwards. */
+ * added afterwards. */
 void reduce_sort(Reducer *reducer);
 
-/* After the last: gives each node its final result, and drops files' own results that no longer
- * stand. Returns how many of those are not the latest,
- * because that is of another architecture or program. */
+/* Call this after the last result. Gives each node its final result, and drops files' own results
+ * that are outdated. Returns how many nodes kept an older result, because the latest is from
+ * another architecture or program. */
 long reduce_finish(Reducer *reducer);
 
 void reduce_close(Reducer *reducer);

@@ -27,7 +27,7 @@ bool rule_replaces(const Rank *rank, const Rank *current, Precedence precedence)
 
 bool rule_outdates(const Rank *test, const Rank *own, Precedence precedence)
 {
-    if (!own->is_verdict) /* it only stood for tests that were not known */
+    if (!own->is_verdict) /* it was only a placeholder for unknown tests */
         return true;
     if (rule_source_of(test->place) != rule_source_of(own->place))
         return rule_replaces(test, own, precedence);

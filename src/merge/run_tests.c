@@ -6,7 +6,7 @@
 #include <string.h>
 
 typedef struct Outcome {
-    State state; /* none, until its line has come */
+    State state; /* STATE_NONE until its line is read */
     double duration;
     char signal[16];
 } Outcome;
@@ -61,7 +61,7 @@ static char *find_message(const char *output, const char *node)
     return found ? memory_check(strndup(found, strcspn(found, "\n"))) : NULL;
 }
 
-/* Whether a whole ID is there, and not only the start of a longer one. */
+/* Whether the output has the whole ID, and not only as the start of a longer ID. */
 static bool mentions(const char *output, const char *node)
 {
     for (const char *rest = output; (rest = after_any(rest, node));)
@@ -83,7 +83,7 @@ static void add_attempt(Log *log, Record attempt, Outcome outcome, const char *o
         attempt.message = message = find_message(output, attempt.node);
     }
     const Node *node = table_node(log->table, attempt.node);
-    if (attempt.number == 0) /* a batch's, which goes on only from an announced retry */
+    if (attempt.number == 0) /* from a batch: it counts up only after an announced retry */
         attempt.number = node && node->result.state == STATE_NONE ? node->result.attempts + 1 : 1;
     log->clock += log->clock > 0 ? outcome.duration : 0;
     attempt.state = outcome.state;
@@ -145,7 +145,8 @@ static bool read_outcome(const char *text, bool of_batch, Outcome *outcome)
     return true;
 }
 
-/* It can follow output that lacks a newline. The last one counts, since a test can print one. */
+/* The outcome can follow output that lacks a newline. The last outcome counts, since a test can
+ * print similar text. */
 static bool take_outcome(Log *log, const Line *line)
 {
     const char *text = after_any(line->text, "\u2717 ");
@@ -197,7 +198,8 @@ static void take_preamble(Log *log, const char *text)
     log->concurrent |= strstr(text, "suite-level GPU concurrency") != NULL;
 }
 
-/* Not the tool's own rules and remarks. Output can follow a state: that of a timeout does. */
+/* False for the tool's own separators and notices. Output can follow a state, as after a
+ * timeout. */
 static bool is_output(const Log *log, const char *text)
 {
     bool is_notice =

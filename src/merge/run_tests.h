@@ -8,7 +8,7 @@
 
 #include "merge/source.h"
 
-/* Reads an open source into an empty table. Refuses text that is no such log. */
+/* Reads an open source into an empty table. Fails if the text is not such a log. */
 bool run_tests_read(Table *table, Source *source, Error *error);
 
 #endif

@@ -13,8 +13,8 @@ Source *source_new(const char *name, const char *path, size_t number)
     return source;
 }
 
-/* A journal's first record can be longer than what has been read so far. It is then known by how
- * outlast begins it. */
+/* A journal's first record can be longer than what has been read so far. It is then recognised by
+ * its first bytes. */
 static bool begins_journal(const char *text)
 {
     static const char opening[] = "{\"event\":\"run\",";
@@ -50,7 +50,7 @@ bool source_open(Source *source, Error *error)
     else if (*text == '{' || blank == head->length)
         source->kind = begins_journal(text) ? SOURCE_JOURNAL : SOURCE_JSON_LINES;
     else
-        source->kind = SOURCE_RUN_TESTS; /* whose reader refuses whatever else it is */
+        source->kind = SOURCE_RUN_TESTS; /* that reader rejects any other text */
     return true;
 }
 

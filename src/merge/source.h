@@ -1,4 +1,4 @@
-/* One source of a merge, and what reading it showed beside its results. */
+/* One source of a merge, and the facts found while reading it, other than its results. */
 #ifndef OUTLAST_MERGE_SOURCE_H
 #define OUTLAST_MERGE_SOURCE_H
 
@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-/* Of an attempt's output, where the source itself holds that. */
+/* How much of an attempt's output is kept, if the source itself has the output. */
 #define SOURCE_OUTPUT_KEPT ((ExcerptLimits){.head = 16 << 10, .tail = 48 << 10})
 
 typedef enum SourceKind {
@@ -18,7 +18,7 @@ typedef enum SourceKind {
     SOURCE_RUN_TESTS,
 } SourceKind;
 
-/* Of a source's results, whether or not they won. A zeroed Census has counted nothing. */
+/* Counts of a source's results, whether or not they won. It starts zeroed. */
 typedef struct SourceCounts {
     long planned, completed, settled; /* distinct nodes: all, with a verdict, not pending */
     long undated;                     /* verdicts */
@@ -26,7 +26,7 @@ typedef struct SourceCounts {
     double first_time, last_time;     /* of verdicts */
 } SourceCounts;
 
-/* Something that was passed over, and that the user must hear of. */
+/* Something that was skipped, and that the user must be told about. */
 typedef struct Warning {
     char *text;
     size_t line; /* where it was first seen, or 0 */
@@ -39,9 +39,9 @@ typedef struct Source {
     size_t number;
     SourceKind kind;
     Input input;
-    bool is_open; /* to any thread that is free to help with it */
+    bool is_open; /* any idle thread may help to read it */
 
-    pthread_mutex_t lock; /* over `input` while it is open, and over the fields below */
+    pthread_mutex_t lock; /* protects `input` while it is open, and the fields below */
     SourceCounts counts;
     long unnamed;   /* tests that it says were planned, and never names */
     bool cut_short; /* it shows that its tests did not all run, and does not name the rest */
@@ -53,15 +53,15 @@ typedef struct Source {
     size_t problem_line;
 } Source;
 
-/* Never moves it. */
+/* The Source never moves in memory. */
 Source *source_new(const char *name, const char *path, size_t number);
 
-/* Opens it, and tells its kind from its first bytes. */
+/* Opens the source, and detects its kind from its first bytes. */
 bool source_open(Source *source, Error *error);
 
 void source_count(SourceCounts *counts, const Record *result);
 
-/* Any thread can call these. Of several problems, the one on the earliest line stands. */
+/* Any thread can call these. Of several errors, the error on the earliest line is kept. */
 void source_add_counts(Source *source, const SourceCounts *counts);
 void source_warn(Source *source, size_t line, const char *text);
 void source_fail(Source *source, size_t line, const Error *error);

@@ -41,7 +41,7 @@ static Node *ensure_node(Table *table, const char *id)
     return table->latest = node;
 }
 
-/* Until it is collected a file stands for its tests, so that a run cut short never looks whole. */
+/* Until a file is collected it stands for its tests, so that a partial run never looks complete. */
 static void add_survey(Table *table, const Record *survey)
 {
     const Origin **builds = origin_of_survey(&table->origins, survey);
@@ -137,7 +137,7 @@ static void add_result(Table *table, const Record *result)
     else if (!result->predates_change)
         node->origin = node->build ? node->build : table->build;
     earlier_note(&node->earlier, result, NULL);
-    if (result->output || given.source) /* the attempts before a merged result may be others' */
+    if (result->output || given.source) /* a merged result's attempts may be another source's */
         memory_assign(&node->output, result->output);
     if (result->log)
         memory_assign(&node->log, result->log);
@@ -162,7 +162,7 @@ static const struct {
 
 void table_add(Table *table, const Record *record)
 {
-    /* A node has many trials, several at once, and no one of them is its verdict. */
+    /* A node has many trials, several at once, and none of them is its verdict. */
     bool is_trial = record->trial > 0, kept = !is_trial;
     for (size_t i = 0; !is_trial && i < COUNT_OF(handlers); i++) {
         if (record_is(record, handlers[i].event)) {

@@ -1,5 +1,5 @@
-/* The table of nodes: what records add up to. Its size follows the number of nodes, not of
- * records. Status, reports and resume all read this. A zeroed Table is empty. */
+/* The table of nodes: the state that the records produce. Its size is proportional to the number of
+ * nodes, not of records. Status, reports and resume all read this. A zeroed Table is empty. */
 #ifndef OUTLAST_MERGE_TABLE_H
 #define OUTLAST_MERGE_TABLE_H
 
@@ -14,10 +14,10 @@ typedef struct Suite {
     const Origin *build; /* by the latest survey, or NULL */
 } Suite;
 
-/* What a journal says of its run, as against its tests. */
+/* What a journal says about the run itself, and not about its tests. */
 typedef struct History {
     char **events;    /* an array: the lines of the records that are about no single node */
-    long bystanders;  /* attempts that were abandoned as that */
+    long bystanders;  /* attempts that were abandoned as bystanders */
     double elapsed;   /* seconds of running, over all launches */
     double last_time; /* the latest in this launch */
     off_t whole_size; /* see Reader */
@@ -30,26 +30,26 @@ typedef struct Table {
     Origins origins;
     const Origin *build; /* for results whose suite has none, or NULL */
     History history;
-    Node *latest; /* that a record was about: the next is likely to be too, or about its follower */
+    Node *latest; /* of the last record: the next is probably about it or its next_planned */
 } Table;
 
 /* Takes the next record of one source. */
 void table_add(Table *table, const Record *record);
 
-/* Takes an attempt from a source that is no journal, and so has no results of its own. One with
- * the number 1 begins the test afresh. */
+/* Takes an attempt from a source that is not a journal, and so has no result records. An attempt
+ * with the number 1 resets the test. */
 void table_add_foreign(Table *table, const Record *attempt);
 
-/* Keeps a failed result of such a source that a later one replaces. */
+/* Keeps a failed result of such a source when a later result replaces it. */
 void table_add_replaced(Node *node, const Record *result);
 
 /* Adds to the output that such a source has for a node, if there is room. `text` can be NULL. */
 void table_add_log(Node *node, const char *title, const char *text);
 
-/* With its secrets `hidden`, or else as it is. */
+/* Masks the journal's secrets if `hidden` is set. */
 bool table_read_journal(Table *table, Input *input, bool hidden, Error *error);
 
-/* Hides the secrets in messages and logs, for results that came from no journal. */
+/* Hides the secrets in messages and logs, for results that did not come from a journal. */
 void table_hide_secrets(Table *table);
 
 /* Adds a node that is in `table->nodes` to the end of its suite. */
@@ -59,7 +59,7 @@ void table_add_to_suite(Table *table, Node *node);
 Node *table_node(const Table *table, const char *id);
 const Suite *table_suite(Table *table, const char *path);
 
-/* A node's result, with its origin if that is elsewhere. It borrows from the table. */
+/* A node's result, with its origin if that is another source. It borrows from the table. */
 Record table_result(const Node *node);
 
 void table_free(Table *table);

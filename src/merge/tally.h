@@ -9,10 +9,10 @@ typedef struct Tally {
     long total;
     long states[STATE_COUNT];
     long flaky;
-    long bad;       /* a failure, or missed for any reason but being excluded */
+    long bad;       /* a failure, or missed for any reason except "excluded" */
     long pending;   /* of the missed */
     long restarts;  /* attempts after a test's first */
-    long recovered; /* tests that ended well after one */
+    long recovered; /* tests that passed on retry */
     double seconds; /* of last attempts */
 } Tally;
 
@@ -22,7 +22,8 @@ bool tally_is_missed_as(const Result *result, const char *reason);
 /* Adds the results of an array of nodes. */
 void tally_add(Tally *tally, Node *const *nodes);
 
-/* Counts verdicts, in `counts[0]` for those with no origin and otherwise after its position. */
+/* Counts verdicts by origin: in `counts[0]` for no origin, and otherwise in `counts[position +
+ * 1]`. */
 void tally_verdicts_by_origin(Node *const *nodes, long *counts);
 
 #endif

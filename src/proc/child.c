@@ -47,7 +47,7 @@ static bool join(int type, int *ours, int *theirs)
     return *theirs >= 0 && fcntl(*ours, F_SETFL, O_NONBLOCK) == 0;
 }
 
-/* Sealed, since a child that cut it short would have us die of SIGBUS. */
+/* Sealed, since we would die of SIGBUS if a child truncated the memory. */
 static bool share(unsigned char **ours, int *theirs)
 {
     int memory = memfd_create("outlast", MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -60,7 +60,8 @@ static bool share(unsigned char **ours, int *theirs)
     return *ours != NULL;
 }
 
-/* The keeper gets a session of its own, out of the terminal's reach, and every signal blocked. */
+/* The keeper gets its own session, so that it gets no terminal signals, and has every signal
+ * blocked. */
 static bool spawn(pid_t *keeper, const Ends *ends, char **arguments, char **environment)
 {
     posix_spawn_file_actions_t actions;
@@ -220,7 +221,8 @@ static void read_keeper(Child *child, double now)
         } else if (got == 0) {
             reap_keeper(child, now);
         } else if (errno != ECONNRESET) {
-            /* ECONNRESET only says that it left an order unread. Its report may follow. */
+            /* ECONNRESET only means that the keeper left a request unread. Its report may
+             * follow. */
             return;
         }
     }

@@ -1,12 +1,12 @@
 /* A command running under a keeper, as the supervisor sees it. Nothing here blocks.
  *
- * The command reads /dev/null, and has three ways to talk: standard output and error together,
+ * The command reads /dev/null, and has three outputs: standard output and error together,
  * a socket on descriptor 3, and descriptor 4 for the stacks that CHILD_STACKS_SIGNAL asks for.
- * The owner polls and reads those, polls `control`, and calls child_advance each time round.
+ * The owner polls and reads those, polls `control`, and calls child_advance in each iteration.
  * End of file on them says nothing about death, which only the keeper knows.
  *
- * It can also map descriptor 5, which is one byte of memory that it shares with its owner. What it
- * marks there outlives it, and costs neither side a system call. */
+ * The command can also map descriptor 5, which is one byte of memory shared with its owner. A value
+ * there outlives the command, and costs neither side a system call. */
 #ifndef OUTLAST_PROC_CHILD_H
 #define OUTLAST_PROC_CHILD_H
 
@@ -20,25 +20,26 @@
 /* Far from any signal that tests use. */
 #define CHILD_STACKS_SIGNAL (SIGRTMAX - 1)
 
-/* As a command's program: this very binary, even if its file has since been replaced. */
+/* As a command's program: this same binary, even if its file has since been replaced. */
 #define CHILD_SELF "/proc/self/exe"
 
 enum { CHILD_CHANNEL = 3, CHILD_STACKS = 4, CHILD_MARK = 5 };
 
 typedef struct Command {
     char **arguments;   /* an array; the first is looked up on the command's own PATH */
-    char **environment; /* an array of NAME=VALUE: all that it gets */
+    char **environment; /* an array of NAME=VALUE: its whole environment */
     char *directory;
 } Command;
 
-/* The kill ladder. A child that outlasts one rung's time climbs to the next. */
+/* The stages of killing a child. A child that is still alive at a stage's deadline moves to the
+ * next. */
 typedef enum KillStage {
     STAGE_RUNNING,
     STAGE_STACKS,       /* asked for its stacks; then terminated */
     STAGE_INTERRUPT,    /* SIGINT, on which pytest tears its fixtures down; then killed */
     STAGE_TERMINATE,    /* SIGTERM to the whole tree; then killed */
-    STAGE_KILL,         /* SIGKILL to the whole tree; then given up on */
-    STAGE_AWAIT_SIGNAL, /* dead of somebody else's SIGTERM, which may be on its way to us too */
+    STAGE_KILL,         /* SIGKILL to the whole tree; then treated as wedged */
+    STAGE_AWAIT_SIGNAL, /* died of another process's SIGTERM, which we may get too */
     STAGE_GONE,
 } KillStage;
 
@@ -53,15 +54,15 @@ typedef struct Child {
     pid_t keeper;
     GracePeriods grace;
     KillStage stage;
-    double deadline; /* of the rung */
+    double deadline; /* of the stage */
     sigset_t sent;
 
     /* Once it is gone: */
     bool reported;      /* `status` is known */
     int status;         /* as from waitpid */
-    bool wedged;        /* something outlived SIGKILL, and its keeper was left to wait for it */
-    bool start_failed;  /* there was no process or descriptor to spare for it */
-    bool keeper_killed; /* the keeper was killed, so what it kept has fallen to this process */
+    bool wedged;        /* a process survived SIGKILL, and its keeper still waits for it */
+    bool start_failed;  /* no process or descriptor was available for it */
+    bool keeper_killed; /* so the keeper's descendants are now our children */
 } Child;
 
 /* What differs between two starts of one command. */
@@ -81,17 +82,18 @@ enum {
     CHILD_DESCRIPTORS
 };
 
-/* Fills in CHILD_DESCRIPTORS entries to poll. Returns when it next needs attention, which is the
- * owner's `deadline` for as long as it is left to run. */
+/* Fills in CHILD_DESCRIPTORS entries to poll. Returns the child's next deadline, which is the
+ * owner's `deadline` until its termination begins. */
 double child_watch(const Child *child, double deadline, struct pollfd *watched);
 
-/* Moves up the ladder to `rung`, unless it is that far already. */
+/* Moves the child to `stage`, unless it has already reached that stage. */
 void child_escalate(Child *child, KillStage stage, double now);
 
-/* Hears the keeper and climbs when due. Returns true once the whole tree is gone or given up. */
+/* Reads the keeper's reports, and moves to the next stage when that is due. Returns true once the
+ * whole tree is gone or is wedged. */
 bool child_advance(Child *child, double now);
 
-/* The name of the signal that ended it, unless we sent that one; otherwise NULL. */
+/* The name of the signal that ended the child, unless we sent that signal; otherwise NULL. */
 const char *child_signal(const Child *child);
 
 /* Adds what is waiting on one of the child's descriptors to `out`, and no more than that, however

@@ -40,7 +40,7 @@ static bool spawn(const Foreground *command, int output, pid_t *pid)
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
-    /* Only for the moment: our own death must not replace the command's dump. */
+    /* Only during the spawn: a core dump of this process must not replace the command's. */
     struct rlimit ours;
     getrlimit(RLIMIT_CORE, &ours);
     if (command->core_bytes > 0)
@@ -82,8 +82,8 @@ static void report_threads(void)
     arrfree(processes);
 }
 
-/* Its end is known from waitpid alone: something that it started may hold the pipe open. Returns
- * the signal that asked us to end, or 0. */
+/* Only waitpid shows that the command has ended: its children may hold the pipe open. Returns the
+ * signal that asked us to end, or 0. */
 static int wait_for_command(Foreground *command, pid_t pid, int *output, int signals)
 {
     int asked = 0;

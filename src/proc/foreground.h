@@ -1,4 +1,4 @@
-/* Running one command to its end from within a worker, which stands in for it meanwhile. */
+/* Running one command to its end from within a worker, which forwards signals to it. */
 #ifndef OUTLAST_PROC_FOREGROUND_H
 #define OUTLAST_PROC_FOREGROUND_H
 
@@ -7,8 +7,8 @@
 
 typedef struct Foreground {
     char **arguments; /* ends in NULL; the first is looked up on PATH */
-    bool shown;       /* `output` gets standard error too, and all is passed on as it comes */
-    long core_bytes;  /* its limit, or 0 for ours */
+    bool shown;       /* `output` gets standard error too, and all of it is also printed */
+    long core_bytes;  /* the core size limit, or 0 to inherit ours */
 
     Excerpt output; /* the caller sets its limits, and clears it */
     int status;     /* as from waitpid */
@@ -19,7 +19,7 @@ typedef struct Foreground {
  * of this process must have those signals blocked. */
 bool foreground_run(Foreground *command, Error *error);
 
-/* Ends this process by a signal, as its command ended. */
+/* Ends this process by the signal that ended its command. */
 _Noreturn void foreground_die(int number);
 
 #endif

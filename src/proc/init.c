@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A terminal sends these to its whole process group. Twice would mean "at once". */
+/* A terminal sends these to its whole process group. A second copy would mean "stop at once". */
 static bool reached_both(const siginfo_t *taken)
 {
     return taken->si_code == SI_KERNEL && taken->si_signo != SIGHUP;

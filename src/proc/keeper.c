@@ -28,10 +28,10 @@ static void set_soft_limit(int resource, rlim_t value)
     setrlimit(resource, &limit);
 }
 
-/* One byte, not zero. Linux ignores a limit of zero when core_pattern is a pipe, but takes one
- * to mean "no dump". And HIP 7 takes zero to mean that a GPU fault should neither abort nor print
- * its line. Where the hard limit is zero this fails, and the default policy tells HIP instead.
- * HIP follows a request not to abort only at zero. */
+/* One byte, not zero. Linux ignores a limit of zero when core_pattern is a pipe, but takes 1 to
+ * mean "no dump". And HIP 7 takes 0 to mean that a GPU fault should neither abort nor print its
+ * line. Where the hard limit is zero this fails, and the default policy tells HIP instead. HIP
+ * follows a request not to abort only at zero. */
 static void turn_cores_off(void)
 {
     const char *skip_abort = getenv("HIP_SKIP_ABORT_ON_GPU_ERROR");
@@ -56,8 +56,8 @@ static _Noreturn void exit_no_process(void)
     _exit(0);
 }
 
-/* A test that signals its process group must reach nobody else. It must not lead that group either,
- * or it could not call setsid(), so a process that lives for a moment founds it. */
+/* A test that signals its process group must reach no other process. The test must not lead that
+ * group either, or it could not call setsid(). So a short-lived process creates the group. */
 static void join_new_group(void)
 {
     pid_t leader = fork();
@@ -121,7 +121,7 @@ static bool handle_request(pid_t command, bool *orphaned)
     return true;
 }
 
-/* Returns whether the supervisor went first, with no order. */
+/* Returns whether the supervisor died first, without a request to kill. */
 static bool keep(pid_t command)
 {
     sigset_t child_ended;
@@ -136,7 +136,7 @@ static bool keep(pid_t command)
         wanted = wanted && command != 0;
         if (!wanted) {
             tree_signal(SIGKILL, NULL);
-            /* Ever less often: a wedged process may be there until the next boot. */
+            /* Sweep less and less often: a wedged process may stay until the next boot. */
             pause += pause < SLOWEST_SWEEP_MILLISECONDS ? SWEEP_MILLISECONDS : 0;
         }
         poll(watched, wanted ? 2 : 1, wanted ? -1 : pause);

@@ -64,7 +64,7 @@ static void *wait_for_lock(void *lock)
     return NULL;
 }
 
-/* Three limits apply, and what counts towards each cannot be read. So it tries. */
+/* Three limits apply, and their usage cannot be read. So this tries to start some threads. */
 bool limits_are_near(void)
 {
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

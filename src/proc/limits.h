@@ -6,10 +6,10 @@
 #include <stddef.h>
 #include <sys/resource.h>
 
-/* Raises this process's soft limits on both as far as the hard ones allow. */
+/* Raises this process's soft limits on both to the hard limits. */
 void limits_raise(void);
 
-/* The soft limit on descriptors from before that. Tests keep it, as they would under pytest. */
+/* The soft limit on descriptors before limits_raise. Tests keep it, as they would under pytest. */
 rlim_t limits_usual_descriptors(void);
 
 /* How many children with `descriptors` each the hard limits leave room for: at least two. */

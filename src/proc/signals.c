@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 static int caught[2] = {-1, -1}; /* a pipe, from the handler to the loop */
-static atomic_int unread;        /* in it. Asking the pipe would cost a system call for each test */
+static atomic_int unread;        /* bytes in the pipe; this saves a system call for each test */
 
 static void catch_signal(int number)
 {

@@ -1,13 +1,13 @@
-/* Signals' names, and turning the ones that ask a run to stop into events for a poll loop. */
+/* Signal names, and turning the signals that stop a run into events for a poll loop. */
 #ifndef OUTLAST_PROC_SIGNALS_H
 #define OUTLAST_PROC_SIGNALS_H
 
 #include "base/error.h"
 
-/* "SIGABRT", or "SIG40" for one with no name. The text is static. */
+/* "SIGABRT", or "SIG40" for a signal with no name. The text is static. */
 const char *signals_name(int number);
 
-/* For good: turns SIGXFSZ, say, into a plain write error. */
+/* Permanent. For example, it turns SIGXFSZ into a plain write error. */
 void signals_ignore(int number);
 
 /* Starts catching SIGINT, SIGTERM and SIGHUP (unless that is ignored, as under nohup), and turns

@@ -55,7 +55,7 @@ void thread_describe(const Thread *thread, Buffer *out)
     buffer_free(&place);
 }
 
-/* One that only waits for a slow disk is often in state D too, but gets on in between. */
+/* A thread that waits for a slow disk is often in state D too, but it runs between the waits. */
 static double stuck_since(const Thread *before, const Thread *thread, double now)
 {
     for (size_t i = 0; i < arrlenu(before); i++)

@@ -1,7 +1,6 @@
-/* What the kernel says of a thread, and noticing one that is stuck in it.
- *
- * Only files that answer for a wedged process are read. Its `cmdline` and `environ` would block the
- * reader too. A wedged thread shows its state only under task/: its leader may read as a zombie. */
+/* Reading a thread's state, and detecting a thread that is stuck in the kernel. This reads only the
+ * files that are safe for a wedged process: its `cmdline` and `environ` would block the reader too.
+ * A wedged thread shows its state only under task/: its leader may appear as a zombie. */
 #ifndef OUTLAST_PROC_THREAD_H
 #define OUTLAST_PROC_THREAD_H
 
@@ -18,18 +17,18 @@ typedef struct Thread {
     double stuck_since; /* set by thread_track_stuck */
 } Thread;
 
-/* Returns false if it is gone. A process's first thread has the process's own id. */
+/* Returns false if the thread is gone. A process's first thread has the process's own id. */
 bool thread_read(Thread *thread, pid_t process, pid_t id);
 
-/* The threads of each in the array `processes`. The caller frees the array. */
+/* The threads of each process in the array `processes`. The caller frees the array. */
 Thread *thread_list(const pid_t *processes);
 
-/* Adds words such as "python (pid 12, thread 14) in state D at fifo_open". */
+/* Adds text such as "python (pid 12, thread 14) in state D at fifo_open". */
 void thread_describe(const Thread *thread, Buffer *out);
 
-/* Makes the array `*stuck` the threads of `processes` that are in state D, each with the time since
- * which every call has found it so, having run none of its own code. Returns the oldest, or NULL.
- */
+/* Sets the array `*stuck` to the threads of `processes` that are in state D. Each has the time
+ * since which every call found it in that state with no new user CPU time. Returns the oldest, or
+ * NULL. */
 const Thread *thread_track_stuck(Thread **stuck, const pid_t *processes, double now);
 
 #endif

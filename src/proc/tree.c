@@ -94,8 +94,8 @@ static bool is_any_running(const pid_t *pids)
 
 void tree_sweep(const pid_t *spared)
 {
-    /* Rounds and not a deadline, which one stall on a busy machine would use up. A process that is
-     * waiting for a core, or giving its memory back, is on its way and worth a longer wait. */
+    /* Count rounds, since one stall on a busy machine would use up a deadline. A process that is
+     * waiting for a core, or freeing its memory, will exit soon, so it gets a longer wait. */
     enum { ROUNDS = 1000, IDLE_ROUNDS = 20 };
     int idle = 0;
     for (int round = 0; round < ROUNDS && idle < IDLE_ROUNDS && tree_signal(SIGKILL, spared) > 0;

@@ -95,9 +95,8 @@ static double bytes_v2(const char *folder)
            labelled(folder, "memory.stat", "\ninactive_file ");
 }
 
-/* The least that our cgroup, or any above it, allows. `controller` begins its entry in
- * /proc/self/cgroup. In a container the mount may be that very cgroup, and the path lead nowhere.
- */
+/* The lowest limit of our cgroup and its ancestors. `controller` begins its entry in
+ * /proc/self/cgroup. In a container the mount may be our own cgroup, and the path may not exist. */
 static double least_allowed(const char *controller, const char *mount,
                             double (*allowed)(const char *folder))
 {

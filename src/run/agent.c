@@ -9,7 +9,7 @@
 
 enum { STACKS_LIMIT = 256 << 10, ROOM_KEPT = 64 << 10 };
 
-/* Stacks come in many small writes. A pause this long means that they are all there. */
+/* Stacks come in many small writes. A pause this long means that all of them have arrived. */
 static const double STACKS_PAUSE = 0.1;
 
 static void send_command(const Worker *worker, const char *command)
@@ -67,7 +67,7 @@ bool agent_take_messages(Worker *worker, bool (*handle)(Worker *, const Record *
     }
     ok = ok && inbox->length - taken <= BOUNDS_WHOLE;
     buffer_drop(inbox, ok && worker->termination == TERMINATION_NONE ? taken : inbox->length);
-    /* A list of tests can be megabytes, and each standby would keep room for two of it. */
+    /* A list of tests can be megabytes, and each standby would keep two buffers of that size. */
     if (taken > ROOM_KEPT && inbox->length == 0) {
         buffer_free(inbox);
         parser_free(&worker->parser);

@@ -1,29 +1,30 @@
-/* The supervisor's side of the agent's protocol, which docs/architecture.md describes: orders out,
- * and messages, output and stacks in. For worker.c and ending.c. */
+/* The supervisor's side of the agent's protocol, which docs/architecture.md describes: it sends
+ * commands, and reads messages, output and stacks. */
 #ifndef OUTLAST_RUN_AGENT_H
 #define OUTLAST_RUN_AGENT_H
 
 #include "run/worker.h"
 
-/* An order fails only if the agent is dead or deaf, which its keeper or its deadline will say. */
+/* Sending fails only if the agent is dead or is not reading. Its keeper or its deadline reports
+ * that. */
 
 /* Grants the current task and reserves the next: pytest must know it to keep fixtures alive. */
 void agent_grant(Worker *worker);
 
-/* Notes in the span which phase of that task it has reached. */
+/* Records in the span which phase the current task has reached. */
 void agent_take_phase(Worker *worker);
 
-/* Has a standby try its device, and then say again what it collected. */
+/* Tells a standby to check its device, and then to report its collection again. */
 void agent_wake(Worker *worker);
 
-/* Has it tear down and exit. */
+/* Tells the agent to tear down and exit. */
 void agent_release(Worker *worker);
 
-/* Passes each message that has come to `hear`, for as long as the worker is not being ended.
- * Returns false at one that is no message, or that `hear` refuses. */
+/* Passes each received message to `handle`, until the worker is being terminated. Returns false if
+ * a line is not a valid message, or if `handle` rejects it. */
 bool agent_take_messages(Worker *worker, bool (*handle)(Worker *, const Record *));
 
-/* Adds what it has printed to the span's capture. */
+/* Adds the worker's new output to the span's capture. */
 void agent_take_output(Worker *worker);
 
 void agent_take_stacks(Worker *worker);

@@ -122,7 +122,7 @@ size_t batch_locate(Batch *batch, const char **collected, const char **aliases)
 {
     Position *positions = NULL;
     for (size_t i = 0; i < arrlenu(collected); i++)
-        if (aliases[i] != collected[i]) /* as planned before its secret was known */
+        if (aliases[i] != collected[i]) /* planned before its secret was known */
             shput(positions, (char *)collected[i], i);
     for (size_t i = 0; i < arrlenu(aliases); i++)
         shput(positions, (char *)aliases[i], i);

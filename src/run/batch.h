@@ -11,25 +11,25 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
-/* How to launch a worker, shared by every batch that is launched that way. */
+/* How to launch a worker. All batches that are launched in the same way share a spec. */
 typedef struct WorkerSpec {
-    char *suite;   /* NULL for a worker that serves no one file */
+    char *suite;   /* NULL if the worker is not for a single file */
     char *variant; /* of that file, or NULL */
-    char *arm;     /* whose trials it is for, or NULL */
+    char *arm;     /* that its trials belong to, or NULL */
     Command command;
-    int workers;       /* alive now, less standbys */
-    int failed_starts; /* since a worker last got as far as a test */
-    int split_retries; /* batches with `apart` set */
-    char *deferred;    /* why its remaining tests are set aside, or NULL */
+    int workers;       /* alive now, not counting standbys */
+    int failed_starts; /* since a worker last reached a test */
+    int split_retries; /* batches with `split_retry` set */
+    char *deferred;    /* why its remaining tests are deferred, or NULL */
     bool outdated;     /* its file has changed, so its remaining tests are left pending */
     size_t tasks;      /* that remain, in all its batches */
 
     /* For the pool. */
-    Optional skips;    /* by the last collection that was believed */
+    Optional skips;    /* in the last accepted collection */
     size_t skips_gpus; /* how many GPUs that collection saw */
     Cost start;
     TestStats stats;
-    int mishaps;        /* of its standbys, since one of them last ran a test */
+    int mishaps;        /* of its standbys, since a standby last ran a test */
     double last_mishap; /* by clock_steady */
 } WorkerSpec;
 
@@ -37,9 +37,9 @@ typedef struct WorkerSpec {
 typedef struct Task {
     char *node;
     Result result;
-    double seconds;  /* that its attempts have taken in this launch */
-    long processes;  /* and how many they have ended */
-    size_t position; /* in what the present worker collected */
+    double seconds;  /* total time of its attempts in this launch */
+    long processes;  /* how many processes those attempts ended */
+    size_t position; /* index in the current worker's collection */
 } Task;
 
 #define BATCH_ALL_GPUS SIZE_MAX
@@ -50,31 +50,31 @@ typedef struct Batch {
     Task *tasks; /* an array; those before `next` are done and freed */
     size_t next;
     size_t gpus;               /* how many its worker gets: from 1, or BATCH_ALL_GPUS */
-    size_t most_tasks;         /* that it may grow to, or 0 for any number */
-    const Device *last_device; /* where its last worker was, or NULL */
-    const Device *lane; /* the one device that it may run on until that is retired, or NULL */
-    long trial;         /* if not 0, its number: all of it runs in one process, or not at all */
-    bool replay;        /* a trial within an ordinary run */
-    bool listing;       /* it has no tasks: its worker only says what it collects */
-    bool splittable;    /* idle workers may take a part */
-    bool exclusive;     /* no other worker may be on its devices meanwhile */
-    bool alone;         /* no other worker may be alive meanwhile */
-    bool urgent;        /* and none starts until it has had its turn */
-    bool split_retry;   /* a retry that was taken from a kept worker, which waits for it */
-    bool best_effort;   /* a listing that gets one try, whose failure is no incident */
-    bool kept;          /* a listing whose worker is to stand by afterwards */
+    size_t most_tasks;         /* the size limit, or 0 for no limit */
+    const Device *last_device; /* where its last worker ran, or NULL */
+    const Device *lane;        /* its only allowed device, unless that is retired; or NULL */
+    long trial;                /* the trial number, or 0. A trial must run in a single process */
+    bool replay;               /* a trial within an ordinary run */
+    bool listing;              /* it has no tasks: its worker only reports what it collects */
+    bool splittable;           /* idle workers may take a part */
+    bool exclusive;            /* no other worker may be on its devices meanwhile */
+    bool alone;                /* no other worker may be alive meanwhile */
+    bool urgent;               /* with `alone`: no other batch starts before this batch */
+    bool split_retry;          /* a retry taken from a kept worker, which waits for it */
+    bool best_effort;          /* a listing with one try, whose failure is not an incident */
+    bool kept;                 /* a listing whose worker then becomes a standby */
 
-    /* These hold until the current task is done. */
-    double started_after; /* by clock_steady: no older standby will do for it */
-    bool no_standbys;     /* none will, and none may be alive on its devices */
+    /* These two apply until the current task is done. */
+    double started_after; /* by clock_steady: an older standby must not run the task */
+    bool no_standbys;     /* no standby may run it, or be alive on its devices */
 } Batch;
 
 typedef TAILQ_HEAD(Queue, Batch) Queue;
 
-/* An empty batch with the recipe and the flags of `model`. */
+/* An empty batch with the spec and the flags of `model`. */
 Batch *batch_like(const Batch *model);
 
-/* Appends a task. `earlier` is what attempts of an earlier launch came to, or NULL. */
+/* Appends a task. `earlier` is the result of its attempts in an earlier launch, or NULL. */
 void batch_add(Batch *batch, const char *node, const Result *earlier);
 
 size_t batch_remaining(const Batch *batch);
@@ -82,14 +82,14 @@ size_t batch_remaining(const Batch *batch);
 /* The first task that is not done. There must be one. */
 Task *batch_current(const Batch *batch);
 
-/* Says in a record of one of its tasks which trial that is part of, if any. A replay's records
- * get events of their own, so that no reader of a run takes them for verdicts. */
+/* Adds the batch's trial, if any, to a record of one of its tasks. A replay's records get their own
+ * event names, so that no reader mistakes them for verdicts. */
 void batch_label_record(const Batch *batch, Record *record);
 
-/* Whether it is a trial that no other process can go on with. */
+/* Whether the batch is a trial that is partly done. No other process can continue such a trial. */
 bool batch_is_partial_trial(const Batch *batch);
 
-/* The current task is done. */
+/* Marks the current task as done. */
 void batch_advance(Batch *batch);
 
 /* Moves the current task into a batch of its own. */
@@ -98,23 +98,23 @@ Batch *batch_split_current(Batch *batch);
 /* Moves the current task to the end of another batch. */
 void batch_move_current(Batch *batch, Batch *other);
 
-/* Gives it that many GPUs, from its next worker on. */
+/* Sets the number of GPUs for the batch's next workers. */
 void batch_set_gpus(Batch *batch, size_t gpus);
 
-/* As batch_split_current, for a batch `apart`. */
+/* Like batch_split_current, and sets `split_retry` on the new batch. */
 Batch *batch_split_retry(Batch *batch);
 
 /* Moves the last `count` tasks into a batch of their own. */
 Batch *batch_split_tail(Batch *batch, size_t count);
 
-/* Gives each task its position in the array `collected`, or else in the array of their `aliases`.
- * Returns how many are in neither. */
+/* Gives each task its position in the array `collected`, or else in the array `aliases`. Returns
+ * how many tasks are in neither array. */
 size_t batch_locate(Batch *batch, const char **collected, const char **aliases);
 
-/* Moves those into a batch of their own, which may be empty. */
+/* Moves the tasks that batch_locate did not find into a new batch, which may be empty. */
 Batch *batch_split_uncollected(Batch *batch);
 
-/* It can be NULL. */
+/* `batch` can be NULL. */
 void batch_free(Batch *batch);
 void batch_free_spec(WorkerSpec *spec);
 

@@ -16,10 +16,12 @@ typedef struct Capture {
 
 void capture_add(Capture *capture, const char *bytes, size_t length);
 
-/* Keeps a traceback or the like apart from the output, where a flood cannot push it out. */
+/* Keeps a traceback or similar text apart from the output, so that heavy output cannot displace
+ * it. */
 void capture_note(Capture *capture, const char *title, const char *text);
 
-/* Keeps a line of the kernel log, unless there are hundreds already: the first say the most. */
+/* Keeps a line of the kernel log, unless there are hundreds already: the first are the most
+ * useful. */
 void capture_kernel_line(Capture *capture, const KernelLine *line);
 
 /* Adds the output and the kernel's lines to `out`, without the notes. */
@@ -30,7 +32,7 @@ bool capture_is_empty(const Capture *capture);
 /* Adds the output and then the notes to `out`, with their secrets hidden. */
 void capture_whole(const Capture *capture, Buffer *out);
 
-/* Empties it, and frees its memory. It can be used again. */
+/* Empties the capture, and frees its memory. It can be used again. */
 void capture_clear(Capture *capture);
 
 #endif

@@ -4,19 +4,19 @@
 #include "run/headroom.h"
 #include "run/place.h"
 
-/* A queued batch is due if its turn will come within this many starts' time. */
+/* A queued batch is due if it will begin within this multiple of the time of one start. */
 static const double DUE_STARTS = 2;
 
 typedef struct Upcoming {
     const Batch *batch;
-    const Worker *standby; /* that is there for it already, or NULL */
+    const Worker *standby; /* that already exists for it, or NULL */
 } Upcoming;
 
-/* The wishes so far. */
+/* The list while it is built. */
 typedef struct DemandList {
     Demand *demands;      /* an array */
-    Upcoming *upcoming;   /* an array: the front of the queue, less what has been wished for */
-    const Worker *worker; /* whose wishes are being added */
+    Upcoming *upcoming;   /* an array: the first queued batches with no demand yet */
+    const Worker *worker; /* whose demands are being added */
     size_t rank;
 } DemandList;
 
@@ -26,7 +26,7 @@ static bool may_stand_by(const Run *run, const WorkerSpec *spec)
            spec->mishaps < run->settings.start_attempts;
 }
 
-/* Returns false if the worker has had all its wishes. */
+/* Returns false if the worker has reached its limit of demands. */
 static bool add(DemandList *list, WorkerSpec *spec)
 {
     const Run *run = list->worker->run;
@@ -96,7 +96,7 @@ static void add_for_worker(DemandList *list)
     double wait = forecast_starts_in(&input, input.remaining);
     const Batch *next = take_successor(list);
 
-    /* The next batch is sure to need its own, so once it is due the file's spares leave room. */
+    /* The next batch is sure to need a standby, so once it is due, keep one slot for it. */
     size_t limit = worker->run->settings.standby;
     size_t room = limit - (next && wait < DUE_STARTS && limit > 1);
     for (size_t i = 0; i < spares && i < room; i++)
@@ -115,7 +115,7 @@ static int compare_ranks(const void *one, const void *other)
 Demand *demand_list(const Run *run)
 {
     DemandList list = {.upcoming = look_ahead(run)};
-    /* Nothing can be judged until one start has been seen. */
+    /* No forecast is possible until one start has been measured. */
     for (size_t i = 0; run->pool.start.seconds > 0 && i < arrlenu(run->workers); i++) {
         list.worker = run->workers[i];
         list.rank = 0;

@@ -1,15 +1,15 @@
-/* Which standbys there should be: for each worker in use, those that its retries and the rest of
- * its batch will need, and those for the queued batches that will follow it. For the pool. */
+/* Pool demand: which standbys should exist. Each active worker needs standbys for its retries, for
+ * the rest of its batch, and for the queued batches that will follow it. For refill.c. */
 #ifndef OUTLAST_RUN_DEMAND_H
 #define OUTLAST_RUN_DEMAND_H
 
 #include "run/run.h"
 
-/* For one standby. */
+/* A demand for one standby. */
 typedef struct Demand {
     WorkerSpec *spec;
     Device *const *devices; /* an array, borrowed from a worker */
-    size_t rank;            /* among that worker's wishes, from 0 for the most pressing */
+    size_t rank;            /* among that worker's demands; 0 is the most urgent */
 } Demand;
 
 /* At most the pool's limit for each worker, in order of rank. The caller frees the array. */

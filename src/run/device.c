@@ -7,7 +7,7 @@
 
 static const char ROCR[] = "ROCR_VISIBLE_DEVICES";
 
-/* HIP's list, under either of its names, indexes what ROCr's has left. */
+/* HIP's list, under either of its names, indexes the GPUs that remain after ROCr's filter. */
 char **device_pin(Device *const *chosen)
 {
     char **names = arrlenu(chosen) > 0 ? chosen[0]->pin : NULL, **variables = NULL;

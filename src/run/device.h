@@ -7,32 +7,32 @@
 
 typedef enum DeviceState {
     DEVICE_READY,
-    DEVICE_HELD,    /* while it is checked: no test starts on it */
-    DEVICE_RETIRED, /* its work goes to the others */
+    DEVICE_HELD,    /* during a health check: no test starts on it */
+    DEVICE_RETIRED, /* its work goes to the other devices */
 } DeviceState;
 
 typedef struct Worker Worker;
 
 /* The strings are owned. */
 typedef struct Device {
-    char *name;  /* what records call it */
+    char *name;  /* as in records */
     char *token; /* its index among the GPUs that ROCr can reach */
     char **pin;  /* an array: the names of the variables that pin a process to it */
     char *pci;
     DeviceState state;
-    Worker **workers; /* an array: those of the run that are pinned to it, standbys too */
+    Worker **workers; /* an array: the workers pinned to it, standbys too */
 } Device;
 
-/* The variables that let a process see the array `chosen` of devices and no other, as an array for
- * memory_free_strings. Its environment must have no other variable that filters GPUs. */
+/* The variables that let a process see only the devices in the array `chosen`. Free the result with
+ * memory_free_strings. The process's environment must have no other variable that filters GPUs. */
 char **device_pin(Device *const *chosen);
 
-/* Their names with commas between, for the caller to free. NULL on the CPU. */
+/* The devices' names, separated by commas, for the caller to free. NULL on the CPU. */
 char *device_names(Device *const *chosen);
 
 bool device_is_among(const Device *device, Device *const *chosen);
 
-/* How many are in both arrays. */
+/* How many devices are in both arrays. */
 size_t device_count_shared(Device *const *some, Device *const *others);
 
 void device_free(Device *device);

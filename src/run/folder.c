@@ -13,18 +13,18 @@
 
 static const double CHECK_SECONDS = 0.25;
 
-/* Its thread frees it, so that nobody waits for a look to end. */
+/* The thread frees this, so that no caller waits for a slow check. */
 struct FolderWatch {
     char *path, *held, *journal;
     atomic_llong free_bytes;
 
-    pthread_mutex_t lock; /* over the rest */
+    pthread_mutex_t lock; /* protects the fields below */
     pthread_cond_t ended;
     bool closing, failed;
     Error failure;
 };
 
-/* Fails unless `path` still leads to what `held` does. */
+/* Fails unless `path` and `held` still name the same file. */
 static bool check_same(const char *path, const char *held, Error *error)
 {
     struct stat named, ours;
@@ -54,7 +54,7 @@ bool folder_check(const Folder *folder, Error *error)
     bool ok = check_same(journal.data, folder->journal, error);
     buffer_free(&journal);
     if (!ok)
-        check_same(folder->path, folder->held, error); /* which says more, if it fails */
+        check_same(folder->path, folder->held, error); /* a better message, if this fails too */
     return ok && (access(folder->held, W_OK) == 0 || error_system(error, "write", folder->path));
 }
 

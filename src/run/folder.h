@@ -1,5 +1,5 @@
-/* Watching the run folder from a thread: whether it is still the launch's own and can be written,
- * and how much room its disk has. */
+/* A thread that watches the run folder: whether it is still the launch's folder and is writable,
+ * and how much free space its disk has. */
 #ifndef OUTLAST_RUN_FOLDER_H
 #define OUTLAST_RUN_FOLDER_H
 
@@ -7,9 +7,9 @@
 
 /* The strings are borrowed. */
 typedef struct Folder {
-    const char *path;    /* by which other processes reach it */
-    const char *held;    /* by which this one does, through a descriptor */
-    const char *journal; /* likewise */
+    const char *path;    /* the path for other processes */
+    const char *held;    /* the path for this process, through a descriptor */
+    const char *journal; /* also through a descriptor */
 } Folder;
 
 typedef struct FolderWatch FolderWatch;
@@ -20,13 +20,13 @@ bool folder_check(const Folder *folder, Error *error);
 /* NULL on failure. */
 FolderWatch *folder_watch(const Folder *folder, Error *error);
 
-/* What folder_check last said. */
+/* The result of the thread's last folder_check. */
 bool folder_last_check(FolderWatch *watch, Error *error);
 
-/* As of a moment ago. Negative if that is not known. */
+/* From the thread's last check. Negative if it is not known. */
 long long folder_free_bytes(FolderWatch *watch);
 
-/* It can be NULL. */
+/* `watch` can be NULL. */
 void folder_end_watch(FolderWatch *watch);
 
 #endif

@@ -3,22 +3,23 @@
 #include <math.h>
 #include <stdbool.h>
 
-/* Failures come in runs, so a pace is of about the last hundred tests. */
+/* Failures come in clusters, so the statistics cover about the last hundred tests. */
 static const double DECAY = 0.99;
 
-/* Until a file has run this many tests, the run's pace says more than its own. */
+/* Until a file has run this many tests, the run's statistics weigh more than the file's. */
 static const double PRIOR_TESTS = 5;
 
-/* Where no failure is expected, the share of one core that may go into being ready for one. */
+/* If no failure is expected, the share of one core that may be spent on standbys just in case. */
 static const double SPARE_CPU_SHARE = 0.05;
 
-/* A slow first test says little, so no more is foreseen than this many times the testing so far. */
+/* A slow first test proves little, so the forecast is at most this many times the testing so
+ * far. */
 static const double HORIZON = 10;
 
 Cost forecast_cost(Usage usage, double seconds)
 {
-    /* On a crowded machine a start would otherwise seem the lighter, the longer it had to queue.
-     * One that nothing is known of is taken to need a core. */
+    /* Leave out time spent waiting for a CPU, or a start would seem cheaper on a busier machine. A
+     * start with no measurement is assumed to need one core. */
     double unqueued = fmax(seconds - usage.queued, fmin(usage.cpu, seconds));
     return (Cost){
         .seconds = seconds,
@@ -37,7 +38,7 @@ void forecast_add(TestStats *stats, double seconds, long processes)
     stats->processes = stats->processes * DECAY + (double)processes;
 }
 
-/* The file's own pace, with a little of the run's, and with the test in progress. */
+/* The file's statistics, combined with a small share of the run's, and with the current test. */
 static TestStats blend(const ForecastInput *input)
 {
     const TestStats *own = &input->own, *overall = &input->overall;
@@ -63,10 +64,10 @@ size_t forecast_spares(const ForecastInput *input)
     double per_restart = stats.restarts > 0 ? stats.processes / stats.restarts : 1 + input->retries;
     double later = (double)(input->remaining - failing);
 
-    /* After its last attempt the failing test hands over to one more process, if any is left. */
+    /* After the failing test's last attempt, any remaining tests need one more process. */
     double needed = failing ? fmax(per_restart - (double)input->failures, 1) - (later == 0) : 0;
 
-    /* Enough for those that will come while a replacement starts, and for one however far off. */
+    /* Enough for the failures expected while a replacement starts, and for one at any distance. */
     double expected = later * (stats.restarts + failing) / stats.tests;
     double soon = expected / fmax(forecast_starts_in(input, (size_t)later), 1);
     double likely = per_restart * fmin(round(expected), ceil(2 * soon));

@@ -1,5 +1,5 @@
-/* How many more processes a batch is about to need, judged by how tests and starts have gone.
- * These are functions of plain numbers: pool.c acts on the answers. */
+/* Estimates how many more processes a batch will soon need, from recent tests and starts. These are
+ * pure functions of numbers, for demand.c. */
 #ifndef OUTLAST_RUN_FORECAST_H
 #define OUTLAST_RUN_FORECAST_H
 
@@ -7,28 +7,28 @@
 
 #include <stddef.h>
 
-/* What a start was seen to take. All zero if none has been. */
+/* The measured cost of starting a worker. All zero before any measurement. */
 typedef struct Cost {
     double seconds;
-    double cores; /* that it kept busy, or would have if there had been enough */
+    double cores; /* that it used, or would have used on an idle machine */
     double cpu, bytes;
 } Cost;
 
-/* Sums over finished tests, in which the recent ones weigh most. It starts zeroed. */
+/* Sums over finished tests, in which recent tests have the most weight. It starts zeroed. */
 typedef struct TestStats {
     double tests, seconds;
     double restarts;  /* tests that ended a process */
-    double processes; /* how many those ended */
-    double spent;     /* seconds again, with none weighing less */
+    double processes; /* how many processes those tests ended */
+    double spent;     /* total seconds, without weights */
 } TestStats;
 
 typedef struct ForecastInput {
     TestStats own, overall; /* of its file, and of the run */
     Cost start;
-    double retries;   /* that a failure is taken to get, until one has been seen */
-    size_t remaining; /* tests, with the one in progress */
-    long failures;    /* how many attempts of that one have ended */
-    double seconds;   /* how long its present attempt has taken */
+    double retries;   /* assumed for a failure, until a failure has been seen */
+    size_t remaining; /* tests, including the current test */
+    long failures;    /* finished attempts of the current test */
+    double seconds;   /* how long the current attempt has run */
 } ForecastInput;
 
 Cost forecast_cost(Usage usage, double seconds);
@@ -36,10 +36,10 @@ Cost forecast_cost(Usage usage, double seconds);
 /* Adds a test that took `seconds`, and ended `processes`. */
 void forecast_add(TestStats *stats, double seconds, long processes);
 
-/* How many processes of its own file the batch should have standing by. */
+/* How many standbys of its own file the batch should have. */
 size_t forecast_spares(const ForecastInput *input);
 
-/* How many starts' time the next `tests` will take. */
+/* How long the next `tests` will take, as a multiple of the time of one start. */
 double forecast_starts_in(const ForecastInput *input, size_t tests);
 
 #endif

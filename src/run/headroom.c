@@ -6,8 +6,8 @@
 
 static const double MEASURE_SECONDS = 1;
 
-/* Of the memory that would be free without them, standbys take the one share, and begin to give it
- * back at the other. */
+/* Shares of the memory that would be free without standbys. Standbys are started up to the first
+ * share, and discarded above the second. */
 static const double MOST_TAKEN = 0.25, MOST_KEPT = 0.5;
 
 Cost headroom_cost(const Run *run, const WorkerSpec *spec)
@@ -15,7 +15,7 @@ Cost headroom_cost(const Run *run, const WorkerSpec *spec)
     return spec->start.seconds > 0 ? spec->start : run->pool.start;
 }
 
-/* Of the standbys that have collected and, if asked, of those that are starting too. */
+/* The memory of the standbys that have collected and, with `starting`, of those still starting. */
 static double standby_bytes(const Run *run, bool starting)
 {
     double bytes = 0;
@@ -47,7 +47,7 @@ void headroom_measure(Run *run)
     }
 }
 
-/* A test that waits for its GPU now may want a core the next moment. */
+/* A test that waits for its GPU now may need a core a moment later. */
 static double cores_taken(const Worker *worker)
 {
     if (worker->state == WORKER_STARTING)
@@ -60,8 +60,8 @@ bool headroom_has_cpu(const Run *run, const WorkerSpec *spec)
     double spare = run->pool.cores;
     for (size_t i = 0; i < arrlenu(run->workers); i++)
         spare -= cores_taken(run->workers[i]);
-    /* Half will do, or a start that needs a hair more than one core would never get the second of
-     * two. */
+    /* Half is enough. Otherwise a start that needs slightly more than one core would never get the
+     * second core of two. */
     return spare > headroom_cost(run, spec).cores / 2;
 }
 

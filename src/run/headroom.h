@@ -1,4 +1,4 @@
-/* Whether the machine can bear another standby without taking from the tests. For the pool. */
+/* Whether the machine has resources for another standby, without slowing the tests. */
 #ifndef OUTLAST_RUN_HEADROOM_H
 #define OUTLAST_RUN_HEADROOM_H
 
@@ -7,16 +7,17 @@
 /* Brings the workers' loads and the free memory up to date, at most once a second. */
 void headroom_measure(Run *run);
 
-/* What a start of the recipe takes or, until one has been seen, what the last of any took. */
+/* The cost of a start with this spec or, before that is measured, of the last start with any
+ * spec. */
 Cost headroom_cost(const Run *run, const WorkerSpec *spec);
 
-/* Whether there is CPU time to spare for such a start now. */
+/* Whether there is spare CPU time to start a worker with this spec now. */
 bool headroom_has_cpu(const Run *run, const WorkerSpec *spec);
 
-/* Whether there are memory and descriptors to spare for one more such standby. */
+/* Whether there are spare memory and descriptors for one more standby with this spec. */
 bool headroom_has_memory(const Run *run, const WorkerSpec *spec);
 
-/* Whether memory has run so low that standbys should give some back. */
+/* Whether memory is so low that standbys should be discarded. */
 bool headroom_is_memory_low(const Run *run);
 
 #endif

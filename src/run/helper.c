@@ -49,7 +49,7 @@ static void show(Helper *helper, const Buffer *printed, bool is_last)
     buffer_drop(text, whole);
 }
 
-/* It is over. Returns whether it is to be started again, and if so makes it ready for that. */
+/* The process has ended. Returns whether it must be started again, and if so resets the helper. */
 static bool is_postponed(Helper *helper, Run *run)
 {
     Child *child = &helper->child;

@@ -1,20 +1,20 @@
-/* A command that is no worker: a probe, a health check, a recovery. It runs under a keeper and a
- * deadline on the supervisor's loop, and the hooks are told how it went. */
+/* A helper process: a command that is not a worker, such as a probe, a health check or a recovery.
+ * It runs under a keeper and a deadline on the supervisor's loop, and the hooks get its result. */
 #ifndef OUTLAST_RUN_HELPER_H
 #define OUTLAST_RUN_HELPER_H
 
 #include "run/run.h"
 
 struct Helper {
-    /* For whoever sends it to fill in. */
+    /* The creator fills in these fields. */
     Command command;
-    Device **devices; /* an array: all that it sees */
+    Device **devices; /* an array: all the devices that it sees */
     double timeout;
     bool alone;      /* it waits until no worker's process is left */
     bool essential;  /* the first interruption lets it finish */
-    bool background; /* nothing waits for it, not even the end of supervisor_run */
-    bool repeatable; /* it can be run again, if it fails during a shortage: see shortage.h */
-    bool shown;      /* what it prints goes to our standard error too */
+    bool background; /* nothing waits for it, not even supervisor_run */
+    bool repeatable; /* rerun it if it fails in a shortage: see shortage.h */
+    bool shown;      /* its output also goes to our standard error */
     size_t kept;     /* bytes at each end of its output */
 
     long number;
@@ -24,24 +24,24 @@ struct Helper {
     bool timed_out, cancelled, hit_shortage;
     Capture capture;
     Buffer report;
-    Buffer unshown; /* the start of a line */
+    Buffer unshown; /* an incomplete line */
 };
 
-/* Starts its process, or fails in a way that errand_advance then reports. */
+/* Starts the process. helper_advance reports any failure to start. */
 void helper_start(Helper *helper, const Run *run);
 
 /* Fills in CHILD_DESCRIPTORS entries to poll, and returns its next deadline. */
 double helper_watch(const Helper *helper, struct pollfd *watched);
 
-/* Acts on whatever has happened. Returns true once it is over. */
+/* Handles whatever has happened. Returns true once the helper has finished. */
 bool helper_advance(Helper *helper, Run *run);
 
 void helper_cancel(Helper *helper, const Run *run);
 
-/* Tells the hooks how it went. */
+/* Passes the helper's result to the hooks. */
 void helper_report_exit(const Helper *helper, const Run *run);
 
-/* How many of the run's errands are not in the background. */
+/* How many of the run's helpers are not in the background. */
 size_t helper_count_awaited(const Run *run);
 
 void helper_free(Helper *helper);

@@ -15,7 +15,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A standby has only to wait for an idle device. One that takes this long is better replaced. */
+/* Waking only waits for the device to be idle. A standby that takes this long is replaced. */
 static const double WAKE_SECONDS = 10;
 
 enum { MOST_NEIGHBOURS = 3 };
@@ -58,7 +58,7 @@ void lifecycle_begin_test(Worker *worker)
 {
     Run *run = worker->run;
     Span *span = &worker->span;
-    /* A test on a GPU can take the host down at once, and must be known afterwards. */
+    /* A test on a GPU can crash the host at once, so its start must be on the disk first. */
     Durability needed = worker->gpu ? FILE_SYNCED : FILE_CACHED;
     if (span->start_record == 0 || worker->child.stage != STAGE_RUNNING || run->broken ||
         !writer_has_reached(run->settings.journal, span->start_record, needed) ||
@@ -79,7 +79,7 @@ static bool is_wanted(const Worker *worker)
 static void advance_batch(Worker *worker)
 {
     const Batch *batch = worker->batch;
-    /* Better to change process between two tests than to have the deadline cut one short. */
+    /* Change process between two tests, so that the file's deadline does not interrupt a test. */
     bool has_time = worker->attempts == 0 || file_time_left(worker) > worker->longest_attempt;
     bool held = batch->spec->deferred || run_has_quarantined(worker->run, batch);
     if (batch_remaining(batch) == 0 || !has_time || held || !is_wanted(worker))
@@ -150,7 +150,7 @@ static void accept_collection(Worker *worker, const Record *collected, const cha
     }
 }
 
-/* From here on a test is known by an ID that has no secret. Orders go by its position. */
+/* From here on a test's ID has its secrets masked. Commands to the agent use its position. */
 static void accept_masked_collection(Worker *worker, const Record *collected)
 {
     Aliases aliases = {.keeps_paths = true};
@@ -191,7 +191,7 @@ static void on_collected(Worker *worker, const Record *collected)
 static void on_finished(Worker *worker, const Record *finished)
 {
     worker->failure_recorded = finished->spent && record_state_is_failure(finished->state);
-    if (!finished->message) /* otherwise the span has noted it */
+    if (!finished->message) /* otherwise span_note has stored it */
         memory_assign(&worker->span.message, NULL);
     NextStep step = finished->state == STATE_MISSED ? outcome_missed(worker, finished)
                                                     : outcome_finished(worker, finished);
@@ -308,7 +308,7 @@ static void on_gone(Worker *worker)
     else if (worker->termination == TERMINATION_CANCELLED && worker->cause.length > 0)
         outcome_stuck(worker);
 
-    /* Being interrupted does not excuse a wedge: the resume would only repeat it. */
+    /* A wedge is blamed on the test even after an interruption, or the resume would repeat it. */
     bool wedged_by_test = worker->child.wedged && !worker->span.conditions.stuck_before;
     bool testing = worker->state == WORKER_TESTING;
     if (testing && worker->termination == TERMINATION_CANCELLED && !wedged_by_test)
@@ -329,7 +329,7 @@ bool lifecycle_advance(Worker *worker, const struct pollfd *watched)
         return false;
     Child *child = &worker->child;
     bool due = watched[CHILD_WATCH_CONTROL].revents || worker->run->now >= child->deadline;
-    /* Death first, so that everything written before it is read after it. */
+    /* Check for death first, so that the reads below get everything that the worker wrote. */
     bool gone = due && child_advance(child, worker->run->now);
     if ((due || watched[CHILD_WATCH_CHANNEL].revents) && !agent_take_messages(worker, on_message))
         termination_begin(worker, TERMINATION_BAD_MESSAGE, STAGE_TERMINATE);

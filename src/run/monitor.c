@@ -8,10 +8,10 @@
 
 #include <math.h>
 
-/* A faulting GPU can log faster than we read. The rest waits for the next turn. */
+/* A faulting GPU can log faster than we read. The rest waits for the loop's next iteration. */
 enum { LINES_PER_TURN = 500 };
 
-/* A look reads all of /proc, which is large on a GPU host. */
+/* A scan reads all of /proc, which is large on a GPU host. */
 static const double SCANS_PER_DEADLINE = 12, MOST_SECONDS_BETWEEN_SCANS = 5;
 
 void monitor_open(Monitor *monitor)

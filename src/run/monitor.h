@@ -1,5 +1,4 @@
-/* What the supervisor looks out for on its workers' behalf: the kernel log, and threads that are
- * stuck in the kernel. For supervisor.c. */
+/* Monitors the kernel log, and workers' threads that are stuck in the kernel. For supervisor.c. */
 #ifndef OUTLAST_RUN_MONITOR_H
 #define OUTLAST_RUN_MONITOR_H
 
@@ -12,11 +11,11 @@ typedef struct Monitor {
 
 void monitor_open(Monitor *monitor);
 
-/* Hands new lines to the workers that they concern. Call it before the workers are heard, so that
- * a line joins the attempt during which it came. */
+/* Adds new lines to the output of the workers that they concern. Call it before reading the
+ * workers' messages, so that a line joins the attempt during which it came. */
 void monitor_read_log(Monitor *monitor, Run *run);
 
-/* Now and then, ends each worker that has had a thread in state D for `timeouts.stuck`. */
+/* Periodically, terminates each worker that has had a thread in state D for `timeouts.stuck`. */
 void monitor_find_stuck(Monitor *monitor, Run *run);
 
 void monitor_close(Monitor *monitor);

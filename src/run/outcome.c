@@ -30,7 +30,7 @@ static Record describe_span(Worker *worker, const char *event)
     };
 }
 
-/* Adds how the process ended, if it has. The message is kept in `words`. */
+/* Adds how the process ended, if it has. The message is stored in `text`. */
 static void describe_death(const Worker *worker, Record *record, Buffer *text)
 {
     const Child *child = &worker->child;
@@ -47,7 +47,7 @@ static void describe_death(const Worker *worker, Record *record, Buffer *text)
         record->exit_status = (Optional){.present = true, .value = WEXITSTATUS(child->status)};
         buffer_format(text, "the process exited with status %d", WEXITSTATUS(child->status));
     }
-    /* An exception that came first says more than the death that followed it. */
+    /* An earlier exception is more useful than the death that followed it. */
     if (!record->message || worker->termination == TERMINATION_TIMEOUT)
         record->message = text->data;
 }
@@ -153,7 +153,7 @@ static void record_mishap(Worker *worker, const Record *collected)
     buffer_free(&text);
 }
 
-/* An import that fails says why, so most such failures are plainly the file's own. */
+/* A failed import prints its cause, so look for a shortage there. Most are the file's own fault. */
 static bool output_shows_shortage(Worker *worker, const Record *collected)
 {
     static const char *const signs[] = {"temporarily unavailable", "start new thread",
@@ -176,7 +176,7 @@ bool outcome_is_shortage(Worker *worker, const Record *collected)
     FailureCause cause =
         shortage_find_cause(worker->run, worker->span.began, worker->child.start_failed);
     worker->hit_shortage = cause == CAUSE_LONG_SHORTAGE;
-    if (cause == CAUSE_SHORTAGE) /* standbys may hold what it lacked */
+    if (cause == CAUSE_SHORTAGE) /* standbys may be using what it lacked */
         pool_clear(worker->run, worker->run->devices, worker);
     return cause == CAUSE_SHORTAGE;
 }
@@ -185,15 +185,15 @@ bool outcome_blame_standbys(Worker *worker, const Record *collected)
 {
     if (!worker->was_standby && pool_count_on(worker->run, worker->devices) == 0)
         return false;
-    /* The death of a worker that was needed is an incident, whatever else may be to blame. */
+    /* The death of a worker that had a batch is an incident, whatever the cause. */
     if (worker->was_standby || collected)
         record_mishap(worker, collected);
     else
         record_incident(worker, "start");
     pool_note_mishap(worker);
 
-    /* One that came to grief while waiting says nothing about the next. Otherwise the file may not
-     * bear being imported twice at once, and only a start by itself can show that. */
+    /* A standby that failed while waiting says nothing about the next. Otherwise the file may fail
+     * when it is imported twice at once, and only a start with no standbys can show that. */
     bool harmed = worker->state == WORKER_WAKING && (!collected || collected->state == STATE_ERROR);
     if (worker->batch && !harmed)
         worker->batch->no_standbys = true;
@@ -213,7 +213,7 @@ void outcome_blocked(Worker *worker)
 void outcome_failed_start(Worker *worker)
 {
     const Batch *batch = worker->batch;
-    bool has_reported = worker->failure_recorded; /* it has said that it failed, and not died */
+    bool has_reported = worker->failure_recorded; /* it reported its failure, and did not die */
     if ((!has_reported && outcome_is_shortage(worker, NULL)) ||
         outcome_blame_standbys(worker, NULL))
         return;
@@ -279,7 +279,7 @@ void outcome_abandoned(Worker *worker, const char *reason)
     run_journal(worker->run, &abandon);
 }
 
-/* The record that says that an attempt of the current task does not count. */
+/* The record which says that an attempt of the current task does not count. */
 static Record describe_abandon(const Worker *worker, const Record *attempt, const char *reason)
 {
     Record abandon = *attempt;
@@ -293,8 +293,9 @@ static Record describe_abandon(const Worker *worker, const Record *attempt, cons
     return abandon;
 }
 
-/* Returns whether the skip was for want of GPUs, and so is no verdict. Tests that must share a
- * process get more GPUs together, and a trial only before any of its tests has run. */
+/* Returns whether the test skipped because it lacked GPUs, so that the skip is not a verdict. Tests
+ * that must share a process get more GPUs together. A trial gets more only before any of its tests
+ * has run. */
 static bool supply_gpus(Worker *worker, const Record *skip)
 {
     Run *run = worker->run;
@@ -334,8 +335,9 @@ static Record describe_attempt(Worker *worker)
     return attempt;
 }
 
-/* A task to be retried stays first in the batch, for the next process. If this one is kept, the
- * task gets a batch of its own. */
+/* Journals a classified attempt of the current task and, unless it will be retried, the result. A
+ * task to be retried stays first in the batch, for the next process. If the current process is
+ * kept, the task gets a batch of its own. */
 static NextStep journal_attempt(Worker *worker, Record *attempt, bool reusable)
 {
     Run *run = worker->run;
@@ -412,7 +414,7 @@ NextStep outcome_missed(Worker *worker, const Record *finished)
     outcome_abandoned(worker, reason);
     worker->attempts++;
     if (batch_current(worker->batch)->result.failure != STATE_NONE)
-        reason = "not-collected"; /* for which a failure stands */
+        reason = "not-collected"; /* with this reason, the earlier failure is kept */
     run_miss(worker->run, batch_split_current(worker->batch), reason, worker->span.message);
     return finished->spent ? STEP_EXIT : STEP_CONTINUE;
 }
@@ -435,7 +437,8 @@ void outcome_died_testing(Worker *worker)
     if (worker->termination == TERMINATION_TIMEOUT)
         attempt.state = STATE_TIMEDOUT;
     else if (worker->termination == TERMINATION_BAD_MESSAGE)
-        attempt.state = STATE_FAILED; /* it may have moved on since, so its phase says nothing */
+        attempt.state =
+            STATE_FAILED; /* it may have continued since, so its phase is not reliable */
     else if (span->state != STATE_FAILED)
         attempt.state = strcmp(span->phase, "call") == 0 ? STATE_FAILED : STATE_ERROR;
     Buffer text = {0};

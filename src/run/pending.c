@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-/* A test that is being heard has ended, but what it did to the GPUs is not known yet. */
+/* A test with a pending attempt has ended, but its effect on the GPUs is not known yet. */
 void pending_mark_overlap(Worker *worker)
 {
     const Run *run = worker->run;
@@ -26,7 +26,7 @@ void pending_mark_failed_start(const Worker *worker)
     }
 }
 
-/* Once one test has wedged a GPU, its neighbours stick too, and none can say who was first. */
+/* Once a test has wedged a GPU, the other tests on it get stuck too, and the first is not known. */
 static void note_stuck_neighbours(Worker *worker)
 {
     const Run *run = worker->run;
@@ -42,7 +42,7 @@ void pending_open(Worker *worker, const Record *attempt)
 {
     PendingAttempt *pending = worker->pending = memory_zeroed(sizeof *pending);
     Record kept = *attempt;
-    kept.output = worker->span.output; /* the kernel log may yet give it one */
+    kept.output = worker->span.output; /* the kernel log may still add output */
     Buffer line = {0};
     Error never;
     record_write(&kept, &line);

@@ -1,7 +1,7 @@
-/* An attempt that is kept out of the journal until its GPU has been checked. Only then is it known
- * whether the test failed, lost the GPU and must not be retried on the next one, or was merely
- * there when another test had it reset. If the host dies meanwhile, the attempt is left open, and
- * the resume draws its own conclusion. For outcome.c and worker.c. */
+/* A pending attempt is kept out of the journal until its GPU has been checked. Only then is it
+ * known whether the test failed, lost the GPU and must not be retried on the next GPU, or was only
+ * running when another test caused a reset. If the host dies meanwhile, the attempt stays open, and
+ * the resume decides how it counts. */
 #ifndef OUTLAST_RUN_PENDING_H
 #define OUTLAST_RUN_PENDING_H
 
@@ -9,25 +9,27 @@
 
 struct PendingAttempt {
     Parser attempt;  /* as the worker left it, unclassified */
-    Capture capture; /* which the kernel log still adds to */
+    Capture capture; /* the kernel log can still add to it */
     Conditions conditions;
-    char *wedge; /* the message, if the test is to answer for one */
+    char *wedge; /* the message, if the test is blamed for a wedge */
     Resolution resolution;
 };
 
-/* The worker has been granted a test: notes who else is at one, on both sides. */
+/* Call this when the worker is granted a test. Marks this test and every concurrent test as
+ * overlapping. */
 void pending_mark_overlap(Worker *worker);
 
-/* The worker's start went wrong, and may have harmed the GPU under a test that is in progress. */
+/* Call this when the worker's start fails. Marks the tests on its GPUs, which it may have
+ * harmed. */
 void pending_mark_failed_start(const Worker *worker);
 
 /* Takes a copy of the attempt, and the capture of the worker's span. */
 void pending_open(Worker *worker, const Record *attempt);
 
-/* The worker is gone: puts the case to the hooks. */
+/* Call this when the worker is gone. Asks the hooks to check the GPU and resolve the attempt. */
 void pending_request_check(Worker *worker);
 
-/* The attempt as things now stand, with its output saved. */
+/* The attempt's current record. Also saves its output. */
 Record pending_describe(Worker *worker);
 
 void pending_free(PendingAttempt *pending);

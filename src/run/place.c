@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-/* A file that is only listed with several devices computes nothing, and is no load on them. */
+/* A file that is only listed with several devices computes nothing, so it adds no load. */
 static size_t weight_of(const Worker *worker)
 {
     if (!worker_takes_job(worker))
@@ -23,7 +23,7 @@ static bool has_room(const Run *run, const Device *device)
     return load_of(device) * arrlenu(run->devices) < run->jobs;
 }
 
-/* A device is closed from the end of a doubted attempt, before any hook has heard of it. */
+/* A device is closed as soon as an attempt on it is pending, before any hook is told. */
 static bool is_open(const Device *device)
 {
     for (size_t i = 0; i < arrlenu(device->workers); i++)
@@ -83,7 +83,8 @@ bool place_lane_is_busy(const Run *run, const Batch *batch)
     return lane_of(batch) && !has_free_slot(run, batch->lane);
 }
 
-/* A batch stays where it was if it can, so that a retry and a streak are about one GPU. */
+/* A batch stays on its device if it can, so that a retry or a streak of failures is about one
+ * GPU. */
 static const Device *preferred(const Batch *batch)
 {
     return lane_of(batch) ? batch->lane : batch->last_device;
@@ -135,7 +136,8 @@ size_t place_count_usable(const Run *run)
 size_t place_count_needed(const Run *run, const Batch *batch)
 {
     size_t usable = place_count_usable(run);
-    /* A file is listed on as many as there are, so that its tests count even if they cannot run. */
+    /* A file is listed with the devices that exist, so that its tests count even if they cannot
+     * run. */
     bool takes_usable = batch->gpus == BATCH_ALL_GPUS || (batch->listing && batch->gpus > usable);
     return takes_usable ? usable : batch->gpus;
 }

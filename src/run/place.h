@@ -1,5 +1,5 @@
-/* Choosing devices for a worker. Each takes an equal share of the run's jobs, and keeps to it when
- * another is retired. Tests that need several devices have those to themselves. */
+/* Choosing devices for a worker. Each device takes an equal share of the run's jobs, and its share
+ * does not grow when another is retired. Tests that need several devices use them exclusively. */
 #ifndef OUTLAST_RUN_PLACE_H
 #define OUTLAST_RUN_PLACE_H
 
@@ -8,16 +8,16 @@
 /* Whether a test may start on each of the array `devices` now. */
 bool place_is_open(Device *const *devices);
 
-/* Whether each of the array `devices` can take one more working worker. */
+/* Whether each of the array `devices` can take one more active worker. */
 bool place_has_room(const Run *run, Device *const *devices);
 
 /* Whether the batch could start on the array `devices` now, and has no better place. */
 bool place_suits(const Run *run, const Batch *batch, Device *const *devices);
 
-/* Whether the array `devices` has the batch's lane, if it must keep to one. */
+/* Whether the array `devices` includes the batch's lane. True if it has no lane. */
 bool place_is_in_lane(const Batch *batch, Device *const *devices);
 
-/* Whether it must keep to one, and that cannot take it now. */
+/* Whether the batch has a lane that cannot take it now. */
 bool place_lane_is_busy(const Run *run, const Batch *batch);
 
 /* Whether any device is open and has room. */
@@ -34,7 +34,7 @@ size_t place_count_usable(const Run *run);
 /* How many devices the batch takes. That can be more than are usable. */
 size_t place_count_needed(const Run *run, const Batch *batch);
 
-/* Whether there are devices for it now. */
+/* Whether there are devices for the batch now. */
 bool place_can_take(const Run *run, const Batch *batch);
 
 /* The devices to run the batch on, as an array for the caller to free, or NULL if it has to wait.

@@ -96,7 +96,7 @@ bool pool_is_full(const Run *run, Device *const *devices, size_t each)
 bool pool_can_keep(const Worker *worker)
 {
     const Run *run = worker->run;
-    /* One more than the limit, since one for each job is about to be put to work. */
+    /* One more than the limit, since one standby for each job is about to get a batch. */
     return !pool_is_full(run, worker->devices, run->settings.standby + 1) &&
            pool_is_allowed_on(run, worker->devices) && headroom_has_memory(run, worker->spec);
 }
@@ -122,7 +122,7 @@ void pool_note_attempt(Worker *worker, const Record *attempt)
 
 void pool_note_mishap(Worker *worker)
 {
-    /* Those that were alive together may all have had one cause, so they count once. */
+    /* Standbys that were alive together may have failed for one cause, so they count once. */
     WorkerSpec *spec = worker->spec;
     if (worker->started_at > spec->last_mishap) {
         spec->mishaps++;

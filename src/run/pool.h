@@ -1,8 +1,6 @@
-/* Standbys: workers that start and collect ahead of need, so that a batch can begin at once.
- *
- * A standby is a worker with no batch. It is pinned to its devices like any other, but takes no job
- * and is not counted as using them. wish.h says which there should be, and headroom.h whether the
- * machine can bear another. */
+/* Standbys: workers that start and collect in advance, so that a batch can begin at once. A standby
+ * is a worker with no batch. It is pinned to its devices like any worker, but takes no job and does
+ * not count as using them. This file finds, counts and discards standbys. refill.h starts them. */
 #ifndef OUTLAST_RUN_POOL_H
 #define OUTLAST_RUN_POOL_H
 
@@ -13,7 +11,7 @@ void pool_open(Run *run, double retries);
 /* The standby that can take the batch soonest, or NULL if none can take it now. */
 Worker *pool_find(const Run *run, const Batch *batch);
 
-/* Whether the worker is a standby that has collected, and is not on its way out. */
+/* Whether the worker is a standby that has collected, and is not being terminated. */
 bool pool_is_ready(const Worker *worker);
 
 /* Whether the worker is a standby that is ready or is still starting. */
@@ -31,14 +29,15 @@ bool pool_is_full(const Run *run, Device *const *devices, size_t each);
 /* How many standbys are alive on any of the array `devices`. */
 size_t pool_count_on(const Run *run, Device *const *devices);
 
-/* Discards those, except `spared`, which can be NULL. Returns whether they are all gone. */
+/* Discards the standbys on those devices, except `spared`, which can be NULL. Returns whether they
+ * are all gone. */
 bool pool_clear(Run *run, Device *const *devices, const Worker *spared);
 
-/* Whether a worker that has listed its file may stay. */
+/* Whether a worker that has listed its file may become a standby. */
 bool pool_can_keep(const Worker *worker);
 
-/* What the pool learns from. The worker has collected; has made an attempt of its current task; or
- * has gone wrong as a standby or beside one. */
+/* These update the pool's statistics when the worker has collected, has made an attempt of its
+ * current task, or has failed as a standby or beside a standby. */
 void pool_note_start(Worker *worker);
 void pool_note_attempt(Worker *worker, const Record *attempt);
 void pool_note_mishap(Worker *worker);

@@ -12,7 +12,8 @@
 
 static const double CHECK_SECONDS = 0.25;
 
-/* A start that is idle, and this much later than twice the last one, is waiting for something. */
+/* A start is probably blocked if it is idle, and this much later than twice the last start's
+ * time. */
 static const double BLOCKED_SECONDS = 3, IDLE_CORES = 0.05;
 
 static bool serves(const Worker *worker, const Demand *demand)
@@ -23,8 +24,8 @@ static bool serves(const Worker *worker, const Demand *demand)
            count == device_count_shared(worker->devices, demand->devices);
 }
 
-/* The worker has a batch, and is still starting. Starts do not end in the order in which they
- * began, least of all if imports wait for each other, so the first to be ready gets the batch. */
+/* The worker has a batch, and is still starting. Starts do not finish in the order in which they
+ * began, especially if imports wait for each other, so the first ready worker gets the batch. */
 static void speed_up_start(Run *run, Worker *worker)
 {
     Demand demand = {.spec = worker->spec, .devices = worker->devices};
@@ -45,7 +46,8 @@ static void speed_up_start(Run *run, Worker *worker)
     }
 }
 
-/* Takes from the array `*unclaimed` a standby that fulfils the wish. Returns whether there was. */
+/* Removes from the array `unclaimed` a standby that meets the demand. Returns whether it found
+ * any. */
 static bool take_matching(Worker **unclaimed, const Demand *demand)
 {
     for (size_t i = 0; i < arrlenu(unclaimed); i++) {
@@ -65,7 +67,8 @@ static void start(Run *run, const Demand *demand)
     lifecycle_start(run, demand->spec, NULL, devices);
 }
 
-/* Discards the last of the array `unclaimed` that is on the devices, unless one there is going. */
+/* Discards the last standby of the array `unclaimed` that is on the devices, unless a standby there
+ * is already exiting. */
 static void make_room(const Run *run, Worker **unclaimed, Device *const *devices)
 {
     for (size_t i = 0; i < arrlenu(run->workers); i++)
@@ -79,8 +82,8 @@ static void make_room(const Run *run, Worker **unclaimed, Device *const *devices
     }
 }
 
-/* `unclaimed` is an array of the standbys that nobody wishes for now. Their turn may yet come, so
- * they stay unless their room is needed. */
+/* `unclaimed` is an array of the standbys that meet no demand now. They may be needed later, so
+ * they stay unless their resources are needed. */
 static void start_unmet(Run *run, const Demand *unmet, Worker **unclaimed)
 {
     size_t each = run->settings.standby;

@@ -27,7 +27,7 @@ struct Saver {
     pthread_t threads[MOST_THREADS];
     size_t thread_count;
 
-    pthread_mutex_t lock; /* over the rest */
+    pthread_mutex_t lock; /* protects the fields below */
     pthread_cond_t to_do, done;
     Jobs jobs, failed;
     size_t job_count, bytes;
@@ -165,7 +165,8 @@ Saver *saver_open(Error *error)
     return NULL;
 }
 
-/* Joins the bytes to the last job for that path, if that is of the same kind and still waits. */
+/* Merges the bytes into the last job for that path, if that job has the same mode and has not
+ * begun. */
 static bool join_last(Saver *saver, SaveMode mode, const char *path, const Buffer *bytes)
 {
     Job *job = TAILQ_LAST(&saver->jobs, Jobs);

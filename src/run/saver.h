@@ -1,6 +1,6 @@
-/* Writing files on threads of their own, so that the supervisor never waits for a disk. Several are
- * written at once, since a network file system is slow for each and quick for many. The jobs for
- * one path are done in their order. */
+/* Writing files on background threads, so that the supervisor never waits for a disk. Several files
+ * are written at once, since a network file system has high latency but good throughput. The jobs
+ * for one path are done in order. */
 #ifndef OUTLAST_RUN_SAVER_H
 #define OUTLAST_RUN_SAVER_H
 
@@ -11,31 +11,32 @@ typedef struct Saver Saver;
 
 typedef enum SaveMode {
     SAVE_OVERWRITE, /* in place, which takes the fewest calls */
-    SAVE_REPLACE,   /* atomically, and through to the disk */
+    SAVE_REPLACE,   /* atomically, and synced */
     SAVE_APPEND,
-    SAVE_ADD_LINES, /* on a line of their own, and through to the disk. Its folder is made too */
-    SAVE_HIDE,      /* no bytes: hides the secrets in a file that is there */
+    SAVE_ADD_LINES, /* starts a new line, and syncs. Also creates the folder */
+    SAVE_HIDE,      /* takes no bytes: hides the secrets in an existing file */
 } SaveMode;
 
 /* NULL on failure. */
 Saver *saver_open(Error *error);
 
-/* Takes `bytes`. If the job fails, saver_take_failure says so under `purpose`, which is copied. */
+/* Takes `bytes`. If the job fails, saver_take_failure reports it under `purpose`, which is
+ * copied. */
 void saver_add(Saver *saver, SaveMode mode, const char *path, Buffer *bytes, const char *purpose);
 
-/* Whether a job for that path is waiting, or under way. */
+/* Whether a job for that path is waiting or running. */
 bool saver_has(Saver *saver, const char *path);
 
-/* Whether so much is waiting that nothing should be started which would add to it. */
+/* Whether the backlog is so large that nothing which adds to it should be started. */
 bool saver_is_behind(Saver *saver);
 
-/* Takes the first failure for a purpose since the last call, if there is one. */
+/* Takes the first failure for `purpose` since the last call, if there is any. */
 bool saver_take_failure(Saver *saver, const char *purpose, Error *error);
 
 /* Waits until every job is done. */
 void saver_drain(Saver *saver);
 
-/* Drains it first. It can be NULL. */
+/* Waits for all jobs first. `saver` can be NULL. */
 void saver_close(Saver *saver);
 
 #endif

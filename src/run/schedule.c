@@ -8,7 +8,7 @@
 #include "run/refill.h"
 #include "run/shortage.h"
 
-/* How many tests another worker could usefully take from the end of this one's batch. */
+/* How many tests another worker could usefully take from the end of this worker's batch. */
 static size_t spare_tasks(const Worker *worker)
 {
     const Batch *batch = worker->batch;
@@ -20,9 +20,9 @@ static size_t spare_tasks(const Worker *worker)
     if (worker_is_starting(worker))
         return remaining / 2;
     if (remaining <= 2)
-        return 0; /* one is running, and its successor is reserved */
+        return 0; /* one test is running, and the next is reserved */
 
-    /* Not if it would be done before another process had even started. */
+    /* Do not split a batch that would finish before another process has started. */
     double each = (worker->run->now - worker->first_test_began) / (double)(worker->attempts + 1);
     return each * (double)remaining > worker->spec->start.seconds ? remaining / 2 : 0;
 }
@@ -41,9 +41,9 @@ static Batch *split_busiest(Worker **workers)
     return busiest ? batch_split_tail(busiest->batch, most) : NULL;
 }
 
-/* A batch whose workers keep failing to start waits while another of them is alive, since that may
- * be the very reason. One whose GPU is being checked waits too: it may be what has harmed it, and
- * would go on to the next. */
+/* A batch whose workers keep failing to start waits while another worker of its spec is alive,
+ * since that worker may be the cause. A batch whose GPU is being checked also waits: it may have
+ * harmed that GPU, and would then harm the next. */
 static bool must_wait(const Run *run, const Batch *batch)
 {
     return (run_has_given_up(run, batch->spec) && batch->spec->workers > 0) ||
@@ -91,9 +91,8 @@ static bool give_up(Run *run, Batch *batch)
     return true;
 }
 
-/* With several devices it matters little which file goes where, so one that has its standby on a
- * vacant device goes ahead of those whose standbys are elsewhere. Trials keep their random order.
- */
+/* With several devices it matters little which file goes where. So a batch with a standby on a free
+ * device goes before batches whose standbys are elsewhere. Trials keep their random order. */
 static Batch *first_with_standby(const Run *run, Batch *first)
 {
     size_t reach = arrlenu(run->devices) > 1 ? arrlenu(run->workers) : 0;
@@ -107,7 +106,7 @@ static Batch *first_with_standby(const Run *run, Batch *first)
     return first;
 }
 
-/* Any worker that has a batch. One that has the machine to itself is the only one. */
+/* Any worker that has a batch. If a batch runs `alone`, its worker is the only such worker. */
 static const Worker *any_in_use(const Run *run)
 {
     for (size_t i = 0; i < arrlenu(run->workers); i++)
@@ -116,7 +115,7 @@ static const Worker *any_in_use(const Run *run)
     return NULL;
 }
 
-/* Takes the batch to start next, if there is one and a place for it. */
+/* Takes the batch to start next, if there is a batch and a free slot. */
 static Batch *next_batch(Run *run)
 {
     const Worker *busy = any_in_use(run);
@@ -148,13 +147,13 @@ static bool is_alive(const Worker *worker)
     return worker->state != WORKER_GONE;
 }
 
-/* Gives the batch a standby or a new worker. Otherwise it is back in the queue, and this returns
- * whether to try again at once. */
+/* Gives the batch a standby or a new worker, and returns true. If that is not possible, puts the
+ * batch back in the queue. */
 static bool assign_worker(Run *run, Batch *batch)
 {
     Worker *standby = pool_find(run, batch);
     bool has_room = standby || shortage_allows_worker(run);
-    if (!has_room) /* standbys hold what it lacks */
+    if (!has_room) /* standbys use the resources that it needs */
         pool_clear(run, run->devices, NULL);
     Device **devices = standby || !has_room ? NULL : place_batch(run, batch);
     bool needs_devices = batch->no_standbys || batch->exclusive;
@@ -171,7 +170,7 @@ static bool assign_worker(Run *run, Batch *batch)
     return true;
 }
 
-/* Puts one more worker to work, if it can. A waiting one comes before a new one. */
+/* Makes one more worker active, if possible. A waiting worker comes before a new worker. */
 static bool fill_slot(Run *run)
 {
     for (size_t i = 0; i < arrlenu(run->workers); i++) {

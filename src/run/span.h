@@ -1,5 +1,5 @@
-/* The stretch of a worker's life that one capture and one deadline cover: its start, one attempt,
- * a wait, or its exit. */
+/* The part of a worker's life that one capture and one deadline cover: its start, one attempt, a
+ * wait, or its exit. */
 #ifndef OUTLAST_RUN_SPAN_H
 #define OUTLAST_RUN_SPAN_H
 
@@ -8,18 +8,19 @@
 
 typedef struct Span {
     double began, deadline;
-    double own_deadline; /* of its test, which the file's deadline may come before */
-    double limit;        /* the seconds that it was last given */
+    double own_deadline; /* of its test; the file's deadline may be earlier */
+    double limit;        /* the last timeout that was set, in seconds */
     char output[64];     /* where in the run folder the capture is saved */
     Capture capture;
-    Conditions conditions; /* for a hearing, should it come to one */
+    Conditions conditions; /* used if the attempt becomes pending */
 
-    off_t start_record; /* where that ends in the journal, while the test waits for it; or 0 */
+    off_t start_record; /* where that record ends in the journal, while the test waits; or 0 */
 
-    /* Of its test, when it died or we began to end it. NULL if it had not begun. */
+    /* The test's phase when the worker died or its termination began. NULL before the test
+     * began. */
     const char *phase;
 
-    /* What the agent has said so far. The strings are owned. */
+    /* What the agent has reported so far. The strings are owned. */
     char *importing;
     State state;
     char *message;
@@ -28,8 +29,8 @@ typedef struct Span {
     bool inherited;
 } Span;
 
-/* Keeps what a message says. The agent says things as soon as it knows them, since it may not live
- * to say them later. */
+/* Stores the facts in a message. The agent reports each fact as soon as it knows it, since it may
+ * die at any time. */
 void span_note(Span *span, const Record *message);
 
 void span_free(Span *span);

@@ -22,11 +22,11 @@
 static const double TICK_SECONDS = 0.25;
 static const double SAVE_SECONDS = 1;
 
-/* A turn of the loop that takes this much longer than its wait was held up: by Ctrl-Z, a slow hook
- * or a busy machine. */
+/* A loop iteration that takes this much longer than its wait was stalled: by Ctrl-Z, a slow hook or
+ * a busy machine. */
 static const double STALL_SECONDS = 0.01;
 
-/* How long a second interruption waits for SIGKILL to work. The keepers see to the rest. */
+/* How long a second interruption waits for SIGKILL to work. The keepers finish the cleanup. */
 static const double FORCED_EXIT_SECONDS = 1;
 
 struct Supervisor {
@@ -46,7 +46,7 @@ Supervisor *supervisor_open(const Settings *settings, Error *error)
     int signals = signals_watch(error);
     if (signals < 0)
         return NULL;
-    /* If a test kills its keeper, what that kept comes to us instead of escaping to init. */
+    /* If a test kills its keeper, the keeper's descendants become our children, and not init's. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     Supervisor *supervisor = memory_zeroed(sizeof *supervisor);
@@ -158,7 +158,7 @@ void supervisor_retire(Supervisor *supervisor, Device *device)
     for (size_t i = 0; i < arrlenu(supervisor->run.workers); i++)
         if (device_is_among(device, supervisor->run.workers[i]->devices))
             termination_on_gpu_lost(supervisor->run.workers[i]);
-    /* Whatever failed to start may have had this device to thank for it. */
+    /* The retired GPU may have caused earlier start failures, so reset the counters. */
     for (size_t i = 0; i < arrlenu(supervisor->specs); i++)
         supervisor->specs[i]->failed_starts = 0;
 }
@@ -204,7 +204,7 @@ const Capture *supervisor_deciding_output(const Supervisor *supervisor)
     return supervisor->run.deciding;
 }
 
-/* Time during which we were not ready to read a worker's output is not held against it. */
+/* Time during which we could not read a worker's output does not count towards its deadline. */
 static void advance_clock(Supervisor *supervisor, double waited)
 {
     double steady = clock_steady();
@@ -247,7 +247,7 @@ static void cancel_unwanted(Supervisor *supervisor)
             helper_cancel(run->helpers[i], run);
 }
 
-/* A child is over: deals with whatever it has left behind. */
+/* A child has ended: handles any processes that it left. */
 static void clean_up_after(Supervisor *supervisor, const Child *child)
 {
     const Run *run = &supervisor->run;
@@ -273,7 +273,7 @@ static void remove_worker(Run *run, size_t index)
     lifecycle_free(worker);
 }
 
-/* With no errand left, no ruling can be on its way. */
+/* With no helper left, no resolution can still come. */
 static void remove_gone_workers(Run *run)
 {
     for (size_t i = 0; i < arrlenu(run->workers);) {
@@ -316,7 +316,7 @@ static void poll_open(struct pollfd *entries, size_t count, double seconds)
     free(open);
 }
 
-/* Waits for the next event or deadline, and lets every child act on it. */
+/* Waits for the next event or deadline, and then advances every child. */
 static void serve_children(Supervisor *supervisor)
 {
     Run *run = &supervisor->run;
@@ -339,7 +339,7 @@ static void serve_children(Supervisor *supervisor)
         writer_clear_event(journal);
     run_check_disk(run);
 
-    /* Signals first. A scheduler's SIGTERM reaches the workers too, and no test is to blame. */
+    /* Signals first. A scheduler's SIGTERM reaches the workers too, and no test must be blamed. */
     take_signals(supervisor);
     cancel_unwanted(supervisor);
     monitor_read_log(&supervisor->monitor, run);
@@ -409,7 +409,7 @@ bool supervisor_run(Supervisor *supervisor, size_t jobs, Hooks hooks, Error *err
         else
             remove_worker(run, i);
     }
-    if (run->settings.journal) /* so that the caller can read it. A failure is seen next */
+    if (run->settings.journal) /* for the caller to read. run_check_disk sees a failure */
         writer_flush(run->settings.journal, error);
     run_check_disk(run);
     *error = run->error;

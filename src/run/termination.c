@@ -24,7 +24,7 @@ void termination_cancel(Worker *worker, KillStage stage, const char *reason)
 {
     if (worker->state == WORKER_GONE ||
         (worker->child.reported && worker->child.stage != STAGE_AWAIT_SIGNAL))
-        return; /* it died first, and that stands */
+        return; /* it died first, and that is what gets recorded */
     worker->cancel_reason = reason;
     termination_begin(worker, TERMINATION_CANCELLED, stage);
     agent_release(worker);
@@ -34,15 +34,14 @@ void termination_drain(Worker *worker)
 {
     worker->draining = true;
     bool idle = worker->state == WORKER_WAITING || worker->state == WORKER_STANDBY;
-    /* A standby goes in the ordinary course of things, so its imports get to clear up after them.
-     */
+    /* Discarding a standby is routine, so it gets SIGINT, which lets its imports clean up. */
     if (worker_is_starting(worker) && worker->termination == TERMINATION_NONE)
         termination_cancel(worker, worker->batch ? STAGE_TERMINATE : STAGE_INTERRUPT, "recalled");
     else if (idle && worker->child.stage == STAGE_RUNNING)
         termination_request_exit(worker);
 }
 
-/* As if its deadline were now. `cause` says why. */
+/* Acts as if the deadline were now. `worker->cause` says why. */
 static void time_out_now(Worker *worker)
 {
     worker->span.deadline = worker->run->now;
@@ -60,8 +59,8 @@ void termination_on_gpu_lost(Worker *worker)
 
 void termination_note_stuck(Worker *worker, const Thread *oldest, double limit)
 {
-    /* A first test has no such excuse, or a thread that sticks on import would keep it from ever
-     * getting a verdict. */
+    /* A worker's first test is always blamed. Otherwise, with a thread that gets stuck during
+     * import, that test would never get a verdict. */
     bool before = worker->attempts > 0 && oldest->stuck_since <= worker->span.began;
     worker->span.conditions.stuck_before = before;
     if (worker->run->now - oldest->stuck_since < limit)
@@ -76,7 +75,7 @@ void termination_note_stuck(Worker *worker, const Thread *oldest, double limit)
 
 void termination_on_timeout(Worker *worker)
 {
-    /* A test is not to blame for the time that others in its process took. */
+    /* A test is not blamed for the time that earlier tests in its process took. */
     bool by_file = worker->state == WORKER_TESTING && worker->attempts > 0 &&
                    worker->run->now < worker->span.own_deadline;
     if (by_file)

@@ -1,28 +1,29 @@
-/* The ways in which the supervisor ends a worker before it is done. */
+/* The ways in which the supervisor stops a worker: by asking it to exit, or with signals. */
 #ifndef OUTLAST_RUN_TERMINATION_H
 #define OUTLAST_RUN_TERMINATION_H
 
 #include "run/worker.h"
 
-/* Between tests: has it tear down and exit. */
+/* Between tests: tells the worker to tear down and exit. */
 void termination_request_exit(Worker *worker);
 
-/* Starts on the kill ladder at `rung`. The first reason for it is the one that counts. */
+/* Starts to terminate the worker at `stage`. Only the first reason is kept. */
 void termination_begin(Worker *worker, Termination termination, KillStage stage);
 
-/* Its span has passed its deadline. */
+/* Call this when the worker's span has passed its deadline. */
 void termination_on_timeout(Worker *worker);
 
-/* Ends the worker from `rung` on. A test in progress is abandoned for `reason`, not blamed. */
+/* Terminates the worker, from `stage` on. A running test is abandoned for `reason`, not blamed. */
 void termination_cancel(Worker *worker, KillStage stage, const char *reason);
 
-/* Has it start no further test. One that is starting or waiting goes at once. */
+/* Lets the worker start no further test. A worker that is starting or waiting stops at once. */
 void termination_drain(Worker *worker);
 
-/* The same, and cuts a test in progress short: its GPU is lost. */
+/* Like termination_drain, and also stops a running test, because its GPU is lost. */
 void termination_on_gpu_lost(Worker *worker);
 
-/* `oldest` is the thread of its tree that has been in state D longest. Ends it after `limit`. */
+/* `oldest` is the thread in the worker's tree that has been in state D longest. Terminates the
+ * worker after `limit` seconds in that state. */
 void termination_note_stuck(Worker *worker, const Thread *oldest, double limit);
 
 #endif

@@ -1,5 +1,5 @@
-/* Where a launch's time has gone. Each moment is shared equally among the jobs that were then at
- * work, so the parts add up to time on the clock however many jobs there are. */
+/* How a launch's time was spent. Each moment is divided equally among the jobs that were active, so
+ * the parts add up to wall time for any number of jobs. */
 #ifndef OUTLAST_RUN_TIMESHEET_H
 #define OUTLAST_RUN_TIMESHEET_H
 
@@ -9,8 +9,8 @@ typedef enum TimeCategory {
     TIME_COLLECTING, /* finding files and listing their tests */
     TIME_STARTS,     /* waiting for a process to be ready for tests */
     TIME_TESTING,    /* first attempts */
-    TIME_RETRIES,    /* later ones */
-    TIME_EXITS,      /* waiting for a process to go */
+    TIME_RETRIES,    /* later attempts */
+    TIME_EXITS,      /* waiting for a process to exit */
     TIME_HEALTH,     /* checks and recoveries */
     TIME_COUNT,
 } TimeCategory;
@@ -22,7 +22,7 @@ typedef struct Timesheet {
 
 extern const char *const timesheet_names[TIME_COUNT];
 
-/* Adds `seconds` during which the run stood as it does now. */
+/* Adds `seconds`, divided according to the run's current state. */
 void timesheet_charge(Timesheet *timesheet, const Run *run, double seconds);
 
 #endif

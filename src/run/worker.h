@@ -16,21 +16,21 @@ typedef enum WorkerState {
     WORKER_WAITING,
     WORKER_PAUSED,
     WORKER_EXITING,
-    WORKER_GONE, /* but perhaps with a hearing still to come */
+    WORKER_GONE, /* but it may still have a pending attempt */
 } WorkerState;
 
-/* Why the supervisor is ending a worker. From then on its messages count for nothing. */
+/* Why the supervisor is terminating a worker. From then on its messages are ignored. */
 typedef enum Termination {
     TERMINATION_NONE,
-    TERMINATION_TIMEOUT,     /* it passed a deadline, or was cut short for `cause` */
-    TERMINATION_BAD_MESSAGE, /* it sent something that is no message */
-    TERMINATION_CANCELLED,   /* through no fault of its own */
+    TERMINATION_TIMEOUT,     /* it passed a deadline, or was stopped for `cause` */
+    TERMINATION_BAD_MESSAGE, /* it sent an invalid message */
+    TERMINATION_CANCELLED,   /* the worker is not at fault */
 } Termination;
 
 /* How busy its processes have been lately. */
 typedef struct Load {
-    double since, cpu; /* the last look, and the seconds of CPU until then */
-    double cores;      /* between the last two looks */
+    double since, cpu; /* the last measurement, and the CPU seconds until then */
+    double cores;      /* between the last two measurements */
     bool blocked;      /* its start has been idle for too long */
 } Load;
 
@@ -47,16 +47,16 @@ struct Worker {
     WorkerState state;
     Span span;
     Termination termination;
-    const char *cancel_reason; /* the reason, with ENDING_DISMISSED */
-    Buffer cause;              /* why it was cut short, if it was */
-    Buffer survivor;           /* what outlived SIGKILL, if anything did */
+    const char *cancel_reason; /* with TERMINATION_CANCELLED */
+    Buffer cause;              /* why it was stopped early, if it was */
+    Buffer survivor;           /* what survived SIGKILL, if anything did */
     Thread *stuck;             /* an array: see thread_track_stuck */
     const char **beside;       /* an array: the last few suites that had a process beside it */
-    PendingAttempt *pending;   /* of its last attempt, or NULL */
-    bool was_standby;          /* it is a standby, or was one */
-    bool draining;             /* it is to start no further test */
-    bool failure_recorded;     /* what went wrong is on record, so a bad exit is no news */
-    bool hit_shortage;         /* it could not start, in a shortage that has lasted */
+    PendingAttempt *pending;   /* its last attempt, if that is pending */
+    bool was_standby;          /* it is or was a standby */
+    bool draining;             /* it must start no further test */
+    bool failure_recorded;     /* so a bad exit is not recorded as another failure */
+    bool hit_shortage;         /* it could not start, in a long shortage */
 
     Buffer inbox, stacks;
     Parser parser;
@@ -68,13 +68,13 @@ struct Worker {
     Load load;
 };
 
-/* Takes the batch from one that has run no test, which makes it a standby. */
+/* Takes the batch from a worker that has run no test, which makes the worker a standby. */
 Batch *worker_yield(Worker *worker);
 
 /* Fills in CHILD_DESCRIPTORS entries to poll, and returns its next deadline. */
 double worker_watch(const Worker *worker, struct pollfd *watched);
 
-/* Or waking. */
+/* Also true while it is waking. */
 bool worker_is_starting(const Worker *worker);
 
 /* Whether it counts towards the run's jobs, and as a user of its devices. */

@@ -4,10 +4,10 @@
 
 #include <math.h>
 
-/* Dropping what is less likely keeps the work near the square root of the number of trials. */
+/* Dropping smaller probabilities keeps the work near the square root of the number of trials. */
 static const double NEGLIGIBLE = 1e-40;
 
-/* Of a number of failures. */
+/* The distribution of a number of failures. */
 typedef struct Distribution {
     long least;
     double *chances; /* an array, from `least` up */

@@ -10,8 +10,9 @@ typedef struct Stratum {
     Sample baseline, arm;
 } Stratum;
 
-/* If each test's failures had fallen on the two arms at random, the chance that the arm would get
- * as few in all as it did, and as many. One below 1e-30 may come out as 0. */
+/* If each test's failures were assigned to the two arms at random, the probability that the arm
+ * gets at most, and at least, its observed total. A probability below 1e-30 may be returned as
+ * 0. */
 typedef struct Tails {
     double as_few, as_many;
 } Tails;

@@ -10,7 +10,7 @@ double rate_log_choose(long all, long some)
 }
 
 /* The chance of this many failures or more, at a rate that is below the sample's own. The terms
- * then only fall, so the sum ends when they no longer count. */
+ * then only fall, so the sum ends when they are too small to change it. */
 static double chance_of_as_many(Sample sample, double rate)
 {
     long passes = sample.trials - sample.failures;
@@ -42,7 +42,7 @@ Interval rate_interval(Sample sample, double alpha)
     return (Interval){lowest_rate(sample, alpha / 2), 1 - lowest_rate(passes, alpha / 2)};
 }
 
-/* How many standard deviations out a normal distribution has this much left beyond. */
+/* The number of standard deviations beyond which a normal distribution has probability `tail`. */
 static double deviations(double tail)
 {
     Interval range = {-10, 10};

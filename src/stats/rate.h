@@ -10,8 +10,8 @@ typedef struct Interval {
     double low, high;
 } Interval;
 
-/* Clopper and Pearson's: it misses the true rate at most `alpha` of the time, however few the
- * trials. With none it is from 0 to 1. */
+/* The Clopper-Pearson interval: it misses the true rate at most `alpha` of the time, however few
+ * the trials. With no trials it is from 0 to 1. */
 Interval rate_interval(Sample sample, double alpha);
 
 /* How many trials each of two rates needs for Fisher's two-sided test at level `alpha` to tell them

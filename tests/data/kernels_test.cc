@@ -97,7 +97,7 @@ class Device : public testing::Environment
 
 int main(int count, char **arguments)
 {
-    std::puts("library version 1.0.\nDevices:\n  gfx942\n"); // as ROCm's print before all else
+    std::puts("library version 1.0.\nDevices:\n  gfx942\n"); // as ROCm's test binaries print first
     testing::InitGoogleTest(&count, arguments);
     testing::AddGlobalTestEnvironment(new Device);
     int status = RUN_ALL_TESTS();

@@ -1,9 +1,9 @@
-/* Preloaded, it gives a process a troubled machine.
+/* A preloaded library that simulates a slow or full disk, and a wrong clock.
  *
  *   TROUBLE_DISK     the folder whose files the next two are about
  *   TROUBLE_DELAY    seconds that each metadata call waits, as on a busy NFS server
  *   TROUBLE_FAIL     "N FILE": the Nth call that writes fails with ENOSPC, and FILE is then made.
- *                    Children are spared
+ *                    Children are not affected
  *   TROUBLE_CLOCK    a file whose size is the seconds that the wall clock is ahead
  *
  * Also, fcntl's own locks fail, as under AMD's emulator. */
@@ -71,7 +71,7 @@ static bool is_on_disk(const char *path)
     return strstr(whole, disk) == whole;
 }
 
-/* Returns whether the call is to fail. */
+/* Applies the delay. Returns whether the call must fail. */
 static bool delay_or_fail(bool on_disk, bool waits, bool writes)
 {
     if (on_disk && waits)

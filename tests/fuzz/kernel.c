@@ -12,7 +12,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* The linker puts these in the real ones' place. */
+/* The linker substitutes these for the real functions. */
 bool read_given(const char *path, size_t limit, Buffer *out,
                 Error *error) __asm__("__wrap_file_read");
 int *list_one(const char *format, ...) __asm__("__wrap_procfs_entries");

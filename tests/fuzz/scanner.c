@@ -1,4 +1,4 @@
-/* Holds the scanner against yajl: each line must read the same with it and without it. */
+/* Compares the scanner with yajl: each line must parse the same with and without the scanner. */
 #include "base/memory.h"
 #include "journal/parser.h"
 
@@ -58,7 +58,8 @@ static void compare(Parser *quick, const char *line, size_t length)
     parser_free(&slow);
 }
 
-/* Mutation seldom makes long numbers, where rounding is hardest. So any input also spells one. */
+/* Mutation seldom makes long numbers, where rounding is hardest. So any input is also turned into a
+ * long number. */
 static void compare_number(Parser *quick, const uint8_t *data, size_t size)
 {
     Buffer line = {0};

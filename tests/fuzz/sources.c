@@ -1,4 +1,4 @@
-/* Any bytes as a source are either refused or merged, and twice over they add no node. */
+/* Any bytes as a source are either rejected or merged, and a second copy adds no node. */
 #include "base/file.h"
 #include "merge/merge.h"
 #include "merge/query.h"

@@ -1,4 +1,4 @@
-/* Carrying out a kernel's dispatch, well or in whichever way the GPU has been told to misbehave. */
+/* Runs a kernel's dispatch, correctly or with the fault that is set for the GPU. */
 #include "mock.h"
 
 #include <elf.h>

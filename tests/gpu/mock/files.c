@@ -1,4 +1,4 @@
-/* Sends the driver's paths into $MOCK_GPU, and keeps KFD's list of processes there. */
+/* Redirects the driver's paths into $MOCK_GPU, and keeps KFD's list of processes there. */
 #include "mock.h"
 
 #include <dirent.h>
@@ -65,7 +65,8 @@ static bool is_hidden_by_wsl(const char *path)
     return strstr(path, "kfd") && files_size("/dev/dxg") >= 0 && !dl_iterate_phdr(is_rocr, NULL);
 }
 
-/* The path to use instead, in `moved` if it is another. NULL, with errno set, if it is to fail. */
+/* The path to use instead, stored in `moved` if it differs. NULL, with errno set, if the call must
+ * fail. */
 static const char *move(const char *path, char *moved)
 {
     static const char *const ours[] = {"/dev/kfd",           "/dev/dri",       "/dev/kmsg",
@@ -173,7 +174,8 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return 0;
 }
 
-/* A listed process holds a lock on its `alive` file. Entries with none were put there by a test. */
+/* A listed process holds a lock on its `alive` file. Entries with no such file were put there by a
+ * test. */
 static void remove_dead_processes(const char *folder)
 {
     DIR *processes = NEXT(opendir)(folder);

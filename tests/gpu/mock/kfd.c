@@ -1,5 +1,5 @@
-/* /dev/kfd's ioctls, and the little of libdrm that ROCr uses. A GPU's memory is the process's own.
- */
+/* /dev/kfd's ioctls, and the few libdrm calls that ROCr uses. A GPU's memory is the process's
+ * own. */
 #include "mock.h"
 
 #include <linux/kfd_ioctl.h>
@@ -91,7 +91,7 @@ static uint32_t cause_of_last_reset(void)
     return resets[strlen(resets) - 1] == 'e' ? KFD_HW_EXCEPTION_ECC : KFD_HW_EXCEPTION_GPU_HANG;
 }
 
-/* Only trouble is ever signalled. ROCr looks at its signals again after any timeout. */
+/* Only faults and resets are signalled. ROCr checks its signals again after any timeout. */
 static void wait_events(struct kfd_ioctl_wait_events_args *wait)
 {
     usleep(WAIT_MICROSECONDS);
@@ -137,13 +137,13 @@ static void get_available(struct kfd_ioctl_get_available_memory_args *memory)
     memory->available = 8ULL << 30;
 }
 
-/* Requests go by their numbers alone, since their sizes differ between releases. */
+/* Requests are matched only by number, since their sizes differ between releases. */
 #define ANSWER(request, function)                                                                  \
     case _IOC_NR(AMDKFD_IOC_##request):                                                            \
         function(argument);                                                                        \
         break
 
-/* Whatever is not answered succeeds. */
+/* Any other request succeeds. */
 int ioctl(int fd, unsigned long request, ...)
 {
     va_list arguments;

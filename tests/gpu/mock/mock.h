@@ -1,4 +1,4 @@
-/* A stand-in for the amdgpu driver, preloaded under the real HIP and ROCr. It answers /dev/kfd's
+/* A mock of the amdgpu driver, preloaded under the real HIP and ROCr. It answers /dev/kfd's
  * ioctls, drains the queues, and runs kernels/probe.hip as compiled for the host. The GPU's own
  * machine code is loaded, and never executed.
  *
@@ -7,7 +7,7 @@
  *   dev/, sys/      take the place of the driver's files
  *   FILE.errno      makes opening FILE fail with that number; FILE.hang, block
  *   behaviour/ID    what kernels do on that GPU: "fault", "hang", or "wrong KERNEL"
- *   resets          grows by a byte at each reset, which every process then hears of; "e" is ECC
+ *   resets          grows by a byte at each reset, which every process then sees; "e" is ECC
  *   emulator        makes a descriptor on /dev/kfd read as a memfd, as under AMD's emulator
  *   dev/dxg         makes it WSL2, where only ROCr can reach the driver's files
  *

@@ -33,7 +33,7 @@ uint64_t queues_clock(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-/* Packets hold addresses and numbers of 64 bits wherever they fit. */
+/* Addresses and 64-bit numbers in packets may be unaligned. */
 static void *address_at(const void *place)
 {
     void *address;
@@ -86,7 +86,7 @@ static size_t run_copy_command(const uint32_t *words)
         return 4;
     case TRAP:
         return 2;
-    case POLL: /* without the top bit it is about a register, and so about nothing here */
+    case POLL: /* without the top bit it polls a register, which the mock ignores */
         return words[0] >> 31 && (*(volatile uint32_t *)target & words[4]) != words[3] ? 0 : 6;
     case ATOMIC:
         __atomic_fetch_add((uint64_t *)target, (uintptr_t)address_at(&words[3]), __ATOMIC_SEQ_CST);
