@@ -100,7 +100,7 @@ bool unpacker_read(Unpacker *unpacker, int descriptor, Digest *digest, Error *er
             return report(unpacker, error);
         digest_add(digest, piece, (size_t)got);
         if (descriptor >= 0 && !file_write_all(descriptor, piece, (size_t)got))
-            return error_system(error, "unpack into TMPDIR a part of", unpacker->path);
+            return error_system(error, "write to TMPDIR while unpacking", unpacker->path);
     }
     digest_end(digest);
     return true;

@@ -54,7 +54,9 @@ void console_write(const char *bytes, size_t length)
     } else if (console.backlog.length < BACKLOG_LIMIT) {
         buffer_add(&console.backlog, text.data, text.length);
     } else if (!console.dropping) {
-        buffer_add_text(&console.backlog, "outlast: nobody was reading; messages were dropped\n");
+        buffer_add_text(
+            &console.backlog,
+            "outlast: messages were dropped, because standard error was not being read\n");
         console.dropping = true;
     }
     pthread_cond_broadcast(&console.changed);

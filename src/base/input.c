@@ -33,7 +33,8 @@ static bool check_growth(const Input *input, Error *error)
     return input->mode == INPUT_UNPACKED || !input_is_converted(input) ||
            input->unpacked / BOUNDS_GROWTH <= taken ||
            error_set(error,
-                     "%s unpacks to over %d MiB and %d times its size: if that is right, unpack it",
+                     "%s unpacks to over %d MiB and %d times its size: if that is expected, unpack "
+                     "it first",
                      input->name, BOUNDS_WHOLE >> 20, BOUNDS_GROWTH);
 }
 

@@ -93,7 +93,7 @@ bool mask_add_pattern(Mask *mask, const char *pattern, Error *error)
     int cause;
     pcre2_code *code = compile(pattern, &cause);
     if (!code)
-        return report(cause, "is bad", error);
+        return report(cause, "is invalid", error);
     arrput(mask->patterns, ((MaskPattern){.code = code}));
     return true;
 }

@@ -74,7 +74,7 @@ static void on_doctype(void *context, const char *name, const char *system, cons
     (void)name, (void)system, (void)public;
     Reading *reading = context;
     if (has_declarations) {
-        error_set(&reading->cause, "a DOCTYPE with declarations of its own is not read");
+        error_set(&reading->cause, "a DOCTYPE with declarations of its own is not supported");
         refuse(reading);
     }
 }

@@ -9,7 +9,8 @@ static Sample pop_sample(lua_State *L)
     lua_getfield(L, -1, "failures");
     lua_getfield(L, -2, "trials");
     Sample sample = {luaL_checkinteger(L, -2), luaL_checkinteger(L, -1)};
-    luaL_argcheck(L, sample.failures >= 0 && sample.failures <= sample.trials, 1, "no such count");
+    luaL_argcheck(L, sample.failures >= 0 && sample.failures <= sample.trials, 1,
+                  "failures must be from 0 to the number of trials");
     lua_pop(L, 3);
     return sample;
 }

@@ -195,7 +195,8 @@ static int timesheet(lua_State *L)
 static int add(lua_State *L)
 {
     Supervisor *supervisor = check_supervisor(L);
-    luaL_argcheck(L, lua_getfield(L, 2, "recipe") == LUA_TLIGHTUSERDATA, 2, "it has no recipe");
+    luaL_argcheck(L, lua_getfield(L, 2, "recipe") == LUA_TLIGHTUSERDATA, 2,
+                  "the batch has no worker spec");
     Batch model = {.spec = lua_touserdata(L, -1)};
     model.most_tasks = flag_field(L, 2, "most_tests") ? (size_t)luaL_checkinteger(L, -1) : 0;
     model.lane = flag_field(L, 2, "lane") ? check_device(L, -1) : NULL;
@@ -261,7 +262,7 @@ static int interruption(lua_State *L)
 static Saver *check_saver(lua_State *L)
 {
     Saver *saver = supervisor_saver(check_supervisor(L));
-    luaL_argcheck(L, saver, 1, "it has no folder");
+    luaL_argcheck(L, saver, 1, "the supervisor has no run folder");
     return saver;
 }
 

@@ -103,7 +103,7 @@ static void add_holders(const Gpu *gpus, Buffer *out)
     holders_of_devices(out);
     for (size_t i = 0; i < arrlenu(gpus); i++) {
         if (!gpus[i].access_errno) {
-            buffer_format(out, "\nOn %s, as KFD has it:\n", gpus[i].pci);
+            buffer_format(out, "\nOn %s, according to KFD:\n", gpus[i].pci);
             buffer_add_text(out, holders_of_gpu(&gpus[i], 0, "\n", out) > 0 ? "\n" : "nobody\n");
         }
     }

@@ -102,7 +102,7 @@ static bool check_topology(Probe *probe, Error *error)
         return true;
     }
     if (probe->gpu_id != 0)
-        return error_set(error, "KFD no longer lists it");
+        return error_set(error, "KFD no longer lists the GPU");
     if (arrlenu(probe->gpus) == 0)
         return error_set(error, "KFD lists no GPU");
     errno = probe->gpus[0].access_errno;
@@ -146,7 +146,7 @@ static bool check_init(Probe *probe, Error *error)
         !hip_describe(hip, 0, &probe->device, error))
         return false;
     if (probe->gpu && !topology_same_card(probe->gpu->pci, probe->device.pci))
-        return error_set(error, "HIP gives the GPU at %s in its place", probe->device.pci);
+        return error_set(error, "HIP selected a different GPU, at %s", probe->device.pci);
     send_fact("name", probe->device.name);
     send_fact("target", probe->device.target);
     buffer_format(&probe->message, " sees %s as %s", probe->device.name, probe->device.target);

@@ -33,7 +33,7 @@ static bool check_format(const Reader *reader, const Line *line, Error *error)
 static bool report_damage(const Reader *reader, const Line *line, const Error *cause, Error *error)
 {
     return error_set(error,
-                     "%s:%zu: damaged record (%s). Mend or delete that line; a test whose "
+                     "%s:%zu: damaged record (%s). Fix or delete that line; a test whose "
                      "records are deleted runs again on resume",
                      reader->input->name, line->number, cause->text);
 }

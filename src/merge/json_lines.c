@@ -17,7 +17,7 @@ bool json_lines_check(Parser *parser, Error *error)
 {
     Record *result = &parser->record;
     if (!result->node || !result->node[0])
-        return error_set(error, "this result has no node, as text");
+        return error_set(error, "this result has no node, or its node is not a string");
     if (result->state == STATE_NONE)
         return error_set(error, "this result's state is not one of passed, skipped, xfailed, "
                                 "failed, error, timedout and missed");
@@ -48,7 +48,7 @@ static const char *guess_cause(const Line *line)
     if (strstr(line->text, "NaN") || strstr(line->text, "Infinity"))
         return "; JSON has no NaN or Infinity, though Python writes them";
     if (line->text[0] == '{' && strspn(line->text + 1, " \r") == line->length - 1)
-        return "; this is JSON over many lines, and a source has a result on each";
+        return "; this is JSON over many lines, and a source must have one result on each line";
     return line->whole ? "" : "; was the file cut short?";
 }
 

@@ -83,7 +83,7 @@ static void read_status(Case *test, XmlAttributes attributes)
     if (is(status, "notrun") || is(status, "disabled"))
         set_outcome(test, STATE_SKIPPED, "disabled");
     else if (is_skipped && never_began && *xml_attribute_or(attributes, "name", ""))
-        set_outcome(test, STATE_ERROR, "it never began: SetUpTestSuite did not succeed");
+        set_outcome(test, STATE_ERROR, "the test never began: SetUpTestSuite did not succeed");
     else if (is_skipped)
         test->state = STATE_SKIPPED;
 }
@@ -269,7 +269,7 @@ static bool on_open(void *context, const char *name, XmlAttributes attributes, s
         return error_set(error, "not JUnit XML: it begins with <%.40s>, not <testsuites>", name);
     junit->begun = true;
     if (junit->in_case && is(name, "testcase"))
-        return error_set(error, "a <testcase> lies within another");
+        return error_set(error, "a <testcase> is nested in another <testcase>");
     if (junit->in_case && is(name, "property") &&
         is(xml_attribute_or(attributes, "name", ""), "outlast.result"))
         return take_record(junit, xml_attribute_or(attributes, "value", ""), error);

@@ -64,7 +64,8 @@ void signals_ignore(int number)
 int signals_watch(Error *error)
 {
     if (caught[0] >= 0) {
-        error_set(error, "nothing can be waited for during a run: have a hook return its command");
+        error_set(error,
+                  "cannot wait for a command during a run: return the command from a hook instead");
         return -1;
     }
     if (pipe2(caught, O_CLOEXEC | O_NONBLOCK) != 0) {

@@ -67,7 +67,7 @@ void tree_describe_survivor(pid_t root, Buffer *out)
     if (worst)
         thread_describe(worst, out);
     else
-        buffer_add_text(out, "one that has gone since");
+        buffer_add_text(out, "a process that has since exited");
     arrfree(threads);
     arrfree(survivors);
 }

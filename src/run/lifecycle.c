@@ -300,9 +300,9 @@ static void on_gone(Worker *worker)
         agent_take_phase(worker);
     if (worker->termination == TERMINATION_TIMEOUT)
         capture_note(&worker->span.capture, "stacks at the deadline",
-                     worker->stacks.length > 0
-                         ? worker->stacks.data
-                         : "None came: the process blocks signals, or is stuck in the kernel.");
+                     worker->stacks.length > 0 ? worker->stacks.data
+                                               : "No stacks were received: the process blocks "
+                                                 "signals, or is stuck in the kernel.");
     if (worker->child.wedged)
         outcome_wedged(worker);
     else if (worker->termination == TERMINATION_CANCELLED && worker->cause.length > 0)

@@ -146,7 +146,7 @@ static void record_mishap(Worker *worker, const Record *collected)
     mishap.phase = worker->state == WORKER_STARTING ? "start" : NULL;
     mishap.state = worker->termination == TERMINATION_TIMEOUT ? STATE_TIMEDOUT : STATE_NONE;
     if (collected && collected->state != STATE_ERROR)
-        mishap.message = "it collected fewer tests than were expected, or skipped more";
+        mishap.message = "the worker collected fewer tests than expected, or skipped more";
     if (mishap.phase)
         pending_mark_failed_start(worker);
     run_journal_and_notify(worker->run, &mishap);
@@ -206,7 +206,7 @@ void outcome_blocked(Worker *worker)
     mishap.reason = "beside";
     mishap.phase = "start";
     mishap.suite = worker->spec->suite;
-    mishap.message = "its start had come to a halt, so the standbys were discarded";
+    mishap.message = "the worker's start was blocked, so the standbys were discarded";
     run_journal_and_notify(worker->run, &mishap);
 }
 

@@ -75,7 +75,7 @@ static bool give_up(Run *run, Batch *batch)
         return false;
     TAILQ_REMOVE(&run->queue, batch, link);
     if (quarantined) {
-        run_miss(run, batch, "quarantined", "another trial of it wedged or lost its GPU");
+        run_miss(run, batch, "quarantined", "another trial of this test wedged or lost its GPU");
         return true;
     }
     Buffer why = {0};

@@ -66,7 +66,7 @@ def test_a_command_that_fails_is_tried_again_and_told_of_once(project, command, 
     [
         ("error 'oops'", "policy.lua:1: oops"),
         ("return 'gh issue comment'", "a command is a list of strings"),
-        ("require('outlast').command { 'true' }", "have a hook return its command"),
+        ("require('outlast').command { 'true' }", "return the command from a hook"),
     ],
 )
 def test_a_hook_that_is_broken_stops_the_run(project, body, advice):
