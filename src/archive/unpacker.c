@@ -7,7 +7,7 @@
 #include <archive_entry.h>
 #include <errno.h>
 
-enum { PIECE_SIZE = 64 << 10, MOST_PADDING = 64 << 20 };
+enum { PIECE_SIZE = 64 << 10, MAX_PADDING = 64 << 20 };
 
 static const char TRAILING_DATA[] = "other data follows its end";
 
@@ -66,7 +66,7 @@ bool unpacker_open(Unpacker *unpacker, const char *path, Error *error)
 static bool check_end(Unpacker *unpacker, Error *error)
 {
     size_t end = (size_t)archive_filter_bytes(unpacker->archive, 0);
-    while (unpacker->data_end <= end && unpacker->input.unpacked <= end + MOST_PADDING) {
+    while (unpacker->data_end <= end && unpacker->input.unpacked <= end + MAX_PADDING) {
         const void *bytes;
         la_ssize_t length = read_piece(unpacker->archive, unpacker, &bytes);
         if (length <= 0)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-static const double LEAST_JUMP = 1;
+static const double MIN_JUMP = 1;
 
 static bool is_held;
 static double held_offset; /* the system's clock minus the steady clock */
@@ -45,7 +45,7 @@ void clock_release(void)
 double clock_follow(void)
 {
     double jump = is_held ? read_offset() - held_offset : 0;
-    if (fabs(jump) < LEAST_JUMP)
+    if (fabs(jump) < MIN_JUMP)
         return 0;
     held_offset += jump;
     return jump;

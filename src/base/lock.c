@@ -8,14 +8,14 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-enum { MOST_TRIES = 100 };
+enum { MAX_TRIES = 100 };
 static const double RETRY_SECONDS = 0.02;
 
 /* lock_is_taken holds a shared lock for a moment, so wait for shared locks. */
 static bool take_alone(int descriptor)
 {
     for (int tries = 1; flock(descriptor, LOCK_EX | LOCK_NB) != 0; tries++) {
-        if (errno != EAGAIN || tries == MOST_TRIES || flock(descriptor, LOCK_SH | LOCK_NB) != 0)
+        if (errno != EAGAIN || tries == MAX_TRIES || flock(descriptor, LOCK_SH | LOCK_NB) != 0)
             return false;
         flock(descriptor, LOCK_UN);
         clock_sleep(RETRY_SECONDS);

@@ -10,7 +10,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { LEAST_STATUS = 2 };
+enum { MIN_STATUS = 2 };
 
 static int failure; /* the first errno */
 static bool used;
@@ -37,7 +37,7 @@ static void check(int status, void *unused)
     console_flush();
     fprintf(stderr, "outlast: cannot write the output: %s\n", strerror(failure));
     fflush(NULL);
-    _exit(MAX(status, LEAST_STATUS));
+    _exit(MAX(status, MIN_STATUS));
 }
 
 void output_watch(void)

@@ -4,7 +4,6 @@
 #include "base/embedded.h"
 
 #include <lualib.h>
-#include <stdio.h>
 #include <string.h>
 #include <sysexits.h>
 

@@ -198,8 +198,8 @@ static int add(lua_State *L)
     luaL_argcheck(L, lua_getfield(L, 2, "recipe") == LUA_TLIGHTUSERDATA, 2,
                   "the batch has no worker spec");
     Batch model = {.spec = lua_touserdata(L, -1)};
-    model.most_tasks = flag_field(L, 2, "most_tests") ? (size_t)luaL_checkinteger(L, -1) : 0;
-    model.lane = flag_field(L, 2, "lane") ? check_device(L, -1) : NULL;
+    model.max_tasks = flag_field(L, 2, "most_tests") ? (size_t)luaL_checkinteger(L, -1) : 0;
+    model.required_device = flag_field(L, 2, "lane") ? check_device(L, -1) : NULL;
     model.trial = flag_field(L, 2, "trial") ? (long)luaL_checkinteger(L, -1) : 0;
     model.replay = flag_field(L, 2, "replay");
     model.splittable = flag_field(L, 2, "splittable");
@@ -309,7 +309,7 @@ static int shortage(lua_State *L)
 {
     const Shortage *known = supervisor_shortage(check_supervisor(L));
     lua_pushinteger(L, known->waits);
-    lua_pushinteger(L, (lua_Integer)known->most_children - 1);
+    lua_pushinteger(L, (lua_Integer)known->max_children - 1);
     return 2;
 }
 

@@ -64,14 +64,12 @@ static void add_stuck_threads(Buffer *out)
 
 static void add_processes(Buffer *out)
 {
-    pid_t *processes = procfs_entries("/proc");
+    Thread *leaders = tree_scan();
     buffer_format(out, "%8s %8s %s %s\n", "PID", "PARENT", "STATE", "NAME");
-    Thread leader;
-    for (size_t i = 0; i < arrlenu(processes); i++)
-        if (thread_read(&leader, processes[i], processes[i]))
-            buffer_format(out, "%8d %8d %5c %s\n", leader.process, leader.parent, leader.state,
-                          leader.name);
-    arrfree(processes);
+    for (size_t i = 0; i < arrlenu(leaders); i++)
+        buffer_format(out, "%8d %8d %5c %s\n", leaders[i].process, leaders[i].parent,
+                      leaders[i].state, leaders[i].name);
+    arrfree(leaders);
 }
 
 static void add_system(Buffer *out)

@@ -29,14 +29,6 @@ static int count_queues(pid_t pid, const Gpu *gpu)
     return count;
 }
 
-static bool is_among(pid_t pid, const pid_t *pids)
-{
-    for (size_t i = 0; i < arrlenu(pids); i++)
-        if (pids[i] == pid)
-            return true;
-    return false;
-}
-
 int holders_of_gpu(const Gpu *gpu, pid_t ours, const char *separator, Buffer *out)
 {
     if (ours && !shares_pids_with_host())
@@ -46,7 +38,7 @@ int holders_of_gpu(const Gpu *gpu, pid_t ours, const char *separator, Buffer *ou
     for (size_t i = 0; i < arrlenu(pids); i++) {
         long long bytes = procfs_number(PROCESSES "/%d/vram_%d", pids[i], gpu->id);
         int queues = count_queues(pids[i], gpu);
-        if ((bytes == 0 && queues == 0) || is_among(pids[i], own))
+        if ((bytes == 0 && queues == 0) || tree_has_pid(own, pids[i]))
             continue;
         buffer_add_text(out, count++ > 0 ? separator : "");
         Thread leader;

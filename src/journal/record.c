@@ -165,7 +165,7 @@ bool record_check(const Record *record, Error *error)
     /* The year 5138. Later times are probably in milliseconds, and would win over every other
      * source. */
     static const double LAST_TIME = 1e11;
-    enum { MOST_ATTEMPTS = 1000000 };
+    enum { MAX_ATTEMPTS = 1000000 };
     const char *event = record->event;
     if (record->node && strnlen(record->node, BOUNDS_ID + 1) > BOUNDS_ID)
         return error_set(error, "this %s's ID is longer than %d MiB", event, BOUNDS_ID >> 20);
@@ -173,8 +173,8 @@ bool record_check(const Record *record, Error *error)
         return error_set(error, "this %s's time is not a number of seconds since 1970", event);
     if (!(record->duration >= 0 && record->duration < LAST_TIME))
         return error_set(error, "this %s's duration is not a number of seconds", event);
-    if (record->attempts < 0 || record->attempts > MOST_ATTEMPTS)
-        return error_set(error, "this %s's attempts are not from 0 to %d", event, MOST_ATTEMPTS);
+    if (record->attempts < 0 || record->attempts > MAX_ATTEMPTS)
+        return error_set(error, "this %s's attempts are not from 0 to %d", event, MAX_ATTEMPTS);
     if (arrlenu(record->signals) > BOUNDS_SIGNALS)
         return error_set(error, "this %s has over %d signals", event, BOUNDS_SIGNALS);
     return true;

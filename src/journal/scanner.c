@@ -10,7 +10,7 @@
 
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
-enum { MOST_DIGITS = 18 }; /* this many always fit in a long */
+enum { MAX_DIGITS = 18 }; /* this many always fit in a long */
 
 static char *skip_space(char *at)
 {
@@ -80,7 +80,7 @@ static char *scan_digits(char *at, Number *number)
         digits = digits * 10 + digit;
     number->digits = digits;
     number->count += (int)(at - first);
-    return at > first && number->count <= MOST_DIGITS + 2 ? at : NULL;
+    return at > first && number->count <= MAX_DIGITS + 2 ? at : NULL;
 }
 
 /* A number with a sign or an exponent is declined, here or by the caller that sees the rest of
@@ -94,7 +94,7 @@ static inline char *scan_number(char *at, Number *number)
         at = scan_digits(at + 1, number);
         number->decimals = number->count - whole;
     }
-    return number->count <= MOST_DIGITS ? at : NULL;
+    return number->count <= MAX_DIGITS ? at : NULL;
 }
 
 /* The nearest double, as from strtod: a tie between two sources must stay a tie. */

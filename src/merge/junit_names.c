@@ -125,21 +125,19 @@ static void name_for_catch2(Namer *namer, XmlAttributes attributes, CaseId *id)
     buffer_add_text(&id->node, xml_attribute_or(attributes, "name", ""));
 }
 
-static void name_for_ctest(Namer *namer, XmlAttributes attributes, CaseId *id)
-{
-    (void)namer;
-    buffer_format(&id->node, "ctest::%s", xml_attribute(attributes, "name"));
-}
-
 CaseId junit_names_read(Namer *namer, XmlAttributes attributes)
 {
-    static void (*const namers[])(Namer *, XmlAttributes, CaseId *) = {
-        [DIALECT_PYTEST] = name_for_pytest,         [DIALECT_UNITTEST] = name_for_unittest,
-        [DIALECT_GOOGLETEST] = name_for_googletest, [DIALECT_CATCH2] = name_for_catch2,
-        [DIALECT_CTEST] = name_for_ctest,
-    };
     CaseId id = {.dialect = dialect_of(namer, attributes)};
-    namers[id.dialect](namer, attributes, &id);
+    if (id.dialect == DIALECT_PYTEST)
+        name_for_pytest(namer, attributes, &id);
+    else if (id.dialect == DIALECT_UNITTEST)
+        name_for_unittest(namer, attributes, &id);
+    else if (id.dialect == DIALECT_GOOGLETEST)
+        name_for_googletest(namer, attributes, &id);
+    else if (id.dialect == DIALECT_CATCH2)
+        name_for_catch2(namer, attributes, &id);
+    else
+        buffer_format(&id.node, "ctest::%s", xml_attribute(attributes, "name"));
     return id;
 }
 

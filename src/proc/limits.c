@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 enum {
-    MOST_DESCRIPTORS = 1 << 16,
+    MAX_DESCRIPTORS = 1 << 16,
     OWN_DESCRIPTORS = 32, /* for files being saved, a child being started, and so on */
     CHILD_PROCESSES = 8,  /* threads included: a keeper, and the least that HIP starts */
     SPARE_PROCESSES = 32,
@@ -33,7 +33,7 @@ static void raise_limit(int resource, rlim_t most)
 void limits_raise(void)
 {
     usual_descriptors = limits_usual_descriptors();
-    raise_limit(RLIMIT_NOFILE, MOST_DESCRIPTORS);
+    raise_limit(RLIMIT_NOFILE, MAX_DESCRIPTORS);
     raise_limit(RLIMIT_NPROC, RLIM_INFINITY);
 }
 
@@ -47,7 +47,7 @@ static rlim_t divide_limit(rlim_t limit, rlim_t kept, rlim_t each)
     return limit > kept ? (limit - kept) / each : 0;
 }
 
-size_t limits_most_children(size_t descriptors)
+size_t limits_max_children(size_t descriptors)
 {
     int *open_now = procfs_entries("/proc/self/fd");
     rlim_t kept = arrlenu(open_now) + OWN_DESCRIPTORS;

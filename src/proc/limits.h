@@ -13,7 +13,7 @@ void limits_raise(void);
 rlim_t limits_usual_descriptors(void);
 
 /* How many children with `descriptors` each the hard limits leave room for: at least two. */
-size_t limits_most_children(size_t descriptors);
+size_t limits_max_children(size_t descriptors);
 
 /* Whether the machine, or this user or container, is nearly out of processes now. */
 bool limits_are_near(void);

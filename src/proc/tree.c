@@ -20,7 +20,7 @@ Thread *tree_scan(void)
     return processes;
 }
 
-static bool holds(const pid_t *pids, pid_t pid)
+bool tree_has_pid(const pid_t *pids, pid_t pid)
 {
     for (size_t i = 0; i < arrlenu(pids); i++)
         if (pids[i] == pid)
@@ -34,7 +34,7 @@ pid_t *tree_below(Thread *scan, pid_t root, const pid_t *spared)
     pid_t parent = root;
     for (size_t visited = 0;; parent = found[visited++]) {
         for (size_t i = 0; i < arrlenu(scan); i++) {
-            if (scan[i].parent == parent && !holds(spared, scan[i].process)) {
+            if (scan[i].parent == parent && !tree_has_pid(spared, scan[i].process)) {
                 arrput(found, scan[i].process);
                 scan[i].parent = -1; /* a pid reused during the scan must not make a cycle */
             }

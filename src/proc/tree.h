@@ -16,6 +16,8 @@ pid_t *tree_below(Thread *scan, pid_t root, const pid_t *spared);
 /* The same, with a new scan. */
 pid_t *tree_descendants(pid_t root, const pid_t *spared);
 
+bool tree_has_pid(const pid_t *pids, pid_t pid);
+
 /* Describes the thread below `root` that most likely keeps the tree alive. */
 void tree_describe_survivor(pid_t root, Buffer *out);
 

@@ -11,8 +11,8 @@ Batch *batch_like(const Batch *model)
     Batch *batch = memory_zeroed(sizeof *batch);
     batch->spec = model->spec;
     batch->gpus = model->gpus;
-    batch->most_tasks = model->most_tasks;
-    batch->lane = model->lane;
+    batch->max_tasks = model->max_tasks;
+    batch->required_device = model->required_device;
     batch->trial = model->trial;
     batch->replay = model->replay;
     batch->listing = model->listing;
@@ -97,7 +97,7 @@ void batch_set_gpus(Batch *batch, size_t gpus)
     batch->gpus = gpus;
     batch->exclusive = gpus != 1 && !batch->listing;
     if (gpus != 1)
-        batch->lane = batch->last_device = NULL;
+        batch->required_device = batch->last_device = NULL;
 }
 
 Batch *batch_split_retry(Batch *batch)

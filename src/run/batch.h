@@ -49,20 +49,20 @@ typedef struct Batch {
     WorkerSpec *spec;
     Task *tasks; /* an array; those before `next` are done and freed */
     size_t next;
-    size_t gpus;               /* how many its worker gets: from 1, or BATCH_ALL_GPUS */
-    size_t most_tasks;         /* the size limit, or 0 for no limit */
-    const Device *last_device; /* where its last worker ran, or NULL */
-    const Device *lane;        /* its only allowed device, unless that is retired; or NULL */
-    long trial;                /* the trial number, or 0. A trial must run in a single process */
-    bool replay;               /* a trial within an ordinary run */
-    bool listing;              /* it has no tasks: its worker only reports what it collects */
-    bool splittable;           /* idle workers may take a part */
-    bool exclusive;            /* no other worker may be on its devices meanwhile */
-    bool alone;                /* no other worker may be alive meanwhile */
-    bool urgent;               /* with `alone`: no other batch starts before this batch */
-    bool split_retry;          /* a retry taken from a kept worker, which waits for it */
-    bool best_effort;          /* a listing with one try, whose failure is not an incident */
-    bool kept;                 /* a listing whose worker then becomes a standby */
+    size_t gpus;                   /* how many its worker gets: from 1, or BATCH_ALL_GPUS */
+    size_t max_tasks;              /* the size limit, or 0 for no limit */
+    const Device *last_device;     /* where its last worker ran, or NULL */
+    const Device *required_device; /* until that is retired; or NULL */
+    long trial;       /* the trial number, or 0. A trial must run in a single process */
+    bool replay;      /* a trial within an ordinary run */
+    bool listing;     /* it has no tasks: its worker only reports what it collects */
+    bool splittable;  /* idle workers may take a part */
+    bool exclusive;   /* no other worker may be on its devices meanwhile */
+    bool alone;       /* no other worker may be alive meanwhile */
+    bool urgent;      /* with `alone`: no other batch starts before this batch */
+    bool split_retry; /* a retry taken from a kept worker, which waits for it */
+    bool best_effort; /* a listing with one try, whose failure is not an incident */
+    bool kept;        /* a listing whose worker then becomes a standby */
 
     /* These two apply until the current task is done. */
     double started_after; /* by clock_steady: an older standby must not run the task */

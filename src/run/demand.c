@@ -48,7 +48,7 @@ static Upcoming *look_ahead(const Run *run)
         const Worker *worker = run->workers[i];
         for (size_t j = 0; !worker->batch && j < arrlenu(upcoming); j++) {
             if (!upcoming[j].standby && upcoming[j].batch->spec == worker->spec &&
-                place_is_in_lane(upcoming[j].batch, worker->devices)) {
+                place_has_required_device(upcoming[j].batch, worker->devices)) {
                 upcoming[j].standby = worker;
                 break;
             }
@@ -57,13 +57,14 @@ static Upcoming *look_ahead(const Run *run)
     return upcoming;
 }
 
-/* Takes the first upcoming batch that has no standby or lane on other devices, or else NULL. */
+/* Takes the first upcoming batch that can run on this worker's devices, and that has no standby
+ * elsewhere. NULL if there is none. */
 static const Batch *take_successor(DemandList *list)
 {
     for (size_t i = 0; i < arrlenu(list->upcoming); i++) {
         Upcoming next = list->upcoming[i];
         Device *const *own = list->worker->devices;
-        if (!next.batch->exclusive && place_is_in_lane(next.batch, own) &&
+        if (!next.batch->exclusive && place_has_required_device(next.batch, own) &&
             (!next.standby || device_count_shared(next.standby->devices, own) > 0)) {
             arrdel(list->upcoming, i);
             return next.batch;

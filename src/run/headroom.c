@@ -8,7 +8,7 @@ static const double MEASURE_SECONDS = 1;
 
 /* Shares of the memory that would be free without standbys. Standbys are started up to the first
  * share, and discarded above the second. */
-static const double MOST_TAKEN = 0.25, MOST_KEPT = 0.5;
+static const double MAX_TAKEN = 0.25, MAX_KEPT = 0.5;
 
 Cost headroom_cost(const Run *run, const WorkerSpec *spec)
 {
@@ -69,10 +69,10 @@ bool headroom_has_memory(const Run *run, const WorkerSpec *spec)
 {
     size_t children = arrlenu(run->workers) + 1 + run->jobs + arrlenu(run->devices);
     double bytes = standby_bytes(run, true) + headroom_cost(run, spec).bytes;
-    return children <= run->shortage.most_children && bytes <= MOST_TAKEN * run->pool.bytes;
+    return children <= run->shortage.max_children && bytes <= MAX_TAKEN * run->pool.bytes;
 }
 
 bool headroom_is_memory_low(const Run *run)
 {
-    return standby_bytes(run, true) > MOST_KEPT * run->pool.bytes;
+    return standby_bytes(run, true) > MAX_KEPT * run->pool.bytes;
 }

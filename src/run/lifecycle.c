@@ -18,7 +18,7 @@
 /* Waking only waits for the device to be idle. A standby that takes this long is replaced. */
 static const double WAKE_SECONDS = 10;
 
-enum { MOST_NEIGHBOURS = 3 };
+enum { MAX_NEIGHBOURS = 3 };
 
 static double file_time_left(const Worker *worker)
 {
@@ -276,7 +276,7 @@ static void add_neighbour(Worker *worker, const char *suite)
         if (strcmp(worker->beside[i], suite) == 0)
             arrdel(worker->beside, i);
     arrput(worker->beside, suite);
-    if (arrlenu(worker->beside) > MOST_NEIGHBOURS)
+    if (arrlenu(worker->beside) > MAX_NEIGHBOURS)
         arrdel(worker->beside, 0);
 }
 

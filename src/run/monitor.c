@@ -12,7 +12,7 @@
 enum { LINES_PER_TURN = 500 };
 
 /* A scan reads all of /proc, which is large on a GPU host. */
-static const double SCANS_PER_DEADLINE = 12, MOST_SECONDS_BETWEEN_SCANS = 5;
+static const double SCANS_PER_DEADLINE = 12, MAX_SECONDS_BETWEEN_SCANS = 5;
 
 void monitor_open(Monitor *monitor)
 {
@@ -47,7 +47,7 @@ void monitor_find_stuck(Monitor *monitor, Run *run)
     double limit = run->settings.timeouts.stuck;
     if (run->now < monitor->next_check || isinf(limit) || arrlenu(run->workers) == 0)
         return;
-    monitor->next_check = run->now + fmin(limit / SCANS_PER_DEADLINE, MOST_SECONDS_BETWEEN_SCANS);
+    monitor->next_check = run->now + fmin(limit / SCANS_PER_DEADLINE, MAX_SECONDS_BETWEEN_SCANS);
     Thread *scan = tree_scan();
     for (size_t i = 0; i < arrlenu(run->workers); i++) {
         Worker *worker = run->workers[i];

@@ -68,26 +68,28 @@ bool place_has_room(const Run *run, Device *const *devices)
     return true;
 }
 
-static const Device *lane_of(const Batch *batch)
+static const Device *required_device_of(const Batch *batch)
 {
-    return batch->lane && batch->lane->state != DEVICE_RETIRED ? batch->lane : NULL;
+    return batch->required_device && batch->required_device->state != DEVICE_RETIRED
+               ? batch->required_device
+               : NULL;
 }
 
-bool place_is_in_lane(const Batch *batch, Device *const *devices)
+bool place_has_required_device(const Batch *batch, Device *const *devices)
 {
-    return !lane_of(batch) || device_is_among(batch->lane, devices);
+    return !required_device_of(batch) || device_is_among(batch->required_device, devices);
 }
 
-bool place_lane_is_busy(const Run *run, const Batch *batch)
+bool place_is_required_device_busy(const Run *run, const Batch *batch)
 {
-    return lane_of(batch) && !has_free_slot(run, batch->lane);
+    return required_device_of(batch) && !has_free_slot(run, batch->required_device);
 }
 
 /* A batch stays on its device if it can, so that a retry or a streak of failures is about one
  * GPU. */
 static const Device *preferred(const Batch *batch)
 {
-    return lane_of(batch) ? batch->lane : batch->last_device;
+    return required_device_of(batch) ? batch->required_device : batch->last_device;
 }
 
 bool place_suits(const Run *run, const Batch *batch, Device *const *devices)
@@ -96,7 +98,8 @@ bool place_suits(const Run *run, const Batch *batch, Device *const *devices)
     if (count != place_count_needed(run, batch) || count_able_to_take(run, devices, batch) < count)
         return false;
     const Device *wanted = preferred(batch);
-    return !wanted || devices[0] == wanted || (!lane_of(batch) && !has_free_slot(run, wanted));
+    return !wanted || devices[0] == wanted ||
+           (!required_device_of(batch) && !has_free_slot(run, wanted));
 }
 
 bool place_has_free_slot(const Run *run)

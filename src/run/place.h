@@ -14,11 +14,11 @@ bool place_has_room(const Run *run, Device *const *devices);
 /* Whether the batch could start on the array `devices` now, and has no better place. */
 bool place_suits(const Run *run, const Batch *batch, Device *const *devices);
 
-/* Whether the array `devices` includes the batch's lane. True if it has no lane. */
-bool place_is_in_lane(const Batch *batch, Device *const *devices);
+/* Whether the array `devices` includes the batch's required device, if it has any. */
+bool place_has_required_device(const Batch *batch, Device *const *devices);
 
-/* Whether the batch has a lane that cannot take it now. */
-bool place_lane_is_busy(const Run *run, const Batch *batch);
+/* Whether the batch has a required device that cannot take it now. */
+bool place_is_required_device_busy(const Run *run, const Batch *batch);
 
 /* Whether any device is open and has room. */
 bool place_has_free_slot(const Run *run);

@@ -69,15 +69,15 @@ static bool can_join(const Batch *queued, const Batch *batch, size_t gpus)
 {
     return queued->spec == batch->spec && queued->gpus == gpus && queued->alone == batch->alone &&
            !queued->listing && !queued->trial &&
-           (queued->most_tasks == 0 || batch_remaining(queued) < queued->most_tasks);
+           (queued->max_tasks == 0 || batch_remaining(queued) < queued->max_tasks);
 }
 
 void run_postpone(Run *run, Batch *batch, size_t gpus)
 {
-    enum { MOST_SEARCHED = 256 };
+    enum { MAX_SEARCHED = 256 };
     Batch *queued = TAILQ_LAST(&run->queue, Queue);
     for (int searched = 1; queued && !can_join(queued, batch, gpus); searched++)
-        queued = searched < MOST_SEARCHED ? TAILQ_PREV(queued, Queue, link) : NULL;
+        queued = searched < MAX_SEARCHED ? TAILQ_PREV(queued, Queue, link) : NULL;
     if (!queued) {
         queued = batch_like(batch);
         batch_set_gpus(queued, gpus);

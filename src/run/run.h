@@ -42,7 +42,7 @@ typedef struct Pool {
 
 /* See shortage.h. The times are of Run.now. */
 typedef struct Shortage {
-    size_t most_children;
+    size_t max_children;
     double seen_at; /* when a shortage was last seen */
     double since;   /* when it began or a test last ran, or infinite */
     double pause, retry_at;

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/queue.h>
 
-enum { MOST_THREADS = 16, MOST_BYTES = 32 << 20, MOST_JOBS = 256 };
+enum { MAX_THREADS = 16, MAX_BYTES = 32 << 20, MAX_JOBS = 256 };
 
 typedef struct Job {
     TAILQ_ENTRY(Job) link;
@@ -24,7 +24,7 @@ typedef struct Job {
 typedef TAILQ_HEAD(Jobs, Job) Jobs;
 
 struct Saver {
-    pthread_t threads[MOST_THREADS];
+    pthread_t threads[MAX_THREADS];
     size_t thread_count;
 
     pthread_mutex_t lock; /* protects the fields below */
@@ -142,7 +142,7 @@ static void *work(void *context)
 
 static bool add_thread(Saver *saver)
 {
-    bool started = saver->thread_count < MOST_THREADS &&
+    bool started = saver->thread_count < MAX_THREADS &&
                    task_start(&saver->threads[saver->thread_count], work, saver);
     saver->thread_count += started;
     return started;
@@ -214,7 +214,7 @@ bool saver_has(Saver *saver, const char *path)
 bool saver_is_behind(Saver *saver)
 {
     pthread_mutex_lock(&saver->lock);
-    bool is_behind = saver->bytes > MOST_BYTES || saver->job_count > MOST_JOBS;
+    bool is_behind = saver->bytes > MAX_BYTES || saver->job_count > MAX_JOBS;
     pthread_mutex_unlock(&saver->lock);
     return is_behind;
 }

@@ -48,7 +48,7 @@ static bool must_wait(const Run *run, const Batch *batch)
 {
     return (run_has_given_up(run, batch->spec) && batch->spec->workers > 0) ||
            (batch->last_device && batch->last_device->state == DEVICE_HELD) ||
-           place_lane_is_busy(run, batch);
+           place_is_required_device_busy(run, batch);
 }
 
 static Batch *first_ready(const Run *run)

@@ -7,13 +7,13 @@
 
 #include <math.h>
 
-static const double FIRST_PAUSE = 0.25, LONGEST_PAUSE = 4, MOST_SECONDS = 60;
+static const double FIRST_PAUSE = 0.25, LONGEST_PAUSE = 4, MAX_SECONDS = 60;
 
 void shortage_open(Run *run)
 {
     limits_raise();
     run->shortage = (Shortage){
-        .most_children = limits_most_children(CHILD_DESCRIPTORS),
+        .max_children = limits_max_children(CHILD_DESCRIPTORS),
         .seen_at = -INFINITY,
         .since = INFINITY,
     };
@@ -50,14 +50,14 @@ bool shortage_allows_worker(const Run *run)
     size_t alive = count_alive(run);
     bool none_would_end = alive == count_workers(run, WORKER_WAITING);
     return !shortage_is_waiting(run) &&
-           (none_would_end || alive + count_helpers(run) + 1 < run->shortage.most_children);
+           (none_would_end || alive + count_helpers(run) + 1 < run->shortage.max_children);
 }
 
 bool shortage_allows_helper(Run *run)
 {
     size_t helpers = count_helpers(run);
     if (shortage_is_waiting(run) ||
-        (helpers > 0 && count_alive(run) + helpers >= run->shortage.most_children))
+        (helpers > 0 && count_alive(run) + helpers >= run->shortage.max_children))
         return false;
     if (!limits_are_near())
         return true;
@@ -76,7 +76,7 @@ FailureCause shortage_find_cause(Run *run, double began, bool certain)
         return CAUSE_OWN;
     if (count_workers(run, WORKER_TESTING) > 0 || isinf(shortage->since))
         shortage->since = run->now;
-    if (run->now - shortage->since >= fmin(run->settings.timeouts.startup, MOST_SECONDS))
+    if (run->now - shortage->since >= fmin(run->settings.timeouts.startup, MAX_SECONDS))
         return CAUSE_LONG_SHORTAGE;
     if (!shortage_is_waiting(run)) {
         shortage->pause = fmin(fmax(2 * shortage->pause, FIRST_PAUSE), LONGEST_PAUSE);

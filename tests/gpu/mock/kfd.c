@@ -16,7 +16,7 @@
 /* ROCr passes addresses as integers. */
 #define POINTER(address) ((void *)(uintptr_t)(address)) /* NOLINT(performance-no-int-to-ptr) */
 
-enum { MOST_NODES = 16, PAGE = 4096, WAIT_MICROSECONDS = 1000 };
+enum { MAX_NODES = 16, PAGE = 4096, WAIT_MICROSECONDS = 1000 };
 
 static atomic_uint events, handles;
 static uint32_t fault_event, reset_event, gpu_in_use;
@@ -33,7 +33,7 @@ static void get_apertures(struct kfd_ioctl_get_process_apertures_new_args *reque
     struct kfd_process_device_apertures *apertures =
         POINTER(request->kfd_process_device_apertures_ptr);
     uint32_t count = 0;
-    for (int node = 0; node < MOST_NODES; node++) {
+    for (int node = 0; node < MAX_NODES; node++) {
         char path[64], id[16];
         snprintf(path, sizeof path, "/sys/class/kfd/kfd/topology/nodes/%d/gpu_id", node);
         files_read(id, sizeof id, path);

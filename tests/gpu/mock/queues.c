@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_QUEUES = 64, PACKET_BYTES = 64, SHORTEST_PAUSE = 20, LONGEST_PAUSE = 5000 };
+enum { MAX_QUEUES = 64, PACKET_BYTES = 64, SHORTEST_PAUSE = 20, LONGEST_PAUSE = 5000 };
 
 typedef struct Queue {
     char *ring;
@@ -23,7 +23,7 @@ typedef struct Queue {
     atomic_bool stopping;
 } Queue;
 
-static Queue queues[MOST_QUEUES];
+static Queue queues[MAX_QUEUES];
 static atomic_uint started;
 
 uint64_t queues_clock(void)
@@ -131,7 +131,7 @@ static void *drain(void *context)
 uint32_t queues_start(bool compute, uint32_t gpu, void *ring, size_t size, void *read, void *write)
 {
     uint32_t number = started++;
-    if (number >= MOST_QUEUES)
+    if (number >= MAX_QUEUES)
         abort();
     Queue *queue = &queues[number];
     *queue = (Queue){
