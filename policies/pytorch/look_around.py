@@ -52,24 +52,24 @@ def rocm_homes() -> Iterator[object]:
 
 
 def find_checkout(targets: "list[Path]") -> Optional[Path]:
-    for place in *targets, Path.cwd():
-        for folder in place, *place.parents:
+    for start in *targets, Path.cwd():
+        for folder in start, *start.parents:
             if (folder / "test/run_test.py").is_file():
                 return folder
     return None
 
 
-class Absent:
+class Stub:
     """Stands for whatever run_test.py imports, and for its options: false, and empty."""
 
     def __init__(self, name: str = "", **known: Any) -> None:
         self.__name__ = name
         vars(self).update(known)
 
-    def __getattr__(self, name: str) -> "Absent":
-        return Absent(name)
+    def __getattr__(self, name: str) -> "Stub":
+        return Stub(name)
 
-    def __call__(self, *arguments: Any, **options: Any) -> "Absent":
+    def __call__(self, *arguments: Any, **options: Any) -> "Stub":
         return self
 
     def __iter__(self) -> Iterator[Any]:
@@ -79,9 +79,9 @@ class Absent:
         return False
 
 
-class Names(dict[str, Any]):
+class StubNamespace(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
-        return getattr(builtins, name, Absent(name))
+        return getattr(builtins, name, Stub(name))
 
 
 class RunTest:
@@ -94,26 +94,26 @@ class RunTest:
     def __init__(self, checkout: Path, tests: "list[str]", gpus: int, build: "dict[str, Any]"):
         self.tests = tests
         has_nccl, is_rocm = gpus > 0 or build.get("cuda"), os.getenv("PYTORCH_TEST_WITH_ROCM")
-        self.names = Names(
+        self.names = StubNamespace(
             __name__="run_test",
             TESTS=tests,
             TEST_WITH_ROCM=is_rocm == "1",
             TEST_CUDA=gpus > 0,
             NUM_PROCS=2,
-            ShardedTest=Absent,
+            ShardedTest=Stub,
             parse_test_module=lambda name: name.split(".")[0],
-            os=Absent(getenv=os.getenv, environ=dict(os.environ)),
-            sys=Absent(platform=sys.platform, version_info=sys.version_info, stderr=sys.stderr),
-            dist=Absent(
+            os=Stub(getenv=os.getenv, environ=dict(os.environ)),
+            sys=Stub(platform=sys.platform, version_info=sys.version_info, stderr=sys.stderr),
+            dist=Stub(
                 is_available=lambda: True,
                 is_gloo_available=lambda: True,
                 is_nccl_available=lambda: has_nccl,
             ),
-            torch=Absent(
+            torch=Stub(
                 version=SimpleNamespace(cuda=build.get("cuda"), hip=build.get("hip")),
                 # It counts ranks by this, and gloo's need no GPUs.
-                cuda=Absent(device_count=lambda: max(gpus, 2), is_available=lambda: gpus > 0),
-                _C=Absent(has_lapack=True),
+                cuda=Stub(device_count=lambda: max(gpus, 2), is_available=lambda: gpus > 0),
+                _C=Stub(has_lapack=True),
             ),
         )
         self.sources: "dict[str, str]" = {}
@@ -125,13 +125,15 @@ class RunTest:
                 with contextlib.suppress(Exception):
                     exec(compile(module, "run_test.py", "exec", flags), self.names)
 
-    def handled_by(self, handler: str, mark: str) -> "list[str]":
+    def handled_by(self, handler: str, source_text: str) -> "list[str]":
         """The tests whose handler has that name, or has `mark` in its source."""
         names = {
             test: each.__name__ for test, each in dict(self.names["CUSTOM_HANDLERS"] or {}).items()
         }
         return [
-            t for t, name in names.items() if name == handler or mark in self.sources.get(name, "")
+            t
+            for t, name in names.items()
+            if name == handler or source_text in self.sources.get(name, "")
         ]
 
     def serial(self) -> "set[str]":
@@ -141,11 +143,11 @@ class RunTest:
             tests.update(filter(self.names["must_serial"], self.tests))
         return tests
 
-    def left_out(self) -> "dict[str, str]":
+    def excluded(self) -> "dict[str, str]":
         """With the reason for each."""
         reasons = {}
         with contextlib.suppress(Exception):
-            options = Absent(include=list(self.tests), exclude=[])
+            options = Stub(include=list(self.tests), exclude=[])
             selected = set(self.names["get_selected_tests"](options)) or set(self.tests)
             reasons = dict.fromkeys(set(self.tests) - selected, "run_test.py leaves it out")
         blocked = tuple(self.names["ROCM_BLOCKLIST"] if self.names["TEST_WITH_ROCM"] else ())
@@ -179,20 +181,20 @@ def files_in(target: Path) -> "set[Path]":
     return {*target.rglob("test_*.py"), *target.rglob("*_test.py")} if target.is_dir() else {target}
 
 
-def passed_over(targets: "list[Path]", wanted: "set[Path]") -> "set[Path]":
+def unwanted_files(targets: "list[Path]", wanted: "set[Path]") -> "set[Path]":
     """The targets' other files. A target that has no file that is wanted was named on purpose."""
-    passed, named = set[Path](), set[Path]()
+    unwanted, named = set[Path](), set[Path]()
     for files in map(files_in, targets):
-        (passed if files & wanted else named).update(files - wanted)
-    return passed - named
+        (unwanted if files & wanted else named).update(files - wanted)
+    return unwanted - named
 
 
 def list_arguments(checkout: Optional[Path]) -> Iterator[str]:
     """PyTorch would only warn of a list that it cannot find."""
-    for variable, (flag, usual) in LISTS.items():
+    for variable, (flag, ci_file) in LISTS.items():
         path = os.getenv(variable)
-        if not path and os.getenv("CI") and checkout and (checkout / "test" / usual).is_file():
-            path = str(checkout / "test" / usual)
+        if not path and os.getenv("CI") and checkout and (checkout / "test" / ci_file).is_file():
+            path = str(checkout / "test" / ci_file)
         if path:
             try:
                 json.loads(Path(path).read_text())
@@ -219,15 +221,15 @@ def describe(
     isolated = files(run_test.handled_by("run_test_with_subprocess", "'--subprocess'"))
     has_backends = run_test.backends() and not os.getenv("BACKEND")
 
-    reasons = {} if given.keep_all else run_test.left_out()
-    left_out = passed_over(given.targets, registered - files(reasons)) & files(reasons)
+    reasons = {} if given.keep_all else run_test.excluded()
+    excluded = unwanted_files(given.targets, registered - files(reasons)) & files(reasons)
     return {
         "directory": str(checkout / "test"),
         # Most of these are run by way of another file, as test_jit.py runs jit/.
-        "unregistered": table(passed_over(given.targets, registered)),
+        "unregistered": table(unwanted_files(given.targets, registered)),
         "modules": table({file for t in given.targets for file in files_in(t)} - registered),
         "include": table(registered - files_in(checkout / "test")),
-        "left_out": {name: reasons[name[len("test/") : -len(".py")]] for name in table(left_out)},
+        "left_out": {name: reasons[name[len("test/") : -len(".py")]] for name in table(excluded)},
         "serial": table(serial | set(filter(Path.is_dir, [distributed]))),
         "isolated": table(isolated | per_backend),
         "variants": table(per_backend if has_backends else (), run_test.backends()),

@@ -17,7 +17,7 @@ PLUGINS = {
     "survey": ("outlast_survey", "Survey"),
     "file": ("outlast_runner", "Runner"),
     "script": ("outlast_main_block", "Script"),
-    "coverage": ("outlast_coverage", "Total"),
+    "coverage": ("outlast_coverage", "CoverageTotal"),
 }
 
 
@@ -34,17 +34,17 @@ def main() -> None:
 
     channel = Channel()
 
-    def refuse(advice: str) -> None:
+    def report_usage_error(advice: str) -> None:
         channel.send("collected", state="error", reason="usage", message=advice)
 
     try:
         import pytest
     except ImportError as error:
         advice = "{} cannot import pytest ({}): install it, or name another with --python"
-        refuse(advice.format(sys.executable, error))
+        report_usage_error(advice.format(sys.executable, error))
         return
     if int(pytest.__version__.split(".")[0]) < 7:
-        refuse("the tests need pytest 7 or later, not " + pytest.__version__)
+        report_usage_error("the tests need pytest 7 or later, not " + pytest.__version__)
         return
 
     mode, request, arguments = sys.argv[1], json.loads(sys.argv[2]), sys.argv[3:]

@@ -90,9 +90,9 @@ class ChildLimits:
 
         @functools.wraps(system)
         def run_command(command: Any) -> int:
-            lead = "ulimit -S -c 0; " if _get_limit()[0] == 1 else ""
-            lead += f"unset {SKIP_ABORT}; " if self._has_variable else ""
-            return system(lead + os.fsdecode(command))
+            prefix = "ulimit -S -c 0; " if _get_limit()[0] == 1 else ""
+            prefix += f"unset {SKIP_ABORT}; " if self._has_variable else ""
+            return system(prefix + os.fsdecode(command))
 
         run_command.__module__ = "os"  # where pickle will find it
         return run_command

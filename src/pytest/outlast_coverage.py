@@ -38,12 +38,12 @@ def save(config: pytest.Config) -> None:
             plugin.cov_controller.cov._collector.flush_data()
 
 
-class Total(Plugin):
+class CoverageTotal(Plugin):
     """Runs no test. Its answer has pytest-cov's table as `log`, and a `message` if that is bad."""
 
     _plugin: Any = None
 
-    def adjust(self, config: pytest.Config) -> None:
+    def adjust_config(self, config: pytest.Config) -> None:
         self.outputs.redirect(config, self.request["report_files"])
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_collection")
@@ -54,14 +54,14 @@ class Total(Plugin):
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self._plugin = plugin_of(session.config)
         data = self._plugin.cov_controller.cov.get_data()
-        for path in self.notes.glob("coverage/*/data*"):
+        for path in self.shared_folder.glob("coverage/*/data*"):
             part = type(data)(str(path))
             with contextlib.suppress(Exception):  # its worker was killed as it made the file
                 part.read()
                 data.update(part)
         return True
 
-    def conclude(self, status: int) -> None:
+    def on_pytest_exit(self, status: int) -> None:
         self.outputs.discard()
         if not self._plugin:
             return
@@ -69,4 +69,4 @@ class Total(Plugin):
         problem = {}
         if status == pytest.ExitCode.TESTS_FAILED and limit and total is not None and total < limit:
             problem["message"] = f"coverage of {total:.2f}% is less than --cov-fail-under={limit:g}"
-        self.answer(log=self._plugin.cov_report.getvalue(), **problem)
+        self.send_collected(log=self._plugin.cov_report.getvalue(), **problem)

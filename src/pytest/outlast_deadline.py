@@ -12,7 +12,7 @@ import pytest
 from outlast_channel import Channel
 
 # In a message, a deadline is in seconds from now, or else one of these.
-OF_THE_POLICY, NEVER = -1, 1e10
+POLICY_DEFAULT, NEVER = -1, 1e10
 
 # How long after pytest-timeout's timer the deadline comes, where that is left to go first.
 GRACE_SECONDS = 5
@@ -36,8 +36,8 @@ def _read_marker(item: pytest.Item) -> tuple[float, bool] | None:
 
 def _is_left_to_plugin(item: pytest.Item) -> bool:
     """pytest-timeout raises an exception, which a mark can excuse. A deadline ends the process."""
-    is_excused = item.get_closest_marker("flaky") or item.get_closest_marker("xfail")
-    return bool(is_excused) and "pytest_timeout" in sys.modules
+    may_fail = item.get_closest_marker("flaky") or item.get_closest_marker("xfail")
+    return bool(may_fail) and "pytest_timeout" in sys.modules
 
 
 class Deadlines:
@@ -46,16 +46,16 @@ class Deadlines:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._item: pytest.Item | None = None
-        self._ends: float | None = None
+        self._end_time: float | None = None
 
     def _set(self, seconds: float | None) -> None:
-        self._ends = None if seconds is None else _now() + seconds
-        deadline = OF_THE_POLICY if seconds is None else max(seconds, 0.001)
+        self._end_time = None if seconds is None else _now() + seconds
+        deadline = POLICY_DEFAULT if seconds is None else max(seconds, 0.001)
         self._channel.send("progress", deadline=deadline)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, None]:
-        self._item, self._ends, marker = item, None, _read_marker(item)
+        self._item, self._end_time, marker = item, None, _read_marker(item)
         if marker and not marker[1]:
             self._set(marker[0] + GRACE_SECONDS * _is_left_to_plugin(item))
         yield
@@ -73,7 +73,9 @@ class Deadlines:
     def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, Any, None]:
         """A new worker sets up again what an earlier test has set up under plain pytest. That is
         not this test's time."""
-        left = self._ends - _now() if self._ends and self._was_used_earlier(request) else None
+        left = (
+            self._end_time - _now() if self._end_time and self._was_used_earlier(request) else None
+        )
         if left is not None:
             self._set(None)
         yield

@@ -47,7 +47,7 @@ class Hip:
         self._hsa: Any = None
         self._size = b""
 
-    def _look_for_libraries(self) -> None:
+    def _find_libraries(self) -> None:
         """The list of mappings is long, so it is read only after a library has been loaded."""
         size = _size_of_libraries()
         if size and size == self._size:
@@ -60,7 +60,7 @@ class Hip:
     def _is_initialised(self) -> bool:
         """ROCr knows. Its descriptor has another name under an emulator, and on WSL2."""
         if not (self._hip and self._hsa):
-            self._look_for_libraries()
+            self._find_libraries()
         if not self._hip:
             return False
         if not self._hsa:  # it is linked into HIP
@@ -78,7 +78,7 @@ class Hip:
             text, name = hip.hipGetErrorString(status), hip.hipGetErrorName(status)
             raise RuntimeError(f"HIP error: {text.decode()} ({name.decode()})")
 
-    def synchronise(self, spares_unused: bool) -> None:
+    def synchronise(self, skip_unused: bool) -> None:
         if not self._is_initialised():
             return
         from ctypes import byref, c_int
@@ -87,7 +87,7 @@ class Hip:
         status = hip.hipGetDeviceCount(byref(count))
         if status == NO_DEVICE:
             return
-        if status != 0 or count.value <= 1 and not spares_unused:
+        if status != 0 or count.value <= 1 and not skip_unused:
             self._check(hip.hipDeviceSynchronize())
             return
         self._check(hip.hipGetDevice(byref(current)))
@@ -142,4 +142,4 @@ class Device:
         if torch and torch.is_initialized() is True:  # and not a mock, in PyTorch's place
             torch.synchronise()
         elif self._hip:
-            self._hip.synchronise(spares_unused=torch is not None)
+            self._hip.synchronise(skip_unused=torch is not None)

@@ -45,7 +45,7 @@ def _is_project_code(frame: FrameType | None) -> bool:
     return True  # an exit handler, such as atexit.register(os.remove, path)
 
 
-class Effects:
+class SideEffects:
     """Creates the file `marker` at the first effect that the suite's own code has."""
 
     def __init__(self, marker: Path) -> None:
@@ -63,7 +63,7 @@ class Effects:
         a Python frame would slow them, and torch.compile would see it."""
         self._hook.__setstate__((self._audit if wanted else operator.is_, (), {}, None))
 
-    def written_afresh(self) -> set[str]:
+    def written_without_reading(self) -> set[str]:
         """The overwritten files that were never read, and so hold nothing of earlier runs."""
         read = (
             os.path.abspath(os.fsdecode(path)) for path in self._read if not isinstance(path, int)
@@ -75,20 +75,20 @@ class Effects:
             self._read.append(arguments[0])
         elif event in WATCHED:
             with contextlib.suppress(Exception):  # Python may be shutting down
-                self._note(event, arguments, sys._getframe().f_back)
+                self._record(event, arguments, sys._getframe().f_back)
 
-    def _note(self, event: str, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
+    def _record(self, event: str, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
         if event.startswith("tempfile."):
             self._temporary.append(os.path.abspath(os.fsdecode(arguments[0])))
             return
-        is_own = _is_project_code(caller)
-        if event in CHANGES and not self._note_change(event, arguments, is_own):
+        is_suite_code = _is_project_code(caller)
+        if event in CHANGES and not self._record_change(event, arguments, is_suite_code):
             return
-        if is_own and self._marker:
+        if is_suite_code and self._marker:
             marker, self._marker = self._marker, None
             marker.touch()
 
-    def _note_change(self, event: str, arguments: tuple[Any, ...], is_own: bool) -> bool:
+    def _record_change(self, event: str, arguments: tuple[Any, ...], is_suite_code: bool) -> bool:
         """Returns whether another process could know the path."""
         is_within_tree = event in ("os.remove", "os.rmdir") and arguments[1] not in (None, -1)
         if is_within_tree or isinstance(arguments[0], int):
@@ -96,8 +96,8 @@ class Effects:
         path = os.path.abspath(os.fsdecode(arguments[event == "os.rename"]))
         if path.startswith(("/dev/", *self._temporary)) or self._unique.search(Path(path).name):
             return False
-        if event in REMOVALS and is_own:
+        if event in REMOVALS and is_suite_code:
             self.removed = path
         elif event in ("open", "os.rename"):
-            self.overwritten[path] = is_own
+            self.overwritten[path] = is_suite_code
         return True

@@ -12,11 +12,11 @@ import sys
 from pathlib import Path
 from typing import Iterator
 
-ANSWER = 3
+RESULT_DESCRIPTOR = 3
 HIP = "libamdhip64.so*"
 
 
-def inside(package: str, pattern: str) -> "list[Path]":
+def find_in_package(package: str, pattern: str) -> "list[Path]":
     spec = importlib.util.find_spec(package)
     folders = spec and spec.submodule_search_locations or []
     return [path for folder in folders for path in sorted(Path(folder).glob(pattern))]
@@ -32,13 +32,13 @@ def linked_by(libraries: "list[Path]") -> Iterator[Path]:
 
 def candidates() -> Iterator[Path]:
     # A framework that was built for ROCm's wheels loads them by their paths, before all else.
-    yield from inside("torch", "lib/" + HIP)
-    yield from inside("_rocm_sdk_core", "lib/" + HIP)
-    yield from linked_by(inside("torch", "lib/libc10_hip.so"))
-    yield from linked_by(inside("jax_plugins", "xla_rocm*/*.so"))
+    yield from find_in_package("torch", "lib/" + HIP)
+    yield from find_in_package("_rocm_sdk_core", "lib/" + HIP)
+    yield from linked_by(find_in_package("torch", "lib/libc10_hip.so"))
+    yield from linked_by(find_in_package("jax_plugins", "xla_rocm*/*.so"))
     if Path(sys.prefix, "conda-meta").is_dir():
         yield from sorted(Path(sys.prefix).glob("lib/" + HIP))
 
 
 if __name__ == "__main__":
-    os.write(ANSWER, os.fsencode(next(candidates(), "")))
+    os.write(RESULT_DESCRIPTOR, os.fsencode(next(candidates(), "")))

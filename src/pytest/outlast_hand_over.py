@@ -1,7 +1,7 @@
 """The end of outlast's sitecustomize: runs the one that it has taken the place of, if any."""
 
 
-def _hand_over() -> None:
+def _run_next_sitecustomize() -> None:
     import os
     import sys
     from importlib.machinery import PathFinder
@@ -16,4 +16,4 @@ def _hand_over() -> None:
         spec.loader.exec_module(module)
 
 
-_hand_over()
+_run_next_sitecustomize()

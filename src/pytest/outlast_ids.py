@@ -33,8 +33,12 @@ VARYING_CALL = re.compile(
 # Numbers as short as a size or a count are taken for a pid only if two collections have shown that.
 LONG_NUMBER = 4
 
-ALIKE = "its parameters come from a set, and cannot be told apart: make it a list"
-CHANGING = "its parameters come from a set, and differ from process to process: make it a list"
+INDISTINGUISHABLE_MESSAGE = (
+    "its parameters come from a set, and cannot be told apart: make it a list"
+)
+UNSTABLE_MESSAGE = (
+    "its parameters come from a set, and differ from process to process: make it a list"
+)
 
 
 class Entry(NamedTuple):
@@ -48,23 +52,27 @@ def _case_of(item: pytest.Item) -> str:
     return case.encode("utf-8", "backslashreplace").decode()
 
 
-def _is_known_by_address(value: Any) -> bool:
+def _is_hashed_by_address(value: Any) -> bool:
     hash_of: Any = type(value).__hash__
     return hash_of is object.__hash__
 
 
-def _shape(case: str) -> list[str]:
+def _without_numbers(case: str) -> list[str]:
     return NUMBER.split(case)[::2]
 
 
-def _differing_numbers(one: str, other: str) -> list[str] | None:
+def _differing_numbers(first: str, second: str) -> list[str] | None:
     """Those of `one`, or None if the two differ in more than numbers."""
-    pairs = zip(NUMBER.findall(one), NUMBER.findall(other))
-    return [a for a, b in pairs if a != b] if _shape(one) == _shape(other) else None
+    pairs = zip(NUMBER.findall(first), NUMBER.findall(second))
+    return (
+        [a for a, b in pairs if a != b]
+        if _without_numbers(first) == _without_numbers(second)
+        else None
+    )
 
 
-def _with_stars(one: str, other: str) -> str:
-    return "".join(a if a == b else "*" for a, b in zip(NUMBER.split(one), NUMBER.split(other)))
+def _with_stars(first: str, second: str) -> str:
+    return "".join(a if a == b else "*" for a, b in zip(NUMBER.split(first), NUMBER.split(second)))
 
 
 def _pair(own: list[Entry], saved: list[Entry], shortest: float) -> dict[int, Entry]:
@@ -104,7 +112,9 @@ def _mark_varying(saved: list[Entry], own: list[Entry]) -> list[Entry]:
     """The first collection's entries, with a star for each number that the second has changed."""
     names = {}
     for position, entry in _pair(own, saved, 1).items():
-        if entry.name == entry.case and _shape(own[position].case) == _shape(entry.case):
+        if entry.name == entry.case and _without_numbers(own[position].case) == _without_numbers(
+            entry.case
+        ):
             names[entry.case] = _with_stars(entry.case, own[position].case)
     counts, seen = Counter(names.values()), Counter[str]()
     for entry in saved:
@@ -138,7 +148,7 @@ def _may_vary(item: pytest.Item, cases: list[str]) -> bool:
     return any(map(ADDRESS.search, cases)) or any(map(VARYING_CALL.search, calls))
 
 
-class Names(SetOrder):
+class StableNames(SetOrder):
     """A plugin. `request` has the paths of the saved names: `own`, and `inherited` from the run
     that this one repeats. An experiment's arm is `strict`: it may differ on purpose.
     """
@@ -148,7 +158,7 @@ class Names(SetOrder):
         self.needs_second_collection = False
         self.only_first: list[str] = []  # in the second collection: names that one of the two lacks
         self.only_second: set[str] = set()
-        self.unsure: dict[pytest.Item, str] = {}  # and why
+        self.unidentified: dict[pytest.Item, str] = {}  # and why
         self.changed: set[pytest.Item] = set()  # whose parameters may not be the saved ones
         self._request = request
         self._functions: dict[str, list[pytest.Item]] = {}  # in the order of their parameters
@@ -162,7 +172,7 @@ class Names(SetOrder):
     def name_of(self, item: pytest.Item) -> str:
         return self._names.get(item) or _case_of(item)
 
-    def settle(self, digest: str) -> None:
+    def assign_names(self, digest: str) -> None:
         """After collection. Saved names count only for a file that still has this digest."""
         if not self._functions:
             return
@@ -193,21 +203,21 @@ class Names(SetOrder):
         self, items: list[pytest.Item], own: list[Entry], pairs: dict[int, Entry]
     ) -> list[Entry]:
         function = items[0].nodeid.partition("[")[0]
-        lookalikes: dict[str, set[tuple[int, ...]]] = {}  # by fingerprint: objects' addresses
+        same_fingerprint: dict[str, set[tuple[int, ...]]] = {}  # by fingerprint: objects' addresses
         for item, entry in zip(items, own):
             values = getattr(item, "callspec").params.values()
-            addresses = tuple(id(value) for value in values if _is_known_by_address(value))
-            lookalikes.setdefault(entry.fingerprint, set()).add(addresses)
+            addresses = tuple(id(value) for value in values if _is_hashed_by_address(value))
+            same_fingerprint.setdefault(entry.fingerprint, set()).add(addresses)
         for position, item in enumerate(items):
             case, fingerprint, _ = own[position]
             saved = pairs.get(position, own[position])
             self._names[item] = saved.name
             if function in self.unsortable:
-                self.unsure[item] = ALIKE
+                self.unidentified[item] = INDISTINGUISHABLE_MESSAGE
             elif function in self.sorted and saved.fingerprint != fingerprint:
-                self.unsure[item] = CHANGING
+                self.unidentified[item] = UNSTABLE_MESSAGE
             is_same = saved.fingerprint == fingerprint if fingerprint else saved.name == case
-            if not is_same or fingerprint and len(lookalikes[fingerprint]) > 1:
+            if not is_same or fingerprint and len(same_fingerprint[fingerprint]) > 1:
                 self.changed.add(item)
         return [entry._replace(name=self._names[item]) for item, entry in zip(items, own)]
 

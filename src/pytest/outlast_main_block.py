@@ -16,7 +16,7 @@ from outlast_plugin import Wrapper
 from outlast_ranks import Ranks
 from outlast_reports import describe_exception
 from outlast_runner import Runner
-from outlast_script import Interception, MainModule, compile_script, run_as_main
+from outlast_script import RunnerInterceptor, MainModule, compile_script, run_as_main
 from outlast_streams import open_descriptors
 
 REASON_LIMIT = 300
@@ -28,7 +28,7 @@ def _syntax_of(path: str) -> ast.Module:
         return ast.parse(source.read())
 
 
-def _is_plain(node: ast.AST) -> bool:
+def _is_plain_main_check(node: ast.AST) -> bool:
     plain = "__name__ == '__main__'", "'__main__' == __name__"
     return isinstance(node, ast.If) and ast.unparse(node.test) in plain
 
@@ -44,34 +44,36 @@ def _main_blocks(path: str) -> list[ast.stmt]:
     """What they hold, with any conditions around them."""
     statements: list[ast.stmt] = []
     for node in _syntax_of(path).body:
-        if isinstance(node, ast.If) and _is_plain(node):
+        if isinstance(node, ast.If) and _is_plain_main_check(node):
             statements += node.body
         elif isinstance(node, ast.If) and any(map(_is_main_block, ast.walk(node))):
             statements.append(node)
     return statements
 
 
-def _quote(lead: str, statements: list[ast.stmt]) -> str:
-    telling = [each for each in statements if not isinstance(each, (ast.Import, ast.ImportFrom))]
-    lines = [line.strip() for each in telling for line in ast.unparse(each).splitlines()]
+def _quote(prefix: str, statements: list[ast.stmt]) -> str:
+    non_imports = [
+        each for each in statements if not isinstance(each, (ast.Import, ast.ImportFrom))
+    ]
+    lines = [line.strip() for each in non_imports for line in ast.unparse(each).splitlines()]
     source = "; ".join(lines).replace(":; ", ": ")
-    return (f"{lead}: {source}" if source else lead)[:REASON_LIMIT]
+    return (f"{prefix}: {source}" if source else prefix)[:REASON_LIMIT]
 
 
 def _explain_exit(error: SystemExit, path: str) -> str:
     """Quotes the exception, or else the innermost condition, that led to it."""
     frames = traceback.extract_tb(error.__traceback__)
     line = next((frame.lineno for frame in reversed(frames) if frame.filename == path), 0) or 0
-    lead, cause = f"it exits with status {error.code or 0} at line {line}", error.__context__
+    prefix, cause = f"it exits with status {error.code or 0} at line {line}", error.__context__
     if cause:
-        return _quote(f"{lead}, after {type(cause).__name__}: {cause}".partition("\n")[0], [])
+        return _quote(f"{prefix}, after {type(cause).__name__}: {cause}".partition("\n")[0], [])
     conditions = [node for node in ast.walk(_syntax_of(path)) if isinstance(node, ast.If)]
-    around = [
+    enclosing = [
         node
         for node in conditions
-        if node.lineno <= line <= (node.end_lineno or 0) and not _is_plain(node)
+        if node.lineno <= line <= (node.end_lineno or 0) and not _is_plain_main_check(node)
     ]
-    return _quote(lead, [*around[-1:]])
+    return _quote(prefix, [*enclosing[-1:]])
 
 
 class Script(Runner):
@@ -94,55 +96,57 @@ class Script(Runner):
             sys.path.append(os.getcwd())  # where `python -m pytest` would find that plugin
         self._arguments, script = arguments, self.request["script"]
         self._ranks = ranks = Ranks(self.request, arguments)
-        interception = Interception(self._file, self._take_over)
-        ranks.begin_watch()
-        ending = None
+        interceptor = RunnerInterceptor(self._file, self._replace_runner)
+        ranks.begin_detection()
+        exception = None
         try:
             run_as_main(code, script.get("arguments") or [], script.get("directory"))
         except BaseException as error:
             is_exit = isinstance(error, SystemExit) and not error.code
             if os.getpid() != self._pid or self._has_run and not is_exit:
                 raise
-            ending = error
+            exception = error
         if os.getpid() == self._pid and not self._has_run:
-            interception.end()
-            self._has_ranks = ranks.end_watch()
-            if self._has_ranks or not self._answer_for_ending(ending):
+            interceptor.end()
+            self._has_ranks = ranks.end_detection()
+            if self._has_ranks or not self._report_no_runner(exception):
                 self._run_pytest()
         sys.exit(self._exit_status)
 
-    def _take_over(self) -> NoReturn:
+    def _replace_runner(self) -> NoReturn:
         assert self._ranks
         if os.getpid() != self._pid:
-            self._ranks.note_forked_rank()
+            self._ranks.record_forked_rank()
         else:
-            self._has_ranks = self._ranks.end_peers() | self._ranks.end_watch()
+            self._has_ranks = self._ranks.kill_peers() | self._ranks.end_detection()
             self._run_pytest()
         sys.exit(self._exit_status)  # as the runner would have
 
     def _run_pytest(self) -> None:
         self._has_run = True
-        self.others_descriptors = open_descriptors() - self._opened_before
+        self.script_descriptors = open_descriptors() - self._opened_before
         self.plugins.append(MainModule(self._file))
         try:
             super().run(self._arguments)
         except SystemExit as error:
             self._exit_status = error.code
 
-    def _answer_for_ending(self, ending: BaseException | None) -> bool:
+    def _report_no_runner(self, exception: BaseException | None) -> bool:
         """The file has started no runner. Returns false if it has no main block after all."""
-        if isinstance(ending, SystemExit):
-            state = "error" if ending.code else "skipped"
-            self.answer(state=state, message=_explain_exit(ending, self._file))
-        elif isinstance(ending, unittest.SkipTest):
-            self.answer(state="skipped", message=str(ending)[:REASON_LIMIT])
-        elif ending:
-            self.answer(**describe_exception(ending, "error"))
+        if isinstance(exception, SystemExit):
+            state = "error" if exception.code else "skipped"
+            self.send_collected(state=state, message=_explain_exit(exception, self._file))
+        elif isinstance(exception, unittest.SkipTest):
+            self.send_collected(state="skipped", message=str(exception)[:REASON_LIMIT])
+        elif exception:
+            self.send_collected(**describe_exception(exception, "error"))
         else:
             blocks = _main_blocks(self._file)
             if not blocks:
                 return False
-            self.answer(state="skipped", message=_quote("its main block runs no tests", blocks))
+            self.send_collected(
+                state="skipped", message=_quote("its main block runs no tests", blocks)
+            )
         return True
 
     @pytest.hookimpl(hookwrapper=True)
@@ -166,6 +170,6 @@ class Script(Runner):
     def run_items(self, node: str, items: list[pytest.Item], successor: pytest.Item | None) -> bool:
         if not (self._ranks and self._has_ranks):
             return super().run_items(node, items, successor)
-        self.enter("call")
+        self.enter_phase("call")
         self._ranks.run(node, self.verdict)
         return not self.verdict.failures  # or ranks may be left, which go with this process

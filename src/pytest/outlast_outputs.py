@@ -40,11 +40,11 @@ def options_naming(config: pytest.Config, paths: Iterable[str]) -> dict[str, str
     return {name: _absolute(value) for name, value in named.items() if _absolute(value) in paths}
 
 
-def save_properties(notes: Path, node: str, properties: list[tuple[str, Any]]) -> None:
+def save_properties(shared_folder: Path, node: str, properties: list[tuple[str, Any]]) -> None:
     """What `record_property` was given, for the JUnit file."""
     pairs = [[str(name), str(value)] for name, value in properties]
     digits = hashlib.sha256(node.encode(errors="replace")).hexdigest()[:8]  # see aliases.h
-    with open(notes / f"properties-{os.getpid()}.jsonl", "a", encoding="utf-8") as file:
+    with open(shared_folder / f"properties-{os.getpid()}.jsonl", "a", encoding="utf-8") as file:
         file.write(json.dumps({"node": node, "digits": digits, "properties": pairs}) + "\n")
 
 
@@ -59,7 +59,7 @@ class Outputs:
         self._prefix = os.path.basename(suite)[:100] + "-"
         self._folder: str | None = None
 
-    def _place_for(self, path: str) -> str:
+    def _path_for(self, path: str) -> str:
         if not self._folder:
             os.makedirs(self._parent, exist_ok=True)
             self._folder = tempfile.mkdtemp(prefix=self._prefix, dir=self._parent)
@@ -69,14 +69,14 @@ class Outputs:
         """`files` is what `options_naming` gave in the survey."""
         for option, path in files.items():
             kind = Path if isinstance(getattr(config.option, option, None), Path) else str
-            setattr(config.option, option, kind(self._place_for(path)))
+            setattr(config.option, option, kind(self._path_for(path)))
 
     def keep_copies(self, paths: Iterable[str]) -> None:
         """For the files that no option names."""
         for path in paths:
             if os.path.isfile(path) and not path.startswith(self._parent):
                 with contextlib.suppress(OSError):  # another worker has removed it
-                    shutil.copyfile(path, self._place_for(path))
+                    shutil.copyfile(path, self._path_for(path))
 
     def discard(self) -> None:
         if self._folder:

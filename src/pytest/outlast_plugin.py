@@ -16,14 +16,14 @@ import outlast_streams
 import outlast_third_party
 import pytest
 from outlast_channel import Channel
-from outlast_effects import Effects
+from outlast_effects import SideEffects
 from outlast_outputs import Outputs, take_junit
 from outlast_reports import describe_exception
 
 Wrapper = Generator[None, Any, None]
 
 
-class Enough(pytest.exit.Exception):  # type: ignore[name-defined,misc]
+class EarlyExit(pytest.exit.Exception):  # type: ignore[name-defined,misc]
     """Ends pytest early, when it has done all that was wanted."""
 
 
@@ -43,14 +43,14 @@ class Terminal(io.TextIOBase):
         return "".join(self._pieces)
 
 
-class Terse:
+class QuietReporter:
     """For pytest's terminal reporter: keeps its tallies, and lays out no line for each test."""
 
     config: pytest.Config
     stats: dict[str, list[pytest.TestReport]]
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        if not isinstance(excinfo.value, Enough):  # its traceback takes a tenth of a second
+        if not isinstance(excinfo.value, EarlyExit):  # its traceback takes a tenth of a second
             super().pytest_keyboard_interrupt(excinfo)  # type: ignore[misc]
 
     def pytest_runtest_logstart(self) -> None:
@@ -74,7 +74,7 @@ def digest_of(path: Path) -> str:
         return "unreadable"
 
 
-def _skip_the_last_collections() -> None:
+def _skip_final_gc() -> None:
     """pytest and Python each search the whole heap for garbage as they end, which with PyTorch
     loaded is nine tenths of an exit that the next process waits for. Exit handlers and native
     destructors still run. A file that only a cycle holds would not be closed, so it is flushed."""
@@ -90,14 +90,16 @@ class Plugin:
     def __init__(self, channel: Channel, request: dict[str, Any]) -> None:
         self.channel = channel
         self.request = request
-        self.notes = Path(request["notes"])  # the folder for what workers tell each other
-        self.effects = Effects(self.notes / "effects")
+        self.shared_folder = Path(request["notes"])  # the folder for what workers tell each other
+        self.effects = SideEffects(self.shared_folder / "effects")
         self.outputs = Outputs(request["reports"], request.get("suite", "survey"))
-        self.by_hand: list[str] = []  # what undoes, for plain pytest, the options overridden here
+        self.plain_pytest_arguments: list[
+            str
+        ] = []  # what undoes, for plain pytest, the options overridden here
         self.junit: dict[str, str] | None = None
         self.plugins: list[object] = [self]
-        self._answered = False
-        self._trouble: BaseException | None = None
+        self._has_sent_collected = False
+        self._error: BaseException | None = None
         self._terminal = Terminal()
 
     def run(self, arguments: list[str]) -> None:
@@ -105,31 +107,31 @@ class Plugin:
         try:
             status = pytest.main(arguments, plugins=self.plugins)
         except BaseException as error:
-            status, self._trouble = pytest.ExitCode.INTERNAL_ERROR, error
-        is_trouble = self._trouble and not isinstance(self._trouble, Enough)
-        if self._answered and self._trouble and is_trouble and self.is_exit_judged():
-            self.channel.send("progress", **describe_exception(self._trouble, "error"))
+            status, self._error = pytest.ExitCode.INTERNAL_ERROR, error
+        is_error = self._error and not isinstance(self._error, EarlyExit)
+        if self._has_sent_collected and self._error and is_error and self.reports_exit_errors():
+            self.channel.send("progress", **describe_exception(self._error, "error"))
             sys.exit(1)
-        self.conclude(int(status))
-        if not self._answered:
-            trouble = self._trouble or RuntimeError("pytest ended before it had collected")
-            self.answer(**describe_exception(trouble, "error"))
+        self.on_pytest_exit(int(status))
+        if not self._has_sent_collected:
+            cause = self._error or RuntimeError("pytest ended before it had collected")
+            self.send_collected(**describe_exception(cause, "error"))
 
     def fail_at_exit(self, message: str) -> NoReturn:
         self.channel.send("progress", state="error", message=message, log=self._terminal.text())
         sys.exit(1)
 
-    def answer(self, **fields: Any) -> None:
-        self._answered = True
+    def send_collected(self, **fields: Any) -> None:
+        self._has_sent_collected = True
         self.channel.send("collected", **fields)
 
-    def _note_trouble(self, outcome: Any) -> None:
-        if outcome.excinfo and not self._trouble:
-            self._trouble = outcome.excinfo[1]
+    def _record_error(self, outcome: Any) -> None:
+        if outcome.excinfo and not self._error:
+            self._error = outcome.excinfo[1]
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_cmdline_parse(self) -> Wrapper:
-        self._note_trouble((yield))
+        self._record_error((yield))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self, parser: pytest.Parser, args: list[str]) -> None:
@@ -137,30 +139,30 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self) -> Wrapper:
-        self._note_trouble((yield))
+        self._record_error((yield))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
-        self.by_hand = outlast_third_party.override_options(config)
+        self.plain_pytest_arguments = outlast_third_party.override_options(config)
         self.junit = take_junit(config)
-        self.adjust(config)
-        self._note_trouble((yield))
+        self.adjust_config(config)
+        self._record_error((yield))
 
-    def adjust(self, config: pytest.Config) -> None:
+    def adjust_config(self, config: pytest.Config) -> None:
         """A subclass's chance to change what is collected."""
 
-    def conclude(self, status: int) -> None:
+    def on_pytest_exit(self, status: int) -> None:
         """pytest has ended, with this exit status."""
 
-    def is_exit_judged(self) -> bool:
+    def reports_exit_errors(self) -> bool:
         """Whether an error as pytest ends is this process's to report."""
         return True
 
-    def is_last_collection_needed(self) -> bool:
+    def needs_final_gc(self) -> bool:
         """Whether Python's last garbage collections could show a fault that is not on record."""
         return False
 
-    def passes_over(self, file: pytest.File) -> bool:
+    def skips_file(self, file: pytest.File) -> bool:
         """Whether a file that pytest has come to is left unread."""
         raise NotImplementedError
 
@@ -168,7 +170,7 @@ class Plugin:
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Any:
         # In pytest 7 a package is a kind of file, though it collects other files.
         if isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package):
-            if self.passes_over(collector):
+            if self.skips_file(collector):
                 return pytest.CollectReport(collector.nodeid, "passed", None, [])
         return None
 
@@ -178,20 +180,20 @@ class Plugin:
         reporter = config.pluginmanager.get_plugin("terminalreporter")
         if reporter:
             config.pluginmanager.unregister(reporter)
-            terse = type("TerminalReporter", (Terse, type(reporter)), {})
-            config.pluginmanager.register(terse(config, self._terminal), "terminalreporter")
+            quiet = type("TerminalReporter", (QuietReporter, type(reporter)), {})
+            config.pluginmanager.register(quiet(config, self._terminal), "terminalreporter")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self) -> Wrapper:
         self._terminal.is_kept = True
         self.effects.watch(True)
         yield
-        if not self.is_last_collection_needed():
-            _skip_the_last_collections()
+        if not self.needs_final_gc():
+            _skip_final_gc()
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        self._trouble = self._trouble or excinfo.value
+        self._error = self._error or excinfo.value
         traceback.print_exception(excinfo.type, excinfo.value, excinfo.tb)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        self._trouble = self._trouble or excinfo.value
+        self._error = self._error or excinfo.value

@@ -21,7 +21,7 @@ from typing import Any, NoReturn
 
 from outlast_channel import Channel
 from outlast_runner import Runner
-from outlast_script import Interception, MainModule
+from outlast_script import RunnerInterceptor, MainModule
 from outlast_verdict import Verdict
 
 AGENT = Path(__file__).parent
@@ -29,10 +29,15 @@ AGENT = Path(__file__).parent
 # After one rank has failed, its peers may wait for it for ever.
 GRACE_SECONDS, POLL_SECONDS = 10, 0.02
 
-KEPT = "state", "message", "reason", "skipped_parts"  # of the message with a rank's verdict
+VERDICT_FIELDS = (
+    "state",
+    "message",
+    "reason",
+    "skipped_parts",
+)  # of the message with a rank's verdict
 
 STARTUP = """
-def _await_runner():
+def _intercept_runner():
     import sys
     sys.path.append({agent!r})
     try:
@@ -41,8 +46,8 @@ def _await_runner():
         return
     finally:
         sys.path.remove({agent!r})
-    outlast_ranks.await_runner({folder!r})
-_await_runner()
+    outlast_ranks.intercept_runner({folder!r})
+_intercept_runner()
 """
 
 
@@ -52,40 +57,40 @@ class RankChannel(Channel):
     def __init__(self, log: Path, node: str) -> None:
         self._pid = os.getpid()
         self._log = os.open(log, os.O_WRONLY | os.O_APPEND)
-        self._node, self._orders = node, list[dict[str, int]]()
+        self._node, self._commands = node, list[dict[str, int]]()
         self.has_failed = False
 
-    def mark(self, phase: str, inherited: bool = False) -> None:
+    def set_phase(self, phase: str, inherited: bool = False) -> None:
         pass
 
     def send(self, event: str, **fields: Any) -> None:
         nodes = fields.pop("nodes", [])
-        self._orders += [{"run": nodes.index(self._node)}] if self._node in nodes else []
+        self._commands += [{"run": nodes.index(self._node)}] if self._node in nodes else []
         self.has_failed |= fields.get("state") in ("failed", "error")
         fields.pop("marked", None)
         if not self.in_forked_child():
             os.write(self._log, (json.dumps({"event": event, **fields}) + "\n").encode())
 
     def receive(self) -> dict[str, int] | None:
-        return self._orders.pop() if self._orders else None
+        return self._commands.pop() if self._commands else None
 
 
-def _be_rank(folder: Path, order: dict[str, Any]) -> NoReturn:
+def _run_as_rank(folder: Path, job: dict[str, Any]) -> NoReturn:
     _remove_from_path(folder)
-    channel = RankChannel(folder / "log", order["node"])
+    channel = RankChannel(folder / "log", job["node"])
     channel.send("began")
-    if order["node"]:
-        runner = Runner(channel, order["request"])
-        runner.plugins.append(MainModule(order["request"]["path"]))
-        runner.run(order["arguments"])
+    if job["node"]:
+        runner = Runner(channel, job["request"])
+        runner.plugins.append(MainModule(job["request"]["path"]))
+        runner.run(job["arguments"])
     sys.exit(int(channel.has_failed))
 
 
-def await_runner(name: str) -> None:
+def intercept_runner(name: str) -> None:
     """In each Python that the main block starts."""
     with contextlib.suppress(FileNotFoundError):
-        order = json.loads(Path(name, "order").read_bytes())
-        Interception(order["request"]["path"], functools.partial(_be_rank, Path(name), order))
+        job = json.loads(Path(name, "order").read_bytes())
+        RunnerInterceptor(job["request"]["path"], functools.partial(_run_as_rank, Path(name), job))
 
 
 def _add_to_path(folder: Path) -> None:
@@ -108,25 +113,25 @@ class Ranks:
 
     def _prepare(self, node: str) -> None:
         self._folder = folder = Path(tempfile.mkdtemp(prefix="outlast-ranks-"))
-        order = {"node": node, "request": self._request, "arguments": self._arguments}
-        (folder / "order").write_text(json.dumps(order))
+        job = {"node": node, "request": self._request, "arguments": self._arguments}
+        (folder / "order").write_text(json.dumps(job))
         (folder / "log").touch()
         startup = STARTUP.format(agent=str(AGENT), folder=str(folder))
-        hand_over = (AGENT / "outlast_hand_over.py").read_text()
-        (folder / "sitecustomize.py").write_text(startup + hand_over)
+        run_next = (AGENT / "outlast_hand_over.py").read_text()
+        (folder / "sitecustomize.py").write_text(startup + run_next)
 
     def _read(self) -> list[dict[str, Any]]:
         return [json.loads(line) for line in (self._folder / "log").read_bytes().split(b"\n")[:-1]]
 
-    def begin_watch(self) -> None:
+    def begin_detection(self) -> None:
         """Until the watch ends, a rank that comes to its runner only says so, and exits."""
         self._prepare("")
         _add_to_path(self._folder)
 
-    def note_forked_rank(self) -> None:
+    def record_forked_rank(self) -> None:
         RankChannel(self._folder / "log", "").send("began")
 
-    def end_peers(self) -> bool:
+    def kill_peers(self) -> bool:
         """This process has come to its runner, and may be one rank among others that it has
         started. Returns whether it has any children that could be such."""
         multiprocessing: Any = sys.modules.get("multiprocessing")
@@ -141,7 +146,7 @@ class Ranks:
             os.kill(pid, signal.SIGKILL)
         return bool(peers)
 
-    def end_watch(self) -> bool:
+    def end_detection(self) -> bool:
         """Returns whether there was any."""
         _remove_from_path(self._folder)
         has_any = bool(self._read())
@@ -157,27 +162,27 @@ class Ranks:
         try:
             process = subprocess.Popen(command, env=variables, cwd=script.get("directory"))
             status = self._relay_failures(process, verdict)
-            self._judge(self._read(), status, verdict)
+            self._set_verdict(self._read(), status, verdict)
         finally:
             shutil.rmtree(self._folder)
 
     def _relay_failures(self, process: subprocess.Popen[bytes], verdict: Verdict) -> int | None:
         """Returns the exit status, unless the ranks were given up on."""
-        relayed, give_up_at = 0, float("inf")
+        relayed, deadline = 0, float("inf")
         while True:
             status, messages = process.poll(), self._read()
             for message in messages[relayed:]:
                 is_failure = message.get("state") in ("failed", "error")
                 if is_failure and message.pop("event") != "finished":
                     verdict.fail(message)
-                    give_up_at = min(give_up_at, time.monotonic() + GRACE_SECONDS)
+                    deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
             relayed = len(messages)
-            if status is not None or time.monotonic() > give_up_at:
+            if status is not None or time.monotonic() > deadline:
                 return status
             time.sleep(POLL_SECONDS)
 
     @staticmethod
-    def _judge(messages: list[dict[str, Any]], status: int | None, verdict: Verdict) -> None:
+    def _set_verdict(messages: list[dict[str, Any]], status: int | None, verdict: Verdict) -> None:
         began = sum(message["event"] == "began" for message in messages)
         ends = {each["state"]: each for each in messages if each["event"] == "finished"}
         finished = sum(message["event"] == "finished" for message in messages)
@@ -191,4 +196,4 @@ class Ranks:
             verdict.fail({"state": "failed", "message": message})
         else:
             fields = ends[state].items()
-            verdict.fields = {k: v for k, v in fields if k in KEPT}
+            verdict.fields = {k: v for k, v in fields if k in VERDICT_FIELDS}

@@ -11,10 +11,10 @@ from outlast_third_party import signal_of_forked
 
 MESSAGE_LIMIT = 16_000
 TRACEBACK_LIMIT = 64_000
-DOCTEST_COMPLAINT = re.compile(r"^(?:Expected(?::| nothing)(?:\n.+)*|UNEXPECTED EXCEPTION.*)", re.M)
+DOCTEST_FAILURE = re.compile(r"^(?:Expected(?::| nothing)(?:\n.+)*|UNEXPECTED EXCEPTION.*)", re.M)
 
 
-def _clip(text: str, limit: int) -> str:
+def _truncate(text: str, limit: int) -> str:
     text = text.replace("\0", "\\0")
     if len(text) <= limit:
         return text
@@ -23,9 +23,9 @@ def _clip(text: str, limit: int) -> str:
 
 
 def _fields(state: str, message: str, trace: str | None = None) -> dict[str, str]:
-    fields = {"state": state, "message": _clip(message, MESSAGE_LIMIT)}
+    fields = {"state": state, "message": _truncate(message, MESSAGE_LIMIT)}
     if trace:
-        fields["traceback"] = _clip(trace, TRACEBACK_LIMIT)
+        fields["traceback"] = _truncate(trace, TRACEBACK_LIMIT)
     return fields
 
 
@@ -39,7 +39,7 @@ def _exception_text(report: Any) -> str:
         return "\n".join(crash.message for crash in crashes if crash)
     if hasattr(representation, "errorstring"):  # a missing fixture
         return str(representation.errorstring)
-    if doctest := DOCTEST_COMPLAINT.search(report.longreprtext):
+    if doctest := DOCTEST_FAILURE.search(report.longreprtext):
         return "doctest: " + " ".join(doctest[0].split())
     lines = report.longreprtext.splitlines()
     marked = [line[1:].strip() for line in lines if line.startswith("E   ")]
@@ -52,16 +52,16 @@ def describe_failure(report: Any) -> dict[str, str]:
     fields = _fields(state, _exception_text(report), report.longreprtext)
     if signal := signal_of_forked(report):
         fields.update(signal=signal, message=f"the process died of {signal}")
-    return {**fields, "log": _clip(log, TRACEBACK_LIMIT)}
+    return {**fields, "log": _truncate(log, TRACEBACK_LIMIT)}
 
 
 def describe_skip(report: Any) -> dict[str, str]:
     if hasattr(report, "wasxfail"):
         state, reason = "xfailed", str(report.wasxfail).removeprefix("reason: ")
     else:
-        where_and_why = report.longrepr if isinstance(report.longrepr, tuple) else [""]
-        state, reason = "skipped", str(where_and_why[-1]).removeprefix("Skipped: ")
-    return {"state": state, "message": _clip(reason.partition("\n")[0], 300)}
+        location_and_reason = report.longrepr if isinstance(report.longrepr, tuple) else [""]
+        state, reason = "skipped", str(location_and_reason[-1]).removeprefix("Skipped: ")
+    return {"state": state, "message": _truncate(reason.partition("\n")[0], 300)}
 
 
 def describe_exception(error: BaseException, state: str) -> dict[str, str]:

@@ -14,11 +14,11 @@ from outlast_channel import Channel
 from outlast_children import ChildLimits
 from outlast_deadline import Deadlines
 from outlast_device import Device
-from outlast_ids import Names
+from outlast_ids import StableNames
 from outlast_outputs import save_properties
-from outlast_plugin import Enough, Plugin, Wrapper, digest_of
+from outlast_plugin import EarlyExit, Plugin, Wrapper, digest_of
 from outlast_reports import describe_exception, describe_failure, describe_skip
-from outlast_streams import Surroundings
+from outlast_streams import StreamState
 from outlast_verdict import Verdict
 
 
@@ -41,10 +41,10 @@ class Runner(Plugin):
         super().__init__(channel, request)
         self._path = Path(request["path"])
         self._collection: dict[str, str] = {}
-        self._names = Names(request["ids"])
+        self._names = StableNames(request["ids"])
         self._suffix = f"[{request['variant']}]" if "variant" in request else ""
-        self.others_descriptors: set[int] = set()  # which the file had opened before pytest began
-        self._surroundings = Surroundings()
+        self.script_descriptors: set[int] = set()  # which the file had opened before pytest began
+        self._stream_state = StreamState()
         self._device = Device(request["gpu"])
         if "core_bytes" in request:
             hard_limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
@@ -52,10 +52,12 @@ class Runner(Plugin):
         elif request["is_fault_by_core_limit"]:
             ChildLimits().install()
         if request["coverage"]:
-            outlast_coverage.use_own_data_file(self.notes / "coverage")
-        self._found: dict[str, Any] = {}  # our last answer
-        self._poisoned = False
-        self._is_intact = True  # no test has closed or replaced the descriptors that pytest uses
+            outlast_coverage.use_own_data_file(self.shared_folder / "coverage")
+        self._last_collected: dict[str, Any] = {}  # our last answer
+        self._has_device_error = False
+        self._are_streams_intact = (
+            True  # no test has closed or replaced the descriptors that pytest uses
+        )
         self._has_failed = False  # any attempt has
         self._stop_reason: str | None = None
         self._ran: set[pytest.Item] = set()
@@ -67,7 +69,7 @@ class Runner(Plugin):
         self._missed: dict[str, str] = {}
         self._in_shared_teardown = False
 
-    def adjust(self, config: pytest.Config) -> None:
+    def adjust_config(self, config: pytest.Config) -> None:
         # Paths among the arguments were used in the survey. pytest takes no path with a bracket, so
         # such a file is reached from a folder above it.
         path = os.path.relpath(self._path)
@@ -78,14 +80,14 @@ class Runner(Plugin):
         config.pluginmanager.register(self._names)
         self.outputs.redirect(config, self.request["report_files"])
 
-    def passes_over(self, file: pytest.File) -> bool:
+    def skips_file(self, file: pytest.File) -> bool:
         # Naming a file makes pytest look for tests in it, even if it was only to have doctests.
         return file.path != self._path or type(file).__name__ not in self.request["collectors"]
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        self._surroundings = Surroundings(self.others_descriptors)  # now with pytest's own
+        self._stream_state = StreamState(self.script_descriptors)  # now with pytest's own
         outlast_coverage.turn_reports_off(session.config)
-        outlast_third_party.watch_dependencies(self._note_unknown_dependency)
+        outlast_third_party.watch_dependencies(self._on_unknown_dependency)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if self._collection.get("state") == "error":
@@ -97,7 +99,7 @@ class Runner(Plugin):
 
     def _nodes(self, session: pytest.Session) -> dict[str, list[pytest.Item]]:
         """Items by ID. Those that share an ID are one node, which passes only if they all do."""
-        self._names.settle(digest_of(self._path))
+        self._names.assign_names(digest_of(self._path))
         nodes: dict[str, list[pytest.Item]] = {}
         for item in session.items:
             if item.path == self._path:
@@ -107,12 +109,12 @@ class Runner(Plugin):
     def _id_of(self, name: str) -> str:
         return f"{self.request['suite']}::{name}{self._suffix}"
 
-    def answer(self, **fields: Any) -> None:
+    def send_collected(self, **fields: Any) -> None:
         if "changed" not in fields:
             sources = self.request["sources"].items()
             fields["changed"] = any(digest_of(Path(path)) != was for path, was in sources)
-        self._found = fields
-        super().answer(**fields)
+        self._last_collected = fields
+        super().send_collected(**fields)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> None:
@@ -121,25 +123,25 @@ class Runner(Plugin):
             loops = item.config.hook.pytest_runtestloop.get_hookimpls()
             name = os.path.basename([h for h in loops if not _is_wrapper(h)][-1].plugin_name)
             message = f"the pytest_runtestloop of {name} would run tests without outlast"
-            self.answer(state="error", reason="refused", message=message)
-            raise Enough(message)
+            self.send_collected(state="error", reason="refused", message=message)
+            raise EarlyExit(message)
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         # Only now is the list final: hooks can replace it up to the end of collection.
         nodes = self._nodes(session)
-        refusal = self.request["several_files"] and outlast_third_party.refusal_of_order(
+        refusal = self.request["several_files"] and outlast_third_party.unsupported_order_message(
             session.items
         )
         if refusal:
             self._collection = {"state": "error", "reason": "refused", "message": refusal}
         if self._collection.get("state") == "error" or not nodes:
-            self.answer(**self._collection)
+            self.send_collected(**self._collection)
             return True
         # Where two collections disagree, the plan is the first's.
         only_second = set(map(self._id_of, self._names.only_second))
         listed = [node for node in nodes if node not in only_second]
         listed += map(self._id_of, self._names.only_first)
-        self.answer(
+        self.send_collected(
             nodes=listed,
             skips=sum(map(_is_marked_to_skip, session.items)),
             spent=self._names.needs_second_collection,
@@ -151,27 +153,27 @@ class Runner(Plugin):
         )
         if any(item.get_closest_marker("timeout") for item in session.items):
             session.config.pluginmanager.register(Deadlines(self.channel))
-        self._surroundings.adopt()
+        self._stream_state.update_baseline()
         self.effects.watch(False)
-        self._serve([(node, nodes.get(node, [])) for node in listed], self._found)
+        self._serve([(node, nodes.get(node, [])) for node in listed], self._last_collected)
         return True
 
     def _serve(self, nodes: list[tuple[str, list[pytest.Item]]], found: dict[str, Any]) -> None:
-        while (order := self.channel.receive()) is not None:
-            if "wake" in order:
+        while (command := self.channel.receive()) is not None:
+            if "wake" in command:
                 self._wake(found)
             else:
-                following = nodes[order["next"]][1] if "next" in order else []
-                self._attempt(*nodes[order["run"]], following[0] if following else None)
+                following = nodes[command["next"]][1] if "next" in command else []
+                self._attempt(*nodes[command["run"]], following[0] if following else None)
 
     def _wake(self, found: dict[str, Any]) -> None:
         """An error that the device has had while we stood by must not be charged to a test."""
         try:
             self._device.synchronise()
         except Exception as error:
-            self.answer(**describe_exception(error, "error"))
+            self.send_collected(**describe_exception(error, "error"))
         else:
-            self.answer(**found)
+            self.send_collected(**found)
 
     def _attempt(self, node: str, items: list[pytest.Item], successor: pytest.Item | None) -> None:
         if not items:
@@ -179,26 +181,26 @@ class Runner(Plugin):
             self.channel.send("finished", state="missed", reason="not-collected", message=message)
             return
         item, self.verdict, self._missed = items[0], Verdict(self.channel), {}
-        if item in self._names.unsure:
-            self._missed = {"reason": "not-collected", "message": self._names.unsure[item]}
+        if item in self._names.unidentified:
+            self._missed = {"reason": "not-collected", "message": self._names.unidentified[item]}
             item.add_marker(pytest.mark.skip)
-        is_fit = self.run_items(node, items, successor)
-        self.verdict.settle()
+        is_reusable = self.run_items(node, items, successor)
+        self.verdict.finish()
         self._has_failed = self._has_failed or self.verdict.failures > 0
         stop_reason = item.session.shouldfail or item.session.shouldstop
         if stop_reason and not self.verdict.failures:
             self._stop_reason = f"a hook stopped pytest's session: {stop_reason}"
         if self.request["junit"] and item.user_properties:
-            save_properties(self.notes, node, item.user_properties)
+            save_properties(self.shared_folder, node, item.user_properties)
         if self.request["coverage"]:
             outlast_coverage.save(item.config)
         fields = self.verdict.fields
         if self._missed and not self.verdict.failures:
             fields = {"state": "missed", **self._missed}
-        self._is_intact = self._surroundings.restore()
+        self._are_streams_intact = self._stream_state.restore()
         self.channel.send(
             "finished",
-            spent=not (self._is_intact and is_fit) or bool(stop_reason),
+            spent=not (self._are_streams_intact and is_reusable) or bool(stop_reason),
             inherited=item in self._names.changed or outlast_third_party.has_dependency_mark(item),
             **fields,
         )
@@ -210,66 +212,66 @@ class Runner(Plugin):
             for item, following in zip(items, [*items[1:], successor]):
                 self._item = item
                 self.verdict.begin_item()
-                self.enter("setup")
+                self.enter_phase("setup")
                 item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
                 self._ran.add(item)
             self._synchronise()
         except BaseException as error:  # KeyboardInterrupt, pytest.exit, a broken plugin
-            self._leave_if_forked(failed=True)
+            self._exit_if_forked(failed=True)
             state = "failed" if self._phase == "call" else "error"
             self.verdict.fail({**describe_exception(error, state), "state": state})
             return False  # its fixtures were not torn down
         finally:
             self._item = None
-        return not self._poisoned
+        return not self._has_device_error
 
-    def _note_unknown_dependency(self, item: pytest.Item, name: str, scope: str) -> None:
+    def _on_unknown_dependency(self, item: pytest.Item, name: str, scope: str) -> None:
         """The skip is pytest's own verdict only if this process has run all that pytest would."""
         earlier = item.session.items[: item.session.items.index(item)]
-        is_wide = scope in ("session", "package") and self.request["several_files"]
-        if is_wide or not self._ran.issuperset(earlier):
+        spans_files = scope in ("session", "package") and self.request["several_files"]
+        if spans_files or not self._ran.issuperset(earlier):
             message = f"pytest-dependency: it needs {name}, which did not run in the same process"
             self._missed = {"reason": "no-worker", "message": message}
 
     def _synchronise(self) -> None:
         """Charges a device error to the phase that is ending."""
-        if self._poisoned or self.channel.in_forked_child():
+        if self._has_device_error or self.channel.in_forked_child():
             return
         try:
             self._device.synchronise()
         except Exception as error:
-            self._poisoned = True
+            self._has_device_error = True
             failure = describe_exception(error, "failed" if self._phase == "call" else "error")
             log = f"outlast: synchronising the device after the test gave {failure['message']}\n"
             self.verdict.fail(
                 {"state": failure["state"], "message": failure["message"], "log": log}
             )
 
-    def enter(self, phase: str) -> None:
+    def enter_phase(self, phase: str) -> None:
         self._phase, self._in_shared_teardown = phase, False
-        self.channel.mark(phase)
+        self.channel.set_phase(phase)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
         if self._phase != "setup":  # a plugin runs the test again
-            self.verdict.note_setup()
-            self.enter("setup")
+            self.verdict.on_setup()
+            self.enter_phase("setup")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self) -> None:
-        self.enter("call")
+        self.enter_phase("call")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self) -> None:
-        self.verdict.note_teardown()
+        self.verdict.on_teardown()
         self._synchronise()
-        self.enter("teardown")
+        self.enter_phase("teardown")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Wrapper:
         outcome = yield
         if not outcome.excinfo:
-            self.verdict.note_made(outcome.get_result())
+            self.verdict.on_report_made(outcome.get_result())
             if self._in_shared_teardown and outcome.get_result().failed:
                 self.channel.send("progress", inherited=True)
 
@@ -282,46 +284,46 @@ class Runner(Plugin):
         def before_teardown() -> None:
             if self._item not in (None, first_user):
                 self._in_shared_teardown = True
-                self.channel.mark(self._phase, inherited=True)
+                self.channel.set_phase(self._phase, inherited=True)
 
         yield
         if request.scope != "function":
             request.addfinalizer(before_teardown)
 
-    def _leave_if_forked(self, failed: bool) -> None:
+    def _exit_if_forked(self, failed: bool) -> None:
         """A test's forked child that returns into pytest must not go on to act as the worker."""
         if self.channel.in_forked_child():
             os._exit(int(failed))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
-        self._leave_if_forked(report.failed)
+        self._exit_if_forked(report.failed)
         if self._item:
-            self.verdict.note_logged(report)
+            self.verdict.on_report_logged(report)
 
-    def is_exit_judged(self) -> bool:
+    def reports_exit_errors(self) -> bool:
         """Not if it only listed its tests. The worker that runs them will end in the same way, and
         will have no other collector beside it. Nor if a test has closed pytest's descriptors."""
-        return self._is_intact and not self._has_only_listed()
+        return self._are_streams_intact and not self._has_only_listed()
 
     def _has_only_listed(self) -> bool:
-        return not self._phase and "nodes" in self._found
+        return not self._phase and "nodes" in self._last_collected
 
-    def is_last_collection_needed(self) -> bool:
+    def needs_final_gc(self) -> bool:
         return self.verdict.failures == 0 and not self._has_only_listed()
 
-    def conclude(self, status: int) -> None:
+    def on_pytest_exit(self, status: int) -> None:
         """A failed test explains exit status 1. Anything else comes from a hook or a plugin."""
         if self._phase:
             self.outputs.keep_copies(path for path, own in self.effects.overwritten.items() if own)
         else:
             self.outputs.discard()
             # No other worker follows for a file that is skipped whole.
-            is_skipped = self._found.get("state") == "skipped"
+            is_skipped = self._last_collected.get("state") == "skipped"
             if not is_skipped or status == pytest.ExitCode.NO_TESTS_COLLECTED:
                 return
         is_explained = status == pytest.ExitCode.TESTS_FAILED and self._has_failed
-        is_explained |= status == pytest.ExitCode.INTERNAL_ERROR and not self._is_intact
+        is_explained |= status == pytest.ExitCode.INTERNAL_ERROR and not self._are_streams_intact
         if self._stop_reason:
             self.fail_at_exit(self._stop_reason)
         elif status != 0 and not is_explained:

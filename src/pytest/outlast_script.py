@@ -40,11 +40,11 @@ def run_as_main(code: types.CodeType, arguments: "list[str]", directory: "str | 
     exec(code, vars(main))
 
 
-class Interception:
+class RunnerInterceptor:
     """Calls `take_over` in place of the first test runner that the file at `path` starts."""
 
-    def __init__(self, path: str, take_over: Callable[[], NoReturn]) -> None:
-        self._path, self._take_over = os.path.realpath(path), take_over
+    def __init__(self, path: str, replacement: Callable[[], NoReturn]) -> None:
+        self._path, self._replacement = os.path.realpath(path), replacement
         self._originals = [getattr(owner, name) for owner, name in RUNNERS]
         for (owner, name), original in zip(RUNNERS, self._originals):
             setattr(owner, name, self._replace(original))
@@ -60,7 +60,7 @@ class Interception:
             if os.path.realpath(main) != self._path:
                 return original(*arguments, **options)
             self.end()
-            self._take_over()
+            self._replacement()
 
         return start_runner
 

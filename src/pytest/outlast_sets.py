@@ -20,7 +20,7 @@ import pytest
 
 SCALARS = (str, bytes, int, float, complex, type(None))
 ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
-MOST_LEVELS, MOST_PARTS, MOST_CHARACTERS = 4, 1000, 1000
+MAX_LEVELS, MAX_PARTS, MAX_CHARACTERS = 4, 1000, 1000
 
 # Functions whose result has the order of their arguments.
 KEEP_ORDER = {"list", "tuple", "iter", "enumerate", "zip", "map", "filter", "product", "chain"}
@@ -30,9 +30,9 @@ MAKE_SETS = {"set", "frozenset", "union", "intersection", "difference"}
 def _parts_of(value: Any) -> "list[Any] | None":
     """What an object is made of, as far as that can be seen without running its code."""
     if isinstance(value, (list, tuple)):
-        return list(value[:MOST_PARTS])
+        return list(value[:MAX_PARTS])
     if isinstance(value, dict):
-        return [part for pair in list(value.items())[:MOST_PARTS] for part in pair]
+        return [part for pair in list(value.items())[:MAX_PARTS] for part in pair]
     if isinstance(value, types.FunctionType):
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
         code = value.__code__
@@ -49,21 +49,23 @@ def _parts_of(value: Any) -> "list[Any] | None":
     return _parts_of({**state, **getattr(value, "__dict__", {})}) or None
 
 
-def _describe(value: Any, levels: int, room: int) -> str:
+def _describe(value: Any, levels: int, part_limit: int) -> str:
     """`room` is how many parts it may look at."""
     if isinstance(value, SCALARS):
-        return repr(value)[:MOST_CHARACTERS]
+        return repr(value)[:MAX_CHARACTERS]
     if isinstance(value, (type, types.ModuleType, enum.Enum)):
         return repr(value)
     if levels == 0:
         return type(value).__name__
     if isinstance(value, (set, frozenset)):
-        return repr(sorted(_describe(part, levels - 1, room // len(value)) for part in value))
+        return repr(sorted(_describe(part, levels - 1, part_limit // len(value)) for part in value))
     parts = _parts_of(value)
     if parts is None:
-        return ADDRESS.sub("", repr(value))[:MOST_CHARACTERS]
-    share = room // max(sum(not isinstance(part, SCALARS) for part in parts), 1)
-    return type(value).__name__ + repr([_describe(p, levels - 1, share) for p in parts[:room]])
+        return ADDRESS.sub("", repr(value))[:MAX_CHARACTERS]
+    share = part_limit // max(sum(not isinstance(part, SCALARS) for part in parts), 1)
+    return type(value).__name__ + repr(
+        [_describe(p, levels - 1, share) for p in parts[:part_limit]]
+    )
 
 
 def describe(value: Any) -> str:
@@ -71,7 +73,7 @@ def describe(value: Any) -> str:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            return _describe(value, MOST_LEVELS, MOST_PARTS)
+            return _describe(value, MAX_LEVELS, MAX_PARTS)
         except Exception:
             return type(value).__name__
 
@@ -199,7 +201,7 @@ class SetOrder:
     def _sort(self, metafunc: Any, values: Any, has_names: bool) -> "list[Any]":
         variables = {id(value): name for name, value in vars(metafunc.module).items()}
         keyed = [((describe(value), variables.get(id(value), "")), value) for value in values]
-        alike = len({key for key, _ in keyed}) < len(keyed)
+        has_duplicates = len({key for key, _ in keyed}) < len(keyed)
         if not has_names:
-            (self.unsortable if alike else self.sorted).add(metafunc.definition.nodeid)
+            (self.unsortable if has_duplicates else self.sorted).add(metafunc.definition.nodeid)
         return [value for _, value in sorted(keyed, key=lambda pair: pair[0])]

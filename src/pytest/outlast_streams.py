@@ -14,7 +14,9 @@ from _pytest.capture import DontReadFromInput
 from outlast_channel import identity
 
 
-def _sparing(sync: Callable[[Any], None], pipe: tuple[int, int] | None) -> Callable[[Any], None]:
+def _ignoring_pipe(
+    sync: Callable[[Any], None], pipe: tuple[int, int] | None
+) -> Callable[[Any], None]:
     """Under capture, standard output is a file. Ours is a pipe, which cannot be synced."""
 
     @functools.wraps(sync)
@@ -32,14 +34,16 @@ def imitate_capture() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     for name in "fsync", "fdatasync":
-        setattr(os, name, _sparing(getattr(os, name), identity(1)))
+        setattr(os, name, _ignoring_pipe(getattr(os, name), identity(1)))
 
 
 def guard_input(parser: pytest.Parser, arguments: list[str]) -> None:
     """Reading standard input is an error, unless the user has turned capture off as well."""
-    theirs = list(arguments)
-    del theirs[len(theirs) - 1 - theirs[::-1].index("--capture=no")]  # outlast's is the last
-    if parser.parse_known_args(theirs).capture in ("fd", "sys"):
+    user_arguments = list(arguments)
+    del user_arguments[
+        len(user_arguments) - 1 - user_arguments[::-1].index("--capture=no")
+    ]  # outlast's is the last
+    if parser.parse_known_args(user_arguments).capture in ("fd", "sys"):
         setattr(sys, "stdin", DontReadFromInput())
 
 
@@ -47,15 +51,15 @@ def open_descriptors() -> set[int]:
     return {number for number in map(int, os.listdir("/proc/self/fd")) if identity(number)}
 
 
-class Surroundings:
+class StreamState:
     """The streams and descriptors that every test relies on, and that one may have broken."""
 
-    def __init__(self, others: Iterable[int] = ()) -> None:
-        opened = open_descriptors().difference(others)
+    def __init__(self, ignored: Iterable[int] = ()) -> None:
+        opened = open_descriptors().difference(ignored)
         self._descriptors = {number: identity(number) for number in opened}
         self._streams = sys.stdin, sys.stdout, sys.stderr
 
-    def adopt(self) -> None:
+    def update_baseline(self) -> None:
         """Takes what imports have made of them as the way that they should be."""
         self._descriptors = {
             number: identity(number)

@@ -24,11 +24,11 @@ import outlast_third_party
 import pytest
 from outlast_channel import Channel
 from outlast_outputs import options_naming
-from outlast_plugin import Enough, Plugin, Wrapper, digest_of
+from outlast_plugin import EarlyExit, Plugin, Wrapper, digest_of
 from outlast_reports import describe_exception, describe_failure
 
 
-def _consulted(text: bytes) -> list[bytes]:
+def _variables_read(text: bytes) -> list[bytes]:
     """The environment variables that a file names, as far as its text shows."""
     names = re.findall(rb"env(?:iron(?:\.get)?)?[(\[]\s*[\"'](\w+)[\"']", text)
     if b" in os.environ" in text:
@@ -41,7 +41,7 @@ def _is_quoted(name: bytes, text: bytes) -> bool:
     return b'"%s"' % value in text or b"'%s'" % value in text
 
 
-def _examine(sources: list[Path], root: Path) -> tuple[dict[str, str], dict[str, bool]]:
+def _scan_sources(sources: list[Path], root: Path) -> tuple[dict[str, str], dict[str, bool]]:
     """Each file's digest, and the variables that any of them names. With each, whether such a file
     has its value in quotes too, which shows that to be a setting and no secret."""
     digests: dict[str, str] = {}
@@ -50,7 +50,7 @@ def _examine(sources: list[Path], root: Path) -> tuple[dict[str, str], dict[str,
         digests[os.path.relpath(path, root)] = digest_of(path)
         with contextlib.suppress(OSError):
             text = path.read_bytes()
-            for name in set(_consulted(text)):
+            for name in set(_variables_read(text)):
                 names[name.decode()] = names.get(name.decode()) or _is_quoted(name, text)
     return digests, names
 
@@ -115,7 +115,7 @@ class Survey(Plugin):
     def __init__(self, channel: Channel, request: dict[str, Any]) -> None:
         super().__init__(channel, request)
         self._root: str | None = request.get("root")
-        self._deadly: list[str] = request["deadly"]
+        self._skipped_conftests: list[str] = request["deadly"]
         self._without_conftests: bool = request["without_conftests"]
         self._files: dict[Path, list[str]] = {}  # with their collectors' class names
         self._conftests: set[Path] = set()
@@ -125,47 +125,51 @@ class Survey(Plugin):
         self._config: pytest.Config | None = None
         self._seed_arguments: list[str] = []
         self._environment = dict(os.environ)
-        outlast_coverage.use_own_data_file(self.notes / "survey")
-        atexit.register(self._note_files)  # the first, and so it runs last
+        outlast_coverage.use_own_data_file(self.shared_folder / "survey")
+        atexit.register(self._save_file_changes)  # the first, and so it runs last
 
-    def adjust(self, config: pytest.Config) -> None:
+    def adjust_config(self, config: pytest.Config) -> None:
         self._config = config
         self._seed_arguments = outlast_third_party.seed_arguments(config, self.request["seed"])
         try:
             outlast_third_party.refuse_options(config)
         except pytest.UsageError as error:
-            self._trouble = error
+            self._error = error
             raise
 
-    def _note_files(self) -> None:
+    def _save_file_changes(self) -> None:
         """What became of files as pytest started and ended, which was partly after our answer."""
-        files = options_naming(self._config, self.effects.written_afresh()) if self._config else {}
+        files = (
+            options_naming(self._config, self.effects.written_without_reading())
+            if self._config
+            else {}
+        )
         for path in files.values():  # a report of no tests would look like a success
             Path(path).unlink(missing_ok=True)
         seen = {"removed": self.effects.removed, "report_files": files}
-        (self.notes / "survey" / "seen.json").write_bytes(json.dumps(seen).encode())
+        (self.shared_folder / "survey" / "seen.json").write_bytes(json.dumps(seen).encode())
 
     def pytest_addoption(self, pluginmanager: Any) -> None:
         """Passes over broken conftests. Each file under one then fails when it is collected, and
         the rest of the run goes on. pytest has no public hook for this."""
         import_conftest = pluginmanager._importconftest
 
-        def import_or_pass_over(path: Path, *arguments: Any, **options: Any) -> Any:
+        def import_or_skip(path: Path, *arguments: Any, **options: Any) -> Any:
             self._conftests.add(path)
-            if not self._without_conftests and str(path) not in self._deadly:
+            if not self._without_conftests and str(path) not in self._skipped_conftests:
                 self.channel.send("progress", importing=str(path))
                 try:
                     return import_conftest(path, *arguments, **options)
                 except BaseException as error:
                     traceback.print_exc()
-                    self._deadly.append(str(path))
+                    self._skipped_conftests.append(str(path))
                     if not isinstance(error, pytest.skip.Exception):
                         self._broken[path] = describe_exception(error, "error")["message"]
                 finally:
                     self.channel.send("progress", importing="")
             return types.ModuleType("conftest")
 
-        pluginmanager._importconftest = import_or_pass_over
+        pluginmanager._importconftest = import_or_skip
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         plugins = session.config.pluginmanager.get_plugins()
@@ -188,7 +192,7 @@ class Survey(Plugin):
                 return pytest.Module.from_parent(parent, path=file_path)
         return None
 
-    def passes_over(self, file: pytest.File) -> bool:
+    def skips_file(self, file: pytest.File) -> bool:
         self._files.setdefault(file.path, []).append(type(file).__name__)
         return True
 
@@ -199,17 +203,17 @@ class Survey(Plugin):
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, config: pytest.Config) -> Wrapper:
         """Ends the survey before a project's hooks are shown a list with no items in it."""
-        self.answer(**(self._problem or self._findings(config)))
-        self._trouble = Enough("the survey is over", returncode=0)
-        raise self._trouble
+        self.send_collected(**(self._problem or self._results(config)))
+        self._error = EarlyExit("the survey is over", returncode=0)
+        raise self._error
         yield
 
-    def _findings(self, config: pytest.Config) -> dict[str, Any]:
+    def _results(self, config: pytest.Config) -> dict[str, Any]:
         files = list(self._files)
         root = Path(self._root) if self._root else _choose_root(config, files)
         suites = {os.path.relpath(file, root): kinds for file, kinds in self._files.items()}
         sources = [*files, *self._conftests, *filter(None, [config.inipath])]
-        digests, consulted = _examine(sources, root)
+        digests, consulted = _scan_sources(sources, root)
         checkout, commit = _checkout(root)
         return {
             "root": str(root),
@@ -224,7 +228,7 @@ class Survey(Plugin):
             + self._seed_arguments
             + self._with_options,
             "named": config.option.file_or_dir,
-            "by_hand": self.by_hand + self._seed_arguments,
+            "by_hand": self.plain_pytest_arguments + self._seed_arguments,
             "junit": self.junit,
             "coverage": bool(outlast_coverage.plugin_of(config)),
             "suites": list(suites),

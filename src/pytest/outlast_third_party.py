@@ -59,19 +59,19 @@ def _ini(config: pytest.Config, name: str) -> Any:
 
 def override_options(config: pytest.Config) -> list[str]:
     """Returns the arguments that do the same for plain pytest."""
-    by_hand = ["--numprocesses=0"] if getattr(config.option, "numprocesses", None) else []
+    arguments = ["--numprocesses=0"] if getattr(config.option, "numprocesses", None) else []
     for option, value in OVERRIDES.items():
         if hasattr(config.option, option):
             setattr(config.option, option, value)
     # Only if it is set: even at 0, pytest-rerunfailures takes every test over and slows it.
     if getattr(config.option, "reruns", None) or _ini(config, "reruns"):
         config.option.reruns = 0
-        by_hand.append("--reruns=0")
+        arguments.append("--reruns=0")
     # pytest empties this folder when it starts, while other workers use it.
     if getattr(config.option, "basetemp", None):
         os.makedirs(config.option.basetemp, exist_ok=True)
         config.option.basetemp = os.path.join(config.option.basetemp, str(os.getpid()))
-    return by_hand
+    return arguments
 
 
 def refuse_options(config: pytest.Config) -> None:
@@ -85,8 +85,8 @@ def refuse_options(config: pytest.Config) -> None:
 
 def seed_arguments(config: pytest.Config, seed: int) -> list[str]:
     """pytest-randomly would draw another seed in each process."""
-    is_drawn = getattr(config.option, "randomly_seed", None) == "default"
-    return [f"--randomly-seed={seed}"] if is_drawn else []
+    is_random = getattr(config.option, "randomly_seed", None) == "default"
+    return [f"--randomly-seed={seed}"] if is_random else []
 
 
 def _is_ordered(item: pytest.Item) -> bool:
@@ -98,7 +98,7 @@ def _is_ordered(item: pytest.Item) -> bool:
     )
 
 
-def refusal_of_order(items: list[pytest.Item]) -> str | None:
+def unsupported_order_message(items: list[pytest.Item]) -> str | None:
     """For a run of several files."""
     for item in items:
         if _is_ordered(item) and item.config.option.order_scope in (None, "session"):
@@ -127,7 +127,7 @@ def watch_dependencies(on_unknown: Callable[[pytest.Item, str, str], None]) -> N
         return
     check = manager.checkDepend
 
-    def check_and_tell(self: Any, names: list[str], item: pytest.Item) -> None:
+    def check_and_notify(self: Any, names: list[str], item: pytest.Item) -> None:
         try:
             check(self, names, item)
         except pytest.skip.Exception:
@@ -136,7 +136,7 @@ def watch_dependencies(on_unknown: Callable[[pytest.Item, str, str], None]) -> N
                 on_unknown(item, next(n for n in names if n not in self.results), self.scope)
             raise
 
-    manager.checkDepend = check_and_tell
+    manager.checkDepend = check_and_notify
 
 
 def signal_of_forked(report: Any) -> str | None:

@@ -35,24 +35,24 @@ class Verdict:
         if not is_sent and self.failures <= TRACEBACKS_PER_TEST:
             self._channel.send("progress", **{**failure, **self.fields})
 
-    def note_made(self, report: Any) -> None:
+    def on_report_made(self, report: Any) -> None:
         if report.failed and not self._unlogged:
             self._unlogged, self._is_sent = report, False
 
-    def note_teardown(self) -> None:
+    def on_teardown(self) -> None:
         """Plugins that rerun tests hold reports back until after the teardown, which may crash."""
         if self._unlogged and not self._is_sent:
             self._channel.send("progress", **describe_failure(self._unlogged))
             self._is_sent = True
 
-    def note_setup(self) -> None:
+    def on_setup(self) -> None:
         """The plugin `flaky` reruns a test and logs nothing of its failure."""
         if self._unlogged:
-            self._note_rerun(self._unlogged)
+            self._record_rerun(self._unlogged)
 
-    def note_logged(self, report: Any) -> None:
+    def on_report_logged(self, report: Any) -> None:
         if report.outcome not in OUTCOMES:
-            self._note_rerun(report)
+            self._record_rerun(report)
         elif report.failed:
             self.fail(describe_failure(report), report is self._unlogged and self._is_sent)
         elif self.failures or report.when == "teardown":
@@ -68,12 +68,12 @@ class Verdict:
         if report is self._unlogged or report.failed:
             self._unlogged = None
 
-    def _note_rerun(self, report: Any) -> None:
+    def _record_rerun(self, report: Any) -> None:
         self.failures = self._failures_before  # those of subtests have been logged already
         self._before_rerun, self._unlogged = describe_failure(report), None
         self._channel.send("progress", reruns=1)
 
-    def settle(self) -> None:
+    def finish(self) -> None:
         """Only a pass recovers a test."""
         if self._before_rerun and self.fields["state"] in ("skipped", "xfailed"):
             self.fail(self._before_rerun)

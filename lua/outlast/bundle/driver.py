@@ -14,7 +14,7 @@ import pytest
 
 # repro.sh has those files in place of these lines.
 from outlast_children import ChildLimits
-from outlast_script import Interception, MainModule
+from outlast_script import RunnerInterceptor, MainModule
 from outlast_sets import SetOrder
 
 Found = dict[tuple[str, str], list[pytest.Item]]
@@ -25,19 +25,19 @@ def _digits_of(node: str) -> str:
 
 
 class Step:
-    def __init__(self, notes: str, root: str, nodes: "list[str]") -> None:
+    def __init__(self, events_path: str, root: str, nodes: "list[str]") -> None:
         parts = [node.partition("::") for node in nodes]
         self.cases = [(os.path.normpath(os.path.join(root, file)), case) for file, _, case in parts]
         self.is_file = not parts[-1][2]
-        self.notes = notes
+        self.events_path = events_path
         self.last: "set[str]" = set()
         self.has_failed = False
 
-    def note(self, word: str, when: object = True) -> None:
+    def record(self, event: str, when: object = True) -> None:
         if when:
-            self.has_failed |= word == "failed"
-            with open(self.notes, "a") as notes:
-                print(word, file=notes)
+            self.has_failed |= event == "failed"
+            with open(self.events_path, "a") as file:
+                print(event, file=file)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> None:
@@ -45,7 +45,7 @@ class Step:
             setattr(config.option, option, False)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self.note(report.outcome, self.is_file)
+        self.record(report.outcome, self.is_file)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -60,63 +60,63 @@ class Step:
                 items = self._look_up(found, path, case)
             session.items += items
             self.last = {item.nodeid for item in items}
-        self.note("ended", self.is_file)
+        self.record("ended", self.is_file)
 
     @staticmethod
     def _look_up(found: Found, path: str, case: str) -> "list[pytest.Item]":
         """Stars stand for a secret that was hidden, or for a number such as a pid."""
         ordinal = re.search(r"#(\d+)\]$", case)
         pieces = re.split(r"\*+", re.sub(r"~\w{8}$|#\d+(?=\]$)", "", case))
-        fits = re.compile(".+".join(map(re.escape, pieces))).fullmatch
-        items = [item for key in found if key[0] == path and fits(key[1]) for item in found[key]]
+        matches = re.compile(".+".join(map(re.escape, pieces))).fullmatch
+        items = [item for key in found if key[0] == path and matches(key[1]) for item in found[key]]
         exact = [item for item in items if case.endswith("~" + _digits_of(item.nodeid))]
         if exact:
             return exact
         return items[int(ordinal[1]) - 1 : int(ordinal[1])] if ordinal else items
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self.note("began", nodeid in self.last)
+        self.record("began", nodeid in self.last)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.nodeid in self.last:
-            self.note("failed", report.outcome in ("failed", "rerun"))
+            self.record("failed", report.outcome in ("failed", "rerun"))
             is_whole = not hasattr(report, "context")  # and no subtest
-            self.note("skipped", report.skipped and is_whole and not hasattr(report, "wasxfail"))
+            self.record("skipped", report.skipped and is_whole and not hasattr(report, "wasxfail"))
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        self.note("ended", nodeid in self.last)
+        self.record("ended", nodeid in self.last)
 
 
-def run(order: "dict[str, Any]", *plugins: object) -> Step:
-    step = Step(order["notes"], order["root"], order["nodes"])
-    step.note("began", step.is_file)
-    arguments = [*order["options"], *dict.fromkeys(path for path, _ in step.cases)]
+def run(job: "dict[str, Any]", *plugins: object) -> Step:
+    step = Step(job["notes"], job["root"], job["nodes"])
+    step.record("began", step.is_file)
+    arguments = [*job["options"], *dict.fromkeys(path for path, _ in step.cases)]
     if not plugins:
         sys.argv[1:] = arguments
         sys.path[:] = [entry or os.getcwd() for entry in sys.path]  # as under python -m pytest
-    if order["has_gpu"]:
+    if job["has_gpu"]:
         ChildLimits().install()
     pytest.main(arguments, plugins=[step, SetOrder(), *plugins])
     return step
 
 
-def await_runner(order: "dict[str, Any]") -> None:
+def intercept_runner(job: "dict[str, Any]") -> None:
     """For a file that is run as a script: in its process, and in any ranks that it starts."""
 
-    def take_over() -> NoReturn:
+    def replace_runner() -> NoReturn:
         del os.environ["OUTLAST_STEP"]
-        sys.exit(int(run(order, MainModule(order["script"])).has_failed))
+        sys.exit(int(run(job, MainModule(job["script"])).has_failed))
 
-    Interception(order["script"], take_over)
+    RunnerInterceptor(job["script"], replace_runner)
 
 
 def main(path: str) -> None:
     with open(path) as file:
-        order = json.load(file)
-    if order["script"]:
-        await_runner(order)
+        job = json.load(file)
+    if job["script"]:
+        intercept_runner(job)
     else:
-        run(order)
+        run(job)
 
 
 main(os.environ["OUTLAST_STEP"] if __name__ != "__main__" else sys.argv[1])

@@ -18,7 +18,7 @@ from pathlib import Path
 HUNG, NO_VERDICT = 124, 125
 SKIP_ABORT = "HIP_SKIP_ABORT_ON_GPU_ERROR"
 
-AWAIT_RUNNER = """
+INTERCEPT_RUNNER = """
 if "OUTLAST_STEP" in __import__("os").environ:
     __import__("outlast_driver")
 """
@@ -28,11 +28,11 @@ def environment(changes: "list[str]") -> "dict[str, str]":
     """-GLOB unsets, =NAME=VALUE sets, and +NAME is as it was exported."""
     variables = dict(os.environ)
     for change in changes:
-        order, (name, _, value) = change[0], change[1:].partition("=")
-        for each in fnmatch.filter(list(variables), name) if order == "-" else [name]:
+        action, (name, _, value) = change[0], change[1:].partition("=")
+        for each in fnmatch.filter(list(variables), name) if action == "-" else [name]:
             variables.pop(each, None)
-        if order == "=" or order == "+" and name in os.environ:
-            variables[name] = value if order == "=" else os.environ[name]
+        if action == "=" or action == "+" and name in os.environ:
+            variables[name] = value if action == "=" else os.environ[name]
     return variables
 
 
@@ -79,26 +79,26 @@ def main(driver: str, startup: str, seconds: str, *given: str) -> int:
     is_script = bool(script) and may_have_main_block(path)
     has_gpu = any(variables[name] for name in fnmatch.filter(variables, "*_VISIBLE_DEVICES"))
     with tempfile.TemporaryDirectory() as folder:
-        notes, order = Path(folder, "notes"), Path(folder, "order")
+        notes, job = Path(folder, "notes"), Path(folder, "order")
         notes.write_text("began ended " if is_script and "::" not in nodes[-1] else "")
         fields = dict(notes=str(notes), root=root, nodes=nodes, options=rest, has_gpu=has_gpu)
-        order.write_text(json.dumps({**fields, "script": is_script and path}))
-        command = [sys.executable, "-u", "-c", driver, str(order)]
+        job.write_text(json.dumps({**fields, "script": is_script and path}))
+        command = [sys.executable, "-u", "-c", driver, str(job)]
         if is_script:
             Path(folder, "outlast_driver.py").write_text(driver, "utf-8")
-            variables.update(OUTLAST_STEP=str(order))
-            command[2:], startup = [path, *script[1:]], startup + AWAIT_RUNNER
+            variables.update(OUTLAST_STEP=str(job))
+            command[2:], startup = [path, *script[1:]], startup + INTERCEPT_RUNNER
             os.chdir(script[0])
         if startup:
             Path(folder, "sitecustomize.py").write_text(startup, "utf-8")
             variables["PYTHONPATH"] = ":".join(filter(None, [folder, variables.get("PYTHONPATH")]))
         status = run(command, variables, int(seconds))
-        noted = notes.read_text().split()
-    if "began" not in noted:
+        events = notes.read_text().split()
+    if "began" not in events:
         return status if status >= HUNG else NO_VERDICT
-    if status or "failed" in noted or "ended" not in noted:
+    if status or "failed" in events or "ended" not in events:
         return status or 1
-    return NO_VERDICT if "skipped" in noted else 0
+    return NO_VERDICT if "skipped" in events else 0
 
 
 sys.exit(main(*sys.argv[1:]))

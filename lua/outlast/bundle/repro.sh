@@ -23,32 +23,32 @@ exits 125. 64 is wrong usage.
 END
 }
 
-refuse() {
+usage_error() {
     printf 'repro.sh: %s\n' "$1" >&2
     exit 64
 }
 
 bundle=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)
 given='' python=${PYTHON:-} gpus=${ROCR_VISIBLE_DEVICES:-} chosen=' ' kept=()
-list='' all='' alone='' risky=''
+list='' all='' alone='' include_quarantined=''
 while (($#)); do
     case $1 in
-    --step | --python | --gpus | --keep) (($# > 1)) || refuse "$1 takes a value" ;;
+    --step | --python | --gpus | --keep) (($# > 1)) || usage_error "$1 takes a value" ;;
     esac
     case $1 in
     -h | --help) usage && exit ;;
     --list) list=1 ;;
     --all) all=1 ;;
     --alone) alone=1 ;;
-    --include-quarantined) risky=1 ;;
+    --include-quarantined) include_quarantined=1 ;;
     --step) chosen+="$2 " && shift ;;
     --python) python=$2 && shift ;;
     --gpus) gpus=$2 && shift ;;
     --keep) kept+=("$2") && shift ;;
-    -*) refuse "there is no option $1: see --help" ;;
+    -*) usage_error "there is no option $1: see --help" ;;
     *)
-        [[ -z $given ]] || refuse "give one checkout, not two"
-        given=$(CDPATH='' cd -- "$1" && pwd) || refuse "there is no folder $1"
+        [[ -z $given ]] || usage_error "give one checkout, not two"
+        given=$(CDPATH='' cd -- "$1" && pwd) || usage_error "there is no folder $1"
         ;;
     esac
     shift
@@ -61,10 +61,10 @@ read -r -d '' driver <<'END'
 {{driver}}END
 
 trap 'exit 130' INT
-verdicts=() worst=0 held=0
+verdicts=() worst=0 not_run=0
 for number in $chosen; do
     [[ $number =~ ^[1-9][0-9]{0,8}$ ]] && ((number <= {{count}})) ||
-        refuse "there is no step $number: see --list"
+        usage_error "there is no step $number: see --list"
 done
 
 # Pins the next process to so many GPUs, as outlast does. HIP's list indexes what ROCr's has left.
@@ -83,7 +83,7 @@ pin() {
 # Each of these two runs its tests in their order, and exits with the last one's verdict.
 run_pytest() {
     [[ -x $interpreter ]] || interpreter=python3
-    interpreter=$(command -v "${python:-$interpreter}") || refuse "give --python an interpreter"
+    interpreter=$(command -v "${python:-$interpreter}") || usage_error "give --python an interpreter"
     [[ $interpreter == /* ]] || interpreter=$PWD/$interpreter
     printf '%s\0' "$@" | (cd -- "$directory" && exec "$interpreter" -I -c "$launcher" "$driver" \
         "$startup" "$seconds" "${#changes[@]}" "${changes[@]}" "${#script[@]}" \
@@ -137,7 +137,7 @@ add_untracked() {
     for ((index = 0; index < ${#untracked[@]}; index += 2)); do
         path=$root/${untracked[index]} source=$bundle/${untracked[index + 1]}
         [[ ! -e $path && ! -L $path && -f $source ]] || continue
-        mkdir -p -- "${path%/*}" && cp -- "$source" "$path" || refuse "cannot add the test's file"
+        mkdir -p -- "${path%/*}" && cp -- "$source" "$path" || usage_error "cannot add the test's file"
         printf '=== added %q, which git did not track\n' "$path"
     done
 }
@@ -157,8 +157,8 @@ step() {
     if [[ -n $list ]]; then
         printf '%4d  %-11s  %s: %s\n' "$number" "$kind" "$shown" "$expected"
         return 0
-    elif [[ $kind == quarantined && -z $risky ]]; then
-        held=$((held + 1))
+    elif [[ $kind == quarantined && -z $include_quarantined ]]; then
+        not_run=$((not_run + 1))
         return 0
     fi
 
@@ -167,7 +167,7 @@ step() {
     [[ -z $alone ]] || earlier=0
     set -- ${!process+"${!process}"}
     set -- "${@:1:earlier}" "$node"
-    [[ -d $root ]] || refuse "there is no $root: give the checkout's path"
+    [[ -d $root ]] || usage_error "there is no $root: give the checkout's path"
     add_untracked
     [[ -d $directory ]] || directory=$checkout
     for name in ${secrets[@]+"${secrets[@]}"} ${kept[@]+"${kept[@]}"}; do
@@ -192,7 +192,7 @@ step() {
 
 [[ -z $list ]] || exit 0
 printf '\n'
-((held == 0)) || echo "Steps that can take this host down, and need --include-quarantined: $held"
-((${#verdicts[@]})) || refuse "no step was run: see --list"
+((not_run == 0)) || echo "Steps that can take this host down, and need --include-quarantined: $not_run"
+((${#verdicts[@]})) || usage_error "no step was run: see --list"
 printf '%s\n' "${verdicts[@]}"
 exit "$worst"

@@ -7,7 +7,7 @@ const STATES = [ "failed", "error", "timedout", "missed", "passed", "xfailed", "
 
 const element = (id) => document.getElementById(id);
 const data = JSON.parse(element("data").textContent);
-const tests = data.tests.map(unpack).sort((one, other) => one.rank - other.rank);
+const tests = data.tests.map(unpack).sort((a, b) => a.rank - b.rank);
 let matches = [];
 
 // The order of the fields is explorer.lua's.
@@ -57,8 +57,8 @@ function showMore()
 
 function hasWords(test, words)
 {
-    test.haystack = test.haystack || `${test.node} ${test.tags} ${test.why}`.toLowerCase();
-    return words.every((word) => test.haystack.includes(word));
+    test.searchText = test.searchText || `${test.node} ${test.tags} ${test.why}`.toLowerCase();
+    return words.every((word) => test.searchText.includes(word));
 }
 
 function isOfKind(test, kind)
@@ -101,7 +101,7 @@ function openTest(node)
     element("test-output").scrollTop = 0;
 }
 
-function follow(event)
+function onClick(event)
 {
     const {node, suite, cause} = (event.target.closest("a") || {dataset : {}}).dataset;
     if (node) {
@@ -133,7 +133,7 @@ function fillFilters()
 
 fillFilters();
 filter();
-document.addEventListener("click", follow);
+document.addEventListener("click", onClick);
 element("more").addEventListener("click", showMore);
 element("filters").addEventListener("input", filter);
 element("filters").addEventListener("reset", () => setTimeout(filter));
