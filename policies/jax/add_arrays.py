@@ -1,4 +1,4 @@
-"""The health check: adds two arrays on the platform named, with the tests' own build."""
+"""The health check: adds two arrays on the given platform, with the tests' own build."""
 
 import importlib
 import sys

@@ -1,5 +1,5 @@
-"""Prints the allocator for this jaxlib. One from before "address" refuses that name, and JAX's CI
-used "platform" then. jaxlib is not imported."""
+"""Prints the allocator for this jaxlib, without importing it. An older jaxlib rejects "address",
+and JAX's CI used "platform" for those versions."""
 
 import importlib.util
 import json

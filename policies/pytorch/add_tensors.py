@@ -1,4 +1,4 @@
-"""The health check: adds two tensors on the device named, with the tests' own build."""
+"""The health check: adds two tensors on the given device, with the tests' own build."""
 
 import importlib
 import sys

@@ -1,7 +1,7 @@
-"""Prints what the policy needs to know of the installed torch, of ROCm and of the checkout.
+"""Prints what the policy needs to know about the installed torch, ROCm and the checkout.
 
-The arguments are options, and the run's targets. torch is not imported: that is slow, and can hang
-on a sick GPU.
+The arguments are options and the run's targets. torch is not imported: that is slow, and can hang
+on a faulty GPU.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from typing import Any, Iterable, Iterator, Optional
 LAZY_ANNOTATIONS = importlib.import_module("__future__").annotations.compiler_flag
 DEFINITIONS = ast.Assign, ast.AnnAssign, ast.AugAssign, ast.If, ast.FunctionDef
 
-# The variables that name PyTorch's lists of tests: each one's flag, and the file that its CI has.
+# The variables that name PyTorch's lists of tests, each with its flag and the file that CI uses.
 LISTS = {
     "SLOW_TESTS_FILE": ("--import-slow-tests", ".pytorch-slow-tests.json"),
     "DISABLED_TESTS_FILE": ("--import-disabled-tests", ".pytorch-disabled-tests.json"),
@@ -41,10 +41,10 @@ def torch_build() -> "dict[str, Any]":
 
 
 def rocm_homes() -> Iterator[object]:
-    """ROCm from pip comes first: a torch that is installed beside it loads no other."""
+    """ROCm from pip comes first: a torch that is installed with it loads no other ROCm."""
     yield folder_of("_rocm_sdk_devel")
     yield os.environ.get("ROCM_HOME")
-    yield folder_of("_rocm_sdk_core")  # all that there is until `rocm-sdk init` has been run
+    yield folder_of("_rocm_sdk_core")  # the only package until `rocm-sdk init` has been run
     yield os.environ.get("ROCM_PATH")
     compiler = shutil.which("hipcc")
     yield compiler and Path(compiler).resolve().parents[1]
@@ -60,7 +60,7 @@ def find_checkout(targets: "list[Path]") -> Optional[Path]:
 
 
 class Stub:
-    """Stands for whatever run_test.py imports, and for its options: false, and empty."""
+    """Replaces run_test.py's imports and options. A stub is false and empty."""
 
     def __init__(self, name: str = "", **known: Any) -> None:
         self.__name__ = name
@@ -85,10 +85,10 @@ class StubNamespace(dict[str, Any]):
 
 
 class RunTest:
-    """test/run_test.py, whose own lists and functions say how each file is run.
+    """test/run_test.py, whose lists and functions define how each file is run.
 
-    It imports torch and CI's tools. So its other statements are run one by one, among stand-ins
-    for those, and any that cannot do without them is passed over.
+    run_test.py imports torch and CI's tools. So its other statements are run one by one, with stubs
+    for the imports. A statement that fails with the stubs is skipped.
     """
 
     def __init__(self, checkout: Path, tests: "list[str]", gpus: int, build: "dict[str, Any]"):
@@ -111,7 +111,7 @@ class RunTest:
             ),
             torch=Stub(
                 version=SimpleNamespace(cuda=build.get("cuda"), hip=build.get("hip")),
-                # It counts ranks by this, and gloo's need no GPUs.
+                # run_test.py takes the rank count from this, and gloo ranks need no GPUs.
                 cuda=Stub(device_count=lambda: max(gpus, 2), is_available=lambda: gpus > 0),
                 _C=Stub(has_lapack=True),
             ),
@@ -126,7 +126,7 @@ class RunTest:
                     exec(compile(module, "run_test.py", "exec", flags), self.names)
 
     def handled_by(self, handler: str, source_text: str) -> "list[str]":
-        """The tests whose handler has that name, or has `mark` in its source."""
+        """The tests whose handler has that name, or has `source_text` in its source."""
         names = {
             test: each.__name__ for test, each in dict(self.names["CUSTOM_HANDLERS"] or {}).items()
         }
@@ -144,7 +144,7 @@ class RunTest:
         return tests
 
     def excluded(self) -> "dict[str, str]":
-        """With the reason for each."""
+        """The excluded tests, with the reason for each."""
         reasons = {}
         with contextlib.suppress(Exception):
             options = Stub(include=list(self.tests), exclude=[])
@@ -158,7 +158,7 @@ class RunTest:
         return reasons
 
     def backends(self) -> "dict[str, dict[str, str]]":
-        """An empty TEMP_DIR is for temp_dir.py to fill in. MPI needs a launcher."""
+        """temp_dir.py fills in the empty TEMP_DIR. MPI is excluded because it needs a launcher."""
         config = dict(self.names["DISTRIBUTED_TESTS_CONFIG"] or {})
         return {
             backend: {**{k: str(v) for k, v in env.items()}, "BACKEND": backend, "TEMP_DIR": ""}
@@ -182,7 +182,8 @@ def files_in(target: Path) -> "set[Path]":
 
 
 def unwanted_files(targets: "list[Path]", wanted: "set[Path]") -> "set[Path]":
-    """The targets' other files. A target that has no file that is wanted was named on purpose."""
+    """The targets' files that are not in `wanted`. A target with no wanted file was named on
+    purpose, so its files are not returned."""
     unwanted, named = set[Path](), set[Path]()
     for files in map(files_in, targets):
         (unwanted if files & wanted else named).update(files - wanted)
@@ -190,7 +191,7 @@ def unwanted_files(targets: "list[Path]", wanted: "set[Path]") -> "set[Path]":
 
 
 def list_arguments(checkout: Optional[Path]) -> Iterator[str]:
-    """PyTorch would only warn of a list that it cannot find."""
+    """Checks each list first, because PyTorch only warns about a missing list."""
     for variable, (flag, ci_file) in LISTS.items():
         path = os.getenv(variable)
         if not path and os.getenv("CI") and checkout and (checkout / "test" / ci_file).is_file():
@@ -225,7 +226,7 @@ def describe(
     excluded = unwanted_files(given.targets, registered - files(reasons)) & files(reasons)
     return {
         "directory": str(checkout / "test"),
-        # Most of these are run by way of another file, as test_jit.py runs jit/.
+        # Most of these files are run through another file. For example, test_jit.py runs jit/.
         "unregistered": table(unwanted_files(given.targets, registered)),
         "modules": table({file for t in given.targets for file in files_in(t)} - registered),
         "include": table(registered - files_in(checkout / "test")),

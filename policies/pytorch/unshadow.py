@@ -1,7 +1,7 @@
 """Keeps a checkout that has not been built from hiding the installed torch.
 
 Tests run in the checkout's top folder, which `python -c` and `python -m` put first on the path.
-PYTHONSAFEPATH would be too much: scripts would no longer find the modules beside them.
+PYTHONSAFEPATH would remove too much: scripts would no longer find the modules beside them.
 """
 
 
@@ -28,7 +28,7 @@ class _InstalledTorch:
         folders = [folder for folder in sys.path if not self._is_unbuilt(str(folder))]
         if len(folders) == len(sys.path):
             return None
-        # An editable install has a finder of its own, which comes after the path's.
+        # An editable install has its own finder, which comes after PathFinder.
         for finder in sys.meta_path:
             if type(finder).__name__ != type(self).__name__ and hasattr(finder, "find_spec"):
                 spec = finder.find_spec(name, folders if finder is PathFinder else None)

@@ -1,10 +1,10 @@
-"""The agent: runs pytest inside a worker, on the supervisor's orders.
+"""The agent: runs pytest inside a worker, as the supervisor commands.
 
 Usage: python -u AGENT survey|file|coverage REQUEST_JSON [PYTEST_ARGUMENT...]
        python -u AGENT/__main__.py script REQUEST_JSON [PYTEST_ARGUMENT...]
 
-It needs only the standard library and pytest, and must never cause a warning, since suites turn
-those into errors. This file also parses under old Pythons, so that it can say they are too old.
+The agent needs only the standard library and pytest. It must never cause a warning, because suites
+turn warnings into errors. This file also parses on old Pythons, so it can report a wrong version.
 """
 
 import gc
@@ -50,10 +50,10 @@ def main() -> None:
     mode, request, arguments = sys.argv[1], json.loads(sys.argv[2]), sys.argv[3:]
     module, name = PLUGINS[mode]
     plugin = getattr(importlib.import_module(module), name)(channel, request)
-    gc.freeze()  # so that the collections at exit search only what the suite has made
+    gc.freeze()  # garbage collection at exit then scans only the suite's objects
     gc.enable()
 
-    # From here on, tests see what `python -m pytest` would show them.
+    # From here on, sys.argv and sys.path are the same as under `python -m pytest`.
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py")] + arguments
     del sys.path[0]
     if not has_safe_path:

@@ -1,4 +1,4 @@
-"""The agent's connection to the supervisor: one JSON object a line, each way."""
+"""The agent's connection to the supervisor: one JSON object per line, in both directions."""
 
 from __future__ import annotations
 
@@ -20,17 +20,17 @@ INHERITED = 4  # added to a phase: a fixture that earlier tests used is being to
 STACKS_SIGNAL = signal.SIGRTMAX - 1
 LOST_CHANNEL = 70
 
-# An order usually comes within this time. To sleep and be woken would cost both sides more.
+# A command usually arrives within this time. Sleeping and waking would cost both sides more.
 SPIN_SECONDS = 0.0002
 
-# Tests patch anything, and we speak while their patches are in place.
+# Tests can patch any function, and the agent sends messages while the patches are active.
 _read, _write, _fstat, _getpid, _exit = os.read, os.write, os.fstat, os.getpid, os._exit
 _now = time.monotonic
 _encode, _decode = json.JSONEncoder(ensure_ascii=False).encode, json.JSONDecoder().decode
 
 
 def identity(descriptor: int) -> tuple[int, int] | None:
-    """What a descriptor leads to, or None if it is closed."""
+    """Returns the device and inode of a descriptor's file, or None if the descriptor is closed."""
     try:
         status = _fstat(descriptor)
     except OSError:
@@ -39,7 +39,7 @@ def identity(descriptor: int) -> tuple[int, int] | None:
 
 
 def _move_descriptor(descriptor: int) -> int:
-    """Moves a descriptor above those that tests tend to close, and out of their children."""
+    """Moves a descriptor above the range that tests often close. Children do not inherit it."""
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, min(limit, 1024) - 16)
     os.close(descriptor)
@@ -56,7 +56,7 @@ class Channel:
         poller = select.poll()
         poller.register(self._descriptor, select.POLLIN)
         self._has_command = poller.poll
-        # faulthandler works from C, so it answers even while native code holds the GIL.
+        # faulthandler is written in C, so it works even while native code holds the GIL.
         faulthandler.register(STACKS_SIGNAL, _move_descriptor(STACKS), all_threads=True)
         faulthandler.enable()
 
@@ -64,15 +64,16 @@ class Channel:
         return _getpid() != self._pid
 
     def _check_descriptor(self) -> None:
-        """The number may since have been closed, and given to one of the test's own files."""
+        """A test may have closed the descriptor, and its number may now belong to another file."""
         if identity(self._descriptor) != self._identity:
             self._exit_on_lost_channel()
 
     def set_phase(self, phase: str, inherited: bool = False) -> None:
-        """Read only if we die. As a message it would wake the supervisor thrice for each test."""
+        """The supervisor reads the phase only if the worker dies. Sending it as a message would
+        wake the supervisor three times per test."""
         if self.in_forked_child():
             return
-        if phase == "teardown":  # so that it is the test that answers for it
+        if phase == "teardown":  # so that the test that closed the descriptor is blamed
             self._check_descriptor()
         self._phase_byte[0] = PHASES[phase] + INHERITED * inherited
 
@@ -85,7 +86,7 @@ class Channel:
             data = data[_write(self._descriptor, data) :]
 
     def receive(self) -> dict[str, int] | None:
-        """The next order, or None when there are no more. Only one is ever on its way."""
+        """Returns the next command, or None if there are no more. At most one is ever pending."""
         line = b""
         until = _now() + SPIN_SECONDS
         while not self._has_command(0) and _now() < until:

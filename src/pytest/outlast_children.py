@@ -1,9 +1,9 @@
-"""Letting a test's child processes see a GPU fault as they would under `ulimit -c 0`.
+"""Lets a test's child processes see a GPU fault as they would under `ulimit -c 0`.
 
-On HIP 7 the core limit decides how a fault ends. A worker has a limit of one byte, so that its own
-fault prints its line and aborts. A child may cause a fault on purpose and expect to catch the
-error, which needs a limit of zero. A bundle's repro.sh has a copy of this file, so it imports
-nothing else of the agent.
+On HIP 7 the core limit decides what a fault does. A worker has a limit of one byte, so that a fault
+in the worker prints a message and aborts. A child may cause a fault on purpose and expect to catch
+the error, which needs a limit of zero. A bundle's repro.sh has a copy of this file, so this file
+imports no other agent module.
 """
 
 import _posixsubprocess
@@ -17,7 +17,7 @@ from typing import Any, Callable
 
 SKIP_ABORT = "HIP_SKIP_ABORT_ON_GPU_ERROR"
 
-# Where fork_exec and posix_spawn take the child's environment.
+# The position of the environment among the arguments of fork_exec and posix_spawn.
 FORK_EXEC_ENVIRONMENT, SPAWN_ENVIRONMENT = 5, 2
 
 _get_limit = functools.partial(resource.getrlimit, resource.RLIMIT_CORE)
@@ -25,7 +25,7 @@ _set_limit = functools.partial(resource.setrlimit, resource.RLIMIT_CORE)
 
 
 def _lower_limit() -> bool:
-    """Returns whether it did. A limit that a test has set is left alone."""
+    """Returns whether the limit was lowered. A limit that a test has set is not changed."""
     soft, hard = _get_limit()
     if soft == 1:
         _set_limit((0, hard))
@@ -33,7 +33,7 @@ def _lower_limit() -> bool:
 
 
 def _without_abort(variables: Any) -> Any:
-    """Where the hard limit is zero, a variable makes the worker abort. Children do not get it."""
+    """Removes the variable that makes the worker abort when the hard limit is zero."""
     if variables is None:
         variables = [b"=".join(pair) for pair in os.environb.items()]
     if isinstance(variables, list):
@@ -50,8 +50,8 @@ class ChildLimits:
         if os.environ.get(SKIP_ABORT) == "1":
             return
         if _get_limit()[1] != 0:
-            _set_limit((1, _get_limit()[1]))  # which a rank has to take back
-        # Linux ignores a limit of zero when core_pattern is a pipe. Such a dump now has no memory.
+            _set_limit((1, _get_limit()[1]))  # a rank inherits zero, and must restore the limit
+        # Linux ignores a limit of zero when core_pattern is a pipe, so leave memory out of dumps.
         with contextlib.suppress(OSError), open("/proc/self/coredump_filter", "w") as kinds:
             kinds.write("0")
         fork_exec = self._wrap(_posixsubprocess.fork_exec, FORK_EXEC_ENVIRONMENT)
@@ -86,7 +86,7 @@ class ChildLimits:
         return start_child
 
     def _wrap_system(self, system: Callable[[Any], int]) -> Callable[[Any], int]:
-        """It waits for its command, and the worker keeps its own limit meanwhile."""
+        """os.system waits for its command, and the worker must keep its own limit meanwhile."""
 
         @functools.wraps(system)
         def run_command(command: Any) -> int:
@@ -94,5 +94,5 @@ class ChildLimits:
             prefix += f"unset {SKIP_ABORT}; " if self._has_variable else ""
             return system(prefix + os.fsdecode(command))
 
-        run_command.__module__ = "os"  # where pickle will find it
+        run_command.__module__ = "os"  # so that pickle can find the function
         return run_command

@@ -1,5 +1,5 @@
-"""pytest-cov across workers. Each keeps its own data, and one last process adds it all up, writes
-the reports and checks --cov-fail-under."""
+"""pytest-cov across workers. Each worker keeps its own data. A final process combines the data,
+writes the reports and checks --cov-fail-under."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from outlast_plugin import Plugin
 
 
 def plugin_of(config: pytest.Config) -> Any:
-    """pytest-cov's, if it is measuring."""
+    """Returns pytest-cov's plugin, if it is measuring."""
     plugin = config.pluginmanager.get_plugin("_cov")
     return plugin if getattr(plugin, "cov_controller", None) else None
 
 
 def use_own_data_file(folder: Path) -> None:
-    """Before pytest starts, since pytest-cov then erases the file."""
+    """Call this before pytest starts, because pytest-cov erases the data file at startup."""
     folder.mkdir(parents=True, exist_ok=True)
     os.environ["COVERAGE_FILE"] = os.path.join(tempfile.mkdtemp(dir=folder), "data")
 
@@ -31,15 +31,15 @@ def turn_reports_off(config: pytest.Config) -> None:
 
 
 def save(config: pytest.Config) -> None:
-    """After each test, since the next may end the process. The public `save` searches the sources
-    for unused files each time."""
+    """Called after each test, because the next test may kill the process. The public `save` is not
+    used, because it searches the sources for unused files each time."""
     if plugin := plugin_of(config):
         with contextlib.suppress(AttributeError):
             plugin.cov_controller.cov._collector.flush_data()
 
 
 class CoverageTotal(Plugin):
-    """Runs no test. Its answer has pytest-cov's table as `log`, and a `message` if that is bad."""
+    """Runs no test. Sends pytest-cov's table as `log`, and a `message` if coverage is too low."""
 
     _plugin: Any = None
 
@@ -56,7 +56,7 @@ class CoverageTotal(Plugin):
         data = self._plugin.cov_controller.cov.get_data()
         for path in self.shared_folder.glob("coverage/*/data*"):
             part = type(data)(str(path))
-            with contextlib.suppress(Exception):  # its worker was killed as it made the file
+            with contextlib.suppress(Exception):  # the worker was killed while creating the file
                 part.read()
                 data.update(part)
         return True

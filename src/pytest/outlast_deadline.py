@@ -1,4 +1,4 @@
-"""The `timeout` marker. The supervisor keeps the deadline, which native code cannot defeat."""
+"""The `timeout` marker. The supervisor enforces the deadline, so native code cannot block it."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ from typing import Any, Generator
 import pytest
 from outlast_channel import Channel
 
-# In a message, a deadline is in seconds from now, or else one of these.
+# In a message, a deadline is a number of seconds from now, or one of these values.
 POLICY_DEFAULT, NEVER = -1, 1e10
 
-# How long after pytest-timeout's timer the deadline comes, where that is left to go first.
+# When pytest-timeout handles a test, the deadline is this long after pytest-timeout's timer.
 GRACE_SECONDS = 5
 
-_now = time.monotonic  # tests patch anything
+_now = time.monotonic  # tests can patch any function
 
 
 def _read_marker(item: pytest.Item) -> tuple[float, bool] | None:
-    """The seconds, and whether they are for the test's body alone."""
+    """Returns the timeout in seconds, and whether it applies only to the test's body."""
     mark = item.get_closest_marker("timeout")
     if not mark:
         return None
@@ -35,13 +35,14 @@ def _read_marker(item: pytest.Item) -> tuple[float, bool] | None:
 
 
 def _is_left_to_plugin(item: pytest.Item) -> bool:
-    """pytest-timeout raises an exception, which a mark can excuse. A deadline ends the process."""
+    """A `flaky` or `xfail` mark can handle pytest-timeout's exception. A deadline would kill the
+    process."""
     may_fail = item.get_closest_marker("flaky") or item.get_closest_marker("xfail")
     return bool(may_fail) and "pytest_timeout" in sys.modules
 
 
 class Deadlines:
-    """A plugin, for a file in which some test has the marker."""
+    """A pytest plugin, used for a file in which any test has the marker."""
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
@@ -71,8 +72,8 @@ class Deadlines:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, Any, None]:
-        """A new worker sets up again what an earlier test has set up under plain pytest. That is
-        not this test's time."""
+        """A new worker repeats fixture setup that an earlier test would have done under plain
+        pytest. That time does not count toward this test's timeout."""
         left = (
             self._end_time - _now() if self._end_time and self._was_used_earlier(request) else None
         )

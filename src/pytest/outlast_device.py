@@ -1,7 +1,7 @@
-"""Waiting for a test's work on the GPUs, so that its errors come to light before the next test.
+"""Waits for a test's work on the GPUs, so that its errors appear before the next test starts.
 
-Kernels run after their launch has returned, and one error makes every later call in the process
-fail. Message text cannot tell such a sticky error from a harmless one. Only a synchronise can.
+Kernels run after their launch has returned, and a sticky error makes every later call in the
+process fail. An error's text does not show whether it is sticky. Only synchronising shows that.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import Any
 
 NO_DEVICE = 100  # a test may hide the GPU from itself
 
-# Tests patch anything.
+# Tests can patch any function.
 _listdir, _readlink, _open = os.listdir, os.readlink, open
 
 
@@ -40,7 +40,7 @@ def _loaded(name: bytes, maps: list[bytes]) -> Any:
 
 
 class Hip:
-    """The copy of HIP that this process has loaded, if it has loaded one."""
+    """The HIP library that this process has loaded, if any."""
 
     def __init__(self) -> None:
         self._hip: Any = None
@@ -58,12 +58,12 @@ class Hip:
         self._hip, self._hsa = _loaded(b"/libamdhip64", maps), _loaded(b"/libhsa-runtime64", maps)
 
     def _is_initialised(self) -> bool:
-        """ROCr knows. Its descriptor has another name under an emulator, and on WSL2."""
+        """Asks ROCr, because its descriptor is not /dev/kfd under an emulator or on WSL2."""
         if not (self._hip and self._hsa):
             self._find_libraries()
         if not self._hip:
             return False
-        if not self._hsa:  # it is linked into HIP
+        if not self._hsa:  # ROCr is linked into HIP
             return _has_opened_kfd()
         import ctypes
 
@@ -100,7 +100,7 @@ class Hip:
 
 
 class Torch:
-    """PyTorch's functions, as they are before a test can patch them."""
+    """PyTorch's functions, saved before a test can patch them."""
 
     def __init__(self, torch: Any) -> None:
         self.is_initialized, self._synchronize = torch.cuda.is_initialized, torch.cuda.synchronize
@@ -126,20 +126,20 @@ class Torch:
 
 
 class Device:
-    """Never initialises one: a test may rely on being able to fork, or count its contexts."""
+    """Never initialises a GPU, because a test may need to fork, or may count its contexts."""
 
     def __init__(self, is_amd: bool) -> None:
         self._hip = Hip() if is_amd else None
         self._torch: Torch | None = None
 
     def prepare(self) -> None:
-        """Between tests."""
+        """Called between tests."""
         self._torch = self._torch or Torch.find()
 
     def synchronise(self) -> None:
-        """Waits for each device that has been used. Raises the error of the first that has one."""
+        """Waits for each device that has been used, and raises the first error."""
         torch = self._torch or Torch.find()
-        if torch and torch.is_initialized() is True:  # and not a mock, in PyTorch's place
+        if torch and torch.is_initialized() is True:  # a mock of PyTorch would return a mock
             torch.synchronise()
         elif self._hip:
             self._hip.synchronise(skip_unused=torch is not None)

@@ -1,7 +1,7 @@
-"""What a process does to other processes as it starts and exits, as far as audit events show it.
+"""Uses audit events to find side effects on other processes as a process starts and exits.
 
-outlast keeps several processes of a suite alive at once. One that removes a file or stops a server
-as it exits can make a test in another process fail.
+outlast keeps several processes of a suite alive at once. A process that removes a file or stops a
+server as it exits can make a test in another process fail.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ PRIVATE_FILES = re.compile(r"importlib|/tempfile\.py|/multiprocessing/")
 
 
 def _is_project_code(frame: FrameType | None) -> bool:
-    """Whether the nearest caller outside the standard library is the suite's, and no package's."""
+    """Whether the nearest caller outside the standard library is in the suite, not in a package."""
     while frame:
         name = frame.f_code.co_filename
         if INSTALLED.search(name) or name.startswith(AGENT):
@@ -46,11 +46,11 @@ def _is_project_code(frame: FrameType | None) -> bool:
 
 
 class SideEffects:
-    """Creates the file `marker` at the first effect that the suite's own code has."""
+    """Creates the file `marker` at the first side effect of the suite's own code."""
 
     def __init__(self, marker: Path) -> None:
-        self.removed: str | None = None  # a path of a fixed name that the suite's code removed
-        self.overwritten: dict[str, bool] = {}  # by path: whether the suite's code did it
+        self.removed: str | None = None  # a path with a fixed name that the suite's code removed
+        self.overwritten: dict[str, bool] = {}  # by path: whether the suite's code overwrote it
         self._marker: Path | None = marker
         self._temporary: list[str] = []
         self._read: list[Any] = []
@@ -59,12 +59,12 @@ class SideEffects:
         sys.addaudithook(self._hook)
 
     def watch(self, wanted: bool) -> None:
-        """An audit hook cannot be removed. While tests run it is a C function that does nothing:
-        a Python frame would slow them, and torch.compile would see it."""
+        """An audit hook cannot be removed. While tests run, the hook is a C function that does
+        nothing, because a Python frame would slow the tests, and torch.compile would see it."""
         self._hook.__setstate__((self._audit if wanted else operator.is_, (), {}, None))
 
     def written_without_reading(self) -> set[str]:
-        """The overwritten files that were never read, and so hold nothing of earlier runs."""
+        """The overwritten files that were never read, and so contain no data from earlier runs."""
         read = (
             os.path.abspath(os.fsdecode(path)) for path in self._read if not isinstance(path, int)
         )

@@ -1,6 +1,6 @@
-"""Says, on descriptor 3, which libamdhip64 this interpreter's frameworks would load, if any.
+"""Writes to descriptor 3 which libamdhip64 this interpreter's frameworks would load, if any.
 
-It is run with -c, and imports none of them: that takes long, and can hang on a sick GPU.
+This script is run with -c. It imports no framework: that is slow, and can hang on a faulty GPU.
 """
 
 import importlib.util
@@ -31,7 +31,7 @@ def linked_by(libraries: "list[Path]") -> Iterator[Path]:
 
 
 def candidates() -> Iterator[Path]:
-    # A framework that was built for ROCm's wheels loads them by their paths, before all else.
+    # A framework that was built for ROCm's wheels loads their libraries first, by path.
     yield from find_in_package("torch", "lib/" + HIP)
     yield from find_in_package("_rocm_sdk_core", "lib/" + HIP)
     yield from linked_by(find_in_package("torch", "lib/libc10_hip.so"))

@@ -1,4 +1,4 @@
-"""The end of outlast's sitecustomize: runs the one that it has taken the place of, if any."""
+"""The end of outlast's sitecustomize. Runs the next sitecustomize on the path, if there is one."""
 
 
 def _run_next_sitecustomize() -> None:

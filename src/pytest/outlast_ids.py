@@ -1,8 +1,9 @@
-"""Naming a file's tests so that an ID means the same test in every process.
+"""Names a file's tests so that an ID means the same test in every process.
 
 The first process that collects a file saves each parametrized test's ID, with a fingerprint of its
-parameters. Later processes pair their own tests with those, and use the saved names. A file that
-may put a pid or the like into its IDs is collected twice, and the numbers that differ become `*`.
+parameters. Later processes match their own tests to the saved entries, and use the saved names. If
+a file's IDs may contain a varying number such as a pid, the file is collected twice, and the
+numbers that differ become `*`.
 """
 
 from __future__ import annotations
@@ -30,7 +31,8 @@ VARYING_CALL = re.compile(
     r"(?i)pid|(?<![a-z])port|sockname|uuid|rand|token|temp|\btime(?!out)|\bnow\b|^id$"
 )
 
-# Numbers as short as a size or a count are taken for a pid only if two collections have shown that.
+# A shorter number may be a size or a count. It is treated as varying only if it differed between
+# two collections.
 LONG_NUMBER = 4
 
 INDISTINGUISHABLE_MESSAGE = (
@@ -42,9 +44,9 @@ UNSTABLE_MESSAGE = (
 
 
 class Entry(NamedTuple):
-    case: str  # the ID, less its path, as pytest made it
-    fingerprint: str  # empty if the parameters are plain enough for the ID to show them
-    name: str  # as outlast knows it
+    case: str  # the ID as pytest made it, without its path
+    fingerprint: str  # empty if the parameters are scalars, which the ID shows
+    name: str  # the name that outlast uses
 
 
 def _case_of(item: pytest.Item) -> str:
@@ -62,7 +64,7 @@ def _without_numbers(case: str) -> list[str]:
 
 
 def _differing_numbers(first: str, second: str) -> list[str] | None:
-    """Those of `one`, or None if the two differ in more than numbers."""
+    """The numbers in `first` that differ from `second`, or None if other text differs too."""
     pairs = zip(NUMBER.findall(first), NUMBER.findall(second))
     return (
         [a for a, b in pairs if a != b]
@@ -76,7 +78,7 @@ def _with_stars(first: str, second: str) -> str:
 
 
 def _pair(own: list[Entry], saved: list[Entry], shortest: float) -> dict[int, Entry]:
-    """The saved entry that each of one function's tests is, by position. Numbers that have at least
+    """Maps the position of each test of one function to its saved entry. Numbers that have at least
     `shortest` digits may differ."""
     pairs: dict[int, Entry] = {}
     left = dict(enumerate(saved))
@@ -109,7 +111,7 @@ def _pair(own: list[Entry], saved: list[Entry], shortest: float) -> dict[int, En
 
 
 def _mark_varying(saved: list[Entry], own: list[Entry]) -> list[Entry]:
-    """The first collection's entries, with a star for each number that the second has changed."""
+    """The first collection's entries, with `*` for each number that differs in the second."""
     names = {}
     for position, entry in _pair(own, saved, 1).items():
         if entry.name == entry.case and _without_numbers(own[position].case) == _without_numbers(
@@ -149,17 +151,18 @@ def _may_vary(item: pytest.Item, cases: list[str]) -> bool:
 
 
 class StableNames(SetOrder):
-    """A plugin. `request` has the paths of the saved names: `own`, and `inherited` from the run
-    that this one repeats. An experiment's arm is `strict`: it may differ on purpose.
-    """
+    """A pytest plugin. `request` has the paths of the saved names: `own`, and `inherited` from the
+    run that this run repeats. `strict` is set for an experiment's arm, whose IDs may differ on
+    purpose."""
 
     def __init__(self, request: dict[str, Any]) -> None:
         super().__init__()
         self.needs_second_collection = False
-        self.only_first: list[str] = []  # in the second collection: names that one of the two lacks
+        # Set in the second collection: the names that only one of the two collections found.
+        self.only_first: list[str] = []
         self.only_second: set[str] = set()
-        self.unidentified: dict[pytest.Item, str] = {}  # and why
-        self.changed: set[pytest.Item] = set()  # whose parameters may not be the saved ones
+        self.unidentified: dict[pytest.Item, str] = {}  # with the reason
+        self.changed: set[pytest.Item] = set()  # their parameters may differ from the saved ones
         self._request = request
         self._functions: dict[str, list[pytest.Item]] = {}  # in the order of their parameters
         self._names: dict[pytest.Item, str] = {}
@@ -173,7 +176,7 @@ class StableNames(SetOrder):
         return self._names.get(item) or _case_of(item)
 
     def assign_names(self, digest: str) -> None:
-        """After collection. Saved names count only for a file that still has this digest."""
+        """Called after collection. Saved names are used only if the file still has this digest."""
         if not self._functions:
             return
         own = self._load("own", digest)
@@ -239,7 +242,7 @@ class StableNames(SetOrder):
 
     def _save(self, saved: dict[str, Any]) -> None:
         draft = Path(f"{self._request['own']}.{os.getpid()}")
-        with contextlib.suppress(OSError):  # the supervisor says so if the disk is full
+        with contextlib.suppress(OSError):  # the supervisor reports a full disk
             draft.parent.mkdir(exist_ok=True)
             draft.write_bytes(json.dumps(saved).encode())
             draft.replace(self._request["own"])

@@ -1,4 +1,4 @@
-"""A worker for a file whose main block decides whether its tests run, and sets things up."""
+"""A worker for a file whose main block does setup, and decides whether its tests run."""
 
 from __future__ import annotations
 
@@ -34,14 +34,14 @@ def _is_plain_main_check(node: ast.AST) -> bool:
 
 
 def _is_main_block(node: ast.AST) -> bool:
-    """One that only exits is a file's way out when something is missing."""
+    """A block that only exits does not count: files use it to stop when something is missing."""
     if not isinstance(node, ast.If) or "'__main__'" not in ast.unparse(node.test):
         return False
     return ast.unparse(node.body[-1]) != "sys.exit(0)"
 
 
 def _main_blocks(path: str) -> list[ast.stmt]:
-    """What they hold, with any conditions around them."""
+    """Returns the statements of the main blocks, with any conditions around them."""
     statements: list[ast.stmt] = []
     for node in _syntax_of(path).body:
         if isinstance(node, ast.If) and _is_plain_main_check(node):
@@ -61,7 +61,7 @@ def _quote(prefix: str, statements: list[ast.stmt]) -> str:
 
 
 def _explain_exit(error: SystemExit, path: str) -> str:
-    """Quotes the exception, or else the innermost condition, that led to it."""
+    """Quotes the exception, or else the innermost condition, that caused the exit."""
     frames = traceback.extract_tb(error.__traceback__)
     line = next((frame.lineno for frame in reversed(frames) if frame.filename == path), 0) or 0
     prefix, cause = f"it exits with status {error.code or 0} at line {line}", error.__context__
@@ -120,7 +120,7 @@ class Script(Runner):
         else:
             self._has_ranks = self._ranks.kill_peers() | self._ranks.end_detection()
             self._run_pytest()
-        sys.exit(self._exit_status)  # as the runner would have
+        sys.exit(self._exit_status)  # the replaced runner would also have exited
 
     def _run_pytest(self) -> None:
         self._has_run = True
@@ -132,7 +132,7 @@ class Script(Runner):
             self._exit_status = error.code
 
     def _report_no_runner(self, exception: BaseException | None) -> bool:
-        """The file has started no runner. Returns false if it has no main block after all."""
+        """Reports why the file started no runner. Returns false if it has no main block."""
         if isinstance(exception, SystemExit):
             state = "error" if exception.code else "skipped"
             self.send_collected(state=state, message=_explain_exit(exception, self._file))
@@ -151,7 +151,7 @@ class Script(Runner):
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_pycollect_makemodule(self) -> Wrapper:
-        """A file with no main block is imported by pytest, and may exit meanwhile."""
+        """pytest imports a file that has no main block, and the file may exit during the import."""
         collector = (yield).get_result()
         if self._has_run or not collector:
             return
@@ -172,4 +172,5 @@ class Script(Runner):
             return super().run_items(node, items, successor)
         self.enter_phase("call")
         self._ranks.run(node, self.verdict)
-        return not self.verdict.failures  # or ranks may be left, which go with this process
+        # A failure may leave ranks running, which end with this process.
+        return not self.verdict.failures

@@ -1,7 +1,7 @@
-"""The report files of plugins and hooks, which each worker would write over the one before.
+"""The report files of plugins and hooks, which workers would otherwise overwrite.
 
---junitxml is left to outlast, which knows every verdict, even of a worker that died. Any other file
-goes into a folder of the worker's own.
+outlast writes the --junitxml file itself, because it knows every verdict, even from a worker that
+died. Every other file goes into a separate folder for each worker.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ def _absolute(path: str | Path) -> str:
 
 
 def take_junit(config: pytest.Config) -> dict[str, str] | None:
-    """Turns --junitxml off, and returns what it asked for."""
+    """Turns --junitxml off, and returns its path and prefix."""
     path = getattr(config.option, "xmlpath", None)
     if not path:
         return None
@@ -32,7 +32,7 @@ def take_junit(config: pytest.Config) -> dict[str, str] | None:
 
 
 def options_naming(config: pytest.Config, paths: Iterable[str]) -> dict[str, str]:
-    """The options whose value is one of these files, each with that file."""
+    """Maps each option whose value is one of `paths` to that path."""
     values = dict(vars(config.option))
     with contextlib.suppress(ValueError):  # the logging plugin is off
         values["log_file"] = values.get("log_file") or config.getini("log_file")
@@ -41,17 +41,18 @@ def options_naming(config: pytest.Config, paths: Iterable[str]) -> dict[str, str
 
 
 def save_properties(shared_folder: Path, node: str, properties: list[tuple[str, Any]]) -> None:
-    """What `record_property` was given, for the JUnit file."""
+    """Saves the values given to `record_property`, for the JUnit file."""
     pairs = [[str(name), str(value)] for name, value in properties]
-    digits = hashlib.sha256(node.encode(errors="replace")).hexdigest()[:8]  # see aliases.h
+    # As in the alias of an ID that contains a secret.
+    digits = hashlib.sha256(node.encode(errors="replace")).hexdigest()[:8]
     with open(shared_folder / f"properties-{os.getpid()}.jsonl", "a", encoding="utf-8") as file:
         file.write(json.dumps({"node": node, "digits": digits, "properties": pairs}) + "\n")
 
 
 class Outputs:
-    """One process's folder of report files, which is made when it is first needed.
+    """One process's folder of report files, created on first use.
 
-    Only its owner can read it, until outlast has hidden the secrets in it.
+    Only the owner can read the folder until outlast has masked the secrets in it.
     """
 
     def __init__(self, parent: str, suite: str) -> None:
@@ -66,13 +67,13 @@ class Outputs:
         return os.path.join(self._folder, os.path.basename(path))
 
     def redirect(self, config: pytest.Config, files: dict[str, str]) -> None:
-        """`files` is what `options_naming` gave in the survey."""
+        """`files` is the result of `options_naming` in the survey."""
         for option, path in files.items():
             kind = Path if isinstance(getattr(config.option, option, None), Path) else str
             setattr(config.option, option, kind(self._path_for(path)))
 
     def keep_copies(self, paths: Iterable[str]) -> None:
-        """For the files that no option names."""
+        """Copies the report files that no option names."""
         for path in paths:
             if os.path.isfile(path) and not path.startswith(self._parent):
                 with contextlib.suppress(OSError):  # another worker has removed it

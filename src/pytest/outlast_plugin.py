@@ -1,4 +1,4 @@
-"""What every kind of worker does to pytest: set its options, silence it, and say how it ended."""
+"""The base of every kind of worker: sets pytest's options, silences it, and reports its exit."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ Wrapper = Generator[None, Any, None]
 
 
 class EarlyExit(pytest.exit.Exception):  # type: ignore[name-defined,misc]
-    """Ends pytest early, when it has done all that was wanted."""
+    """Ends pytest early, when no more work is needed."""
 
 
 class Terminal(io.TextIOBase):
-    """Takes what pytest would print, and keeps the end of it: hooks say there why they failed."""
+    """Receives pytest's output and keeps the end, where hooks print why they failed."""
 
     def __init__(self) -> None:
         self.is_kept = False
@@ -44,13 +44,13 @@ class Terminal(io.TextIOBase):
 
 
 class QuietReporter:
-    """For pytest's terminal reporter: keeps its tallies, and lays out no line for each test."""
+    """A mixin for pytest's terminal reporter: keeps the counts, but formats no line per test."""
 
     config: pytest.Config
     stats: dict[str, list[pytest.TestReport]]
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        if not isinstance(excinfo.value, EarlyExit):  # its traceback takes a tenth of a second
+        if not isinstance(excinfo.value, EarlyExit):  # formatting its traceback takes 0.1 s
             super().pytest_keyboard_interrupt(excinfo)  # type: ignore[misc]
 
     def pytest_runtest_logstart(self) -> None:
@@ -75,9 +75,10 @@ def digest_of(path: Path) -> str:
 
 
 def _skip_final_gc() -> None:
-    """pytest and Python each search the whole heap for garbage as they end, which with PyTorch
-    loaded is nine tenths of an exit that the next process waits for. Exit handlers and native
-    destructors still run. A file that only a cycle holds would not be closed, so it is flushed."""
+    """pytest and Python each scan the whole heap for garbage at exit. With PyTorch loaded, that is
+    90% of the exit time, and the next process waits for it. Exit handlers and native destructors
+    still run. A file that only a reference cycle holds would not be closed, so files are
+    flushed."""
     buffered = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
     for file in [each for each in gc.get_objects() if type(each) in buffered]:
         with contextlib.suppress(Exception):
@@ -90,12 +91,12 @@ class Plugin:
     def __init__(self, channel: Channel, request: dict[str, Any]) -> None:
         self.channel = channel
         self.request = request
-        self.shared_folder = Path(request["notes"])  # the folder for what workers tell each other
+        self.shared_folder = Path(request["notes"])  # for data that workers share
         self.effects = SideEffects(self.shared_folder / "effects")
         self.outputs = Outputs(request["reports"], request.get("suite", "survey"))
         self.plain_pytest_arguments: list[
             str
-        ] = []  # what undoes, for plain pytest, the options overridden here
+        ] = []  # Arguments that give plain pytest the same option overrides.
         self.junit: dict[str, str] | None = None
         self.plugins: list[object] = [self]
         self._has_sent_collected = False
@@ -149,21 +150,21 @@ class Plugin:
         self._record_error((yield))
 
     def adjust_config(self, config: pytest.Config) -> None:
-        """A subclass's chance to change what is collected."""
+        """A subclass can override this to change what is collected."""
 
     def on_pytest_exit(self, status: int) -> None:
-        """pytest has ended, with this exit status."""
+        """Called after pytest has ended, with its exit status."""
 
     def reports_exit_errors(self) -> bool:
-        """Whether an error as pytest ends is this process's to report."""
+        """Whether this process reports an error that occurs while pytest exits."""
         return True
 
     def needs_final_gc(self) -> bool:
-        """Whether Python's last garbage collections could show a fault that is not on record."""
+        """Whether the garbage collections at exit could reveal a fault that is not yet recorded."""
         return False
 
     def skips_file(self, file: pytest.File) -> bool:
-        """Whether a file that pytest has come to is left unread."""
+        """Whether to skip collecting a file that pytest has found."""
         raise NotImplementedError
 
     @pytest.hookimpl(tryfirst=True)
@@ -176,7 +177,7 @@ class Plugin:
 
     @pytest.hookimpl(trylast=True)
     def pytest_configure(self, config: pytest.Config) -> None:
-        # Plugins rely on there being a terminal reporter, but its dots are not a test's output.
+        # Plugins need a terminal reporter, but its progress dots must not be in a test's output.
         reporter = config.pluginmanager.get_plugin("terminalreporter")
         if reporter:
             config.pluginmanager.unregister(reporter)

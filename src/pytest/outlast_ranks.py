@@ -1,7 +1,8 @@
-"""Files whose main block starts several processes, each of which runs all of the tests.
+"""Files whose main block starts several processes (ranks), each of which runs all of the tests.
 
 Such a file is run once for each test. Each rank then runs only that test, as a worker would, and
-writes its messages to a file. A sitecustomize module reaches the ranks, however they are started.
+writes its messages to a file. A sitecustomize module loads this code in the ranks, however they are
+started.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ from outlast_verdict import Verdict
 
 AGENT = Path(__file__).parent
 
-# After one rank has failed, its peers may wait for it for ever.
+# After one rank has failed, the other ranks may wait for it forever.
 GRACE_SECONDS, POLL_SECONDS = 10, 0.02
 
 VERDICT_FIELDS = (
@@ -34,7 +35,7 @@ VERDICT_FIELDS = (
     "message",
     "reason",
     "skipped_parts",
-)  # of the message with a rank's verdict
+)  # copied from a rank's message
 
 STARTUP = """
 def _intercept_runner():
@@ -52,7 +53,7 @@ _intercept_runner()
 
 
 class RankChannel(Channel):
-    """Gives one order, and adds every message to a file."""
+    """Supplies one command, and appends every message to a file."""
 
     def __init__(self, log: Path, node: str) -> None:
         self._pid = os.getpid()
@@ -87,7 +88,7 @@ def _run_as_rank(folder: Path, job: dict[str, Any]) -> NoReturn:
 
 
 def intercept_runner(name: str) -> None:
-    """In each Python that the main block starts."""
+    """Runs in each Python process that the main block starts."""
     with contextlib.suppress(FileNotFoundError):
         job = json.loads(Path(name, "order").read_bytes())
         RunnerInterceptor(job["request"]["path"], functools.partial(_run_as_rank, Path(name), job))
@@ -124,7 +125,7 @@ class Ranks:
         return [json.loads(line) for line in (self._folder / "log").read_bytes().split(b"\n")[:-1]]
 
     def begin_detection(self) -> None:
-        """Until the watch ends, a rank that comes to its runner only says so, and exits."""
+        """Until detection ends, a rank that reaches its runner only records that, and exits."""
         self._prepare("")
         _add_to_path(self._folder)
 
@@ -132,13 +133,13 @@ class Ranks:
         RankChannel(self._folder / "log", "").send("began")
 
     def kill_peers(self) -> bool:
-        """This process has come to its runner, and may be one rank among others that it has
-        started. Returns whether it has any children that could be such."""
+        """This process has reached its runner. It may be a rank that started the other ranks. Kills
+        the children that could be ranks, and returns whether there were any."""
         multiprocessing: Any = sys.modules.get("multiprocessing")
         started = multiprocessing.active_children() if multiprocessing else []
         peers, name = {child.pid for child in started}, os.path.basename(self._request["path"])
         for listing in Path("/proc/self/task").glob("*/children"):
-            with contextlib.suppress(OSError):  # it has ended meanwhile
+            with contextlib.suppress(OSError):  # the process has already exited
                 for pid in map(int, listing.read_text().split()):
                     if os.fsencode(name) in Path(f"/proc/{pid}/cmdline").read_bytes():
                         peers.add(pid)
@@ -147,7 +148,7 @@ class Ranks:
         return bool(peers)
 
     def end_detection(self) -> bool:
-        """Returns whether there was any."""
+        """Returns whether any rank was detected."""
         _remove_from_path(self._folder)
         has_any = bool(self._read())
         shutil.rmtree(self._folder)
@@ -167,7 +168,7 @@ class Ranks:
             shutil.rmtree(self._folder)
 
     def _relay_failures(self, process: subprocess.Popen[bytes], verdict: Verdict) -> int | None:
-        """Returns the exit status, unless the ranks were given up on."""
+        """Returns the exit status, or None if the grace period after a failure ended first."""
         relayed, deadline = 0, float("inf")
         while True:
             status, messages = process.poll(), self._read()

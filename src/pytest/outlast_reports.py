@@ -1,4 +1,4 @@
-"""From pytest's reports and exceptions to the fields of a message: state, message, traceback."""
+"""Converts pytest's reports and exceptions to message fields: state, message and traceback."""
 
 from __future__ import annotations
 
@@ -30,8 +30,8 @@ def _fields(state: str, message: str, trace: str | None = None) -> dict[str, str
 
 
 def _exception_text(report: Any) -> str:
-    """The exception and then its causes, with none of the source lines around them: a test's own
-    source may well quote a fault that never happened."""
+    """Returns the exception and then its causes, without source lines: a test's source may quote a
+    fault that never happened."""
     representation = report.longrepr
     crashes = [getattr(representation, "reprcrash", None)]
     crashes += [link[1] for link in reversed(getattr(representation, "chain", [])[:-1])]
@@ -65,7 +65,8 @@ def describe_skip(report: Any) -> dict[str, str]:
 
 
 def describe_exception(error: BaseException, state: str) -> dict[str, str]:
-    """For what escapes pytest's reports, such as KeyboardInterrupt or a broken conftest."""
+    """For errors that pytest makes no report for, such as KeyboardInterrupt or a broken
+    conftest."""
     if isinstance(error, pytest.skip.Exception):
         return _fields("skipped", str(error))
     if isinstance(error, pytest.UsageError):

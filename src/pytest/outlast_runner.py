@@ -1,4 +1,4 @@
-"""A worker for one file: collects it, says what it found, and runs each test that it is granted."""
+"""A worker for one file: collects it, reports its tests, and runs each test on command."""
 
 from __future__ import annotations
 
@@ -23,7 +23,8 @@ from outlast_verdict import Verdict
 
 
 def _is_marked_to_skip(item: pytest.Item) -> bool:
-    """By a condition that its import has settled, perhaps for want of what another process had."""
+    """Whether a condition that was evaluated at import skips the test. The cause may be a resource
+    that another process held."""
     for mark in item.iter_markers():
         if mark.name == "skip" or mark.name == "skipif" and any(c is True for c in mark.args):
             return True
@@ -43,7 +44,7 @@ class Runner(Plugin):
         self._collection: dict[str, str] = {}
         self._names = StableNames(request["ids"])
         self._suffix = f"[{request['variant']}]" if "variant" in request else ""
-        self.script_descriptors: set[int] = set()  # which the file had opened before pytest began
+        self.script_descriptors: set[int] = set()  # opened by the file before pytest started
         self._stream_state = StreamState()
         self._device = Device(request["gpu"])
         if "core_bytes" in request:
@@ -53,16 +54,14 @@ class Runner(Plugin):
             ChildLimits().install()
         if request["coverage"]:
             outlast_coverage.use_own_data_file(self.shared_folder / "coverage")
-        self._last_collected: dict[str, Any] = {}  # our last answer
+        self._last_collected: dict[str, Any] = {}
         self._has_device_error = False
-        self._are_streams_intact = (
-            True  # no test has closed or replaced the descriptors that pytest uses
-        )
-        self._has_failed = False  # any attempt has
+        self._are_streams_intact = True  # no test has closed or replaced pytest's descriptors
+        self._has_failed = False  # in any attempt
         self._stop_reason: str | None = None
         self._ran: set[pytest.Item] = set()
 
-        # Of the attempt in progress, or else of the last.
+        # The state of the current attempt, or else of the last attempt.
         self._item: pytest.Item | None = None
         self._phase = ""
         self.verdict = Verdict(channel)
@@ -70,8 +69,8 @@ class Runner(Plugin):
         self._in_shared_teardown = False
 
     def adjust_config(self, config: pytest.Config) -> None:
-        # Paths among the arguments were used in the survey. pytest takes no path with a bracket, so
-        # such a file is reached from a folder above it.
+        # The paths among the arguments were used in the survey. pytest accepts no path that
+        # contains a bracket, so such a file is collected through a parent folder.
         path = os.path.relpath(self._path)
         while "[" in path:
             path = os.path.dirname(path)
@@ -81,11 +80,12 @@ class Runner(Plugin):
         self.outputs.redirect(config, self.request["report_files"])
 
     def skips_file(self, file: pytest.File) -> bool:
-        # Naming a file makes pytest look for tests in it, even if it was only to have doctests.
+        # pytest looks for tests in any file given by name, even if only its doctests are wanted.
         return file.path != self._path or type(file).__name__ not in self.request["collectors"]
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        self._stream_state = StreamState(self.script_descriptors)  # now with pytest's own
+        # Now includes pytest's descriptors.
+        self._stream_state = StreamState(self.script_descriptors)
         outlast_coverage.turn_reports_off(session.config)
         outlast_third_party.watch_dependencies(self._on_unknown_dependency)
 
@@ -98,7 +98,7 @@ class Runner(Plugin):
             self._collection = describe_skip(report)
 
     def _nodes(self, session: pytest.Session) -> dict[str, list[pytest.Item]]:
-        """Items by ID. Those that share an ID are one node, which passes only if they all do."""
+        """Items by ID. Items that share an ID are one node, which passes only if they all pass."""
         self._names.assign_names(digest_of(self._path))
         nodes: dict[str, list[pytest.Item]] = {}
         for item in session.items:
@@ -118,7 +118,7 @@ class Runner(Plugin):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> None:
-        """A plugin's own pytest_runtestloop comes before ours. It may check things, but no more."""
+        """Another plugin's pytest_runtestloop runs first. It may do checks, but not run tests."""
         if not self._item:
             loops = item.config.hook.pytest_runtestloop.get_hookimpls()
             name = os.path.basename([h for h in loops if not _is_wrapper(h)][-1].plugin_name)
@@ -137,7 +137,7 @@ class Runner(Plugin):
         if self._collection.get("state") == "error" or not nodes:
             self.send_collected(**self._collection)
             return True
-        # Where two collections disagree, the plan is the first's.
+        # If two collections differ, the plan follows the first collection.
         only_second = set(map(self._id_of, self._names.only_second))
         listed = [node for node in nodes if node not in only_second]
         listed += map(self._id_of, self._names.only_first)
@@ -167,7 +167,7 @@ class Runner(Plugin):
                 self._attempt(*nodes[command["run"]], following[0] if following else None)
 
     def _wake(self, found: dict[str, Any]) -> None:
-        """An error that the device has had while we stood by must not be charged to a test."""
+        """A device error that occurred while this worker was a standby must not fail a test."""
         try:
             self._device.synchronise()
         except Exception as error:
@@ -206,7 +206,7 @@ class Runner(Plugin):
         )
 
     def run_items(self, node: str, items: list[pytest.Item], successor: pytest.Item | None) -> bool:
-        """Returns whether the process is fit for another test."""
+        """Returns whether the process can run another test."""
         self._device.prepare()
         try:
             for item, following in zip(items, [*items[1:], successor]):
@@ -226,7 +226,7 @@ class Runner(Plugin):
         return not self._has_device_error
 
     def _on_unknown_dependency(self, item: pytest.Item, name: str, scope: str) -> None:
-        """The skip is pytest's own verdict only if this process has run all that pytest would."""
+        """The skip is a valid verdict only if this process ran every test that pytest would."""
         earlier = item.session.items[: item.session.items.index(item)]
         spans_files = scope in ("session", "package") and self.request["several_files"]
         if spans_files or not self._ran.issuperset(earlier):
@@ -234,7 +234,7 @@ class Runner(Plugin):
             self._missed = {"reason": "no-worker", "message": message}
 
     def _synchronise(self) -> None:
-        """Charges a device error to the phase that is ending."""
+        """Attributes any device error to the phase that is ending."""
         if self._has_device_error or self.channel.in_forked_child():
             return
         try:
@@ -277,8 +277,8 @@ class Runner(Plugin):
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Wrapper:
-        """pytest charges a fixture's teardown to whichever test comes last in its scope. A retry of
-        that test would tear down a fixture that the tests before it had never used."""
+        """pytest attributes a fixture's teardown to the last test in its scope. A retry of that
+        test would tear down a fixture that the earlier tests had never used."""
         first_user = self._item
 
         def before_teardown() -> None:
@@ -291,7 +291,7 @@ class Runner(Plugin):
             request.addfinalizer(before_teardown)
 
     def _exit_if_forked(self, failed: bool) -> None:
-        """A test's forked child that returns into pytest must not go on to act as the worker."""
+        """A test's forked child that returns into pytest must not continue as the worker."""
         if self.channel.in_forked_child():
             os._exit(int(failed))
 
@@ -302,8 +302,8 @@ class Runner(Plugin):
             self.verdict.on_report_logged(report)
 
     def reports_exit_errors(self) -> bool:
-        """Not if it only listed its tests. The worker that runs them will end in the same way, and
-        will have no other collector beside it. Nor if a test has closed pytest's descriptors."""
+        """False if this worker only listed its tests: the worker that runs them will exit in the
+        same way, with no concurrent collector. Also false if a test closed pytest's descriptors."""
         return self._are_streams_intact and not self._has_only_listed()
 
     def _has_only_listed(self) -> bool:
@@ -313,12 +313,12 @@ class Runner(Plugin):
         return self.verdict.failures == 0 and not self._has_only_listed()
 
     def on_pytest_exit(self, status: int) -> None:
-        """A failed test explains exit status 1. Anything else comes from a hook or a plugin."""
+        """A failed test explains exit status 1. Any other failure comes from a hook or a plugin."""
         if self._phase:
             self.outputs.keep_copies(path for path, own in self.effects.overwritten.items() if own)
         else:
             self.outputs.discard()
-            # No other worker follows for a file that is skipped whole.
+            # If the whole file is skipped, no other worker will run it.
             is_skipped = self._last_collected.get("state") == "skipped"
             if not is_skipped or status == pytest.ExitCode.NO_TESTS_COLLECTED:
                 return

@@ -1,6 +1,6 @@
-"""Running a test file as `python FILE` does, up to the point where it starts a test runner.
+"""Runs a test file as `python FILE` does, until the file starts a test runner.
 
-A bundle's repro.sh has a copy of this file, so it imports nothing else of the agent.
+A bundle's repro.sh has a copy of this file, so this file imports no other agent module.
 """
 
 import builtins
@@ -13,12 +13,13 @@ from typing import Any, Callable, Generator, NoReturn
 
 import pytest
 
-# unittest.main and absltest.main are the first of these, and unittest's runners call the second.
+# unittest.main and absltest.main are TestProgram, and unittest's runners call TestSuite.run.
 RUNNERS = [(unittest.TestProgram, "__init__"), (unittest.TestSuite, "run"), (pytest, "main")]
 
 
 def compile_script(path: str) -> "types.CodeType | None":
-    """None if the file cannot have a main block. pytest then imports it, and reports any error."""
+    """Returns None if the file cannot have a main block. pytest then imports the file, and reports
+    any error."""
     try:
         with open(path, "rb") as source:
             code = compile(source.read(), path, "exec", dont_inherit=True)
@@ -41,7 +42,7 @@ def run_as_main(code: types.CodeType, arguments: "list[str]", directory: "str | 
 
 
 class RunnerInterceptor:
-    """Calls `take_over` in place of the first test runner that the file at `path` starts."""
+    """Calls `replacement` instead of the first test runner that the file at `path` starts."""
 
     def __init__(self, path: str, replacement: Callable[[], NoReturn]) -> None:
         self._path, self._replacement = os.path.realpath(path), replacement
@@ -66,7 +67,7 @@ class RunnerInterceptor:
 
 
 class MainModule:
-    """A plugin that has pytest take a file's tests from the module that is running."""
+    """A plugin that makes pytest collect a file's tests from the running `__main__` module."""
 
     def __init__(self, path: str) -> None:
         self._path = path

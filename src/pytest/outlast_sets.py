@@ -1,8 +1,8 @@
-"""Putting parameters that come from a set of objects into one order, in every process.
+"""Sorts parameters that come from a set of objects, so that every process has the same order.
 
-pytest numbers objects by their position (`case0`, `case1`), and a set orders them by their
-addresses. Strings need no help, since outlast fixes PYTHONHASHSEED. A bundle's repro.sh has a copy
-of this file, so it imports nothing else of the agent.
+pytest numbers objects by position (`case0`, `case1`), and a set orders them by address. Strings
+need no sorting, because outlast sets PYTHONHASHSEED. A bundle's repro.sh has a copy of this file,
+so this file imports no other agent module.
 """
 
 import ast
@@ -28,7 +28,7 @@ MAKE_SETS = {"set", "frozenset", "union", "intersection", "difference"}
 
 
 def _parts_of(value: Any) -> "list[Any] | None":
-    """What an object is made of, as far as that can be seen without running its code."""
+    """Returns the parts of an object that can be read without running its code."""
     if isinstance(value, (list, tuple)):
         return list(value[:MAX_PARTS])
     if isinstance(value, dict):
@@ -50,7 +50,7 @@ def _parts_of(value: Any) -> "list[Any] | None":
 
 
 def _describe(value: Any, levels: int, part_limit: int) -> str:
-    """`room` is how many parts it may look at."""
+    """`part_limit` is the maximum number of parts to inspect."""
     if isinstance(value, SCALARS):
         return repr(value)[:MAX_CHARACTERS]
     if isinstance(value, (type, types.ModuleType, enum.Enum)):
@@ -129,8 +129,8 @@ def _has_order_of_set(node: Any, module: types.ModuleType, seen: "tuple[str, ...
 
 @functools.lru_cache(maxsize=None)
 def _parameters_from_sets(module: types.ModuleType) -> "dict[tuple[str, str], bool]":
-    """By a test function or class, or "" for any, and the name of its first parameter: whether its
-    `ids` are written out, and so cannot follow the set."""
+    """The key is the name of a test function or class ("" for any) and of its first parameter. The
+    value is whether its `ids` are literals, which cannot follow the set's order."""
     found = {}
     owners: "dict[ast.AST, str]" = {}
     for node in ast.walk(syntax_of(module)):
@@ -163,8 +163,8 @@ def modules_of(node: Any) -> "list[types.ModuleType]":
 
 
 class SetOrder:
-    """A plugin. Its sets have the IDs, without parameters, of the functions whose parameters it has
-    sorted, and of those whose parameters look too much alike to be sorted."""
+    """A pytest plugin. `sorted` has the IDs, without parameters, of the functions whose parameters
+    were sorted. `unsortable` has the functions whose parameters are too similar to sort."""
 
     def __init__(self) -> None:
         self.sorted: "set[str]" = set()
@@ -194,7 +194,7 @@ class SetOrder:
             for module in modules_of(metafunc.definition)
             for owner in owners
         ]
-        if ids is not None and not callable(ids):  # they may be made from the set, in its order
+        if ids is not None and not callable(ids):  # the IDs may be built in the set's order
             return True in seen
         return isinstance(values, (set, frozenset)) or any(each is not None for each in seen)
 

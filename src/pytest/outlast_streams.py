@@ -1,4 +1,4 @@
-"""The standard streams, as tests would find them under pytest's capture."""
+"""Makes the standard streams behave as they do under pytest's capture."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from outlast_channel import identity
 def _ignoring_pipe(
     sync: Callable[[Any], None], pipe: tuple[int, int] | None
 ) -> Callable[[Any], None]:
-    """Under capture, standard output is a file. Ours is a pipe, which cannot be synced."""
+    """Under capture, standard output is a file. In a worker it is a pipe, so fsync would fail."""
 
     @functools.wraps(sync)
     def sync_unless_pipe(fd: Any) -> None:
@@ -25,7 +25,7 @@ def _ignoring_pipe(
         if not isinstance(number, int) or identity(number) != pipe:
             sync(fd)
 
-    sync_unless_pipe.__module__ = "os"  # where pickle will find it
+    sync_unless_pipe.__module__ = "os"  # so that pickle can find the function
     return sync_unless_pipe
 
 
@@ -38,11 +38,11 @@ def imitate_capture() -> None:
 
 
 def guard_input(parser: pytest.Parser, arguments: list[str]) -> None:
-    """Reading standard input is an error, unless the user has turned capture off as well."""
+    """Makes reading standard input an error, unless the user has also turned capture off."""
     user_arguments = list(arguments)
     del user_arguments[
         len(user_arguments) - 1 - user_arguments[::-1].index("--capture=no")
-    ]  # outlast's is the last
+    ]  # The last --capture=no comes from outlast.
     if parser.parse_known_args(user_arguments).capture in ("fd", "sys"):
         setattr(sys, "stdin", DontReadFromInput())
 
@@ -52,7 +52,7 @@ def open_descriptors() -> set[int]:
 
 
 class StreamState:
-    """The streams and descriptors that every test relies on, and that one may have broken."""
+    """The streams and descriptors that every test needs, and that a test may break."""
 
     def __init__(self, ignored: Iterable[int] = ()) -> None:
         opened = open_descriptors().difference(ignored)
@@ -60,7 +60,7 @@ class StreamState:
         self._streams = sys.stdin, sys.stdout, sys.stderr
 
     def update_baseline(self) -> None:
-        """Takes what imports have made of them as the way that they should be."""
+        """Accepts any changes that imports have made as the expected state."""
         self._descriptors = {
             number: identity(number)
             for number, was in self._descriptors.items()
@@ -69,13 +69,14 @@ class StreamState:
         self._streams = sys.stdin, sys.stdout, sys.stderr
 
     def restore(self) -> bool:
-        """Returns whether the process is fit for another test."""
+        """Returns whether the process can run another test."""
         sys.stdin, sys.stdout, sys.stderr = self._streams
         with contextlib.suppress(ValueError, OSError):  # detached, or closed
             os.set_blocking(1, True)
             if not any(getattr(stream, "closed", False) for stream in self._streams):
                 if all(identity(number) == was for number, was in self._descriptors.items()):
                     return True
-        # pytest and Python flush them at exit, which must not fail for that.
+        # pytest and Python flush these streams at exit, and a broken stream would make the exit
+        # fail.
         sys.stdout = sys.stderr = io.StringIO()
         return False

@@ -1,6 +1,7 @@
 """The survey: which files pytest would collect for the targets, under which root, on which build.
 
-No test file is imported, so that none can harm another. Conftests are, since they choose files.
+No test file is imported, so no test file can affect another. Conftests are imported, because they
+select files.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ from outlast_reports import describe_exception, describe_failure
 
 
 def _variables_read(text: bytes) -> list[bytes]:
-    """The environment variables that a file names, as far as its text shows."""
+    """The environment variables that a file reads, found by searching its text."""
     names = re.findall(rb"env(?:iron(?:\.get)?)?[(\[]\s*[\"'](\w+)[\"']", text)
     if b" in os.environ" in text:
         names += re.findall(rb"[\"'](\w+)[\"'] (?:not )?in os\.environ", text)
@@ -42,8 +43,8 @@ def _is_quoted(name: bytes, text: bytes) -> bool:
 
 
 def _scan_sources(sources: list[Path], root: Path) -> tuple[dict[str, str], dict[str, bool]]:
-    """Each file's digest, and the variables that any of them names. With each, whether such a file
-    has its value in quotes too, which shows that to be a setting and no secret."""
+    """Returns each file's digest, and the variables that the files read. A variable maps to true if
+    such a file also has its value in quotes, which shows that the value is not a secret."""
     digests: dict[str, str] = {}
     names: dict[str, bool] = {}
     for path in sources:
@@ -56,7 +57,7 @@ def _scan_sources(sources: list[Path], root: Path) -> tuple[dict[str, str], dict
 
 
 def _options(config: pytest.Config) -> list[str]:
-    """As arguments: `addopts` and every option's text, so that outlast can find their secrets."""
+    """`addopts` and every string option, as arguments, so that outlast can find secrets in them."""
     arguments = list(config.getini("addopts"))
     for name, value in vars(config.option).items():
         if isinstance(value, str):
@@ -77,7 +78,7 @@ def _checkout(root: Path) -> tuple[str | None, str | None]:
 def _packages() -> dict[str, str]:
     versions: dict[str, str] = {}
     for distribution in importlib.metadata.distributions():
-        with contextlib.suppress(Exception):  # a half-removed package is not our trouble
+        with contextlib.suppress(Exception):  # ignore a partly removed package
             metadata = distribution.metadata
             versions.setdefault(metadata["Name"].lower(), metadata["Version"])
     return versions
@@ -90,15 +91,16 @@ def _import_root(file: Path) -> Path:
 
 
 def _choose_root(config: pytest.Config, files: list[Path]) -> Path:
-    """pytest's rootdir, unless files lie outside it (--pyargs, or folders with ini files of their
-    own). pytest then shortens their IDs until they can collide, so we take a wider one."""
+    """pytest's rootdir, unless files are outside it (--pyargs, or folders with their own ini
+    files). pytest would shorten the IDs of those files, which could then collide, so a wider root
+    is used."""
     if all(config.rootpath in file.parents for file in files):
         return config.rootpath
     return Path(os.path.commonpath([_import_root(file) for file in files]))
 
 
 def _frozen_arguments(config: pytest.Config, root: Path) -> list[str]:
-    """What makes pytest, given one file, settle on what it did when given all the targets."""
+    """Arguments that make pytest use the same settings for one file as for all the targets."""
     cut = config.known_args_namespace.confcutdir or "/"
     arguments = [
         f"--rootdir={root}",
@@ -126,7 +128,7 @@ class Survey(Plugin):
         self._seed_arguments: list[str] = []
         self._environment = dict(os.environ)
         outlast_coverage.use_own_data_file(self.shared_folder / "survey")
-        atexit.register(self._save_file_changes)  # the first, and so it runs last
+        atexit.register(self._save_file_changes)  # registered first, so it runs last
 
     def adjust_config(self, config: pytest.Config) -> None:
         self._config = config
@@ -138,7 +140,7 @@ class Survey(Plugin):
             raise
 
     def _save_file_changes(self) -> None:
-        """What became of files as pytest started and ended, which was partly after our answer."""
+        """Saves the file changes from pytest's start and exit. Some come after `collected`."""
         files = (
             options_naming(self._config, self.effects.written_without_reading())
             if self._config
@@ -150,8 +152,8 @@ class Survey(Plugin):
         (self.shared_folder / "survey" / "seen.json").write_bytes(json.dumps(seen).encode())
 
     def pytest_addoption(self, pluginmanager: Any) -> None:
-        """Passes over broken conftests. Each file under one then fails when it is collected, and
-        the rest of the run goes on. pytest has no public hook for this."""
+        """Skips broken conftests. Each file under a broken conftest then fails at collection, and
+        the rest of the run continues. pytest has no public hook for this."""
         import_conftest = pluginmanager._importconftest
 
         def import_or_skip(path: Path, *arguments: Any, **options: Any) -> Any:
@@ -183,7 +185,7 @@ class Survey(Plugin):
         return is_run or None
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> Any:
-        """The policy's `include`."""
+        """Applies the policy's `include`."""
         root = self._root or parent.config.rootpath
         is_included = os.path.relpath(file_path, root) in self.request["include"]
         patterns = parent.config.getini("python_files")
@@ -202,7 +204,7 @@ class Survey(Plugin):
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, config: pytest.Config) -> Wrapper:
-        """Ends the survey before a project's hooks are shown a list with no items in it."""
+        """Ends the survey before the project's hooks receive an empty list of items."""
         self.send_collected(**(self._problem or self._results(config)))
         self._error = EarlyExit("the survey is over", returncode=0)
         raise self._error

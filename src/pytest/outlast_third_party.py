@@ -1,4 +1,4 @@
-"""Plugins that assume one process for the whole suite. Each is made to work, or refused by name."""
+"""Plugins that assume one process for the whole suite. Each is supported, or refused by name."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any, Callable
 
 import pytest
 
-# Options, from addopts or the command line, that would do the supervisor's job a second time.
+# Options, from addopts or the command line, that would duplicate the supervisor's work.
 OVERRIDES = {
     "numprocesses": 0,
     "dist": "no",
@@ -52,7 +52,7 @@ INI_KEYS = {"session_timeout", "max_warnings"}
 
 
 def _ini(config: pytest.Config, name: str) -> Any:
-    with contextlib.suppress(ValueError):  # no plugin knows it
+    with contextlib.suppress(ValueError):  # no plugin defines this key
         return config.getini(name)
     return None
 
@@ -63,7 +63,7 @@ def override_options(config: pytest.Config) -> list[str]:
     for option, value in OVERRIDES.items():
         if hasattr(config.option, option):
             setattr(config.option, option, value)
-    # Only if it is set: even at 0, pytest-rerunfailures takes every test over and slows it.
+    # Only if already set: even at 0, pytest-rerunfailures wraps every test and slows it.
     if getattr(config.option, "reruns", None) or _ini(config, "reruns"):
         config.option.reruns = 0
         arguments.append("--reruns=0")
@@ -78,13 +78,13 @@ def refuse_options(config: pytest.Config) -> None:
     for name, reason in REFUSED.items():
         value = getattr(config.option, name, None)
         value = _ini(config, name) if value is None and name in INI_KEYS else value
-        # With no warning allowed, every worker can tell by itself.
+        # A limit of zero warnings works, because each worker can check it alone.
         if value and value != "0":
             raise pytest.UsageError(reason)
 
 
 def seed_arguments(config: pytest.Config, seed: int) -> list[str]:
-    """pytest-randomly would draw another seed in each process."""
+    """pytest-randomly would choose a different seed in each process."""
     is_random = getattr(config.option, "randomly_seed", None) == "default"
     return [f"--randomly-seed={seed}"] if is_random else []
 
@@ -99,7 +99,7 @@ def _is_ordered(item: pytest.Item) -> bool:
 
 
 def unsupported_order_message(items: list[pytest.Item]) -> str | None:
-    """For a run of several files."""
+    """For a run of several files: the error if pytest-order would reorder tests across files."""
     for item in items:
         if _is_ordered(item) and item.config.option.order_scope in (None, "session"):
             return (
@@ -115,13 +115,13 @@ def has_dependency_mark(item: pytest.Item) -> bool:
 
 
 def are_linked(items: list[pytest.Item]) -> bool:
-    """Whether the tests say that they need each other, and so must share one process."""
+    """Whether the tests are marked as depending on each other, and so must share one process."""
     return any(has_dependency_mark(item) or _is_ordered(item) for item in items)
 
 
 def watch_dependencies(on_unknown: Callable[[pytest.Item, str, str], None]) -> None:
     """pytest-dependency skips a test whose dependency has not run in this process. `on_unknown` is
-    then told the test, the dependency's name and its scope."""
+    then called with the test, the dependency's name and its scope."""
     manager = getattr(sys.modules.get("pytest_dependency"), "DependencyManager", None)
     if not manager:
         return
@@ -140,7 +140,7 @@ def watch_dependencies(on_unknown: Callable[[pytest.Item, str, str], None]) -> N
 
 
 def signal_of_forked(report: Any) -> str | None:
-    """What ended the child in which pytest-forked ran a test."""
+    """The signal that killed the child in which pytest-forked ran a test, if any."""
     found = report.when == "???" and re.search(r"CRASHED with signal (\d+)", str(report.longrepr))
     if not found or found[1] == "0":
         return None

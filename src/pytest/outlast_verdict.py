@@ -10,7 +10,7 @@ from outlast_reports import describe_failure, describe_skip
 # One test can fail or skip thousands of subtests.
 TRACEBACKS_PER_TEST = SKIPS_PER_TEST = 10
 
-OUTCOMES = "passed", "failed", "skipped"  # any other is a plugin's word for a rerun
+OUTCOMES = "passed", "failed", "skipped"  # any other outcome is a plugin's name for a rerun
 
 
 class Verdict:
@@ -19,16 +19,16 @@ class Verdict:
         self.failures = 0
         self._channel = channel
         self._failures_before = 0  # in earlier items with the same ID
-        self._unlogged: Any = None  # the report of a failure, which a plugin may yet hide
-        self._is_sent = False  # that report is
-        self._skips: set[str] = set()  # their reasons
+        self._unlogged: Any = None  # a failure's report, which a plugin may still hide
+        self._is_sent = False  # whether `_unlogged` has been sent
+        self._skips: set[str] = set()  # the reasons for skips
         self._before_rerun: dict[str, str] | None = None
 
     def begin_item(self) -> None:
         self._failures_before = self.failures
 
     def fail(self, failure: dict[str, str], is_sent: bool = False) -> None:
-        """The first failure decides, and is sent at once: teardown may yet crash."""
+        """The first failure sets the verdict. It is sent at once, because teardown may crash."""
         self.failures += 1
         if self.failures == 1:
             self.fields = {"state": failure["state"], "message": failure["message"]}
@@ -40,13 +40,13 @@ class Verdict:
             self._unlogged, self._is_sent = report, False
 
     def on_teardown(self) -> None:
-        """Plugins that rerun tests hold reports back until after the teardown, which may crash."""
+        """Plugins that rerun tests delay reports until after the teardown, which may crash."""
         if self._unlogged and not self._is_sent:
             self._channel.send("progress", **describe_failure(self._unlogged))
             self._is_sent = True
 
     def on_setup(self) -> None:
-        """The plugin `flaky` reruns a test and logs nothing of its failure."""
+        """The plugin `flaky` reruns a test without logging its failure."""
         if self._unlogged:
             self._record_rerun(self._unlogged)
 
@@ -63,17 +63,17 @@ class Verdict:
                 self._skips.add(self.fields["message"])
         elif report.when == "call":
             self.fields = {"state": "passed"}
-            if self._skips:  # of subtests, which may be for want of GPUs
+            if self._skips:  # subtests may have been skipped because they need more GPUs
                 self.fields["skipped_parts"] = "; ".join(sorted(self._skips))
         if report is self._unlogged or report.failed:
             self._unlogged = None
 
     def _record_rerun(self, report: Any) -> None:
-        self.failures = self._failures_before  # those of subtests have been logged already
+        self.failures = self._failures_before  # subtests' failures were already logged
         self._before_rerun, self._unlogged = describe_failure(report), None
         self._channel.send("progress", reruns=1)
 
     def finish(self) -> None:
-        """Only a pass recovers a test."""
+        """A failure before a rerun still counts if the rerun was skipped or xfailed."""
         if self._before_rerun and self.fields["state"] in ("skipped", "xfailed"):
             self.fail(self._before_rerun)

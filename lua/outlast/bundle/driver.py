@@ -1,6 +1,7 @@
-"""Has pytest run the tests on standard input in their order, and notes how the last one goes.
+"""Runs a step's tests in order under pytest, and records the outcome of the last test.
 
-pytest's exit status would not say: an earlier test can fail, and this one skip, or quit with 0.
+pytest's exit status is not enough: an earlier test can fail, and the last test can skip, or exit
+with status 0.
 """
 
 import hashlib
@@ -12,7 +13,7 @@ from typing import Any, NoReturn
 
 import pytest
 
-# repro.sh has those files in place of these lines.
+# In repro.sh, each of these lines is replaced by the module's source.
 from outlast_children import ChildLimits
 from outlast_script import RunnerInterceptor, MainModule
 from outlast_sets import SetOrder
@@ -64,7 +65,7 @@ class Step:
 
     @staticmethod
     def _look_up(found: Found, path: str, case: str) -> "list[pytest.Item]":
-        """Stars stand for a secret that was hidden, or for a number such as a pid."""
+        """Asterisks replace a masked secret, or a number such as a pid."""
         ordinal = re.search(r"#(\d+)\]$", case)
         pieces = re.split(r"\*+", re.sub(r"~\w{8}$|#\d+(?=\]$)", "", case))
         matches = re.compile(".+".join(map(re.escape, pieces))).fullmatch
@@ -80,7 +81,7 @@ class Step:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.nodeid in self.last:
             self.record("failed", report.outcome in ("failed", "rerun"))
-            is_whole = not hasattr(report, "context")  # and no subtest
+            is_whole = not hasattr(report, "context")  # not a subtest
             self.record("skipped", report.skipped and is_whole and not hasattr(report, "wasxfail"))
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
@@ -101,7 +102,8 @@ def run(job: "dict[str, Any]", *plugins: object) -> Step:
 
 
 def intercept_runner(job: "dict[str, Any]") -> None:
-    """For a file that is run as a script: in its process, and in any ranks that it starts."""
+    """For a file that is run as a script. Called in its process, and in any ranks that it
+    starts."""
 
     def replace_runner() -> NoReturn:
         del os.environ["OUTLAST_STEP"]

@@ -1,7 +1,7 @@
-"""Takes one step, in the run's environment and under a deadline, and exits with its verdict.
+"""Runs one step, in the run's environment and under a deadline, and exits with its verdict.
 
-Bash can set no core limit of one byte. With a limit of zero, HIP 7 would neither print a fault nor
-abort, and a piped core_pattern would dump all the same.
+Bash cannot set a core limit of one byte. With a limit of zero, HIP 7 would neither print a fault
+nor abort, and a piped core_pattern would still dump core.
 """
 
 import contextlib
@@ -25,7 +25,7 @@ if "OUTLAST_STEP" in __import__("os").environ:
 
 
 def environment(changes: "list[str]") -> "dict[str, str]":
-    """-GLOB unsets, =NAME=VALUE sets, and +NAME is as it was exported."""
+    """-GLOB unsets, =NAME=VALUE sets, and +NAME keeps the value that the shell exported."""
     variables = dict(os.environ)
     for change in changes:
         action, (name, _, value) = change[0], change[1:].partition("=")
@@ -60,7 +60,7 @@ def run(command: "list[str]", variables: "dict[str, str]", seconds: int) -> int:
 
 
 def take_list(arguments: "list[str]") -> "list[str]":
-    """From the front: a count, and then so many."""
+    """Removes a count and then that many arguments from the front, and returns those arguments."""
     return [arguments.pop(0) for _ in range(int(arguments.pop(0)))]
 
 

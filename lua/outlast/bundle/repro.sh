@@ -67,7 +67,7 @@ for number in $chosen; do
         usage_error "there is no step $number: see --list"
 done
 
-# Pins the next process to so many GPUs, as outlast does. HIP's list indexes what ROCr's has left.
+# Pins the next process to $1 GPUs, as outlast does. HIP's list holds indexes into ROCr's list.
 pin() {
     local tokens=() chosen='' counted='' index name
     IFS=, read -r -a tokens <<<"$gpus"
@@ -80,7 +80,7 @@ pin() {
     done
 }
 
-# Each of these two runs its tests in their order, and exits with the last one's verdict.
+# run_pytest and run_cases run their tests in order, and return the last test's verdict.
 run_pytest() {
     [[ -x $interpreter ]] || interpreter=python3
     interpreter=$(command -v "${python:-$interpreter}") || usage_error "give --python an interpreter"
@@ -119,7 +119,7 @@ run_cases() {
         ) 2>&1 | tee "$log"
         status=${PIPESTATUS[0]}
     done
-    ((status != 124 || SECONDS - began >= seconds)) || status=1 # its own, and no hang
+    ((status != 124 || SECONDS - began >= seconds)) || status=1 # the test's own 124, not a hang
     [[ $status != "$skip_status" ]] || status=125
     [[ $status != 0 || -z $skip_text ]] || ! grep -qF -- "$skip_text" "$log" || status=125
     [[ $status != 0 || -z $proof ]] || grep -qF -- "$proof" "$log" || status=125
@@ -131,7 +131,7 @@ run_cases() {
     return "$status"
 }
 
-# Copies in the files that git did not track, where the checkout has none of that name.
+# Copies in the files that git did not track, unless the checkout already has them.
 add_untracked() {
     local index path source
     for ((index = 0; index < ${#untracked[@]}; index += 2)); do
@@ -143,8 +143,8 @@ add_untracked() {
 }
 
 # step NUMBER KIND SETUP GPUS SECONDS EXPECTED PROCESS EARLIER TEST [SHOWN]
-# PROCESS is an array of tests, of which the first EARLIER are run before this one. SHOWN is how to
-# print a TEST that has control characters, or is of a variant.
+# PROCESS is an array of tests, of which the first EARLIER are run before TEST. SHOWN is the printed
+# form of a TEST that has control characters or belongs to a variant.
 step() {
     local number=$1 kind=$2 seconds=$5 expected=$6 process="$7[@]" earlier=$8 node=$9 status name
     local shown=${10:-$9} checkout root directory changes secrets untracked runner interpreter startup options

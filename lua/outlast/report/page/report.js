@@ -1,5 +1,5 @@
-// The list of tests. All of them are searched, and only a page of them is ever in the document.
-// Their text reaches it through textContent alone.
+// The list of tests. A search covers all tests, but rows are added to the document a page at a time.
+// Their text is inserted only as text, never as HTML.
 "use strict";
 
 const PAGE = 100;
@@ -10,7 +10,7 @@ const data = JSON.parse(element("data").textContent);
 const tests = data.tests.map(unpack).sort((a, b) => a.rank - b.rank);
 let matches = [];
 
-// The order of the fields is explorer.lua's.
+// The order of the fields must match the Lua code that writes the page's data.
 function unpack([ suite, name, state, tags, attempts, seconds, why, cause, known, origin, output ])
 {
     const text = data.texts;
