@@ -2,11 +2,11 @@
 local retry = require "outlast.retry"
 local stop = require "outlast.stop"
 
--- Built-in signatures rank below a site's own, which have priority 0. A fault that the GPU or its
--- driver reported comes first, then the error that it turned into, then how the process ended.
+-- Built-in signatures rank below a user's signatures, which have priority 0. A fault that the GPU
+-- or its driver reported ranks first, then the resulting error, then how the process ended.
 local FAULT, ERROR, VAGUE, ENDING = -10, -20, -30, -40
 
--- Each framework spells a HIP error its own way, and PyTorch may call it a CUDA error.
+-- Each framework prints a HIP error differently, and PyTorch may call it a CUDA error.
 local function hip_error(code, name, text)
   local spellings = {
     [[(?:HIP|CUDA) error: ]] .. text,
@@ -19,13 +19,13 @@ local function hip_error(code, name, text)
   return table.concat(spellings, "|")
 end
 
--- Early releases print a queue's status as a number alone.
+-- Early releases print a queue's status only as a number.
 local function queue_abort(code, status)
   return [[HSA_STATUS_ERROR_]] .. status .. [[\b|aborting with status: ]] .. code .. [[\b]]
 end
 
--- No pattern is anchored: a fault's text can begin in the middle of a test's own line. Those with
--- `gpu` set call for the health checks. Some of the patterns are for the kernel log.
+-- No pattern is anchored: a fault message can begin in the middle of a line of test output.
+-- Signatures with `gpu` trigger the health checks. Some patterns are for the kernel log.
 local signatures = {
   ["memory-fault"] = {
     [[Memory access fault by GPU]],
@@ -42,7 +42,7 @@ local signatures = {
     gpu = "reset",
     priority = FAULT,
   },
-  -- It ends in a reset, which every process with that GPU hears of, perhaps as a memory fault.
+  -- An ECC error causes a reset. Every process on that GPU sees it, possibly as a memory fault.
   ["ecc-error"] = {
     [[HW Exception by GPU .*reason ?: ?ECC]],
     [[Memory access fault by GPU .*Reason: [DS]RAM ECC failure]],
@@ -170,7 +170,7 @@ local signatures = {
   },
 }
 
--- The reasons with which tests skip for want of GPUs, as PyTorch and JAX word them.
+-- The skip reasons that PyTorch and JAX give when a test needs more GPUs.
 local NUMBER = [[(?<![\w.])(?:[1-9]\d*|one|two|three|four|five|six|seven|eight)]]
 local GPUS = [[(?:(?:cuda|hip|rocm|gpu|local|global|visible|available)[ -])*]]
   .. [[(?:gpu|device|accelerator)s?\b]]
@@ -202,14 +202,14 @@ return function(host)
   return {
     python = "python3",
     gpu = "auto",
-    -- With HIP's variable set, Proton refuses to profile and `torchrun --virtual-local-rank` puts
+    -- With HIP_VISIBLE_DEVICES, Proton refuses to profile and `torchrun --virtual-local-rank` puts
     -- all ranks on one GPU.
     pin = "ROCR_VISIBLE_DEVICES",
     needs_gpus = needs_gpus,
     env = {
-      -- With the one-byte core limit that workers get: the fault's line and SIGABRT, but no dump.
+      -- With the workers' one-byte core limit, a fault prints its message and aborts with no dump.
       HSA_DISABLE_COREDUMP_ON_EXCEPTION = "1",
-      -- Where that limit has to stay 0, HIP 7 would otherwise hide the fault and carry on.
+      -- If the core limit must stay 0, HIP 7 would otherwise hide the fault and continue.
       HIP_SKIP_ABORT_ON_GPU_ERROR = host.cores_forbidden and "0" or nil,
     },
     collect_jobs = math.max(2, math.min(host.cpus, 8)),

@@ -12,7 +12,7 @@ local DESELECTED = {
   "tests/compilation_cache_test.py::CompilationCacheTest::test_task_using_cache_metric",
 }
 
---- A worker is allowed a core, 2 GiB of a GPU's memory and 6 GiB of the host's.
+--- Each worker gets one core, 2 GiB of GPU memory and 6 GiB of host memory.
 ---@param host outlast.Host
 local function jobs_for(host)
   local fit = host.gpus * (host.gpu_memory // (2 * GIB))
@@ -28,7 +28,7 @@ return function(host)
     env.XLA_FLAGS = flags and XLA_FLAGS .. " " .. flags or XLA_FLAGS
     env.XLA_PYTHON_CLIENT_ALLOCATOR = (host.facts.jax or {}).allocator or "address"
     env.XLA_PYTHON_CLIENT_PREALLOCATE = "false"
-    env.JAX_ENABLE_ROCM_XDIST = false -- with it, JAX's conftest would choose the worker's GPU
+    env.JAX_ENABLE_ROCM_XDIST = false -- if set, JAX's conftest would choose the worker's GPU
     for _, node in ipairs(DESELECTED) do
       exclude[node] = "JAX's ROCm CI leaves it out"
     end

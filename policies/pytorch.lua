@@ -2,10 +2,10 @@
 local retry = require "outlast.retry"
 local scripts = require("outlast.core.system").embedded "policies/pytorch"
 
--- The most that a distributed test is written for. In CPX mode a host has 64.
+-- Distributed tests are written for at most 8 GPUs. In CPX mode a host has 64.
 local MOST_GPUS = 8
 
---- A command that runs one of those scripts with the torch that the tests will import.
+--- A command that runs an embedded script with the torch that the tests will import.
 local function python_running(python, script, ...)
   return { python, "-c", scripts["unshadow.py"] .. scripts[script], ... }
 end
@@ -18,7 +18,7 @@ return function(host)
     return major and tonumber(major) * 1000 + tonumber(minor) < its_major * 1000 + its_minor
   end
 
-  -- With these and no GPU, files would collect nothing, and say nothing of it.
+  -- With these variables and no GPU, files would silently collect no tests.
   local env = host.gpus > 0
       and {
         PYTORCH_TEST_WITH_ROCM = "1",
@@ -42,7 +42,7 @@ return function(host)
       end,
     },
     env = env,
-    -- An older torch counts its GPUs by HIP's variable alone.
+    -- Before 2.6, torch counts its GPUs only by HIP_VISIBLE_DEVICES.
     pin = is_before(2, 6) and { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES" } or nil,
     python_startup = {
       unshadow_torch = scripts["unshadow.py"],

@@ -14,7 +14,7 @@ return function(host)
         return { python, "-c", script, "--keep-all", gpus, table.unpack(targets) }
       end,
     },
-    -- With this, a profile has no kernels in it.
+    -- With this variable, profiles contain no kernels.
     env = { HSA_TOOLS_DISABLE_REGISTER = host.gpus > 0 and "1" or nil },
   }
 end

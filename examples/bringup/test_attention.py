@@ -1,4 +1,4 @@
-"""Aborts in a burst, as on a GPU whose kernel arguments are in the wrong place. It needs no GPU."""
+"""Simulates repeated aborts caused by kernel arguments in the wrong memory. Needs no GPU."""
 
 import os
 import random

@@ -1,4 +1,4 @@
-"""A class that is flaky, and goes wrong in more ways than one."""
+"""A flaky class that fails in several ways."""
 
 import ctypes
 import os

@@ -1,4 +1,4 @@
-"""The last test fails after one of the others, and passes alone."""
+"""The last test fails after one of the other tests, and passes alone."""
 
 import pytest
 
@@ -8,7 +8,7 @@ STREAM = {"capturing": False}
 @pytest.mark.parametrize("size", range(8))
 def test_capture(size):
     if size == 5:
-        STREAM["capturing"] = True  # and is never ended
+        STREAM["capturing"] = True  # the capture is never ended
 
 
 def test_synchronize():

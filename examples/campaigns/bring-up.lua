@@ -7,11 +7,11 @@ local target, out = ...
 assert(out, "usage: bring-up.lua TARGET FOLDER [POLICY...]")
 local python, policy = os.getenv "PYTHON", { select(3, ...) }
 
--- Where there is no GPU at all, the run says so and uses the CPU.
+-- If there is no GPU, the run prints a message and uses the CPU.
 local probe = outlast.probe { python = python, policy = policy }
 assert(probe.healthy or not probe.gpus[1], probe.message)
 
--- A stop rule may end this early. The next step takes up what it leaves.
+-- A stop rule may end this run early. The next step runs the remaining tests.
 local full =
   outlast.run { targets = target, out = out .. "/full", python = python, policy = policy }
 
@@ -23,7 +23,7 @@ local rest = outlast.rerun(full, {
   until_settled = true,
 })
 
--- Are the aborts steady? This is for comparison, and is kept out of the verdicts.
+-- Are the aborts reproducible? This is only for comparison, and changes no verdict.
 local aborts = outlast.rerun(full, { only = "SIGABRT", out = out .. "/aborts", no_stop = "aborts" })
 if aborts.folder then
   print(("Of %d aborting tests, %d are bad again"):format(aborts.totals.total, aborts.bad))
@@ -32,6 +32,6 @@ end
 local all = outlast.merge({ full, rest }, { out = out .. "/all" })
 outlast.report(all, { update = out .. "/REPORT.md" })
 
--- What engineering gets: the steps to reproduce, the evidence of both runs, and no secrets.
+-- For the bug report: the steps to reproduce, the evidence of both runs, and no secrets.
 outlast.bundle(all, { out = out .. "/repro.tar.zst", image = os.getenv "IMAGE" })
 return all.bad == 0

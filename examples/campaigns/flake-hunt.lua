@@ -1,4 +1,4 @@
--- Which of the tests that went wrong in a run are flaky, and which are broken by other tests?
+-- Which of the tests that failed in a run are flaky, and which are broken by other tests?
 --   outlast script examples/campaigns/flake-hunt.lua examples/bringup runs/hunt [TRIALS]
 -- Export PYTHON if the tests' interpreter is not the python3 on PATH.
 local outlast = require "outlast"

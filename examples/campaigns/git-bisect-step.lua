@@ -1,4 +1,4 @@
--- Judges one commit by how often a flaky test fails there: it is bad above PERCENT, and good below.
+-- Marks a commit as bad if a flaky test's failure rate is above PERCENT, and as good if below.
 --   git bisect run outlast script git-bisect-step.lua TEST PERCENT [BUILD_COMMAND...]
 -- Export PYTHON if the tests' interpreter is not the python3 on PATH.
 local outlast = require "outlast"
@@ -13,7 +13,7 @@ local function judge(test, percent, ...)
   local git = outlast.command { "git", "rev-parse", "--git-dir", "HEAD", always = true }
   local folder, commit = assert(git.ok and git.output, git.problem):match "([^\n]+)\n(%x+)\n$"
 
-  -- More trials only while the limit is within the rate's interval.
+  -- Run more trials only while PERCENT is within the rate's confidence interval.
   for _, trials in ipairs { 12, 36, 108 } do
     local out = ("%s/outlast/%s-%d-%d"):format(folder, commit, os.time(), trials)
     local result =
@@ -29,7 +29,7 @@ local function judge(test, percent, ...)
   return SKIP
 end
 
--- git would take an error's exit status for a bad commit, though it may mean a sick GPU.
+-- git would treat an error's exit status as a bad commit, but the cause may be a faulty GPU.
 local ok, verdict = pcall(judge, ...)
 if not ok then
   io.stderr:write(tostring(verdict), "\n")

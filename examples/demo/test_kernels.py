@@ -1,4 +1,4 @@
-"""A suite that goes wrong in the ways that a new GPU does. It needs no GPU."""
+"""Simulates the failures that are typical of a new GPU. Needs no GPU."""
 
 import os
 import time

@@ -21,8 +21,8 @@ jobs:
     steps:
       - uses: actions/checkout@v4
 
-      # Outside the workspace, which each checkout cleans. The run's ID stays the same under "Re-run
-      # jobs", so that goes on at the exact test after a cancellation or a reboot.
+      # Outside the workspace, which each checkout cleans. "Re-run jobs" keeps the run's ID, so the
+      # run resumes at the exact test after a cancellation or a reboot.
       - name: Choose the run folder
         run: echo "RUN=$HOME/outlast-runs/$GITHUB_RUN_ID" >> "$GITHUB_ENV"
 

@@ -1,4 +1,4 @@
--- When a file keeps aborting, set the rest of it aside and go on with the other files.
+-- When a file keeps aborting, defer its remaining tests and continue with the other files.
 local stop = require "outlast.stop"
 
 return {

@@ -1,7 +1,7 @@
 -- Keeps one comment on a GitHub issue up to date with the run's report, through `gh`.
 --   GH_REPO=owner/name ISSUE=12 outlast run test --policy github-comment.lua
--- A mark that is kept in the run folder finds the comment again: after a resume, or when the
--- command that made it was cut off before it had the answer.
+-- A marker saved in the run folder identifies the comment after a resume, or if the command that
+-- created the comment was killed before it got GitHub's response.
 local UPDATE = [[
 set -e
 cd "$2"

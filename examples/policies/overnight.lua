@@ -1,4 +1,4 @@
--- An unattended run: end by morning, leave room on the disk, and skip retries that never help.
+-- An unattended run: end by morning, keep disk space free, and skip retries that never help.
 local retry, stop = require "outlast.retry", require "outlast.stop"
 
 return {

@@ -1,4 +1,4 @@
--- A rack that runs unattended: runs share a quarantine, and a lost GPU is reset and rejoins.
+-- A rack that runs unattended: runs share a quarantine file, and a lost GPU is reset and reused.
 return {
   quarantine = "quarantine.txt",
   health = {
