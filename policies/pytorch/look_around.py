@@ -239,8 +239,8 @@ def describe(
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--gpus", type=int, default=0, help="that distributed tests get")
-    parser.add_argument("--keep-all", action="store_true", help="leave no registered file out")
+    parser.add_argument("--gpus", type=int, default=0, help="GPUs for distributed tests")
+    parser.add_argument("--keep-all", action="store_true", help="exclude no registered file")
     parser.add_argument("targets", nargs="*", type=Path)
     given = parser.parse_args()
     checkout, build = find_checkout(given.targets), torch_build()

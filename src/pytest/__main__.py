@@ -40,7 +40,7 @@ def main() -> None:
     try:
         import pytest
     except ImportError as error:
-        advice = "{} cannot import pytest ({}): install it, or name another with --python"
+        advice = "{} cannot import pytest ({}): install pytest, or give --python another Python"
         report_usage_error(advice.format(sys.executable, error))
         return
     if int(pytest.__version__.split(".")[0]) < 7:

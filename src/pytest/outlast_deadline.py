@@ -35,8 +35,7 @@ def _read_marker(item: pytest.Item) -> tuple[float, bool] | None:
 
 
 def _is_left_to_plugin(item: pytest.Item) -> bool:
-    """A `flaky` or `xfail` mark can handle pytest-timeout's exception. A deadline would kill the
-    process."""
+    """`flaky` and `xfail` can handle pytest-timeout's exception. A deadline kills the process."""
     may_fail = item.get_closest_marker("flaky") or item.get_closest_marker("xfail")
     return bool(may_fail) and "pytest_timeout" in sys.modules
 
@@ -74,9 +73,8 @@ class Deadlines:
     def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, Any, None]:
         """A new worker repeats fixture setup that an earlier test would have done under plain
         pytest. That time does not count toward this test's timeout."""
-        left = (
-            self._end_time - _now() if self._end_time and self._was_used_earlier(request) else None
-        )
+        end_time = self._end_time
+        left = end_time - _now() if end_time and self._was_used_earlier(request) else None
         if left is not None:
             self._set(None)
         yield

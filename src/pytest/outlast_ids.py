@@ -36,10 +36,10 @@ VARYING_CALL = re.compile(
 LONG_NUMBER = 4
 
 INDISTINGUISHABLE_MESSAGE = (
-    "its parameters come from a set, and cannot be told apart: make it a list"
+    "the test's parameters come from a set, and cannot be distinguished: use a list instead"
 )
 UNSTABLE_MESSAGE = (
-    "its parameters come from a set, and differ from process to process: make it a list"
+    "the test's parameters come from a set, and differ between processes: use a list instead"
 )
 
 
@@ -59,18 +59,14 @@ def _is_hashed_by_address(value: Any) -> bool:
     return hash_of is object.__hash__
 
 
-def _without_numbers(case: str) -> list[str]:
+def _non_numeric(case: str) -> list[str]:
     return NUMBER.split(case)[::2]
 
 
 def _differing_numbers(first: str, second: str) -> list[str] | None:
     """The numbers in `first` that differ from `second`, or None if other text differs too."""
     pairs = zip(NUMBER.findall(first), NUMBER.findall(second))
-    return (
-        [a for a, b in pairs if a != b]
-        if _without_numbers(first) == _without_numbers(second)
-        else None
-    )
+    return [a for a, b in pairs if a != b] if _non_numeric(first) == _non_numeric(second) else None
 
 
 def _with_stars(first: str, second: str) -> str:
@@ -114,7 +110,7 @@ def _mark_varying(saved: list[Entry], own: list[Entry]) -> list[Entry]:
     """The first collection's entries, with `*` for each number that differs in the second."""
     names = {}
     for position, entry in _pair(own, saved, 1).items():
-        if entry.name == entry.case and _without_numbers(own[position].case) == _without_numbers(
+        if entry.name == entry.case and _non_numeric(own[position].case) == _non_numeric(
             entry.case
         ):
             names[entry.case] = _with_stars(entry.case, own[position].case)
@@ -152,8 +148,7 @@ def _may_vary(item: pytest.Item, cases: list[str]) -> bool:
 
 class StableNames(SetOrder):
     """A pytest plugin. `request` has the paths of the saved names: `own`, and `inherited` from the
-    run that this run repeats. `strict` is set for an experiment's arm, whose IDs may differ on
-    purpose."""
+    run being repeated. `strict` is set for an experiment's arm, whose IDs may differ on purpose."""
 
     def __init__(self, request: dict[str, Any]) -> None:
         super().__init__()

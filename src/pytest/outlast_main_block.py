@@ -16,7 +16,7 @@ from outlast_plugin import Wrapper
 from outlast_ranks import Ranks
 from outlast_reports import describe_exception
 from outlast_runner import Runner
-from outlast_script import RunnerInterceptor, MainModule, compile_script, run_as_main
+from outlast_script import MainModule, RunnerInterceptor, compile_script, run_as_main
 from outlast_streams import open_descriptors
 
 REASON_LIMIT = 300
@@ -64,7 +64,8 @@ def _explain_exit(error: SystemExit, path: str) -> str:
     """Quotes the exception, or else the innermost condition, that caused the exit."""
     frames = traceback.extract_tb(error.__traceback__)
     line = next((frame.lineno for frame in reversed(frames) if frame.filename == path), 0) or 0
-    prefix, cause = f"it exits with status {error.code or 0} at line {line}", error.__context__
+    prefix = f"the file exits with status {error.code or 0} at line {line}"
+    cause = error.__context__
     if cause:
         return _quote(f"{prefix}, after {type(cause).__name__}: {cause}".partition("\n")[0], [])
     conditions = [node for node in ast.walk(_syntax_of(path)) if isinstance(node, ast.If)]
@@ -144,9 +145,8 @@ class Script(Runner):
             blocks = _main_blocks(self._file)
             if not blocks:
                 return False
-            self.send_collected(
-                state="skipped", message=_quote("its main block runs no tests", blocks)
-            )
+            message = _quote("the main block runs no tests", blocks)
+            self.send_collected(state="skipped", message=message)
         return True
 
     @pytest.hookimpl(hookwrapper=True)

@@ -43,7 +43,7 @@ def options_naming(config: pytest.Config, paths: Iterable[str]) -> dict[str, str
 def save_properties(shared_folder: Path, node: str, properties: list[tuple[str, Any]]) -> None:
     """Saves the values given to `record_property`, for the JUnit file."""
     pairs = [[str(name), str(value)] for name, value in properties]
-    # As in the alias of an ID that contains a secret.
+    # The same digits as in the alias of an ID that contains a secret.
     digits = hashlib.sha256(node.encode(errors="replace")).hexdigest()[:8]
     with open(shared_folder / f"properties-{os.getpid()}.jsonl", "a", encoding="utf-8") as file:
         file.write(json.dumps({"node": node, "digits": digits, "properties": pairs}) + "\n")

@@ -77,8 +77,7 @@ def digest_of(path: Path) -> str:
 def _skip_final_gc() -> None:
     """pytest and Python each scan the whole heap for garbage at exit. With PyTorch loaded, that is
     90% of the exit time, and the next process waits for it. Exit handlers and native destructors
-    still run. A file that only a reference cycle holds would not be closed, so files are
-    flushed."""
+    still run. A file that only a reference cycle holds would not be closed, so it is flushed."""
     buffered = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
     for file in [each for each in gc.get_objects() if type(each) in buffered]:
         with contextlib.suppress(Exception):
@@ -94,9 +93,7 @@ class Plugin:
         self.shared_folder = Path(request["notes"])  # for data that workers share
         self.effects = SideEffects(self.shared_folder / "effects")
         self.outputs = Outputs(request["reports"], request.get("suite", "survey"))
-        self.plain_pytest_arguments: list[
-            str
-        ] = []  # Arguments that give plain pytest the same option overrides.
+        self.plain_pytest_arguments: list[str] = []  # the same option overrides, as arguments
         self.junit: dict[str, str] | None = None
         self.plugins: list[object] = [self]
         self._has_sent_collected = False
@@ -115,7 +112,7 @@ class Plugin:
             sys.exit(1)
         self.on_pytest_exit(int(status))
         if not self._has_sent_collected:
-            cause = self._error or RuntimeError("pytest ended before it had collected")
+            cause = self._error or RuntimeError("pytest ended before collection finished")
             self.send_collected(**describe_exception(cause, "error"))
 
     def fail_at_exit(self, message: str) -> NoReturn:

@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 
 from outlast_channel import Channel
 from outlast_runner import Runner
-from outlast_script import RunnerInterceptor, MainModule
+from outlast_script import MainModule, RunnerInterceptor
 from outlast_verdict import Verdict
 
 AGENT = Path(__file__).parent
@@ -30,12 +30,7 @@ AGENT = Path(__file__).parent
 # After one rank has failed, the other ranks may wait for it forever.
 GRACE_SECONDS, POLL_SECONDS = 10, 0.02
 
-VERDICT_FIELDS = (
-    "state",
-    "message",
-    "reason",
-    "skipped_parts",
-)  # copied from a rank's message
+VERDICT_FIELDS = "state", "message", "reason", "skipped_parts"  # copied from a rank's message
 
 STARTUP = """
 def _intercept_runner():
@@ -193,7 +188,9 @@ class Ranks:
         if state in ("failed", "error"):
             verdict.fail({"state": state, "message": ends[state]["message"]})
         elif status != 0 or finished < max(began, 1):
-            message = f"{finished} of {began} ranks finished it, and its file exited with {status}"
+            message = (
+                f"{finished} of {began} ranks finished the test, and the file exited with {status}"
+            )
             verdict.fail({"state": "failed", "message": message})
         else:
             fields = ends[state].items()

@@ -65,8 +65,7 @@ def describe_skip(report: Any) -> dict[str, str]:
 
 
 def describe_exception(error: BaseException, state: str) -> dict[str, str]:
-    """For errors that pytest makes no report for, such as KeyboardInterrupt or a broken
-    conftest."""
+    """For errors that have no pytest report, such as KeyboardInterrupt or a broken conftest."""
     if isinstance(error, pytest.skip.Exception):
         return _fields("skipped", str(error))
     if isinstance(error, pytest.UsageError):

@@ -84,7 +84,7 @@ class Runner(Plugin):
         return file.path != self._path or type(file).__name__ not in self.request["collectors"]
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        # Now includes pytest's descriptors.
+        # Saved again, to include pytest's descriptors.
         self._stream_state = StreamState(self.script_descriptors)
         outlast_coverage.turn_reports_off(session.config)
         outlast_third_party.watch_dependencies(self._on_unknown_dependency)
@@ -127,7 +127,7 @@ class Runner(Plugin):
             raise EarlyExit(message)
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        # Only now is the list final: hooks can replace it up to the end of collection.
+        # The list is not final earlier: hooks can replace it until collection ends.
         nodes = self._nodes(session)
         refusal = self.request["several_files"] and outlast_third_party.unsupported_order_message(
             session.items
@@ -177,7 +177,7 @@ class Runner(Plugin):
 
     def _attempt(self, node: str, items: list[pytest.Item], successor: pytest.Item | None) -> None:
         if not items:
-            message = "it is gone from one collection to the next"
+            message = "an earlier collection found this test, but this collection did not"
             self.channel.send("finished", state="missed", reason="not-collected", message=message)
             return
         item, self.verdict, self._missed = items[0], Verdict(self.channel), {}
@@ -230,7 +230,9 @@ class Runner(Plugin):
         earlier = item.session.items[: item.session.items.index(item)]
         spans_files = scope in ("session", "package") and self.request["several_files"]
         if spans_files or not self._ran.issuperset(earlier):
-            message = f"pytest-dependency: it needs {name}, which did not run in the same process"
+            message = (
+                f"pytest-dependency: the test needs {name}, which did not run in the same process"
+            )
             self._missed = {"reason": "no-worker", "message": message}
 
     def _synchronise(self) -> None:

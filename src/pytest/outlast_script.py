@@ -18,8 +18,7 @@ RUNNERS = [(unittest.TestProgram, "__init__"), (unittest.TestSuite, "run"), (pyt
 
 
 def compile_script(path: str) -> "types.CodeType | None":
-    """Returns None if the file cannot have a main block. pytest then imports the file, and reports
-    any error."""
+    """None if the file cannot have a main block. pytest then imports it, and reports any error."""
     try:
         with open(path, "rb") as source:
             code = compile(source.read(), path, "exec", dont_inherit=True)

@@ -49,8 +49,8 @@ def _parts_of(value: Any) -> "list[Any] | None":
     return _parts_of({**state, **getattr(value, "__dict__", {})}) or None
 
 
-def _describe(value: Any, levels: int, part_limit: int) -> str:
-    """`part_limit` is the maximum number of parts to inspect."""
+def _describe(value: Any, levels: int, budget: int) -> str:
+    """`budget` is the maximum number of parts to inspect."""
     if isinstance(value, SCALARS):
         return repr(value)[:MAX_CHARACTERS]
     if isinstance(value, (type, types.ModuleType, enum.Enum)):
@@ -58,14 +58,12 @@ def _describe(value: Any, levels: int, part_limit: int) -> str:
     if levels == 0:
         return type(value).__name__
     if isinstance(value, (set, frozenset)):
-        return repr(sorted(_describe(part, levels - 1, part_limit // len(value)) for part in value))
+        return repr(sorted(_describe(part, levels - 1, budget // len(value)) for part in value))
     parts = _parts_of(value)
     if parts is None:
         return ADDRESS.sub("", repr(value))[:MAX_CHARACTERS]
-    share = part_limit // max(sum(not isinstance(part, SCALARS) for part in parts), 1)
-    return type(value).__name__ + repr(
-        [_describe(p, levels - 1, share) for p in parts[:part_limit]]
-    )
+    share = budget // max(sum(not isinstance(part, SCALARS) for part in parts), 1)
+    return type(value).__name__ + repr([_describe(p, levels - 1, share) for p in parts[:budget]])
 
 
 def describe(value: Any) -> str:

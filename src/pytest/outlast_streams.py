@@ -40,9 +40,8 @@ def imitate_capture() -> None:
 def guard_input(parser: pytest.Parser, arguments: list[str]) -> None:
     """Makes reading standard input an error, unless the user has also turned capture off."""
     user_arguments = list(arguments)
-    del user_arguments[
-        len(user_arguments) - 1 - user_arguments[::-1].index("--capture=no")
-    ]  # The last --capture=no comes from outlast.
+    # The last --capture=no comes from outlast.
+    del user_arguments[len(arguments) - 1 - arguments[::-1].index("--capture=no")]
     if parser.parse_known_args(user_arguments).capture in ("fd", "sys"):
         setattr(sys, "stdin", DontReadFromInput())
 
@@ -76,7 +75,6 @@ class StreamState:
             if not any(getattr(stream, "closed", False) for stream in self._streams):
                 if all(identity(number) == was for number, was in self._descriptors.items()):
                     return True
-        # pytest and Python flush these streams at exit, and a broken stream would make the exit
-        # fail.
+        # pytest and Python flush these streams at exit, which would fail on a broken stream.
         sys.stdout = sys.stderr = io.StringIO()
         return False

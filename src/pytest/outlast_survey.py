@@ -141,11 +141,8 @@ class Survey(Plugin):
 
     def _save_file_changes(self) -> None:
         """Saves the file changes from pytest's start and exit. Some come after `collected`."""
-        files = (
-            options_naming(self._config, self.effects.written_without_reading())
-            if self._config
-            else {}
-        )
+        config = self._config
+        files = options_naming(config, self.effects.written_without_reading()) if config else {}
         for path in files.values():  # a report of no tests would look like a success
             Path(path).unlink(missing_ok=True)
         seen = {"removed": self.effects.removed, "report_files": files}

@@ -215,7 +215,7 @@ def test_a_policy_names_an_adapter_beside_it_which_the_run_freezes(project):
     project.resume(expect=1)
     assert project.verdicts() == {"p::one": "passed", "p::two words": "xfailed", "p::odd": "error"}
     assert "did you mean 'passed'" in cases(project)["odd"]["message"]
-    assert "judges by the output" in pack(project).repro(expect=125)
+    assert "decides the verdict from the output" in pack(project).repro(expect=125)
 
 
 def test_a_program_that_cannot_list_or_run_is_an_error(project, kernels):

@@ -60,7 +60,7 @@ def test_parameters_that_cannot_be_told_apart_are_missed(project):
     )
     project.run("test_a.py", expect=1)
     assert project.states() == ["not-collected"] * 2
-    assert "cannot be told apart" in project.show("test_a.py::test_0[x0]")
+    assert "cannot be distinguished" in project.show("test_a.py::test_0[x0]")
 
 
 def test_a_retry_with_an_object_that_may_be_another_recovers_nothing(project):

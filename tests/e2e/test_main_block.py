@@ -102,16 +102,17 @@ def test_a_file_that_declines_is_reported_with_its_reason(project, scripts):
     handled = len((project.path / "tests/test_g.py").read_text().splitlines())
     missing = "ModuleNotFoundError: No module named 'no_triton'"
     line = len((project.path / "tests/test_c.py").read_text().splitlines())
-    exits = "it exits with status {0} at line %d: if not HAVE_TOOL: print('no tool'); sys.exit({0})"
+    exits = "the file exits with status {0} at line %d: "
+    exits += "if not HAVE_TOOL: print('no tool'); sys.exit({0})"
     assert [(r["state"], r["message"]) for r in project.results().values()] == [
-        ("skipped", "its main block runs no tests: if HAVE_TOOL: unittest.main()"),
+        ("skipped", "the main block runs no tests: if HAVE_TOOL: unittest.main()"),
         ("skipped", (exits % line).format(0)),
         ("skipped", (exits % line).format(0)),
         ("error", (exits % line).format(74)),
         ("error", "OSError: no setup"),
         ("skipped", "not today"),
-        ("skipped", f"it exits with status 0 at line {handled}, after {missing}"),
-        ("skipped", "its main block runs no tests: if HAVE_TOOL: if __name__ == '__main__': run()"),
+        ("skipped", f"the file exits with status 0 at line {handled}, after {missing}"),
+        ("skipped", "the main block runs no tests: if HAVE_TOOL: if __name__ == '__main__': run()"),
     ]
     for form in "text", "md", "html":
         report = project.outlast("report", "run", "--format", form).stdout
@@ -188,7 +189,7 @@ def test_ranks_that_the_main_block_starts_give_true_verdicts(project, scripts, h
     assert {name: (r["state"], r.get("message", "")[:30]) for name, r in found.items()} == {
         "test_all_meet": ("passed", ""),
         "test_one_fails": ("failed", "AssertionError: wrong sum"),
-        "test_one_dies": ("failed", "1 of 2 ranks finished it, and "),
+        "test_one_dies": ("failed", "1 of 2 ranks finished the test"),
         "test_all_skip": ("skipped", "no backend"),
     }
     assert len(project.notes("rank0")) == len(project.notes("rank1")) == 1

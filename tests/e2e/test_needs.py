@@ -20,7 +20,7 @@ REASONS = {
         "No HIP GPUs are available",
         "no cuda",
         "Triton is not available",
-        "it exits with status 0 at line 7, after SkipTest: requires triton",
+        "the file exits with status 0 at line 7, after SkipTest: requires triton",
         "requires GPU",
         "CUDA is not available.",
         "CUDA unavailable",
@@ -29,7 +29,7 @@ REASONS = {
         "Only runs on cuda",
         "Need at least 1 CUDA device",
         "Inductor+gpu needs triton and recent GPU arch",
-        "its main block runs no tests: if HAS_GPU: run_tests()",
+        "the main block runs no tests: if HAS_GPU: run_tests()",
         "test_x not supported on device with tags {'cpu'}.",
     ],
     2: [

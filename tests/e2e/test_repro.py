@@ -113,7 +113,7 @@ def test_a_wedged_host_can_be_bundled_and_the_wedge_runs_only_behind_its_flag(pr
     assert json.loads(bundle.read("stop.json"))["rule"] == "wedge"
     step = bundle.readme.partition("### Step 2")[2]
     assert step.index("can take the host down") < step.index("--include-quarantined")
-    assert "need --include-quarantined: 1" in bundle.repro("--all", expect=1)
+    assert "can crash this host: 1" in bundle.repro("--all", expect=1)
     bundle.repro("--step", "2", expect=64)
     assert len(project.notes("wedged")) == 1
 

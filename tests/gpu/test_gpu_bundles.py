@@ -30,7 +30,7 @@ def test_it_has_the_gpu_and_the_host_as_they_were_when_it_was_lost(project, inst
 
     mock = {name: project.env[name] for name in ("MOCK_GPU", "TESTED_HIP")}
     rig.reappear(0)
-    assert "need --include-quarantined: 1" in bundle.repro(env=mock, expect=1)
+    assert "can crash this host: 1" in bundle.repro(env=mock, expect=1)
     bundle.repro("--gpus", "3", env=mock, expect=0)
 
 

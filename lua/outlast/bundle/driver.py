@@ -15,7 +15,7 @@ import pytest
 
 # In repro.sh, each of these lines is replaced by the module's source.
 from outlast_children import ChildLimits
-from outlast_script import RunnerInterceptor, MainModule
+from outlast_script import MainModule, RunnerInterceptor
 from outlast_sets import SetOrder
 
 Found = dict[tuple[str, str], list[pytest.Item]]
@@ -102,8 +102,7 @@ def run(job: "dict[str, Any]", *plugins: object) -> Step:
 
 
 def intercept_runner(job: "dict[str, Any]") -> None:
-    """For a file that is run as a script. Called in its process, and in any ranks that it
-    starts."""
+    """For a file that is run as a script. Called in its process, and in any ranks it starts."""
 
     def replace_runner() -> NoReturn:
         del os.environ["OUTLAST_STEP"]

@@ -5,21 +5,21 @@ usage() {
     cat <<'END'
 Usage: repro.sh [OPTION...] [CHECKOUT]
 
-Runs tests that went wrong again without outlast, each step in a process of its own and in the
-environment of their run. CHECKOUT holds the tests; without it, they are where they were then.
+Reruns failed tests without outlast. Each step runs in its own process, in the environment of the
+original run. CHECKOUT is the folder with the tests. The default is their path in the original run.
 
   --list                  Print the steps, and run none.
   --step N                Run only this step. Repeatable.
   --all                   Run every test, and not just the examples of each kind of failure.
   --alone                 Leave out the tests that ran before a failure in its process.
-  --include-quarantined   Run the steps too that wedged a GPU or took their host down.
-  --python PATH           The interpreter with pytest: $PYTHON, or the run's own, or python3.
-  --gpus LIST             The GPUs to use, as in ROCR_VISIBLE_DEVICES: the first.
+  --include-quarantined   Also run the steps that wedged a GPU or crashed their host.
+  --python PATH           The Python with pytest. Default: $PYTHON, else the run's, else python3.
+  --gpus LIST             The GPUs to use, as in ROCR_VISIBLE_DEVICES. Default: the first.
   --keep NAME             Leave a variable as it is in this shell, such as PATH. Repeatable.
 
-Exits 0 if all that was run passed. Otherwise it exits as the first step that failed: 1 for a failed
-test, 128+N for signal N, 124 for a hang. If none did, but a test was skipped or could not be run, it
-exits 125. 64 is wrong usage.
+The exit status is 0 if every step passed. Otherwise it is the status of the first failed step: 1
+for a failed test, 128+N for signal N, 124 for a hang. It is 125 if no step failed but a test was
+skipped or could not be run, and 64 for wrong usage.
 END
 }
 
@@ -33,7 +33,7 @@ given='' python=${PYTHON:-} gpus=${ROCR_VISIBLE_DEVICES:-} chosen=' ' kept=()
 list='' all='' alone='' include_quarantined=''
 while (($#)); do
     case $1 in
-    --step | --python | --gpus | --keep) (($# > 1)) || usage_error "$1 takes a value" ;;
+    --step | --python | --gpus | --keep) (($# > 1)) || usage_error "$1 needs a value" ;;
     esac
     case $1 in
     -h | --help) usage && exit ;;
@@ -83,7 +83,8 @@ pin() {
 # run_pytest and run_cases run their tests in order, and return the last test's verdict.
 run_pytest() {
     [[ -x $interpreter ]] || interpreter=python3
-    interpreter=$(command -v "${python:-$interpreter}") || usage_error "give --python an interpreter"
+    interpreter=$(command -v "${python:-$interpreter}") ||
+        usage_error "cannot find the Python interpreter: give its path with --python"
     [[ $interpreter == /* ]] || interpreter=$PWD/$interpreter
     printf '%s\0' "$@" | (cd -- "$directory" && exec "$interpreter" -I -c "$launcher" "$driver" \
         "$startup" "$seconds" "${#changes[@]}" "${changes[@]}" "${#script[@]}" \
@@ -124,7 +125,8 @@ run_cases() {
     [[ $status != 0 || -z $skip_text ]] || ! grep -qF -- "$skip_text" "$log" || status=125
     [[ $status != 0 || -z $proof ]] || grep -qF -- "$proof" "$log" || status=125
     if [[ $status == 0 && -n $unjudged ]]; then
-        echo "=== It exited with 0, but its adapter judges by the output, which this cannot: read it."
+        echo "=== The test exited with 0, but its adapter decides the verdict from the output."
+        echo "=== This script cannot do that, so read the output above."
         status=125
     fi
     rm -f "$log"
@@ -137,7 +139,7 @@ add_untracked() {
     for ((index = 0; index < ${#untracked[@]}; index += 2)); do
         path=$root/${untracked[index]} source=$bundle/${untracked[index + 1]}
         [[ ! -e $path && ! -L $path && -f $source ]] || continue
-        mkdir -p -- "${path%/*}" && cp -- "$source" "$path" || usage_error "cannot add the test's file"
+        mkdir -p -- "${path%/*}" && cp -- "$source" "$path" || usage_error "cannot create $path"
         printf '=== added %q, which git did not track\n' "$path"
     done
 }
@@ -167,7 +169,7 @@ step() {
     [[ -z $alone ]] || earlier=0
     set -- ${!process+"${!process}"}
     set -- "${@:1:earlier}" "$node"
-    [[ -d $root ]] || usage_error "there is no $root: give the checkout's path"
+    [[ -d $root ]] || usage_error "there is no folder $root: give the checkout's path"
     add_untracked
     [[ -d $directory ]] || directory=$checkout
     for name in ${secrets[@]+"${secrets[@]}"} ${kept[@]+"${kept[@]}"}; do
@@ -192,7 +194,8 @@ step() {
 
 [[ -z $list ]] || exit 0
 printf '\n'
-((not_run == 0)) || echo "Steps that can take this host down, and need --include-quarantined: $not_run"
+((not_run == 0)) ||
+    echo "Steps not run because they can crash this host: $not_run. Use --include-quarantined."
 ((${#verdicts[@]})) || usage_error "no step was run: see --list"
 printf '%s\n' "${verdicts[@]}"
 exit "$worst"

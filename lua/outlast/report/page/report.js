@@ -1,4 +1,4 @@
-// The list of tests. A search covers all tests, but rows are added to the document a page at a time.
+// The list of tests. A search covers all tests, but rows are shown a page at a time.
 // Their text is inserted only as text, never as HTML.
 "use strict";
 
