@@ -4,7 +4,7 @@
 # make install  puts it below PREFIX (/usr/local), within DESTDIR; make uninstall removes it
 # make dist     makes a tarball and a .deb in build/dist
 # make test     runs the tests; docs/architecture.md has the longer ones
-# make lint     runs the formatters, linters and type checkers (after make lint-deps)
+# make lint     runs the layer checks, formatters, linters and type checkers (after make lint-deps)
 # make format   rewrites the sources as the formatters want them
 
 BUILD ?= build
@@ -18,7 +18,7 @@ SOURCES := $(wildcard src/*.c src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 EMBEDDED := $(sort $(shell find lua/outlast policies -name '*.lua') \
 	$(wildcard src/pytest/*.py policies/*/*.py kernels/*.hip lua/outlast/report/page/* \
-	lua/outlast/bundle/*.sh lua/outlast/bundle/*.py))
+	lua/outlast/features/bundle/*.sh lua/outlast/features/bundle/*.py))
 
 LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -isystem /usr/include/lua5.4
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror
@@ -91,9 +91,11 @@ include src/package/rules.mk tests/rules.mk
 C_FILES := $(SOURCES) $(wildcard src/*/*.h tests/gpu/mock/* kernels/*) $(FUZZERS) \
 	$(wildcard tests/data/*.c tests/data/*.cc) lua/outlast/report/page/report.js
 LUA_FOLDERS := lua policies examples tests
-PYTHON_FOLDERS := src/pytest policies lua/outlast/bundle tests examples
+PYTHON_FOLDERS := src/pytest policies lua/outlast/features/bundle tests examples
 
-lint: $(BUILD)/embedded.inc $(BUILD)/mock/drm
+lint: $(OBJECTS) $(BUILD)/mock/drm
+	$(PYTHON) tests/check_lua_layers.py lua/outlast
+	@$(PYTHON) tests/check_c_cycles.py $(OBJECTS)
 	clang-format --dry-run -Werror $(C_FILES)
 	printf '%s\n' $(SOURCES) $(FUZZERS) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(LANGUAGE)
 	printf '%s\n' $(MOCK_SOURCES) | xargs -I {} clang-tidy --quiet {} -- $(MOCK_LANGUAGE)
@@ -104,7 +106,7 @@ lint: $(BUILD)/embedded.inc $(BUILD)/mock/drm
 	$(PYTHON) -m black -q --check --diff -l 100 $(PYTHON_FOLDERS)
 	$(PYTHON) -m flake8 $(PYTHON_FOLDERS)
 	$(PYTHON) -m mypy --strict --allow-untyped-decorators --python-version 3.9 --cache-dir $(BUILD)/mypy \
-	  src/pytest policies lua/outlast/bundle
+	  src/pytest policies lua/outlast/features/bundle
 
 format:
 	clang-format -i $(C_FILES)

@@ -2,14 +2,17 @@
 ---
 --- A function raises an outlast.Failure if it cannot do its job. Bad results are no such failure.
 --- Modules are loaded as they are needed, so that a quick command stays quick.
-local check = require "outlast.options"
-local failure = require "outlast.failure"
-local sources = require "outlast.sources"
-local steps = require "outlast.script.steps"
+local check = require "outlast.api.options"
+local failure = require "outlast.util.failure"
+local sources = require "outlast.query.sources"
+local steps = require "outlast.api.steps"
+local tables = require "outlast.util.tables"
+
+require "outlast.features"
 
 local outlast = {}
 
-outlast.version = require "outlast.version"
+outlast.version = require "outlast.util.version"
 
 --- For a command that takes long, and does not say how long it may.
 local COMMAND_SECONDS = 3600
@@ -24,14 +27,14 @@ end
 ---@param options? outlast.Given
 ---@return outlast.ProbeVerdict
 function outlast.probe(options)
-  return steps.attend(require("outlast.gpu").probe, check("probe", options))
+  return steps.attend(require("outlast.gpu.probe").run, check("probe", options))
 end
 
 --- Runs tests.
 ---@param options outlast.Given
 ---@return outlast.Outcome
 function outlast.run(options)
-  return steps.launch("run", nil, check("run", options), require("outlast.run").start)
+  return steps.launch("run", nil, check("run", options), require("outlast.engine").start)
 end
 
 --- Continues a run, an experiment or a bisection, or submits what a campaign still lacks.
@@ -40,10 +43,10 @@ end
 ---@return outlast.Outcome
 function outlast.resume(run, options)
   local folder = folder_of(run)
-  if require("outlast.cluster.campaign").is_at(folder) then
-    return steps.attend(require("outlast.cluster").resume, folder, check("resume", options))
+  if require("outlast.store.campaign").is_at(folder) then
+    return steps.attend(require("outlast.features.slurm").resume, folder, check("resume", options))
   end
-  return steps.relaunch(folder, check("resume", options), require("outlast.run").resume)
+  return steps.relaunch(folder, check("resume", options), require("outlast.engine").resume)
 end
 
 --- Runs some of a run's tests again, with its settings, into a new folder.
@@ -53,7 +56,7 @@ end
 function outlast.rerun(run, options)
   local folder = folder_of(run)
   return steps.launch("rerun", folder, check("rerun", options), function(checked)
-    return require("outlast.run.rerun").start(folder, checked)
+    return require("outlast.engine.rerun").start(folder, checked)
   end)
 end
 
@@ -65,14 +68,14 @@ function outlast.pytorch(options)
   if steps.are_kept() and checked.log_file and not checked.collect_only then
     checked.out = checked.out or checked.log_file .. ".run" -- or the step would name another
   end
-  return steps.launch("pytorch", nil, checked, require "outlast.pytorch")
+  return steps.launch("pytorch", nil, checked, require "outlast.features.pytorch")
 end
 
 --- Hands a run to Slurm as a campaign of shards, and returns without waiting for it.
 ---@param options outlast.GivenToSubmit
 ---@return outlast.Submission
 function outlast.submit(options)
-  return steps.attend(require("outlast.cluster").submit, check("submit", options))
+  return steps.attend(require("outlast.features.slurm").submit, check("submit", options))
 end
 
 --- Runs tests many times under each arm, and says which arms fail more or less than the first.
@@ -80,7 +83,8 @@ end
 ---@return outlast.ExperimentOutcome
 function outlast.experiment(options)
   local checked = check("experiment", options)
-  local made = steps.launch("experiment", checked.from, checked, require "outlast.experiment")
+  local made =
+    steps.launch("experiment", checked.from, checked, require "outlast.features.experiment")
   return made --[[@as outlast.ExperimentOutcome]]
 end
 
@@ -91,7 +95,7 @@ end
 function outlast.bisect(run, options)
   local folder = folder_of(run)
   local made = steps.launch("bisect", folder, check("bisect", options), function(checked)
-    return require "outlast.bisect"(folder, checked)
+    return require "outlast.features.bisect"(folder, checked)
   end)
   return made --[[@as outlast.BisectOutcome]]
 end
@@ -100,11 +104,11 @@ end
 ---@param run outlast.Place
 ---@return outlast.Status
 function outlast.status(run)
-  if require("outlast.cluster.campaign").is_at(folder_of(run)) then
-    return (require("outlast.cluster.status").of(folder_of(run)))
+  if require("outlast.store.campaign").is_at(folder_of(run)) then
+    return (require("outlast.features.slurm.status").of(folder_of(run)))
   end
-  local results = require("outlast.results").view(folder_of(run))
-  local status = require("outlast.outcome").status_of(results)
+  local results = require("outlast.store.results").view(folder_of(run))
+  local status = require("outlast.query.outcome").status_of(results)
   results:close()
   return status
 end
@@ -114,7 +118,7 @@ end
 ---@param options? outlast.MergeOptions
 ---@return outlast.Reader
 function outlast.read(places, options)
-  return require "outlast.reader"(sources.read(places, check("read", options)))
+  return require "outlast.api.reader"(sources.read(places, check("read", options)))
 end
 
 --- The results that fit `only`, or all.
@@ -122,12 +126,9 @@ end
 ---@param options? outlast.MergeOptions|{ only: string? }
 ---@return outlast.Result[]
 function outlast.list(places, options)
-  local checked, listed = check("list", options), {}
+  local checked = check("list", options)
   local merged = sources.read(places, checked)
-  local wanted = checked.only and require "outlast.only"(checked.only, merged)
-  for result in merged:each() do
-    listed[#listed + 1] = (not wanted or wanted(result)) and result or nil
-  end
+  local listed = tables.join(require("outlast.query.only").select(merged, checked.only))
   merged:close()
   return listed
 end
@@ -138,7 +139,7 @@ end
 ---@return outlast.Outcome
 function outlast.merge(places, options)
   local checked = check("merge", options)
-  return require "outlast.merge.save"(sources.read(places, checked), checked.out, steps.are_kept())
+  return require "outlast.query.save"(sources.read(places, checked), checked.out, steps.are_kept())
 end
 
 --- A report on sources, or the answer of an experiment or a bisection.
@@ -154,7 +155,7 @@ function outlast.report(places, options)
   local render =
     require("outlast.report.formats").of_sources(sources.names(places), format, checked)
   if checked.update then
-    require "outlast.report.update"(checked.update, render)
+    require "outlast.text.update"(checked.update, render)
   end
   return checked.update and "" or render()
 end
@@ -180,21 +181,25 @@ end
 ---@param options outlast.GivenToBundle
 ---@return outlast.Bundle
 function outlast.bundle(run, options)
-  return steps.attend(require "outlast.bundle", folder_of(run), check("bundle", options))
+  return steps.attend(
+    require("outlast.features.bundle").make,
+    folder_of(run),
+    check("bundle", options)
+  )
 end
 
 --- Checks a bundle against its manifest.
 ---@param path string
 ---@return outlast.Verification
 function outlast.verify(path)
-  return require("outlast.bundle.packed").verify(folder_of(path))
+  return require("outlast.store.bundle_reader").verify(folder_of(path))
 end
 
 --- Runs a command to its end or its deadline, and then ends all that it started.
 ---@param spec outlast.CommandSpec
 ---@return outlast.CommandResult
 function outlast.command(spec)
-  local command = require "outlast.command"
+  local command = require "outlast.util.command"
   local checked = command.check(spec)
   return steps.command(checked, function()
     return command.alone(checked, COMMAND_SECONDS)

@@ -1,10 +1,10 @@
 --- Rules for a policy's `retry` table. A bad attempt is retried when every rule agrees.
-local expect = require "outlast.expect"
-local failure = require "outlast.failure"
-local rule = require "outlast.rules.rule"
-local tables = require "outlast.tables"
-local vocabulary = require "outlast.vocabulary"
-local words = require "outlast.words"
+local expect = require "outlast.util.expect"
+local failure = require "outlast.util.failure"
+local rule = require "outlast.policy.rule"
+local states = require "outlast.model.states"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
 
 local retry = {}
 
@@ -73,7 +73,7 @@ function retry.unless_futile(options)
     local watcher = {}
 
     function watcher.attempt(attempt)
-      if attempt.number == 1 and vocabulary.is_failure(attempt) then
+      if attempt.number == 1 and states.is_failure(attempt) then
         local key = attempt.signature or attempt.message or attempt.state
         local cause = causes[key] or { in_vain = 0, since_futile = 0 }
         causes[key], retrying[attempt.node] = cause, cause

@@ -1,10 +1,11 @@
 --- Rules for a policy's `stop` table.
-local expect = require "outlast.expect"
-local failure = require "outlast.failure"
-local filter = require "outlast.rules.filter"
-local rule = require "outlast.rules.rule"
-local vocabulary = require "outlast.vocabulary"
-local words = require "outlast.words"
+local expect = require "outlast.util.expect"
+local failure = require "outlast.util.failure"
+local filter = require "outlast.policy.filter"
+local rule = require "outlast.policy.rule"
+local states = require "outlast.model.states"
+local test_ids = require "outlast.model.test_ids"
+local words = require "outlast.util.words"
 
 local stop = {}
 
@@ -12,7 +13,7 @@ local stop = {}
 ---@field action? "stop"|"defer" "defer" sets the rest of the test's file aside, and goes on
 
 ---@param description string
----@param start fun(run: outlast.Standing): outlast.Watcher
+---@param start fun(run: outlast.RunTotals): outlast.Watcher
 ---@param options? outlast.StopOptions
 ---@param compiled? outlast.CompiledFilter
 ---@return outlast.Rule
@@ -103,7 +104,7 @@ function stop.count(count, which, options)
       if not fitted then
         return nil
       end
-      local key = per_file and vocabulary.suite_of(node) or "all"
+      local key = per_file and test_ids.suite_of(node) or "all"
       local nodes = counted[key] or {}
       counted[key], nodes[#nodes + 1] = nodes, node
       return #nodes >= count and reason or nil, nodes
@@ -131,17 +132,19 @@ end
 ---@param options? outlast.StopOptions
 ---@return outlast.Rule
 function stop.on_failure(options)
-  return new("on the first failure", function()
+  local made = new("on the first failure", function()
     return {
       result = function(result)
-        return vocabulary.is_failure(result) and "a test ended as " .. result.state or nil
+        return states.is_failure(result) and "a test ended as " .. result.state or nil
       end,
     }
   end, options)
+  made.is_first_failure = true
+  return made
 end
 
 --- A watcher that asks `check` as time passes, and between any two tests.
----@param check fun(run: outlast.Standing): string?
+---@param check fun(run: outlast.RunTotals): string?
 ---@return outlast.Watcher
 local function watch_run(check)
   return {

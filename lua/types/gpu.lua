@@ -4,7 +4,7 @@ local gpu = {}
 
 ---@class outlast.Gpu
 ---@field id integer KFD's; negative on WSL2
----@field barred? string the errno for which ROCr passes over it; the rest may then be empty
+---@field denied? string the errno for which ROCr passes over it; the rest may then be empty
 ---@field architecture string
 ---@field pci string
 ---@field uuid? string
@@ -15,7 +15,7 @@ local gpu = {}
 ---@field pin string[] the variables that pin a process to it
 ---@field name string its index among the visible ones
 ---@field device outlast.Device on the present supervisor
----@field unfit? outlast.Diagnosis why it could not be identified
+---@field unfit? outlast.CheckResult why it could not be identified
 
 ---@return outlast.Gpu[]
 function gpu.topology() end

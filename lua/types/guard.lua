@@ -2,7 +2,8 @@
 --- Calling a policy's code under a deadline.
 local guard = {}
 
---- Like pcall. If `action` is stuck inside one C call past its deadline, the process ends.
+--- Like pcall, with a traceback after the error. If `action` is stuck inside one C call past its
+--- deadline, the process ends.
 ---@param name string what to call it then
 ---@param seconds number
 ---@param action function

@@ -5,6 +5,9 @@ local journal = {}
 ---@type integer
 journal.format = 0
 
+---@type string[]
+journal.states = {}
+
 --- In bytes.
 journal.longest_id, journal.longest_record = 0, 0
 

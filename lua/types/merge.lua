@@ -11,7 +11,7 @@ local merge = {}
 ---@field cut_short boolean
 ---@field is_pipe boolean
 ---@field local_time boolean
----@field remarks { text: string, line: integer, count: integer }[]
+---@field warnings { text: string, line: integer, count: integer }[]
 ---@field journal? outlast.JournalFacts
 ---@field others? outlast.JournalFacts of any other source: its `lines` are incidents
 

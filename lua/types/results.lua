@@ -7,8 +7,8 @@ local results = {}
 ---@alias outlast.Label "known"|"order-dependent"|"failed-earlier"|"predates-change"
 ---| "skipped-files"
 
---- See src/merge/sift.h.
----@alias outlast.Trait "cause"|"class"|"signals"|"reason"|"message"|"known"
+--- See src/merge/query.h.
+---@alias outlast.GroupKey "cause"|"class"|"signals"|"reason"|"message"|"known"
 
 ---@class outlast.Tally
 ---@field total integer
@@ -29,7 +29,7 @@ local results = {}
 ---@field verdicts integer
 
 --- A node whose records stop short.
----@class outlast.LooseEnd
+---@class outlast.OpenAttempt
 ---@field node string
 ---@field arm? string
 ---@field trial? integer
@@ -39,7 +39,7 @@ local results = {}
 ---@field open_serial integer in which of its workers
 ---@field gpu? string and where
 ---@field suspect boolean it is to run alone
----@field unsettled boolean its last attempt has no result after it
+---@field unsettled? boolean its last attempt has no result after it
 
 --- Reads as a list of results, each made afresh when it is indexed, and encodes as one in JSON.
 ---@class outlast.ResultList
@@ -54,9 +54,17 @@ function ResultList:ids(most) end
 ---@return outlast.ResultList
 function ResultList:only(kind) end
 
----@param trait outlast.Trait
----@return { trait: string?, results: outlast.ResultList }[] # largest first
-function ResultList:groups(trait) end
+---@param key outlast.GroupKey
+---@return { key: string?, results: outlast.ResultList }[] # largest first
+function ResultList:groups(key) end
+
+---@param wanted string words for --only, with commas between
+---@return outlast.ResultList
+function ResultList:matching(wanted) end
+
+--- The labels that --only takes, and the signatures, signals and reasons of these results.
+---@return string[]
+function ResultList:filter_words() end
 
 ---@return outlast.Tally
 function ResultList:tally() end
@@ -69,10 +77,10 @@ function ResultList:provenance() end
 ---@field get fun(self: outlast.Table, node: string): outlast.Result?
 ---@field line fun(self: outlast.Table, node: string): string the result, as the journal has it
 ---@field failure fun(self: outlast.Table, node: string): string? its last bad attempt's state
----@field trait fun(self: outlast.Table, node: string, trait: outlast.Trait): string
+---@field key_of fun(self: outlast.Table, node: string, key: outlast.GroupKey): string
 ---@field suites fun(self: outlast.Table): string[]
 ---@field results fun(self: outlast.Table, kind?: outlast.Kind, suite?: string): outlast.ResultList
----@field loose_ends fun(self: outlast.Table): outlast.LooseEnd[]
+---@field open_attempts fun(self: outlast.Table): outlast.OpenAttempt[]
 ---@field close fun(self: outlast.Table)
 local Table = {}
 
@@ -103,5 +111,8 @@ function Table:label(node, labels) end
 ---@return outlast.Table
 ---@return outlast.JournalFacts
 function results.read_journal(path, hidden) end
+
+---@type fun(result: outlast.Result, wanted: string): boolean
+results.matches = nil
 
 return results

@@ -2,12 +2,18 @@
 --- See src/run/supervisor.h and src/run/hooks.h.
 local supervisor = {}
 
----@alias outlast.Recipe lightuserdata
+---@alias outlast.WorkerSpec lightuserdata
 ---@alias outlast.Device lightuserdata
----@alias outlast.Freshness "new"|"solitary"
----@alias outlast.Ruling "stands"|"quarantine"|"again"|"solitary"|"alone"|"alone-last"
+---@alias outlast.Freshness "new"|"no-standbys"
+---@alias outlast.Resolution "counts"|"quarantine"|"rerun"|"rerun-no-standbys"|"rerun-alone"
+---| "rerun-alone-last"
 
----@class outlast.RecipeFields
+--- See src/run/health.h.
+---@alias outlast.Health "ready"|"warned"|"checking"|"checking-warned"|"lost"|"recovering"
+---@alias outlast.HealthEvent "warning"|"check-queued"|"full-check"|"checks-done"|"loss"|"recovery"
+---| "recovered"|"recovery-failed"
+
+---@class outlast.WorkerSpecFields
 ---@field suite? string
 ---@field variant? string
 ---@field arm? string
@@ -16,20 +22,20 @@ local supervisor = {}
 ---@field directory string
 
 ---@class outlast.Batch
----@field recipe outlast.Recipe
+---@field spec outlast.WorkerSpec
 ---@field nodes? string[] without them the worker only collects, and `listed` is told what
----@field earlier? outlast.Table where the attempts of earlier launches are
+---@field tests? outlast.ResultList in place of `nodes`: queued in batches of `max_tests`
 ---@field gpus? number 1 unless given; math.huge for all
----@field most_tests? integer in a batch that its tests move to, to get more GPUs
----@field lane? outlast.Device the only one that it may run on
+---@field max_tests? integer in a batch that its tests move to, to get more GPUs
+---@field required_device? outlast.Device the only one that it may run on
 ---@field trial? integer
 ---@field replay? boolean it is a trial within an ordinary run
 ---@field splittable? boolean
 ---@field alone? boolean
----@field expendable? boolean
+---@field best_effort? boolean
 ---@field kept? boolean its worker stands by once it has collected
 
----@class outlast.Errand: outlast.RecipeFields
+---@class outlast.HelperSpec: outlast.WorkerSpecFields
 ---@field timeout number
 ---@field device? outlast.Device
 ---@field alone? boolean
@@ -39,26 +45,26 @@ local supervisor = {}
 ---@field shown? boolean
 ---@field kept? integer bytes at each end of its output
 
----@class outlast.Returned
+---@class outlast.HelperExit
 ---@field number integer
 ---@field seconds number
 ---@field exit_status? integer
 ---@field signal? string
----@field overdue boolean
+---@field timed_out boolean
 ---@field cancelled boolean
----@field starved boolean that shortage has lasted
+---@field hit_shortage boolean that shortage has lasted
 ---@field keeper? integer
 ---@field output string
 ---@field report string
 
----@class outlast.Circumstances
----@field born number on the steady clock, as is the next
+---@class outlast.Conditions
+---@field started_at number on the steady clock, as is the next
 ---@field began number
 ---@field wedged boolean
 ---@field stuck_before boolean
 ---@field stuck_too boolean
 ---@field shared boolean
----@field crowded boolean
+---@field overlapped boolean
 ---@field standbys boolean
 
 ---@class outlast.Listing: outlast.Attempt
@@ -84,34 +90,36 @@ local supervisor = {}
 ---@field seconds number
 
 --- Where there are only errands, only the last three are called.
----@class outlast.Hooks
+---@class outlast.Callbacks
 ---@field classify? fun(failure: outlast.Attempt, output: string): string?, string, string?, string?
----@field doubt? fun(record: table, circumstances: outlast.Circumstances): boolean
----@field hear? fun(attempt: outlast.Attempt, circumstances: outlast.Circumstances)
----@field need? fun(skip: outlast.Attempt): integer?, string? GPUs to give it, or why it is missed
+---@field needs_check? fun(record: table, conditions: outlast.Conditions): boolean
+---@field on_pending_attempt? fun(attempt: outlast.Attempt, conditions: outlast.Conditions)
+---@field gpus_needed? fun(skip: outlast.Attempt): integer?, string? GPUs to give it, or why it is
+--- missed
 ---@field decide? fun(attempt: outlast.Attempt): boolean, boolean, outlast.Freshness? retry, keep
 ---@field recorded? fun(record: table)
 ---@field listed? fun(listing: outlast.Listing, line: string?)
----@field overhear fun(text: string, level: integer): string?
----@field returned fun(outcome: outlast.Returned)
+---@field on_kernel_log fun(text: string, level: integer): string?
+---@field on_helper_exit fun(outcome: outlast.HelperExit)
 ---@field tick fun(activities: outlast.Activity[])
 
 ---@class outlast.Supervisor
 ---@field device fun(self: outlast.Supervisor, gpu: outlast.Gpu|{}): outlast.Device
----@field set_state fun(self: outlast.Supervisor, device: outlast.Device, state: string)
+---@field health_event fun(self: table, on: outlast.Device, event: string): outlast.Health
 ---@field set_token fun(self: outlast.Supervisor, device: outlast.Device, token: string)
----@field send fun(self: outlast.Supervisor, errand: outlast.Errand): integer its number
----@field rule fun(self: outlast.Supervisor, worker: string, ruling: outlast.Ruling)
----@field recall fun(self: outlast.Supervisor)
----@field recall_started fun(self: outlast.Supervisor)
+---@field start_helper fun(self: outlast.Supervisor, helper: outlast.HelperSpec): integer its number
+---@field resolve_attempt fun(self: outlast.Supervisor, worker: string, as: outlast.Resolution)
+---@field drain fun(self: outlast.Supervisor)
+---@field drain_started fun(self: outlast.Supervisor)
 ---@field open_pool fun(self: outlast.Supervisor, retries: number)
 ---@field close_pool fun(self: outlast.Supervisor)
 ---@field discard_standbys fun(self: outlast.Supervisor, device: outlast.Device?)
----@field await_errands fun(self: outlast.Supervisor, seconds: number)
+---@field await_helpers fun(self: outlast.Supervisor, seconds: number)
 ---@field timesheet fun(self: outlast.Supervisor): outlast.Timesheet
----@field recipe fun(self: outlast.Supervisor, fields: outlast.RecipeFields): outlast.Recipe
+---@field worker_spec fun(self: outlast.Supervisor, fields: outlast.WorkerSpecFields):
+--- outlast.WorkerSpec
 ---@field add fun(self: outlast.Supervisor, batch: outlast.Batch)
----@field run fun(self: outlast.Supervisor, jobs: integer, hooks: outlast.Hooks)
+---@field run fun(self: outlast.Supervisor, jobs: integer, hooks: outlast.Callbacks)
 ---@field defer fun(self: outlast.Supervisor, suite: string, why: string)
 ---@field stop fun(self: outlast.Supervisor)
 ---@field interruption fun(self: outlast.Supervisor): integer? the signal's number

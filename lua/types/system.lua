@@ -39,4 +39,8 @@ function system.host() end
 ---@return table<string, string> texts by name
 function system.embedded(folder) end
 
+--- The numbers of the signals that can end a process, by name.
+---@type table<string, integer>
+system.fatal_signals = {}
+
 return system

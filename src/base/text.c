@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <iconv.h>
 #include <stdint.h>
+#include <string.h>
 #include <utf8proc.h>
 
 void text_repair(Buffer *out, const char *bytes, size_t length)
@@ -22,6 +23,56 @@ void text_repair(Buffer *out, const char *bytes, size_t length)
         copied = ++at;
     }
     buffer_add(out, bytes + copied, length - copied);
+}
+
+void text_plain(Buffer *out, const char *bytes, size_t length)
+{
+    Buffer text = {0};
+    text_repair(&text, bytes, length);
+    const unsigned char *at = (const unsigned char *)buffer_text(&text), *end = at + text.length;
+    for (bool follows_return = false; at < end; at++) {
+        const unsigned char *start = at;
+        while (at < end &&
+               ((*at >= ' ' && *at < 0x7F) || *at == '\t' || (*at > 0x7F && *at != 0xC2)))
+            at++;
+        buffer_add(out, start, (size_t)(at - start));
+        follows_return = follows_return && at == start;
+        if (at == end)
+            break;
+        size_t colour =
+            *at == '\033' && at[1] == '[' ? 2 + strspn((char *)at + 2, "0123456789;") : 0;
+        if (colour > 0 && at[colour] == 'm') {
+            at += colour;
+            continue;
+        }
+        if (*at == '\r' || *at == '\n')
+            buffer_add_text(out, *at == '\n' && follows_return ? "" : "\n");
+        else if (*at != 0xC2)
+            buffer_format(out, "\\x%02x", *at);
+        else if (*++at <= 0x9F) /* a C1 control */
+            buffer_add_text(out, "\xEF\xBF\xBD");
+        else
+            buffer_add(out, at - 1, 2);
+        follows_return = *at == '\r';
+    }
+    buffer_free(&text);
+}
+
+void text_line(Buffer *out, const char *bytes, size_t length, size_t width)
+{
+    size_t at = out->length, last = at, characters = 0;
+    for (text_plain(out, bytes, length); at < out->length; at++) {
+        if (out->data[at] == '\n' || out->data[at] == '\t')
+            out->data[at] = ' ';
+        if ((out->data[at] & 0xC0) == 0x80)
+            continue;
+        if (++characters > width) {
+            buffer_cut(out, last);
+            buffer_add_text(out, "\u2026");
+            return;
+        }
+        last = at;
+    }
 }
 
 bool text_decode(Buffer *out, const char *bytes, size_t length, const char *encoding, Error *error)

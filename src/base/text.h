@@ -1,4 +1,4 @@
-/* Turning bytes into UTF-8. */
+/* Turning bytes into UTF-8 that is safe to show. */
 #ifndef OUTLAST_BASE_TEXT_H
 #define OUTLAST_BASE_TEXT_H
 
@@ -9,6 +9,12 @@
 
 /* Adds `bytes` to `out`, with U+FFFD in place of each byte that is not valid UTF-8. */
 void text_repair(Buffer *out, const char *bytes, size_t length);
+
+/* The same, and safe for a terminal: colours are removed, and other controls are made visible. */
+void text_plain(Buffer *out, const char *bytes, size_t length);
+
+/* The same, on one line of at most `width` characters. */
+void text_line(Buffer *out, const char *bytes, size_t length, size_t width);
 
 /* Adds `bytes`, which are in iconv's `encoding`, to `out` as UTF-8. */
 bool text_decode(Buffer *out, const char *bytes, size_t length, const char *encoding, Error *error);

@@ -5,7 +5,7 @@
 void bind_push_failure(lua_State *L, const Error *error)
 {
     lua_getglobal(L, "require");
-    lua_pushliteral(L, "outlast.failure");
+    lua_pushliteral(L, "outlast.util.failure");
     lua_call(L, 1, 1);
     lua_getfield(L, -1, "new");
     lua_pushstring(L, error->text);

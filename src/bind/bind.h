@@ -10,6 +10,7 @@
 #include "journal/record.h"
 #include "journal/writer.h"
 #include "merge/table.h"
+#include "merge/tally.h"
 
 #include <lauxlib.h>
 #include <lua.h>
@@ -37,8 +38,9 @@ void bind_set_flag(lua_State *L, const char *name, bool flag);
 /* Appends the value on top of the stack to the list below it. */
 void bind_append(lua_State *L);
 
-/* From record.c. */
+/* From record.c. The record that it parses is valid until the next call. */
 void bind_push_record(lua_State *L, const Record *record);
+const Record *bind_parse_record(const char *line);
 
 /* From journal.c. */
 Writer *bind_check_writer(lua_State *L, int index);
@@ -48,6 +50,9 @@ const Mask *bind_check_mask(lua_State *L, int index);
 
 /* From json.c: adds the value at `index` to `out`. */
 void bind_encode(lua_State *L, int index, Buffer *out, bool indented);
+
+/* Also from json.c: the table at `index`, through bind_parse_record. */
+const Record *bind_check_record(lua_State *L, int index);
 
 /* From results.c. */
 Table *bind_push_results(lua_State *L);
@@ -61,6 +66,11 @@ Node ***bind_push_list(lua_State *L, int results);
 int bind_push_result(lua_State *L, const Node *node);
 bool bind_encode_list(lua_State *L, Json *json);
 
+/* Also from list.c. A sublist is empty, and of the same table as the list at index 1. */
+Node **bind_check_list(lua_State *L, int index);
+Node ***bind_push_sublist(lua_State *L);
+int bind_push_tally(lua_State *L, const Tally *counts);
+
 int bind_open_agent(lua_State *L);
 int bind_open_archive(lua_State *L);
 int bind_open_console(lua_State *L);
@@ -72,11 +82,14 @@ int bind_open_json(lua_State *L);
 int bind_open_libraries(lua_State *L);
 int bind_open_mask(lua_State *L);
 int bind_open_merge(lua_State *L);
+int bind_open_plan(lua_State *L);
 int bind_open_regex(lua_State *L);
 int bind_open_results(lua_State *L);
+int bind_open_signatures(lua_State *L);
 int bind_open_stats(lua_State *L);
 int bind_open_supervisor(lua_State *L);
 int bind_open_system(lua_State *L);
 int bind_open_text(lua_State *L);
+int bind_open_trials(lua_State *L);
 
 #endif

@@ -8,7 +8,7 @@ static void push_gpu(lua_State *L, const Gpu *gpu)
 {
     lua_newtable(L);
     bind_set_integer(L, "id", gpu->id);
-    bind_set_text(L, "barred", gpu->access_errno ? strerrorname_np(gpu->access_errno) : NULL);
+    bind_set_text(L, "denied", gpu->access_errno ? strerrorname_np(gpu->access_errno) : NULL);
     bind_set_text(L, "architecture", gpu->architecture);
     bind_set_text(L, "pci", gpu->pci);
     bind_set_text(L, "uuid", gpu->uuid[0] ? gpu->uuid : NULL);

@@ -26,7 +26,7 @@ static _Noreturn void force_exit(void)
 {
     char *arguments[] = {(char *)guard.name, guard.folder};
     lua_State *L = guard_install(interpreter_new());
-    int status = interpreter_run(L, "outlast.run.stuck", guard.folder ? 2 : 1, arguments);
+    int status = interpreter_run(L, "outlast.engine.stuck", guard.folder ? 2 : 1, arguments);
     tree_sweep(NULL);
     _exit(status);
 }
@@ -70,6 +70,14 @@ static void set_call(const char *name, double limit)
     pthread_mutex_unlock(&guard.mutex);
 }
 
+/* Leaves the error as it is, and keeps the traceback in an upvalue. */
+static int keep_traceback(lua_State *L)
+{
+    luaL_traceback(L, L, NULL, 1);
+    lua_replace(L, lua_upvalueindex(1));
+    return 1;
+}
+
 static int call(lua_State *L)
 {
     const char *name = luaL_checkstring(L, 1);
@@ -78,12 +86,17 @@ static int call(lua_State *L)
     if (guard.name)
         return luaL_error(L, "a policy's code cannot load or run a policy");
 
+    lua_pushliteral(L, "");
+    lua_pushcclosure(L, keep_traceback, 1);
+    lua_replace(L, 2);
     set_call(name, limit);
     lua_sethook(L, check_deadline, LUA_MASKCOUNT, INSTRUCTIONS_PER_CHECK);
-    bool ok = lua_pcall(L, lua_gettop(L) - 3, LUA_MULTRET, 0) == LUA_OK;
+    bool ok = lua_pcall(L, lua_gettop(L) - 3, LUA_MULTRET, 2) == LUA_OK;
     lua_sethook(L, NULL, 0, 0);
     set_call(NULL, 0);
 
+    if (!ok)
+        lua_getupvalue(L, 2, 1);
     lua_pushboolean(L, ok);
     lua_replace(L, 2);
     return lua_gettop(L) - 1;

@@ -44,19 +44,19 @@ static void classify(void *context, Record *failure, const Buffer *output)
 static void push_conditions(lua_State *L, Conditions conditions)
 {
     lua_createtable(L, 0, 8);
-    bind_set_number(L, "born", conditions.started_at);
+    bind_set_number(L, "started_at", conditions.started_at);
     bind_set_number(L, "began", conditions.began);
     bind_set_flag(L, "wedged", conditions.wedged);
     bind_set_flag(L, "stuck_before", conditions.stuck_before);
     bind_set_flag(L, "stuck_too", conditions.stuck_too);
     bind_set_flag(L, "shared", conditions.shared);
-    bind_set_flag(L, "crowded", conditions.overlapped);
+    bind_set_flag(L, "overlapped", conditions.overlapped);
     bind_set_flag(L, "standbys", conditions.standbys);
 }
 
 static bool needs_check(void *context, const Record *record, Conditions conditions)
 {
-    lua_State *L = begin_call(context, "doubt");
+    lua_State *L = begin_call(context, "needs_check");
     bind_push_record(L, record);
     push_conditions(L, conditions);
     if (!finish_call(context, 2, 1))
@@ -68,7 +68,7 @@ static bool needs_check(void *context, const Record *record, Conditions conditio
 
 static void on_pending_attempt(void *context, const Record *attempt, Conditions conditions)
 {
-    lua_State *L = begin_call(context, "hear");
+    lua_State *L = begin_call(context, "on_pending_attempt");
     bind_push_record(L, attempt);
     push_conditions(L, conditions);
     finish_call(context, 2, 0);
@@ -77,7 +77,7 @@ static void on_pending_attempt(void *context, const Record *attempt, Conditions 
 static Need need(void *context, const Record *skip)
 {
     LuaHooks *lua = context;
-    lua_State *L = begin_call(lua, "need");
+    lua_State *L = begin_call(lua, "gpus_needed");
     bind_push_record(L, skip);
     if (!finish_call(lua, 1, 2))
         return (Need){0};
@@ -97,9 +97,9 @@ static Decision decide(void *context, const Record *attempt)
     Decision decision = {
         .retry = lua_toboolean(L, -3),
         .keep_worker = lua_toboolean(L, -2),
-        .freshness = strcmp(needs, "solitary") == 0 ? FRESH_NO_STANDBYS
-                     : strcmp(needs, "new") == 0    ? FRESH_NEW
-                                                    : FRESH_UNUSED,
+        .freshness = strcmp(needs, "no-standbys") == 0 ? FRESH_NO_STANDBYS
+                     : strcmp(needs, "new") == 0       ? FRESH_NEW
+                                                       : FRESH_UNUSED,
     };
     lua_pop(L, 3);
     return decision;
@@ -122,7 +122,7 @@ static void listed(void *context, const Record *listing)
 static const char *on_kernel_log(void *context, const KernelLine *line)
 {
     LuaHooks *lua = context;
-    lua_State *L = begin_call(lua, "overhear");
+    lua_State *L = begin_call(lua, "on_kernel_log");
     lua_pushstring(L, line->text);
     lua_pushinteger(L, line->level);
     return finish_call(lua, 2, 1) ? pop_text(L, &lua->pci) : NULL;
@@ -130,16 +130,16 @@ static const char *on_kernel_log(void *context, const KernelLine *line)
 
 static void on_helper_exit(void *context, const HelperExit *helper)
 {
-    lua_State *L = begin_call(context, "returned");
+    lua_State *L = begin_call(context, "on_helper_exit");
     lua_newtable(L);
     bind_set_integer(L, "number", helper->number);
     bind_set_number(L, "seconds", helper->seconds);
     if (helper->exit_status.present)
         bind_set_integer(L, "exit_status", helper->exit_status.value);
     bind_set_text(L, "signal", helper->signal);
-    bind_set_flag(L, "overdue", helper->timed_out);
+    bind_set_flag(L, "timed_out", helper->timed_out);
     bind_set_flag(L, "cancelled", helper->cancelled);
-    bind_set_flag(L, "starved", helper->hit_shortage);
+    bind_set_flag(L, "hit_shortage", helper->hit_shortage);
     if (helper->keeper)
         bind_set_integer(L, "keeper", helper->keeper);
     bind_set_text(L, "report", buffer_text(helper->report));

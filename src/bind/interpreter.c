@@ -19,12 +19,15 @@ static const luaL_Reg modules[] = {
     {"outlast.core.libraries", bind_open_libraries},
     {"outlast.core.mask", bind_open_mask},
     {"outlast.core.merge", bind_open_merge},
+    {"outlast.core.plan", bind_open_plan},
     {"outlast.core.regex", bind_open_regex},
     {"outlast.core.results", bind_open_results},
+    {"outlast.core.signatures", bind_open_signatures},
     {"outlast.core.stats", bind_open_stats},
     {"outlast.core.supervisor", bind_open_supervisor},
     {"outlast.core.system", bind_open_system},
     {"outlast.core.text", bind_open_text},
+    {"outlast.core.trials", bind_open_trials},
     {NULL, NULL},
 };
 
@@ -43,7 +46,8 @@ static int search_embedded(lua_State *L)
     return 1;
 }
 
-/* Modules come from the binary alone, never from the working directory or LUA_PATH. */
+/* Modules come from the binary, never from the working directory or LUA_PATH. A script's folder is
+ * searched after the binary, so no file there can replace a built-in module. */
 lua_State *interpreter_new(void)
 {
     lua_State *L = memory_check(luaL_newstate());
@@ -54,8 +58,10 @@ lua_State *interpreter_new(void)
     bind_set_text(L, "path", "");
     bind_set_text(L, "cpath", "");
     lua_getfield(L, -1, "searchers");
-    lua_pushcfunction(L, search_embedded);
+    lua_rawgeti(L, -1, 2);
     lua_rawseti(L, -2, 3); /* the third and fourth would load C libraries */
+    lua_pushcfunction(L, search_embedded);
+    lua_rawseti(L, -2, 2);
     lua_pushnil(L);
     lua_rawseti(L, -2, 4);
     lua_pop(L, 3);

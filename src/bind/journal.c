@@ -175,5 +175,11 @@ int bind_open_journal(lua_State *L)
     bind_set_integer(L, "format", RECORD_FORMAT);
     bind_set_integer(L, "longest_id", BOUNDS_ID);
     bind_set_integer(L, "longest_record", BOUNDS_LINE);
+    lua_newtable(L);
+    for (State state = STATE_PASSED; state < STATE_COUNT; state++) {
+        lua_pushstring(L, record_state_name(state));
+        bind_append(L);
+    }
+    lua_setfield(L, -2, "states");
     return 1;
 }

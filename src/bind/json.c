@@ -234,6 +234,15 @@ static int object(lua_State *L)
     return 1;
 }
 
+const Record *bind_check_record(lua_State *L, int index)
+{
+    static Buffer line;
+    luaL_checktype(L, index, LUA_TTABLE);
+    buffer_clear(&line);
+    bind_encode(L, index, &line, false);
+    return bind_parse_record(buffer_text(&line));
+}
+
 int bind_open_json(lua_State *L)
 {
     static const luaL_Reg functions[] = {

@@ -2,7 +2,6 @@
  * that it accesses are converted. JSON is written directly from it. */
 #include "bind/bind.h"
 #include "merge/query.h"
-#include "merge/tally.h"
 
 static const char LIST[] = "outlast.ResultList";
 
@@ -11,15 +10,14 @@ typedef struct List {
     const Table *table;
 } List;
 
-static Node **check_nodes(lua_State *L, int index)
+Node **bind_check_list(lua_State *L, int index)
 {
     const List *list = luaL_checkudata(L, index, LIST);
     luaL_argcheck(L, !list->nodes || list->table->suites, index, "its results have been closed");
     return list->nodes;
 }
 
-/* Pushes an empty list of the same table as the list at index 1. */
-static Node ***push_sublist(lua_State *L)
+Node ***bind_push_sublist(lua_State *L)
 {
     lua_getiuservalue(L, 1, 1);
     Node ***nodes = bind_push_list(L, lua_gettop(L));
@@ -38,7 +36,7 @@ bool bind_encode_list(lua_State *L, Json *json)
 {
     if (!luaL_testudata(L, -1, LIST))
         return false;
-    Node **nodes = check_nodes(L, -1);
+    Node **nodes = bind_check_list(L, -1);
     yajl_gen_array_open(json->generator);
     Buffer line = {0}; /* one line for each result, as in a journal */
     for (size_t i = 0; i < arrlenu(nodes); i++) {
@@ -56,14 +54,14 @@ bool bind_encode_list(lua_State *L, Json *json)
 
 static int length(lua_State *L)
 {
-    Node **nodes = check_nodes(L, 1);
+    Node **nodes = bind_check_list(L, 1);
     lua_pushinteger(L, arrlen(nodes));
     return 1;
 }
 
 static int element(lua_State *L)
 {
-    Node **nodes = check_nodes(L, 1);
+    Node **nodes = bind_check_list(L, 1);
     if (lua_type(L, 2) == LUA_TSTRING)
         return luaL_getmetafield(L, 1, lua_tostring(L, 2)) != LUA_TNIL;
     lua_Integer index = lua_tointeger(L, 2);
@@ -72,7 +70,7 @@ static int element(lua_State *L)
 
 static int ids(lua_State *L)
 {
-    Node **nodes = check_nodes(L, 1);
+    Node **nodes = bind_check_list(L, 1);
     lua_Integer most = luaL_optinteger(L, 2, arrlen(nodes));
     lua_newtable(L);
     for (lua_Integer i = 0; i < arrlen(nodes) && i < most; i++) {
@@ -84,21 +82,21 @@ static int ids(lua_State *L)
 
 static int only(lua_State *L)
 {
-    Node **nodes = check_nodes(L, 1);
+    Node **nodes = bind_check_list(L, 1);
     Kind kind = luaL_checkoption(L, 2, NULL, query_kinds);
-    query_filter(nodes, kind, push_sublist(L));
+    query_filter(nodes, kind, bind_push_sublist(L));
     return 1;
 }
 
 static int groups(lua_State *L)
 {
-    Node **nodes = check_nodes(L, 1);
+    Node **nodes = bind_check_list(L, 1);
     Group *found = query_groups(nodes, luaL_checkoption(L, 2, NULL, query_keys));
     lua_newtable(L);
     for (size_t i = 0; i < arrlenu(found); i++) {
         lua_newtable(L);
-        bind_set_text(L, "trait", found[i].key[0] ? found[i].key : NULL);
-        *push_sublist(L) = found[i].nodes;
+        bind_set_text(L, "key", found[i].key[0] ? found[i].key : NULL);
+        *bind_push_sublist(L) = found[i].nodes;
         found[i].nodes = NULL;
         lua_setfield(L, -2, "results");
         bind_append(L);
@@ -107,26 +105,57 @@ static int groups(lua_State *L)
     return 1;
 }
 
+int bind_push_tally(lua_State *L, const Tally *counts)
+{
+    lua_newtable(L);
+    for (State state = STATE_PASSED; state < STATE_COUNT; state++)
+        bind_set_integer(L, record_state_name(state), counts->states[state]);
+    bind_set_integer(L, "total", counts->total);
+    bind_set_integer(L, "flaky", counts->flaky);
+    bind_set_integer(L, "bad", counts->bad);
+    bind_set_integer(L, "pending", counts->pending);
+    bind_set_integer(L, "restarts", counts->restarts);
+    bind_set_integer(L, "recovered", counts->recovered);
+    bind_set_number(L, "seconds", counts->seconds);
+    return 1;
+}
+
 static int tally(lua_State *L)
 {
     Tally counts = {0};
-    tally_add(&counts, check_nodes(L, 1));
+    tally_add(&counts, bind_check_list(L, 1));
+    return bind_push_tally(L, &counts);
+}
+
+static int matching(lua_State *L)
+{
+    Node **nodes = bind_check_list(L, 1);
+    const char *wanted = luaL_checkstring(L, 2);
+    Node ***picked = bind_push_sublist(L);
+    for (size_t i = 0; i < arrlenu(nodes); i++) {
+        nodes_prefetch_ahead(nodes, i);
+        Record result = result_record(&nodes[i]->result, nodes[i]->id);
+        if (query_matches(&result, wanted))
+            arrput(*picked, nodes[i]);
+    }
+    return 1;
+}
+
+static int filter_words(lua_State *L)
+{
+    Position *words = query_words(bind_check_list(L, 1));
     lua_newtable(L);
-    for (State state = STATE_PASSED; state < STATE_COUNT; state++)
-        bind_set_integer(L, record_state_name(state), counts.states[state]);
-    bind_set_integer(L, "total", counts.total);
-    bind_set_integer(L, "flaky", counts.flaky);
-    bind_set_integer(L, "bad", counts.bad);
-    bind_set_integer(L, "pending", counts.pending);
-    bind_set_integer(L, "restarts", counts.restarts);
-    bind_set_integer(L, "recovered", counts.recovered);
-    bind_set_number(L, "seconds", counts.seconds);
+    for (size_t i = 0; i < shlenu(words); i++) {
+        lua_pushstring(L, words[i].key);
+        bind_append(L);
+    }
+    shfree(words);
     return 1;
 }
 
 static int provenance(lua_State *L)
 {
-    Node **nodes = check_nodes(L, 1);
+    Node **nodes = bind_check_list(L, 1);
     Origin **origins = ((const List *)lua_touserdata(L, 1))->table->origins.all;
     long *counts = memory_zeroed((arrlenu(origins) + 1) * sizeof *counts);
     tally_verdicts_by_origin(nodes, counts);
@@ -157,13 +186,9 @@ static int close_list(lua_State *L)
 Node ***bind_push_list(lua_State *L, int results)
 {
     static const luaL_Reg methods[] = {
-        {"__len", length},
-        {"__index", element},
-        {"ids", ids},
-        {"only", only},
-        {"groups", groups},
-        {"tally", tally},
-        {"provenance", provenance},
+        {"__len", length},  {"__index", element},   {"ids", ids},
+        {"only", only},     {"matching", matching}, {"filter_words", filter_words},
+        {"groups", groups}, {"tally", tally},       {"provenance", provenance},
         {NULL, NULL},
     };
     List *list = bind_new(L, LIST, sizeof *list, methods, close_list);

@@ -39,7 +39,7 @@ static void push_source(lua_State *L, const Source *source)
     bind_set_flag(L, "cut_short", source->cut_short || source->unnamed > 0);
     bind_set_flag(L, "is_pipe", source->is_pipe);
     push_warnings(L, source->warnings);
-    lua_setfield(L, -2, "remarks");
+    lua_setfield(L, -2, "warnings");
     bind_push_history(L, &source->history);
     lua_setfield(L, -2, source->kind == SOURCE_JOURNAL ? "journal" : "others");
 }

@@ -1,4 +1,7 @@
 #include "bind/bind.h"
+#include "journal/parser.h"
+
+#include <string.h>
 
 static void push_member(lua_State *L, const void *member, FieldType type)
 {
@@ -31,6 +34,14 @@ static void push_member(lua_State *L, const void *member, FieldType type)
         }
     }
     }
+}
+
+const Record *bind_parse_record(const char *line)
+{
+    static Parser parser;
+    Error error;
+    parser_read(&parser, line, strlen(line), &error); /* our own JSON can only lack an event */
+    return &parser.record;
 }
 
 void bind_push_record(lua_State *L, const Record *record)

@@ -114,7 +114,7 @@ static int results(lua_State *L)
     return 1;
 }
 
-static int unfinished(lua_State *L)
+static int open_attempts(lua_State *L)
 {
     const Table *table = bind_check_results(L, 1);
     lua_newtable(L);
@@ -148,8 +148,8 @@ Table *bind_push_results(lua_State *L)
 {
     static const luaL_Reg methods[] = {
         {"get", get},         {"place", place},     {"line", line},
-        {"output", output},   {"label", label},     {"trait", key},
-        {"suites", suites},   {"results", results}, {"loose_ends", unfinished},
+        {"output", output},   {"label", label},     {"key_of", key},
+        {"suites", suites},   {"results", results}, {"open_attempts", open_attempts},
         {"failure", failure}, {NULL, NULL},
     };
     return bind_new(L, RESULTS, sizeof(Table), methods, close_results);
@@ -186,9 +186,16 @@ static int read_journal(lua_State *L)
     return 2;
 }
 
+static int matches(lua_State *L)
+{
+    lua_pushboolean(L, query_matches(bind_check_record(L, 1), luaL_checkstring(L, 2)));
+    return 1;
+}
+
 int bind_open_results(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"read_journal", read_journal}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"read_journal", read_journal}, {"matches", matches}, {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -92,17 +92,13 @@ static Device *check_device(lua_State *L, int index)
     return lua_touserdata(L, index);
 }
 
-static int set_state(lua_State *L)
+static int health_event(lua_State *L)
 {
-    static const char *const names[] = {
-        [DEVICE_READY] = "ready", [DEVICE_HELD] = "held", [DEVICE_RETIRED] = "retired", NULL};
-    Supervisor *supervisor = check_supervisor(L);
     Device *subject = check_device(L, 2);
-    DeviceState state = luaL_checkoption(L, 3, NULL, names);
-    if (state == DEVICE_RETIRED && subject->state != DEVICE_RETIRED)
-        supervisor_retire(supervisor, subject);
-    subject->state = state;
-    return 0;
+    HealthEvent event = luaL_checkoption(L, 3, NULL, health_event_names);
+    supervisor_health_event(check_supervisor(L), subject, event);
+    lua_pushstring(L, health_names[subject->health]);
+    return 1;
 }
 
 static int set_token(lua_State *L)
@@ -134,12 +130,12 @@ static int add_helper(lua_State *L)
 static int resolve(lua_State *L)
 {
     static const char *const names[] = {[RESOLUTION_NONE] = "none",
-                                        [RESOLUTION_COUNTS] = "stands",
+                                        [RESOLUTION_COUNTS] = "counts",
                                         [RESOLUTION_QUARANTINE] = "quarantine",
-                                        [RESOLUTION_RERUN] = "again",
-                                        [RESOLUTION_RERUN_NO_STANDBYS] = "solitary",
-                                        [RESOLUTION_RERUN_ALONE] = "alone",
-                                        [RESOLUTION_RERUN_ALONE_LAST] = "alone-last",
+                                        [RESOLUTION_RERUN] = "rerun",
+                                        [RESOLUTION_RERUN_NO_STANDBYS] = "rerun-no-standbys",
+                                        [RESOLUTION_RERUN_ALONE] = "rerun-alone",
+                                        [RESOLUTION_RERUN_ALONE_LAST] = "rerun-alone-last",
                                         NULL};
     supervisor_resolve(check_supervisor(L), luaL_checkstring(L, 2),
                        luaL_checkoption(L, 3, NULL, names));
@@ -192,35 +188,46 @@ static int timesheet(lua_State *L)
     return 1;
 }
 
+static int add_in_batches(Supervisor *supervisor, const Batch *model, Node *const *nodes)
+{
+    Batch *batch = NULL;
+    for (size_t i = 0; i < arrlenu(nodes); i++) {
+        if (!batch || batch_remaining(batch) == model->max_tasks) {
+            batch = batch_like(model);
+            supervisor_add(supervisor, batch);
+        }
+        batch_add(batch, nodes[i]->id, &nodes[i]->result);
+    }
+    return 0;
+}
+
 static int add(lua_State *L)
 {
     Supervisor *supervisor = check_supervisor(L);
-    luaL_argcheck(L, lua_getfield(L, 2, "recipe") == LUA_TLIGHTUSERDATA, 2,
+    luaL_argcheck(L, lua_getfield(L, 2, "spec") == LUA_TLIGHTUSERDATA, 2,
                   "the batch has no worker spec");
     Batch model = {.spec = lua_touserdata(L, -1)};
-    model.max_tasks = flag_field(L, 2, "most_tests") ? (size_t)luaL_checkinteger(L, -1) : 0;
-    model.required_device = flag_field(L, 2, "lane") ? check_device(L, -1) : NULL;
+    model.max_tasks = flag_field(L, 2, "max_tests") ? (size_t)luaL_checkinteger(L, -1) : 0;
+    model.required_device = flag_field(L, 2, "required_device") ? check_device(L, -1) : NULL;
     model.trial = flag_field(L, 2, "trial") ? (long)luaL_checkinteger(L, -1) : 0;
     model.replay = flag_field(L, 2, "replay");
     model.splittable = flag_field(L, 2, "splittable");
     model.alone = flag_field(L, 2, "alone");
-    model.best_effort = flag_field(L, 2, "expendable");
+    model.best_effort = flag_field(L, 2, "best_effort");
     model.kept = flag_field(L, 2, "kept");
-    model.listing = !flag_field(L, 2, "nodes");
+    model.listing = !flag_field(L, 2, "nodes") && !flag_field(L, 2, "tests");
     double gpus = flag_field(L, 2, "gpus") ? luaL_checknumber(L, -1) : 1;
     batch_set_gpus(&model, isinf(gpus) ? BATCH_ALL_GPUS : (size_t)gpus);
-    Table *earlier = flag_field(L, 2, "earlier") ? bind_check_results(L, -1) : NULL;
+    if (flag_field(L, 2, "tests"))
+        return add_in_batches(supervisor, &model, bind_check_list(L, -1));
 
     Batch *batch = batch_like(&model);
     supervisor_add(supervisor, batch);
     if (batch->listing)
         return 0;
     int nodes = table_field(L, 2, "nodes");
-    for (lua_Integer i = 1; lua_geti(L, nodes, i) != LUA_TNIL; i++, lua_pop(L, 1)) {
-        const char *id = luaL_checkstring(L, -1);
-        const Node *node = earlier ? table_node(earlier, id) : NULL;
-        batch_add(batch, id, node ? &node->result : NULL);
-    }
+    for (lua_Integer i = 1; lua_geti(L, nodes, i) != LUA_TNIL; i++, lua_pop(L, 1))
+        batch_add(batch, luaL_checkstring(L, -1), NULL);
     return 0;
 }
 
@@ -388,20 +395,20 @@ static Settings read_settings(lua_State *L)
 static int open_supervisor(lua_State *L)
 {
     static const luaL_Reg methods[] = {
-        {"recipe", spec},
+        {"worker_spec", spec},
         {"device", device},
-        {"set_state", set_state},
+        {"health_event", health_event},
         {"set_token", set_token},
         {"add", add},
-        {"send", add_helper},
+        {"start_helper", add_helper},
         {"run", run},
-        {"rule", resolve},
-        {"recall", drain},
-        {"recall_started", drain_started},
+        {"resolve_attempt", resolve},
+        {"drain", drain},
+        {"drain_started", drain_started},
         {"open_pool", open_pool},
         {"close_pool", close_pool},
         {"discard_standbys", discard_standbys},
-        {"await_errands", await_helpers},
+        {"await_helpers", await_helpers},
         {"timesheet", timesheet},
         {"defer", defer},
         {"stop", stop},

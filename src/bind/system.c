@@ -3,6 +3,7 @@
 #include "base/procfs.h"
 #include "bind/bind.h"
 #include "proc/child.h"
+#include "proc/signals.h"
 
 #include <limits.h>
 #include <string.h>
@@ -105,5 +106,10 @@ int bind_open_system(lua_State *L)
     };
     luaL_newlib(L, functions);
     bind_set_text(L, "itself", CHILD_SELF);
+    lua_newtable(L);
+    for (int number = 1; number <= SIGSYS; number++)
+        if ((number < SIGCHLD || number > SIGURG) && number != SIGWINCH) /* those end no process */
+            bind_set_integer(L, signals_name(number), number);
+    lua_setfield(L, -2, "fatal_signals");
     return 1;
 }

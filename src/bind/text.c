@@ -12,6 +12,25 @@ static int repair(lua_State *L)
     return bind_return(L, out);
 }
 
+static int plain(lua_State *L)
+{
+    size_t length;
+    const char *bytes = luaL_checklstring(L, 1, &length);
+    Buffer *out = bind_buffer(L);
+    text_plain(out, bytes, length);
+    return bind_return(L, out);
+}
+
+static int line(lua_State *L)
+{
+    size_t length;
+    const char *bytes = luaL_checklstring(L, 1, &length);
+    lua_Integer width = luaL_optinteger(L, 2, LUA_MAXINTEGER);
+    Buffer *out = bind_buffer(L);
+    text_line(out, bytes, length, width > 0 ? (size_t)width : 0);
+    return bind_return(L, out);
+}
+
 static int sha256(lua_State *L)
 {
     size_t length;
@@ -24,9 +43,7 @@ static int sha256(lua_State *L)
 int bind_open_text(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"repair", repair},
-        {"sha256", sha256},
-        {NULL, NULL},
+        {"repair", repair}, {"plain", plain}, {"line", line}, {"sha256", sha256}, {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

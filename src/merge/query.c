@@ -94,6 +94,57 @@ void query_filter(Node *const *nodes, Kind kind, Node ***picked)
     }
 }
 
+static bool is_listed(const char *word, const char *list)
+{
+    size_t length = word ? strlen(word) : 0;
+    for (const char *at = list; length > 0 && (at = strstr(at, word)); at++)
+        if ((at == list || at[-1] == ',') && (at[length] == ',' || at[length] == '\0'))
+            return true;
+    return false;
+}
+
+static const char *const labels[] = {
+    "bad", "flaky", "known", "quarantined", "order-dependent", "failed-earlier", "predates-change",
+};
+
+bool query_matches(const Record *result, const char *wanted)
+{
+    const bool has_label[COUNT_OF(labels)] = {
+        result->state == STATE_MISSED ? !record_is_missed_as(result, "excluded")
+                                      : record_state_is_failure(result->state),
+        result->flaky,
+        result->known,
+        result->quarantined || record_is_missed_as(result, "host-lost"),
+        result->order_dependent,
+        result->failed_earlier > 0,
+        result->predates_change,
+    };
+    bool matches = is_listed(record_state_name(result->state), wanted) ||
+                   is_listed(result->reason, wanted) || is_listed(result->signature, wanted);
+    for (size_t i = 0; i < arrlenu(result->signals); i++)
+        matches = matches || is_listed(result->signals[i], wanted);
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        matches = matches || (has_label[i] && is_listed(labels[i], wanted));
+    return matches;
+}
+
+Position *query_words(Node *const *nodes)
+{
+    Position *words = NULL;
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        memory_position(&words, labels[i]);
+    for (size_t i = 0; i < arrlenu(nodes); i++) {
+        const Result *result = &nodes[i]->result;
+        if (result->reason)
+            memory_position(&words, result->reason);
+        if (result->signature)
+            memory_position(&words, result->signature);
+        for (size_t j = 0; j < arrlenu(result->signals); j++)
+            memory_position(&words, result->signals[j]);
+    }
+    return words;
+}
+
 static bool is_in_word(char byte)
 {
     return isalnum((unsigned char)byte) || (byte != '\0' && strchr("_./-+", byte));

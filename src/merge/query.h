@@ -2,6 +2,7 @@
 #ifndef OUTLAST_MERGE_QUERY_H
 #define OUTLAST_MERGE_QUERY_H
 
+#include "base/memory.h"
 #include "merge/nodes.h"
 
 /* Each list of names ends with NULL, and follows its enum. */
@@ -42,6 +43,13 @@ typedef struct Group {
 
 /* Adds the nodes of that kind from the array `nodes` to the array `picked`. */
 void query_filter(Node *const *nodes, Kind kind, Node ***picked);
+
+/* Whether any word in the comma list `wanted` is the result's state, its reason, its signature, one
+ * of its signals, or a label that it has, such as "bad" or "flaky". This is `--only`. */
+bool query_matches(const Record *result, const char *wanted);
+
+/* A map for shfree, whose keys are all the labels, and the other words that the nodes have. */
+Position *query_words(Node *const *nodes);
 
 /* Adds a node's key to `out`. */
 void query_key(const Node *node, GroupKey key, Buffer *out);

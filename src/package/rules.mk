@@ -26,7 +26,7 @@ uninstall:
 	for each in $(GENERATED); do rm -f "$(ROOT)/share/$${each#*:}"; done
 	rm -rf "$(ROOT)/bin/outlast" "$(ROOT)/share/outlast" "$(ROOT)/share/doc/outlast"
 
-VERSION := $(shell cut -d '"' -f 2 lua/outlast/version.lua)
+VERSION := $(shell cut -d '"' -f 2 lua/outlast/util/version.lua)
 DIST := $(BUILD)/dist
 TARBALL := outlast-$(VERSION)-linux-$(shell uname -m)
 # 2.34 if it was built on Debian 12 or before. Later headers rename strtol and fmod.

@@ -2,6 +2,8 @@
 #ifndef OUTLAST_RUN_DEVICE_H
 #define OUTLAST_RUN_DEVICE_H
 
+#include "run/health.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -19,8 +21,9 @@ typedef struct Device {
     char *token; /* its index among the GPUs that ROCr can reach */
     char **pin;  /* an array: the names of the variables that pin a process to it */
     char *pci;
-    DeviceState state;
-    Worker **workers; /* an array: the workers pinned to it, standbys too */
+    Health health;
+    DeviceState state; /* follows from the health of all devices */
+    Worker **workers;  /* an array: the workers pinned to it, standbys too */
 } Device;
 
 /* The variables that let a process see only the devices in the array `chosen`. Free the result with

@@ -152,7 +152,7 @@ void supervisor_await_helpers(Supervisor *supervisor, double seconds)
     }
 }
 
-void supervisor_retire(Supervisor *supervisor, Device *device)
+static void retire(Supervisor *supervisor, Device *device)
 {
     device->state = DEVICE_RETIRED;
     for (size_t i = 0; i < arrlenu(supervisor->run.workers); i++)
@@ -161,6 +161,22 @@ void supervisor_retire(Supervisor *supervisor, Device *device)
     /* The retired GPU may have caused earlier start failures, so reset the counters. */
     for (size_t i = 0; i < arrlenu(supervisor->specs); i++)
         supervisor->specs[i]->failed_starts = 0;
+}
+
+void supervisor_health_event(Supervisor *supervisor, Device *device, HealthEvent event)
+{
+    health_apply(&device->health, event);
+    Device **all = supervisor->run.devices;
+    bool any_recovering = false;
+    for (size_t i = 0; i < arrlenu(all); i++)
+        any_recovering = any_recovering || all[i]->health == HEALTH_RECOVERING;
+    for (size_t i = 0; i < arrlenu(all); i++) {
+        Health health = all[i]->health;
+        if (!all[i]->name || (health != HEALTH_LOST && health != HEALTH_RECOVERING))
+            all[i]->state = health == HEALTH_READY && !any_recovering ? DEVICE_READY : DEVICE_HELD;
+        else if (all[i]->state != DEVICE_RETIRED)
+            retire(supervisor, all[i]);
+    }
 }
 
 void supervisor_resolve(Supervisor *supervisor, const char *worker_name, Resolution resolution)

@@ -55,9 +55,9 @@ void supervisor_discard_standbys(Supervisor *supervisor, Device *device);
 /* Makes supervisor_run wait for the background helpers, which get `seconds` more. */
 void supervisor_await_helpers(Supervisor *supervisor, double seconds);
 
-/* Takes a device out of use. Tests that are running on it are stopped, and become pending
- * attempts. */
-void supervisor_retire(Supervisor *supervisor, Device *device);
+/* Changes a device's health. Tests that are running on a lost GPU are stopped, and become pending
+ * attempts. Tests on the CPU are left to finish. */
+void supervisor_health_event(Supervisor *supervisor, Device *device, HealthEvent event);
 
 /* Resolves the pending attempt of the named worker. This answers the `on_pending_attempt` hook. */
 void supervisor_resolve(Supervisor *supervisor, const char *worker_name, Resolution resolution);

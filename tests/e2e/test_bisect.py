@@ -156,13 +156,13 @@ def test_it_resumes_without_repeating_a_trial(project):
 
 def test_the_search_is_quick_and_never_returns_what_it_has_not_seen_fail(project):
     script = """
-    local shrink, all = require("outlast.trials.search").shrink, {}
+    local shrink, all = require("outlast.engine.trials.search").shrink, {}
     for n = 1, 5000 do all[n] = n end
     math.randomseed(1)
     for _, case in ipairs { { 1, 1 }, { 1, 4321 }, { 1, 7, 2500, 4999 }, { 0.9, 17, 3000 } } do
       local asked = 0
       local found = shrink(all, function(part)
-        local has, set = true, require("outlast.tables").set(part)
+        local has, set = true, require("outlast.util.tables").set(part)
         for index = 2, #case do has = has and set[case[index]] end
         asked = asked + 1
         return has and math.random() < case[1]

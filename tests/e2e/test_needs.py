@@ -62,7 +62,7 @@ def test_real_reasons_are_read(project):
         """
         local launch = { policy = require("outlast.policy").load({}).policy }
         launch.settings = { machine = { gpus = {} } }
-        local needs = require("outlast.run.needs").new(launch)
+        local needs = require("outlast.engine.gpu_needs").new(launch)
         local json = require "outlast.core.json"
         for _, reasons in ipairs(json.decode(io.open("reasons.json"):read())) do
           for _, reason in ipairs(reasons) do print(needs:read(reason, 64), reason) end

@@ -100,14 +100,14 @@ def test_a_runs_report_tells_its_whole_story(project):
     assert "| `run` | run, finished | 12 | 10 | 0 | 2 |" in text
     assert "`test_kernels.py::test_add[64]`: `listed in exclude.txt`" in section(text, "Exclusions")
     assert "at exit: the process died of SIGABRT" in section(text, "Incidents")
-    assert "From 2026-12-25 12:45:45 UTC to 2026-12-25 12:45:51 UTC" in section(text, "Times")
+    assert "From 2026-12-31 10:07:19 UTC to 2026-12-31 10:07:24 UTC" in section(text, "Times")
     assert "`run` ran to its end. It went on after 1 stop: `Stopped by failure" in text
     script = section(text, "To reproduce")
     assert "cd /srv/suite\n" in script and "export HSA_DISABLE_COREDUMP_ON_EXCEPTION=1\n" in script
     assert "\noutlast resume /srv/run --no-stop failure\n" in script
 
     records = project.journal()
-    health = dict(event="health", time=1798202748, occasion="stop", healthy=False, gpu="0")
+    health = dict(event="health", time=records[1]["time"] + 3, occasion="stop", healthy=False, gpu="0")
     first_end = next(n for n, record in enumerate(records) if record["event"] == "finish")
     records[1]["environment"]["HF_TOKEN"] = "<secret>"
     project.rewrite_journal(records[:first_end] + [dict(health, stage="kernel", message="it hung")])

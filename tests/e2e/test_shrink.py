@@ -101,7 +101,7 @@ def test_runs_stand_for_their_environments_and_no_difference_is_not_shrunk(proje
 
 VALUES = {"A": "two words", "B": 'a "quoted" $word\'s', "C": "x=y # z", "EMPTY": ""}
 READ = """
-local arms = require "outlast.experiment.environments"("good.env", "bad.env")
+local arms = require "outlast.features.experiment.environments"("good.env", "bad.env")
 print(require("outlast.core.json").encode(arms[2].env))
 """
 

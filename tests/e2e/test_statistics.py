@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 JUDGE = """
-local json, judge = require "outlast.core.json", require "outlast.experiment.judge"
+local json, judge = require "outlast.core.json", require "outlast.engine.trials.statistics"
 local answers = {}
 for index, case in ipairs(json.decode(io.read "a")) do answers[index] = %s end
 print(json.encode(answers))

@@ -1,29 +1,29 @@
 -- The parsers that are in Lua, or are reached through it. Given any bytes, each must return or fail
 -- with a message: any other error is a finding. lua.c runs this with a target's name and a corpus.
-local Examiner = require "outlast.gpu.examiner"
-local Log = require "outlast.script.log"
-local Packed = require "outlast.bundle.packed"
-local Results = require "outlast.results"
-local arms = require "outlast.experiment.arms"
+local BundleReader = require "outlast.store.bundle_reader"
+local Log = require "outlast.api.step_log"
+local Prober = require "outlast.gpu.prober"
+local Results = require "outlast.store.results"
+local arms = require "outlast.model.arms"
 local cli = require "outlast.cli"
-local command = require "outlast.command"
-local environments = require "outlast.experiment.environments"
-local failure = require "outlast.failure"
+local command = require "outlast.util.command"
+local core_dumps = require "outlast.store.core_dumps"
+local environments = require "outlast.features.experiment.environments"
+local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
-local gtest = require "outlast.adapters.gtest"
+local gtest = require "outlast.policy.adapters.gtest"
 local json = require "outlast.core.json"
-local lists = require "outlast.lists"
+local lists = require "outlast.store.lists"
+local log_format = require "outlast.features.pytorch.log_format"
 local mask = require "outlast.core.mask"
-local matching = require "outlast.run.matching"
+local matching = require "outlast.engine.plan.matching"
 local policy = require "outlast.policy"
-local recognise = require "outlast.cores.recognise"
-local records = require "outlast.pytorch.records"
-local secrets = require "outlast.secrets"
-local slurm = require "outlast.cluster.slurm"
+local secrets = require "outlast.store.secrets"
+local slurm = require "outlast.features.slurm.commands"
 local source = require "outlast.policy.source"
-local update = require "outlast.report.update"
-local visibility = require "outlast.gpu.visibility"
-local words = require "outlast.words"
+local update = require "outlast.text.update"
+local visibility = require "outlast.model.visibility"
+local words = require "outlast.util.words"
 
 local chosen, corpus = ...
 local kind = assert(file.kind(corpus), "the last argument must be a corpus, or a finding to replay")
@@ -108,16 +108,16 @@ targets.bundle = {
       members[#members + 1] = tar_member(name, contents)
     end
     local path = saved(table.concat(members) .. ("\0"):rep(1024))
-    Packed.verify(path)
-    Packed.at(path)
+    BundleReader.verify(path)
+    BundleReader.at(path)
   end,
 }
 
 targets.core = {
   "\127ELF\2\1" .. ("<c10I2I2c12i8c14I2I2c62"):pack("", 4, 224, "", 64, "", 56, 1, ""),
   parse = function(bytes)
-    recognise.kind("gpucore.1", bytes)
-    recognise.lacks_segments { path = saved(bytes), size = #bytes }
+    core_dumps.kind("gpucore.1", bytes)
+    core_dumps.lacks_segments { path = saved(bytes), size = #bytes }
   end,
 }
 
@@ -158,7 +158,7 @@ targets.logs = {
   '{"event":"steps","format":1}\n{"step":"a.1","done":true}\n',
   "Running: a.py::t\n\u{2713} PASSED (1s)\n",
   parse = function(bytes)
-    records.states_in(saved(bytes))
+    log_format.states_in(saved(bytes))
     Log.open(saved(bytes)):remove()
   end,
 }
@@ -177,13 +177,13 @@ targets.probe = {
   '{"stage":"device"}\n{"stage":"device","ok":true,"seconds":1}\n{"stage":"init","errno":"EPERM"}',
   policy = chosen == "probe" and policy.load({}).policy,
   parse = function(bytes)
-    local errands = {
+    local helpers = {
       run = function()
         return { report = bytes, output = bytes, exit_status = 0 }
       end,
     }
     local machine = { variables = {}, directory = "/", cache = "/", libraries = {} }
-    Examiner.new(errands, machine, targets.probe.policy):examine(nil, "probe")
+    Prober.new(helpers, machine, targets.probe.policy):examine(nil, "probe")
   end,
 }
 

@@ -1,7 +1,7 @@
 --- What outlast says of itself: `--version`, and `outlast generate`.
 local argparse = require "argparse"
-local tables = require "outlast.tables"
-local version = require "outlast.version"
+local tables = require "outlast.util.tables"
+local version = require "outlast.util.version"
 
 local DESCRIPTION = [[
 Prints the manual page, or a shell's completions. `make install` and the packages have them in

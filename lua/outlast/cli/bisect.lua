@@ -2,7 +2,7 @@
 local answer = require "outlast.cli.answer"
 local flags = require "outlast.cli.flags"
 local outlast = require "outlast"
-local specs = require "outlast.options.specs"
+local specs = require "outlast.api.specs"
 
 local DESCRIPTION = [[
 For a test that failed in a run and passes alone: finds, among the tests that ran before it in its

@@ -1,11 +1,11 @@
 --- `outlast bundle`.
 local console = require "outlast.core.console"
-local failure = require "outlast.failure"
+local failure = require "outlast.util.failure"
 local flags = require "outlast.cli.flags"
-local lines = require "outlast.report.lines"
 local outlast = require "outlast"
-local specs = require "outlast.options.specs"
-local words = require "outlast.words"
+local phrases = require "outlast.text.phrases"
+local specs = require "outlast.api.specs"
+local words = require "outlast.util.words"
 
 local USAGE = [[
 Usage: outlast bundle RUN [--only WHICH] [--node ID] --out FILE [flags]
@@ -46,7 +46,7 @@ local function list(bundle)
     local size = omission.bytes and (" (%s)"):format(words.bytes(omission.bytes)) or ""
     rows[#rows + 1] = { "left out", omission.path, omission.reason .. size }
   end
-  local aligned = lines.columns(rows, function(column)
+  local aligned = phrases.columns(rows, function(column)
     return column == 1
   end)
   io.stdout:write(table.concat(aligned, "\n"), "\n")

@@ -1,10 +1,10 @@
 --- `outlast diff`.
-local failure = require "outlast.failure"
+local failure = require "outlast.util.failure"
 local flags = require "outlast.cli.flags"
 local outlast = require "outlast"
 local sources = require "outlast.cli.sources"
-local specs = require "outlast.options.specs"
-local tables = require "outlast.tables"
+local specs = require "outlast.api.specs"
+local tables = require "outlast.util.tables"
 
 local DESCRIPTION = [[
 Lists the tests that are newly failing, missed or skipped, failing differently, flaky, fixed, added

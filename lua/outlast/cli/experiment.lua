@@ -1,11 +1,11 @@
 --- `outlast experiment`.
-local Folder = require "outlast.run.folder"
+local Folder = require "outlast.store.folder"
 local answer = require "outlast.cli.answer"
-local failure = require "outlast.failure"
+local failure = require "outlast.util.failure"
 local flags = require "outlast.cli.flags"
 local outlast = require "outlast"
-local specs = require "outlast.options.specs"
-local tables = require "outlast.tables"
+local specs = require "outlast.api.specs"
+local tables = require "outlast.util.tables"
 
 local DESCRIPTION = [[
 Runs tests many times under each of several settings, its arms, and says which of them fail more or

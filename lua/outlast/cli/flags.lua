@@ -1,5 +1,5 @@
 --- Adding flags to the command line's parser.
-local specs = require "outlast.options.specs"
+local specs = require "outlast.api.specs"
 
 local flags = {}
 

@@ -1,10 +1,10 @@
 --- The command line: parses it, runs the command, and turns failures into messages.
 local argparse = require "argparse"
 local console = require "outlast.core.console"
-local failure = require "outlast.failure"
+local failure = require "outlast.util.failure"
 local mask = require "outlast.core.mask"
-local tables = require "outlast.tables"
-local words = require "outlast.words"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
 
 --- Each of these modules adds its commands to the parser, and returns what runs them.
 local COMMANDS = {
@@ -21,6 +21,8 @@ local PASSED_ON = {
 --- These put the command line on record.
 local RECORDING =
   tables.set { "run", "resume", "rerun", "experiment", "bisect", "script", "pytorch", "submit" }
+
+require "outlast.features"
 
 local NARROWEST, WIDEST = 60, 100
 

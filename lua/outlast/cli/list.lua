@@ -1,10 +1,10 @@
 --- `outlast list`.
 local csv = require "outlast.core.csv"
 local flags = require "outlast.cli.flags"
-local only = require "outlast.only"
+local only = require "outlast.query.only"
 local sources = require "outlast.cli.sources"
-local specs = require "outlast.options.specs"
-local words = require "outlast.words"
+local specs = require "outlast.api.specs"
+local words = require "outlast.util.words"
 
 local COLUMNS = {
   "node", "state", "reason", "attempts", "flaky", "duration", "signals", "signature", "message",
@@ -45,14 +45,12 @@ local FORMATS = {
 ---@param arguments table
 local function list(arguments)
   local results = sources.read(arguments)
-  local wanted = arguments.only and only(arguments.only, results)
+  local wanted = only.select(results, arguments.only)
   if arguments.format == "csv" then
     io.stdout:write("test_name,", table.concat(COLUMNS, ",", 2), "\n")
   end
-  for result in results:each() do
-    if not wanted or wanted(result) then
-      io.stdout:write(FORMATS[arguments.format](result, results))
-    end
+  for _, result in ipairs(wanted) do
+    io.stdout:write(FORMATS[arguments.format](result, results))
   end
 end
 

@@ -1,6 +1,6 @@
 --- The manual page, in roff. It is made from the parser, and so says what `--help` does.
-local tables = require "outlast.tables"
-local version = require "outlast.version"
+local tables = require "outlast.util.tables"
+local version = require "outlast.util.version"
 
 local PLACES = {
   { "/etc/outlast/policies, ~/.config/outlast/policies", "Policies that have names." },

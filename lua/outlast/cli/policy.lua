@@ -1,19 +1,19 @@
 --- `outlast policy list|show|check|replay`.
-local environment = require "outlast.run.environment"
+local environment = require "outlast.util.environment"
 local flags = require "outlast.cli.flags"
 local json = require "outlast.core.json"
-local lines = require "outlast.report.lines"
 local machine = require "outlast.gpu.machine"
 local mask = require "outlast.core.mask"
+local phrases = require "outlast.text.phrases"
 local policy = require "outlast.policy"
 local policy_flags = require "outlast.policy.flags"
-local replay = require "outlast.policy.replay"
-local rule = require "outlast.rules.rule"
+local replay = require "outlast.query.policy_replay"
+local rule = require "outlast.policy.rule"
 local source = require "outlast.policy.source"
-local sources = require "outlast.sources"
-local tables = require "outlast.tables"
-local vocabulary = require "outlast.vocabulary"
-local words = require "outlast.words"
+local sources = require "outlast.query.sources"
+local tables = require "outlast.util.tables"
+local test_ids = require "outlast.model.test_ids"
+local words = require "outlast.util.words"
 
 local actions = {}
 
@@ -30,7 +30,7 @@ function actions.list()
       rows[#rows + 1] = { name, (found.text:match "^%-%- ([^\r\n]*)" or "") .. place }
     end
   end
-  write_lines(lines.columns(rows))
+  write_lines(phrases.columns(rows))
 end
 
 ---@param path string[] of a key whose value is a list
@@ -85,7 +85,7 @@ function actions.show(arguments)
   for key, setting in tables.sorted(stack.settings) do
     rows[#rows + 1] = { key, setting.layer.name, describe_value(setting) }
   end
-  write_lines(lines.columns(rows))
+  write_lines(phrases.columns(rows))
 end
 
 ---@param arguments table
@@ -109,7 +109,7 @@ end
 local function describe_replay(replayed)
   local text = { ("Replayed %s."):format(words.count(replayed.completed, "completed test")) }
   for _, firing in ipairs(replayed.deferred) do
-    local suite = vocabulary.suite_of(firing.node)
+    local suite = test_ids.suite_of(firing.node)
     text[#text + 1] = ("Would have deferred %s by %s at %s"):format(
       suite,
       firing.rule,

@@ -1,13 +1,13 @@
 --- `outlast probe`.
-local failure = require "outlast.failure"
+local failure = require "outlast.util.failure"
 local flags = require "outlast.cli.flags"
 local gpus = require "outlast.report.gpus"
 local json = require "outlast.core.json"
-local lines = require "outlast.report.lines"
 local outlast = require "outlast"
-local specs = require "outlast.options.specs"
-local tables = require "outlast.tables"
-local words = require "outlast.words"
+local phrases = require "outlast.text.phrases"
+local specs = require "outlast.api.specs"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
 
 local DESCRIPTION = [[
 Says whether each GPU can compute and, if not, which stage failed and what to do. It is the check
@@ -24,7 +24,7 @@ local function describe_steps(steps)
       rows[#rows + 1] = { "  " .. step.stage, mark, seconds, step.message or "" }
     end
   end
-  return lines.columns(rows)
+  return phrases.columns(rows)
 end
 
 ---@param verdict outlast.ProbeVerdict

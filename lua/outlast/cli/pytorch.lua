@@ -1,8 +1,8 @@
 --- `outlast pytorch`.
 local flags = require "outlast.cli.flags"
 local outlast = require "outlast"
-local specs = require "outlast.options.specs"
-local tables = require "outlast.tables"
+local specs = require "outlast.api.specs"
+local tables = require "outlast.util.tables"
 
 local DESCRIPTION = [[
 Takes the command line of run_tests.py, and runs its tests with the `pytorch` policy. The log has

@@ -2,7 +2,7 @@
 local flags = require "outlast.cli.flags"
 local outlast = require "outlast"
 local sources = require "outlast.cli.sources"
-local specs = require "outlast.options.specs"
+local specs = require "outlast.api.specs"
 
 local EXAMPLES = [[
 Examples:

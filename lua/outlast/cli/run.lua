@@ -1,10 +1,10 @@
 --- `outlast run`, `resume` and `rerun`.
 local answer = require "outlast.cli.answer"
-local failure = require "outlast.failure"
+local failure = require "outlast.util.failure"
 local flags = require "outlast.cli.flags"
 local outlast = require "outlast"
-local specs = require "outlast.options.specs"
-local tables = require "outlast.tables"
+local specs = require "outlast.api.specs"
+local tables = require "outlast.util.tables"
 
 local RUN_EXAMPLES = [[
 What is in brackets after a flag's help is its default, by the default policy.

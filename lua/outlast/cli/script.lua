@@ -17,7 +17,7 @@ return function(parser)
   command:flag("--fresh", "Forget those notes. Finished run folders still count as done.")
   return {
     script = function(arguments)
-      return require "outlast.script"(arguments.path, arguments.arguments or {}, arguments)
+      return require "outlast.api.script"(arguments.path, arguments.arguments or {}, arguments)
     end,
   }
 end

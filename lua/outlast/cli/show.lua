@@ -1,8 +1,8 @@
 --- `outlast show`.
-local lines = require "outlast.report.lines"
+local phrases = require "outlast.text.phrases"
 local sources = require "outlast.cli.sources"
-local tables = require "outlast.tables"
-local words = require "outlast.words"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
 
 --- Every attempt in order, those that were abandoned or are still open too.
 ---@param results outlast.Merged
@@ -10,10 +10,10 @@ local words = require "outlast.words"
 ---@return table[]
 local function attempts_of(results, node)
   local attempts = {}
-  for record, account, history in results:records(node) do
+  for record, summary, run_events in results:records(node) do
     local last = attempts[#attempts]
-    local open = last and last.event == "start" and last.account == account and last or nil
-    record.account, record.history = account, history
+    local open = last and last.event == "start" and last.summary == summary and last or nil
+    record.summary, record.run_events = summary, run_events
     record.event = record.event:gsub("^replay%-", "")
     if record.event == "start" or record.event == "attempt" then
       attempts[#attempts + (open and record.event == "attempt" and 0 or 1)] = record
@@ -33,7 +33,7 @@ local function heading(attempt, is_merged)
   local when = os.date("%Y-%m-%d %H:%M:%S", math.floor(attempt.time or 0))
   local gpu = attempt.gpu and " on GPU " .. attempt.gpu or ""
   local where = ("worker %s%s, %s"):format(attempt.worker or "unknown", gpu, when)
-  where = is_merged and attempt.account.name .. ", " .. where or where
+  where = is_merged and attempt.summary.name .. ", " .. where or where
   if attempt.event ~= "attempt" then
     return ("attempt with no verdict: %s (%s)"):format(attempt.reason or "still open", where)
   end
@@ -50,10 +50,10 @@ end
 ---@param output? string
 local function write_details(record, output)
   if record.message then
-    io.stdout:write(lines.cause(record), "\n")
+    io.stdout:write(phrases.cause(record), "\n")
   end
   if record.event == "result" and record.known then
-    io.stdout:write(lines.known(record), "\n")
+    io.stdout:write(phrases.known(record), "\n")
   end
   if output then
     local text = words.plain(output):gsub("^\n", "")
@@ -66,9 +66,15 @@ local function show(arguments)
   local results = sources.read(arguments)
   local result = results:expect(arguments.node, results:name())
   local note = result.reason or result.quarantined and "quarantined" or result.flaky and "flaky"
-  io.stdout:write(lines.title(result), "\n", result.state, note and " (" .. note .. ")" or "", "\n")
+  io.stdout:write(
+    phrases.title(result),
+    "\n",
+    result.state,
+    note and " (" .. note .. ")" or "",
+    "\n"
+  )
   if result.source then
-    io.stdout:write("from ", words.line(lines.origin(result)), "\n")
+    io.stdout:write("from ", words.line(phrases.origin(result)), "\n")
   end
   local attempts = attempts_of(results, result.node)
   local has_own = tables.any(attempts, function(attempt)
@@ -77,7 +83,7 @@ local function show(arguments)
   write_details(result, not has_own and results:output_of(result) or nil)
   for _, attempt in ipairs(attempts) do
     io.stdout:write("\n=== ", words.line(heading(attempt, not results:sole_run())), " ===\n")
-    write_details(attempt, attempt.history:output(attempt))
+    write_details(attempt, attempt.run_events:output(attempt))
   end
 end
 

@@ -1,6 +1,6 @@
 --- The arguments of the commands that read sources.
 local flags = require "outlast.cli.flags"
-local specs = require "outlast.options.specs"
+local specs = require "outlast.api.specs"
 
 local sources = {}
 
@@ -27,7 +27,7 @@ end
 ---@param arguments table
 ---@return outlast.Merged
 function sources.read(arguments)
-  return require("outlast.sources").read(arguments.sources, sources.options(arguments))
+  return require("outlast.query.sources").read(arguments.sources, sources.options(arguments))
 end
 
 return sources

@@ -1,12 +1,12 @@
 --- `outlast status`.
-local Campaign = require "outlast.cluster.campaign"
-local Results = require "outlast.results"
+local Campaign = require "outlast.store.campaign"
+local Results = require "outlast.store.results"
 local json = require "outlast.core.json"
-local lines = require "outlast.report.lines"
-local outcome = require "outlast.outcome"
+local outcome = require "outlast.query.outcome"
+local phrases = require "outlast.text.phrases"
 local system = require "outlast.core.system"
-local tables = require "outlast.tables"
-local words = require "outlast.words"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
 
 --- A look at a campaign asks Slurm's controller, which everybody shares.
 local WATCH_SECONDS, CAMPAIGN_WATCH_SECONDS = 1, 10
@@ -21,22 +21,22 @@ local function describe(status, results, tally)
   local folder = results.folder.name
   local where = status.pid and (" on %s as pid %d"):format(status.host, status.pid) or ""
   local text = { words.line(("%s: %s%s"):format(folder, status.state, where)) }
-  text[2] = lines.done(tally, results:programme().noun)
+  text[2] = phrases.done(tally, results.kind.trial_mode and "trial" or "test")
   text[#text + 1] = tally.missed > tally.pending
       and "For why tests are missed: outlast report " .. words.quote(folder)
     or nil
   text[#text + 1] = status.incidents > 0 and words.count(status.incidents, "incident") or nil
   for _, event in ipairs(status.gpu_events) do
-    text[#text + 1] = lines.gpu_event(event, folder)
+    text[#text + 1] = phrases.gpu_event(event, folder)
   end
   for _, health in ipairs(results:latest "health") do
-    text[#text + 1] = health.occasion == "start" and not health.healthy and lines.refusal(health)
+    text[#text + 1] = health.occasion == "start" and not health.healthy and phrases.refusal(health)
       or nil
   end
-  text[#text + 1] = status.stop and lines.stop(status.stop)
+  text[#text + 1] = status.stop and phrases.stop(status.stop)
   for _, test in ipairs(status.running) do
     text[#text + 1] =
-      words.line(lines.activity(test.node .. (test.arm and " under " .. test.arm or ""), test))
+      words.line(phrases.activity(test.node .. (test.arm and " under " .. test.arm or ""), test))
   end
   if CAN_GO_ON[status.state] and results.folder.path then
     text[#text + 1] = "To go on: outlast resume " .. words.quote(folder)
@@ -58,7 +58,7 @@ end
 
 ---@param name string
 local function look_at_campaign(name)
-  local campaigns = require "outlast.cluster.status"
+  local campaigns = require "outlast.features.slurm.status"
   local status, tally = campaigns.of(name)
   local is_going = status.state == "running" or status.state == "queued"
   return status, campaigns.describe(status, name, tally), is_going and CAMPAIGN_WATCH_SECONDS or nil

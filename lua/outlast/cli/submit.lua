@@ -1,8 +1,8 @@
 --- `outlast submit`.
 local flags = require "outlast.cli.flags"
 local outlast = require "outlast"
-local specs = require "outlast.options.specs"
-local tables = require "outlast.tables"
+local specs = require "outlast.api.specs"
+local tables = require "outlast.util.tables"
 
 local DESCRIPTION = [[
 Runs tests on Slurm, in a folder that the nodes share: one job collects and plans, an array runs
@@ -17,7 +17,7 @@ Examples:
 ---@return integer status
 local function submit(arguments)
   if arguments.as_job then
-    return require "outlast.cluster.jobs"(arguments.out or ".", arguments.as_job)
+    return require("outlast.features.slurm.jobs").run(arguments.out or ".", arguments.as_job)
   end
   local made = outlast.submit(arguments)
   for _, stage in ipairs { "plan", "shard", "merge" } do

@@ -1,6 +1,6 @@
 --- A policy's health checks and recovery command, made definite for each GPU. That is done before
 --- any test, so that a mistake in one does not wait for the worst moment.
-local resolve = require "outlast.policy.resolve"
+local policy_commands = require "outlast.policy.commands"
 
 local commands = {}
 
@@ -41,9 +41,10 @@ function commands.resolve(stack, gpus, python)
     local gpu, checks = gpus[index], {}
     local described = gpu and setmetatable(commands.describe(gpu), STRICT)
     for name in pairs(stack.policy.health.checks) do
-      checks[name] = resolve(stack, { "health", "checks", name }, described, python)
+      checks[name] = policy_commands.resolve(stack, { "health", "checks", name }, described, python)
     end
-    local recover = gpu and resolve(stack, { "health", "recover" }, described, python)
+    local recover = gpu
+      and policy_commands.resolve(stack, { "health", "recover" }, described, python)
     resolved[gpu or "cpu"] = { checks = checks, recover = recover }
   end
   return resolved

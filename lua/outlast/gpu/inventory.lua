@@ -1,9 +1,9 @@
 --- Which GPUs a launch is to use, from sysfs, the environment and the flags. No device is opened.
 local core = require "outlast.core.gpu"
 local file = require "outlast.core.file"
-local tables = require "outlast.tables"
-local visibility = require "outlast.gpu.visibility"
-local words = require "outlast.words"
+local tables = require "outlast.util.tables"
+local visibility = require "outlast.model.visibility"
+local words = require "outlast.util.words"
 
 local inventory = {}
 
@@ -43,7 +43,7 @@ end
 function inventory.reachable()
   local listed, reachable = inventory.listed(), {}
   for _, gpu in ipairs(listed) do
-    if not gpu.barred then
+    if not gpu.denied then
       gpu.token = tostring(#reachable)
       reachable[#reachable + 1] = gpu
     end
@@ -158,7 +158,7 @@ end
 function inventory.unreachable()
   local addresses = {}
   for _, gpu in ipairs(core.topology()) do
-    addresses[#addresses + 1] = gpu.barred == "ENOENT" and gpu.pci or nil
+    addresses[#addresses + 1] = gpu.denied == "ENOENT" and gpu.pci or nil
   end
   return addresses
 end

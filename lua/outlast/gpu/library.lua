@@ -1,21 +1,21 @@
 --- Where to look for HIP. The copy that matters is the one that the tests load, and a wheel of
 --- PyTorch or of ROCm brings its own.
 local system = require "outlast.core.system"
-local tables = require "outlast.tables"
+local tables = require "outlast.util.tables"
 
 local library = {}
 
 local NAMES = { "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so" }
 
 --- Within a task: the copy that an interpreter's packages would load, if they have one.
----@param examiner outlast.Examiner
+---@param prober outlast.Prober
 ---@param python string
 ---@param startup? string what the tests' interpreters run first, which can change what they import
 ---@param timeout? number
 ---@return string?
-function library.of_python(examiner, python, startup, timeout)
+function library.of_python(prober, python, startup, timeout)
   local script = (startup or "") .. system.embedded("src/pytest")["outlast_find_hip.py"]
-  local outcome = examiner:run { command = { python, "-c", script }, timeout = timeout }
+  local outcome = prober:run { command = { python, "-c", script }, timeout = timeout }
   return outcome.report:match "^/[^\n]+"
 end
 

@@ -1,21 +1,20 @@
 --- Settling the policy and the GPUs together. Each depends on the other: a policy is chosen by the
 --- architecture and may ask for HIP's version, while it can itself turn GPUs off, hide some, or
 --- name the interpreter whose HIP counts. So the policies are loaded again as more is known.
-local Errands = require "outlast.errands"
-local Examiner = require "outlast.gpu.examiner"
+local HelperRunner = require "outlast.util.helper_runner"
+local Prober = require "outlast.gpu.prober"
 local commands = require "outlast.gpu.commands"
 local core = require "outlast.core.gpu"
-local environment = require "outlast.run.environment"
-local failure = require "outlast.failure"
+local environment = require "outlast.util.environment"
+local failure = require "outlast.util.failure"
 local inventory = require "outlast.gpu.inventory"
-local learn = require "outlast.policy.facts"
 local library = require "outlast.gpu.library"
-local paths = require "outlast.paths"
+local paths = require "outlast.util.paths"
 local policy = require "outlast.policy"
-local startup = require "outlast.run.startup"
+local policy_commands = require "outlast.policy.commands"
 local system = require "outlast.core.system"
-local tables = require "outlast.tables"
-local visibility = require "outlast.gpu.visibility"
+local tables = require "outlast.util.tables"
+local visibility = require "outlast.model.visibility"
 
 local machine = {}
 
@@ -68,13 +67,19 @@ local function set_variables(found, applied)
 end
 
 --- Within a task.
----@param examiner outlast.Examiner
+---@param prober outlast.Prober
 ---@param found outlast.Machine
 ---@param applied outlast.Policy
 ---@param python? string
-local function find_hip(examiner, found, applied, python)
+local function find_hip(prober, found, applied, python)
   local named = applied.health.hip_library
-    or python and library.of_python(examiner, python, startup.of(applied), applied.timeouts.probe)
+    or python
+      and library.of_python(
+        prober,
+        python,
+        policy_commands.python_startup(applied),
+        applied.timeouts.probe
+      )
   found.libraries = named and { named } or library.candidates(found.variables)
 end
 
@@ -84,10 +89,10 @@ end
 ---@param python? string
 local function list_through_hip(found, applied, python)
   found.variables = visibility.cleared(found.variables)
-  inventory.adopt(Errands.conduct(applied.timeouts, function(errands)
-    local examiner = Examiner.new(errands, found, applied)
-    find_hip(examiner, found, applied, python)
-    return examiner:list()
+  inventory.adopt(HelperRunner.run_task(applied.timeouts, function(helpers)
+    local prober = Prober.new(helpers, found, applied)
+    find_hip(prober, found, applied, python)
+    return prober:list()
   end))
 end
 
@@ -95,14 +100,14 @@ end
 ---@param found outlast.Machine
 ---@param applied outlast.Policy
 ---@param python? string
----@return outlast.Diagnosis
+---@return outlast.CheckResult
 local function identify(found, applied, python)
   local gpu = found.gpus[1]
-  local diagnosis = Errands.conduct(applied.timeouts, function(errands)
-    local examiner = Examiner.new(errands, found, applied)
-    find_hip(examiner, found, applied, python)
-    machine.attach({ gpu }, errands.supervisor)
-    return examiner:examine(gpu, "identify")
+  local diagnosis = HelperRunner.run_task(applied.timeouts, function(helpers)
+    local prober = Prober.new(helpers, found, applied)
+    find_hip(prober, found, applied, python)
+    machine.attach({ gpu }, helpers.supervisor)
+    return prober:examine(gpu, "identify")
   end)
   found.hip = { version = diagnosis.facts.hip_version, library = diagnosis.facts.hip_library }
   found.was_seen = found.was_seen or diagnosis.healthy
@@ -126,16 +131,19 @@ local function load(request, found)
 end
 
 --- Within a task: the policies as they are once told their facts about an interpreter.
----@param errands outlast.Errands
+---@param helpers outlast.HelperRunner
 ---@param found outlast.Machine
 ---@param stack outlast.Stack
 ---@param python string
 ---@return outlast.Stack
-function machine.inform(errands, found, stack, python)
+function machine.inform(helpers, found, stack, python)
   local request = found.request
   local targets = request.targets and request.targets(stack.policy) or {}
   local inquiry = { python = python, directory = found.directory, targets = targets }
-  return load(request, tables.overlay(found, { facts = learn(errands, stack, inquiry) }))
+  return load(
+    request,
+    tables.overlay(found, { facts = policy_commands.learn_facts(helpers, stack, inquiry) })
+  )
 end
 
 ---@param request outlast.MachineRequest
@@ -147,7 +155,7 @@ local function take_inventory(request, applied)
   local previous = request.previous
   if previous and previous.host.name == system.host().name then
     local chosen_then = request.flags.gpus ~= nil and not request.chooses_gpus
-    found = inventory.compare(found, previous.gpus or {}, chosen_then)
+    found = inventory.compare(found, previous.gpus, chosen_then)
   end
   ---@cast found outlast.Machine
   -- The CPU's verdicts must not join those of a run whose GPU has gone.
@@ -196,8 +204,8 @@ function machine.settle(request)
   set_variables(found, stack.policy)
   local interpreter = next(stack.policy.facts) and python()
   if interpreter then
-    stack = Errands.conduct(stack.policy.timeouts, function(errands)
-      return machine.inform(errands, found, stack, interpreter)
+    stack = HelperRunner.run_task(stack.policy.timeouts, function(helpers)
+      return machine.inform(helpers, found, stack, interpreter)
     end)
     found.facts = stack.host.facts
     set_variables(found, stack.policy)
@@ -221,7 +229,7 @@ end
 --- For the record.
 ---@param found outlast.Machine
 ---@param stack outlast.Stack
----@return outlast.Equipment
+---@return outlast.Hardware
 function machine.describe(found, stack)
   local gpus, waived = {}, stack.policy.health.waive
   for index, gpu in ipairs(found.gpus) do

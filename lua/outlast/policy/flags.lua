@@ -1,11 +1,11 @@
 --- The layer that flags make, on top of every policy.
-local environment = require "outlast.run.environment"
-local expect = require "outlast.expect"
-local failure = require "outlast.failure"
-local paths = require "outlast.paths"
+local environment = require "outlast.util.environment"
+local expect = require "outlast.util.expect"
+local failure = require "outlast.util.failure"
+local paths = require "outlast.util.paths"
 local retry = require "outlast.retry"
 local stop = require "outlast.stop"
-local tables = require "outlast.tables"
+local tables = require "outlast.util.tables"
 
 local flags = {}
 

@@ -1,7 +1,7 @@
 --- What a policy that is a function is told of the machine.
-local failure = require "outlast.failure"
+local failure = require "outlast.util.failure"
 local system = require "outlast.core.system"
-local tables = require "outlast.tables"
+local tables = require "outlast.util.tables"
 
 local host = {}
 

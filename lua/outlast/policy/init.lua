@@ -1,18 +1,17 @@
 --- Loading a stack of policies: `default`, the architecture's, each that was asked for, and then
 --- the flags. A policy comes after its parents.
-local expect = require "outlast.expect"
-local failure = require "outlast.failure"
+local expect = require "outlast.util.expect"
+local failure = require "outlast.util.failure"
 local flags = require "outlast.policy.flags"
 local host = require "outlast.policy.host"
 local mask = require "outlast.core.mask"
 local merge = require "outlast.policy.merge"
-local paths = require "outlast.paths"
-local rule = require "outlast.rules.rule"
-local secrets = require "outlast.secrets"
+local paths = require "outlast.util.paths"
+local rule = require "outlast.policy.rule"
+local secrets = require "outlast.store.secrets"
 local source = require "outlast.policy.source"
-local tables = require "outlast.tables"
-local visibility = require "outlast.gpu.visibility"
-local words = require "outlast.words"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
 
 local policy = {}
 
@@ -62,22 +61,6 @@ local function apply(stack, applied, found, is_frozen)
   merge.apply(stack.policy, stack.settings, layer)
   stack.sources[#stack.sources + 1] = found
   applied[found.id] = "done"
-end
-
---- A default policy that an earlier outlast froze lacks the limits that have been added since.
----@param stack outlast.Stack
-local function apply_present_limits(stack)
-  local layer = evaluate(stack, source.named("default")[1])
-  layer.values = {
-    timeouts = layer.values.timeouts,
-    health = layer.values.health,
-    progress_interval = layer.values.progress_interval,
-    bundle = layer.values.bundle,
-    cores = layer.values.cores,
-    pin = visibility.FIRST_PIN,
-    needs_gpus = layer.values.needs_gpus,
-  }
-  merge.apply(stack.policy, stack.settings, layer)
 end
 
 ---@param architecture? string
@@ -157,7 +140,6 @@ function policy.load(references, given, frozen, discovered)
   local stack = { policy = merge.empty(), settings = {}, sources = {}, host = facts }
   local bases, is_frozen = nil, {}
   if frozen then
-    apply_present_limits(stack)
     bases, is_frozen = thaw(frozen, facts.architecture)
   end
   for _, base in ipairs(bases or tables.join(source.named "default", detect(facts.architecture))) do

@@ -1,9 +1,9 @@
 --- Checking a layer against the schema and laying it over those before it.
-local failure = require "outlast.failure"
-local rule = require "outlast.rules.rule"
+local failure = require "outlast.util.failure"
+local rule = require "outlast.policy.rule"
 local schema = require "outlast.policy.schema"
-local tables = require "outlast.tables"
-local words = require "outlast.words"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
 
 local merge = {}
 

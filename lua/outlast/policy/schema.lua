@@ -1,14 +1,17 @@
 --- The keys that a policy may have, and the values that they take.
-local arms = require "outlast.experiment.arms"
-local failure = require "outlast.failure"
-local known = require "outlast.rules.known"
+local arms = require "outlast.model.arms"
+local failure = require "outlast.util.failure"
+local filter = require "outlast.policy.filter"
 local regex = require "outlast.core.regex"
-local rule = require "outlast.rules.rule"
-local stages = require "outlast.gpu.stages"
-local tables = require "outlast.tables"
-local variants = require "outlast.policy.variants"
-local vocabulary = require "outlast.vocabulary"
-local words = require "outlast.words"
+local retry = require "outlast.retry"
+local rule = require "outlast.policy.rule"
+local stages = require "outlast.model.stages"
+local states = require "outlast.model.states"
+local stop = require "outlast.stop"
+local tables = require "outlast.util.tables"
+local variants = require "outlast.model.variants"
+local words = require "outlast.util.words"
+local check_command = require("outlast.util.command").check
 
 --- All layers merged. A layer has any part of this, and may also have `extends`.
 ---@class outlast.Policy
@@ -35,7 +38,7 @@ local words = require "outlast.words"
 ---@field stop table<string, outlast.Rule|function>
 ---@field retry table<string, outlast.Rule|function>
 ---@field replay? boolean true unless given
----@field restart? fun(attempt: outlast.Attempt, run: outlast.Standing): any
+---@field restart? fun(attempt: outlast.Attempt, run: outlast.RunTotals): any
 ---@field signatures table<string, string|outlast.Signature>
 ---@field exclude table<string, string>
 ---@field ignore table<string, true>
@@ -52,8 +55,8 @@ local words = require "outlast.words"
 ---@field cache_budget? integer
 ---@field bundle outlast.BundlePolicy
 ---@field cores { keep: integer?, max_bytes: integer?, min_free: integer? }
----@field on_progress? fun(run: outlast.News): outlast.CommandSpec?
----@field on_finish? fun(run: outlast.News): outlast.CommandSpec?
+---@field on_progress? fun(run: outlast.HookArgument): outlast.CommandSpec?
+---@field on_finish? fun(run: outlast.HookArgument): outlast.CommandSpec?
 ---@field progress_interval number
 ---@field targets? string|string[] this and the rest are only for an experiment
 ---@field arms? outlast.Arm[]
@@ -141,7 +144,7 @@ local function rules(kind)
     entries = {
       expected = ("a rule from outlast.%s, or a function"):format(kind),
       accepts = function(value)
-        for name, maker in pairs(require("outlast." .. kind)) do
+        for name, maker in pairs(kind == "stop" and stop or retry) do
           if value == maker then
             return false, ("%s.%s makes a rule when it is called: add (...)"):format(kind, name)
           end
@@ -167,7 +170,7 @@ local function check_signature_part(key, value)
     local problem = failure.catch(regex.compile, value)
     return problem and problem.message
   elseif key == "signal" then
-    return not tables.set(vocabulary.signals)[value] and "unknown signal " .. tostring(value) or nil
+    return not tables.set(states.signals)[value] and "unknown signal " .. tostring(value) or nil
   elseif key == "gpu" then
     local kinds = tables.set { "fault", "reset", "absent" }
     return not kinds[value] and 'its `gpu` must be "fault", "reset" or "absent"' or nil
@@ -234,7 +237,7 @@ local known_issue = {
     elseif not is_text(value.reason) or value.link ~= nil and not is_text(value.link) then
       return false, "it needs a `reason`, and may have a `link`, both strings"
     end
-    local problem = failure.catch(known.compile, value)
+    local problem = failure.catch(filter.of_known, value)
     return not problem, problem and problem.message
   end,
 }
@@ -342,7 +345,7 @@ local bundle = {
       key = function(name)
         return name:match "^[%w_-]+$"
       end,
-      entries = { accepts = checked_by(require("outlast.command").check) },
+      entries = { accepts = checked_by(check_command) },
     },
     examples = tables.overlay(whole(1, 1000000), { required = false }),
     max_bytes = size,

@@ -1,11 +1,11 @@
 --- A policy's text: finding it, running it, and finding a key's line in it.
-local failure = require "outlast.failure"
+local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local guard = require "outlast.core.guard"
-local paths = require "outlast.paths"
+local paths = require "outlast.util.paths"
 local system = require "outlast.core.system"
-local tables = require "outlast.tables"
-local words = require "outlast.words"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
 
 local source = {}
 
@@ -111,27 +111,28 @@ end
 local names_by_tag = {}
 
 --- Puts the policies' names in place of their tags.
----@param message string
+---@param message any
 ---@return string
 function source.name_in(message)
-  return (message:gsub("<policy %d+>", names_by_tag))
+  return (tostring(message):gsub("<policy %d+>", names_by_tag))
 end
 
---- Adds the policy's own line to an error that does not begin with it.
----@param tag string
----@param problem any
----@return string
-local function locate_error(tag, problem)
-  local message = tostring(problem):match "^[^\n]*"
-  for level = 2, 200 do
-    local frame = debug.getinfo(level, "Sl")
-    if not frame or message:sub(1, #tag) == tag then
-      break
-    elseif frame.short_src == tag then
-      return ("%s:%d: %s"):format(tag, frame.currentline, message)
-    end
+--- Calls a policy's code under a deadline.
+---@param name string for the message, if it cannot be interrupted
+---@param seconds? number
+---@param action function
+---@param ... any
+---@return { message: string, traceback: string }? problem if it raised an error, or took too long
+---@return any answer
+---@return any detail
+function source.call(name, seconds, action, ...)
+  local ok, answer, detail = guard.call(name, seconds or math.huge, action, ...)
+  if ok then
+    return nil, answer, detail
   end
-  return message:sub(1, #tag) == tag and message or tag .. ": " .. message
+  local traceback = detail:gsub("\n\t%[C%]: in function 'outlast%.core%.guard%.call'.*", "")
+  traceback = source.name_in(traceback):gsub("\t", "  ")
+  return { message = source.name_in(answer), traceback = traceback }
 end
 
 --- Each policy has globals of its own. Its os.exit is an error, since it would end a run with no
@@ -168,18 +169,17 @@ function source.evaluate(policy, host, what)
   local chunk, problem =
     load(source.code_of(policy.name, policy.text), "=" .. tag, "t", new_globals())
   if not chunk then
-    failure.raise("%s", source.name_in(problem --[[@as string]]))
+    failure.raise("%s", source.name_in(problem))
   end
 
-  local function run()
-    local layer = (chunk --[[@as function]])()
-    return type(layer) == "function" and layer(host) or layer
-  end
-  local finished, ok, layer = guard.call(policy.name, LOAD_SECONDS, xpcall, run, function(thrown)
-    problem = locate_error(tag, thrown)
+  local thrown, layer = source.call(policy.name, LOAD_SECONDS, function()
+    local returned = (chunk --[[@as function]])()
+    return type(returned) == "function" and returned(host) or returned
   end)
-  if not (finished and ok) then
-    failure.raise("%s", source.name_in(problem or policy.name .. ": " .. tostring(ok)))
+  if thrown then
+    local message, lead = thrown.message:match "^[^\n]*", policy.name:gsub("%p", "%%%0")
+    local place = thrown.traceback:match("\n  (" .. lead .. ":%d+):") or policy.name
+    failure.raise("%s", message:find("^" .. lead .. ":") and message or place .. ": " .. message)
   elseif type(layer) ~= "table" then
     local advice = "%s: %s must return a table, or a function that returns one"
     failure.raise(advice, source.place_of(policy, {}), what or "a policy")

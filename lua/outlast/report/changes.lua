@@ -1,11 +1,11 @@
 --- A diff in words.
-local diff = require "outlast.diff"
-local document = require "outlast.report.document"
-local lines = require "outlast.report.lines"
-local markdown = require "outlast.report.markdown"
-local tables = require "outlast.tables"
-local vocabulary = require "outlast.vocabulary"
-local words = require "outlast.words"
+local diff = require "outlast.query.diff"
+local document = require "outlast.text.document"
+local markdown = require "outlast.text.markdown"
+local phrases = require "outlast.text.phrases"
+local states = require "outlast.model.states"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
 
 local changes = {}
 
@@ -25,8 +25,8 @@ end
 ---@param result? outlast.Result
 ---@return string?
 local function cause_of(result)
-  local went_wrong = result and (vocabulary.is_failure(result) or result.flaky)
-  return result and went_wrong and (result.signature or result.message) and lines.cause(result)
+  local went_wrong = result and (states.is_failure(result) or result.flaky)
+  return result and went_wrong and (result.signature or result.message) and phrases.cause(result)
     or nil
 end
 
@@ -38,7 +38,7 @@ local function notes_on(change, kind)
   local notes, before = {}, kind == "failing_differently" and cause_of(change.old)
   notes[#notes + 1] = cause_of(change.new)
   notes[#notes + 1] = before and "was: " .. before or nil
-  notes[#notes + 1] = change.new and change.new.known and lines.known(change.new)
+  notes[#notes + 1] = change.new and change.new.known and phrases.known(change.new)
   return notes
 end
 
@@ -88,7 +88,7 @@ function changes.text(made, old, new)
   text[#text + 1] = made.new_incidents[1]
     and ("\nNew incidents (%s):"):format(words.number(#made.new_incidents))
   for _, incident in ipairs(made.new_incidents) do
-    text[#text + 1] = "! " .. lines.incident(incident)
+    text[#text + 1] = "! " .. phrases.incident(incident)
   end
   local legend = made.regressions > 0 and " Regressions are marked with !." or ""
   return ("%s\n\n%s%s\n"):format(table.concat(text, "\n"), conclusion(made), legend)
@@ -126,7 +126,7 @@ function changes.md(made, old, new)
       and {
         title = ("New incidents (%s)"):format(words.number(#made.new_incidents)),
         document.list(made.new_incidents, limits.entries, function(incident)
-          return literal(lines.incident(incident))
+          return literal(phrases.incident(incident))
         end),
       }
     return sections

@@ -1,11 +1,12 @@
 --- The data behind the HTML report's list of tests: see page/report.js.
 local json = require "outlast.core.json"
-local lines = require "outlast.report.lines"
-local vocabulary = require "outlast.vocabulary"
-local words = require "outlast.words"
+local phrases = require "outlast.text.phrases"
+local states = require "outlast.model.states"
+local test_ids = require "outlast.model.test_ids"
+local words = require "outlast.util.words"
 
 --- Of all the output in a page. Each failure gets an equal share, within these bounds.
-local OUTPUT_BUDGET, LEAST_OUTPUT, MOST_OUTPUT = 24 << 20, 512, 64 << 10
+local OUTPUT_BUDGET, MIN_OUTPUT, MAX_OUTPUT = 24 << 20, 512, 64 << 10
 
 --- The start says what ran, and the end how it died.
 ---@param output string
@@ -50,10 +51,10 @@ return function(merged, data, members)
   end
   local share = OUTPUT_BUDGET // math.max(#data.failures + #data.flaky, 1)
   local most, causes, tests =
-    math.max(LEAST_OUTPUT, math.min(share, MOST_OUTPUT)), causes_by_node(data, members), {}
+    math.max(MIN_OUTPUT, math.min(share, MAX_OUTPUT)), causes_by_node(data, members), {}
   for result in merged:each() do
-    local suite = vocabulary.suite_of(result.node)
-    local output = (result.flaky or vocabulary.is_failure(result)) and merged:output_of(result)
+    local suite = test_ids.suite_of(result.node)
+    local output = (result.flaky or states.is_failure(result)) and merged:output_of(result)
     local tags = { table.unpack(result.signals) }
     tags[#tags + 1] = result.reason
     tags[#tags + 1] = result.flaky and "flaky" or nil
@@ -66,16 +67,16 @@ return function(merged, data, members)
       shared(table.concat(tags, " ")),
       result.attempts,
       result.duration,
-      shared((result.signature or result.message) and lines.cause(result)),
+      shared((result.signature or result.message) and phrases.cause(result)),
       causes[result.node] or 0,
-      shared(result.known and lines.known(result)),
-      shared(result.source and lines.origin(result)),
+      shared(result.known and phrases.known(result)),
+      shared(result.source and phrases.origin(result)),
       shared(output and shortened(output, most) or nil),
     }
   end
   local names = {}
   for position, cause in ipairs(data.causes) do
-    names[position] = words.line(lines.cause_name(cause), 80)
+    names[position] = words.line(phrases.cause_name(cause), 80)
   end
   return (json.encode({ texts = texts, tests = tests, causes = names }):gsub("<", "\\u003c"))
 end

@@ -1,8 +1,8 @@
 --- A report's sections on what went wrong.
-local document = require "outlast.report.document"
-local lines = require "outlast.report.lines"
-local tables = require "outlast.tables"
-local words = require "outlast.words"
+local document = require "outlast.text.document"
+local phrases = require "outlast.text.phrases"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
 
 local findings = {}
 
@@ -18,7 +18,7 @@ end
 ---@return outlast.Line
 local function with_cause(result)
   local explained = result.signature or result.message
-  return { name_of(result), explained and { ": ", literal(lines.cause(result)) } or nil }
+  return { name_of(result), explained and { ": ", literal(phrases.cause(result)) } or nil }
 end
 
 --- Folds the tests of each of the first entries away below them.
@@ -58,13 +58,13 @@ function findings.causes(data, limits, members)
   local head = { "Cause", "Tests:", "Example" }
   section[2] = document.table(head, data.causes, limits.entries, function(cause, index)
     ---@type table<integer, any>
-    local name = { document.picking("cause", index, lines.cause_name(cause)) }
+    local name = { document.picking("cause", index, phrases.cause_name(cause)) }
     local variants = #members[cause]:groups "message" - 1
     name[#name + 1] = cause.signature and cause.message and { " ", literal(cause.message) }
     name[#name + 1] = variants > 0 and " and " .. words.count(variants, "variant") or nil
     return { name, number(cause.tests), document.node(cause.examples[1]) }
   end)
-  add_members(section, data.causes, members, limits, lines.cause_name)
+  add_members(section, data.causes, members, limits, phrases.cause_name)
   return section
 end
 
@@ -80,7 +80,7 @@ function findings.flaky(data, limits, members)
     local head = { "Family", "Flaky tests:", "Commonest cause" }
     section[2] = document.table(head, data.flaky_families, limits.entries, function(family)
       local commonest = members[family]:groups("cause")[1].results[1]
-      return { literal(family.class), number(family.tests), literal(lines.cause(commonest)) }
+      return { literal(family.class), number(family.tests), literal(phrases.cause(commonest)) }
     end)
     add_members(section, data.flaky_families, members, limits, function(family)
       return family.class
@@ -97,7 +97,7 @@ end
 function findings.order_dependent(data, limits)
   local section = { title = "Order-dependent tests" }
   if data.order_dependent[1] then
-    section[1] = { paragraph = lines.ORDER_DEPENDENT }
+    section[1] = { paragraph = phrases.ORDER_DEPENDENT }
     section[2] = document.list(data.order_dependent, limits.entries, with_cause)
   end
   return section
@@ -128,12 +128,13 @@ function findings.changes(data, limits)
   if data.predates_change[1] then
     local count = words.count(#data.predates_change, "verdict predates", "verdicts predate")
     section[1] = { paragraph = count .. " a change:" }
-    section[2] = document.list(lines.stale_verdicts(data.predates_change), limits.entries, literal)
+    section[2] =
+      document.list(phrases.stale_verdicts(data.predates_change), limits.entries, literal)
     section[3] = { paragraph = "What changed:" }
     section[4] = document.list(data.changes, limits.entries, literal)
   end
   if data.interference[1] then
-    section[#section + 1] = { paragraph = lines.INTERFERENCE .. ":" }
+    section[#section + 1] = { paragraph = phrases.INTERFERENCE .. ":" }
     section[#section + 1] = document.list(data.interference, limits.entries, literal)
   end
   return section
@@ -168,7 +169,7 @@ function findings.unresolved(data, limits)
     end
   end
   add("Quarantined, and deliberately not run again", data.quarantined, function(result)
-    return { name_of(result), ": ", literal(lines.why_quarantined(result)) }
+    return { name_of(result), ": ", literal(phrases.why_quarantined(result)) }
   end)
   add("Not collected", data.not_collected, with_cause)
   add("Without a worker", data.no_worker, with_cause)
@@ -216,8 +217,8 @@ end
 ---@return outlast.Section
 function findings.restarts(data, limits, members)
   local section, restarts, all, recovered = { title = "Restarts" }, data.restarts, 0, 0
-  for _, account in ipairs(data.sources) do
-    all, recovered = all + (account.restarts or 0), recovered + (account.recovered or 0)
+  for _, summary in ipairs(data.sources) do
+    all, recovered = all + (summary.restarts or 0), recovered + (summary.recovered or 0)
   end
   local superseded = all > restarts.total
       and (" With the results that were superseded, the sources made %s, and %s recovered."):format(
@@ -225,7 +226,7 @@ function findings.restarts(data, limits, members)
         number(recovered)
       )
     or ""
-  section[1] = { paragraph = lines.restarts(restarts) .. "." .. superseded }
+  section[1] = { paragraph = phrases.restarts(restarts) .. "." .. superseded }
   if restarts.total > 0 then
     local head = { "Signals", "Restarts:", "Tests:", "Recovered:" }
     section[2] = document.table(head, restarts.by_signal, limits.entries, function(row)
@@ -243,7 +244,7 @@ function findings.incidents(data, limits)
   local section = { title = "Incidents" }
   if data.incidents[1] then
     section[1] = { paragraph = words.count(#data.incidents, "fault") .. " belonged to no test." }
-    section[2] = document.list(lines.incidents(data.incidents), limits.entries, function(entry)
+    section[2] = document.list(phrases.incidents(data.incidents), limits.entries, function(entry)
       return literal(entry.text)
     end)
   end

@@ -1,12 +1,14 @@
 --- A report in each format. Only the one that is asked for is loaded.
-local Folder = require "outlast.run.folder"
-local History = require "outlast.history"
-local Merged = require "outlast.merge"
-local Packed = require "outlast.bundle.packed"
-local Results = require "outlast.results"
+local BundleReader = require "outlast.store.bundle_reader"
+local Folder = require "outlast.store.folder"
+local Merged = require "outlast.query.merged"
+local Results = require "outlast.store.results"
+local features = require "outlast.model.features"
 local json = require "outlast.core.json"
 local report = require "outlast.report"
-local sources = require "outlast.sources"
+local sources = require "outlast.query.sources"
+local system = require "outlast.core.system"
+local words = require "outlast.util.words"
 
 local formats = {}
 
@@ -28,7 +30,7 @@ end
 
 function renderers.md(merged, room, newline)
   local data, members = report.of(merged)
-  return require("outlast.report.markdown").fit(function(limits)
+  return require("outlast.text.markdown").fit(function(limits)
     return require "outlast.report.contents"(data, members, limits)
   end, room, newline)
 end
@@ -50,13 +52,53 @@ local function of_verdicts(merged, format)
   end
 end
 
---- An experiment or a bisection is reported by its answer.
+local ON_A_TERMINAL = { rows = 100, entries = 20, examples = 5 }
+local ON_A_PAGE = { rows = 2000, entries = 2000, examples = 100 }
+
+---@param sections outlast.Section[]
+---@param name string
+---@return string
+local function page_of(sections, name)
+  local markup = require "outlast.text.markup"
+  local page, bodies = system.embedded "lua/outlast/report/page", {}
+  for index = 2, #sections do
+    bodies[index - 1] = { title = sections[index].title, body = markup.blocks(sections[index]) }
+  end
+  local parts = {
+    title = sections[1].title,
+    name = words.markup(words.line(name)),
+    style = page["report.css"],
+    summary = markup.blocks(sections[1]),
+  }
+  parts.links, parts.sections = markup.sections(bodies)
+  return (page["findings.html"]:gsub("{{(%l+)}}", parts))
+end
+
+--- The answer of a run of trials.
+---@param results outlast.Results
+---@param format outlast.Format
+---@param findings? table if they are at hand
+---@return outlast.Renderer
+function formats.of_trials(results, format, findings)
+  local mode = results.kind.trial_mode()
+  findings = findings or mode.findings(results)
+  local function sections(limits)
+    return mode.document(findings, limits)
+  end
+  return function(room, newline)
+    return format == "json" and json.encode(findings, true)
+      or format == "md" and require("outlast.text.markdown").fit(sections, room, newline)
+      or format == "html" and page_of(sections(ON_A_PAGE), results.folder.name)
+      or require "outlast.text.plain"(sections(ON_A_TERMINAL))
+  end
+end
+
 ---@param results outlast.Results
 ---@param format outlast.Format
 ---@return outlast.Renderer
 function formats.of_run(results, format)
-  if History.kind_of(results.run) ~= "run" then
-    return require "outlast.trials.report"(results, format)
+  if results.kind.trial_mode then
+    return formats.of_trials(results, format)
   end
   return of_verdicts(Merged.of_run(results), format)
 end
@@ -67,9 +109,9 @@ end
 ---@return outlast.Renderer
 function formats.of_sources(names, format, options)
   local is_sole = #names == 1 and format ~= "junit"
-  local is_packed = is_sole and not (options.policy or {})[1] and Packed.top_of(names[1])
+  local is_packed = is_sole and not (options.policy or {})[1] and BundleReader.top_of(names[1])
   local first = is_sole and Folder.at(names[1]):first_record()
-  if is_packed or first and History.kind_of(first) ~= "run" then
+  if is_packed or first and features.kind_of(first).trial_mode then
     return formats.of_run(Results.view(names[1]), format)
   end
   return of_verdicts(sources.read(names, options), format)

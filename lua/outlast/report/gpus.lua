@@ -1,14 +1,14 @@
 --- Putting GPUs and their health into words.
-local lines = require "outlast.report.lines"
-local tables = require "outlast.tables"
-local words = require "outlast.words"
+local phrases = require "outlast.text.phrases"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
 
 local gpus = {}
 
-local MOST_PRINTED_LINES = 20
+local MAX_PRINTED_LINES = 20
 
 --- What a launch record and `probe --json` both say of the machine.
----@class outlast.Equipment
+---@class outlast.Hardware
 ---@field gpus? table[]
 ---@field architecture? string
 ---@field pin? string[] the variables that pin a worker
@@ -17,7 +17,7 @@ local MOST_PRINTED_LINES = 20
 ---@field waived? table<string, string>
 ---@field kernel_log? string "readable", or why it is not
 
----@param equipment outlast.Equipment
+---@param equipment outlast.Hardware
 ---@return string # such as "2 gfx942 GPUs (0, 1) with HIP 6.3.42134, under policy gfx942"
 function gpus.summary(equipment)
   local indices, detected = {}, {}
@@ -40,7 +40,7 @@ function gpus.summary(equipment)
 end
 
 --- What could not be, or was not, looked at.
----@param equipment outlast.Equipment
+---@param equipment outlast.Hardware
 ---@return string[]
 function gpus.caveats(equipment)
   local caveats, log = {}, equipment.kernel_log
@@ -55,20 +55,20 @@ function gpus.caveats(equipment)
 end
 
 --- A failed diagnosis: what happened, what was printed, and what to do.
----@param diagnosis outlast.Diagnosis
+---@param diagnosis outlast.CheckResult
 ---@return string[]
 function gpus.explanation(diagnosis)
-  local text, printed = { lines.diagnosis(diagnosis) }, {}
+  local text, printed = { phrases.diagnosis(diagnosis) }, {}
   for line in (diagnosis.printed or ""):gmatch "[^\n]+" do
     printed[#printed + 1] = "  | " .. words.line(line, 300)
   end
-  text[2] = printed[1] and words.some(printed, MOST_PRINTED_LINES, "\n") or nil
+  text[2] = printed[1] and words.some(printed, MAX_PRINTED_LINES, "\n") or nil
   text[#text + 1] = "  " .. diagnosis.advice
   return text
 end
 
 --- A report's lines on the GPUs.
----@param data outlast.Report|outlast.Account
+---@param data outlast.Report|outlast.SourceSummary
 ---@param folder string
 ---@return string[]
 function gpus.in_report(data, folder)
@@ -81,19 +81,19 @@ function gpus.in_report(data, folder)
 end
 
 --- What became of the GPUs.
----@param data outlast.Report|outlast.Account
+---@param data outlast.Report|outlast.SourceSummary
 ---@param folder string
 ---@return string[]
 function gpus.troubles(data, folder)
   local text = {}
   for index, event in ipairs(data.gpu_events) do
-    text[index] = lines.gpu_event(event, folder)
+    text[index] = phrases.gpu_event(event, folder)
   end
   for _, health in ipairs(data.health) do
     if health.occasion == "stop" and health.healthy then
-      text[#text + 1] = ("After the stop, %s was healthy"):format(lines.patient(health))
+      text[#text + 1] = ("After the stop, %s was healthy"):format(phrases.gpu_or_host(health))
     elseif health.occasion == "start" and not health.healthy then
-      text[#text + 1] = lines.refusal(health)
+      text[#text + 1] = phrases.refusal(health)
     end
   end
   local bystanders = words.count(data.bystanders, "attempt")

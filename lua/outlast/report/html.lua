@@ -1,12 +1,12 @@
 --- A report as one HTML file that needs nothing else. Only its list of tests needs JavaScript.
 local contents = require "outlast.report.contents"
-local document = require "outlast.report.document"
+local document = require "outlast.text.document"
 local explorer = require "outlast.report.explorer"
-local markup = require "outlast.report.markup"
+local markup = require "outlast.text.markup"
+local states = require "outlast.model.states"
 local system = require "outlast.core.system"
 local timeline = require "outlast.report.timeline"
-local vocabulary = require "outlast.vocabulary"
-local words = require "outlast.words"
+local words = require "outlast.util.words"
 
 local escape = words.markup
 
@@ -16,7 +16,7 @@ local LIMITS = { rows = 2000, entries = 100, examples = 20 }
 ---@return string
 local function render_key()
   local parts = {}
-  for index, state in ipairs(vocabulary.states) do
+  for index, state in ipairs(states.all) do
     parts[index] = ('<span><i class="%s"></i>%s</span>'):format(state, state)
   end
   return ('<p class="legend" aria-hidden="true">%s</p>'):format(table.concat(parts))

@@ -1,8 +1,8 @@
 --- A report as data: what `report --format json` prints, and every other format words.
 local json = require "outlast.core.json"
-local tables = require "outlast.tables"
-local timesheet = require "outlast.timesheet"
-local vocabulary = require "outlast.vocabulary"
+local states = require "outlast.model.states"
+local tables = require "outlast.util.tables"
+local timesheet = require "outlast.model.timesheet"
 
 local report = {}
 
@@ -26,12 +26,12 @@ local report = {}
 ---@field signals? string
 ---@field by_signal? outlast.Restarts[]
 
----@class outlast.Report: outlast.Equipment
+---@class outlast.Report: outlast.Hardware
 ---@field state outlast.RunState
 ---@field elapsed number
 ---@field timesheet? outlast.Timesheet
 ---@field rule "time"|"order"
----@field sources outlast.Account[]
+---@field sources outlast.SourceSummary[]
 ---@field warnings string[]
 ---@field provenance outlast.Provenance[]
 ---@field times? { began: number, ended: number, in_tests: number, running: number? }
@@ -75,17 +75,6 @@ local EXAMPLES = 3
 local OF_A_SOLE_RUN =
   { "state", "stop", "gpus", "architecture", "hip", "policies", "waived", "kernel_log", "health" }
 
---- `total` and the seven states.
----@param tally outlast.Tally
----@return table<string, integer>
-function report.counts(tally)
-  local counts = { total = tally.total }
-  for _, state in ipairs(vocabulary.states) do
-    counts[state] = tally[state]
-  end
-  return counts
-end
-
 ---@param data outlast.Report
 ---@param merged outlast.Merged
 ---@return outlast.Tally
@@ -95,11 +84,11 @@ local function add_counts(data, merged)
   for _, suite in ipairs(merged:suites()) do
     local tally = merged:tally(suite)
     if tally.total > 0 then
-      data.suites[#data.suites + 1] = tables.overlay(report.counts(tally), { suite = suite })
+      data.suites[#data.suites + 1] = tables.overlay(states.counts(tally), { suite = suite })
     end
   end
   local good = sum.passed + sum.skipped + sum.xfailed
-  data.totals, data.pass_rate = report.counts(sum), sum.total > 0 and 100 * good / sum.total or 0
+  data.totals, data.pass_rate = states.counts(sum), sum.total > 0 and 100 * good / sum.total or 0
   data.failing_rate = sum.total > 0 and 100 - data.pass_rate or 0
   return sum
 end
@@ -124,13 +113,13 @@ local function add_groups(data, members, notable)
   end
   for _, group in ipairs(data.flaky:groups "class") do
     if #group.results > 1 then
-      add(data.flaky_families, group, { class = group.trait })
+      add(data.flaky_families, group, { class = group.key })
     else
       members.loners[#members.loners + 1] = group.results[1]
     end
   end
   for _, group in ipairs(notable:only("known"):groups "known") do
-    add(data.known, group, { known = group.trait or "", link = group.results[1].link })
+    add(data.known, group, { known = group.key or "", link = group.results[1].link })
   end
 end
 
@@ -147,7 +136,7 @@ local function restarts_of(restarted)
   local restarts = tables.overlay(count_restarts(restarted), { by_signal = {} })
   for index, group in ipairs(restarted:groups "signals") do
     restarts.by_signal[index] =
-      tables.overlay(count_restarts(group.results), { signals = group.trait or "none" })
+      tables.overlay(count_restarts(group.results), { signals = group.key or "none" })
   end
   return restarts
 end
@@ -158,7 +147,7 @@ local function add_missed(data, missed)
   local lists = {}
   data.missed = json.object {}
   for _, group in ipairs(missed:groups "reason") do
-    local reason = group.trait or "unknown"
+    local reason = group.key or "unknown"
     lists[reason], data.missed[reason] = group.results, #group.results
   end
   data.not_collected, data.no_worker = lists["not-collected"] or {}, lists["no-worker"] or {}
@@ -177,10 +166,10 @@ local function add_runs(data, merged)
   data.elapsed, data.bystanders = 0, 0
   for _, field in ipairs { "incidents", "gpu_events", "unmatched", "empty_files" } do
     data[field] = {}
-    for _, account in ipairs(merged.accounts) do
-      for _, entry in ipairs(account[field] or {}) do
+    for _, summary in ipairs(merged.summaries) do
+      for _, entry in ipairs(summary[field] or {}) do
         local placed = not sole and type(entry) == "table"
-        local place = { run = account.name, folder = merged.holders[account].name }
+        local place = { run = summary.name, folder = merged.holders[summary].name }
         table.insert(data[field], placed and tables.overlay(entry, place) or entry)
       end
     end
@@ -188,12 +177,12 @@ local function add_runs(data, merged)
   data.empty_files = tables.keys(tables.set(data.empty_files))
   local sheets = {}
   data.changes, data.interference = {}, {}
-  for _, account in ipairs(merged.accounts) do
-    data.changes = tables.unique(tables.join(data.changes, account.changes or {}))
-    data.interference[#data.interference + 1] = account.interference
-    data.elapsed = data.elapsed + (account.elapsed or 0)
-    data.bystanders = data.bystanders + (account.bystanders or 0)
-    sheets[#sheets + 1] = account.timesheet
+  for _, summary in ipairs(merged.summaries) do
+    data.changes = tables.unique(tables.join(data.changes, summary.changes or {}))
+    data.interference[#data.interference + 1] = summary.interference
+    data.elapsed = data.elapsed + (summary.elapsed or 0)
+    data.bystanders = data.bystanders + (summary.bystanders or 0)
+    sheets[#sheets + 1] = summary.timesheet
   end
   data.timesheet = timesheet.sum(sheets, data.elapsed)
 end
@@ -203,13 +192,13 @@ end
 ---@param tally outlast.Tally
 local function add_times(data, tally)
   local times = { began = math.huge, ended = 0, in_tests = tally.seconds, running = data.elapsed }
-  for _, account in ipairs(data.sources) do
-    if account.undated then
+  for _, summary in ipairs(data.sources) do
+    if summary.undated then
       return
     end
-    times.began = math.min(times.began, account.began or math.huge)
-    times.ended = math.max(times.ended, account.ended or 0)
-    times.running = account.elapsed and times.running
+    times.began = math.min(times.began, summary.began or math.huge)
+    times.ended = math.max(times.ended, summary.ended or 0)
+    times.running = summary.elapsed and times.running
   end
   data.times = times.began <= times.ended and times or nil
 end
@@ -219,7 +208,7 @@ end
 local function provenance_of(merged)
   local rows, keys, by_key = {}, {}, {}
   for _, part in ipairs(merged:list():provenance()) do -- each test file has its own
-    part.source = part.source or merged.accounts[1] and merged.accounts[1].name
+    part.source = part.source or merged.summaries[1] and merged.summaries[1].name
     local row = tables.overlay(part, { verdicts = 0 })
     local key = json.encode(row)
     if not by_key[key] then
@@ -242,7 +231,7 @@ function report.of(merged)
   local members = { restarted = notable:only "restarted" }
   local data = {
     rule = merged.by_order and "order" or "time",
-    sources = merged.accounts,
+    sources = merged.summaries,
     warnings = merged.warnings,
     provenance = provenance_of(merged),
     failures = notable:only "failures",

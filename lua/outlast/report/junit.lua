@@ -3,9 +3,10 @@
 --- JUnit has no word for most of what a result says, nor a way back from its names to node IDs. So
 --- each case also has its whole record as a property, which outlast reads back.
 local json = require "outlast.core.json"
-local lines = require "outlast.report.lines"
-local vocabulary = require "outlast.vocabulary"
-local words = require "outlast.words"
+local phrases = require "outlast.text.phrases"
+local states = require "outlast.model.states"
+local test_ids = require "outlast.model.test_ids"
+local words = require "outlast.util.words"
 
 local escape = words.markup
 
@@ -24,7 +25,7 @@ end
 ---@return string classname
 ---@return string name
 local function names_of(node)
-  local suite = vocabulary.suite_of(node)
+  local suite = test_ids.suite_of(node)
   local module = suite:gsub("%.py$", ""):gsub("/", ".")
   if suite == node then
     return "", module
@@ -40,8 +41,8 @@ end
 ---@return string? type
 local function outcome_of(result)
   if result.state == "missed" then
-    return vocabulary.is_bad(result) and "error" or "skipped", "missed"
-  elseif vocabulary.is_failure(result) then
+    return states.is_bad(result) and "error" or "skipped", "missed"
+  elseif states.is_failure(result) then
     return result.state == "error" and "error" or "failure", result.signature or result.state
   elseif result.state ~= "passed" then
     return "skipped", result.state == "xfailed" and "pytest.xfail" or "pytest.skip"
@@ -74,7 +75,7 @@ local function render_case(merged, result, extras)
     properties[index] = format:format(attribute(pair[1]), attribute(pair[2]))
   end
   local element, kind = outcome_of(result)
-  local output = (result.flaky or vocabulary.is_failure(result)) and merged:output_of(result) or nil
+  local output = (result.flaky or states.is_failure(result)) and merged:output_of(result) or nil
   local xml = {
     ('    <testcase classname="%s" name="%s" time="%.3f">'):format(
       attribute(classname),
@@ -124,14 +125,14 @@ local function render_incidents(merged)
       <properties><property name="outlast.incident" value="%s"/></properties>
       <error type="incident" message="%s">%s</error>
     </testcase>]]
-  for _, account in ipairs(merged.accounts) do
-    local history = merged.holders[account].history
-    for _, incident in ipairs(account.incidents or {}) do
+  for _, summary in ipairs(merged.summaries) do
+    local run_events = merged.holders[summary].run_events
+    for _, incident in ipairs(summary.incidents or {}) do
       cases[#cases + 1] = format:format(
         attribute(("%d: %s %s"):format(#cases + 1, incident.reason, incident.suite or "")),
         record_attribute(json.encode(incident) .. "\n"),
-        attribute(lines.incident(incident)),
-        escape(history and history:output(incident) or "")
+        attribute(phrases.incident(incident)),
+        escape(run_events and run_events:output(incident) or "")
       )
     end
   end

@@ -1,14 +1,14 @@
 --- A report's counts: totals and rates, how complete they are, and the suites.
-local document = require "outlast.report.document"
-local lines = require "outlast.report.lines"
-local tables = require "outlast.tables"
-local vocabulary = require "outlast.vocabulary"
-local words = require "outlast.words"
+local document = require "outlast.text.document"
+local phrases = require "outlast.text.phrases"
+local states = require "outlast.model.states"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
 
 local overview = {}
 
 local number = words.number
-local COUNTS = tables.join({ "total" }, vocabulary.states)
+local COUNTS = tables.join({ "total" }, states.all)
 
 local RULES = {
   time = "the verdict with the latest time wins, and on a tie the later source.",
@@ -38,9 +38,9 @@ function overview.summary(data)
       number(totals.total)
     )
   end
-  local bad, text = failing(totals), lines.totals(tables.overlay(totals, { flaky = #data.flaky }))
-  local is_running = tables.any(data.sources, function(account)
-    return account.state == "running"
+  local bad, text = failing(totals), phrases.totals(tables.overlay(totals, { flaky = #data.flaky }))
+  local is_running = tables.any(data.sources, function(summary)
+    return summary.state == "running"
   end)
   return {
     title = "Test results",
@@ -58,9 +58,9 @@ end
 ---@return outlast.Line
 local function completeness_statement(data)
   local totals, unnamed, any = data.totals, 0, {}
-  for _, account in ipairs(data.sources) do
-    unnamed, any[account.state or account.kind] = unnamed + (account.unnamed or 0), true
-    any.cut_short = any.cut_short or account.cut_short
+  for _, summary in ipairs(data.sources) do
+    unnamed, any[summary.state or summary.kind] = unnamed + (summary.unnamed or 0), true
+    any.cut_short = any.cut_short or summary.cut_short
   end
   local whole = totals.missed == (data.missed.excluded or 0)
     and not any.cut_short
@@ -95,16 +95,16 @@ function overview.completeness(data, limits)
   local section = {
     title = "Completeness",
     { paragraph = completeness_statement(data) },
-    document.table(head, data.sources, limits.rows, function(account)
+    document.table(head, data.sources, limits.rows, function(summary)
       return {
-        document.literal(account.name),
-        lines.kind(account)
-          .. (account.undated and ", undated" or "")
-          .. (account.cut_short and ", cut short" or ""),
-        number(account.planned),
-        number(account.completed),
-        number(account.pending),
-        number(account.planned - account.completed - account.pending),
+        document.literal(summary.name),
+        phrases.kind(summary)
+          .. (summary.undated and ", undated" or "")
+          .. (summary.cut_short and ", cut short" or ""),
+        number(summary.planned),
+        number(summary.completed),
+        number(summary.pending),
+        number(summary.planned - summary.completed - summary.pending),
       }
     end),
     { paragraph = "Merge rule: for each exact node ID, " .. RULES[data.rule] .. EXCEPTIONS },

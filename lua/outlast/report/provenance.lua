@@ -1,10 +1,10 @@
 --- A report's sections on where the verdicts came from, and how to get them again.
-local document = require "outlast.report.document"
+local document = require "outlast.text.document"
 local gpus = require "outlast.report.gpus"
-local lines = require "outlast.report.lines"
-local tables = require "outlast.tables"
-local timesheet = require "outlast.timesheet"
-local words = require "outlast.words"
+local phrases = require "outlast.text.phrases"
+local tables = require "outlast.util.tables"
+local timesheet = require "outlast.model.timesheet"
+local words = require "outlast.util.words"
 
 local provenance = {}
 
@@ -21,11 +21,11 @@ local ENDINGS = {
 }
 
 ---@param data outlast.Report
----@return outlast.Account[]
+---@return outlast.SourceSummary[]
 local function runs_of(data)
   local runs = {}
-  for _, account in ipairs(data.sources) do
-    runs[#runs + 1] = account.setup and account or nil
+  for _, summary in ipairs(data.sources) do
+    runs[#runs + 1] = summary.setup and summary or nil
   end
   return runs
 end
@@ -36,7 +36,7 @@ end
 function provenance.builds(data, limits)
   local builds, by_name = {}, {}
   for _, row in ipairs(data.provenance) do
-    local name = lines.build(row) or ""
+    local name = phrases.build(row) or ""
     if not by_name[name] then
       by_name[name] = tables.overlay(row, { name = name, verdicts = 0, sources = {} })
       builds[#builds + 1] = by_name[name]
@@ -67,11 +67,12 @@ local function describe_health(health)
   local when = health.occasion == "stop" and "after the stop"
     or health.occasion == "end" and "after the last test"
     or "when last checked"
-  local what = health.healthy and lines.patient(health) .. " was healthy" or lines.diagnosis(health)
+  local what = health.healthy and phrases.gpu_or_host(health) .. " was healthy"
+    or phrases.diagnosis(health)
   return { " Health " .. when .. ": ", literal(what), "." }
 end
 
----@param run outlast.Account
+---@param run outlast.SourceSummary
 ---@param limits outlast.Limits
 ---@return outlast.Line
 local function describe_ending(run, limits)
@@ -82,10 +83,10 @@ local function describe_ending(run, limits)
       table.insert(line, { lead, literal(notes[index]), "." })
     end
   end
-  add(" ", { run.stop and lines.stop(run.stop) })
+  add(" ", { run.stop and phrases.stop(run.stop) })
   local earlier = {}
   for index = 1, #run.stops - (run.stop and 1 or 0) do
-    earlier[index] = lines.stop(run.stops[index])
+    earlier[index] = phrases.stop(run.stops[index])
   end
   line[#line + 1] = earlier[1] and (" It went on after %s:"):format(words.count(#earlier, "stop"))
   add(" ", earlier)

@@ -1,18 +1,18 @@
 --- The last words of a launch: how it went, and what to do next.
-local Merged = require "outlast.merge"
-local failure = require "outlast.failure"
+local Merged = require "outlast.query.merged"
+local core_dumps = require "outlast.store.core_dumps"
+local failure = require "outlast.util.failure"
 local gpus = require "outlast.report.gpus"
-local lines = require "outlast.report.lines"
-local recognise = require "outlast.cores.recognise"
+local phrases = require "outlast.text.phrases"
 local report = require "outlast.report"
-local tables = require "outlast.tables"
+local tables = require "outlast.util.tables"
 local text = require "outlast.report.text"
-local timesheet = require "outlast.timesheet"
-local words = require "outlast.words"
+local timesheet = require "outlast.model.timesheet"
+local words = require "outlast.util.words"
 
 local summary = {}
 
-local MOST_OF_EACH = 10
+local MAX_OF_EACH = 10
 
 --- The commands that suit the way a run stands.
 ---@param data outlast.Report
@@ -65,7 +65,7 @@ local function next_commands(data, folder, unfinished, rerun_of)
     "merged with its run's",
     ("report %s %s"):format(words.quote(rerun_of or ""), run)
   )
-  return tables.join({ "", "Next:" }, lines.columns(rows))
+  return tables.join({ "", "Next:" }, phrases.columns(rows))
 end
 
 --- Workers cannot dump, but a test can raise the limit again, for itself or for a child.
@@ -74,7 +74,7 @@ end
 local function stray_cores(results)
   local run, paths, bytes = results.run, {}, 0
   for folder in tables.sorted(tables.set { run.directory, (results:last "survey" or {}).root }) do
-    for _, dump in ipairs(recognise.within(folder, run.time)) do
+    for _, dump in ipairs(core_dumps.within(folder, run.time)) do
       paths[#paths + 1], bytes = dump.path, bytes + dump.stored
     end
   end
@@ -92,15 +92,15 @@ function summary.of_launch(results, status, stop, is_lost)
   local data, folder = report.of(Merged.of_run(results)), results.folder.name
   data.stop = stop
   local interrupt = results:latest("interrupt")[1]
-  local verdict = { "", lines.totals(results:tally()) .. ", in " .. words.duration(data.elapsed) }
+  local verdict = { "", phrases.totals(results:tally()) .. ", in " .. words.duration(data.elapsed) }
   verdict[#verdict + 1] = timesheet.line(data.timesheet)
   verdict[#verdict + 1] = text.missed(data)
-  verdict[#verdict + 1] = stop and lines.stop(stop)
+  verdict[#verdict + 1] = stop and phrases.stop(stop)
   verdict = tables.join(verdict, gpus.troubles(data, folder))
   verdict[#verdict + 1] = stray_cores(results)
   verdict[#verdict + 1] = interrupt and "Interrupted by " .. interrupt.signal
   verdict[#verdict + 1] = status == failure.status.no_tests and "No tests were selected." or nil
-  local findings = text.findings(data, folder, MOST_OF_EACH)
+  local findings = text.findings(data, folder, MAX_OF_EACH)
   local advice = next_commands(data, folder, status >= failure.status.stopped, results.run.rerun_of)
   return table.concat(tables.join(findings, verdict, is_lost and {} or advice), "\n") .. "\n"
 end
@@ -111,7 +111,7 @@ end
 function summary.of_collection(results)
   local tally = results:tally()
   local others = tables.overlay(tally, { missed = tally.missed - tally.pending })
-  local rest = tally.total > tally.pending and "; also " .. lines.counts(others) or ""
+  local rest = tally.total > tally.pending and "; also " .. phrases.counts(others) or ""
   return ("outlast: %s to run%s\n"):format(words.count(tally.pending, "test"), rest)
 end
 

@@ -1,10 +1,10 @@
 --- A report in plain text.
 local gpus = require "outlast.report.gpus"
-local lines = require "outlast.report.lines"
-local tables = require "outlast.tables"
-local timesheet = require "outlast.timesheet"
-local vocabulary = require "outlast.vocabulary"
-local words = require "outlast.words"
+local phrases = require "outlast.text.phrases"
+local states = require "outlast.model.states"
+local tables = require "outlast.util.tables"
+local timesheet = require "outlast.model.timesheet"
+local words = require "outlast.util.words"
 
 local text = {}
 
@@ -36,19 +36,19 @@ end
 ---@param result outlast.Result
 ---@return string
 local function describe_result(result)
-  return ("%-9s%s"):format(result.state, lines.result(result))
+  return ("%-9s%s"):format(result.state, phrases.result(result))
 end
 
 ---@param result outlast.Result
 ---@return string
 local function describe_state(result)
-  return ("%-9s%s"):format(result.state, lines.title(result))
+  return ("%-9s%s"):format(result.state, phrases.title(result))
 end
 
 ---@param result outlast.Result
 ---@return string
 local function describe_quarantined(result)
-  local entry = lines.stacked { lines.title(result), lines.why_quarantined(result) }
+  local entry = phrases.stacked { phrases.title(result), phrases.why_quarantined(result) }
   return ("%-9s%s"):format(result.state, entry)
 end
 
@@ -56,7 +56,7 @@ end
 ---@param folder string
 ---@return string[]
 local function describe_incidents(incidents, folder)
-  return described(lines.incidents(incidents), function(entry)
+  return described(phrases.incidents(incidents), function(entry)
     local output = entry.last.output
       and ("%s/%s"):format(entry.last.folder or folder, entry.last.output)
     return entry.text .. (output and "\n  output: " .. words.line(output) or "")
@@ -72,13 +72,13 @@ function text.findings(data, folder, most)
   local changes = data.predates_change[1] and data.changes or {}
   local findings = tables.join(
     section("Failures", described(data.failures, describe_result), most),
-    section("Order-dependent", described(data.order_dependent, lines.title), most),
-    data.order_dependent[1] and { "  " .. lines.ORDER_DEPENDENT } or {},
+    section("Order-dependent", described(data.order_dependent, phrases.title), most),
+    data.order_dependent[1] and { "  " .. phrases.ORDER_DEPENDENT } or {},
     section("Flaky", described(data.flaky, describe_result), most),
     section("Replaced a failure", described(data.failed_earlier, describe_state), most),
-    section("Verdicts that predate a change", lines.stale_verdicts(data.predates_change), most),
+    section("Verdicts that predate a change", phrases.stale_verdicts(data.predates_change), most),
     section("What changed", described(changes, words.line), most),
-    section(lines.INTERFERENCE, described(data.interference, words.line)),
+    section(phrases.INTERFERENCE, described(data.interference, words.line)),
     section(
       "Quarantined, and deliberately unresolved",
       described(data.quarantined, describe_quarantined),
@@ -87,7 +87,7 @@ function text.findings(data, folder, most)
     section("Not collected", described(data.not_collected, describe_result), most),
     section("Without a worker", described(data.no_worker, describe_result), most),
     section("Without a GPU", described(data.no_gpu, describe_result), most),
-    section("Files that chose not to run", described(data.skipped_files, lines.result), most),
+    section("Files that chose not to run", described(data.skipped_files, phrases.result), most),
     section("Incidents", describe_incidents(data.incidents, folder), most),
     section("Files that collected no tests", described(data.empty_files, words.line), most)
   )
@@ -112,7 +112,7 @@ end
 ---@param data outlast.Report
 ---@return string[]
 local function suite_table(data)
-  local columns = tables.join({ "total" }, vocabulary.states)
+  local columns = tables.join({ "total" }, states.all)
   local function row(name, counts)
     return tables.join(
       { name },
@@ -126,7 +126,7 @@ local function suite_table(data)
     rows[#rows + 1] = row(counts.suite, counts)
   end
   rows[#rows + 1] = row("total", data.totals)
-  return lines.columns(rows, function(column)
+  return phrases.columns(rows, function(column)
     return column > 1
   end)
 end
@@ -136,19 +136,19 @@ end
 ---@return string[]
 local function describe_sources(data)
   local rows, notes = { { "source", "kind", "planned", "completed", "pending" } }, {}
-  for _, account in ipairs(data.sources) do
+  for _, summary in ipairs(data.sources) do
     rows[#rows + 1] = tables.join(
-      { account.name, lines.kind(account) },
-      described({ account.planned, account.completed, account.pending }, words.number)
+      { summary.name, phrases.kind(summary) },
+      described({ summary.planned, summary.completed, summary.pending }, words.number)
     )
-    local troubles = account.health and gpus.in_report(account, account.name) or {}
-    for _, note in ipairs(tables.join({ account.stop and lines.stop(account.stop) }, troubles)) do
-      notes[#notes + 1] = words.line(account.name) .. ": " .. note
+    local troubles = summary.health and gpus.in_report(summary, summary.name) or {}
+    for _, note in ipairs(tables.join({ summary.stop and phrases.stop(summary.stop) }, troubles)) do
+      notes[#notes + 1] = words.line(summary.name) .. ": " .. note
     end
   end
   local provenance = described(data.provenance, function(row)
     return words.line(
-      ("%s from %s"):format(words.count(row.verdicts, "verdict"), lines.origin(row))
+      ("%s from %s"):format(words.count(row.verdicts, "verdict"), phrases.origin(row))
     )
   end)
   local function is_count(column)
@@ -156,7 +156,7 @@ local function describe_sources(data)
   end
   return tables.join(
     { "" },
-    lines.columns(rows, is_count),
+    phrases.columns(rows, is_count),
     notes,
     section("Provenance", provenance)
   )
@@ -165,7 +165,7 @@ end
 ---@param cause outlast.Cause
 ---@return string
 local function describe_cause(cause)
-  local name = cause.signature and lines.cause(cause) or words.line(lines.cause_name(cause))
+  local name = cause.signature and phrases.cause(cause) or words.line(phrases.cause_name(cause))
   return ("%7s  %s"):format(words.number(cause.tests), name)
 end
 
@@ -178,16 +178,16 @@ function text.render(data, name)
     or ("%s, after %s"):format(data.state, words.duration(data.elapsed))
   local head = {
     ("%s: %s"):format(words.line(name), after),
-    lines.totals(tables.overlay(data.totals, { flaky = #data.flaky })),
+    phrases.totals(tables.overlay(data.totals, { flaky = #data.flaky })),
     ("Pass rate %.2f%% (passed, skipped and xfailed), failing rate %.2f%%"):format(
       data.pass_rate,
       data.failing_rate
     ),
   }
   head[#head + 1] = text.missed(data)
-  head[#head + 1] = data.restarts.total > 0 and lines.restarts(data.restarts) or nil
+  head[#head + 1] = data.restarts.total > 0 and phrases.restarts(data.restarts) or nil
   head[#head + 1] = timesheet.line(data.timesheet)
-  head[#head + 1] = data.stop and lines.stop(data.stop)
+  head[#head + 1] = data.stop and phrases.stop(data.stop)
   local whole = tables.join(
     head,
     is_merged and describe_sources(data) or gpus.in_report(data, name),

@@ -1,7 +1,7 @@
 --- When each GPU was testing, and where things went wrong, in few enough pieces to draw.
-local lines = require "outlast.report.lines"
-local tables = require "outlast.tables"
-local vocabulary = require "outlast.vocabulary"
+local phrases = require "outlast.text.phrases"
+local states = require "outlast.model.states"
+local tables = require "outlast.util.tables"
 
 local SLICES = 500
 local NO_GPU = "~" -- sorts last
@@ -73,7 +73,7 @@ end
 ---@param draft outlast.Draft
 ---@param attempt table or a result, from a source that has no attempts
 local function add_attempt(draft, attempt)
-  local is_bad, time = vocabulary.is_failure(attempt), attempt.time or 0
+  local is_bad, time = states.is_failure(attempt), attempt.time or 0
   for _, lane in ipairs(lanes_of(draft, attempt)) do
     for slice = slice_of(draft, time - (attempt.duration or 0)), slice_of(draft, time) do
       local counts = lane.slices[slice] or { attempts = 0, bad = 0 }
@@ -105,33 +105,33 @@ local function spans_of(slices)
 end
 
 ---@param draft outlast.Draft
----@param account outlast.Account|{ name: string }
+---@param summary outlast.SourceSummary|{ name: string }
 ---@return outlast.Chart
-local function finish(draft, account)
+local function finish(draft, summary)
   local chart = {
-    title = account.name,
+    title = summary.name,
     began = draft.began,
     ended = draft.began + draft.length,
     lanes = {},
     stops = {},
   }
-  for _, incident in ipairs(account.incidents or {}) do
-    add_mark(draft, incident, "incident", lines.incident(incident))
+  for _, incident in ipairs(summary.incidents or {}) do
+    add_mark(draft, incident, "incident", phrases.incident(incident))
   end
-  for _, event in ipairs(account.gpu_events or {}) do
+  for _, event in ipairs(summary.gpu_events or {}) do
     add_mark(
       draft,
       event,
       event.event == "lost" and "lost" or "incident",
-      lines.gpu_event(event, account.name)
+      phrases.gpu_event(event, summary.name)
     )
   end
-  for index, stop in ipairs(account.stops or {}) do
+  for index, stop in ipairs(summary.stops or {}) do
     local time = stop.time or 0
     chart.stops[index] = {
       kind = "stop",
       time = time,
-      text = lines.stop(stop),
+      text = phrases.stop(stop),
       at = (slice_of(draft, time) + 1) / SLICES,
       more = 0,
     }
@@ -142,7 +142,7 @@ local function finish(draft, account)
       marks[#marks + 1] = mark
     end
     local name = lane.name
-      or account.gpus and (account.gpus[1] and "host" or "CPU")
+      or summary.gpus and (summary.gpus[1] and "host" or "CPU")
       or "GPU unknown"
     chart.lanes[#chart.lanes + 1] = { name = name, spans = spans_of(lane.slices), marks = marks }
   end
@@ -161,10 +161,10 @@ end
 ---@return outlast.Chart?
 local function chart_of_files(merged)
   local runs, began, ended = {}, math.huge, 0
-  for _, account in ipairs(merged.accounts) do
-    runs[account.name] = account.kind == "run" or nil
-    if account.kind ~= "run" and account.began then
-      began, ended = math.min(began, account.began), math.max(ended, account.ended)
+  for _, summary in ipairs(merged.summaries) do
+    runs[summary.name] = summary.kind == "run" or nil
+    if summary.kind ~= "run" and summary.began then
+      began, ended = math.min(began, summary.began), math.max(ended, summary.ended)
     end
   end
   if began > ended then
@@ -184,19 +184,19 @@ end
 ---@return outlast.Chart[]
 return function(merged)
   local drafts, charts = {}, {}
-  for _, account in ipairs(merged.accounts) do
-    drafts[account] = account.kind == "run"
-        and account.began
-        and draft_over(account.began, account.ended)
+  for _, summary in ipairs(merged.summaries) do
+    drafts[summary] = summary.kind == "run"
+        and summary.began
+        and draft_over(summary.began, summary.ended)
       or nil
   end
-  for record, account in merged:records() do
-    if record.event == "attempt" and drafts[account] then
-      add_attempt(drafts[account], record)
+  for record, summary in merged:records() do
+    if record.event == "attempt" and drafts[summary] then
+      add_attempt(drafts[summary], record)
     end
   end
-  for _, account in ipairs(merged.accounts) do
-    local chart = drafts[account] and finish(drafts[account], account)
+  for _, summary in ipairs(merged.summaries) do
+    local chart = drafts[summary] and finish(drafts[summary], summary)
     charts[#charts + 1] = chart and chart.lanes[1] and chart or nil
   end
   local of_files = chart_of_files(merged)

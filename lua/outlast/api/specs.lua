@@ -1,0 +1,373 @@
+--- The flags that commands share. Each is also an option of the Lua API, with `_` for `-`.
+local tables = require "outlast.util.tables"
+
+local specs = {}
+
+-- A converter returns the value, or nil, and what it expects.
+
+---@param least integer
+---@return fun(word: string): integer?, string
+local function whole(least)
+  return function(word)
+    local number = math.tointeger(tonumber(word:match "^%d+$"))
+    return number and number >= least and number or nil, "a whole number from " .. least
+  end
+end
+
+---@param word string
+---@return number?, string
+local function seconds(word)
+  local number = tonumber(word) or 0
+  return number >= 0.001 and number < math.huge and number or nil, "a number of seconds above 0"
+end
+
+---@param word string
+---@return outlast.Shard?, string
+local function shard(word)
+  local index, count = word:match "^(%d+)/(%d+)$"
+  index, count = math.tointeger(tonumber(index)) or 0, math.tointeger(tonumber(count)) or 0
+  local valid = index >= 1 and index <= count
+  return valid and { index = index, count = count } or nil, "I/N with I from 1 to N, such as 2/8"
+end
+
+---@param word string
+---@return table?, string
+local function assignment(word)
+  local name, value = word:match "^([^=]+)=(.*)$"
+  return name and { [name] = value }, "NAME=VALUE"
+end
+
+---@param name string
+---@return table
+local function removal(name)
+  return { [name] = false }
+end
+
+---@param word string
+---@return string?, string
+local function gpu_list(word)
+  local seen, valid = {}, true
+  for token in (word .. ","):gmatch "%s*([^,]-)%s*," do
+    local names_one = token:find "^%d+$" or token:upper():find "^GPU%-%x+$"
+    valid = valid and names_one ~= nil and not seen[token]
+    seen[token] = true
+  end
+  return valid and word or nil, "indices or UUIDs with commas between, each once, such as 0,2"
+end
+
+--- --env and --unset build one table, so the later of the two wins.
+local function set_variable(arguments, _, variable)
+  arguments.env = tables.overlay(arguments.env or {}, variable)
+end
+
+---@class outlast.FlagSpec
+---@field [1] string the flag, and the name of its value if it takes one
+---@field [2] string its help
+---@field repeatable? boolean
+---@field convert? function
+---@field choices? string[]
+---@field action? function
+---@field runs_only? boolean it means nothing where each trial is one process
+---@field local_only? boolean it means nothing on a cluster
+
+---@type outlast.FlagSpec
+specs.only = {
+  "--only WHICH",
+  "A comma list of states, reasons, signal names, signatures, flaky, known or bad.",
+}
+
+local REGEX = { "--regex RE", "Run only the IDs in which this regular expression is found." }
+
+local SHARD = {
+  "--shard I/N",
+  "Run the Ith of N parts, by a fixed hash of the ID.",
+  convert = shard,
+  runs_only = true,
+  local_only = true,
+}
+
+--- These decide which tests a run is about, and so cannot change on a resume.
+---@type outlast.FlagSpec[]
+specs.selecting = {
+  {
+    "--select FILE",
+    "Run only the IDs or files listed: text with # comments, or CSV with a test_name column.",
+    repeatable = true,
+  },
+  REGEX,
+  SHARD,
+}
+
+---@type outlast.FlagSpec
+specs.adapter = {
+  "--adapter NAME|FILE",
+  "What the targets are: pytest (the default), gtest, command, or as a Lua file says.",
+}
+
+---@type outlast.FlagSpec[]
+specs.holding = {
+  { "--exclude FILE", "Leave out the IDs or files listed. That is not bad.", repeatable = true },
+  {
+    "--defer FILE",
+    "Set the IDs or files listed aside for later.",
+    repeatable = true,
+    runs_only = true,
+  },
+  { "--include-excluded", "Run excluded and quarantined tests too." },
+  { "--include-deferred", "Run what an earlier launch deferred.", runs_only = true },
+  { "--collect-only", "Print the IDs that would run, and run none.", local_only = true },
+}
+
+---@type outlast.FlagSpec[]
+specs.ordering = {
+  {
+    "--durations SOURCE",
+    "Run long files first, and work out the ETA, by the times of an earlier run.",
+    repeatable = true,
+  },
+}
+
+---@type outlast.FlagSpec[]
+local ENVIRONMENT = {
+  { "--python PATH", "The interpreter that has pytest (python3 on PATH)." },
+  { "--policy NAME|FILE", "Apply a policy; later ones win.", repeatable = true },
+  {
+    "--env K=V",
+    "Set a variable for the tests.",
+    repeatable = true,
+    convert = assignment,
+    action = set_variable,
+  },
+  {
+    "--unset K",
+    "Unset a variable for the tests.",
+    repeatable = true,
+    convert = removal,
+    action = set_variable,
+  },
+}
+
+---@type outlast.FlagSpec[]
+local WORKERS = {
+  {
+    "--batch-mode file|shard|test",
+    "Start a process for each file, shard or test (file).",
+    choices = { "file", "shard", "test" },
+    runs_only = true,
+  },
+  {
+    "--shard-size N",
+    "Tests in a process, with --batch-mode shard (100).",
+    convert = whole(1),
+    runs_only = true,
+  },
+  {
+    "--start auto|cold",
+    "Keep started processes standing by, or start each when it is needed (auto).",
+    choices = { "auto", "cold" },
+  },
+  {
+    "--fresh-caches",
+    "Start the policy's compile caches empty, in the run folder.",
+    runs_only = true,
+  },
+}
+
+---@type outlast.FlagSpec
+local IMAGE = { "--image NAME", "The container image that the tests run in, for bundles to name." }
+
+specs.how = tables.join(ENVIRONMENT, WORKERS, { IMAGE })
+
+---@type outlast.FlagSpec[]
+local GPUS = {
+  { "--num-gpus N", "Use the first N GPUs (all).", convert = whole(1) },
+  {
+    "--gpus LIST",
+    "Use these GPUs, counted from 0 among the visible ones.",
+    convert = gpu_list,
+    local_only = true,
+  },
+  { "--share-gpus", "Use a GPU even though other processes are using it." },
+  { "--hip-library PATH", "The libamdhip64 to probe with (the one that the tests would load)." },
+}
+
+---@type outlast.FlagSpec[]
+specs.where = tables.join(
+  { { "--jobs N", "Workers at a time, in total (one for each GPU, or 1).", convert = whole(1) } },
+  GPUS,
+  { { "--no-gpu", "Run on the CPU, and hide any AMD GPU from the tests." } }
+)
+
+---@type outlast.FlagSpec[]
+specs.probing = tables.join(
+  { { "--timeout S", "For the probe of one GPU (60).", convert = seconds } },
+  GPUS,
+  ENVIRONMENT
+)
+
+---@type outlast.FlagSpec[]
+specs.limits = {
+  {
+    "--retry-attempts N",
+    "Retries of a bad test, in fresh processes (2).",
+    convert = whole(0),
+    runs_only = true,
+  },
+  { "--per-test-timeout S", "For one attempt, with setup and teardown (300).", convert = seconds },
+  {
+    "--per-file-timeout S",
+    "For the tests of one process; the rest go to another (43200).",
+    convert = seconds,
+    runs_only = true,
+  },
+  { "--startup-timeout S", "For a worker to start and collect (600).", convert = seconds },
+  {
+    "--stop-on-failure",
+    "Stop at the first test that is still bad after its retries.",
+    runs_only = true,
+  },
+  { "--no-stop RULE", "Turn off a stop rule, such as aborts or timeouts.", repeatable = true },
+}
+
+---@type outlast.FlagSpec[]
+specs.starting = {
+  { "--out DIR", "The folder to write, which must be new or empty (outlast-DATE-TIME)." },
+  { "--resume", "Continue DIR if it exists; otherwise start it." },
+}
+
+---@type outlast.FlagSpec
+specs.until_settled = {
+  "--until-settled",
+  "Repeat on what is still missed, through stops, until none is left or a round gains nothing.",
+}
+
+---@type outlast.FlagSpec[]
+specs.arms = {
+  {
+    "--vary K=V,V",
+    "An arm for each value of a variable; `unset` is one. The first is the baseline.",
+    repeatable = true,
+  },
+  { "--shrink", "Of two arms that differ in several variables, find those that matter." },
+  { "--good FILE", "An environment that works, as `env` prints it, or a run. Implies --shrink." },
+  { "--bad FILE", "And one that does not." },
+}
+
+---@type outlast.FlagSpec[]
+specs.sampling = {
+  { "--from RUN", "Take the tests, by --only, and the settings of an earlier run." },
+  specs.only,
+  { "--sample N", "Use N of the tests, drawn at random.", convert = whole(1) },
+  { "--trials N", "For each test and arm (20).", convert = whole(1) },
+  { "--seed N", "For the sample and the order of the trials (1).", convert = whole(0) },
+}
+
+---@type outlast.FlagSpec[]
+specs.bisecting = {
+  { "--node ID", "The test that failed." },
+  { "--trials N", "How often to try for the failure before giving up (20).", convert = whole(1) },
+  { "--include-excluded", "Run excluded and quarantined tests too." },
+}
+
+---@type outlast.FlagSpec[]
+specs.bundling = {
+  { "--out FILE", "The file to write, which ends in .tar.zst or .tar.gz." },
+  specs.only,
+  { "--node ID", "This test, beside any that fit --only.", repeatable = true },
+  IMAGE,
+  { "--policy NAME|FILE", "Lay its `bundle` table over the run's.", repeatable = true },
+  { "--dry-run", "List the contents and their size, and write nothing." },
+}
+
+---@type outlast.FlagSpec[]
+specs.reading = {
+  {
+    "--by-order",
+    "Let the later source win, whatever the times: for undated ones and bad clocks.",
+  },
+  {
+    "--across-architectures",
+    "Let a verdict replace one from another GPU architecture. Otherwise the worst stands.",
+  },
+  {
+    "--policy NAME|FILE",
+    "Label failures that lack them with this policy's signatures and known issues.",
+    repeatable = true,
+  },
+}
+
+---@type outlast.FlagSpec[]
+specs.reporting = {
+  {
+    "--format FORMAT",
+    "text (the default), md, which fits a GitHub issue, html, which is one file, json or junit.",
+    choices = { "text", "md", "html", "json", "junit" },
+  },
+  { "--update FILE", "Write Markdown into this file, between outlast's markers." },
+}
+
+---@type outlast.FlagSpec[]
+specs.comparing = {
+  {
+    "--format FORMAT",
+    "text (the default), md, which fits a GitHub comment, or json.",
+    choices = { "text", "md", "json" },
+  },
+  {
+    "--allow gone,skipped",
+    "Tests that were removed, or that are now skipped, are no regressions. Repeatable.",
+    repeatable = true,
+  },
+}
+
+---@type outlast.FlagSpec
+specs.pytorch_path = { "--pytorch-path PATH", "The checkout that has the tests." }
+
+---@type outlast.FlagSpec[]
+specs.pytorch_tests = {
+  { "--all-tests", "Run the files of -i, or else inductor/test_torchinductor.py." },
+  { "--include-inductor-all-tests", "Add the files in test/inductor that PyTorch registers." },
+  { "--include-triton-nightly-inductor-tests", "Add the seven of ROCm's nightly check of Triton." },
+  { "--include-inductor-wrapped-tests", "Run four core files with PYTORCH_TEST_WITH_INDUCTOR=1." },
+  REGEX,
+  SHARD,
+  { "--rerun-failed LOG", "Run the tests that failed in a log, of outlast's or of run_tests.py." },
+  { "--rerun-include-timeouts", "And those that timed out." },
+  { "--reruns N", "The same as --retry-attempts.", convert = whole(0) },
+}
+
+---@type outlast.FlagSpec[]
+specs.pytorch_log = {
+  { "--log-file LOG", "The log (test_results_DATE_TIME.log). An earlier one is kept as LOG.1." },
+  { "--out RUN", "The run folder (LOG.run)." },
+  { "--resume", "Continue the run of LOG if there is one; otherwise start it." },
+  { "--no-checkpoint", "Write no LOG.checkpoint. The run can still be resumed." },
+}
+
+---@type outlast.FlagSpec[]
+specs.submitting = {
+  { "--shards N", "How many tasks share the tests.", convert = whole(1) },
+  { "--partition NAME", "For sbatch." },
+  { "--account NAME", "For sbatch." },
+  { "--time LIMIT", "For sbatch: of each job. A task that reaches it goes on in another." },
+  { "--sbatch OPTION", "Any other, such as --sbatch=--cpus-per-task=16.", repeatable = true },
+  { "--handovers N", "Nodes that a task may leave for a sick GPU (3).", convert = whole(0) },
+  { "--dry-run", "Print the scripts and how they would be submitted, and write nothing." },
+}
+
+---@param key string
+---@return fun(list: outlast.FlagSpec[]): outlast.FlagSpec[]
+local function without(key)
+  return function(list)
+    local kept = {}
+    for _, spec in ipairs(list) do
+      kept[#kept + 1] = not spec[key] and spec or nil
+    end
+    return kept
+  end
+end
+
+--- Those of a list that experiments and bisections take, and those that `submit` does.
+specs.for_trials, specs.for_cluster = without "runs_only", without "local_only"
+
+return specs

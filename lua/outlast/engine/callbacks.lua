@@ -1,0 +1,121 @@
+--- A launch's answers to the supervisor's questions, and what it does with its news.
+local filter = require "outlast.policy.filter"
+local phrases = require "outlast.text.phrases"
+local quarantine = require "outlast.engine.quarantine"
+local states = require "outlast.model.states"
+local stopping = require "outlast.engine.stopping"
+local system = require "outlast.core.system"
+local test_ids = require "outlast.model.test_ids"
+
+---@param launch outlast.Launch
+local function tell_of_shortage(launch)
+  local waits, most = launch.supervisor:shortage()
+  if waits > 0 then
+    launch:say_once "the machine is short of processes or file descriptors: waiting for some"
+  end
+  if most < launch.jobs then
+    local notice = "running at most %d workers at once, and not %d: the hard limit on file "
+      .. "descriptors or processes is low (ulimit -Hn, -Hu)"
+    launch:say_once(notice:format(math.max(most, 1), launch.jobs))
+  end
+end
+
+---@param launch outlast.Launch
+---@param listed? fun(listing: outlast.Listing, line: string?)
+---@return outlast.Callbacks
+return function(launch, listed)
+  local evaluator, progress, triggers = launch.evaluator, launch.progress, launch.triggers
+  local classifier = launch.gpu_set.prober.classifier
+  local label = filter.known_labeller(launch.policy.known)
+  local callbacks = { listed = listed }
+
+  function callbacks.classify(bad, output)
+    local signature, message = classifier:classify(bad, output)
+    if not bad.node then
+      return signature, message
+    end
+    return signature, message, label(bad, signature, output)
+  end
+
+  function callbacks.needs_check(record, conditions)
+    return triggers:needs_check(record, conditions)
+  end
+
+  function callbacks.on_pending_attempt(attempt, conditions)
+    launch.pending:on_pending_attempt(attempt, conditions)
+  end
+
+  function callbacks.on_kernel_log(text, level)
+    return launch.kernel_log:on_line(text, level)
+  end
+
+  function callbacks.on_helper_exit(outcome)
+    launch.helpers:on_exit(outcome)
+  end
+
+  function callbacks.gpus_needed(skip)
+    local gpus, why_missed = launch.needs:judge(skip)
+    if gpus then
+      launch.policy.multi_gpu[skip.node] = gpus -- for its trials and replays
+    end
+    return gpus, why_missed
+  end
+
+  -- Whatever fires on an attempt makes it the last, and is acted on with the result that follows.
+  function callbacks.decide(attempt)
+    launch:note_trial(attempt)
+    if attempt.event == "replay-attempt" then
+      return false, true
+    end
+    evaluator:add(attempt)
+    launch:tell("attempt", attempt)
+    if not states.is_failure(attempt) then
+      return false, true
+    end
+    local suite = test_ids.suite_of(attempt.node)
+    local keep_worker = evaluator:keeps_worker(attempt) or launch.linked[suite] == true
+    local retry = not launch.files_keep_changing and evaluator:wants_retry(attempt)
+    if retry then
+      progress:retrying(attempt)
+    end
+    return retry, keep_worker, retry and triggers:freshness(attempt) or nil
+  end
+
+  function callbacks.recorded(record)
+    if record.event == "clock" then
+      return evaluator:add(record)
+    elseif not record.event:find "^replay%-" then
+      progress:add(record)
+      launch:tell("add", record)
+    end
+    launch:note_trial(record)
+    evaluator:add(record)
+    stopping.check(launch)
+    if record.event == "incident" or record.event == "mishap" then
+      triggers:incident(record)
+    elseif record.quarantined and record.state ~= "missed" then
+      quarantine.add(launch, record.node, phrases.why_quarantined(record))
+    end
+  end
+
+  function callbacks.tick(activities)
+    launch.activities = activities
+    evaluator.totals.free_disk = launch.supervisor:free_bytes() or evaluator.totals.free_disk
+    evaluator:tick(system.now())
+    launch.notifier:tick()
+    launch:tell "tick"
+    quarantine.warn_if_unsaved(launch)
+    tell_of_shortage(launch)
+    stopping.check(launch)
+    launch.kernel_log:tick(launch.helpers)
+    if activities[1] then
+      triggers:tick()
+    end
+    if system.steady() >= launch.next_timesheet then
+      launch:record_time()
+    end
+    progress:tick(activities, launch.supervisor:interruption() ~= nil)
+  end
+
+  return callbacks
+end

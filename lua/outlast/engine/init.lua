@@ -1,0 +1,178 @@
+--- Starting and resuming runs: from options to a locked folder with a launch in it.
+local Folder = require "outlast.store.folder"
+local Launch = require "outlast.engine.launch"
+local Results = require "outlast.store.results"
+local Settings = require "outlast.engine.settings"
+local failure = require "outlast.util.failure"
+local file = require "outlast.core.file"
+local json = require "outlast.core.json"
+local outcome = require "outlast.query.outcome"
+local private = require "outlast.store.private"
+local request = require "outlast.engine.request"
+local say = require "outlast.util.say"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
+
+local run = {}
+
+--- What a command other than `run` starts a run for.
+---@class outlast.StartRequest
+---@field request? string from request.digest
+---@field make_room? fun() once the settings are known to be sound, and before the folder is made
+---@field inherit? fun(): outlast.Inheritance?, string? or else why there is nothing to run
+---@field complete? fun(settings: outlast.Settings, first: outlast.RunRecord) settles what the
+--- policies have a say in, and adds it to the first record
+
+--- Fails unless other runs can be made from it.
+---@param results outlast.Results
+function run.expect_settings(results)
+  local first, name = results.run, results.folder.name
+  local what = first.merged and "a merge"
+    or first.arm and "an arm of an experiment"
+    or results.kind.title
+  if not what then
+    return
+  end
+  local runs = {}
+  for _, source in ipairs(results:all "source") do
+    runs[#runs + 1] = source.kind == "run" and source.name or nil
+  end
+  failure.raise(
+    "%s is %s, and has no settings to run with: use %s, or give `outlast run --select` the IDs "
+      .. "from `outlast list`",
+    name,
+    what,
+    runs[1] and ("one of its runs (%s)"):format(words.some(runs, 5)) or "a run"
+  )
+end
+
+---@param earlier outlast.Results
+---@param options outlast.Options
+---@return outlast.Outcome? # if it has come to its end
+local function as_it_ended(earlier, options)
+  local finish = earlier:latest("finish")[1]
+  local made = finish and outcome.of(earlier, finish.status)
+  if not made or outcome.is_open(made) then
+    return nil
+  end
+  say("%s is done already", made.folder)
+  if request.has_other_flags(earlier, options) then
+    say "warning: it was run with other options: remove it to use these"
+  end
+  return made
+end
+
+---@param folder outlast.Folder
+---@param options outlast.Options
+---@param start? outlast.StartRequest|{} if the command that began it is being repeated
+---@return outlast.Outcome
+local function continue(folder, options, start)
+  folder:expect_run()
+  folder:take_lock()
+  local earlier = Results.restore(folder, false) -- the lock is ours
+  if earlier.run.merged or earlier.run.arm then
+    run.expect_settings(earlier)
+  elseif start then
+    request.expect_same(earlier, options, start.request)
+  end
+  local ended = options.once and as_it_ended(earlier, options)
+  if ended then
+    return ended
+  end
+  local settings = Settings.read(options, earlier)
+  if start and start.complete then
+    start.complete(settings, tables.overlay(earlier.run)) -- for what the record leaves out: secrets
+  end
+  return Launch.run(earlier, settings, settings:freeze_launch(folder))
+end
+
+---@param folder outlast.Folder that is locked
+---@return boolean
+local function has_nothing_to_keep(folder)
+  if not file.kind(folder:file "journal.jsonl") then
+    return true
+  end
+  local problem, results = failure.catch(Results.read, folder)
+  if problem then
+    return false
+  end
+  local is_empty = results.kind.trial_mode and results.kind.trial_mode().is_empty
+  return is_empty and is_empty(results) or results:tally().total == 0
+end
+
+---@param folder outlast.Folder
+---@param options outlast.Options
+---@param start outlast.StartRequest|{}
+---@param inheritance? outlast.Inheritance
+---@return outlast.Outcome
+local function begin(folder, options, start, inheritance)
+  local settings = Settings.read(options, inheritance and inheritance.results)
+  if start.make_room then
+    start.make_room()
+  end
+  folder:create()
+  local problem, made = failure.catch(function()
+    local first = settings:freeze_run(folder)
+    first = inheritance and settings:inherit(folder, first, inheritance) or first
+    first.request = start.request
+    if start.complete then
+      start.complete(settings, first)
+    end
+    request.check(first, settings)
+    -- Both at once, so that a folder with a journal can always be resumed.
+    local launch = settings:freeze_launch(folder)
+    local lines = ("%s\n%s\n"):format(
+      json.encode(private.hide(folder, first)),
+      json.encode(private.hide(folder, launch))
+    )
+    file.append(folder.journal, lines)
+    folder:publish()
+    return Launch.run(Results.restore(folder, true), settings, launch)
+  end)
+  if problem then
+    -- Let the corrected command have the same --out, unless another launch has taken the folder.
+    local is_ours = folder:is_locked_here() or not failure.catch(folder.take_lock, folder)
+    if is_ours and (problem.is_refusal or has_nothing_to_keep(folder)) then
+      failure.catch(folder.discard, folder)
+    end
+    error(problem)
+  end
+  return made
+end
+
+---@param options outlast.Options
+---@param start? outlast.StartRequest
+---@return outlast.Outcome
+function run.start(options, start)
+  if options.resume and not options.out then
+    failure.raise "--resume needs --out, to know which run to continue"
+  end
+  local folder <close> = options.out and Folder.at(options.out) or Folder.fresh()
+  if options.resume and folder:holds_run() then
+    return continue(folder, options, start or {})
+  end
+  local inheritance, why
+  if start and start.inherit then
+    inheritance, why = start.inherit()
+    if not inheritance then
+      say("%s, so nothing was run", why)
+      return outcome.of_nothing(failure.status.no_tests)
+    end
+  end
+  local made = begin(folder, options, start or {}, inheritance)
+  if options.collect_only and not options.out and made.status < failure.status.stopped then
+    folder:discard()
+    made.folder = nil
+  end
+  return made
+end
+
+---@param path string
+---@param options outlast.Options
+---@return outlast.Outcome
+function run.resume(path, options)
+  local folder <close> = Folder.at(path)
+  return continue(folder, options)
+end
+
+return run

@@ -1,0 +1,71 @@
+--- Targets such as "@slow", which stand for the tests that have that pytest mark.
+local json = require "outlast.core.json"
+local mask = require "outlast.core.mask"
+local tables = require "outlast.util.tables"
+
+local marks = {}
+
+--- The policy's tables that take them.
+local KEYS = { "multi_gpu", "serial" }
+
+---@param policy outlast.Policy
+---@return string[] names
+function marks.wanted(policy)
+  local names = {}
+  for _, key in ipairs(KEYS) do
+    for target in pairs(policy[key]) do
+      names[target:match "^@([%w_]+)$" or ""] = true
+    end
+  end
+  names[""] = nil
+  return tables.keys(names)
+end
+
+--- For a file's record.
+---@param policy outlast.Policy
+---@param line? string its worker's answer
+---@return table<string, string[]>? nodes by mark
+function marks.found(policy, line)
+  local wanted = marks.wanted(policy)
+  if not wanted[1] then
+    return nil
+  end
+  local answered, found = line and json.decode(line).marked or {}, {}
+  for _, name in ipairs(wanted) do
+    found[name] = {}
+    for index, node in ipairs(answered[name] or {}) do
+      found[name][index] = mask.hide_id(node)
+    end
+  end
+  return found
+end
+
+--- Whether a file was collected with an eye to all that the policy now names.
+---@param policy outlast.Policy
+---@param collected outlast.Collected
+---@return boolean
+function marks.are_known(policy, collected)
+  return collected.tests == 0
+    or not tables.any(marks.wanted(policy), function(name)
+      return not (collected.marked or {})[name]
+    end)
+end
+
+--- Puts each marked test into the launch's policy, unless that names it already, and each file that
+--- would run no test until it saw more GPUs.
+---@param launch outlast.Launch
+function marks.apply(launch)
+  for suite, collected in pairs(launch.results:collections()) do
+    launch.policy.multi_gpu[suite] = collected.gpus or launch.policy.multi_gpu[suite]
+    for name, nodes in tables.sorted(collected.marked or {}) do
+      for _, key in ipairs(KEYS) do
+        local entries = launch.policy[key]
+        for _, node in ipairs(entries["@" .. name] and nodes or {}) do
+          entries[node] = entries[node] or entries["@" .. name]
+        end
+      end
+    end
+  end
+end
+
+return marks

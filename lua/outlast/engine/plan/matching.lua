@@ -1,0 +1,131 @@
+--- Matching a list's entries to the suites and nodes of a run. Nothing matches by prefix.
+local file = require "outlast.core.file"
+local mask = require "outlast.core.mask"
+local paths = require "outlast.util.paths"
+local test_ids = require "outlast.model.test_ids"
+
+local matching = {}
+
+--- Each is a copy, and no ID has so many places where a comment could begin.
+local MAX_READINGS = 100
+
+--- A list, sorted into suites.
+---@class outlast.Index
+---@field name string
+---@field whole table<string, string> the suites that are named whole, each with its entry
+---@field cases table<string, { entry: string, case: string }[]> by suite; `case` follows its "::"
+---@field strays string[] entries whose file is not in the run
+
+--- What an entry may mean: all of it, or all but a comment or the " <- file.py" of `pytest -vv`.
+---@param entry string
+---@return string[] readings longest first
+function matching.readings(entry)
+  local readings = { entry }
+  local first, last = entry:find "%s+"
+  while first and last and #readings <= MAX_READINGS do
+    if entry:find("^#", last + 1) or entry:find("^<%- ", last + 1) then
+      table.insert(readings, 2, entry:sub(1, first - 1))
+    end
+    first, last = entry:find("%s+", last + 1)
+  end
+  return readings
+end
+
+--- Finds the suite that a path means: as in an ID, or as typed in the run's directory.
+---@param survey outlast.Survey
+---@param directory string
+---@return fun(path: string): string?
+function matching.locator(survey, directory)
+  local function real(path, base)
+    local absolute = paths.absolute(path, base)
+    return file.real_path(absolute) or absolute
+  end
+  local known, by_file = {}, {}
+  for _, suite in ipairs(survey.suites) do
+    known[suite], known[paths.absolute(suite, survey.root)] = suite, suite
+    by_file[real(suite, survey.root)] = suite
+  end
+  return function(path)
+    if known[path] == nil then
+      local slashed = path:gsub("\\", "/")
+      known[path] = by_file[real(slashed, survey.root)]
+        or by_file[real(slashed, directory)]
+        or false
+    end
+    return known[path] or nil
+  end
+end
+
+---@param name string
+---@param entries string[]
+---@param locate fun(path: string): string?
+---@return outlast.Index
+function matching.index(name, entries, locate)
+  local index = { name = name, whole = {}, cases = {}, strays = {} }
+  local function place(entry)
+    local path, case = entry:match "^(.-)::(.*)$"
+    local suite = path and locate(path)
+    if suite then
+      index.cases[suite] = index.cases[suite] or {}
+      table.insert(index.cases[suite], { entry = entry, case = case })
+      return
+    end
+    for _, reading in ipairs(matching.readings(entry)) do
+      suite = locate(reading)
+      if suite then
+        index.whole[suite] = entry
+        return
+      end
+    end
+    index.strays[#index.strays + 1] = entry
+  end
+  for _, entry in ipairs(entries) do
+    place(entry)
+  end
+  return index
+end
+
+--- Each class, and each function without its parameters, with the nodes that it stands for.
+---@param known table<string, true>
+---@return table<string, string[]>
+local function wider_targets(known)
+  local members = {}
+  for node in pairs(known) do
+    local target = test_ids.widen(node)
+    while target and target:find("::", 1, true) do
+      members[target] = members[target] or {}
+      table.insert(members[target], node)
+      target = test_ids.widen(target)
+    end
+  end
+  return members
+end
+
+--- The nodes of one suite that a list names: one by one, or by their class or function.
+---@param index outlast.Index
+---@param suite string
+---@param known table<string, true> the suite's nodes
+---@return table<string, string> entries by node
+---@return string[] unmatched IDs, without their comments
+function matching.cases(index, suite, known)
+  local matched, unmatched, members = {}, {}, nil
+  for _, named in ipairs(index.cases[suite] or {}) do
+    local target, nodes
+    for _, reading in ipairs(matching.readings(named.case)) do
+      target = suite .. "::" .. reading
+      target = known[target] and target or mask.hide_id(target)
+      members = members or not known[target] and wider_targets(known) or nil
+      nodes = known[target] and { target } or members and members[target]
+      if nodes then
+        break
+      end
+    end
+    for _, node in ipairs(nodes or {}) do
+      matched[node] = node ~= target and matched[node] or named.entry
+    end
+    unmatched[#unmatched + 1] = not nodes and target or nil
+  end
+  return matched, unmatched
+end
+
+return matching

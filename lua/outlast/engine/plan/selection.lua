@@ -1,0 +1,211 @@
+--- Which tests belong to a run: those that its targets, --select, --regex and --shard all allow,
+--- and in a rerun its --only.
+local json = require "outlast.core.json"
+local mask = require "outlast.core.mask"
+local matching = require "outlast.engine.plan.matching"
+local paths = require "outlast.util.paths"
+local regex = require "outlast.core.regex"
+local secrets = require "outlast.store.secrets"
+local tables = require "outlast.util.tables"
+local test_ids = require "outlast.model.test_ids"
+
+---@class outlast.Selection
+---@field locate fun(path: string): string?
+---@field lists outlast.Index[] from --select
+---@field private targets table<string, string[]> by suite, where targets name only some of it
+---@field only? table<string, string[]> a rerun's nodes, by suite
+---@field private named table<string, true> the suites that are targets by themselves
+---@field private exact? boolean
+---@field private regex? outlast.Regex
+---@field private shard? outlast.Shard
+local Selection = {}
+Selection.__index = Selection
+
+---@class outlast.Shard
+---@field index integer from 1
+---@field count integer
+
+--- The cases that targets such as `test_a.py::TestB` narrow each suite to.
+---@param run outlast.RunRecord
+---@param survey outlast.Survey
+---@param locate fun(path: string): string?
+---@return table<string, string[]>
+local function narrowed_suites(run, survey, locate)
+  local narrowed = {}
+  for _, target in ipairs(run.targets) do
+    local path, case = target:match "^(.-)::(.*)$"
+    local suite = path and locate(paths.absolute(path, run.directory))
+    if suite then
+      narrowed[suite] = narrowed[suite] or {}
+      table.insert(narrowed[suite], mask.hide_id(suite .. "::" .. case))
+    end
+  end
+  for _, target in ipairs(run.targets) do
+    local folder = paths.absolute(target, run.directory)
+    for suite in pairs(target:find "::" and {} or narrowed) do
+      if paths.contains(folder, paths.absolute(suite, survey.root)) then
+        narrowed[suite] = nil
+      end
+    end
+  end
+  return narrowed
+end
+
+---@param nodes string[]
+---@return table<string, string[]>
+local function by_suite(nodes)
+  local suites = {}
+  for _, node in ipairs(nodes) do
+    local suite = test_ids.suite_of(node)
+    suites[suite] = suites[suite] or {}
+    table.insert(suites[suite], mask.hide_id(node))
+  end
+  return suites
+end
+
+---@param run outlast.RunRecord
+---@param survey outlast.Survey
+---@param folder outlast.Folder
+---@return outlast.Selection
+function Selection.new(run, survey, folder)
+  local locate = matching.locator(survey, run.directory)
+  local lists = {}
+  for index, list in ipairs(run.select) do
+    lists[index] = matching.index(list.name, folder:thaw_list(list), locate)
+  end
+  local named = {}
+  for _, path in ipairs(test_ids.suites_of(run.targets)) do
+    named[locate(paths.absolute(path, run.directory)) or ""] = true
+  end
+  return setmetatable({
+    named = named,
+    exact = run.exact,
+    locate = locate,
+    lists = lists,
+    targets = narrowed_suites(run, survey, locate),
+    only = run.only and by_suite(folder:thaw_list(run.only)),
+    regex = run.regex and regex.compile(run.regex),
+    shard = run.shard,
+  }, Selection)
+end
+
+--- Whether a file can hold any selected test, and so is worth collecting.
+---@param suite string
+---@return boolean
+function Selection:has_suite(suite)
+  if self.only and not self.only[suite] then
+    return false
+  end
+  for _, list in ipairs(self.lists) do
+    if list.whole[suite] or list.cases[suite] then
+      return true
+    end
+  end
+  return #self.lists == 0
+end
+
+--- Whether a file that is selected was asked for by name, and not just as part of a folder.
+---@param suite string
+---@return boolean
+function Selection:names(suite)
+  return self.named[suite] or self.only ~= nil or self.lists[1] ~= nil
+end
+
+---@param node string
+---@return boolean
+function Selection:fits_regex(node)
+  return not self.regex or self.regex:find(node) ~= nil
+end
+
+--- The first 32 bits of the ID's SHA-256, modulo the number of shards. Fixed for good.
+---@param node string
+---@param count integer
+---@return integer index from 1
+function Selection.shard_of(node, count)
+  return tonumber(secrets.digits_of(node), 16) % count + 1
+end
+
+---@param node string
+---@return boolean
+function Selection:in_shard(node)
+  local shard = self.shard
+  return not shard or Selection.shard_of(node, shard.count) == shard.index
+end
+
+--- The nodes that targets name, and the targets that name none. As for pytest, a target also takes
+--- in a class's methods and a test's parameters.
+---@private
+---@param suite string
+---@param nodes string[]
+---@return table<string, integer>? covered by which target first; nil if the whole suite is one
+---@return string[] unmatched
+function Selection:apply_targets(suite, nodes)
+  local named, positions, covered, used, unmatched = self.targets[suite], {}, {}, {}, {}
+  for position, target in ipairs(named or {}) do
+    positions[target] = positions[target] or position
+  end
+  for _, node in ipairs(named and nodes or {}) do
+    for position in test_ids.covering(positions, node) do
+      covered[node], used[position] = math.min(position, covered[node] or position), true
+    end
+  end
+  for position, target in ipairs(named or {}) do
+    unmatched[#unmatched + 1] = positions[target] == position and not used[position] and target
+      or nil
+  end
+  return named and covered, unmatched
+end
+
+---@private
+---@param suite string
+---@param nodes string[]
+---@return table<string, any>? listed nil if the whole suite is selected
+function Selection:apply_lists(suite, nodes)
+  local listed, known = {}, tables.set(nodes)
+  for _, list in ipairs(self.lists) do
+    if list.whole[suite] then
+      return nil
+    end
+    listed = tables.overlay(listed, (matching.cases(list, suite, known)))
+  end
+  return #self.lists > 0 and listed or nil
+end
+
+---@param suite string
+---@param nodes string[] all that it collected
+---@param line? string its worker's answer, in which no ID is hidden
+---@return string[] selected
+---@return integer elsewhere how many more are selected, but in other shards
+---@return string[] unmatched targets
+function Selection:choose(suite, nodes, line)
+  local has_hidden = self.regex and line and tables.any(nodes, function(node)
+    return node:find("*", 1, true)
+  end)
+  local true_ids = has_hidden and json.decode(line --[[@as string]]).nodes or {}
+  local covered, unmatched = self:apply_targets(suite, nodes)
+  local listed = self:apply_lists(suite, nodes)
+  local again = self.only and tables.set(self.only[suite])
+  local selected, elsewhere = {}, 0
+  for position, node in ipairs(nodes) do
+    if
+      (not covered or covered[node])
+      and (not listed or listed[node])
+      and (not again or again[node] or again[suite])
+      and self:fits_regex(true_ids[position] or node)
+    then
+      if self:in_shard(node) then
+        selected[#selected + 1] = node
+      else
+        elsewhere = elsewhere + 1
+      end
+    end
+  end
+  if self.exact and covered then
+    selected = tables.ranked(selected, function(node)
+      return covered[node]
+    end)
+  end
+  return selected, elsewhere, again and {} or unmatched
+end
+
+return Selection

@@ -1,0 +1,354 @@
+--- From a launch's options, and the launch before it, to the records that freeze them.
+--- Everything is read and checked first, so that bad input leaves no trace in a run folder.
+local Durations = require "outlast.query.durations"
+local adapters = require "outlast.policy.adapter"
+local command = require "outlast.util.command"
+local environment = require "outlast.util.environment"
+local failure = require "outlast.util.failure"
+local file = require "outlast.core.file"
+local flags = require "outlast.policy.flags"
+local host = require "outlast.gpu.host"
+local journal = require "outlast.core.journal"
+local json = require "outlast.core.json"
+local lists = require "outlast.store.lists"
+local machine = require "outlast.gpu.machine"
+local paths = require "outlast.util.paths"
+local policy_commands = require "outlast.policy.commands"
+local quarantine = require "outlast.engine.quarantine"
+local regex = require "outlast.core.regex"
+local secrets = require "outlast.store.secrets"
+local system = require "outlast.core.system"
+local tables = require "outlast.util.tables"
+local test_ids = require "outlast.model.test_ids"
+local version = require "outlast.util.version"
+
+--- Each is the flag of the same name.
+---@class outlast.Options: outlast.Flags
+---@field targets? string[]
+---@field pytest_args? string[]
+---@field adapter? string
+---@field out? string
+---@field resume? boolean
+---@field select? string[]
+---@field exclude? string[]
+---@field defer? string[]
+---@field regex? string
+---@field shard? outlast.Shard
+---@field include_excluded? boolean
+---@field include_deferred? boolean
+---@field collect_only? boolean
+---@field policy? string[]
+---@field durations? string[] sources
+---@field command? string[] the command line, for the record
+---@field has_next? fun(results: outlast.Results, status: integer, stop: table?): boolean whether
+--- another launch follows at once, so that this one needs no summary
+---@field is_nested? boolean a feature runs it after another launch: it calls no hooks or features,
+--- and makes no replays or reports
+---@field dumps? { directory: string, bytes: integer } its tests run there, and may dump such a core
+---@field take_collected? fun(nodes: string[]) with `collect_only`, in place of printing them
+---@field directory? string in which the tests run, unless that is the working directory
+---@field exact? boolean as in the run's record
+---@field quarantined? string[] likewise
+---@field once? boolean with `resume`: a run that has come to its end is left as it is
+
+--- Which tests a run is about. It never changes.
+---@class outlast.RunRecord
+---@field event? "run" once it is in a journal
+---@field format integer
+---@field masked? boolean its secrets were hidden as it was written
+---@field time number
+---@field directory string
+---@field targets string[]
+---@field pytest_args string[]
+---@field seed? integer for pytest-randomly
+---@field adapter? outlast.AdapterRecord
+---@field exact? boolean its targets are run in their order, and one that names no test is missed
+---@field log? outlast.LogRecord
+---@field select outlast.Frozen[]
+---@field regex? string
+---@field shard? outlast.Shard
+---@field only? outlast.Frozen of a rerun: the nodes that it is narrowed to
+---@field quarantined? outlast.Frozen and those that its run had quarantined
+---@field root? string and that run's root
+---@field rerun_of? string and folder
+---@field earlier_commands? outlast.Typed[] and what had been typed for it
+---@field request? string unless `run` began it: a digest of what was asked for
+---@field experiment? outlast.Design
+---@field bisect? outlast.BisectTarget
+---@field arm? string it is one arm of an experiment, written out to be read
+---@field merged? boolean it is a merge, and the fields above say nothing
+---@field by_order? boolean of a merge
+
+--- How one launch ran them. It includes all that still holds from earlier launches.
+---@class outlast.LaunchRecord: outlast.Hardware
+---@field number integer
+---@field time number
+---@field host outlast.HostRecord
+---@field pid integer
+---@field python { asked: string, path: string }
+---@field python_startup? string
+---@field script? outlast.ScriptPolicy this and the next two are the policy's
+---@field modules? table<string, true>
+---@field variants? outlast.Variants
+---@field flags outlast.Flags
+---@field policies outlast.Frozen[]
+---@field exclude outlast.Frozen[]
+---@field defer outlast.Frozen[]
+---@field durations? outlast.Frozen
+---@field include_excluded? boolean
+---@field include_deferred? boolean in this launch
+---@field environment table<string, string>
+---@field unset string[] variables
+---@field timeouts table<string, number>
+---@field bundle outlast.BundlePolicy
+---@field signatures string[]
+
+---@class outlast.Settings
+---@field options outlast.Options
+---@field stack outlast.Stack
+---@field machine outlast.Machine
+---@field quarantine? outlast.QuarantineFile
+---@field durations? outlast.Durations
+---@field private directory string
+---@field private adapter? outlast.AdapterSource of a new run
+---@field private flags outlast.Flags
+---@field design? outlast.Design as this command gave it, with its secrets
+---@field package python { asked: string, path: string }
+---@field private lists table<string, string[]> entries by file
+---@field package previous? outlast.LaunchRecord
+local Settings = {}
+Settings.__index = Settings
+
+--- A resume keeps the interpreter that PATH gave at first, whichever shell it is run from.
+---@param self outlast.Settings
+---@param asked string
+---@param search? string the value of PATH
+---@param directory string
+---@return { asked: string, path: string }
+local function find_python(self, asked, search, directory)
+  local previous = self.previous
+  local kept = previous and not self.options.python and previous.python.asked == asked
+  local wanted = previous and kept and previous.python.path or asked
+  local path = paths.program(wanted, search, directory)
+  if not path then
+    local advice =
+      "cannot find the interpreter %s: give --python a program, such as VENV/bin/python"
+    failure.raise(advice, wanted)
+  end
+  return { asked = asked, path = path }
+end
+
+---@param options outlast.Options
+---@param earlier? outlast.Results the run, if this is a resume or a rerun
+---@return outlast.Settings
+function Settings.read(options, earlier)
+  secrets.learn_options(options)
+  local previous = earlier and earlier:last "launch" --[[@as outlast.LaunchRecord?]]
+  local directory = earlier and earlier.run.directory or options.directory or system.directory()
+  if file.kind(directory) ~= "folder" then
+    local advice = "the run's tests were in %s, which is gone: put them, or a link to them, there"
+    failure.raise(advice, directory)
+  end
+  local frozen
+  if earlier and previous then
+    frozen = { architecture = previous.architecture }
+    for index, copy in ipairs(previous.policies) do
+      frozen[index] = tables.overlay(copy, { text = copy.text or earlier.folder:thaw(copy) })
+    end
+  end
+
+  local self = setmetatable({ options = options, previous = previous, lists = {} }, Settings)
+  self.directory, self.flags = directory, flags.combine(previous and previous.flags or {}, options)
+  flags.restore_secrets(self.flags.env)
+  for _, path in
+    ipairs(tables.join(options.select or {}, options.exclude or {}, options.defer or {}))
+  do
+    self.lists[path] = self.lists[path] or lists.read(path)
+  end
+  if options.regex then
+    failure.within("--regex", regex.compile, options.regex)
+  end
+  if (options.durations or {})[1] then
+    self.durations = Durations.read(options.durations)
+  elseif earlier and previous and previous.durations then
+    self.durations = Durations.new(earlier.folder:thaw_list(previous.durations))
+  end
+  self.stack, self.machine = machine.settle {
+    policies = options.policy or {},
+    flags = self.flags,
+    frozen = frozen,
+    previous = previous,
+    chooses_gpus = options.gpus ~= nil,
+    directory = directory,
+    targets = function(policy)
+      local given = (earlier and earlier.run or options).targets or {}
+      local named = test_ids.suites_of(given[1] and given or tables.listed(policy.targets or {}))
+      return paths.each_absolute(named, directory)
+    end,
+    python = function(policy, search)
+      if earlier and earlier.run.adapter or not earlier and adapters.named(options, policy) then
+        self.python = { asked = policy.python, path = policy.python }
+        return nil
+      end
+      -- Each arm may have an interpreter of its own, and then the policy's need not even exist.
+      local design = earlier and earlier.kind.design or options
+      local baseline = (design.arms or policy.arms or {})[1] or {}
+      local asked = baseline.python and paths.typed_program(baseline.python) or policy.python
+      self.python = find_python(self, asked, search, directory)
+      return self.python.path
+    end,
+  }
+  self.quarantine = quarantine.read(self.stack)
+  self.adapter = not earlier and adapters.find(options, self.stack) or nil
+  if (self.adapter or earlier and earlier.run.adapter) and next(self.stack.policy.variants) then
+    failure.raise "a policy's `variants` are for pytest, and not for an adapter"
+  end
+  return self
+end
+
+--- Freezes lists and adds them to those kept from before. One given again replaces its old self.
+---@private
+---@param folder outlast.Folder
+---@param kept? outlast.Frozen[]
+---@param names? string[]
+---@return outlast.Frozen[]
+function Settings:freeze_lists(folder, kept, names)
+  local by_id, frozen = {}, {}
+  for _, list in ipairs(kept or {}) do
+    by_id[list.id] = list
+  end
+  for _, name in ipairs(names or {}) do
+    local list = folder:freeze_list(name, self.lists[name])
+    by_id[list.id] = list
+  end
+  for _, list in tables.sorted(by_id) do
+    frozen[#frozen + 1] = list
+  end
+  return frozen
+end
+
+---@param folder outlast.Folder
+---@return outlast.RunRecord
+function Settings:freeze_run(folder)
+  local options = self.options
+  return {
+    event = "run",
+    format = journal.format,
+    masked = true,
+    time = system.now(),
+    directory = self.directory,
+    targets = options.targets or {},
+    pytest_args = options.pytest_args or {},
+    seed = math.random(1 << 31),
+    adapter = self.adapter and adapters.freeze(self.adapter, folder),
+    select = self:freeze_lists(folder, {}, options.select),
+    regex = options.regex,
+    shard = options.shard,
+    exact = options.exact,
+    quarantined = options.quarantined and folder:freeze_list("quarantined", options.quarantined),
+  }
+end
+
+--- For a rerun. It takes over its run's tests, narrowed, and all that the last launch there held,
+--- except deferrals: to be asked for again is what a deferred test waits for.
+---@param folder outlast.Folder
+---@param own outlast.RunRecord from this command's flags
+---@param inheritance outlast.Inheritance
+---@return outlast.RunRecord
+function Settings:inherit(folder, own, inheritance)
+  local earlier = inheritance.results
+  local function copies(frozen)
+    local copied = {}
+    for index, list in ipairs(frozen) do
+      local kind = list.file:match "%l+$"
+      local copy = folder:freeze(list.id, list.name, kind, earlier.folder:thaw(list))
+      copied[index] = tables.overlay(list, copy)
+      copied[index].private = copy.private
+    end
+    return copied
+  end
+  local previous = self.previous or {}
+  self.previous =
+    tables.overlay(previous, { number = 0, defer = {}, exclude = copies(previous.exclude or {}) })
+  if not (self.options.durations or {})[1] then
+    self.durations = Durations.of(earlier, inheritance.nodes) or self.durations
+  end
+  -- pytest runs nothing if any one target is gone. With --pyargs they need not be paths.
+  local targets, are_paths = {}, not tables.set(earlier.run.pytest_args)["--pyargs"]
+  for _, target in ipairs(earlier.run.targets) do
+    local path = paths.absolute(test_ids.suite_of(target), earlier.run.directory)
+    targets[#targets + 1] = (not are_paths or file.kind(path)) and target or nil
+  end
+  return {
+    event = "run",
+    directory = earlier.run.directory,
+    pytest_args = earlier.run.pytest_args,
+    seed = earlier.run.seed,
+    exact = earlier.run.exact,
+    targets = targets,
+    adapter = copies({ earlier.run.adapter })[1],
+    format = own.format,
+    masked = true,
+    time = own.time,
+    select = own.select[1] and own.select or copies(earlier.run.select),
+    regex = own.regex,
+    shard = own.shard,
+    only = folder:freeze_list("only", inheritance.nodes),
+    quarantined = folder:freeze_list("quarantined", inheritance.quarantined),
+    root = (earlier:last "survey" or {}).root,
+    rerun_of = earlier.folder.path,
+    earlier_commands = earlier:commands(),
+  }
+end
+
+---@param folder outlast.Folder
+---@return outlast.LaunchRecord
+function Settings:freeze_launch(folder)
+  local options, previous = self.options, self.previous or { number = 0 }
+  local policy, policies, env = self.stack.policy, {}, json.object {}
+  for index, source in ipairs(self.stack.sources) do
+    policies[index] = folder:freeze(source.id, source.name, "lua", source.text)
+    policies[index].detected = source.detected
+  end
+  for name, value in pairs(self.flags.env) do
+    env[name] = value and environment.redact(name, value)
+  end
+  local commands = json.object {} -- JSON has no list with named fields, so each has `words`
+  for name, spec in pairs(policy.bundle.commands) do
+    commands[name] = command.check(spec)
+  end
+  local still_deferred = not options.include_deferred and previous.defer or {}
+  local equipment = machine.describe(self.machine, self.stack)
+  if not self.machine.absence and not equipment.gpus[1] then
+    equipment.gpus = previous.gpus or {} -- this launch is refused, and the next needs the list
+  end
+  return tables.overlay(equipment, {
+    event = "launch",
+    number = previous.number + 1,
+    time = system.now(),
+    version = version,
+    host = host.describe(self.machine),
+    pid = system.process_id(),
+    command = options.command and environment.redact_command(options.command),
+    directory = options.command and system.directory(),
+    python = self.python,
+    python_startup = policy_commands.python_startup(self.stack.policy),
+    script = policy.script and json.object(tables.overlay(policy.script)),
+    modules = policy.script and next(policy.modules) and policy.modules,
+    variants = next(policy.variants) and policy.variants,
+    flags = tables.overlay(self.flags, { env = env }),
+    policies = policies,
+    exclude = self:freeze_lists(folder, previous.exclude, options.exclude),
+    defer = self:freeze_lists(folder, still_deferred, options.defer),
+    durations = self.durations and folder:freeze_list("durations", self.durations.seconds),
+    include_excluded = options.include_excluded or previous.include_excluded,
+    include_deferred = options.include_deferred,
+    environment = environment.for_record(self.machine.variables, self.stack.policy.env),
+    unset = environment.unset_by(self.stack.policy.env),
+    timeouts = self.stack.policy.timeouts,
+    bundle = tables.overlay(policy.bundle, { commands = commands }),
+    signatures = tables.keys(self.stack.policy.signatures),
+  })
+end
+
+return Settings

@@ -1,0 +1,149 @@
+--- The programme of an ordinary run: each test once, with its retries.
+local changes = require "outlast.engine.plan.changes"
+local console = require "outlast.core.console"
+local failure = require "outlast.util.failure"
+local find_work = require "outlast.engine.plan.work"
+local gates = require "outlast.engine.health.gates"
+local interference = require "outlast.engine.trials.interference"
+local plan = require "outlast.engine.plan"
+local replay_in_order = require "outlast.engine.trials.order_dependence"
+local reports = require "outlast.engine.pytest_reports"
+local retest = require "outlast.engine.health.retest"
+local summary = require "outlast.report.summary"
+local tables = require "outlast.util.tables"
+local worker_spec = require "outlast.engine.workers.spec"
+
+--- A suite may write its own test files each time that it starts.
+local MAX_SURVEYS = 3
+
+---@class outlast.TestMode: outlast.Mode
+local mode = { noun = "test", keeps_collectors = true, exec_env = worker_spec.default_env }
+mode.finish = reports.finish
+
+function mode.rules(policy)
+  return policy
+end
+
+---@param launch outlast.Launch
+---@param work outlast.Work
+---@return boolean # whether a GPU was found bad, and its failures are to run again
+local function run_queued(launch, work)
+  plan.queue(launch, work)
+  launch.results:close() -- until the end, the batches have all that is needed of it
+  collectgarbage()
+  launch:test()
+  launch:end_standbys()
+  gates.after_failures(launch)
+  launch:reread()
+  -- After a stop that one test has caused, the earlier failures stay in view until the resume.
+  local is_put_off = launch:is_stopping() and tables.any(launch.gpu_set.all, function(state)
+    return state.node
+  end)
+  return not is_put_off and retest(launch) and not launch:is_stopping()
+end
+
+--- Runs every test, and plans again whenever a test file has changed meanwhile.
+---@param launch outlast.Launch
+---@param work outlast.Work?
+---@return outlast.Work? # the last, unless the launch was cut short
+local function run_all(launch, work)
+  for surveys = 1, MAX_SURVEYS do
+    while work and run_queued(launch, work) do
+      work = find_work(launch, {})
+    end
+    if not work or launch.files_keep_changing or launch:is_stopping() then
+      break
+    end
+    local has_stamps = launch.results.run.adapter ~= nil
+    -- A worker that finds its file changed leaves its tests pending.
+    if launch.results:tally().pending == 0 and not changes.has_any(work.survey, has_stamps) then
+      break
+    end
+    launch.files_keep_changing = surveys + 1 == MAX_SURVEYS
+    work = find_work(launch, {})
+  end
+  return not launch:is_stopping() and work or nil
+end
+
+--- A pass on retry is not yet a flaky test, nor is a failure beside other workers yet the test's.
+---@param launch outlast.Launch
+---@param work outlast.Work
+local function verify(launch, work)
+  replay_in_order(launch, work)
+  if not launch:is_stopping() and interference.check(launch, work) then
+    launch:stop_using_standbys(1)
+    plan.update_reasons(launch, work)
+    local last = run_all(launch, tables.overlay(work, { specs = {} }))
+    if last then
+      replay_in_order(launch, last)
+    end
+  end
+end
+
+function mode.perform(launch, work)
+  reports.prepare(launch, work.survey)
+  if launch.settings.options.collect_only then
+    return
+  end
+  local function has_work(suite)
+    return #plan.runnable(launch, work, suite) > 0
+  end
+  if launch.record.number > 1 and not tables.any(work.survey.suites, has_work) then
+    launch.progress:say "no test is left to run: a resume repeats none that has a verdict"
+  end
+  local last = run_all(launch, work)
+  if last and not launch.settings.options.is_nested then
+    verify(launch, last)
+  end
+  if last and not launch:is_stopping() then
+    reports.add_up_coverage(launch, last.survey)
+  end
+end
+
+function mode.exit_status(launch)
+  local results = launch.results
+  local tally = results:tally()
+  local failures = tally.failed + tally.error + tally.timedout
+  if
+    (launch.settings.options.collect_only and failures or tally.bad) > 0
+    or #results:all "incident" > 0
+  then
+    return failure.status.bad
+  end
+  local any_selected, lacks_a_target = tally.total > tally.skipped, false
+  for _, collected in pairs(results:collections()) do
+    any_selected = any_selected or collected.elsewhere > 0
+    lacks_a_target = lacks_a_target or collected.unmatched ~= nil
+  end
+  -- As for pytest, a file that is skipped whole has no tests. A shard cannot tell what others have.
+  local is_part = results.run.shard
+    or results.kind.is_part and not launch.settings.options.collect_only
+  for _, suite in ipairs(any_selected and {} or results:suites()) do
+    local own = results:get(suite) and 1 or 0
+    any_selected = any_selected or results:tally(suite).total > (is_part and 0 or own)
+  end
+  if not any_selected then
+    return failure.status.no_tests
+  end
+  -- In an exact run such a target is a missed test, and was judged above.
+  return lacks_a_target and not results.run.exact and failure.status.bad or failure.status.ok
+end
+
+---@param nodes string[]
+local function print_each(nodes)
+  for _, node in ipairs(nodes) do
+    io.stdout:write(node, "\n")
+  end
+end
+
+function mode.summarise(launch, status)
+  if not launch.settings.options.collect_only or launch:is_stopping() then
+    console.write(summary.of_launch(launch.results, status, launch.stop, launch.lost_folder))
+    return
+  end
+  local take = launch.settings.options.take_collected or print_each
+  take(launch.results:list("missed"):matching("pending"):ids())
+  console.write(summary.of_collection(launch.results))
+end
+
+return mode

@@ -1,0 +1,197 @@
+--- Running trials in a launch. One that an earlier launch has finished is not run again, so a
+--- search resumes by being made afresh: it meets the same outcomes until it reaches new ground.
+local arm_envs = require "outlast.engine.trials.arm_envs"
+local failure = require "outlast.util.failure"
+local plan = require "outlast.engine.plan"
+local tables = require "outlast.util.tables"
+local test_ids = require "outlast.model.test_ids"
+local variants = require "outlast.model.variants"
+local worker_spec = require "outlast.engine.workers.spec"
+
+--- A test can end its process at random, and so keep the ones after it from running.
+local MAX_SPOILT = 3
+
+--- The trials of one test under one arm.
+---@class outlast.Series
+---@field arm_env outlast.ArmEnv
+---@field node string
+---@field before? string[] tests of its file that run first, in the same process
+---@field outcomes? table[] that Lab:outcome has given
+---@field used? integer and how many trials that took
+
+--- What a search has come to.
+---@class outlast.Finding
+---@field verdict string
+---@field message string
+---@field culprits string[]
+
+--- What a feature runs its trials with.
+---@class outlast.TrialRunner
+---@field trials outlast.TrialTable
+---@field nodes string[] the tests that are collected, and neither excluded nor deferred
+---@field runnable table<string, true?> the same
+---@field default_env outlast.ArmEnv for trials that change no variable
+---@field launch outlast.Launch only for the engine, as is the next
+---@field survey outlast.Survey
+---@field private specs table<string, outlast.WorkerSpec?>
+---@field private tried table<string, true?> in this launch
+local TrialRunner = {}
+TrialRunner.__index = TrialRunner
+
+---@param launch outlast.Launch
+---@param work outlast.Work
+---@return outlast.TrialRunner
+function TrialRunner.new(launch, work)
+  local self = { launch = launch, survey = work.survey, nodes = {}, specs = {}, tried = {} }
+  for _, suite in ipairs(work.survey.suites) do
+    local nodes = plan.runnable(launch, work, suite):ids()
+    table.move(nodes, 1, #nodes, #self.nodes + 1, self.nodes)
+  end
+  self.runnable, self.trials = tables.set(self.nodes), launch:track_trials()
+  self.default_env = arm_envs.with_survey(launch.exec_env, work.survey)
+  if launch.settings.options.include_excluded then
+    self.trials:lift_quarantine()
+  end
+  return setmetatable(self, TrialRunner)
+end
+
+--- Works out and journals what each arm of the run's design runs with.
+---@return outlast.ArmEnv[]? # nil if the launch is stopping
+function TrialRunner:prepare_arms()
+  return arm_envs.prepare(self.launch, self.survey)
+end
+
+---@return integer # GPUs, or 1 on the CPU
+function TrialRunner:count_lanes()
+  return #self.launch.gpu_set.all
+end
+
+--- Runs the trials that are queued.
+---@param tally outlast.Tally of all that are planned
+function TrialRunner:run(tally)
+  self.launch:begin_tests(tally)
+  self.launch:test()
+end
+
+--- A line for a shell that runs these tests in this order, without outlast.
+---@param nodes string[]
+---@return string
+function TrialRunner:shell_command(nodes)
+  return worker_spec.by_hand(self.launch, self.survey, nodes)
+end
+
+--- Why a series cannot be run, if it cannot.
+---@private
+---@param series outlast.Series
+---@param nodes string[]
+---@return outlast.Exclusion?
+function TrialRunner:hold_on(series, nodes)
+  for _, node in ipairs(nodes) do
+    if self.trials:is_quarantined(node) then
+      return { reason = "quarantined", message = node .. " wedged, or lost its GPU or the host" }
+    end
+  end
+  local result = not self.runnable[series.node] and self.launch.results:get(series.node)
+  if result and result.reason then
+    return { reason = result.reason, message = result.message }
+  end
+  local is_there = self.runnable[series.node]
+    and series.arm_env.suites[test_ids.suite_of(series.node)]
+  return not is_there
+      and { reason = "not-collected", message = "its file has no such test, or is not there" }
+    or nil
+end
+
+--- Queues a trial, unless it is over or is held back.
+---@param series outlast.Series
+---@param number integer
+---@param lane? integer the one GPU that it is to run on, from 1
+function TrialRunner:queue(series, number, lane)
+  local launch, arm_env = self.launch, series.arm_env
+  local trial = self.trials:get(arm_env.arm, series.node, number)
+  if trial.is_over or self.tried[test_ids.trial_key(trial)] then
+    return
+  end
+  self.tried[test_ids.trial_key(trial)] = true
+  local nodes = tables.join(series.before or {}, { series.node })
+  local exclusion = self:hold_on(series, nodes)
+  if exclusion then
+    if exclusion.reason ~= (trial.outcome or {}).reason then
+      launch:miss(trial, exclusion.reason, exclusion.message)
+    end
+    return
+  end
+  local part = variants.part_of(launch.policy.variants, series.node)
+  local key, gpus = arm_env.arm .. "\0" .. part, plan.gpus_for(launch.policy, series.node)
+  self.specs[key] = self.specs[key] or worker_spec.for_file(launch, arm_env, arm_env.survey, part)
+  self.trials:reset(arm_env.arm, series.node, number)
+  local all = launch.gpu_set.all
+  launch.supervisor:add {
+    spec = self.specs[key],
+    nodes = nodes,
+    trial = number,
+    gpus = gpus,
+    alone = trial.suspect or plan.runs_alone(launch.policy, series.node),
+    required_device = gpus == 1 and lane and all[2] and all[lane].device or nil,
+  }
+end
+
+--- Within a search: ends it, with a finding or because the launch is cut short.
+---@param finding? outlast.Finding
+function TrialRunner.end_search(finding)
+  local ending = failure.new "the search has ended" --[[@as table]]
+  ending.is_end, ending.finding = true, finding
+  error(ending)
+end
+
+--- Within a search: the outcome of a series' trial, which is run if need be, with the next few if
+--- there are jobs to spare. Trials whose process ended before the test are passed over. If that
+--- keeps happening, the outcome is `missed` for the reason "spoilt".
+---@param series outlast.Series
+---@param index integer
+---@return outlast.Attempt|outlast.Result
+function TrialRunner:outcome(series, index)
+  series.outcomes = series.outcomes or {}
+  local spoilt = 0
+  while not series.outcomes[index] do
+    series.used = (series.used or 0) + 1
+    local trial = self.trials:get(series.arm_env.arm, series.node, series.used)
+    if
+      not (trial.is_over or self.tried[test_ids.trial_key(trial)] or self.launch:is_stopping())
+    then
+      for number = series.used, series.used + self.launch.jobs - 1 do
+        self:queue(series, number)
+      end
+      self.launch:test()
+      trial = self.trials:get(series.arm_env.arm, series.node, series.used)
+    end
+    if self.launch:is_stopping() and not trial.is_over then
+      TrialRunner.end_search()
+    end
+    spoilt = trial.outcome and 0 or spoilt + 1
+    local last = ("its process kept ending after %s"):format(
+      (trial.reached or {}).node or "its start"
+    )
+    series.outcomes[#series.outcomes + 1] = trial.outcome
+      or spoilt >= MAX_SPOILT and { state = "missed", reason = "spoilt", message = last }
+      or nil
+  end
+  return series.outcomes[index]
+end
+
+--- Makes a search, and journals what it finds unless the launch is cut short.
+---@param search fun(): outlast.Finding
+function TrialRunner:search(search)
+  self.launch:begin_tests()
+  local problem, finding = failure.catch(search)
+  ---@cast problem table?
+  if problem and not problem.is_end then
+    error(problem)
+  end
+  finding = problem and problem.finding or finding
+  if finding then
+    self.launch:append(tables.overlay(finding, { event = "finding" }))
+  end
+end
+
+return TrialRunner

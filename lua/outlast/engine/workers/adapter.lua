@@ -1,0 +1,42 @@
+--- The commands of workers that run an adapter's programs, through this binary's own agent.
+local adapters = require "outlast.policy.adapter"
+local json = require "outlast.core.json"
+local system = require "outlast.core.system"
+local tables = require "outlast.util.tables"
+local test_ids = require "outlast.model.test_ids"
+
+---@class outlast.AdapterAgent: outlast.Agent
+local commands = {}
+
+---@param launch outlast.Launch
+---@param mode "survey"|"file"
+---@param request table
+---@param rest string[]
+---@return string[]
+local function agent(launch, mode, request, rest)
+  local record = launch.results.run.adapter --[[@as outlast.AdapterRecord]]
+  local adapter = { name = record.name, file = record.file, private = record.private }
+  adapter.folder = launch.folder.path
+  local told = json.encode(tables.overlay(request, { adapter = adapter }))
+  return tables.join({ system.itself, "--agent", mode, told }, rest)
+end
+
+function commands.survey(launch, _, request)
+  return agent(launch, "survey", request, test_ids.suites_of(launch.results.run.targets))
+end
+
+function commands.file(launch, _, request)
+  return agent(launch, "file", request, launch.results.run.pytest_args)
+end
+
+function commands.by_hand(launch, _, nodes)
+  local run, each = launch.results.run, {}
+  for index, node in ipairs(nodes) do
+    local path, case = node:match "^(.-)::(.*)$"
+    local values = { file = path, case = case, arguments = run.pytest_args }
+    each[index] = adapters.fill(run.adapter.run, values)
+  end
+  return each
+end
+
+return commands

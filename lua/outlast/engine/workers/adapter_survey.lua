@@ -1,0 +1,112 @@
+--- In a worker: which of an adapter's programs the targets hold, under which root, on which build.
+local changes = require "outlast.engine.plan.changes"
+local core = require "outlast.core.agent"
+local failure = require "outlast.util.failure"
+local file = require "outlast.core.file"
+local json = require "outlast.core.json"
+local paths = require "outlast.util.paths"
+local system = require "outlast.core.system"
+local tables = require "outlast.util.tables"
+
+--- Hidden folders, run folders and links to folders are passed over.
+---@param folder string
+---@param accepts fun(path: string): any
+---@param found string[]
+local function search(folder, accepts, found)
+  for _, name in ipairs(file.list(folder)) do
+    local path = paths.absolute(name, folder)
+    local kind = not name:find "^%." and (file.facts(path) or {}).kind
+    if kind == "folder" and not file.kind(path .. "/journal.jsonl") then
+      search(path, accepts, found)
+    elseif kind and paths.is_regular(path) then
+      found[#found + 1] = accepts(path) and path or nil
+    end
+  end
+end
+
+--- Shared libraries are often executable too.
+---@param path string
+---@return boolean
+local function is_program(path)
+  return file.is_executable(path) and not (path:find "%.so$" or path:find "%.so%.[%d.]+$")
+end
+
+---@param adapter outlast.Adapter
+---@param targets string[]
+---@return string[] paths
+local function find_programs(adapter, targets)
+  local found = {}
+  local function accepts(path)
+    local is_run_itself = adapter.run[1] == "{file}"
+    return (is_program(path) or not is_run_itself and adapter.accepts)
+      and (not adapter.accepts or adapter.accepts(path))
+  end
+  for _, target in ipairs(targets) do
+    local path = paths.absolute(target)
+    if file.kind(path) == "folder" then
+      search(path, accepts, found)
+    elseif file.kind(path) then
+      found[#found + 1] = path
+    else
+      local near = paths.program(target, os.getenv "PATH", system.directory())
+      local advice = near and "; for the program of that name, give " .. near or ""
+      failure.raise("there is no file or folder %s%s", target, advice)
+    end
+  end
+  return found
+end
+
+--- The working directory, unless a program is outside it. Then the folder that holds them all.
+---@param programs string[]
+---@return string
+local function choose_root(programs)
+  local function holds_all(folder)
+    return not tables.any(programs, function(path)
+      return not paths.contains(folder, path)
+    end)
+  end
+  local root = holds_all(system.directory()) and system.directory() or paths.parent(programs[1])
+  while not holds_all(root) do
+    root = paths.parent(root)
+  end
+  return root
+end
+
+---@param root string
+---@return string? checkout
+---@return string? commit
+local function find_checkout(root)
+  local command = { "git", "-C", root, "rev-parse", "--show-cdup", "HEAD" }
+  local _, ran = failure.catch(core.run, command, 4096)
+  local up, commit = (ran and ran.status == 0 and ran.output or ""):match "^(.-)\n(%x+)\n$"
+  return up and paths.absolute(up, root), commit
+end
+
+---@param adapter outlast.Adapter
+---@param request outlast.SurveyRequest
+---@param targets string[]
+---@return table survey
+return function(adapter, request, targets)
+  local programs = find_programs(adapter, targets)
+  local root, suites, stamps = request.root or choose_root(programs), {}, json.object {}
+  for _, path in ipairs(programs) do
+    local suite = paths.relative(path, root)
+    if suite:find "::" then
+      failure.raise("the :: in %s would be taken for the end of its name: rename it", suite)
+    end
+    suites[#suites + 1] = not stamps[suite] and suite or nil
+    stamps[suite] = changes.stamp_of(path)
+  end
+  local checkout, commit = find_checkout(root)
+  return {
+    root = root,
+    checkout = checkout,
+    suites = suites,
+    consulted = {},
+    arguments = {},
+    named = {},
+    collectors = json.object {},
+    broken = json.object {},
+    build = { commit = commit, files = stamps, packages = json.object {} },
+  }
+end

@@ -1,0 +1,177 @@
+--- How to launch a run's workers, whichever agent they are: pytest's, or an adapter's.
+local adapter_commands = require "outlast.engine.workers.adapter"
+local caches = require "outlast.engine.workers.caches"
+local changes = require "outlast.engine.plan.changes"
+local environment = require "outlast.util.environment"
+local json = require "outlast.core.json"
+local marks = require "outlast.engine.plan.marks"
+local modules = require "outlast.engine.workers.modules"
+local paths = require "outlast.util.paths"
+local pytest = require "outlast.engine.workers.pytest"
+local tables = require "outlast.util.tables"
+local test_ids = require "outlast.model.test_ids"
+local variants = require "outlast.model.variants"
+local words = require "outlast.util.words"
+
+local worker_spec = {}
+
+--- Where, and with what, a worker runs.
+---@class outlast.ExecEnv
+---@field python string
+---@field directory string
+---@field variables table<string, string>
+---@field arm? string
+---@field variant? string
+
+---@class outlast.SurveyRequest
+---@field root? string the one that the run has frozen
+---@field deadly string[] conftests not to import
+---@field without_conftests boolean
+
+---@class outlast.FileRequest
+---@field suite string
+---@field path string
+---@field collectors string[]
+---@field marks string[] to say which tests have
+---@field sources table<string, string> the digests that these paths must still have
+---@field variant? string
+---@field gpu boolean
+---@field is_fault_by_core_limit boolean HIP may look at that limit to decide how a fault ends
+---@field core_bytes? integer
+
+--- Each function returns commands.
+---@class outlast.Agent
+---@field survey fun(launch: outlast.Launch, exec_env: outlast.ExecEnv, request: table): string[]
+---@field file fun(launch: outlast.Launch, exec_env: table, request: table, survey: table): string[]
+---@field by_hand fun(launch: outlast.Launch, survey: outlast.Survey, nodes: string[]): string[][]
+
+---@param launch outlast.Launch
+---@return outlast.Agent
+local function agent_of(launch)
+  return launch.results.run.adapter and adapter_commands or pytest
+end
+
+--- The one that a launch's settings make.
+---@param launch outlast.Launch
+---@return outlast.ExecEnv
+function worker_spec.default_env(launch)
+  return {
+    python = launch.record.python.path,
+    directory = launch.results.run.directory,
+    variables = launch.settings.machine.variables,
+  }
+end
+
+---@param launch outlast.Launch
+---@param exec_env outlast.ExecEnv
+---@param suite? string
+---@param command string[]
+---@param arm? string in place of the venue's
+---@return outlast.WorkerSpec
+local function make(launch, exec_env, suite, command, arm)
+  local variables =
+    tables.overlay(exec_env.variables, modules.startup_variables(launch, exec_env.variables))
+  return launch.supervisor:worker_spec {
+    suite = suite,
+    variant = exec_env.variant,
+    arm = arm or exec_env.arm,
+    directory = exec_env.directory,
+    environment = environment.listed(variables, exec_env.directory),
+    command = command,
+  }
+end
+
+--- A worker that finds the targets' files, and imports none of them.
+---@param launch outlast.Launch
+---@param exec_env outlast.ExecEnv
+---@param request outlast.SurveyRequest
+---@return outlast.WorkerSpec
+function worker_spec.for_survey(launch, exec_env, request)
+  return make(launch, exec_env, nil, agent_of(launch).survey(launch, exec_env, request))
+end
+
+--- A worker that collects one file, and runs whichever of its tests it is granted.
+---@param launch outlast.Launch
+---@param exec_env outlast.ExecEnv
+---@param survey outlast.Survey
+---@param node string the file, one of its variants, or any test of that
+---@param replay? string the name of the replays that it is for
+---@return outlast.WorkerSpec
+function worker_spec.for_file(launch, exec_env, survey, node, replay)
+  local suite, host = test_ids.suite_of(node), launch.settings.stack.host
+  local variant, env = variants.of(launch.policy.variants, node)
+  local dumps = launch.settings.options.dumps or {}
+  -- Trials go on with a file as they find it.
+  local is_checked = not (launch.mode.noun == "trial" or launch.files_keep_changing)
+  local request = {
+    suite = suite,
+    path = paths.absolute(suite, survey.root),
+    collectors = survey.collectors[suite] or { "Module" },
+    marks = marks.wanted(launch.policy),
+    sources = json.object(is_checked and changes.sources_of(survey, suite) or {}),
+    variant = variant,
+    gpu = host.gpus > 0,
+    is_fault_by_core_limit = host.gpus > 0 and not (host.hip_version and host.hip_older_than "7"),
+    core_bytes = dumps.bytes,
+  }
+  local variables =
+    tables.overlay(exec_env.variables, caches.variables(launch, exec_env, survey.build))
+  for name, value in pairs(env) do
+    variables[name] = value or nil
+  end
+  exec_env = tables.overlay(
+    exec_env,
+    { directory = dumps.directory, variables = variables, variant = variant }
+  )
+  return make(
+    launch,
+    exec_env,
+    suite,
+    agent_of(launch).file(launch, exec_env, request, survey),
+    replay
+  )
+end
+
+--- A worker that has pytest-cov report on the data of all the others.
+---@param launch outlast.Launch
+---@param survey outlast.Survey
+---@return outlast.WorkerSpec
+function worker_spec.for_coverage(launch, survey)
+  return make(launch, launch.exec_env, nil, pytest.coverage(launch, survey))
+end
+
+--- A line for a shell that runs these tests in this order, without outlast.
+---@param launch outlast.Launch
+---@param survey outlast.Survey
+---@param nodes string[]
+---@return string
+function worker_spec.by_hand(launch, survey, nodes)
+  local exec_env, unset, set, located = launch.exec_env, {}, {}, {}
+  local seed = launch.results.run.adapter and {}
+    or { PYTHONHASHSEED = exec_env.variables.PYTHONHASHSEED }
+  local all_variants = launch.policy.variants
+  local env = tables.overlay(
+    seed,
+    launch.policy.env,
+    select(2, variants.of(all_variants, nodes[#nodes])),
+    modules.startup_variables(launch, exec_env.variables)
+  )
+  for name, value in tables.sorted(env) do
+    local is_secret = value and environment.hide(name, value) ~= value
+    unset[#unset + 1] = not value and "-u " .. words.quote(name) or nil
+    set[#set + 1] = value and not is_secret and words.quote(name .. "=" .. value) or nil
+  end
+  for index, node in ipairs(nodes) do
+    local suite = test_ids.suite_of(node)
+    located[index] = paths.absolute(suite, survey.root)
+      .. variants.plain_id(all_variants, node):sub(#suite + 1)
+  end
+  local lead, lines = table.concat(tables.join({ "env" }, unset, set), " "), {}
+  for index, command in ipairs(agent_of(launch).by_hand(launch, survey, located)) do
+    lines[index] = lead .. " " .. words.command(command)
+  end
+  local all = lines[2] and ("{ %s; }"):format(table.concat(lines, "; ")) or lines[1]
+  return ("cd %s && %s"):format(words.quote(exec_env.directory), all)
+end
+
+return worker_spec

@@ -1,0 +1,65 @@
+--- Starting a bisection: finding a test's failure in a run, and what ran before it there.
+local Results = require "outlast.store.results"
+local failure = require "outlast.util.failure"
+local outcome = require "outlast.query.outcome"
+local phrases = require "outlast.text.phrases"
+local request = require "outlast.engine.request"
+local rerun = require "outlast.engine.rerun"
+local run = require "outlast.engine"
+local say = require "outlast.util.say"
+local states = require "outlast.model.states"
+local tables = require "outlast.util.tables"
+local trials = require "outlast.core.trials"
+
+local DEFAULT_TRIALS = 20
+
+---@class outlast.BisectOptions: outlast.Options
+---@field node string
+---@field trials? integer how often to try for the failure
+
+--- The tests that ran before are the run's `only` list, which ends with the test itself.
+---@class outlast.BisectTarget
+---@field node string
+---@field trials integer
+---@field cause string how it failed in its run
+---@field signature string the kind of that failure
+
+---@class outlast.BisectOutcome: outlast.Outcome, outlast.BisectFinding
+
+---@param path string
+---@param options outlast.BisectOptions
+---@return outlast.Outcome
+return function(path, options)
+  local results = Results.open_restored(path)
+  run.expect_settings(results)
+  local result = results:expect(options.node, path)
+  local node = result.node
+  local occasion = results:bad_attempts({ node })[node]
+  if not (occasion and states.is_failure(occasion.attempt)) then
+    local format = "%s did not fail in %s (%s), so there is nothing to bisect."
+    local message = format:format(node, path, result.reason or result.state)
+    say("%s", message)
+    local finding = { kind = "bisect", verdict = "never-failed", message = message, culprits = {} }
+    return tables.overlay(outcome.of_nothing(failure.status.bad), finding)
+  end
+  local bad, before = occasion.attempt, occasion.before
+  local target = {
+    node = node,
+    trials = options.trials or DEFAULT_TRIALS,
+    cause = phrases.cause(bad),
+    signature = trials.cause_of(bad),
+  }
+  -- In its run no test ran twice at once, and two copies may well get in each other's way.
+  return run.start(tables.overlay({ jobs = 1 }, options), {
+    request = request.digest(
+      {},
+      { bisect = results.run.time, node = node, trials = target.trials }
+    ),
+    inherit = function()
+      return rerun.inheritance(results, tables.join(before, { node }))
+    end,
+    complete = function(_, first)
+      first.bisect = target
+    end,
+  })
+end

@@ -1,0 +1,97 @@
+--- The programme of a bisection: trials of one test, after fewer and fewer others.
+local document = require "outlast.text.document"
+local failure = require "outlast.util.failure"
+local file = require "outlast.core.file"
+local find_culprits = require "outlast.engine.trials.find_culprits"
+local formats = require "outlast.report.formats"
+local mask = require "outlast.core.mask"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
+
+---@class outlast.BisectMode: outlast.TrialMode
+local mode = {}
+
+function mode.perform(launch, runner)
+  local run, before, gone = launch.results().run, {}, {}
+  local target = run.bisect --[[@as outlast.BisectTarget]]
+  for _, node in ipairs(launch.folder:thaw_list(run.only)) do
+    if node ~= target.node then
+      table.insert(runner.runnable[node] and before or gone, node)
+    end
+  end
+  local count = words.count(#before + #gone, "test")
+  launch.say(("it failed after %s in its process: %s"):format(count, target.cause))
+  if gone[1] and runner.runnable[target.node] then
+    launch.say("warning: these are held back or gone, and cannot be tried:", gone)
+  end
+  runner:search(function()
+    local finding = find_culprits(runner, target, before)
+    finding.command = runner:shell_command(tables.join(finding.culprits, { target.node }))
+    return finding
+  end)
+end
+
+function mode.tally(results)
+  return results:read_trials():tally()
+end
+
+function mode.findings(results)
+  local target, finding = results.run.bisect, results:last "finding"
+  ---@cast target outlast.BisectTarget
+  local data = tables.overlay(
+    finding or { verdict = "open", message = "It has no answer yet.", culprits = {} },
+    {
+      format = 1,
+      state = results:state_with(finding and 0 or 1),
+      node = target.node,
+      original_cause = target.cause,
+      original_signature = target.signature,
+    }
+  )
+  data.event, data.time = nil, nil
+  return data
+end
+
+function mode.document(found, limits)
+  local section = {
+    title = "Bisection",
+    { paragraph = document.literal(found.node) },
+    { paragraph = document.literal(found.message) },
+  }
+  section[#section + 1] = found.culprits[1]
+    and document.list(found.culprits, limits.rows, document.literal)
+  if found.signature and found.signature ~= found.original_signature then
+    section[#section + 1] =
+      { paragraph = "It fails in another way than it did, so this may be another fault:" }
+    section[#section + 1] = {
+      items = {
+        { "in its run: ", document.literal(found.original_cause) },
+        { "here: ", document.literal(found.cause) },
+      },
+    }
+  end
+  if found.command then
+    local hangs = found.signature == "timedout"
+    section[#section + 1] =
+      { paragraph = "To reproduce it" .. (hangs and ", and to hang, with no deadline:" or ":") }
+    section[#section + 1] = { script = { words.line(found.command) } }
+  end
+  return { section }
+end
+
+function mode.exit_status(launch)
+  return mode.findings(launch.results()).culprits[1] and failure.status.ok or failure.status.bad
+end
+
+function mode.finish(launch)
+  local results = launch.results()
+  local answer = mask.hide_in_json(formats.of_trials(results, "json")(), true)
+  local problem = failure.catch(file.write, results.folder:file "bisect.json", answer)
+  launch.note_unwritten(problem, "a resume writes it")
+  if launch.is_stopping() then
+    return {}
+  end
+  return { "", (formats.of_trials(results, "text")():gsub("\n$", "")) }
+end
+
+return mode

@@ -1,0 +1,101 @@
+--- The files that a policy's globs match.
+local Contents = require "outlast.features.bundle.contents"
+local environment = require "outlast.util.environment"
+local file = require "outlast.core.file"
+local paths = require "outlast.util.paths"
+local redacted = require "outlast.features.bundle.redacted"
+local say = require "outlast.util.say"
+local system = require "outlast.core.system"
+local tables = require "outlast.util.tables"
+
+--- Where a glob begins, which is also as far as its links may lead, and its parts from there on.
+---@param glob string
+---@param directory string
+---@return string base
+---@return string name what that is called in the bundle
+---@return string[] parts
+local function split(glob, directory)
+  local base, parts = glob:find "^/" and glob:match "^[^*?[]*/":sub(1, -2) or nil, {}
+  for part in glob:sub(#(base or "") + 1):gmatch "[^/]+" do
+    parts[#parts + 1] = part ~= "." and part or nil
+  end
+  return base == "" and "/" or base or directory, base and "files/_root" .. base or "files", parts
+end
+
+--- A run folder is in the bundle already, or has no business there.
+---@param path string
+---@return any
+local function is_passed_over(path)
+  return path:find "/%.git$" or file.kind(path .. "/journal.jsonl") and file.kind(path .. "/frozen")
+end
+
+--- Adds what one glob matches. `**` is any number of folders, and a folder is all that it holds.
+---@param contents outlast.Contents
+---@param glob string
+---@param directory string the run's
+local function add_matches(contents, glob, directory)
+  local base, top, parts = split(glob, directory)
+  local matched = {}
+  local function descend(name, path, depth)
+    local part, facts = parts[depth], file.facts(path)
+    if not facts or matched[path] or path ~= base and is_passed_over(path) then
+      return
+    elseif not part or file.kind(path) == "folder" and not redacted.confined(base, path) then
+      matched[path] = true
+      return contents:add_tree(name, path, base, Contents.RANK.files, is_passed_over)
+    elseif part == "**" then
+      descend(name, path, depth + 1)
+    end
+    for _, inner in ipairs(contents:names_in(name, path)) do
+      local below = path .. "/" .. inner
+      local may_loop = part == "**" and (file.facts(below) or {}).kind ~= "folder"
+      if file.matches(part, inner) and not (may_loop and redacted.confined(base, below)) then
+        descend(name .. "/" .. inner, below, depth + (part == "**" and 0 or 1))
+      end
+    end
+  end
+  local outer = base
+  while glob:find "^/" and outer ~= "/" do
+    if is_passed_over(outer) then
+      return contents:leave_out(glob, "it is within .git or a run folder")
+    end
+    outer = paths.parent(outer)
+  end
+  descend(top, base, 1)
+  if not next(matched) then
+    contents:leave_out(glob, "nothing matches this glob")
+  end
+end
+
+--- A launch hides its secrets in all that it saves, but a test's own files are not among that.
+---@param launch? outlast.LaunchSetup
+---@param named table<string, true> secrets, by the policy
+local function warn_of_unknown_secrets(launch, named)
+  local unknown = {}
+  for name, value in tables.sorted(tables.overlay(named, launch and launch.environment or {})) do
+    local is_unrecorded = value == true or value == environment.HIDDEN
+    unknown[#unknown + 1] = is_unrecorded and not os.getenv(name) and name or nil
+  end
+  if unknown[1] then
+    local warning = "warning: the run had secrets that are not exported here, and so cannot be "
+      .. "looked for in the files that globs match: %s"
+    say(warning, table.concat(unknown, " "))
+  end
+end
+
+---@param bundling outlast.Bundling
+---@param options outlast.BundleOptions
+return function(bundling, options)
+  local contents, launch, before = bundling.contents, bundling.launch, #bundling.contents.items
+  for glob in tables.sorted(bundling.rules.files) do
+    add_matches(contents, glob, launch and launch.run.directory or system.directory())
+  end
+  if #contents.items > before and not options.is_over then
+    warn_of_unknown_secrets(launch, bundling.rules.secrets)
+  end
+  for glob in tables.sorted(launch and launch.bundle.files or {}) do
+    if bundling.where == "elsewhere" and not bundling.rules.files[glob] then
+      contents:leave_out(glob, "this is not the machine that the run was on")
+    end
+  end
+end

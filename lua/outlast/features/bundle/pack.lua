@@ -1,0 +1,159 @@
+--- Writing a bundle's files and, last, its manifest.
+local BundleReader = require "outlast.store.bundle_reader"
+local archive = require "outlast.core.archive"
+local budget = require "outlast.features.bundle.budget"
+local console = require "outlast.core.console"
+local failure = require "outlast.util.failure"
+local file = require "outlast.core.file"
+local json = require "outlast.core.json"
+local paths = require "outlast.util.paths"
+local say = require "outlast.util.say"
+local tables = require "outlast.util.tables"
+local version = require "outlast.util.version"
+local words = require "outlast.util.words"
+
+local pack = {}
+
+--- By the ending of a bundle's name.
+pack.COMPRESSIONS = { ["tar.zst"] = "zstd", tzst = "zstd", ["tar.gz"] = "gzip", tgz = "gzip" }
+
+---@class outlast.Listed
+---@field path string
+---@field bytes integer
+---@field sha256? string except in a dry run
+---@field masked? boolean a secret was hidden in it as it was packed
+---@field cut? { reason: string, from_bytes: integer }
+
+---@class outlast.Manifest
+---@field format integer
+---@field outlast string
+---@field image? string
+---@field files outlast.Listed[]
+---@field left_out outlast.Omission[]
+
+---@class outlast.Bundle: outlast.Manifest
+---@field file? string unless it was a dry run
+---@field bytes integer unpacked
+---@field packed_bytes? integer
+
+---@class outlast.BundlePlan
+---@field top string
+---@field time integer
+---@field image? string
+---@field cap integer
+---@field packings outlast.Packing[]
+---@field left_out outlast.Omission[]
+
+---@param out string
+---@return "zstd"|"gzip"
+local function compression_for(out)
+  local name = out:lower()
+  return pack.COMPRESSIONS[name:match "%.(tar%.%w+)$" or name:match "%.(%w+)$"]
+    or failure.raise("a bundle's name ends in .tar.zst or .tar.gz, and %s does not", out)
+end
+
+--- Fails unless it can be written. It replaces only an earlier bundle of the same run.
+---@param options outlast.BundleOptions
+---@param top string
+function pack.check(options, top)
+  local out = options.out
+  if not out then
+    return options.dry_run
+      or failure.raise "name the file to write with --out, such as repro.tar.zst"
+  end
+  compression_for(out)
+  if file.facts(out) and BundleReader.top_of(out) ~= top then
+    failure.raise(
+      "%s is no bundle of this run, and outlast overwrites nothing else: choose another --out",
+      out
+    )
+  elseif not options.dry_run then
+    file.make_folder(paths.parent(paths.absolute(out)))
+  end
+end
+
+---@param packer outlast.Packer
+---@param plan outlast.BundlePlan
+---@param manifest outlast.Manifest which it completes
+---@param mask outlast.Mask
+local function write_all(packer, plan, manifest, mask)
+  for index, item in ipairs(plan.packings) do
+    local listed, name = manifest.files[index], plan.top .. "/" .. item.name
+    local masked, absent =
+      packer:add(name, item.size, item.parts, not item.is_clean and mask, item.executable)
+    listed.masked = masked or nil
+    if absent > 0 then
+      local reason = "it shrank, or could not be read: newlines stand for its last %d bytes"
+      listed.cut = { reason = reason:format(absent), from_bytes = item.whole or item.size }
+    end
+  end
+  for index, sha256 in ipairs(packer:digests()) do
+    manifest.files[index].sha256 = sha256
+  end
+  local text = json.encode(manifest, true)
+  packer:add(plan.top .. "/manifest.json", #text, { text }, false)
+  packer:finish()
+end
+
+---@param bundle outlast.Bundle
+---@param cap integer
+local function tell(bundle, cap)
+  local cut = 0
+  for _, listed in ipairs(bundle.files) do
+    cut = cut + (listed.cut and 1 or 0)
+  end
+  local size = words.count(#bundle.files, "file") .. ", " .. words.bytes(bundle.bytes)
+  local text = bundle.file
+      and ("Wrote %s (%s): %s unpacked"):format(bundle.file, words.bytes(bundle.packed_bytes), size)
+    or ("A bundle would have %s unpacked"):format(size)
+  local lost = ("; %s left out and %s cut"):format(
+    words.number(#bundle.left_out),
+    words.number(cut)
+  )
+  local where = bundle.file and ", as its manifest.json says" or ""
+  console.write(words.line(text .. (#bundle.left_out + cut > 0 and lost .. where or "")) .. "\n")
+  if bundle.bytes > cap then
+    say("warning: its journal and reports alone are over bundle.max_bytes, %s", words.bytes(cap))
+  end
+end
+
+---@param plan outlast.BundlePlan
+---@param mask outlast.Mask
+---@param options outlast.BundleOptions
+---@return outlast.Bundle
+function pack.write(plan, mask, options)
+  local manifest = {
+    format = BundleReader.FORMAT,
+    outlast = version,
+    image = plan.image,
+    files = {},
+    left_out = plan.left_out,
+  }
+  local made = { bytes = 0 }
+  for index, item in ipairs(plan.packings) do
+    local cut = item.whole and { reason = budget.reason(plan.cap), from_bytes = item.whole }
+    manifest.files[index] = { path = item.name, bytes = item.size, cut = cut }
+    made.bytes = made.bytes + item.size
+  end
+  if #plan.packings >= BundleReader.MAX_FILES then
+    local advice = "a bundle has fewer than %s files: narrow it with --only or --node"
+    failure.raise(advice, words.number(BundleReader.MAX_FILES))
+  elseif not options.dry_run then
+    local out = options.out --[[@as string]]
+    if file.kind(out) == "file" then
+      say("replacing %s", out)
+    end
+    local packer <close> = archive.create(out, compression_for(out), plan.time)
+    local problem = failure.catch(write_all, packer, plan, manifest, mask)
+    if problem then
+      problem.status = packer:interruption() and 128 + packer:interruption() or problem.status
+      error(problem)
+    end
+    made.file, made.packed_bytes = out, file.facts(out).size
+  end
+  local bundle = tables.overlay(manifest, made)
+  tell(bundle, plan.cap)
+  return bundle
+end
+
+return pack

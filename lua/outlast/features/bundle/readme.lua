@@ -1,0 +1,176 @@
+--- A bundle's README: what failed, on what, and how to see it again.
+local document = require "outlast.text.document"
+local instructions = require "outlast.features.bundle.instructions"
+local markdown = require "outlast.text.markdown"
+local phrases = require "outlast.text.phrases"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
+
+local literal = document.literal
+
+local MAX_GROUPS, MAX_OTHERS = 100, 20
+
+--- Packages whose builds an engineer will ask about.
+local FRAMEWORKS = { "^torch", "triton", "^jax", "rocm", "^tensorflow" }
+
+local CONTENTS = {
+  { "repro.sh", "The steps above. `--help` lists its options" },
+  { "report.md, report.html, report.json", "The report of the whole run" },
+  { "journal.jsonl, output/", "Every attempt, and what it printed" },
+  { "frozen/", "The policies and lists that it ran with, and any uncommitted diff" },
+  { "stop.json, probe.json", "Why it stopped, if it did, and each health check" },
+  {
+    "evidence/",
+    "The kernel log, processes, device holders and `uname`, as a launch saved them. A folder with "
+      .. "`bundle` in its name was taken later, for this bundle",
+  },
+  { "packages.txt", "The Python packages" },
+  { "files/, cores/", "What the policy asked for" },
+  { "manifest.json", "Each file's size and SHA-256, and what was left out or cut, and why" },
+}
+
+---@param generated outlast.GeneratedFiles
+---@return outlast.Section
+local function summary(generated)
+  local results = generated.results
+  local stop, tally, noun = results:latest("stop")[1], results:counts()
+  local state = results:state_with(tally.pending)
+  local notes = { phrases.totals(tally, noun), "." } ---@type any[]
+  notes[#notes + 1] = stop and { " ", literal(phrases.stop(stop)), "." }
+    or state ~= "finished" and state ~= "merged" and (" The run was %s."):format(state)
+    or nil
+  notes[#notes + 1] = generated.choice
+    and { " This bundle is about ", literal(generated.choice), "." }
+  local head = { "Signature, or message", "Tests:", "For example", "Which says" }
+  local block = document.table(head, generated.groups, MAX_GROUPS, function(group)
+    local result = group.cases[1].result
+    local message = result.message ~= group.name and result.message
+    local count = words.number(#group.cases)
+    return { literal(group.name), count, literal(result.node), message and literal(message) or "" }
+  end)
+  local body = generated.groups[1] and block or { paragraph = "No test went wrong." }
+  return { title = "Repro bundle: what failed", { paragraph = notes }, body }
+end
+
+---@param packages? table<string, string>
+---@return string?
+local function frameworks_in(packages)
+  local found = {}
+  for name, version in tables.sorted(packages or {}) do
+    local fits = tables.any(FRAMEWORKS, function(pattern)
+      return name:find(pattern)
+    end)
+    found[#found + 1] = fits and name .. " " .. version or nil
+  end
+  return found[1] and table.concat(found, ", ")
+end
+
+---@param setup outlast.LaunchSetup
+---@param image? string
+---@return outlast.Line[]
+local function facts_of(setup, image)
+  local host, survey, items, gpus = setup.host, setup.survey or {}, {}, {}
+  local build = survey.build or {}
+  local function add(name, value, otherwise)
+    items[#items + 1] = { name, ": ", value and literal(value) or otherwise or "unknown" }
+  end
+  for index, gpu in ipairs(setup.gpus) do
+    gpus[index] = ("%s at %s"):format(gpu.architecture, gpu.pci)
+  end
+  add("GPU", gpus[1] and table.concat(gpus, ", "), "none, it ran on the CPU")
+  add("Driver", host.driver and "amdgpu " .. host.driver, gpus[1] and "the kernel's own" or "none")
+  add("Kernel", ("%s, on %s"):format(host.kernel, host.name))
+  add("ROCm", host.rocm)
+  add("HIP", setup.hip and ("%s, from %s"):format(setup.hip.version, setup.hip.library), "none")
+  add("Frameworks", frameworks_in(build.packages), "none")
+  add(
+    "Python",
+    build.python
+      and ("%s with pytest %s, at %s"):format(build.python, build.pytest, setup.python.path)
+  )
+  add("Commit", build.commit)
+  add(
+    "Uncommitted changes",
+    survey.diff,
+    survey.no_diff and literal("not recorded: " .. survey.no_diff)
+      or build.commit and "none to tracked files"
+  )
+  add("Container image", image, host.container and "not recorded (see `--image`)" or "none")
+  add("Began", document.moment(setup.run.time))
+  return items
+end
+
+---@param generated outlast.GeneratedFiles
+---@return outlast.Section
+local function machines(generated)
+  local section, seen, all = { title = "Where" }, {}, {}
+  for _, step in ipairs(generated.steps) do
+    all[#all + 1], seen[step.setup] = not seen[step.setup] and step.setup or nil, true
+  end
+  for _, setup in ipairs(all[1] and all or generated.setups) do
+    local items, key = facts_of(setup, generated:image_of(setup)), {}
+    document.each_part(table.move(items, 1, #items - 1, 1, {}), function(part)
+      key[#key + 1] = part.literal or part
+    end)
+    if not seen[table.concat(key)] then
+      section[#section + 1] = section[1] and { paragraph = "And, for other steps:" }
+      section[#section + 1], seen[table.concat(key)] = { items = items }, true
+    end
+  end
+  return section
+end
+
+---@param generated outlast.GeneratedFiles
+---@return outlast.Section
+local function incidents(generated)
+  local entries = {}
+  for index, entry in ipairs(phrases.incidents(generated.results:all "incident")) do
+    local output = generated:has(entry.last.output) and { ", in ", literal(entry.last.output) }
+    entries[index] = { literal(entry.text), output }
+  end
+  for _, event in ipairs(generated.results:all("lost", "recovery")) do
+    entries[#entries + 1] = literal(phrases.gpu_event(event, "."))
+  end
+  local block = document.list(entries, MAX_OTHERS, function(entry)
+    return entry
+  end)
+  return { title = "Faults outside any test", entries[1] and block }
+end
+
+---@param generated outlast.GeneratedFiles
+---@return outlast.Section
+local function cores(generated)
+  local items, index = {}, generated.cores
+  for _, try in ipairs(index.tried) do
+    local subject = { literal(try.signature), ", from ", literal(try.node), ": " }
+    items[#items + 1] = try.problem and { subject, "none, since ", literal(try.problem) }
+    for _, dump in ipairs(try.dumps) do
+      local backtrace = generated:has(dump.backtrace) and { ", with ", literal(dump.backtrace) }
+      local state = not generated:has(dump.file) and " (left out)" or dump.cut and " (cut short)"
+      items[#items + 1] = { subject, literal(dump.file), state or "", backtrace or "" }
+    end
+  end
+  items[#items + 1] = index.obstacle and { "No more were kept: ", literal(index.obstacle) }
+  return { title = "Core dumps", items[1] and { items = items } }
+end
+
+---@return outlast.Section
+local function contents()
+  local note = "Secrets are hidden behind asterisks. outlast reads this folder, or the archive as "
+    .. "it is, like any run: `outlast report`, `list`, `show` and `diff`."
+  local block = document.table({ "Path", "Holds" }, CONTENTS, #CONTENTS, function(row)
+    return { literal(row[1]), row[2] }
+  end)
+  return { title = "What is here", block, { paragraph = note } }
+end
+
+---@param generated outlast.GeneratedFiles
+---@return string
+return function(generated)
+  local all = { summary(generated), machines(generated), incidents(generated), cores(generated) }
+  local sections = {}
+  for _, section in ipairs(tables.join(all, instructions(generated), { contents() })) do
+    sections[#sections + 1] = section[1] and section or nil
+  end
+  return markdown.render(sections)
+end

@@ -1,0 +1,56 @@
+--- A run with its secrets hidden. All that a bundle says is made from this, and not from the run
+--- itself, so that no secret gets through by being quoted, escaped or cut short.
+local Results = require "outlast.store.results"
+local failure = require "outlast.util.failure"
+local file = require "outlast.core.file"
+local json = require "outlast.core.json"
+local paths = require "outlast.util.paths"
+
+local redacted = {}
+
+--- The real path of something within a folder. Nil if a link leads out of that, or nowhere.
+---@param folder string
+---@param path string
+---@return string?
+function redacted.confined(folder, path)
+  local base, real = file.real_path(folder), file.real_path(path)
+  return base and real and paths.contains(base, real) and real or nil
+end
+
+--- Whole records only, so that a live run is taken as it stood at one moment.
+---@param results outlast.Results
+---@param mask outlast.Mask
+---@param copy file*
+local function copy_journal(results, mask, copy)
+  local original <close> = assert(io.open(results.journal, "rb"))
+  local left, ok, cause = results.whole_size, copy, nil ---@type integer, file*?, string?
+  while ok and left > 0 do
+    local line = original:read "l" or failure.raise("%s has been cut short", results.journal)
+    left = left - #line - 1
+    ok, cause = copy:write(mask:apply_to_json(line), "\n")
+  end
+  if ok and results.live then
+    ok, cause = copy:write(json.encode { event = "snapshot", time = results.last_time }, "\n")
+  end
+  if not (ok and copy:flush()) then
+    failure.raise("cannot write a scratch file in TMPDIR, or else /tmp: %s", cause or "it is full")
+  end
+end
+
+---@param results outlast.Results
+---@param mask outlast.Mask
+---@return outlast.Results
+function redacted.results(results, mask)
+  local copy, path = file.scratch()
+  copy_journal(results, mask, copy)
+  local folder = { name = ".", journal = path, copy = copy }
+  function folder.read_output(_, name)
+    local real = redacted.confined(results.folder.path, results.folder:file(name))
+    local record = { output = real and file.facts(real).kind == "file" and name or nil }
+    local _, output = failure.catch(results.output, results, record)
+    return output and mask:apply(output)
+  end
+  return Results.read(folder)
+end
+
+return redacted

@@ -1,0 +1,247 @@
+--- repro.sh: its steps, and for each launch a function that sets what they run with.
+local adapters = require "outlast.policy.adapter"
+local environment = require "outlast.util.environment"
+local modules = require "outlast.engine.workers.modules"
+local paths = require "outlast.util.paths"
+local pytest = require "outlast.engine.workers.pytest"
+local system = require "outlast.core.system"
+local tables = require "outlast.util.tables"
+local test_ids = require "outlast.model.test_ids"
+local variants = require "outlast.model.variants"
+local visibility = require "outlast.model.visibility"
+local words = require "outlast.util.words"
+
+local repro = {}
+
+--- The folder that the engineer will have a copy of.
+---@param setup outlast.LaunchSetup
+---@return string
+function repro.checkout_of(setup)
+  local survey = setup.survey --[[@as outlast.Survey]]
+  local root, directory = survey.root, setup.run.directory
+  if survey.checkout then
+    return paths.contains(survey.checkout, root) and survey.checkout or root
+  end
+  return directory ~= "/" and paths.contains(directory, root) and directory or root
+end
+
+--- One word for bash, in which paths that begin with `from` begin with a variable instead.
+---@param text string
+---@param from string
+---@param variable string
+---@return string
+local function relocated(text, from, variable)
+  local pieces, done, pattern = {}, 1, "()" .. from:gsub("%p", "%%%0") .. "()"
+  for first, after in text:gmatch(pattern) do
+    local opens, closes = text:sub(first - 1, first - 1), text:sub(after, after)
+    if (first == 1 or opens:find "[=:,%s]") and closes:find "^[/:,%s]?$" then
+      pieces[#pieces + 1] = first > done and words.quote(text:sub(done, first - 1)) or nil
+      pieces[#pieces + 1], done = ('"$%s"'):format(variable), after
+    end
+  end
+  pieces[#pieces + 1] = (done <= #text or done == 1) and words.quote(text:sub(done)) or nil
+  return table.concat(pieces)
+end
+
+--- For the launcher: "-GLOB" unsets, and "=NAME=VALUE" sets.
+---@param setup outlast.LaunchSetup
+---@return string[] changes
+---@return string[] secrets that are left as the engineer has them
+function repro.changes_of(setup)
+  local changes, secrets = {}, {}
+  for index, glob in
+    ipairs(tables.join(environment.RELEVANT, visibility.VARIABLES, setup.unset))
+  do
+    changes[index] = "-" .. glob
+  end
+  local consulted = tables.overlay((setup.survey or {}).consulted or {})
+  for _, name in ipairs(setup.unset) do
+    consulted[name] = nil
+  end
+  for name, value in tables.sorted(tables.overlay(consulted, setup.environment)) do
+    if not value then
+      changes[#changes + 1] = "-" .. name
+    elseif environment.is_hidden(value) then
+      secrets[#secrets + 1] = name
+    else
+      changes[#changes + 1] = ("=%s=%s"):format(name, value)
+    end
+  end
+  return changes, secrets
+end
+
+--- What makes plain pytest settle on the run's root and ini file, and run as outlast had it.
+---@param setup outlast.LaunchSetup
+---@return string[]
+local function options_of(setup)
+  local survey, frozen = setup.survey, {} ---@cast survey outlast.Survey
+  local surveyed = ((survey.arguments or {})[1] or ""):match "^%-%-rootdir=(.*)"
+  for index = 1, surveyed == survey.root and 4 or 0 do -- An arm can have a root of its own.
+    frozen[index] = survey.arguments[index]
+  end
+  local timeout = setup.timeouts.test
+  return tables.join(pytest.options_by_hand(setup.run, survey), frozen, {
+    "--capture=no",
+    "--maxfail=0",
+    timeout and ("--override-ini=faulthandler_timeout=%g"):format(timeout),
+  })
+end
+
+--- The lines with which an adapter's commands are made from $file and $case.
+---@param run outlast.RunRecord
+---@param word fun(text: string): string
+---@return string[]
+local function adapter_lines(run, word)
+  local adapter = run.adapter --[[@as outlast.AdapterRecord]]
+  local function variable(name)
+    return ('"$%s"'):format(name)
+  end
+  local function spell(template)
+    local spelt = {}
+    for _, each in ipairs(template) do
+      for _, argument in ipairs(each == "{arguments}" and run.pytest_args or {}) do
+        spelt[#spelt + 1] = word(argument)
+      end
+      spelt[#spelt + 1] = each == "" and "''"
+        or each ~= "{arguments}" and adapters.spell(each, variable, word)
+        or nil
+    end
+    return table.concat(spelt, " ")
+  end
+  return {
+    ("    runner=run_cases skip_status=%s"):format(words.quote(tostring(adapter.skip_status))),
+    ("    skip_text=%s"):format(words.quote(adapter.skip_text or "")),
+    ("    unjudged=%s"):format(adapter.judges and not adapter.proof and "1" or "''"),
+    ("    listing() { words=(%s) proof=''; }"):format(spell(adapter.list or adapter.run)),
+    ("    testing() { words=(%s) proof=%s; }"):format(
+      spell(adapter.run),
+      spell { adapter.proof or "" }
+    ),
+  }
+end
+
+--- What a step's file is run with, beyond its launch's setup.
+---@param step outlast.ReproStep
+---@return string key which is the same for steps that are alike in this
+---@return table<string, string|false> env of its variant
+---@return string[] script its directory and its arguments, if it is run as one
+local function particulars_of(step)
+  local setup, node = step.setup, step.case.result.node
+  local root = (setup.survey --[[@as outlast.Survey]]).root
+  local variant, env = variants.of(setup.variants or {}, node)
+  local script = pytest.script_of(setup, test_ids.suite_of(node), root)
+  local part = variant and variants.part_of(setup.variants, node)
+  local how = script and tables.join({ script.directory or "." }, script.arguments) or {}
+  return ("%p %s %s"):format(setup, part, script ~= nil), env, how
+end
+
+---@param name string
+---@param step outlast.ReproStep the first that needs it
+---@return string
+local function define(name, step)
+  local setup, _, env, script = step.setup, particulars_of(step)
+  local checkout = repro.checkout_of(setup)
+  local function word(text)
+    return relocated(text, checkout, "checkout")
+  end
+  local function array(list)
+    local quoted = {}
+    for index, text in ipairs(list) do
+      quoted[index] = "\n        " .. word(text)
+    end
+    return ("(%s\n    )"):format(table.concat(quoted))
+  end
+  local changes, secrets = repro.changes_of(setup)
+  for variable, value in tables.sorted(env) do
+    if not (value and environment.is_hidden(value)) then
+      changes[#changes + 1] = value and ("=%s=%s"):format(variable, value) or "-" .. variable
+    end
+  end
+  local untracked = {}
+  for path, packed in tables.sorted(setup.untracked or {}) do
+    untracked = tables.join(untracked, { path, packed })
+  end
+  local code = setup.python_startup and modules.sitecustomize(setup.python_startup)
+  local running = setup.run.adapter and adapter_lines(setup.run, word)
+    or {
+      "    runner=run_pytest interpreter=" .. words.quote(setup.python.path),
+      "    startup=" .. words.quote(code or ""),
+      "    script=" .. array(script),
+      "    options=" .. array(options_of(setup)),
+    }
+  return table.concat({
+    name .. "() {",
+    "    checkout=$given",
+    "    [[ -n $checkout ]] || checkout=" .. words.quote(checkout),
+    "    root=" .. word(setup.survey.root),
+    "    directory=" .. word(setup.run.directory),
+    "    pins=" .. words.quote(table.concat(setup.pin or {}, " ")),
+    "    changes=" .. array(changes),
+    "    secrets=" .. array(secrets),
+    "    untracked=" .. array(untracked),
+    table.concat(running, "\n"),
+    "}\n",
+  }, "\n")
+end
+
+--- Each process's tests are written once, however many steps begin with some of them.
+---@param steps outlast.ReproStep[]
+---@return string[] definitions
+---@return table<table, string?> names of the arrays, by process
+local function define_processes(steps)
+  local definitions, names, needed = {}, {}, {}
+  for _, step in ipairs(steps) do
+    needed[step.case.process] = math.max(needed[step.case.process] or 0, step.case.position)
+  end
+  for _, step in ipairs(steps) do
+    local process, tests = step.case.process, {}
+    if needed[process] > 0 and not names[process] then
+      for position = 1, needed[process] do
+        local id = variants.plain_id(step.setup.variants or {}, process[position].node)
+        tests[position] = ("    %s\n"):format(words.quote(id))
+      end
+      names[process] = "process_" .. #definitions + 1
+      definitions[#definitions + 1] = ("%s=(\n%s)\n"):format(names[process], table.concat(tests))
+    end
+  end
+  return definitions, names
+end
+
+---@param steps outlast.ReproStep[]
+---@return string
+function repro.script(steps)
+  local functions, calls, arrays, names = {}, {}, define_processes(steps)
+  for index, step in ipairs(steps) do
+    local key, case = particulars_of(step), step.case
+    if not names[key] then
+      names[key] = "setup_" .. #functions + 1
+      functions[#functions + 1] = define(names[key], step)
+    end
+    local shown = words.line(case.result.node)
+    local node = variants.plain_id(step.setup.variants or {}, case.result.node)
+    calls[index] = ("step %d %s %s %d %d %s %s %d \\\n    %s%s"):format(
+      step.number,
+      step.kind,
+      names[key],
+      step.gpus,
+      step.seconds,
+      words.quote(words.line(step.expected)),
+      names[case.process] or "none",
+      case.position,
+      words.quote(node),
+      shown ~= node and " " .. words.quote(shown) or ""
+    )
+  end
+  local files = system.embedded "lua/outlast/features/bundle"
+  local parts = {
+    steps = table.concat(tables.join(functions, arrays, calls), "\n"),
+    count = #steps,
+    launcher = files["launcher.py"],
+    driver = files["driver.py"]:gsub("from (outlast_%l+) import[^\n]*\n", function(module)
+      return system.embedded("src/pytest")[module .. ".py"]
+    end),
+  }
+  return (files["repro.sh"]:gsub("{{(%l+)}}", parts))
+end
+
+return repro

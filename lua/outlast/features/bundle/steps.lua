@@ -1,0 +1,126 @@
+--- The numbered steps that the README describes and repro.sh takes.
+local setups = require "outlast.store.setups"
+local states = require "outlast.model.states"
+local tables = require "outlast.util.tables"
+local test_ids = require "outlast.model.test_ids"
+local words = require "outlast.util.words"
+
+--- For a run whose policy had no deadlines.
+local DEFAULT = { test = 300, startup = 600 }
+
+--- The least that a process is given to start.
+local START_SECONDS = 10
+
+---@class outlast.ReproStep
+---@field number integer
+---@field case outlast.Case
+---@field setup outlast.LaunchSetup
+---@field kind "example"|"more"|"quarantined"
+---@field is_example boolean
+---@field gpus integer
+---@field seconds integer after which it is ended
+---@field expected string
+
+--- In the words of repro.sh, whose exit statuses are a shell's and `timeout`'s.
+---@param case outlast.Case
+---@return string
+local function expectation(case)
+  local result, attempt = case.result, case.attempt or {}
+  local signal = attempt.signal or result.signals[1]
+  local is_file = test_ids.suite_of(result.node) == result.node
+  local is_overdue = (is_file or attempt.event == "incident")
+    and (result.message or ""):find "^timed out after"
+  if result.reason == "host-lost" then
+    return "the host goes down"
+  elseif result.reason == "left-open" then
+    return "nothing is known: it was running when outlast was killed, or the host went down"
+  elseif result.signature == "wedge" then
+    return "a hang that SIGKILL does not end"
+  elseif signal then
+    local number = states.signal_number(signal)
+    return number and ("%s, exit %d"):format(signal, 128 + number) or signal
+  elseif attempt.state == "timedout" or is_overdue then
+    return "a hang until the deadline, exit 124"
+  elseif attempt.exit_status then
+    return ("the process quits, exit %d"):format(math.max(attempt.exit_status, 1))
+  elseif result.flaky and not case.attempt then
+    return "a failed test, exit 1, now and then"
+  elseif not (case.attempt or states.is_failure(result)) then
+    return "nothing is known: its result is " .. words.line(result.reason or result.state, 40)
+  end
+  return is_file and "an error in collecting the file, exit 1"
+    or (attempt.state or result.state) == "error" and "an error in setup or teardown, exit 1"
+    or "a failed test, exit 1"
+end
+
+---@param case outlast.Case
+---@param setup outlast.LaunchSetup
+---@return integer
+local function deadline_of(case, setup)
+  local limits = tables.overlay(DEFAULT, setup.timeouts)
+  local is_test = case.attempt ~= nil
+  local start = is_test and math.min(limits.startup, math.max(limits.test, START_SECONDS))
+  local earlier = case.position > 0 and case.process[case.position].elapsed or 0
+  return math.ceil(math.min((start or limits.startup) + limits.test + 3 * earlier, 1e9))
+end
+
+--- Whether a case runs a quarantined test, as itself or before itself.
+---@param results outlast.Results
+---@return fun(case: outlast.Case): any
+local function risk_in(results)
+  local quarantined, safe = {}, {}
+  if results.kind.trial_mode then
+    quarantined = results:read_trials():quarantined()
+  end
+  for result in results:each() do
+    quarantined[result.node] = quarantined[result.node] or states.is_quarantined(result) or nil
+  end
+  return function(case)
+    local process, count = case.process, safe[case.process] or 0
+    while count < case.position and not quarantined[process[count + 1].node] do
+      count = count + 1
+    end
+    safe[process] = count
+    return count < case.position
+      or quarantined[case.result.node]
+      or states.is_quarantined(case.result)
+  end
+end
+
+--- The examples of every group come first, and what can take the host down last. A result that no
+--- run of outlast's gave has no step.
+---@param results outlast.Results
+---@param all outlast.Setups[] its own
+---@param groups outlast.CaseGroup[]
+---@param examples number of each group
+---@return outlast.ReproStep[]
+return function(results, all, groups, examples)
+  local is_risky = risk_in(results)
+  local by_kind, known = { example = {}, more = {}, quarantined = {} }, {}
+  for _, group in ipairs(groups) do
+    for position, case in ipairs(group.cases) do
+      local attempt = case.attempt or {}
+      local setup, is_example = setups.find(all, case.attempt or case.result), position <= examples
+      local kind = is_risky(case) and "quarantined" or is_example and "example" or "more"
+      if setup and setup.survey then
+        local key = ("%p %d %s"):format(setup.launches, setup.number, attempt.arm)
+        known[key] = known[key] or setup
+        local _, commas = (attempt.gpu or ""):gsub(",", "")
+        table.insert(by_kind[kind], {
+          case = case,
+          setup = known[key],
+          kind = kind,
+          is_example = is_example,
+          gpus = setup.gpus[1] and commas + 1 or 0,
+          seconds = deadline_of(case, setup),
+          expected = expectation(case),
+        })
+      end
+    end
+  end
+  local steps = tables.join(by_kind.example, by_kind.more, by_kind.quarantined)
+  for number, step in ipairs(steps) do
+    step.number = number
+  end
+  return steps
+end

@@ -1,0 +1,231 @@
+--- What a campaign's jobs do. The plan is a run that only collects, and each shard is a rerun of a
+--- part of it, so they have its frozen settings, and resume as any run does.
+local Campaign = require "outlast.store.campaign"
+local Durations = require "outlast.query.durations"
+local Results = require "outlast.store.results"
+local console = require "outlast.core.console"
+local failure = require "outlast.util.failure"
+local file = require "outlast.core.file"
+local formats = require "outlast.report.formats"
+local next_job_for = require "outlast.features.slurm.next_job"
+local reports = require "outlast.engine.pytest_reports"
+local rerun = require "outlast.engine.rerun"
+local run = require "outlast.engine"
+local save_merge = require "outlast.query.save"
+local say = require "outlast.util.say"
+local share = require "outlast.features.slurm.share"
+local slurm = require "outlast.features.slurm.commands"
+local sources = require "outlast.query.sources"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
+
+---@type table<outlast.JobKind, fun(campaign: outlast.Campaign): integer>
+local jobs = {}
+
+--- Verdicts and collected files.
+---@param folder outlast.Folder
+---@return integer
+local function progress_in(folder)
+  local _, results = failure.catch(Results.open, folder.name)
+  local tally = results and results:tally()
+  return tally and tally.total - tally.missed + #tables.keys(results:collections()) or 0
+end
+
+--- Submits the job that takes over. A plan's old array is cancelled by Slurm, and so needs one too.
+--- One that goes elsewhere does not wait for this job, whose wedge may keep it from ending.
+---@param campaign outlast.Campaign
+---@param goes_on "later"|"elsewhere"
+local function submit_successor(campaign, goes_on)
+  local job = slurm.this_job()
+  local after = goes_on == "later" and "afterany:" .. job.id or nil
+  local stage, shards = job.shard and "shard" or "plan", job.shard and { job.shard }
+  local id = slurm.submit(campaign, { stage = stage, shards = shards, after = after })
+  if not shards then
+    after = "afterok:" .. id
+    slurm.submit(campaign, { stage = "shard", shards = campaign:indices(), after = after })
+  end
+  say("job %s takes over", id)
+end
+
+--- Calls `action`, which launches the task's run, and then sees to what follows.
+---@param campaign outlast.Campaign
+---@param action fun(notes: outlast.TaskNotes): outlast.Outcome
+---@return integer status
+local function attend(campaign, action)
+  local job, order = slurm.this_job(), campaign.order
+  local notes = campaign:notes(job.shard)
+  say("job %s on %s", job.id, job.node)
+  local problem, made = failure.catch(action, notes)
+  local ended = { status = (problem or made).status, stop = made and made.stop }
+  if problem then
+    console.write(("outlast: %s\n"):format(words.plain(problem.message)))
+    local is_diagnosis = problem.status == failure.status.gpu -- whose first line says only that
+    ended.message = problem.message:match(is_diagnosis and "\n([^\n]*)" or "^[^\n]*") or "no GPU"
+  end
+  if ended.status > 128 then
+    ended.eviction = select(2, failure.catch(slurm.eviction)) or "cancellation"
+  end
+
+  if notes.counted < #order.rounds then
+    notes.counted, notes.handovers, notes.idle = #order.rounds, 0, 0
+  end
+  local progress = progress_in(campaign:folder(job.shard))
+  notes.idle, notes.progress = progress > notes.progress and 0 or notes.idle + 1, progress
+  local next_job = next_job_for(ended, notes, order.handovers)
+  if next_job.sick then
+    campaign:condemn(job.node, job.shard, next_job.sick)
+    notes.handovers = notes.handovers + 1
+  end
+  local own = { job = job.id, node = job.node, status = ended.status, ending = next_job.ending }
+  table.insert(notes.history, own)
+  campaign:save_notes(job.shard, notes) -- first, since a successor reads them as it starts
+  local refusal = next_job.goes_on and failure.catch(submit_successor, campaign, next_job.goes_on)
+  if refusal then
+    local lost = "no job could take over (%s): %s"
+    own.ending = lost:format(next_job.sick or ended.eviction, refusal.message)
+    campaign:save_notes(job.shard, notes)
+  end
+  say("job %s: %s", job.id, own.ending)
+  return ended.status
+end
+
+--- As one launch after another would have taken them in.
+---@param rounds outlast.Options[]
+---@return outlast.Options
+local function combine(rounds)
+  local options = {}
+  for _, round in ipairs(rounds) do
+    options.defer = not round.include_deferred and options.defer or nil
+    for name, value in pairs(round) do
+      local earlier = type(value) == "table" and name ~= "command" and options[name]
+      local add = name == "env" and tables.overlay or tables.join
+      options[name] = earlier and add(earlier, value) or value
+    end
+  end
+  return options
+end
+
+--- Tests that are held back are shared out too, for a resume that lets them run. So is a file that
+--- could not be collected: its shard tries again, and so can a resume.
+---@param campaign outlast.Campaign
+local function share_out(campaign)
+  local results = Results.open_restored(campaign:folder().name)
+  local frozen = results:last("launch").durations
+  local durations = frozen and Durations.new(results.folder:thaw_list(frozen))
+  local nodes = tables.join(results:list("missed"):ids(), results:list("failures"):ids())
+  campaign:save_parts(share(nodes, campaign.order.shards, durations))
+end
+
+--- A file that cannot be collected is a result, and no reason for Slurm to hold the shards back.
+function jobs.plan(campaign)
+  local status = campaign:parts() and failure.status.ok
+    or attend(campaign, function()
+      local rounds = tables.overlay(campaign.order.rounds, { campaign.order.options })
+      local options = tables.overlay(combine(rounds), {
+        out = campaign:folder().name,
+        resume = true,
+        collect_only = true,
+        take_collected = function() end,
+      })
+      local made = run.start(options, { request = "plan" })
+      if made.status == failure.status.no_tests then
+        error(failure.new("no tests were selected", made.status))
+      elseif made.status <= failure.status.bad then
+        share_out(campaign)
+      end
+      return made
+    end)
+  return status == failure.status.bad and failure.status.ok or status
+end
+
+function jobs.shard(campaign)
+  local index, rounds = slurm.this_job().shard, campaign.order.rounds
+  local nodes, folder = (campaign:parts() or {})[index], campaign:folder(index)
+  if not nodes then
+    failure.raise("%s has no plan for shard %s", campaign.name, index)
+  elseif not nodes[1] then
+    say("shard %d has no tests", index)
+    return failure.status.ok
+  end
+  return attend(campaign, function(notes)
+    -- A flag such as --include-excluded is for one launch, and not for each that follows it.
+    local first = folder:holds_run() and notes.round + 1 or 1
+    local options = combine(table.move(rounds, first, #rounds, 1, {}))
+    local _ <close> = failure.finally(function()
+      notes.round = #rounds
+    end)
+    if folder:holds_run() then
+      return run.resume(folder.name, options)
+    end
+    return run.start(tables.overlay(options, { out = folder.name }), {
+      request = "shard",
+      inherit = function()
+        return rerun.inheritance(Results.open_restored(campaign:folder().name), nodes)
+      end,
+    })
+  end)
+end
+
+--- A job submits its successor before it ends. So one that is still to run is in the queue by now.
+function jobs.merge(campaign)
+  local awaited = {}
+  for _, job in ipairs(slurm.jobs(campaign)) do
+    awaited[job.id] = job.stage ~= "merge" or nil
+  end
+  if next(awaited) then
+    local after = "afterany:" .. table.concat(tables.keys(awaited), ":")
+    local refusal, id = failure.catch(slurm.submit, campaign, { stage = "merge", after = after })
+    if not refusal then
+      say("tasks are still to end: job %s merges then", id)
+      return failure.status.ok
+    end
+    say("warning: merging now, though tasks are still to end: %s", refusal.message)
+  end
+
+  local _ <close> = file.lock(campaign:file ".merging")
+  local readable = {}
+  for _, name in ipairs(campaign:sources()) do
+    local problem = failure.catch(function()
+      Results.open(name):close()
+    end)
+    readable[#readable + 1] = not problem and name or nil
+    if problem then
+      say("warning: the tests of %s count as missed: %s", name, problem.message)
+    end
+  end
+  local merged, read = campaign:file "merged", sources.read(readable, {})
+  campaign:remove_merge()
+  local made = save_merge(read, merged)
+  for format, name in pairs(Campaign.REPORTS) do
+    file.write(campaign:file(name), formats.of_sources({ merged }, format, {})())
+  end
+  local plan = read.sources[1].run_events
+  local asked = plan and (plan:last "survey" or {}).junit
+  if asked then
+    reports.write_junit(asked, read)
+  end
+  local has_incidents = tables.any(read.summaries, function(summary)
+    return (summary.incidents or {})[1]
+  end)
+  local is_bad = made.bad > 0 or has_incidents or not campaign:parts()
+  return is_bad and failure.status.bad or failure.status.ok
+end
+
+---@param name string the campaign's folder
+---@param stage outlast.JobKind
+---@return integer status
+local function run_job(name, stage)
+  slurm.this_job()
+  return jobs[stage](Campaign.open_restored(name))
+end
+
+---@type outlast.Observer
+local plan_observer = {
+  surveyed = function(_, survey)
+    if survey.coverage then
+      failure.refuse "pytest-cov cannot add up the shards of a campaign: give `-- --no-cov`"
+    end
+  end,
+}
+
+return { run = run_job, plan_observer = plan_observer }

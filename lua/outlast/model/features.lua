@@ -1,0 +1,36 @@
+--- The table of features, as the other layers see it. features/init.lua fills it in, so no other
+--- module names a feature.
+local features = {}
+
+--- What a run is for. It is the same for all its launches.
+---@class outlast.RunKind
+---@field name string as `status` gives it
+---@field title? string for messages, such as "an experiment"
+---@field trial_mode? fun(): outlast.TrialMode unless it gives each test a verdict
+---@field design? outlast.Design its arms, as recorded
+---@field subject? string the one test that all its trials are about
+---@field is_part? boolean it has only some of the tests of a larger whole
+
+--- Every field is optional.
+---@class outlast.Feature
+---@field kind? fun(run: outlast.RunRecord): outlast.RunKind? for a run of its own
+---@field observer? fun(launch: outlast.Context): outlast.Observer?
+---@field after_launch? fun(launch: outlast.Context, made: outlast.Outcome): boolean? true if it
+--- added files to the run folder; the features before it are then called again
+
+---@type outlast.Feature[]
+features.all = {}
+
+---@param run outlast.RunRecord the first record
+---@return outlast.RunKind
+function features.kind_of(run)
+  for _, feature in ipairs(features.all) do
+    local kind = feature.kind and feature.kind(run)
+    if kind then
+      return kind
+    end
+  end
+  return { name = "run" }
+end
+
+return features

@@ -1,0 +1,169 @@
+--- The shapes of a journal's records, as far as readers rely on them. A journal may have been
+--- edited, or come from anywhere. Its reader in C checks the records of tests.
+local failure = require "outlast.util.failure"
+local json = require "outlast.core.json"
+local shapes = require "outlast.util.shapes"
+
+local records = {}
+
+--- By event, or with a capital for a part.
+---@type outlast.Shapes
+local SHAPES = {
+  run = {
+    directory = "string", targets = "string[]", pytest_args = "string[]", select = "Frozen[]",
+    adapter = "Adapter?", regex = "string?", shard = "Shard?", log = "Log?", root = "string?",
+    rerun_of = "string?", earlier_commands = "Typed[]?", only = "Frozen?", quarantined = "Frozen?",
+    experiment = "Design?", bisect = "BisectTarget?", arm = "string?", request = "string?",
+    time = "seconds", seed = "integer?", private = "integer?",
+  },
+  launch = {
+    number = "integer", time = "seconds", version = "string?", host = "Host", pid = "integer?",
+    command = "string[]?", directory = "string?", python = "Python", python_startup = "string?",
+    flags = "Flags?", policies = "Frozen[]", exclude = "Frozen[]?", defer = "Frozen[]?",
+    durations = "Frozen?", environment = "{string}?", unset = "string[]?", timeouts = "{number}?",
+    bundle = "Bundling?", signatures = "string[]?", gpus = "Gpu[]?", architecture = "string?",
+    hip = "Hip?", waived = "{string}?", kernel_log = "string?", survey = "survey?",
+    pin = "string[]?", script = "Script?", modules = "{boolean}?", variants = "{{{setting}}}?",
+    function(launch)
+      return launch.gpus and launch.gpus[1] and "WithGpus"
+    end,
+  },
+  survey = {
+    root = "string", arguments = "string[]?", suites = "string[]?", collectors = "{string[]}?",
+    build = "Build", changes = "string[]?", checkout = "string?", diff = "string?",
+    no_diff = "string?", executable = "string?", by_hand = "string[]?", consulted = "{setting}?",
+    stale = "string[]?", junit = "Junit?", report_files = "{string}?", untracked = "{string}?",
+  },
+  exposure = { values = "string[]", places = "Place[]" },
+  collected = {
+    suite = "string", state = "string?", tests = "integer", elsewhere = "integer",
+    timeout = "number?", unmatched = "string[]?", marked = "{string[]}?", gpus = "integer?",
+  },
+  unmatched = { source = "string", ids = "string[]" },
+  arm = {
+    name = "string", python = "string?", directory = "string?", root = "string?",
+    environment = "{string}?", unset = "string[]?", build = "Build?", differences = "string[]",
+    same_as = "string?",
+  },
+  sample = { nodes = "string[]", candidates = "integer?" },
+  finding = {
+    verdict = "string", message = "string?", culprits = "string[]", changes = "string[]?",
+    after = "Odds?", alone = "Odds?", cause = "string?", command = "string?", signature = "string?",
+  },
+  incident = {
+    time = "seconds", reason = "string", suite = "string?", gpu = "string?", signal = "string?",
+    signature = "string?", message = "string?", output = "string?", keeper = "integer?",
+  },
+  replayed = { node = "string", time = "seconds" },
+  interference = { time = "seconds", message = "string?", suites = "string[]?" },
+  timesheet = {
+    testing = "seconds?", starts = "seconds?", retries = "seconds?", health = "seconds?",
+    collecting = "seconds?", exits = "seconds?", processes = "integer?",
+  },
+  health = {
+    time = "seconds", occasion = "string", healthy = "boolean", gpu = "string?", cause = "string?",
+    stage = "string?", message = "string?", advice = "string?", printed = "string?",
+    duration = "seconds?",
+  },
+  lost = {
+    time = "seconds", gpu = "string?", pci = "string?", reason = "string", message = "string",
+    evidence = "string", importing = "string[]?", failed = "string[]?",
+  },
+  retest = { nodes = "string[]" },
+  recovery = { time = "seconds", gpu = "string", healthy = "boolean", message = "string?" },
+  defer = { suite = "string", rule = "string", reason = "string" },
+  stop = {
+    time = "seconds?", rule = "string", reason = "string", node = "string?", nodes = "string[]?",
+    traceback = "string?",
+  },
+  interrupt = { signal = "string" },
+  finish = { status = "integer", time = "seconds" },
+  source = {
+    name = "string", kind = "string", id = "string", planned = "integer", completed = "integer",
+    pending = "integer", restarts = "integer?", recovered = "integer?", began = "seconds?",
+    ended = "seconds?", undated = "integer?", unnamed = "integer?", state = "string?",
+    elapsed = "seconds?", timesheet = "{seconds}?", stop = "stop?", stops = "stop[]?",
+    signatures = "string[]?", setup = "Setup?", incidents = "incident[]?",
+    unmatched = "unmatched[]?", empty_files = "string[]?", gpus = "Gpu[]?",
+    architecture = "string?", hip = "Hip?", policies = "Frozen[]?", waived = "{string}?",
+    kernel_log = "string?", health = "health[]?", gpu_events = "GpuEvent[]?",
+    bystanders = "integer?", changes = "string[]?", interference = "string?",
+    function(source)
+      return source.kind == "run" and "OfRun" or source.began and "Dated"
+    end,
+  },
+  setups = {
+    source = "string", name = "string?", folder = "string?", run = "run", launches = "launch[]",
+    arms = "arm[]", exposures = "exposure[]?",
+  },
+
+  Adapter = {
+    name = "string", file = "string", run = "string[]", list = "string[]?", proof = "string?",
+    skip_text = "string?", skip_status = "integer?",
+  },
+  Build = {
+    packages = "{string}?", files = "{string}?", environment = "{string}?", python = "string?",
+    pytest = "string?", interpreter = "string?", commit = "string?", hip = "string?",
+    architecture = "string?",
+  },
+  Bundling = {
+    commands = "{Command}?", examples = "integer?", max_bytes = "number?", image = "string?",
+    files = "{setting}?", redact = "{setting}?", secrets = "{setting}?",
+  },
+  Command = { words = "string[]", timeout = "number?" },
+  Dated = { ended = "seconds" },
+  Design = { arms = "Variant[]", trials = "integer", seed = "integer", shared = "{setting}?" },
+  Flags = { env = "{setting}?", no_stop = "string[]?", python = "string?", image = "string?" },
+  Frozen = { name = "string", file = "string", id = "string", private = "integer?" },
+  Gpu = { index = "integer", architecture = "string", pci = "string?", uuid = "string?" },
+  GpuEvent = { event = "string", time = "seconds", gpu = "string?", message = "string?" },
+  Hip = { version = "string?", library = "string?" },
+  Host = { name = "string?", kernel = "string?", driver = "string?", rocm = "string?" },
+  BisectTarget = { node = "string", trials = "integer", cause = "string?", signature = "string?" },
+  Junit = { path = "string", prefix = "string" },
+  Log = { path = "string" },
+  Odds = { failures = "integer", trials = "integer" },
+  OfRun = {
+    state = "string", elapsed = "seconds", ended = "seconds", stops = "table", gpus = "table",
+    health = "table", gpu_events = "table", bystanders = "integer", incidents = "table",
+    function(source)
+      return source.gpus[1] and "WithGpus"
+    end,
+  },
+  Place = { file = "string", offset = "integer", bytes = "integer" },
+  Python = { asked = "string", path = "string" },
+  Script = { arguments = "string[]?", directory = "string?" },
+  Setup = { commands = "Typed[]", environment = "{string}", python = "string?" },
+  Shard = { index = "integer", count = "integer" },
+  Typed = { directory = "string", arguments = "string[]" },
+  Variant = { name = "string", folder = "string", env = "{setting}" },
+  WholeLaunch = {
+    flags = "table", exclude = "table", defer = "table", environment = "table", unset = "table",
+    timeouts = "table", bundle = "table", gpus = "table",
+  },
+  WithGpus = { architecture = "string" },
+}
+
+--- A report can do without some fields of a launch. A bundle, or a further launch, cannot.
+---@param launch table
+function records.expect_whole_launch(launch)
+  local flaw = shapes.flaw(SHAPES, "WholeLaunch", launch)
+  if flaw then
+    failure.raise("the record of launch %d has lost its '%s'", launch.number, flaw)
+  end
+end
+
+---@param line string
+---@return table
+function records.decode(line)
+  local record = json.decode(line)
+  record.event = tostring(record.event):lower()
+  local flaw = SHAPES[record.event] and shapes.flaw(SHAPES, record.event, record)
+  if flaw then
+    local advice = "a '%s' record has lost its '%s', or that is damaged: %s"
+    failure.raise(advice, record.event, flaw, line:sub(1, 200))
+  end
+  return record
+end
+
+return records

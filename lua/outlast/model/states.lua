@@ -1,0 +1,67 @@
+--- The states of results, the reasons for `missed`, and the names of signals.
+local journal = require "outlast.core.journal"
+local system = require "outlast.core.system"
+local tables = require "outlast.util.tables"
+
+local states = {}
+
+states.all = journal.states
+
+--- Why a test is missed.
+states.reasons = {
+  "pending", "deferred", "excluded", "quarantined", "not-collected", "host-lost", "no-worker",
+  "no-gpu",
+}
+
+--- The signals that can end a process.
+states.signals = tables.keys(system.fatal_signals)
+
+---@param name? string
+---@return integer?
+function states.signal_number(name)
+  return system.fatal_signals[name] or math.tointeger(tonumber((name or ""):match "^SIG(%d+)$"))
+end
+
+local FAILURES = tables.set { "failed", "error", "timedout" }
+
+--- Whether an attempt or a result failed, erred or timed out.
+---@param record { state: string }
+---@return boolean
+function states.is_failure(record)
+  return FAILURES[record.state] == true
+end
+
+---@param result outlast.Result
+---@return boolean
+function states.is_bad(result)
+  return states.is_failure(result) or (result.state == "missed" and result.reason ~= "excluded")
+end
+
+---@return outlast.Tally
+function states.empty_tally()
+  local tally = {}
+  for _, count in ipairs(tables.join(states.all, { "total", "flaky", "bad", "pending" })) do
+    tally[count] = 0
+  end
+  return tally
+end
+
+--- Whether a test is kept from running again, with a verdict or without.
+---@param result outlast.Result
+---@return boolean
+function states.is_quarantined(result)
+  return result.quarantined or result.reason == "host-lost" or result.reason == "quarantined"
+end
+
+--- `total` and the seven states.
+---@param tally outlast.Tally
+---@return table<string, integer>
+function states.counts(tally)
+  local counts = { total = tally.total }
+  for _, state in ipairs(states.all) do
+    counts[state] = tally[state]
+  end
+  return counts
+end
+
+return states

@@ -1,0 +1,106 @@
+--- Which GPUs an environment lets HIP see. There are three layers, each of which indexes what the
+--- one before has left: the GPUs that can be reached, ROCR_VISIBLE_DEVICES, and HIP's own list.
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
+
+local visibility = {}
+
+--- HIP ignores the last, but rocprofiler complains, or aborts, if any of them disagree.
+visibility.VARIABLES =
+  { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL" }
+
+--- The one GPU that an index or the start of a UUID stands for.
+---@param gpus outlast.Gpu[]
+---@param token string
+---@return outlast.Gpu?
+local function named_by(gpus, token)
+  if token:find "^%d+$" then
+    return gpus[tonumber(token) + 1]
+  end
+  local found = {}
+  for _, gpu in ipairs(token:upper():find "^GPU%-%x+$" and gpus or {}) do
+    found[#found + 1] = (gpu.uuid or ""):upper():sub(1, #token) == token:upper() and gpu or nil
+  end
+  return not found[2] and found[1] or nil
+end
+
+--- As in ROCr, the list ends at a token that is wrong, ambiguous or a repeat. HIP would read on
+--- after a repeat and stop at a space, but it is only ever shown the list that we make of this one.
+---@param gpus outlast.Gpu[]
+---@param list string with commas between
+---@return outlast.Gpu[] chosen
+---@return string? token at which it ended early
+function visibility.filter(gpus, list)
+  local chosen, taken = {}, {}
+  for part in (list .. ","):gmatch "([^,]*)," do
+    local token = words.trim(part)
+    local gpu = named_by(gpus, token)
+    if not gpu or taken[gpu] then
+      return chosen, token
+    end
+    chosen[#chosen + 1], taken[gpu] = gpu, true
+  end
+  return chosen, nil
+end
+
+--- The variables that have a say, in the order in which they have it.
+---@param variables table<string, string>
+---@return string[]
+local function layers_of(variables)
+  local rocr, layers = variables.ROCR_VISIBLE_DEVICES, {}
+  layers[1] = rocr and "ROCR_VISIBLE_DEVICES"
+  if variables.HIP_VISIBLE_DEVICES then
+    layers[#layers + 1] = "HIP_VISIBLE_DEVICES"
+  elseif variables.CUDA_VISIBLE_DEVICES and variables.CUDA_VISIBLE_DEVICES ~= rocr then
+    -- Slurm can give one list under both names. HIP would apply it twice, and be left with less.
+    layers[#layers + 1] = "CUDA_VISIBLE_DEVICES"
+  end
+  return layers
+end
+
+--- The setting that hides every GPU on purpose, if there is one.
+---@param variables table<string, string>
+---@return string?
+function visibility.hiding(variables)
+  for _, name in ipairs(layers_of(variables)) do
+    local value = words.trim(variables[name])
+    if value == "" or value == "-1" or value == "NoDevFiles" then -- the last is Slurm's
+      return ("%s=%s"):format(name, value)
+    end
+  end
+  return nil
+end
+
+---@param reachable outlast.Gpu[]
+---@param variables table<string, string>
+---@return outlast.Gpu[] visible
+---@return string settings those that had a say, for a message
+function visibility.apply(reachable, variables)
+  local visible, settings = reachable, {}
+  for index, name in ipairs(layers_of(variables)) do
+    visible = visibility.filter(visible, variables[name])
+    settings[index] = ("%s=%s"):format(name, words.quote(variables[name]))
+  end
+  return visible, table.concat(settings, " and then ")
+end
+
+--- The environment that the supervisor adds its own pin to.
+---@param variables table<string, string>
+---@return table<string, string>
+function visibility.cleared(variables)
+  local cleared = tables.overlay(variables)
+  for _, name in ipairs(visibility.VARIABLES) do
+    cleared[name] = nil
+  end
+  return cleared
+end
+
+--- An environment in which HIP sees no GPU.
+---@param variables table<string, string>
+---@return table<string, string>
+function visibility.hidden(variables)
+  local nothing = { ROCR_VISIBLE_DEVICES = "", HIP_VISIBLE_DEVICES = "" }
+  return tables.overlay(visibility.cleared(variables), nothing)
+end
+
+return visibility

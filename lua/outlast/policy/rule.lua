@@ -1,0 +1,65 @@
+--- What outlast.stop and outlast.retry make. A rule holds no state of its own: `start` makes a
+--- watcher that does, so that a stop can clear it and a replay can rebuild it.
+local rule = {}
+
+--- Every function is optional. Those of a stop rule return a reason in order to fire.
+---@class outlast.Watcher
+---@field attempt? fun(attempt: outlast.Attempt, run: outlast.RunTotals): any
+---@field result? fun(result: outlast.Result, run: outlast.RunTotals): any, string[]?
+---@field tick? fun(run: outlast.RunTotals): any
+---@field agrees? fun(attempt: outlast.Attempt, run: outlast.RunTotals): any to a retry
+---@field longest? outlast.Streak
+
+---@class outlast.Streak
+---@field length integer
+---@field first? string
+---@field last? string
+
+---@class outlast.Rule
+---@field kind "stop"|"retry"
+---@field description string
+---@field start fun(run: outlast.RunTotals): outlast.Watcher
+---@field action? "stop"|"defer"
+---@field is_safe? boolean it runs none of a policy's code, and so needs no guard
+---@field is_streak? boolean of a stop rule: it counts tests in a row
+---@field is_first_failure? boolean of a stop rule: it is `stop.on_failure`
+---@field floor? integer of a stop rule: the bytes that it wants free on the disk
+---@field assured? number of a retry rule: how many in a row it never refuses, once it allows one
+---@field signatures? string[] those that it names, which the policy must define
+local Rule = {}
+
+function Rule:__tostring()
+  return self.description
+end
+
+---@param fields outlast.Rule
+---@return outlast.Rule
+function rule.new(fields)
+  return setmetatable(fields, Rule)
+end
+
+---@param value any
+---@param kind? "stop"|"retry"
+---@return boolean
+function rule.is(value, kind)
+  return getmetatable(value) == Rule and (not kind or value.kind == kind)
+end
+
+--- Any entry of a policy's `stop` or `retry` table, as a rule.
+---@param entry outlast.Rule|function
+---@param kind "stop"|"retry"
+---@return outlast.Rule
+function rule.from(entry, kind)
+  if type(entry) ~= "function" then
+    return entry
+  end
+  return rule.new {
+    kind = kind,
+    description = "a function",
+    start = function()
+      return kind == "stop" and { result = entry } or { agrees = entry }
+    end,
+  }
+end
+
+return rule

@@ -1,0 +1,310 @@
+--- A run folder: its lock, and the files beside the journal. docs/formats.md has the layout.
+local failure = require "outlast.util.failure"
+local file = require "outlast.core.file"
+local json = require "outlast.core.json"
+local mask = require "outlast.core.mask"
+local paths = require "outlast.util.paths"
+local private = require "outlast.store.private"
+local supervisor = require "outlast.core.supervisor"
+local tables = require "outlast.util.tables"
+local text = require "outlast.core.text"
+local words = require "outlast.util.words"
+
+--- Given up when the disk is full, so that there is room to say so.
+local RESERVE_BYTES = 32 * 1024
+
+local NO_LOCKS = tables.set { "ENOSYS", "ENOLCK", "EOPNOTSUPP" }
+
+--- The journal's name until it has its first records.
+local DRAFT = "journal.jsonl.part"
+
+--- All that a launch or a merge makes before then.
+local PRELIMINARIES =
+  tables.set { DRAFT, "frozen", "output", private.NAME, private.NAME .. ".part" }
+
+--- A file that was copied into the run folder, so that the run never depends on the original.
+---@class outlast.Frozen
+---@field id string where it came from
+---@field name string what it was called
+---@field file string within the run folder
+---@field text? string in place of `file`, for a policy that migrate.lua has added
+---@field detected? boolean a policy that was chosen for the architecture
+---@field public private? integer where private.json has its text, if that has secrets
+
+--- While it is locked it is held by descriptors, so that it stays the same whatever becomes of its
+--- name.
+---@class outlast.Folder
+---@field name string as the user gave it
+---@field path string absolute
+---@field journal string by which this process opens the journal
+---@field private base string and the folder
+---@field private held? outlast.Held
+---@field private lock? outlast.Held
+---@field private existed? boolean
+---@field private is_fresh? boolean
+local Folder = {}
+Folder.__index = Folder
+
+---@param name string
+---@return outlast.Folder
+function Folder.at(name)
+  local path = paths.absolute(name)
+  local self = { name = name, path = path, base = path, journal = path .. "/journal.jsonl" }
+  return setmetatable(self, Folder)
+end
+
+--- Makes a folder that nobody else has, even in the same second. Closing it removes it again, if it
+--- is still empty.
+---@param stem? string the date and time, unless given
+---@param ending? string
+---@return outlast.Folder
+function Folder.fresh(stem, ending)
+  stem, ending = stem or Folder.usual_name(), ending or ""
+  local name, number = stem .. ending, 1
+  while not file.claim_folder(name) do
+    number = number + 1
+    name = ("%s-%d%s"):format(stem, number, ending)
+  end
+  local self = Folder.at(name)
+  self.is_fresh = true
+  return self
+end
+
+---@return string
+function Folder.usual_name()
+  return "outlast-" .. os.date "%Y%m%d-%H%M%S"
+end
+
+--- For this process.
+---@param name string
+---@return string
+function Folder:file(name)
+  return self.base .. "/" .. name
+end
+
+--- For other processes, and for people.
+---@param name string
+---@return string
+function Folder:path_of(name)
+  return self.path .. "/" .. name
+end
+
+---@return boolean
+function Folder:holds_run()
+  return file.kind(self.journal) ~= nil
+end
+
+---@param name string within the folder
+---@return string?
+function Folder:read_output(name)
+  return file.kind(self:file(name)) == "file" and file.read(self:file(name)) or nil
+end
+
+--- Fails unless it holds a run.
+function Folder:expect_run()
+  if not file.kind(self.path) then
+    failure.raise("there is no run folder %s", self.name)
+  elseif file.kind(self.path) == "file" and file.kind(self.path .. ".run") then
+    failure.raise("%s is a log: its run folder is %s.run", self.name, self.name)
+  elseif file.kind(self.path) == "file" then
+    failure.raise("%s is not a run folder, but a file: if it is a bundle, unpack it", self.name)
+  elseif file.kind(self:file "campaign.json") then
+    local advice = "%s is a campaign, and no run: name one of its `shards` or, for a bundle, its "
+      .. "`merged`. To run some tests again, give --select the IDs from `outlast list`"
+    failure.raise(advice, self.name)
+  elseif not self:holds_run() then
+    failure.raise("%s is not a run folder: it has no journal.jsonl", self.name)
+  end
+end
+
+--- The journal's first record, without reading the rest. Nil if there is none.
+---@return outlast.RunRecord?
+function Folder:first_record()
+  local stream <close> = io.open(self.journal)
+  local _, first = failure.catch(json.decode, stream and stream:read "l" or "")
+  return type(first) == "table" and first or nil
+end
+
+---@return boolean
+function Folder:is_in_use()
+  return file.is_locked(self.journal)
+end
+
+---@return boolean
+function Folder:is_locked_here()
+  return self.lock ~= nil
+end
+
+---@private
+function Folder:refuse_as_busy()
+  local advice = "%s is in use by another outlast; to follow it: outlast status %s --watch"
+  failure.raise(advice, self.name, words.quote(self.name))
+end
+
+---@private
+---@param name string the journal's, or its draft's
+---@param mode "creating"|"existing"
+function Folder:hold(name, mode)
+  self.held = file.hold(self.path)
+  self.base = self.held:path(self.path)
+  local problem, lock = failure.catch(file.lock, self:file(name), mode)
+  if problem and problem.errno == "EAGAIN" then
+    self:refuse_as_busy()
+  elseif problem then
+    local advice = ". Mount it with locks (Lustre: `flock`), or choose another --out"
+    problem.message = problem.message .. (NO_LOCKS[problem.errno] and advice or "")
+    error(problem)
+  end
+  self.lock, self.journal = lock, lock:path(self:path_of "journal.jsonl")
+end
+
+--- Keeps every other launch out until the folder is closed or this process ends.
+function Folder:take_lock()
+  self:hold("journal.jsonl", "existing")
+end
+
+function Folder:release_lock()
+  for _, held in pairs { self.lock, self.held } do
+    held:close()
+  end
+  self.lock, self.held, self.base, self.journal = nil, nil, self.path, self:path_of "journal.jsonl"
+end
+
+function Folder:__close()
+  self:release_lock()
+  if self.is_fresh then
+    os.remove(self.path)
+  end
+end
+
+--- As the supervisor takes it.
+---@return outlast.HeldFolder
+function Folder:describe()
+  return { path = self.path, held = self.base, journal = self.journal }
+end
+
+--- While it is locked: whether it has been removed, moved or replaced, or has turned read-only.
+---@return outlast.Failure?
+function Folder:trouble()
+  return (failure.catch(supervisor.check_folder, self:describe()))
+end
+
+--- Fails unless a new run can have it. It must exist.
+function Folder:expect_unused()
+  local journal = self:file "journal.jsonl"
+  if file.is_locked(journal) then
+    self:refuse_as_busy()
+  elseif file.kind(journal) then
+    local advice =
+      "%s already holds a run: continue it with `outlast resume %s`, or choose another --out"
+    failure.raise(advice, self.name, words.quote(self.name))
+  end
+  -- A launch that was killed before its first record left nothing worth keeping.
+  local names = file.list(self.base)
+  local was_ours = tables.set(names)[DRAFT]
+  for _, name in ipairs(names) do
+    if not (was_ours and PRELIMINARIES[name]) then
+      failure.raise(
+        "%s is not empty, and outlast overwrites nothing: choose another --out",
+        self.name
+      )
+    end
+  end
+end
+
+--- Makes and locks the folder for a new run. Its journal is a draft until `publish`.
+function Folder:create()
+  self.existed = file.kind(self.path) ~= nil and not self.is_fresh
+  file.make_folder(self.path)
+  self:expect_unused()
+  local problem = failure.catch(function()
+    self:hold(DRAFT, "creating")
+    self:expect_unused() -- another launch may have come and gone meanwhile
+    file.overwrite(self.journal, "")
+    file.remove(self:file(private.NAME))
+  end)
+  if problem then
+    if self.lock or NO_LOCKS[problem.errno] then
+      os.remove(self:file(DRAFT))
+    end
+    if not self.existed then
+      os.remove(self.path)
+    end
+    error(problem)
+  end
+end
+
+function Folder:publish()
+  file.rename(self:file(DRAFT), self:file "journal.jsonl")
+end
+
+--- Undoes `create`, for a run that could not begin.
+function Folder:discard()
+  for _, name in ipairs {
+    private.NAME,
+    "frozen",
+    "workers",
+    "reports",
+    "output",
+    "evidence",
+    "caches",
+    ".reserve",
+    "journal.jsonl",
+    DRAFT,
+  } do
+    file.remove(self:file(name))
+  end
+  local is_ours = file.real_path(self.base) == file.real_path(self.path)
+  if not self.existed and is_ours then
+    self:release_lock() -- NFS keeps a file that is open
+    os.remove(self.path)
+  end
+end
+
+--- Readies the folder for a launch.
+function Folder:prepare()
+  file.claim_folder(self:file "output")
+  file.overwrite(self:file ".reserve", ("\n"):rep(RESERVE_BYTES))
+  file.remove(self:file "stop.json")
+end
+
+function Folder:release_reserve()
+  file.remove(self:file ".reserve")
+end
+
+--- The name depends on the contents, so what an earlier launch froze is never replaced.
+---@param id string
+---@param name string
+---@param extension string
+---@param contents string
+---@return outlast.Frozen
+function Folder:freeze(id, name, extension, contents)
+  local stem = words.slug(mask.hide((id:match("[^/]*$"):gsub("%.%w+$", ""))))
+  local hidden = extension == "json" and mask.hide_in_json(contents, true) or mask.hide(contents)
+  local path = ("frozen/%s-%s.%s"):format(stem, text.sha256(hidden):sub(1, 12), extension)
+  file.make_folder(self:file "frozen")
+  file.write(self:file(path), hidden)
+  local position = hidden ~= contents and private.save(self, { text = contents }) or nil
+  return { id = id, name = name, file = path, private = position }
+end
+
+---@param frozen outlast.Frozen
+---@return string
+function Folder:thaw(frozen)
+  return private.originals(self, frozen).text or file.read(self:file(frozen.file))
+end
+
+---@param name string
+---@param entries table
+---@return outlast.Frozen
+function Folder:freeze_list(name, entries)
+  return self:freeze(paths.absolute(name), name, "json", json.encode(entries, true))
+end
+
+---@param frozen outlast.Frozen
+---@return table
+function Folder:thaw_list(frozen)
+  return failure.within(self:file(frozen.file), json.decode, self:thaw(frozen))
+end
+
+return Folder

@@ -1,0 +1,112 @@
+--- Telling the process's mask (src/base/secrets.h) of the secrets in what outlast is given.
+--- docs/secrets.md has the rules.
+local file = require "outlast.core.file"
+local json = require "outlast.core.json"
+local mask = require "outlast.core.mask"
+local private = require "outlast.store.private"
+local tables = require "outlast.util.tables"
+local sha256 = require("outlast.core.text").sha256
+
+local secrets = {}
+
+--- In files with these endings, or with none, a value needs no quotes.
+local SETTINGS_FILES = tables.set {
+  "env", "ini", "cfg", "conf", "toml", "yaml", "yml", "properties", "sh", "bash", "txt",
+}
+
+---@param variables? table<string, string|false>
+function secrets.learn_variables(variables)
+  for name, value in pairs(variables or {}) do
+    mask.learn_variable(name, value or "")
+  end
+end
+
+---@param options outlast.Options|outlast.RunRecord
+function secrets.learn_options(options)
+  secrets.learn_variables(options.env)
+  mask.learn_arguments(options.pytest_args or {})
+  mask.learn_arguments(options.command or {})
+end
+
+--- Variables that are secret though their names do not show it.
+---@param names table<string, any>
+---@param variables? table<string, string|false>
+function secrets.learn_named(names, variables)
+  for name in pairs(names) do
+    mask.learn_password((variables or {})[name] or "")
+    mask.learn_password(os.getenv(name) or "")
+  end
+end
+
+---@param arms? outlast.Arm[]
+---@param policy outlast.Policy
+function secrets.learn_arms(arms, policy)
+  for _, arm in ipairs(arms or {}) do
+    secrets.learn_variables(arm.env)
+    secrets.learn_named(policy.bundle.secrets, arm.env)
+  end
+end
+
+--- Where a policy names a test with a secret in its ID, that is made to match the hidden ID too.
+---@param stack outlast.Stack
+function secrets.learn_policies(stack)
+  secrets.learn_arms(tables.join({ stack.policy }, stack.policy.arms or {}), stack.policy)
+  for _, key in ipairs { "known", "serial", "multi_gpu" } do
+    local entries = stack.policy[key]
+    for _, target in ipairs(tables.keys(entries)) do
+      entries[mask.hide_id(target)] = entries[target]
+    end
+  end
+end
+
+---@param name string of a file
+---@param text string
+function secrets.learn_file(name, text)
+  local ending = name:match "%.(%w+)$"
+  local is_settings = not ending or SETTINGS_FILES[ending:lower()] or name:find "%.env%.[^/]*$"
+  mask.learn_assignments(text, not is_settings)
+end
+
+---@param diff string from git
+function secrets.learn_diff(diff)
+  local first = 1 ---@type integer?
+  while first do
+    local following = diff:find("\ndiff --git ", first, true)
+    local part = diff:sub(first, following)
+    secrets.learn_file(part:match '^[^\n]-([^/\n"]*)"?\n' or "", part)
+    first = following and following + 1
+  end
+end
+
+--- Those that a run has hidden in its arguments and its policies. Fails unless this is its owner.
+---@param folder outlast.Folder
+---@param setups outlast.Setups
+function secrets.learn_private(folder, setups)
+  secrets.learn_options(private.originals(folder, setups.run))
+  for _, launch in ipairs(setups.launches) do
+    for _, frozen in ipairs(launch.policies) do
+      local original = private.originals(folder, frozen).text
+      local hidden = original and file.read(folder:file(frozen.file)) or ""
+      for first, after in hidden:gmatch "()%*+()" do
+        mask.learn_password(original:sub(first, after - 1))
+      end
+    end
+  end
+end
+
+--- A copy of a record, as it may be written down or shown.
+---@generic T: table
+---@param record T
+---@return T
+function secrets.hide_in(record)
+  return json.decode(mask.hide_in_json(json.encode(record)))
+end
+
+--- The first eight digits of the SHA-256 of a test's true ID, even if it is given a hidden ID.
+---@param node string
+---@return string
+function secrets.digits_of(node)
+  return node:match "%*.*~(%x%x%x%x%x%x%x%x)$" or sha256(node):sub(1, 8)
+end
+
+return secrets

@@ -1,0 +1,140 @@
+--- What Markdown, HTML and some text are made from: sections of paragraphs, tables and lists.
+---
+--- outlast's own words are strings. Whatever came from a test or a source goes into a span, and so
+--- is set as literal text: it can be neither markup, nor a mention, nor a link.
+local words = require "outlast.util.words"
+
+local document = {}
+
+local SPAN_WIDTH = 500
+
+---@class outlast.Span
+---@field literal string
+---@field is_link? boolean
+---@field picks? { by: "node"|"suite"|"cause", value: string|integer } the tests that it stands for
+
+---@alias outlast.Line string|outlast.Span|table a list of lines
+
+--- It has one of these, and a caption if it is to be folded away.
+---@class outlast.Block
+---@field paragraph? outlast.Line
+---@field items? outlast.Line[]
+---@field rows? outlast.Row[] of which the first is the head
+---@field script? string[] lines for a shell
+---@field plot? outlast.Point[] only HTML shows it, so a table must say the same
+---@field caption? outlast.Line
+
+--- A rate and its interval, in percent.
+---@class outlast.Point
+---@field label outlast.Line
+---@field kind string a verdict
+---@field rate number
+---@field low number
+---@field high number
+
+--- A head's cell that ends with a colon is over numbers.
+---@class outlast.Row
+---@field [integer] outlast.Line
+---@field counts? table<string, integer> by state, to be drawn as a bar
+---@field is_total? boolean
+
+---@class outlast.Section
+---@field title string
+---@field [integer] outlast.Block
+
+--- How much is listed.
+---@class outlast.Limits
+---@field rows integer suites and sources
+---@field entries integer in any other table or list
+---@field examples integer tests under each entry
+
+---@param text any
+---@return outlast.Span
+function document.literal(text)
+  return { literal = words.line(tostring(text):sub(1, 4 * SPAN_WIDTH + 4), SPAN_WIDTH) }
+end
+
+---@param by "node"|"suite"|"cause"
+---@param value string|integer
+---@param text? string the value, unless given
+---@return outlast.Span
+function document.picking(by, value, text)
+  local span = document.literal(text or value)
+  span.picks = { by = by, value = value }
+  return span
+end
+
+---@param id string
+---@return outlast.Span
+function document.node(id)
+  return document.picking("node", id)
+end
+
+--- Only a plain web address becomes a link.
+---@param address string
+---@return outlast.Span
+function document.link(address)
+  local span = document.literal(address)
+  span.is_link = span.literal:find "^https?://[%w%-._~:/?#@!$&*+,;=%%]+$" ~= nil
+  return span
+end
+
+--- Visits the parts of a line, however they are nested.
+---@param line outlast.Line
+---@param visit fun(part: any) which gets a string or a span
+function document.each_part(line, visit)
+  if type(line) == "string" or line.literal then
+    visit(line)
+    return
+  end
+  for _, part in ipairs(line) do
+    document.each_part(part, visit)
+  end
+end
+
+--- A list of the first `most` elements, which ends by saying how many more there are.
+---@generic T
+---@param elements T[]
+---@param most integer
+---@param describe fun(element: T, index: integer): outlast.Line
+---@return outlast.Block
+function document.list(elements, most, describe)
+  local items = {}
+  for index = 1, math.min(#elements, most) do
+    items[index] = describe(elements[index], index)
+  end
+  items[#items + 1] = #elements > most and ("and %s more"):format(words.number(#elements - most))
+    or nil
+  return { items = items }
+end
+
+--- The same as a table.
+---@generic T
+---@param head string[]
+---@param elements T[]
+---@param most integer
+---@param describe fun(element: T, index: integer): outlast.Row
+---@return outlast.Block
+function document.table(head, elements, most, describe)
+  local rows = { head }
+  for _, row in ipairs(document.list(elements, most, describe).items) do
+    rows[#rows + 1] = type(row) == "string" and { row } or row --[[@as table]]
+  end
+  return { rows = rows }
+end
+
+---@param caption outlast.Line
+---@param block outlast.Block
+---@return outlast.Block
+function document.folded(caption, block)
+  block.caption = caption
+  return block
+end
+
+---@param time number
+---@return string
+function document.moment(time)
+  return os.date("!%Y-%m-%d %H:%M:%S UTC", math.floor(time)) --[[@as string]]
+end
+
+return document

@@ -1,0 +1,149 @@
+--- A document's sections as HTML.
+local document = require "outlast.text.document"
+local states = require "outlast.model.states"
+local words = require "outlast.util.words"
+
+local markup = {}
+
+local escape = words.markup
+
+---@param line outlast.Line
+---@return string
+local function render_line(line)
+  local parts = {}
+  document.each_part(line, function(part)
+    local text = type(part) == "string" and escape(part)
+      or ("<code>%s</code>"):format(escape(part.literal))
+    if part.picks then
+      local value = escape(tostring(part.picks.value))
+      text = ('<a href="#tests" data-%s="%s">%s</a>'):format(part.picks.by, value, text)
+    elseif part.is_link then
+      text = ('<a href="%s" rel="noreferrer">%s</a>'):format(escape(part.literal), text)
+    end
+    parts[#parts + 1] = text
+  end)
+  return table.concat(parts)
+end
+
+---@param counts table<string, integer>
+---@return string
+function markup.bar(counts)
+  local parts = {}
+  for _, state in ipairs(states.all) do
+    local format = '<i class="%s" style="flex-grow:%d" title="%s %s"></i>'
+    parts[#parts + 1] = counts[state] > 0
+        and format:format(state, counts[state], words.number(counts[state]), state)
+      or nil
+  end
+  return ('<div class="bar" aria-hidden="true">%s</div>'):format(table.concat(parts))
+end
+
+---@param rows outlast.Row[]
+---@return string
+local function render_table(rows)
+  local head, html = rows[1], {}
+  for index, row in ipairs(rows) do
+    local cells, tag = {}, index == 1 and "th" or "td"
+    for column, title in ipairs(head) do
+      ---@cast title string
+      local text = render_line(index == 1 and title:gsub(":$", "") or row[column] or "")
+      local class = title:find ":$"
+          and (text == "0" and ' class="number zero"' or ' class="number"')
+        or ""
+      cells[#cells + 1] = ("<%s%s>%s</%s>"):format(tag, class, text, tag)
+      if column == 1 and rows[#rows].counts then
+        cells[#cells + 1] = ("<%s>%s</%s>"):format(
+          tag,
+          row.counts and markup.bar(row.counts) or "",
+          tag
+        )
+      end
+    end
+    html[index] = ("<tr%s>%s</tr>"):format(
+      row.is_total and ' class="total"' or "",
+      table.concat(cells)
+    )
+  end
+  local format = '<div class="wide"><table><thead>%s</thead><tbody>\n%s\n</tbody></table></div>'
+  return format:format(html[1], table.concat(html, "\n", 2))
+end
+
+--- Each rate as a dot on its interval, all on one scale from 0 to a round number.
+---@param points outlast.Point[]
+---@return string
+local function render_plot(points)
+  local highest, html, ticks, grid = 0, {}, {}, {}
+  for _, point in ipairs(points) do
+    highest = math.max(highest, point.high)
+  end
+  local most = highest > 50 and 100
+    or highest > 25 and 50
+    or highest > 10 and 25
+    or highest > 5 and 10
+    or 5
+  for tick = 0, 5 do
+    grid[tick + 1] = ('<line class="grid" x1="%d%%" x2="%d%%" y2="100%%"/>'):format(
+      20 * tick,
+      20 * tick
+    )
+    ticks[tick + 1] = ('<text x="%d%%" y="14">%d%%</text>'):format(20 * tick, most * tick // 5)
+  end
+  local row = '<div>%s</div><svg class="%s" role="img"><title>%s</title>%s<line x1="%.2f%%" '
+    .. 'x2="%.2f%%" y1="50%%" y2="50%%"/><circle cx="%.2f%%" cy="50%%" r="5"/></svg>'
+  for index, point in ipairs(points) do
+    local title = ("%.1f%%, from %.1f%% to %.1f%%"):format(point.rate, point.low, point.high)
+    local low, high, rate = 100 * point.low / most, 100 * point.high / most, 100 * point.rate / most
+    html[index] =
+      row:format(render_line(point.label), point.kind, title, table.concat(grid), low, high, rate)
+  end
+  local plot =
+    '<div class="plot">\n%s\n<div>Failure rate, with its interval</div><svg>%s</svg></div>'
+  return plot:format(table.concat(html, "\n"), table.concat(ticks))
+end
+
+---@param block outlast.Block
+---@return string
+local function render_body(block)
+  if block.plot then
+    return render_plot(block.plot)
+  elseif block.rows then
+    return render_table(block.rows)
+  elseif block.script then
+    return ("<pre>%s</pre>"):format(escape(table.concat(block.script, "\n")))
+  elseif block.paragraph then
+    return ("<p>%s</p>"):format(render_line(block.paragraph))
+  end
+  local items = {}
+  for index, item in ipairs(block.items) do
+    items[index] = ("<li>%s</li>"):format(render_line(item))
+  end
+  return ("<ul>\n%s\n</ul>"):format(table.concat(items, "\n"))
+end
+
+---@param section outlast.Section
+---@return string
+function markup.blocks(section)
+  local html = {}
+  for index, block in ipairs(section) do
+    local folded, body = "<details><summary>%s</summary>%s</details>", render_body(block)
+    html[index] = block.caption and folded:format(render_line(block.caption), body) or body
+  end
+  return table.concat(html, "\n")
+end
+
+--- The links to a page's sections, and the sections. One with no body is left out.
+---@param parts { title: string, body: string? }[]
+---@return string links
+---@return string sections
+function markup.sections(parts)
+  local links, bodies = {}, {}
+  for _, part in ipairs(parts) do
+    local id = part.title:lower():gsub("%A+", "-")
+    links[#links + 1] = part.body and ('<a href="#%s">%s</a>'):format(id, part.title)
+    bodies[#bodies + 1] = part.body
+      and ('<section id="%s"><h2>%s</h2>\n%s\n</section>'):format(id, part.title, part.body)
+  end
+  return table.concat(links, "\n"), table.concat(bodies, "\n")
+end
+
+return markup

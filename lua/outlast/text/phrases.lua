@@ -1,0 +1,275 @@
+--- The phrases that progress, summaries and reports have in common.
+local states = require "outlast.model.states"
+local tables = require "outlast.util.tables"
+local test_ids = require "outlast.model.test_ids"
+local words = require "outlast.util.words"
+
+local phrases = {}
+
+---@param tally outlast.Tally
+---@return string # such as "7 passed (1 flaky), 2 failed"
+function phrases.counts(tally)
+  local parts = {}
+  for _, state in ipairs(states.all) do
+    parts[#parts + 1] = tally[state] > 0 and words.number(tally[state]) .. " " .. state or nil
+  end
+  local flaky = tally.flaky > 0 and (" (%s flaky)"):format(words.number(tally.flaky)) or ""
+  return table.concat(parts, ", ") .. flaky
+end
+
+---@param tally outlast.Tally
+---@param noun? string
+---@return string # such as "9 tests: 7 passed, 2 failed"
+function phrases.totals(tally, noun)
+  return words.count(tally.total, noun or "test")
+    .. (tally.total > 0 and ": " .. phrases.counts(tally) or "")
+end
+
+--- A result's node, with its attempts and signals where there is something to say.
+---@param result outlast.Result
+---@return string
+function phrases.title(result)
+  local notes = table.move(result.signals, 1, #result.signals, 1, {})
+  notes[#notes + 1] = result.trial and ("%s, trial %d"):format(result.arm, result.trial)
+  notes[#notes + 1] = result.attempts > 1 and result.attempts .. " attempts" or nil
+  notes[#notes + 1] = result.order_dependent and "order-dependent" or nil
+  notes[#notes + 1] = result.failed_earlier
+    and words.count(result.failed_earlier, "earlier failure")
+  notes[#notes + 1] = result.predates_change and "predates a change" or nil
+  return words.line(result.node .. (#notes > 0 and " (" .. table.concat(notes, ", ") .. ")" or ""))
+end
+
+--- Why something went wrong.
+---@param record { signature: string?, message: string? }
+---@return string
+function phrases.cause(record)
+  local signature = record.signature and ("[%s] "):format(record.signature) or ""
+  return words.line(signature .. (record.message or "no message"))
+end
+
+---@param cause outlast.Cause
+---@return string
+function phrases.cause_name(cause)
+  return cause.signature or cause.message or cause.state .. ", with no message"
+end
+
+---@param result outlast.Result with `known`
+---@return string
+function phrases.known(result)
+  return words.line(
+    ("known issue: %s%s"):format(result.known, result.link and " <" .. result.link .. ">" or "")
+  )
+end
+
+--- The GPU and the software that a verdict was reached on, as far as they are known.
+---@param origin outlast.Provenance|outlast.Result
+---@return string?
+function phrases.build(origin)
+  local parts = {}
+  parts[#parts + 1] = origin.architecture == "cpu" and "no GPU" or origin.architecture
+  parts[#parts + 1] = origin.hip and "HIP " .. origin.hip
+  parts[#parts + 1] = origin.framework
+  return parts[1] and table.concat(parts, ", ")
+end
+
+---@param origin outlast.Provenance|outlast.Result
+---@return string # such as "runs/first (gfx1250, HIP 7.1.0, torch 2.10.0)"
+function phrases.origin(origin)
+  local build = phrases.build(origin)
+  return (origin.source or "") .. (build and (" (%s)"):format(build) or "")
+end
+
+local KINDS = { jsonl = "JSON Lines", junit = "JUnit XML", run_tests = "run_tests.py log" }
+
+---@param summary outlast.SourceSummary
+---@return string # such as "JUnit XML", or "run, stopped"
+function phrases.kind(summary)
+  local state = tostring(summary.state):match "^%l+$" or "unknown" -- it is shown as our own word
+  return KINDS[summary.kind] or ("run, " .. state)
+end
+
+---@param restarts outlast.Restarts
+---@return string
+function phrases.restarts(restarts)
+  return ("%s of %s, of which %s recovered"):format(
+    words.count(restarts.total, "restart"),
+    words.count(restarts.tests, "test"),
+    words.number(restarts.recovered)
+  )
+end
+
+--- Lines one below the other, after a label of nine characters.
+---@param parts string[]
+---@return string
+function phrases.stacked(parts)
+  return table.concat(parts, "\n" .. (" "):rep(9))
+end
+
+---@param result outlast.Result
+---@return string
+function phrases.result(result)
+  local known = result.known and phrases.known(result)
+  return phrases.stacked { phrases.title(result), phrases.cause(result), known }
+end
+
+--- Something in progress.
+---@param what string
+---@param activity { seconds: number, gpu: string? }
+---@return string
+function phrases.activity(what, activity)
+  local gpu = activity.gpu and ("GPU %s  "):format(activity.gpu) or ""
+  return ("%8s  %s%s"):format(words.duration(activity.seconds), gpu, what)
+end
+
+---@param record { gpu: string? }
+---@return string
+function phrases.gpu_or_host(record)
+  return record.gpu and "GPU " .. record.gpu or "this machine"
+end
+
+--- A health check that failed.
+---@param diagnosis { gpu: string?, stage: string?, message: string? }
+---@return string
+function phrases.diagnosis(diagnosis)
+  local format = "%s failed at %s: %s"
+  return words.line(
+    format:format(phrases.gpu_or_host(diagnosis), diagnosis.stage, diagnosis.message)
+  )
+end
+
+---@param health table the record of a check that kept a launch from beginning
+---@return string
+function phrases.refusal(health)
+  return "The last launch was refused: " .. phrases.diagnosis(health)
+end
+
+---@param result outlast.Result
+---@return string
+function phrases.why_quarantined(result)
+  if result.state == "missed" then
+    return phrases.cause(result)
+  end
+  return result.signature == "wedge" and "it wedged" or "its GPU was lost while it ran"
+end
+
+--- A `lost` or `recovery` record.
+---@param event table
+---@param folder string
+---@return string
+function phrases.gpu_event(event, folder)
+  if event.event == "recovery" then
+    local outcome = event.healthy and "is healthy again, and rejoins" or "did not recover"
+    return words.line(
+      ("GPU %s %s%s"):format(event.gpu, outcome, event.message and "; " .. event.message or "")
+    )
+  end
+  local subject = event.gpu
+    and ("GPU %s at %s was taken out of use; the"):format(event.gpu, event.pci)
+  local text = ("%s evidence is in %s/%s"):format(subject or "The", folder, event.evidence)
+  if event.failed then
+    local doubt = "%s. Since it was last found healthy, these had failed on it: %s"
+    text = doubt:format(text, words.some(event.failed, 3))
+  end
+  return words.line(text)
+end
+
+local OF_NO_WORKER = tables.set { "health", "coverage", "replay" }
+
+local MOMENTS = {
+  start = "before its first test",
+  ["between-tests"] = "between two tests",
+  exit = "at exit",
+}
+
+---@param incident table
+---@return string
+function phrases.incident(incident)
+  if OF_NO_WORKER[incident.reason] then
+    return phrases.cause(incident)
+  end
+  local worker = incident.suite and "a worker for " .. incident.suite or "the search for test files"
+  local moment = incident.suite and MOMENTS[incident.reason]
+  worker = worker .. (incident.gpu and " on GPU " .. incident.gpu or "")
+  worker = worker .. (incident.arm and " under " .. incident.arm or "")
+  return words.line(worker .. (moment and ", " .. moment or "")) .. ": " .. phrases.cause(incident)
+end
+
+--- Those that read the same are told once, with the last of them.
+---@param incidents table[]
+---@return { text: string, last: table }[]
+function phrases.incidents(incidents)
+  local entries, seen = {}, {}
+  for _, incident in ipairs(incidents) do
+    local line = (incident.run and words.line(incident.run) .. ": " or "")
+      .. phrases.incident(incident)
+    local entry = seen[line] or { times = 0 }
+    entries[#entries + 1] = not seen[line] and entry or nil
+    seen[line], entry.times, entry.last = entry, entry.times + 1, incident
+    entry.text = line .. (entry.times > 1 and (" (%d times)"):format(entry.times) or "")
+  end
+  return entries
+end
+
+phrases.ORDER_DEPENDENT = "These fail after the tests that ran before them, and pass alone. "
+  .. "To find the test that breaks one: outlast bisect RUN --node ID"
+
+phrases.INTERFERENCE = "Files were run again, since other workers had harmed tests"
+
+--- Which verdicts predate a change, file by file.
+---@param results outlast.ResultList
+---@return string[]
+function phrases.stale_verdicts(results)
+  local nodes, entries = {}, {}
+  for _, node in ipairs(results:ids()) do
+    local suite = test_ids.suite_of(node)
+    nodes[suite] = nodes[suite] or {}
+    table.insert(nodes[suite], node:sub(#suite + 3))
+  end
+  for suite, cases in tables.sorted(nodes) do
+    entries[#entries + 1] = words.line(("%s: %s"):format(suite, words.some(cases, 3)))
+  end
+  return entries
+end
+
+---@param stop table
+---@return string
+function phrases.stop(stop)
+  local at = stop.node and ", at " .. stop.node or ""
+  return words.line(("Stopped by %s: %s%s"):format(stop.rule, stop.reason, at))
+end
+
+--- Lines up rows of cells in columns. Those that `right` names by number are set flush right.
+---@param rows string[][]
+---@param right? fun(column: integer): boolean
+---@return string[]
+function phrases.columns(rows, right)
+  local widths, aligned = {}, {}
+  for _, row in ipairs(rows) do
+    for column, cell in ipairs(row) do
+      row[column] = words.line(cell)
+      widths[column] = math.max(widths[column] or 0, utf8.len(row[column]) or 0)
+    end
+  end
+  for index, row in ipairs(rows) do
+    local cells = {}
+    for column, cell in ipairs(row) do
+      local padding = (" "):rep(widths[column] - utf8.len(cell))
+      cells[column] = right and right(column) and padding .. cell or cell .. padding
+    end
+    aligned[index] = table.concat(cells, "  "):match "^(.*%S)" or ""
+  end
+  return aligned
+end
+
+--- Such as "3 of 10 tests done: 2 passed, 1 failed".
+---@param tally outlast.Tally
+---@param noun string
+---@return string
+function phrases.done(tally, noun)
+  local done = tally.total - tally.pending
+  local settled = tables.overlay(tally, { missed = tally.missed - tally.pending })
+  return ("%s of %s done"):format(words.number(done), words.count(tally.total, noun))
+    .. (done > 0 and ": " .. phrases.counts(settled) or "")
+end
+
+return phrases

@@ -1,0 +1,164 @@
+--- Small helpers for tables.
+local tables = {}
+
+---@param map table<string, any>
+---@return string[] keys sorted
+function tables.keys(map)
+  local keys = {}
+  for key in pairs(map) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys)
+  return keys
+end
+
+--- Like pairs, in the order of the keys.
+---@generic V
+---@param map table<string, V>
+---@return fun(): string, V
+function tables.sorted(map)
+  local keys, index = tables.keys(map), 0
+  return function()
+    index = index + 1
+    return keys[index], map[keys[index]]
+  end
+end
+
+---@param list any[]
+---@return table<any, true>
+function tables.set(list)
+  local set = {}
+  for _, value in ipairs(list) do
+    set[value] = true
+  end
+  return set
+end
+
+--- A new list with the elements of each in turn.
+---@param ... any[]
+---@return any[]
+function tables.join(...)
+  local joined = {}
+  for _, list in ipairs { ... } do
+    table.move(list, 1, #list, #joined + 1, joined)
+  end
+  return joined
+end
+
+--- A new table with the entries of each; later ones win.
+---@param ... table
+---@return table
+function tables.overlay(...)
+  local result = {}
+  for _, map in ipairs { ... } do
+    for key, value in pairs(map) do
+      result[key] = value
+    end
+  end
+  return result
+end
+
+--- A new list with each element once, where it first stood.
+---@generic T
+---@param list T[]
+---@return T[]
+function tables.unique(list)
+  local unique, seen = {}, {}
+  for _, element in ipairs(list) do
+    unique[#unique + 1], seen[element] = not seen[element] and element or nil, true
+  end
+  return unique
+end
+
+--- A new list, from the lowest rank to the highest, and otherwise in the order given.
+---@generic T
+---@param list T[] with no repeats
+---@param rank_of fun(element: T): number|string
+---@return T[]
+function tables.ranked(list, rank_of)
+  local sorted, ranks, places = {}, {}, {}
+  for place, element in ipairs(list) do
+    sorted[place], ranks[element], places[element] = element, rank_of(element), place
+  end
+  table.sort(sorted, function(one, other)
+    return ranks[one] < ranks[other] or ranks[one] == ranks[other] and places[one] < places[other]
+  end)
+  return sorted
+end
+
+---@generic T
+---@param list T[]
+---@param fits fun(element: T): any
+---@return boolean
+function tables.any(list, fits)
+  for _, element in ipairs(list) do
+    if fits(element) then
+      return true
+    end
+  end
+  return false
+end
+
+--- A new list of what `convert` returns for each element. A nil or false is left out.
+---@generic T, U
+---@param list T[]
+---@param convert fun(element: T): U|false|nil
+---@return U[]
+function tables.map(list, convert)
+  local converted = {}
+  for _, element in ipairs(list) do
+    converted[#converted + 1] = convert(element) or nil
+  end
+  return converted
+end
+
+--- A new list, without the elements that `is_dropped` is true of.
+---@generic T
+---@param list T[]
+---@param is_dropped fun(element: T): any
+---@return T[]
+function tables.without(list, is_dropped)
+  local kept = {}
+  for _, element in ipairs(list) do
+    if not is_dropped(element) then
+      table.insert(kept, element)
+    end
+  end
+  return kept
+end
+
+--- Whether two tables have the same entries, compared by identity.
+---@param one table
+---@param other table
+---@return boolean
+function tables.equal(one, other)
+  for key in pairs(tables.overlay(one, other)) do
+    if one[key] ~= other[key] then
+      return false
+    end
+  end
+  return true
+end
+
+--- Whether a value is a list of at least one string, and nothing else.
+---@param value any
+---@return boolean
+function tables.is_words(value)
+  local count = 0
+  for _ in pairs(type(value) == "table" and value or {}) do
+    count = count + 1
+    if type(value[count]) ~= "string" or value[count]:find "\0" then
+      return false
+    end
+  end
+  return count > 0
+end
+
+--- A value that may be given alone or as a list, as a list.
+---@param value any
+---@return any[]
+function tables.listed(value)
+  return type(value) == "table" and value or { value }
+end
+
+return tables

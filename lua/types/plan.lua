@@ -1,0 +1,37 @@
+---@meta outlast.core.plan
+--- See src/merge/plan.h.
+local plan = {}
+
+---@param target string
+---@return string? # the next wider target
+function plan.widen(target) end
+
+---@generic V
+---@param entries table<string, V> by target
+---@param node string
+---@return V? # the narrowest that the node belongs to
+function plan.find(entries, node) end
+
+---@param tests outlast.ResultList of one file
+---@param is_surveyed? boolean
+---@param excluded table<string, { reason: string }?>
+---@param lifts_quarantine? boolean
+---@return outlast.ResultList runnable
+---@return { node: string, reason: string? }[] changes with no reason, its failure is its verdict
+function plan.sort(tests, is_surveyed, excluded, lifts_quarantine) end
+
+--- Splits a file's tests into groups that can each share a process, and keeps their order.
+---@param tests outlast.ResultList
+---@param suspects table<string, true> each is a group by itself
+---@param variants? table the file's
+---@param ... table the policy's `serial`, `isolated` and `multi_gpu`
+---@return outlast.ResultList[]
+function plan.split(tests, suspects, variants, ...) end
+
+---@param tests outlast.ResultList
+---@param seconds table<string, number> by node
+---@return number sum
+---@return integer found how many of the tests have an entry
+function plan.sum(tests, seconds) end
+
+return plan

@@ -1,0 +1,50 @@
+---@meta outlast.core.trials
+--- See src/merge/trials.h.
+local trials = {}
+
+--- A copy, as of the call that returned it.
+---@class outlast.Trial
+---@field arm string
+---@field node string
+---@field trial integer its number
+---@field outcome? outlast.Attempt|outlast.Result
+---@field reached? outlast.Attempt|outlast.Result of the last test before its own that has ended
+---@field suspect boolean it is to run alone
+---@field is_over boolean
+
+---@class outlast.TrialTable
+---@field get fun(self: outlast.TrialTable, arm: string, node: string, n: integer): outlast.Trial
+---@field reset fun(self: outlast.TrialTable, arm: string, node: string, number: integer)
+---@field add fun(self: outlast.TrialTable, record: table)
+---@field quarantined fun(self: outlast.TrialTable): table<string, true?>
+---@field is_quarantined fun(self: outlast.TrialTable, node: string): boolean
+---@field lift_quarantine fun(self: outlast.TrialTable)
+---@field open_attempts fun(self: outlast.TrialTable): outlast.OpenAttempt[]
+---@field tally fun(self: outlast.TrialTable, arm: string?): outlast.Tally of those with an outcome
+local TrialTable = {}
+
+--- Counts a test's trials from 1 to `last`. A count of 0 is left out.
+---@param arm string
+---@param node string
+---@param last integer
+---@return table<string, integer> counts `trials`, `failures` and `skipped`
+---@return table<string, integer> missed by reason
+---@return table<string, integer> failures by cause
+function TrialTable:count(arm, node, last) end
+
+---@param path string of a journal
+---@param hidden boolean with its secrets hidden
+---@param subject? string
+---@return outlast.TrialTable
+function trials.read(path, hidden, subject) end
+
+---@type fun(outcome: table): boolean
+trials.was_rerun = nil
+
+---@type fun(outcome: table?): boolean
+trials.has_failed = nil
+
+---@type fun(outcome: table): string
+trials.cause_of = nil
+
+return trials

@@ -1,0 +1,144 @@
+/* The loops over a file's tests with which a launch is planned. */
+#include "merge/plan.h"
+
+#include "bind/bind.h"
+
+#include <string.h>
+
+/* Pushes the value that the table at `entries` has for the narrowest target of a test, or nil. */
+static void push_entry(lua_State *L, int entries, const char *id)
+{
+    lua_pushnil(L);
+    if (!lua_next(L, entries)) {
+        lua_pushnil(L);
+        return;
+    }
+    lua_pop(L, 2);
+    for (ptrdiff_t size = (ptrdiff_t)strlen(id); size >= 0; size = plan_widen(id, (size_t)size)) {
+        for (size_t slash = 0; slash <= 1; slash++) { /* a folder may be written with one */
+            lua_pushlstring(L, id, (size_t)size);
+            lua_pushlstring(L, "/", slash);
+            lua_concat(L, 2);
+            if (lua_rawget(L, entries) != LUA_TNIL && lua_toboolean(L, -1))
+                return;
+            lua_pop(L, 1);
+        }
+    }
+    lua_pushnil(L);
+}
+
+static int find(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTABLE);
+    push_entry(L, 1, luaL_checkstring(L, 2));
+    return 1;
+}
+
+static int widen(lua_State *L)
+{
+    size_t length;
+    const char *target = luaL_checklstring(L, 1, &length);
+    ptrdiff_t wider = plan_widen(target, length);
+    if (wider >= 0)
+        lua_pushlstring(L, target, (size_t)wider);
+    return wider >= 0;
+}
+
+static int sort(lua_State *L)
+{
+    enum { TESTS = 1, IS_SURVEYED, EXCLUDED, LIFTS_QUARANTINE, RUNNABLE, CHANGES };
+    Node **nodes = bind_check_list(L, TESTS);
+    lua_settop(L, LIFTS_QUARANTINE);
+    Node ***runnable = bind_push_sublist(L);
+    lua_newtable(L);
+    for (size_t i = 0; i < arrlenu(nodes); i++, lua_settop(L, CHANGES)) {
+        PlanFacts facts = {.is_planned = nodes[i]->planned && lua_toboolean(L, IS_SURVEYED),
+                           .lifts_quarantine = lua_toboolean(L, LIFTS_QUARANTINE)};
+        if (facts.is_planned && lua_getfield(L, EXCLUDED, nodes[i]->id) == LUA_TTABLE) {
+            lua_getfield(L, -1, "reason");
+            facts.exclusion = lua_tostring(L, -1);
+        }
+        PlanStep step = plan_step(nodes[i], facts);
+        if (step.runs)
+            arrput(*runnable, nodes[i]);
+        if (step.new_reason || step.keeps_failure) {
+            lua_pushvalue(L, CHANGES);
+            lua_newtable(L);
+            bind_set_text(L, "node", nodes[i]->id);
+            bind_set_text(L, "reason", step.new_reason);
+            bind_append(L);
+        }
+    }
+    return 2;
+}
+
+/* The stack of `split`. */
+enum { SPLIT_TESTS = 1, SUSPECTS, VARIANTS, SERIAL, ISOLATED, MULTI_GPU, BY_KEY, GROUPS };
+
+/* Pushes a text that is the same for tests that can share a process. */
+static void push_group_key(lua_State *L, const char *id)
+{
+    if (lua_getfield(L, SUSPECTS, id) != LUA_TNIL) {
+        lua_pushfstring(L, "suspect %s", id);
+        return;
+    }
+    const char *bracket = strrchr(id, '['), *variant = "";
+    if (bracket && bracket[1] && lua_istable(L, VARIANTS)) {
+        lua_pushlstring(L, bracket + 1, strlen(bracket) - 2);
+        variant = lua_rawget(L, VARIANTS) != LUA_TNIL ? bracket : "";
+    }
+    push_entry(L, SERIAL, id);
+    push_entry(L, ISOLATED, id);
+    push_entry(L, MULTI_GPU, id);
+    lua_pushfstring(L, "%d %d %s %s", lua_isnil(L, -3), lua_isnil(L, -2),
+                    lua_isnil(L, -1) ? "1" : lua_tostring(L, -1), variant);
+}
+
+static int split(lua_State *L)
+{
+    Node **nodes = bind_check_list(L, SPLIT_TESTS);
+    for (int index = SERIAL; index <= MULTI_GPU; index++)
+        luaL_checktype(L, index, LUA_TTABLE);
+    lua_settop(L, MULTI_GPU);
+    lua_newtable(L);
+    lua_newtable(L);
+    for (size_t i = 0; i < arrlenu(nodes); i++, lua_settop(L, GROUPS)) {
+        push_group_key(L, nodes[i]->id);
+        const char *key = lua_tostring(L, -1);
+        lua_getfield(L, BY_KEY, key);
+        Node ***group = lua_touserdata(L, -1);
+        if (!group) {
+            lua_pushvalue(L, GROUPS);
+            group = bind_push_sublist(L);
+            bind_append(L);
+            lua_pushlightuserdata(L, group);
+            lua_setfield(L, BY_KEY, key);
+        }
+        arrput(*group, nodes[i]);
+    }
+    return 1;
+}
+
+static int sum(lua_State *L)
+{
+    Node **nodes = bind_check_list(L, 1);
+    double total = 0;
+    lua_Integer found = 0;
+    for (size_t i = 0; i < arrlenu(nodes); i++, lua_pop(L, 1)) {
+        found += lua_getfield(L, 2, nodes[i]->id) != LUA_TNIL;
+        total += lua_tonumber(L, -1);
+    }
+    lua_pushnumber(L, total);
+    lua_pushinteger(L, found);
+    return 2;
+}
+
+int bind_open_plan(lua_State *L)
+{
+    static const luaL_Reg functions[] = {
+        {"find", find},   {"widen", widen}, {"sort", sort},
+        {"split", split}, {"sum", sum},     {NULL, NULL},
+    };
+    luaL_newlib(L, functions);
+    return 1;
+}

@@ -1,0 +1,26 @@
+/* Which of a file's tests a launch is to run, and the targets that a test belongs to. */
+#ifndef OUTLAST_MERGE_PLAN_H
+#define OUTLAST_MERGE_PLAN_H
+
+#include "merge/nodes.h"
+
+/* What a launch knows of one test, beside its result. */
+typedef struct PlanFacts {
+    bool is_planned;       /* it is in its file's latest plan, and that file is still there */
+    const char *exclusion; /* the reason with which a list keeps it from running, or NULL */
+    bool lifts_quarantine;
+} PlanFacts;
+
+typedef struct PlanStep {
+    bool runs;
+    const char *new_reason; /* for having no verdict, if that has changed */
+    bool keeps_failure;     /* its last bad attempt is to be its verdict */
+} PlanStep;
+
+PlanStep plan_step(const Node *node, PlanFacts facts);
+
+/* A target is a test with or without its parameters, a class, a file or a folder. The next wider
+ * target is a prefix of this one: returns its length, or -1 if there is none. */
+ptrdiff_t plan_widen(const char *target, size_t length);
+
+#endif
