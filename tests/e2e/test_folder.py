@@ -9,7 +9,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import OUTLAST, REPOSITORY, SANITIZED
+from harness import OUTLAST, PYTHON, REPOSITORY, SANITIZED
 
 
 @pytest.fixture
@@ -263,6 +263,23 @@ def test_a_frozen_folder_of_format_1_opens_whole(project):
     assert project.status()["launches"] == 2
     assert "Memory access fault" in project.show("test_kernels.py::test_attention_faults")
     project.outlast("policy", "check", *project.run_folder.glob("frozen/*.lua"))
+
+
+@pytest.mark.skipif(os.path.exists("/sys/class/kfd"), reason="this machine has an AMD GPU")
+def test_a_frozen_folder_of_format_1_resumes_with_the_defaults_added_since(project):
+    shutil.copytree(REPOSITORY / "tests/samples/format-1", project.run_folder)
+    journal, before = project.run_folder / "journal.jsonl", project.verdicts()
+    journal.write_text(journal.read_text().replace("/srv/suite", str(project.path)))
+    project.write("test_runtime.py", "def test_fp8(): pytest.skip('requires CUDA')")
+    for _ in range(2):
+        project.resume("--include-deferred", "--python", PYTHON, expect=1)
+        assert project.verdicts().items() >= {"test_runtime.py::test_fp8": "no-gpu"}.items()
+        policies = [policy["name"] for policy in project.journal("launch")[-1]["policies"]]
+        assert policies == ["default", "added-defaults"]
+    changed = {node for node, verdict in project.verdicts().items() if verdict != before[node]}
+    assert changed == {"test_runtime.py::test_fp8", "test_kernels.py::test_add[64]"}
+    project.outlast("rerun", "run", "--only", "no-gpu", "--out", "again", expect=1)
+    assert project.verdicts("again")["test_runtime.py::test_fp8"] == "no-gpu"
 
 
 @pytest.mark.memory

@@ -1,5 +1,7 @@
 """`on_progress` and `on_finish`, whose commands no test waits for."""
 
+import re
+
 import pytest
 from harness import wait_until
 
@@ -85,3 +87,43 @@ def test_an_experiment_counts_trials(project):
     project.write_cases("test_a.py", "pass")
     project.experiment("test_a.py", "--trials", "2", *on_progress(project, TELL % "progress"))
     assert told(project, "progress")[-1] == "finished 2 2 0"
+
+
+def test_a_hooks_error_has_a_traceback(project):
+    project.write_cases("test_a.py", "pass")
+    hooks = "{ stop = { mine = outer }, on_finish = outer }"
+    text = "local function inner() error 'oops' end\nlocal function outer() inner() end\n"
+    project.write("policy.lua", f"{text}return {hooks}")
+    said = project.run("test_a.py", "--policy", "policy.lua", expect=5).stderr
+    traceback = project.stop()["traceback"]
+    assert re.findall(r"(\S+):(\d+):", traceback) == [("policy.lua", "1"), ("policy.lua", "2")]
+    assert said.count(traceback) == 2  # for the rule, and for on_finish
+    replay = project.outlast("policy", "replay", "run", "--policy", "policy.lua", expect=2)
+    assert traceback in replay.stderr
+
+
+@pytest.mark.parametrize(
+    "setting, arguments, status, cause",
+    [
+        ("health = { checks = { mine = { 'false' } } }", ["test_a.py"], 3, "checks.mine"),
+        ("", ["test_a.py", "--", "--no-such-flag"], 2, "--no-such-flag"),
+    ],
+)
+def test_on_finish_is_called_when_a_launch_is_refused(project, setting, arguments, status, cause):
+    project.write_cases("test_a.py", "pass")
+    finish = """on_finish = function(run)
+        local script = 'echo "$1 $2 $3" > finish; "$4" status "$5" >> finish; echo "$6" >> finish'
+        return { "sh", "-c", script, "sh", run.state, run.status, run.total, run.outlast,
+                 run.folder, run.error }
+    end"""
+    project.run(*project.policy(f"{{ {finish}, {setting} }}"), *arguments, expect=status)
+    news, state, *rest = told(project, "finish")
+    assert news == f"unfinished {status} 0" and state.endswith("run: unfinished")
+    assert cause in "\n".join(rest) and not project.run_folder.exists()
+
+
+def test_a_stop_rule_with_a_hooks_name_does_not_silence_that_hook(project):
+    project.write_cases("test_a.py", "assert False")
+    table = f"{{ stop = {{ on_finish = stop.on_failure() }}, on_finish = {TELL % 'finish'} }}"
+    project.run_once("test_a.py", *project.policy(table), expect=5)
+    assert told(project, "finish") == ["stopped 1 1 5"]

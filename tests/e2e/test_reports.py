@@ -107,7 +107,9 @@ def test_a_runs_report_tells_its_whole_story(project):
     assert "\noutlast resume /srv/run --no-stop failure\n" in script
 
     records = project.journal()
-    health = dict(event="health", time=records[1]["time"] + 3, occasion="stop", healthy=False, gpu="0")
+    health = dict(
+        event="health", time=records[1]["time"] + 3, occasion="stop", healthy=False, gpu="0"
+    )
     first_end = next(n for n, record in enumerate(records) if record["event"] == "finish")
     records[1]["environment"]["HF_TOKEN"] = "<secret>"
     project.rewrite_journal(records[:first_end] + [dict(health, stage="kernel", message="it hung")])

@@ -246,3 +246,22 @@ def test_every_function_is_annotated_and_in_the_reference(project):
     source = (REPOSITORY / "lua/outlast/init.lua").read_text()
     annotated = re.findall(r"---@return .*\nfunction outlast\.(\w+)", source)
     assert set(annotated) == set(names) - {"version"}
+
+
+@pytest.mark.parametrize("name", ["health", "wedge", "error", "disk-full", "no-gpu-left"])
+def test_a_policys_stop_rule_is_not_taken_for_outlasts_own(project, name):
+    project.write_cases("test_a.py", "assert False", "pass")
+    project.policy(f"{{ stop = {{ ['{name}'] = stop.on_failure() }} }}")
+    options = "targets = 'test_a.py', out = 'run', python = python, policy = 'policy.lua'"
+    script = f"print(outlast.run {{ {options}, retry_attempts = 0 }}.stop.rule, 'and on')"
+    for _ in "first", "from its folder":
+        assert project.script(script).stdout == f"{name}\tand on\n"
+    assert project.stop()["from_policy"] and len(project.journal("launch")) == 1
+
+
+def test_no_file_beside_a_script_replaces_a_built_in_module(project):
+    for name in "outlast/retry.lua", "outlast/engine/init.lua", "outlast/query/merged.lua":
+        project.write(name, "error 'the file was loaded'")
+    project.write_cases("test_a.py", "pass")
+    script = "local run = outlast.run { targets = 'test_a.py', out = 'run', python = python }"
+    assert project.script(script + "; print(outlast.list(run)[1].state)").stdout == "passed\n"
