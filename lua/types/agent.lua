@@ -1,11 +1,11 @@
 ---@meta outlast.core.agent
---- For a worker that is this binary: its connection to the supervisor, and the commands it runs.
+--- For a worker that is the outlast binary: its connection to the supervisor, and running commands.
 local agent = {}
 
 ---@param line string
 function agent.send(line) end
 
----@return string? line nil when there are no more orders
+---@return string? line nil when the supervisor has no more commands
 function agent.receive() end
 
 ---@param phase "setup"|"call"|"teardown"
@@ -19,7 +19,7 @@ function agent.mark(phase) end
 
 --- See src/proc/foreground.h.
 ---@param command string[]
----@param kept integer bytes at each end of its output
+---@param kept integer bytes to keep from each end of its output
 ---@param shown? boolean
 ---@param core_bytes? integer
 ---@return outlast.Ran

@@ -5,7 +5,7 @@ local console = {}
 ---@param text string
 function console.write(text) end
 
---- Waits until all of it has been written, so that standard output can follow it.
+--- Waits until all text has been written, so that standard output can follow it.
 function console.flush() end
 
 ---@return integer? width nil unless it is a terminal

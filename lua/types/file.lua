@@ -1,52 +1,52 @@
 ---@meta outlast.core.file
---- Files and folders. What goes wrong is raised as an outlast.Failure.
+--- Files and folders. Errors are raised as an outlast.Failure.
 local file = {}
 
 ---@param path string of at most 256 MiB
 ---@return string
 function file.read(path) end
 
---- The same as people save it: out of any compression and of UTF-16, less a byte order mark.
+--- Like `read`, but decompresses, converts UTF-16 to UTF-8, and removes a byte order mark.
 ---@param path string
 ---@return string
----@return boolean is_as_stored none of those but the mark had to be undone
+---@return boolean is_as_stored the file was neither compressed nor UTF-16
 function file.read_saved(path) end
 
---- Atomically, and through to the disk.
+--- Writes atomically, and syncs to the disk.
 ---@param path string
 ---@param contents string
----@param hurried? boolean only as far as the kernel
-function file.write(path, contents, hurried) end
+---@param no_sync? boolean skip the sync
+function file.write(path, contents, no_sync) end
 
---- The same, for its owner alone to read.
+--- Like `write`, but only the owner can read the file.
 ---@param path string
 ---@param contents string
 function file.write_private(path, contents) end
 
---- In place, and only as far as the kernel.
+--- Writes in place, without a sync.
 ---@param path string
 ---@param contents string
 function file.overwrite(path, contents) end
 
---- Through to the disk.
+--- Syncs to the disk.
 ---@param from string
 ---@param to string
 function file.rename(from, to) end
 
---- Through to the disk. The file need not exist.
+--- Syncs to the disk. The file need not exist.
 ---@param path string
 ---@param contents string
----@param hurried? boolean only as far as the kernel
-function file.append(path, contents, hurried) end
+---@param no_sync? boolean skip the sync
+function file.append(path, contents, no_sync) end
 
---- With its parents.
+--- Also creates its parents.
 ---@param path string
 function file.make_folder(path) end
 
 --- Its parent must exist.
 ---@param path string
 ---@param mode? integer
----@return boolean made false if something has that name
+---@return boolean made false if the path already exists
 function file.claim_folder(path, mode) end
 
 ---@param path string
@@ -58,7 +58,7 @@ function file.set_mode(path, mode) end
 ---@return integer
 function file.stored_bytes(path) end
 
---- With its contents. It need not exist.
+--- Removes recursively. The path need not exist.
 ---@param path string
 function file.remove(path) end
 
@@ -78,7 +78,7 @@ function file.kind(path) end
 ---@return outlast.FileFacts?
 function file.facts(path) end
 
---- As a shell matches one name.
+--- Matches one file name against a shell glob.
 ---@param glob string
 ---@param name string
 ---@return boolean
@@ -88,9 +88,9 @@ function file.matches(glob, name) end
 ---@param path string
 function file.make_link(target, path) end
 
---- An empty file that is gone once it is closed.
+--- An empty file that is deleted when it is closed.
 ---@return file*
----@return string path by which this process can open it meanwhile
+---@return string path by which this process can open it until then
 function file.scratch() end
 
 ---@param path string
@@ -110,22 +110,22 @@ function file.is_writable(path) end
 ---@return table<string, string?> kinds as in `facts`, where the file system lists them
 function file.list(path) end
 
----@param path string anything on the disk in question
+---@param path string any path on the disk
 ---@return integer?
 function file.free_bytes(path) end
 
 ---@param path string
----@return string? mount the same for all that is on one mount
+---@return string? mount an ID that all paths on one mount share
 ---@return boolean? in_memory
 function file.mount(path) end
 
---- A descriptor.
+--- An open file descriptor.
 ---@class outlast.Held
 ---@field close fun(self: outlast.Held)
 local Held = {}
 
---- A path by which this process reaches it, whatever becomes of its name.
----@param name? string what errors are to call it
+--- A path by which this process can open the file, even after a rename or a removal.
+---@param name? string its name in error messages
 ---@return string
 function Held:path(name) end
 
@@ -133,7 +133,7 @@ function Held:path(name) end
 ---@return outlast.Held
 function file.hold(path) end
 
---- See src/base/lock.h. Fails with the errno "EAGAIN" if it is taken.
+--- See src/base/lock.h. Fails with the errno "EAGAIN" if another process has the lock.
 ---@param path string
 ---@param mode? "creating"|"existing"|"private"|"sharing"
 ---@return outlast.Held

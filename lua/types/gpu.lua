@@ -1,20 +1,20 @@
 ---@meta outlast.core.gpu
---- What sysfs says of the GPUs. None of this opens a device. See src/gpu/topology.h.
+--- GPU information from sysfs. No function here opens a device. See src/gpu/topology.h.
 local gpu = {}
 
 ---@class outlast.Gpu
 ---@field id integer KFD's; negative on WSL2
----@field denied? string the errno for which ROCr passes over it; the rest may then be empty
+---@field denied? string the errno that makes ROCr skip it; other fields may then be empty
 ---@field architecture string
 ---@field pci string
 ---@field uuid? string
 ---@field render string
 ---@field memory integer bytes
 ---@field revision? integer of the silicon
----@field token string Lua adds the rest: its index among those that ROCr can reach
+---@field token string its index among the GPUs that ROCr can access. Lua sets this and later fields
 ---@field pin string[] the variables that pin a process to it
----@field name string its index among the visible ones
----@field device outlast.Device on the present supervisor
+---@field name string its index among the visible GPUs
+---@field device outlast.Device on the current supervisor
 ---@field unfit? outlast.CheckResult why it could not be identified
 
 ---@return outlast.Gpu[]
@@ -34,7 +34,7 @@ function gpu.is_wsl() end
 ---@return boolean
 function gpu.same_card(pci, other) end
 
---- Whether the PCI bus has an AMD GPU that no driver has taken.
+--- Whether the PCI bus has an AMD GPU that no driver is bound to.
 ---@return boolean
 function gpu.has_driverless() end
 

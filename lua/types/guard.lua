@@ -4,7 +4,7 @@ local guard = {}
 
 --- Like pcall, with a traceback after the error. If `action` is stuck inside one C call past its
 --- deadline, the process ends.
----@param name string what to call it then
+---@param name string the name of `action` in the message, if the process ends
 ---@param seconds number
 ---@param action function
 ---@param ... any
@@ -12,7 +12,7 @@ local guard = {}
 ---@return any ...
 function guard.call(name, seconds, action, ...) end
 
---- The run in which such an end is to be recorded.
+--- Sets the run folder in which to record that a stuck call ended the process.
 ---@param path string?
 function guard.set_folder(path) end
 

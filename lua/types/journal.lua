@@ -15,7 +15,7 @@ journal.longest_id, journal.longest_record = 0, 0
 ---@class outlast.Journal
 ---@field append fun(self: outlast.Journal, record: table|string) a string is a whole line
 ---@field flush fun(self: outlast.Journal)
----@field size fun(self: outlast.Journal): integer with all that has been appended
+---@field size fun(self: outlast.Journal): integer including buffered records
 ---@field recover fun(self: outlast.Journal)
 ---@field close fun(self: outlast.Journal) syncs it
 
@@ -25,10 +25,10 @@ journal.longest_id, journal.longest_record = 0, 0
 ---@return outlast.Journal
 function journal.open(path, whole_size) end
 
---- Iterates over records, with those of their fields that src/journal/record.h knows.
+--- Iterates over records, with only the fields that src/journal/record.h knows.
 ---@param path string
 ---@param node? string only this node's
----@param hidden? boolean with their secrets hidden
+---@param hidden? boolean whether to hide secrets
 ---@return fun(): table?
 function journal.records(path, node, hidden) end
 
@@ -44,11 +44,11 @@ function journal.records(path, node, hidden) end
 ---@field quarantined? boolean
 ---@field known? string
 ---@field link? string
----@field signal? string that ended it, unless outlast sent it
+---@field signal? string the signal that killed it, unless outlast sent the signal
 ---@field exit_status? integer if the process exited during it
 ---@field phase? "setup"|"call"|"teardown" in which the process died or hung
 ---@field inherited? boolean a new process could not repeat it
----@field beside? string[] suites that had a process alive beside its own
+---@field beside? string[] other suites that had a live process during the attempt
 ---@field signature? string
 ---@field message? string
 ---@field output? string
@@ -68,7 +68,7 @@ function journal.records(path, node, hidden) end
 ---@field order_dependent? boolean
 ---@field predates_change? boolean
 ---@field failed_earlier? integer
----@field revises? string the state of the verdict that this one takes back, in the same run
+---@field revises? string the state of the verdict that this result replaces, in the same run
 ---@field signals string[]
 ---@field reason? string why it is missed
 ---@field gpu? string
@@ -82,7 +82,7 @@ function journal.records(path, node, hidden) end
 ---@field trial? integer
 ---@field source? string where it was first recorded, once it has been merged
 ---@field runner? "run_tests.py"
----@field architecture? string and on what
+---@field architecture? string of the GPU that it ran on
 ---@field hip? string
 ---@field framework? string
 

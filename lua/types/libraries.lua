@@ -1,6 +1,6 @@
 ---@meta outlast.core.libraries
 
---- The version of each library, by name. glibc's is that of the one that was loaded.
+--- The version of each library, by name. For glibc, the version loaded at run time.
 ---@type table<string, string>
 local libraries = {}
 

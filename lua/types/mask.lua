@@ -1,8 +1,8 @@
 ---@meta outlast.core.mask
---- The process's one mask. See src/base/secrets.h.
+--- The process-wide mask, which hides secrets. See src/base/secrets.h.
 local mask = {}
 
---- What `redact` puts in.
+--- The text that `redact` puts in place of a secret.
 mask.HIDDEN = ""
 
 ---@param text string
@@ -15,7 +15,7 @@ function mask.hide(text) end
 ---@return string
 function mask.hide_in_json(text, indented) end
 
---- The ID that a launch knows a test by. See src/journal/aliases.h.
+--- A test's ID with its secrets masked, as a launch uses it. See src/journal/aliases.h.
 ---@param node string
 ---@return string
 function mask.hide_id(node) end

@@ -9,7 +9,7 @@ function plan.widen(target) end
 ---@generic V
 ---@param entries table<string, V> by target
 ---@param node string
----@return V? # the narrowest that the node belongs to
+---@return V? # the entry of the narrowest target that contains the node
 function plan.find(entries, node) end
 
 ---@param tests outlast.ResultList of one file
@@ -17,13 +17,14 @@ function plan.find(entries, node) end
 ---@param excluded table<string, { reason: string }?>
 ---@param lifts_quarantine? boolean
 ---@return outlast.ResultList runnable
----@return { node: string, reason: string? }[] changes with no reason, its failure is its verdict
+---@return { node: string, reason: string? }[] changes with no reason, the test's failure becomes
+--- its verdict
 function plan.sort(tests, is_surveyed, excluded, lifts_quarantine) end
 
 --- Splits a file's tests into groups that can each share a process, and keeps their order.
 ---@param tests outlast.ResultList
 ---@param suspects table<string, true> each is a group by itself
----@param variants? table the file's
+---@param variants? table the file's variants
 ---@param ... table the policy's `serial`, `isolated` and `multi_gpu`
 ---@return outlast.ResultList[]
 function plan.split(tests, suspects, variants, ...) end

@@ -1,7 +1,7 @@
 ---@meta outlast.core.results
 local results = {}
 
---- "planned" nodes are in their suite's latest plan. "notable" ones are of any kind after that.
+--- "planned" nodes are in their suite's latest plan. "notable" means any outlast.NotableKind.
 ---@alias outlast.Kind "all"|"planned"|"exposed"|"notable"|outlast.NotableKind
 ---@alias outlast.NotableKind "failures"|"flaky"|"missed"|"quarantined"|"restarted"|outlast.Label
 ---@alias outlast.Label "known"|"order-dependent"|"failed-earlier"|"predates-change"
@@ -14,10 +14,10 @@ local results = {}
 ---@field total integer
 ---@field flaky integer
 ---@field bad integer
----@field pending integer of the missed
+---@field pending integer missed tests whose reason is "pending"
 ---@field restarts integer attempts after a test's first
----@field recovered integer tests that ended well after one
----@field seconds number of last attempts
+---@field recovered integer tests that passed on retry
+---@field seconds number the total duration of each test's last attempt
 ---@field [string] integer each state
 
 --- How many verdicts came from one source on one build.
@@ -28,20 +28,20 @@ local results = {}
 ---@field framework? string
 ---@field verdicts integer
 
---- A node whose records stop short.
+--- A node whose records are incomplete.
 ---@class outlast.OpenAttempt
 ---@field node string
 ---@field arm? string
 ---@field trial? integer
 ---@field is_replay? boolean
----@field open_since? number when an attempt began that has no end
+---@field open_since? number the start time of an attempt that has no end record
 ---@field open_launch integer in which launch
 ---@field open_serial integer in which of its workers
----@field gpu? string and where
----@field suspect boolean it is to run alone
+---@field gpu? string on which GPU
+---@field suspect boolean it may have crashed the host, so it must run alone
 ---@field unsettled? boolean its last attempt has no result after it
 
---- Reads as a list of results, each made afresh when it is indexed, and encodes as one in JSON.
+--- Behaves like a list of results, also when encoded as JSON. Indexing creates a new table.
 ---@class outlast.ResultList
 ---@field [integer] outlast.Result
 local ResultList = {}
@@ -85,8 +85,8 @@ function ResultList:provenance() end
 local Table = {}
 
 ---@param node string
----@return integer source its position among those that were merged
----@return integer order which grows through each source in turn
+---@return integer source its position among the merged sources
+---@return integer order a number that increases through the records of all sources
 function Table:place(node) end
 
 ---@param node string
@@ -100,14 +100,14 @@ function Table:output(node) end
 function Table:label(node, labels) end
 
 ---@class outlast.JournalFacts
----@field lines string[] of JSON: the records that are about no single test
+---@field lines string[] of JSON: the records that are not about a single test
 ---@field whole_size integer
 ---@field elapsed number
 ---@field last_time number
 ---@field bystanders integer
 
 ---@param path string
----@param hidden boolean with its secrets hidden
+---@param hidden boolean whether to hide secrets
 ---@return outlast.Table
 ---@return outlast.JournalFacts
 function results.read_journal(path, hidden) end

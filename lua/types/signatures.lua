@@ -5,12 +5,12 @@ local signatures = {}
 --- A list of regular expressions, of which any may match the exception or the output.
 ---@class outlast.Signature
 ---@field [integer] string
----@field signal? string it also matches whatever died of this signal
----@field priority? number of several that match, the highest wins; 0 unless given
+---@field signal? string it also matches any process that was killed by this signal
+---@field priority? number if several signatures match, the highest wins; default 0
 ---@field gpu? outlast.GpuTrouble
 
---- Each triggers the health checks. A reset can also have been caused by another test, and an
---- absent GPU was not there when the test first used it.
+--- Each value triggers the health checks. "reset": another test may have caused the failure.
+--- "absent": the GPU was missing when the test first used it.
 ---@alias outlast.GpuTrouble "fault"|"reset"|"absent"
 
 ---@class outlast.Signatures

@@ -23,17 +23,17 @@ local supervisor = {}
 
 ---@class outlast.Batch
 ---@field spec outlast.WorkerSpec
----@field nodes? string[] without them the worker only collects, and `listed` is told what
+---@field nodes? string[] if nil, the worker only collects, and `listed` gets the result
 ---@field tests? outlast.ResultList in place of `nodes`: queued in batches of `max_tests`
----@field gpus? number 1 unless given; math.huge for all
----@field max_tests? integer in a batch that its tests move to, to get more GPUs
----@field required_device? outlast.Device the only one that it may run on
+---@field gpus? number default 1; math.huge for all
+---@field max_tests? integer also the size of a batch that tests move to, to get more GPUs
+---@field required_device? outlast.Device the only device that it may run on
 ---@field trial? integer
 ---@field replay? boolean it is a trial within an ordinary run
 ---@field splittable? boolean
 ---@field alone? boolean
 ---@field best_effort? boolean
----@field kept? boolean its worker stands by once it has collected
+---@field kept? boolean its worker becomes a standby after collecting
 
 ---@class outlast.HelperSpec: outlast.WorkerSpecFields
 ---@field timeout number
@@ -43,7 +43,7 @@ local supervisor = {}
 ---@field background? boolean
 ---@field repeatable? boolean it is run again if it fails while processes or descriptors are short
 ---@field shown? boolean
----@field kept? integer bytes at each end of its output
+---@field kept? integer bytes to keep from each end of its output
 
 ---@class outlast.HelperExit
 ---@field number integer
@@ -52,14 +52,14 @@ local supervisor = {}
 ---@field signal? string
 ---@field timed_out boolean
 ---@field cancelled boolean
----@field hit_shortage boolean that shortage has lasted
+---@field hit_shortage boolean it failed because processes or descriptors stayed unavailable
 ---@field keeper? integer
 ---@field output string
 ---@field report string
 
 ---@class outlast.Conditions
----@field started_at number on the steady clock, as is the next
----@field began number
+---@field started_at number when the worker started, on the steady clock
+---@field began number when the attempt started, on the steady clock
 ---@field wedged boolean
 ---@field stuck_before boolean
 ---@field stuck_too boolean
@@ -75,10 +75,10 @@ local supervisor = {}
 ---@field reason? string "usage" (pytest or its arguments), "timeout", "death", "no-worker"
 --- or "refused" (a plugin that cannot work)
 ---@field linked? boolean
----@field skips_of? table<string, outlast.Listing?> of those of its variants that are skipped whole
----@field gpus? integer that its file had to see before it would run any test
+---@field skips_of? table<string, outlast.Listing?> of each variant that is skipped entirely
+---@field gpus? integer how many GPUs the file needs in order to run any test
 ---@field log? string
----@field spent? boolean its IDs may vary, so it is to be collected once more
+---@field spent? boolean its IDs may vary, so the file must be collected again
 ---@field importing? string the conftest during which the worker died
 
 ---@class outlast.Activity
@@ -89,7 +89,7 @@ local supervisor = {}
 ---@field doing string
 ---@field seconds number
 
---- Where there are only errands, only the last three are called.
+--- A supervisor that runs only helper processes calls only the last three.
 ---@class outlast.Callbacks
 ---@field classify? fun(failure: outlast.Attempt, output: string): string?, string, string?, string?
 ---@field needs_check? fun(record: table, conditions: outlast.Conditions): boolean
@@ -125,9 +125,9 @@ local supervisor = {}
 ---@field interruption fun(self: outlast.Supervisor): integer? the signal's number
 ---@field await_saving fun(self: outlast.Supervisor)
 ---@field saving_failure fun(self: outlast.Supervisor, purpose: string): outlast.Failure?
----@field free_bytes fun(self: outlast.Supervisor): integer? on the folder's disk, a moment ago
----@field shortage fun(self: outlast.Supervisor): integer, integer starts put off, most workers
----@field output fun(self: outlast.Supervisor): string? within `decide`: that attempt's
+---@field free_bytes fun(self: outlast.Supervisor): integer? on the folder's disk; a cached value
+---@field shortage fun(self: outlast.Supervisor): integer, integer delayed starts, most workers
+---@field output fun(self: outlast.Supervisor): string? within `decide`: the attempt's output
 ---@field close fun(self: outlast.Supervisor)
 local Supervisor = {}
 
@@ -141,12 +141,12 @@ function Supervisor:save(purpose, mode, path, text) end
 --- See src/run/folder.h.
 ---@alias outlast.HeldFolder { path: string, held: string, journal: string }
 
---- With `timeouts` alone, it can run only errands.
+--- With `timeouts` alone, it can run only helper processes.
 ---@class outlast.SupervisorSettings
 ---@field timeouts table<string, number?>
 ---@field folder? outlast.HeldFolder
 ---@field journal? outlast.Journal
----@field outlived? string the file to which a keeper that outlives us adds its worker's name
+---@field outlived? string the file to which a keeper that outlives outlast adds its worker's name
 ---@field launch? integer
 ---@field start_attempts? integer
 ---@field jobs? integer

@@ -19,7 +19,7 @@ function system.directory() end
 ---@return table<string, string> variables a copy
 function system.environment() end
 
---- As a command's program: this very binary.
+--- The path that runs this outlast binary.
 system.itself = ""
 
 ---@class outlast.System

@@ -1,17 +1,17 @@
 ---@meta outlast.core.text
 local text = {}
 
---- Puts U+FFFD in place of whatever is not UTF-8.
+--- Puts U+FFFD in place of invalid UTF-8.
 ---@param bytes string
 ---@return string
 function text.repair(bytes) end
 
---- The same, and safe for a terminal: colours are removed, and other controls are made visible.
+--- Like `repair`, and safe for a terminal: removes colours, and makes other controls visible.
 ---@param bytes string
 ---@return string
 function text.plain(bytes) end
 
---- The same, on one line of at most `width` characters.
+--- Like `plain`, on one line of at most `width` characters.
 ---@param bytes string
 ---@param width? integer
 ---@return string

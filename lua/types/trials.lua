@@ -2,14 +2,14 @@
 --- See src/merge/trials.h.
 local trials = {}
 
---- A copy, as of the call that returned it.
+--- A snapshot: later records do not change it.
 ---@class outlast.Trial
 ---@field arm string
 ---@field node string
 ---@field trial integer its number
 ---@field outcome? outlast.Attempt|outlast.Result
----@field reached? outlast.Attempt|outlast.Result of the last test before its own that has ended
----@field suspect boolean it is to run alone
+---@field reached? outlast.Attempt|outlast.Result of the last preceding test that has ended
+---@field suspect boolean it may have crashed the host, so it must run alone
 ---@field is_over boolean
 
 ---@class outlast.TrialTable
@@ -20,7 +20,7 @@ local trials = {}
 ---@field is_quarantined fun(self: outlast.TrialTable, node: string): boolean
 ---@field lift_quarantine fun(self: outlast.TrialTable)
 ---@field open_attempts fun(self: outlast.TrialTable): outlast.OpenAttempt[]
----@field tally fun(self: outlast.TrialTable, arm: string?): outlast.Tally of those with an outcome
+---@field tally fun(self: outlast.TrialTable, arm: string?): outlast.Tally of finished trials
 local TrialTable = {}
 
 --- Counts a test's trials from 1 to `last`. A count of 0 is left out.
@@ -33,7 +33,7 @@ local TrialTable = {}
 function TrialTable:count(arm, node, last) end
 
 ---@param path string of a journal
----@param hidden boolean with its secrets hidden
+---@param hidden boolean whether to hide secrets
 ---@param subject? string
 ---@return outlast.TrialTable
 function trials.read(path, hidden, subject) end
