@@ -1,7 +1,7 @@
 --- The Lua API, which docs/lua.md describes. The command line is a thin layer on it.
 ---
---- A function raises an outlast.Failure if it cannot do its job. Bad results are no such failure.
---- Modules are loaded as they are needed, so that a quick command stays quick.
+--- A function raises an outlast.Failure if it cannot do its job, but not because tests failed.
+--- Modules are loaded on first use, so that short commands start quickly.
 local check = require "outlast.api.options"
 local failure = require "outlast.util.failure"
 local sources = require "outlast.query.sources"
@@ -14,7 +14,7 @@ local outlast = {}
 
 outlast.version = require "outlast.util.version"
 
---- For a command that takes long, and does not say how long it may.
+--- The default timeout of `outlast.command`.
 local COMMAND_SECONDS = 3600
 
 ---@param place outlast.Place
@@ -23,21 +23,20 @@ local function folder_of(place)
   return sources.names({ place })[1]
 end
 
---- Says whether the GPUs can compute.
+--- Checks that the GPUs can compute.
 ---@param options? outlast.Given
 ---@return outlast.ProbeVerdict
 function outlast.probe(options)
   return steps.attend(require("outlast.gpu.probe").run, check("probe", options))
 end
 
---- Runs tests.
 ---@param options outlast.Given
 ---@return outlast.Outcome
 function outlast.run(options)
   return steps.launch("run", nil, check("run", options), require("outlast.engine").start)
 end
 
---- Continues a run, an experiment or a bisection, or submits what a campaign still lacks.
+--- Resumes a run, an experiment or a bisection, or submits a campaign's unfinished shards.
 ---@param run outlast.Place
 ---@param options? outlast.Given
 ---@return outlast.Outcome
@@ -60,18 +59,18 @@ function outlast.rerun(run, options)
   end)
 end
 
---- Runs PyTorch's tests, given as for its runner run_tests.py.
+--- Runs PyTorch's tests, with the options of its runner run_tests.py.
 ---@param options outlast.GivenToPytorch
 ---@return outlast.Outcome
 function outlast.pytorch(options)
   local checked = check("pytorch", options)
   if steps.are_kept() and checked.log_file and not checked.collect_only then
-    checked.out = checked.out or checked.log_file .. ".run" -- or the step would name another
+    checked.out = checked.out or checked.log_file .. ".run" -- not the step's default folder
   end
   return steps.launch("pytorch", nil, checked, require "outlast.features.pytorch")
 end
 
---- Hands a run to Slurm as a campaign of shards, and returns without waiting for it.
+--- Submits a run to Slurm as a campaign of shards, and returns without waiting for it.
 ---@param options outlast.GivenToSubmit
 ---@return outlast.Submission
 function outlast.submit(options)
@@ -83,31 +82,32 @@ end
 ---@return outlast.ExperimentOutcome
 function outlast.experiment(options)
   local checked = check("experiment", options)
-  local made =
+  local outcome =
     steps.launch("experiment", checked.from, checked, require "outlast.features.experiment")
-  return made --[[@as outlast.ExperimentOutcome]]
+  return outcome --[[@as outlast.ExperimentOutcome]]
 end
 
---- Finds the earlier tests that made one fail in a run.
+--- Finds the earlier tests that made a test fail in a run.
 ---@param run outlast.Place
 ---@param options outlast.GivenToBisect
 ---@return outlast.BisectOutcome
 function outlast.bisect(run, options)
   local folder = folder_of(run)
-  local made = steps.launch("bisect", folder, check("bisect", options), function(checked)
+  local outcome = steps.launch("bisect", folder, check("bisect", options), function(checked)
     return require "outlast.features.bisect"(folder, checked)
   end)
-  return made --[[@as outlast.BisectOutcome]]
+  return outcome --[[@as outlast.BisectOutcome]]
 end
 
---- How a run or a campaign stands, finished or not.
+--- The status of a run or a campaign, finished or not.
 ---@param run outlast.Place
 ---@return outlast.Status
 function outlast.status(run)
-  if require("outlast.store.campaign").is_at(folder_of(run)) then
-    return (require("outlast.features.slurm.status").of(folder_of(run)))
+  local folder = folder_of(run)
+  if require("outlast.store.campaign").is_at(folder) then
+    return (require("outlast.features.slurm.status").of(folder))
   end
-  local results = require("outlast.store.results").view(folder_of(run))
+  local results = require("outlast.store.results").view(folder)
   local status = require("outlast.query.outcome").status_of(results)
   results:close()
   return status
@@ -121,7 +121,7 @@ function outlast.read(places, options)
   return require "outlast.api.reader"(sources.read(places, check("read", options)))
 end
 
---- The results that fit `only`, or all.
+--- The results that match `only`, or all results.
 ---@param places outlast.Places
 ---@param options? outlast.MergeOptions|{ only: string? }
 ---@return outlast.Result[]
@@ -142,14 +142,14 @@ function outlast.merge(places, options)
   return require "outlast.query.save"(sources.read(places, checked), checked.out, steps.are_kept())
 end
 
---- A report on sources, or the answer of an experiment or a bisection.
+--- A report on sources, or the conclusion of an experiment or a bisection.
 ---@param places outlast.Places
 ---@param options? outlast.MergeOptions|{ format: outlast.Format?, update: string? }
----@return string report empty with `update`, which writes it into that file
+---@return string report empty with `update`: the report is then written into that file
 function outlast.report(places, options)
   local checked = check("report", options)
   if checked.update and (checked.format or "md") ~= "md" then
-    failure.raise("--update writes Markdown, and so cannot go with --format %s", checked.format)
+    failure.raise("--update writes Markdown, so it cannot be used with --format %s", checked.format)
   end
   local format = checked.update and "md" or checked.format or "text"
   local render =
@@ -165,7 +165,7 @@ end
 ---@param new outlast.Places
 ---@param options? outlast.DiffOptions
 ---@return outlast.Diff
----@return string text the same, in `format`
+---@return string text the diff, rendered in `format`
 function outlast.diff(old, new, options)
   local checked = check("diff", options)
   local changes, old_name, new_name = sources.compare(old, new, checked)
@@ -176,16 +176,13 @@ function outlast.diff(old, new, options)
   return changes, render(changes, old_name, new_name)
 end
 
---- Packs a run's failures for an engineer.
+--- Packs what is needed to reproduce a run's failures into an archive.
 ---@param run outlast.Place
 ---@param options outlast.GivenToBundle
 ---@return outlast.Bundle
 function outlast.bundle(run, options)
-  return steps.attend(
-    require("outlast.features.bundle").make,
-    folder_of(run),
-    check("bundle", options)
-  )
+  local make = require("outlast.features.bundle").make
+  return steps.attend(make, folder_of(run), check("bundle", options))
 end
 
 --- Checks a bundle against its manifest.
@@ -195,7 +192,7 @@ function outlast.verify(path)
   return require("outlast.store.bundle_reader").verify(folder_of(path))
 end
 
---- Runs a command to its end or its deadline, and then ends all that it started.
+--- Runs a command until it exits or times out, and then kills every process that it started.
 ---@param spec outlast.CommandSpec
 ---@return outlast.CommandResult
 function outlast.command(spec)
@@ -206,7 +203,7 @@ function outlast.command(spec)
   end)
 end
 
---- Calls `action` as a step of its own: a script that is run again gets what it returned then.
+--- Calls `action` as a named step. When the script is run again, the saved result is returned.
 ---@generic T
 ---@param name string
 ---@param action fun(): T which must return plain data

@@ -25,7 +25,7 @@ local function stateless(description, assured, agrees, signatures)
   }
 end
 
---- Agrees to `retries` more attempts after the first.
+--- Allows `retries` more attempts after the first.
 ---@param retries integer
 ---@return outlast.Rule
 function retry.upto(retries)
@@ -35,7 +35,7 @@ function retry.upto(retries)
   end)
 end
 
---- The same, with a limit for each signature that is named. It agrees to all others.
+--- Sets a retry limit for each named signature. Other failures are not limited by this rule.
 ---@param limits table<string, integer> such as { ["out-of-memory"] = 0 }
 ---@return outlast.Rule
 function retry.by_signature(limits)
@@ -54,11 +54,11 @@ function retry.by_signature(limits)
 end
 
 ---@class outlast.FutileOptions
----@field after? integer tests that were retried in vain before it gives up (10)
----@field sample? integer it then still retries one failure in this many (20)
+---@field after? integer how many tests must fail all retries before retrying stops (default 10)
+---@field sample? integer after that, one failure in this many is still retried (default 20)
 
---- Stops retrying a signature, or else a message, whose retries have never recovered a test.
---- One recovery, by a sample for instance, ends that for the rest of the run.
+--- Stops retrying a signature (or a message, if there is no signature) whose retries have never
+--- passed. If a sampled retry passes, that cause is retried for the rest of the run.
 ---@param options? outlast.FutileOptions
 ---@return outlast.Rule
 function retry.unless_futile(options)
@@ -75,9 +75,9 @@ function retry.unless_futile(options)
     function watcher.attempt(attempt)
       if attempt.number == 1 and states.is_failure(attempt) then
         local key = attempt.signature or attempt.message or attempt.state
-        local cause = causes[key] or { in_vain = 0, since_futile = 0 }
+        local cause = causes[key] or { unrecovered = 0, since_futile = 0 }
         causes[key], retrying[attempt.node] = cause, cause
-        cause.since_futile = cause.since_futile + (cause.in_vain >= after and 1 or 0)
+        cause.since_futile = cause.since_futile + (cause.unrecovered >= after and 1 or 0)
       end
     end
 
@@ -87,7 +87,7 @@ function retry.unless_futile(options)
       if cause and result.flaky then
         cause.recovered = true
       elseif cause and result.attempts > 1 then
-        cause.in_vain = cause.in_vain + 1
+        cause.unrecovered = cause.unrecovered + 1
       end
     end
 

@@ -10,7 +10,7 @@ local words = require "outlast.util.words"
 local stop = {}
 
 ---@class outlast.StopOptions
----@field action? "stop"|"defer" "defer" sets the rest of the test's file aside, and goes on
+---@field action? "stop"|"defer" "defer" postpones the rest of the test's file; the run continues
 
 ---@param description string
 ---@param start fun(run: outlast.RunTotals): outlast.Watcher
@@ -27,44 +27,46 @@ local function new(description, start, options, compiled)
     description = (action == "defer" and "defer the file " or "stop ") .. description,
     action = action,
     signatures = compiled and compiled.signatures,
-    is_safe = not (compiled and compiled.foreign),
+    is_safe = not (compiled and compiled.runs_policy_code),
     start = start,
   }
 end
 
---- A watcher that hands `judge` each completed test, whether any of its attempts fitted, and the
---- GPU that it counts for: that of the first which did, or else of the last.
----@param fits fun(attempt: outlast.Attempt): any
----@param judge fun(node: string, fitted: boolean, gpu: string): string?, string[]?
+--- A watcher that calls `judge` for each completed test. It passes whether any attempt matched, and
+--- the GPU of the first matching attempt, or else of the last attempt.
+---@param matches fun(attempt: outlast.Attempt): any
+---@param judge fun(node: string, matched: boolean, gpu: string): string?, string[]?
 ---@return outlast.Watcher
-local function watch_tests(fits, judge)
-  local fitted = {}
+local function watch_tests(matches, judge)
+  local matched_on = {} -- the GPU, by node
   return {
     attempt = function(attempt)
-      fitted[attempt.node] = fitted[attempt.node] or fits(attempt) and (attempt.gpu or "") or nil
+      if not matched_on[attempt.node] and matches(attempt) then
+        matched_on[attempt.node] = attempt.gpu or ""
+      end
     end,
     result = function(result)
-      local gpu = fitted[result.node]
-      fitted[result.node] = nil
+      local gpu = matched_on[result.node]
+      matched_on[result.node] = nil
       return judge(result.node, gpu ~= nil, gpu or result.gpu or "")
     end,
   }
 end
 
---- Fires on `count` completed tests in a row on one GPU that fit. A test fits if any of its
---- attempts does, even when a retry passed. Any other test that completes there resets the streak.
+--- Fires when `count` consecutive tests on one GPU match. A test matches if any of its attempts
+--- does, even when a retry passed. Any other test that completes on that GPU resets the streak.
 ---@param count integer
----@param which? outlast.Filter
+---@param condition? outlast.Filter
 ---@param options? outlast.StopOptions
 ---@return outlast.Rule
-function stop.adjacent(count, which, options)
+function stop.adjacent(count, condition, options)
   count = expect.count(count, 1, "stop.adjacent's count")
-  local compiled = filter.compile(which)
+  local compiled = filter.compile(condition)
   local reason = ("%s with %s"):format(words.count(count, "adjacent test"), compiled.description)
-  local made = new("on " .. reason, function()
+  local stop_rule = new("on " .. reason, function()
     local streaks, longest = {}, { length = 0 }
-    local watcher = watch_tests(compiled.fits, function(node, fitted, gpu)
-      streaks[gpu] = fitted and (streaks[gpu] or { since_firing = 0 }) or nil
+    local watcher = watch_tests(compiled.matches, function(node, matched, gpu)
+      streaks[gpu] = matched and (streaks[gpu] or { since_firing = 0 }) or nil
       local streak = streaks[gpu]
       if not streak then
         return nil
@@ -76,7 +78,7 @@ function stop.adjacent(count, which, options)
       if streak.since_firing < count then
         return nil
       end
-      -- A deferral starts the count again. A stop that was not acted on stays due.
+      -- A deferral resets the count. A stop that was ignored fires again on the next match.
       streak.since_firing = options and options.action == "defer" and 0 or streak.since_firing
       local place = gpu ~= "" and " on GPU " .. gpu or ""
       return reason .. place, table.move(streak, #streak - count + 1, #streak, 1, {})
@@ -84,24 +86,24 @@ function stop.adjacent(count, which, options)
     watcher.longest = longest
     return watcher
   end, options, compiled)
-  made.is_streak = true
-  return made
+  stop_rule.is_streak = true
+  return stop_rule
 end
 
---- Fires when `count` tests have fitted, adjacent or not.
+--- Fires when `count` tests have matched, adjacent or not.
 ---@param count integer
----@param which? outlast.Filter
+---@param condition? outlast.Filter
 ---@param options? outlast.StopOptions
 ---@return outlast.Rule
-function stop.count(count, which, options)
+function stop.count(count, condition, options)
   count = expect.count(count, 1, "stop.count's count")
-  local compiled = filter.compile(which)
-  local reason = ("%s in all with %s"):format(words.count(count, "test"), compiled.description)
+  local compiled = filter.compile(condition)
+  local reason = ("%s in total with %s"):format(words.count(count, "test"), compiled.description)
   local per_file = type(options) == "table" and options.action == "defer"
   return new("on " .. reason, function()
     local counted = {}
-    return watch_tests(compiled.fits, function(node, fitted)
-      if not fitted then
+    return watch_tests(compiled.matches, function(node, matched)
+      if not matched then
         return nil
       end
       local key = per_file and test_ids.suite_of(node) or "all"
@@ -112,17 +114,17 @@ function stop.count(count, which, options)
   end, options, compiled)
 end
 
---- Fires on the first attempt that fits, before any retry: that attempt is the test's verdict.
----@param which? outlast.Filter
+--- Fires on the first attempt that matches, before any retry: that attempt is the test's verdict.
+---@param condition? outlast.Filter
 ---@param options? outlast.StopOptions
 ---@return outlast.Rule
-function stop.on(which, options)
-  local compiled = filter.compile(which)
+function stop.on(condition, options)
+  local compiled = filter.compile(condition)
   local reason = "an attempt with " .. compiled.description
   return new("on " .. reason, function()
     return {
       attempt = function(attempt)
-        return compiled.fits(attempt) and reason or nil
+        return compiled.matches(attempt) and reason or nil
       end,
     }
   end, options, compiled)
@@ -132,18 +134,18 @@ end
 ---@param options? outlast.StopOptions
 ---@return outlast.Rule
 function stop.on_failure(options)
-  local made = new("on the first failure", function()
+  local stop_rule = new("on the first failure", function()
     return {
       result = function(result)
         return states.is_failure(result) and "a test ended as " .. result.state or nil
       end,
     }
   end, options)
-  made.is_first_failure = true
-  return made
+  stop_rule.is_first_failure = true
+  return stop_rule
 end
 
---- A watcher that asks `check` as time passes, and between any two tests.
+--- A watcher that calls `check` on every tick, and after every test.
 ---@param check fun(run: outlast.RunTotals): string?
 ---@return outlast.Watcher
 local function watch_run(check)
@@ -166,7 +168,7 @@ function stop.time_budget(seconds)
   return new("after " .. budget, function(at_start)
     local deadline = at_start.elapsed + seconds
     return watch_run(function(run)
-      return run.elapsed >= deadline and ("the time budget of %s is spent"):format(budget) or nil
+      return run.elapsed >= deadline and ("the time budget of %s ran out"):format(budget) or nil
     end)
   end)
 end
@@ -178,17 +180,17 @@ function stop.free_disk(floor)
   local bytes = words.size(floor)
     or failure.raise('stop.free_disk takes bytes or a size such as "10G", not %s', tostring(floor))
   ---@cast bytes integer
-  local made = new(("below %s of free disk"):format(words.bytes(bytes)), function()
+  local stop_rule = new(("below %s of free disk"):format(words.bytes(bytes)), function()
     return watch_run(function(run)
       if run.free_disk and run.free_disk < bytes then
-        local format = "%s of disk is free, below the floor of %s"
+        local format = "%s of disk is free, below the minimum of %s"
         return format:format(words.bytes(run.free_disk), words.bytes(bytes))
       end
       return nil
     end)
   end)
-  made.floor = bytes
-  return made
+  stop_rule.floor = bytes
+  return stop_rule
 end
 
 return stop

@@ -67,7 +67,7 @@ def test_verify_names_each_file_that_differs(project, bundle):
     (bundle.top / "stranger").touch()
     assert project.outlast("bundle", "--verify", bundle.repack(), expect=1).stdout.splitlines() == [
         "README.md has been changed",
-        "repro.sh is no plain file",
+        "repro.sh is not a regular file",
         "report.md is missing",
         f"packages.txt has 1 bytes, not {bundle.files['packages.txt']['bytes']}",
         "stranger is not in the manifest",
@@ -103,7 +103,7 @@ def test_nothing_may_follow_a_bundle(project, bundle, suffix):
 @pytest.mark.parametrize("text", ["", "no archive"])
 def test_verify_refuses_what_is_no_archive(project, text):
     project.write("a.tar.zst", text)
-    assert "no tar file" in project.outlast("bundle", "--verify", "a.tar.zst", expect=2).stderr
+    assert "not a tar file" in project.outlast("bundle", "--verify", "a.tar.zst", expect=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -111,8 +111,8 @@ def test_verify_refuses_what_is_no_archive(project, text):
     [
         (None, "no manifest.json"),
         ("{", "manifest.json"),
-        ('{"format": 1, "files": [3]}', "is not a bundle's"),
-        ('{"format": 2, "files": []}', "takes a later outlast"),
+        ('{"format": 1, "files": [3]}', "is not a valid bundle manifest"),
+        ('{"format": 2, "files": []}', "needs a later outlast"),
     ],
 )
 def test_an_archive_that_is_no_bundle_is_refused(project, bundle, manifest, advice):
@@ -130,7 +130,9 @@ def test_one_past_the_limits_is_refused_at_its_header(project, name, size):
     member.size = size
     header = member.tobuf(tarfile.GNU_FORMAT)
     (project.path / "huge.tar.gz").write_bytes(gzip.compress(header + bytes(1 << 20)))
-    assert "past the limits of a bundle" in project.outlast("list", "huge.tar.gz", expect=2).stderr
+    assert (
+        "exceeds the limits of a bundle" in project.outlast("list", "huge.tar.gz", expect=2).stderr
+    )
 
 
 def test_no_name_in_it_says_where_anything_is_written(project, bundle):

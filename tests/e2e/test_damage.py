@@ -105,7 +105,7 @@ def test_any_one_field_of_a_campaign(project, name):
 @pytest.mark.parametrize(
     "old, new, said",
     [
-        ('"policies":[{', '"policies":[7,{', "'launch' record has lost its 'policies.1'"),
+        ('"policies":[{', '"policies":[7,{', "'launch' record has no valid 'policies.1'"),
         ('"event":"run"', '"event":"run","trial":1', "does not describe a run"),
         ("}\n", '} "lost\n', "trailing garbage"),
     ],

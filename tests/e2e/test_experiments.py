@@ -336,7 +336,7 @@ def test_secret_values_are_used_and_not_written_down(project):
         ("{}", [".", "--vary", "HIP_VISIBLE_DEVICES=0,1"], "--gpus"),
         ("{}", [".", *(f"--vary=K{n}=0,1" for n in range(40))], "at most 64 arms"),
         ("{}", [".", "--trials", "999999999999999999"], "the limit is 200,000"),
-        ("{}", [".", "--vary", "K=0,1,J=0,1"], "a --vary of its own"),
+        ("{}", [".", "--vary", "K=0,1,J=0,1"], "one --vary for each"),
         ("{}", [".", "--vary", "K=0,1,"], "ends with a comma"),
         ("{}", ["--only", "bad"], "name that run too"),
         ("{}", ["runs/frist", "--only", "bad"], "runs/frist is no run folder"),

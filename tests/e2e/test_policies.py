@@ -54,7 +54,7 @@ def test_lists_replace_and_false_removes_a_whole_table(project):
             "timeouts = { test = '9' },",
             'timeouts.test must be a number of seconds above 0, not "9"',
         ),
-        ("retry_attempts = 1,", "a policy says that as retry = { limit = retry.upto(N) }"),
+        ("retry_attempts = 1,", "in a policy, write retry = { limit = retry.upto(N) }"),
         ("deadlines = {},", ", timeouts, "),
         ("timeouts = 9,", "timeouts must be a table"),
         ("shard_size = false,", "shard_size must be a whole number from 1"),

@@ -112,7 +112,7 @@ def test_a_time_budget_fires_during_a_test_and_starts_afresh_after_the_stop(proj
 def test_a_free_disk_floor(project):
     project.write_cases("test_a.py", "pass")
     project.run("test_a.py", *project.policy("{ stop = { d = stop.free_disk '900T' } }"), expect=5)
-    assert "below the floor of 900 TiB" in project.stop()["reason"]
+    assert "below the minimum of 900 TiB" in project.stop()["reason"]
     project.resume(*project.policy("{ stop = { d = stop.free_disk '1 KiB' } }"))
 
 

@@ -220,7 +220,7 @@ def test_what_a_script_returns_is_its_exit_status(project, code, status):
         ("outlast.command 'ls -l'", "a command is a list of strings"),
         ("outlast.command { 'ls', timeuot = 1 }", "did you mean 'timeout'?"),
         ("outlast.step('a', function() return print end)", "must return plain data"),
-        ("outlast.step('a', function() local t = {}; t[1] = t; return t end)", "holds itself"),
+        ("outlast.step('a', function() local t = {}; t[1] = t; return t end)", "contains itself"),
         ("error(outlast.command { 'absent' }.problem)", "No such file or directory"),
         ("return { arms = {} }", "give it to `outlast experiment`"),
         ("outlast.read('a.jsonl'):get()", "script.lua:1: that is called as results:get(node)"),

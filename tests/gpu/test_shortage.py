@@ -56,7 +56,7 @@ def test_a_shortage_that_lasts_stops_the_run_and_retires_nothing(project, instal
     runner = project.start_run("test_a.py", *flags, prefix=with_processes(100))
     project.write("runner", str(runner.pid))
     assert runner.wait(120) == 5
-    assert "for want of processes" in project.stop()["reason"]
+    assert "out of processes" in project.stop()["reason"]
     assert project.journal("lost") == []
     project.resume(expect=1)
     assert project.states() == ["failed", "passed"]

@@ -1,4 +1,4 @@
---- An experiment's arms as they are asked for: in a table, or with --vary.
+--- Checking an experiment's arms, and building them from --vary.
 local environment = require "outlast.util.environment"
 local expect = require "outlast.util.expect"
 local failure = require "outlast.util.failure"
@@ -15,10 +15,10 @@ local MAX_ARMS, LONGEST_NAME, LONGEST_LABEL = 64, 400, 40
 ---@field env? table<string, string|false>
 ---@field python? string
 ---@field directory? string in which its tests run, and from which the targets are found
----@field folder? string what it is called within the experiment's folder
+---@field folder? string the name of its subfolder in the experiment's folder
 
 ---@class outlast.Design
----@field arms outlast.Arm[] of which the first is the baseline
+---@field arms outlast.Arm[] the first is the baseline
 ---@field trials integer for each test and arm
 ---@field seed integer
 ---@field sample? integer
@@ -40,10 +40,7 @@ local function check_arm(arm)
   environment.check(arm.env or {})
   for _, name in ipairs(visibility.VARIABLES) do
     if (arm.env or {})[name] ~= nil then
-      failure.raise(
-        "it cannot set %s: each arm has its share of every GPU, of those in --gpus",
-        name
-      )
+      failure.raise("it cannot set %s: all arms use the same GPUs; choose them with --gpus", name)
     end
   end
 end
@@ -68,7 +65,7 @@ function arms.check(list)
   end
 end
 
---- A backslash keeps a comma within a value, and makes `unset` the word itself.
+--- Parses a --vary. `\,` is a comma within a value, and `\unset` is the literal value "unset".
 ---@param word string such as "NAME=unset,0,1"
 ---@return string name
 ---@return (string|false)[] values
@@ -87,12 +84,12 @@ local function read_vary(word)
   elseif #values > 2 and values[#values] == "" then
     failure.raise("--vary %s ends with a comma: if an empty value is meant, put it earlier", name)
   elseif list:find ",%u[%u%d_]*=" and not list:find "^[^,]*=" and not list:find "\\," then
-    failure.raise("--vary %s seems to name another variable: give each a --vary of its own", name)
+    failure.raise("--vary %s seems to name another variable: use one --vary for each", name)
   end
   return name, values
 end
 
---- What each value is called in an arm's name. One that cannot be shown goes by its position.
+--- The label of each value in an arm's name. A value that cannot be shown is given its position.
 ---@param name string
 ---@param values (string|false)[]
 ---@return string[]
@@ -109,7 +106,7 @@ local function labels_of(name, values)
   return labels
 end
 
---- Makes an arm of each of `list` for each value of each variable.
+--- Makes one arm for each combination of an arm in `list` and a value of each variable.
 ---@param list? outlast.Arm[]
 ---@param words string[] as --vary takes them
 ---@return outlast.Arm[]

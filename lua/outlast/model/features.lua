@@ -1,4 +1,4 @@
---- The table of features, as the other layers see it. features/init.lua fills it in, so no other
+--- The list of features, for the other layers. features/init.lua fills it in, so that no other
 --- module names a feature.
 local features = {}
 
@@ -6,17 +6,17 @@ local features = {}
 ---@class outlast.RunKind
 ---@field name string as `status` gives it
 ---@field title? string for messages, such as "an experiment"
----@field trial_mode? fun(): outlast.TrialMode unless it gives each test a verdict
+---@field trial_mode? fun(): outlast.TrialMode nil if the run gives each test a verdict
 ---@field design? outlast.Design its arms, as recorded
 ---@field subject? string the one test that all its trials are about
----@field is_part? boolean it has only some of the tests of a larger whole
+---@field is_part? boolean it has only some of the tests of a larger run
 
 --- Every field is optional.
 ---@class outlast.Feature
----@field kind? fun(run: outlast.RunRecord): outlast.RunKind? for a run of its own
+---@field kind? fun(run: outlast.RunRecord): outlast.RunKind? nil unless the feature made the run
 ---@field observer? fun(launch: outlast.Context): outlast.Observer?
----@field after_launch? fun(launch: outlast.Context, made: outlast.Outcome): boolean? true if it
---- added files to the run folder; the features before it are then called again
+---@field after_launch? fun(launch: outlast.Context, outcome: outlast.Outcome): boolean? true if
+--- it added files to the run folder; the features before it are then called again
 
 ---@type outlast.Feature[]
 features.all = {}

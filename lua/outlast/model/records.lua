@@ -1,18 +1,18 @@
---- The shapes of a journal's records, as far as readers rely on them. A journal may have been
---- edited, or come from anywhere. Its reader in C checks the records of tests.
+--- The fields of journal records that Lua readers rely on. A journal may be edited or untrusted.
+--- The C reader checks the records of tests.
 local failure = require "outlast.util.failure"
 local json = require "outlast.core.json"
 local shapes = require "outlast.util.shapes"
 
 local records = {}
 
---- By event, or with a capital for a part.
+--- A lower-case key is an event. A capitalised key is a part of a record.
 ---@type outlast.Shapes
 local SHAPES = {
   run = {
     directory = "string", targets = "string[]", pytest_args = "string[]", select = "Frozen[]",
     adapter = "Adapter?", regex = "string?", shard = "Shard?", log = "Log?", root = "string?",
-    rerun_of = "string?", earlier_commands = "Typed[]?", only = "Frozen?", quarantined = "Frozen?",
+    rerun_of = "string?", earlier_commands = "Argv[]?", only = "Frozen?", quarantined = "Frozen?",
     experiment = "Design?", bisect = "BisectTarget?", arm = "string?", request = "string?",
     time = "seconds", seed = "integer?", private = "integer?",
   },
@@ -48,7 +48,7 @@ local SHAPES = {
   sample = { nodes = "string[]", candidates = "integer?" },
   finding = {
     verdict = "string", message = "string?", culprits = "string[]", changes = "string[]?",
-    after = "Odds?", alone = "Odds?", cause = "string?", command = "string?", signature = "string?",
+    after = "Rate?", alone = "Rate?", cause = "string?", command = "string?", signature = "string?",
   },
   incident = {
     time = "seconds", reason = "string", suite = "string?", gpu = "string?", signal = "string?",
@@ -89,7 +89,7 @@ local SHAPES = {
     kernel_log = "string?", health = "health[]?", gpu_events = "GpuEvent[]?",
     bystanders = "integer?", changes = "string[]?", interference = "string?",
     function(source)
-      return source.kind == "run" and "OfRun" or source.began and "Dated"
+      return source.kind == "run" and "RunSource" or source.began and "Dated"
     end,
   },
   setups = {
@@ -112,7 +112,7 @@ local SHAPES = {
   },
   Command = { words = "string[]", timeout = "number?" },
   Dated = { ended = "seconds" },
-  Design = { arms = "Variant[]", trials = "integer", seed = "integer", shared = "{setting}?" },
+  Design = { arms = "DesignArm[]", trials = "integer", seed = "integer", shared = "{setting}?" },
   Flags = { env = "{setting}?", no_stop = "string[]?", python = "string?", image = "string?" },
   Frozen = { name = "string", file = "string", id = "string", private = "integer?" },
   Gpu = { index = "integer", architecture = "string", pci = "string?", uuid = "string?" },
@@ -122,8 +122,8 @@ local SHAPES = {
   BisectTarget = { node = "string", trials = "integer", cause = "string?", signature = "string?" },
   Junit = { path = "string", prefix = "string" },
   Log = { path = "string" },
-  Odds = { failures = "integer", trials = "integer" },
-  OfRun = {
+  Rate = { failures = "integer", trials = "integer" },
+  RunSource = {
     state = "string", elapsed = "seconds", ended = "seconds", stops = "table", gpus = "table",
     health = "table", gpu_events = "table", bystanders = "integer", incidents = "table",
     function(source)
@@ -133,10 +133,10 @@ local SHAPES = {
   Place = { file = "string", offset = "integer", bytes = "integer" },
   Python = { asked = "string", path = "string" },
   Script = { arguments = "string[]?", directory = "string?" },
-  Setup = { commands = "Typed[]", environment = "{string}", python = "string?" },
+  Setup = { commands = "Argv[]", environment = "{string}", python = "string?" },
   Shard = { index = "integer", count = "integer" },
-  Typed = { directory = "string", arguments = "string[]" },
-  Variant = { name = "string", folder = "string", env = "{setting}" },
+  Argv = { directory = "string", arguments = "string[]" },
+  DesignArm = { name = "string", folder = "string", env = "{setting}" },
   WholeLaunch = {
     flags = "table", exclude = "table", defer = "table", environment = "table", unset = "table",
     timeouts = "table", bundle = "table", gpus = "table",
@@ -144,12 +144,12 @@ local SHAPES = {
   WithGpus = { architecture = "string" },
 }
 
---- A report can do without some fields of a launch. A bundle, or a further launch, cannot.
+--- Fails if a launch record lacks a field that a bundle or a resume needs. A report needs fewer.
 ---@param launch table
 function records.expect_whole_launch(launch)
-  local flaw = shapes.flaw(SHAPES, "WholeLaunch", launch)
-  if flaw then
-    failure.raise("the record of launch %d has lost its '%s'", launch.number, flaw)
+  local field = shapes.mismatch(SHAPES, "WholeLaunch", launch)
+  if field then
+    failure.raise("the record of launch %d has no valid '%s' field", launch.number, field)
   end
 end
 
@@ -158,10 +158,10 @@ end
 function records.decode(line)
   local record = json.decode(line)
   record.event = tostring(record.event):lower()
-  local flaw = SHAPES[record.event] and shapes.flaw(SHAPES, record.event, record)
-  if flaw then
-    local advice = "a '%s' record has lost its '%s', or that is damaged: %s"
-    failure.raise(advice, record.event, flaw, line:sub(1, 200))
+  local field = SHAPES[record.event] and shapes.mismatch(SHAPES, record.event, record)
+  if field then
+    local advice = "a '%s' record has no valid '%s' field: %s"
+    failure.raise(advice, record.event, field, line:sub(1, 200))
   end
   return record
 end

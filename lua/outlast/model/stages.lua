@@ -6,13 +6,13 @@ local stages = {}
 local DOCKER =
   "In a container, give it the devices: docker run --device=/dev/kfd --device=/dev/dri."
 local DRIVER = "See `dmesg | grep amdgpu`; reload the amdgpu driver, or reboot."
-local SICK = "This GPU cannot be trusted. See `dmesg | grep amdgpu`; reset it, or reboot."
+local FAULTY = "This GPU is unreliable. See `dmesg | grep amdgpu`; reset it, or reboot."
 
 local DEVICE_ADVICE = {
   EACCES = "Join the group that owns it (render, or video), and log in again. "
     .. "In a container, add --group-add with that group's number.",
-  EPERM = "A device cgroup bars it. " .. DOCKER .. " Under Slurm, ask for a GPU.",
-  EINVAL = "KFD says this while a GPU is being reset, and that has not ended. " .. DRIVER,
+  EPERM = "A device cgroup denies access. " .. DOCKER .. " Under Slurm, ask for a GPU.",
+  EINVAL = "A GPU is being reset, and the reset has not finished. " .. DRIVER,
 }
 
 ---@param errno? string
@@ -21,7 +21,7 @@ local function advise_on_device(errno)
   if errno ~= "ENOENT" then
     return DEVICE_ADVICE[errno] or DRIVER
   elseif #core.topology() > 0 then
-    return "The driver lists GPUs, so their device nodes are only missing here. " .. DOCKER
+    return "The driver lists GPUs, but their device nodes are missing here. " .. DOCKER
   elseif core.has_driverless() then
     return "There is an AMD GPU on the PCI bus, with no driver: `modprobe amdgpu`."
   end
@@ -30,9 +30,9 @@ end
 
 ---@class outlast.Stage
 ---@field name string
----@field needs? string the stage without which it cannot run
+---@field needs? string the stage that must run first
 ---@field advice string|fun(errno: string?): string
----@field of_kfd? boolean it cannot be run on WSL2
+---@field of_kfd? boolean it needs KFD, so it cannot run on WSL2
 ---@field software? boolean its failure says nothing about the GPU itself
 
 ---@type outlast.Stage[]
@@ -49,7 +49,7 @@ stages.all = {
     name = "holders",
     of_kfd = true,
     software = true,
-    advice = "Wait for that to end, choose other GPUs with --gpus, or allow it with --share-gpus.",
+    advice = "Wait until the GPU is free, choose other GPUs with --gpus, or pass --share-gpus.",
   },
   {
     name = "library",
@@ -72,24 +72,24 @@ stages.all = {
     name = "compile",
     needs = "init",
     software = true,
-    advice = "hiprtc needs a writable TMPDIR, and may not know this GPU yet. To go on without the "
+    advice = "hiprtc needs a writable TMPDIR, and may not support this GPU yet. To skip the test "
       .. 'kernels, put health = { waive = { compile = "WHY" } } in a policy.',
   },
   {
     name = "load",
     needs = "compile",
-    advice = "The runtime refused code from its own compiler: check for a mix of ROCm versions.",
+    advice = "The runtime rejected code from its own compiler: check for a mix of ROCm versions.",
   },
-  { name = "vector-add", needs = "load", advice = SICK },
-  { name = "reduction", needs = "load", advice = SICK },
-  { name = "atomics", needs = "load", advice = SICK },
-  { name = "memory", needs = "load", advice = SICK },
+  { name = "vector-add", needs = "load", advice = FAULTY },
+  { name = "reduction", needs = "load", advice = FAULTY },
+  { name = "atomics", needs = "load", advice = FAULTY },
+  { name = "memory", needs = "load", advice = FAULTY },
 }
 
 ---@type table<string, outlast.Stage>
 stages.named = {}
 
---- All but the first two, without which there is no GPU to speak of.
+--- Every stage except the first two, which find the GPU.
 ---@type string[]
 stages.waivable = {}
 
@@ -98,7 +98,7 @@ for index, stage in ipairs(stages.all) do
   stages.waivable[#stages.waivable + 1] = index > 2 and stage.name or nil
 end
 
---- Why each stage that a policy's waivers take out is not run.
+--- For each stage that is skipped because of a policy's waivers, the reason.
 ---@param waive table<string, string>
 ---@return table<string, string>
 function stages.skipped(waive)
@@ -109,7 +109,7 @@ function stages.skipped(waive)
   return skipped
 end
 
---- Whether a failure shows only that the GPU could not be examined, not that it is sick.
+--- Whether a failure shows only that the GPU could not be checked, not that it is faulty.
 ---@param diagnosis outlast.CheckResult
 ---@return boolean
 function stages.is_inconclusive(diagnosis)
@@ -131,9 +131,9 @@ end
 ---@return string
 function stages.advice(name, errno)
   if errno == "ENOMEM" then
-    return "The GPU's memory is full. `amd-smi process` shows who has it."
+    return "The GPU's memory is full. `amd-smi process` shows which processes use it."
   end
-  local advice = stages.named[name] and stages.named[name].advice or SICK
+  local advice = stages.named[name] and stages.named[name].advice or FAULTY
   return type(advice) == "function" and advice(errno) or advice --[[@as string]]
 end
 

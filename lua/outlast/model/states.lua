@@ -24,7 +24,7 @@ end
 
 local FAILURES = tables.set { "failed", "error", "timedout" }
 
---- Whether an attempt or a result failed, erred or timed out.
+--- Whether an attempt or a result failed, had an error or timed out.
 ---@param record { state: string }
 ---@return boolean
 function states.is_failure(record)
@@ -46,14 +46,14 @@ function states.empty_tally()
   return tally
 end
 
---- Whether a test is kept from running again, with a verdict or without.
+--- Whether a test must not run again. It may or may not have a verdict.
 ---@param result outlast.Result
 ---@return boolean
 function states.is_quarantined(result)
   return result.quarantined or result.reason == "host-lost" or result.reason == "quarantined"
 end
 
---- `total` and the seven states.
+--- Only the total and the count of each state.
 ---@param tally outlast.Tally
 ---@return table<string, integer>
 function states.counts(tally)

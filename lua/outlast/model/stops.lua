@@ -1,21 +1,23 @@
 --- The checks that stop a run, and what each kind of stop means.
 local tables = require "outlast.util.tables"
+
 local stops = {}
 
---- The `stop` record, which is also what stop.json has.
+--- The `stop` record, which is also saved as stop.json.
 ---@class outlast.Stop
 ---@field rule string
 ---@field reason string
+---@field time? number
 ---@field node? string the test on which it fired
 ---@field nodes? string[] the tests that led to it
----@field from_policy? boolean `rule` is the name that a policy chose, and not one of outlast's
----@field broken? boolean a policy's function raised an error, or passed its deadline
+---@field from_policy? boolean `rule` is the name of a policy's rule, not of a built-in check
+---@field broken? boolean a policy's function raised an error, or timed out
 ---@field traceback? string of that function
 ---@field healthy? boolean whether the GPUs passed the health checks after the stop
 
 ---@class outlast.StopFacts
 ---@field error? outlast.Failure that keeps the launch from continuing
----@field loss? outlast.Loss that has left nothing to run tests on
+---@field loss? outlast.Loss after which no device is left to run tests on
 ---@field has_gpus? boolean
 ---@field firing? outlast.Stop the first of the policy's rules that asks for a stop
 
@@ -73,7 +75,7 @@ local CHECKS = {
   },
 }
 
---- The record of the stop that the facts call for, if any.
+--- The `stop` record for these facts, or nil if the run can continue.
 ---@param facts outlast.StopFacts
 ---@return outlast.Stop?
 function stops.find(facts)
@@ -86,7 +88,7 @@ function stops.find(facts)
   return nil
 end
 
---- The check that made a stop, unless a policy's rule did.
+--- The built-in check that caused a stop. Nil if a policy's rule caused it.
 ---@param stop? outlast.Stop
 ---@return table?
 local function check_of(stop)
@@ -98,7 +100,7 @@ local function check_of(stop)
   return nil
 end
 
---- Whether the machine or the policy must be fixed before another launch is of any use.
+--- Whether the machine or the policy must be fixed before a resume can succeed.
 ---@param stop? outlast.Stop
 ---@return boolean
 function stops.is_final(stop)

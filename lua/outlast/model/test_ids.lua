@@ -1,6 +1,5 @@
---- Test IDs, and looking one up in a table whose keys are targets, as pytest takes them: a test
---- with or without its parameters, a class, a file or a folder. Only whole parts match, never a
---- prefix.
+--- Test IDs, and their lookup in tables keyed by pytest targets: a test with or without its
+--- parameters, a class, a file or a folder. Only whole components match, never a prefix.
 local core = require "outlast.core.plan"
 local tables = require "outlast.util.tables"
 
@@ -17,14 +16,10 @@ end
 ---@param nodes string[]
 ---@return string[]
 function test_ids.suites_of(nodes)
-  local suites = {}
-  for index, node in ipairs(nodes) do
-    suites[index] = test_ids.suite_of(node)
-  end
-  return tables.unique(suites)
+  return tables.unique(tables.map(nodes, test_ids.suite_of))
 end
 
---- What a record is about: its node or, in an experiment, one trial of that.
+--- A key for the subject of a record: its node or, in an experiment, one trial of the node.
 ---@param record { node: string, arm: string?, trial: integer? }
 ---@return string
 function test_ids.trial_key(record)
@@ -34,7 +29,7 @@ end
 
 test_ids.widen, test_ids.find = core.widen, core.find
 
---- Iterates over the entries that take the node in, narrowest first.
+--- Iterates over the entries whose targets contain the node, narrowest first.
 ---@generic V
 ---@param entries table<string, V>
 ---@param node string

@@ -1,10 +1,10 @@
---- Where a run's time went. The supervisor keeps the figures (src/run/timesheet.h), and a launch
---- journals them as it goes, so that a live or a killed run has them too.
+--- The breakdown of a run's time. The supervisor measures it (src/run/timesheet.h), and a launch
+--- journals it regularly, so that a running or killed run has a timesheet too.
 local words = require "outlast.util.words"
 
 local timesheet = {}
 
---- Seconds on the clock.
+--- Wall-clock seconds.
 ---@class outlast.Timesheet
 ---@field testing number
 ---@field starts number
@@ -25,9 +25,9 @@ local PARTS = {
   { "other", "other" },
 }
 
---- Nil if there are none.
+--- Adds up timesheets. Returns nil if the list is empty.
 ---@param sheets outlast.Timesheet[]
----@param elapsed number of which whatever they leave out is `other`
+---@param elapsed number total seconds; the time that no timesheet covers becomes `other`
 ---@return outlast.Timesheet?
 function timesheet.sum(sheets, elapsed)
   local sum, rest = { processes = 0 }, elapsed
@@ -42,15 +42,15 @@ function timesheet.sum(sheets, elapsed)
   return sheets[1] and sum
 end
 
---- Each record holds all of its launch so far.
+--- Adds up the last timesheet of each launch, since each record covers its whole launch so far.
 ---@param run_events outlast.RunEvents
 ---@return outlast.Timesheet?
 function timesheet.of_run(run_events)
-  local sheets, launch_has_one = {}, false
+  local sheets, follows_sheet = {}, false
   for _, event in ipairs(run_events:all("launch", "timesheet")) do
     local is_sheet = event.event == "timesheet"
-    sheets[#sheets + (launch_has_one and is_sheet and 0 or 1)] = is_sheet and event or nil
-    launch_has_one = is_sheet
+    sheets[#sheets + (follows_sheet and is_sheet and 0 or 1)] = is_sheet and event or nil
+    follows_sheet = is_sheet
   end
   return timesheet.sum(sheets, run_events.elapsed)
 end
@@ -74,16 +74,20 @@ function timesheet.processes(sheet)
   return words.count(sheet.processes, "process", "processes") .. " started"
 end
 
---- The first four parts are always told, and the rest if they come to anything.
+--- A one-line summary. It always has the first four parts, and any other part of at least 1%.
 ---@param sheet? outlast.Timesheet a sum
 ---@return string?
 function timesheet.line(sheet)
-  local told = {}
-  for index, part in ipairs(sheet and timesheet.parts(sheet) or {}) do
-    local text = ("%s %s"):format(part.name, words.duration(part.seconds))
-    told[#told + 1] = (index <= 4 or part.percent >= 1) and text or nil
+  if not sheet then
+    return nil
   end
-  return sheet and ("Time: %s; %s"):format(table.concat(told, ", "), timesheet.processes(sheet))
+  local shown = {}
+  for index, part in ipairs(timesheet.parts(sheet)) do
+    if index <= 4 or part.percent >= 1 then
+      table.insert(shown, ("%s %s"):format(part.name, words.duration(part.seconds)))
+    end
+  end
+  return ("Time: %s; %s"):format(table.concat(shown, ", "), timesheet.processes(sheet))
 end
 
 return timesheet

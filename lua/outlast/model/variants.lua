@@ -11,21 +11,21 @@ local variants = {}
 --- A policy's `variants`, or a launch record's.
 ---@alias outlast.Variants table<string, table<string, table<string, string|false>>>
 
---- Fails unless it is like one file's entry.
+--- Fails unless `named` is a valid entry of `variants` for one file.
 ---@param named any
 function variants.check(named)
   if type(named) ~= "table" or not next(named) then
-    failure.raise 'it takes variables by name, such as { gloo = { BACKEND = "gloo" } }'
+    failure.raise 'it must map variant names to variables, such as { gloo = { BACKEND = "gloo" } }'
   end
   for name, env in pairs(named) do
     if type(name) ~= "string" or not name:find "^[%w_.-]+$" then
-      failure.raise("a variant's name has letters, digits and _.- only, unlike %s", tostring(name))
+      failure.raise("a variant's name has only letters, digits and _.- (got %s)", tostring(name))
     end
     failure.within(name, environment.check, env)
   end
 end
 
---- The variant that a test belongs to, if its file has any. A file stands for its first.
+--- The variant that a test belongs to, if its file has any. A bare file gets its first variant.
 ---@param all outlast.Variants
 ---@param node string
 ---@return string? name
@@ -59,46 +59,45 @@ end
 ---@param suite string
 ---@return string[]
 function variants.parts(all, suite)
-  local parts = { suite }
-  for index, name in ipairs(tables.keys(all[suite] or {})) do
-    parts[index] = variants.part(suite, name)
-  end
-  return parts
+  local parts = tables.map(tables.keys(all[suite] or {}), function(name)
+    return variants.part(suite, name)
+  end)
+  return parts[1] and parts or { suite }
 end
 
---- One listing from those of a file's parts. If any has no answer, neither has the file. A variant
---- that is skipped whole is one node, under its part's name.
----@param answers { listing: outlast.Listing, line: string? }[]
+--- Joins the listings of a file's parts. If any part failed to collect, the file fails. A variant
+--- that is skipped entirely becomes one node, named like its part.
+---@param collected { listing: outlast.Listing, line: string? }[]
 ---@return outlast.Listing
----@return string? line as one worker would have said it
-function variants.join(answers)
-  if not answers[1].listing.variant then
-    return answers[1].listing, answers[1].line
+---@return string? line the JSON that a single worker would have sent
+function variants.join(collected)
+  if not collected[1].listing.variant then
+    return collected[1].listing, collected[1].line
   end
-  table.sort(answers, function(one, other)
+  table.sort(collected, function(one, other)
     return one.listing.variant < other.listing.variant
   end)
-  local suite, has_tests = answers[1].listing.suite, false
-  local joined, said = { suite = suite, nodes = {}, skips_of = {} }, { nodes = {}, marked = {} }
-  for _, answer in ipairs(answers) do
-    local listing, part = answer.listing, variants.part(suite, answer.listing.variant)
+  local suite, has_tests = collected[1].listing.suite, false
+  local joined, message = { suite = suite, nodes = {}, skips_of = {} }, { nodes = {}, marked = {} }
+  for _, each in ipairs(collected) do
+    local listing, part = each.listing, variants.part(suite, each.listing.variant)
     if listing.state == "error" or listing.reason then
       listing.message = ("[%s] %s"):format(listing.variant, listing.message)
       return listing, nil
     end
-    local own = listing.state and { nodes = { part } } or json.decode(answer.line --[[@as string]])
+    local own = listing.state and { nodes = { part } } or json.decode(each.line --[[@as string]])
     joined.skips_of[part], has_tests = listing.state and listing, has_tests or listing.nodes ~= nil
     joined.nodes = tables.join(joined.nodes, listing.nodes or own.nodes or {})
     joined.linked = joined.linked or listing.linked
-    said.nodes = tables.join(said.nodes, own.nodes or {})
+    message.nodes = tables.join(message.nodes, own.nodes or {})
     for mark, nodes in pairs(own.marked or {}) do
-      said.marked[mark] = tables.join(said.marked[mark] or {}, nodes)
+      message.marked[mark] = tables.join(message.marked[mark] or {}, nodes)
     end
   end
   if joined.nodes[1] and not has_tests then
     return joined.skips_of[joined.nodes[1]], nil
   end
-  return joined, json.encode(said)
+  return joined, json.encode(message)
 end
 
 --- A test's ID as pytest knows it.

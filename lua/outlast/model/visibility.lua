@@ -1,15 +1,15 @@
---- Which GPUs an environment lets HIP see. There are three layers, each of which indexes what the
---- one before has left: the GPUs that can be reached, ROCR_VISIBLE_DEVICES, and HIP's own list.
+--- Which GPUs an environment lets HIP see. There are three layers, and each indexes into the result
+--- of the previous layer: the accessible GPUs, ROCR_VISIBLE_DEVICES, and HIP's own list.
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
 local visibility = {}
 
---- HIP ignores the last, but rocprofiler complains, or aborts, if any of them disagree.
+--- HIP ignores the last variable, but rocprofiler warns or aborts if any of them disagree.
 visibility.VARIABLES =
   { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL" }
 
---- The one GPU that an index or the start of a UUID stands for.
+--- The GPU that an index or a UUID prefix names. Nil if there is none, or more than one.
 ---@param gpus outlast.Gpu[]
 ---@param token string
 ---@return outlast.Gpu?
@@ -17,15 +17,14 @@ local function named_by(gpus, token)
   if token:find "^%d+$" then
     return gpus[tonumber(token) + 1]
   end
-  local found = {}
-  for _, gpu in ipairs(token:upper():find "^GPU%-%x+$" and gpus or {}) do
-    found[#found + 1] = (gpu.uuid or ""):upper():sub(1, #token) == token:upper() and gpu or nil
-  end
-  return not found[2] and found[1] or nil
+  local found = tables.map(gpus, function(gpu)
+    return (gpu.uuid or ""):upper():sub(1, #token) == token:upper() and gpu
+  end)
+  return token:upper():find "^GPU%-%x+$" and #found == 1 and found[1] or nil
 end
 
---- As in ROCr, the list ends at a token that is wrong, ambiguous or a repeat. HIP would read on
---- after a repeat and stop at a space, but it is only ever shown the list that we make of this one.
+--- As in ROCr, the list ends at a token that is invalid, ambiguous or repeated. HIP would continue
+--- after a repeat and stop at a space, but HIP only sees the list that outlast builds from this.
 ---@param gpus outlast.Gpu[]
 ---@param list string with commas between
 ---@return outlast.Gpu[] chosen
@@ -43,7 +42,7 @@ function visibility.filter(gpus, list)
   return chosen, nil
 end
 
---- The variables that have a say, in the order in which they have it.
+--- The variables that filter the GPUs, in the order in which they apply.
 ---@param variables table<string, string>
 ---@return string[]
 local function layers_of(variables)
@@ -52,7 +51,7 @@ local function layers_of(variables)
   if variables.HIP_VISIBLE_DEVICES then
     layers[#layers + 1] = "HIP_VISIBLE_DEVICES"
   elseif variables.CUDA_VISIBLE_DEVICES and variables.CUDA_VISIBLE_DEVICES ~= rocr then
-    -- Slurm can give one list under both names. HIP would apply it twice, and be left with less.
+    -- Slurm can set both variables to one list. HIP would apply it twice, and see fewer GPUs.
     layers[#layers + 1] = "CUDA_VISIBLE_DEVICES"
   end
   return layers
@@ -74,7 +73,7 @@ end
 ---@param reachable outlast.Gpu[]
 ---@param variables table<string, string>
 ---@return outlast.Gpu[] visible
----@return string settings those that had a say, for a message
+---@return string settings the variables that were applied, for a message
 function visibility.apply(reachable, variables)
   local visible, settings = reachable, {}
   for index, name in ipairs(layers_of(variables)) do
@@ -84,7 +83,7 @@ function visibility.apply(reachable, variables)
   return visible, table.concat(settings, " and then ")
 end
 
---- The environment that the supervisor adds its own pin to.
+--- The environment without visibility variables. The supervisor adds its own, to pin a worker.
 ---@param variables table<string, string>
 ---@return table<string, string>
 function visibility.cleared(variables)

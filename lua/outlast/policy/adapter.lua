@@ -1,5 +1,5 @@
---- Adapters, each of which says how to list a program's cases and how to run one: finding them,
---- checking them, and filling in their commands.
+--- Finding and checking adapters, and filling in their commands. An adapter says how to list a
+--- program's cases and how to run one case.
 local expect = require "outlast.util.expect"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -11,25 +11,25 @@ local words = require "outlast.util.words"
 
 local adapters = {}
 
---- The part that is plain data. It goes on record, so that a bundle runs none of a run's Lua.
----@class outlast.AdapterTerms
+--- The fields that are plain data. They are recorded, so that a bundle runs none of a run's Lua.
+---@class outlast.AdapterData
 ---@field run string[]
 ---@field list? string[]
----@field proof? string what a case that has passed prints
+---@field proof? string text that a passing case prints
 ---@field skip_status? integer
----@field skip_text? string what one that is skipped prints, though it exits with 0
+---@field skip_text? string text that a skipped case prints, if it exits with 0
 
----@class outlast.Adapter: outlast.AdapterTerms
+---@class outlast.Adapter: outlast.AdapterData
 ---@field accepts? fun(path: string): any whether a file in a folder is one of its programs
 ---@field cases? fun(output: string): string[]
 ---@field verdict? fun(ran: outlast.Ran, case: string): string?, string? state and message
 
----@class outlast.AdapterRecord: outlast.AdapterTerms, outlast.Frozen
+---@class outlast.AdapterRecord: outlast.AdapterData, outlast.Frozen
 ---@field judges? boolean it has a `verdict`
 
 ---@alias outlast.AdapterSource outlast.PolicySource
 
---- The one case of a program that lists none.
+--- The name of the only case of a program that has no `list`.
 adapters.SOLE_CASE = "main"
 
 local TYPES = {
@@ -66,7 +66,7 @@ function adapters.fill(template, values)
   return command
 end
 
---- Braces are also a shell's and awk's, so only a near miss is taken for a slip.
+--- Shells and awk also use braces, so only a name that is close to a placeholder counts as a typo.
 ---@param word string
 local function check_word(word)
   for name in word:gmatch "{(%l+)}" do
@@ -74,7 +74,7 @@ local function check_word(word)
     if name == "arguments" and word ~= "{arguments}" then
       failure.raise("{arguments} must be a word by itself, and not a part of %s", word)
     elseif advice:find "^did you" and advice:match "'(%l+)'" ~= name and not word:find "%${" then
-      failure.raise("{%s} stands for nothing: %s", name, advice)
+      failure.raise("{%s} is not a placeholder: %s", name, advice)
     end
   end
 end
@@ -96,7 +96,7 @@ local function check(adapter)
   elseif adapter.cases and not adapter.list then
     failure.raise "`cases` reads the output of `list`, which is missing"
   elseif adapter.list and not table.concat(adapter.run, " "):find "{case}" then
-    failure.raise "`run` has no {case}, and so would do the same for each case that is listed"
+    failure.raise "`run` has no {case}, so it would run the same command for every listed case"
   end
   expect.count(adapter.skip_status or 1, 1, "`skip_status`")
 end
@@ -109,7 +109,7 @@ function adapters.load(found)
   return adapter
 end
 
---- The adapter that a new run is to have, unless it is pytest's.
+--- The name of a new run's adapter. Nil for pytest.
 ---@param options outlast.Options
 ---@param policy outlast.Policy
 ---@return string?
@@ -118,7 +118,7 @@ function adapters.named(options, policy)
   return name ~= "pytest" and name or nil
 end
 
---- Finds and checks it. A policy's relative path starts from that policy.
+--- Finds and checks the adapter. A relative path in a policy is relative to the policy's folder.
 ---@param options outlast.Options
 ---@param stack outlast.Stack
 ---@return outlast.AdapterSource?
@@ -132,8 +132,8 @@ function adapters.find(options, stack)
   local text = built_in[name .. ".lua"]
   if not text and file.kind(path) ~= "file" then
     local known = { "pytest" }
-    for each in tables.sorted(built_in) do
-      known[#known + 1] = each:match "^%l+"
+    for file_name in tables.sorted(built_in) do
+      table.insert(known, file_name:match "^%l+")
     end
     failure.raise("no adapter or file is named '%s': %s", name, words.suggest(name, known))
   end

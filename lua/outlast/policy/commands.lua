@@ -12,7 +12,7 @@ local policy_commands = {}
 ---@alias outlast.Command string[]|fun(...: any): string[]?
 
 ---@param stack outlast.Stack
----@param path string[] its key
+---@param path string[] the command's key
 ---@param ... any for the function
 ---@return string[]?
 function policy_commands.resolve(stack, path, ...)
@@ -31,14 +31,14 @@ function policy_commands.resolve(stack, path, ...)
   return answer or nil
 end
 
----@class outlast.Inquiry
+---@class outlast.FactsRequest
 ---@field python string
 ---@field directory string
 ---@field targets string[] the files and folders of the run's targets, as absolute paths
 
 ---@param result outlast.CommandResult
 ---@return table
-local function answer_of(result)
+local function decode_output(result)
   local line = ("\n" .. result.output):match ".*\n({[^\n]*)"
   if not result.ok or not line then
     local why = result.problem or "it printed no line with a JSON object"
@@ -47,20 +47,20 @@ local function answer_of(result)
   return json.decode(line)
 end
 
---- Within a task: runs the policy's `facts`, which find out what it cannot know by itself, such as
---- the version of the framework. The policies are then loaded again, with the answers.
+--- Within a task: runs the commands in the policy's `facts`, which find out things such as the
+--- framework's version. The policies are then loaded again, with the results.
 ---@param helpers outlast.HelperRunner
 ---@param stack outlast.Stack
----@param inquiry outlast.Inquiry
+---@param request outlast.FactsRequest
 ---@return table<string, table>
-function policy_commands.learn_facts(helpers, stack, inquiry)
+function policy_commands.learn_facts(helpers, stack, request)
   local policy, learned = stack.policy, {}
-  local usual = { timeout = policy.timeouts.check or math.huge, directory = inquiry.directory }
+  local defaults = { timeout = policy.timeouts.check or math.huge, directory = request.directory }
   for name in tables.sorted(policy.facts) do
-    local asked = policy_commands.resolve(stack, { "facts", name }, inquiry.python, inquiry.targets)
-    local result = asked and command.run(helpers, { words = asked, env = policy.env }, usual)
+    local argv = policy_commands.resolve(stack, { "facts", name }, request.python, request.targets)
+    local result = argv and command.run(helpers, { words = argv, env = policy.env }, defaults)
     if result and not helpers.supervisor:interruption() then
-      learned[name] = failure.within("the policy's facts." .. name, answer_of, result)
+      learned[name] = failure.within("the policy's facts." .. name, decode_output, result)
     end
   end
   return learned
@@ -70,10 +70,9 @@ end
 ---@param policy outlast.Policy
 ---@return string?
 function policy_commands.python_startup(policy)
-  local parts = {}
-  for _, code in tables.sorted(policy.python_startup) do
-    table.insert(parts, code .. "\n")
-  end
+  local parts = tables.map(tables.keys(policy.python_startup), function(name)
+    return policy.python_startup[name] .. "\n"
+  end)
   return parts[1] and table.concat(parts)
 end
 

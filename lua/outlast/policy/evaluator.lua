@@ -1,17 +1,17 @@
 --- Applies a policy's stop, retry and restart rules to records, live or replayed. It has no
---- effects: what fires is kept until the caller takes it.
+--- effects: the rules that fire are queued until the caller takes them.
 local RunTotals = require "outlast.policy.run_totals"
 local rule = require "outlast.policy.rule"
 local source = require "outlast.policy.source"
 local tables = require "outlast.util.tables"
 
---- However keen the rules are, so that no run is endless.
+--- A limit that overrides the retry rules, so that every run ends.
 local MAX_ATTEMPTS = 1000
 
 ---@class outlast.Firing: outlast.Stop
 ---@field action? "stop"|"defer"
 
----@class outlast.Watch
+---@class outlast.ActiveRule
 ---@field name string
 ---@field label string such as "stop.aborts"
 ---@field rule outlast.Rule
@@ -19,26 +19,23 @@ local MAX_ATTEMPTS = 1000
 
 ---@class outlast.Evaluator
 ---@field totals outlast.RunTotals
----@field stops outlast.Watch[]
+---@field stops outlast.ActiveRule[]
 ---@field firings outlast.Firing[]
----@field broken? boolean a hook has thrown or looped
+---@field broken? boolean a hook raised an error or timed out
 ---@field private policy outlast.Policy
----@field private retries outlast.Watch[]
+---@field private retries outlast.ActiveRule[]
 local Evaluator = {}
 Evaluator.__index = Evaluator
 
 ---@param entries table<string, outlast.Rule|function>
 ---@param kind "stop"|"retry"
 ---@param totals outlast.RunTotals
----@return outlast.Watch[]
-local function start_watches(entries, kind, totals)
-  local watches = {}
-  for name, entry in tables.sorted(entries) do
-    local made = rule.from(entry, kind)
-    watches[#watches + 1] =
-      { name = name, label = kind .. "." .. name, rule = made, watcher = made.start(totals) }
-  end
-  return watches
+---@return outlast.ActiveRule[]
+local function start_rules(entries, kind, totals)
+  return tables.map(tables.keys(entries), function(name)
+    local made = rule.from(entries[name], kind)
+    return { name = name, label = kind .. "." .. name, rule = made, watcher = made.start(totals) }
+  end)
 end
 
 ---@param policy outlast.Policy
@@ -49,22 +46,22 @@ function Evaluator.new(policy)
     policy = policy,
     totals = totals,
     firings = {},
-    stops = start_watches(policy.stop, "stop", totals),
-    retries = start_watches(policy.retry, "retry", totals),
+    stops = start_rules(policy.stop, "stop", totals),
+    retries = start_rules(policy.retry, "retry", totals),
   }, Evaluator)
 end
 
---- After a stop: the stop rules forget all, and see nothing more until the next launch.
+--- After a stop: discards the stop rules and their state until the next launch.
 function Evaluator:halt()
   self.stops = {}
 end
 
---- Starts the stop rules afresh.
+--- Starts the stop rules again, with empty state.
 function Evaluator:restart()
-  self.stops = start_watches(self.policy.stop, "stop", self.totals)
+  self.stops = start_rules(self.policy.stop, "stop", self.totals)
 end
 
---- Calls a policy's code. If that throws or loops, it fires a stop and returns nothing.
+--- Calls a policy's code. An error or a timeout fires a stop, and nothing is returned.
 ---@param label string
 ---@param hook function
 ---@param record? table
@@ -91,48 +88,48 @@ end
 ---@private
 ---@param moment "attempt"|"result"|"tick"
 ---@param record? table
-function Evaluator:show(moment, record)
-  for _, watch in ipairs(self.retries) do
-    if watch.watcher[moment] then
-      self:call(watch.label, watch.watcher[moment], record)
+function Evaluator:notify_rules(moment, record)
+  for _, active in ipairs(self.retries) do
+    if active.watcher[moment] then
+      self:call(active.label, active.watcher[moment], record)
     end
   end
-  for _, watch in ipairs(self.stops) do
-    local hook, reason, nodes = watch.watcher[moment], nil, nil
-    if hook and watch.rule.is_safe then
+  for _, active in ipairs(self.stops) do
+    local hook, reason, nodes = active.watcher[moment], nil, nil
+    if hook and active.rule.is_safe then
       reason, nodes = hook(record or self.totals, self.totals)
     elseif hook then
-      reason, nodes = self:call(watch.label, hook, record)
+      reason, nodes = self:call(active.label, hook, record)
     end
     if reason then
       self.firings[#self.firings + 1] = {
-        rule = watch.name,
-        action = watch.rule.action or "stop",
+        rule = active.name,
+        action = active.rule.action or "stop",
         reason = type(reason) == "string" and reason or "its function asked for a stop",
         node = record and record.node,
-        nodes = watch.rule.action and nodes,
+        nodes = active.rule.action and nodes,
       }
     end
   end
 end
 
---- Shows the rules any record of the journal.
+--- Passes any journal record to the rules.
 ---@param record table
 function Evaluator:add(record)
   self.totals:add(record)
   if record.event == "attempt" or RunTotals.completes(record) then
-    self:show(record.event, record)
+    self:notify_rules(record.event, record)
   end
 end
 
 ---@param time number
 function Evaluator:tick(time)
   self.totals:advance(time)
-  self:show "tick"
+  self:notify_rules "tick"
 end
 
---- Whether a bad attempt, already added, gets another. One on which a rule fired does not, nor one
---- that a new process could not repeat.
+--- Whether to retry a bad attempt, which must already be added. An attempt is not retried if a stop
+--- rule fired on it, or if a new process could not repeat it.
 ---@param attempt outlast.Attempt
 ---@return boolean
 function Evaluator:wants_retry(attempt)
@@ -143,33 +140,33 @@ function Evaluator:wants_retry(attempt)
   if #self.firings > 0 or #self.retries == 0 or attempt.number >= MAX_ATTEMPTS then
     return false
   end
-  for _, watch in ipairs(self.retries) do
-    if not self:call(watch.label, watch.watcher.agrees, attempt) then
+  for _, active in ipairs(self.retries) do
+    if not self:call(active.label, active.watcher.agrees, attempt) then
       return false
     end
   end
   return true
 end
 
---- How many retries a test is sure to get, if it gets any and needs them all. A function may
---- refuse at any time.
+--- How many retries a test is guaranteed, if it gets a first retry and keeps failing. A rule that
+--- is a function guarantees none.
 ---@return number
 function Evaluator:assured_retries()
   local assured = math.huge
-  for _, watch in ipairs(self.retries) do
-    assured = math.min(assured, watch.rule.assured or 0)
+  for _, active in ipairs(self.retries) do
+    assured = math.min(assured, active.rule.assured or 0)
   end
   return assured
 end
 
---- Whether the worker of a bad attempt goes on to its next test.
+--- Whether the worker of a bad attempt continues with its next test.
 ---@param attempt outlast.Attempt
 ---@return boolean
 function Evaluator:keeps_worker(attempt)
   return self.policy.restart ~= nil and not self:call("restart", self.policy.restart, attempt)
 end
 
---- What has fired since the last call.
+--- Returns and clears the queue of rules that fired.
 ---@return outlast.Firing[]
 function Evaluator:take_firings()
   local firings = self.firings

@@ -1,4 +1,5 @@
---- Filters: which attempts a stop rule, or an entry of a policy's `known`, is about.
+--- Filters, which select the attempts that a stop rule or an entry of a policy's `known` applies
+--- to.
 local expect = require "outlast.util.expect"
 local failure = require "outlast.util.failure"
 local regex = require "outlast.core.regex"
@@ -8,7 +9,7 @@ local test_ids = require "outlast.model.test_ids"
 
 local filter = {}
 
---- Every field that is given must fit. Each takes one value, or a list of which any will do.
+--- Every field that is given must match. A field is one value, or a list of alternatives.
 ---@class outlast.FilterFields
 ---@field state? string|string[]
 ---@field signal? string|string[]
@@ -19,76 +20,63 @@ local filter = {}
 ---@alias outlast.Filter outlast.FilterFields|fun(attempt: outlast.Attempt): any
 
 local FIELDS = { "message", "signal", "signature", "state", "suite" }
-local KNOWN = { state = states.all, signal = states.signals }
-
----@param field string
----@param value any
----@return fun(attempt: outlast.Attempt): any
-local function compile_value(field, value)
-  if type(value) ~= "string" then
-    failure.raise("a filter's %s must be a string or a list of them", field)
-  elseif KNOWN[field] then
-    expect.one_of(value, KNOWN[field], field)
-  end
-  if field == "message" then
-    local pattern = regex.compile(value)
-    return function(attempt)
-      return attempt.message and pattern:find(attempt.message)
-    end
-  end
-  return function(attempt)
-    return value == (field == "suite" and test_ids.suite_of(attempt.node) or attempt[field])
-  end
-end
+local VALID_VALUES = { state = states.all, signal = states.signals }
 
 ---@param field string
 ---@param values any[]
----@return fun(attempt: outlast.Attempt): boolean
+---@return fun(attempt: outlast.Attempt): any
 local function compile_field(field, values)
-  local tests = {}
-  for index, value in ipairs(values) do
-    tests[index] = compile_value(field, value)
-  end
-  return function(attempt)
-    for _, test in ipairs(tests) do
-      if test(attempt) then
-        return true
-      end
+  for _, value in ipairs(values) do
+    if type(value) ~= "string" then
+      failure.raise("a filter's %s must be a string or a list of them", field)
+    elseif VALID_VALUES[field] then
+      expect.one_of(value, VALID_VALUES[field], field)
     end
-    return false
+  end
+  if field == "message" then
+    local patterns = tables.map(values, regex.compile)
+    return function(attempt)
+      return tables.any(patterns, function(pattern)
+        return attempt.message and pattern:find(attempt.message)
+      end)
+    end
+  end
+  local wanted = tables.set(values)
+  return function(attempt)
+    return wanted[field == "suite" and test_ids.suite_of(attempt.node) or attempt[field]]
   end
 end
 
 ---@class outlast.CompiledFilter
----@field fits fun(attempt: outlast.Attempt): any
+---@field matches fun(attempt: outlast.Attempt): any
 ---@field description string such as "signal SIGABRT"
 ---@field signatures? string[]
----@field foreign? boolean it runs a policy's own function or pattern
+---@field runs_policy_code? boolean it runs a policy's own function or pattern
 
---- With no fields, or no filter at all, any bad attempt fits.
+--- With no fields, or no filter at all, any bad attempt matches.
 ---@param given? outlast.Filter
 ---@return outlast.CompiledFilter
 function filter.compile(given)
   if type(given) == "function" then
-    return { fits = given, description = "the policy's condition", foreign = true }
+    return { matches = given, description = "the policy's condition", runs_policy_code = true }
   end
   given = given or {}
   expect.keys(given, FIELDS, "a filter")
-  local tests, parts = {}, {}
+  local predicates, parts = {}, {}
   for field, value in tables.sorted(given) do
-    tests[#tests + 1] = compile_field(field, tables.listed(value))
+    predicates[#predicates + 1] = compile_field(field, tables.listed(value))
     parts[#parts + 1] = field .. " " .. table.concat(tables.listed(value), " or ")
   end
-  if #tests == 0 then
-    return { fits = states.is_failure, description = "a bad attempt" }
+  if #predicates == 0 then
+    return { matches = states.is_failure, description = "a bad attempt" }
   end
   return {
     description = table.concat(parts, " and "),
     signatures = tables.listed(given.signature),
-    foreign = given.message ~= nil,
-    fits = function(attempt)
-      for _, test in ipairs(tests) do
-        if not test(attempt) then
+    runs_policy_code = given.message ~= nil,
+    matches = function(attempt)
+      for _, predicate in ipairs(predicates) do
+        if not predicate(attempt) then
           return false
         end
       end
@@ -97,12 +85,12 @@ function filter.compile(given)
   }
 end
 
---- The filter's fields say which failures of the test it is about. Without any, it is about all.
+--- The filter's fields select which failures of the test are known. With no fields, all are.
 ---@class outlast.Known: outlast.FilterFields
 ---@field reason string
 ---@field link? string
 
---- Fails if an entry's filter is wrong.
+--- Fails if an entry's filter is invalid.
 ---@param entry string|outlast.Known
 ---@return { reason: string, link: string?, filter: outlast.CompiledFilter }
 function filter.of_known(entry)
@@ -121,9 +109,9 @@ function filter.known_labeller(entries)
   end
   return function(attempt, signature, output)
     for entry in test_ids.covering(compiled, attempt.node) do
-      -- A test of several processes has the telling line deep in its message, or in its output.
+      -- In a multi-process test, the relevant line may be deep in the message, or in the output.
       local whole = { signature = signature, message = (attempt.message or "") .. "\n" .. output }
-      if entry.filter.fits(tables.overlay(attempt, whole)) then
+      if entry.filter.matches(tables.overlay(attempt, whole)) then
         return entry.reason, entry.link
       end
     end

@@ -1,4 +1,4 @@
---- The layer that flags make, on top of every policy.
+--- The policy layer that is built from flags. It overrides every policy.
 local environment = require "outlast.util.environment"
 local expect = require "outlast.util.expect"
 local failure = require "outlast.util.failure"
@@ -9,7 +9,7 @@ local tables = require "outlast.util.tables"
 
 local flags = {}
 
---- The options that set policy keys. Each is the flag of the same name.
+--- The options that set policy keys. Each has the name of its flag.
 ---@class outlast.Flags
 ---@field python? string
 ---@field env? table<string, string|false> from --env and --unset
@@ -22,7 +22,7 @@ local flags = {}
 ---@field num_gpus? integer
 ---@field share_gpus? boolean
 ---@field hip_library? string
----@field timeout? number the probe's
+---@field timeout? number of the probe
 ---@field retry_attempts? integer
 ---@field per_test_timeout? number
 ---@field per_file_timeout? number
@@ -32,19 +32,19 @@ local flags = {}
 ---@field image? string
 ---@field fresh_caches? boolean
 
-local PLAIN = {
+local SIMPLE_FLAGS = {
   "python", "jobs", "batch_mode", "shard_size", "start", "share_gpus", "hip_library", "timeout",
   "retry_attempts", "per_test_timeout", "per_file_timeout", "startup_timeout", "stop_on_failure",
   "image", "fresh_caches",
 }
 
---- The flags of an earlier launch, with those among `options` on top.
+--- The flags of an earlier launch, overridden by the flags in `options`.
 ---@param earlier outlast.Flags
 ---@param options outlast.Flags
 ---@return outlast.Flags
 function flags.combine(earlier, options)
   local combined = tables.overlay(earlier)
-  for _, name in ipairs(PLAIN) do
+  for _, name in ipairs(SIMPLE_FLAGS) do
     combined[name] = options[name] or earlier[name]
   end
   for _, name in ipairs { "python", "hip_library" } do
@@ -65,7 +65,7 @@ function flags.combine(earlier, options)
   return combined
 end
 
---- Secrets among earlier flags were not written down, so they must come again.
+--- Secrets in earlier flags were not saved, so this takes them from the environment, or fails.
 ---@param env table<string, string|false>
 function flags.restore_secrets(env)
   local missing = {}
@@ -82,7 +82,7 @@ function flags.restore_secrets(env)
 end
 
 ---@param given outlast.Flags
----@param rule_names string[] the stop rules that any policy below has named
+---@param rule_names string[] the stop rules that the policies have named
 ---@return outlast.Layer
 function flags.layer(given, rule_names)
   ---@type table<string, outlast.Rule|false|nil>

@@ -1,25 +1,60 @@
---- Loading a stack of policies: `default`, the architecture's, each that was asked for, and then
+--- Loading a stack of policies: `default`, the architecture's, each requested policy, and then
 --- the flags. A policy comes after its parents.
 local expect = require "outlast.util.expect"
 local failure = require "outlast.util.failure"
 local flags = require "outlast.policy.flags"
-local host = require "outlast.policy.host"
 local mask = require "outlast.core.mask"
 local merge = require "outlast.policy.merge"
 local paths = require "outlast.util.paths"
 local rule = require "outlast.policy.rule"
+local schema = require "outlast.policy.schema"
 local secrets = require "outlast.store.secrets"
 local source = require "outlast.policy.source"
+local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
 local policy = {}
 
+--- What is known about the GPUs and the framework so far.
+---@class outlast.Discoveries
+---@field architecture? string such as "gfx942"; nil on the CPU
+---@field revision? integer of the first GPU's silicon, which is 0 for A0
+---@field gpus integer how many the run uses
+---@field gpu_memory? integer bytes, of each GPU
+---@field hip_version? string such as "7.15.26305"; nil if HIP has not reported it yet
+---@field facts? table<string, table> what the commands under `facts` printed; nil before they run
+
+--- The `host` argument of a policy that is a function.
+---@class outlast.Host: outlast.System, outlast.Discoveries
+---@field facts table<string, table?>
+---@field hip_older_than fun(version: string): boolean true too if the version is unknown
+
+---@param version any
+---@return string # which sorts as the version does
+local function sortable_version(version)
+  if type(version) ~= "string" or not (version .. "."):find "^%d[%d.]*%.$" then
+    failure.raise 'host.hip_older_than takes a version such as "7.1"; call it with `.`, not `:`'
+  end
+  local major, minor, patch = (version .. ".0.0"):match "(%d+)%.+(%d+)%.+(%d+)"
+  return ("%020.0f%020.0f%020.0f"):format(major, minor, patch)
+end
+
+---@param found? outlast.Discoveries
+---@return outlast.Host
+local function describe_host(found)
+  local host = tables.overlay(system.host(), { gpus = 0, facts = {} }, found or {})
+  function host.hip_older_than(version)
+    return sortable_version(host.hip_version or "0") < sortable_version(version)
+  end
+  return host
+end
+
 ---@class outlast.Stack
 ---@field policy outlast.Policy
 ---@field settings table<string, outlast.Setting> by key
 ---@field sources outlast.PolicySource[] in the order in which they were applied
----@field host outlast.Host what its policies were told
+---@field host outlast.Host the argument that its policies were given
 
 ---@param stack outlast.Stack
 ---@param found outlast.PolicySource
@@ -50,7 +85,7 @@ local function apply(stack, applied, found, is_frozen)
   applied[found.id] = "begun"
   mask.learn_assignments(found.text, true)
   local layer = evaluate(stack, found)
-  secrets.learn_variables(layer.values.env) -- a later layer may override those
+  secrets.learn_variables(layer.values.env) -- a later layer may override these values
   for _, reference in ipairs(is_frozen and {} or tables.listed(layer.values.extends or {})) do
     failure.within(layer.place_of { "extends" }, function()
       for _, parent in ipairs(source.find(reference, found)) do
@@ -73,12 +108,13 @@ local function detect(architecture)
   return sources
 end
 
---- What an earlier launch froze, with its architecture's policies exchanged if that has changed.
+--- The policies that an earlier launch froze. If the architecture changed, the old architecture's
+--- policies are replaced by the new architecture's.
 ---@param frozen outlast.FrozenPolicies
 ---@param architecture? string
 ---@return outlast.PolicySource[] sources
----@return table<outlast.PolicySource, true> frozen those of them that are
-local function thaw(frozen, architecture)
+---@return table<outlast.PolicySource, true> frozen the sources that came from the earlier launch
+local function restore_frozen(frozen, architecture)
   local defaults, rest, last_default = {}, {}, 1
   for index, found in ipairs(frozen) do
     last_default = found.id:find "/default%.lua$" and found.name == found.id and index
@@ -107,7 +143,7 @@ local function check_signatures(stack)
 end
 
 ---@param stack outlast.Stack
----@return string[] names of the stop rules, removed ones too
+---@return string[] names of the stop rules, including removed rules
 local function stop_rule_names(stack)
   local names = {}
   for _, setting in tables.sorted(stack.settings) do
@@ -120,8 +156,8 @@ end
 ---@field [integer] outlast.PolicySource
 ---@field architecture? string
 
---- `frozen` takes the place of `default` and the architecture's on a resume. A policy that is both
---- frozen and named again is read afresh, in its old place: that is how a broken hook is mended.
+--- On a resume, `frozen` replaces `default` and the architecture's policies. A frozen policy that
+--- is named again is reloaded in the same position, which lets a user fix a broken hook.
 ---@param references string[] names and files
 ---@param given? outlast.Flags
 ---@param frozen? outlast.FrozenPolicies
@@ -130,21 +166,20 @@ end
 function policy.load(references, given, frozen, discovered)
   local named, by_id = {}, {}
   for _, reference in ipairs(references) do
-    named = tables.join(named, source.find(reference))
-  end
-  for _, found in ipairs(named) do
-    by_id[found.id] = found
+    for _, found in ipairs(source.find(reference)) do
+      named[#named + 1], by_id[found.id] = found, found
+    end
   end
 
-  local facts, applied = host.facts(discovered), {}
-  local stack = { policy = merge.empty(), settings = {}, sources = {}, host = facts }
+  local host, applied = describe_host(discovered), {}
+  local stack = { policy = merge.empty(schema), settings = {}, sources = {}, host = host }
   local bases, is_frozen = nil, {}
   if frozen then
-    bases, is_frozen = thaw(frozen, facts.architecture)
+    bases, is_frozen = restore_frozen(frozen, host.architecture)
   end
-  for _, base in ipairs(bases or tables.join(source.named "default", detect(facts.architecture))) do
-    local afresh = by_id[base.id] and tables.overlay(by_id[base.id], { detected = base.detected })
-    apply(stack, applied, afresh or base, is_frozen[base] and not afresh)
+  for _, base in ipairs(bases or tables.join(source.named "default", detect(host.architecture))) do
+    local reloaded = by_id[base.id] and tables.overlay(by_id[base.id], { detected = base.detected })
+    apply(stack, applied, reloaded or base, is_frozen[base] and not reloaded)
   end
   for _, found in ipairs(named) do
     apply(stack, applied, found)
@@ -158,14 +193,14 @@ function policy.load(references, given, frozen, discovered)
   return stack
 end
 
---- Remarks on what is allowed but may be a slip. Removing an absent entry is allowed because on
---- another host, or under another stack, it may be there.
+--- Warnings about settings that are allowed but may be typos. Removing an absent entry is allowed,
+--- because the entry may exist on another host or with other policies.
 ---@param stack outlast.Stack
 ---@return string[]
 function policy.remarks(stack)
   local remarks = {}
   for key, setting in tables.sorted(stack.settings) do
-    if setting.in_vain and setting.layer.name ~= "flags" then
+    if setting.had_no_effect and setting.layer.name ~= "flags" then
       local path = setting.path
       local siblings = #path > 2 and stack.policy[path[1]][path[2]] or stack.policy[path[1]]
       local advice = words.suggest(path[#path], tables.keys(siblings))

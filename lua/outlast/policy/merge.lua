@@ -1,4 +1,4 @@
---- Checking a layer against the schema and laying it over those before it.
+--- Checking a layer against the schema, and merging it over the earlier layers.
 local failure = require "outlast.util.failure"
 local rule = require "outlast.policy.rule"
 local schema = require "outlast.policy.schema"
@@ -7,8 +7,8 @@ local words = require "outlast.util.words"
 
 local merge = {}
 
---- Flags whose keys have other names.
-local FOR_FLAGS = {
+--- For a flag's name that is used as a policy key: what to write in its place.
+local FLAG_EQUIVALENTS = {
   retry_attempts = "retry = { limit = retry.upto(N) }",
   per_test_timeout = "timeouts = { test = S }",
   per_file_timeout = "timeouts = { file = S }",
@@ -25,12 +25,12 @@ local FOR_FLAGS = {
 ---@field values table
 ---@field place_of fun(path: any[]): string where it sets a key, for messages
 
---- The last word on one key.
+--- The final value of one key, and the layer that set it.
 ---@class outlast.Setting
 ---@field path string[]
 ---@field value any
 ---@field removed boolean
----@field in_vain? boolean it removed an entry that no layer had set
+---@field had_no_effect? boolean it removed an entry that no layer had set
 ---@field layer outlast.Layer
 
 --- A key as it would be written in Lua.
@@ -47,7 +47,7 @@ end
 
 ---@param value any
 ---@return string
-local function show(value)
+local function describe(value)
   if rule.is(value) then
     return ("a %s rule"):format(value.kind)
   elseif type(value) == "table" or type(value) == "function" then
@@ -60,7 +60,7 @@ end
 ---@param path any[]
 ---@param format string
 ---@param ... any
-local function refuse(layer, path, format, ...)
+local function reject(layer, path, format, ...)
   failure.raise("%s: %s", layer.place_of(path), format:format(merge.key_name(path), ...))
 end
 
@@ -74,13 +74,13 @@ local function check(layer, shape, path, value)
   elseif shape.accepts then
     local ok, why = shape.accepts(value)
     if not ok and why then
-      refuse(layer, path, "%s: %s", why)
+      reject(layer, path, "%s: %s", why)
     elseif not ok then
-      refuse(layer, path, "%s must be %s, not %s", shape.expected, show(value))
+      reject(layer, path, "%s must be %s, not %s", shape.expected, describe(value))
     end
     return
   elseif type(value) ~= "table" or rule.is(value) then
-    refuse(layer, path, "%s must be a table of named entries, not %s", show(value))
+    reject(layer, path, "%s must be a table of named entries, not %s", describe(value))
   elseif shape.listable and tables.is_words(value) then
     value = tables.set(value)
   end
@@ -88,20 +88,20 @@ local function check(layer, shape, path, value)
     local inner = tables.join(path, { key })
     if type(key) ~= "string" then
       local where = #path > 0 and "%s" or "%sa policy"
-      refuse(layer, path, where .. " takes named entries (name = value), not a list")
+      reject(layer, path, where .. " takes named entries (name = value), not a list")
     elseif shape.fields and not shape.fields[key] then
-      local advice = FOR_FLAGS[key] and "a policy says that as " .. FOR_FLAGS[key]
+      local advice = FLAG_EQUIVALENTS[key] and "in a policy, write " .. FLAG_EQUIVALENTS[key]
         or words.suggest(key, tables.keys(shape.fields))
-      refuse(layer, inner, "unknown key '%s': %s", advice)
+      reject(layer, inner, "unknown key '%s': %s", advice)
     elseif shape.key and not shape.key(key) then
       local advice = shape.key_advice and ": " .. shape.key_advice or ""
-      refuse(layer, inner, "%s is not a valid name%s", advice)
+      reject(layer, inner, "%s is not a valid name%s", advice)
     end
     check(layer, shape.entries or shape.fields[key], inner, entry)
   end
 end
 
---- Raises a failure, with file and line, at the first thing that is wrong.
+--- Raises a failure, with file and line, at the first invalid key or value.
 ---@param layer outlast.Layer
 function merge.check(layer)
   check(layer, schema, {}, layer.values)
@@ -109,26 +109,20 @@ end
 
 ---@param shape outlast.Shape
 ---@return table # with every table of the shape, and nothing in them
-local function empty(shape)
+function merge.empty(shape)
   local skeleton = {}
   for key, inner in pairs(shape.fields or {}) do
-    skeleton[key] = not inner.accepts and empty(inner) or nil
+    skeleton[key] = not inner.accepts and merge.empty(inner) or nil
   end
   return skeleton
 end
 
---- What the first layer is laid over.
----@return outlast.Policy
-function merge.empty()
-  return empty(schema)
-end
-
---- Lays a checked layer over `merged`, and notes in `settings` what it set or removed.
+--- Merges a checked layer into `merged`, and records in `settings` what it set or removed.
 ---@param merged table
 ---@param settings table<string, outlast.Setting>
 ---@param layer outlast.Layer
 function merge.apply(merged, settings, layer)
-  local function lay(target, shape, path, values)
+  local function merge_into(target, shape, path, values)
     for key, value in pairs(values) do
       local inner, inner_shape = tables.join(path, { key }), shape.entries or shape.fields[key]
       if inner_shape.accepts then
@@ -145,11 +139,11 @@ function merge.apply(merged, settings, layer)
           path = inner,
           value = target[key],
           removed = removed,
-          in_vain = removed and shape.entries and not settings[name],
+          had_no_effect = removed and shape.entries and not settings[name],
           layer = layer,
         }
       elseif value and not value[1] then
-        lay(target[key], inner_shape, inner, value)
+        merge_into(target[key], inner_shape, inner, value)
       else -- a whole table is removed, or replaced by a list
         local name = merge.key_name(inner)
         local within = "^" .. name:gsub("%p", "%%%0") .. "[.[]"
@@ -158,13 +152,13 @@ function merge.apply(merged, settings, layer)
             settings[other] = nil
           end
         end
-        target[key] = empty(inner_shape)
+        target[key] = merge.empty(inner_shape)
         settings[name] = not value and { path = inner, removed = true, layer = layer } or nil
-        lay(target[key], inner_shape, inner, tables.set(value or {}))
+        merge_into(target[key], inner_shape, inner, tables.set(value or {}))
       end
     end
   end
-  lay(merged, schema, {}, tables.overlay(layer.values, { extends = false }))
+  merge_into(merged, schema, {}, tables.overlay(layer.values, { extends = false }))
   settings.extends = nil
 end
 

@@ -1,13 +1,13 @@
---- What outlast.stop and outlast.retry make. A rule holds no state of its own: `start` makes a
---- watcher that does, so that a stop can clear it and a replay can rebuild it.
+--- The rule objects of outlast.stop and outlast.retry. A rule has no state: `start` creates a
+--- watcher that keeps the state, so that a stop can clear it and a replay can rebuild it.
 local rule = {}
 
---- Every function is optional. Those of a stop rule return a reason in order to fire.
+--- Every function is optional. A stop rule fires when one of its functions returns a reason.
 ---@class outlast.Watcher
 ---@field attempt? fun(attempt: outlast.Attempt, run: outlast.RunTotals): any
 ---@field result? fun(result: outlast.Result, run: outlast.RunTotals): any, string[]?
 ---@field tick? fun(run: outlast.RunTotals): any
----@field agrees? fun(attempt: outlast.Attempt, run: outlast.RunTotals): any to a retry
+---@field agrees? fun(attempt: outlast.Attempt, run: outlast.RunTotals): any whether to retry
 ---@field longest? outlast.Streak
 
 ---@class outlast.Streak
@@ -23,9 +23,9 @@ local rule = {}
 ---@field is_safe? boolean it runs none of a policy's code, and so needs no guard
 ---@field is_streak? boolean of a stop rule: it counts tests in a row
 ---@field is_first_failure? boolean of a stop rule: it is `stop.on_failure`
----@field floor? integer of a stop rule: the bytes that it wants free on the disk
----@field assured? number of a retry rule: how many in a row it never refuses, once it allows one
----@field signatures? string[] those that it names, which the policy must define
+---@field floor? integer of a stop rule: the minimum free disk space, in bytes
+---@field assured? number of a retry rule: how many retries it always allows after allowing one
+---@field signatures? string[] the signatures that it names, which the policy must define
 local Rule = {}
 
 function Rule:__tostring()

@@ -1,11 +1,11 @@
---- How a run stands: the `run` that rules and hooks are given. It is built from records alone, so
---- it is the same whether they are happening or being replayed.
+--- A run's totals: the `run` argument of rules and hooks. They are computed only from records, so
+--- they are the same in a live run and in a replay.
 local states = require "outlast.model.states"
 
 ---@class outlast.RunTotals
 ---@field elapsed number seconds of running, over all launches
 ---@field completed integer tests with a verdict
----@field counts table<string, integer> of those, by state
+---@field counts table<string, integer> completed tests, by state
 ---@field flaky integer
 ---@field incidents integer
 ---@field free_disk? integer bytes; nil in `policy replay`

@@ -58,7 +58,7 @@ local check_command = require("outlast.util.command").check
 ---@field on_progress? fun(run: outlast.HookArgument): outlast.CommandSpec?
 ---@field on_finish? fun(run: outlast.HookArgument): outlast.CommandSpec?
 ---@field progress_interval number
----@field targets? string|string[] this and the rest are only for an experiment
+---@field targets? string|string[] this field and the fields below are only for an experiment
 ---@field arms? outlast.Arm[]
 ---@field trials? integer
 ---@field sample? integer
@@ -93,7 +93,7 @@ local check_command = require("outlast.util.command").check
 ---@field key? fun(key: string): any
 ---@field key_advice? string
 ---@field expected? string
----@field accepts? fun(value: any): any, string? and perhaps why not
+---@field accepts? fun(value: any): any, string? whether the value is valid, and optionally why not
 ---@field convert? fun(value: any): any
 ---@field required? boolean `false` cannot remove it
 ---@field false_is_value? boolean
@@ -111,10 +111,20 @@ local function is_function(value)
   return type(value) == "function"
 end
 
+--- Makes an `accepts` function from a `check` that raises a failure on an invalid value.
+---@param check function
+---@return fun(value: any): boolean, string?
+local function checked_by(check)
+  return function(value)
+    local problem = failure.catch(check, value)
+    return not problem, problem and problem.message
+  end
+end
+
 ---@param least integer
 ---@param most integer
 ---@return outlast.Shape
-local function whole(least, most)
+local function whole_number(least, most)
   return {
     expected = ("a whole number from %d to %s"):format(least, words.number(most)),
     required = true,
@@ -214,7 +224,7 @@ local health = {
     waive = { fields = {} },
     interval = seconds,
     recover = command,
-    recoveries = whole(0, 1000),
+    recoveries = whole_number(0, 1000),
     hip_library = { expected = "a library's path", accepts = is_text },
   },
 }
@@ -222,7 +232,7 @@ for _, stage in ipairs(stages.waivable) do
   health.fields.waive.fields[stage] = reason
 end
 
---- A target is written as an ID is, from the run's root.
+--- A target is relative to the run's root, like an ID.
 ---@param target string
 ---@return boolean
 local function is_target(target)
@@ -237,15 +247,14 @@ local known_issue = {
     elseif not is_text(value.reason) or value.link ~= nil and not is_text(value.link) then
       return false, "it needs a `reason`, and may have a `link`, both strings"
     end
-    local problem = failure.catch(filter.of_known, value)
-    return not problem, problem and problem.message
+    return checked_by(filter.of_known)(value)
   end,
 }
 
 local gpu_count = {
   expected = 'a number of GPUs from 1, or "all"',
   accepts = function(value)
-    return value == "all" or whole(1, 1024).accepts(value)
+    return value == "all" or whole_number(1, 1024).accepts(value)
   end,
 }
 
@@ -304,10 +313,9 @@ local is_true = {
   end,
 }
 
-local some_targets = { key = is_target, listable = true, entries = is_true }
+local target_set = { key = is_target, listable = true, entries = is_true }
 
---- Of variables.
-local names = {
+local variable_names = {
   key = function(name)
     return name:match "^[%a_][%w_]*$"
   end,
@@ -321,23 +329,13 @@ local size = {
   convert = words.size,
 }
 
---- Accepts what `check` does not fail on.
----@param check function
----@return fun(value: any): boolean, string?
-local function checked_by(check)
-  return function(value)
-    local problem = failure.catch(check, value)
-    return not problem, problem and problem.message
-  end
-end
-
 local bundle = {
   fields = {
     files = {
       key = function(glob)
         return glob:find "^%C+$" and not ("/" .. glob .. "/"):find "/%.%./"
       end,
-      key_advice = "a glob has no `..`, so write it from /",
+      key_advice = "a glob cannot contain `..`; use an absolute path",
       listable = true,
       entries = is_true,
     },
@@ -347,7 +345,7 @@ local bundle = {
       end,
       entries = { accepts = checked_by(check_command) },
     },
-    examples = tables.overlay(whole(1, 1000000), { required = false }),
+    examples = tables.overlay(whole_number(1, 1000000), { required = false }),
     max_bytes = size,
     redact = {
       entries = {
@@ -360,7 +358,7 @@ local bundle = {
         end,
       },
     },
-    secrets = names,
+    secrets = variable_names,
     at_stop = is_true,
     image = {
       expected = "a container image's name",
@@ -400,24 +398,24 @@ return {
         false_is_value = true,
       },
     },
-    jobs = tables.overlay(whole(1, 1024), { required = false }),
-    collect_jobs = whole(1, 1024),
+    jobs = tables.overlay(whole_number(1, 1024), { required = false }),
+    collect_jobs = whole_number(1, 1024),
     batch_mode = one_of("file", "shard", "test"),
-    shard_size = whole(1, 1000000000),
-    sharded = some_targets,
-    isolated = some_targets,
+    shard_size = whole_number(1, 1000000000),
+    sharded = target_set,
+    isolated = target_set,
     script = script,
-    modules = some_targets,
+    modules = target_set,
     variants = {
       key = function(target)
         return is_target(target) and not target:find "::"
       end,
-      key_advice = "name a file, from the run's root",
+      key_advice = "name a file, relative to the run's root",
       entries = { accepts = checked_by(variants.check) },
     },
     start = one_of("auto", "cold"),
-    standby = tables.overlay(whole(0, 64), { required = false }),
-    start_attempts = whole(1, 100),
+    standby = tables.overlay(whole_number(0, 64), { required = false }),
+    start_attempts = whole_number(1, 100),
     timeouts = {
       fields = {
         startup = seconds,
@@ -436,7 +434,7 @@ return {
     },
     output = {
       required = true,
-      fields = { head = whole(0, 64 << 20), tail = whole(0, 64 << 20) },
+      fields = { head = whole_number(0, 64 << 20), tail = whole_number(0, 64 << 20) },
     },
     stop = rules "stop",
     retry = rules "retry",
@@ -450,8 +448,8 @@ return {
     restart = hook,
     signatures = { entries = signature },
     exclude = { entries = reason },
-    ignore = some_targets,
-    include = some_targets,
+    ignore = target_set,
+    include = target_set,
     known = { key = is_target, entries = known_issue },
     serial = {
       key = is_target,
@@ -468,13 +466,13 @@ return {
     pin = pin,
     quarantine = { expected = "a file's path", accepts = is_text },
     health = health,
-    caches = names,
+    caches = variable_names,
     fresh_caches = is_true,
     cache_budget = size,
     bundle = bundle,
     cores = {
       fields = {
-        keep = tables.overlay(whole(0, 100), { required = false }),
+        keep = tables.overlay(whole_number(0, 100), { required = false }),
         max_bytes = size,
         min_free = size,
       },
@@ -489,8 +487,8 @@ return {
       end,
     },
     arms = { accepts = checked_by(arms.check) },
-    trials = tables.overlay(whole(1, 1000000), { required = false }),
-    sample = tables.overlay(whole(1, 1000000), { required = false }),
-    seed = tables.overlay(whole(0, math.maxinteger), { required = false }),
+    trials = tables.overlay(whole_number(1, 1000000), { required = false }),
+    sample = tables.overlay(whole_number(1, 1000000), { required = false }),
+    seed = tables.overlay(whole_number(0, math.maxinteger), { required = false }),
   },
 }

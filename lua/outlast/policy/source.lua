@@ -17,7 +17,7 @@ local LOAD_SECONDS = 5
 ---@field text string
 ---@field detected? boolean it was applied for the architecture, or is a parent of one that was
 
---- The folders of a site's own policies, the one with the last word last.
+--- The folders of a site's own policies. A later folder overrides an earlier folder.
 ---@return string[]
 local function search_path()
   local folders = { "/etc/outlast/policies", paths.users "config" .. "/policies" }
@@ -27,7 +27,7 @@ local function search_path()
   return folders
 end
 
---- Every policy that has a name: the built-in ones, and the files on the search path.
+--- Every policy that has a name: the built-in policies, and the files on the search path.
 ---@return string[]
 function source.names()
   local files, names = tables.keys(system.embedded "policies"), {}
@@ -42,7 +42,7 @@ function source.names()
   return tables.keys(names)
 end
 
---- A name stands for every policy that has it, so that a site's file adds to the built-in one, and
+--- Returns every policy with this name, so that a site's file adds to the built-in policy and
 --- cannot drop an exclusion by accident.
 ---@param name string
 ---@return outlast.PolicySource[] sources in the order in which they apply
@@ -57,7 +57,7 @@ function source.named(name)
 end
 
 ---@param reference string a name, or a file
----@param beside? outlast.PolicySource the policy that extends it, to whose file paths are relative
+---@param beside? outlast.PolicySource the policy that extends it; paths are relative to that file
 ---@return outlast.PolicySource[]
 function source.find(reference, beside)
   local named = source.named(reference)
@@ -79,8 +79,8 @@ function source.find(reference, beside)
   return { { id = path, name = beside and path or reference, text = file.read(path) } }
 end
 
---- What a user may think is in force, and is not: a folder that is no folder, and files that have
---- changed or appeared since a run froze its policies.
+--- Warnings about policies that a user may expect to apply, but that do not: a search folder that
+--- does not exist, and files that changed or appeared after the run froze its policies.
 ---@param applied outlast.PolicySource[]
 ---@param architecture? string
 ---@return string[]
@@ -106,11 +106,10 @@ function source.remarks(applied, architecture)
   return remarks
 end
 
---- Lua shortens long chunk names in messages, so each policy runs under a short one, which
---- source.name_in then turns back.
+--- Lua truncates long chunk names in messages, so each policy runs under a short tag.
+--- source.name_in replaces the tags with the names.
 local names_by_tag = {}
 
---- Puts the policies' names in place of their tags.
 ---@param message any
 ---@return string
 function source.name_in(message)
@@ -135,8 +134,8 @@ function source.call(name, seconds, action, ...)
   return { message = source.name_in(answer), traceback = traceback }
 end
 
---- Each policy has globals of its own. Its os.exit is an error, since it would end a run with no
---- word of why, and perhaps with the status of a success.
+--- Each policy has its own globals. Its os.exit raises an error, because exiting would end a run
+--- with no explanation, and perhaps with status 0.
 ---@return table
 local function new_globals()
   local function exit()
@@ -145,15 +144,15 @@ local function new_globals()
   return setmetatable({ os = tables.overlay(os, { exit = exit }) }, { __index = _G })
 end
 
---- A Lua file's text as `load` takes it.
+--- Prepares a Lua file's text for `load`.
 ---@param name string
 ---@param text string
 ---@return string
 function source.code_of(name, text)
   if text:find "\0" then
-    failure.raise("%s is not UTF-8 text: save it as that", name)
+    failure.raise("%s is not UTF-8 text: save it as UTF-8", name)
   elseif text:find "^\27" then
-    failure.raise("%s begins with a terminal's colour code, or is compiled: give Lua's text", name)
+    failure.raise("%s begins with a terminal's colour code, or is compiled: give Lua source", name)
   end
   return (text:gsub("^\u{FEFF}", ""):gsub("^#", "--"))
 end
@@ -161,7 +160,7 @@ end
 --- Runs a policy's text.
 ---@param policy outlast.PolicySource
 ---@param host? outlast.Host
----@param what? string it is, if no policy
+---@param what? string what messages call the file; default "a policy"
 ---@return table layer
 function source.evaluate(policy, host, what)
   local tag = ("<policy %d>"):format(#tables.keys(names_by_tag) + 1)
@@ -198,7 +197,7 @@ local function without_comments(text)
 end
 
 --- Where a key is set, as "FILE:LINE". Tables carry no line numbers, so this follows the key's path
---- through the text. For a key that is computed it gets as far as the table around it.
+--- through the text. For a computed key, it gives the line of the enclosing table.
 ---@param policy outlast.PolicySource
 ---@param path any[]
 ---@return string

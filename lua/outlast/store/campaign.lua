@@ -1,5 +1,5 @@
 --- A campaign's folder, which all its jobs share. docs/clusters.md has the layout. Each file there
---- has one writer at a time, so that it needs nothing of the file system but rename.
+--- has one writer at a time, so the file system only has to support an atomic rename.
 local Folder = require "outlast.store.folder"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -17,7 +17,7 @@ local FORMAT = 1
 ---@class outlast.CampaignSpec
 ---@field format integer
 ---@field id string in its jobs' names
----@field request string a digest of which tests it is about
+---@field request string a digest of the test selection
 ---@field directory string
 ---@field shards integer
 ---@field handovers integer
@@ -26,12 +26,12 @@ local FORMAT = 1
 ---@field options outlast.Options for the plan
 ---@field rounds outlast.Options[] for the shards: from the submission, and from each resume
 
---- What a task's jobs have left word of.
+--- The state that a task's jobs save for the next job.
 ---@class outlast.TaskNotes
----@field round integer the last whose options it has taken in
----@field counted integer the round that the next two are counted in
+---@field round integer the last round whose options the task has applied
+---@field counted integer the round that `handovers` and `idle` are counted in
 ---@field handovers integer
----@field idle integer jobs in a row that gained nothing
+---@field idle integer consecutive jobs that made no progress
 ---@field progress integer
 ---@field history { job: string, node: string, status: integer, ending: string }[]
 
@@ -81,13 +81,13 @@ function Campaign.open(name)
   local self = Campaign.new(name, {})
   local format = self:read("campaign.json", "Versioned").format
   if format ~= FORMAT then
-    failure.raise("%s is of format %s, and needs a later outlast", self.name, format)
+    failure.raise("%s has format %s, which needs a later outlast", self.name, format)
   end
   self.order = self:read("campaign.json", "CampaignSpec")
   return self
 end
 
---- To run or submit its jobs with: its options have their secrets back.
+--- Opens a campaign to run or submit its jobs. The secrets in its options are restored.
 ---@param name string
 ---@return outlast.Campaign
 function Campaign.open_restored(name)
@@ -110,7 +110,7 @@ end
 function Campaign:read(name, kind)
   local path = self:file(name)
   local value = file.kind(path) and failure.within(path, json.decode, file.read(path))
-  if shapes.flaw(SHAPES, kind, value) then
+  if shapes.mismatch(SHAPES, kind, value) then
     failure.raise("%s/%s is not what `outlast submit` writes", self.name, name)
   end
   return value
@@ -144,7 +144,7 @@ function Campaign:folder(index)
   return Folder.at(self.name .. (index and ("/shards/%d"):format(index) or "/plan"))
 end
 
---- Each shard's tests, once the plan's job has finished.
+--- Each shard's tests. Nil until the plan's job has finished.
 ---@return string[][]?
 function Campaign:parts()
   return self:read("parts.json", "string[][]?")
@@ -168,7 +168,7 @@ function Campaign:save_notes(index, notes)
   self:write(("tasks/%s.json"):format(index or "plan"), notes)
 end
 
---- Why each node is to get no more of its jobs.
+--- The Slurm nodes that get no more jobs, each with the reason.
 ---@return table<string, string>
 function Campaign:sick_nodes()
   local folder, nodes = self:file "sick", json.object {}
@@ -182,7 +182,7 @@ function Campaign:sick_nodes()
 end
 
 ---@param node string
----@param index? integer the task that found it so
+---@param index? integer the task that found the fault
 ---@param why string
 function Campaign:condemn(node, index, why)
   self:write(("sick/%s.%s.json"):format(node, index or "plan"), why)
@@ -205,14 +205,14 @@ function Campaign:is_merged()
     end)
 end
 
---- It is made of the shards alone, and must not outlive their next verdict.
+--- Removes the merge and its reports, which are out of date once a shard has a new verdict.
 function Campaign:remove_merge()
   for _, name in pairs(tables.overlay(Campaign.REPORTS, { "merged" })) do
     file.remove(self:file(name))
   end
 end
 
---- The plan has every test as missed, so a shard that is lost makes no total smaller.
+--- The plan has every test as missed, so a lost shard does not reduce the totals.
 ---@return string[] run folders
 function Campaign:sources()
   local names = {}

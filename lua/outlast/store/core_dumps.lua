@@ -1,5 +1,5 @@
 --- Core dumps on disk: recognising them by their contents, and cores/cores.json, which lists the
---- attempts to get one.
+--- attempts to capture a dump.
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
@@ -10,11 +10,10 @@ local core_dumps = {}
 
 local HEAD_BYTES, ELF_HEADER_BYTES = 4096, 64
 
---- ELF's numbers.
 local ET_CORE, EM_AMDGPU = 4, 224
 
---- A file's first bytes. Nil, and why, if it cannot be read.
----@param path string of a plain file
+--- A file's first bytes, or nil and the reason if it cannot be read.
+---@param path string of a regular file
 ---@return string?
 ---@return string?
 function core_dumps.head(path)
@@ -24,11 +23,12 @@ end
 
 ---@param name string
 ---@return boolean
-local function is_named_like_one(name)
+local function has_dump_name(name)
   return (name:find "^core" or name:find "^gpucore" or name:find "%.core$") ~= nil
 end
 
---- A dump's header may never have been written, so its name counts too where it begins with none.
+--- The kind of dump that a file is, if any. A dump's header may never have been written, so a file
+--- that starts with zeros is judged by its name.
 ---@param name string
 ---@param head string
 ---@return "CPU"|"GPU"|nil
@@ -37,12 +37,12 @@ function core_dumps.kind(name, head)
     local kind, machine = string.unpack(head:byte(6) == 2 and ">I2I2" or "<I2I2", head, 17)
     return kind == ET_CORE and (machine == EM_AMDGPU and "GPU" or "CPU") or nil
   end
-  local is_begun = is_named_like_one(name) and head:find "^%z%z%z%z"
-  return is_begun and (name:find "gpu" and "GPU" or "CPU") or nil
+  local is_headerless = has_dump_name(name) and head:find "^%z%z%z%z"
+  return is_headerless and (name:find "gpu" and "GPU" or "CPU") or nil
 end
 
---- Whether a dump lacks its last segment. ROCr stops before one that would pass the limit, however
---- far below the limit that leaves it. Older releases then leave that segment's header as zeros.
+--- Whether a dump lacks its last segment. ROCr stops before a segment that would exceed the size
+--- limit, even if the dump is then far smaller. Older releases leave that segment's header zeroed.
 ---@param dump outlast.Dump
 ---@return boolean
 function core_dumps.lacks_segments(dump)
@@ -65,34 +65,32 @@ end
 ---@field path string
 ---@field of "CPU"|"GPU"
 
---- Those that lie in a folder itself.
+--- The dumps directly in a folder that were written since a given time.
 ---@param folder string
 ---@param since number
----@param any_name? boolean opens every file, and not just those that are named like one
+---@param any_name? boolean open every file, not only the files that are named like a dump
 ---@return outlast.Dump[]
 function core_dumps.within(folder, since, any_name)
-  local dumps, _, names = {}, failure.catch(file.list, folder)
-  for _, name in ipairs(names or {}) do
+  local _, names = failure.catch(file.list, folder)
+  return tables.map(names or {}, function(name)
     local path = folder .. "/" .. name
-    local facts = (any_name or is_named_like_one(name)) and file.facts(path) or {}
+    local facts = (any_name or has_dump_name(name)) and file.facts(path) or {}
     local is_new = facts.kind == "file" and facts.time >= math.floor(since) - 1
     local kind = is_new and core_dumps.kind(name, core_dumps.head(path) or "")
-    dumps[#dumps + 1] = kind and tables.overlay(facts, { name = name, path = path, of = kind })
-      or nil
-  end
-  return dumps
+    return kind and tables.overlay(facts, { name = name, path = path, of = kind })
+  end)
 end
 
 ---@class outlast.CoreIndex
 ---@field tried outlast.CoreTry[]
----@field obstacle? string what kept the last launch from trying more
+---@field obstacle? string why the last launch stopped trying to capture dumps
 
 ---@class outlast.CoreTry
 ---@field signature string
 ---@field node string
 ---@field folder string within the run folder
 ---@field dumps { file: string, of: string, bytes: integer, cut: boolean?, backtrace: string? }[]
----@field problem? string why it has none
+---@field problem? string why there is no dump
 
 ---@type outlast.Shapes
 local SHAPES = {
@@ -103,18 +101,18 @@ local SHAPES = {
   Dump = { file = "string", of = "string", bytes = "integer", backtrace = "string?" },
 }
 
---- One that is missing or damaged is empty.
+--- Returns an empty index if the file is missing or damaged.
 ---@param folder outlast.Folder
 ---@return outlast.CoreIndex
 function core_dumps.read_index(folder)
   local _, found = failure.catch(function()
     return json.decode(file.read(folder:file "cores/cores.json"))
   end)
-  local is_sound = not shapes.flaw(SHAPES, "Index", found)
+  local is_valid = not shapes.mismatch(SHAPES, "Index", found)
     and not tables.any(found.tried, function(try)
       return not try.folder:find "^cores/[%w_-]+$"
     end)
-  return is_sound and found or { tried = {} }
+  return is_valid and found or { tried = {} }
 end
 
 ---@param folder outlast.Folder

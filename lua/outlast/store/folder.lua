@@ -10,7 +10,7 @@ local tables = require "outlast.util.tables"
 local text = require "outlast.core.text"
 local words = require "outlast.util.words"
 
---- Given up when the disk is full, so that there is room to say so.
+--- The size of a file that is deleted when the disk is full, to make room for recording the stop.
 local RESERVE_BYTES = 32 * 1024
 
 local NO_LOCKS = tables.set { "ENOSYS", "ENOLCK", "EOPNOTSUPP" }
@@ -18,26 +18,31 @@ local NO_LOCKS = tables.set { "ENOSYS", "ENOLCK", "EOPNOTSUPP" }
 --- The journal's name until it has its first records.
 local DRAFT = "journal.jsonl.part"
 
---- All that a launch or a merge makes before then.
-local PRELIMINARIES =
-  tables.set { DRAFT, "frozen", "output", private.NAME, private.NAME .. ".part" }
+--- The files that a launch or a merge creates before its first records.
+local EARLY_FILES = tables.set { DRAFT, "frozen", "output", private.NAME, private.NAME .. ".part" }
+
+--- The files to remove if a run could not begin.
+local DISCARDED_FILES = {
+  private.NAME, "frozen", "workers", "reports", "output", "evidence", "caches", ".reserve",
+  "journal.jsonl", DRAFT,
+}
 
 --- A file that was copied into the run folder, so that the run never depends on the original.
 ---@class outlast.Frozen
 ---@field id string where it came from
----@field name string what it was called
+---@field name string its name as the user gave it
 ---@field file string within the run folder
 ---@field text? string in place of `file`, for a policy that migrate.lua has added
 ---@field detected? boolean a policy that was chosen for the architecture
----@field public private? integer where private.json has its text, if that has secrets
+---@field public private? integer the position of its text in private.json, if it has secrets
 
---- While it is locked it is held by descriptors, so that it stays the same whatever becomes of its
---- name.
+--- A locked folder is accessed through file descriptors, so renaming or replacing it has no effect
+--- on which files are written.
 ---@class outlast.Folder
 ---@field name string as the user gave it
 ---@field path string absolute
----@field journal string by which this process opens the journal
----@field private base string and the folder
+---@field journal string the path by which this process opens the journal
+---@field private base string the path by which this process opens the folder
 ---@field private held? outlast.Held
 ---@field private lock? outlast.Held
 ---@field private existed? boolean
@@ -53,17 +58,17 @@ function Folder.at(name)
   return setmetatable(self, Folder)
 end
 
---- Makes a folder that nobody else has, even in the same second. Closing it removes it again, if it
---- is still empty.
----@param stem? string the date and time, unless given
----@param ending? string
+--- Creates a folder with a unique name, even if another run starts in the same second. Closing the
+--- folder removes it if it is still empty.
+---@param stem? string default: the date and time
+---@param suffix? string
 ---@return outlast.Folder
-function Folder.fresh(stem, ending)
-  stem, ending = stem or Folder.usual_name(), ending or ""
-  local name, number = stem .. ending, 1
+function Folder.fresh(stem, suffix)
+  stem, suffix = stem or Folder.usual_name(), suffix or ""
+  local name, number = stem .. suffix, 1
   while not file.claim_folder(name) do
     number = number + 1
-    name = ("%s-%d%s"):format(stem, number, ending)
+    name = ("%s-%d%s"):format(stem, number, suffix)
   end
   local self = Folder.at(name)
   self.is_fresh = true
@@ -75,14 +80,14 @@ function Folder.usual_name()
   return "outlast-" .. os.date "%Y%m%d-%H%M%S"
 end
 
---- For this process.
+--- A file's path, valid only in this process.
 ---@param name string
 ---@return string
 function Folder:file(name)
   return self.base .. "/" .. name
 end
 
---- For other processes, and for people.
+--- A file's path, for other processes and for messages.
 ---@param name string
 ---@return string
 function Folder:path_of(name)
@@ -100,7 +105,7 @@ function Folder:read_output(name)
   return file.kind(self:file(name)) == "file" and file.read(self:file(name)) or nil
 end
 
---- Fails unless it holds a run.
+--- Fails unless the folder contains a run.
 function Folder:expect_run()
   if not file.kind(self.path) then
     failure.raise("there is no run folder %s", self.name)
@@ -109,7 +114,7 @@ function Folder:expect_run()
   elseif file.kind(self.path) == "file" then
     failure.raise("%s is not a run folder, but a file: if it is a bundle, unpack it", self.name)
   elseif file.kind(self:file "campaign.json") then
-    local advice = "%s is a campaign, and no run: name one of its `shards` or, for a bundle, its "
+    local advice = "%s is a campaign, not a run: name one of its `shards` or, for a bundle, its "
       .. "`merged`. To run some tests again, give --select the IDs from `outlast list`"
     failure.raise(advice, self.name)
   elseif not self:holds_run() then
@@ -136,20 +141,20 @@ function Folder:is_locked_here()
 end
 
 ---@private
-function Folder:refuse_as_busy()
+function Folder:raise_in_use()
   local advice = "%s is in use by another outlast; to follow it: outlast status %s --watch"
   failure.raise(advice, self.name, words.quote(self.name))
 end
 
 ---@private
----@param name string the journal's, or its draft's
+---@param name string of the journal or its draft
 ---@param mode "creating"|"existing"
-function Folder:hold(name, mode)
+function Folder:lock_journal(name, mode)
   self.held = file.hold(self.path)
   self.base = self.held:path(self.path)
   local problem, lock = failure.catch(file.lock, self:file(name), mode)
   if problem and problem.errno == "EAGAIN" then
-    self:refuse_as_busy()
+    self:raise_in_use()
   elseif problem then
     local advice = ". Mount it with locks (Lustre: `flock`), or choose another --out"
     problem.message = problem.message .. (NO_LOCKS[problem.errno] and advice or "")
@@ -160,7 +165,7 @@ end
 
 --- Keeps every other launch out until the folder is closed or this process ends.
 function Folder:take_lock()
-  self:hold("journal.jsonl", "existing")
+  self:lock_journal("journal.jsonl", "existing")
 end
 
 function Folder:release_lock()
@@ -177,23 +182,23 @@ function Folder:__close()
   end
 end
 
---- As the supervisor takes it.
+--- The folder's paths, for the supervisor.
 ---@return outlast.HeldFolder
 function Folder:describe()
   return { path = self.path, held = self.base, journal = self.journal }
 end
 
---- While it is locked: whether it has been removed, moved or replaced, or has turned read-only.
+--- For a locked folder: a failure if it was removed, moved or replaced, or has become read-only.
 ---@return outlast.Failure?
 function Folder:trouble()
   return (failure.catch(supervisor.check_folder, self:describe()))
 end
 
---- Fails unless a new run can have it. It must exist.
+--- Fails unless a new run can use the folder, which must exist.
 function Folder:expect_unused()
   local journal = self:file "journal.jsonl"
   if file.is_locked(journal) then
-    self:refuse_as_busy()
+    self:raise_in_use()
   elseif file.kind(journal) then
     local advice =
       "%s already holds a run: continue it with `outlast resume %s`, or choose another --out"
@@ -203,11 +208,9 @@ function Folder:expect_unused()
   local names = file.list(self.base)
   local was_ours = tables.set(names)[DRAFT]
   for _, name in ipairs(names) do
-    if not (was_ours and PRELIMINARIES[name]) then
-      failure.raise(
-        "%s is not empty, and outlast overwrites nothing: choose another --out",
-        self.name
-      )
+    if not (was_ours and EARLY_FILES[name]) then
+      local advice = "%s is not empty, and outlast overwrites nothing: choose another --out"
+      failure.raise(advice, self.name)
     end
   end
 end
@@ -218,8 +221,8 @@ function Folder:create()
   file.make_folder(self.path)
   self:expect_unused()
   local problem = failure.catch(function()
-    self:hold(DRAFT, "creating")
-    self:expect_unused() -- another launch may have come and gone meanwhile
+    self:lock_journal(DRAFT, "creating")
+    self:expect_unused() -- another launch may have used the folder before we locked it
     file.overwrite(self.journal, "")
     file.remove(self:file(private.NAME))
   end)
@@ -240,18 +243,7 @@ end
 
 --- Undoes `create`, for a run that could not begin.
 function Folder:discard()
-  for _, name in ipairs {
-    private.NAME,
-    "frozen",
-    "workers",
-    "reports",
-    "output",
-    "evidence",
-    "caches",
-    ".reserve",
-    "journal.jsonl",
-    DRAFT,
-  } do
+  for _, name in ipairs(DISCARDED_FILES) do
     file.remove(self:file(name))
   end
   local is_ours = file.real_path(self.base) == file.real_path(self.path)
@@ -261,7 +253,6 @@ function Folder:discard()
   end
 end
 
---- Readies the folder for a launch.
 function Folder:prepare()
   file.claim_folder(self:file "output")
   file.overwrite(self:file ".reserve", ("\n"):rep(RESERVE_BYTES))
@@ -272,7 +263,7 @@ function Folder:release_reserve()
   file.remove(self:file ".reserve")
 end
 
---- The name depends on the contents, so what an earlier launch froze is never replaced.
+--- Saves a frozen copy. Its name depends on its contents, so an earlier copy is never replaced.
 ---@param id string
 ---@param name string
 ---@param extension string

@@ -10,22 +10,22 @@ local lists = {}
 
 local SEPARATORS = { ",", ";", "\t", "|" }
 
---- How far down a header is looked for, below titles and notes.
+--- How much of a file is searched for the header, which may follow titles and notes.
 local HEADER_BYTES = 16 * 1024
 --- Twice what a spreadsheet can save.
 local MAX_LINES = 2 << 20
 
 ---@param cell string
 ---@return string
-local function tidy(cell)
-  -- A no-break space comes from pasting; a mark in mid-file, from joining files.
+local function clean_cell(cell)
+  -- A no-break space comes from pasting; a byte order mark in mid-file, from joining files.
   return words.trim((cell:gsub("\u{A0}", " "):gsub("\u{FEFF}", "")))
 end
 
 ---@param cell string
 ---@return boolean
 local function is_heading(cell)
-  return tidy(cell):lower():match "^test[ _-]?name$" ~= nil
+  return clean_cell(cell):lower():match "^test[ _-]?name$" ~= nil
 end
 
 ---@class outlast.Header
@@ -37,7 +37,7 @@ end
 ---@param head string
 ---@param separator string
 ---@return outlast.Header?
-local function find_heading(head, separator)
+local function find_header_with(head, separator)
   local row, found = 0, nil
   csv.each_row(head, separator, function(cells)
     row = row + 1
@@ -55,7 +55,7 @@ end
 local function find_header(contents)
   local widest
   for _, separator in ipairs(SEPARATORS) do
-    local header = find_heading(contents:sub(1, HEADER_BYTES), separator)
+    local header = find_header_with(contents:sub(1, HEADER_BYTES), separator)
     if header and header.width > (widest and widest.width or 0) then
       widest = header
     end
@@ -74,14 +74,13 @@ local function read_column(contents, header)
   csv.each_row(contents, header.separator, function(cells)
     row = row + 1
     -- `list --format csv` puts an apostrophe before what a spreadsheet would take for a formula.
-    local entry = tidy(cells[header.column] or ""):gsub("^'([=+@-])", "%1")
+    local entry = clean_cell(cells[header.column] or ""):gsub("^'([=+@-])", "%1")
     local is_comment = (cells[1] or ""):match "^%s*#" or entry:match "^#"
     if row > header.row and not is_comment and not is_heading(entry) then
       if entry:find "\n" then
-        failure.raise("row %d: a test_name runs over several lines; is a quote not closed?", row)
+        failure.raise("row %d: a test_name spans several lines; is a quote not closed?", row)
       elseif words.trim(table.concat(cells, "", header.width + 1)) ~= "" then
-        local advice =
-          "row %d has more cells than the header: put quotes around any that holds '%s'"
+        local advice = "row %d has more cells than the header: put quotes around cells with '%s'"
         failure.raise(advice, row, header.separator)
       end
       entries[#entries + 1] = entry ~= "" and entry or nil
@@ -95,7 +94,7 @@ end
 local function read_lines(contents)
   local entries = {}
   for line in contents:gmatch "[^\n]+" do
-    local entry = tidy(line)
+    local entry = clean_cell(line)
     entries[#entries + 1] = entry:match "^[^#].*"
   end
   return entries
@@ -116,7 +115,7 @@ local function check_size(contents)
   end
 end
 
---- A file's text, whatever its line ends. Fails if it has too many lines, or too long a one.
+--- A file's text, with "\n" line endings. Fails if it has too many lines, or a line is too long.
 ---@param bytes string
 ---@return string
 function lists.text_of(bytes)
@@ -126,9 +125,9 @@ function lists.text_of(bytes)
 end
 
 ---@param bytes string
----@param is_table boolean its name says that it is CSV
+---@param is_csv boolean its name says that it is CSV
 ---@return string[]
-local function parse(bytes, is_table)
+local function parse(bytes, is_csv)
   local contents = lists.text_of(bytes)
   if contents:find("\0", 1, true) then
     failure.raise "it is not text: save it as UTF-8 text or CSV"
@@ -136,7 +135,7 @@ local function parse(bytes, is_table)
   local header = find_header(contents)
   if header then
     return read_column(contents, header)
-  elseif is_table and contents:find "%S" then
+  elseif is_csv and contents:find "%S" then
     failure.raise(
       "no column is named test_name; it begins: %s",
       words.line(contents:sub(1, 300), 60)
@@ -146,15 +145,15 @@ local function parse(bytes, is_table)
 end
 
 --- The entries of a list. A comment after an ID is still part of its entry, since " # " can also
---- be part of an ID: outlast.run.matching tells which.
+--- be part of an ID: engine/plan/matching.lua decides.
 ---@param path string
 ---@return string[]
 function lists.read(path)
-  local is_table = path:lower():match "%.[ct]sv$" ~= nil
-  return failure.within(path, parse, (file.read_saved(path)), is_table)
+  local is_csv = path:lower():match "%.[ct]sv$" ~= nil
+  return failure.within(path, parse, (file.read_saved(path)), is_csv)
 end
 
---- The same for a list that lines are added to, which therefore can only be plain UTF-8.
+--- Like `lists.read`, for a list that outlast appends to. Such a list must be plain UTF-8.
 ---@param path string
 ---@return string[]
 function lists.read_plain(path)

@@ -1,5 +1,5 @@
---- All that a run folder of the first release needs as it is opened. Its files are not changed.
---- Only that release wrote a first record without `masked`.
+--- Migrates a run folder of the first release in memory, as it is opened. Its files are not
+--- changed. Only that release wrote a first record without `masked`.
 local environment = require "outlast.util.environment"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -8,7 +8,7 @@ local records = require "outlast.model.records"
 
 local migrate = {}
 
---- That release always pinned a worker with both variables.
+--- The first release always pinned a worker with both variables.
 local FIRST_PIN = { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES" }
 
 --- A policy with the safe defaults that the run's frozen default policy lacks. The next launch
@@ -26,14 +26,14 @@ end
 }
 
 --- The folders whose secrets have been learned.
-local examined = setmetatable({}, { __mode = "k" })
+local learned = setmetatable({}, { __mode = "k" })
 
---- Before the journal is read. That release wrote secrets into the folder, and `exposure` records
---- that say where.
+--- Call this before reading the journal. The first release wrote secrets into the folder, with
+--- `exposure` records that locate them.
 ---@param folder outlast.Folder
 function migrate.learn_secrets(folder)
-  local first = not examined[folder] and folder:first_record()
-  examined[folder] = true
+  local first = not learned[folder] and folder:first_record()
+  learned[folder] = true
   if not first or first.masked then
     return
   end
@@ -70,7 +70,7 @@ end
 
 --- Brings the events of a run or a merge up to date.
 ---@param events table[]
----@param is_restored? boolean they are read for a further launch
+---@param is_restored? boolean they are read for a new launch
 function migrate.events(events, is_restored)
   for _, event in ipairs(events) do
     for _, launch in ipairs(event.event == "setups" and event.launches or { event }) do
@@ -78,7 +78,7 @@ function migrate.events(events, is_restored)
         launch.pin = launch.pin or FIRST_PIN
       end
     end
-    if event.event == "source" and event.setup then -- it had PATH, and the names of secrets
+    if event.event == "source" and event.setup then -- drop PATH and the names of secrets
       event.setup.environment = environment.to_export(event.setup.environment)
     end
     local lacks_defaults = is_restored and event.event == "launch" and not events[1].masked

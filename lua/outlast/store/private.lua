@@ -1,5 +1,5 @@
---- private.json, which only its owner can read. It has what was hidden in a folder's other files,
---- as far as a resume needs it.
+--- private.json, which only its owner can read. It has the secrets that were hidden in the folder's
+--- other files and that a resume needs.
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
@@ -33,18 +33,18 @@ local function read(owner)
   local path = owner:file(private.NAME)
   local problem, saved = failure.catch(file.read, path)
   if problem then
-    local advice = "%s has secrets in its settings, and cannot go on without them: %s. Only the "
+    local advice = "%s has secrets in its settings, and they cannot be read: %s. Only the "
       .. "owner of that file can resume it or run it again"
     failure.raise(advice, owner.name, problem.message)
   end
   saved = select(2, failure.catch(json.decode, saved))
-  if shapes.flaw(SHAPES, "Private", saved) then
+  if shapes.mismatch(SHAPES, "Private", saved) then
     failure.raise("%s/%s is damaged", owner.name, private.NAME)
   end
   return saved
 end
 
---- Saves some fields as they are. Returns their position, for the `private` of their record.
+--- Saves fields unmasked. Returns their position, for the `private` field of their record.
 ---@param owner outlast.Owner
 ---@param fields table
 ---@return integer
@@ -82,7 +82,7 @@ function private.hide(owner, record)
   return hidden
 end
 
---- The fields that were saved for a record. A bundle has none, and runs with what it has.
+--- The fields that were saved for a record. A bundle has none, and runs with masked values.
 ---@param owner outlast.Owner
 ---@param record table
 ---@return table
@@ -91,7 +91,7 @@ function private.originals(owner, record)
     return {}
   end
   return read(owner).originals[record.private]
-    or failure.raise("%s/%s is not this run's", owner.name, private.NAME)
+    or failure.raise("%s/%s belongs to another run", owner.name, private.NAME)
 end
 
 ---@param owner outlast.Owner

@@ -18,10 +18,10 @@ function ResultTable:get(node)
   return self.table:get(node)
 end
 
---- The same for an ID that was typed, which may have a secret in it. Fails with advice if there is
---- no such node.
+--- Like `get`, for an ID that the user typed, which may contain a secret. Fails with advice if
+--- there is no such node.
 ---@param node string
----@param name string what to call these results
+---@param name string the name of these results in a message
 ---@return outlast.Result
 function ResultTable:expect(node, name)
   local hidden, near = mask.hide_id(node), {}
@@ -58,7 +58,6 @@ function ResultTable:nodes(suite, kind)
   return self:list(kind, suite):ids()
 end
 
---- Iterates over the results.
 ---@param kind? outlast.Kind
 ---@return fun(): outlast.Result?
 function ResultTable:each(kind)
@@ -69,7 +68,7 @@ function ResultTable:each(kind)
   end
 end
 
----@param suite? string all of them, unless given
+---@param suite? string default: all suites
 ---@return outlast.Tally
 function ResultTable:tally(suite)
   return self:list("all", suite):tally()

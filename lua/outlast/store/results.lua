@@ -1,4 +1,5 @@
---- A run as its journal tells it. Reading one runs none of its Lua, and changes nothing in it.
+--- A run's results and events, read from its journal. Reading runs none of the run's Lua, and
+--- changes no file.
 local BundleReader = require "outlast.store.bundle_reader"
 local Folder = require "outlast.store.folder"
 local ResultTable = require "outlast.store.result_table"
@@ -17,7 +18,7 @@ local trials = require "outlast.core.trials"
 local Results = tables.overlay(ResultTable, RunEvents)
 Results.__index = Results
 
----@param folder table an outlast.Folder, or what stands for one
+---@param folder table an outlast.Folder, or an outlast.BundleReader
 ---@param live? boolean
 ---@param hidden boolean
 ---@return outlast.Results
@@ -27,8 +28,8 @@ local function read(folder, live, hidden)
   return setmetatable(tables.overlay(RunEvents.new(facts, where), { table = nodes }), Results)
 end
 
---- To be shown. What this process knows to be secret is hidden too.
----@param folder table an outlast.Folder, or what stands for one
+--- Reads a run for display. Secrets that this process knows are hidden too.
+---@param folder table an outlast.Folder, or an outlast.BundleReader
 ---@param live? boolean
 ---@return outlast.Results
 function Results.read(folder, live)
@@ -38,7 +39,7 @@ function Results.read(folder, live)
   return read(folder, live, true)
 end
 
---- To run with: its settings have their secrets back, and its IDs are as they were journaled.
+--- Reads a run to launch tests. Secrets in its settings are restored, and its IDs are as journaled.
 ---@param folder outlast.Folder
 ---@param live? boolean
 ---@return outlast.Results
@@ -57,23 +58,23 @@ function Results.restore(folder, live)
 end
 
 ---@param path string a run folder
----@param reader? fun(folder: outlast.Folder, live: boolean): outlast.Results `Results.read`
+---@param reader? fun(folder: outlast.Folder, live: boolean): outlast.Results default: Results.read
 ---@return outlast.Results
 function Results.open(path, reader)
   local folder = Folder.at(path)
   folder:expect_run()
-  -- The lock first: a run that ends between the two looks would otherwise seem killed.
+  -- Check the lock first. Otherwise a run that ends between the two reads would seem killed.
   return (reader or Results.read)(folder, folder:is_in_use())
 end
 
---- For another run to be made from.
+--- Opens a run that a new run takes its settings from.
 ---@param path string a run folder
 ---@return outlast.Results
 function Results.open_restored(path)
   return Results.open(path, Results.restore)
 end
 
---- The same where it is only to be read, and so can be a bundle too.
+--- Opens a run folder or a bundle, for reading only.
 ---@param path string
 ---@return outlast.Results
 function Results.view(path)
@@ -87,7 +88,7 @@ function Results:read_trials()
   return trials.read(self.journal, not self.is_restored, self.kind.subject)
 end
 
---- The counts of its tests or, if it runs trials, of those.
+--- The counts of its tests or, if it runs trials, of its trials.
 ---@return outlast.Tally
 ---@return "test"|"trial" noun
 function Results:counts()

@@ -1,4 +1,4 @@
---- What a journal says of its run, as against its tests: launches, stops, incidents and health.
+--- The journal's events about the whole run: launches, stops, incidents and health checks.
 local failure = require "outlast.util.failure"
 local features = require "outlast.model.features"
 local journal = require "outlast.core.journal"
@@ -9,16 +9,16 @@ local tables = require "outlast.util.tables"
 
 ---@class outlast.RunEvents
 ---@field journal string its path
----@field folder? outlast.Folder unless the journal was read by itself
----@field events table[] the records that are about no single test, in order
+---@field folder? outlast.Folder nil if the journal was read without its folder
+---@field events table[] the records that are not about a single test, in order
 ---@field run outlast.RunRecord
 ---@field kind outlast.RunKind
----@field whole_size integer
----@field live boolean a launch had the folder when it was read
+---@field whole_size integer bytes up to the end of the last complete record
+---@field live boolean a launch had locked the folder when it was read
 ---@field is_restored? boolean see Results.restore
 ---@field elapsed number seconds of running, over all launches, up to the last record
----@field last_time number that record's
----@field bystanders integer attempts that did not count, since their tests may have been that
+---@field last_time number the time of the last record
+---@field bystanders integer failed attempts that did not count: the cause may be elsewhere
 local RunEvents = {}
 RunEvents.__index = RunEvents
 
@@ -45,8 +45,8 @@ function RunEvents:records(node)
   return journal.records(self.journal, node, not self.is_restored)
 end
 
---- For each of these tests that has had an attempt that did not pass: see
---- src/journal/predecessors.h.
+--- For each of these tests, its bad attempt, if any, and the tests that ran before that attempt.
+--- See src/journal/predecessors.h.
 ---@param nodes string[]
 ---@return table<string, outlast.BadAttempt?>
 function RunEvents:bad_attempts(nodes)
@@ -57,8 +57,8 @@ function RunEvents:bad_attempts(nodes)
   return found
 end
 
---- The output that a record refers to. A journal may come from anywhere, so it gets to name
---- nothing but a file in its own `output` folder.
+--- The output that a record refers to. A journal is untrusted, so it may name only a file in its
+--- own `output` folder.
 ---@param record { output: string? }
 ---@return string?
 function RunEvents:output(record)
@@ -71,11 +71,10 @@ end
 ---@param ... string
 ---@return table[]
 function RunEvents:all(...)
-  local wanted, found = tables.set { ... }, {}
-  for _, event in ipairs(self.events) do
-    found[#found + 1] = wanted[event.event] and event or nil
-  end
-  return found
+  local wanted = tables.set { ... }
+  return tables.map(self.events, function(event)
+    return wanted[event.event] and event
+  end)
 end
 
 ---@param name string
@@ -84,7 +83,7 @@ function RunEvents:last(name)
   return table.remove(self:all(name))
 end
 
---- The same, since the last launch began.
+--- Like `all`, but only since the last launch began.
 ---@param ... string
 ---@return table[]
 function RunEvents:latest(...)
@@ -98,7 +97,7 @@ end
 
 ---@alias outlast.Typed { directory: string, arguments: string[] }
 
---- What was typed for each launch, after what was typed for the run that this is a rerun of.
+--- The command line of each launch. For a rerun, the original run's command lines come first.
 ---@return outlast.Typed[]
 function RunEvents:commands()
   local commands = tables.join(self.run.earlier_commands or {})
@@ -112,15 +111,15 @@ end
 
 ---@class outlast.Collected
 ---@field tests integer how many pytest found
----@field elsewhere integer how many of those selected are in other shards
+---@field elsewhere integer how many selected tests are in other shards
 ---@field state? "error"|"skipped"
----@field timeout? number the start-up deadline that it passed
----@field unmatched? string[] targets
----@field linked? boolean its tests say that they need each other
----@field gpus? integer that it had to see before it would run any test
+---@field timeout? number the start-up timeout that it exceeded
+---@field unmatched? string[] targets that matched no test
+---@field linked? boolean its tests declare that they depend on each other
+---@field gpus? integer how many GPUs the file needs in order to run any test
 ---@field marked? table<string, string[]> the tests with each mark that the policy names
 
---- What each file collected on the present build.
+--- What each file collected on the current build.
 ---@return table<string, outlast.Collected>
 function RunEvents:collections()
   local collections = {}
@@ -137,7 +136,7 @@ end
 ---@alias outlast.RunState "running"|"killed"|"interrupted"|"stopped"|outlast.EndedState
 ---@alias outlast.EndedState "unfinished"|"planned"|"finished"|"merged"
 
----@param pending integer how many of its tests are
+---@param pending integer how many of the run's tests are pending
 ---@return outlast.RunState
 function RunEvents:state_with(pending)
   local finish = self:latest("finish")[1]

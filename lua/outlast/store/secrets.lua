@@ -1,5 +1,5 @@
---- Telling the process's mask (src/base/secrets.h) of the secrets in what outlast is given.
---- docs/secrets.md has the rules.
+--- Finding the secrets in outlast's input, and adding them to the process's mask
+--- (src/base/secrets.h). docs/secrets.md has the rules.
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local mask = require "outlast.core.mask"
@@ -9,7 +9,7 @@ local sha256 = require("outlast.core.text").sha256
 
 local secrets = {}
 
---- In files with these endings, or with none, a value needs no quotes.
+--- In files with these extensions, or with none, a value may be unquoted.
 local SETTINGS_FILES = tables.set {
   "env", "ini", "cfg", "conf", "toml", "yaml", "yml", "properties", "sh", "bash", "txt",
 }
@@ -28,7 +28,7 @@ function secrets.learn_options(options)
   mask.learn_arguments(options.command or {})
 end
 
---- Variables that are secret though their names do not show it.
+--- Learns variables that a policy declares secret, whatever their names look like.
 ---@param names table<string, any>
 ---@param variables? table<string, string|false>
 function secrets.learn_named(names, variables)
@@ -47,7 +47,8 @@ function secrets.learn_arms(arms, policy)
   end
 end
 
---- Where a policy names a test with a secret in its ID, that is made to match the hidden ID too.
+--- Learns the secrets of a policy stack. An entry whose test ID has a secret is also added under
+--- the masked ID.
 ---@param stack outlast.Stack
 function secrets.learn_policies(stack)
   secrets.learn_arms(tables.join({ stack.policy }, stack.policy.arms or {}), stack.policy)
@@ -62,8 +63,8 @@ end
 ---@param name string of a file
 ---@param text string
 function secrets.learn_file(name, text)
-  local ending = name:match "%.(%w+)$"
-  local is_settings = not ending or SETTINGS_FILES[ending:lower()] or name:find "%.env%.[^/]*$"
+  local suffix = name:match "%.(%w+)$"
+  local is_settings = not suffix or SETTINGS_FILES[suffix:lower()] or name:find "%.env%.[^/]*$"
   mask.learn_assignments(text, not is_settings)
 end
 
@@ -78,7 +79,8 @@ function secrets.learn_diff(diff)
   end
 end
 
---- Those that a run has hidden in its arguments and its policies. Fails unless this is its owner.
+--- Learns the secrets that a run hid in its arguments and policies. Fails unless the user can read
+--- the run's private.json.
 ---@param folder outlast.Folder
 ---@param setups outlast.Setups
 function secrets.learn_private(folder, setups)
@@ -94,7 +96,7 @@ function secrets.learn_private(folder, setups)
   end
 end
 
---- A copy of a record, as it may be written down or shown.
+--- A copy of a record, with its secrets hidden.
 ---@generic T: table
 ---@param record T
 ---@return T
@@ -102,7 +104,7 @@ function secrets.hide_in(record)
   return json.decode(mask.hide_in_json(json.encode(record)))
 end
 
---- The first eight digits of the SHA-256 of a test's true ID, even if it is given a hidden ID.
+--- The first eight digits of the SHA-256 of a test's real ID. `node` may be the masked ID.
 ---@param node string
 ---@return string
 function secrets.digits_of(node)

@@ -1,26 +1,26 @@
---- What each launch ran its tests with. A merge keeps this of its runs, so that a failure can be
---- reproduced from the merge alone.
+--- The settings and environment of each launch. A merge keeps them for its runs, so that a failure
+--- can be reproduced from the merge alone.
 local records = require "outlast.model.records"
 local tables = require "outlast.util.tables"
 
 local setups = {}
 
---- Of one run.
+--- The setups of one run.
 ---@class outlast.Setups
 ---@field source? string its id within a merge
 ---@field name? string
----@field folder? string where it was then
+---@field folder? string the run's folder at the time of the merge
 ---@field run outlast.RunRecord
 ---@field launches outlast.LaunchSetup[]
 ---@field arms table[] the `arm` records
 
 ---@class outlast.LaunchSetup: outlast.LaunchRecord
----@field survey? outlast.Survey less its lists of files
+---@field survey? outlast.Survey without its lists of files
 ---@field run? outlast.RunRecord only from `setups.find`
----@field launches? outlast.LaunchSetup[] likewise: all of that run's
----@field untracked? table<string, string> see outlast.bundle.untracked
+---@field launches? outlast.LaunchSetup[] only from `setups.find`: all launches of the run
+---@field untracked? table<string, string> see features/bundle/untracked.lua
 
----@param run_events outlast.RunEvents no merge's
+---@param run_events outlast.RunEvents of a run, not of a merge
 ---@return outlast.Setups
 local function of_run(run_events)
   local launches = {}
@@ -42,9 +42,9 @@ function setups.of(run_events)
   return run_events.run.merged and run_events:all "setups" or { of_run(run_events) }
 end
 
---- The record for a merge, if the account is of a run.
+--- The `setups` record for a merge, if the source summary describes a run.
 ---@param summary outlast.SourceSummary
----@param run_events outlast.RunEvents in which it was found
+---@param run_events outlast.RunEvents that the summary came from
 ---@return table?
 function setups.record(summary, run_events)
   for _, kept in ipairs(setups.of(run_events)) do
@@ -59,7 +59,8 @@ function setups.record(summary, run_events)
   return nil
 end
 
---- The setup of an attempt, or of a result that had none. With neither, the last run's last.
+--- The setup of an attempt, or of a result without attempts. With no record, the setup of the last
+--- launch of the last run.
 ---@param all outlast.Setups[]
 ---@param record? table
 ---@return outlast.LaunchSetup?

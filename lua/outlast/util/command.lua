@@ -1,4 +1,4 @@
---- A command that a script runs, or a policy's hook asks for: under a deadline, with no shell.
+--- Running a command for a script or a policy's hook, with a timeout and without a shell.
 local HelperRunner = require "outlast.util.helper_runner"
 local environment = require "outlast.util.environment"
 local expect = require "outlast.util.expect"
@@ -9,28 +9,28 @@ local words = require "outlast.util.words"
 
 local command = {}
 
-local KEPT_BYTES = 1 << 20
+local OUTPUT_BYTES = 1 << 20
 
---- The status that a shell, or a keeper, gives for a program that is not there.
+--- The status that a shell, or a keeper, gives if the program does not exist.
 command.CANNOT_RUN = 127
 
---- The program and its arguments, with any of these beside them.
+--- The program and its arguments, and optional named fields.
 ---@class outlast.CommandSpec
 ---@field [integer] string
 ---@field timeout? number seconds
 ---@field env? table<string, string|false>
 ---@field directory? string
 ---@field show? boolean print its output as it comes
----@field always? boolean in a script: run it again though it has succeeded before
+---@field always? boolean in a script: run it again even if it succeeded before
 
 ---@class outlast.CheckedCommand: outlast.CommandSpec
 ---@field words string[]
 
 ---@class outlast.CommandResult
 ---@field ok boolean it exited with status 0, in time
----@field problem? string if not, such as "make exited with status 2"
+---@field problem? string why it failed, such as "make exited with status 2"
 ---@field status? integer
----@field signal? string that ended it, unless outlast sent it
+---@field signal? string the signal that killed it, unless outlast sent the signal
 ---@field timedout boolean
 ---@field output string standard output and error together: the first and the last MiB
 ---@field seconds number
@@ -55,52 +55,49 @@ function command.check(spec)
   expect.keys(named, tables.keys(TYPES), "a command")
   for key, value in pairs(named) do
     if type(value) ~= TYPES[key] or key == "timeout" and not (value > 0 and value < math.huge) then
-      failure.raise(
-        "a command's %s must be a %s",
-        key,
-        key == "timeout" and "number above 0" or TYPES[key]
-      )
+      local wanted = key == "timeout" and "number above 0" or TYPES[key]
+      failure.raise("a command's %s must be a %s", key, wanted)
     end
   end
   environment.check(named.env or {})
   return tables.overlay(named, checked)
 end
 
---- Within a task: runs it to its end.
+--- Within a task: runs the command and waits for it.
 ---@param helpers outlast.HelperRunner
 ---@param checked outlast.CheckedCommand
----@param usual { timeout: number, directory: string?, background: boolean?, kept: integer? }
+---@param defaults { timeout: number, directory: string?, background: boolean?, kept: integer? }
 ---@return outlast.CommandResult
-function command.run(helpers, checked, usual)
-  local directory = paths.absolute(checked.directory or ".", usual.directory)
-  local timeout = checked.timeout or usual.timeout
-  local returned = helpers:run {
+function command.run(helpers, checked, defaults)
+  local directory = paths.absolute(checked.directory or ".", defaults.directory)
+  local timeout = checked.timeout or defaults.timeout
+  local exit = helpers:run {
     command = checked.words,
     environment = environment.listed(environment.for_workers(checked.env or {}), directory),
     directory = directory,
     timeout = timeout,
-    background = usual.background,
+    background = defaults.background,
     shown = checked.show,
-    kept = usual.kept or KEPT_BYTES,
+    kept = defaults.kept or OUTPUT_BYTES,
   }
-  local mishap = HelperRunner.problem_of(returned, math.min(timeout, math.ceil(returned.seconds)))
-  if returned.exit_status == command.CANNOT_RUN and returned.output:find "%S" then
-    mishap = ("%s: %s"):format(mishap, words.line(words.trim(returned.output):match "[^\n]+$", 200))
+  local problem = HelperRunner.problem_of(exit, math.min(timeout, math.ceil(exit.seconds)))
+  if exit.exit_status == command.CANNOT_RUN and exit.output:find "%S" then
+    problem = ("%s: %s"):format(problem, words.line(words.trim(exit.output):match "[^\n]+$", 200))
   end
   return {
-    ok = not mishap,
-    problem = mishap and words.line(checked.words[1], 60) .. " " .. mishap,
-    status = returned.exit_status,
-    signal = returned.signal,
-    timedout = returned.timed_out,
-    output = returned.output,
-    seconds = returned.seconds,
+    ok = not problem,
+    problem = problem and words.line(checked.words[1], 60) .. " " .. problem,
+    status = exit.exit_status,
+    signal = exit.signal,
+    timedout = exit.timed_out,
+    output = exit.output,
+    seconds = exit.seconds,
   }
 end
 
---- The same, outside any run.
+--- Like `command.run`, but outside a run.
 ---@param checked outlast.CheckedCommand
----@param timeout number unless it has its own
+---@param timeout number used if the command has no timeout
 ---@return outlast.CommandResult
 function command.alone(checked, timeout)
   return HelperRunner.run_task({ terminate = 3, kill = 20 }, function(helpers)

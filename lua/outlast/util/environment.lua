@@ -1,4 +1,4 @@
---- The workers' environment, and what of it goes on record. Secrets go by name only.
+--- The workers' environment, and which parts of it are recorded. Of a secret, only the name is.
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
@@ -12,7 +12,7 @@ local environment = {}
 
 environment.HIDDEN = mask.HIDDEN
 
---- The variables that can bear on a GPU test, as globs.
+--- The variables that can affect a GPU test, as globs.
 environment.RELEVANT = {
   "HIP*", "HSA_*", "ROC*", "AMD*", "GPU_*", "CUDA*", "NCCL_*", "RCCL_*", "MIOPEN_*", "TENSILE_*",
   "PYTORCH*", "TORCH*", "TRITON_*", "JAX_*", "XLA_*", "TF_*", "OMP_*", "MKL_*", "PYTHON*",
@@ -22,13 +22,13 @@ environment.RELEVANT = {
 local RELEVANT =
   regex.compile(("^(?:%s)$"):format((table.concat(environment.RELEVANT, "|"):gsub("%*", ".*"))))
 
---- These would be wrong for anyone else.
-local OF_THE_LOGIN = regex.compile(
+--- Variables of the user's login. Their values would be wrong for another user.
+local LOGIN_VARIABLES = regex.compile(
   "^(?:HOME|USER|LOGNAME|SHELL|TERM|DISPLAY|HOSTNAME|PWD|TMP|TEMP|TMPDIR|(?:XDG|SSH|PYTEST)_.*)$"
 )
 
---- Terraform's and other programs', which only look like ROCm's or TensorFlow's.
-local OF_OTHER_PROGRAMS = regex.compile(
+--- Variables of Terraform and other programs, whose names look like ROCm's or TensorFlow's.
+local UNRELATED_VARIABLES = regex.compile(
   "^(?:TF_(?:VAR_|TOKEN_|CLI_|LOG|WORKSPACE|DATA_DIR|INPUT|IN_AUTOMATION|PLUGIN_|REGISTRY_|CLOUD_|"
     .. "BUILD$)|ROCK|HIPCHAT)"
 )
@@ -38,7 +38,7 @@ local PLAIN_SETTING = regex.compile(
   [[(?i)\A(?:|-?\d{1,6}(?:[.,]\d{1,6})*|true|false|yes|no|on|off|(?:gfx[\da-f]{3,5}[;,]?)+)\z]]
 )
 
---- Whether a variable can bear on a GPU test, as far as its name tells.
+--- Whether a variable can affect a GPU test, judged by its name.
 ---@param name string
 ---@return boolean
 function environment.is_relevant(name)
@@ -48,13 +48,13 @@ end
 ---@param name string
 ---@return boolean
 function environment.is_of_another_program(name)
-  return OF_OTHER_PROGRAMS:find(name) ~= nil
+  return UNRELATED_VARIABLES:find(name) ~= nil
 end
 
---- The value as it may be written down, less what only the mask would find. See `mask.redact`.
+--- The value to record. Secrets that only `mask.hide` finds are still in it.
 environment.redact = mask.redact
 
---- The value as it may be shown.
+--- The value to show, with all secrets hidden.
 ---@param name string
 ---@param value string
 ---@return string
@@ -62,14 +62,14 @@ function environment.hide(name, value)
   return mask.hide(mask.redact(name, value))
 end
 
---- Whether a value that is on record lacks a part.
+--- Whether part of a recorded value was hidden.
 ---@param value string
 ---@return boolean
 function environment.is_hidden(value)
   return (value:find(environment.HIDDEN, 1, true) or value:find("****", 1, true)) ~= nil
 end
 
---- A command line as it may be written down.
+--- A command line without its secrets, for recording.
 ---@param arguments string[]
 ---@return string[]
 function environment.redact_command(arguments)
@@ -85,7 +85,7 @@ function environment.redact_command(arguments)
   return redacted
 end
 
---- Fails unless it is like a policy's `env`.
+--- Fails unless `env` has the form of a policy's `env`.
 ---@param env any
 function environment.check(env)
   if type(env) ~= "table" then
@@ -93,7 +93,7 @@ function environment.check(env)
   end
   for name, value in pairs(env) do
     if type(name) ~= "string" or not name:find "^[^=%z]+$" then
-      failure.raise('env takes named entries (NAME = "value"), and %s is no name', tostring(name))
+      failure.raise('env takes named entries (NAME = "value"): invalid name %s', tostring(name))
     elseif value ~= false and (type(value) ~= "string" or value:find "\0") then
       failure.raise("env.%s must be a string, or false to unset it, not %s", name, tostring(value))
     end
@@ -111,9 +111,9 @@ function environment.for_workers(overrides)
   return variables
 end
 
---- As a child takes them.
+--- The variables as a sorted NAME=VALUE list, for a child process.
 ---@param variables table<string, string>
----@param directory string the child's
+---@param directory string the child's working directory
 ---@return string[]
 function environment.listed(variables, directory)
   local list = {}
@@ -123,7 +123,8 @@ function environment.listed(variables, directory)
   return list
 end
 
---- What can bear on a GPU test, whatever a policy set, and the names of secrets.
+--- The variables to record: all that can affect a GPU test or that a policy set, and the names of
+--- secrets.
 ---@param variables table<string, string>
 ---@param overrides table<string, string|false>
 ---@return table<string, string>
@@ -137,17 +138,17 @@ function environment.for_record(variables, overrides)
   return recorded
 end
 
---- For the variables that the tests read: each one's value if that is plainly a setting, or false
---- if it is unset. Those of the user's login stay off the record.
+--- What to record of the variables that the tests read: the value if it is clearly not a secret, or
+--- false if the variable is unset. Login variables are left out.
 ---@param names string[]
 ---@param variables table<string, string>
----@param quoted table<string, true> names whose values stand in the tests' own text
+---@param quoted table<string, true> names whose values appear in the tests' source
 ---@return table<string, string|false>
 function environment.for_names(names, variables, quoted)
   local recorded = json.object {}
   for _, name in ipairs(names) do
     local value = variables[name]
-    if not (OF_THE_LOGIN:find(name) or environment.is_relevant(name)) then
+    if not (LOGIN_VARIABLES:find(name) or environment.is_relevant(name)) then
       local is_setting = value
         and (quoted[name] or PLAIN_SETTING:find(value) or value:find "^/" and file.kind(value))
       recorded[name] = is_setting and environment.hide(name, value)
@@ -161,14 +162,12 @@ end
 ---@param overrides table<string, string|false>
 ---@return string[]
 function environment.unset_by(overrides)
-  local names = {}
-  for name, value in tables.sorted(overrides) do
-    names[#names + 1] = not value and name or nil
-  end
-  return names
+  return tables.map(tables.keys(overrides), function(name)
+    return not overrides[name] and name
+  end)
 end
 
---- A sentence for each exported variable that a policy overrides. A flag is the user's own word.
+--- A notice for each exported variable that a policy overrides. An override by a flag needs none.
 ---@param stack outlast.Stack
 ---@return string[]
 function environment.overridden(stack)
@@ -189,8 +188,8 @@ function environment.overridden(stack)
   return notices
 end
 
---- What affects the tests, and would be right in another shell. Reports get published, so not even
---- the names of secrets are in it.
+--- The variables to export in another shell to reproduce the tests. Reports get published, so even
+--- the names of secrets are left out.
 ---@param variables table<string, string|false>
 ---@return table<string, string>
 function environment.to_export(variables)

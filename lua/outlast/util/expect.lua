@@ -1,5 +1,6 @@
---- Refusing a wrong value from a policy, a script or a flag, with advice.
+--- Checks of values from a policy, a script or a flag. Each fails with advice.
 local failure = require "outlast.util.failure"
+local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
 local expect = {}
@@ -8,12 +9,9 @@ local expect = {}
 ---@param known string[]
 ---@param what string such as "stop rule"
 function expect.one_of(name, known, what)
-  for _, candidate in ipairs(known) do
-    if candidate == name then
-      return
-    end
+  if not tables.set(known)[name] then
+    failure.raise("unknown %s '%s': %s", what, name, words.suggest(name, known))
   end
-  failure.raise("unknown %s '%s': %s", what, name, words.suggest(name, known))
 end
 
 ---@param value any
@@ -28,7 +26,7 @@ function expect.count(value, least, what)
   return count --[[@as integer]]
 end
 
---- A table whose keys are all `known`.
+--- Fails unless `options` is a table whose keys are all in `known`.
 ---@param options any
 ---@param known string[]
 ---@param what string

@@ -1,5 +1,5 @@
---- Errors that are the input's fault or the system's, and so get a message and an exit status.
---- Any other Lua error is a bug in outlast.
+--- Errors caused by the input or the system. Each has a message and an exit status. Any other Lua
+--- error is a bug in outlast.
 local failure = {}
 
 ---@class outlast.Failure
@@ -33,7 +33,7 @@ function failure.raise(format, ...)
   error(failure.new(format:format(...)))
 end
 
---- Fails for a reason that shows only once a run has begun to collect. Its folder is then removed.
+--- Fails because of bad input that was found during collection. The run folder is then removed.
 ---@param message string
 function failure.refuse(message)
   local problem = failure.new(message)
@@ -53,7 +53,7 @@ local function trace_bugs(problem)
   return failure.is(problem) and problem or debug.traceback(tostring(problem), 2)
 end
 
---- Like pcall, but only for failures: a bug goes on up, with its traceback.
+--- Like pcall, but only for failures: a bug is raised again, with its traceback.
 ---@param action function
 ---@param ... any
 ---@return outlast.Failure? problem
@@ -68,7 +68,7 @@ function failure.catch(action, ...)
   error(result, 0)
 end
 
---- For a `<close>` variable: calls `action` when the scope is left, in whatever way.
+--- For a `<close>` variable: calls `action` when the scope is left, even by an error.
 ---@param action function
 ---@param argument? any
 ---@return table

@@ -1,19 +1,19 @@
 --- Running helper processes (probes, health checks, commands) on the supervisor's loop. Code that
---- waits for one runs as a task, which is a coroutine, so that the loop never waits.
+--- waits for a helper runs as a task, which is a coroutine, so that the loop never blocks.
 local failure = require "outlast.util.failure"
 local supervisor = require "outlast.core.supervisor"
 
 ---@class outlast.HelperRunner
 ---@field supervisor outlast.Supervisor
----@field private waiting { task: thread, is_over: fun(): any }[]
----@field private outcomes table<integer, outlast.HelperExit?>
+---@field private waiting { task: thread, is_done: fun(): any }[]
+---@field private exits table<integer, outlast.HelperExit?>
 local HelperRunner = {}
 HelperRunner.__index = HelperRunner
 
----@param on outlast.Supervisor whose `on_helper_exit` callback must call HelperRunner:on_exit
+---@param owner outlast.Supervisor whose `on_helper_exit` callback must call HelperRunner:on_exit
 ---@return outlast.HelperRunner
-function HelperRunner.new(on)
-  return setmetatable({ supervisor = on, waiting = {}, outcomes = {} }, HelperRunner)
+function HelperRunner.new(owner)
+  return setmetatable({ supervisor = owner, waiting = {}, exits = {} }, HelperRunner)
 end
 
 ---@param task thread
@@ -25,36 +25,36 @@ local function resume(task, ...)
   end
 end
 
---- Runs `action` as a task, as far as its first wait.
+--- Runs `action` as a task, until it first waits.
 ---@param action function
 ---@param ... any
 function HelperRunner.start(_, action, ...)
   resume(coroutine.create(action), ...)
 end
 
---- Within a task: waits for something that only the return of an errand can bring about.
----@param is_over fun(): any
-function HelperRunner:wait(is_over)
-  if not is_over() then
-    table.insert(self.waiting, { task = coroutine.running(), is_over = is_over })
+--- Within a task: waits until `is_done` is true. It is checked only when a helper process exits.
+---@param is_done fun(): any
+function HelperRunner:wait(is_done)
+  if not is_done() then
+    table.insert(self.waiting, { task = coroutine.running(), is_done = is_done })
     coroutine.yield()
   end
 end
 
---- Within a task: runs a command to its end.
+--- Within a task: runs a command and waits for it.
 ---@param helper outlast.HelperSpec
 ---@return outlast.HelperExit
 function HelperRunner:run(helper)
   local number = self.supervisor:start_helper(helper)
   self:wait(function()
-    return self.outcomes[number]
+    return self.exits[number]
   end)
-  local outcome = self.outcomes[number] --[[@as outlast.HelperExit]]
-  self.outcomes[number] = nil
-  return outcome
+  local exit = self.exits[number] --[[@as outlast.HelperExit]]
+  self.exits[number] = nil
+  return exit
 end
 
---- Within a task: calls `action` on each element, all at once.
+--- Within a task: calls `action` on each element concurrently, and waits for all.
 ---@generic T
 ---@param list T[]
 ---@param action fun(element: T): any
@@ -73,21 +73,21 @@ function HelperRunner:each(list, action)
   return results
 end
 
----@param outcome outlast.HelperExit
-function HelperRunner:on_exit(outcome)
-  self.outcomes[outcome.number] = outcome
+---@param exit outlast.HelperExit
+function HelperRunner:on_exit(exit)
+  self.exits[exit.number] = exit
   local index = 1
   while self.waiting[index] do
-    if self.waiting[index].is_over() then
+    if self.waiting[index].is_done() then
       resume(table.remove(self.waiting, index).task)
-      index = 1 -- it may have ended the wait of one before it
+      index = 1 -- that task may have unblocked an earlier task
     else
       index = index + 1
     end
   end
 end
 
---- Runs a task to its end, outside any run. An interruption is a failure.
+--- Runs a task to completion, outside a run. An interruption is a failure.
 ---@param timeouts table<string, number?>
 ---@param action fun(helpers: outlast.HelperRunner): any
 ---@return any result
@@ -101,8 +101,8 @@ function HelperRunner.run_task(timeouts, action)
   own:run(0, {
     tick = ignore,
     on_kernel_log = ignore,
-    on_helper_exit = function(outcome)
-      helpers:on_exit(outcome)
+    on_helper_exit = function(exit)
+      helpers:on_exit(exit)
     end,
   })
   local signal = own:interruption()
@@ -112,21 +112,21 @@ function HelperRunner.run_task(timeouts, action)
   return result
 end
 
---- How a command went wrong, or nil if it did not.
----@param outcome outlast.HelperExit
+--- How a command failed, or nil if it succeeded.
+---@param exit outlast.HelperExit
 ---@param timeout number
 ---@return string?
-function HelperRunner.problem_of(outcome, timeout)
-  if outcome.keeper then
+function HelperRunner.problem_of(exit, timeout)
+  if exit.keeper then
     return "hung, and outlived SIGKILL"
-  elseif outcome.hit_shortage then
-    return "could not be run, for want of processes or file descriptors"
-  elseif outcome.timed_out then
+  elseif exit.hit_shortage then
+    return "could not be run: the system is out of processes or file descriptors"
+  elseif exit.timed_out then
     return ("hung for %g s"):format(timeout)
-  elseif outcome.signal then
-    return "died of " .. outcome.signal
-  elseif outcome.exit_status ~= 0 then
-    return outcome.exit_status and "exited with status " .. outcome.exit_status or "did not run"
+  elseif exit.signal then
+    return "died of " .. exit.signal
+  elseif exit.exit_status ~= 0 then
+    return exit.exit_status and "exited with status " .. exit.exit_status or "did not run"
   end
   return nil
 end

@@ -1,4 +1,4 @@
---- Plain data as Lua's own text. Unlike JSON, that keeps any key, any byte and every digit.
+--- Serialising plain data as Lua source. Unlike JSON, this keeps every key type, byte and digit.
 local failure = require "outlast.util.failure"
 
 local literal = {}
@@ -21,7 +21,7 @@ local function write(value, depth)
   elseif kind ~= "table" then
     return (("%q"):format(value):gsub("[\128-\255]", escape))
   elseif depth > DEPTH_LIMIT then
-    failure.raise("it holds itself, or is nested more than %d deep", DEPTH_LIMIT)
+    failure.raise("it contains itself, or is nested more than %d deep", DEPTH_LIMIT)
   end
   for key, field in pairs(value) do
     fields[#fields + 1] = ("[%s]=%s"):format(write(key, depth + 1), write(field, depth + 1))
@@ -29,7 +29,7 @@ local function write(value, depth)
   return "{" .. table.concat(fields, ",") .. "}"
 end
 
---- Fails unless it is plain data.
+--- Fails unless the value is plain data.
 ---@param value any
 ---@return string # in ASCII
 function literal.of(value)

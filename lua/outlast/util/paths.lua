@@ -1,11 +1,12 @@
 --- Paths as text. Like pytest, this does not resolve symbolic links.
 local file = require "outlast.core.file"
 local system = require "outlast.core.system"
+local tables = require "outlast.util.tables"
 
 local paths = {}
 
 ---@param path string
----@param base? string the working directory, unless given
+---@param base? string default: the working directory
 ---@return string
 function paths.absolute(path, base)
   if path:sub(1, 1) ~= "/" then
@@ -26,11 +27,9 @@ end
 ---@param base? string
 ---@return string[]
 function paths.each_absolute(list, base)
-  local absolute = {}
-  for index, path in ipairs(list) do
-    absolute[index] = paths.absolute(path, base)
-  end
-  return absolute
+  return tables.map(list, function(path)
+    return paths.absolute(path, base)
+  end)
 end
 
 ---@param path string absolute
@@ -39,7 +38,7 @@ function paths.parent(path)
   return paths.absolute("..", path)
 end
 
---- Whether `path` is `folder` or lies below it. Both are absolute.
+--- Whether `path` is `folder` or is inside it. Both are absolute.
 ---@param folder string
 ---@param path string
 ---@return boolean
@@ -47,7 +46,7 @@ function paths.contains(folder, path)
   return folder == "/" or path == folder or path:sub(1, #folder + 1) == folder .. "/"
 end
 
---- The way from `folder` to `path`. Both are absolute.
+--- The relative path from `folder` to `path`. Both are absolute.
 ---@param path string
 ---@param folder string
 ---@return string
@@ -58,23 +57,23 @@ function paths.relative(path, folder)
   return path:sub(folder == "/" and 2 or #folder + 2)
 end
 
---- Whether it is, or leads to, a regular file: no pipe, device or folder.
+--- Whether the path is a regular file or a link to a regular file.
 ---@param path string
 ---@return boolean
 function paths.is_regular(path)
   return (file.facts(file.real_path(path) or "") or {}).kind == "file"
 end
 
---- outlast's own folder within one of the user's.
+--- outlast's folder in the user's XDG cache or config folder.
 ---@param kind "cache"|"config"
 ---@return string
 function paths.users(kind)
   local named = os.getenv(("XDG_%s_HOME"):format(kind:upper())) or ""
-  local usual = ("%s/.%s"):format(os.getenv "HOME" or "/nonexistent", kind)
-  return paths.absolute("outlast", paths.absolute(named ~= "" and named or usual))
+  local default = ("%s/.%s"):format(os.getenv "HOME" or "/nonexistent", kind)
+  return paths.absolute("outlast", paths.absolute(named ~= "" and named or default))
 end
 
---- A program as it was typed, in a form that means the same from any directory.
+--- Makes a program's path absolute. A bare name is kept, to be found in PATH.
 ---@param name string
 ---@return string
 function paths.typed_program(name)

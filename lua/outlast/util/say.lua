@@ -1,4 +1,4 @@
---- One line from outlast on standard error, whatever its arguments hold.
+--- Prints a message on standard error, always as a single line.
 local console = require "outlast.core.console"
 local words = require "outlast.util.words"
 

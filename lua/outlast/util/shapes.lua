@@ -1,14 +1,14 @@
 --- Checking that saved JSON has the shape that its readers rely on.
 ---
---- A kind is the name of a shape or of a type of Lua's, or is in PLAIN. `X?` may be absent, `X[]`
---- is a list, and `{X}` has names for keys. A shape gives a kind for each field, and passes over
---- the rest. It can also hold a function, which names a further shape for the value to have.
+--- A kind is the name of a shape, of a Lua type, or of an entry in SCALARS. `X?` is optional, `X[]`
+--- is a list, and `{X}` is a map with string keys. A shape gives the kinds of some fields, and
+--- ignores other fields. It can also have a function that names another shape to check.
 local shapes = {}
 
 ---@alias outlast.Shapes table<string, table<string|integer, string|function>>
 
 ---@type table<string, fun(value: any): boolean>
-local PLAIN = {
+local SCALARS = {
   integer = function(value)
     return math.type(value) == "integer"
   end,
@@ -24,13 +24,13 @@ local PLAIN = {
 ---@param kind string
 ---@param value any
 ---@return string? path with a dot before each key
-local function flaw_in(known, kind, value)
-  local needed, element = kind:match "^(.*)%?$", kind:match "^(.*)%[%]$"
+local function find_mismatch(known, kind, value)
+  local optional, element = kind:match "^(.*)%?$", kind:match "^(.*)%[%]$"
   local shape, each = known[kind], element or kind:match "^{(.*)}$"
-  if needed then
-    return value ~= nil and flaw_in(known, needed, value) or nil
+  if optional then
+    return value ~= nil and find_mismatch(known, optional, value) or nil
   elseif not (shape or each) then
-    return not (type(value) == kind or PLAIN[kind] and PLAIN[kind](value)) and "" or nil
+    return not (type(value) == kind or SCALARS[kind] and SCALARS[kind](value)) and "" or nil
   elseif type(value) ~= "table" then
     return ""
   end
@@ -38,13 +38,13 @@ local function flaw_in(known, kind, value)
     if not shape and type(key) ~= (element and "number" or "string") then
       return ""
     end
-    local flaw = type(inner) ~= "function" and flaw_in(known, each or inner, value[key])
-    if flaw then
-      return "." .. key .. flaw
+    local path = type(inner) ~= "function" and find_mismatch(known, each or inner, value[key])
+    if path then
+      return "." .. key .. path
     end
   end
   local further = shape and shape[1] and shape[1](value)
-  return further and flaw_in(known, further, value) or nil
+  return further and find_mismatch(known, further, value) or nil
 end
 
 --- The path to a part of a value that is missing or of the wrong kind, if there is one.
@@ -52,8 +52,8 @@ end
 ---@param kind string
 ---@param value any
 ---@return string?
-function shapes.flaw(known, kind, value)
-  local path = flaw_in(known, kind, value)
+function shapes.mismatch(known, kind, value)
+  local path = find_mismatch(known, kind, value)
   return path and path:sub(2)
 end
 

@@ -34,7 +34,7 @@ function tables.set(list)
   return set
 end
 
---- A new list with the elements of each in turn.
+--- A new list with the elements of all the lists, in order.
 ---@param ... any[]
 ---@return any[]
 function tables.join(...)
@@ -45,7 +45,7 @@ function tables.join(...)
   return joined
 end
 
---- A new table with the entries of each; later ones win.
+--- A new table with the entries of all the tables; later entries win.
 ---@param ... table
 ---@return table
 function tables.overlay(...)
@@ -58,19 +58,21 @@ function tables.overlay(...)
   return result
 end
 
---- A new list with each element once, where it first stood.
+--- A new list without duplicates, in order of first appearance.
 ---@generic T
 ---@param list T[]
 ---@return T[]
 function tables.unique(list)
   local unique, seen = {}, {}
   for _, element in ipairs(list) do
-    unique[#unique + 1], seen[element] = not seen[element] and element or nil, true
+    if not seen[element] then
+      unique[#unique + 1], seen[element] = element, true
+    end
   end
   return unique
 end
 
---- A new list, from the lowest rank to the highest, and otherwise in the order given.
+--- A new list, sorted by ascending rank. The sort is stable.
 ---@generic T
 ---@param list T[] with no repeats
 ---@param rank_of fun(element: T): number|string
@@ -88,11 +90,11 @@ end
 
 ---@generic T
 ---@param list T[]
----@param fits fun(element: T): any
+---@param matches fun(element: T): any
 ---@return boolean
-function tables.any(list, fits)
+function tables.any(list, matches)
   for _, element in ipairs(list) do
-    if fits(element) then
+    if matches(element) then
       return true
     end
   end
@@ -112,7 +114,7 @@ function tables.map(list, convert)
   return converted
 end
 
---- A new list, without the elements that `is_dropped` is true of.
+--- A new list, without the elements for which `is_dropped` is true.
 ---@generic T
 ---@param list T[]
 ---@param is_dropped fun(element: T): any
@@ -154,7 +156,7 @@ function tables.is_words(value)
   return count > 0
 end
 
---- A value that may be given alone or as a list, as a list.
+--- Wraps a single value in a list. A table is returned unchanged.
 ---@param value any
 ---@return any[]
 function tables.listed(value)

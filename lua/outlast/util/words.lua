@@ -1,4 +1,5 @@
---- Putting things into words for people.
+--- Formatting numbers, sizes, lists and commands for messages.
+local tables = require "outlast.util.tables"
 local text = require "outlast.core.text"
 
 local words = {}
@@ -46,7 +47,7 @@ end
 
 local UNITS = { [""] = 1, K = 1 << 10, M = 1 << 20, G = 1 << 30, T = 1 << 40 }
 
---- The other way.
+--- Parses a size. Returns nil if it is not valid.
 ---@param size any bytes, or such as "10G" or "512 MiB"
 ---@return integer? bytes
 function words.size(size)
@@ -58,7 +59,7 @@ end
 
 words.plain, words.line = text.plain, text.line
 
---- As `words.line`, but shortened in the middle: IDs differ at both ends.
+--- Like `words.line`, but shortened in the middle: IDs differ at both ends.
 ---@param bytes string
 ---@param width integer
 ---@return string
@@ -72,7 +73,8 @@ end
 
 local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;" }
 
---- The same as `plain`, for HTML or XML. XML cannot hold U+FFFE or U+FFFF in any form.
+--- Like `words.plain`, and escaped for HTML or XML. XML cannot contain U+FFFE or U+FFFF in any
+--- form.
 ---@param bytes string
 ---@return string
 function words.markup(bytes)
@@ -86,32 +88,28 @@ function words.trim(line)
   return first and line:match(".*%S", first) or ""
 end
 
---- As a short part of a file's name.
+--- A short form of `name` that is safe in a file name.
 ---@param name string
 ---@return string
 function words.slug(name)
   return name:gsub("[^%w_-]", "_"):sub(1, 60)
 end
 
---- One word for a shell, whatever it holds.
+--- Quotes a word for a shell, if it needs quotes.
 ---@param word string
 ---@return string
 function words.quote(word)
   return word:match "^[%w_@%%+=:,./-]+$" or ("'" .. word:gsub("'", [['\'']]) .. "'")
 end
 
---- A command as it would be typed.
+--- A command as a shell line.
 ---@param arguments string[]
 ---@return string
 function words.command(arguments)
-  local quoted = {}
-  for index, argument in ipairs(arguments) do
-    quoted[index] = words.quote(argument)
-  end
-  return table.concat(quoted, " ")
+  return table.concat(tables.map(arguments, words.quote), " ")
 end
 
---- The first few of a list, and how many more there are.
+--- The first `most` elements of a list, and how many more there are.
 ---@param list string[]
 ---@param most integer
 ---@param separator? string
@@ -126,7 +124,7 @@ end
 ---@param a string
 ---@param b string
 ---@return integer edits
-local function distance(a, b)
+local function edit_distance(a, b)
   local above = {}
   for j = 0, #b do
     above[j] = j
@@ -142,14 +140,14 @@ local function distance(a, b)
   return above[#b]
 end
 
---- Advice on a name that is not one of `known`: the nearest, or else what there is.
+--- Advice for a name that is not in `known`: the nearest known name, or else a list of them.
 ---@param name string
 ---@param known string[]
 ---@return string
 function words.suggest(name, known)
   local nearest, least = nil, math.max(2, #name // 3) + 1
   for _, candidate in ipairs(known) do
-    local edits = distance(name:lower():sub(1, 100), candidate:lower())
+    local edits = edit_distance(name:lower():sub(1, 100), candidate:lower())
     if edits < least then
       nearest, least = candidate, edits
     end

@@ -2,7 +2,7 @@
 -- printer that names each test.
 local CHUNK_BYTES = 1 << 20
 
---- In a folder, a benchmark or a script must not be run to see what it is.
+--- Looks inside the file, because a benchmark or a script in a folder must not be run to test it.
 ---@param path string
 ---@return boolean
 local function has_googletest(path)
@@ -21,8 +21,8 @@ local function has_googletest(path)
 end
 
 --- A suite is "Name." at the start of a line, and its tests are indented below. Either may have a
---- comment, and the program may print lines of its own before them. A typed suite's name can hold
---- anything, and no filter can hold "-" or ":", so the wildcard "?" stands for those.
+--- comment, and the program may print lines of its own before them. A typed suite's name can have
+--- any character, but a filter cannot have "-" or ":", so the wildcard "?" replaces them.
 ---@param output string
 ---@return string[]
 local function cases_in(output)
@@ -48,12 +48,12 @@ local function first_report(output, word)
     return nil
   end
   local place = output:sub(math.max(last - 200, 1), last):match("([^/\n]*): " .. word .. "\n$")
-  local said = output:match("^(.-)\n[\n[]", last) or ""
-  said = said:gsub("^\nFailed\n", ""):gsub("%s+", " "):match "^ ?(.-) ?$"
-  return ("%s (%s)"):format(said ~= "" and said or word, place)
+  local message = output:match("^(.-)\n[\n[]", last) or ""
+  message = message:gsub("^\nFailed\n", ""):gsub("%s+", " "):match "^ ?(.-) ?$"
+  return ("%s (%s)"):format(message ~= "" and message or word, place)
 end
 
---- The summary counts a test as passed though a global environment has skipped them all.
+--- The summary counts a test as passed even if a global environment skipped all tests.
 ---@param ran outlast.Ran
 ---@param case string
 ---@return string? state
