@@ -148,7 +148,7 @@ def test_tests_come_from_an_earlier_run_with_its_settings_as_a_seeded_sample(pro
     assert [test["node"] for test in project.findings()["tests"]] == drawn(1)
     assert arms(project, "signatures") == [({"SIGABRT": 3},)]
     nothing = project.outlast("experiment", "first", "--only", "timedout", expect=4)
-    assert "no test that fits" in nothing.stderr
+    assert "no test that matches" in nothing.stderr
 
 
 def test_arms_compare_two_builds_each_with_caches_of_its_own(project):

@@ -77,7 +77,7 @@ def test_another_user_can_resume_a_run_that_was_killed(project):
     project.kill(runner)
     os.chown(project.run_folder / "workers", 12345, 12345)
     without_privilege = ["setpriv", "--bounding-set=-dac_override,-dac_read_search,-fowner"]
-    assert "set aside" in project.resume(prefix=without_privilege).stderr
+    assert "was renamed" in project.resume(prefix=without_privilege).stderr
     assert project.states() == ["passed"]
 
 

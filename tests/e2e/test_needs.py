@@ -81,7 +81,7 @@ def test_without_a_gpu_they_are_missed_unless_that_was_asked_for(project):
     project.write("test_b.py", "pytest.skip('no GPU', allow_module_level=True)")
     said = project.run(".", expect=1).stderr
     assert project.states() == ["no-gpu", "no-gpu", "skipped", "passed", "no-gpu"]
-    assert "want of a GPU (requires CUDA)" in said and "resume run --no-gpu" in said
+    assert "needs a GPU (requires CUDA)" in said and "resume run --no-gpu" in said
     project.resume(expect=1)
     assert project.states() == ["no-gpu", "no-gpu", "skipped", "passed", "no-gpu"]
     project.resume("--no-gpu")

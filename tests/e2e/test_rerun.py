@@ -30,7 +30,7 @@ def test_it_has_the_runs_settings_and_flags_override_them(project):
     assert len(project.notes("policy-flag-new")) == len(project.notes("good")) == 1
     assert (project.run_folder / "journal.jsonl").read_bytes() == before
 
-    assert "no test that fits" in rerun(project, "timedout", out="none", expect=4).stderr
+    assert "no test that matches" in rerun(project, "timedout", out="none", expect=4).stderr
     assert not (project.path / "none").exists()
     shutil.rmtree(project.run_folder)
     rerun(project, "bad", "--retry-attempts", "1", of="again", out="third", expect=1)

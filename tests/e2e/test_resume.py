@@ -144,7 +144,7 @@ def test_a_test_whose_host_goes_silent_twice_is_quarantined(project):
     project.reboot(name="first-node")
     kill_again(project, 2)
     project.reboot(name="second-node")
-    assert "went silent" in project.resume(expect=1).stderr
+    assert "stopped responding" in project.resume(expect=1).stderr
     assert project.states() == ["passed", "host-lost", "passed"]
 
 

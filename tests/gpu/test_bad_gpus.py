@@ -22,7 +22,7 @@ def test_failures_on_a_bad_gpu_run_again_elsewhere(project, install, sums, found
     assert {(r["state"], r["flaky"]) for r in project.results().values()} == {("passed", False)}
     assert [r["occasion"] for r in project.journal("health") if not r["healthy"]] == [found_by]
     assert len(project.journal("retest")[0]["nodes"]) == min(sums, 3)
-    assert project.report()["quarantined"] == [] and "found bad, and will run again" in said
+    assert project.report()["quarantined"] == [] and "found faulty, and will run again" in said
 
 
 def test_so_does_a_test_that_then_crashes_on_it(project, install):

@@ -1,4 +1,4 @@
---- A launch's answers to the supervisor's questions, and what it does with its news.
+--- The functions that the supervisor calls while it runs.
 local filter = require "outlast.policy.filter"
 local phrases = require "outlast.text.phrases"
 local quarantine = require "outlast.engine.quarantine"
@@ -7,8 +7,10 @@ local stopping = require "outlast.engine.stopping"
 local system = require "outlast.core.system"
 local test_ids = require "outlast.model.test_ids"
 
+local callbacks = {}
+
 ---@param launch outlast.Launch
-local function tell_of_shortage(launch)
+local function report_shortage(launch)
   local waits, most = launch.supervisor:shortage()
   if waits > 0 then
     launch:say_once "the machine is short of processes or file descriptors: waiting for some"
@@ -23,52 +25,53 @@ end
 ---@param launch outlast.Launch
 ---@param listed? fun(listing: outlast.Listing, line: string?)
 ---@return outlast.Callbacks
-return function(launch, listed)
+function callbacks.new(launch, listed)
   local evaluator, progress, triggers = launch.evaluator, launch.progress, launch.triggers
   local classifier = launch.gpu_set.prober.classifier
   local label = filter.known_labeller(launch.policy.known)
-  local callbacks = { listed = listed }
+  local hooks = { listed = listed }
 
-  function callbacks.classify(bad, output)
-    local signature, message = classifier:classify(bad, output)
-    if not bad.node then
+  function hooks.classify(failed, output)
+    local signature, message = classifier:classify(failed, output)
+    if not failed.node then
       return signature, message
     end
-    return signature, message, label(bad, signature, output)
+    return signature, message, label(failed, signature, output)
   end
 
-  function callbacks.needs_check(record, conditions)
+  function hooks.needs_check(record, conditions)
     return triggers:needs_check(record, conditions)
   end
 
-  function callbacks.on_pending_attempt(attempt, conditions)
+  function hooks.on_pending_attempt(attempt, conditions)
     launch.pending:on_pending_attempt(attempt, conditions)
   end
 
-  function callbacks.on_kernel_log(text, level)
+  function hooks.on_kernel_log(text, level)
     return launch.kernel_log:on_line(text, level)
   end
 
-  function callbacks.on_helper_exit(outcome)
+  function hooks.on_helper_exit(outcome)
     launch.helpers:on_exit(outcome)
   end
 
-  function callbacks.gpus_needed(skip)
-    local gpus, why_missed = launch.needs:judge(skip)
+  function hooks.gpus_needed(skip)
+    local gpus, why_missed = launch.needs:judge_skip(skip)
     if gpus then
-      launch.policy.multi_gpu[skip.node] = gpus -- for its trials and replays
+      launch.policy.multi_gpu[skip.node] = gpus -- for the test's trials and replays
     end
     return gpus, why_missed
   end
 
-  -- Whatever fires on an attempt makes it the last, and is acted on with the result that follows.
-  function callbacks.decide(attempt)
+  -- If a stop rule fires on an attempt, the test is not retried. The rule takes effect when the
+  -- result is recorded.
+  function hooks.decide(attempt)
     launch:note_trial(attempt)
     if attempt.event == "replay-attempt" then
       return false, true
     end
     evaluator:add(attempt)
-    launch:tell("attempt", attempt)
+    launch:emit("attempt", attempt)
     if not states.is_failure(attempt) then
       return false, true
     end
@@ -81,12 +84,12 @@ return function(launch, listed)
     return retry, keep_worker, retry and triggers:freshness(attempt) or nil
   end
 
-  function callbacks.recorded(record)
+  function hooks.recorded(record)
     if record.event == "clock" then
       return evaluator:add(record)
     elseif not record.event:find "^replay%-" then
       progress:add(record)
-      launch:tell("add", record)
+      launch:emit("add", record)
     end
     launch:note_trial(record)
     evaluator:add(record)
@@ -98,14 +101,14 @@ return function(launch, listed)
     end
   end
 
-  function callbacks.tick(activities)
+  function hooks.tick(activities)
     launch.activities = activities
     evaluator.totals.free_disk = launch.supervisor:free_bytes() or evaluator.totals.free_disk
     evaluator:tick(system.now())
     launch.notifier:tick()
-    launch:tell "tick"
+    launch:emit "tick"
     quarantine.warn_if_unsaved(launch)
-    tell_of_shortage(launch)
+    report_shortage(launch)
     stopping.check(launch)
     launch.kernel_log:tick(launch.helpers)
     if activities[1] then
@@ -117,5 +120,7 @@ return function(launch, listed)
     progress:tick(activities, launch.supervisor:interruption() ~= nil)
   end
 
-  return callbacks
+  return hooks
 end
+
+return callbacks

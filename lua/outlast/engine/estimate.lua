@@ -1,16 +1,16 @@
---- How long the queued tests will still take, by their durations in an earlier run.
+--- Estimates the remaining time from the tests' durations in an earlier run.
 
---- The earlier run's pace counts as much as this share of the present one.
-local TRUST = 0.05
+--- The earlier run's speed has the same weight as this fraction of the present run.
+local EARLIER_RUN_WEIGHT = 0.05
 
---- A test that is still running has at least the rest of its time to go.
-local MAX_CREDIT = 0.9
+--- A running test counts as done by at most this fraction of its earlier duration.
+local MAX_DONE = 0.9
 
 ---@class outlast.Estimate
 ---@field private durations outlast.Durations
----@field private total number seconds that the queued tests took then
----@field private done number of those, for the tests that have ended
----@field private skipped number and for those that were missed
+---@field private total number seconds that the queued tests took in the earlier run
+---@field private done number the part of `total` for the tests that have ended
+---@field private missed number the part for the tests that were missed
 ---@field private jobs integer
 local Estimate = {}
 Estimate.__index = Estimate
@@ -20,28 +20,28 @@ Estimate.__index = Estimate
 ---@param jobs integer
 ---@return outlast.Estimate
 function Estimate.new(durations, total, jobs)
-  local self = { durations = durations, total = total, done = 0, skipped = 0, jobs = jobs }
+  local self = { durations = durations, total = total, done = 0, missed = 0, jobs = jobs }
   return setmetatable(self, Estimate)
 end
 
 ---@param result outlast.Result
 function Estimate:add(result)
-  local field = result.state == "missed" and "skipped" or "done"
+  local field = result.state == "missed" and "missed" or "done"
   self[field] = self[field] + self.durations:of_node(result.node)
 end
 
---- It begins at the earlier run's pace, shared among the jobs, and moves to this one's.
+--- Starts from the earlier run's speed, divided among the jobs, and moves to this run's speed.
 ---@param elapsed number
 ---@param activities outlast.Activity[]
 ---@return number seconds
 function Estimate:remaining(elapsed, activities)
-  local done, trusted = self.done, TRUST * self.total
+  local done, weight = self.done, EARLIER_RUN_WEIGHT * self.total
   for _, activity in ipairs(activities) do
-    local most = activity.node and MAX_CREDIT * self.durations:of_node(activity.node) or 0
+    local most = activity.node and MAX_DONE * self.durations:of_node(activity.node) or 0
     done = done + math.min(activity.seconds, most)
   end
-  local pace = (elapsed + trusted / self.jobs) / (done + trusted)
-  return math.max(self.total - self.skipped - done, 0) * pace
+  local pace = (elapsed + weight / self.jobs) / (done + weight)
+  return math.max(self.total - self.missed - done, 0) * pace
 end
 
 return Estimate

@@ -1,4 +1,4 @@
---- A launch's last records and its exit status, whatever has become of its disk.
+--- Writes a launch's last records and finds its exit status, even if the disk has failed.
 local failure = require "outlast.util.failure"
 local quarantine = require "outlast.engine.quarantine"
 local stopping = require "outlast.engine.stopping"
@@ -6,6 +6,8 @@ local stops = require "outlast.model.stops"
 local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
 local worker_files = require "outlast.engine.workers.files"
+
+local finish = {}
 
 local DISK_BROKEN = tables.set { "EROFS", "EIO", "ESTALE" }
 
@@ -21,20 +23,21 @@ local function exit_status(launch)
   return launch.mode.exit_status(launch)
 end
 
---- Waits for the disk, and then makes room to say what has gone wrong with it, if anything has.
+--- Waits for pending writes. Then frees the reserved disk space, so that a full disk can still be
+--- reported.
 ---@param launch outlast.Launch
 ---@param problem? outlast.Failure
 ---@return outlast.Failure?
----@return boolean is_of_disk
-local function settle_disk(launch, problem)
+---@return boolean is_disk_error
+local function flush_disk(launch, problem)
   launch.supervisor:await_saving()
-  local trouble = launch.folder:trouble()
-  launch.lost_folder = trouble and trouble.errno == "ENOENT"
-  problem = trouble or problem or failure.catch(launch.journal.flush, launch.journal)
+  local folder_error = launch.folder:trouble()
+  launch.lost_folder = folder_error and folder_error.errno == "ENOENT"
+  problem = folder_error or problem or failure.catch(launch.journal.flush, launch.journal)
   failure.catch(launch.folder.release_reserve, launch.folder)
   launch.journal:recover()
   local errno = problem and problem.errno
-  return problem, (trouble or stops.DISK_FULL[errno] or DISK_BROKEN[errno]) ~= nil
+  return problem, (folder_error or stops.DISK_FULL[errno] or DISK_BROKEN[errno]) ~= nil
 end
 
 ---@param launch outlast.Launch
@@ -47,7 +50,7 @@ local function stop_for(launch, problem)
   end
 end
 
---- Has `results` say what the journal now does. A failed write may have cost the stop its record.
+--- Updates `results` from the journal. Writes the stop record again if a failed write lost it.
 ---@param launch outlast.Launch
 local function read_to_end(launch)
   stop_for(launch, failure.catch(launch.journal.flush, launch.journal))
@@ -61,18 +64,18 @@ local function read_to_end(launch)
   end
 end
 
---- A failure before any test is the caller's to report. After that, or if it is the disk's, it
---- stops the run.
+--- Raises an error that happened before the first test, for the caller to report. A later error, or
+--- a disk error, stops the run.
 ---@param launch outlast.Launch
----@param failed? outlast.Failure what ended its steps
+---@param failed? outlast.Failure the error that ended the launch
 ---@return integer status
-return function(launch, failed)
-  local problem, is_of_disk = settle_disk(launch, failed)
+function finish.run(launch, failed)
+  local problem, is_disk_error = flush_disk(launch, failed)
   if not launch.lost_folder then
     launch:note_unwritten((failure.catch(worker_files.share, launch)))
   end
   quarantine.warn_if_unsaved(launch)
-  if problem and not launch.testing and not is_of_disk then
+  if problem and not launch.testing and not is_disk_error then
     failure.catch(launch.append, launch, { event = "finish", status = problem.status })
     error(problem)
   end
@@ -81,9 +84,9 @@ return function(launch, failed)
   read_to_end(launch)
   stop_for(launch, launch.mode.finish and failure.catch(launch.mode.finish, launch))
   local status = exit_status(launch)
-  local finish = { event = "finish", status = status, time = system.now() }
-  launch.results.live, launch.results.events[#launch.results.events + 1] = false, finish
-  failure.catch(launch.append, launch, finish)
+  local record = { event = "finish", status = status, time = system.now() }
+  launch.results.live, launch.results.events[#launch.results.events + 1] = false, record
+  failure.catch(launch.append, launch, record)
   launch:note_unwritten((failure.catch(launch.journal.close, launch.journal)))
   launch.supervisor:await_saving()
   if not launch.lost_folder then
@@ -91,3 +94,5 @@ return function(launch, failed)
   end
   return status
 end
+
+return finish

@@ -1,4 +1,5 @@
---- Tests and files that skip for want of GPUs. The policy's `needs_gpus` has their reasons.
+--- Tests and files that skip because they see too few GPUs. The policy's `needs_gpus` has the
+--- patterns for their skip reasons.
 local failure = require "outlast.util.failure"
 local regex = require "outlast.core.regex"
 local tables = require "outlast.util.tables"
@@ -6,7 +7,7 @@ local words = require "outlast.util.words"
 
 local NUMBERS = { one = 1, two = 2, three = 3, four = 4, five = 5, six = 6, seven = 7, eight = 8 }
 
---- A list of patterns. Without `gpus`, the number is the first in the text that one has matched.
+--- A list of patterns. Without `gpus`, the need is the first number in the matched text.
 ---@class outlast.GpuNeed
 ---@field [integer] string
 ---@field gpus? integer|"all"
@@ -14,7 +15,7 @@ local NUMBERS = { one = 1, two = 2, three = 3, four = 4, five = 5, six = 6, seve
 ---@class outlast.GpuNeeds
 ---@field private launch outlast.Launch
 ---@field private rules { name: string, pattern: outlast.Regex, gpus: integer|"all"? }[]
----@field private last { reason: string?, gpus: integer } since reasons come in runs
+---@field private last { reason: string?, gpus: integer } cached, since a reason often repeats
 local GpuNeeds = {}
 GpuNeeds.__index = GpuNeeds
 
@@ -56,7 +57,8 @@ local function matches(pattern, text)
   return found
 end
 
---- The most GPUs that any rule reads in a reason, up to a limit, or 0.
+--- The largest number of GPUs, up to `limit`, that a rule finds in a skip reason. 0 if none
+--- matches.
 ---@param reason string
 ---@param limit number
 ---@return integer
@@ -73,26 +75,26 @@ function GpuNeeds:read(reason, limit)
   return most
 end
 
---- What becomes of a skip: it is tried with more GPUs, it is missed, or it stands. A reason can
---- be vague or understate the need, so a test that skips with what it asked for gets every GPU.
+--- Decides whether a skipped test runs again with more GPUs, is missed, or stays skipped. A reason
+--- can understate the need, so a test that skips again with the GPUs it asked for gets every GPU.
 ---@param skip { message: string?, gpu: string? }
 ---@return integer? gpus
 ---@return string? why_missed
-function GpuNeeds:judge(skip)
+function GpuNeeds:judge_skip(skip)
   local launch, reason = self.launch, skip.message or ""
-  local found = launch.settings.machine
+  local machine = launch.settings.machine
   if reason ~= self.last.reason then
-    local limit = found.absence and math.huge or #found.gpus
+    local limit = machine.absence and math.huge or #machine.gpus
     self.last = { reason = reason, gpus = self:read(reason, limit) }
   end
   local wanted = self.last.gpus
-  if wanted > 0 and found.absence and launch.policy.gpu ~= "none" then
-    local why = "it skips for want of a GPU (%s), and %s; --no-gpu accepts that"
-    return nil, why:format(words.line(reason, 180), found.absence)
-  elseif wanted < 2 or found.absence then
+  if wanted > 0 and machine.absence and launch.policy.gpu ~= "none" then
+    local why = "it skips because it needs a GPU (%s), and %s; use --no-gpu to accept such skips"
+    return nil, why:format(words.line(reason, 180), machine.absence)
+  elseif wanted < 2 or machine.absence then
     return nil, nil
   end
-  local given, usable = #launch.gpu_set:on(skip.gpu), #launch.gpu_set:usable()
+  local given, usable = #launch.gpu_set:find(skip.gpu), #launch.gpu_set:usable()
   return wanted > given and wanted or usable > given and usable or nil, nil
 end
 

@@ -1,4 +1,4 @@
---- Starting and resuming runs: from options to a locked folder with a launch in it.
+--- Starts and resumes runs: creates or opens the run folder, locks it, and runs a launch.
 local Folder = require "outlast.store.folder"
 local Launch = require "outlast.engine.launch"
 local Results = require "outlast.store.results"
@@ -15,15 +15,15 @@ local words = require "outlast.util.words"
 
 local run = {}
 
---- What a command other than `run` starts a run for.
+--- How a command other than `run` customises the start of a run.
 ---@class outlast.StartRequest
 ---@field request? string from request.digest
----@field make_room? fun() once the settings are known to be sound, and before the folder is made
----@field inherit? fun(): outlast.Inheritance?, string? or else why there is nothing to run
----@field complete? fun(settings: outlast.Settings, first: outlast.RunRecord) settles what the
---- policies have a say in, and adds it to the first record
+---@field make_room? fun() called after the settings are checked, and before the folder is created
+---@field inherit? fun(): outlast.Inheritance?, string? or nil and why there is nothing to run
+---@field complete? fun(settings: outlast.Settings, first: outlast.RunRecord) adds the
+--- fields that depend on the policies to the first record
 
---- Fails unless other runs can be made from it.
+--- Fails unless the folder has settings from which another run can start.
 ---@param results outlast.Results
 function run.expect_settings(results)
   local first, name = results.run, results.folder.name
@@ -33,10 +33,9 @@ function run.expect_settings(results)
   if not what then
     return
   end
-  local runs = {}
-  for _, source in ipairs(results:all "source") do
-    runs[#runs + 1] = source.kind == "run" and source.name or nil
-  end
+  local runs = tables.map(results:all "source", function(source)
+    return source.kind == "run" and source.name
+  end)
   failure.raise(
     "%s is %s, and has no settings to run with: use %s, or give `outlast run --select` the IDs "
       .. "from `outlast list`",
@@ -48,23 +47,23 @@ end
 
 ---@param earlier outlast.Results
 ---@param options outlast.Options
----@return outlast.Outcome? # if it has come to its end
-local function as_it_ended(earlier, options)
+---@return outlast.Outcome? # nil unless the run is complete
+local function completed_outcome(earlier, options)
   local finish = earlier:latest("finish")[1]
-  local made = finish and outcome.of(earlier, finish.status)
-  if not made or outcome.is_open(made) then
+  local result = finish and outcome.of(earlier, finish.status)
+  if not result or outcome.is_open(result) then
     return nil
   end
-  say("%s is done already", made.folder)
+  say("%s is done already", result.folder)
   if request.has_other_flags(earlier, options) then
     say "warning: it was run with other options: remove it to use these"
   end
-  return made
+  return result
 end
 
 ---@param folder outlast.Folder
 ---@param options outlast.Options
----@param start? outlast.StartRequest|{} if the command that began it is being repeated
+---@param start? outlast.StartRequest|{} if the command that started the run is being repeated
 ---@return outlast.Outcome
 local function continue(folder, options, start)
   folder:expect_run()
@@ -75,13 +74,13 @@ local function continue(folder, options, start)
   elseif start then
     request.expect_same(earlier, options, start.request)
   end
-  local ended = options.once and as_it_ended(earlier, options)
+  local ended = options.once and completed_outcome(earlier, options)
   if ended then
     return ended
   end
   local settings = Settings.read(options, earlier)
   if start and start.complete then
-    start.complete(settings, tables.overlay(earlier.run)) -- for what the record leaves out: secrets
+    start.complete(settings, tables.overlay(earlier.run)) -- the record has no secrets
   end
   return Launch.run(earlier, settings, settings:freeze_launch(folder))
 end
@@ -111,15 +110,17 @@ local function begin(folder, options, start, inheritance)
     start.make_room()
   end
   folder:create()
-  local problem, made = failure.catch(function()
+  local problem, result = failure.catch(function()
     local first = settings:freeze_run(folder)
-    first = inheritance and settings:inherit(folder, first, inheritance) or first
+    if inheritance then
+      settings:inherit(folder, first, inheritance)
+    end
     first.request = start.request
     if start.complete then
       start.complete(settings, first)
     end
     request.check(first, settings)
-    -- Both at once, so that a folder with a journal can always be resumed.
+    -- Write both records together, so that a folder with a journal can always be resumed.
     local launch = settings:freeze_launch(folder)
     local lines = ("%s\n%s\n"):format(
       json.encode(private.hide(folder, first)),
@@ -130,14 +131,15 @@ local function begin(folder, options, start, inheritance)
     return Launch.run(Results.restore(folder, true), settings, launch)
   end)
   if problem then
-    -- Let the corrected command have the same --out, unless another launch has taken the folder.
+    -- Remove the folder so that the corrected command can use the same --out, unless another launch
+    -- has locked it.
     local is_ours = folder:is_locked_here() or not failure.catch(folder.take_lock, folder)
     if is_ours and (problem.is_refusal or has_nothing_to_keep(folder)) then
       failure.catch(folder.discard, folder)
     end
     error(problem)
   end
-  return made
+  return result
 end
 
 ---@param options outlast.Options
@@ -159,12 +161,12 @@ function run.start(options, start)
       return outcome.of_nothing(failure.status.no_tests)
     end
   end
-  local made = begin(folder, options, start or {}, inheritance)
-  if options.collect_only and not options.out and made.status < failure.status.stopped then
+  local result = begin(folder, options, start or {}, inheritance)
+  if options.collect_only and not options.out and result.status < failure.status.stopped then
     folder:discard()
-    made.folder = nil
+    result.folder = nil
   end
-  return made
+  return result
 end
 
 ---@param path string

@@ -1,5 +1,5 @@
---- One launch of a run: check health, recover, survey, collect, queue, test, and say how it went.
---- A new run and a resume take the same steps. A new one just has less in its journal.
+--- One launch of a run: check health, recover, survey, collect, queue, test, and print a summary. A
+--- new run and a resume take the same steps.
 local CheckTriggers = require "outlast.engine.health.triggers"
 local Evaluator = require "outlast.policy.evaluator"
 local GpuNeeds = require "outlast.engine.gpu_needs"
@@ -13,11 +13,11 @@ local Progress = require "outlast.engine.progress"
 local Results = require "outlast.store.results"
 local caches = require "outlast.engine.workers.caches"
 local callbacks = require "outlast.engine.callbacks"
-local context_of = require "outlast.engine.context"
+local collect = require "outlast.engine.plan.collect"
+local context = require "outlast.engine.context"
 local environment = require "outlast.util.environment"
 local failure = require "outlast.util.failure"
 local features = require "outlast.model.features"
-local find_work = require "outlast.engine.plan.work"
 local finish = require "outlast.engine.finish"
 local gates = require "outlast.engine.health.gates"
 local guard = require "outlast.core.guard"
@@ -44,24 +44,24 @@ local TIMESHEET_SECONDS = 5
 ---@class outlast.Mode
 ---@field noun "test"|"trial" what it counts
 ---@field keeps_collectors? boolean the processes that collect can also run the tests
----@field rules fun(policy: outlast.Policy): outlast.Policy as the rule evaluator is to apply them
+---@field rules fun(policy: outlast.Policy): outlast.Policy the policy for the rule evaluator
 ---@field exec_env fun(launch: outlast.Launch): outlast.ExecEnv where its tests are collected
 ---@field perform fun(launch: outlast.Launch, work: outlast.Work)
----@field finish? fun(launch: outlast.Launch) after its last record of a test, however it ended
----@field exit_status fun(launch: outlast.Launch): integer unless it was stopped or interrupted
----@field summarise fun(launch: outlast.Launch, status: integer) prints how it went
+---@field finish? fun(launch: outlast.Launch) called after the tests, even after an error
+---@field exit_status fun(launch: outlast.Launch): integer not called after a stop or interrupt
+---@field summarise fun(launch: outlast.Launch, status: integer) prints the summary
 
---- Follows a launch, and cannot change its results. It has any of these methods.
+--- Receives a launch's events, and cannot change its results. Every method is optional.
 ---@class outlast.Observer
 ---@field surveyed? fun(self: table, survey: outlast.Survey) it may refuse the launch
 ---@field begin? fun(self: table) the tests are known
 ---@field attempt? fun(self: table, attempt: outlast.Attempt) an attempt has ended
----@field add? fun(self: table, record: table) a result, or what else the supervisor announces
+---@field add? fun(self: table, record: table) a result or another record of the supervisor
 ---@field tick? fun(self: table)
 ---@field close? fun(self: table, status: integer)
 
---- Only the engine sees this: features get an outlast.Context. A field is written in this file,
---- unless its comment names another, which is then its only writer.
+--- Only the engine sees a Launch: features get an outlast.Context. Each field has one writer: the
+--- file named in the field's comment, or else this file.
 ---@class outlast.Launch
 ---@field folder outlast.Folder
 ---@field results outlast.Results as of the last call of `reread`
@@ -84,7 +84,7 @@ local TIMESHEET_SECONDS = 5
 ---@field kernel_log outlast.KernelLog
 ---@field import_faults outlast.ImportFaults
 ---@field needs outlast.GpuNeeds
----@field trials? outlast.TrialTable once it runs trials or replays
+---@field trials? outlast.TrialTable set when trials or replays start
 ---@field jobs integer
 ---@field uses_standbys boolean
 ---@field testing? boolean tests may have begun
@@ -93,16 +93,16 @@ local TIMESHEET_SECONDS = 5
 ---@field activities outlast.Activity[] callbacks.lua: as of the last tick
 ---@field caches table<string, outlast.BuildCache?> workers/caches.lua: by build
 ---@field linked table<string, true?> plan/init.lua: the files whose tests must share one process
----@field files_keep_changing? boolean test_mode.lua: so workers no longer check them
+---@field files_keep_changing? boolean test_mode.lua: workers no longer check for changes
 ---@field stop? outlast.Stop stopping.lua
----@field lost_folder? boolean finish.lua: the folder's name no longer leads to it
+---@field lost_folder? boolean finish.lua: the run folder was moved or removed
 ---@field package observers outlast.Observer[]
----@field package unwritten? boolean one of its files could not be written
+---@field package unwritten? boolean an output file could not be written
 ---@field private said table<string, true?>
 local Launch = {}
 Launch.__index = Launch
 
---- Journals a record, at the present time unless it has its own.
+--- Journals a record. `time` defaults to now.
 ---@param record table
 function Launch:append(record)
   record.time = record.time or system.now()
@@ -110,7 +110,7 @@ function Launch:append(record)
     record[field] = record[field] and mask.hide(record[field])
   end
   if record.trial and self.mode.noun == "test" then
-    record.event = "replay-" .. record.event -- as batch_stamp does
+    record.event = "replay-" .. record.event -- as src/run/batch.c does
   end
   self:note_trial(record)
   self.journal:append(private.EVENTS[record.event] and private.hide(self.folder, record) or record)
@@ -130,8 +130,8 @@ function Launch:note_trial(record)
   end
 end
 
---- From now on, each worker is started when it is needed.
----@param jobs? integer in place of the policy's
+--- From now on, a worker starts only when a test needs it.
+---@param jobs? integer overrides the policy's `jobs`
 function Launch:stop_using_standbys(jobs)
   self.uses_standbys, self.jobs = false, jobs or self.jobs
 end
@@ -144,8 +144,8 @@ function Launch:say_once(notice)
   end
 end
 
---- For a file that the launch was to write beside its journal. The tests go on, and the exit status
---- is at least 5.
+--- Reports that an output file other than the journal could not be written. The tests continue, and
+--- the exit status is at least 5.
 ---@param problem? outlast.Failure
 ---@param advice? string
 function Launch:note_unwritten(problem, advice)
@@ -155,31 +155,32 @@ function Launch:note_unwritten(problem, advice)
   end
 end
 
---- Calls that method of each observer that has it.
+--- Calls `method` on each observer that has it.
 ---@param method string
----@param news? any
-function Launch:tell(method, news)
+---@param argument? any
+function Launch:emit(method, argument)
   for _, observer in ipairs(self.observers) do
     if observer[method] then
-      observer[method](observer, news)
+      observer[method](observer, argument)
     end
   end
 end
 
 --- Journals an incident, and shows it.
 ---@param incident table
-function Launch:announce(incident)
+function Launch:record_incident(incident)
+  incident.event = "incident"
   self:append(incident)
   self.evaluator:add(incident)
   self.progress:add(incident)
 end
 
---- Journals a result with no verdict, keeping what any attempts of the node have shown.
+--- Journals a `missed` result. It keeps the data of the test's earlier attempts.
 ---@param subject { node: string, arm: string?, trial: integer? }
 ---@param reason string
 ---@param message? string
 ---@return outlast.Result
-function Launch:miss(subject, reason, message)
+function Launch:record_missed(subject, reason, message)
   local node = subject.node
   local result = not subject.trial and self.results:get(node)
     or { event = "result", node = node, duration = 0, attempts = 0, flaky = false, signals = {} }
@@ -189,20 +190,20 @@ function Launch:miss(subject, reason, message)
   return result
 end
 
---- Journals a result that takes the place of a test's verdict.
+--- Journals a result that replaces a test's verdict.
 ---@param result outlast.Result
 ---@param changes table
 function Launch:revise(result, changes)
   local revised = tables.overlay(result, changes, { revises = result.state })
   self:append(revised)
   self.evaluator:add(revised)
-  self:tell("add", revised)
-  self.progress:announce(revised)
+  self:emit("add", revised)
+  self.progress:show_result(revised)
 end
 
---- Takes a test's verdict and its attempts back, so that it runs again.
+--- Discards a test's verdict and attempts, so that the test runs again.
 ---@param result outlast.Result
-function Launch:take_back(result)
+function Launch:reset_result(result)
   local blank = { event = "result", node = result.node, state = result.state, duration = 0 }
   local pending =
     { state = "missed", reason = "pending", attempts = 0, flaky = false, signals = {} }
@@ -218,7 +219,7 @@ function Launch:reread()
   local began = self.results.run.time
   self.journal:flush()
   self.results:close()
-  collectgarbage() -- the lists of a large run, which would lie beside the new table
+  collectgarbage() -- free the old result lists before the new table is loaded
   local results = Results.restore(self.folder, true)
   if results.run.time ~= began or results.whole_size ~= self.journal:size() then
     local message = "%s/journal.jsonl was written by something else during the run"
@@ -227,24 +228,23 @@ function Launch:reread()
   self.results = results
 end
 
---- Whether it has been stopped or interrupted.
 ---@return boolean
 function Launch:is_stopping()
   return self.stop ~= nil or self.supervisor:interruption() ~= nil
 end
 
---- Journals where the time has gone, and ever less often, until that is once a minute.
+--- Journals a timesheet. The interval between timesheets grows to one minute.
 function Launch:record_time()
   self:append(tables.overlay(self.supervisor:timesheet(), { event = "timesheet" }))
   local wait = math.min(math.max((system.now() - self.record.time) / 10, TIMESHEET_SECONDS), 60)
   self.next_timesheet = system.steady() + wait
 end
 
---- From here on tests may start, and so a failure stops the run.
----@param tally? outlast.Tally how it stands, if the number to run is known
+--- After this call tests may start, so an error stops the run.
+---@param tally? outlast.Tally the counts so far, if the number of tests is known
 function Launch:begin_tests(tally)
   self.testing, self.total = true, tally and tally.total
-  self:tell "begin"
+  self:emit "begin"
   if tally then
     self.progress:begin_tests(tally, self.mode.noun, self.folder.name, self.jobs)
   end
@@ -258,20 +258,20 @@ function Launch:test()
   self:supervise(self.jobs)
 end
 
---- Has all standbys exit, and waits for that.
+--- Tells all standbys to exit, and waits for them.
 function Launch:end_standbys()
   self.supervisor:close_pool()
   self:supervise(0)
 end
 
---- Runs what is queued.
+--- Runs the supervisor until its queued batches and helper processes have ended.
 ---@param jobs integer
 ---@param listed? fun(listing: outlast.Listing, line: string?)
 ---@param observer? outlast.Observer for this call only
 function Launch:supervise(jobs, listed, observer)
   local count = #self.observers
   self.observers[count + 1] = observer
-  self.supervisor:run(jobs, callbacks(self, listed))
+  self.supervisor:run(jobs, callbacks.new(self, listed))
   self.observers[count + 1] = nil
   self.supervisor:await_saving()
   local problem = self.supervisor:saving_failure "output"
@@ -280,23 +280,34 @@ function Launch:supervise(jobs, listed, observer)
   end
 end
 
+--- Runs one worker that runs no test, and returns its answer.
+---@param spec outlast.WorkerSpec
+---@return outlast.Listing?
+---@return string? line the answer as JSON
+function Launch:ask_worker(spec)
+  local answer, line
+  self.supervisor:add { spec = spec }
+  self:supervise(1, function(...)
+    answer, line = ...
+  end)
+  return answer, line
+end
+
 ---@param self outlast.Launch
 local function take_steps(self)
   self.exec_env = self.mode.exec_env(self)
   self.folder:prepare()
   worker_files.restrict(self)
   self.modules = modules.install(self)
-  for _, feature in ipairs(features.all) do
-    self.observers[#self.observers + 1] = feature.observer and feature.observer(self.context) or nil
-  end
-  local stack = self.settings.stack
-  local unwritable = { quarantine.warning(self.settings.quarantine) }
-  for _, notice in
-    ipairs(tables.join(policies.remarks(stack), environment.overridden(stack), unwritable))
-  do
+  self.observers = tables.map(features.all, function(feature)
+    return feature.observer and feature.observer(self.context)
+  end)
+  local stack, unwritable = self.settings.stack, { quarantine.warning(self.settings.quarantine) }
+  local notices = tables.join(policies.remarks(stack), environment.overridden(stack), unwritable)
+  for _, notice in ipairs(notices) do
     self.progress:say(notice)
   end
-  local failed = gates.open(self)
+  local failed = gates.at_start(self)
   if self.supervisor:interruption() then
     return
   end
@@ -306,29 +317,14 @@ local function take_steps(self)
   end
   self.pending:note_suspects(suspects)
   recover.rules(self)
-  local work = find_work(self, suspects)
+  local work = collect.find_work(self, suspects)
   if work then
-    self:tell("surveyed", work.survey)
+    self:emit("surveyed", work.survey)
     self.mode.perform(self, work)
   end
   if self.testing then
     gates.after_tests(self)
   end
-end
-
----@param self outlast.Launch
----@return integer status
-local function run_steps(self)
-  local problem = failure.catch(function()
-    take_steps(self)
-    gates.save_evidence(self)
-    if self.stop then
-      gates.after_stop(self)
-    end
-    self.notifier:await_command()
-  end)
-  self.progress:finish()
-  return finish(self, problem)
 end
 
 ---@param results outlast.Results
@@ -373,7 +369,7 @@ local function open(results, settings, record)
   self.triggers, self.pending = CheckTriggers.new(self), PendingAttempts.new(self)
   self.notifier, self.needs = Notifier.new(self), GpuNeeds.new(self)
   self.kernel_log, self.import_faults = KernelLog.new(self.gpu_set), ImportFaults.new(self)
-  self.context = context_of(self)
+  self.context = context.new(self)
   guard.set_folder(self.folder:file ".")
   return self
 end
@@ -385,21 +381,21 @@ function Launch:__close()
   failure.catch(self.journal.close, self.journal)
 end
 
---- Lets each feature add to the run folder. That changes no verdict, and only a signal changes the
---- exit status.
+--- Lets each feature add files to the run folder. This changes no verdict, and only a signal
+--- changes the exit status.
 ---@param self outlast.Launch
----@param made outlast.Outcome
----@param count integer of the features to call
-local function call_features(self, made, count)
+---@param result outlast.Outcome
+---@param count integer how many features to call
+local function call_features(self, result, count)
   for index = 1, count do
     local action = features.all[index].after_launch
-    if action and made.status <= failure.status.stopped then
-      local problem, has_added = failure.catch(action, self.context, made)
+    if action and result.status <= failure.status.stopped then
+      local problem, has_added = failure.catch(action, self.context, result)
       if problem then
         say("warning: %s", problem.message)
-        made.status = problem.status > 128 and problem.status or made.status
+        result.status = problem.status > 128 and problem.status or result.status
       elseif has_added then
-        call_features(self, made, index - 1)
+        call_features(self, result, index - 1)
       end
     end
   end
@@ -412,8 +408,17 @@ local function run_to_end(self)
   if self.record.number > 1 then
     self:append(self.record)
   end
-  local status = run_steps(self)
-  self:tell("close", status)
+  local problem = failure.catch(function()
+    take_steps(self)
+    gates.save_evidence(self)
+    if self.stop then
+      gates.after_stop(self)
+    end
+    self.notifier:await_command()
+  end)
+  self.progress:finish()
+  local status = finish.run(self, problem)
+  self:emit("close", status)
   local has_next = options.has_next and options.has_next(self.results, status, self.stop)
   self.context.is_last = not (has_next or options.collect_only)
   if not has_next then
@@ -430,15 +435,15 @@ end
 ---@return outlast.Outcome
 function Launch.run(results, settings, record)
   local self, options = open(results, settings, record), settings.options
-  local problem, made = failure.catch(run_to_end, self)
-  if made and not (options.is_nested or self.lost_folder) then
-    call_features(self, made, #features.all)
+  local problem, result = failure.catch(run_to_end, self)
+  if result and not (options.is_nested or self.lost_folder) then
+    call_features(self, result, #features.all)
   end
-  self.folder:release_lock() -- a hook reads the folder, and must not find it still running
+  self.folder:release_lock() -- a hook reads the folder, and must not see a running launch
   if self.context.is_last or problem and not (options.is_nested or options.collect_only) then
-    self.notifier:finish(made, problem)
+    self.notifier:finish(result, problem)
   end
-  return made or error(problem)
+  return result or error(problem)
 end
 
 return Launch

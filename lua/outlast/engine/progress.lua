@@ -1,5 +1,5 @@
---- What a launch shows while it runs. On a terminal a bar and the running tests stay below the
---- messages. Elsewhere there is a plain line now and then.
+--- What a launch shows while it runs. On a terminal, a progress bar and the running tests stay
+--- below the messages. Other outputs get a plain progress line at intervals.
 local console = require "outlast.core.console"
 local phrases = require "outlast.text.phrases"
 local states = require "outlast.model.states"
@@ -9,7 +9,7 @@ local words = require "outlast.util.words"
 local BAR_WIDTH = 20
 local MAX_ACTIVITIES = 8
 local MAX_DETAILS = 10
-local MANY_MISHAPS = 3
+local MANY_FAILED_STARTS = 3
 local COLOURS = {
   failed = 31,
   error = 31,
@@ -34,7 +34,7 @@ local COLOURS = {
 ---@field private began number
 ---@field private last_line number
 ---@field private activities outlast.Activity[]
----@field private mishaps? integer
+---@field private failed_starts? integer
 ---@field private interrupted? boolean
 local Progress = {}
 Progress.__index = Progress
@@ -66,7 +66,7 @@ function Progress:step()
 end
 
 ---@param tally outlast.Tally
----@param noun string for what is counted
+---@param noun string "test" or "trial"
 ---@param folder string
 ---@param jobs integer
 function Progress:begin_tests(tally, noun, folder, jobs)
@@ -75,11 +75,9 @@ function Progress:begin_tests(tally, noun, folder, jobs)
   self.done_before = self.done
   tally.missed = tally.missed - tally.pending
   local part = self.done > 0 and words.number(tally.pending) .. " of " or ""
-  local notice = "running %s%s on %s, into %s"
   if tally.pending > 0 then
-    self:say(
-      notice:format(part, words.count(tally.total, noun), words.count(jobs, "worker"), folder)
-    )
+    local tests, workers = words.count(tally.total, noun), words.count(jobs, "worker")
+    self:say(("running %s%s on %s, into %s"):format(part, tests, workers, folder))
   end
 end
 
@@ -127,15 +125,15 @@ function Progress:write(text)
   local panel = self.live and self:panel() or {}
   local width = (console.columns() or 80) - 1
   for index, line in ipairs(panel) do
-    -- Wrapping is off, since a line of wide characters can be longer than it counts.
-    local fit = index == 1 and words.line or words.squeeze
-    panel[index] = "\27[?7l" .. fit(line, width) .. "\27[?7h\n"
+    -- Turn wrapping off, since wide characters can make a line longer than its character count.
+    local shorten = index == 1 and words.line or words.squeeze
+    panel[index] = "\27[?7l" .. shorten(line, width) .. "\27[?7h\n"
   end
   self.drawn = #panel
   console.write(erase .. text .. table.concat(panel))
 end
 
---- A message, with the first few of any details below it.
+--- Shows a message, and the first few details below it.
 ---@param message string
 ---@param details? string[]
 function Progress:say(message, details)
@@ -160,43 +158,40 @@ end
 
 --- Shows a result if it is a failure or flaky.
 ---@param result outlast.Result
-function Progress:announce(result)
+function Progress:show_result(result)
   if states.is_failure(result) or result.flaky then
     self:event(result.flaky and "flaky" or result.state, phrases.result(result))
   end
 end
 
---- A start that went wrong beside standbys is told of only if it does so again without them.
+--- A worker's failed start beside standbys is shown only if it fails again without standbys.
 ---@private
 ---@param mishap table
 function Progress:add_mishap(mishap)
   if mishap.reason == "standby" then
-    self:event(
-      "replaced",
-      words.line("a standby for " .. mishap.suite) .. ": " .. phrases.cause(mishap)
-    )
+    local title = words.line("a standby for " .. mishap.suite)
+    self:event("replaced", title .. ": " .. phrases.cause(mishap))
   end
-  self.mishaps = (self.mishaps or 0) + (mishap.phase == "start" and 1 or 0)
-  if mishap.phase == "start" and self.mishaps == MANY_MISHAPS then
-    self:say "starts keep going wrong beside other workers, which costs time but no verdict"
+  if mishap.phase == "start" then
+    self.failed_starts = (self.failed_starts or 0) + 1
+    if self.failed_starts == MANY_FAILED_STARTS then
+      self:say "workers repeatedly fail to start beside other workers: this only costs time"
+    end
   end
 end
 
 ---@param record table a test's result, an incident, a mishap, or a bystander's attempt
 function Progress:add(record)
   if record.event == "incident" then
-    self:event("incident", phrases.incident(record))
-    return
+    return self:event("incident", phrases.incident(record))
   elseif record.event == "mishap" then
-    self:add_mishap(record)
-    return
+    return self:add_mishap(record)
   elseif record.event == "abandon" then
     local note = record.suspect and "it may be the cause, and runs again alone" or record.reason
     local title = ("%s (%s)"):format(words.line(record.node), note)
-    self:event("again", phrases.stacked { title, record.message and phrases.cause(record) })
-    return
+    return self:event("again", phrases.stacked { title, record.message and phrases.cause(record) })
   elseif not self.tally then
-    return -- a search tells of its trials in its own words
+    return -- a search prints its own messages about its trials
   end
   self:step()
   if self.estimate then
@@ -204,7 +199,7 @@ function Progress:add(record)
   end
   self.tally[record.state] = self.tally[record.state] + 1
   self.tally.flaky = self.tally.flaky + (record.flaky and 1 or 0)
-  self:announce(record)
+  self:show_result(record)
 end
 
 ---@param activities outlast.Activity[]
@@ -224,7 +219,7 @@ function Progress:tick(activities, interrupted)
   end
 end
 
---- Takes the panel off the screen for good.
+--- Removes the panel permanently.
 function Progress:finish()
   self.live = false
   self:write ""

@@ -1,4 +1,4 @@
---- The reports that pytest's own arguments ask for, made for the whole run and not for one worker.
+--- The JUnit and coverage reports that pytest's arguments ask for. Each covers the whole run.
 local Merged = require "outlast.query.merged"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -13,7 +13,7 @@ local worker_spec = require "outlast.engine.workers.spec"
 
 local reports = {}
 
---- A nested launch, or a part of a larger run, must not write over the whole run's.
+--- A nested launch, or a part of a larger run, must not overwrite the whole run's reports.
 ---@param launch outlast.Launch
 ---@return boolean
 local function is_whole_run(launch)
@@ -21,7 +21,7 @@ local function is_whole_run(launch)
   return not (options.is_nested or options.collect_only or launch.results.kind.is_part)
 end
 
---- Before any test: an earlier run's file must not pass for this one's.
+--- Removes an earlier run's JUnit file, so that nobody mistakes it for this run's.
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
 function reports.prepare(launch, survey)
@@ -30,23 +30,20 @@ function reports.prepare(launch, survey)
   end
 end
 
---- After the last test: has pytest-cov report on the data of all workers.
+--- Runs pytest-cov's report on the data of all workers. Call after the last test.
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
 function reports.add_up_coverage(launch, survey)
   if not (survey.coverage and is_whole_run(launch)) then
     return
   end
-  local answer
   launch.progress:begin "adding up coverage"
-  launch.supervisor:add { spec = worker_spec.for_coverage(launch, survey) }
-  launch:supervise(1, function(listing)
-    answer = listing
-  end)
+  local answer = launch:ask_worker(worker_spec.for_coverage(launch, survey))
   if answer and (answer.log or "") ~= "" then
     launch.progress:say("coverage:\n" .. words.trim(answer.log))
   end
-  -- A run with tests still to come is not good anyway, and its coverage may yet be.
+  -- Coverage that is too low is an incident only when no test is missed. Such a run fails anyway,
+  -- and the remaining tests may add coverage.
   local tally = launch.results:tally()
   local is_complete = tally.bad == tally.failed + tally.error + tally.timedout
   local message = answer and is_complete and answer.message
@@ -54,11 +51,11 @@ function reports.add_up_coverage(launch, survey)
     return incident.message == message
   end
   if message and not tables.any(launch.results:all "incident", is_same) then
-    launch:announce { event = "incident", reason = "coverage", message = message }
+    launch:record_incident { reason = "coverage", message = message }
   end
 end
 
---- What tests gave to `record_property`, by node.
+--- The values that tests passed to `record_property`, by node.
 ---@param merged outlast.Merged of run folders
 ---@return table<string, string[][]>
 local function read_properties(merged)
@@ -81,23 +78,23 @@ local function read_properties(merged)
 end
 
 --- Writes the file of --junitxml.
----@param asked outlast.JunitRequest
+---@param request outlast.JunitRequest
 ---@param merged outlast.Merged
-function reports.write_junit(asked, merged)
-  local xml = junit(merged, { prefix = asked.prefix, properties = read_properties(merged) })
-  file.make_folder(paths.parent(asked.path))
-  file.write(asked.path, xml)
+function reports.write_junit(request, merged)
+  local xml = junit(merged, { prefix = request.prefix, properties = read_properties(merged) })
+  file.make_folder(paths.parent(request.path))
+  file.write(request.path, xml)
 end
 
---- At the end of a launch, however it ended.
+--- Call at the end of every launch, even after an error.
 ---@param launch outlast.Launch
 function reports.finish(launch)
-  local asked, own = (launch.results:last "survey" or {}).junit, launch.folder:file "reports"
-  if asked and is_whole_run(launch) then
-    reports.write_junit(asked, Merged.of_run(launch.results))
+  local request, folder = (launch.results:last "survey" or {}).junit, launch.folder:file "reports"
+  if request and is_whole_run(launch) then
+    reports.write_junit(request, Merged.of_run(launch.results))
   end
-  if launch.testing and file.kind(own) and file.list(own)[1] then
-    local notice = "each worker wrote report files of its own tests: they are in %s/reports"
+  if launch.testing and file.kind(folder) and file.list(folder)[1] then
+    local notice = "each worker wrote separate report files for its tests: see %s/reports"
     launch.progress:say(notice:format(launch.folder.name))
   end
 end

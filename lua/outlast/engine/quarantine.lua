@@ -1,5 +1,5 @@
---- The file in which runs share the tests that wedged, lost a GPU or lost the host. It is an
---- ordinary list, with the reason as each line's comment, so that people can read and prune it.
+--- The quarantine file, which runs share. It lists the tests that wedged, lost a GPU or lost the
+--- host. Each line has the reason as a comment, so that people can read and edit the list.
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local lists = require "outlast.store.lists"
@@ -12,9 +12,10 @@ local quarantine = {}
 
 ---@class outlast.QuarantineFile
 ---@field path string
----@field entries string[] as the launch began
+---@field entries string[] at the start of the launch
 
---- A relative path starts from the policy that gives it, since runs start from anywhere.
+--- A relative path is relative to the policy file that sets it, since a run can start in any
+--- folder.
 ---@param stack outlast.Stack
 ---@return outlast.QuarantineFile?
 function quarantine.read(stack)
@@ -31,7 +32,8 @@ function quarantine.read(stack)
   }
 end
 
---- Better said now than once a GPU is lost. It is no error: a team's list may well be read-only.
+--- Warns at the start, before a GPU is lost, if the file cannot be written. This is not an error,
+--- since a team's list may be read-only on purpose.
 ---@param shared? outlast.QuarantineFile
 ---@return string?
 function quarantine.warning(shared)
@@ -54,13 +56,13 @@ end
 function quarantine.add(launch, node, why)
   launch.progress:say(("quarantined %s: %s"):format(node, why))
   local shared = launch.settings.quarantine
-  local lead = node .. "  # "
+  local prefix = node .. "  # "
   local function is_same(entry)
-    return entry:sub(1, #lead) == lead
+    return entry:sub(1, #prefix) == prefix
   end
   if shared and not tables.any(shared.entries, is_same) then
     local where = ("%s on %s"):format(os.date "%Y-%m-%d", launch.record.host.name)
-    local line = ("%s%s: %s\n"):format(lead, where, words.line(mask.hide(why), 200))
+    local line = ("%s%s: %s\n"):format(prefix, where, words.line(mask.hide(why), 200))
     launch.supervisor:save("quarantine", "add-lines", shared.path, line)
   end
 end
@@ -69,7 +71,7 @@ end
 function quarantine.warn_if_unsaved(launch)
   local problem = launch.supervisor:saving_failure "quarantine"
   if problem then
-    launch.progress:say("warning: other runs will not know of that: " .. problem.message)
+    launch.progress:say("warning: cannot update the quarantine file: " .. problem.message)
   end
 end
 

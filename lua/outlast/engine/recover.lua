@@ -1,4 +1,4 @@
---- Picking up where the last launch left off, however it ended.
+--- Restores the state of a run at the start of a launch, even if the previous launch was killed.
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local gates = require "outlast.engine.health.gates"
@@ -11,19 +11,21 @@ local words = require "outlast.util.words"
 
 local recover = {}
 
---- Within the run folder. A keeper that outlives its runner adds its worker's name to this file.
+--- A path in the run folder. If outlast dies, each surviving keeper adds its worker's name to this
+--- file, which shows that the host stayed up.
 ---@param host outlast.HostRecord
 ---@return string
 function recover.outlived_file(host)
   return "workers/outlived-" .. words.slug(host.boot or "unknown")
 end
 
---- An earlier launch's record, and whether it knew that it was ending.
+--- Returns an earlier launch's record, and whether that launch journaled an interrupt or its
+--- finish.
 ---@param results outlast.Results
 ---@param number integer
 ---@return outlast.LaunchRecord? earlier
 ---@return boolean interrupted
-local function conditions(results, number)
+local function find_launch(results, number)
   local earlier, within, interrupted = nil, false, false
   for _, event in ipairs(results.events) do
     if event.event == "launch" then
@@ -36,39 +38,39 @@ local function conditions(results, number)
   return earlier, interrupted
 end
 
---- What became of the host on which an attempt was left open.
+--- What happened to the host on which an attempt was left open.
 ---@param folder outlast.Folder
----@param loose outlast.OpenAttempt
+---@param attempt outlast.OpenAttempt
 ---@param earlier outlast.HostRecord
----@param host outlast.HostRecord this one
+---@param host outlast.HostRecord the present host
 ---@return "stayed-up"|"rebooted"|"unknown"
-local function fate_of_host(folder, loose, earlier, host)
+local function host_status(folder, attempt, earlier, host)
   local _, names = failure.catch(file.read, folder:file(recover.outlived_file(earlier)))
-  local worker = ("\n%d.%d\n"):format(loose.open_launch, loose.open_serial)
+  local worker = ("\n%d.%d\n"):format(attempt.open_launch, attempt.open_serial)
   if ("\n" .. (names or "")):find(worker, 1, true) then
     return "stayed-up"
   elseif earlier.name == host.name then
     return earlier.boot == host.boot and "stayed-up" or "rebooted"
   end
-  -- Each container has a name of its own, but the host's boot ID. Slurm's nodes are as it says.
+  -- Each container has its own name but shares the host's boot ID. Under Slurm, trust the names.
   return earlier.boot == host.boot and not os.getenv "SLURM_JOB_ID" and "stayed-up" or "unknown"
 end
 
---- Why an attempt that was left open may have taken the host down, or nil.
+--- Why an open attempt may have crashed the host, or nil.
 ---@param folder outlast.Folder
----@param loose outlast.OpenAttempt
+---@param attempt outlast.OpenAttempt
 ---@param earlier outlast.LaunchRecord
----@param host outlast.HostRecord this one
----@param is_lost? fun(pci: string, on_same_host: boolean): boolean if the GPUs have been examined
+---@param host outlast.HostRecord the present host
+---@param is_lost? fun(pci: string, on_same_host: boolean): boolean given once the GPUs are checked
 ---@return string? why
----@return boolean? is_suspect there is too little to say so yet
-local function suspicion(folder, loose, earlier, host, is_lost)
-  local fate = fate_of_host(folder, loose, earlier.host, host)
-  if fate == "rebooted" then
+---@return boolean? is_suspect there is not enough evidence to blame the test yet
+local function find_blame(folder, attempt, earlier, host, is_lost)
+  local status = host_status(folder, attempt, earlier.host, host)
+  if status == "rebooted" then
     return "the host rebooted while it was running"
   end
   local used = {}
-  for index in (earlier.host.boot == host.boot and loose.gpu or ""):gmatch "%d+" do
+  for index in (earlier.host.boot == host.boot and attempt.gpu or ""):gmatch "%d+" do
     used[tonumber(index)] = true
   end
   for _, gpu in ipairs(earlier.gpus) do
@@ -76,92 +78,92 @@ local function suspicion(folder, loose, earlier, host, is_lost)
       return "the runner died while it was running, and its GPU was lost"
     end
   end
-  -- A replay starts again from its first test at each resume, and that test has ended well before.
-  if fate ~= "unknown" or loose.is_replay then
+  -- Each resume restarts a replay from its first test, and that test has passed before.
+  if status ~= "unknown" or attempt.is_replay then
     return nil
-  elseif loose.suspect then
-    return "its host went silent while it was running, for the second time"
+  elseif attempt.suspect then
+    return "its host stopped responding while it was running, for the second time"
   end
   return nil, true
 end
 
---- The tests that a resume would accuse or suspect, as far as the journal and this host can tell.
+--- The tests that a resume would blame or suspect, judging by the journal and this host.
 ---@param results outlast.Results
 ---@return string[]
 function recover.under_suspicion(results)
   local nodes, host = {}, hosts.describe()
-  for _, loose in ipairs(results:open_attempts()) do
-    local earlier, interrupted = conditions(results, loose.open_launch)
-    local accused = loose.open_since
+  for _, attempt in ipairs(results:open_attempts()) do
+    local earlier, interrupted = find_launch(results, attempt.open_launch)
+    local blamed = attempt.open_since
       and earlier
       and not interrupted
-      and suspicion(results.folder, loose, earlier, host)
-    nodes[#nodes + 1] = (accused or loose.suspect) and loose.node or nil
+      and find_blame(results.folder, attempt, earlier, host)
+    nodes[#nodes + 1] = (blamed or attempt.suspect) and attempt.node or nil
   end
   return nodes
 end
 
 ---@param launch outlast.Launch
----@param loose outlast.OpenAttempt
+---@param attempt outlast.OpenAttempt
 ---@param reason string
 ---@param suspect? boolean
-local function abandon(launch, loose, reason, suspect)
-  local record = { event = "abandon", node = loose.node, arm = loose.arm, trial = loose.trial }
-  launch:append(tables.overlay(record, { reason = reason, suspect = suspect }))
+local function abandon(launch, attempt, reason, suspect)
+  local record = { event = "abandon", reason = reason, suspect = suspect }
+  record.node, record.arm, record.trial = attempt.node, attempt.arm, attempt.trial
+  launch:append(record)
 end
 
---- Closes the attempts that the journal leaves open. A launch that is about to be refused closes
---- only those under suspicion: the reboot that comes next may yet say more about the others.
+--- Closes the open attempts in the journal. A launch that failed a health check closes only the
+--- suspect attempts, since the next reboot may give more evidence about the others.
 ---@param launch outlast.Launch
 ---@param failed outlast.CheckResult[] the health checks that this launch has failed
 ---@return table<string, true> suspects the nodes that must each run alone, before any other
 function recover.open_attempts(launch, failed)
-  local suspects, accused, doubted = {}, {}, {}
+  local suspects, blamed, uncertain, reason = {}, {}, {}, ""
   local function is_lost(pci, on_same_host)
     return gates.is_lost(launch, failed, pci, on_same_host)
   end
-  for _, loose in ipairs(launch.results:open_attempts()) do
-    suspects[test_ids.trial_key(loose)] = loose.suspect or nil
-    if loose.unsettled then
-      launch:append(launch.results:get(loose.node) --[[@as table]])
-    elseif loose.open_since then
-      local earlier, interrupted = conditions(launch.results, loose.open_launch)
+  for _, attempt in ipairs(launch.results:open_attempts()) do
+    suspects[test_ids.trial_key(attempt)] = attempt.suspect or nil
+    if attempt.unsettled then
+      launch:append(launch.results:get(attempt.node) --[[@as table]])
+    elseif attempt.open_since then
+      local earlier, interrupted = find_launch(launch.results, attempt.open_launch)
       local why, is_suspect
       if earlier and not interrupted then
-        why, is_suspect = suspicion(launch.folder, loose, earlier, launch.record.host, is_lost)
+        why, is_suspect = find_blame(launch.folder, attempt, earlier, launch.record.host, is_lost)
       end
       if why then
-        accused[#accused + 1] = { loose = loose, why = why }
+        blamed[#blamed + 1], reason = attempt, why
       elseif is_suspect then
-        doubted[#doubted + 1] = { loose = loose }
+        uncertain[#uncertain + 1] = attempt
       elseif not failed[1] then
-        local reason = interrupted and "interrupted" or "left-open"
-        abandon(launch, loose, reason)
+        abandon(launch, attempt, interrupted and "interrupted" or "left-open")
       end
     end
   end
 
-  if #accused == 1 then
-    quarantine.add(launch, accused[1].loose.node, accused[1].why)
-    launch:miss(accused[1].loose, "host-lost", accused[1].why)
+  if #blamed == 1 then
+    quarantine.add(launch, blamed[1].node, reason)
+    launch:record_missed(blamed[1], "host-lost", reason)
   else
-    doubted = tables.join(accused, doubted)
+    uncertain = tables.join(blamed, uncertain)
   end
-  for _, each in ipairs(doubted) do
-    abandon(launch, each.loose, "left-open", true)
-    suspects[test_ids.trial_key(each.loose)] = true
+  for _, attempt in ipairs(uncertain) do
+    abandon(launch, attempt, "left-open", true)
+    suspects[test_ids.trial_key(attempt)] = true
   end
-  if doubted[1] then
-    local notice = "%s may have taken the host down: each runs alone first"
-    launch.progress:say(notice:format(words.count(#doubted, "test")))
+  if uncertain[1] then
+    local notice = "%s may have crashed the host: each runs first, and alone"
+    launch.progress:say(notice:format(words.count(#uncertain, "test")))
   end
   return suspects
 end
 
---- Records which show that the launch of that time got past whatever had fired before them.
-local MOVED_ON = tables.set { "start", "attempt", "defer", "finish" }
+--- Each of these records shows that the launch had handled all rules that fired before the record.
+local AFTER_FIRINGS = tables.set { "start", "attempt", "defer", "finish" }
 
---- The number of the launch that followed the last stop: the stop rules' state begins there.
+--- The number of the first launch after the last stop. The state of the stop rules starts there.
 ---@param launch outlast.Launch
 ---@return integer
 local function first_launch_since_stop(launch)
@@ -173,8 +175,8 @@ local function first_launch_since_stop(launch)
   return first
 end
 
---- Rebuilds the rules' state by replaying the journal. If the runner was killed between a result
---- and the stop or deferral that it called for, that happens now.
+--- Rebuilds the state of the rules from the journal. If outlast was killed between a result and the
+--- stop or deferral that the result triggered, that stop or deferral happens now.
 ---@param launch outlast.Launch
 function recover.rules(launch)
   local evaluator, first = launch.evaluator, first_launch_since_stop(launch)
@@ -182,7 +184,7 @@ function recover.rules(launch)
   evaluator:halt()
   launch.journal:flush()
   for record in launch.results:records() do
-    if MOVED_ON[record.event] then
+    if AFTER_FIRINGS[record.event] then
       evaluator:take_firings()
     end
     evaluator:add(record)

@@ -1,4 +1,4 @@
---- What a command asks to be run: whether that makes sense, and whether a folder holds the same.
+--- Validates what a command asks to run, and compares that with the run in an existing folder.
 local Folder = require "outlast.store.folder"
 local environment = require "outlast.util.environment"
 local failure = require "outlast.util.failure"
@@ -13,7 +13,7 @@ local text = require "outlast.core.text"
 
 local request = {}
 
---- The policy keys that only a run with arms has a use for.
+--- Policy keys that are valid only in an experiment.
 local DESIGN_KEYS = { "arms", "targets", "trials", "sample", "seed" }
 
 --- On some file systems every file is executable, so only a binary or a shell script counts.
@@ -29,9 +29,9 @@ end
 ---@param settings outlast.Settings
 function request.check(first, settings)
   local design = features.kind_of(first).design
-  for _, key in ipairs(design and {} or DESIGN_KEYS) do
+  for _, key in ipairs(DESIGN_KEYS) do
     local setting = settings.stack.settings[key]
-    if setting and not setting.removed then
+    if setting and not (setting.removed or design) then
       local advice = "%s: `%s` is only for an experiment: give this file to `outlast experiment`"
       failure.raise(advice, setting.layer.place_of(setting.path), key)
     end
@@ -48,7 +48,7 @@ function request.check(first, settings)
     if path and file.kind(paths.absolute(path, directory)) ~= "file" then
       failure.raise("there is no file %s, which the target %s needs", path, target)
     elseif not first.adapter and is_program(paths.absolute(path or target, directory)) then
-      local advice = "%s is a program, and no file for pytest: add --adapter gtest, or "
+      local advice = "%s is a program, not a pytest file: add --adapter gtest, or "
         .. "--adapter command"
       failure.raise(advice, path or target)
     elseif (Folder.at(paths.absolute(target, directory)):first_record() or {}).event == "run" then
@@ -68,11 +68,11 @@ local function selected_by(options)
   return selected
 end
 
---- Stands for a command, as far as it says which tests are run and to what end.
+--- A digest of the parts of a command that choose the tests and the kind of run.
 ---@param options outlast.Options
----@param particulars table those of a rerun, an experiment or a bisection
+---@param extra table the extra options of a rerun, an experiment or a bisection
 ---@return string
-function request.digest(options, particulars)
+function request.digest(options, extra)
   local selection = {
     targets = options.targets or {},
     pytest_args = options.pytest_args or {},
@@ -80,36 +80,37 @@ function request.digest(options, particulars)
     regex = options.regex,
     shard = options.shard,
   }
-  return text.sha256(json.encode { selection, particulars }):sub(1, 16)
+  return text.sha256(json.encode { selection, extra }):sub(1, 16)
 end
 
---- For --resume, which repeats the command line: fails if that is about something else.
+--- --resume repeats the command line. Fails if the command differs from the one that started the
+--- run.
 ---@param earlier outlast.Results
 ---@param options outlast.Options
----@param digest? string unless the command is `run`
+---@param digest? string nil for the command `run`
 function request.expect_same(earlier, options, digest)
   local run, frozen = earlier.run, {}
   local targets = paths.each_absolute(options.targets or {}, options.directory)
   local advice = "%s holds a run with other %s: use `outlast resume`, or choose another --out"
   if digest ~= run.request then
-    failure.raise(advice, earlier.folder.name, "tests, arms or trials, or one of another command")
+    failure.raise(advice, earlier.folder.name, "tests, arms or trials, or from another command")
+  end
+  if digest then
+    return
   end
   for _, list in ipairs(run.select) do
     frozen = tables.overlay(frozen, tables.set(earlier.folder:thaw_list(list)))
   end
-  for _, part in
-    ipairs(digest and {} or {
-      { "targets", targets, paths.each_absolute(run.targets, run.directory) },
-      { "pytest arguments", options.pytest_args or {}, run.pytest_args },
-      { "--select lists", selected_by(options), frozen },
-      { "--regex", options.regex or false, run.regex or false },
-      { "--shard", options.shard or false, run.shard or false },
-    })
-  do
-    if json.encode(part[2]) ~= json.encode(part[3]) then
-      failure.raise(advice, earlier.folder.name, part[1])
+  local function compare(name, given, saved)
+    if json.encode(given or false) ~= json.encode(saved or false) then
+      failure.raise(advice, earlier.folder.name, name)
     end
   end
+  compare("targets", targets, paths.each_absolute(run.targets, run.directory))
+  compare("pytest arguments", options.pytest_args or {}, run.pytest_args)
+  compare("--select lists", selected_by(options), frozen)
+  compare("--regex", options.regex, run.regex)
+  compare("--shard", options.shard, run.shard)
 end
 
 --- Whether the options would change any flag of the run's last launch.

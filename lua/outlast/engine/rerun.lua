@@ -1,4 +1,4 @@
---- Running some of a run's tests again, with its settings, into a new folder.
+--- Runs some of a run's tests again, with its settings, into a new folder.
 local Folder = require "outlast.store.folder"
 local Merged = require "outlast.query.merged"
 local Results = require "outlast.store.results"
@@ -17,7 +17,7 @@ local words = require "outlast.util.words"
 ---@field only string as for `list`
 ---@field until_settled? boolean
 
---- What a rerun takes over from its run, apart from the settings.
+--- What a rerun inherits from the original run, besides the settings.
 ---@class outlast.Inheritance
 ---@field results outlast.Results
 ---@field nodes string[] to run
@@ -25,15 +25,15 @@ local words = require "outlast.util.words"
 
 local rerun = {}
 
---- What a run that is about these of another's tests takes over from it.
+--- The inheritance of a new run that repeats `nodes` of the run in `results`.
 ---@param results outlast.Results
 ---@param nodes string[]
 ---@return outlast.Inheritance
 function rerun.inheritance(results, nodes)
-  local held = results.run.quarantined and results.folder:thaw_list(results.run.quarantined)
-  local quarantined = tables.set(held or {})
+  local inherited = results.run.quarantined and results.folder:thaw_list(results.run.quarantined)
+  local quarantined = tables.set(inherited or {})
   for result in results:each() do
-    -- Whether the shared file still lists a test is for that file to say.
+    -- The reason "quarantined" comes from the quarantine file, which the new run reads again.
     if result.reason ~= "quarantined" then
       local stays = result.state == "missed" and quarantined[result.node]
       quarantined[result.node] = states.is_quarantined(result) or stays or nil
@@ -45,67 +45,68 @@ function rerun.inheritance(results, nodes)
   return { results = results, nodes = nodes, quarantined = tables.keys(quarantined) }
 end
 
---- The same, for the tests that fit `only`.
+--- The inheritance for the tests that match `only`.
 ---@param results outlast.Results
 ---@param options { only: string, include_excluded: boolean? }
 ---@return outlast.Inheritance?
----@return string? why there is none
+---@return string? why if no test matches
 function rerun.choose(results, options)
   local nodes = only.select(Merged.of_run(results), options.only):ids()
   if not nodes[1] then
-    return nil, ("%s has no test that fits --only %s"):format(results.folder.name, options.only)
+    return nil, ("%s has no test that matches --only %s"):format(results.folder.name, options.only)
   elseif options.only:lower():find "excluded" and not options.include_excluded then
     say "excluded tests stay excluded without --include-excluded"
   end
   return rerun.inheritance(results, nodes)
 end
 
---- How many tests another round could settle.
+--- How many missed tests could get a verdict in another round.
 ---@param results outlast.Results
 ---@return integer
-local function count_unsettled(results)
-  local unsettled = 0
+local function count_runnable(results)
+  local runnable = 0
   for result in results:each "missed" do
-    local is_held = result.reason == "excluded" or states.is_quarantined(result)
-    unsettled = unsettled + (is_held and 0 or 1)
+    local is_excluded = result.reason == "excluded" or states.is_quarantined(result)
+    runnable = runnable + (is_excluded and 0 or 1)
   end
-  return unsettled
+  return runnable
 end
 
---- Each further round is a resume that takes in what was deferred. So it passes the health gates
---- again, and the rounds make one run.
+--- Each further round is a resume with --include-deferred. So each round repeats the health checks,
+--- and all rounds are one run.
 ---@param options outlast.RerunOptions
 ---@param start outlast.StartRequest
 ---@return outlast.Outcome
-local function settle(options, start)
-  local round, verdicts, wanted = 0, 0, false
+local function run_rounds(options, start)
+  local round, verdicts, continues = 0, 0, false
   local function has_next(results, status, stop)
-    local tally, unsettled, before = results:tally(), count_unsettled(results), verdicts
+    local tally, runnable, before = results:tally(), count_runnable(results), verdicts
     round, verdicts = round + 1, tally.total - tally.missed
-    local is_over = status > failure.status.stopped or stops.is_final(stop)
-    wanted = unsettled > 0 and not is_over and verdicts > before
-    if unsettled > 0 and not is_over then
-      local format = "round %d gained %s, and %s still missed"
-      local gain = wanted and words.count(verdicts - before, "verdict") or "nothing"
-      say(format, round, gain, words.count(unsettled, "test is", "tests are"))
+    if runnable == 0 or status > failure.status.stopped or stops.is_final(stop) then
+      continues = false
+      return false
     end
-    return wanted
+    continues = verdicts > before
+    local gain = continues and words.count(verdicts - before, "verdict") or "nothing"
+    local missed = words.count(runnable, "test is", "tests are")
+    say("round %d gained %s, and %s still missed", round, gain, missed)
+    return continues
   end
   local fresh <close> = not options.out and Folder.fresh()
   local out = fresh and fresh.name or options.out --[[@as string]]
-  local made = run.start(tables.overlay(options, { out = out, has_next = has_next }), start)
+  local outcome = run.start(tables.overlay(options, { out = out, has_next = has_next }), start)
   -- Secrets are not saved, and so must be given again.
-  local again =
+  local resume_options =
     { include_deferred = true, defer = options.defer, env = options.env, has_next = has_next }
-  while wanted do
-    local problem, later = failure.catch(run.resume, out, again)
+  while continues do
+    local problem, later = failure.catch(run.resume, out, resume_options)
     if problem then
-      problem.status = failure.status.stopped -- the others say that nothing was run
+      problem.status = failure.status.stopped -- other statuses mean that nothing was run
       error(problem)
     end
-    made = later
+    outcome = later
   end
-  return made
+  return outcome
 end
 
 ---@param path string
@@ -123,7 +124,7 @@ function rerun.start(path, options)
   if not options.until_settled or options.collect_only then
     return run.start(options, start)
   end
-  return settle(options, start)
+  return run_rounds(options, start)
 end
 
 return rerun

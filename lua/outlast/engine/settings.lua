@@ -1,5 +1,5 @@
---- From a launch's options, and the launch before it, to the records that freeze them.
---- Everything is read and checked first, so that bad input leaves no trace in a run folder.
+--- Turns a launch's options, and those of the previous launch, into frozen records. Everything is
+--- read and checked first, so that bad input changes nothing in a run folder.
 local Durations = require "outlast.query.durations"
 local adapters = require "outlast.policy.adapter"
 local command = require "outlast.util.command"
@@ -22,7 +22,7 @@ local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 local version = require "outlast.util.version"
 
---- Each is the flag of the same name.
+--- A field without a comment is the flag of the same name.
 ---@class outlast.Options: outlast.Flags
 ---@field targets? string[]
 ---@field pytest_args? string[]
@@ -41,17 +41,17 @@ local version = require "outlast.util.version"
 ---@field durations? string[] sources
 ---@field command? string[] the command line, for the record
 ---@field has_next? fun(results: outlast.Results, status: integer, stop: table?): boolean whether
---- another launch follows at once, so that this one needs no summary
+--- another launch follows at once, so that this launch prints no summary
 ---@field is_nested? boolean a feature runs it after another launch: it calls no hooks or features,
 --- and makes no replays or reports
----@field dumps? { directory: string, bytes: integer } its tests run there, and may dump such a core
----@field take_collected? fun(nodes: string[]) with `collect_only`, in place of printing them
----@field directory? string in which the tests run, unless that is the working directory
+---@field dumps? { directory: string, bytes: integer } tests run there, with this core size limit
+---@field take_collected? fun(nodes: string[]) with `collect_only`: gets the IDs instead of stdout
+---@field directory? string where the tests run; the default is the working directory
 ---@field exact? boolean as in the run's record
----@field quarantined? string[] likewise
----@field once? boolean with `resume`: a run that has come to its end is left as it is
+---@field quarantined? string[] as in the run's record
+---@field once? boolean with `resume`: a complete run is not resumed
 
---- Which tests a run is about. It never changes.
+--- The first record of a run, which selects its tests. It never changes.
 ---@class outlast.RunRecord
 ---@field event? "run" once it is in a journal
 ---@field format integer
@@ -62,24 +62,24 @@ local version = require "outlast.util.version"
 ---@field pytest_args string[]
 ---@field seed? integer for pytest-randomly
 ---@field adapter? outlast.AdapterRecord
----@field exact? boolean its targets are run in their order, and one that names no test is missed
+---@field exact? boolean targets run in the given order, and a target that names no test is missed
 ---@field log? outlast.LogRecord
 ---@field select outlast.Frozen[]
 ---@field regex? string
 ---@field shard? outlast.Shard
----@field only? outlast.Frozen of a rerun: the nodes that it is narrowed to
----@field quarantined? outlast.Frozen and those that its run had quarantined
----@field root? string and that run's root
----@field rerun_of? string and folder
----@field earlier_commands? outlast.Typed[] and what had been typed for it
----@field request? string unless `run` began it: a digest of what was asked for
+---@field only? outlast.Frozen of a rerun: the nodes to run
+---@field quarantined? outlast.Frozen of a rerun: the nodes that the original run quarantined
+---@field root? string of a rerun: the original run's root
+---@field rerun_of? string the original run's folder
+---@field earlier_commands? outlast.Typed[] the original run's command lines
+---@field request? string from request.digest; nil if the command was `run`
 ---@field experiment? outlast.Design
 ---@field bisect? outlast.BisectTarget
----@field arm? string it is one arm of an experiment, written out to be read
----@field merged? boolean it is a merge, and the fields above say nothing
+---@field arm? string the folder is a read-only export of this arm of an experiment
+---@field merged? boolean the folder is a merge, and the fields above have no meaning
 ---@field by_order? boolean of a merge
 
---- How one launch ran them. It includes all that still holds from earlier launches.
+--- The settings of one launch, including the settings that it keeps from earlier launches.
 ---@class outlast.LaunchRecord: outlast.Hardware
 ---@field number integer
 ---@field time number
@@ -87,7 +87,7 @@ local version = require "outlast.util.version"
 ---@field pid integer
 ---@field python { asked: string, path: string }
 ---@field python_startup? string
----@field script? outlast.ScriptPolicy this and the next two are the policy's
+---@field script? outlast.ScriptPolicy from the policy, as are `modules` and `variants`
 ---@field modules? table<string, true>
 ---@field variants? outlast.Variants
 ---@field flags outlast.Flags
@@ -119,7 +119,7 @@ local version = require "outlast.util.version"
 local Settings = {}
 Settings.__index = Settings
 
---- A resume keeps the interpreter that PATH gave at first, whichever shell it is run from.
+--- A resume keeps the interpreter that the first launch found in PATH, even in another shell.
 ---@param self outlast.Settings
 ---@param asked string
 ---@param search? string the value of PATH
@@ -146,7 +146,7 @@ function Settings.read(options, earlier)
   local previous = earlier and earlier:last "launch" --[[@as outlast.LaunchRecord?]]
   local directory = earlier and earlier.run.directory or options.directory or system.directory()
   if file.kind(directory) ~= "folder" then
-    local advice = "the run's tests were in %s, which is gone: put them, or a link to them, there"
+    local advice = "the run's tests were in %s, which no longer exists: restore it, or add a link"
     failure.raise(advice, directory)
   end
   local frozen
@@ -160,9 +160,8 @@ function Settings.read(options, earlier)
   local self = setmetatable({ options = options, previous = previous, lists = {} }, Settings)
   self.directory, self.flags = directory, flags.combine(previous and previous.flags or {}, options)
   flags.restore_secrets(self.flags.env)
-  for _, path in
-    ipairs(tables.join(options.select or {}, options.exclude or {}, options.defer or {}))
-  do
+  local names = tables.join(options.select or {}, options.exclude or {}, options.defer or {})
+  for _, path in ipairs(names) do
     self.lists[path] = self.lists[path] or lists.read(path)
   end
   if options.regex then
@@ -190,7 +189,7 @@ function Settings.read(options, earlier)
         self.python = { asked = policy.python, path = policy.python }
         return nil
       end
-      -- Each arm may have an interpreter of its own, and then the policy's need not even exist.
+      -- Each arm may have its own interpreter. The policy's interpreter then need not exist.
       local design = earlier and earlier.kind.design or options
       local baseline = (design.arms or policy.arms or {})[1] or {}
       local asked = baseline.python and paths.typed_program(baseline.python) or policy.python
@@ -206,14 +205,14 @@ function Settings.read(options, earlier)
   return self
 end
 
---- Freezes lists and adds them to those kept from before. One given again replaces its old self.
+--- Freezes lists and adds them to `kept`. A list that is given again replaces its earlier copy.
 ---@private
 ---@param folder outlast.Folder
 ---@param kept? outlast.Frozen[]
 ---@param names? string[]
 ---@return outlast.Frozen[]
 function Settings:freeze_lists(folder, kept, names)
-  local by_id, frozen = {}, {}
+  local by_id = {}
   for _, list in ipairs(kept or {}) do
     by_id[list.id] = list
   end
@@ -221,10 +220,9 @@ function Settings:freeze_lists(folder, kept, names)
     local list = folder:freeze_list(name, self.lists[name])
     by_id[list.id] = list
   end
-  for _, list in tables.sorted(by_id) do
-    frozen[#frozen + 1] = list
-  end
-  return frozen
+  return tables.map(tables.keys(by_id), function(id)
+    return by_id[id]
+  end)
 end
 
 ---@param folder outlast.Folder
@@ -249,56 +247,38 @@ function Settings:freeze_run(folder)
   }
 end
 
---- For a rerun. It takes over its run's tests, narrowed, and all that the last launch there held,
---- except deferrals: to be asked for again is what a deferred test waits for.
+--- Turns `first` into the record of a rerun. A rerun keeps the original run's targets and the
+--- settings of its last launch. It drops the deferrals, since a rerun asks for those tests again.
 ---@param folder outlast.Folder
----@param own outlast.RunRecord from this command's flags
+---@param first outlast.RunRecord from this command's flags
 ---@param inheritance outlast.Inheritance
----@return outlast.RunRecord
-function Settings:inherit(folder, own, inheritance)
-  local earlier = inheritance.results
-  local function copies(frozen)
-    local copied = {}
-    for index, list in ipairs(frozen) do
-      local kind = list.file:match "%l+$"
-      local copy = folder:freeze(list.id, list.name, kind, earlier.folder:thaw(list))
-      copied[index] = tables.overlay(list, copy)
-      copied[index].private = copy.private
-    end
-    return copied
+function Settings:inherit(folder, first, inheritance)
+  local earlier, run = inheritance.results, inheritance.results.run
+  local function copy_of(list)
+    local extension = list.file:match "%l+$"
+    local frozen = folder:freeze(list.id, list.name, extension, earlier.folder:thaw(list))
+    local copy = tables.overlay(list, frozen)
+    copy.private = frozen.private
+    return copy
   end
   local previous = self.previous or {}
-  self.previous =
-    tables.overlay(previous, { number = 0, defer = {}, exclude = copies(previous.exclude or {}) })
+  local exclude = tables.map(previous.exclude or {}, copy_of)
+  self.previous = tables.overlay(previous, { number = 0, defer = {}, exclude = exclude })
   if not (self.options.durations or {})[1] then
     self.durations = Durations.of(earlier, inheritance.nodes) or self.durations
   end
-  -- pytest runs nothing if any one target is gone. With --pyargs they need not be paths.
-  local targets, are_paths = {}, not tables.set(earlier.run.pytest_args)["--pyargs"]
-  for _, target in ipairs(earlier.run.targets) do
-    local path = paths.absolute(test_ids.suite_of(target), earlier.run.directory)
-    targets[#targets + 1] = (not are_paths or file.kind(path)) and target or nil
-  end
-  return {
-    event = "run",
-    directory = earlier.run.directory,
-    pytest_args = earlier.run.pytest_args,
-    seed = earlier.run.seed,
-    exact = earlier.run.exact,
-    targets = targets,
-    adapter = copies({ earlier.run.adapter })[1],
-    format = own.format,
-    masked = true,
-    time = own.time,
-    select = own.select[1] and own.select or copies(earlier.run.select),
-    regex = own.regex,
-    shard = own.shard,
-    only = folder:freeze_list("only", inheritance.nodes),
-    quarantined = folder:freeze_list("quarantined", inheritance.quarantined),
-    root = (earlier:last "survey" or {}).root,
-    rerun_of = earlier.folder.path,
-    earlier_commands = earlier:commands(),
-  }
+  -- pytest runs nothing if any target is missing. With --pyargs, targets need not be paths.
+  local are_paths = not tables.set(run.pytest_args)["--pyargs"]
+  first.targets = tables.without(run.targets, function(target)
+    return are_paths and not file.kind(paths.absolute(test_ids.suite_of(target), run.directory))
+  end)
+  first.pytest_args, first.seed, first.exact = run.pytest_args, run.seed, run.exact
+  first.adapter = run.adapter and copy_of(run.adapter)
+  first.select = first.select[1] and first.select or tables.map(run.select, copy_of)
+  first.only = folder:freeze_list("only", inheritance.nodes)
+  first.quarantined = folder:freeze_list("quarantined", inheritance.quarantined)
+  first.root = (earlier:last "survey" or {}).root
+  first.rerun_of, first.earlier_commands = earlier.folder.path, earlier:commands()
 end
 
 ---@param folder outlast.Folder
@@ -318,11 +298,11 @@ function Settings:freeze_launch(folder)
     commands[name] = command.check(spec)
   end
   local still_deferred = not options.include_deferred and previous.defer or {}
-  local equipment = machine.describe(self.machine, self.stack)
-  if not self.machine.absence and not equipment.gpus[1] then
-    equipment.gpus = previous.gpus or {} -- this launch is refused, and the next needs the list
+  local hardware = machine.describe(self.machine, self.stack)
+  if not self.machine.absence and not hardware.gpus[1] then
+    hardware.gpus = previous.gpus or {} -- this launch is refused, and the next needs the list
   end
-  return tables.overlay(equipment, {
+  return tables.overlay(hardware, {
     event = "launch",
     number = previous.number + 1,
     time = system.now(),
@@ -332,7 +312,7 @@ function Settings:freeze_launch(folder)
     command = options.command and environment.redact_command(options.command),
     directory = options.command and system.directory(),
     python = self.python,
-    python_startup = policy_commands.python_startup(self.stack.policy),
+    python_startup = policy_commands.python_startup(policy),
     script = policy.script and json.object(tables.overlay(policy.script)),
     modules = policy.script and next(policy.modules) and policy.modules,
     variants = next(policy.variants) and policy.variants,
@@ -343,11 +323,11 @@ function Settings:freeze_launch(folder)
     durations = self.durations and folder:freeze_list("durations", self.durations.seconds),
     include_excluded = options.include_excluded or previous.include_excluded,
     include_deferred = options.include_deferred,
-    environment = environment.for_record(self.machine.variables, self.stack.policy.env),
-    unset = environment.unset_by(self.stack.policy.env),
-    timeouts = self.stack.policy.timeouts,
+    environment = environment.for_record(self.machine.variables, policy.env),
+    unset = environment.unset_by(policy.env),
+    timeouts = policy.timeouts,
     bundle = tables.overlay(policy.bundle, { commands = commands }),
-    signatures = tables.keys(self.stack.policy.signatures),
+    signatures = tables.keys(policy.signatures),
   })
 end
 

@@ -1,4 +1,4 @@
---- Stopping a run, or deferring a file, when a check in model/stops.lua or a policy's rule says so.
+--- Stops a run, or defers a file, when a check in model/stops.lua or a policy's rule fires.
 local failure = require "outlast.util.failure"
 local json = require "outlast.core.json"
 local secrets = require "outlast.store.secrets"
@@ -32,11 +32,11 @@ function stopping.defer(launch, firing)
   launch.progress:say(("deferring the rest of %s (%s)"):format(suite, why))
 end
 
---- Runs the checks. After a stop no test starts, and only the first reason is kept. Deferrals are
---- journaled first, since a resume does not look past a stop. On a full disk, the record and
---- stop.json may each fail without the other.
+--- Runs the stop checks. After a stop no test starts, and only the first reason is kept. Deferrals
+--- are journaled first, since a resume ignores rules that fired before a stop. On a full disk, the
+--- journal record and stop.json can fail independently.
 ---@param launch outlast.Launch
----@param problem? outlast.Failure that keeps the launch from continuing
+---@param problem? outlast.Failure an error that ends the launch
 function stopping.check(launch, problem)
   local gpu_set = launch.gpu_set
   local facts = { error = problem, loss = gpu_set:final_loss(), has_gpus = gpu_set.has_gpus }

@@ -1,5 +1,5 @@
---- The last resort when a policy's code is stuck inside a call that cannot be interrupted. It runs
---- in a Lua state of its own, and the process then exits with what it returns. See bind/guard.c.
+--- Ends the run when a policy's code is stuck in a call that cannot be interrupted. This module
+--- runs in a separate Lua state, and returns the exit status of the process. See src/bind/guard.c.
 local Results = require "outlast.store.results"
 local console = require "outlast.core.console"
 local failure = require "outlast.util.failure"
@@ -26,6 +26,6 @@ return function(arguments)
   local stop = secrets.hide_in(assert(stops.find { firing = firing }))
   failure.catch(file.write, results.folder:file "stop.json", json.encode(stop, true))
   writer:append(stop)
-  writer:append { event = "finish", time = stop.time, status = failure.status.stopped }
+  writer:append { event = "finish", time = firing.time, status = failure.status.stopped }
   return failure.status.stopped
 end

@@ -1,12 +1,12 @@
---- The programme of an ordinary run: each test once, with its retries.
+--- The mode of an ordinary run: each test runs once, with its retries.
 local changes = require "outlast.engine.plan.changes"
+local collect = require "outlast.engine.plan.collect"
 local console = require "outlast.core.console"
 local failure = require "outlast.util.failure"
-local find_work = require "outlast.engine.plan.work"
 local gates = require "outlast.engine.health.gates"
 local interference = require "outlast.engine.trials.interference"
+local order_dependence = require "outlast.engine.trials.order_dependence"
 local plan = require "outlast.engine.plan"
-local replay_in_order = require "outlast.engine.trials.order_dependence"
 local reports = require "outlast.engine.pytest_reports"
 local retest = require "outlast.engine.health.retest"
 local summary = require "outlast.report.summary"
@@ -26,30 +26,30 @@ end
 
 ---@param launch outlast.Launch
 ---@param work outlast.Work
----@return boolean # whether a GPU was found bad, and its failures are to run again
+---@return boolean # whether a GPU was found faulty, and its failed tests must run again
 local function run_queued(launch, work)
   plan.queue(launch, work)
-  launch.results:close() -- until the end, the batches have all that is needed of it
+  launch.results:close() -- free the memory: the batches have all the data that the tests need
   collectgarbage()
   launch:test()
   launch:end_standbys()
   gates.after_failures(launch)
   launch:reread()
-  -- After a stop that one test has caused, the earlier failures stay in view until the resume.
-  local is_put_off = launch:is_stopping() and tables.any(launch.gpu_set.all, function(state)
+  -- If one test caused the stop, keep the earlier failures in the report until the resume.
+  local is_postponed = launch:is_stopping() and tables.any(launch.gpu_set.all, function(state)
     return state.node
   end)
-  return not is_put_off and retest(launch) and not launch:is_stopping()
+  return not is_postponed and retest.reset_failures(launch) and not launch:is_stopping()
 end
 
---- Runs every test, and plans again whenever a test file has changed meanwhile.
+--- Runs every test, and plans again if a test file has changed during the run.
 ---@param launch outlast.Launch
 ---@param work outlast.Work?
----@return outlast.Work? # the last, unless the launch was cut short
+---@return outlast.Work? # the last work; nil if the launch is stopping
 local function run_all(launch, work)
   for surveys = 1, MAX_SURVEYS do
     while work and run_queued(launch, work) do
-      work = find_work(launch, {})
+      work = collect.find_work(launch, {})
     end
     if not work or launch.files_keep_changing or launch:is_stopping() then
       break
@@ -60,22 +60,23 @@ local function run_all(launch, work)
       break
     end
     launch.files_keep_changing = surveys + 1 == MAX_SURVEYS
-    work = find_work(launch, {})
+    work = collect.find_work(launch, {})
   end
   return not launch:is_stopping() and work or nil
 end
 
---- A pass on retry is not yet a flaky test, nor is a failure beside other workers yet the test's.
+--- Checks whether a test that passed on retry is really flaky, and whether other workers caused a
+--- failure.
 ---@param launch outlast.Launch
 ---@param work outlast.Work
 local function verify(launch, work)
-  replay_in_order(launch, work)
+  order_dependence.check(launch, work)
   if not launch:is_stopping() and interference.check(launch, work) then
     launch:stop_using_standbys(1)
     plan.update_reasons(launch, work)
     local last = run_all(launch, tables.overlay(work, { specs = {} }))
     if last then
-      replay_in_order(launch, last)
+      order_dependence.check(launch, last)
     end
   end
 end
@@ -89,7 +90,7 @@ function mode.perform(launch, work)
     return #plan.runnable(launch, work, suite) > 0
   end
   if launch.record.number > 1 and not tables.any(work.survey.suites, has_work) then
-    launch.progress:say "no test is left to run: a resume repeats none that has a verdict"
+    launch.progress:say "no test is left to run: a resume skips tests that have a verdict"
   end
   local last = run_all(launch, work)
   if last and not launch.settings.options.is_nested then
@@ -101,23 +102,20 @@ function mode.perform(launch, work)
 end
 
 function mode.exit_status(launch)
-  local results = launch.results
+  local results, collect_only = launch.results, launch.settings.options.collect_only
   local tally = results:tally()
   local failures = tally.failed + tally.error + tally.timedout
-  if
-    (launch.settings.options.collect_only and failures or tally.bad) > 0
-    or #results:all "incident" > 0
-  then
+  if (collect_only and failures or tally.bad) > 0 or #results:all "incident" > 0 then
     return failure.status.bad
   end
-  local any_selected, lacks_a_target = tally.total > tally.skipped, false
+  local any_selected, has_unmatched_target = tally.total > tally.skipped, false
   for _, collected in pairs(results:collections()) do
     any_selected = any_selected or collected.elsewhere > 0
-    lacks_a_target = lacks_a_target or collected.unmatched ~= nil
+    has_unmatched_target = has_unmatched_target or collected.unmatched ~= nil
   end
-  -- As for pytest, a file that is skipped whole has no tests. A shard cannot tell what others have.
-  local is_part = results.run.shard
-    or results.kind.is_part and not launch.settings.options.collect_only
+  -- As in pytest, a file that is skipped as a whole has no tests. A shard cannot know whether other
+  -- shards have tests.
+  local is_part = results.run.shard or results.kind.is_part and not collect_only
   for _, suite in ipairs(any_selected and {} or results:suites()) do
     local own = results:get(suite) and 1 or 0
     any_selected = any_selected or results:tally(suite).total > (is_part and 0 or own)
@@ -125,8 +123,8 @@ function mode.exit_status(launch)
   if not any_selected then
     return failure.status.no_tests
   end
-  -- In an exact run such a target is a missed test, and was judged above.
-  return lacks_a_target and not results.run.exact and failure.status.bad or failure.status.ok
+  -- In an exact run, an unmatched target is a missed test, which was handled above.
+  return has_unmatched_target and not results.run.exact and failure.status.bad or failure.status.ok
 end
 
 ---@param nodes string[]

@@ -1,68 +1,72 @@
---- Whether a test answers for an attempt that went wrong around a GPU's trouble. Where the facts
---- fit several tests, each is run again alone, and what it does then is its own.
+--- Decides whether a test is blamed for an attempt that failed around a GPU problem. If the facts
+--- point to several tests, each runs again alone, and that result counts.
 local states = require "outlast.model.states"
 
---- After this many rulings in its favour a test's failure on a sound GPU stands, so that runs end.
-local MAX_EXCUSES = 2
+local blame = {}
 
---- Most of it is about the time from the attempt's start until now.
+--- After this many reruns, a test's failure on a healthy GPU counts, so that every run ends.
+local MAX_RERUNS = 2
+
+--- Most fields describe the time from the attempt's start until now.
 ---@class outlast.BlameFacts: outlast.Conditions
 ---@field state string
----@field kind? outlast.GpuTrouble its signature's
----@field excuses integer how often the test has been run again for such reasons
----@field starved? boolean it ran out of memory beside standbys
+---@field kind? outlast.GpuTrouble the kind of GPU problem that the attempt's signature shows
+---@field reruns integer how often the test has run again because it was not blamed
+---@field starved? boolean the test ran out of memory while standbys were alive
 ---@field lost? boolean its GPU was taken out of use
----@field explained? boolean and another test has answered for that
+---@field explained? boolean another test was blamed for that loss
 ---@field lost_others? boolean other GPUs were lost too
----@field disturbed? boolean its worker has lived through a reset or a renumbering of the GPUs
----@field evicted? boolean its worker has lived through a reset that the kernel logged
+---@field disturbed? boolean its worker was alive during a reset or a renumbering of the GPUs
+---@field evicted? boolean its worker was alive during a reset that the kernel logged
 ---@field reset_here? boolean the kernel logged a reset of its GPU
 ---@field cause_elsewhere? boolean another GPU was reset or lost, or another test caused a reset
----@field caused_by_other? boolean another test did
----@field fellow_victims? boolean another test hung or saw a reset too
+---@field caused_by_other? boolean another test caused a reset
+---@field other_victims? boolean another test hung or saw a reset too
 
----@param case outlast.BlameFacts
+---@param facts outlast.BlameFacts
 ---@return outlast.Resolution
-local function rule_on_loss(case)
-  local ambiguous = case.shared or case.overlapped and case.lost_others
-  if case.state == "passed" then
-    return (ambiguous or case.explained) and "counts" or "quarantine"
-  elseif case.explained or case.wedged and case.stuck_before then
+local function decide_loss(facts)
+  local ambiguous = facts.shared or facts.overlapped and facts.lost_others
+  if facts.state == "passed" then
+    return (ambiguous or facts.explained) and "counts" or "quarantine"
+  elseif facts.explained or facts.wedged and facts.stuck_before then
     return "rerun"
-  elseif case.wedged then
-    return case.stuck_too and "rerun-alone-last" or "quarantine"
+  elseif facts.wedged then
+    return facts.stuck_too and "rerun-alone-last" or "quarantine"
   end
-  -- Such a verdict may say no more than that the GPU was gone.
-  local never_had_it = case.kind == "absent" or not states.is_failure(case)
-  return (ambiguous or never_had_it and case.excuses == 0) and "rerun-alone-last" or "quarantine"
+  -- Such a verdict may only mean that the GPU was already gone.
+  local never_had_gpu = facts.kind == "absent" or not states.is_failure(facts)
+  return (ambiguous or never_had_gpu and facts.reruns == 0) and "rerun-alone-last" or "quarantine"
 end
 
 --- A reset is signalled to every process on the host's GPUs, and locks /dev/kfd meanwhile.
----@param case outlast.BlameFacts
+---@param facts outlast.BlameFacts
 ---@return outlast.Resolution
-local function rule_on_reset(case)
-  if case.reset_here and not case.cause_elsewhere and not case.shared then
+local function decide_reset(facts)
+  if facts.reset_here and not facts.cause_elsewhere and not facts.shared then
     return "counts"
-  elseif case.cause_elsewhere and not case.reset_here and case.excuses == 0 then
+  elseif facts.cause_elsewhere and not facts.reset_here and facts.reruns == 0 then
     return "rerun"
   end
-  return (case.cause_elsewhere or case.fellow_victims) and "rerun-alone" or "counts"
+  return (facts.cause_elsewhere or facts.other_victims) and "rerun-alone" or "counts"
 end
 
----@param case outlast.BlameFacts
+---@param facts outlast.BlameFacts
 ---@return outlast.Resolution
-return function(case)
-  if case.lost or case.wedged then
-    return rule_on_loss(case)
-  elseif case.starved then
+function blame.decide(facts)
+  if facts.lost or facts.wedged then
+    return decide_loss(facts)
+  elseif facts.starved then
     return "rerun-no-standbys"
-  elseif case.state == "passed" or case.excuses >= MAX_EXCUSES then
+  elseif facts.state == "passed" or facts.reruns >= MAX_RERUNS then
     return "counts"
-  elseif case.disturbed and (case.kind == "absent" or not states.is_failure(case)) then
+  elseif facts.disturbed and (facts.kind == "absent" or not states.is_failure(facts)) then
     return "rerun"
-  elseif case.state == "timedout" and not case.kind and not case.reset_here then
-    -- A process that is not told of a reset hangs with no message.
-    return (case.evicted or case.caused_by_other) and "rerun" or "counts"
+  elseif facts.state == "timedout" and not facts.kind and not facts.reset_here then
+    -- A process that is not notified of a reset hangs with no message.
+    return (facts.evicted or facts.caused_by_other) and "rerun" or "counts"
   end
-  return (case.kind == "reset" or case.kind == "absent") and rule_on_reset(case) or "counts"
+  return (facts.kind == "reset" or facts.kind == "absent") and decide_reset(facts) or "counts"
 end
+
+return blame

@@ -1,5 +1,5 @@
---- A launch's GPUs, and running health checks on them. A run on the CPU has one GpuState with no
---- GPU, for which only the policy's checks run.
+--- A launch's GPUs and their health checks. A run on the CPU has one GpuState with no GPU, for
+--- which only the policy's checks run.
 local GpuState = require "outlast.engine.health.gpu_state"
 local Prober = require "outlast.gpu.prober"
 local core = require "outlast.core.gpu"
@@ -19,19 +19,19 @@ local tables = require "outlast.util.tables"
 ---@field has_gpus boolean
 ---@field prober outlast.Prober
 ---@field losses integer so far
----@field open_losses integer whose evidence is still being saved, or whose neighbours checked
----@field private last_loss? outlast.Loss once its recovery, if any, is over
----@field private tests_are_over? boolean so a loss stops nothing
+---@field open_losses integer losses for which evidence is still being saved, or other GPUs checked
+---@field private last_loss? outlast.Loss set when its recovery, if any, has ended
+---@field private tests_are_over? boolean a loss then does not stop the run
 ---@field private named table<string, outlast.GpuState?>
----@field private stamp? integer the topology's, when that was last read
----@field private vanished outlast.GpuState[] as of then
----@field private disturbed_at number when a GPU last came or went, or a reset was seen to be over
----@field private reset_at? number when a reset was last reported, until it is seen to be over
+---@field private stamp? integer the topology's stamp at the last rescan
+---@field private vanished outlast.GpuState[] the GPUs that the last rescan did not find
+---@field private disturbed_at number when the GPUs were last renumbered, or a reset ended
+---@field private reset_at? number when a reset was last reported; nil after a later check passes
 ---@field private launch outlast.Launch
 local GpuSet = {}
 GpuSet.__index = GpuSet
 
---- These check too little to count as a good check.
+--- Checks of these depths are too shallow to show that a GPU is healthy.
 local PARTIAL = tables.set { "look", "holders" }
 
 ---@param launch outlast.Launch
@@ -65,12 +65,12 @@ end
 
 ---@param signature? string
 ---@return outlast.GpuTrouble?
-function GpuSet:trouble_of(signature)
+function GpuSet:problem_of(signature)
   local definition = self.launch.policy.signatures[signature]
   return type(definition) == "table" and definition.gpu or nil
 end
 
----@return outlast.GpuState[] # those that are not lost
+---@return outlast.GpuState[] # the GPUs that are not lost
 function GpuSet:usable()
   return tables.without(self.all, GpuState.is_lost)
 end
@@ -83,7 +83,7 @@ function GpuSet:is_recovering()
   end)
 end
 
---- The loss that has left nothing to run tests on, once no recovery can change that.
+--- The loss that left no usable GPU. Nil while a recovery can still bring a GPU back.
 ---@return outlast.Loss?
 function GpuSet:final_loss()
   local is_open = self.tests_are_over or not self.last_loss or self.open_losses > 0
@@ -94,10 +94,10 @@ function GpuSet:end_tests()
   self.tests_are_over = true
 end
 
---- The patients that a record's `gpu` names.
+--- The GPUs in a record's `gpu` field, or all GPUs if the field is nil.
 ---@param names? string
 ---@return outlast.GpuState[]
-function GpuSet:on(names)
+function GpuSet:find(names)
   local gpus = {}
   for name in (names or ""):gmatch "%d+" do
     gpus[#gpus + 1] = self.named[name]
@@ -105,17 +105,18 @@ function GpuSet:on(names)
   return names and gpus or self.all
 end
 
---- The rest.
+--- The GPUs that `find` does not return.
 ---@param names? string
 ---@return outlast.GpuState[]
-function GpuSet:besides(names)
-  local is_named = tables.set(self:on(names))
+function GpuSet:others(names)
+  local is_named = tables.set(self:find(names))
   return tables.without(self.all, function(state)
     return is_named[state]
   end)
 end
 
---- Reads the topology again. ROCr renumbers the GPUs when one goes or comes back, so pins follow.
+--- Reads the topology again. ROCr renumbers the GPUs when a GPU disappears or returns, so this
+--- updates the tokens that pin workers to GPUs.
 function GpuSet:rescan()
   local tokens, vanished = {}, {}
   self.stamp, self.vanished = core.stamp(), vanished
@@ -134,8 +135,8 @@ function GpuSet:rescan()
   end
 end
 
---- The GPUs that are in use, and no longer listed. It is asked after every test, so it reads the
---- topology only if that has changed.
+--- The GPUs that are in use but no longer listed. This is called after every test, so it reads the
+--- topology only after a change.
 ---@return outlast.GpuState[]
 function GpuSet:find_vanished()
   if self.has_gpus and core.stamp() ~= self.stamp then
@@ -150,106 +151,107 @@ function GpuSet:note_reset()
   self.launch.supervisor:discard_standbys()
 end
 
---- Has each worker on a GPU replaced, after the test that it is in. One that is still starting has
---- its collection doubted instead.
+--- Replaces each GPU worker after its current test. For a worker that is still starting, the
+--- collection gets a health check instead.
 function GpuSet:drain_workers()
   if self.has_gpus then
     self.launch.supervisor:drain_started()
   end
 end
 
---- Whether a process that started at some time may have looked for its GPU in vain. Its tests would
---- then be skipped, or not even collected, with no sign of anything wrong.
+--- Whether a process that started at this time may have failed to find its GPU. Its tests would
+--- then be skipped, or not collected, with no error.
 ---@param started_at number
 ---@return boolean
-function GpuSet:has_disturbed(started_at)
+function GpuSet:was_disturbed_since(started_at)
   return self.has_gpus and (self.reset_at ~= nil or self.disturbed_at >= started_at)
 end
 
---- Journals a diagnosis, unless it was interrupted.
----@param diagnosis outlast.CheckResult
+--- Journals the result of a check, unless the check was interrupted.
+---@param result outlast.CheckResult
 ---@param occasion string
 ---@param cause? string
-function GpuSet:record(diagnosis, occasion, cause)
+function GpuSet:record(result, occasion, cause)
+  if result.healthy == nil then
+    return
+  end
   local seconds = 0
-  for _, step in ipairs(diagnosis.stages) do
+  for _, step in ipairs(result.stages) do
     seconds = seconds + (step.seconds or 0)
   end
-  if diagnosis.healthy ~= nil then
-    self.launch:append {
-      event = "health",
-      occasion = occasion,
-      cause = cause,
-      gpu = diagnosis.gpu,
-      healthy = diagnosis.healthy,
-      duration = seconds,
-      repeated = diagnosis.repeated,
-      stage = diagnosis.stage,
-      message = diagnosis.message,
-      advice = diagnosis.advice,
-      printed = diagnosis.printed,
-    }
-  end
+  self.launch:append {
+    event = "health",
+    occasion = occasion,
+    cause = cause,
+    gpu = result.gpu,
+    healthy = result.healthy,
+    duration = seconds,
+    repeated = result.repeated,
+    stage = result.stage,
+    message = result.message,
+    advice = result.advice,
+    printed = result.printed,
+  }
 end
 
---- Within a task. A check can be a bystander too: of another GPU's reset, when it is made again, or
---- of others that fill this GPU's memory, when it says nothing.
+--- Call within a task. If another GPU's reset may have failed the check, the check is repeated. If
+--- other processes may have filled this GPU's memory, the check has no result.
 ---@param state outlast.GpuState
 ---@param depth outlast.Depth
----@param warning? table its warning from the kernel log
+---@param warning? table the GPU's warning from the kernel log
 ---@return outlast.CheckResult
-function GpuSet:examine(state, depth, warning)
+function GpuSet:run_check(state, depth, warning)
   local launch = self.launch
   local keeps_workers = launch.policy.restart or next(launch.linked)
   self.prober.has_own_users = launch.jobs > #self.all or keeps_workers ~= nil
   self:find_vanished()
   local began, token = system.steady(), state.gpu and state.gpu.token
-  local diagnosis = self.prober:examine(state.gpu, depth, function()
+  local result = self.prober:examine(state.gpu, depth, function()
     return warning or state.warning or state:is_lost()
   end)
-  if diagnosis.starved then
-    diagnosis.healthy = nil
-    stopping.check(launch, failure.new(diagnosis.message))
-  elseif diagnosis.healthy == false and state.gpu and not diagnosis.keeper then
+  if result.starved then
+    result.healthy = nil
+    stopping.check(launch, failure.new(result.message))
+  elseif result.healthy == false and state.gpu and not result.keeper then
     self:rescan()
-    local signature = self.prober:classify(diagnosis.message)
-    local kind = self:trouble_of(signature)
+    local signature = self.prober:classify(result.message)
+    local kind = self:problem_of(signature)
     local shared = self.prober.has_own_users or launch.policy.health.waive.holders
     if kind == "reset" or kind == "absent" or state.gpu.token ~= token then
-      diagnosis = self.prober:examine(state.gpu, depth)
+      result = self.prober:examine(state.gpu, depth)
     elseif signature == "out-of-memory" and shared then
-      diagnosis.healthy = nil
+      result.healthy = nil
     end
   end
-  if diagnosis.healthy and not PARTIAL[depth] then
+  if result.healthy and not PARTIAL[depth] then
     state:forget_failures()
   end
-  if diagnosis.healthy and self.reset_at and self.reset_at <= began then
+  if result.healthy and self.reset_at and self.reset_at <= began then
     self.reset_at, self.disturbed_at = nil, system.steady()
     self.launch.supervisor:discard_standbys()
   end
-  return diagnosis
+  return result
 end
 
 ---@private
 ---@param state outlast.GpuState
----@param diagnosis outlast.CheckResult
+---@param result outlast.CheckResult
 ---@param occasion string
-function GpuSet:report_failed_check(state, diagnosis, occasion)
-  local message, launch = phrases.diagnosis(diagnosis), self.launch
+function GpuSet:report_failed_check(state, result, occasion)
+  local message, launch = phrases.diagnosis(result), self.launch
   local was_wrong_before = next(state.failed) ~= nil and message:find "wrong result" ~= nil
-  launch:announce { event = "incident", reason = "health", gpu = state.name, message = message }
+  launch:record_incident { reason = "health", gpu = state.name, message = message }
   self:mark_lost({ state }, {
     reason = "health",
     message = message,
-    keeper = diagnosis.keeper,
-    blameless = stages.is_inconclusive(diagnosis),
+    keeper = result.keeper,
+    blameless = stages.is_inconclusive(result),
     is_old = occasion == "failures" or was_wrong_before,
   })
 end
 
---- Within a task: checks a patient, unless a check that began since will do. No test starts on it
---- meanwhile, except during a mere look.
+--- Call within a task. Checks a GPU, unless a sufficient check has started since this call. No test
+--- starts on the GPU meanwhile, except at the depth "look".
 ---@param state outlast.GpuState
 ---@param depth outlast.Depth
 ---@param occasion string
@@ -268,13 +270,13 @@ function GpuSet:check(state, depth, occasion, cause)
     and (last.depth == depth or last.depth == "checks" and depth ~= "holders")
   if not (state:is_lost() or covered) then
     state:begin_check(depth)
-    local diagnosis = self:examine(state, depth, warning)
-    state:end_check(occasion == "end" and diagnosis.healthy)
-    if not PARTIAL[depth] or not diagnosis.healthy then
-      self:record(diagnosis, occasion, cause)
+    local result = self:run_check(state, depth, warning)
+    state:end_check(occasion == "end" and result.healthy)
+    if not PARTIAL[depth] or not result.healthy then
+      self:record(result, occasion, cause)
     end
-    if diagnosis.healthy == false and not state:is_lost() then
-      self:report_failed_check(state, diagnosis, occasion)
+    if result.healthy == false and not state:is_lost() then
+      self:report_failed_check(state, result, occasion)
     end
   end
   if pauses then
@@ -282,7 +284,7 @@ function GpuSet:check(state, depth, occasion, cause)
   end
 end
 
---- Within a task: checks several at once.
+--- Call within a task. Checks several GPUs in parallel.
 ---@param gpus outlast.GpuState[]
 ---@param depth outlast.Depth
 ---@param occasion string
@@ -293,7 +295,7 @@ function GpuSet:check_all(gpus, depth, occasion, cause)
   end)
 end
 
---- The same, in a task of its own.
+--- Runs `check_all` in a new task.
 ---@param gpus outlast.GpuState[]
 ---@param depth outlast.Depth
 ---@param occasion string
@@ -302,8 +304,8 @@ function GpuSet:start_checks(gpus, depth, occasion, cause)
   self.launch.helpers:start(self.check_all, self, gpus, depth, occasion, cause)
 end
 
---- Takes GPUs out of use, saves the evidence and checks the other GPUs. Each is then recovered or,
---- with no GPU left, the run stops.
+--- Takes GPUs out of use, saves the evidence and checks the other GPUs. Then tries to recover each
+--- lost GPU. The run stops if no GPU is left.
 ---@param gpus outlast.GpuState[]
 ---@param cause outlast.Loss
 function GpuSet:mark_lost(gpus, cause)

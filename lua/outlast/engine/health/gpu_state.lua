@@ -1,39 +1,39 @@
---- What a launch knows of one GPU. Only the methods in this file write its fields.
+--- The state of one GPU in a launch. Only the methods in this file write its fields.
 ---
 --- `health` is one of the named states in src/run/health.h, which has the table of states and
 --- events. The supervisor decides by that state whether tests may start on the GPU.
 local system = require "outlast.core.system"
 
---- A suite can have thousands of ordinary failures. So each probe for failures in a row doubles the
---- number that triggers the next probe, up to a limit.
+--- This many failures in a row trigger a check. A suite can have thousands of ordinary failures, so
+--- the number doubles after each check, up to a limit.
 local FIRST_STREAK_LIMIT, LAST_STREAK_LIMIT = 2, 64
 
---- The test that caused a line of the kernel log is likely to end within this time, and to get a
---- check anyway.
+--- The check for a kernel log warning waits this long. The test that caused the warning usually
+--- ends within this time, and then gets a check anyway.
 local WARNING_DELAY_SECONDS = 2
 
---- After a check for such a line, further lines wait this long and do not pause the tests. A driver
---- that logs without end would otherwise keep every test from starting.
+--- After a check for a warning, further warnings wait this long and do not pause the tests.
+--- Otherwise a driver that logs continuously would keep every test from starting.
 local QUIET_SECONDS = 30
 
---- A run on the CPU has one, with no `gpu`.
+--- A run on the CPU has one GpuState, with no `gpu`.
 ---@class outlast.GpuState
 ---@field gpu? outlast.Gpu
----@field name? string the GPU's
+---@field name? string
 ---@field device outlast.Device
 ---@field health outlast.Health
 ---@field warning? { text: string, due: number } a line of the kernel log that awaits a check
 ---@field is_probing? boolean a check or a recovery is running
----@field last_check? { time: number, depth: outlast.Depth } when it began
----@field passed_last_check? boolean after the last test, and no test has run on it since
+---@field last_check? { time: number, depth: outlast.Depth } `time` is when the check began
+---@field passed_last_check? boolean passed an "end" check, and no test has run on the GPU since
 ---@field lost_at? number
----@field is_loss_explained? boolean no further test is to be blamed for the loss
----@field node? string the test that was blamed for it, or whose attempt is pending
----@field importing table<string, true> files that failed to start on it since its last good check
----@field failed table<string, true> tests that failed on it since then
+---@field is_loss_explained? boolean no other test is blamed for the loss
+---@field node? string the test that was blamed for the loss, or whose attempt is pending
+---@field importing table<string, true> files that failed to start since the last passed check
+---@field failed table<string, true> tests that failed since the last passed check
 ---@field recoveries integer
 ---@field private supervisor outlast.Supervisor
----@field private checks integer that are waiting or running
+---@field private checks integer how many checks are waiting or running
 ---@field private quiet_until number
 ---@field private streak integer tests that have failed in a row
 ---@field private streak_limit integer
@@ -86,7 +86,7 @@ function GpuState:is_warned()
   return self.health == "warned" or self.health == "checking-warned"
 end
 
---- After a good check, or once a loss has recorded them.
+--- Call after a passed check, or after a loss has recorded the failures.
 function GpuState:forget_failures()
   self.importing, self.failed, self.streak = {}, {}, 0
 end
@@ -101,9 +101,9 @@ function GpuState:note_attempt(has_passed)
   self.passed_last_check, self.streak = false, has_passed and 0 or self.streak
 end
 
---- A GPU can give wrong results with no other sign.
+--- Counts failures in a row, since a faulty GPU can give wrong results with no other sign.
 ---@param node string
----@return boolean needs_check so many tests have failed in a row
+---@return boolean needs_check the streak has passed its limit
 function GpuState:note_failure(node)
   self.streak, self.failed[node] = self.streak + (self.failed[node] and 0 or 1), true
   if not self.gpu or self.streak <= self.streak_limit then
@@ -113,7 +113,7 @@ function GpuState:note_failure(node)
   return true
 end
 
---- The test that a loss of this GPU would be about.
+--- Sets the test that would be blamed if this GPU were lost.
 ---@param node? string
 ---@param is_blamed? boolean
 function GpuState:note_suspect(node, is_blamed)
@@ -130,7 +130,7 @@ function GpuState:note_warning(text)
   end
 end
 
---- Within a task: calls `check` if a warning is due for one.
+--- Call within a task. Calls `check` if a warning has waited long enough.
 ---@param check fun(text: string)
 function GpuState:check_warning(check)
   local is_due = self.warning and system.steady() >= math.max(self.warning.due, self.quiet_until)

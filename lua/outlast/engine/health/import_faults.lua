@@ -1,9 +1,9 @@
---- Files whose import alone may lose a GPU. No test is blamed for such a loss, so without this
---- count one file would take every GPU in turn, and again on each resume.
+--- Counts the GPU losses that happen while a file is imported. No test is blamed for such a loss,
+--- so without this count one file could lose every GPU in turn, and again on each resume.
 local stopping = require "outlast.engine.stopping"
 local tables = require "outlast.util.tables"
 
---- The first time, the file may only have been nearby.
+--- The first loss may be a coincidence.
 local MAX_FAULTS = 2
 
 ---@class outlast.ImportFaults
@@ -25,13 +25,13 @@ function ImportFaults.new(launch)
   return setmetatable({ launch = launch, counts = counts }, ImportFaults)
 end
 
---- The files that were being imported on a GPU that is lost, unless a test was running on it.
+--- The files that were being imported on a lost GPU. Nil if a test was running on that GPU.
 ---@param state outlast.GpuState
 ---@return string[]?
 function ImportFaults:suspects(state)
   local suites = tables.overlay(state.importing)
   for _, activity in ipairs(self.launch.activities) do
-    if tables.set(self.launch.gpu_set:on(activity.gpu))[state] then
+    if tables.set(self.launch.gpu_set:find(activity.gpu))[state] then
       if activity.node then
         return nil
       elseif activity.starting and activity.suite then
@@ -42,15 +42,14 @@ function ImportFaults:suspects(state)
   return not state.node and next(suites) and tables.keys(suites) or nil
 end
 
---- Counts a fault against each file. One that is not collected yet leaves the present pass, and is
---- collected alone in the next. At the limit it is deferred.
+--- Counts a fault for each file. A file that is not collected yet is dropped from this collection
+--- pass, and is collected alone in the next pass. A file at the limit is deferred.
 ---@param suites string[]
 function ImportFaults:add(suites)
   for _, suite in ipairs(suites) do
-    self.counts[suite] = (self.counts[suite] or 0) + 1
-    local reason = ("it was being imported at %d wedges or losses of a GPU"):format(
-      self.counts[suite]
-    )
+    local count = (self.counts[suite] or 0) + 1
+    self.counts[suite] = count
+    local reason = ("it was being imported at %d wedges or losses of a GPU"):format(count)
     if self:is_at_limit(suite) then
       stopping.defer(self.launch, { rule = "import", reason = reason, node = suite })
     end

@@ -1,4 +1,5 @@
---- Listening to the kernel log: whose a line is, and whether it calls for a health check.
+--- Reads the kernel log: finds the GPU that a line is about, and whether the line needs a health
+--- check.
 local core = require "outlast.core.gpu"
 local regex = require "outlast.core.regex"
 local system = require "outlast.core.system"
@@ -7,12 +8,12 @@ local WARNING = 4
 local ABOUT_GPUS = regex.compile [[amdgpu|kfd|\[drm\b]]
 local GPU_ADDRESS = regex.compile [[(?<=amdgpu )[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]\b]]
 
---- A reset of a whole GPU. Only the GPU at fault logs the first of these, and every GPU of its XGMI
---- hive the second.
+--- Messages of a full GPU reset. Only the faulty GPU logs RESET_BEGINS. Every GPU of its XGMI hive
+--- logs VRAM_LOST.
 local RESET_BEGINS, VRAM_LOST = "GPU reset begin", "VRAM is lost"
 
 ---@class outlast.KernelLog
----@field resets table<string, number> when the kernel last logged one, by its origin's PCI address
+---@field resets table<string, number> the time of the last reset, by the faulty GPU's PCI address
 ---@field evicted_at number when a reset last took the GPUs away from every process of the host
 ---@field private gpu_set outlast.GpuSet
 local KernelLog = {}
@@ -24,24 +25,25 @@ function KernelLog.new(gpu_set)
   return setmetatable({ gpu_set = gpu_set, resets = {}, evicted_at = 0 }, KernelLog)
 end
 
---- KFD evicts every process for good, and tells only those that may use the GPU that was reset. The
---- others hang at their next call to a GPU, so no worker from before is given another test.
+--- KFD evicts every process permanently, but notifies only the processes that can use the reset
+--- GPU. The others hang at their next GPU call, so no existing worker gets another test.
 ---@private
 ---@param text string
 ---@param pci? string
 function KernelLog:note_reset(text, pci)
-  local now, is_echo = system.steady(), text:find(VRAM_LOST, 1, true)
+  local now, is_vram_lost = system.steady(), text:find(VRAM_LOST, 1, true)
   self.gpu_set:note_reset()
-  if pci and not is_echo then
+  if pci and not is_vram_lost then
     self.resets[pci] = now
   end
-  if pci and (is_echo or text:find(RESET_BEGINS, 1, true)) then
+  if pci and (is_vram_lost or text:find(RESET_BEGINS, 1, true)) then
     self.evicted_at = now
     self.gpu_set:drain_workers()
   end
 end
 
---- The supervisor's hook. A line that names a GPU is for its tests only, and chatter for nobody.
+--- Called by the supervisor. Returns the PCI address of the GPU whose tests get the line, "" for
+--- all tests, or nil for an unrelated line.
 ---@param text string
 ---@param level integer
 ---@return string? pci
@@ -53,7 +55,7 @@ function KernelLog:on_line(text, level)
   end
   local first, last = GPU_ADDRESS:find(text)
   local pci = first and text:sub(first, last)
-  if gpu_set:trouble_of(signature) == "reset" then
+  if gpu_set:problem_of(signature) == "reset" then
     self:note_reset(text, pci)
   end
   for _, state in ipairs(signature and gpu_set:can_check() and gpu_set.all or {}) do

@@ -1,4 +1,4 @@
---- The steps that follow when a GPU fails a check or wedges: see GpuSet:mark_lost.
+--- The steps after a GPU fails a check or wedges. GpuSet:mark_lost calls them.
 local hosts = require "outlast.gpu.host"
 local phrases = require "outlast.text.phrases"
 local tables = require "outlast.util.tables"
@@ -8,23 +8,23 @@ local loss = {}
 ---@class outlast.Loss
 ---@field reason "wedge"|"health"
 ---@field message string
----@field keeper? integer of the process that outlived SIGKILL
----@field is_old? boolean the GPU went bad before the tests that are on it now
----@field blameless? boolean the check could not be made, which no test has caused
+---@field keeper? integer the keeper of the process that survived SIGKILL
+---@field is_old? boolean the GPU failed before its current tests started
+---@field blameless? boolean the check could not run, so no test is blamed
 ---@field node? string the test that was blamed, once that is known
 
 ---@param launch outlast.Launch
 ---@param event table a `lost` or `recovery` record
-local function announce(launch, event)
+local function record_event(launch, event)
   launch:append(event)
   launch.progress:say(phrases.gpu_event(event, launch.folder.name))
 end
 
---- Takes one GPU out of use, and journals that.
+--- Takes one GPU out of use, and journals the loss.
 ---@param launch outlast.Launch
 ---@param state outlast.GpuState
 ---@param cause outlast.Loss
----@param evidence string its folder, within the run's
+---@param evidence string a path in the run folder
 function loss.record(launch, state, cause, evidence)
   local has_suspects = not (state:is_lost() or cause.blameless)
   local importing = has_suspects and launch.import_faults:suspects(state) or nil
@@ -33,7 +33,7 @@ function loss.record(launch, state, cause, evidence)
   if not state:is_lost() then
     state:mark_lost(cause.blameless or cause.is_old)
   end
-  announce(launch, {
+  record_event(launch, {
     event = "lost",
     reason = cause.reason,
     message = cause.message,
@@ -46,9 +46,9 @@ function loss.record(launch, state, cause, evidence)
   launch.import_faults:add(importing or {})
 end
 
---- Within a task.
+--- Call within a task.
 ---@param launch outlast.Launch
----@param name string of a folder within the run's
+---@param name string a path in the run folder
 ---@param keeper? integer
 function loss.save_evidence(launch, name, keeper)
   local problem = hosts.save_evidence(launch.helpers, launch.folder:path_of(name), keeper)
@@ -57,8 +57,8 @@ function loss.save_evidence(launch, name, keeper)
   end
 end
 
---- Within a task: runs the policy's recovery command, if it has one, and checks the GPU. A reset
---- affects every GPU, so the tests and checks in progress on any of them end first.
+--- Call within a task. Runs the policy's recovery command, if any, and checks the GPU. A reset
+--- affects every GPU, so this first waits for the running tests and checks on all GPUs.
 ---@param launch outlast.Launch
 ---@param state outlast.GpuState
 function loss.recover(launch, state)
@@ -77,21 +77,21 @@ function loss.recover(launch, state)
   end)
   state:begin_check "checks"
   local outcome, problem = gpu_set.prober:run { command = reset, timeout = timeout, alone = true }
-  local diagnosis = gpu_set:examine(state, "checks")
-  gpu_set:record(diagnosis, "recovery")
+  local result = gpu_set:run_check(state, "checks")
+  gpu_set:record(result, "recovery")
   if outcome.cancelled then
     launch.progress:say(("the recovery of GPU %s was interrupted"):format(state.name))
-  elseif diagnosis.healthy ~= nil then
-    announce(launch, {
+  elseif result.healthy ~= nil then
+    record_event(launch, {
       event = "recovery",
       gpu = state.name,
-      healthy = diagnosis.healthy,
+      healthy = result.healthy,
       message = problem and gpu_set.prober:explain("its recovery command " .. problem, outcome),
       printed = outcome.output ~= "" and outcome.output or nil,
     })
   end
-  state:end_recovery(diagnosis.healthy)
-  gpu_set:check_all(gpu_set:besides(state.name), "probe", "recovery")
+  state:end_recovery(result.healthy)
+  gpu_set:check_all(gpu_set:others(state.name), "probe", "recovery")
 end
 
 return loss

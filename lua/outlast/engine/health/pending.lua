@@ -1,4 +1,5 @@
---- Hearing a doubted attempt: checking the GPUs, gathering the facts, and having them ruled on.
+--- Resolves a pending attempt: checks the GPUs, gathers the facts, and asks blame.lua for a
+--- decision.
 local blame = require "outlast.engine.health.blame"
 local core = require "outlast.core.gpu"
 local system = require "outlast.core.system"
@@ -9,30 +10,30 @@ local test_ids = require "outlast.model.test_ids"
 ---@class outlast.Victim
 ---@field began number
 ---@field ended number
----@field culprit? boolean it answered for a reset
+---@field culprit? boolean the attempt was blamed for a reset
 
 ---@class outlast.PendingAttempts
----@field private excuses table<string, integer?> by node, or by trial
+---@field private reruns table<string, integer?> by node, or by trial
 ---@field private launch outlast.Launch
 ---@field private victims table<string, outlast.Victim?> by worker
----@field private ended table<string, number?> when each worker's last attempt did
+---@field private ended table<string, number?> when each worker's last attempt ended
 local PendingAttempts = {}
 PendingAttempts.__index = PendingAttempts
 
 ---@param launch outlast.Launch
 ---@return outlast.PendingAttempts
 function PendingAttempts.new(launch)
-  return setmetatable({ launch = launch, excuses = {}, victims = {}, ended = {} }, PendingAttempts)
+  return setmetatable({ launch = launch, reruns = {}, victims = {}, ended = {} }, PendingAttempts)
 end
 
----@param suspects table<string, true> that an earlier launch has already let run again
+---@param suspects table<string, true> tests that an earlier launch has already given a rerun
 function PendingAttempts:note_suspects(suspects)
   for node in pairs(suspects) do
-    self.excuses[node] = 1
+    self.reruns[node] = 1
   end
 end
 
---- Whether standbys may have held the memory that an attempt lacked.
+--- Whether standbys may have used the memory that the attempt needed.
 ---@param attempt outlast.Attempt
 ---@param conditions outlast.Conditions
 ---@return boolean
@@ -40,20 +41,21 @@ function PendingAttempts.is_starved(attempt, conditions)
   return attempt.signature == "out-of-memory" and conditions.standbys
 end
 
---- Whether a process that arrived after the launch began may have held that memory.
+--- Whether another program, started after the launch began, may have used the memory that the
+--- attempt needed.
 ---@param attempt outlast.Attempt
 ---@return boolean
-function PendingAttempts:may_have_met_others(attempt)
+function PendingAttempts:may_share_memory(attempt)
   local is_shared = self.launch.policy.health.waive.holders
   return attempt.signature == "out-of-memory" and attempt.gpu ~= nil and not is_shared
 end
 
---- Notes an attempt as soon as it ends, since it bears on others that are heard before it.
+--- Records an attempt as soon as it ends, since it affects other attempts that are resolved first.
 ---@param attempt outlast.Attempt
 ---@param began number
 function PendingAttempts:note(attempt, began)
   local gpu_set = self.launch.gpu_set
-  local saw_reset = gpu_set:trouble_of(attempt.signature) == "reset"
+  local saw_reset = gpu_set:problem_of(attempt.signature) == "reset"
   if saw_reset then
     gpu_set:note_reset()
   end
@@ -64,33 +66,33 @@ function PendingAttempts:note(attempt, began)
 end
 
 ---@private
----@param case outlast.BlameFacts
+---@param facts outlast.BlameFacts
 ---@param own outlast.GpuState[]
 ---@param began number
-function PendingAttempts:add_losses(case, own, began)
+function PendingAttempts:add_losses(facts, own, began)
   local is_own = tables.set(own)
   for _, state in ipairs(self.launch.gpu_set.all) do
     local lost = (state.lost_at or 0) >= began
     if is_own[state] and (lost or state:is_lost()) then
-      case.lost, case.explained = true, case.explained or state.is_loss_explained
+      facts.lost, facts.explained = true, facts.explained or state.is_loss_explained
     elseif lost then
-      case.cause_elsewhere, case.lost_others = true, true
+      facts.cause_elsewhere, facts.lost_others = true, true
     end
   end
 end
 
 ---@private
----@param case outlast.BlameFacts
+---@param facts outlast.BlameFacts
 ---@param own outlast.GpuState[]
 ---@param began number
-function PendingAttempts:add_resets(case, own, began)
-  case.evicted = self.launch.kernel_log.evicted_at >= case.started_at
+function PendingAttempts:add_resets(facts, own, began)
+  facts.evicted = self.launch.kernel_log.evicted_at >= facts.started_at
   for pci, time in pairs(self.launch.kernel_log.resets) do
     local here = tables.any(own, function(state)
       return core.same_card(pci, state.gpu.pci)
     end)
-    case.reset_here = case.reset_here or here and time >= began
-    case.cause_elsewhere = case.cause_elsewhere or not here and time >= began
+    facts.reset_here = facts.reset_here or here and time >= began
+    facts.cause_elsewhere = facts.cause_elsewhere or not here and time >= began
   end
 end
 
@@ -98,75 +100,79 @@ end
 ---@param attempt outlast.Attempt
 ---@param conditions outlast.Conditions
 ---@return outlast.BlameFacts
-function PendingAttempts:make_case(attempt, conditions)
+function PendingAttempts:gather_facts(attempt, conditions)
   local gpu_set, began = self.launch.gpu_set, conditions.began
-  local excuses = self.excuses[test_ids.trial_key(attempt)] or 0
-  local case = tables.overlay(conditions, { state = attempt.state, excuses = excuses })
-  case.starved = PendingAttempts.is_starved(attempt, conditions)
+  local reruns = self.reruns[test_ids.trial_key(attempt)] or 0
+  local facts = tables.overlay(conditions, { state = attempt.state, reruns = reruns })
+  facts.starved = PendingAttempts.is_starved(attempt, conditions)
   if not attempt.gpu then
-    return case
+    return facts
   end
-  case.kind, case.disturbed =
-    gpu_set:trouble_of(attempt.signature), gpu_set:has_disturbed(case.started_at)
-  local own = gpu_set:on(attempt.gpu)
-  self:add_losses(case, own, began)
-  self:add_resets(case, own, began)
+  facts.kind, facts.disturbed =
+    gpu_set:problem_of(attempt.signature), gpu_set:was_disturbed_since(facts.started_at)
+  local own = gpu_set:find(attempt.gpu)
+  self:add_losses(facts, own, began)
+  self:add_resets(facts, own, began)
   local ended = self.ended[attempt.worker] or system.steady()
   for worker, victim in pairs(self.victims) do
     if worker ~= attempt.worker and victim.ended >= began and victim.began <= ended then
-      case.fellow_victims, case.cause_elsewhere = true, case.cause_elsewhere or victim.culprit
-      case.caused_by_other = case.caused_by_other or victim.culprit
+      facts.other_victims, facts.cause_elsewhere = true, facts.cause_elsewhere or victim.culprit
+      facts.caused_by_other = facts.caused_by_other or victim.culprit
     end
   end
-  return case
+  return facts
 end
 
 ---@private
 ---@param attempt outlast.Attempt
 ---@param conditions outlast.Conditions
-function PendingAttempts:rule(attempt, conditions)
-  local case = self:make_case(attempt, conditions)
-  if self.launch.supervisor:interruption() and not (case.lost or case.wedged) then
-    return -- the check may not have been made, so the test runs again on resume
+function PendingAttempts:resolve(attempt, conditions)
+  local facts = self:gather_facts(attempt, conditions)
+  if self.launch.supervisor:interruption() and not (facts.lost or facts.wedged) then
+    return -- the check may not have run, so the test runs again on resume
   end
-  local resolution, victim = blame(case), self.victims[attempt.worker]
-  local stands = resolution == "counts" or resolution == "quarantine"
-  local subject = test_ids.trial_key(attempt)
-  self.excuses[subject] = not stands and case.excuses + 1 or self.excuses[subject]
+  local resolution, victim = blame.decide(facts), self.victims[attempt.worker]
+  local is_quarantined = resolution == "quarantine"
+  local is_blamed = is_quarantined or resolution == "counts"
+  if not is_blamed then
+    self.reruns[test_ids.trial_key(attempt)] = facts.reruns + 1
+  end
   if victim then
-    victim.culprit = stands and (case.kind == "reset" or case.reset_here)
+    victim.culprit = is_blamed and (facts.kind == "reset" or facts.reset_here)
   end
-  for _, state in ipairs(self.launch.gpu_set:on(attempt.gpu)) do
-    state:note_suspect(
-      resolution == "quarantine" and attempt.node or nil,
-      resolution == "quarantine"
-    )
+  for _, state in ipairs(self.launch.gpu_set:find(attempt.gpu)) do
+    state:note_suspect(is_quarantined and attempt.node or nil, is_quarantined)
   end
   self.launch.supervisor:resolve_attempt(attempt.worker, resolution)
 end
 
---- The supervisor's hook.
+--- Called by the supervisor.
 ---@param attempt outlast.Attempt
 ---@param conditions outlast.Conditions
 function PendingAttempts:on_pending_attempt(attempt, conditions)
   local launch, gpu_set = self.launch, self.launch.gpu_set
-  local own, others = gpu_set:on(attempt.gpu), gpu_set:besides(attempt.gpu)
-  local depth, occasion = launch.triggers:indication(attempt)
-  local kind = attempt.gpu and gpu_set:trouble_of(attempt.signature)
+  local own = gpu_set:find(attempt.gpu)
+  local depth, occasion = launch.triggers:check_for(attempt)
+  local kind = attempt.gpu and gpu_set:problem_of(attempt.signature)
   for _, state in ipairs(own) do
     state:note_suspect(attempt.node)
   end
   local is_starved = PendingAttempts.is_starved(attempt, conditions)
-  local looks_around = not is_starved and self:may_have_met_others(attempt)
-  local needs_check = depth or not (is_starved or looks_around)
+  local checks_holders = not is_starved and self:may_share_memory(attempt)
   launch.helpers:start(function()
-    gpu_set:check_all(looks_around and own or {}, "holders", "out-of-memory", attempt.node)
-    gpu_set:check_all(needs_check and own or {}, depth or "probe", occasion, attempt.node)
-    gpu_set:check_all((kind == "reset" or kind == "absent") and others or {}, "probe", "other-gpu")
+    if checks_holders then
+      gpu_set:check_all(own, "holders", "out-of-memory", attempt.node)
+    end
+    if depth or not (is_starved or checks_holders) then
+      gpu_set:check_all(own, depth or "probe", occasion, attempt.node)
+    end
+    if kind == "reset" or kind == "absent" then
+      gpu_set:check_all(gpu_set:others(attempt.gpu), "probe", "other-gpu")
+    end
     launch.helpers:wait(function()
       return gpu_set.open_losses == 0
     end)
-    self:rule(attempt, conditions)
+    self:resolve(attempt, conditions)
   end)
 end
 

@@ -1,17 +1,18 @@
---- What calls for a health check in the course of a run, and for which.
+--- Decides which events in a run trigger a health check, and the depth of that check.
 local GpuState = require "outlast.engine.health.gpu_state"
 local PendingAttempts = require "outlast.engine.health.pending"
 local states = require "outlast.model.states"
 local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
 
---- After this many in a row a collection on a sound GPU stands, however often others are reset.
-local MAX_DOUBTS = 3
+--- A file on a healthy GPU is collected again at most this many times in a row, even if other GPUs
+--- keep being reset.
+local MAX_RECOLLECTS = 3
 
 ---@class outlast.CheckTriggers
 ---@field private launch outlast.Launch
 ---@field private gpu_set outlast.GpuSet
----@field private doubts table<string, integer?> of each file's collection, in a row
+---@field private recollects table<string, integer?> by file: repeated collections in a row
 ---@field private faulted table<string, outlast.GpuTrouble?> by node, of the tests that were retried
 ---@field private next_look number
 local CheckTriggers = {}
@@ -20,46 +21,46 @@ CheckTriggers.__index = CheckTriggers
 ---@param launch outlast.Launch
 ---@return outlast.CheckTriggers
 function CheckTriggers.new(launch)
-  local next_look = system.steady() + (launch.policy.health.interval or math.huge)
-  local self =
-    { launch = launch, gpu_set = launch.gpu_set, doubts = {}, faulted = {}, next_look = next_look }
+  local self = { launch = launch, gpu_set = launch.gpu_set, recollects = {}, faulted = {} }
+  self.next_look = system.steady() + (launch.policy.health.interval or math.huge)
   return setmetatable(self, CheckTriggers)
 end
 
---- The check that a failed attempt or an incident calls for, if any.
+--- The check that a failed attempt or an incident needs, if any.
 ---@param record table
 ---@return outlast.Depth? depth
 ---@return string occasion
-function CheckTriggers:indication(record)
+function CheckTriggers:check_for(record)
   local gpu_set, crashed = self.gpu_set, record.signal or record.exit_status
-  local occasion = gpu_set:trouble_of(record.signature) and "fault"
+  local occasion = gpu_set:problem_of(record.signature) and "fault"
     or (record.state == "timedout" or record.event == "incident" and not crashed) and "timeout"
-    or tables.any(gpu_set:on(record.gpu), GpuState.has_warning) and "kernel-log"
+    or tables.any(gpu_set:find(record.gpu), GpuState.has_warning) and "kernel-log"
   if occasion and gpu_set:can_check() then
     return "checks", occasion
   end
   return crashed and record.gpu and "probe" or nil, crashed and "crash" or "other-gpu"
 end
 
---- A file that finds no GPU may quietly collect less, or mark its tests to be skipped. So it is
---- collected again, after a check, if there is any sign of that. Falling short is believed the
---- second time.
+--- A file that finds no GPU may silently collect fewer tests, or mark its tests as skipped. If
+--- there is any sign of that, the GPU is checked and the file is collected again. If a second
+--- collection also finds fewer tests, it is accepted.
 ---@private
----@param listing table with `suspect` if it fell short
+---@param listing table has `suspect` if tests are missing
 ---@param own outlast.GpuState[]
----@param unsound boolean
+---@param is_gpu_lost boolean
 ---@param started_at number
 ---@return boolean
-function CheckTriggers:doubts_collection(listing, own, unsound, started_at)
+function CheckTriggers:collection_needs_check(listing, own, is_gpu_lost, started_at)
   local gpu_set, suite = self.gpu_set, listing.suite
-  local doubts = self.doubts[suite] or 0
-  local unrelated = listing.state == "error" and not gpu_set:trouble_of(listing.signature)
-  local short = listing.suspect and not unrelated and doubts == 0
-  if not (unsound or short or gpu_set:has_disturbed(started_at) and doubts < MAX_DOUBTS) then
-    self.doubts[suite] = listing.suspect and doubts or nil
+  local recollects = self.recollects[suite] or 0
+  local unrelated = listing.state == "error" and not gpu_set:problem_of(listing.signature)
+  local lacks_tests = listing.suspect and not unrelated and recollects == 0
+  local was_disturbed = gpu_set:was_disturbed_since(started_at) and recollects < MAX_RECOLLECTS
+  if not (is_gpu_lost or lacks_tests or was_disturbed) then
+    self.recollects[suite] = listing.suspect and recollects or nil
     return false
   end
-  self.doubts[suite] = unsound and doubts or doubts + 1
+  self.recollects[suite] = is_gpu_lost and recollects or recollects + 1
   for _, state in ipairs(own) do
     state:note_failed_start(suite)
   end
@@ -72,7 +73,7 @@ end
 ---@param own outlast.GpuState[]
 ---@param started_at number
 ---@return boolean
-function CheckTriggers:doubts_attempt(attempt, own, started_at)
+function CheckTriggers:attempt_needs_check(attempt, own, started_at)
   local gpu_set = self.gpu_set
   for _, state in ipairs(own) do
     state:note_attempt(attempt.state == "passed")
@@ -80,9 +81,9 @@ function CheckTriggers:doubts_attempt(attempt, own, started_at)
   if attempt.state == "passed" then
     return gpu_set.has_gpus and tables.any(own, GpuState.is_warned)
   elseif not states.is_failure(attempt) then
-    return gpu_set:has_disturbed(started_at)
+    return gpu_set:was_disturbed_since(started_at)
   end
-  if gpu_set.has_gpus and tables.any(own, GpuState.is_checking) or self:indication(attempt) then
+  if gpu_set.has_gpus and tables.any(own, GpuState.is_checking) or self:check_for(attempt) then
     return true
   end
   for _, state in ipairs(own) do
@@ -90,35 +91,35 @@ function CheckTriggers:doubts_attempt(attempt, own, started_at)
       gpu_set:start_checks({ state }, "checks", "failures", attempt.node)
     end
   end
-  return self.launch.pending:may_have_met_others(attempt)
+  return self.launch.pending:may_share_memory(attempt)
 end
 
---- The supervisor's hook.
+--- Called by the supervisor.
 ---@param record table an attempt, or a collection
 ---@param conditions outlast.Conditions
 ---@return boolean
 function CheckTriggers:needs_check(record, conditions)
-  local own, vanished = self.gpu_set:on(record.gpu), self.gpu_set:find_vanished()
+  local own, vanished = self.gpu_set:find(record.gpu), self.gpu_set:find_vanished()
   if vanished[1] then
     self.gpu_set:start_checks(vanished, "probe", "visibility")
   end
   local is_gone = tables.set(vanished)
-  local unsound = tables.any(own, function(state)
+  local is_gpu_lost = tables.any(own, function(state)
     return state.gpu and (state:is_lost() or is_gone[state])
   end)
   if record.event == "collected" then
-    return self:doubts_collection(record, own, unsound, conditions.started_at)
+    return self:collection_needs_check(record, own, is_gpu_lost, conditions.started_at)
   end
-  self:distrust_standbys(record)
+  self:discard_unsafe_standbys(record)
   self.launch.pending:note(record, conditions.began)
-  return unsound
+  return is_gpu_lost
     or PendingAttempts.is_starved(record, conditions)
-    or self:doubts_attempt(record, own, conditions.started_at)
+    or self:attempt_needs_check(record, own, conditions.started_at)
 end
 
---- What process a retry needs. A standby was on the GPU when it faulted, which may have harmed it
---- in ways that nothing shows, so the last word goes to one that was not. And standbys hold some
---- of the GPU's memory.
+--- Which kind of process a retry needs. A GPU fault may silently damage a standby, so the last
+--- retry after a fault gets a new process. Standbys also use GPU memory, so a retry after running
+--- out of memory gets no standbys.
 ---@param attempt outlast.Attempt
 ---@return outlast.Freshness?
 function CheckTriggers:freshness(attempt)
@@ -126,32 +127,32 @@ function CheckTriggers:freshness(attempt)
     return "no-standbys"
   end
   local may_be_last = attempt.number >= self.launch.evaluator:assured_retries()
-  local faulted = self.faulted[attempt.node] or self.gpu_set:trouble_of(attempt.signature)
+  local faulted = self.faulted[attempt.node] or self.gpu_set:problem_of(attempt.signature)
   self.faulted[attempt.node] = faulted
   return faulted and may_be_last and "new" or nil
 end
 
---- A GPU that hangs is reset, or soon may be, and that reaches every process on the host. And every
---- trial is a last word, which a fault under another arm must not have touched.
+--- A GPU that hangs may be reset, which affects every process on the host. A trial is never
+--- retried, so it must not use a standby that was alive during another trial's fault.
 ---@private
 ---@param record table an attempt, an incident or a mishap
-function CheckTriggers:distrust_standbys(record)
-  local kind = self.gpu_set:trouble_of(record.signature)
+function CheckTriggers:discard_unsafe_standbys(record)
+  local kind = self.gpu_set:problem_of(record.signature)
   if kind == "reset" or kind == "absent" or record.gpu and record.state == "timedout" then
     self.launch.supervisor:discard_standbys()
   elseif kind and record.trial and record.gpu then
-    for _, state in ipairs(self.gpu_set:on(record.gpu)) do
+    for _, state in ipairs(self.gpu_set:find(record.gpu)) do
       self.launch.supervisor:discard_standbys(state.device)
     end
   end
 end
 
---- Acts on an incident or a mishap of the supervisor's.
+--- Handles an incident or a mishap from the supervisor.
 ---@param incident table
 function CheckTriggers:incident(incident)
-  local own = self.gpu_set:on(incident.gpu)
-  local depth, occasion = self:indication(incident)
-  self:distrust_standbys(incident)
+  local own = self.gpu_set:find(incident.gpu)
+  local depth, occasion = self:check_for(incident)
+  self:discard_unsafe_standbys(incident)
   local at_start = incident.reason == "start" or incident.phase == "start"
   if incident.suite and at_start and (depth or incident.event == "incident") then
     for _, state in ipairs(own) do
@@ -165,7 +166,7 @@ function CheckTriggers:incident(incident)
   end
 end
 
---- Now and then, looks whether each GPU is still there.
+--- Checks at intervals that each GPU is still present.
 function CheckTriggers:tick()
   if system.steady() < self.next_look then
     return

@@ -1,4 +1,4 @@
---- Test files that change during a run, and the verdicts that predate a change.
+--- Detects test files that change during a run, and the verdicts that are older than a change.
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local paths = require "outlast.util.paths"
@@ -22,7 +22,7 @@ function changes.sources_of(survey, suite)
   return sources
 end
 
---- What stands for the digest of an adapter's program, which can be gigabytes.
+--- Replaces the digest for an adapter's program, which can be gigabytes in size.
 ---@param path string
 ---@return string
 function changes.stamp_of(path)
@@ -30,7 +30,7 @@ function changes.stamp_of(path)
   return ("%s bytes at %s"):format(facts.size, facts.time)
 end
 
---- Whether any file that a survey saw now has other contents.
+--- Whether any file of the survey has changed.
 ---@param survey outlast.Survey
 ---@param has_stamps boolean
 ---@return boolean
@@ -50,11 +50,11 @@ function changes.has_any(survey, has_stamps)
   return false
 end
 
---- The suites whose verdicts so far predate the changes between two surveys. A change to a test
---- file is about that file, and any other about all.
+--- The suites whose verdicts are out of date after the changes between two surveys. A changed test
+--- file affects only its own verdicts. Any other change affects all suites.
 ---@param before outlast.Survey
 ---@param after outlast.Survey
----@param count integer of the changes
+---@param count integer the number of changes
 ---@return string[]
 function changes.stale_suites(before, after, count)
   local stale, others = {}, count

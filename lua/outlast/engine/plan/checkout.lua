@@ -1,4 +1,4 @@
---- What is uncommitted in the tests' checkout, as the launch begins.
+--- Records the uncommitted changes in the tests' checkout at the start of a launch.
 local command = require "outlast.util.command"
 local file = require "outlast.core.file"
 local mask = require "outlast.core.mask"
@@ -9,17 +9,18 @@ local tables = require "outlast.util.tables"
 
 local checkout = {}
 
-local SECONDS = 30
+local GIT_TIMEOUT = 30
 
---- A larger diff is of generated files.
+--- A larger diff probably comes from generated files.
 local MAX_BYTES = 16 << 20
 
---- One such entry would fail the whole patch, and in git's binary form no secret could be found.
+--- A binary entry would make the whole patch fail, and secrets cannot be masked in git's binary
+--- form.
 local BINARY = regex.compile [[(?m)^diff --git .*\n(?:(?!diff )[a-z].*\n)*Binary files .*\n]]
 
 local DRAFT = "workers/diff"
 
---- Within a task.
+--- Call within a task.
 ---@param launch outlast.Launch
 ---@param folder string
 ---@param arguments string[]
@@ -30,13 +31,13 @@ local function git(launch, folder, arguments)
     directory = folder,
     env = { GIT_OPTIONAL_LOCKS = "0" },
   }
-  return command.run(launch.helpers, checked, { timeout = SECONDS, kept = MAX_BYTES })
+  return command.run(launch.helpers, checked, { timeout = GIT_TIMEOUT, kept = MAX_BYTES })
 end
 
 --- Sets the survey's `diff` to a frozen file, or its `no_diff` to why there is none.
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
----@param problem? string of git
+---@param problem? string git's error
 local function freeze_diff(launch, survey, problem)
   local draft = launch.folder:file(DRAFT)
   local size = (file.facts(draft) or { size = 0 }).size
@@ -54,7 +55,7 @@ local function freeze_diff(launch, survey, problem)
   file.remove(draft)
 end
 
---- Those of the survey's files that git does not list. If it failed, that is all of them.
+--- The survey's files that git does not track. If git failed, returns all files.
 ---@param survey outlast.Survey
 ---@param tracked string git's list, from the top of the checkout
 ---@return table<string, string>
@@ -72,10 +73,10 @@ end
 --- Adds `diff`, `no_diff` and `untracked` to the survey.
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
-function checkout.examine(launch, survey)
+function checkout.record(launch, survey)
   local top, tracked = survey.checkout, ""
   if top then
-    local problem = "the launch was cut short" ---@type string?
+    local problem = "the launch was stopped or interrupted" ---@type string?
     launch.helpers:start(function()
       problem = git(launch, top, {
         "diff", "--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty",

@@ -1,4 +1,5 @@
---- Collecting each file in a process of its own, and journaling its plan.
+--- Finds the work of a launch: takes the survey, collects each file in a separate process, and
+--- journals each file's plan.
 local Durations = require "outlast.query.durations"
 local Exclusions = require "outlast.engine.plan.exclusions"
 local failure = require "outlast.util.failure"
@@ -6,16 +7,28 @@ local gates = require "outlast.engine.health.gates"
 local journal = require "outlast.core.journal"
 local marks = require "outlast.engine.plan.marks"
 local plan = require "outlast.engine.plan"
+local retest = require "outlast.engine.health.retest"
+local surveys = require "outlast.engine.plan.survey"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
+local unmatched_ids = require "outlast.engine.plan.unmatched"
 local variants = require "outlast.model.variants"
 local words = require "outlast.util.words"
 local worker_spec = require "outlast.engine.workers.spec"
 
+local collect = {}
+
+---@class outlast.Work
+---@field survey outlast.Survey
+---@field exclusions outlast.Exclusions
+---@field surveyed table<string, true?> the survey's files
+---@field specs table<string, outlast.WorkerSpec?> by file or variant: the spec that collected it
+---@field suspects table<string, true> tests that run first, each alone
+
 ---@param launch outlast.Launch
 ---@param part string a file, or one of its variants
 ---@param listing outlast.Listing
-local function record_own_result(launch, part, listing)
+local function record_file_result(launch, part, listing)
   local result = {
     event = "result",
     node = part,
@@ -29,10 +42,10 @@ local function record_own_result(launch, part, listing)
     output = listing.output,
   }
   launch:append(result)
-  launch.progress:announce(result)
+  launch.progress:show_result(result)
 end
 
---- A file that fails, or is skipped whole, has one result under its own path.
+--- A file that fails to collect, or is skipped as a whole, has one result under its own path.
 ---@param launch outlast.Launch
 ---@param selection outlast.Selection
 ---@param exclusions outlast.Exclusions
@@ -42,7 +55,7 @@ end
 local function record_file(launch, selection, exclusions, listing)
   local suite = listing.suite
   -- Every shard records an error, since each has lost its own part of the file.
-  if listing.state == "skipped" and not selection:fits_regex(suite) then
+  if listing.state == "skipped" and not selection:matches_regex(suite) then
     return {}, 0
   elseif listing.state == "skipped" and not selection:in_shard(suite) then
     return {}, 1
@@ -50,9 +63,9 @@ local function record_file(launch, selection, exclusions, listing)
   local exclusion, known = exclusions:of_suite(suite), launch.results:get(suite) or {}
   if exclusion or listing.reason == "no-worker" or listing.reason == "no-gpu" then
     local why = exclusion or listing
-    launch:miss({ node = suite }, why.reason, why.message)
+    launch:record_missed({ node = suite }, why.reason, why.message)
   elseif known.state ~= listing.state or known.message ~= listing.message then
-    record_own_result(launch, suite, listing)
+    record_file_result(launch, suite, listing)
   end
   return { suite }, 0
 end
@@ -60,7 +73,7 @@ end
 --- Why a file's plan cannot be journaled, if it cannot.
 ---@param selected string[]
 ---@return string?
-local function excess_in(selected)
+local function check_size(selected)
   local bytes = 0
   for _, node in ipairs(selected) do
     if #node > journal.longest_id then
@@ -69,24 +82,25 @@ local function excess_in(selected)
     end
     bytes = bytes + #node + #'"",' + select(2, node:gsub('["\\]', "%0"))
   end
-  local advice = "the IDs of its %s come to over %s: narrow it with --regex, --select or --shard"
-  return bytes > journal.longest_record - journal.longest_id
-      and advice:format(words.count(#selected, "test"), words.bytes(journal.longest_record))
-    or nil
+  local advice = "the IDs of its %s exceed %s: select fewer with --regex, --select or --shard"
+  if bytes > journal.longest_record - journal.longest_id then
+    return advice:format(words.count(#selected, "test"), words.bytes(journal.longest_record))
+  end
 end
 
---- "collected" comes last, so a file is collected again unless all of this reached the journal.
+--- The "collected" record is written last, so a file is collected again unless all its records
+--- reached the journal.
 ---@param launch outlast.Launch
 ---@param selection outlast.Selection
 ---@param exclusions outlast.Exclusions
 ---@param listing outlast.Listing
----@param line? string as the worker said it
+---@param line? string the worker's answer as JSON
 local function record_listing(launch, selection, exclusions, listing, line)
   local suite, nodes = listing.suite, listing.nodes or {}
   local selected, elsewhere, unmatched
   if not listing.state then
     selected, elsewhere, unmatched = selection:choose(suite, nodes, line)
-    listing.message = excess_in(selected)
+    listing.message = check_size(selected)
     listing.state = listing.message and "error"
   end
   if listing.state then
@@ -96,12 +110,12 @@ local function record_listing(launch, selection, exclusions, listing, line)
   for _, part in ipairs(listing.skips_of and selected or {}) do
     local known, skip = launch.results:get(part), listing.skips_of[part]
     if skip and not (known and known.state == "skipped") then
-      record_own_result(launch, part, skip)
+      record_file_result(launch, part, skip)
     end
   end
   for _, target in ipairs(launch.results.run.exact and unmatched or {}) do
     if selection:in_shard(target) then
-      launch:miss({ node = target }, "not-collected", "its file has no such test")
+      launch:record_missed({ node = target }, "not-collected", "its file has no such test")
     end
   end
   launch:append {
@@ -132,8 +146,8 @@ local function needs_collecting(launch, suite, collected, exclusion)
     or (launch.policy.timeouts.startup or math.huge) > (collected.timeout or math.huge)
 end
 
---- The files that will run first keep the processes that collect them, as many as may be alive at
---- once. Those are collected last, so that they are in no other file's way and wait least.
+--- The files that will run first keep their collecting processes as standbys, up to the limit on
+--- live processes. They are collected last, so that they block no other file and wait the least.
 ---@param launch outlast.Launch
 ---@param suites string[] to be collected
 ---@param exclusions outlast.Exclusions
@@ -145,10 +159,10 @@ local function choose_kept(launch, suites, exclusions)
     and launch.uses_standbys
     and not launch.settings.options.collect_only
   local most, kept, others = keeps and launch.jobs * (1 + (policy.standby or 0)) or 0, {}, {}
-  local in_turn = Durations.sort(suites, function(suite)
+  local run_order = Durations.sort(suites, function(suite)
     return durations and durations:of_suite(suite) or 0
   end)
-  for _, suite in ipairs(most > 0 and in_turn or suites) do
+  for _, suite in ipairs(most > 0 and run_order or suites) do
     local is_special = plan.runs_alone(policy, suite) or plan.gpus_for(policy, suite) > 1
     local stays = #kept < most and not (is_special or exclusions:of_suite(suite))
     table.insert(stays and kept or others, suite)
@@ -156,9 +170,9 @@ local function choose_kept(launch, suites, exclusions)
   return tables.join(others, kept), tables.set(kept)
 end
 
---- Collects the files that have no plan on this build. One that is held back whole is collected
---- too, so that its tests count, but not if a resume has just named it: its import may be the very
---- thing that has to be avoided.
+--- Collects the files that have no plan on this build. An excluded or deferred file is collected
+--- too, so that its tests are counted. The exception is a file that this resume has just excluded
+--- or deferred: its import may be what the user wants to avoid.
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
 ---@param selection outlast.Selection
@@ -176,8 +190,8 @@ local function collect_once(launch, survey, selection, exclusions)
   for _, suite in ipairs(survey.suites) do
     local exclusion, own = exclusions:of_suite(suite), launch.results:get(suite)
     if needs_collecting(launch, suite, collections[suite], exclusion) then
-      local shunned = exclusion and own and (exclusion.is_new or own.reason == exclusion.reason)
-      if shunned or exclusion and launch.import_faults:is_at_limit(suite) then
+      local is_avoided = exclusion and own and (exclusion.is_new or own.reason == exclusion.reason)
+      if is_avoided or exclusion and launch.import_faults:is_at_limit(suite) then
         listed { suite = suite, state = "error" }
       else
         wanted[#wanted + 1] = suite
@@ -204,7 +218,7 @@ local function collect_once(launch, survey, selection, exclusions)
   end
   local function take(listing, line)
     local suite, part = listing.suite, variants.part(listing.suite, listing.variant)
-    local gpus, why_missed = launch.needs:judge(listing.state == "skipped" and listing or {})
+    local gpus, why_missed = launch.needs:judge_skip(listing.state == "skipped" and listing or {})
     if listing.reason == "refused" then
       failure.refuse(listing.message)
     elseif listing.spent and not repeated[part] then
@@ -234,14 +248,14 @@ local function collect_once(launch, survey, selection, exclusions)
   return imported, specs
 end
 
---- A GPU that fails meanwhile can make files collect less with no sign of it. So the GPUs are
---- probed afterwards, and if any was lost, all that was collected is collected again.
+--- If a GPU fails during collection, files may silently collect fewer tests. So the GPUs are probed
+--- afterwards, and the files are collected again if a GPU was lost.
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
 ---@param selection outlast.Selection
 ---@return outlast.Exclusions
 ---@return table<string, outlast.WorkerSpec?> specs
-return function(launch, survey, selection)
+local function collect_all(launch, survey, selection)
   while true do
     local exclusions, losses =
       Exclusions.new(launch, selection.locate, survey.root), launch.gpu_set.losses
@@ -261,3 +275,28 @@ return function(launch, survey, selection)
     end
   end
 end
+
+---@param launch outlast.Launch
+---@param suspects table<string, true>
+---@return outlast.Work? # nil if the launch is stopping
+function collect.find_work(launch, suspects)
+  local survey, selection = surveys.take(launch)
+  if not survey or not selection then
+    return nil
+  end
+  local exclusions, specs = collect_all(launch, survey, selection)
+  if launch:is_stopping() then
+    return nil
+  end
+  if not launch.testing then
+    unmatched_ids.report(launch, survey, selection, exclusions)
+  end
+  marks.apply(launch)
+  retest.reset_failures(launch)
+  local work = { survey = survey, exclusions = exclusions, specs = specs, suspects = suspects }
+  work.surveyed = tables.set(survey.suites)
+  plan.update_reasons(launch, work)
+  return work
+end
+
+return collect

@@ -1,5 +1,4 @@
---- The tests that belong to a run but are held back in this launch: excluded, quarantined or
---- deferred.
+--- The tests of a run that this launch does not run: excluded, quarantined or deferred tests.
 local matching = require "outlast.engine.plan.matching"
 local paths = require "outlast.util.paths"
 local stopping = require "outlast.engine.stopping"
@@ -10,7 +9,7 @@ local tables = require "outlast.util.tables"
 ---@field message? string
 ---@field is_new? boolean it comes from a list that this resume added
 
---- One list, with what to say of a test that it names.
+--- One list of tests. `explain` gives the message for a test in the list.
 ---@class outlast.ExclusionList
 ---@field index outlast.Index
 ---@field reason "excluded"|"quarantined"|"deferred"
@@ -19,11 +18,11 @@ local tables = require "outlast.util.tables"
 ---@field is_new? boolean
 
 ---@class outlast.Exclusions
----@field lists outlast.ExclusionList[] exclusions first, since those are not bad
+---@field lists outlast.ExclusionList[] "excluded" lists come first, since that reason is not bad
 local Exclusions = {}
 Exclusions.__index = Exclusions
 
---- The files that rules have set aside, unless a later launch was told to include them.
+--- The files that rules have deferred since the last launch with --include-deferred.
 ---@param launch outlast.Launch
 ---@return table<string, string> why by suite
 local function deferred_by_rules(launch)
@@ -38,12 +37,12 @@ local function deferred_by_rules(launch)
   return deferred
 end
 
---- A policy writes `test/a.py` whatever the root, which is `test` itself where there is no ini file
---- above it. A test that wedges the host must not run for want of one.
+--- Also looks for a path in the folders above the root. A policy writes `test/a.py`, but without an
+--- ini file the root is `test` itself. A test that wedges the host must stay excluded then too.
 ---@param locate fun(path: string): string?
 ---@param root string
 ---@return fun(path: string): string?
-local function from_above(locate, root)
+local function locate_in_parents(locate, root)
   return function(path)
     local suite, folder = locate(path), root
     while not suite and folder ~= "/" do
@@ -65,11 +64,9 @@ function Exclusions.new(launch, locate, root)
     frozen_before[list.file] = true
   end
   local function add(reason, name, entries, explain, fields)
-    local index = matching.index(name, entries, fields.locate or locate)
-    table.insert(
-      lists,
-      tables.overlay(fields, { index = index, reason = reason, explain = explain })
-    )
+    fields.index = matching.index(name, entries, fields.locate or locate)
+    fields.reason, fields.explain = reason, explain
+    table.insert(lists, fields)
   end
   local function add_files(reason, frozen)
     for _, list in ipairs(frozen) do
@@ -81,7 +78,7 @@ function Exclusions.new(launch, locate, root)
   local function add_reasons(reason, reasons)
     add(reason, "the policy's `exclude`", tables.keys(reasons), function(entry)
       return reasons[entry]
-    end, { locate = from_above(locate, root) })
+    end, { locate = locate_in_parents(locate, root) })
   end
 
   if not launch.record.include_excluded then
@@ -96,7 +93,7 @@ function Exclusions.new(launch, locate, root)
   end
   if inherited and not launch.settings.options.include_excluded then
     add("quarantined", "the quarantine", launch.folder:thaw_list(inherited), function()
-      return "it is quarantined, or under suspicion, in the run that this repeats"
+      return "it is quarantined, or suspected of crashing the host, in the original run"
     end, {})
   end
   add_files("deferred", launch.record.defer)
@@ -104,7 +101,7 @@ function Exclusions.new(launch, locate, root)
   return setmetatable({ lists = lists }, Exclusions)
 end
 
---- The hold on a whole file, if there is one.
+--- The exclusion of a whole file, if there is one.
 ---@param suite string
 ---@return outlast.Exclusion?
 function Exclusions:of_suite(suite)
@@ -118,18 +115,19 @@ function Exclusions:of_suite(suite)
 end
 
 ---@param suite string
----@param tests outlast.ResultList its own
+---@param tests outlast.ResultList the file's tests
 ---@return table<string, outlast.Exclusion?> # by node
 function Exclusions:of_nodes(suite, tests)
-  local held, known = {}, nil
+  local excluded, known = {}, nil
   for _, list in ipairs(self.lists) do
     local whole = list.index.whole[suite]
     known = known or (whole or list.index.cases[suite]) and tables.set(tests:ids())
     for node, entry in pairs(whole and known or matching.cases(list.index, suite, known or {})) do
-      held[node] = held[node] or { reason = list.reason, message = list.explain(whole or entry) }
+      excluded[node] = excluded[node]
+        or { reason = list.reason, message = list.explain(whole or entry) }
     end
   end
-  return held
+  return excluded
 end
 
 return Exclusions

@@ -1,4 +1,4 @@
---- Deciding which tests this launch runs, and handing them to the supervisor in batches.
+--- Decides which tests this launch runs, and queues them in the supervisor in batches.
 local Durations = require "outlast.query.durations"
 local Estimate = require "outlast.engine.estimate"
 local core = require "outlast.core.plan"
@@ -10,31 +10,24 @@ local worker_spec = require "outlast.engine.workers.spec"
 
 local plan = {}
 
-local VANISHED = "it was gone when its file was collected again"
+local VANISHED = "it was not found when its file was collected again"
 
---- Has src/merge/plan.h sort one file's tests.
+--- The tests of a file that this launch will run: see src/merge/plan.h. The list is valid until the
+--- journal is reread.
 ---@param launch outlast.Launch
 ---@param work outlast.Work
 ---@param suite string
 ---@return outlast.ResultList runnable
----@return { node: string, reason: string? }[] changes
+---@return { node: string, reason: string? }[] changes tests whose reason for no verdict changed
 ---@return table<string, outlast.Exclusion?> excluded
-local function sort_tests(launch, work, suite)
+function plan.runnable(launch, work, suite)
   local excluded = work.exclusions:of_nodes(suite, launch.results:list("planned", suite))
-  -- Only this launch's own flag lifts a quarantine: an earlier launch knew nothing of it.
+  -- Only this launch's --include-excluded lifts a quarantine. An earlier launch's flag was given
+  -- before the quarantine existed.
   local lifts_quarantine = launch.settings.options.include_excluded
   local tests = launch.results:list("all", suite)
   local runnable, changes = core.sort(tests, work.surveyed[suite], excluded, lifts_quarantine)
   return runnable, changes, excluded
-end
-
---- The tests of a file that this launch is to run. The list lasts until the journal is reread.
----@param launch outlast.Launch
----@param work outlast.Work
----@param suite string
----@return outlast.ResultList
-function plan.runnable(launch, work, suite)
-  return (sort_tests(launch, work, suite))
 end
 
 --- Journals each test whose reason for having no verdict has changed.
@@ -43,17 +36,14 @@ end
 function plan.update_reasons(launch, work)
   local results, journaled = launch.results, false
   for _, suite in ipairs(results:suites()) do
-    local _, changes, excluded = sort_tests(launch, work, suite)
+    local _, changes, excluded = plan.runnable(launch, work, suite)
     for _, change in ipairs(changes) do
       local result, exclusion = results:get(change.node), excluded[change.node]
       ---@cast result outlast.Result
       if change.reason then
         local message = exclusion and exclusion.reason == change.reason and exclusion.message
-        launch:miss(
-          result,
-          change.reason,
-          change.reason == "not-collected" and VANISHED or message or nil
-        )
+        message = change.reason == "not-collected" and VANISHED or message
+        launch:record_missed(result, change.reason, message or nil)
       else
         result.state, result.reason = assert(results.table:failure(change.node)), nil
         launch:append(result)
@@ -66,10 +56,10 @@ function plan.update_reasons(launch, work)
   end
 end
 
---- How many GPUs a test, or a whole file, is to see.
+--- How many GPUs a test, or a whole file, gets.
 ---@param policy outlast.Policy
 ---@param node string
----@return number # infinite for all that there are
+---@return number # math.huge for all GPUs
 function plan.gpus_for(policy, node)
   local wanted = test_ids.find(policy.multi_gpu, node) or 1
   return wanted == "all" and math.huge or wanted --[[@as number]]
@@ -83,14 +73,15 @@ function plan.runs_alone(policy, node)
   return test_ids.find(policy.serial, node) ~= nil
 end
 
---- Tests of one file that can share a process. Suspects go first. Those that need several GPUs or
---- the whole machine go last, when it is emptying anyway, and the widest of them before the rest.
+--- Tests of one file that can share a process. Groups run in `priority` order. Suspects run
+--- first. Groups that need several GPUs or the whole machine run last, when the machine is becoming
+--- idle anyway. Among the multi-GPU groups, those that need the most GPUs run first.
 ---@class outlast.Group
 ---@field tests outlast.ResultList
 ---@field spec outlast.WorkerSpec
 ---@field gpus number
 ---@field alone boolean
----@field turn number
+---@field priority number
 
 local SUSPECTS, ORDINARY, SEVERAL_GPUS, SERIAL = 1, 2, 3, 5
 
@@ -107,7 +98,7 @@ local function add_groups(launch, work, suite, runnable, groups)
     local node = tests[1].node
     local part, is_suspect = variants.part_of(policy.variants, node), work.suspects[node]
     local alone, gpus = is_suspect or plan.runs_alone(policy, node), plan.gpus_for(policy, node)
-    local turn = alone and SERIAL or gpus > 1 and SEVERAL_GPUS + 1 / gpus or ORDINARY
+    local priority = alone and SERIAL or gpus > 1 and SEVERAL_GPUS + 1 / gpus or ORDINARY
     specs[part] = specs[part]
       or work.specs[part]
       or worker_spec.for_file(launch, launch.exec_env, work.survey, part)
@@ -116,7 +107,7 @@ local function add_groups(launch, work, suite, runnable, groups)
       spec = specs[part],
       gpus = gpus,
       alone = alone,
-      turn = is_suspect and SUSPECTS or turn,
+      priority = is_suspect and SUSPECTS or priority,
     })
   end
 end
@@ -135,8 +126,8 @@ local function queue_batches(launch, group)
   }))
 end
 
---- With durations from an earlier run, long files go first, so that none is left to run by itself
---- at the end.
+--- With durations from an earlier run, long files run first, so that no long file runs alone at the
+--- end.
 ---@param launch outlast.Launch
 ---@param suites string[]
 ---@param runnable table<string, outlast.ResultList>
@@ -154,7 +145,7 @@ local function put_in_order(launch, suites, runnable)
   end)
   if known == 0 and (launch.settings.options.durations or {})[1] then
     local notice =
-      "--durations has none of the tests to be run (matching is exact). Its IDs are like"
+      "--durations has none of the tests to be run (matching is exact). One of its IDs:"
     launch.progress:say(notice, { (next(durations.seconds)) })
   end
   launch.progress:set_estimate(Estimate.new(durations, total, launch.jobs))
@@ -179,10 +170,10 @@ function plan.queue(launch, work)
   for _, suite in ipairs(put_in_order(launch, work.survey.suites, runnable)) do
     add_groups(launch, work, suite, runnable[suite], groups)
   end
-  local function turn_of(group)
-    return group.turn
+  local function priority_of(group)
+    return group.priority
   end
-  for _, group in ipairs(tables.ranked(groups, turn_of)) do
+  for _, group in ipairs(tables.ranked(groups, priority_of)) do
     queue_batches(launch, group)
   end
   launch:begin_tests(tally)

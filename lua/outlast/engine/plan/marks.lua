@@ -1,11 +1,11 @@
---- Targets such as "@slow", which stand for the tests that have that pytest mark.
+--- Targets such as "@slow", which select the tests that have that pytest mark.
 local json = require "outlast.core.json"
 local mask = require "outlast.core.mask"
 local tables = require "outlast.util.tables"
 
 local marks = {}
 
---- The policy's tables that take them.
+--- The policy keys that accept such targets.
 local KEYS = { "multi_gpu", "serial" }
 
 ---@param policy outlast.Policy
@@ -21,7 +21,7 @@ function marks.wanted(policy)
   return tables.keys(names)
 end
 
---- For a file's record.
+--- The marked tests, for a file's "collected" record.
 ---@param policy outlast.Policy
 ---@param line? string its worker's answer
 ---@return table<string, string[]>? nodes by mark
@@ -32,15 +32,12 @@ function marks.found(policy, line)
   end
   local answered, found = line and json.decode(line).marked or {}, {}
   for _, name in ipairs(wanted) do
-    found[name] = {}
-    for index, node in ipairs(answered[name] or {}) do
-      found[name][index] = mask.hide_id(node)
-    end
+    found[name] = tables.map(answered[name] or {}, mask.hide_id)
   end
   return found
 end
 
---- Whether a file was collected with an eye to all that the policy now names.
+--- Whether a file's collection recorded every mark that the policy now names.
 ---@param policy outlast.Policy
 ---@param collected outlast.Collected
 ---@return boolean
@@ -51,8 +48,8 @@ function marks.are_known(policy, collected)
     end)
 end
 
---- Puts each marked test into the launch's policy, unless that names it already, and each file that
---- would run no test until it saw more GPUs.
+--- Adds each marked test to the launch's policy, unless the policy already names the test. Also
+--- adds each file that needed more GPUs to collect its tests to `multi_gpu`.
 ---@param launch outlast.Launch
 function marks.apply(launch)
   for suite, collected in pairs(launch.results:collections()) do

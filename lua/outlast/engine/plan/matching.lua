@@ -1,4 +1,4 @@
---- Matching a list's entries to the suites and nodes of a run. Nothing matches by prefix.
+--- Matches a list's entries to the suites and nodes of a run. Nothing matches by prefix.
 local file = require "outlast.core.file"
 local mask = require "outlast.core.mask"
 local paths = require "outlast.util.paths"
@@ -6,17 +6,19 @@ local test_ids = require "outlast.model.test_ids"
 
 local matching = {}
 
---- Each is a copy, and no ID has so many places where a comment could begin.
+--- Limits memory use, since each reading copies the entry. No real ID has this many places where a
+--- comment could begin.
 local MAX_READINGS = 100
 
---- A list, sorted into suites.
+--- The entries of a list, grouped by suite.
 ---@class outlast.Index
 ---@field name string
 ---@field whole table<string, string> the suites that are named whole, each with its entry
 ---@field cases table<string, { entry: string, case: string }[]> by suite; `case` follows its "::"
----@field strays string[] entries whose file is not in the run
+---@field unknown_files string[] entries whose file is not in the run
 
---- What an entry may mean: all of it, or all but a comment or the " <- file.py" of `pytest -vv`.
+--- The possible readings of an entry: the whole text, or the text before a comment or before the "
+--- <- file.py" of `pytest -vv`.
 ---@param entry string
 ---@return string[] readings longest first
 function matching.readings(entry)
@@ -31,7 +33,8 @@ function matching.readings(entry)
   return readings
 end
 
---- Finds the suite that a path means: as in an ID, or as typed in the run's directory.
+--- Returns a function that finds the suite for a path. The path is relative to the root, as in an
+--- ID, or to the run's directory.
 ---@param survey outlast.Survey
 ---@param directory string
 ---@return fun(path: string): string?
@@ -61,7 +64,7 @@ end
 ---@param locate fun(path: string): string?
 ---@return outlast.Index
 function matching.index(name, entries, locate)
-  local index = { name = name, whole = {}, cases = {}, strays = {} }
+  local index = { name = name, whole = {}, cases = {}, unknown_files = {} }
   local function place(entry)
     local path, case = entry:match "^(.-)::(.*)$"
     local suite = path and locate(path)
@@ -77,7 +80,7 @@ function matching.index(name, entries, locate)
         return
       end
     end
-    index.strays[#index.strays + 1] = entry
+    index.unknown_files[#index.unknown_files + 1] = entry
   end
   for _, entry in ipairs(entries) do
     place(entry)
@@ -85,7 +88,7 @@ function matching.index(name, entries, locate)
   return index
 end
 
---- Each class, and each function without its parameters, with the nodes that it stands for.
+--- Maps each class, and each function without its parameters, to the nodes that it contains.
 ---@param known table<string, true>
 ---@return table<string, string[]>
 local function wider_targets(known)
@@ -101,7 +104,7 @@ local function wider_targets(known)
   return members
 end
 
---- The nodes of one suite that a list names: one by one, or by their class or function.
+--- The nodes of one suite that a list names: directly, or by their class or function.
 ---@param index outlast.Index
 ---@param suite string
 ---@param known table<string, true> the suite's nodes

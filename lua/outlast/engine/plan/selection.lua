@@ -1,5 +1,5 @@
---- Which tests belong to a run: those that its targets, --select, --regex and --shard all allow,
---- and in a rerun its --only.
+--- Selects the tests of a run. A test must match the targets, --select, --regex and --shard, and in
+--- a rerun also --only.
 local json = require "outlast.core.json"
 local mask = require "outlast.core.mask"
 local matching = require "outlast.engine.plan.matching"
@@ -12,9 +12,9 @@ local test_ids = require "outlast.model.test_ids"
 ---@class outlast.Selection
 ---@field locate fun(path: string): string?
 ---@field lists outlast.Index[] from --select
----@field private targets table<string, string[]> by suite, where targets name only some of it
+---@field private targets table<string, string[]> for each suite that is selected only in part
 ---@field only? table<string, string[]> a rerun's nodes, by suite
----@field private named table<string, true> the suites that are targets by themselves
+---@field private named table<string, true> the suites that a target names directly
 ---@field private exact? boolean
 ---@field private regex? outlast.Regex
 ---@field private shard? outlast.Shard
@@ -25,7 +25,7 @@ Selection.__index = Selection
 ---@field index integer from 1
 ---@field count integer
 
---- The cases that targets such as `test_a.py::TestB` narrow each suite to.
+--- For each suite, the targets such as `test_a.py::TestB` that select only a part of it.
 ---@param run outlast.RunRecord
 ---@param survey outlast.Survey
 ---@param locate fun(path: string): string?
@@ -69,10 +69,9 @@ end
 ---@return outlast.Selection
 function Selection.new(run, survey, folder)
   local locate = matching.locator(survey, run.directory)
-  local lists = {}
-  for index, list in ipairs(run.select) do
-    lists[index] = matching.index(list.name, folder:thaw_list(list), locate)
-  end
+  local lists = tables.map(run.select, function(list)
+    return matching.index(list.name, folder:thaw_list(list), locate)
+  end)
   local named = {}
   for _, path in ipairs(test_ids.suites_of(run.targets)) do
     named[locate(paths.absolute(path, run.directory)) or ""] = true
@@ -89,7 +88,7 @@ function Selection.new(run, survey, folder)
   }, Selection)
 end
 
---- Whether a file can hold any selected test, and so is worth collecting.
+--- Whether a file can contain a selected test, and so must be collected.
 ---@param suite string
 ---@return boolean
 function Selection:has_suite(suite)
@@ -104,7 +103,7 @@ function Selection:has_suite(suite)
   return #self.lists == 0
 end
 
---- Whether a file that is selected was asked for by name, and not just as part of a folder.
+--- Whether a selected file was requested by name, and not only as part of a folder.
 ---@param suite string
 ---@return boolean
 function Selection:names(suite)
@@ -113,11 +112,11 @@ end
 
 ---@param node string
 ---@return boolean
-function Selection:fits_regex(node)
+function Selection:matches_regex(node)
   return not self.regex or self.regex:find(node) ~= nil
 end
 
---- The first 32 bits of the ID's SHA-256, modulo the number of shards. Fixed for good.
+--- The first 32 bits of the ID's SHA-256, modulo the number of shards. This must never change.
 ---@param node string
 ---@param count integer
 ---@return integer index from 1
@@ -132,28 +131,31 @@ function Selection:in_shard(node)
   return not shard or Selection.shard_of(node, shard.count) == shard.index
 end
 
---- The nodes that targets name, and the targets that name none. As for pytest, a target also takes
---- in a class's methods and a test's parameters.
+--- The nodes that the targets match, and the targets that match no node. As in pytest, a target
+--- includes a class's methods and a test's parameters.
 ---@private
 ---@param suite string
 ---@param nodes string[]
----@return table<string, integer>? covered by which target first; nil if the whole suite is one
+---@return table<string, integer>? covered the position of each node's first target; nil if the
+--- whole suite is a target
 ---@return string[] unmatched
 function Selection:apply_targets(suite, nodes)
-  local named, positions, covered, used, unmatched = self.targets[suite], {}, {}, {}, {}
-  for position, target in ipairs(named or {}) do
-    positions[target] = positions[target] or position
+  local named, positions, covered, used = self.targets[suite], {}, {}, {}
+  if not named then
+    return nil, {}
   end
-  for _, node in ipairs(named and nodes or {}) do
+  named = tables.unique(named)
+  for position, target in ipairs(named) do
+    positions[target] = position
+  end
+  for _, node in ipairs(nodes) do
     for position in test_ids.covering(positions, node) do
       covered[node], used[position] = math.min(position, covered[node] or position), true
     end
   end
-  for position, target in ipairs(named or {}) do
-    unmatched[#unmatched + 1] = positions[target] == position and not used[position] and target
-      or nil
-  end
-  return named and covered, unmatched
+  return covered, tables.without(named, function(target)
+    return used[positions[target]]
+  end)
 end
 
 ---@private
@@ -172,8 +174,8 @@ function Selection:apply_lists(suite, nodes)
 end
 
 ---@param suite string
----@param nodes string[] all that it collected
----@param line? string its worker's answer, in which no ID is hidden
+---@param nodes string[] all tests that the file collected
+---@param line? string its worker's answer, with no ID masked
 ---@return string[] selected
 ---@return integer elsewhere how many more are selected, but in other shards
 ---@return string[] unmatched targets
@@ -181,17 +183,17 @@ function Selection:choose(suite, nodes, line)
   local has_hidden = self.regex and line and tables.any(nodes, function(node)
     return node:find("*", 1, true)
   end)
-  local true_ids = has_hidden and json.decode(line --[[@as string]]).nodes or {}
+  local unmasked_ids = has_hidden and json.decode(line --[[@as string]]).nodes or {}
   local covered, unmatched = self:apply_targets(suite, nodes)
   local listed = self:apply_lists(suite, nodes)
-  local again = self.only and tables.set(self.only[suite])
+  local rerun_nodes = self.only and tables.set(self.only[suite])
   local selected, elsewhere = {}, 0
   for position, node in ipairs(nodes) do
     if
       (not covered or covered[node])
       and (not listed or listed[node])
-      and (not again or again[node] or again[suite])
-      and self:fits_regex(true_ids[position] or node)
+      and (not rerun_nodes or rerun_nodes[node] or rerun_nodes[suite])
+      and self:matches_regex(unmasked_ids[position] or node)
     then
       if self:in_shard(node) then
         selected[#selected + 1] = node
@@ -205,7 +207,7 @@ function Selection:choose(suite, nodes, line)
       return covered[node]
     end)
   end
-  return selected, elsewhere, again and {} or unmatched
+  return selected, elsewhere, rerun_nodes and {} or unmatched
 end
 
 return Selection

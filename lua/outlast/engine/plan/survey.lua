@@ -1,6 +1,6 @@
---- The first step of every launch: which files the targets hold, and what build they run on.
+--- The first step of every launch: finds the test files in the targets, and records the build.
 local Selection = require "outlast.engine.plan.selection"
-local changes_of = require "outlast.engine.plan.changes"
+local file_changes = require "outlast.engine.plan.changes"
 local checkout = require "outlast.engine.plan.checkout"
 local environment = require "outlast.util.environment"
 local failure = require "outlast.util.failure"
@@ -28,31 +28,31 @@ local survey = {}
 
 ---@class outlast.Survey
 ---@field root string
----@field arguments string[] for pytest, so that each worker settles on the same root and ini file
----@field named? string[] the arguments for pytest that it takes for targets
----@field by_hand? string[] more arguments, for pytest without outlast
+---@field arguments string[] for pytest, so that each worker uses the same root and ini file
+---@field named? string[] the pytest arguments that pytest treats as targets
+---@field by_hand? string[] extra arguments for running pytest without outlast
 ---@field checkout? string git's top folder
----@field diff? string a frozen file, of what was uncommitted there
----@field no_diff? string why that is unknown
----@field untracked? table<string, string> those of `build.files` that git does not track
+---@field diff? string a frozen file with the uncommitted changes
+---@field no_diff? string why there is no `diff`
+---@field untracked? table<string, string> the entries of `build.files` that git does not track
 ---@field options? string[] what pytest's own settings add to its arguments. Not journaled
----@field variables? table<string, string> that plugins and conftests have set. Likewise
----@field quoted? string[] variables whose values stand in the tests' text. Likewise
----@field consulted? table<string, string|false> the variables that the tests' own text names
----@field executable? string the interpreter itself, and no wrapper
+---@field variables? table<string, string> that plugins and conftests have set. Not journaled
+---@field quoted? string[] variables whose values appear in the tests' source. Not journaled
+---@field consulted? table<string, string|false> the variables that the tests' source names
+---@field executable? string the real interpreter, not a wrapper
 ---@field suites string[]
----@field collectors table<string, string[]> pytest's classes for each suite that is no plain module
+---@field collectors table<string, string[]> pytest's classes, by suite, unless it is a plain module
 ---@field broken? table<string, string> why each conftest could not be imported
 ---@field build outlast.Build
 ---@field junit? outlast.JunitRequest
 ---@field coverage? boolean pytest-cov is measuring
----@field report_files? table<string, string> by option: those that each process would overwrite
----@field changes? string[] since the survey before
----@field stale? string[] the suites whose verdicts so far predate those
+---@field report_files? table<string, string> by option: the files that each process would overwrite
+---@field changes? string[] since the previous survey
+---@field stale? string[] the suites whose verdicts are older than `changes`
 
 ---@alias outlast.JunitRequest { path: string, prefix: string }
 
---- What differs between two builds, a line for each thing.
+--- The differences between two builds, one per line.
 ---@param before outlast.Build
 ---@param after outlast.Build
 ---@return string[]
@@ -83,25 +83,11 @@ function survey.changes_between(before, after)
   return changes
 end
 
----@param launch outlast.Launch
----@param exec_env outlast.ExecEnv
----@param request outlast.SurveyRequest
----@return outlast.Listing? listing nil if the launch was cut short
----@return string? line
-local function ask(launch, exec_env, request)
-  local answer, line
-  launch.supervisor:add { spec = worker_spec.for_survey(launch, exec_env, request) }
-  launch:supervise(1, function(...)
-    answer, line = ...
-  end)
-  return not launch:is_stopping() and answer or nil, line
-end
-
---- Without a conftest the survey may overlook files, so the run must not end as if all were well.
+--- Without a conftest the survey may miss files, so the run must not end as a success.
 ---@param launch outlast.Launch
 ---@param message string
 local function record_incident(launch, message)
-  launch:announce { event = "incident", reason = "survey", message = words.line(message, 300) }
+  launch:record_incident { reason = "survey", message = words.line(message, 300) }
 end
 
 ---@param message? string
@@ -114,8 +100,9 @@ local function arguments_in(message)
   return arguments
 end
 
---- A conftest that takes the survey down must cost only the files below it, whose own workers will
---- meet it again. So the survey is repeated without it or, if none is to blame, without any.
+--- A conftest that crashes the survey must affect only the files below it, whose workers will
+--- import it again. So the survey is repeated without that conftest or, if the cause is unknown,
+--- without any conftest.
 ---@param launch outlast.Launch
 ---@param exec_env outlast.ExecEnv
 ---@param root? string
@@ -124,22 +111,22 @@ local function find_files(launch, exec_env, root)
   local request = { root = root, deadly = {}, without_conftests = false }
   local first
   while true do
-    local listing, line = ask(launch, exec_env, request)
-    if not listing or not listing.state then
-      if listing and request.without_conftests then
-        record_incident(launch, "went without any conftest, after " .. first.message)
+    local listing, line = launch:ask_worker(worker_spec.for_survey(launch, exec_env, request))
+    if not listing or launch:is_stopping() then
+      return nil
+    elseif not listing.state then
+      if request.without_conftests then
+        record_incident(launch, "skipped every conftest, after " .. first.message)
       end
-      return listing and json.decode(line --[[@as string]])
+      return json.decode(line --[[@as string]])
     end
     first = first or listing
     if listing.reason == "usage" or listing.reason == "no-worker" or request.without_conftests then
       local output = words.trim(words.plain(launch.results:output(first) or ""))
-      mask.learn_arguments(arguments_in(first.message)) -- pytest quotes those that it rejects
+      mask.learn_arguments(arguments_in(first.message)) -- pytest quotes rejected arguments
       local detail = first.reason == "usage" and not output:find "Traceback" and "" or output
-      failure.raise(
-        "%s",
-        words.trim(("cannot find the tests: %s\n%s"):format(first.message, detail))
-      )
+      local message = ("cannot find the tests: %s\n%s"):format(first.message, detail)
+      error(failure.new(words.trim(message)))
     elseif (listing.importing or "") ~= "" then
       table.insert(request.deadly, listing.importing)
     else
@@ -148,7 +135,7 @@ local function find_files(launch, exec_env, root)
   end
 end
 
---- What the survey's process did to files: see src/pytest/outlast_effects.py.
+--- Reads which files the survey's process wrote or removed. See src/pytest/outlast_effects.py.
 ---@param launch outlast.Launch
 ---@param found outlast.Survey
 local function read_effects(launch, found)
@@ -164,15 +151,17 @@ local function read_effects(launch, found)
   end
 end
 
---- A rerun knows its tests before it collects them. So one that is gone ends as `not-collected`,
---- and not as a smaller total.
+--- A rerun knows its tests before it collects them. So a test that no longer exists ends as
+--- `not-collected`, and the total stays the same.
 ---@param launch outlast.Launch
 ---@param selection outlast.Selection
 ---@param surveyed string[]
 local function plan_rerun(launch, selection, surveyed)
   local is_surveyed, suites = tables.set(surveyed), tables.join(surveyed)
   for suite in tables.sorted(selection.only) do
-    suites[#suites + 1] = not is_surveyed[suite] and selection:has_suite(suite) and suite or nil
+    if not is_surveyed[suite] and selection:has_suite(suite) then
+      table.insert(suites, suite)
+    end
   end
   for _, suite in ipairs(suites) do
     local nodes = selection.only[suite]
@@ -182,7 +171,8 @@ local function plan_rerun(launch, selection, surveyed)
   end
 end
 
---- Finds the files and the build of one venue. Returns nil if the launch was cut short.
+--- Finds the files and the build of one execution environment. Returns nil if the launch is
+--- stopping.
 ---@param launch outlast.Launch
 ---@param exec_env outlast.ExecEnv
 ---@param root? string
@@ -197,14 +187,14 @@ function survey.of(launch, exec_env, root)
   secrets.learn_variables(found.variables)
   found.options, found.variables = nil, nil
   for conftest, why in tables.sorted(found.broken) do
-    record_incident(launch, ("went without %s: %s"):format(conftest, why:match "[^\n]*"))
+    record_incident(launch, ("skipped %s: %s"):format(conftest, why:match "[^\n]*"))
   end
-  local ours = #test_ids.suites_of(launch.results.run.targets)
-  local named = table.move(found.named, 1, #found.named - ours, 1, {})
+  local target_count = #test_ids.suites_of(launch.results.run.targets)
+  local named = table.move(found.named, 1, #found.named - target_count, 1, {})
   found.broken, found.named = nil, named[1] and named
   found.coverage = found.coverage or nil
   read_effects(launch, found)
-  -- What two saved environments share is kept off the record.
+  -- The variables that two saved environments share are not recorded.
   local has_shared = (launch.results.kind.design or {}).shared
   local quoted = tables.set(found.quoted or {})
   found.consulted = not has_shared
@@ -218,7 +208,7 @@ function survey.of(launch, exec_env, root)
   return found
 end
 
---- Takes and journals the survey. Returns nothing if the launch was cut short.
+--- Takes and journals the survey. Returns nil if the launch is stopping.
 ---@param launch outlast.Launch
 ---@return outlast.Survey?
 ---@return outlast.Selection?
@@ -239,7 +229,7 @@ function survey.take(launch)
   end
   found.suites = suites
   if ignored[1] and not previous then
-    local notice = "passing over %s in the policy's `ignore`; name one to run it:"
+    local notice = "skipping %s in the policy's `ignore`; to run a file, give it as a target:"
     launch.progress:say(notice:format(words.count(#ignored, "file")), ignored)
   end
   if selection.only and not previous then
@@ -247,13 +237,13 @@ function survey.take(launch)
   end
   local changes = previous and survey.changes_between(previous.build, found.build) or {}
   if previous and #changes > 0 then
-    found.changes, found.stale = changes, changes_of.stale_suites(previous, found, #changes)
+    found.changes, found.stale = changes, file_changes.stale_suites(previous, found, #changes)
     file.remove(launch.folder:file "workers/ids")
     local notice = "the build or its environment has changed, so the tests are collected again; "
-      .. "verdicts so far stand:"
+      .. "existing verdicts are kept:"
     launch.progress:say(notice, changes)
   end
-  checkout.examine(launch, found)
+  checkout.record(launch, found)
   launch:append(tables.overlay(found, { event = "survey" }))
   launch:reread()
   return found, selection

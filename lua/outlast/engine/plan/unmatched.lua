@@ -1,5 +1,4 @@
---- Pointing out what the user may have expected and will not get: IDs that match no test, and
---- files that hold none.
+--- Warns about IDs that match no test, and about files that have no tests.
 local file = require "outlast.core.file"
 local matching = require "outlast.engine.plan.matching"
 local paths = require "outlast.util.paths"
@@ -7,36 +6,37 @@ local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 local words = require "outlast.util.words"
 
+local unmatched = {}
+
 ---@param launch outlast.Launch
 ---@param selection outlast.Selection
 ---@param index outlast.Index
 ---@return string[]
 local function unmatched_in(launch, selection, index)
-  local collections, ids = launch.results:collections(), {}
-  for _, entry in ipairs(index.strays) do
-    local readings = matching.readings(entry)
-    ids[#ids + 1] = readings[#readings]
-  end
+  local collections = launch.results:collections()
+  local ids = tables.map(index.unknown_files, function(entry)
+    return table.remove(matching.readings(entry))
+  end)
   for suite in tables.sorted(index.cases) do
-    -- Of a file that was not collected, or could not be, nothing is known.
+    -- Skip files that were not collected, or failed to collect: their tests are unknown.
     if collections[suite] and not collections[suite].state then
       local known = tables.set(launch.results:nodes(suite, "planned"))
       for _, id in ipairs(select(2, matching.cases(index, suite, known))) do
-        ids[#ids + 1] = selection:fits_regex(id) and selection:in_shard(id) and id or nil
+        ids[#ids + 1] = selection:matches_regex(id) and selection:in_shard(id) and id or nil
       end
     end
   end
   return ids
 end
 
---- A policy serves many runs, so a target is only taken for a slip if its folder is here and its
---- file is not, or if its file was collected whole and has no such test.
+--- A policy is used for many runs. So a target counts as a typo only if its folder exists and its
+--- file does not, or if its whole file was collected and has no such test.
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
 ---@param key string
 ---@return string[]
-local function stray_targets(launch, survey, key)
-  local strays, collections = {}, launch.results:collections()
+local function mistyped_targets(launch, survey, key)
+  local typos, collections = {}, launch.results:collections()
   for target in tables.sorted(launch.policy[key]) do
     local suite = test_ids.suite_of(target)
     local path, collected = paths.absolute(suite, survey.root), collections[suite]
@@ -47,17 +47,17 @@ local function stray_targets(launch, survey, key)
         return test_ids.find({ [target] = true }, node)
       end)
     local misspelt = suite:find "%.py$" and not file.kind(path) and file.kind(paths.parent(path))
-    strays[#strays + 1] = (misnamed or misspelt) and target or nil
+    typos[#typos + 1] = (misnamed or misspelt) and target or nil
   end
-  return strays
+  return typos
 end
 
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
 ---@param selection outlast.Selection
 ---@param exclusions outlast.Exclusions
-return function(launch, survey, selection, exclusions)
-  local function report(source, ids)
+function unmatched.report(launch, survey, selection, exclusions)
+  local function warn(source, ids)
     if #ids > 0 then
       launch:append { event = "unmatched", source = source, ids = ids }
       local notice = "%s in %s %s no test of this run (nothing matches by prefix):"
@@ -75,22 +75,24 @@ return function(launch, survey, selection, exclusions)
   if #empty > 0 then
     launch.progress:say(words.count(#empty, "file") .. " collected no tests:", empty)
   end
-  report("the targets", named)
+  warn("the targets", named)
   for _, key in ipairs { "known", "multi_gpu", "serial" } do
-    report(("the policy's `%s`"):format(key), stray_targets(launch, survey, key))
+    warn(("the policy's `%s`"):format(key), mistyped_targets(launch, survey, key))
   end
   if selection.only then
-    return -- its run has told of the lists, most of whose entries a rerun is not about
+    return -- the original run has reported the lists, and a rerun needs few of their entries
   end
   for _, index in ipairs(selection.lists) do
-    if not (next(index.whole) or next(index.cases) or index.strays[1]) then
+    if not (next(index.whole) or next(index.cases) or index.unknown_files[1]) then
       launch.progress:say(index.name .. " lists no tests")
     end
-    report(index.name, unmatched_in(launch, selection, index))
+    warn(index.name, unmatched_in(launch, selection, index))
   end
   for _, list in ipairs(exclusions.lists) do
-    -- A policy serves many runs, so a file that is not in this one is no mistake of its own.
-    local index = list.from_flag and list.index or tables.overlay(list.index, { strays = {} })
-    report(index.name, unmatched_in(launch, selection, index))
+    -- A policy is used for many runs, so it may name files that are not in this run.
+    local index = tables.overlay(list.index, list.from_flag and {} or { unknown_files = {} })
+    warn(index.name, unmatched_in(launch, selection, index))
   end
 end
+
+return unmatched

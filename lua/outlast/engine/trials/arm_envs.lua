@@ -1,4 +1,4 @@
---- What each arm really runs with, and how that differs from the baseline.
+--- Builds each arm's execution environment, and finds how it differs from the baseline.
 local environment = require "outlast.util.environment"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -12,11 +12,11 @@ local arm_envs = {}
 
 local VALUE_WIDTH = 200
 
---- An arm's execution environment, with the files that it has.
+--- An arm's execution environment, with its test files.
 ---@class outlast.ArmEnv: outlast.ExecEnv
 ---@field arm string
 ---@field survey outlast.Survey
----@field suites table<string, true?> that survey's
+---@field suites table<string, true?> the survey's files
 
 ---@param exec_env outlast.ExecEnv
 ---@param found outlast.Survey
@@ -42,7 +42,7 @@ function arm_envs.design(launch)
   return design
 end
 
---- A resume keeps the interpreter that PATH gave at first, whichever shell it is run from.
+--- A resume keeps the interpreter that the first launch found in PATH, even in another shell.
 ---@param launch outlast.Launch
 ---@param arm outlast.Arm
 ---@param search? string the arm's PATH
@@ -58,7 +58,8 @@ local function find_python(launch, arm, search)
     or error(failure.new(("arm %s: cannot find the interpreter %s"):format(arm.name, wanted)))
 end
 
---- What a policy makes of its facts, such as where ROCm is, holds for one interpreter only.
+--- Evaluates the policy again for another interpreter, since facts such as the ROCm path depend on
+--- the interpreter.
 ---@param launch outlast.Launch
 ---@param python string
 ---@return table<string, string|false> changes to the launch's variables
@@ -81,8 +82,7 @@ local function settings_for(launch, python)
   return changes
 end
 
---- An arm that compiles differently must not be handed another's kernels, so each has its own of
---- the caches that the policy names.
+--- Each arm gets its own copy of the policy's caches, since an arm may compile kernels differently.
 ---@param launch outlast.Launch
 ---@param arm outlast.Arm
 ---@return outlast.ExecEnv
@@ -121,19 +121,16 @@ end
 ---@param other outlast.ExecEnv
 ---@return string[]
 function arm_envs.varied(launch, one, other)
-  local names = {}
   local function is_cache(value)
     return value and paths.contains(launch.folder:path_of "caches", value)
   end
-  for name in tables.sorted(tables.overlay(one.variables, other.variables)) do
+  return tables.without(tables.keys(tables.overlay(one.variables, other.variables)), function(name)
     local first, second = one.variables[name], other.variables[name]
-    local is_ours = name == "PWD" or is_cache(first) and is_cache(second)
-    names[#names + 1] = first ~= second and not is_ours and name or nil
-  end
-  return names
+    return first == second or name == "PWD" or is_cache(first) and is_cache(second)
+  end)
 end
 
---- Such as "NAME: unset -> 1".
+--- Describes how a variable differs, such as "NAME: unset -> 1".
 ---@param name string
 ---@param one outlast.ExecEnv
 ---@param other outlast.ExecEnv
@@ -151,70 +148,69 @@ end
 ---@param other outlast.ArmEnv
 ---@return string[]
 local function differences(launch, one, other)
-  local found = {}
-  for index, name in ipairs(arm_envs.varied(launch, one, other)) do
-    found[index] = arm_envs.change_of(name, one, other)
-  end
+  local found = tables.map(arm_envs.varied(launch, one, other), function(name)
+    return arm_envs.change_of(name, one, other)
+  end)
   if file.real_path(one.directory) ~= file.real_path(other.directory) then
     found[#found + 1] = ("directory: %s -> %s"):format(one.directory, other.directory)
   end
   return tables.join(found, survey.changes_between(one.survey.build, other.survey.build))
 end
 
---- An arm with another interpreter or directory has a build and a root of its own.
+--- An arm with a different interpreter or directory has its own build and root.
 ---@param launch outlast.Launch
 ---@param design outlast.Design
 ---@param first outlast.Survey the baseline's
----@return outlast.ArmEnv[]? # nil if the launch was cut short
+---@return outlast.ArmEnv[]? # nil if the launch is stopping
 local function survey_arms(launch, design, first)
-  local made, surveys = {}, {}
+  local all, surveys = {}, {}
   for index, arm in ipairs(design.arms) do
     local exec_env = arm_envs.exec_env(launch, arm)
-    local place = exec_env.python .. "\0" .. exec_env.directory
+    local key = exec_env.python .. "\0" .. exec_env.directory
     local root = exec_env.directory == launch.exec_env.directory and first.root or nil
-    surveys[place] = index == 1 and first
-      or surveys[place]
+    surveys[key] = index == 1 and first
+      or surveys[key]
       or failure.within("arm " .. arm.name, survey.of, launch, exec_env, root)
-    if not surveys[place] then
+    if not surveys[key] then
       return nil
     end
-    made[index] = arm_envs.with_survey(exec_env, surveys[place])
+    all[index] = arm_envs.with_survey(exec_env, surveys[key])
   end
-  return made
+  return all
 end
 
---- Says and journals how each differs from the baseline, and which are the same as another.
+--- Prints and journals how each arm differs from the baseline, and which arms are identical.
 ---@param launch outlast.Launch
 ---@param design outlast.Design
 ---@param all outlast.ArmEnv[]
-local function announce(launch, design, all)
-  local recorded, absent = launch.results:arms(), {}
-  for name in tables.sorted(design.shared or {}) do
-    absent[#absent + 1] = not all[1].variables[name] and name or nil
-  end
+local function record_arms(launch, design, all)
+  local recorded = launch.results:arms()
+  local absent = tables.without(tables.keys(design.shared or {}), function(name)
+    return all[1].variables[name]
+  end)
   if absent[1] then
-    local warning = "warning: both environments had these, whose values are not saved: "
+    local warning = "warning: both environments had these variables, whose values are not saved: "
       .. "export them, or repeat the command with --resume"
     launch.progress:say(warning, absent)
   end
   for index, arm_env in ipairs(all) do
-    local found, twin = differences(launch, all[1], arm_env), nil
+    local found, same_as = differences(launch, all[1], arm_env), nil
     for other = 1, index - 1 do
-      twin = twin or not differences(launch, all[other], arm_env)[1] and all[other].arm or nil
+      same_as = same_as or not differences(launch, all[other], arm_env)[1] and all[other].arm or nil
     end
     if found[1] then
       launch.progress:say(("arm %s differs from %s in"):format(arm_env.arm, all[1].arm), found)
     end
-    if twin then
+    if same_as then
       local warning =
         "warning: arm %s is the same as %s: no variable, interpreter or directory differs"
-      launch.progress:say(warning:format(arm_env.arm, twin))
+      launch.progress:say(warning:format(arm_env.arm, same_as))
     end
     local before = recorded[arm_env.arm]
     local earlier = before and before.differences
     local drifted = earlier and not tables.equal(earlier, found) or nil
     if drifted then
-      local warning = "warning: the trials that arm %s has had so far differed in another way"
+      local warning = "warning: the earlier trials of arm %s differed in another way"
       launch.progress:say(warning:format(arm_env.arm), earlier)
     end
     local set = tables.overlay(launch.policy.env, launch.policy.caches, design.arms[index].env)
@@ -228,7 +224,7 @@ local function announce(launch, design, all)
       unset = environment.unset_by(set),
       build = arm_env.survey ~= all[1].survey and arm_env.survey.build or nil,
       differences = found,
-      same_as = twin,
+      same_as = same_as,
       drifted = drifted,
     }
   end
@@ -241,7 +237,7 @@ function arm_envs.prepare(launch, first)
   local design = arm_envs.design(launch)
   local all = survey_arms(launch, design, first)
   if all then
-    announce(launch, design, all)
+    record_arms(launch, design, all)
     launch:reread()
   end
   return all

@@ -1,4 +1,4 @@
---- The search for the tests that make another fail. docs/experiments.md gives the method.
+--- Searches for the tests that make another test fail. docs/experiments.md describes the method.
 local TrialRunner = require "outlast.engine.trials.runner"
 local core = require "outlast.core.trials"
 local phrases = require "outlast.text.phrases"
@@ -7,22 +7,22 @@ local stats = require "outlast.core.stats"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
---- Failures that are waited for, to learn how often a set brings one about: the whole of it, which
---- may take long, and the few that are left of it.
+--- How many failures to wait for when measuring a failure rate: after the full set of tests, which
+--- may be slow, and after the reduced set.
 local FAILURES_OF_ALL, FAILURES_OF_FEW = 3, 5
 
---- The chance of taking a set for harmless when it is not. On the way that only costs time. At the
---- end it would accuse an innocent test.
-local ON_THE_WAY, AT_THE_END = 0.1, 0.01
+--- The accepted chance of wrongly deciding that a set causes no failure. During the search such an
+--- error only costs time. At the end it would blame the wrong test.
+local SEARCH_ERROR, FINAL_ERROR = 0.1, 0.01
 
---- The interval whose lower end is taken for the rate, at the end.
+--- The final step uses the lower end of this confidence interval as the failure rate.
 local ALPHA = 0.2
 
 ---@class outlast.BisectFinding: outlast.Finding
 ---@field verdict "found"|"fails-alone"|"not-reproduced"|"blocked"|"never-failed"
----@field after? outlast.Sample how it fared after the culprits, in trials of their own
+---@field after? outlast.Sample the test's results after the culprits, in separate trials
 ---@field alone? outlast.Sample
----@field cause? string how it failed here
+---@field cause? string how the test failed in the search
 ---@field signature? string the kind of that failure
 ---@field command? string a line for a shell
 
@@ -35,11 +35,11 @@ local CulpritSearch = {}
 CulpritSearch.__index = CulpritSearch
 
 ---@param outcome table
-local function give_up(outcome)
+local function end_as_blocked(outcome)
   local advice = (outcome.reason == "quarantined" or outcome.reason == "excluded")
-      and " --include-excluded runs it all the same."
+      and " Use --include-excluded to run it anyway."
     or ""
-  local why = outcome.reason == "spoilt" and outcome.message
+  local why = outcome.reason == "not-reached" and outcome.message
     or ("it is %s (%s)"):format(outcome.reason, outcome.message)
   TrialRunner.end_search {
     verdict = "blocked",
@@ -48,13 +48,13 @@ local function give_up(outcome)
   }
 end
 
---- Runs the test after `before`, until it has failed so often or has had so many trials.
+--- Runs the test after `before`, until it has `failures` failures or `trials` trials.
 ---@param before string[]
 ---@param failures integer
 ---@param trials integer
----@param prefix? string for trials that no other question has had a look at
+---@param prefix? string a separate prefix gives new trials, which no earlier step has used
 ---@return outlast.Sample
----@return table? spoilt the outcome, if its process would not get as far as the test
+---@return table? not_reached the outcome, if the process always ended before the test
 function CulpritSearch:try(before, failures, trials, prefix)
   local arm = before[1] and search.arm_for(prefix or "after", before) or "alone"
   self.series[arm] = self.series[arm]
@@ -69,7 +69,7 @@ function CulpritSearch:try(before, failures, trials, prefix)
   progress:begin("trying it " .. where)
   while sample.failures < failures and sample.trials < trials do
     local outcome = self.runner:outcome(self.series[arm], sample.trials + 1)
-    if outcome.reason == "spoilt" then
+    if outcome.reason == "not-reached" then
       progress:say(("%s: %s"):format(where, outcome.message))
       return sample, outcome
     elseif core.has_failed(outcome) then
@@ -77,7 +77,7 @@ function CulpritSearch:try(before, failures, trials, prefix)
       sample.failures = sample.failures + 1
       self.seen = { cause = outcome.message and phrases.cause(outcome) or kind, signature = kind }
     elseif outcome.state == "missed" then
-      give_up(outcome)
+      end_as_blocked(outcome)
     end
     sample.trials = sample.trials + 1
   end
@@ -87,10 +87,10 @@ function CulpritSearch:try(before, failures, trials, prefix)
   return sample, nil
 end
 
---- Ends the search if the test fails with no other.
+--- Ends the search if the test fails alone.
 ---@param trials integer
 ---@return outlast.Sample
-function CulpritSearch:expect_sound(trials)
+function CulpritSearch:expect_pass_alone(trials)
   local alone = self:try({}, 1, trials)
   if alone.failures > 0 then
     local format = "It fails alone (%d of %s), so no other test is needed. "
@@ -102,7 +102,8 @@ function CulpritSearch:expect_sound(trials)
   return alone
 end
 
---- How many passes in a row a test that fails at this rate gives no more often than `chance`.
+--- The number of passes in a row that has at most the probability `chance`, for a test that fails
+--- at `rate`.
 ---@param rate number
 ---@param chance number
 ---@return integer
@@ -111,7 +112,7 @@ local function passes_for(rate, chance)
 end
 
 ---@param before string[]
----@param trials integer that make a set harmless if they all pass
+---@param trials integer a set causes no failure if this many trials pass
 ---@param size? integer
 ---@return string[]
 function CulpritSearch:shrink(before, trials, size)
@@ -120,16 +121,16 @@ function CulpritSearch:shrink(before, trials, size)
   end, size)
 end
 
----@param sample outlast.Sample of a set that did not make it fail
+---@param sample outlast.Sample of a set that did not make the test fail
 ---@param before string[]
 function CulpritSearch:end_without_failure(sample, before)
-  local alone = self:expect_sound(self.target.trials)
+  local alone = self:expect_pass_alone(self.target.trials)
   local where = before[1]
       and ("after %s, nor in %d alone"):format(words.count(#before, "test"), alone.trials)
     or "alone"
   local _, high = stats.interval(sample, 0.1)
   local format = "It did not fail at all: not in %s %s. A failure rate below %.0f%% may "
-    .. "have been missed; --trials looks for longer."
+    .. "have been missed; increase --trials to look for it."
   local message = format:format(words.count(sample.trials, "trial"), where, 100 * high)
   TrialRunner.end_search {
     verdict = "not-reproduced",
@@ -146,19 +147,19 @@ end
 return function(runner, target, before)
   local self =
     setmetatable({ runner = runner, target = target, series = {}, seen = {} }, CulpritSearch)
-  local alone = self:expect_sound(before[1] and 1 or target.trials)
-  local sample, spoilt = alone, nil
+  local alone = self:expect_pass_alone(before[1] and 1 or target.trials)
+  local sample, not_reached = alone, nil
   if before[1] then
-    sample, spoilt = self:try(before, FAILURES_OF_ALL, target.trials)
+    sample, not_reached = self:try(before, FAILURES_OF_ALL, target.trials)
   end
-  if sample.failures == 0 and spoilt then
-    give_up(spoilt)
+  if sample.failures == 0 and not_reached then
+    end_as_blocked(not_reached)
   elseif sample.failures == 0 then
     self:end_without_failure(sample, before)
   end
 
-  local passes = passes_for(sample.failures / sample.trials, ON_THE_WAY)
-  self:expect_sound(passes)
+  local passes = passes_for(sample.failures / sample.trials, SEARCH_ERROR)
+  self:expect_pass_alone(passes)
   local culprits = self:shrink(before, passes)
   repeat
     local measured = culprits
@@ -166,14 +167,14 @@ return function(runner, target, before)
     if sample.failures == 0 then
       self:end_without_failure(sample, culprits)
     end
-    passes = passes_for((stats.interval(sample, ALPHA)), AT_THE_END)
+    passes = passes_for((stats.interval(sample, ALPHA)), FINAL_ERROR)
     passes = math.min(passes, FAILURES_OF_FEW * 2 * target.trials)
-    alone = self:expect_sound(passes)
+    alone = self:expect_pass_alone(passes)
     culprits = self:shrink(culprits, passes, 1)
   until #culprits == #measured
 
   local format = "It fails after %s (%d of %d trials), and not alone (0 of %d)."
-  local which = culprits[2] and ("these %d tests, none of which can be spared"):format(#culprits)
+  local which = culprits[2] and ("these %d tests, all of which are needed"):format(#culprits)
     or "this test"
   return tables.overlay(self.seen, {
     verdict = "found",

@@ -1,4 +1,4 @@
---- Of the variables in which two arms differ, finding those that make the difference.
+--- Finds which of the variables that differ between two arms cause the difference in results.
 local TrialRunner = require "outlast.engine.trials.runner"
 local arm_envs = require "outlast.engine.trials.arm_envs"
 local core = require "outlast.core.trials"
@@ -7,27 +7,27 @@ local statistics = require "outlast.engine.trials.statistics"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
---- Only the tests that tell the arms apart best are used.
-local MAX_WITNESSES = 3
+--- The search uses only the tests whose failure rates differ most between the arms.
+local MAX_TESTS = 3
 
---- A part is taken to act like one arm when its outcomes are this many times as likely under that
---- arm as under the other.
+--- A subset of the variables acts like one arm when its outcomes are this many times more likely
+--- under that arm than under the other arm.
 local ODDS = 100
 
---- Trials on each side. With fewer, even a difference that never fails to show would be in doubt.
+--- The minimum trials per arm. With fewer, even a difference that always shows is not significant.
 local MIN_CONFIRMING = 5
 
 ---@class outlast.ShrinkFinding: outlast.Finding
 ---@field verdict "found"|"unconfirmed"|"no-difference"|"blocked"
 ---@field changes? string[] the culprits, with their values
 
---- A test, with its rates under the two arms.
----@class outlast.Witness: outlast.Stratum
+--- A test, with its failure counts under the two arms.
+---@class outlast.TestRates: outlast.Stratum
 ---@field node string
 
---- An environment under which a file cannot be imported is as bad as any.
+--- A file that cannot be imported in an environment counts as a failure.
 ---@param outcome? table
----@return boolean? # nil if it says nothing
+---@return boolean? # nil if the trial has no verdict
 local function is_bad(outcome)
   if core.has_failed(outcome) or outcome and outcome.reason == "no-worker" then
     return true
@@ -45,7 +45,7 @@ local function add(sample, outcome)
     sample.failures + (bad and 1 or 0), sample.trials + (bad == nil and 0 or 1)
 end
 
---- Never quite 0 or 1, since a few trials cannot show that.
+--- Never exactly 0 or 1, since a few trials cannot prove such a rate.
 ---@param sample outlast.Sample
 ---@return number
 local function rate_of(sample)
@@ -55,78 +55,78 @@ end
 ---@param nodes string[]
 ---@param trials integer
 ---@param outcome_of fun(side: "baseline"|"arm", node: string, number: integer): table?
----@return outlast.Witness[]
+---@return outlast.TestRates[]
 local function observe(nodes, trials, outcome_of)
-  local witnesses = {}
-  for index, node in ipairs(nodes) do
-    witnesses[index] =
-      { node = node, baseline = { failures = 0, trials = 0 }, arm = { failures = 0, trials = 0 } }
-  end
+  local tests = tables.map(nodes, function(node)
+    local baseline, arm = { failures = 0, trials = 0 }, { failures = 0, trials = 0 }
+    return { node = node, baseline = baseline, arm = arm }
+  end)
   for number = 1, trials do
-    for _, witness in ipairs(witnesses) do
-      add(witness.baseline, outcome_of("baseline", witness.node, number))
-      add(witness.arm, outcome_of("arm", witness.node, number))
+    for _, test in ipairs(tests) do
+      add(test.baseline, outcome_of("baseline", test.node, number))
+      add(test.arm, outcome_of("arm", test.node, number))
     end
   end
-  return witnesses
+  return tests
 end
 
----@param witnesses outlast.Witness[]
+---@param tests outlast.TestRates[]
 ---@param verdict outlast.Verdict
----@return outlast.Witness[]
-local function best_of(witnesses, verdict)
+---@return outlast.TestRates[]
+local function best_of(tests, verdict)
   local gaps, best = {}, {}
-  for _, witness in ipairs(witnesses) do
-    gaps[witness] = (rate_of(witness.arm) - rate_of(witness.baseline))
+  for _, test in ipairs(tests) do
+    gaps[test] = (rate_of(test.arm) - rate_of(test.baseline))
       * (verdict == "worse" and 1 or -1)
-    best[#best + 1] = statistics.is_telling(witness) and gaps[witness] > 0 and witness or nil
+    best[#best + 1] = statistics.is_telling(test) and gaps[test] > 0 and test or nil
   end
   table.sort(best, function(one, other)
     return gaps[one] > gaps[other] or gaps[one] == gaps[other] and one.node < other.node
   end)
-  return table.move(best, 1, math.min(#best, MAX_WITNESSES), 1, {})
+  return table.move(best, 1, math.min(#best, MAX_TESTS), 1, {})
 end
 
---- Which way the arms differ and in which tests, if need be where their changes cancel out.
----@param witnesses outlast.Witness[]
+--- In which direction the arms differ, and in which tests. If the totals show no difference, each
+--- test is compared separately, since changes can cancel out.
+---@param tests outlast.TestRates[]
 ---@return outlast.Verdict
----@return outlast.Witness[]
-local function difference_in(witnesses)
-  local verdict, telling = statistics.all({ witnesses })[1].verdict, {}
+---@return outlast.TestRates[]
+local function difference_in(tests)
+  local verdict = statistics.all({ tests })[1].verdict
   if verdict ~= "inconclusive" then
-    return verdict, witnesses
+    return verdict, tests
   end
-  for _, witness in ipairs(witnesses) do
-    telling[#telling + 1] = statistics.is_telling(witness) and { witness } or nil
-  end
+  local informative = tables.map(tests, function(test)
+    return statistics.is_telling(test) and { test }
+  end)
   local changed = { better = {}, worse = {}, inconclusive = {} }
-  for index, judgement in ipairs(statistics.all(telling)) do
-    table.insert(changed[judgement.verdict], telling[index][1])
+  for index, judgement in ipairs(statistics.all(informative)) do
+    table.insert(changed[judgement.verdict], informative[index][1])
   end
   verdict = changed.worse[1] and "worse" or changed.better[1] and "better" or verdict
   return verdict, changed[verdict]
 end
 
----@class outlast.Shrinking
+---@class outlast.VariableSearch
 ---@field runner outlast.TrialRunner
 ---@field design outlast.Design
----@field ends outlast.ArmEnv[] the baseline's and the other arm's
+---@field envs outlast.ArmEnv[] the baseline's and the other arm's
 ---@field series table<string, outlast.Series?>
-local Shrinking = {}
-Shrinking.__index = Shrinking
+local VariableSearch = {}
+VariableSearch.__index = VariableSearch
 
---- A trial under the baseline, with some variables as the other arm has them.
----@param prefix string keeps trials for one purpose from those for another
+--- Runs a trial under the baseline, with the variables in `part` set as in the other arm.
+---@param prefix string separates the search's trials from the confirmation's trials
 ---@param part string[]
 ---@param node string
 ---@param number integer
 ---@return table
-function Shrinking:outcome(prefix, part, node, number)
+function VariableSearch:outcome(prefix, part, node, number)
   local name = search.arm_for(prefix, part)
   local key = name .. "\0" .. node
   if not self.series[key] then
     local first, second = table.unpack(self.design.arms)
-    local like = self.ends[tables.set(part).PATH and 2 or 1]
+    local like = self.envs[tables.set(part).PATH and 2 or 1]
     local arm = {
       name = name,
       folder = name,
@@ -142,45 +142,44 @@ function Shrinking:outcome(prefix, part, node, number)
   end
   local outcome = self.runner:outcome(self.series[key], number)
   if outcome.state == "missed" and not is_bad(outcome) then
-    local message = ("The search could not go on: %s is %s."):format(node, outcome.reason)
+    local message = ("The search could not continue: %s is %s."):format(node, outcome.reason)
     TrialRunner.end_search { verdict = "blocked", message = message, culprits = {} }
   end
   return outcome
 end
 
---- Wald's sequential test: it takes two trials where the arms always differ, and more where they
---- seldom do.
+--- Wald's sequential test. It needs two trials if the arms always differ, and more if they rarely
+--- differ.
 ---@param part string[]
----@param witnesses outlast.Witness[]
+---@param tests outlast.TestRates[]
 ---@return boolean
-function Shrinking:acts_like_arm(part, witnesses)
+function VariableSearch:acts_like_arm(part, tests)
   local progress, evidence, trials = self.runner.launch.progress, 0, 0
   progress:begin("trying " .. words.count(#part, "variable"))
-  while math.abs(evidence) < math.log(ODDS) and trials < 3 * self.design.trials * #witnesses do
-    local witness = witnesses[trials % #witnesses + 1]
-    local bad = is_bad(self:outcome("with", part, witness.node, trials // #witnesses + 1))
-    local usual, varied = rate_of(witness.baseline), rate_of(witness.arm)
+  while math.abs(evidence) < math.log(ODDS) and trials < 3 * self.design.trials * #tests do
+    local test = tests[trials % #tests + 1]
+    local bad = is_bad(self:outcome("with", part, test.node, trials // #tests + 1))
+    local usual, varied = rate_of(test.baseline), rate_of(test.arm)
     local odds = bad and varied / usual or bad == false and (1 - varied) / (1 - usual) or 1
     evidence, trials = evidence + math.log(odds), trials + 1
   end
-  local like = self.ends[evidence > 0 and 2 or 1].arm
-  progress:say(
-    ("with %s: like %s, in %s"):format(words.some(part, 3), like, words.count(trials, "trial"))
-  )
+  local like = self.envs[evidence > 0 and 2 or 1].arm
+  local count = words.count(trials, "trial")
+  progress:say(("with %s: like %s, in %s"):format(words.some(part, 3), like, count))
   return evidence > 0
 end
 
---- The search took many looks, so its answer is put to a fresh experiment of its own.
+--- The search made many comparisons, so a separate experiment confirms its answer.
 ---@param part string[]
----@param witnesses outlast.Witness[]
+---@param tests outlast.TestRates[]
 ---@param verdict outlast.Verdict
 ---@return boolean confirmed
 ---@return string counts
-function Shrinking:confirm(part, witnesses, verdict)
-  local nodes, with, without = {}, { failures = 0, trials = 0 }, { failures = 0, trials = 0 }
-  for index, witness in ipairs(witnesses) do
-    nodes[index] = witness.node
-  end
+function VariableSearch:confirm(part, tests, verdict)
+  local with, without = { failures = 0, trials = 0 }, { failures = 0, trials = 0 }
+  local nodes = tables.map(tests, function(test)
+    return test.node
+  end)
   self.runner.launch.progress:begin("confirming " .. words.count(#part, "variable"))
   local function outcome_of(side, node, number)
     local outcome = self:outcome("again", side == "arm" and part or {}, node, number)
@@ -189,45 +188,41 @@ function Shrinking:confirm(part, witnesses, verdict)
   end
   local fresh =
     observe(nodes, math.max(self.design.trials, math.ceil(MIN_CONFIRMING / #nodes)), outcome_of)
-  local counts = ("%d of %d fresh trials failed with %s, and %d of %d without"):format(
-    with.failures,
-    with.trials,
-    part[2] and "them" or "it",
-    without.failures,
-    without.trials
-  )
+  local format = "%d of %d fresh trials failed with %s, and %d of %d without"
+  local them = part[2] and "them" or "it"
+  local counts = format:format(with.failures, with.trials, them, without.failures, without.trials)
   return statistics.all({ fresh })[1].verdict == verdict, counts
 end
 
---- Once the two arms have had their trials.
+--- Call after both arms have run their trials.
 ---@param runner outlast.TrialRunner
----@param ends outlast.ArmEnv[]
+---@param envs outlast.ArmEnv[]
 ---@param nodes string[]
 ---@return outlast.ShrinkFinding
-return function(runner, ends, nodes)
+return function(runner, envs, nodes)
   local design = arm_envs.design(runner.launch)
   local self =
-    setmetatable({ runner = runner, design = design, ends = ends, series = {} }, Shrinking)
-  local witnesses = observe(nodes, design.trials, function(side, node, number)
-    return runner.trials:get(ends[side == "arm" and 2 or 1].arm, node, number).outcome
+    setmetatable({ runner = runner, design = design, envs = envs, series = {} }, VariableSearch)
+  local tests = observe(nodes, design.trials, function(side, node, number)
+    return runner.trials:get(envs[side == "arm" and 2 or 1].arm, node, number).outcome
   end)
-  local verdict, changed = difference_in(witnesses)
-  local varied = arm_envs.varied(runner.launch, ends[1], ends[2])
+  local verdict, changed = difference_in(tests)
+  local varied = arm_envs.varied(runner.launch, envs[1], envs[2])
   if verdict == "inconclusive" or not varied[1] then
     local message = "The arms were not shown to differ, so there is nothing to shrink."
     return { verdict = "no-difference", message = message, culprits = {} }
   end
-  witnesses = best_of(changed, verdict)
+  tests = best_of(changed, verdict)
   local culprits = search.shrink(varied, function(part)
-    return self:acts_like_arm(part, witnesses)
+    return self:acts_like_arm(part, tests)
   end)
 
   local confirmed, counts, changes = true, "the arms differ in nothing else", {}
   if #culprits < #varied then
-    confirmed, counts = self:confirm(culprits, witnesses, verdict)
+    confirmed, counts = self:confirm(culprits, tests, verdict)
   end
   for index, name in ipairs(culprits) do
-    changes[index] = arm_envs.change_of(name, ends[1], ends[2])
+    changes[index] = arm_envs.change_of(name, envs[1], envs[2])
   end
   local format = confirmed and "Of %s, %s %s %s: %s."
     or "Of %s, %s seemed to make %s %s, but that is not confirmed: %s. Use more trials."
@@ -235,7 +230,7 @@ return function(runner, ends, nodes)
     or culprits[2] and #culprits .. " together make"
     or "1 makes"
   local message =
-    format:format(words.count(#varied, "variable"), some, ends[2].arm, verdict, counts)
+    format:format(words.count(#varied, "variable"), some, envs[2].arm, verdict, counts)
   return {
     verdict = confirmed and "found" or "unconfirmed",
     message = message,

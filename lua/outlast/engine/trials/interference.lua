@@ -1,5 +1,5 @@
---- Finding out whether other workers have harmed tests, by starting or exiting beside them.
---- docs/policies.md gives the method.
+--- Checks whether other workers made a test fail by starting or exiting at the same time.
+--- docs/policies.md describes the method.
 local Replayer = require "outlast.engine.trials.replayer"
 local file = require "outlast.core.file"
 local phrases = require "outlast.text.phrases"
@@ -12,13 +12,14 @@ local words = require "outlast.util.words"
 
 local interference = {}
 
---- No further test is checked after this share of the run's time, or this many seconds if more.
+--- The check stops after this fraction of the run's time, but gets at least this many seconds.
 local SHARE_OF_RUN, MIN_SECONDS = 0.1, 20
 
---- A shorter test is over before another process could start or exit.
+--- A test shorter than this ends before another process can start or exit.
 local SHORTEST_SECONDS = 0.2
 
---- After one replay has shown the harm, these must agree. True is a replay beside other processes.
+--- After one replay shows interference, these replays must confirm it. True means a replay with
+--- other processes, and false a replay without.
 local CONFIRMATIONS = { false, true, true, false, false, true }
 
 --- What the other processes do: `before` the test, once its own process is ready, and `during` it.
@@ -34,27 +35,27 @@ local DISTURBANCES = {
 
 ---@class outlast.InterferenceCheck
 ---@field replayer outlast.Replayer
----@field occasion outlast.BadAttempt
+---@field bad outlast.BadAttempt
 ---@field replays integer so far
 local Check = {}
 Check.__index = Check
 
 local function ignore() end
 
---- Queues a process for each file that had one beside the attempt.
+--- Queues a worker for each file that had a live worker during the attempt.
 ---@param stays boolean
 function Check:queue_neighbours(stays)
-  for _, suite in ipairs(self.occasion.attempt.beside) do
+  for _, suite in ipairs(self.bad.attempt.beside) do
     local spec = self.replayer:spec(suite)
     self.replayer.launch.supervisor:add { spec = spec, best_effort = true, kept = stays }
   end
 end
 
---- An observer that acts once the test is running.
+--- Returns an observer that performs `action` once the test is running.
 ---@param action "start"|"exit"?
 ---@return outlast.Observer
 function Check:disturber(action)
-  local launch, node = self.replayer.launch, self.occasion.attempt.node
+  local launch, node = self.replayer.launch, self.bad.attempt.node
   local function is_ours(activity)
     return activity.node == node
   end
@@ -71,11 +72,11 @@ function Check:disturber(action)
   return { tick = tick }
 end
 
---- Whether a replay ends as the attempt did. Nil if it has no verdict.
----@param disturbance? outlast.Disturbance with none, no other process is alive
+--- Whether a replay ends in the same state as the attempt. Nil if the replay has no verdict.
+---@param disturbance? outlast.Disturbance if nil, no other process is alive
 ---@return boolean?
-function Check:recurs(disturbance)
-  local replayer, attempt = self.replayer, self.occasion.attempt
+function Check:reproduces(disturbance)
+  local replayer, attempt = self.replayer, self.bad.attempt
   local launch, supervisor = replayer.launch, replayer.launch.supervisor
   if launch:is_stopping() or not replayer:may_run(attempt.node) then
     return nil
@@ -90,7 +91,7 @@ function Check:recurs(disturbance)
   end
   self.replays = self.replays + 1
   local batch = { spec = spec, best_effort = true, alone = false }
-  replayer:queue(self.occasion, arm, self.replays, batch)
+  replayer:queue(self.bad, arm, self.replays, batch)
   local observer = self:disturber(disturbance and disturbance.during)
   launch:supervise(launch.jobs + #attempt.beside, ignore, observer)
   launch:end_standbys()
@@ -105,31 +106,31 @@ end
 ---@return boolean
 function Check:confirms(disturbance)
   for _, is_disturbed in ipairs(CONFIRMATIONS) do
-    if self:recurs(is_disturbed and disturbance or nil) ~= is_disturbed then
+    if self:reproduces(is_disturbed and disturbance or nil) ~= is_disturbed then
       return false
     end
   end
   return true
 end
 
---- What harms the test, if anything does.
+--- The disturbance that makes the test fail, if any.
 ---@param result outlast.Result
 ---@return outlast.Disturbance?
-function Check:find_harm(result)
-  if not (result.flaky or result.order_dependent) and self:recurs() ~= false then
+function Check:find_cause(result)
+  if not (result.flaky or result.order_dependent) and self:reproduces() ~= false then
     return nil
   end
-  local is_long = math.max(self.occasion.attempt.duration or 0, result.duration) > SHORTEST_SECONDS
+  local is_long = math.max(self.bad.attempt.duration or 0, result.duration) > SHORTEST_SECONDS
   for _, disturbance in ipairs(DISTURBANCES) do
-    if (is_long or not disturbance.during) and self:recurs(disturbance) then
+    if (is_long or not disturbance.during) and self:reproduces(disturbance) then
       return self:confirms(disturbance) and disturbance or nil
     end
   end
   return nil
 end
 
---- The results to check, with one of each cause first. A test that never passed is doubted only if
---- the suite's code was seen to do something as a process started or exited.
+--- The results to check, starting with one result of each cause. A test that never passed is
+--- checked only if the suite's code had side effects when a process started or exited.
 ---@param launch outlast.Launch
 ---@return outlast.Result[]
 local function find_candidates(launch)
@@ -140,9 +141,9 @@ local function find_candidates(launch)
     local first = #candidates
     for _, result in ipairs(group.results) do
       local is_skip = result.state == "skipped"
-      local is_doubted = states.is_failure(result) or is_skip and #candidates == first
+      local is_suspect = states.is_failure(result) or is_skip and #candidates == first
       local has_passed = result.flaky or result.order_dependent
-      if result.time > checked and (has_passed or has_effects and is_doubted) then
+      if result.time > checked and (has_passed or has_effects and is_suspect) then
         candidates[#candidates + 1] = result
         ranks[result] = #candidates - first + (is_skip and 0.5 or 0)
       end
@@ -153,47 +154,30 @@ local function find_candidates(launch)
   end)
 end
 
---- Takes back all verdicts of each file in which a test may have been harmed.
----@param launch outlast.Launch
----@param suites string[]
-local function discount(launch, suites)
-  for _, suite in ipairs(suites) do
-    for _, result in ipairs(launch.results:list("planned", suite)) do
-      if result.state ~= "missed" and not result.quarantined then
-        launch:take_back(result)
-      end
-    end
-  end
-end
-
 ---@param replayer outlast.Replayer
 ---@param candidates outlast.Result[]
 ---@return table record
 local function search(replayer, candidates)
   local launch, checked = replayer.launch, 0
-  local ends = system.steady() + math.max(SHARE_OF_RUN * launch.results.elapsed, MIN_SECONDS)
+  local deadline = system.steady() + math.max(SHARE_OF_RUN * launch.results.elapsed, MIN_SECONDS)
   for _, result in ipairs(candidates) do
-    if system.steady() > ends or launch:is_stopping() then
+    if system.steady() > deadline or launch:is_stopping() then
       break
     end
-    local occasion = launch.results:bad_attempts({ result.node })[result.node]
-    local check = setmetatable({ replayer = replayer, occasion = occasion, replays = 0 }, Check)
-    local harm = occasion and occasion.attempt.beside and check:find_harm(result)
+    local bad = launch.results:bad_attempts({ result.node })[result.node]
+    local check = setmetatable({ replayer = replayer, bad = bad, replays = 0 }, Check)
+    local cause = bad and bad.attempt.beside and check:find_cause(result)
     checked = checked + 1
-    if harm then
-      local message = ("%s ends as %s (%s) whenever another worker %s"):format(
-        result.node,
-        check.occasion.attempt.state,
-        phrases.cause(check.occasion.attempt),
-        harm.what
-      )
+    if cause then
+      local format, attempt = "%s ends as %s (%s) whenever another worker %s", check.bad.attempt
+      local message = format:format(result.node, attempt.state, phrases.cause(attempt), cause.what)
       return { checked = checked, message = words.line(message) }
     end
   end
   return { checked = checked }
 end
 
---- Whether an earlier check in this run has found harm.
+--- Whether an earlier check in this run has found interference.
 ---@param results outlast.Results
 ---@return boolean
 function interference.was_found(results)
@@ -202,7 +186,7 @@ function interference.was_found(results)
   end)
 end
 
---- Returns whether it found harm, and so left tests pending.
+--- Returns whether it found interference. Every file that may be affected is then pending again.
 ---@param launch outlast.Launch
 ---@param work outlast.Work
 ---@return boolean
@@ -211,7 +195,7 @@ function interference.check(launch, work)
   if not candidates[1] then
     return false
   end
-  launch.progress:begin "checking whether other workers harmed any test"
+  launch.progress:begin "checking whether other workers affected any test"
   local replayer = Replayer.new(launch, work)
   local record = tables.overlay(search(replayer, candidates), { candidates = #candidates })
   replayer:close()
@@ -220,8 +204,14 @@ function interference.check(launch, work)
     launch.progress:say(record.message)
     local notice = "starting cold from now on; these files run again, one process at a time:"
     launch.progress:say(notice, record.suites)
+    for _, suite in ipairs(record.suites) do
+      for _, result in ipairs(launch.results:list("planned", suite)) do
+        if result.state ~= "missed" and not result.quarantined then
+          launch:reset_result(result)
+        end
+      end
+    end
   end
-  discount(launch, record.suites or {})
   if record.message or not launch:is_stopping() then
     launch:append(tables.overlay(record, { event = "interference" }))
   end

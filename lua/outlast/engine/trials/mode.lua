@@ -11,20 +11,20 @@ local worker_spec = require "outlast.engine.workers.spec"
 ---@class outlast.TrialMode
 ---@field perform fun(launch: outlast.Context, runner: outlast.TrialRunner)
 ---@field tally fun(results: outlast.Results): outlast.Tally
----@field findings fun(results: outlast.Results): table its answer, as data
----@field document fun(findings: table, limits: outlast.Limits): outlast.Section[] and in words
----@field exit_status fun(launch: outlast.Context): integer unless it was stopped or interrupted
----@field finish fun(launch: outlast.Context): string[]? saves its answer, and returns lines for the
---- summary, or nil for no summary
----@field is_empty? fun(results: outlast.Results): boolean its folder has nothing worth keeping
+---@field findings fun(results: outlast.Results): table the findings, as data
+---@field document fun(findings: table, limits: outlast.Limits): outlast.Section[] as text
+---@field exit_status fun(launch: outlast.Context): integer not called after a stop or interrupt
+---@field finish fun(launch: outlast.Context): string[]? saves the findings, and returns lines for
+--- the summary, or nil for no summary
+---@field is_empty? fun(results: outlast.Results): boolean the folder has nothing worth keeping
 ---@field as_source? fun(folder: outlast.Folder, design: outlast.Design): string the run folder that
---- stands for it in a merge
+--- represents this run in a merge
 
 ---@class outlast.ModeOfTrials: outlast.Mode
 local mode = { noun = "trial" }
 
---- A failure is what trials are run for. So it is not retried, ends no process that could continue,
---- and counts for neither a streak nor --stop-on-failure.
+--- Trials are expected to fail. So a failure is not retried, does not restart the worker, and does
+--- not count for a streak rule or --stop-on-failure.
 function mode.rules(policy)
   local kept = {}
   for name, entry in pairs(policy.stop) do
@@ -36,13 +36,15 @@ function mode.rules(policy)
   return tables.overlay(policy, { stop = kept, retry = {}, restart = function() end })
 end
 
---- The baseline's. Each arm's is made, so that a bad arm is refused before any wait.
+--- Returns the baseline's environment. Builds every arm's environment, so that an invalid arm is
+--- refused immediately.
 function mode.exec_env(launch)
-  local all = {}
-  for index, arm in ipairs(launch.results.kind.design and arm_envs.design(launch).arms or {}) do
-    all[index] = arm_envs.exec_env(launch, arm)
+  if not launch.results.kind.design then
+    return worker_spec.default_env(launch)
   end
-  return all[1] or worker_spec.default_env(launch)
+  return tables.map(arm_envs.design(launch).arms, function(arm)
+    return arm_envs.exec_env(launch, arm)
+  end)[1]
 end
 
 function mode.perform(launch, work)
@@ -55,15 +57,13 @@ end
 
 function mode.summarise(launch)
   local results, folder = launch.results, launch.folder.name
-  local said = results.kind.trial_mode().finish(launch.context)
-  if not said then
+  local lines = results.kind.trial_mode().finish(launch.context)
+  if not lines then
     return
   end
   local tally = results:counts()
-  local done = tables.overlay(
-    tally,
-    { total = tally.total - tally.pending, missed = tally.missed - tally.pending }
-  )
+  local done = tables.overlay(tally)
+  done.total, done.missed = tally.total - tally.pending, tally.missed - tally.pending
   local text = { "", phrases.totals(done, "trial") .. ", in " .. words.duration(results.elapsed) }
   for _, event in ipairs(results:latest("lost", "recovery")) do
     text[#text + 1] = phrases.gpu_event(event, folder)
@@ -71,9 +71,10 @@ function mode.summarise(launch)
   local interrupt = results:latest("interrupt")[1]
   text[#text + 1] = launch.stop and phrases.stop(launch.stop)
   text[#text + 1] = interrupt and "Interrupted by " .. interrupt.signal
-  text = tables.join(text, said)
-  text[#text + 1] = launch:is_stopping() and "To go on: outlast resume " .. words.quote(folder)
-    or nil
+  text = tables.join(text, lines)
+  if launch:is_stopping() then
+    text[#text + 1] = "To resume: outlast resume " .. words.quote(folder)
+  end
   console.write(words.plain(table.concat(text, "\n")) .. "\n")
 end
 

@@ -1,22 +1,24 @@
---- Telling flaky tests from those that fail after their neighbours and pass alone.
+--- Separates flaky tests from order-dependent tests, which fail after other tests and pass alone.
 local Replayer = require "outlast.engine.trials.replayer"
 local tables = require "outlast.util.tables"
 local trials = require "outlast.core.trials"
 local words = require "outlast.util.words"
 
---- A test that fails at random one time in ten fails this many replays one time in a thousand.
+local order_dependence = {}
+
+--- A test that fails randomly in 1 of 10 runs fails this many replays in a row in 1 of 1,000 cases.
 local FAILURES_NEEDED = 3
 
 --- A replay can end before it gets to its test.
 local MAX_REPLAYS = 6
 
---- One replay: its test's outcome, which has no `state` if it never got there.
----@class outlast.Replay: outlast.Attempt
----@field broken table<string, true> the tests before it that had passed, and did not pass here
+--- The outcome of the test in one replay. It has no `state` if the replay ended before the test.
+---@class outlast.ReplayOutcome: outlast.Attempt
+---@field broken table<string, true> preceding tests that passed in the run, but not here
 
---- What a test's replays come to. Nil while more are needed. A pass proves nothing while some test
---- before it has gone wrong in every replay, as one does that cannot run twice.
----@param replays outlast.Replay[]
+--- The verdict of a test's replays, or nil if more are needed. A pass proves nothing if one
+--- preceding test has failed in every passing replay, as a test that cannot run twice does.
+---@param replays outlast.ReplayOutcome[]
 ---@return "flaky"|"order-dependent"|"unconfirmed"?
 local function judge(replays)
   local failures, has_passed, always_broken = 0, false, nil
@@ -40,12 +42,12 @@ local function judge(replays)
 end
 
 ---@param replayer outlast.Replayer
----@param occasion outlast.BadAttempt
+---@param bad outlast.BadAttempt
 ---@param trial outlast.Trial
----@return outlast.Replay
-local function replay_of(replayer, occasion, trial)
+---@return outlast.ReplayOutcome
+local function replay_of(replayer, bad, trial)
   local broken = {}
-  for _, node in ipairs(occasion.before) do
+  for _, node in ipairs(bad.before) do
     local state = (replayer.trials:get(trial.arm, node, trial.trial).outcome or {}).state
     if state and state ~= "passed" and state ~= "missed" then
       broken[node] = (replayer.launch.results:get(node) or {}).state == "passed" or nil
@@ -64,49 +66,49 @@ local function find_candidates(results)
   end
   local bad_attempts = results:bad_attempts(nodes)
   for _, node in ipairs(nodes) do
-    local occasion = bad_attempts[node]
-    if occasion and occasion.before[1] and occasion.attempt.time > (replayed[node] or 0) then
-      candidates[#candidates + 1] = occasion
+    local bad = bad_attempts[node]
+    if bad and bad.before[1] and bad.attempt.time > (replayed[node] or 0) then
+      candidates[#candidates + 1] = bad
     end
   end
   return candidates
 end
 
---- Only a pass in a replay shows that a test is flaky. Otherwise its failure stands.
+--- Only a pass in a replay shows that a test is flaky. Otherwise its failure becomes its verdict.
 ---@param launch outlast.Launch
----@param occasion outlast.BadAttempt
+---@param bad outlast.BadAttempt
 ---@param verdict string
 ---@param replays integer
-local function conclude(launch, occasion, verdict, replays)
-  local bad = occasion.attempt
+local function conclude(launch, bad, verdict, replays)
+  local attempt = bad.attempt
   if verdict ~= "flaky" then
-    launch:revise(launch.results:get(bad.node) --[[@as outlast.Result]], {
-      state = bad.state,
+    launch:revise(launch.results:get(attempt.node) --[[@as outlast.Result]], {
+      state = attempt.state,
       flaky = false,
       order_dependent = verdict == "order-dependent" or nil,
     })
   end
-  launch:append { event = "replayed", node = bad.node, verdict = verdict, replays = replays }
+  launch:append { event = "replayed", node = attempt.node, verdict = verdict, replays = replays }
 end
 
---- Concludes on a test, or else queues its next replay. Returns that, if it did.
+--- Records a test's verdict, or else queues its next replay and returns that trial.
 ---@param replayer outlast.Replayer
----@param occasion outlast.BadAttempt
----@param outcomes outlast.Replay[] so far
+---@param bad outlast.BadAttempt
+---@param outcomes outlast.ReplayOutcome[] so far
 ---@return outlast.Trial?
-local function advance(replayer, occasion, outcomes)
-  local bad = occasion.attempt
-  local arm = ("replay of %s after %s"):format(bad.node, bad.worker)
-  local saved = replayer.trials:get(arm, bad.node, #outcomes + 1) -- by an earlier launch
+local function advance(replayer, bad, outcomes)
+  local attempt = bad.attempt
+  local arm = ("replay of %s after %s"):format(attempt.node, attempt.worker)
+  local saved = replayer.trials:get(arm, attempt.node, #outcomes + 1) -- by an earlier launch
   while not judge(outcomes) and saved.is_over do
-    outcomes[#outcomes + 1] = replay_of(replayer, occasion, saved)
-    saved = replayer.trials:get(arm, bad.node, #outcomes + 1)
+    outcomes[#outcomes + 1] = replay_of(replayer, bad, saved)
+    saved = replayer.trials:get(arm, attempt.node, #outcomes + 1)
   end
-  local verdict = judge(outcomes) or replayer.trials:is_quarantined(bad.node) and "unconfirmed"
+  local verdict = judge(outcomes) or replayer.trials:is_quarantined(attempt.node) and "unconfirmed"
   if verdict then
-    conclude(replayer.launch, occasion, verdict, #outcomes)
-  elseif replayer:may_run(bad.node) and not replayer.launch:is_stopping() then
-    replayer:queue(occasion, arm, #outcomes + 1)
+    conclude(replayer.launch, bad, verdict, #outcomes)
+  elseif replayer:may_run(attempt.node) and not replayer.launch:is_stopping() then
+    replayer:queue(bad, arm, #outcomes + 1)
     return saved
   end
   return nil
@@ -114,29 +116,31 @@ end
 
 ---@param launch outlast.Launch
 ---@param work outlast.Work
-return function(launch, work)
+function order_dependence.check(launch, work)
   local open = launch.policy.replay ~= false and find_candidates(launch.results) or {}
   if not open[1] then
     return
   end
   local replayer, outcomes, count = Replayer.new(launch, work), {}, words.count(#open, "test")
-  launch.progress:say(("replaying %s that passed on retry, after the tests before"):format(count))
+  launch.progress:say(("replaying %s that passed on retry, in the original order"):format(count))
   launch.progress:begin "replaying"
   while open[1] do
     local queued_trials, queued = {}, {}
-    for _, occasion in ipairs(open) do
-      outcomes[occasion] = outcomes[occasion] or {}
-      queued_trials[occasion] = advance(replayer, occasion, outcomes[occasion])
-      queued[#queued + 1] = queued_trials[occasion] and occasion or nil
+    for _, bad in ipairs(open) do
+      outcomes[bad] = outcomes[bad] or {}
+      queued_trials[bad] = advance(replayer, bad, outcomes[bad])
+      queued[#queued + 1] = queued_trials[bad] and bad or nil
     end
     launch:supervise(launch.jobs)
-    for occasion, queued_trial in pairs(queued_trials) do
+    for bad, queued_trial in pairs(queued_trials) do
       local trial = replayer.trials:get(queued_trial.arm, queued_trial.node, queued_trial.trial)
       if trial.is_over or not launch:is_stopping() then
-        table.insert(outcomes[occasion], replay_of(replayer, occasion, trial))
+        table.insert(outcomes[bad], replay_of(replayer, bad, trial))
       end
     end
     open = queued
   end
   replayer:close()
 end
+
+return order_dependence

@@ -1,12 +1,12 @@
---- Running a test again behind the tests that preceded it, within an ordinary run. A replay is a
---- trial: it has the health gates of any attempt, and is no verdict by itself.
+--- Runs a test again after the tests that preceded it, within an ordinary run. A replay is a trial:
+--- it gets the same health checks as any attempt, and does not set a verdict.
 local plan = require "outlast.engine.plan"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 local worker_spec = require "outlast.engine.workers.spec"
 
---- A test's attempt that did not pass, and what had run in its process.
+--- A test's attempt that did not pass, and the tests that ran before it in the same process.
 ---@class outlast.BadAttempt
 ---@field attempt outlast.Attempt
 ---@field before string[]
@@ -15,7 +15,7 @@ local worker_spec = require "outlast.engine.workers.spec"
 ---@field launch outlast.Launch
 ---@field trials outlast.TrialTable
 ---@field private work outlast.Work
----@field private held table<string, table<string, outlast.Exclusion?>?> by suite, and then by node
+---@field private excluded table<string, table<string, outlast.Exclusion?>?> by suite and node
 local Replayer = {}
 Replayer.__index = Replayer
 
@@ -24,27 +24,25 @@ Replayer.__index = Replayer
 ---@return outlast.Replayer
 function Replayer.new(launch, work)
   launch:append { event = "replays" }
-  return setmetatable(
-    { launch = launch, work = work, trials = launch:track_trials(), held = {} },
-    Replayer
-  )
+  local self = { launch = launch, work = work, trials = launch:track_trials(), excluded = {} }
+  return setmetatable(self, Replayer)
 end
 
---- Whether a test may run again: it is planned, and neither held back nor quarantined.
+--- Whether a test may run again: it is planned, and not excluded, deferred or quarantined.
 ---@param node string
 ---@return boolean
 function Replayer:may_run(node)
   local results, suite = self.launch.results, test_ids.suite_of(node)
-  self.held[suite] = self.held[suite]
+  self.excluded[suite] = self.excluded[suite]
     or self.work.exclusions:of_nodes(suite, results:list("all", suite))
   local result = results:get(node)
   return result ~= nil
     and self.work.survey.build.files[suite] ~= nil
-    and not (self.held[suite][node] or self.trials:is_quarantined(node))
+    and not (self.excluded[suite][node] or self.trials:is_quarantined(node))
     and not states.is_quarantined(result)
 end
 
---- How to launch a worker for a test or a file. With `arm`, it is for the replays of that name.
+--- The worker spec for a test or a file. With `arm`, the spec is for the replays of that name.
 ---@param node string
 ---@param arm? string
 ---@return outlast.WorkerSpec
@@ -53,15 +51,15 @@ function Replayer:spec(node, arm)
 end
 
 --- Queues one replay. Its outcome appears in `trials`.
----@param occasion outlast.BadAttempt
+---@param bad outlast.BadAttempt
 ---@param arm string
 ---@param number integer
----@param fields? table more of its batch's
-function Replayer:queue(occasion, arm, number, fields)
-  local node, nodes, policy = occasion.attempt.node, {}, self.launch.policy
-  for _, earlier in ipairs(occasion.before) do
-    nodes[#nodes + 1] = self:may_run(earlier) and earlier or nil
-  end
+---@param fields? table extra fields for the batch
+function Replayer:queue(bad, arm, number, fields)
+  local node, policy = bad.attempt.node, self.launch.policy
+  local nodes = tables.map(bad.before, function(earlier)
+    return self:may_run(earlier) and earlier
+  end)
   fields = fields or {}
   self.trials:reset(arm, node, number)
   self.launch.supervisor:add(tables.overlay({
@@ -84,7 +82,7 @@ function Replayer:close()
     if result and not states.is_quarantined(result) then
       local message = ("%s wedged, or lost its GPU or the host, in a replay"):format(node)
       local suite = test_ids.suite_of(node)
-      launch:announce { event = "incident", reason = "replay", suite = suite, message = message }
+      launch:record_incident { reason = "replay", suite = suite, message = message }
       launch:revise(result, { quarantined = true })
     end
   end

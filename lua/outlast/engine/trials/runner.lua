@@ -1,5 +1,5 @@
---- Running trials in a launch. One that an earlier launch has finished is not run again, so a
---- search resumes by being made afresh: it meets the same outcomes until it reaches new ground.
+--- Runs trials in a launch. A trial that an earlier launch finished is not run again. So a search
+--- resumes by starting over: it reuses the saved outcomes, and runs only the new trials.
 local arm_envs = require "outlast.engine.trials.arm_envs"
 local failure = require "outlast.util.failure"
 local plan = require "outlast.engine.plan"
@@ -8,33 +8,34 @@ local test_ids = require "outlast.model.test_ids"
 local variants = require "outlast.model.variants"
 local worker_spec = require "outlast.engine.workers.spec"
 
---- A test can end its process at random, and so keep the ones after it from running.
-local MAX_SPOILT = 3
+--- A preceding test can crash at random, so that the trial's test never starts. A series gives up
+--- after this many such trials in a row.
+local MAX_NOT_REACHED = 3
 
 --- The trials of one test under one arm.
 ---@class outlast.Series
 ---@field arm_env outlast.ArmEnv
 ---@field node string
 ---@field before? string[] tests of its file that run first, in the same process
----@field outcomes? table[] that Lab:outcome has given
----@field used? integer and how many trials that took
+---@field outcomes? table[] the outcomes that TrialRunner:outcome has returned
+---@field used? integer how many trials those outcomes took
 
---- What a search has come to.
+--- The result of a search.
 ---@class outlast.Finding
 ---@field verdict string
 ---@field message string
 ---@field culprits string[]
 
---- What a feature runs its trials with.
+--- The interface through which a feature runs trials.
 ---@class outlast.TrialRunner
 ---@field trials outlast.TrialTable
 ---@field nodes string[] the tests that are collected, and neither excluded nor deferred
----@field runnable table<string, true?> the same
+---@field runnable table<string, true?> `nodes` as a set
 ---@field default_env outlast.ArmEnv for trials that change no variable
----@field launch outlast.Launch only for the engine, as is the next
----@field survey outlast.Survey
+---@field launch outlast.Launch features must not use this field
+---@field private survey outlast.Survey
 ---@field private specs table<string, outlast.WorkerSpec?>
----@field private tried table<string, true?> in this launch
+---@field private tried table<string, true?> the trials that this launch has queued
 local TrialRunner = {}
 TrialRunner.__index = TrialRunner
 
@@ -55,7 +56,7 @@ function TrialRunner.new(launch, work)
   return setmetatable(self, TrialRunner)
 end
 
---- Works out and journals what each arm of the run's design runs with.
+--- Builds and journals the execution environment of each arm.
 ---@return outlast.ArmEnv[]? # nil if the launch is stopping
 function TrialRunner:prepare_arms()
   return arm_envs.prepare(self.launch, self.survey)
@@ -85,7 +86,7 @@ end
 ---@param series outlast.Series
 ---@param nodes string[]
 ---@return outlast.Exclusion?
-function TrialRunner:hold_on(series, nodes)
+function TrialRunner:exclusion_of(series, nodes)
   for _, node in ipairs(nodes) do
     if self.trials:is_quarantined(node) then
       return { reason = "quarantined", message = node .. " wedged, or lost its GPU or the host" }
@@ -95,18 +96,18 @@ function TrialRunner:hold_on(series, nodes)
   if result and result.reason then
     return { reason = result.reason, message = result.message }
   end
-  local is_there = self.runnable[series.node]
+  local exists = self.runnable[series.node]
     and series.arm_env.suites[test_ids.suite_of(series.node)]
-  return not is_there
-      and { reason = "not-collected", message = "its file has no such test, or is not there" }
+  return not exists
+      and { reason = "not-collected", message = "its file is missing, or has no such test" }
     or nil
 end
 
---- Queues a trial, unless it is over or is held back.
+--- Queues a trial, unless it has already run or is excluded.
 ---@param series outlast.Series
 ---@param number integer
----@param lane? integer the one GPU that it is to run on, from 1
-function TrialRunner:queue(series, number, lane)
+---@param gpu_index? integer the position of the GPU that must run the trial, from 1
+function TrialRunner:queue(series, number, gpu_index)
   local launch, arm_env = self.launch, series.arm_env
   local trial = self.trials:get(arm_env.arm, series.node, number)
   if trial.is_over or self.tried[test_ids.trial_key(trial)] then
@@ -114,10 +115,10 @@ function TrialRunner:queue(series, number, lane)
   end
   self.tried[test_ids.trial_key(trial)] = true
   local nodes = tables.join(series.before or {}, { series.node })
-  local exclusion = self:hold_on(series, nodes)
+  local exclusion = self:exclusion_of(series, nodes)
   if exclusion then
     if exclusion.reason ~= (trial.outcome or {}).reason then
-      launch:miss(trial, exclusion.reason, exclusion.message)
+      launch:record_missed(trial, exclusion.reason, exclusion.message)
     end
     return
   end
@@ -132,33 +133,32 @@ function TrialRunner:queue(series, number, lane)
     trial = number,
     gpus = gpus,
     alone = trial.suspect or plan.runs_alone(launch.policy, series.node),
-    required_device = gpus == 1 and lane and all[2] and all[lane].device or nil,
+    required_device = gpus == 1 and gpu_index and all[2] and all[gpu_index].device or nil,
   }
 end
 
---- Within a search: ends it, with a finding or because the launch is cut short.
+--- Ends the current search: with a finding, or with nil because the launch is stopping.
 ---@param finding? outlast.Finding
 function TrialRunner.end_search(finding)
-  local ending = failure.new "the search has ended" --[[@as table]]
-  ending.is_end, ending.finding = true, finding
-  error(ending)
+  local problem = failure.new "the search has ended" --[[@as table]]
+  problem.is_end, problem.finding = true, finding
+  error(problem)
 end
 
---- Within a search: the outcome of a series' trial, which is run if need be, with the next few if
---- there are jobs to spare. Trials whose process ended before the test are passed over. If that
---- keeps happening, the outcome is `missed` for the reason "spoilt".
+--- Call within a search. Returns the outcome of a trial of a series, and runs the trial if needed.
+--- Idle jobs run the following trials. A trial whose process ended before the test is ignored. If
+--- that repeats, the outcome is `missed` with the reason "not-reached".
 ---@param series outlast.Series
 ---@param index integer
 ---@return outlast.Attempt|outlast.Result
 function TrialRunner:outcome(series, index)
   series.outcomes = series.outcomes or {}
-  local spoilt = 0
+  local not_reached = 0
   while not series.outcomes[index] do
     series.used = (series.used or 0) + 1
     local trial = self.trials:get(series.arm_env.arm, series.node, series.used)
-    if
-      not (trial.is_over or self.tried[test_ids.trial_key(trial)] or self.launch:is_stopping())
-    then
+    local is_queued = self.tried[test_ids.trial_key(trial)]
+    if not (trial.is_over or is_queued or self.launch:is_stopping()) then
       for number = series.used, series.used + self.launch.jobs - 1 do
         self:queue(series, number)
       end
@@ -168,18 +168,19 @@ function TrialRunner:outcome(series, index)
     if self.launch:is_stopping() and not trial.is_over then
       TrialRunner.end_search()
     end
-    spoilt = trial.outcome and 0 or spoilt + 1
-    local last = ("its process kept ending after %s"):format(
-      (trial.reached or {}).node or "its start"
-    )
-    series.outcomes[#series.outcomes + 1] = trial.outcome
-      or spoilt >= MAX_SPOILT and { state = "missed", reason = "spoilt", message = last }
-      or nil
+    not_reached = trial.outcome and 0 or not_reached + 1
+    local outcome = trial.outcome ---@type table?
+    if not_reached >= MAX_NOT_REACHED then
+      local last = (trial.reached or {}).node or "its start"
+      local message = "its process kept ending after " .. last
+      outcome = { state = "missed", reason = "not-reached", message = message }
+    end
+    series.outcomes[#series.outcomes + 1] = outcome
   end
   return series.outcomes[index]
 end
 
---- Makes a search, and journals what it finds unless the launch is cut short.
+--- Runs a search, and journals its finding unless the launch is stopping.
 ---@param search fun(): outlast.Finding
 function TrialRunner:search(search)
   self.launch:begin_tests()

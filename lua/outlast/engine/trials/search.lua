@@ -1,16 +1,16 @@
---- Cutting a list down to the part of it that has some effect.
+--- Reduces a list to the items that cause some effect.
 local text = require "outlast.core.text"
 
 local search = {}
 
---- Takes out halves, then quarters and so on, for as long as what is left has the effect. Only what
---- has been seen to have it is ever kept, so missing the effect by chance leaves too much, and
---- never too little. For k culprits among n it asks about 2 k log2(n) times.
+--- Removes halves, then quarters and so on, while the remaining items still have the effect. A
+--- removal is kept only if the effect was seen. So missing the effect by chance leaves too many
+--- items, never too few. For k culprits among n items, calls `has_effect` about 2 k log2(n) times.
 ---@generic T
----@param items T[] which have the effect, as none at all do not
+---@param items T[] these have the effect, and an empty list does not
 ---@param has_effect fun(part: T[]): boolean
----@param size? integer of the first pieces to take out
----@return T[] # in their order, with none that can be spared by itself
+---@param size? integer the size of the first pieces to remove
+---@return T[] # in the original order; removing any single item loses the effect
 function search.shrink(items, has_effect, size)
   size = size or (#items + 1) // 2
   while #items > 1 do
@@ -32,7 +32,7 @@ function search.shrink(items, has_effect, size)
   return items
 end
 
---- The arm under which a part is tried. It is the same for the same part, in any launch.
+--- The name of the arm for a part. The same part gets the same name in every launch.
 ---@param prefix string
 ---@param part string[]
 ---@return string

@@ -1,26 +1,28 @@
---- From counts of failures to verdicts. docs/experiments.md gives the method.
+--- Turns failure counts into verdicts. docs/experiments.md describes the method.
 local stats = require "outlast.core.stats"
+local tables = require "outlast.util.tables"
 
 local statistics = {}
 
---- How often arms that are all alike may be called different.
+--- The significance level: the chance of reporting a difference between identical arms.
 statistics.ALPHA = 0.05
 
---- How often the number of trials that is advised should find the difference that it is for.
+--- The chance that the advised number of trials finds the difference.
 local POWER = 0.9
 
 ---@alias outlast.Verdict "baseline"|"better"|"worse"|"inconclusive"
 
 ---@class outlast.Judgement
 ---@field verdict outlast.Verdict
----@field p_value number two-sided, and corrected for the others that it was judged with
+---@field p_value number two-sided, and corrected for multiple comparisons
 
---- What an inconclusive sample leaves open, in percentage points of the failure rate.
+--- The differences that are still possible after an inconclusive sample, in percentage points of
+--- the failure rate.
 ---@class outlast.Outlook
----@field low number the arm's less the baseline's is at least this
----@field high number and at most this
+---@field low number the lower bound of the arm's rate minus the baseline's rate
+---@field high number the upper bound
 ---@field effect number a difference that is worth looking for
----@field trials integer for each test and arm, to find that
+---@field trials integer how many trials of each test and arm would find `effect`
 
 ---@param sample outlast.Sample
 ---@return { rate: number?, low: number, high: number } # in percent
@@ -30,7 +32,8 @@ function statistics.rate(sample)
   return { rate = rate, low = 100 * low, high = 100 * high }
 end
 
---- Whether the arms could have differed in it. Others say nothing either way.
+--- Whether a stratum can show a difference: both arms have trials, and there are both passes and
+--- failures.
 ---@param stratum outlast.Stratum
 ---@return boolean
 function statistics.is_telling(stratum)
@@ -46,17 +49,13 @@ end
 ---@param comparisons outlast.Stratum[][]
 ---@return outlast.Judgement[]
 function statistics.all(comparisons)
-  local judgements, ranked = {}, {}
-  for index, strata in ipairs(comparisons) do
+  local judgements = tables.map(comparisons, function(strata)
     local as_few, as_many = stats.tails(strata)
-    judgements[index] = {
-      verdict = as_few < as_many and "better" or "worse",
-      p_value = math.min(2 * math.min(as_few, as_many), 1),
-    }
-    ranked[index] = judgements[index]
-  end
-  table.sort(ranked, function(one, other)
-    return one.p_value < other.p_value
+    local p_value = math.min(2 * math.min(as_few, as_many), 1)
+    return { verdict = as_few < as_many and "better" or "worse", p_value = p_value }
+  end)
+  local ranked = tables.ranked(judgements, function(judgement)
+    return judgement.p_value
   end)
   local corrected = 0
   for rank, judgement in ipairs(ranked) do
@@ -67,7 +66,7 @@ function statistics.all(comparisons)
   return judgements
 end
 
---- Over the tests that have trials under both.
+--- Sums the counts of the tests that have trials in both arms.
 ---@param strata outlast.Stratum[]
 ---@return outlast.Stratum
 ---@return integer tests
@@ -86,18 +85,18 @@ local function pool(strata)
   return sum, tests
 end
 
---- Up, to two figures.
+--- Rounds up to two significant digits.
 ---@param count number
 ---@return integer
-local function roughly(count)
+local function round_up(count)
   local unit = 10 ^ math.max(math.floor(math.log(count, 10)) - 1, 0)
   return math.floor(math.ceil(count / unit) * unit)
 end
 
---- The range is Newcombe's combination of the two arms' own intervals. The difference worth looking
---- for is the one that was seen or, if that is less, half of what is still possible that way.
+--- The range is Newcombe's combination of the two arms' intervals. `effect` is the observed
+--- difference, or half of the range's bound in that direction if that is larger.
 ---@param strata outlast.Stratum[]
----@param comparisons integer that share the level
+---@param comparisons integer how many comparisons share the significance level
 ---@return outlast.Outlook? # nil if there was nothing to compare
 function statistics.outlook(strata, comparisons)
   local sum, tests = pool(strata)
@@ -121,7 +120,7 @@ function statistics.outlook(strata, comparisons)
     low = 100 * low,
     high = 100 * high,
     effect = 100 * (sought - before),
-    trials = roughly(math.max(needed, math.min(sum.baseline.trials, sum.arm.trials) + 1) / tests),
+    trials = round_up(math.max(needed, math.min(sum.baseline.trials, sum.arm.trials) + 1) / tests),
   }
 end
 

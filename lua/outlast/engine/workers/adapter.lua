@@ -1,4 +1,4 @@
---- The commands of workers that run an adapter's programs, through this binary's own agent.
+--- The commands of workers that run an adapter's programs. Each starts adapter_agent.lua.
 local adapters = require "outlast.policy.adapter"
 local json = require "outlast.core.json"
 local system = require "outlast.core.system"
@@ -17,8 +17,8 @@ local function agent(launch, mode, request, rest)
   local record = launch.results.run.adapter --[[@as outlast.AdapterRecord]]
   local adapter = { name = record.name, file = record.file, private = record.private }
   adapter.folder = launch.folder.path
-  local told = json.encode(tables.overlay(request, { adapter = adapter }))
-  return tables.join({ system.itself, "--agent", mode, told }, rest)
+  local encoded = json.encode(tables.overlay(request, { adapter = adapter }))
+  return tables.join({ system.itself, "--agent", mode, encoded }, rest)
 end
 
 function commands.survey(launch, _, request)
@@ -30,13 +30,11 @@ function commands.file(launch, _, request)
 end
 
 function commands.by_hand(launch, _, nodes)
-  local run, each = launch.results.run, {}
-  for index, node in ipairs(nodes) do
+  local run = launch.results.run
+  return tables.map(nodes, function(node)
     local path, case = node:match "^(.-)::(.*)$"
-    local values = { file = path, case = case, arguments = run.pytest_args }
-    each[index] = adapters.fill(run.adapter.run, values)
-  end
-  return each
+    return adapters.fill(run.adapter.run, { file = path, case = case, arguments = run.pytest_args })
+  end)
 end
 
 return commands

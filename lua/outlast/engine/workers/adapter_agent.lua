@@ -1,5 +1,5 @@
---- The agent for an adapter's programs. It is this binary in a worker's place, speaks the protocol
---- that pytest's agent does, and runs each case that it is granted as a process of its own.
+--- The agent for an adapter's programs. It is the outlast binary, running as a worker. It uses the
+--- same protocol as the pytest agent, and runs each granted case in a separate process.
 ---
 --- Usage: --agent survey REQUEST TARGET..., or --agent file REQUEST ARGUMENT...
 local Folder = require "outlast.store.folder"
@@ -14,15 +14,15 @@ local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
---- At each end of the output.
+--- How many bytes are kept at each end of the output.
 local LISTING_BYTES, CASE_BYTES = 128 << 20, 1 << 20
 
 local MESSAGE_BYTES = 2000
 
 local SHORTAGE_SECONDS, RETRY_SECONDS = 60, 0.25
 
---- As a deadline, in a message.
-local OF_THE_POLICY = -1
+--- In a "progress" message, this deadline restores the policy's timeout.
+local POLICY_DEADLINE = -1
 
 local STATES = tables.set { "passed", "skipped", "xfailed", "failed", "error" }
 
@@ -32,18 +32,18 @@ local function send(event, fields)
   core.send(json.encode(tables.overlay(fields, { event = event })))
 end
 
---- Calls `action`, and turns whatever goes wrong, in the adapter too, into the state "error".
+--- Calls `action`. Any error, including an error in the adapter's code, becomes the state "error".
 ---@param action function
 ---@param ... any
 ---@return table fields
-local function answer(action, ...)
+local function call_safely(action, ...)
   local ok, result = pcall(action, ...)
   if ok then
     return result
   end
   local message = source.name_in(result)
   if failure.is(result) and result.errno == "ENOENT" then
-    message = message .. " (if it is a script, see to its first line and its line ends)"
+    message = message .. " (if it is a script, check its #! line and its line endings)"
   end
   io.stdout:write("outlast: ", message, "\n"):flush()
   return { state = "error", message = message }
@@ -51,7 +51,7 @@ end
 
 ---@param ran outlast.Ran
 ---@return string
-local function ending_of(ran)
+local function describe_exit(ran)
   local last = ("\n" .. words.trim(ran.output)):match ".*\n(.*)"
   local how = ran.signal and "died of " .. ran.signal or "exited with status " .. ran.status
   return last == "" and how or how .. ": " .. last
@@ -68,7 +68,7 @@ local function lines_of(output)
 end
 
 ---@param adapter outlast.Adapter
----@param values table for its commands
+---@param values table for the placeholders in its commands
 ---@return { cases: string[] }
 local function list_cases(adapter, values)
   if not adapter.list then
@@ -77,7 +77,7 @@ local function list_cases(adapter, values)
   local ran = core.run(adapters.fill(adapter.list, values), LISTING_BYTES)
   if ran.status ~= 0 then
     io.stdout:write(ran.output):flush()
-    failure.raise("listing its cases, it %s", ending_of(ran))
+    failure.raise("listing its cases, it %s", describe_exit(ran))
   elseif #ran.output > LISTING_BYTES then -- and so its middle may have been dropped
     failure.raise("its list of cases is longer than %s", words.bytes(LISTING_BYTES))
   end
@@ -88,18 +88,19 @@ local function list_cases(adapter, values)
   return { cases = tables.unique(listed) }
 end
 
---- An exit status of 0 is no verdict where there is proof to be had: a case can call exit.
+--- If the adapter has a `proof`, exit status 0 is not enough to pass, since a case can call
+--- exit(0).
 ---@param adapter outlast.Adapter
 ---@param ran outlast.Ran
 ---@param values table
 ---@return string state
 ---@return string? message
-local function usual_verdict(adapter, ran, values)
+local function default_verdict(adapter, ran, values)
   local proof = adapter.proof and adapters.fill({ adapter.proof }, values)[1]
   if ran.status == adapter.skip_status then
-    return "skipped", ending_of(ran)
+    return "skipped", describe_exit(ran)
   elseif ran.status ~= 0 then
-    return "failed", ending_of(ran)
+    return "failed", describe_exit(ran)
   elseif adapter.skip_text and ran.output:find(adapter.skip_text, 1, true) then
     return "skipped", "printed " .. adapter.skip_text
   elseif proof and not ran.output:find(proof, 1, true) then
@@ -108,7 +109,7 @@ local function usual_verdict(adapter, ran, values)
   return "passed", nil
 end
 
---- Between two words, since a part of a secret would not be known for one and hidden.
+--- Cuts between two words, since the mask would not recognise a part of a secret.
 ---@param message string
 ---@return string
 local function shorten(message)
@@ -116,7 +117,8 @@ local function shorten(message)
   return words.line(head == message and head or (head:match "^.*%s" or "") .. "…")
 end
 
---- The wait for a process is no part of the case's time.
+--- Retries while the machine has no free processes. The wait does not count towards the case's
+--- timeout.
 ---@param command string[]
 ---@param core_bytes? integer
 ---@return outlast.Ran?
@@ -130,12 +132,12 @@ local function run_when_possible(command, core_bytes)
     end
     send("progress", { deadline = SHORTAGE_SECONDS })
     system.sleep(RETRY_SECONDS)
-    send("progress", { deadline = OF_THE_POLICY })
+    send("progress", { deadline = POLICY_DEADLINE })
   end
   return nil
 end
 
---- A case that dies of a signal takes this process with it, and ends as a test of pytest's would.
+--- If a case dies of a signal, this process dies of the same signal, as a pytest worker would.
 ---@param adapter outlast.Adapter
 ---@param values table
 ---@param core_bytes? integer
@@ -144,7 +146,7 @@ local function run_case(adapter, values, core_bytes)
   core.mark "call"
   local ran = run_when_possible(adapters.fill(adapter.run, values), core_bytes)
   if not ran then
-    local message = "it could not be started, for want of processes"
+    local message = "it could not be started: the machine is short of processes"
     return { state = "missed", reason = "no-worker", message = message }
   end
   if ran.signal_number then
@@ -155,7 +157,7 @@ local function run_case(adapter, values, core_bytes)
     state, message = adapter.verdict(ran, values.case)
   end
   if not state then
-    state, message = usual_verdict(adapter, ran, values)
+    state, message = default_verdict(adapter, ran, values)
   elseif not STATES[state] then
     local advice = words.suggest(tostring(state), tables.keys(STATES))
     failure.raise("the adapter's `verdict` gave '%s': %s", tostring(state), advice)
@@ -168,7 +170,7 @@ end
 ---@param arguments string[]
 local function serve(adapter, request, arguments)
   local values, nodes = { file = request.path, arguments = arguments }, {}
-  local listed = answer(list_cases, adapter, values)
+  local listed = call_safely(list_cases, adapter, values)
   for index, case in ipairs(listed.cases or {}) do
     nodes[index] = request.suite .. "::" .. case
   end
@@ -184,7 +186,7 @@ local function serve(adapter, request, arguments)
       send("collected", tables.overlay(collected, { changed = has_changed() }))
     else
       values.case = listed.cases[order.run + 1]
-      local fields = answer(run_case, adapter, values, request.core_bytes)
+      local fields = call_safely(run_case, adapter, values, request.core_bytes)
       send("finished", tables.overlay(fields, { spent = has_changed() }))
     end
   end
@@ -198,7 +200,7 @@ return function(given)
   local adapter =
     adapters.load { id = folder:file(frozen.file), name = frozen.name, text = folder:thaw(frozen) }
   if given[1] == "survey" then
-    local found = answer(survey, adapter, request, rest)
+    local found = call_safely(survey.take, adapter, request, rest)
     send("collected", tables.overlay(found, { reason = found.state and "usage" }))
   else
     serve(adapter, request, rest)

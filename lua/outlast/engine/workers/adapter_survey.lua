@@ -1,4 +1,4 @@
---- In a worker: which of an adapter's programs the targets hold, under which root, on which build.
+--- Runs in a worker. Finds an adapter's programs in the targets, their root folder and their build.
 local changes = require "outlast.engine.plan.changes"
 local core = require "outlast.core.agent"
 local failure = require "outlast.util.failure"
@@ -8,7 +8,9 @@ local paths = require "outlast.util.paths"
 local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
 
---- Hidden folders, run folders and links to folders are passed over.
+local survey = {}
+
+--- Skips hidden folders, run folders and links to folders.
 ---@param folder string
 ---@param accepts fun(path: string): any
 ---@param found string[]
@@ -48,25 +50,25 @@ local function find_programs(adapter, targets)
     elseif file.kind(path) then
       found[#found + 1] = path
     else
-      local near = paths.program(target, os.getenv "PATH", system.directory())
-      local advice = near and "; for the program of that name, give " .. near or ""
+      local on_path = paths.program(target, os.getenv "PATH", system.directory())
+      local advice = on_path and "; for the program of that name, give " .. on_path or ""
       failure.raise("there is no file or folder %s%s", target, advice)
     end
   end
   return found
 end
 
---- The working directory, unless a program is outside it. Then the folder that holds them all.
+--- The working directory, or the programs' common parent folder if a program is outside it.
 ---@param programs string[]
 ---@return string
 local function choose_root(programs)
-  local function holds_all(folder)
+  local function contains_all(folder)
     return not tables.any(programs, function(path)
       return not paths.contains(folder, path)
     end)
   end
-  local root = holds_all(system.directory()) and system.directory() or paths.parent(programs[1])
-  while not holds_all(root) do
+  local root = contains_all(system.directory()) and system.directory() or paths.parent(programs[1])
+  while not contains_all(root) do
     root = paths.parent(root)
   end
   return root
@@ -86,13 +88,13 @@ end
 ---@param request outlast.SurveyRequest
 ---@param targets string[]
 ---@return table survey
-return function(adapter, request, targets)
+function survey.take(adapter, request, targets)
   local programs = find_programs(adapter, targets)
   local root, suites, stamps = request.root or choose_root(programs), {}, json.object {}
   for _, path in ipairs(programs) do
     local suite = paths.relative(path, root)
     if suite:find "::" then
-      failure.raise("the :: in %s would be taken for the end of its name: rename it", suite)
+      failure.raise("the path %s contains ::, which ends the file name in an ID: rename it", suite)
     end
     suites[#suites + 1] = not stamps[suite] and suite or nil
     stamps[suite] = changes.stamp_of(path)
@@ -110,3 +112,5 @@ return function(adapter, request, targets)
     build = { commit = commit, files = stamps, packages = json.object {} },
   }
 end
+
+return survey

@@ -1,8 +1,9 @@
---- Where a run keeps the compile caches that its policy names. Kernels that one build has compiled
---- must not stand in for another's, so each build has its own, which its later runs find warm.
+--- The folders for the compile caches that the policy names. One build must not use another build's
+--- kernels, so each build has its own cache, which later runs of that build reuse.
 ---
---- A launch shares the lock on a build's `.used`, whose time is that of the last use. `.bytes` has
---- the build's size as the last launch left it, unless that is still running or was killed.
+--- A launch takes a shared lock on a build's `.used` file, whose time is the time of the last use.
+--- `.bytes` has the cache's size after the last launch. It is absent if that launch is still
+--- running or was killed.
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
@@ -13,8 +14,8 @@ local caches = {}
 
 ---@class outlast.BuildCache
 ---@field folder string
----@field lock? outlast.Held unless it is the run's own
----@field made table<string, true?> its folders, by variable
+---@field lock? outlast.Held nil if the cache is in the run folder
+---@field created table<string, true?> its folders, by variable
 
 ---@param launch outlast.Launch
 ---@return string
@@ -29,7 +30,7 @@ local function size_of(folder)
   return math.tointeger(tonumber(saved or "")) or file.stored_bytes(folder)
 end
 
---- Fails if a launch is using it. No launch can find it half removed.
+--- Fails if a launch is using the cache. Renames it first, so that no launch sees it half removed.
 ---@param folder string
 local function remove(folder)
   local _ <close> = file.lock(folder .. "/.used")
@@ -53,11 +54,10 @@ local function prune(launch)
       excess = excess + builds[#builds].bytes
     end
   end
-  for _, build in
-    ipairs(tables.ranked(builds, function(build)
-      return build.used
-    end))
-  do
+  local function last_use(build)
+    return build.used
+  end
+  for _, build in ipairs(tables.ranked(builds, last_use)) do
     if excess > 0 and not failure.catch(remove, build.folder) then
       excess = excess - build.bytes
     end
@@ -72,7 +72,7 @@ end
 
 ---@param folder string
 ---@return outlast.Held
-local function take(folder)
+local function acquire(folder)
   file.make_folder(folder)
   mark_used(folder)
   return file.lock(folder .. "/.used", "sharing")
@@ -87,9 +87,9 @@ local function cache_for(launch, build)
   local name = text.sha256(json.encode(identity)):sub(1, 16)
   if not launch.caches[name] then
     local shared = builds_of(launch) .. "/" .. name
-    local lock = not launch.policy.fresh_caches and select(2, failure.catch(take, shared)) or nil
+    local lock = not launch.policy.fresh_caches and select(2, failure.catch(acquire, shared)) or nil
     local folder = lock and shared or launch.folder:path_of("caches/" .. name)
-    launch.caches[name] = { folder = folder, lock = lock, made = {} }
+    launch.caches[name] = { folder = folder, lock = lock, created = {} }
     if lock then
       failure.catch(prune, launch)
     end
@@ -97,28 +97,28 @@ local function cache_for(launch, build)
   return launch.caches[name] --[[@as outlast.BuildCache]]
 end
 
---- What to lay over the tests' variables. A place that the user has chosen is left to them, unless
---- the caches are to start empty.
+--- The cache variables to add to the tests' environment. A variable that the user has set is kept,
+--- unless `fresh_caches` is set.
 ---@param launch outlast.Launch
 ---@param exec_env outlast.ExecEnv
 ---@param build outlast.Build
 ---@return table<string, string>
 function caches.variables(launch, exec_env, build)
-  local policy, places, cache = launch.policy, {}, nil
+  local policy, folders, cache = launch.policy, {}, nil
   for name in pairs(exec_env.arm and {} or policy.caches) do
     if policy.fresh_caches or not exec_env.variables[name] and policy.env[name] == nil then
       cache = cache or cache_for(launch, build)
-      places[name] = cache.folder .. "/" .. name
-      if not cache.made[name] then
-        file.make_folder(places[name])
-        cache.made[name] = true
+      folders[name] = cache.folder .. "/" .. name
+      if not cache.created[name] then
+        file.make_folder(folders[name])
+        cache.created[name] = true
       end
     end
   end
-  return places
+  return folders
 end
 
---- When no worker is left.
+--- Call after the last worker has exited.
 ---@param launch outlast.Launch
 function caches.release(launch)
   local any_shared = false

@@ -1,5 +1,5 @@
---- The files that workers write in the run folder, with no mask. Only their owner can read them
---- until the launch ends, and hides the secrets in them.
+--- The files that workers write in the run folder, which are not masked. Only their owner can read
+--- them until the launch ends and masks their secrets.
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local mask = require "outlast.core.mask"
@@ -10,7 +10,7 @@ local worker_files = {}
 
 local OWNER_ONLY, PERMISSIONS = tonumber("700", 8), tonumber("777", 8)
 
---- A line for each variable whose secret may stand in those files: the digest of its value.
+--- Has one line for each secret variable that may appear in those files: the digest of its value.
 local UNHIDDEN = "workers/unhidden"
 
 ---@param launch outlast.Launch
@@ -23,33 +23,34 @@ local function own_secrets(launch)
   return digests
 end
 
---- Another user's launch was killed, and has left the folder to that user alone.
+--- If another user's launch was killed, only that user can access the folder.
 ---@param launch outlast.Launch
 ---@param path string
-local function set_aside_if_closed(launch, path)
+local function rename_if_unwritable(launch, path)
   if not file.is_writable(path) then
     file.rename(path, ("%s-before-%d"):format(path, launch.record.number))
     file.claim_folder(path, OWNER_ONLY)
-    local warning = "warning: %s/workers is another user's, and has been set aside with any "
+    local warning = "warning: %s/workers belongs to another user, and was renamed with any "
       .. "coverage data and properties in it"
     launch.progress:say(warning:format(launch.folder.name))
   end
 end
 
---- As a launch begins. A worker makes its own folder in `reports` in the same way.
+--- Call at the start of a launch. Each worker restricts its own folder in `reports` in the same
+--- way.
 ---@param launch outlast.Launch
 function worker_files.restrict(launch)
   local folder, digests = launch.folder, tables.keys(own_secrets(launch))
   local path = folder:file "workers"
   if not file.claim_folder(path, OWNER_ONLY) and not file.set_mode(path, OWNER_ONLY) then
-    set_aside_if_closed(launch, path)
+    rename_if_unwritable(launch, path)
   end
   if digests[1] then
     file.append(folder:file(UNHIDDEN), table.concat(digests, "\n") .. "\n", true)
   end
 end
 
---- A launch that was killed may have had secrets that this one cannot look for.
+--- A launch that was killed may have had secrets that this launch does not know.
 ---@param launch outlast.Launch
 ---@return boolean
 local function knows_all_secrets(launch)
@@ -62,7 +63,7 @@ local function knows_all_secrets(launch)
   return true
 end
 
---- No link is followed.
+--- Does not follow links.
 ---@param launch outlast.Launch
 ---@param path string of a folder
 local function hide_within(launch, path)
@@ -78,7 +79,8 @@ local function hide_within(launch, path)
   end
 end
 
---- When no worker is left. If it fails, the files stay as they were.
+--- Masks the files and makes them readable. Call after the last worker has exited. On failure, the
+--- files stay private.
 ---@param launch outlast.Launch
 function worker_files.share(launch)
   local folder, restricted = launch.folder, {}

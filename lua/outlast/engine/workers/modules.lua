@@ -1,6 +1,5 @@
---- The Python files that outlast gives its workers: the agent, and a policy's `python_startup`.
---- Each worker imports them, so they are kept in the user's cache, and not in the run folder, which
---- is often on a slower disk.
+--- The Python files for workers: the agent, and a policy's `python_startup`. Every worker imports
+--- them, so they are in the user's cache. The run folder is often on a slower disk.
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
@@ -10,12 +9,12 @@ local text = require "outlast.core.text"
 
 local modules = {}
 
---- Folders.
+--- The folders that contain the modules.
 ---@class outlast.Modules
 ---@field agent? string unless the run has an adapter
 ---@field startup? string
 
---- Launches on other hosts may be doing the same.
+--- Launches on other hosts may write the same files at the same time.
 ---@param folder string
 ---@param files table<string, string>
 local function write_missing(folder, files)
@@ -34,10 +33,10 @@ end
 ---@param launch outlast.Launch
 ---@param files table<string, string>
 ---@return string folder
-local function place(launch, files)
+local function store(launch, files)
   local name = "python/" .. text.sha256(json.encode(files)):sub(1, 16)
   local cached = launch.settings.machine.cache .. "/" .. name
-  -- PYTHONPATH cannot hold a colon.
+  -- PYTHONPATH separates folders with a colon.
   if not cached:find ":" and not failure.catch(write_missing, cached, files) then
     return cached
   end
@@ -50,19 +49,20 @@ end
 function modules.install(launch)
   local code = launch.record.python_startup
   return {
-    agent = not launch.results.run.adapter and place(launch, system.embedded "src/pytest") or nil,
-    startup = code and place(launch, { ["sitecustomize.py"] = modules.sitecustomize(code) }),
+    agent = not launch.results.run.adapter and store(launch, system.embedded "src/pytest") or nil,
+    startup = code and store(launch, { ["sitecustomize.py"] = modules.sitecustomize(code) }),
   }
 end
 
---- The module through which `python_startup` reaches the interpreters that tests start, too.
+--- The source of sitecustomize.py, which also runs `python_startup` in interpreters that tests
+--- start.
 ---@param code string
 ---@return string
 function modules.sitecustomize(code)
   return code .. system.embedded("src/pytest")["outlast_hand_over.py"]
 end
 
---- What to lay over the tests' variables.
+--- The variables to add to the tests' environment.
 ---@param launch outlast.Launch
 ---@param variables table<string, string>
 ---@return table<string, string>

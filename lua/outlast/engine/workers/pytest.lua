@@ -10,8 +10,9 @@ local variants = require "outlast.model.variants"
 ---@class outlast.PytestAgent: outlast.Agent
 local pytest = {}
 
---- pytest's capture would lose what native code writes just before it dies, and would keep a flood
---- of output in memory or on disk. This comes last, so that it beats a project's own.
+--- pytest's capture would lose what native code writes just before a crash, and would keep
+--- unlimited output in memory or on disk. These arguments come last, to override the project's
+--- options.
 local OUR_ARGUMENTS = { "--capture=no" }
 
 ---@param launch outlast.Launch
@@ -23,11 +24,12 @@ local function agent(launch, exec_env, mode, request)
   local folder = launch.folder
   local folders = { notes = folder:path_of "workers", reports = folder:path_of "reports" }
   request = tables.overlay(request, folders)
-  -- Tests can see their stack. A folder is run by runpy, as `python -m pytest` is; a script is not.
+  -- Tests can inspect their stack. runpy runs a folder, as it runs `python -m pytest`, but does not
+  -- run a script.
   local program = launch.modules.agent .. (mode == "script" and "/__main__.py" or "")
   -- -u unbuffers C's standard output as well as Python's, and is not inherited.
-  local lead = { exec_env.python, "-u", program, mode, json.encode(request) }
-  return tables.join(lead, launch.results.run.pytest_args, OUR_ARGUMENTS)
+  local prefix = { exec_env.python, "-u", program, mode, json.encode(request) }
+  return tables.join(prefix, launch.results.run.pytest_args, OUR_ARGUMENTS)
 end
 
 function pytest.survey(launch, exec_env, request)
@@ -42,7 +44,7 @@ function pytest.survey(launch, exec_env, request)
   return command
 end
 
---- How a file is run as a script, unless it is only to be imported.
+--- How to run a file as a script. Nil if the file is only imported.
 ---@param settings { script: outlast.ScriptPolicy?, modules: table<string, true>? }
 ---@param suite string
 ---@param root string
@@ -62,7 +64,7 @@ function pytest.file(launch, exec_env, request, survey)
   local is_python = request.collectors[1] == "Module" and not request.collectors[2]
   local script = is_python and pytest.script_of(launch.policy, request.suite, survey.root) or nil
   if script and request.core_bytes then
-    script.directory = nil -- a core is written where its process is
+    script.directory = nil -- a core is written in the working directory
   end
   local parent = launch.results.run.rerun_of
   request = tables.overlay(request, {
@@ -89,7 +91,7 @@ function pytest.coverage(launch, survey)
   return tables.join(agent(launch, launch.exec_env, "coverage", request), survey.arguments)
 end
 
---- A run's arguments for pytest, as they must be where it is given other tests and no agent.
+--- The run's pytest arguments without its targets, for running other tests without the agent.
 ---@param run outlast.RunRecord
 ---@param survey outlast.Survey
 ---@return string[]
@@ -103,15 +105,14 @@ function pytest.options_by_hand(run, survey)
 end
 
 function pytest.by_hand(launch, survey, nodes)
-  local exec_env, named = launch.exec_env, {}
+  local directory, named = launch.exec_env.directory, {}
   for index, id in ipairs(nodes) do
-    local node = id:match "^(.-::[^[]*)%[.*%*" or id -- pytest knows no ID with a star for a pid
-    local near = paths.contains(exec_env.directory, node)
-      and paths.relative(node, exec_env.directory)
-    named[index] = near and near:find "^%w" and exec_env.directory ~= "/" and near or node
+    local node = id:match "^(.-::[^[]*)%[.*%*" or id -- pytest cannot match a masked (*) parameter
+    local relative = paths.contains(directory, node) and paths.relative(node, directory)
+    named[index] = relative and relative:find "^%w" and directory ~= "/" and relative or node
   end
   local options = pytest.options_by_hand(launch.results.run, survey)
-  return { tables.join({ exec_env.python, "-m", "pytest" }, options, named) }
+  return { tables.join({ launch.exec_env.python, "-m", "pytest" }, options, named) }
 end
 
 return pytest

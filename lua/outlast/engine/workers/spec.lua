@@ -1,4 +1,4 @@
---- How to launch a run's workers, whichever agent they are: pytest's, or an adapter's.
+--- Builds the specs for starting a run's workers, with the pytest agent or the adapter agent.
 local adapter_commands = require "outlast.engine.workers.adapter"
 local caches = require "outlast.engine.workers.caches"
 local changes = require "outlast.engine.plan.changes"
@@ -15,7 +15,7 @@ local words = require "outlast.util.words"
 
 local worker_spec = {}
 
---- Where, and with what, a worker runs.
+--- An execution environment: the interpreter, directory and variables of a worker.
 ---@class outlast.ExecEnv
 ---@field python string
 ---@field directory string
@@ -24,7 +24,7 @@ local worker_spec = {}
 ---@field variant? string
 
 ---@class outlast.SurveyRequest
----@field root? string the one that the run has frozen
+---@field root? string the root from the run's earlier survey
 ---@field deadly string[] conftests not to import
 ---@field without_conftests boolean
 
@@ -32,14 +32,14 @@ local worker_spec = {}
 ---@field suite string
 ---@field path string
 ---@field collectors string[]
----@field marks string[] to say which tests have
+---@field marks string[] the worker reports which tests have these marks
 ---@field sources table<string, string> the digests that these paths must still have
 ---@field variant? string
 ---@field gpu boolean
----@field is_fault_by_core_limit boolean HIP may look at that limit to decide how a fault ends
+---@field is_fault_by_core_limit boolean the core size limit may decide how HIP ends a fault
 ---@field core_bytes? integer
 
---- Each function returns commands.
+--- Builds the command lines for one kind of worker.
 ---@class outlast.Agent
 ---@field survey fun(launch: outlast.Launch, exec_env: outlast.ExecEnv, request: table): string[]
 ---@field file fun(launch: outlast.Launch, exec_env: table, request: table, survey: table): string[]
@@ -51,7 +51,7 @@ local function agent_of(launch)
   return launch.results.run.adapter and adapter_commands or pytest
 end
 
---- The one that a launch's settings make.
+--- The execution environment from the launch's settings.
 ---@param launch outlast.Launch
 ---@return outlast.ExecEnv
 function worker_spec.default_env(launch)
@@ -66,7 +66,7 @@ end
 ---@param exec_env outlast.ExecEnv
 ---@param suite? string
 ---@param command string[]
----@param arm? string in place of the venue's
+---@param arm? string overrides `exec_env.arm`
 ---@return outlast.WorkerSpec
 local function make(launch, exec_env, suite, command, arm)
   local variables =
@@ -90,18 +90,18 @@ function worker_spec.for_survey(launch, exec_env, request)
   return make(launch, exec_env, nil, agent_of(launch).survey(launch, exec_env, request))
 end
 
---- A worker that collects one file, and runs whichever of its tests it is granted.
+--- A worker that collects one file, and runs the tests that the supervisor grants it.
 ---@param launch outlast.Launch
 ---@param exec_env outlast.ExecEnv
 ---@param survey outlast.Survey
----@param node string the file, one of its variants, or any test of that
----@param replay? string the name of the replays that it is for
+---@param node string the file, one of its variants, or one of its tests
+---@param replay? string the arm's name, if the worker runs replays
 ---@return outlast.WorkerSpec
 function worker_spec.for_file(launch, exec_env, survey, node, replay)
   local suite, host = test_ids.suite_of(node), launch.settings.stack.host
   local variant, env = variants.of(launch.policy.variants, node)
   local dumps = launch.settings.options.dumps or {}
-  -- Trials go on with a file as they find it.
+  -- Trials do not check whether the file has changed.
   local is_checked = not (launch.mode.noun == "trial" or launch.files_keep_changing)
   local request = {
     suite = suite,
@@ -119,20 +119,13 @@ function worker_spec.for_file(launch, exec_env, survey, node, replay)
   for name, value in pairs(env) do
     variables[name] = value or nil
   end
-  exec_env = tables.overlay(
-    exec_env,
-    { directory = dumps.directory, variables = variables, variant = variant }
-  )
-  return make(
-    launch,
-    exec_env,
-    suite,
-    agent_of(launch).file(launch, exec_env, request, survey),
-    replay
-  )
+  local overrides = { directory = dumps.directory, variables = variables, variant = variant }
+  exec_env = tables.overlay(exec_env, overrides)
+  local command = agent_of(launch).file(launch, exec_env, request, survey)
+  return make(launch, exec_env, suite, command, replay)
 end
 
---- A worker that has pytest-cov report on the data of all the others.
+--- A worker that runs pytest-cov's report on the data of all other workers.
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
 ---@return outlast.WorkerSpec
@@ -166,9 +159,9 @@ function worker_spec.by_hand(launch, survey, nodes)
     located[index] = paths.absolute(suite, survey.root)
       .. variants.plain_id(all_variants, node):sub(#suite + 1)
   end
-  local lead, lines = table.concat(tables.join({ "env" }, unset, set), " "), {}
+  local prefix, lines = table.concat(tables.join({ "env" }, unset, set), " "), {}
   for index, command in ipairs(agent_of(launch).by_hand(launch, survey, located)) do
-    lines[index] = lead .. " " .. words.command(command)
+    lines[index] = prefix .. " " .. words.command(command)
   end
   local all = lines[2] and ("{ %s; }"):format(table.concat(lines, "; ")) or lines[1]
   return ("cd %s && %s"):format(words.quote(exec_env.directory), all)
