@@ -31,7 +31,7 @@ def test_a_policys_checks_run_without_a_gpu(project):
     project.release("sick")
     arguments = "test_a.py", "--per-test-timeout", "1", *project.policy(CHECK)
     assert (
-        "failed at checks.mine: it exited with status 1: sick"
+        "failed at stage 'checks.mine': it exited with status 1: sick"
         in project.run(*arguments, expect=3).stderr
     )
     (project.path / "sick").unlink()

@@ -153,7 +153,7 @@ def test_a_time_without_a_zone_is_local_and_says_so(project):
     report = project.report(PYTORCH, "a.xml")
     assert report["failures"][0]["time"] == 1772362802.25 + 6 * 3600
     assert report["warnings"] == [
-        "a.xml: its times name no zone, and are taken as local (EST); set TZ if it ran elsewhere"
+        "a.xml: its times have no time zone, and count as local (EST); set TZ if it ran elsewhere"
     ]
 
 
@@ -202,7 +202,7 @@ def test_bad_xml_is_named_by_file_and_line(project, xml, message):
 def test_a_case_without_a_name_is_told_of(project):
     project.write("a.xml", "<testsuite>\n<testcase time='0'/></testsuite>")
     assert "a.xml:2: skipped a test case with no name" in project.outlast("list", "a.xml").stderr
-    assert "A source was cut short" in project.outlast("report", "a.xml", "--format", "md").stdout
+    assert "A source is truncated" in project.outlast("report", "a.xml", "--format", "md").stdout
 
 
 def test_junit_output_is_valid_whatever_a_test_printed_and_reads_back_whole(project):

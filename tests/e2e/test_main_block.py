@@ -116,7 +116,7 @@ def test_a_file_that_declines_is_reported_with_its_reason(project, scripts):
     ]
     for form in "text", "md", "html":
         report = project.outlast("report", "run", "--format", form).stdout
-        assert "Files that chose not to run (6)" in report and "if HAVE_TOOL" in report
+        assert "Files that skipped all their tests (6)" in report and "if HAVE_TOOL" in report
 
 
 def test_a_file_with_no_main_block_or_among_the_modules_is_imported(project, scripts):

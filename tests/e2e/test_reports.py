@@ -101,7 +101,7 @@ def test_a_runs_report_tells_its_whole_story(project):
     assert "`test_kernels.py::test_add[64]`: `listed in exclude.txt`" in section(text, "Exclusions")
     assert "at exit: the process died of SIGABRT" in section(text, "Incidents")
     assert "From 2026-12-31 10:07:19 UTC to 2026-12-31 10:07:24 UTC" in section(text, "Times")
-    assert "`run` ran to its end. It went on after 1 stop: `Stopped by failure" in text
+    assert "`run` finished. It resumed after 1 stop: `Stopped by failure" in text
     script = section(text, "To reproduce")
     assert "cd /srv/suite\n" in script and "export HSA_DISABLE_COREDUMP_ON_EXCEPTION=1\n" in script
     assert "\noutlast resume /srv/run --no-stop failure\n" in script
@@ -115,7 +115,7 @@ def test_a_runs_report_tells_its_whole_story(project):
     project.rewrite_journal(records[:first_end] + [dict(health, stage="kernel", message="it hung")])
     text = markdown(project, "run")
     assert "`run` stopped early. `Stopped by failure: a test ended as failed, at " in text
-    assert "Health after the stop: `GPU 0 failed at kernel: it hung`" in text
+    assert "Health after the stop: `the check of GPU 0 failed at stage 'kernel': it hung`" in text
     assert "HF_TOKEN" not in text
 
 

@@ -35,7 +35,7 @@ def test_a_sick_gpu_runs_nothing_and_leaves_no_folder(project, install):
     install("gfx90a", "gfx90a").behave(0, "fault")
     project.write("test_a.py", "note('imported')\ndef test_0(): assert not compute.visible()")
     said = project.run("test_a.py", expect=3).stderr
-    assert "GPU 0 failed at vector-add" in said and "| Memory access fault" in said
+    assert "GPU 0 failed at stage 'vector-add'" in said and "| Memory access fault" in said
     assert "--gpus 1" in said
     assert not project.run_folder.exists() and not project.notes("imported")
     project.run("test_a.py", "--no-gpu")
@@ -98,7 +98,7 @@ def test_a_stop_and_its_resume_are_both_checked(project, install):
     assert "After the stop, GPU 0 was healthy" in project.outlast("report", "run").stdout
 
     rig.behave(0, "wrong reduction")
-    assert "failed at reduction" in project.resume(expect=3).stderr
+    assert "failed at stage 'reduction'" in project.resume(expect=3).stderr
     assert project.status()["state"] == "unfinished"
     rig.behave(0, "")
     project.resume(expect=1)
@@ -147,7 +147,7 @@ def test_a_test_may_hide_the_gpu_from_itself(project, install, brief):
 def test_a_gpu_that_went_bad_in_silence_is_found_at_the_end(project, install):
     install("gfx90a")
     project.write_cases("test_a.py", "rig.behave(0, 'wrong atomics')")
-    assert "GPU 0 failed at atomics" in project.run_once("test_a.py", expect=1).stderr
+    assert "GPU 0 failed at stage 'atomics'" in project.run_once("test_a.py", expect=1).stderr
     assert project.status()["state"] == "finished"
 
 

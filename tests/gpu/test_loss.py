@@ -55,7 +55,10 @@ def test_a_report_tells_of_the_loss_and_a_rerun_leaves_its_cause_alone(project, 
 
     text = project.outlast("report", "run", "again", "--format", "md").stdout
     assert re.search(r"\| `gfx90a` \| `5\.2\.\d+` \| none \| 2 \|", text)
-    assert "`run` stopped early. `Stopped by no-gpu-left" in text and "`GPU 0 failed at " in text
+    assert (
+        "`run` stopped early. `Stopped by no-gpu-left" in text
+        and "`the check of GPU 0 failed at " in text
+    )
     assert "Health after the last test: `GPU 0 was healthy`" in text
     page = project.outlast("report", "run", "--format", "html").stdout
     assert "<span>GPU 0</span>" in page and '<a class="mark lost"' in page

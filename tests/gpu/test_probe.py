@@ -112,7 +112,7 @@ def test_each_gpu_is_judged_apart(project, install):
     install("gfx90a", "gfx90a").behave(1, "wrong atomics")
     verdict = probe(project, expect=3)
     assert [gpu["healthy"] for gpu in verdict["gpus"]] == [True, False]
-    assert "GPU 1 failed at atomics" in project.outlast("probe", expect=3).stdout
+    assert "GPU 1 failed at stage 'atomics'" in project.outlast("probe", expect=3).stdout
     probe(project, "--gpus", "0")
 
 

@@ -1,4 +1,5 @@
---- What it takes to see a test go wrong again: how it did, and what had run in its process before.
+--- Finds what is needed to reproduce a failure: how the test failed, and which tests had run
+--- before it in the same process.
 local phrases = require "outlast.text.phrases"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
@@ -11,46 +12,45 @@ local AFTER_TESTS = tables.set { "between-tests", "exit" }
 
 ---@class outlast.Case
 ---@field result outlast.Result
----@field attempt? table the failure with the fewest before it, a lone `start`, or an incident
----@field process outlast.Predecessor[] the attempts of that one's process, which cases share
----@field position integer how many of them came before it
+---@field attempt? table the failure with the fewest predecessors, an open `start`, or an incident
+---@field process outlast.Predecessor[] all attempts of that attempt's process, shared among cases
+---@field position integer how many of those attempts came before `attempt`
 ---@field passes_alone? boolean
----@field outputs string[] of its attempts
+---@field outputs string[] the output files of the test's attempts
 
---- Tests that went wrong in one way.
+--- Tests that failed with the same cause.
 ---@class outlast.CaseGroup
 ---@field name string
 ---@field cases outlast.Case[] the easiest to reproduce first
 
 --- One test's attempts in one run, or under one arm.
----@class outlast.Trail
----@field attempt? table
----@field process? outlast.Predecessor[] the attempts of that one's process
----@field position number how many of them came before it
+---@class outlast.TestAttempts
+---@field attempt? table this field and the next three are as in outlast.Case
+---@field process? outlast.Predecessor[]
+---@field position number
 ---@field passes_alone? boolean
 ---@field open? { attempt: table, process: outlast.Predecessor[], position: integer }
 ---@field outputs string[]
----@field time? number of its last attempt
+---@field time? number of the last attempt
 
----@param trail outlast.Trail
+---@param seen outlast.TestAttempts
 ---@param record table a start or an attempt
----@param process outlast.Predecessor[] so far
-local function follow(trail, record, process)
-  local here = { attempt = record, process = process, position = #process }
-  trail.open = record.event == "start" and here or nil
+---@param process outlast.Predecessor[] the earlier attempts of the record's process
+local function add_record(seen, record, process)
   if record.event == "start" then
+    seen.open = { attempt = record, process = process, position = #process }
     return
   elseif not states.is_failure(record) then
-    trail.passes_alone = trail.passes_alone or record.state == "passed" and #process == 0
-  elseif #process < trail.position or record.quarantined then
-    trail.attempt, trail.process, trail.position = record, process, #process
+    seen.passes_alone = seen.passes_alone or record.state == "passed" and #process == 0
+  elseif #process < seen.position or record.quarantined then
+    seen.attempt, seen.process, seen.position = record, process, #process
   end
-  trail.time, trail.outputs[#trail.outputs + 1] = record.time, record.output
+  seen.open, seen.time, seen.outputs[#seen.outputs + 1] = nil, record.time, record.output
   local elapsed = (process[#process] or { elapsed = 0 }).elapsed + (record.duration or 0)
   process[#process + 1] = { node = record.node, output = record.output, elapsed = elapsed }
 end
 
---- A process that died or hung after its last test is reproduced as if that test had.
+--- If a process died or hung after a test, the incident is reproduced as a failure of that test.
 ---@param incident table
 ---@param process outlast.Predecessor[]
 ---@return outlast.Case
@@ -65,114 +65,110 @@ local function case_after(incident, process)
   }
 end
 
---- By node, and then by the run within a merge or by the arm.
+--- Reads the journal, and collects the attempts of the wanted tests.
 ---@param results outlast.Results
----@param is_wanted fun(node: string): any
----@return table<string, table<string, outlast.Trail>?>
----@return outlast.Case[] afterwards
-local function trails_of(results, is_wanted)
-  local trails, afterwards, processes, arms = {}, {}, {}, {}
+---@param wanted? table<string, true?> all tests, unless given
+---@return table<string, table<string, outlast.TestAttempts>?> # by node, then by merged run or arm
+---@return outlast.Case[] # for the incidents that followed a test
+local function read_attempts(results, wanted)
+  local by_node, incidents, processes, arms = {}, {}, {}, {}
   for _, arm in ipairs(results:all "arm") do
-    arms[arm.name] = arm.name -- those that a search makes up are not told apart
+    arms[arm.name] = arm.name -- arms that a search generates are not listed, and count as one
   end
   for record in results:records() do
     local origin, node = record.source or arms[record.arm] or "", record.node
     local worker = record.worker and ("%s %s"):format(origin, record.worker) or ""
-    local is_afterwards = record.event == "incident" and AFTER_TESTS[record.reason]
-    if is_afterwards and (processes[worker] or {})[1] then
-      afterwards[#afterwards + 1] = case_after(record, processes[worker])
+    local is_after_test = record.event == "incident" and AFTER_TESTS[record.reason]
+    if is_after_test and (processes[worker] or {})[1] then
+      incidents[#incidents + 1] = case_after(record, processes[worker])
     elseif record.event == "attempt" or record.event == "start" then
-      local own = trails[node] or {}
+      local by_origin = by_node[node] or {}
       processes[worker] = processes[worker] or {}
-      own[origin] = own[origin] or { position = math.huge, outputs = {} }
-      trails[node] = is_wanted(node) and own or nil
-      follow(own[origin], record, processes[worker])
+      by_origin[origin] = by_origin[origin] or { position = math.huge, outputs = {} }
+      by_node[node] = (not wanted or wanted[node]) and by_origin or nil
+      add_record(by_origin[origin], record, processes[worker])
     end
   end
-  return trails, afterwards
+  return by_node, incidents
 end
 
 ---@param result outlast.Result
----@param trail? outlast.Trail
+---@param seen outlast.TestAttempts
 ---@return outlast.Case
-local function case_of(result, trail)
-  local is_unended = result.reason == "host-lost" or result.reason == "left-open"
-  local seen = trail and (is_unended and trail.open or trail) or {}
+local function case_of(result, seen)
+  local never_ended = result.reason == "host-lost" or result.reason == "left-open"
+  local chosen = never_ended and seen.open or seen
+  local open_output = seen.open and seen.open.attempt.output
   return {
     result = result,
-    attempt = seen.attempt,
-    process = seen.process or {},
-    position = seen.attempt and seen.position or 0,
-    passes_alone = trail and trail.passes_alone,
-    outputs = tables.join(
-      trail and trail.outputs or {},
-      { result.output or trail and trail.open and trail.open.attempt.output }
-    ),
+    attempt = chosen.attempt,
+    process = chosen.process or {},
+    position = chosen.attempt and chosen.position or 0,
+    passes_alone = seen.passes_alone,
+    outputs = tables.join(seen.outputs, { result.output or open_output }),
   }
 end
 
---- Whether a result is worth an engineer's look.
+--- Whether a result is a failure, flaky or quarantined.
 ---@param result outlast.Result
 ---@return boolean
 function cases.is_trouble(result)
   return states.is_failure(result) or result.flaky or states.is_quarantined(result)
 end
 
---- What was running when a run was killed may have taken its host down. Only a resume could say.
+--- The tests that were running when a run was killed. They may have crashed the host, but only a
+--- resume can find that out.
 ---@param results outlast.Results
 ---@return table<string, true?>
 local function left_open(results)
   local nodes = {}
-  for _, loose in ipairs(results:state_with(0) == "killed" and results:open_attempts() or {}) do
-    nodes[loose.node] = loose.open_since and true
+  for _, attempt in ipairs(results:state_with(0) == "killed" and results:open_attempts() or {}) do
+    nodes[attempt.node] = attempt.open_since and true
   end
   return nodes
 end
 
---- Of a run's or a merge's results.
+--- The cases of a run or a merge.
 ---@param results outlast.Results
----@param fits fun(result: outlast.Result): any
+---@param matches fun(result: outlast.Result): any
 ---@return outlast.Case[]
-function cases.of_verdicts(results, fits)
+function cases.of_verdicts(results, matches)
   local chosen, is_chosen, found, is_open = {}, {}, {}, left_open(results)
   for result in results:each() do
     if is_open[result.node] then
       result.reason, result.quarantined = "left-open", true
     end
-    if fits(result) then
+    if matches(result) then
       chosen[#chosen + 1], is_chosen[result.node] = result, true
     end
   end
-  local trails, afterwards = trails_of(results, function(node)
-    return is_chosen[node]
-  end)
+  local by_node, incidents = read_attempts(results, is_chosen)
   for index, result in ipairs(chosen) do
-    local own
-    for _, trail in tables.sorted(trails[result.node] or {}) do
-      own = (not results.run.merged or trail.time == result.time) and trail or own
+    local own = { position = 0, outputs = {} }
+    for _, seen in tables.sorted(by_node[result.node] or {}) do
+      own = (not results.run.merged or seen.time == result.time) and seen or own
     end
-    found[index] = case_of(result, own)
-    found[index].outputs =
-      tables.join(found[index].outputs, { (results.table:output(result.node)) })
+    local case = case_of(result, own)
+    found[index], case.outputs[#case.outputs + 1] = case, (results.table:output(result.node))
   end
-  for _, case in ipairs(afterwards) do
-    found[#found + 1] = fits(case.result) and case or nil
+  for _, case in ipairs(incidents) do
+    found[#found + 1] = matches(case.result) and case or nil
   end
   return found
 end
 
---- Of an experiment or a bisection: each test that failed, under each arm.
+--- The cases of an experiment or a bisection: one for each test and arm with a failure.
 ---@param results outlast.Results
 ---@return outlast.Case[]
 function cases.of_trials(results)
   local found, quarantined = {}, results:read_trials():quarantined()
-  for node, trails in tables.sorted((trails_of(results, tostring))) do
-    for _, trail in tables.sorted(trails) do
-      local lost = quarantined[node] and trail.open and { state = "missed", reason = "host-lost" }
-      local bad = trail.attempt or lost
+  for node, by_arm in tables.sorted((read_attempts(results))) do
+    for _, seen in tables.sorted(by_arm) do
+      local lost = quarantined[node] and seen.open and { state = "missed", reason = "host-lost" }
+      local bad = seen.attempt or lost
       local fields = bad and { node = node, signals = { bad.signal }, attempts = 1 }
       found[#found + 1] = bad
-        and case_of(tables.overlay(bad, fields, { quarantined = quarantined[node] }), trail)
+        and case_of(tables.overlay(bad, fields, { quarantined = quarantined[node] }), seen)
     end
   end
   return found
@@ -198,7 +194,7 @@ local function difficulty(case)
     + case.position
 end
 
---- By signature or, with none, by message. The largest group comes first.
+--- Groups cases by signature, or by message if there is none. The largest group comes first.
 ---@param results outlast.Results
 ---@param list outlast.Case[]
 ---@return outlast.CaseGroup[]
@@ -220,7 +216,7 @@ function cases.group(results, list)
   end)
 end
 
---- The tests to run, in one process.
+--- The tests to run in one process, in order, to reproduce a case.
 ---@param case outlast.Case
 ---@return string[]
 function cases.nodes(case)

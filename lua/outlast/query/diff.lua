@@ -9,7 +9,7 @@ local diff = {}
 
 ---@class outlast.DiffOptions: outlast.MergeOptions
 ---@field format? "text"|"md"|"json"
----@field allow? string[] "gone" and "skipped", apart or with a comma between
+---@field allow? string[] "gone" and "skipped", as separate strings or joined by a comma
 
 --- The kind of change that each word of `allow` accepts.
 local ALLOWANCES = { gone = "gone", skipped = "newly_skipped" }
@@ -40,33 +40,33 @@ diff.KINDS = {
   "added", "gone",
 }
 
---- Tools word one failure differently, and some leave out signals. So only what both sides state is
---- compared: the signatures if both have one, and otherwise the messages less their particulars.
+--- Tools describe the same failure differently, and some omit signals. So only what both sides have
+--- is compared: the signatures if both have one, and otherwise the normalised messages.
 ---@param old outlast.Merged
 ---@param new outlast.Merged
----@return fun(before: outlast.Result, after: outlast.Result): boolean
-local function failure_comparer(old, new)
-  return function(before, after)
-    -- To run_tests.py, a crash or a RuntimeError can be an `error`.
-    local blurred = before.runner or after.runner
-    local either_timed_out = before.state == "timedout" or after.state == "timedout"
-    if before.state ~= after.state and (either_timed_out or not blurred) then
-      return false
-    elseif before.signature and after.signature then
-      return before.signature == after.signature
-    elseif before.signals[1] and after.signals[1] then
-      return tables.equal(tables.set(before.signals), tables.set(after.signals))
-    elseif before.runner ~= after.runner or either_timed_out then
-      return true
-    elseif before.signature or after.signature or before.signals[1] or after.signals[1] then
-      return before.message ~= nil and before.message == after.message
-    end
-    return not (before.message and after.message)
-      or old.table:key_of(before.node, "cause") == new.table:key_of(after.node, "cause")
+---@param before outlast.Result
+---@param after outlast.Result
+---@return boolean
+local function is_same_failure(old, new, before, after)
+  -- run_tests.py can record a crash or a RuntimeError as `error`.
+  local is_state_inexact = before.runner or after.runner
+  local either_timed_out = before.state == "timedout" or after.state == "timedout"
+  if before.state ~= after.state and (either_timed_out or not is_state_inexact) then
+    return false
+  elseif before.signature and after.signature then
+    return before.signature == after.signature
+  elseif before.signals[1] and after.signals[1] then
+    return tables.equal(tables.set(before.signals), tables.set(after.signals))
+  elseif before.runner ~= after.runner or either_timed_out then
+    return true
+  elseif before.signature or after.signature or before.signals[1] or after.signals[1] then
+    return before.message ~= nil and before.message == after.message
   end
+  return not (before.message and after.message)
+    or old.table:key_of(before.node, "cause") == new.table:key_of(after.node, "cause")
 end
 
---- Whether it ran, and ended well.
+--- Whether the test ran, and had its expected result.
 ---@param result outlast.Result
 ---@return boolean
 local function is_good(result)
@@ -79,21 +79,22 @@ local function has_wedged(result)
   return result.signature == "wedge" or result.quarantined or result.reason == "host-lost"
 end
 
+---@param old outlast.Merged
+---@param new outlast.Merged
 ---@param before outlast.Result
 ---@param after outlast.Result
----@param fail_alike fun(before: outlast.Result, after: outlast.Result): boolean
----@return string? kind nil if it is unchanged
+---@return string? kind nil if the result is unchanged
 ---@return boolean? is_worse
-local function classify(before, after, fail_alike)
+local function classify(old, new, before, after)
   local failed, fails = states.is_failure(before), states.is_failure(after)
   local newly_wedges = has_wedged(after)
     and not (has_wedged(before) or states.is_quarantined(before))
   if after.state == "missed" then
     local turns_bad = states.is_bad(after) and not states.is_bad(before)
-    local is_news = before.state ~= "missed" or turns_bad or newly_wedges
-    return is_news and "newly_missed" or nil, turns_bad or failed and newly_wedges
+    local has_changed = before.state ~= "missed" or turns_bad or newly_wedges
+    return has_changed and "newly_missed" or nil, turns_bad or failed and newly_wedges
   elseif failed and fails then
-    local differs = newly_wedges or not fail_alike(before, after)
+    local differs = newly_wedges or not is_same_failure(old, new, before, after)
     return differs and "failing_differently" or nil, newly_wedges
   elseif fails then
     return "newly_failing", true
@@ -107,11 +108,11 @@ local function classify(before, after, fail_alike)
   return failed and "fixed" or nil
 end
 
---- Where the new side was cut short, or is empty, a test's absence means that it never ran.
+--- If the new side is truncated or empty, a test that is absent from it has not run.
 ---@param new outlast.Merged
 ---@return fun(before: outlast.Result): string, boolean?
 local function absence_classifier(new)
-  local cut_short = not new:list()[1]
+  local is_truncated = not new:list()[1]
     or tables.any(new.summaries, function(summary)
       return summary.cut_short
     end)
@@ -121,14 +122,14 @@ local function absence_classifier(new)
       return states.is_failure(before) and "fixed" or "gone"
     elseif (new:get(suite) or {}).state == "skipped" and is_good(before) then
       return "newly_skipped", true
-    elseif cut_short and before.state ~= "missed" then
+    elseif is_truncated and before.state ~= "missed" then
       return "newly_missed", not states.is_bad(before)
     end
     return "gone", is_good(before)
   end
 end
 
---- The incidents of a side, by what they are apart from their numbers.
+--- The incidents of one side, by a key that ignores the numbers in their messages.
 ---@param merged outlast.Merged
 ---@return table<string, table>
 local function incidents_of(merged)
@@ -160,29 +161,26 @@ end
 ---@return outlast.Diff
 function diff.of(old, new, allow)
   ---@type table<string, any>
-  local made = { unchanged = 0, not_rerun = 0, regressions = 0, new_incidents = {} }
-  local fail_alike, allowed = failure_comparer(old, new), allowed_kinds(allow)
+  local changes = { unchanged = 0, not_rerun = 0, regressions = 0, new_incidents = {} }
+  local allowed = allowed_kinds(allow)
   for _, kind in ipairs(diff.KINDS) do
-    made[kind] = {}
+    changes[kind] = {}
   end
   local function add(before, after, kind, is_worse)
     local change = { node = (after or before).node, old = before, new = after }
-    local is_known = after
-      and after.known
-      and states.is_failure(after)
-      and not has_wedged(after)
+    local is_known = after and after.known and states.is_failure(after) and not has_wedged(after)
     change.regression = is_worse and not is_known and not allowed[kind] or false
-    table.insert(made[kind], change)
-    made.regressions = made.regressions + (change.regression and 1 or 0)
+    table.insert(changes[kind], change)
+    changes.regressions = changes.regressions + (change.regression and 1 or 0)
   end
   for after in new:each() do
     local before = old:get(after.node)
     if not before then
       add(nil, after, "added", states.is_bad(after))
-    elseif classify(before, after, fail_alike) then
-      add(before, after, classify(before, after, fail_alike))
+    elseif classify(old, new, before, after) then
+      add(before, after, classify(old, new, before, after))
     else
-      made.unchanged = made.unchanged + 1
+      changes.unchanged = changes.unchanged + 1
     end
   end
   local classify_absence = absence_classifier(new)
@@ -190,7 +188,7 @@ function diff.of(old, new, allow)
     if not new:get(before.node) then
       local kind, is_worse = classify_absence(before)
       if new:is_rerun() and kind == "gone" then
-        made.not_rerun = made.not_rerun + 1
+        changes.not_rerun = changes.not_rerun + 1
       else
         add(before, nil, kind, is_worse)
       end
@@ -199,11 +197,11 @@ function diff.of(old, new, allow)
   local earlier = incidents_of(old)
   for key, incident in tables.sorted(incidents_of(new)) do
     if not earlier[key] then
-      table.insert(made.new_incidents, incident)
-      made.regressions = made.regressions + 1
+      table.insert(changes.new_incidents, incident)
+      changes.regressions = changes.regressions + 1
     end
   end
-  return made
+  return changes
 end
 
 return diff

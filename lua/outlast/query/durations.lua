@@ -1,11 +1,11 @@
---- How long tests took in an earlier run, which orders the files and paces the ETA.
+--- How long tests took in an earlier run. Used to order the files and to estimate the time left.
 local Merged = require "outlast.query.merged"
 local failure = require "outlast.util.failure"
 local json = require "outlast.core.json"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 
---- No test is free, and a source may round a quick one down to nothing.
+--- Every test takes some time, but a source may round a short duration down to 0.
 local MIN_SECONDS = 0.001
 
 ---@class outlast.Durations
@@ -29,9 +29,9 @@ function Durations.new(seconds)
   return setmetatable({ seconds = seconds, suites = suites, all = all }, Durations)
 end
 
---- Nil if no test there has a duration.
+--- Returns nil if no test has a duration.
 ---@param verdicts outlast.ResultTable
----@param nodes? string[] only these
+---@param nodes? string[] all tests, unless given
 ---@return outlast.Durations?
 function Durations.of(verdicts, nodes)
   local seconds, any = json.object {}, false
@@ -57,7 +57,7 @@ function Durations.read(sources)
   return durations
 end
 
---- A test that is new is taken to be like the others of its file, or else like all others.
+--- The estimate for a new test: the mean of its file, or else the mean of all tests.
 ---@param suite string
 ---@return number
 function Durations:mean(suite)
@@ -71,7 +71,7 @@ function Durations:of_node(node)
   return self.seconds[node] or self:mean(test_ids.suite_of(node))
 end
 
---- Before it is collected, a file that is new can only be taken to be like the others.
+--- The estimate for a new file, before it is collected, is the mean of all files.
 ---@param suite string
 ---@return number
 function Durations:of_suite(suite)

@@ -1,23 +1,25 @@
---- Gives the failures of other tools what a run's have: a signature and a message of one line, so
---- that they cluster and compare with those. A policy can also say which failures are known.
+--- Gives failures from other tools a signature and a one-line message, so that they can be grouped
+--- and compared with the failures of runs. Also labels the known issues of a policy.
 local filter = require "outlast.policy.filter"
 local policy = require "outlast.policy"
 local signatures = require "outlast.core.signatures"
 local tables = require "outlast.util.tables"
 
---- The message, less what JUnit writers put in place of one or in front of it.
+local labels = {}
+
+--- The useful part of a message. JUnit writers add prefixes, or write a placeholder instead.
 ---@param result outlast.Result
 ---@param output string
 ---@return string?
-local function telling_message(result, output)
+local function useful_message(result, output)
   local message = result.message
   if not message or message == "collection failure" then
     local raised = ("\n" .. output):match ".*\nE   +([^\n]+)" or output:match "\n(ERROR: [^\n]+)"
     return raised or message or not result.runner and output:match "%S[^\n]*" or nil
   elseif result.signals[1] and message:find "^Fatal Python error" then
-    return "the process died of " .. result.signals[#result.signals] -- as a run puts it
+    return "the process died of " .. result.signals[#result.signals] -- the wording of a run
   end
-  local after_place = message:match "^%S+:%d+\n(.*)" -- GoogleTest's, which says little on one line
+  local after_place = message:match "^%S+:%d+\n(.*)" -- GoogleTest's first line is only FILE:LINE
   return after_place and after_place:gsub("%s+", " ")
     or message:match '^failed on %l+ with "(.*)"$'
     or message
@@ -25,7 +27,7 @@ end
 
 ---@param merged outlast.Merged
 ---@param named string[] policies, on top of the default one
-return function(merged, named)
+function labels.apply(merged, named)
   local applied = policy.load(named).policy
   local classifier = signatures.compile(applied.signatures)
   local label_known = filter.known_labeller(applied.known)
@@ -36,7 +38,7 @@ return function(merged, named)
       local bad = tables.overlay(result, {
         state = result.flaky and "failed" or result.state,
         signal = result.signals[#result.signals],
-        message = telling_message(result, output),
+        message = useful_message(result, output),
       })
       if not result.signature and (bad.message or bad.signal) then
         local signature, message = classifier:classify(bad, output)
@@ -52,3 +54,5 @@ return function(merged, named)
     end
   end
 end
+
+return labels

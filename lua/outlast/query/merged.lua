@@ -1,4 +1,4 @@
---- Any mix of sources, merged by exact node ID. src/merge reads them and applies the rule.
+--- Any mix of sources, merged by exact node ID. src/merge reads them and picks each verdict.
 local BundleReader = require "outlast.store.bundle_reader"
 local Campaign = require "outlast.store.campaign"
 local Folder = require "outlast.store.folder"
@@ -18,7 +18,7 @@ local words = require "outlast.util.words"
 ---@field by_order? boolean the later source wins, whatever the times
 ---@field across_architectures? boolean a verdict may replace one from another architecture
 ---@field policy? string[] to label failures with
----@field suites? string[] files that JUnit's dotted names may stand for
+---@field suites? string[] files that JUnit's dotted names may refer to
 
 --- One of the paths that were given.
 ---@class outlast.Source
@@ -33,9 +33,8 @@ local words = require "outlast.util.words"
 
 ---@class outlast.Merged: outlast.ResultTable
 ---@field sources outlast.Source[]
----@field summaries outlast.SourceSummary[] of those or, for a merged run, of what was merged into
---- it
----@field holders table<outlast.SourceSummary, outlast.Source> where each account was found
+---@field summaries outlast.SourceSummary[] one for each source, or for each source of a merged run
+---@field found_in table<outlast.SourceSummary, outlast.Source> the source that has each summary
 ---@field by_order boolean
 ---@field warnings string[]
 local Merged = tables.overlay(ResultTable)
@@ -59,7 +58,7 @@ local function locate(name)
   return { name = name, path = path, folder = folder, live = folder:is_in_use() }
 end
 
---- An experiment stands for its arm, and a campaign for its plan and its shards.
+--- Replaces an experiment by the run of its arm, and a campaign by its plan and its shards.
 ---@param name string
 ---@return string[]
 local function resolve(name)
@@ -73,56 +72,44 @@ local function resolve(name)
   return { as_source and as_source(folder, kind.design) or name }
 end
 
----@param source outlast.Source
-local function expect_verdicts(source)
-  if source.run_events and source.run_events.kind.trial_mode then
-    local advice = "%s holds trials, and no verdicts: `outlast report` gives its answer, and an "
-      .. "experiment's arms are in its folder `arms`"
-    failure.raise(advice, source.name)
-  end
-end
-
---- A run that comes twice, by itself and within a merge, is told of once: as it last stood.
----@param self outlast.Merged
----@param made outlast.SourceSummary
----@param holder outlast.Source
----@param positions table<string, integer> in `accounts`, by id
-local function add_account(self, made, holder, positions)
-  local position = positions[made.id] or #self.summaries + 1
-  if (made.ended or 0) >= ((self.summaries[position] or {}).ended or 0) then
-    positions[made.id], self.summaries[position], self.holders[made] = position, made, holder
-  end
-end
-
 ---@param nodes outlast.Table
 ---@param sources outlast.Source[]
----@param facts outlast.Counts[] of each
+---@param facts outlast.Counts[] one for each source
+---@param by_order? boolean
 ---@return outlast.Merged
-local function new(nodes, sources, facts)
-  local self = { table = nodes, sources = sources, summaries = {}, holders = {}, warnings = {} }
+local function new(nodes, sources, facts, by_order)
+  local self = { table = nodes, sources = sources, summaries = {}, found_in = {}, warnings = {} }
   local positions = {}
-  for index, source in ipairs(sources) do
-    local run_events = source.run_events
-    expect_verdicts(source)
-    if run_events and run_events.run.merged then
-      for _, kept in ipairs(run_events:all "source") do
-        kept.event = nil
-        add_account(self, kept, source, positions)
-      end
-    else
-      local made = run_events and source_summary.of_run(source.name, run_events, facts[index])
-        or source_summary.of_file(source.name, facts[index] --[[@as outlast.SourceFacts]])
-      add_account(self, made, source, positions)
+  -- A run can be given twice, directly and inside a merge. Only its latest summary is kept.
+  local function add(summary, source)
+    local position = positions[summary.id] or #self.summaries + 1
+    if (summary.ended or 0) >= ((self.summaries[position] or {}).ended or 0) then
+      positions[summary.id], self.summaries[position] = position, summary
+      self.found_in[summary] = source
     end
   end
-  self.by_order = #sources == 1
-      and sources[1].run_events ~= nil
-      and sources[1].run_events.run.by_order
-    or false
+  for index, source in ipairs(sources) do
+    local run_events = source.run_events
+    if not run_events then
+      add(source_summary.of_file(source.name, facts[index] --[[@as outlast.SourceFacts]]), source)
+    elseif run_events.kind.trial_mode then
+      local advice = "%s has trials, and no verdicts: use `outlast report` for its findings, or "
+        .. "name one of an experiment's arms, in its folder `arms`"
+      failure.raise(advice, source.name)
+    elseif run_events.run.merged then
+      for _, summary in ipairs(run_events:all "source") do
+        summary.event = nil
+        add(summary, source)
+      end
+    else
+      add(source_summary.of_run(source.name, run_events, facts[index]), source)
+    end
+  end
+  self.by_order = by_order or false
   return setmetatable(self, Merged)
 end
 
---- One run, as it is.
+--- Wraps the results of one run, without merging.
 ---@param results outlast.Results
 ---@return outlast.Merged
 function Merged.of_run(results)
@@ -130,7 +117,7 @@ function Merged.of_run(results)
   local counts =
     tables.overlay(tally, { planned = tally.total, completed = tally.total - tally.missed })
   local source = { name = results.folder.name, path = results.journal, run_events = results }
-  return new(results.table, { source }, { counts })
+  return new(results.table, { source }, { counts }, results.run.by_order)
 end
 
 ---@param self outlast.Merged
@@ -151,18 +138,18 @@ local function add_warnings(self, source, read)
   warn(read.planned == 0, " holds no results")
   warn(
     read.undated > 0 and not self.by_order,
-    ": %s no time, and so time 0%s",
+    ": %s no time, so time 0 is used%s",
     words.count(read.undated, "undated verdict has", "undated verdicts have"),
     #self.sources > 1 and ", which loses to any other; --by-order lets the later source win" or ""
   )
   warn(
     read.local_time and #self.sources > 1 and not self.by_order,
-    ": its times name no zone, and are taken as local (%s); set TZ if it ran elsewhere",
+    ": its times have no time zone, and count as local (%s); set TZ if it ran elsewhere",
     os.date "%Z"
   )
   warn(
     read.unnamed > 0,
-    " stops before naming %s that it planned; no total counts them",
+    " ends before it names %s that it planned; they are in no total",
     words.count(read.unnamed, "test")
   )
 end
@@ -184,19 +171,18 @@ local function merge(sources, options)
     source.run_events = read.journal and RunEvents.new(read.journal, where)
     source.kind, source.is_pipe = read.kind, read.is_pipe
     source.is_foreign = read.kind == "junit" or read.kind == "run_tests"
-    -- What a writer leaves when it is killed before its first byte must not pass for a clean run.
+    -- A writer that is killed early leaves an empty file, which must not look like a clean run.
     if read.kind == "jsonl" and read.planned == 0 and not source.name:lower():find "%.jsonl" then
       failure.raise("%s:1: it is empty, or has no record of a result", source.name)
     end
   end
-  local self = new(nodes, sources, facts)
-  self.by_order = options.by_order or false
+  local self = new(nodes, sources, facts, options.by_order)
   for index, source in ipairs(sources) do
     add_warnings(self, source, facts[index])
   end
   if kept > 0 then
     local warning = "%s a later verdict from another architecture or program, and the worst "
-      .. "stands; --across-architectures lets the latest of any architecture win"
+      .. "verdict is kept; --across-architectures keeps the latest from any architecture"
     table.insert(self.warnings, warning:format(words.count(kept, "test has", "tests have")))
   end
   return self
@@ -217,35 +203,41 @@ function Merged.read(given, options)
   local is_one_run = sole.folder and sole.folder.name == sole.name
   local self = is_one_run and Merged.of_run(Results.read(sole.folder, sole.live))
     or merge(sources, options)
-  local any_foreign = tables.any(self.sources, function(source)
-    return source.is_foreign
-  end)
-  if any_foreign or (options.policy or {})[1] then
-    require "outlast.query.labels"(self, options.policy or {})
+  if self:has_source("is_foreign", true) or (options.policy or {})[1] then
+    require("outlast.query.labels").apply(self, options.policy or {})
   end
   return self
 end
 
---- The run's account, if this is one run and no merge.
+--- Whether any source has this value in this field.
+---@param field string
+---@param value any
+---@return boolean
+function Merged:has_source(field, value)
+  return tables.any(self.sources, function(source)
+    return source[field] == value
+  end)
+end
+
+--- The run's summary, if the only source is a run that is not a merge.
 ---@return outlast.SourceSummary?
 function Merged:sole_run()
   local run_events = #self.sources == 1 and self.sources[1].run_events
   return run_events and not run_events.run.merged and self.summaries[1] or nil
 end
 
---- Whether it is one run that took only some of another's tests.
+--- Whether the only source is a rerun of some of another run's tests.
 ---@return boolean
 function Merged:is_rerun()
   return self:sole_run() ~= nil and self.sources[1].run_events.run.rerun_of ~= nil
 end
 
---- The paths that were given, in a few words.
+--- The first few of the paths that were given.
 ---@return string
 function Merged:name()
-  local names = {}
-  for index, source in ipairs(self.sources) do
-    names[index] = source.name
-  end
+  local names = tables.map(self.sources, function(source)
+    return source.name
+  end)
   return words.line(words.some(names, 3))
 end
 
@@ -265,25 +257,25 @@ function Merged:output_of(result)
   return log or run_events and run_events:output { output = path }
 end
 
---- Iterates over the runs' own records, each with the account and the history that it belongs to.
+--- Iterates over the journal records of the runs, each with its run's summary and events.
 ---@param node? string only this node's
 ---@return fun(): table?, outlast.SourceSummary, outlast.RunEvents
 function Merged:records(node)
-  local held = {}
-  for _, each in ipairs(self.summaries) do
-    local holder = self.holders[each]
-    held[holder] = held[holder] or {}
-    held[holder][each.id], held[holder].own = each, each
+  local by_source = {}
+  for _, summary in ipairs(self.summaries) do
+    local source = self.found_in[summary]
+    by_source[source] = by_source[source] or {}
+    by_source[source][summary.id], by_source[source].own = summary, summary
   end
   return coroutine.wrap(function()
     for _, source in ipairs(self.sources) do
-      local run_events = source.run_events
-      if run_events and held[source] and not source.is_pipe then
+      local run_events, summaries = source.run_events, by_source[source]
+      if run_events and summaries and not source.is_pipe then
         for record in run_events:records(node) do
           local key = not run_events.run.merged and "own"
             or record.event == "attempt" and record.source
-          if held[source][key] then
-            coroutine.yield(record, held[source][key], run_events)
+          if summaries[key] then
+            coroutine.yield(record, summaries[key], run_events)
           end
         end
       end

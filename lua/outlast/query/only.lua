@@ -8,7 +8,7 @@ local words = require "outlast.util.words"
 
 local only = {}
 
---- The signatures that the runs' policies have, or the default policy for a source that is no run.
+--- The signatures of the runs' policies, and of the default policy if a source is not a run.
 ---@param merged outlast.Merged
 ---@return string[]
 local function signatures_of(merged)
@@ -23,7 +23,7 @@ end
 --- A misspelt word is an error, since it would otherwise look like "no such tests".
 ---@param which string
 ---@param merged outlast.Merged
----@return string words with commas between, spelt as results have them
+---@return string # the words, joined by commas and spelt as in results
 function only.parse(which, merged)
   local in_use = merged:list("notable"):filter_words()
   local fixed = tables.join(in_use, { "wedge" }, states.all, states.reasons, states.signals)

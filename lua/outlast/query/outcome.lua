@@ -1,4 +1,5 @@
---- How a run stands, and how a launch ended: what `status --json` prints and the API returns.
+--- The state of a run, and the outcome of a launch: what `status --json` prints and the API
+--- returns.
 local failure = require "outlast.util.failure"
 local states = require "outlast.model.states"
 local stops = require "outlast.model.stops"
@@ -28,7 +29,7 @@ local outcome = {}
 ---@class outlast.Outcome: outlast.Status
 ---@field status integer the exit status that the command would have
 ---@field folder? string nil if nothing was run
----@field bundle? string the path of the one that was made at its stop
+---@field bundle? string the path of the bundle that was made when the run stopped
 
 ---@param tally outlast.Tally
 ---@return table
@@ -47,10 +48,10 @@ end
 ---@return outlast.Tally
 function outcome.status_of(results)
   local launch, tally, running = results:last "launch" or {}, results:counts(), {}
-  for _, loose in ipairs(results.live and results:open_attempts() or {}) do
-    local seconds = loose.open_since and math.max(system.now() - loose.open_since, 0)
+  for _, open in ipairs(results.live and results:open_attempts() or {}) do
+    local seconds = open.open_since and math.max(system.now() - open.open_since, 0)
     running[#running + 1] = seconds
-      and { node = loose.node, seconds = seconds, gpu = loose.gpu, arm = loose.arm }
+      and { node = open.node, seconds = seconds, gpu = open.gpu, arm = open.arm }
   end
   local status = {
     kind = results.kind.name,
@@ -79,30 +80,21 @@ function outcome.of(results, status)
   )
 end
 
---- Of a command that launched nothing.
----@param status integer
----@param tally outlast.Tally
----@param fields table
----@return outlast.Outcome
-function outcome.of_tally(status, tally, fields)
-  local none = { status = status, elapsed = 0, incidents = 0 }
-  return tables.overlay(outcome.counts_of(tally), none, fields)
-end
-
---- Of one that found nothing to run, and made no folder.
+--- The outcome of a command that found nothing to run, and made no folder.
 ---@param status integer
 ---@return outlast.Outcome
 function outcome.of_nothing(status)
-  return outcome.of_tally(status, states.empty_tally(), { state = "finished" })
+  local fields = { status = status, state = "finished", elapsed = 0, incidents = 0 }
+  return tables.overlay(outcome.counts_of(states.empty_tally()), fields)
 end
 
---- Whether it was kept from its end by something other than the policy's rules.
----@param made outlast.Outcome
+--- Whether the run ended early for a reason other than the policy's rules.
+---@param ended outlast.Outcome
 ---@return boolean
-function outcome.is_open(made)
-  return made.status > failure.status.stopped
-    or made.status == failure.status.stopped and (not made.stop or stops.is_final(made.stop))
-    or made.state == "unfinished"
+function outcome.is_open(ended)
+  return ended.status > failure.status.stopped
+    or ended.status == failure.status.stopped and (not ended.stop or stops.is_final(ended.stop))
+    or ended.state == "unfinished"
 end
 
 return outcome

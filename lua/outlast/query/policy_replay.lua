@@ -1,4 +1,4 @@
---- What a policy's stop rules would have made of a run that is over.
+--- Applies a policy's stop rules to saved results, to show what they would have done.
 local Evaluator = require "outlast.policy.evaluator"
 local failure = require "outlast.util.failure"
 local signatures = require "outlast.core.signatures"
@@ -6,8 +6,10 @@ local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 
---- Attempts for one result, whatever it claims.
-local MAX_MADE_UP = 100
+local policy_replay = {}
+
+--- The most attempts that are synthesised for one result, even if it reports more.
+local MAX_ATTEMPTS = 100
 
 ---@class outlast.ReplayedFiring: outlast.Firing
 ---@field completed integer tests, when it fired
@@ -21,8 +23,8 @@ local MAX_MADE_UP = 100
 
 ---@class outlast.Replay
 ---@field completed integer
----@field stop? outlast.ReplayedFiring the first
----@field deferred outlast.ReplayedFiring[] before that stop, one for each file
+---@field stop? outlast.ReplayedFiring the first stop
+---@field deferred outlast.ReplayedFiring[] before the first stop, one for each file
 ---@field rules outlast.ReplayedRule[]
 
 --- Gives records the signatures that this policy would have, from the output that was saved.
@@ -34,7 +36,7 @@ local function reclassifier(policy)
   return function(record, output)
     if record.event == "attempt" and states.is_failure(record) then
       output = output or ""
-      -- Notes follow the output, and quote source code.
+      -- outlast's notes follow the output. They quote source code, which must not be matched.
       local notes = output:find("\n--- outlast: ", 1, true) or 0
       local recorded = policy.signatures[record.signature] and record.signature
       record.signature = classifier:classify(record, output:sub(1, notes - 1)) or recorded
@@ -45,15 +47,15 @@ local function reclassifier(policy)
   end
 end
 
---- The records that a run would have journaled on its way to a verdict.
+--- Yields synthetic attempts that lead to a result, and then the result.
 ---@param result outlast.Result
 ---@param output? string
-local function yield_made_up(result, output)
+local function yield_attempts(result, output)
   result.attempts = math.max(result.attempts, result.flaky and 2 or 1)
-  for number = 1, math.min(result.attempts, MAX_MADE_UP) do
-    local is_last = number == math.min(result.attempts, MAX_MADE_UP)
+  local last = math.min(result.attempts, MAX_ATTEMPTS)
+  for number = 1, last do
     local attempt = tables.overlay(result, { event = "attempt", number = number })
-    attempt.state = result.flaky and not is_last and "failed" or result.state
+    attempt.state = result.flaky and number < last and "failed" or result.state
     if states.is_failure(attempt) then
       attempt.signal = result.signals[math.min(number, #result.signals)]
     else
@@ -64,14 +66,14 @@ local function yield_made_up(result, output)
   coroutine.yield(result)
 end
 
---- A source that has only results is replayed in the order of their times, and then its own.
+--- A source without attempts is replayed by result time, and for equal times in file order.
 ---@param merged outlast.Merged
 local function yield_results(merged)
   local verdicts, positions = {}, {}
   for result in merged:each() do
     if result.state ~= "missed" and result.node:find("::", 1, true) then
-      verdicts[#verdicts + 1], positions[result] =
-        result, select(2, merged.table:place(result.node))
+      verdicts[#verdicts + 1] = result
+      positions[result] = select(2, merged.table:place(result.node))
     end
   end
   table.sort(verdicts, function(one, other)
@@ -82,14 +84,14 @@ local function yield_results(merged)
     coroutine.yield { event = "launch", time = began }
   end
   for _, result in ipairs(verdicts) do
-    yield_made_up(result, merged:output_of(result))
+    yield_attempts(result, merged:output_of(result))
   end
 end
 
---- Iterates over what happened in each source in turn, with the output of bad attempts.
+--- Iterates over the records of each source in turn, with the output of bad attempts.
 ---@param sources outlast.Merged[]
 ---@return fun(): table?, string?
-local function happenings(sources)
+local function records_of(sources)
   return coroutine.wrap(function()
     for _, merged in ipairs(sources) do
       if merged:sole_run() and not merged.sources[1].is_pipe then
@@ -104,15 +106,15 @@ local function happenings(sources)
   end)
 end
 
---- Neither the run's own stops nor the policy's clear anything here, so streaks are whole.
----@param sources outlast.Merged[] each read by itself, since streaks are of what really ran
+--- No stop resets a streak here, neither the run's nor the policy's, so streaks have full length.
+---@param sources outlast.Merged[] not merged with each other, so that streaks keep the real order
 ---@param policy outlast.Policy
 ---@return outlast.Replay
-return function(sources, policy)
+function policy_replay.run(sources, policy)
   local evaluator = Evaluator.new(policy)
   local reclassify = reclassifier(policy)
   local replay, first, deferred = { deferred = {}, rules = {} }, {}, {}
-  for record, output in happenings(sources) do
+  for record, output in records_of(sources) do
     reclassify(record, output)
     evaluator:add(record)
     for _, firing in ipairs(evaluator:take_firings()) do
@@ -142,3 +144,5 @@ return function(sources, policy)
   replay.completed = evaluator.totals.completed
   return replay
 end
+
+return policy_replay

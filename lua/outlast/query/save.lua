@@ -1,4 +1,4 @@
---- Writing a merge as a run folder, which then stands without its sources.
+--- Writes a merge as a run folder, which does not depend on its sources.
 local Folder = require "outlast.store.folder"
 local Results = require "outlast.store.results"
 local console = require "outlast.core.console"
@@ -13,10 +13,10 @@ local tables = require "outlast.util.tables"
 local text = require "outlast.core.text"
 local words = require "outlast.util.words"
 
---- Outputs are named by their contents, since the sources' names would collide.
+--- Output files are named by a hash of their contents, because the sources' names would collide.
 ---@param folder outlast.Folder
----@return fun(output: string?): string? keep which returns the path within the folder
-local function output_keeper(folder)
+---@return fun(output: string?): string? # saves an output, and returns its path in the folder
+local function output_saver(folder)
   local kept = {}
   file.make_folder(folder:file "output")
   return function(output)
@@ -31,42 +31,42 @@ end
 
 ---@param merged outlast.Merged
 ---@param writer outlast.Journal
----@param keep fun(output: string?): string?
-local function write_accounts(merged, writer, keep)
+---@param save fun(output: string?): string?
+local function write_summaries(merged, writer, save)
   for _, summary in ipairs(merged.summaries) do
-    local run_events, incidents = merged.holders[summary].run_events, nil
+    local run_events, incidents = merged.found_in[summary].run_events, nil
     for index, incident in ipairs(run_events and summary.incidents or {}) do
       ---@cast run_events outlast.RunEvents
       incidents = incidents or {}
       incidents[index] = tables.overlay(incident)
-      incidents[index].output = keep(run_events:output(incident))
+      incidents[index].output = save(run_events:output(incident))
     end
     writer:append(tables.overlay(summary, { event = "source", incidents = incidents }))
-    local kept = run_events and setups.record(summary, run_events)
-    if kept then
-      writer:append(kept)
+    local setup = run_events and setups.record(summary, run_events)
+    if setup then
+      writer:append(setup)
     end
   end
 end
 
---- The plans come first, since they give the order. The results come last, since they have the last
---- word over the attempts of all the sources.
+--- The plans come first, because they define the order. The results come last, so that they
+--- override the attempts of all the sources.
 ---@param merged outlast.Merged
 ---@param writer outlast.Journal
----@param keep fun(output: string?): string?
-local function write_tests(merged, writer, keep)
+---@param save fun(output: string?): string?
+local function write_tests(merged, writer, save)
   for _, suite in ipairs(merged:suites()) do
     writer:append { event = "plan", suite = suite, nodes = merged:nodes(suite) }
   end
   for record, summary, run_events in merged:records() do
     if record.event == "attempt" and merged:get(record.node) then
-      record.source, record.output = summary.id, keep(run_events:output(record))
+      record.source, record.output = summary.id, save(run_events:output(record))
       writer:append(record)
     end
   end
   for result in merged:each() do
     writer:append(merged.table:line(result.node))
-    local output = keep(merged:output_of(result))
+    local output = save(merged:output_of(result))
     if output then
       writer:append { event = "output", node = result.node, output = output }
     end
@@ -89,36 +89,29 @@ local function write(merged, folder)
     pytest_args = {},
     select = {},
   }
-  local keep = output_keeper(folder)
-  write_accounts(merged, writer, keep)
-  write_tests(merged, writer, keep)
+  local save = output_saver(folder)
+  write_summaries(merged, writer, save)
+  write_tests(merged, writer, save)
   writer:close()
   folder:publish()
 end
 
---- Whether a folder holds a merge of the same sources, as they stand now.
----@param merged outlast.Merged
----@param saved outlast.Results
----@return boolean
-local function is_same(merged, saved)
-  local function stamps(summaries)
-    local list = {}
-    for index, summary in ipairs(summaries) do
-      list[index] = ("%s %.3f"):format(summary.id, summary.ended or 0)
-    end
-    return table.concat(list, " ")
-  end
-  return saved.run.merged == true and stamps(merged.summaries) == stamps(saved:all "source")
+--- Identifies a list of sources, and changes if one of them has run further.
+---@param summaries outlast.SourceSummary[]
+---@return string
+local function fingerprint(summaries)
+  local parts = tables.map(summaries, function(summary)
+    return ("%s %.3f"):format(summary.id, summary.ended or 0)
+  end)
+  return table.concat(parts, " ")
 end
 
 ---@param merged outlast.Merged
 ---@param folder outlast.Folder
 local function create(merged, folder)
   if folder:holds_run() then
-    failure.raise(
-      "%s already holds a run, and outlast overwrites nothing: choose another --out",
-      folder.name
-    )
+    local advice = "%s already holds a run, and outlast overwrites nothing: choose another --out"
+    failure.raise(advice, folder.name)
   end
   folder:create()
   local problem = failure.catch(write, merged, folder)
@@ -128,19 +121,21 @@ local function create(merged, folder)
   end
 end
 
---- The folder has no journal until it is whole.
+--- The journal appears in the folder only when the merge is complete.
 ---@param merged outlast.Merged
 ---@param path string a folder that is new or empty
----@param once? boolean or else one that holds this very merge
+---@param once? boolean also accept a folder that already has this same merge
 ---@return outlast.Outcome
 return function(merged, path, once)
   local folder <close> = Folder.at(path)
-  if not (once and folder:holds_run() and is_same(merged, Results.open(path))) then
+  local saved = once and folder:holds_run() and Results.open(path)
+  local saved_sources = saved and saved.run.merged and fingerprint(saved:all "source")
+  if saved_sources ~= fingerprint(merged.summaries) then
     create(merged, folder)
   end
   local tally, count = merged:tally(), words.count(#merged.summaries, "source")
-  console.write(
-    words.line(("Merged %s into %s: %s"):format(count, path, phrases.totals(tally))) .. "\n"
-  )
-  return outcome.of_tally(failure.status.ok, tally, { folder = path, state = "merged" })
+  local message = ("Merged %s into %s: %s"):format(count, path, phrases.totals(tally))
+  console.write(words.line(message) .. "\n")
+  local fields = { folder = path, state = "merged" }
+  return tables.overlay(outcome.of_nothing(failure.status.ok), outcome.counts_of(tally), fields)
 end

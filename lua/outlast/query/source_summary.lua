@@ -1,5 +1,5 @@
---- The account of one source: how complete it is and, for a run, how it went. It is plain data, so
---- a merged run keeps it, and still reports on its sources when they are gone.
+--- The summary of one source: how complete it is and, for a run, what happened. It is plain data,
+--- so a merged run can store it, and can report on its sources after they are deleted.
 local environment = require "outlast.util.environment"
 local failure = require "outlast.util.failure"
 local json = require "outlast.core.json"
@@ -22,12 +22,12 @@ local source_summary = {}
 ---@field name string as the user gave it
 ---@field kind "run"|"jsonl"|"junit"|"run_tests"
 ---@field id string the same however often it is read or merged
----@field unnamed? integer of the pending: tests that it counts and never names
----@field cut_short? boolean it ends early, without naming the tests that it never reached
----@field undated? integer verdicts
+---@field unnamed? integer pending tests that the source counts but does not name
+---@field cut_short? boolean the source is truncated, and does not name the tests that did not run
+---@field undated? integer verdicts without a time
 ---@field began? number
 ---@field ended? number
----@field state? outlast.RunState this and the rest are only for a run
+---@field state? outlast.RunState this field and those below are only for a run
 ---@field elapsed? number
 ---@field timesheet? outlast.Timesheet
 ---@field stop? table the last launch's
@@ -39,14 +39,14 @@ local source_summary = {}
 ---@field empty_files? string[]
 ---@field unmatched? { source: string, ids: string[] }[]
 ---@field signatures? string[] that its policies know
----@field changes? string[] to its build or its files, after it had begun
----@field interference? string how other workers were found to harm its tests
+---@field changes? string[] changes to its build or its files during the run
+---@field interference? string how other workers interfered with its tests
 ---@field setup? outlast.Setup
 
---- What it takes to do a run again.
+--- What is needed to repeat a run.
 ---@class outlast.Setup
 ---@field commands outlast.Typed[]
----@field environment table<string, string> less what the commands set
+---@field environment table<string, string> without the variables that the commands set
 ---@field python? string
 ---@field commit? string
 
@@ -62,25 +62,27 @@ local function counts_of(given)
   }
 end
 
---- The machine is the last launch's. A caveat from any launch bears on the verdicts, and so stays.
----@param made outlast.SourceSummary
+--- The hardware is that of the last launch. A caveat of any launch affects verdicts, so it is kept.
+---@param summary outlast.SourceSummary
 ---@param run_events outlast.RunEvents
-local function add_machine(made, run_events)
-  made.gpus, made.waived, made.health = {}, json.object {}, {}
+local function add_launches(summary, run_events)
+  summary.gpus, summary.waived, summary.health, summary.signatures = {}, json.object {}, {}, {}
   for _, launch in ipairs(run_events:all "launch") do
-    made.gpus, made.architecture, made.hip = launch.gpus or {}, launch.architecture, launch.hip
-    made.waived = json.object(tables.overlay(made.waived, launch.waived or {}))
-    made.kernel_log = made.kernel_log ~= "readable" and made.kernel_log or launch.kernel_log
-    made.policies = launch.policies
+    summary.gpus, summary.architecture = launch.gpus or {}, launch.architecture
+    summary.hip, summary.policies = launch.hip, launch.policies
+    summary.waived = json.object(tables.overlay(summary.waived, launch.waived or {}))
+    summary.signatures = tables.keys(tables.set(tables.join(summary.signatures, launch.signatures)))
+    local earlier = summary.kernel_log
+    summary.kernel_log = earlier ~= "readable" and earlier or launch.kernel_log
   end
   local last = {}
   for _, health in ipairs(run_events:latest "health") do
     last[health.gpu or ""] = health
   end
   for _, health in tables.sorted(last) do
-    made.health[#made.health + 1] = health
+    summary.health[#summary.health + 1] = health
   end
-  made.gpu_events, made.bystanders = run_events:all("lost", "recovery"), run_events.bystanders
+  summary.gpu_events, summary.bystanders = run_events:all("lost", "recovery"), run_events.bystanders
 end
 
 ---@param run_events outlast.RunEvents
@@ -102,8 +104,8 @@ end
 ---@param counts outlast.Counts
 ---@return outlast.SourceSummary
 function source_summary.of_run(name, run_events, counts)
-  local first, signatures = run_events:all("launch")[1] or {}, {}
-  local made = tables.overlay(counts_of(counts), {
+  local first = run_events:all("launch")[1] or {}
+  local summary = tables.overlay(counts_of(counts), {
     name = name,
     kind = "run",
     id = text.sha256(json.encode { run_events.run, first.pid or 0, first.host or {} }):sub(1, 16),
@@ -121,28 +123,24 @@ function source_summary.of_run(name, run_events, counts)
   })
   for suite, collected in tables.sorted(run_events:collections()) do
     local is_empty = collected.tests == 0 and not collected.state
-    made.empty_files[#made.empty_files + 1] = is_empty and suite or nil
+    summary.empty_files[#summary.empty_files + 1] = is_empty and suite or nil
   end
-  for _, launch in ipairs(run_events:all "launch") do
-    signatures = tables.overlay(signatures, tables.set(launch.signatures or {}))
-  end
-  made.signatures = tables.keys(signatures)
   for _, event in ipairs(run_events:all("survey", "interference")) do
     if event.event == "interference" then
-      made.interference = event.message or made.interference
+      summary.interference = event.message or summary.interference
     elseif event.changes then
-      made.changes = tables.unique(tables.join(made.changes or {}, event.changes))
+      summary.changes = tables.unique(tables.join(summary.changes or {}, event.changes))
     end
   end
-  add_machine(made, run_events)
-  return made
+  add_launches(summary, run_events)
+  return summary
 end
 
 ---@param name string
 ---@param read outlast.SourceFacts
 ---@return outlast.SourceSummary
 function source_summary.of_file(name, read)
-  local made = tables.overlay(counts_of(read), {
+  local summary = tables.overlay(counts_of(read), {
     name = name,
     kind = read.kind,
     unnamed = read.unnamed > 0 and read.unnamed or nil,
@@ -152,12 +150,12 @@ function source_summary.of_file(name, read)
     ended = read.ended > 0 and read.ended or nil,
   })
   for index, line in ipairs(read.others and read.others.lines or {}) do
-    made.incidents = made.incidents or {}
-    made.incidents[index] = failure.within(name, records.decode, mask.hide_in_json(line))
-    made.incidents[index].output = nil
+    summary.incidents = summary.incidents or {}
+    summary.incidents[index] = failure.within(name, records.decode, mask.hide_in_json(line))
+    summary.incidents[index].output = nil
   end
-  made.id = text.sha256(json.encode(made)):sub(1, 16)
-  return made
+  summary.id = text.sha256(json.encode(summary)):sub(1, 16)
+  return summary
 end
 
 return source_summary

@@ -1,13 +1,12 @@
---- Reading sources for a command or a script, and passing on what there is to say of them.
+--- Reads sources for a command or a script, and prints the warnings about them.
 local Merged = require "outlast.query.merged"
 local console = require "outlast.core.console"
 local failure = require "outlast.util.failure"
-local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
 local sources = {}
 
---- With thousands of JUnit files, the same thing would be said of each.
+--- With thousands of JUnit files, each could have the same warning.
 local MAX_WARNINGS = 20
 
 --- A path, or what an earlier step returned.
@@ -15,7 +14,7 @@ local MAX_WARNINGS = 20
 
 ---@alias outlast.Places outlast.Place|outlast.Place[]
 
---- A step that had nothing to run stands for no source.
+--- A step that had nothing to run has no folder, and is left out.
 ---@param places any
 ---@return string[]
 function sources.names(places)
@@ -57,26 +56,16 @@ end
 
 ---@param places outlast.Places
 ---@param options outlast.MergeOptions
----@param other? outlast.Merged whose files JUnit's dotted names may stand for
+---@param other? outlast.Merged the other side, whose files JUnit's dotted names may refer to
 ---@return outlast.Merged
 local function read_side(places, options, other)
   local names = sources.names(places)
   return Merged.read(names, {
-    by_order = options.by_order or #names == 1, -- alone, a source needs no dates
+    by_order = options.by_order or #names == 1, -- a single source needs no times
     across_architectures = options.across_architectures,
     policy = options.policy,
     suites = other and other:suites(),
   })
-end
-
----@param merged outlast.Merged
----@param field string
----@param value any
----@return boolean
-local function any_source(merged, field, value)
-  return tables.any(merged.sources, function(source)
-    return source[field] == value
-  end)
 end
 
 --- Reads the two sides of a diff, and compares them.
@@ -84,16 +73,17 @@ end
 ---@param after outlast.Places
 ---@param options outlast.DiffOptions
 ---@return outlast.Diff
----@return string old the sides' names
----@return string new
+---@return string old the name of the old side
+---@return string new the name of the new side
 function sources.compare(before, after, options)
   local old = read_side(before, options)
-  local guessed = any_source(old, "kind", "junit") and not any_source(old, "is_pipe", true)
-  local new = read_side(after, options, not guessed and old or nil)
-  old = guessed and read_side(before, options, new) or old
+  -- JUnit's dotted names are resolved with the other side's files. A pipe cannot be read twice.
+  local reread_old = old:has_source("kind", "junit") and not old:has_source("is_pipe", true)
+  local new = read_side(after, options, not reread_old and old or nil)
+  old = reread_old and read_side(before, options, new) or old
   local changes = require("outlast.query.diff").of(old, new, options.allow or {})
   if changes.added[1] and changes.gone[1] and #changes.gone == old:tally().total then
-    local warning = "the two sides share no ID, such as %s or %s: were their roots the same?"
+    local warning = "the two sides share no ID, such as %s or %s: check that their roots match"
     table.insert(new.warnings, warning:format(changes.gone[1].node, changes.added[1].node))
   end
   warn(old)

@@ -1,40 +1,45 @@
---- The sections of a published report, in order. Those with nothing to say are left out.
+--- The sections of a Markdown or HTML report, in order.
 local findings = require "outlast.report.findings"
 local overview = require "outlast.report.overview"
 local provenance = require "outlast.report.provenance"
+local tables = require "outlast.util.tables"
 
---- Each takes the data, the limits and the members, and returns a section.
----@type function[]
+local contents = {}
+
+--- `blocks` takes the report, the limits and the members. A section is left out if the report's
+--- list `needs` is empty, or if it has no blocks.
+---@type { title: string, blocks: function, needs: string? }[]
 local SECTIONS = {
-  overview.summary,
-  overview.completeness,
-  findings.causes,
-  overview.suites,
-  findings.order_dependent,
-  findings.flaky,
-  findings.failed_earlier,
-  findings.changes,
-  findings.known,
-  findings.unresolved,
-  findings.exclusions,
-  findings.restarts,
-  findings.incidents,
-  provenance.builds,
-  provenance.endings,
-  provenance.times,
-  provenance.timesheet,
-  provenance.reproduction,
+  { title = "Test results", blocks = overview.summary },
+  { title = "Completeness", blocks = overview.completeness },
+  { title = "Failures by cause", blocks = findings.causes, needs = "causes" },
+  { title = "Suites", blocks = overview.suites },
+  { title = "Order-dependent tests", blocks = findings.order_dependent, needs = "order_dependent" },
+  { title = "Flaky tests", blocks = findings.flaky, needs = "flaky" },
+  { title = "Failed earlier", blocks = findings.failed_earlier, needs = "failed_earlier" },
+  { title = "Changes during the run", blocks = findings.changes },
+  { title = "Known issues", blocks = findings.known, needs = "known" },
+  { title = "Unresolved", blocks = findings.unresolved },
+  { title = "Exclusions", blocks = findings.exclusions, needs = "excluded" },
+  { title = "Restarts", blocks = findings.restarts },
+  { title = "Incidents", blocks = findings.incidents, needs = "incidents" },
+  { title = "Provenance", blocks = provenance.builds, needs = "provenance" },
+  { title = "Stops and GPU health", blocks = provenance.endings },
+  { title = "Times", blocks = provenance.times },
+  { title = "Where the time went", blocks = provenance.timesheet },
+  { title = "To reproduce", blocks = provenance.reproduction },
 }
 
 ---@param data outlast.Report
 ---@param members outlast.Members
 ---@param limits outlast.Limits
 ---@return outlast.Section[]
-return function(data, members, limits)
-  local sections = {}
-  for _, make in ipairs(SECTIONS) do
-    local section = make(data, limits, members)
-    sections[#sections + 1] = section[1] and section or nil
-  end
-  return sections
+function contents.sections(data, members, limits)
+  return tables.map(SECTIONS, function(section)
+    local has_data = not section.needs or data[section.needs][1]
+    local blocks = has_data and section.blocks(data, limits, members) or {}
+    return blocks[1] and tables.overlay(blocks, { title = section.title })
+  end)
 end
+
+return contents

@@ -1,4 +1,4 @@
---- A report in each format. Only the one that is asked for is loaded.
+--- Renders a report in a given format. Only that format's modules are loaded.
 local BundleReader = require "outlast.store.bundle_reader"
 local Folder = require "outlast.store.folder"
 local Merged = require "outlast.query.merged"
@@ -14,41 +14,28 @@ local formats = {}
 
 ---@alias outlast.Format "text"|"md"|"html"|"json"|"junit"
 
---- Markdown is fitted into `room` bytes.
+--- Markdown is shortened to at most `room` bytes.
 ---@alias outlast.Renderer fun(room: integer?, newline: string?): string
-
----@type table<string, fun(merged: outlast.Merged, room: integer?, newline: string?): string>
-local renderers = {}
-
-function renderers.text(merged)
-  return require("outlast.report.text").render(report.of(merged), merged:name())
-end
-
-function renderers.json(merged)
-  return json.encode(report.of(merged), true)
-end
-
-function renderers.md(merged, room, newline)
-  local data, members = report.of(merged)
-  return require("outlast.text.markdown").fit(function(limits)
-    return require "outlast.report.contents"(data, members, limits)
-  end, room, newline)
-end
-
-function renderers.html(merged)
-  return require "outlast.report.html"(merged, report.of(merged))
-end
-
-function renderers.junit(merged)
-  return require "outlast.report.junit"(merged)
-end
 
 ---@param merged outlast.Merged
 ---@param format outlast.Format
 ---@return outlast.Renderer
 local function of_verdicts(merged, format)
   return function(room, newline)
-    return renderers[format](merged, room, newline)
+    if format == "junit" then
+      return require "outlast.report.junit"(merged)
+    end
+    local data, members = report.of(merged)
+    if format == "json" then
+      return json.encode(data, true)
+    elseif format == "html" then
+      return require("outlast.report.html").render(merged, data, members)
+    elseif format == "md" then
+      return require("outlast.text.markdown").fit(function(limits)
+        return require("outlast.report.contents").sections(data, members, limits)
+      end, room, newline)
+    end
+    return require("outlast.report.text").render(data, merged:name())
   end
 end
 
@@ -64,20 +51,19 @@ local function page_of(sections, name)
   for index = 2, #sections do
     bodies[index - 1] = { title = sections[index].title, body = markup.blocks(sections[index]) }
   end
-  local parts = {
+  local fields = {
     title = sections[1].title,
     name = words.markup(words.line(name)),
     style = page["report.css"],
     summary = markup.blocks(sections[1]),
   }
-  parts.links, parts.sections = markup.sections(bodies)
-  return (page["findings.html"]:gsub("{{(%l+)}}", parts))
+  return markup.page(page["findings.html"], fields, bodies)
 end
 
---- The answer of a run of trials.
+--- The report of an experiment or a bisection.
 ---@param results outlast.Results
 ---@param format outlast.Format
----@param findings? table if they are at hand
+---@param findings? table if the caller has already computed them
 ---@return outlast.Renderer
 function formats.of_trials(results, format, findings)
   local mode = results.kind.trial_mode()
@@ -89,7 +75,7 @@ function formats.of_trials(results, format, findings)
     return format == "json" and json.encode(findings, true)
       or format == "md" and require("outlast.text.markdown").fit(sections, room, newline)
       or format == "html" and page_of(sections(ON_A_PAGE), results.folder.name)
-      or require "outlast.text.plain"(sections(ON_A_TERMINAL))
+      or require("outlast.text.plain").render(sections(ON_A_TERMINAL))
   end
 end
 

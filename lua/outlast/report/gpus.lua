@@ -1,4 +1,4 @@
---- Putting GPUs and their health into words.
+--- Describes GPUs and their health.
 local phrases = require "outlast.text.phrases"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
@@ -7,7 +7,7 @@ local gpus = {}
 
 local MAX_PRINTED_LINES = 20
 
---- What a launch record and `probe --json` both say of the machine.
+--- The fields about the machine that a launch record and `probe --json` share.
 ---@class outlast.Hardware
 ---@field gpus? table[]
 ---@field architecture? string
@@ -17,34 +17,28 @@ local MAX_PRINTED_LINES = 20
 ---@field waived? table<string, string>
 ---@field kernel_log? string "readable", or why it is not
 
----@param equipment outlast.Hardware
+---@param hardware outlast.Hardware
 ---@return string # such as "2 gfx942 GPUs (0, 1) with HIP 6.3.42134, under policy gfx942"
-function gpus.summary(equipment)
-  local indices, detected = {}, {}
-  for position, gpu in ipairs(equipment.gpus) do
-    indices[position] = gpu.index
-  end
-  for _, policy in ipairs(equipment.policies or {}) do
-    detected[#detected + 1] = policy.detected and policy.name or nil
-  end
-  local version = equipment.hip and equipment.hip.version
-  return words.line(
-    ("%s (%s)%s, %s"):format(
-      words.count(#indices, equipment.architecture .. " GPU"),
-      table.concat(indices, ", "),
-      version and " with HIP " .. version or "",
-      detected[1] and "under policy " .. table.concat(detected, " and ")
-        or "for which there is no policy"
-    )
-  )
+function gpus.summary(hardware)
+  local indices = tables.map(hardware.gpus, function(gpu)
+    return gpu.index
+  end)
+  local detected = tables.map(hardware.policies or {}, function(policy)
+    return policy.detected and policy.name
+  end)
+  local count = words.count(#indices, hardware.architecture .. " GPU")
+  local hip = hardware.hip and hardware.hip.version and " with HIP " .. hardware.hip.version or ""
+  local policies = detected[1] and "under policy " .. table.concat(detected, " and ")
+    or "for which there is no policy"
+  return words.line(("%s (%s)%s, %s"):format(count, table.concat(indices, ", "), hip, policies))
 end
 
---- What could not be, or was not, looked at.
----@param equipment outlast.Hardware
+--- The checks that were waived or not possible.
+---@param hardware outlast.Hardware
 ---@return string[]
-function gpus.caveats(equipment)
-  local caveats, log = {}, equipment.kernel_log
-  for stage, why in tables.sorted(equipment.waived or {}) do
+function gpus.caveats(hardware)
+  local caveats, log = {}, hardware.kernel_log
+  for stage, why in tables.sorted(hardware.waived or {}) do
     caveats[#caveats + 1] = words.line(("the probe's %s stage is waived: %s"):format(stage, why))
   end
   if log and log ~= "readable" then
@@ -54,7 +48,7 @@ function gpus.caveats(equipment)
   return caveats
 end
 
---- A failed diagnosis: what happened, what was printed, and what to do.
+--- Explains a failed check: what happened, what it printed, and what to do.
 ---@param diagnosis outlast.CheckResult
 ---@return string[]
 function gpus.explanation(diagnosis)
@@ -67,20 +61,19 @@ function gpus.explanation(diagnosis)
   return text
 end
 
---- A report's lines on the GPUs.
+--- A text report's lines on the GPUs.
 ---@param data outlast.Report|outlast.SourceSummary
 ---@param folder string
 ---@return string[]
 function gpus.in_report(data, folder)
-  local text = {}
-  text[1] = data.gpus[1] and "On " .. gpus.summary(data)
+  local text = { data.gpus[1] and "On " .. gpus.summary(data) }
   for _, caveat in ipairs(gpus.caveats(data)) do
     text[#text + 1] = "Note: " .. caveat
   end
   return tables.join(text, gpus.troubles(data, folder))
 end
 
---- What became of the GPUs.
+--- GPU losses and recoveries, health at the start and after a stop, and bystander attempts.
 ---@param data outlast.Report|outlast.SourceSummary
 ---@param folder string
 ---@return string[]
@@ -96,10 +89,10 @@ function gpus.troubles(data, folder)
       text[#text + 1] = phrases.refusal(health)
     end
   end
-  local bystanders = words.count(data.bystanders, "attempt")
-  text[#text + 1] = data.bystanders > 0
-      and bystanders .. " did not count, for GPU trouble that may have had another cause"
-    or nil
+  if data.bystanders > 0 then
+    local count = words.count(data.bystanders, "attempt")
+    text[#text + 1] = count .. " did not count, because a GPU problem may have had another cause"
+  end
   return text
 end
 

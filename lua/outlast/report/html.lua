@@ -1,99 +1,116 @@
---- A report as one HTML file that needs nothing else. Only its list of tests needs JavaScript.
+--- Renders a report as one self-contained HTML file. Only its list of tests needs JavaScript.
 local contents = require "outlast.report.contents"
-local document = require "outlast.text.document"
-local explorer = require "outlast.report.explorer"
+local json = require "outlast.core.json"
 local markup = require "outlast.text.markup"
+local phrases = require "outlast.text.phrases"
 local states = require "outlast.model.states"
 local system = require "outlast.core.system"
+local tables = require "outlast.util.tables"
+local test_ids = require "outlast.model.test_ids"
 local timeline = require "outlast.report.timeline"
 local words = require "outlast.util.words"
 
-local escape = words.markup
+local html = {}
 
---- The list of tests has the rest, a click away.
+--- Tests beyond these limits are still in the page's list of tests.
 local LIMITS = { rows = 2000, entries = 100, examples = 20 }
 
+--- Bytes of test output in a page. Each failure gets an equal share, between MIN and MAX.
+local OUTPUT_BUDGET, MIN_OUTPUT, MAX_OUTPUT = 24 << 20, 512, 64 << 10
+
+--- Keeps the start, which shows what ran, and the end, which shows how it failed.
+---@param output string
+---@param most integer bytes
 ---@return string
-local function render_key()
-  local parts = {}
-  for index, state in ipairs(states.all) do
-    parts[index] = ('<span><i class="%s"></i>%s</span>'):format(state, state)
+local function shortened(output, most)
+  if #output > most then
+    local gap = "\n--- %s left out here; `outlast show` has them ---\n"
+    output = output:sub(1, most // 4)
+      .. gap:format(words.bytes(#output - most))
+      .. output:sub(most // 4 - most)
   end
-  return ('<p class="legend" aria-hidden="true">%s</p>'):format(table.concat(parts))
+  return words.plain(output)
 end
 
----@param mark outlast.Mark
----@return string
-local function render_mark(mark)
-  local more = mark.more > 0 and (", and %s more"):format(words.number(mark.more)) or ""
-  local title =
-    escape(("%s\n%s%s"):format(document.moment(mark.time), words.line(mark.text, 300), more))
-  local node = mark.node and (' href="#tests" data-node="%s"'):format(escape(mark.node)) or ""
-  return ('<a class="mark %s" style="left:%.2f%%" title="%s"%s></a>'):format(
-    mark.kind,
-    100 * mark.at,
-    title,
-    node
-  )
-end
-
----@param chart outlast.Chart
----@return string
-local function render_chart(chart)
-  local html = { ('<h3><code>%s</code></h3><div class="chart">'):format(escape(chart.title)) }
-  for _, lane in ipairs(chart.lanes) do
-    html[#html + 1] = ('<span>%s</span><div class="lane">'):format(escape(lane.name))
-    for _, span in ipairs(lane.spans) do
-      local format = '<i style="left:%.1f%%;width:%.1f%%;--bad:%.0f%%"></i>'
-      html[#html + 1] = format:format(100 * span.from, 100 * (span.to - span.from), 100 * span.bad)
-    end
-    for _, marks in ipairs { lane.marks, chart.stops } do
-      for _, mark in ipairs(marks) do
-        html[#html + 1] = render_mark(mark)
-      end
-    end
-    html[#html + 1] = "</div>\n"
-  end
-  local axis = '<span></span><div class="axis"><span>%s</span><span>%s later</span></div></div>'
-  return table.concat(html)
-    .. axis:format(document.moment(chart.began), words.duration(chart.ended - chart.began))
-end
-
+--- The data for page/report.js, as JSON that is safe inside a <script>. A text that many tests
+--- share is stored once.
 ---@param merged outlast.Merged
----@param legend string
----@return string?
-local function render_timeline(merged, legend)
-  local html = {}
-  for index, chart in ipairs(timeline(merged)) do
-    html[index] = render_chart(chart)
+---@param data outlast.Report
+---@param members outlast.Members
+---@return string
+local function test_list_json(merged, data, members)
+  local texts, positions = { "" }, { [""] = 0 }
+  local function shared(text)
+    text = text or ""
+    if not positions[text] then
+      positions[text], texts[#texts + 1] = #texts, text
+    end
+    return positions[text]
   end
-  return html[1] and legend .. table.concat(html, "\n")
+  local causes, cause_names, tests = {}, {}, {}
+  for position, cause in ipairs(data.causes) do
+    cause_names[position] = words.line(phrases.cause_name(cause), 80)
+    for _, node in ipairs(members[cause]:ids()) do
+      causes[node] = position
+    end
+  end
+  local share = OUTPUT_BUDGET // math.max(#data.failures + #data.flaky, 1)
+  local most = math.max(MIN_OUTPUT, math.min(share, MAX_OUTPUT))
+  for result in merged:each() do
+    local suite = test_ids.suite_of(result.node)
+    local output = (result.flaky or states.is_failure(result)) and merged:output_of(result)
+    local tags = { table.unpack(result.signals) }
+    tags[#tags + 1] = result.reason
+    tags[#tags + 1] = result.flaky and "flaky" or nil
+    tags[#tags + 1] = result.known and "known" or nil
+    tags[#tags + 1] = result.quarantined and "quarantined" or nil
+    tests[#tests + 1] = {
+      shared(suite),
+      result.node:sub(#suite + 1),
+      shared(result.state),
+      shared(table.concat(tags, " ")),
+      result.attempts,
+      result.duration,
+      shared((result.signature or result.message) and phrases.cause(result)),
+      causes[result.node] or 0,
+      shared(result.known and phrases.known(result)),
+      shared(result.source and phrases.origin(result)),
+      shared(output and shortened(output, most) or nil),
+    }
+  end
+  return (json.encode({ texts = texts, tests = tests, causes = cause_names }):gsub("<", "\\u003c"))
+end
+
+---@return string
+local function render_legend()
+  local parts = tables.map(states.all, function(state)
+    return ('<span><i class="%s"></i>%s</span>'):format(state, state)
+  end)
+  return ('<p class="legend" aria-hidden="true">%s</p>'):format(table.concat(parts))
 end
 
 ---@param merged outlast.Merged
 ---@param data outlast.Report
 ---@param members outlast.Members
 ---@return string
-return function(merged, data, members)
-  local page, sections = system.embedded "lua/outlast/report/page", contents(data, members, LIMITS)
-  local bodies = {}
-  local function add(title, body)
-    bodies[#bodies + 1] = { title = title, body = body }
-  end
+function html.render(merged, data, members)
+  local page, bodies = system.embedded "lua/outlast/report/page", {}
+  local sections, charts = contents.sections(data, members, LIMITS), timeline.render(merged)
   for index = 2, #sections do
-    if sections[index].title == "Suites" then
-      add("Timeline", render_timeline(merged, page["legend.html"]))
+    if charts and sections[index].title == "Suites" then
+      bodies[#bodies + 1] = { title = "Timeline", body = page["legend.html"] .. charts }
     end
-    add(sections[index].title, markup.blocks(sections[index]))
+    bodies[#bodies + 1] = { title = sections[index].title, body = markup.blocks(sections[index]) }
   end
-  add("Tests", page["tests.html"])
-  local parts = {
-    name = escape(merged:name()),
+  bodies[#bodies + 1] = { title = "Tests", body = page["tests.html"] }
+  local fields = {
+    name = words.markup(merged:name()),
     style = page["report.css"],
     script = page["report.js"],
-    summary = markup.bar(data.totals) .. render_key() .. markup.blocks(sections[1]),
-    data = explorer(merged, data, members),
+    summary = markup.bar(data.totals) .. render_legend() .. markup.blocks(sections[1]),
+    data = test_list_json(merged, data, members),
   }
-  parts.links, parts.sections = markup.sections(bodies)
-  return (page["report.html"]:gsub("{{(%l+)}}", parts))
+  return markup.page(page["report.html"], fields, bodies)
 end
+
+return html

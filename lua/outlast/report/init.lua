@@ -1,4 +1,4 @@
---- A report as data: what `report --format json` prints, and every other format words.
+--- A report as data. `report --format json` prints it, and the other formats are made from it.
 local json = require "outlast.core.json"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
@@ -6,11 +6,11 @@ local timesheet = require "outlast.model.timesheet"
 
 local report = {}
 
---- Failures with one signature, or with messages that differ only in their particulars.
+--- Failures with the same signature, or with the same normalised message.
 ---@class outlast.Cause
 ---@field signature? string
----@field message? string the first one's
----@field state string likewise
+---@field message? string of the first failure
+---@field state string of the first failure
 ---@field tests integer
 ---@field examples string[]
 
@@ -45,8 +45,8 @@ local report = {}
 ---@field order_dependent outlast.ResultList
 ---@field failed_earlier outlast.ResultList
 ---@field predates_change outlast.ResultList
----@field changes string[] that those predate
----@field interference string[] how other workers were found to harm tests
+---@field changes string[] the changes that `predates_change` refers to
+---@field interference string[] how other workers interfered with tests
 ---@field flaky_families outlast.Family[]
 ---@field known table[] each with `known`, `link` and `tests`
 ---@field restarts outlast.Restarts
@@ -65,14 +65,14 @@ local report = {}
 ---@field gpu_events table[] the `lost` and `recovery` records
 ---@field bystanders integer
 
---- The results behind a report's counts, which formats for people list and JSON would only repeat.
+--- The results in a report's groups. Markdown and HTML list them; in JSON they would be repeats.
 ---@class outlast.Members
 ---@field [table] outlast.ResultList of each cause, family and known issue
----@field loners outlast.Result[] flaky tests in no family
+---@field other_flaky outlast.Result[] flaky tests that are in no family
 ---@field restarted outlast.ResultList
 
 local EXAMPLES = 3
-local OF_A_SOLE_RUN =
+local SOLE_RUN_FIELDS =
   { "state", "stop", "gpus", "architecture", "hip", "policies", "waived", "kernel_log", "health" }
 
 ---@param data outlast.Report
@@ -80,13 +80,10 @@ local OF_A_SOLE_RUN =
 ---@return outlast.Tally
 local function add_counts(data, merged)
   local sum = merged:tally()
-  data.suites = {}
-  for _, suite in ipairs(merged:suites()) do
+  data.suites = tables.map(merged:suites(), function(suite)
     local tally = merged:tally(suite)
-    if tally.total > 0 then
-      data.suites[#data.suites + 1] = tables.overlay(states.counts(tally), { suite = suite })
-    end
-  end
+    return tally.total > 0 and tables.overlay(states.counts(tally), { suite = suite })
+  end)
   local good = sum.passed + sum.skipped + sum.xfailed
   data.totals, data.pass_rate = states.counts(sum), sum.total > 0 and 100 * good / sum.total or 0
   data.failing_rate = sum.total > 0 and 100 - data.pass_rate or 0
@@ -101,7 +98,7 @@ local function add_groups(data, members, notable)
     entry.tests = #group.results
     list[#list + 1], members[entry] = entry, group.results
   end
-  data.causes, data.flaky_families, data.known, members.loners = {}, {}, {}, {}
+  data.causes, data.flaky_families, data.known, members.other_flaky = {}, {}, {}, {}
   for _, group in ipairs(data.failures:groups "cause") do
     local first = group.results[1]
     add(data.causes, group, {
@@ -115,7 +112,7 @@ local function add_groups(data, members, notable)
     if #group.results > 1 then
       add(data.flaky_families, group, { class = group.key })
     else
-      members.loners[#members.loners + 1] = group.results[1]
+      table.insert(members.other_flaky, group.results[1])
     end
   end
   for _, group in ipairs(notable:only("known"):groups "known") do
@@ -154,29 +151,28 @@ local function add_missed(data, missed)
   data.excluded, data.no_gpu = lists.excluded or {}, lists["no-gpu"] or {}
 end
 
---- A single run's machine and stop are the report's own. Lists are of all the sources.
+--- The hardware and the stop are set only for a single run. The lists cover all the sources.
 ---@param data outlast.Report
 ---@param merged outlast.Merged
 local function add_runs(data, merged)
   local sole = merged:sole_run()
   local own = sole or { state = "merged", gpus = {}, health = {}, waived = json.object {} }
-  for _, field in ipairs(OF_A_SOLE_RUN) do
+  for _, field in ipairs(SOLE_RUN_FIELDS) do
     data[field] = own[field]
   end
-  data.elapsed, data.bystanders = 0, 0
   for _, field in ipairs { "incidents", "gpu_events", "unmatched", "empty_files" } do
     data[field] = {}
     for _, summary in ipairs(merged.summaries) do
       for _, entry in ipairs(summary[field] or {}) do
-        local placed = not sole and type(entry) == "table"
-        local place = { run = summary.name, folder = merged.holders[summary].name }
-        table.insert(data[field], placed and tables.overlay(entry, place) or entry)
+        local needs_place = not sole and type(entry) == "table"
+        local place = { run = summary.name, folder = merged.found_in[summary].name }
+        table.insert(data[field], needs_place and tables.overlay(entry, place) or entry)
       end
     end
   end
   data.empty_files = tables.keys(tables.set(data.empty_files))
   local sheets = {}
-  data.changes, data.interference = {}, {}
+  data.changes, data.interference, data.elapsed, data.bystanders = {}, {}, 0, 0
   for _, summary in ipairs(merged.summaries) do
     data.changes = tables.unique(tables.join(data.changes, summary.changes or {}))
     data.interference[#data.interference + 1] = summary.interference
@@ -187,7 +183,7 @@ local function add_runs(data, merged)
   data.timesheet = timesheet.sum(sheets, data.elapsed)
 end
 
---- A span that leaves a source out would mislead, so there is none unless all are dated.
+--- A time span that omits a source would mislead, so it is set only if all sources have times.
 ---@param data outlast.Report
 ---@param tally outlast.Tally
 local function add_times(data, tally)

@@ -1,16 +1,19 @@
 --- Results as JUnit XML, named as pytest would name them.
 ---
---- JUnit has no word for most of what a result says, nor a way back from its names to node IDs. So
---- each case also has its whole record as a property, which outlast reads back.
+--- JUnit has no place for most fields of a result, and its names cannot be converted back to node
+--- IDs. So each case also has its whole record as a property, which outlast reads back.
 local json = require "outlast.core.json"
 local phrases = require "outlast.text.phrases"
 local states = require "outlast.model.states"
+local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 local words = require "outlast.util.words"
 
 local escape = words.markup
 
---- What pytest's own file would have had.
+local PROPERTY = '<property name="%s" value="%s"/>'
+
+--- What pytest's own JUnit file would contain in addition.
 ---@class outlast.JunitExtras
 ---@field prefix? string for the classes
 ---@field properties? table<string, string[][]> by node, each a name and a value
@@ -35,7 +38,7 @@ local function names_of(node)
   return module .. classes:gsub("::", "."), name .. parameters
 end
 
---- A test with no verdict is an error, unless it was meant to be left out: CI must not pass on it.
+--- A missed test is an error, so that CI fails, unless the test was excluded.
 ---@param result outlast.Result
 ---@return string? element
 ---@return string? type
@@ -50,15 +53,15 @@ local function outcome_of(result)
   return nil, nil
 end
 
---- JSON's own escapes keep what XML cannot hold.
+--- Characters that XML cannot contain are written as JSON escapes.
 ---@param line string
 ---@return string
 local function record_attribute(line)
-  local function spell(character)
+  local function json_escape(character)
     return ("\\u%04x"):format(utf8.codepoint(character))
   end
-  local spelt = line:sub(1, -2):gsub("\127", spell):gsub("\194[\128-\159]", spell)
-  return attribute((spelt:gsub("\239\191[\190\191]", spell)))
+  local escaped = line:sub(1, -2):gsub("\127", json_escape):gsub("\194[\128-\159]", json_escape)
+  return attribute((escaped:gsub("\239\191[\190\191]", json_escape)))
 end
 
 ---@param merged outlast.Merged
@@ -69,23 +72,17 @@ end
 local function render_case(merged, result, extras)
   local classname, name = names_of(result.node)
   classname = (extras.prefix or "") ~= "" and extras.prefix .. "." .. classname or classname
-  local properties = {}
-  for index, pair in ipairs((extras.properties or {})[result.node] or {}) do
-    local format = '<property name="%s" value="%s"/>'
-    properties[index] = format:format(attribute(pair[1]), attribute(pair[2]))
-  end
+  local properties = tables.map((extras.properties or {})[result.node] or {}, function(pair)
+    return PROPERTY:format(attribute(pair[1]), attribute(pair[2]))
+  end)
+  local record = record_attribute(merged.table:line(result.node))
+  properties[#properties + 1] = PROPERTY:format("outlast.result", record)
   local element, kind = outcome_of(result)
   local output = (result.flaky or states.is_failure(result)) and merged:output_of(result) or nil
+  local opening = '    <testcase classname="%s" name="%s" time="%.3f">'
   local xml = {
-    ('    <testcase classname="%s" name="%s" time="%.3f">'):format(
-      attribute(classname),
-      attribute(name),
-      result.duration
-    ),
-    ('      <properties>%s<property name="outlast.result" value="%s"/></properties>'):format(
-      table.concat(properties),
-      record_attribute(merged.table:line(result.node))
-    ),
+    opening:format(attribute(classname), attribute(name), result.duration),
+    ("      <properties>%s</properties>"):format(table.concat(properties)),
   }
   if element then
     local message =
@@ -95,10 +92,9 @@ local function render_case(merged, result, extras)
     xml[#xml + 1] =
       tag:format(element, attribute(kind or ""), attribute(message), escape(text), element)
   end
-  xml[#xml + 1] = result.flaky
-      and output
-      and ("      <system-out>%s</system-out>"):format(escape(output))
-    or nil
+  if result.flaky and output then
+    xml[#xml + 1] = ("      <system-out>%s</system-out>"):format(escape(output))
+  end
   xml[#xml + 1] = "    </testcase>"
   return table.concat(xml, "\n"), element
 end
@@ -115,7 +111,7 @@ local function no_counts()
   return { tests = 0, failure = 0, error = 0, skipped = 0, passed = 0, time = 0 }
 end
 
---- A fault of no test is an error too, or CI would pass on it.
+--- An incident is written as an error, so that CI fails.
 ---@param merged outlast.Merged
 ---@return string[] cases
 local function render_incidents(merged)
@@ -126,7 +122,7 @@ local function render_incidents(merged)
       <error type="incident" message="%s">%s</error>
     </testcase>]]
   for _, summary in ipairs(merged.summaries) do
-    local run_events = merged.holders[summary].run_events
+    local run_events = merged.found_in[summary].run_events
     for _, incident in ipairs(summary.incidents or {}) do
       cases[#cases + 1] = format:format(
         attribute(("%d: %s %s"):format(#cases + 1, incident.reason, incident.suite or "")),
@@ -144,6 +140,14 @@ end
 ---@return string
 return function(merged, extras)
   local xml, totals = { '<?xml version="1.0" encoding="UTF-8"?>', "" }, no_counts()
+  local function add_suite(name, cases, counts, timestamp)
+    for key, count in pairs(counts) do
+      totals[key] = totals[key] + count
+    end
+    local format = '  <testsuite name="%s" %s%s>\n%s\n  </testsuite>'
+    local body = table.concat(cases, "\n")
+    xml[#xml + 1] = cases[1] and format:format(name, count_attributes(counts), timestamp, body)
+  end
   for _, suite in ipairs(merged:suites()) do
     local cases, counts, began = {}, no_counts(), math.huge
     for index, result in ipairs(merged:list("all", suite)) do
@@ -153,28 +157,13 @@ return function(merged, extras)
         or began
       counts.tests, counts.time = index, counts.time + result.duration
     end
-    for name, count in pairs(counts) do
-      totals[name] = totals[name] + count
-    end
-    local format = '  <testsuite name="%s" %s%s>\n%s\n  </testsuite>'
-    local timestamp = began < math.huge
-        and os.date('! timestamp="%Y-%m-%dT%H:%M:%SZ"', math.floor(began))
-      or ""
-    xml[#xml + 1] = cases[1]
-      and format:format(
-        attribute(suite),
-        count_attributes(counts),
-        timestamp,
-        table.concat(cases, "\n")
-      )
+    local format = '! timestamp="%Y-%m-%dT%H:%M:%SZ"'
+    local timestamp = began < math.huge and os.date(format, math.floor(began)) or ""
+    add_suite(attribute(suite), cases, counts, timestamp)
   end
   local incidents, counts = render_incidents(merged), no_counts()
-  if incidents[1] then
-    counts.tests, counts.error = #incidents, #incidents
-    totals.tests, totals.error = totals.tests + #incidents, totals.error + #incidents
-    local format = '  <testsuite name="outlast.incidents" %s>\n%s\n  </testsuite>'
-    xml[#xml + 1] = format:format(count_attributes(counts), table.concat(incidents, "\n"))
-  end
+  counts.tests, counts.error = #incidents, #incidents
+  add_suite("outlast.incidents", incidents, counts, "")
   xml[2] = ('<testsuites name="outlast" %s>'):format(count_attributes(totals))
   return table.concat(xml, "\n") .. "\n</testsuites>\n"
 end

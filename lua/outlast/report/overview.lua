@@ -14,10 +14,10 @@ local RULES = {
   time = "the verdict with the latest time wins, and on a tie the later source.",
   order = "the verdict of the later source wins, whatever the times.",
 }
-local EXCEPTIONS = " A missed test never replaces a verdict, unless it took its host down. A file's"
-  .. " own error or skip falls away when a test in it has a later verdict."
+local EXCEPTIONS = " A missed test never replaces a verdict, unless it crashed its host. A file's"
+  .. " own error or skip is dropped when a test in it has a later verdict."
 
-local STILL_RUNNING = "Still running, so the tests that are yet to come count as missed. "
+local STILL_RUNNING = "Still running, so the tests that have not run yet count as missed. "
 
 ---@param counts table<string, integer>
 ---@return integer
@@ -26,32 +26,22 @@ local function failing(counts)
 end
 
 ---@param data outlast.Report
----@return outlast.Section
+---@return outlast.Block[]
 function overview.summary(data)
   local totals = data.totals
   local function rate(name, percent, count, terms)
-    return ("%s %.2f%% = (%s) / total = %s / %s"):format(
-      name,
-      percent,
-      terms,
-      number(count),
-      number(totals.total)
-    )
+    local format = "%s %.2f%% = (%s) / total = %s / %s"
+    return format:format(name, percent, terms, number(count), number(totals.total))
   end
   local bad, text = failing(totals), phrases.totals(tables.overlay(totals, { flaky = #data.flaky }))
   local is_running = tables.any(data.sources, function(summary)
     return summary.state == "running"
   end)
-  return {
-    title = "Test results",
-    { paragraph = (is_running and STILL_RUNNING or "") .. text .. "." },
-    {
-      items = {
-        rate("Pass rate", data.pass_rate, totals.total - bad, "passed + skipped + xfailed"),
-        rate("Failing rate", data.failing_rate, bad, "failed + error + timedout + missed"),
-      },
-    },
+  local rates = {
+    rate("Pass rate", data.pass_rate, totals.total - bad, "passed + skipped + xfailed"),
+    rate("Failing rate", data.failing_rate, bad, "failed + error + timedout + missed"),
   }
+  return { { paragraph = (is_running and STILL_RUNNING or "") .. text .. "." }, { items = rates } }
 end
 
 ---@param data outlast.Report
@@ -62,17 +52,14 @@ local function completeness_statement(data)
     unnamed, any[summary.state or summary.kind] = unnamed + (summary.unnamed or 0), true
     any.cut_short = any.cut_short or summary.cut_short
   end
-  local whole = totals.missed == (data.missed.excluded or 0)
-    and not any.cut_short
-    and totals.total > 0
-  local verdict = totals.missed > 0 and "Complete, but for exclusions: " or "Complete: "
+  local only_excluded = totals.missed == (data.missed.excluded or 0)
+  local is_complete = only_excluded and not any.cut_short and totals.total > 0
+  local complete = totals.missed > 0 and "Complete, except for exclusions: " or "Complete: "
+  local known = words.count(totals.total, "known test has", "known tests have")
   ---@type table<integer, any>
   local line = {
-    whole and verdict or "Incomplete: ",
-    ("%s of %s a verdict."):format(
-      number(totals.total - totals.missed),
-      words.count(totals.total, "known test has", "known tests have")
-    ),
+    is_complete and complete or "Incomplete: ",
+    ("%s of %s a verdict."):format(number(totals.total - totals.missed), known),
   }
   for index, reason in ipairs(tables.keys(data.missed)) do
     local lead = (index == 1 and " Missed: " or ", ") .. number(data.missed[reason]) .. " "
@@ -81,7 +68,7 @@ local function completeness_statement(data)
   line[#line + 1] = totals.missed > 0 and "." or nil
   local rest = unnamed > 0 and words.count(unnamed, "test") or "the tests"
   line[#line + 1] = any.cut_short
-    and (" A source was cut short: no total has %s that it never named."):format(rest)
+    and (" A source is truncated: the totals omit %s that it does not name."):format(rest)
   line[#line + 1] = any.running and " A run was still in progress."
   line[#line + 1] = any.junit and " JUnit XML does not list the tests that were never reached."
   return line
@@ -89,18 +76,17 @@ end
 
 ---@param data outlast.Report
 ---@param limits outlast.Limits
----@return outlast.Section
+---@return outlast.Block[]
 function overview.completeness(data, limits)
   local head = { "Source", "Kind", "Planned:", "Completed:", "Pending:", "Other missed:" }
-  local section = {
-    title = "Completeness",
+  local blocks = {
     { paragraph = completeness_statement(data) },
     document.table(head, data.sources, limits.rows, function(summary)
       return {
         document.literal(summary.name),
         phrases.kind(summary)
           .. (summary.undated and ", undated" or "")
-          .. (summary.cut_short and ", cut short" or ""),
+          .. (summary.cut_short and ", truncated" or ""),
         number(summary.planned),
         number(summary.completed),
         number(summary.pending),
@@ -111,12 +97,13 @@ function overview.completeness(data, limits)
   }
   if data.warnings[1] then
     local list = document.list(data.warnings, limits.entries, document.literal)
-    section[#section + 1] = document.folded(words.count(#data.warnings, "warning"), list)
+    blocks[#blocks + 1] = document.folded(words.count(#data.warnings, "warning"), list)
   end
-  return section
+  return blocks
 end
 
---- If not all fit, those with the most failures keep their rows, and the rest share one.
+--- If there are more than `most` suites, the ones with the most failures keep their rows, and the
+--- rest are summed in one row.
 ---@param suites table[]
 ---@param most integer
 ---@return table[] kept in their order
@@ -132,9 +119,12 @@ local function worst_suites(suites, most)
   end)
   local is_kept = tables.set(table.move(ranked, 1, most, 1, {}))
   for _, counts in ipairs(suites) do
-    kept[#kept + 1] = is_kept[counts] and counts or nil
-    for _, name in ipairs(is_kept[counts] and {} or COUNTS) do
-      rest[name] = (rest[name] or 0) + counts[name]
+    if is_kept[counts] then
+      kept[#kept + 1] = counts
+    else
+      for _, name in ipairs(COUNTS) do
+        rest[name] = (rest[name] or 0) + counts[name]
+      end
     end
   end
   return kept, rest
@@ -142,21 +132,12 @@ end
 
 ---@param data outlast.Report
 ---@param limits outlast.Limits
----@return outlast.Section
+---@return outlast.Block[]
 function overview.suites(data, limits)
-  local rows = {
-    {
-      "Suite",
-      "Total:",
-      "Passed:",
-      "Skipped:",
-      "Xfailed:",
-      "Failed:",
-      "Error:",
-      "Timedout:",
-      "Missed:",
-    },
-  }
+  local titles = tables.map(COUNTS, function(name)
+    return name:gsub("^.", string.upper) .. ":"
+  end)
+  local rows = { tables.join({ "Suite" }, titles) }
   local function add(name, counts)
     local row = { name, counts = counts, is_total = counts == data.totals }
     for _, count in ipairs(COUNTS) do
@@ -172,7 +153,7 @@ function overview.suites(data, limits)
     add(words.count(rest.suites, "other suite"), rest)
   end
   add("Total", data.totals)
-  return { title = "Suites", { rows = rows } }
+  return { { rows = rows } }
 end
 
 return overview

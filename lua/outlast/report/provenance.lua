@@ -11,9 +11,9 @@ local provenance = {}
 local literal = document.literal
 
 local ENDINGS = {
-  finished = "ran to its end",
+  finished = "finished",
   running = "was still running",
-  killed = "was killed, or its host went down",
+  killed = "was killed, or its host crashed",
   interrupted = "was interrupted",
   planned = "collected the tests, and left them to the shards",
   unfinished = "ended with tests still to run",
@@ -23,16 +23,14 @@ local ENDINGS = {
 ---@param data outlast.Report
 ---@return outlast.SourceSummary[]
 local function runs_of(data)
-  local runs = {}
-  for _, summary in ipairs(data.sources) do
-    runs[#runs + 1] = summary.setup and summary or nil
-  end
-  return runs
+  return tables.map(data.sources, function(summary)
+    return summary.setup and summary
+  end)
 end
 
 ---@param data outlast.Report
 ---@param limits outlast.Limits
----@return outlast.Section
+---@return outlast.Block[]
 function provenance.builds(data, limits)
   local builds, by_name = {}, {}
   for _, row in ipairs(data.provenance) do
@@ -58,7 +56,7 @@ function provenance.builds(data, limits)
       literal(words.some(build.sources, 5)),
     }
   end)
-  return { title = "Provenance", builds[1] and block }
+  return { block }
 end
 
 ---@param health table
@@ -84,66 +82,64 @@ local function describe_ending(run, limits)
     end
   end
   add(" ", { run.stop and phrases.stop(run.stop) })
-  local earlier = {}
-  for index = 1, #run.stops - (run.stop and 1 or 0) do
-    earlier[index] = phrases.stop(run.stops[index])
+  local earlier = tables.map(run.stops, phrases.stop)
+  if run.stop then
+    table.remove(earlier)
   end
-  line[#line + 1] = earlier[1] and (" It went on after %s:"):format(words.count(#earlier, "stop"))
+  line[#line + 1] = earlier[1] and (" It resumed after %s:"):format(words.count(#earlier, "stop"))
   add(" ", earlier)
-  add(" It was on ", { run.gpus[1] and gpus.summary(run) })
+  add(" It ran on ", { run.gpus[1] and gpus.summary(run) })
   for index = 1, math.min(#run.health, limits.entries) do
     local health = run.health[index]
     line[#line + 1] = (run.gpus[1] or health.occasion ~= "start") and describe_health(health) or nil
   end
-  local troubles = tables.overlay(run, { health = {} })
-  add(" ", gpus.troubles(troubles, run.name))
+  add(" ", gpus.troubles(tables.overlay(run, { health = {} }), run.name))
   add(" Note: ", run.gpus[1] and gpus.caveats(run) or {})
   return line
 end
 
 ---@param data outlast.Report
 ---@param limits outlast.Limits
----@return outlast.Section
+---@return outlast.Block[]
 function provenance.endings(data, limits)
   local runs = runs_of(data)
   local block = document.list(runs, limits.entries, function(run)
     return describe_ending(run, limits)
   end)
-  return { title = "Stops and GPU health", runs[1] and block }
+  return { runs[1] and block }
 end
 
 ---@param data outlast.Report
----@return outlast.Section
+---@return outlast.Block[]
 function provenance.times(data)
   local times = data.times
   if not times then
-    return { title = "Times" }
+    return {}
   end
   local items =
     { ("From %s to %s"):format(document.moment(times.began), document.moment(times.ended)) }
-  items[#items + 1] = times.running
-    and words.duration(times.running) .. " of running, over all runs"
-  items[#items + 1] = times.in_tests > 0
-      and words.duration(times.in_tests) .. " in the attempts that gave these verdicts"
-    or nil
-  return { title = "Times", { items = items } }
+  items[2] = times.running and words.duration(times.running) .. " of running time, over all runs"
+  if times.in_tests > 0 then
+    local duration = words.duration(times.in_tests)
+    items[#items + 1] = duration .. " in the attempts that gave these verdicts"
+  end
+  return { { items = items } }
 end
 
 ---@param data outlast.Report
----@return outlast.Section
+---@return outlast.Block[]
 function provenance.timesheet(data)
-  local section, rows = { title = "Where the time went" }, { { "Spent on", "Time:", "Share:" } }
-  if data.timesheet then
-    for index, part in ipairs(timesheet.parts(data.timesheet)) do
-      rows[index + 1] = { part.name, words.duration(part.seconds), ("%.1f%%"):format(part.percent) }
-    end
-    section[1], section[2] =
-      { rows = rows }, { paragraph = timesheet.processes(data.timesheet) .. "." }
+  if not data.timesheet then
+    return {}
   end
-  return section
+  local rows = { { "Spent on", "Time:", "Share:" } }
+  for index, part in ipairs(timesheet.parts(data.timesheet)) do
+    rows[index + 1] = { part.name, words.duration(part.seconds), ("%.1f%%"):format(part.percent) }
+  end
+  return { { rows = rows }, { paragraph = timesheet.processes(data.timesheet) .. "." } }
 end
 
---- A word for bash on one line, whatever it holds.
+--- Quotes a word for bash on one line, even if the word has control characters.
 ---@param word string
 ---@return string
 local function quote(word)
@@ -163,21 +159,17 @@ local function script_of(setup, limits)
   for name, value in tables.sorted(setup.environment) do
     script[#script + 1] = "export " .. quote(name .. "=" .. value)
   end
-  for index, command in ipairs(setup.commands) do
-    local quoted = { "outlast" }
-    for _, word in ipairs(command.arguments) do
-      quoted[#quoted + 1] = quote(word)
+  for index = 1, math.min(#setup.commands, limits.entries) do
+    local command = setup.commands[index]
+    if command.directory ~= directory then
+      script[#script + 1], directory = "cd " .. quote(command.directory), command.directory
     end
-    if index <= limits.entries then
-      script[#script + 1] = command.directory ~= directory and "cd " .. quote(command.directory)
-        or nil
-      script[#script + 1], directory = table.concat(quoted, " "), command.directory
-    end
+    script[#script + 1] = "outlast " .. table.concat(tables.map(command.arguments, quote), " ")
   end
   local left = #setup.commands - limits.entries
   script[#script + 1] = left > 0 and "# and " .. words.count(left, "more launch", "more launches")
     or nil
-  for index, line in ipairs(script) do -- A command that is cut short must not be runnable.
+  for index, line in ipairs(script) do -- A truncated command must not be runnable.
     script[index] = #line > 100 * limits.entries and "# too long to show: " .. words.line(line, 80)
       or line
   end
@@ -186,17 +178,17 @@ end
 
 ---@param data outlast.Report
 ---@param limits outlast.Limits
----@return outlast.Section
+---@return outlast.Block[]
 function provenance.reproduction(data, limits)
-  local section, runs = { title = "To reproduce" }, runs_of(data)
+  local blocks, runs = {}, runs_of(data)
   for index = 1, math.min(#runs, limits.entries) do
     local block = { script = script_of(runs[index].setup, limits) }
-    section[index] = #runs > 1 and document.folded(literal(runs[index].name), block) or block
+    blocks[index] = #runs > 1 and document.folded(literal(runs[index].name), block) or block
   end
-  section[#section + 1] = #runs > limits.entries
-      and { paragraph = "And " .. words.count(#runs - limits.entries, "more run") .. "." }
-    or nil
-  return section
+  if #runs > #blocks then
+    table.insert(blocks, { paragraph = "And " .. words.count(#runs - #blocks, "more run") .. "." })
+  end
+  return blocks
 end
 
 return provenance

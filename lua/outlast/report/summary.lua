@@ -1,4 +1,4 @@
---- The last words of a launch: how it went, and what to do next.
+--- The summary at the end of a launch: the results, and what to do next.
 local Merged = require "outlast.query.merged"
 local core_dumps = require "outlast.store.core_dumps"
 local failure = require "outlast.util.failure"
@@ -14,7 +14,7 @@ local summary = {}
 
 local MAX_OF_EACH = 10
 
---- The commands that suit the way a run stands.
+--- The commands that are useful in the run's state.
 ---@param data outlast.Report
 ---@param folder string
 ---@param unfinished boolean
@@ -25,50 +25,30 @@ local function next_commands(data, folder, unfinished, rerun_of)
   local function offer(wanted, purpose, command)
     rows[#rows + 1] = wanted and { "  " .. purpose, "outlast " .. command } or nil
   end
-  local broken = data.stop and data.stop.broken
-  local first = data.failures[1] or data.flaky[1]
-  offer(
-    data.gpus[1] and data.stop and data.stop.healthy == false,
-    "see whether the GPUs are back",
-    "probe"
-  )
-  offer(broken, "go on, with the hook mended", "resume " .. run .. " --policy FILE")
-  offer(not broken and (unfinished or data.missed["no-worker"]), "go on", "resume " .. run)
-  offer(data.missed["no-gpu"], "take those for skips", "resume " .. run .. " --no-gpu")
-  offer(data.missed.deferred, "run the deferred tests", "resume " .. run .. " --include-deferred")
-  offer(
-    data.quarantined[1],
-    "risk the quarantined tests",
-    "resume " .. run .. " --include-excluded"
-  )
-  offer(
-    first,
-    "see a test's attempts",
-    ("show %s --node %s"):format(run, words.quote(first and first.node or ""))
-  )
-  local victim = data.order_dependent[1] or data.flaky[1]
-  offer(
-    victim,
-    data.order_dependent[1] and "find the test that breaks it" or "did earlier tests break it?",
-    ("bisect %s --node %s"):format(run, words.quote(victim and victim.node or ""))
-  )
-  offer(data.failures[1], "list what went wrong", "list " .. run .. " --only bad")
-  offer(data.failures[1], "run those again", "rerun " .. run .. " --only bad")
-  offer(
-    data.failures[1] or data.quarantined[1],
-    "pack it for an engineer",
-    "bundle " .. run .. " --out repro.tar.zst"
-  )
+  local function on_test(command, result)
+    return ("%s %s --node %s"):format(command, run, words.quote(result and result.node or ""))
+  end
+  local stop, resume = data.stop or {}, "resume " .. run
+  offer(data.gpus[1] and stop.healthy == false, "check the GPUs again", "probe")
+  offer(stop.broken, "resume with the hook fixed", resume .. " --policy FILE")
+  offer(not stop.broken and (unfinished or data.missed["no-worker"]), "resume", resume)
+  offer(data.missed["no-gpu"], "skip the tests that need a GPU", resume .. " --no-gpu")
+  offer(data.missed.deferred, "run the deferred tests", resume .. " --include-deferred")
+  offer(data.quarantined[1], "run quarantined tests (risky)", resume .. " --include-excluded")
+  local failed, dependent, flaky = data.failures[1], data.order_dependent[1], data.flaky[1]
+  offer(failed or flaky, "see a test's attempts", on_test("show", failed or flaky))
+  offer(dependent, "find the test that breaks it", on_test("bisect", dependent))
+  offer(not dependent and flaky, "did earlier tests break it?", on_test("bisect", flaky))
+  offer(failed, "list the bad tests", "list " .. run .. " --only bad")
+  offer(failed, "run the bad tests again", "rerun " .. run .. " --only bad")
+  local bundle = "bundle " .. run .. " --out repro.tar.zst"
+  offer(failed or data.quarantined[1], "pack the failures to share", bundle)
   offer(true, "see the whole report", "report " .. run)
-  offer(
-    rerun_of,
-    "merged with its run's",
-    ("report %s %s"):format(words.quote(rerun_of or ""), run)
-  )
+  offer(rerun_of, "report on both runs", ("report %s %s"):format(words.quote(rerun_of or ""), run))
   return tables.join({ "", "Next:" }, phrases.columns(rows))
 end
 
---- Workers cannot dump, but a test can raise the limit again, for itself or for a child.
+--- Core dumps are turned off in workers, but a test can raise the limit for itself or a child.
 ---@param results outlast.Results
 ---@return string?
 local function stray_cores(results)
@@ -85,8 +65,8 @@ end
 
 ---@param results outlast.Results
 ---@param status integer
----@param stop? table given apart, since a full disk may have kept it out of the journal
----@param is_lost? boolean its folder is gone, so no command can be offered
+---@param stop? table passed separately, because on a full disk it may not be in the journal
+---@param is_lost? boolean the run folder is gone, so no command can be suggested
 ---@return string
 function summary.of_launch(results, status, stop, is_lost)
   local data, folder = report.of(Merged.of_run(results)), results.folder.name

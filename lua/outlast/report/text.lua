@@ -1,4 +1,4 @@
---- A report in plain text.
+--- Renders a report as plain text.
 local gpus = require "outlast.report.gpus"
 local phrases = require "outlast.text.phrases"
 local states = require "outlast.model.states"
@@ -8,29 +8,20 @@ local words = require "outlast.util.words"
 
 local text = {}
 
---- A heading and the first `most` of its entries, or nothing if there are none.
+--- A heading and the first `most` elements, or nothing if there are no elements.
+---@generic T
 ---@param heading string
----@param entries string[]
+---@param elements T[]
+---@param describe fun(element: T): string
 ---@param most? integer
 ---@return string[]
-local function section(heading, entries, most)
-  if #entries == 0 then
+local function section(heading, elements, describe, most)
+  if #elements == 0 then
     return {}
   end
-  local body = words.some(entries, most or #entries, "\n"):gsub("\n", "\n  ")
-  return { "", ("%s (%s):"):format(heading, words.number(#entries)), "  " .. body }
-end
-
----@generic T
----@param list T[]
----@param describe fun(element: T): string
----@return string[]
-local function described(list, describe)
-  local entries = {}
-  for index, element in ipairs(list) do
-    entries[index] = describe(element)
-  end
-  return entries
+  local body = words.some(tables.map(elements, describe), most or #elements, "\n")
+  local title = ("%s (%s):"):format(heading, words.number(#elements))
+  return { "", title, "  " .. body:gsub("\n", "\n  ") }
 end
 
 ---@param result outlast.Result
@@ -47,58 +38,48 @@ end
 
 ---@param result outlast.Result
 ---@return string
-local function describe_quarantined(result)
+local function why_quarantined(result)
   local entry = phrases.stacked { phrases.title(result), phrases.why_quarantined(result) }
   return ("%-9s%s"):format(result.state, entry)
 end
 
----@param incidents table[]
----@param folder string
----@return string[]
-local function describe_incidents(incidents, folder)
-  return described(phrases.incidents(incidents), function(entry)
-    local output = entry.last.output
-      and ("%s/%s"):format(entry.last.folder or folder, entry.last.output)
-    return entry.text .. (output and "\n  output: " .. words.line(output) or "")
-  end)
-end
-
---- All that deserves a look, with at most `most` entries of each kind.
+--- The failures and other problems, with at most `most` entries of each kind.
 ---@param data outlast.Report
 ---@param folder string
 ---@param most? integer
 ---@return string[]
 function text.findings(data, folder, most)
-  local changes = data.predates_change[1] and data.changes or {}
+  local function describe_incident(entry)
+    local last = entry.last
+    local path = last.output and words.line(("%s/%s"):format(last.folder or folder, last.output))
+    return entry.text .. (path and "\n  output: " .. path or "")
+  end
+  local stale = phrases.stale_verdicts(data.predates_change)
   local findings = tables.join(
-    section("Failures", described(data.failures, describe_result), most),
-    section("Order-dependent", described(data.order_dependent, phrases.title), most),
+    section("Failures", data.failures, describe_result, most),
+    section("Order-dependent", data.order_dependent, phrases.title, most),
     data.order_dependent[1] and { "  " .. phrases.ORDER_DEPENDENT } or {},
-    section("Flaky", described(data.flaky, describe_result), most),
-    section("Replaced a failure", described(data.failed_earlier, describe_state), most),
-    section("Verdicts that predate a change", phrases.stale_verdicts(data.predates_change), most),
-    section("What changed", described(changes, words.line), most),
-    section(phrases.INTERFERENCE, described(data.interference, words.line)),
-    section(
-      "Quarantined, and deliberately unresolved",
-      described(data.quarantined, describe_quarantined),
-      most
-    ),
-    section("Not collected", described(data.not_collected, describe_result), most),
-    section("Without a worker", described(data.no_worker, describe_result), most),
-    section("Without a GPU", described(data.no_gpu, describe_result), most),
-    section("Files that chose not to run", described(data.skipped_files, phrases.result), most),
-    section("Incidents", describe_incidents(data.incidents, folder), most),
-    section("Files that collected no tests", described(data.empty_files, words.line), most)
+    section("Flaky", data.flaky, describe_result, most),
+    section("Replaced a failure", data.failed_earlier, describe_state, most),
+    section("Verdicts that predate a change", stale, tostring, most),
+    section("What changed", stale[1] and data.changes or {}, words.line, most),
+    section(phrases.INTERFERENCE, data.interference, words.line),
+    section("Quarantined, and deliberately unresolved", data.quarantined, why_quarantined, most),
+    section("Not collected", data.not_collected, describe_result, most),
+    section("Without a worker", data.no_worker, describe_result, most),
+    section("Without a GPU", data.no_gpu, describe_result, most),
+    section("Files that skipped all their tests", data.skipped_files, phrases.result, most),
+    section("Incidents", phrases.incidents(data.incidents), describe_incident, most),
+    section("Files that collected no tests", data.empty_files, words.line, most)
   )
   for _, unmatched in ipairs(data.unmatched) do
     local heading = ("IDs in %s that match no test"):format(words.line(unmatched.source))
-    findings = tables.join(findings, section(heading, described(unmatched.ids, words.line), most))
+    findings = tables.join(findings, section(heading, unmatched.ids, words.line, most))
   end
   return findings
 end
 
---- Why tests are missed, as a line, or nil.
+--- A line with the number of missed tests for each reason, or nil if none is missed.
 ---@param data outlast.Report
 ---@return string?
 function text.missed(data)
@@ -114,12 +95,10 @@ end
 local function suite_table(data)
   local columns = tables.join({ "total" }, states.all)
   local function row(name, counts)
-    return tables.join(
-      { name },
-      described(columns, function(column)
-        return words.number(counts[column])
-      end)
-    )
+    local cells = tables.map(columns, function(column)
+      return words.number(counts[column])
+    end)
+    return tables.join({ name }, cells)
   end
   local rows = { tables.join({ "suite" }, columns) }
   for _, counts in ipairs(data.suites) do
@@ -137,29 +116,20 @@ end
 local function describe_sources(data)
   local rows, notes = { { "source", "kind", "planned", "completed", "pending" } }, {}
   for _, summary in ipairs(data.sources) do
-    rows[#rows + 1] = tables.join(
-      { summary.name, phrases.kind(summary) },
-      described({ summary.planned, summary.completed, summary.pending }, words.number)
-    )
+    local counts = tables.map({ summary.planned, summary.completed, summary.pending }, words.number)
+    rows[#rows + 1] = tables.join({ summary.name, phrases.kind(summary) }, counts)
     local troubles = summary.health and gpus.in_report(summary, summary.name) or {}
     for _, note in ipairs(tables.join({ summary.stop and phrases.stop(summary.stop) }, troubles)) do
       notes[#notes + 1] = words.line(summary.name) .. ": " .. note
     end
   end
-  local provenance = described(data.provenance, function(row)
-    return words.line(
-      ("%s from %s"):format(words.count(row.verdicts, "verdict"), phrases.origin(row))
-    )
+  local provenance = section("Provenance", data.provenance, function(row)
+    return words.line(words.count(row.verdicts, "verdict") .. " from " .. phrases.origin(row))
   end)
-  local function is_count(column)
+  local aligned = phrases.columns(rows, function(column)
     return column > 2
-  end
-  return tables.join(
-    { "" },
-    phrases.columns(rows, is_count),
-    notes,
-    section("Provenance", provenance)
-  )
+  end)
+  return tables.join({ "" }, aligned, notes, provenance)
 end
 
 ---@param cause outlast.Cause
@@ -176,13 +146,11 @@ function text.render(data, name)
   local is_merged = data.state == "merged"
   local after = is_merged and words.count(#data.sources, "source")
     or ("%s, after %s"):format(data.state, words.duration(data.elapsed))
+  local rates = "Pass rate %.2f%% (passed, skipped and xfailed), failing rate %.2f%%"
   local head = {
     ("%s: %s"):format(words.line(name), after),
     phrases.totals(tables.overlay(data.totals, { flaky = #data.flaky })),
-    ("Pass rate %.2f%% (passed, skipped and xfailed), failing rate %.2f%%"):format(
-      data.pass_rate,
-      data.failing_rate
-    ),
+    rates:format(data.pass_rate, data.failing_rate),
   }
   head[#head + 1] = text.missed(data)
   head[#head + 1] = data.restarts.total > 0 and phrases.restarts(data.restarts) or nil
@@ -193,10 +161,7 @@ function text.render(data, name)
     is_merged and describe_sources(data) or gpus.in_report(data, name),
     { "" },
     suite_table(data),
-    section(
-      "Causes",
-      #data.causes < #data.failures and described(data.causes, describe_cause) or {}
-    ),
+    section("Causes", #data.causes < #data.failures and data.causes or {}, describe_cause),
     text.findings(data, name)
   )
   return table.concat(whole, "\n") .. "\n"

@@ -1,7 +1,14 @@
---- When each GPU was testing, and where things went wrong, in few enough pieces to draw.
+--- The HTML report's charts of when each GPU ran tests, and when the failures happened. Time is
+--- divided into slices, which limits the number of elements to draw.
+local document = require "outlast.text.document"
 local phrases = require "outlast.text.phrases"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
+
+local timeline = {}
+
+local escape = words.markup
 
 local SLICES = 500
 local NO_GPU = "~" -- sorts last
@@ -11,87 +18,82 @@ local NO_GPU = "~" -- sorts last
 ---@field time number
 ---@field text string
 ---@field node? string
----@field at number from 0 to 1
----@field more integer of its kind in the same slice
-
----@class outlast.Lane
----@field name string
----@field spans { from: number, to: number, bad: number }[] all shares, from 0 to 1
----@field marks outlast.Mark[]
-
----@class outlast.Chart
----@field title string
----@field began number
----@field ended number
----@field lanes outlast.Lane[]
----@field stops outlast.Mark[]
+---@field at number the position in the chart, from 0 to 1
+---@field more integer how many other marks of its kind are in the same slice
 
 ---@alias outlast.Slices table<integer, { attempts: integer, bad: integer }>
 
---- A chart in the making.
----@class outlast.Draft
+---@class outlast.Chart
 ---@field began number
----@field length number
----@field lanes table<string, { name: string?, slices: outlast.Slices, marks: table }>
+---@field length number seconds
+---@field rows table<string, { name: string?, slices: outlast.Slices, marks: table }> by GPU
 
----@param draft outlast.Draft
+---@param began number
+---@param ended number
+---@return outlast.Chart
+local function new_chart(began, ended)
+  return { began = began, length = math.max(ended - began, 0.001), rows = {} }
+end
+
+---@param chart outlast.Chart
 ---@param time number
 ---@return integer
-local function slice_of(draft, time)
-  return math.floor(math.max(0, math.min((time - draft.began) / draft.length * SLICES, SLICES - 1)))
+local function slice_of(chart, time)
+  return math.floor(math.max(0, math.min((time - chart.began) / chart.length * SLICES, SLICES - 1)))
 end
 
 --- A record can be on several GPUs at once, or on none.
----@param draft outlast.Draft
+---@param chart outlast.Chart
 ---@param record { gpu: string? }
 ---@return table[]
-local function lanes_of(draft, record)
-  local lanes = {}
+local function rows_of(chart, record)
+  local rows = {}
   for name in tostring(record.gpu or NO_GPU):gmatch "[^,]+" do
     local key = ("%8s"):format(name:sub(1, 40)) -- so that 10 sorts after 9
-    draft.lanes[key] = draft.lanes[key]
+    chart.rows[key] = chart.rows[key]
       or { name = record.gpu and "GPU " .. name, slices = {}, marks = {} }
-    lanes[#lanes + 1] = draft.lanes[key]
+    rows[#rows + 1] = chart.rows[key]
   end
-  return lanes
+  return rows
 end
 
----@param draft outlast.Draft
+---@param chart outlast.Chart
 ---@param record table
 ---@param kind string
 ---@param text string
-local function add_mark(draft, record, kind, text)
-  local slice = slice_of(draft, record.time or 0)
-  for _, lane in ipairs(lanes_of(draft, record)) do
+local function add_mark(chart, record, kind, text)
+  local slice = slice_of(chart, record.time or 0)
+  for _, row in ipairs(rows_of(chart, record)) do
     local key = ("%04d %s"):format(slice, kind)
-    local mark = lane.marks[key]
+    local mark = row.marks[key]
       or { kind = kind, time = record.time or 0, text = text, node = record.node, more = -1 }
-    mark.at, mark.more, lane.marks[key] = (slice + 0.5) / SLICES, mark.more + 1, mark
+    mark.at, mark.more, row.marks[key] = (slice + 0.5) / SLICES, mark.more + 1, mark
   end
 end
 
----@param draft outlast.Draft
+---@param chart outlast.Chart
 ---@param attempt table or a result, from a source that has no attempts
-local function add_attempt(draft, attempt)
+local function add_attempt(chart, attempt)
   local is_bad, time = states.is_failure(attempt), attempt.time or 0
-  for _, lane in ipairs(lanes_of(draft, attempt)) do
-    for slice = slice_of(draft, time - (attempt.duration or 0)), slice_of(draft, time) do
-      local counts = lane.slices[slice] or { attempts = 0, bad = 0 }
+  for _, row in ipairs(rows_of(chart, attempt)) do
+    for slice = slice_of(chart, time - (attempt.duration or 0)), slice_of(chart, time) do
+      local counts = row.slices[slice] or { attempts = 0, bad = 0 }
       counts.attempts, counts.bad = counts.attempts + 1, counts.bad + (is_bad and 1 or 0)
-      lane.slices[slice] = counts
+      row.slices[slice] = counts
     end
   end
   local death = attempt.signal or (attempt.signals or {})[1] or attempt.exit_status and "exit"
   if attempt.state == "timedout" or death then
     local kind = attempt.state == "timedout" and "timeout" or "crash"
-    add_mark(draft, attempt, kind, ("%s: %s"):format(death or "timed out", attempt.node))
+    add_mark(chart, attempt, kind, ("%s: %s"):format(death or "timed out", attempt.node))
   end
 end
 
---- Shares are rounded up to fifths, so that one bad attempt shows, and neighbours can be joined.
+--- A slice's share of bad attempts is rounded up to fifths, so that one bad attempt is visible and
+--- adjacent slices can be joined into one span.
 ---@param slices outlast.Slices
----@return table[]
-local function spans_of(slices)
+---@return string
+local function render_slices(slices)
   local spans, before = {}, nil
   for slice = 0, SLICES - 1 do
     local bad = slices[slice] and math.ceil(5 * slices[slice].bad / slices[slice].attempts) / 5
@@ -101,65 +103,58 @@ local function spans_of(slices)
     end
     before = bad
   end
-  return spans
+  local format = '<i style="left:%.1f%%;width:%.1f%%;--bad:%.0f%%"></i>'
+  return table.concat(tables.map(spans, function(span)
+    return format:format(100 * span.from, 100 * (span.to - span.from), 100 * span.bad)
+  end))
 end
 
----@param draft outlast.Draft
+---@param mark outlast.Mark
+---@return string
+local function render_mark(mark)
+  local more = mark.more > 0 and (", and %s more"):format(words.number(mark.more)) or ""
+  local title = ("%s\n%s%s"):format(document.moment(mark.time), words.line(mark.text, 300), more)
+  local node = mark.node and (' href="#tests" data-node="%s"'):format(escape(mark.node)) or ""
+  local format = '<a class="mark %s" style="left:%.2f%%" title="%s"%s></a>'
+  return format:format(mark.kind, 100 * mark.at, escape(title), node)
+end
+
+--- Adds the summary's incidents, GPU events and stops, and renders the chart unless it is empty.
+---@param chart outlast.Chart
 ---@param summary outlast.SourceSummary|{ name: string }
----@return outlast.Chart
-local function finish(draft, summary)
-  local chart = {
-    title = summary.name,
-    began = draft.began,
-    ended = draft.began + draft.length,
-    lanes = {},
-    stops = {},
-  }
+---@return string?
+local function render_chart(chart, summary)
   for _, incident in ipairs(summary.incidents or {}) do
-    add_mark(draft, incident, "incident", phrases.incident(incident))
+    add_mark(chart, incident, "incident", phrases.incident(incident))
   end
   for _, event in ipairs(summary.gpu_events or {}) do
-    add_mark(
-      draft,
-      event,
-      event.event == "lost" and "lost" or "incident",
-      phrases.gpu_event(event, summary.name)
-    )
+    local kind = event.event == "lost" and "lost" or "incident"
+    add_mark(chart, event, kind, phrases.gpu_event(event, summary.name))
   end
-  for index, stop in ipairs(summary.stops or {}) do
+  local stops = tables.map(summary.stops or {}, function(stop)
     local time = stop.time or 0
-    chart.stops[index] = {
-      kind = "stop",
-      time = time,
-      text = phrases.stop(stop),
-      at = (slice_of(draft, time) + 1) / SLICES,
-      more = 0,
-    }
-  end
-  for _, lane in tables.sorted(draft.lanes) do
-    local marks = {}
-    for _, mark in tables.sorted(lane.marks) do
-      marks[#marks + 1] = mark
+    local at = (slice_of(chart, time) + 1) / SLICES
+    return render_mark { kind = "stop", time = time, text = phrases.stop(stop), at = at, more = 0 }
+  end)
+  local without_gpu = summary.gpus and (summary.gpus[1] and "host" or "CPU") or "GPU unknown"
+  local html = { ('<h3><code>%s</code></h3><div class="chart">'):format(escape(summary.name)) }
+  for _, row in tables.sorted(chart.rows) do
+    html[#html + 1] = ('<span>%s</span><div class="lane">'):format(escape(row.name or without_gpu))
+    html[#html + 1] = render_slices(row.slices)
+    for _, mark in tables.sorted(row.marks) do
+      html[#html + 1] = render_mark(mark)
     end
-    local name = lane.name
-      or summary.gpus and (summary.gpus[1] and "host" or "CPU")
-      or "GPU unknown"
-    chart.lanes[#chart.lanes + 1] = { name = name, spans = spans_of(lane.slices), marks = marks }
+    html[#html + 1] = table.concat(stops) .. "</div>\n"
   end
-  return chart
+  local axis = '<span></span><div class="axis"><span>%s</span><span>%s later</span></div></div>'
+  html[#html + 1] = axis:format(document.moment(chart.began), words.duration(chart.length))
+  return next(chart.rows) and table.concat(html)
 end
 
----@param began number
----@param ended number
----@return outlast.Draft
-local function draft_over(began, ended)
-  return { began = began, length = math.max(ended - began, 0.001), lanes = {} }
-end
-
---- The other sources share a chart of their dated verdicts.
+--- The sources that are not runs share one chart, of their verdicts that have a time.
 ---@param merged outlast.Merged
----@return outlast.Chart?
-local function chart_of_files(merged)
+---@return string?
+local function render_files(merged)
   local runs, began, ended = {}, math.huge, 0
   for _, summary in ipairs(merged.summaries) do
     runs[summary.name] = summary.kind == "run" or nil
@@ -170,36 +165,35 @@ local function chart_of_files(merged)
   if began > ended then
     return nil
   end
-  local draft = draft_over(began, ended)
+  local chart = new_chart(began, ended)
   for result in merged:each() do
     if result.state ~= "missed" and result.time > 0 and not runs[result.source] then
-      add_attempt(draft, result)
+      add_attempt(chart, result)
     end
   end
-  return finish(draft, { name = "dated verdicts from files" })
+  return render_chart(chart, { name = "dated verdicts from files" })
 end
 
---- Each run has a chart with its own span of time, since runs can be days apart.
+--- Each run has a chart with its own time span, because runs can be days apart.
 ---@param merged outlast.Merged
----@return outlast.Chart[]
-return function(merged)
-  local drafts, charts = {}, {}
+---@return string? # nil if there is nothing to draw
+function timeline.render(merged)
+  local charts = {}
   for _, summary in ipairs(merged.summaries) do
-    drafts[summary] = summary.kind == "run"
-        and summary.began
-        and draft_over(summary.began, summary.ended)
-      or nil
-  end
-  for record, summary in merged:records() do
-    if record.event == "attempt" and drafts[summary] then
-      add_attempt(drafts[summary], record)
+    if summary.kind == "run" and summary.began then
+      charts[summary] = new_chart(summary.began, summary.ended)
     end
   end
-  for _, summary in ipairs(merged.summaries) do
-    local chart = drafts[summary] and finish(drafts[summary], summary)
-    charts[#charts + 1] = chart and chart.lanes[1] and chart or nil
+  for record, summary in merged:records() do
+    if record.event == "attempt" and charts[summary] then
+      add_attempt(charts[summary], record)
+    end
   end
-  local of_files = chart_of_files(merged)
-  charts[#charts + 1] = of_files and of_files.lanes[1] and of_files or nil
-  return charts
+  local html = tables.map(merged.summaries, function(summary)
+    return charts[summary] and render_chart(charts[summary], summary)
+  end)
+  html[#html + 1] = render_files(merged)
+  return html[1] and table.concat(html, "\n")
 end
+
+return timeline

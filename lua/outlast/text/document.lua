@@ -1,7 +1,8 @@
---- What Markdown, HTML and some text are made from: sections of paragraphs, tables and lists.
+--- A document is a list of sections with paragraphs, tables and lists. It can be rendered as
+--- Markdown, HTML or plain text.
 ---
---- outlast's own words are strings. Whatever came from a test or a source goes into a span, and so
---- is set as literal text: it can be neither markup, nor a mention, nor a link.
+--- outlast's own words are strings. Text from a test or a source goes into a span, which is
+--- rendered literally, so that it cannot become markup, a GitHub mention or a link.
 local words = require "outlast.util.words"
 
 local document = {}
@@ -11,18 +12,18 @@ local SPAN_WIDTH = 500
 ---@class outlast.Span
 ---@field literal string
 ---@field is_link? boolean
----@field picks? { by: "node"|"suite"|"cause", value: string|integer } the tests that it stands for
+---@field picks? { by: "node"|"suite"|"cause", value: string|integer } the tests that a click shows
 
----@alias outlast.Line string|outlast.Span|table a list of lines
+---@alias outlast.Line string|outlast.Span|table a table is a list of lines, which are concatenated
 
---- It has one of these, and a caption if it is to be folded away.
+--- A block has exactly one of the first five fields.
 ---@class outlast.Block
 ---@field paragraph? outlast.Line
 ---@field items? outlast.Line[]
----@field rows? outlast.Row[] of which the first is the head
+---@field rows? outlast.Row[] the first row is the header
 ---@field script? string[] lines for a shell
----@field plot? outlast.Point[] only HTML shows it, so a table must say the same
----@field caption? outlast.Line
+---@field plot? outlast.Point[] only HTML shows a plot, so a table must have the same data
+---@field caption? outlast.Line if set, the block is collapsed under this caption
 
 --- A rate and its interval, in percent.
 ---@class outlast.Point
@@ -32,7 +33,7 @@ local SPAN_WIDTH = 500
 ---@field low number
 ---@field high number
 
---- A head's cell that ends with a colon is over numbers.
+--- A header cell that ends with a colon marks a column of numbers.
 ---@class outlast.Row
 ---@field [integer] outlast.Line
 ---@field counts? table<string, integer> by state, to be drawn as a bar
@@ -42,7 +43,7 @@ local SPAN_WIDTH = 500
 ---@field title string
 ---@field [integer] outlast.Block
 
---- How much is listed.
+--- The maximum lengths of a document's tables and lists.
 ---@class outlast.Limits
 ---@field rows integer suites and sources
 ---@field entries integer in any other table or list
@@ -56,7 +57,7 @@ end
 
 ---@param by "node"|"suite"|"cause"
 ---@param value string|integer
----@param text? string the value, unless given
+---@param text? string defaults to the value
 ---@return outlast.Span
 function document.picking(by, value, text)
   local span = document.literal(text or value)
@@ -92,7 +93,20 @@ function document.each_part(line, visit)
   end
 end
 
---- A list of the first `most` elements, which ends by saying how many more there are.
+--- Renders a line as one string.
+---@param line outlast.Line
+---@param render_span fun(span: outlast.Span): string
+---@param escape? fun(text: string): string applied to the parts that are strings
+---@return string
+function document.render(line, render_span, escape)
+  local parts = {}
+  document.each_part(line, function(part)
+    parts[#parts + 1] = part.literal and render_span(part) or escape and escape(part) or part
+  end)
+  return table.concat(parts)
+end
+
+--- A list of the first `most` elements, followed by the number of elements that were left out.
 ---@generic T
 ---@param elements T[]
 ---@param most integer
@@ -108,7 +122,7 @@ function document.list(elements, most, describe)
   return { items = items }
 end
 
---- The same as a table.
+--- Like document.list, but makes a table.
 ---@generic T
 ---@param head string[]
 ---@param elements T[]

@@ -1,23 +1,24 @@
---- A document as GitHub's Markdown, cut down until it fits an issue.
+--- Renders a document as GitHub Markdown, and shortens it to the size limit of an issue.
 local document = require "outlast.text.document"
 local failure = require "outlast.util.failure"
+local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
 local markdown = {}
 
---- GitHub counts characters, of which there are never more than bytes.
+--- In bytes. GitHub counts characters, and a text never has more characters than bytes.
 markdown.LIMIT = 65536
 
---- Examples go first, then entries, and the rows of suites last.
-local LADDER = {
+--- The limits to try, as { rows, entries, examples }. Examples are reduced first, and rows last.
+local LIMIT_STEPS = {
   { 2000, 1000, 1000 }, { 2000, 200, 100 }, { 2000, 100, 30 }, { 2000, 50, 10 }, { 2000, 30, 5 },
   { 2000, 20, 3 }, { 2000, 10, 0 }, { 400, 10, 0 }, { 200, 10, 0 }, { 100, 10, 0 }, { 50, 5, 0 },
   { 20, 3, 0 }, { 5, 2, 0 }, { 1, 1, 0 },
 }
 
-local CUT = "Lists were shortened to fit a GitHub issue; the counts are whole."
+local SHORTENED = "Lists were shortened to fit a GitHub issue; the counts include every test."
 
---- More backticks than any run of them in the text.
+--- A code fence with more backticks than any sequence of backticks in the text.
 ---@param text string
 ---@param least integer
 ---@return string
@@ -37,22 +38,11 @@ local function code(span)
   return span.is_link and ("<%s>"):format(text) or fence .. padding .. text .. padding .. fence
 end
 
---- A caption lies within HTML, where Markdown is not read and only <code> stops mentions.
+--- A caption is inside HTML, where Markdown is not parsed and only <code> prevents mentions.
 ---@param span outlast.Span
 ---@return string
-local function tagged(span)
+local function html_code(span)
   return ("<code>%s</code>"):format(words.markup(span.literal))
-end
-
----@param line outlast.Line
----@param set fun(span: outlast.Span): string
----@return string
-local function render_line(line, set)
-  local parts = {}
-  document.each_part(line, function(part)
-    parts[#parts + 1] = type(part) == "string" and part or set(part)
-  end)
-  return table.concat(parts)
 end
 
 ---@param rows outlast.Row[]
@@ -67,7 +57,7 @@ local function render_table(rows)
     local cells = {}
     for column = 1, #head do
       local cell = index == 1 and head[column]
-        or render_line(row[column] or "", code):gsub("|", "\\|")
+        or document.render(row[column] or "", code):gsub("|", "\\|")
       cells[column] = row.is_total and "**" .. cell .. "**" or cell
     end
     text[#text + 1] = "| " .. table.concat(cells, " | ") .. " |"
@@ -85,12 +75,11 @@ local function render_body(block)
     local script = table.concat(block.script, "\n")
     return ("%ssh\n%s\n%s"):format(fence_for(script, 3), script, fence_for(script, 3))
   elseif block.paragraph then
-    return render_line(block.paragraph, code)
+    return document.render(block.paragraph, code)
   end
-  local items = {}
-  for index, item in ipairs(block.items) do
-    items[index] = "- " .. render_line(item, code)
-  end
+  local items = tables.map(block.items, function(item)
+    return "- " .. document.render(item, code)
+  end)
   return table.concat(items, "\n")
 end
 
@@ -103,23 +92,23 @@ function markdown.render(sections)
     for _, block in ipairs(section) do
       local folded = "<details><summary>%s</summary>\n\n%s\n\n</details>"
       local body = not block.plot and render_body(block) or nil
-      text[#text + 1] = block.caption and folded:format(render_line(block.caption, tagged), body)
-        or body
+      local caption = block.caption and document.render(block.caption, html_code)
+      text[#text + 1] = caption and folded:format(caption, body) or body
     end
   end
   return table.concat(text, "\n\n") .. "\n"
 end
 
---- The fullest version that fits.
+--- Renders the longest version of a document that has at most `room` bytes.
 ---@param make fun(limits: outlast.Limits): outlast.Section[]
 ---@param room? integer bytes
 ---@param newline? string
 ---@return string
 function markdown.fit(make, room, newline)
   room = room or markdown.LIMIT
-  for step, limits in ipairs(LADDER) do
+  for step, limits in ipairs(LIMIT_STEPS) do
     local sections = make { rows = limits[1], entries = limits[2], examples = limits[3] }
-    local text = markdown.render(sections) .. (step > 1 and "\n" .. CUT .. "\n" or "")
+    local text = markdown.render(sections) .. (step > 1 and "\n" .. SHORTENED .. "\n" or "")
     text = text:gsub("\n", newline or "\n")
     if #text <= room then
       return text

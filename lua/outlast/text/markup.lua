@@ -1,40 +1,40 @@
---- A document's sections as HTML.
+--- Renders a document as HTML.
 local document = require "outlast.text.document"
 local states = require "outlast.model.states"
+local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
 local markup = {}
 
 local escape = words.markup
 
+---@param span outlast.Span
+---@return string
+local function render_span(span)
+  local code = ("<code>%s</code>"):format(escape(span.literal))
+  if span.picks then
+    local value = escape(tostring(span.picks.value))
+    return ('<a href="#tests" data-%s="%s">%s</a>'):format(span.picks.by, value, code)
+  elseif span.is_link then
+    return ('<a href="%s" rel="noreferrer">%s</a>'):format(escape(span.literal), code)
+  end
+  return code
+end
+
 ---@param line outlast.Line
 ---@return string
 local function render_line(line)
-  local parts = {}
-  document.each_part(line, function(part)
-    local text = type(part) == "string" and escape(part)
-      or ("<code>%s</code>"):format(escape(part.literal))
-    if part.picks then
-      local value = escape(tostring(part.picks.value))
-      text = ('<a href="#tests" data-%s="%s">%s</a>'):format(part.picks.by, value, text)
-    elseif part.is_link then
-      text = ('<a href="%s" rel="noreferrer">%s</a>'):format(escape(part.literal), text)
-    end
-    parts[#parts + 1] = text
-  end)
-  return table.concat(parts)
+  return document.render(line, render_span, escape)
 end
 
 ---@param counts table<string, integer>
 ---@return string
 function markup.bar(counts)
-  local parts = {}
-  for _, state in ipairs(states.all) do
-    local format = '<i class="%s" style="flex-grow:%d" title="%s %s"></i>'
-    parts[#parts + 1] = counts[state] > 0
-        and format:format(state, counts[state], words.number(counts[state]), state)
-      or nil
-  end
+  local format = '<i class="%s" style="flex-grow:%d" title="%s %s"></i>'
+  local parts = tables.map(states.all, function(state)
+    local count = counts[state]
+    return count > 0 and format:format(state, count, words.number(count), state)
+  end)
   return ('<div class="bar" aria-hidden="true">%s</div>'):format(table.concat(parts))
 end
 
@@ -52,23 +52,18 @@ local function render_table(rows)
         or ""
       cells[#cells + 1] = ("<%s%s>%s</%s>"):format(tag, class, text, tag)
       if column == 1 and rows[#rows].counts then
-        cells[#cells + 1] = ("<%s>%s</%s>"):format(
-          tag,
-          row.counts and markup.bar(row.counts) or "",
-          tag
-        )
+        local bar = row.counts and markup.bar(row.counts) or ""
+        cells[#cells + 1] = ("<%s>%s</%s>"):format(tag, bar, tag)
       end
     end
-    html[index] = ("<tr%s>%s</tr>"):format(
-      row.is_total and ' class="total"' or "",
-      table.concat(cells)
-    )
+    local class = row.is_total and ' class="total"' or ""
+    html[index] = ("<tr%s>%s</tr>"):format(class, table.concat(cells))
   end
   local format = '<div class="wide"><table><thead>%s</thead><tbody>\n%s\n</tbody></table></div>'
   return format:format(html[1], table.concat(html, "\n", 2))
 end
 
---- Each rate as a dot on its interval, all on one scale from 0 to a round number.
+--- Draws each rate as a dot on its interval. All share one scale, from 0 to a round number.
 ---@param points outlast.Point[]
 ---@return string
 local function render_plot(points)
@@ -82,11 +77,9 @@ local function render_plot(points)
     or highest > 5 and 10
     or 5
   for tick = 0, 5 do
-    grid[tick + 1] = ('<line class="grid" x1="%d%%" x2="%d%%" y2="100%%"/>'):format(
-      20 * tick,
-      20 * tick
-    )
-    ticks[tick + 1] = ('<text x="%d%%" y="14">%d%%</text>'):format(20 * tick, most * tick // 5)
+    local x = 20 * tick
+    grid[tick + 1] = ('<line class="grid" x1="%d%%" x2="%d%%" y2="100%%"/>'):format(x, x)
+    ticks[tick + 1] = ('<text x="%d%%" y="14">%d%%</text>'):format(x, most * tick // 5)
   end
   local row = '<div>%s</div><svg class="%s" role="img"><title>%s</title>%s<line x1="%.2f%%" '
     .. 'x2="%.2f%%" y1="50%%" y2="50%%"/><circle cx="%.2f%%" cy="50%%" r="5"/></svg>'
@@ -113,10 +106,9 @@ local function render_body(block)
   elseif block.paragraph then
     return ("<p>%s</p>"):format(render_line(block.paragraph))
   end
-  local items = {}
-  for index, item in ipairs(block.items) do
-    items[index] = ("<li>%s</li>"):format(render_line(item))
-  end
+  local items = tables.map(block.items, function(item)
+    return ("<li>%s</li>"):format(render_line(item))
+  end)
   return ("<ul>\n%s\n</ul>"):format(table.concat(items, "\n"))
 end
 
@@ -131,19 +123,20 @@ function markup.blocks(section)
   return table.concat(html, "\n")
 end
 
---- The links to a page's sections, and the sections. One with no body is left out.
----@param parts { title: string, body: string? }[]
----@return string links
----@return string sections
-function markup.sections(parts)
+--- Fills in a page's {{placeholders}}: the given fields, and `links` and `sections`.
+---@param template string
+---@param fields table<string, string> HTML
+---@param sections { title: string, body: string }[]
+---@return string
+function markup.page(template, fields, sections)
   local links, bodies = {}, {}
-  for _, part in ipairs(parts) do
-    local id = part.title:lower():gsub("%A+", "-")
-    links[#links + 1] = part.body and ('<a href="#%s">%s</a>'):format(id, part.title)
-    bodies[#bodies + 1] = part.body
-      and ('<section id="%s"><h2>%s</h2>\n%s\n</section>'):format(id, part.title, part.body)
+  for index, section in ipairs(sections) do
+    local id, title = section.title:lower():gsub("%A+", "-"), section.title
+    links[index] = ('<a href="#%s">%s</a>'):format(id, title)
+    bodies[index] = ('<section id="%s"><h2>%s</h2>\n%s\n</section>'):format(id, title, section.body)
   end
-  return table.concat(links, "\n"), table.concat(bodies, "\n")
+  fields.links, fields.sections = table.concat(links, "\n"), table.concat(bodies, "\n")
+  return (template:gsub("{{(%l+)}}", fields))
 end
 
 return markup

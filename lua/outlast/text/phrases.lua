@@ -9,10 +9,9 @@ local phrases = {}
 ---@param tally outlast.Tally
 ---@return string # such as "7 passed (1 flaky), 2 failed"
 function phrases.counts(tally)
-  local parts = {}
-  for _, state in ipairs(states.all) do
-    parts[#parts + 1] = tally[state] > 0 and words.number(tally[state]) .. " " .. state or nil
-  end
+  local parts = tables.map(states.all, function(state)
+    return tally[state] > 0 and words.number(tally[state]) .. " " .. state
+  end)
   local flaky = tally.flaky > 0 and (" (%s flaky)"):format(words.number(tally.flaky)) or ""
   return table.concat(parts, ", ") .. flaky
 end
@@ -25,11 +24,11 @@ function phrases.totals(tally, noun)
     .. (tally.total > 0 and ": " .. phrases.counts(tally) or "")
 end
 
---- A result's node, with its attempts and signals where there is something to say.
+--- A result's ID, followed by any signals, retries and labels.
 ---@param result outlast.Result
 ---@return string
 function phrases.title(result)
-  local notes = table.move(result.signals, 1, #result.signals, 1, {})
+  local notes = tables.join(result.signals)
   notes[#notes + 1] = result.trial and ("%s, trial %d"):format(result.arm, result.trial)
   notes[#notes + 1] = result.attempts > 1 and result.attempts .. " attempts" or nil
   notes[#notes + 1] = result.order_dependent and "order-dependent" or nil
@@ -39,7 +38,7 @@ function phrases.title(result)
   return words.line(result.node .. (#notes > 0 and " (" .. table.concat(notes, ", ") .. ")" or ""))
 end
 
---- Why something went wrong.
+--- The signature and message of a failure.
 ---@param record { signature: string?, message: string? }
 ---@return string
 function phrases.cause(record)
@@ -61,7 +60,7 @@ function phrases.known(result)
   )
 end
 
---- The GPU and the software that a verdict was reached on, as far as they are known.
+--- The GPU architecture and the software that produced a verdict, if they are known.
 ---@param origin outlast.Provenance|outlast.Result
 ---@return string?
 function phrases.build(origin)
@@ -84,7 +83,7 @@ local KINDS = { jsonl = "JSON Lines", junit = "JUnit XML", run_tests = "run_test
 ---@param summary outlast.SourceSummary
 ---@return string # such as "JUnit XML", or "run, stopped"
 function phrases.kind(summary)
-  local state = tostring(summary.state):match "^%l+$" or "unknown" -- it is shown as our own word
+  local state = tostring(summary.state):match "^%l+$" or "unknown" -- it is printed unescaped
   return KINDS[summary.kind] or ("run, " .. state)
 end
 
@@ -98,7 +97,7 @@ function phrases.restarts(restarts)
   )
 end
 
---- Lines one below the other, after a label of nine characters.
+--- Joins lines, and indents them to follow a label of nine characters.
 ---@param parts string[]
 ---@return string
 function phrases.stacked(parts)
@@ -112,7 +111,7 @@ function phrases.result(result)
   return phrases.stacked { phrases.title(result), phrases.cause(result), known }
 end
 
---- Something in progress.
+--- A line for something that is still running: its elapsed time, its GPU and `what`.
 ---@param what string
 ---@param activity { seconds: number, gpu: string? }
 ---@return string
@@ -127,17 +126,16 @@ function phrases.gpu_or_host(record)
   return record.gpu and "GPU " .. record.gpu or "this machine"
 end
 
---- A health check that failed.
+--- Describes a failed health check.
 ---@param diagnosis { gpu: string?, stage: string?, message: string? }
 ---@return string
 function phrases.diagnosis(diagnosis)
-  local format = "%s failed at %s: %s"
-  return words.line(
-    format:format(phrases.gpu_or_host(diagnosis), diagnosis.stage, diagnosis.message)
-  )
+  local check = diagnosis.gpu and "the check of GPU " .. diagnosis.gpu or "the health check"
+  local format = "%s failed at stage '%s': %s"
+  return words.line(format:format(check, diagnosis.stage, diagnosis.message))
 end
 
----@param health table the record of a check that kept a launch from beginning
+---@param health table the record of a failed check that prevented a launch
 ---@return string
 function phrases.refusal(health)
   return "The last launch was refused: " .. phrases.diagnosis(health)
@@ -152,28 +150,27 @@ function phrases.why_quarantined(result)
   return result.signature == "wedge" and "it wedged" or "its GPU was lost while it ran"
 end
 
---- A `lost` or `recovery` record.
+--- Describes a `lost` or `recovery` record.
 ---@param event table
 ---@param folder string
 ---@return string
 function phrases.gpu_event(event, folder)
   if event.event == "recovery" then
-    local outcome = event.healthy and "is healthy again, and rejoins" or "did not recover"
-    return words.line(
-      ("GPU %s %s%s"):format(event.gpu, outcome, event.message and "; " .. event.message or "")
-    )
+    local outcome = event.healthy and "is healthy again, and back in use" or "did not recover"
+    local detail = event.message and "; " .. event.message or ""
+    return words.line(("GPU %s %s%s"):format(event.gpu, outcome, detail))
   end
   local subject = event.gpu
     and ("GPU %s at %s was taken out of use; the"):format(event.gpu, event.pci)
   local text = ("%s evidence is in %s/%s"):format(subject or "The", folder, event.evidence)
   if event.failed then
-    local doubt = "%s. Since it was last found healthy, these had failed on it: %s"
-    text = doubt:format(text, words.some(event.failed, 3))
+    local format = "%s. These tests failed on it after it last passed a check: %s"
+    text = format:format(text, words.some(event.failed, 3))
   end
   return words.line(text)
 end
 
-local OF_NO_WORKER = tables.set { "health", "coverage", "replay" }
+local REASONS_WITHOUT_WORKER = tables.set { "health", "coverage", "replay" }
 
 local MOMENTS = {
   start = "before its first test",
@@ -184,7 +181,7 @@ local MOMENTS = {
 ---@param incident table
 ---@return string
 function phrases.incident(incident)
-  if OF_NO_WORKER[incident.reason] then
+  if REASONS_WITHOUT_WORKER[incident.reason] then
     return phrases.cause(incident)
   end
   local worker = incident.suite and "a worker for " .. incident.suite or "the search for test files"
@@ -194,7 +191,7 @@ function phrases.incident(incident)
   return words.line(worker .. (moment and ", " .. moment or "")) .. ": " .. phrases.cause(incident)
 end
 
---- Those that read the same are told once, with the last of them.
+--- Groups the incidents that have the same text. Each entry has the last incident of its group.
 ---@param incidents table[]
 ---@return { text: string, last: table }[]
 function phrases.incidents(incidents)
@@ -213,9 +210,9 @@ end
 phrases.ORDER_DEPENDENT = "These fail after the tests that ran before them, and pass alone. "
   .. "To find the test that breaks one: outlast bisect RUN --node ID"
 
-phrases.INTERFERENCE = "Files were run again, since other workers had harmed tests"
+phrases.INTERFERENCE = "Files were run again, because other workers had interfered with tests"
 
---- Which verdicts predate a change, file by file.
+--- Lists the verdicts that predate a change, with one line for each file.
 ---@param results outlast.ResultList
 ---@return string[]
 function phrases.stale_verdicts(results)
@@ -238,9 +235,9 @@ function phrases.stop(stop)
   return words.line(("Stopped by %s: %s%s"):format(stop.rule, stop.reason, at))
 end
 
---- Lines up rows of cells in columns. Those that `right` names by number are set flush right.
+--- Aligns rows of cells in columns.
 ---@param rows string[][]
----@param right? fun(column: integer): boolean
+---@param right? fun(column: integer): boolean whether a column is aligned to the right
 ---@return string[]
 function phrases.columns(rows, right)
   local widths, aligned = {}, {}
@@ -267,9 +264,9 @@ end
 ---@return string
 function phrases.done(tally, noun)
   local done = tally.total - tally.pending
-  local settled = tables.overlay(tally, { missed = tally.missed - tally.pending })
+  local counts = tables.overlay(tally, { missed = tally.missed - tally.pending })
   return ("%s of %s done"):format(words.number(done), words.count(tally.total, noun))
-    .. (done > 0 and ": " .. phrases.counts(settled) or "")
+    .. (done > 0 and ": " .. phrases.counts(counts) or "")
 end
 
 return phrases

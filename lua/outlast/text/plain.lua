@@ -1,16 +1,16 @@
---- A document as text for a terminal.
+--- Renders a document as text for a terminal.
 local document = require "outlast.text.document"
 local phrases = require "outlast.text.phrases"
 local tables = require "outlast.util.tables"
 
+local plain = {}
+
 ---@param line outlast.Line
 ---@return string
 local function render_line(line)
-  local parts = {}
-  document.each_part(line, function(part)
-    parts[#parts + 1] = type(part) == "string" and part or part.literal
+  return document.render(line, function(span)
+    return span.literal
   end)
-  return table.concat(parts)
 end
 
 ---@param rows outlast.Row[]
@@ -38,17 +38,19 @@ local function render_block(block)
   return tables.join(text, block.rows and render_table(block.rows) or {})
 end
 
---- The first section's title is left to whoever knows what was asked for.
+--- The first section's title is not printed: the caller knows what the document is about.
 ---@param sections outlast.Section[]
 ---@return string
-return function(sections)
+function plain.render(sections)
   local text = {}
   for number, section in ipairs(sections) do
     text[#text + 1] = number > 1 and ("\n== %s =="):format(section.title) or nil
     for index, block in ipairs(section) do
-      local follows_on = index == 1 or block.items or block.script or block.plot
-      text = tables.join(text, follows_on and {} or { "" }, render_block(block))
+      local needs_no_gap = index == 1 or block.items or block.script or block.plot
+      text = tables.join(text, needs_no_gap and {} or { "" }, render_block(block))
     end
   end
   return table.concat(text, "\n") .. "\n"
 end
+
+return plain

@@ -1,11 +1,11 @@
---- Keeps a Markdown report up to date within a file that has other text too.
+--- Replaces the Markdown report in a file, and keeps the file's other text.
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local markdown = require "outlast.text.markdown"
 
 local BEGIN, END = "<!-- outlast:begin -->", "<!-- outlast:end -->"
 
---- A marker counts only on a line of its own, where no test's text can be.
+--- A marker counts only if it is alone on its line, so that a test's text cannot be a marker.
 ---@param text string
 ---@return { name: string, first: integer, after: integer, line: integer }[]
 local function find_markers(text)
@@ -14,14 +14,14 @@ local function find_markers(text)
     number = number + 1
     local name =
       line:gsub("^\u{FEFF}", ""):lower():match "^%s*<!%-%-%s*outlast:%s*(%a+)%s*%-%->%s*$"
-    markers[#markers + 1] = (name == "begin" or name == "end")
-        and { name = name, first = first, after = after, line = number }
-      or nil
+    if name == "begin" or name == "end" then
+      markers[#markers + 1] = { name = name, first = first, after = after, line = number }
+    end
   end
   return markers
 end
 
---- What goes before the report and after it. A file with no markers gets them at its end.
+--- The text before the report and after it. If the file has no markers, they are added at its end.
 ---@param path string
 ---@param text string
 ---@param newline string
@@ -33,13 +33,13 @@ local function surroundings(path, text, newline)
     local gap = text == "" and "" or text:find "\n$" and newline or newline .. newline
     return text .. gap .. BEGIN .. newline, END .. newline
   end
-  local stray = markers[1].name ~= "begin" and markers[1]
+  local misplaced = markers[1].name ~= "begin" and markers[1]
     or not markers[2] and markers[1]
     or markers[2].name ~= "end" and markers[2]
     or markers[3]
-  if stray then
+  if misplaced then
     local advice = "%s:%d: this marker is out of place: there must be one %s, and then one %s"
-    failure.raise(advice, path, stray.line, BEGIN, END)
+    failure.raise(advice, path, misplaced.line, BEGIN, END)
   end
   return text:sub(1, markers[1].after - 1), text:sub(markers[2].first)
 end
