@@ -223,7 +223,10 @@ def test_what_a_script_returns_is_its_exit_status(project, code, status):
         ("outlast.step('a', function() local t = {}; t[1] = t; return t end)", "contains itself"),
         ("error(outlast.command { 'absent' }.problem)", "No such file or directory"),
         ("return { arms = {} }", "give it to `outlast experiment`"),
-        ("outlast.read('a.jsonl'):get()", "script.lua:1: that is called as results:get(node)"),
+        (
+            "outlast.read('a.jsonl'):get()",
+            "script.lua:1: wrong arguments: call it as results:get(node)",
+        ),
         ("outlast.read('a.jsonl').each()", "results:each()"),
     ],
 )

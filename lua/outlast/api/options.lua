@@ -1,4 +1,4 @@
---- Checking the options that the API is given. They are the commands' flags, with `_` for `-`.
+--- Checks the options that are passed to the API. They are the commands' flags, with `_` for `-`.
 local arms = require "outlast.model.arms"
 local environment = require "outlast.util.environment"
 local expect = require "outlast.util.expect"
@@ -6,7 +6,7 @@ local failure = require "outlast.util.failure"
 local specs = require "outlast.api.specs"
 local tables = require "outlast.util.tables"
 
---- As a script may give them: what can be repeated can also be one value.
+--- Options as a script passes them. A repeatable option can be a list or a single value.
 ---@class outlast.Given: outlast.Options
 ---@field targets? string|string[]
 ---@field pytest_args? string|string[]
@@ -39,14 +39,14 @@ local tables = require "outlast.util.tables"
 ---@field node? string|string[]
 ---@field policy? string|string[]
 
---- What the command line gives by position, or not at all.
+--- Options that have no flag: on the command line they are positional, or implicit.
 local PYTEST_ARGS = { "--pytest-args A", repeatable = true }
 local TARGETS = { { "--targets T", repeatable = true }, PYTEST_ARGS, specs.adapter }
-local TYPED = { "--command WORD", repeatable = true }
+local COMMAND_LINE = { "--command WORD", repeatable = true }
 
-local POLICY = tables.join(specs.how, specs.where, specs.limits, { TYPED })
-local RESUME = tables.join(specs.holding, specs.ordering, POLICY)
-local START = tables.join(specs.starting, specs.selecting, RESUME)
+local POLICY = tables.join(specs.how, specs.where, specs.limits, { COMMAND_LINE })
+local RESUME = tables.join(specs.excluding, { specs.durations }, POLICY)
+local START = tables.join(specs.output "DIR", specs.selecting, RESUME)
 
 local SPECS = {
   probe = specs.probing,
@@ -60,7 +60,7 @@ local SPECS = {
     specs.sampling,
     specs.for_trials(START)
   ),
-  bisect = tables.join(specs.bisecting, specs.starting, specs.for_trials(POLICY)),
+  bisect = tables.join(specs.bisecting, specs.output "DIR", specs.for_trials(POLICY)),
   pytorch = tables.join(
     { specs.pytorch_path, { "--csv-file FILE" }, { "--input-files FILE", repeatable = true } },
     { PYTEST_ARGS },
@@ -120,15 +120,15 @@ local function check_value(spec, name, value)
   local list, checked = tables.listed(value), {}
   for index in pairs(list) do
     if math.type(index) ~= "integer" or index > #list then
-      failure.raise("%s takes %s, or a list with no gaps of those", name, spec[1]:match " (.*)")
+      failure.raise("%s takes %s, or a list of them with no gaps", name, spec[1]:match " (.*)")
     end
     checked[index] = check_word(spec, name, list[index])
   end
   return checked
 end
 
---- Returns a copy, in which what can be repeated is a list and `unset` is part of `env`. An option
---- that is `false` is left out.
+--- Returns a copy, in which each repeatable option is a list and `unset` is merged into `env`. An
+--- option that is `false` is left out.
 ---@param command string
 ---@param given any
 ---@return table

@@ -1,5 +1,5 @@
---- Merged results as a script has them: only the methods that are promised to it, each of which
---- refuses a mistake that would otherwise look like a bug in outlast.
+--- Merged results for a script. It has only the documented methods. Each method checks its
+--- arguments, so that a mistake in a script does not look like a bug in outlast.
 local failure = require "outlast.util.failure"
 
 ---@class outlast.Reader
@@ -9,7 +9,7 @@ local failure = require "outlast.util.failure"
 ---@field tally fun(self: outlast.Reader, suite: string?): outlast.Tally
 ---@field output_of fun(self: outlast.Reader, result: outlast.Result): string?
 
---- Each one's argument, and the types that it may have.
+--- The name of each method's argument, and the types that the argument may have.
 local METHODS = {
   get = { "node", string = true },
   each = { "", ["nil"] = true },
@@ -24,9 +24,9 @@ return function(merged)
   local reader = {}
   for name, takes in pairs(METHODS) do
     reader[name] = function(self, argument)
-      local is_stray = type(argument) == "table" and not merged:get(tostring(argument.node))
-      if self ~= reader or not takes[type(argument)] or is_stray then
-        failure.raise("that is called as results:%s(%s)", name, takes[1])
+      local is_unknown = type(argument) == "table" and not merged:get(tostring(argument.node))
+      if self ~= reader or not takes[type(argument)] or is_unknown then
+        failure.raise("wrong arguments: call it as results:%s(%s)", name, takes[1])
       end
       return merged[name](merged, argument)
     end

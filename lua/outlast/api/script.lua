@@ -1,4 +1,4 @@
---- Running a user's script on the API.
+--- Runs a user's script, which uses the Lua API.
 local Log = require "outlast.api.step_log"
 local console = require "outlast.core.console"
 local failure = require "outlast.util.failure"
@@ -12,16 +12,18 @@ local tables = require "outlast.util.tables"
 local text = require "outlast.core.text"
 local words = require "outlast.util.words"
 
+local script = {}
+
 ---@class outlast.ScriptOptions
----@field steps? string the file to note them in
+---@field steps? string the path of the step log
 ---@field fresh? boolean
 ---@field command string[] as typed
 
---- The same script with other arguments is another campaign.
+--- The name depends on the arguments too: with other arguments, a script has other steps.
 ---@param path string
 ---@param arguments string[]
 ---@return string
-local function usual_log(path, arguments)
+local function default_log_name(path, arguments)
   local stem = words.slug((path:match("[^/]*$"):gsub("%.lua$", "")))
   local digest = text.sha256(json.encode { paths.absolute(path), arguments })
   return ("outlast-%s-%s.steps"):format(stem, digest:sub(1, 8))
@@ -29,29 +31,29 @@ end
 
 ---@param frame debuginfo
 ---@return boolean
-local function is_ours(frame)
+local function is_in_outlast(frame)
   return frame.source:find "^@lua/outlast/" ~= nil
 end
 
---- Makes an error a failure that names the script's line, unless it is a bug in outlast.
+--- Turns an error into a failure that names the script's line, unless it is a bug in outlast.
 ---@param problem any
 ---@return any
-local function locate(problem)
+local function add_script_line(problem)
   local place, level, thrower = nil, 2, nil
   while not place and debug.getinfo(level, "") do
     local frame = debug.getinfo(level, "Sl")
     thrower = thrower or frame.what ~= "C" and frame
-    place = frame.what ~= "C" and not is_ours(frame) and frame
+    place = frame.what ~= "C" and not is_in_outlast(frame) and frame
     level = level + 1
   end
-  if not failure.is(problem) and thrower and is_ours(thrower) then
+  if not failure.is(problem) and thrower and is_in_outlast(thrower) then
     return debug.traceback(tostring(problem), 2)
   end
-  local made = failure.is(problem) and problem or failure.new(tostring(problem))
-  if place and not made.message:find "^[^\n]-%.lua:%d+: " then
-    made.message = ("%s:%d: %s"):format(place.short_src, place.currentline, made.message)
+  local located = failure.is(problem) and problem or failure.new(tostring(problem))
+  if place and not located.message:find "^[^\n]-%.lua:%d+: " then
+    located.message = ("%s:%d: %s"):format(place.short_src, place.currentline, located.message)
   end
-  return made
+  return located
 end
 
 ---@param path string
@@ -75,21 +77,21 @@ end
 ---@param arguments string[]
 ---@param options outlast.ScriptOptions
 ---@return integer status
-return function(path, arguments, options)
+function script.run(path, arguments, options)
   local chunk, problem = load(source.code_of(path, file.read(path)), "@" .. path, "t")
   if not chunk then
     error(failure.new(problem --[[@as string]]))
   end
-  local log = Log.open(options.steps or usual_log(path, arguments), options.fresh)
-  steps.keep(log, options.command)
-  if log:has_notes() then
-    say("going on from the steps in %s; `script --fresh FILE` forgets them", log.name)
+  local log = Log.open(options.steps or default_log_name(path, arguments), options.fresh)
+  steps.use_log(log, options.command)
+  if log:has_records() then
+    say("resuming from the steps in %s; to start again, use `script --fresh FILE`", log.name)
   end
 
   local folder, exit = paths.parent(paths.absolute(path)), os.exit
   package.path = ("%s/?.lua;%s/?/init.lua"):format(folder, folder)
   _G.arg = tables.overlay(arguments, { [0] = path })
-  rawset(os, "exit", function(status) -- an end like any other
+  rawset(os, "exit", function(status) -- os.exit ends the script as a return does
     steps.expect_no_signal()
     status = exit_status(path, status)
     log:remove()
@@ -98,12 +100,12 @@ return function(path, arguments, options)
   end)
   io.stdout:setvbuf "line"
 
-  local ok, returned = xpcall(chunk, locate, table.unpack(arguments))
+  local ok, returned = xpcall(chunk, add_script_line, table.unpack(arguments))
   local interruption = failure.catch(steps.expect_no_signal)
   if interruption and (ok or returned.status ~= interruption.status) then
     ok, returned = false, interruption
   end
-  if ok or not log:has_notes() then
+  if ok or not log:has_records() then
     log:remove()
   elseif failure.is(returned) then
     returned.message = returned.message .. "\nThe steps that are done will be skipped next time."
@@ -113,3 +115,5 @@ return function(path, arguments, options)
   end
   return exit_status(path, returned)
 end
+
+return script

@@ -3,7 +3,7 @@ local tables = require "outlast.util.tables"
 
 local specs = {}
 
--- A converter returns the value, or nil, and what it expects.
+-- A converter returns the value (nil if the word is invalid), and a description of valid words.
 
 ---@param least integer
 ---@return fun(word: string): integer?, string
@@ -48,8 +48,8 @@ end
 local function gpu_list(word)
   local seen, valid = {}, true
   for token in (word .. ","):gmatch "%s*([^,]-)%s*," do
-    local names_one = token:find "^%d+$" or token:upper():find "^GPU%-%x+$"
-    valid = valid and names_one ~= nil and not seen[token]
+    local is_gpu = token:find "^%d+$" or token:upper():find "^GPU%-%x+$"
+    valid = valid and is_gpu ~= nil and not seen[token]
     seen[token] = true
   end
   return valid and word or nil, "indices or UUIDs with commas between, each once, such as 0,2"
@@ -67,8 +67,8 @@ end
 ---@field convert? function
 ---@field choices? string[]
 ---@field action? function
----@field runs_only? boolean it means nothing where each trial is one process
----@field local_only? boolean it means nothing on a cluster
+---@field runs_only? boolean experiments and bisections do not take it: a trial is one process
+---@field local_only? boolean `submit` does not take it
 
 ---@type outlast.FlagSpec
 specs.only = {
@@ -76,7 +76,8 @@ specs.only = {
   "A comma list of states, reasons, signal names, signatures, flaky, known or bad.",
 }
 
-local REGEX = { "--regex RE", "Run only the IDs in which this regular expression is found." }
+local REGEX = { "--regex RE", "Run only the IDs that match this regular expression." }
+local INCLUDE_EXCLUDED = { "--include-excluded", "Run excluded and quarantined tests too." }
 
 local SHARD = {
   "--shard I/N",
@@ -86,7 +87,7 @@ local SHARD = {
   local_only = true,
 }
 
---- These decide which tests a run is about, and so cannot change on a resume.
+--- These flags define the tests of a run, and so cannot change on a resume.
 ---@type outlast.FlagSpec[]
 specs.selecting = {
   {
@@ -101,31 +102,27 @@ specs.selecting = {
 ---@type outlast.FlagSpec
 specs.adapter = {
   "--adapter NAME|FILE",
-  "What the targets are: pytest (the default), gtest, command, or as a Lua file says.",
+  "What the targets are: pytest (the default), gtest, command, or an adapter's Lua file.",
 }
 
 ---@type outlast.FlagSpec[]
-specs.holding = {
-  { "--exclude FILE", "Leave out the IDs or files listed. That is not bad.", repeatable = true },
-  {
-    "--defer FILE",
-    "Set the IDs or files listed aside for later.",
-    repeatable = true,
-    runs_only = true,
-  },
-  { "--include-excluded", "Run excluded and quarantined tests too." },
-  { "--include-deferred", "Run what an earlier launch deferred.", runs_only = true },
+specs.excluding = {
+  { "--exclude FILE", "Leave out the IDs or files listed. They are not bad.", repeatable = true },
+  { "--defer FILE", "Postpone the IDs or files listed.", repeatable = true, runs_only = true },
+  INCLUDE_EXCLUDED,
+  { "--include-deferred", "Run the tests that an earlier launch deferred.", runs_only = true },
   { "--collect-only", "Print the IDs that would run, and run none.", local_only = true },
 }
 
----@type outlast.FlagSpec[]
-specs.ordering = {
-  {
-    "--durations SOURCE",
-    "Run long files first, and work out the ETA, by the times of an earlier run.",
-    repeatable = true,
-  },
+---@type outlast.FlagSpec
+specs.durations = {
+  "--durations SOURCE",
+  "Use an earlier run's durations to run long files first, and to estimate the time left.",
+  repeatable = true,
 }
+
+--- The flags that choose the tests of a new run, and their order.
+specs.what = tables.join(specs.selecting, specs.excluding, { specs.durations })
 
 ---@type outlast.FlagSpec[]
 local ENVIRONMENT = {
@@ -163,7 +160,7 @@ local WORKERS = {
   },
   {
     "--start auto|cold",
-    "Keep started processes standing by, or start each when it is needed (auto).",
+    "Start standby workers in advance, or start each worker when it is needed (auto).",
     choices = { "auto", "cold" },
   },
   {
@@ -174,7 +171,7 @@ local WORKERS = {
 }
 
 ---@type outlast.FlagSpec
-local IMAGE = { "--image NAME", "The container image that the tests run in, for bundles to name." }
+local IMAGE = { "--image NAME", "The container image that the tests run in. Bundles record it." }
 
 specs.how = tables.join(ENVIRONMENT, WORKERS, { IMAGE })
 
@@ -200,7 +197,7 @@ specs.where = tables.join(
 
 ---@type outlast.FlagSpec[]
 specs.probing = tables.join(
-  { { "--timeout S", "For the probe of one GPU (60).", convert = seconds } },
+  { { "--timeout S", "The time limit for the probe of one GPU (60).", convert = seconds } },
   GPUS,
   ENVIRONMENT
 )
@@ -213,14 +210,14 @@ specs.limits = {
     convert = whole(0),
     runs_only = true,
   },
-  { "--per-test-timeout S", "For one attempt, with setup and teardown (300).", convert = seconds },
+  { "--per-test-timeout S", "Limit for one attempt, with its fixtures (300).", convert = seconds },
   {
     "--per-file-timeout S",
-    "For the tests of one process; the rest go to another (43200).",
+    "Limit for the tests of one process; the remaining tests run in another (43200).",
     convert = seconds,
     runs_only = true,
   },
-  { "--startup-timeout S", "For a worker to start and collect (600).", convert = seconds },
+  { "--startup-timeout S", "Limit for a worker to start and collect (600).", convert = seconds },
   {
     "--stop-on-failure",
     "Stop at the first test that is still bad after its retries.",
@@ -229,28 +226,32 @@ specs.limits = {
   { "--no-stop RULE", "Turn off a stop rule, such as aborts or timeouts.", repeatable = true },
 }
 
----@type outlast.FlagSpec[]
-specs.starting = {
-  { "--out DIR", "The folder to write, which must be new or empty (outlast-DATE-TIME)." },
-  { "--resume", "Continue DIR if it exists; otherwise start it." },
-}
+--- The flags that name the folder of a new run.
+---@param name string what the help calls that folder
+---@return outlast.FlagSpec[]
+function specs.output(name)
+  return {
+    { "--out " .. name, "The folder to write, which must be new or empty (outlast-DATE-TIME)." },
+    { "--resume", ("Continue %s if it exists; otherwise start it."):format(name) },
+  }
+end
 
 ---@type outlast.FlagSpec
 specs.until_settled = {
   "--until-settled",
-  "Repeat on what is still missed, through stops, until none is left or a round gains nothing.",
+  "Repeat the missed tests, even after a stop, until none is left or a round makes no progress.",
 }
 
 ---@type outlast.FlagSpec[]
 specs.arms = {
   {
     "--vary K=V,V",
-    "An arm for each value of a variable; `unset` is one. The first is the baseline.",
+    "One arm for each value of a variable; `unset` removes it. The first is the baseline.",
     repeatable = true,
   },
-  { "--shrink", "Of two arms that differ in several variables, find those that matter." },
+  { "--shrink", "Find which of the variables that differ between two arms cause the failures." },
   { "--good FILE", "An environment that works, as `env` prints it, or a run. Implies --shrink." },
-  { "--bad FILE", "And one that does not." },
+  { "--bad FILE", "An environment that fails, in the same form." },
 }
 
 ---@type outlast.FlagSpec[]
@@ -258,40 +259,37 @@ specs.sampling = {
   { "--from RUN", "Take the tests, by --only, and the settings of an earlier run." },
   specs.only,
   { "--sample N", "Use N of the tests, drawn at random.", convert = whole(1) },
-  { "--trials N", "For each test and arm (20).", convert = whole(1) },
-  { "--seed N", "For the sample and the order of the trials (1).", convert = whole(0) },
+  { "--trials N", "Trials for each test and arm (20).", convert = whole(1) },
+  { "--seed N", "The seed for the sample and the order of the trials (1).", convert = whole(0) },
 }
 
 ---@type outlast.FlagSpec[]
 specs.bisecting = {
   { "--node ID", "The test that failed." },
-  { "--trials N", "How often to try for the failure before giving up (20).", convert = whole(1) },
-  { "--include-excluded", "Run excluded and quarantined tests too." },
+  { "--trials N", "The most trials to spend on reproducing the failure (20).", convert = whole(1) },
+  INCLUDE_EXCLUDED,
 }
 
 ---@type outlast.FlagSpec[]
 specs.bundling = {
   { "--out FILE", "The file to write, which ends in .tar.zst or .tar.gz." },
   specs.only,
-  { "--node ID", "This test, beside any that fit --only.", repeatable = true },
+  { "--node ID", "Include this test, in addition to any that match --only.", repeatable = true },
   IMAGE,
-  { "--policy NAME|FILE", "Lay its `bundle` table over the run's.", repeatable = true },
+  { "--policy NAME|FILE", "Apply its `bundle` table on top of the run's.", repeatable = true },
   { "--dry-run", "List the contents and their size, and write nothing." },
 }
 
 ---@type outlast.FlagSpec[]
 specs.reading = {
-  {
-    "--by-order",
-    "Let the later source win, whatever the times: for undated ones and bad clocks.",
-  },
+  { "--by-order", "Let the later source win, whatever the times. For missing or wrong times." },
   {
     "--across-architectures",
-    "Let a verdict replace one from another GPU architecture. Otherwise the worst stands.",
+    "Let a verdict replace one from another GPU architecture. By default the worst is kept.",
   },
   {
     "--policy NAME|FILE",
-    "Label failures that lack them with this policy's signatures and known issues.",
+    "Apply this policy's signatures and known issues to the failures that have none.",
     repeatable = true,
   },
 }
@@ -315,7 +313,7 @@ specs.comparing = {
   },
   {
     "--allow gone,skipped",
-    "Tests that were removed, or that are now skipped, are no regressions. Repeatable.",
+    "Do not count tests that were removed, or that are now skipped, as regressions.",
     repeatable = true,
   },
 }
@@ -327,12 +325,12 @@ specs.pytorch_path = { "--pytorch-path PATH", "The checkout that has the tests."
 specs.pytorch_tests = {
   { "--all-tests", "Run the files of -i, or else inductor/test_torchinductor.py." },
   { "--include-inductor-all-tests", "Add the files in test/inductor that PyTorch registers." },
-  { "--include-triton-nightly-inductor-tests", "Add the seven of ROCm's nightly check of Triton." },
+  { "--include-triton-nightly-inductor-tests", "Add the 7 files of ROCm's nightly Triton check." },
   { "--include-inductor-wrapped-tests", "Run four core files with PYTORCH_TEST_WITH_INDUCTOR=1." },
   REGEX,
   SHARD,
-  { "--rerun-failed LOG", "Run the tests that failed in a log, of outlast's or of run_tests.py." },
-  { "--rerun-include-timeouts", "And those that timed out." },
+  { "--rerun-failed LOG", "Run the tests that failed in a log from outlast or run_tests.py." },
+  { "--rerun-include-timeouts", "With --rerun-failed, also run the tests that timed out." },
   { "--reruns N", "The same as --retry-attempts.", convert = whole(0) },
 }
 
@@ -347,11 +345,11 @@ specs.pytorch_log = {
 ---@type outlast.FlagSpec[]
 specs.submitting = {
   { "--shards N", "How many tasks share the tests.", convert = whole(1) },
-  { "--partition NAME", "For sbatch." },
-  { "--account NAME", "For sbatch." },
-  { "--time LIMIT", "For sbatch: of each job. A task that reaches it goes on in another." },
-  { "--sbatch OPTION", "Any other, such as --sbatch=--cpus-per-task=16.", repeatable = true },
-  { "--handovers N", "Nodes that a task may leave for a sick GPU (3).", convert = whole(0) },
+  { "--partition NAME", "Passed to sbatch." },
+  { "--account NAME", "Passed to sbatch." },
+  { "--time LIMIT", "The time limit of each job. A task that reaches it continues in a new job." },
+  { "--sbatch OPTION", "Passed to sbatch, as in --sbatch=--cpus-per-task=16.", repeatable = true },
+  { "--handovers N", "How often a task may move after a GPU fails (3).", convert = whole(0) },
   { "--dry-run", "Print the scripts and how they would be submitted, and write nothing." },
 }
 
@@ -359,15 +357,13 @@ specs.submitting = {
 ---@return fun(list: outlast.FlagSpec[]): outlast.FlagSpec[]
 local function without(key)
   return function(list)
-    local kept = {}
-    for _, spec in ipairs(list) do
-      kept[#kept + 1] = not spec[key] and spec or nil
-    end
-    return kept
+    return tables.without(list, function(spec)
+      return spec[key]
+    end)
   end
 end
 
---- Those of a list that experiments and bisections take, and those that `submit` does.
+--- Filters that keep the flags that experiments and bisections take, and those that `submit` takes.
 specs.for_trials, specs.for_cluster = without "runs_only", without "local_only"
 
 return specs

@@ -1,6 +1,6 @@
---- The file in which a script notes its steps, a line of JSON for each. It is made at the first
---- step, and removed when the script has come to its end. It has what the steps returned,
---- with any secrets, so only its owner can read it.
+--- The file in which a script records its steps, as JSON Lines. It is created at the first step,
+--- and removed when the script completes. It has the steps' return values, which can contain
+--- secrets, so only its owner can read it.
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
@@ -9,18 +9,18 @@ local text = require "outlast.core.text"
 
 local HEADING = '{"event":"steps","format":1}'
 
----@class outlast.Note
----@field step? string its key
----@field out? string the folder that it began
+---@class outlast.StepRecord
+---@field step? string the step's key
+---@field out? string the run folder that the step started
 ---@field done? boolean
----@field value? string what it returned, as a literal
+---@field value? string the step's return value, as a Lua literal
 
 ---@class outlast.StepLog
 ---@field name string
 ---@field private path string
----@field private notes table<string, outlast.Note?> the last of each step
----@field private taken table<string, integer?> how often each request has been made
----@field private scope string the key of the step that others are within
+---@field private records table<string, outlast.StepRecord?> the last record of each step
+---@field private counts table<string, integer?> how often each request has been made
+---@field private scope string the key of the enclosing step, or ""
 ---@field private lock? outlast.Held
 local Log = {}
 Log.__index = Log
@@ -38,50 +38,48 @@ function Log:take_lock()
 end
 
 ---@param name string
----@param fresh? boolean forget what it holds
+---@param fresh? boolean discard the file's records
 ---@return outlast.StepLog
 function Log.open(name, fresh)
-  local self = setmetatable(
-    { name = name, path = paths.absolute(name), notes = {}, taken = {}, scope = "" },
-    Log
-  )
+  local self = { name = name, path = paths.absolute(name), records = {}, counts = {}, scope = "" }
+  setmetatable(self, Log)
   if not file.kind(self.path) then
     return self
   end
   self:take_lock()
   local contents = file.read(self.path)
   if contents:sub(1, #HEADING) ~= HEADING:sub(1, #contents) then
-    failure.raise("%s holds no script's steps, and outlast overwrites nothing", name)
+    failure.raise("%s is not a script's step log, and outlast overwrites nothing", name)
   elseif fresh or #contents < #HEADING then
     self:remove()
     return self
   end
   for line in contents:gmatch "[^\n]+" do
-    local _, note = failure.catch(json.decode, line) -- one that is torn is a step not done
-    if type(note) == "table" and note.step then
-      self.notes[note.step] = note
+    local _, record = failure.catch(json.decode, line) -- a partly written line is ignored
+    if type(record) == "table" and record.step then
+      self.records[record.step] = record
     end
   end
   return self
 end
 
---- A step is known by what it asks for, and by how often that was asked for before, so that adding
---- a step to a script does not disturb the others.
+--- A step's key is its request and the number of earlier equal requests, so that adding a step to
+--- a script does not change the keys of the other steps.
 ---@param request table
 ---@return string key
----@return outlast.Note
+---@return outlast.StepRecord
 function Log:next_step(request)
   if not self.lock then
     self:take_lock()
     file.append(self.path, HEADING)
   end
   local digest = text.sha256(self.scope .. json.encode(request)):sub(1, 24)
-  self.taken[digest] = (self.taken[digest] or 0) + 1
-  local key = ("%s.%d"):format(digest, self.taken[digest])
-  return key, self.notes[key] or {}
+  self.counts[digest] = (self.counts[digest] or 0) + 1
+  local key = ("%s.%d"):format(digest, self.counts[digest])
+  return key, self.records[key] or {}
 end
 
---- Calls `action`, whose steps are counted apart: when it is skipped, so are they.
+--- Calls `action`, whose inner steps are counted separately, because they are skipped with it.
 ---@param key string
 ---@param action function
 ---@return any
@@ -94,17 +92,17 @@ function Log:within(key, action)
   return action()
 end
 
---- Through to the disk.
+--- Appends a record, and syncs it to the disk.
 ---@param key string
----@param note outlast.Note
-function Log:note(key, note)
-  note.step, self.notes[key] = key, note
-  file.append(self.path, "\n" .. json.encode(note) .. "\n")
+---@param record outlast.StepRecord
+function Log:append(key, record)
+  record.step, self.records[key] = key, record
+  file.append(self.path, "\n" .. json.encode(record) .. "\n")
 end
 
 ---@return boolean
-function Log:has_notes()
-  return next(self.notes) ~= nil
+function Log:has_records()
+  return next(self.records) ~= nil
 end
 
 function Log:remove()

@@ -1,5 +1,5 @@
---- What makes a script safe to run again: each step is skipped if it is done, and goes on if it was
---- begun. Outside a script, each of these just calls its action.
+--- Makes a script safe to run again: a step that is done is skipped, and a step that was started
+--- is resumed. Outside a script, each of these functions only calls its action.
 local Folder = require "outlast.store.folder"
 local console = require "outlast.core.console"
 local failure = require "outlast.util.failure"
@@ -17,13 +17,13 @@ local log
 ---@type string[]?
 local typed
 
---- Once a signal has come, no other step may start, though the script has caught the error.
+--- After a signal, no other step may start, even if the script has caught the error.
 ---@type outlast.Failure?
 local interruption
 
 ---@param opened outlast.StepLog
 ---@param command string[]
-function steps.keep(opened, command)
+function steps.use_log(opened, command)
   log, typed = opened, command
 end
 
@@ -38,7 +38,7 @@ function steps.expect_no_signal()
   end
 end
 
---- Calls something that a signal can interrupt.
+--- Calls an action that a signal can interrupt, and remembers if one did.
 ---@param action function
 ---@param ... any
 ---@return any
@@ -57,45 +57,43 @@ local function say_done(what)
   say("%s is done already", words.line(what, 175))
 end
 
---- A step that a signal or the machine has kept from its end ends the script too, since the next
---- step would build on half a result. It stays open, and so is where the script goes on.
----@param made outlast.Outcome
----@return outlast.Outcome
-local function expect_end(made)
-  if made.status >= failure.status.stopped and require("outlast.query.outcome").is_open(made) then
-    local why = made.stop and "stopped by " .. made.stop.rule or made.state
-    error(failure.new(("%s was %s"):format(made.folder, why), made.status))
-  end
-  return made
-end
 
+--- Identifies a run by its folder and its start time.
 ---@param folder string
 ---@return table
 local function identify(folder)
   return { folder, (Folder.at(folder):first_record() or {}).time }
 end
 
----@param kept outlast.StepLog
+--- If a signal or the machine ends a run early, the script ends too, because the next step would
+--- use an incomplete result. The step is not recorded as done, so the script resumes with it.
+---@param step_log outlast.StepLog
 ---@param request table
----@param action fun(key: string, note: outlast.Note): outlast.Outcome
+---@param action fun(key: string, record: outlast.StepRecord): outlast.Outcome
 ---@return outlast.Outcome
-local function take(kept, request, action)
-  local key, note = kept:next_step(request)
-  if note.done and note.out and Folder.at(note.out):holds_run() then
-    say_done(note.out)
-    return literal.value(note.value)
+local function run_step(step_log, request, action)
+  local key, record = step_log:next_step(request)
+  if record.done and record.out and Folder.at(record.out):holds_run() then
+    say_done(record.out)
+    return literal.value(record.value)
   end
-  local made = steps.attend(function()
-    return expect_end(action(key, note))
+  local outcome = steps.attend(function()
+    local ended = action(key, record)
+    local is_early = ended.status >= failure.status.stopped
+    if is_early and require("outlast.query.outcome").is_open(ended) then
+      local why = ended.stop and "stopped by " .. ended.stop.rule or ended.state
+      error(failure.new(("%s was %s"):format(ended.folder, why), ended.status))
+    end
+    return ended
   end)
   console.flush()
-  kept:note(key, { done = true, out = made.folder, value = literal.of(made) })
-  return made
+  step_log:append(key, { done = true, out = outcome.folder, value = literal.of(outcome) })
+  return outcome
 end
 
 --- A step that makes a run folder.
 ---@param command string
----@param from? string the run that it is made from. If that is made anew, this is another step
+---@param from? string the run that the step starts from. If that run is recreated, so is the step
 ---@param options outlast.Options|outlast.RerunOptions
 ---@param action fun(options: table): outlast.Outcome
 ---@return outlast.Outcome
@@ -103,19 +101,19 @@ function steps.launch(command, from, options, action)
   if not log or options.collect_only and not options.out then
     return steps.attend(action, options)
   end
-  return take(log, { command, from and identify(from) or {}, options }, function(key, note)
-    local fresh <close> = not (options.out or note.out) and Folder.fresh()
-    local out = fresh and fresh.name or options.out or note.out
-    log:note(key, { out = out })
-    -- Between two of its rounds, a rerun that is to settle looks as if it were over.
-    local once = not (options.until_settled and note.out)
-    return action(
-      tables.overlay(options, { out = out, resume = true, once = once, command = typed })
-    )
+  local request = { command, from and identify(from) or {}, options }
+  return run_step(log, request, function(key, record)
+    local fresh <close> = not (options.out or record.out) and Folder.fresh()
+    local out = fresh and fresh.name or options.out or record.out
+    log:append(key, { out = out })
+    -- Between two rounds, a rerun with `until_settled` looks finished.
+    local once = not (options.until_settled and record.out)
+    local overrides = { out = out, resume = true, once = once, command = typed }
+    return action(tables.overlay(options, overrides))
   end)
 end
 
---- A step that goes on with one.
+--- A step that resumes a run.
 ---@param folder string
 ---@param options outlast.Options
 ---@param action fun(folder: string, options: outlast.Options): outlast.Outcome
@@ -124,12 +122,12 @@ function steps.relaunch(folder, options, action)
   if not log then
     return action(folder, options)
   end
-  return take(log, { "resume", identify(folder), options }, function()
+  return run_step(log, { "resume", identify(folder), options }, function()
     return action(folder, tables.overlay(options, { command = typed }))
   end)
 end
 
---- A command is done only once it has succeeded, so that mending its cause is enough.
+--- A command is done only when it has succeeded, so a failed command runs again next time.
 ---@param checked outlast.CheckedCommand
 ---@param action fun(): outlast.CommandResult
 ---@return outlast.CommandResult
@@ -137,15 +135,15 @@ function steps.command(checked, action)
   if not log or checked.always then
     return steps.attend(action)
   end
-  local key, note = log:next_step { checked.words, checked.env or {}, checked.directory or "." }
-  if note.done then
+  local key, record = log:next_step { checked.words, checked.env or {}, checked.directory or "." }
+  if record.done then
     say_done(("`%s`"):format(words.command(checked.words)))
-    return literal.value(note.value)
+    return literal.value(record.value)
   end
   local result = steps.attend(action)
   console.flush()
   if result.ok then
-    log:note(key, { done = true, value = literal.of(result) })
+    log:append(key, { done = true, value = literal.of(result) })
   end
   return result
 end
@@ -157,17 +155,17 @@ function steps.named(name, action)
   if not log then
     return action()
   end
-  local key, note = log:next_step { "step", name }
-  if note.done then
+  local key, record = log:next_step { "step", name }
+  if record.done then
     say_done("the step " .. name)
-    return literal.value(note.value)
+    return literal.value(record.value)
   end
   local value = log:within(key, action)
-  steps.expect_no_signal() -- which it may have caught
+  steps.expect_no_signal() -- the action may have caught the interruption
   local text =
     failure.within(("the step %s must return plain data"):format(name), literal.of, value)
-  log:note(key, { done = true, value = text })
-  return literal.value(text) -- as it will be next time
+  log:append(key, { done = true, value = text })
+  return literal.value(text) -- the same value as when the step is skipped
 end
 
 return steps

@@ -1,9 +1,11 @@
---- Adding flags to the command line's parser.
+--- Adds flags and arguments to the commands of the parser.
 local specs = require "outlast.api.specs"
 
 local flags = {}
 
---- Adds flags to a command.
+flags.SOURCE_HELP =
+  "Run folders, bundles, JSON Lines, JUnit XML or run_tests.py logs, compressed or not."
+
 ---@param command table
 ---@param list outlast.FlagSpec[]
 ---@return table ... argparse's options
@@ -28,17 +30,24 @@ end
 
 --- Adds the flags that make the top layer of the policy.
 ---@param command table
----@param narrow? fun(list: outlast.FlagSpec[]): outlast.FlagSpec[] to those that it takes
-function flags.add_policy(command, narrow)
+---@param filter? fun(list: outlast.FlagSpec[]): outlast.FlagSpec[] keeps the flags that it takes
+function flags.add_policy(command, filter)
   local function group(title, list)
-    command:group(title, flags.add(command, narrow and narrow(list) or list))
+    command:group(title, flags.add(command, filter and filter(list) or list))
   end
   group("How", specs.how)
   group("Where", specs.where)
   group("Limits", specs.limits)
 end
 
---- Takes a positional argument out from among the options.
+--- Adds the SOURCE arguments, and the flags that say how to merge them.
+---@param command table
+function flags.add_sources(command)
+  command:argument("sources", flags.SOURCE_HELP):args("+"):argname "SOURCE"
+  flags.add(command, specs.reading)
+end
+
+--- Removes and returns an argument that is not an option of the API.
 ---@param arguments table
 ---@param name string
 ---@return any

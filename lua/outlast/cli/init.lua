@@ -6,34 +6,50 @@ local mask = require "outlast.core.mask"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
---- Each of these modules adds its commands to the parser, and returns what runs them.
+--- In the order of `--help`: each command's name, its module in this folder, and its summary.
 local COMMANDS = {
-  "run", "experiment", "bisect", "script", "status", "list", "show", "report", "merge", "diff",
-  "bundle", "probe", "policy", "pytorch", "submit", "about",
+  { "run", "launch", "Run tests." },
+  { "resume", "launch", "Continue a run." },
+  { "rerun", "launch", "Run some tests again." },
+  { "experiment", "launch", "Compare settings, or measure flakiness." },
+  { "bisect", "launch", "Find the tests that made another fail." },
+  { "script", "launch", "Run a campaign that is written in Lua." },
+  { "status", "status", "Show the progress of a run." },
+  { "list", "list", "List tests and their results." },
+  { "show", "show", "Show every attempt of one test." },
+  { "report", "results", "Report on results." },
+  { "merge", "results", "Merge results into one run folder." },
+  { "diff", "results", "Say what changed between two sets of results." },
+  { "bundle", "results", "Pack a run's failures for an engineer." },
+  { "probe", "probe", "Say whether the GPUs can compute." },
+  { "policy", "policy", "List, show, check or replay policies." },
+  { "pytorch", "launch", "Run PyTorch's tests as run_tests.py does." },
+  { "submit", "launch", "Run tests on a Slurm cluster." },
+  { "generate", "generate", "Print the manual page, or completions." },
 }
 
---- The option that takes whatever follows `--`, or a script's name.
+--- For each command, the option that gets the words after `--`, or after a script's name.
 local PASSED_ON = {
   run = "pytest_args", experiment = "pytest_args", pytorch = "pytest_args", submit = "pytest_args",
   script = "arguments",
 }
 
---- These put the command line on record.
-local RECORDING =
-  tables.set { "run", "resume", "rerun", "experiment", "bisect", "script", "pytorch", "submit" }
-
 require "outlast.features"
 
 local NARROWEST, WIDEST = 60, 100
 
----@alias outlast.Handlers table<string, fun(arguments: table): integer?>
+--- Runs a command, and returns its exit status. No status means 0.
+---@alias outlast.Handler fun(arguments: table): integer?
+
+--- A command module. Each function adds the help and the flags to argparse's command.
+---@alias outlast.Commands table<string, fun(command: table, parser: table): outlast.Handler>
 
 local EPILOG = [[
 Exit status:
    0      done, and nothing bad
    1      bad results or incidents, or a target that names no test
    2      wrong usage, policy or input
-   3      a GPU is missing, busy or sick, or a health check failed
+   3      a GPU is missing, busy or faulty, or a health check failed
    4      no tests were selected
    5      stopped early; RUN/stop.json says why
    70     a bug in outlast, or no memory left; resumable
@@ -41,7 +57,7 @@ Exit status:
 
 `outlast COMMAND --help` describes a command.]]
 
---- argparse would offer -h for any short flag, and call an argument by its name in the code.
+--- argparse's own errors suggest -h for any short flag, and use internal argument names.
 ---@param command table
 ---@param message string
 local function refuse(command, message)
@@ -57,40 +73,49 @@ local function refuse(command, message)
   failure.raise("%s\n%sSee `%s --help`.", message, hint, name)
 end
 
---- Loading every command takes longer than most commands do.
----@param command? string
----@return string[]
-local function modules_for(command)
-  local has_own = command ~= "about" and tables.set(COMMANDS)[command or ""]
-  return has_own and { command, "about" } or COMMANDS
+local function show_version()
+  local libraries = require "outlast.core.libraries"
+  print("outlast " .. require "outlast.util.version")
+  for name, release in tables.sorted(tables.overlay(libraries, { argparse = argparse.version })) do
+    local note = name == "glibc" and " (the system's)" or ""
+    print(("  %s %s"):format(name, release:match "^[%d.]*" .. note):match "^.*%S")
+  end
+  os.exit(0)
 end
 
----@param modules string[]
+--- Loading every command takes longer than running most commands. So if the first word names a
+--- command, only that command is loaded, except for `generate`, which describes them all.
+---@param first? string
 ---@return table parser
----@return outlast.Handlers
-local function build_parser(modules)
+---@return table<string, { handler: outlast.Handler, module: string }> # by command
+local function build_parser(first)
   local parser = argparse "outlast"
   parser:description "Runs test suites through crashes and hangs, to a true verdict for every test."
   local width = math.max(math.min(console.columns() or WIDEST, WIDEST), NARROWEST)
   parser:epilog(EPILOG):command_target("chosen"):help_max_width(width):usage_max_width(width)
+  parser:flag("--version", "Show the version, and those of its libraries."):action(show_version)
   parser.error = refuse
 
-  local handlers = {}
-  for _, module in ipairs(modules) do
-    for name, handler in pairs(require("outlast.cli." .. module)(parser)) do
-      handlers[name] = handler
-    end
+  local named = tables.without(COMMANDS, function(entry)
+    return entry[1] ~= first or first == "generate"
+  end)
+  local loaded = {}
+  for _, entry in ipairs(named[1] and named or COMMANDS) do
+    local name, module, summary = table.unpack(entry)
+    local define = require("outlast.cli." .. module)[name]
+    local handler = define(parser:command(name):summary(summary), parser)
+    loaded[name] = { handler = handler, module = module }
   end
   parser:add_help_command { summary = "Show a command's help." }
   for _, command in ipairs(parser._commands) do
-    command.error = refuse -- which `help` calls by itself
-    command:description((command._description:gsub("\n", " "))) -- to be wrapped at that width
+    command.error = refuse -- `help` calls it directly
+    command:description((command._description:gsub("\n", " "))) -- argparse wraps it to `width`
   end
-  return parser, handlers
+  return parser, loaded
 end
 
 ---@param given string[]
----@return string[] ours
+---@return string[] for_outlast
 ---@return string[]? passed_on
 local function split(given)
   for index, word in ipairs(given) do
@@ -110,25 +135,26 @@ end
 ---@return integer status
 local function dispatch(given)
   mask.learn_arguments(given)
-  local parser, handlers = build_parser(modules_for(given[1]))
+  local parser, loaded = build_parser(given[1])
   if #given == 0 then
     console.write(parser:get_help() .. "\n")
     return failure.status.usage
   end
-  local ours, passed_on = split(given)
-  local arguments = parser:parse(ours)
+  local for_outlast, passed_on = split(given)
+  local arguments = parser:parse(for_outlast)
   local chosen = arguments.chosen
-  -- argparse marks the command under its own name, which for `policy` is also a flag's.
+  -- argparse sets a field with the command's name, and `policy` is also the name of a flag.
   arguments.chosen, arguments[chosen] = nil, chosen == "policy" and arguments.policy or nil
   if passed_on and not PASSED_ON[chosen] then
     failure.raise "only run, experiment, pytorch and submit take arguments for pytest after --"
   elseif passed_on then
     arguments[PASSED_ON[chosen]] = passed_on
   end
-  arguments.command = RECORDING[chosen] and given or nil
+  -- The commands that run tests record their command line.
+  arguments.command = loaded[chosen].module == "launch" and given or nil
 
   io.stdout:setvbuf "full"
-  return handlers[chosen](arguments) or failure.status.ok
+  return loaded[chosen].handler(arguments) or failure.status.ok
 end
 
 ---@param given string[]

@@ -2,9 +2,12 @@
 local csv = require "outlast.core.csv"
 local flags = require "outlast.cli.flags"
 local only = require "outlast.query.only"
-local sources = require "outlast.cli.sources"
+local sources = require "outlast.query.sources"
 local specs = require "outlast.api.specs"
 local words = require "outlast.util.words"
+
+---@type outlast.Commands
+local commands = {}
 
 local COLUMNS = {
   "node", "state", "reason", "attempts", "flaky", "duration", "signals", "signature", "message",
@@ -12,7 +15,7 @@ local COLUMNS = {
   "failed_earlier", "predates_change",
 }
 
---- An apostrophe keeps a spreadsheet from taking a cell for a formula.
+--- A leading apostrophe stops a spreadsheet from reading a cell as a formula.
 ---@param value any
 ---@return string
 local function cell(value)
@@ -42,26 +45,22 @@ local FORMATS = {
   end,
 }
 
----@param arguments table
-local function list(arguments)
-  local results = sources.read(arguments)
-  local wanted = only.select(results, arguments.only)
-  if arguments.format == "csv" then
-    io.stdout:write("test_name,", table.concat(COLUMNS, ",", 2), "\n")
-  end
-  for _, result in ipairs(wanted) do
-    io.stdout:write(FORMATS[arguments.format](result, results))
+function commands.list(command)
+  command:description "Lists tests. --select, --exclude and --defer can read ids and csv output."
+  command:epilog "Example:\n   outlast list runs/first --only SIGABRT,timedout > again.txt"
+  flags.add_sources(command)
+  command:option("--format", "The output format.", "ids"):choices { "ids", "jsonl", "csv" }
+  flags.add(command, { specs.only })
+  return function(arguments)
+    local results = sources.read(arguments.sources, arguments)
+    local wanted = only.select(results, arguments.only)
+    if arguments.format == "csv" then
+      io.stdout:write("test_name,", table.concat(COLUMNS, ",", 2), "\n")
+    end
+    for _, result in ipairs(wanted) do
+      io.stdout:write(FORMATS[arguments.format](result, results))
+    end
   end
 end
 
----@param parser table
----@return outlast.Handlers
-return function(parser)
-  local command = parser:command("list"):summary "List tests and their results."
-  command:description "Lists tests. --select, --exclude and --defer read ids and csv."
-  command:epilog "Example:\n   outlast list runs/first --only SIGABRT,timedout > again.txt"
-  sources.add(command)
-  command:option("--format", "What to print of each.", "ids"):choices { "ids", "jsonl", "csv" }
-  flags.add(command, { specs.only })
-  return { list = list }
-end
+return commands

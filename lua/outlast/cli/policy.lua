@@ -7,13 +7,16 @@ local mask = require "outlast.core.mask"
 local phrases = require "outlast.text.phrases"
 local policy = require "outlast.policy"
 local policy_flags = require "outlast.policy.flags"
-local replay = require("outlast.query.policy_replay").run
+local policy_replay = require "outlast.query.policy_replay"
 local rule = require "outlast.policy.rule"
 local source = require "outlast.policy.source"
 local sources = require "outlast.query.sources"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 local words = require "outlast.util.words"
+
+---@type outlast.Commands
+local commands = {}
 
 local actions = {}
 
@@ -90,10 +93,10 @@ end
 
 ---@param arguments table
 function actions.check(arguments)
-  local stack, names = load(arguments), {}
-  for index, applied in ipairs(stack.sources) do
-    names[index] = applied.name
-  end
+  local stack = load(arguments)
+  local names = tables.map(stack.sources, function(applied)
+    return applied.name
+  end)
   write_lines(tables.join(policy.remarks(stack), { "ok: " .. table.concat(names, ", then ") }))
 end
 
@@ -109,12 +112,8 @@ end
 local function describe_replay(replayed)
   local text = { ("Replayed %s."):format(words.count(replayed.completed, "completed test")) }
   for _, firing in ipairs(replayed.deferred) do
-    local suite = test_ids.suite_of(firing.node)
-    text[#text + 1] = ("Would have deferred %s by %s at %s"):format(
-      suite,
-      firing.rule,
-      place(firing)
-    )
+    local suite, format = test_ids.suite_of(firing.node), "Would have deferred %s by %s at %s"
+    text[#text + 1] = format:format(suite, firing.rule, place(firing))
   end
   local stop = replayed.stop
   text[#text + 1] = stop
@@ -134,48 +133,40 @@ end
 
 ---@param arguments table
 function actions.replay(arguments)
-  local applied, each = policy.load(arguments.policy).policy, {}
-  for index, name in ipairs(arguments.sources) do
-    each[index] = sources.read({ name }, { by_order = true })
-  end
-  local replayed = replay(each, applied)
+  local applied = policy.load(arguments.policy).policy
+  local each = tables.map(arguments.sources, function(name)
+    return sources.read({ name }, { by_order = true })
+  end)
+  local replayed = policy_replay.run(each, applied)
   write_lines(arguments.json and { json.encode(replayed) } or describe_replay(replayed))
 end
 
----@param command table
-local function take_policies(command)
-  command:argument("policies", "Policies by name or file, in order."):args("*"):argname "POLICY"
-end
-
----@param parser table
----@return outlast.Handlers
-return function(parser)
-  local command = parser:command("policy"):summary "List, show, check or replay policies."
+function commands.policy(command)
   command:description "A policy is a Lua file that sets a run's limits, environment and rules."
   command:command_target "action"
 
   command:command("list", "List the policies that have names: built in, or on the search path.")
 
+  local help = "Policies by name or file, in order."
   local show = command:command("show", "Show the merged values, and the layer that set each.")
   show:usage "Usage: outlast policy show [POLICY...] [flags]"
-  take_policies(show)
+  show:argument("policies", help):args("*"):argname "POLICY"
   flags.add_policy(show)
 
   local check = command:command("check", "Load policies as a run would, and report any mistake.")
-  take_policies(check)
+  check:argument("policies", help):args("*"):argname "POLICY"
   check:option("--policy"):count("*"):hidden(true)
 
-  local again = command:command("replay", "Say where a policy would have stopped an earlier run.")
-  again:argument("sources", sources.HELP):args("+"):argname "SOURCE"
-  again
-    :option("--policy", "A policy to apply on top of the default one. Repeatable.")
-    :argname("NAME|FILE")
-    :count "*"
-  again:flag("--json", "Print JSON.")
+  local replay = command:command("replay", "Say where a policy would have stopped an earlier run.")
+  replay:argument("sources", flags.SOURCE_HELP):args("+"):argname "SOURCE"
+  flags.add(replay, {
+    { "--policy NAME|FILE", "A policy to apply on top of the default one.", repeatable = true },
+    { "--json", "Print JSON." },
+  })
 
-  return {
-    policy = function(arguments)
-      actions[arguments.action](arguments)
-    end,
-  }
+  return function(arguments)
+    actions[arguments.action](arguments)
+  end
 end
+
+return commands

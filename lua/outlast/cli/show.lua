@@ -1,10 +1,14 @@
 --- `outlast show`.
+local flags = require "outlast.cli.flags"
 local phrases = require "outlast.text.phrases"
-local sources = require "outlast.cli.sources"
+local sources = require "outlast.query.sources"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
---- Every attempt in order, those that were abandoned or are still open too.
+---@type outlast.Commands
+local commands = {}
+
+--- Every attempt in order, including attempts that were abandoned or are still open.
 ---@param results outlast.Merged
 ---@param node string
 ---@return table[]
@@ -63,16 +67,11 @@ end
 
 ---@param arguments table
 local function show(arguments)
-  local results = sources.read(arguments)
+  local results = sources.read(arguments.sources, arguments)
   local result = results:expect(arguments.node, results:name())
   local note = result.reason or result.quarantined and "quarantined" or result.flaky and "flaky"
-  io.stdout:write(
-    phrases.title(result),
-    "\n",
-    result.state,
-    note and " (" .. note .. ")" or "",
-    "\n"
-  )
+  local state = result.state .. (note and " (" .. note .. ")" or "")
+  io.stdout:write(phrases.title(result), "\n", state, "\n")
   if result.source then
     io.stdout:write("from ", words.line(phrases.origin(result)), "\n")
   end
@@ -87,15 +86,12 @@ local function show(arguments)
   end
 end
 
----@param parser table
----@return outlast.Handlers
-return function(parser)
-  local command = parser:command("show"):summary "Show every attempt of one test."
+function commands.show(command)
   command:description "Shows a test's result, and each of its attempts in any run, with its output."
-  sources.add(command)
-  command
-    :option("--node", "The test's exact ID, or the path of a file that could not be collected.")
-    :argname("ID")
-    :count(1)
-  return { show = show }
+  flags.add_sources(command)
+  local help = "The test's exact ID, or the path of a file that could not be collected."
+  command:option("--node", help):argname("ID"):count(1)
+  return show
 end
+
+return commands

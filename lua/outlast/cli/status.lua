@@ -8,10 +8,13 @@ local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
---- A look at a campaign asks Slurm's controller, which everybody shares.
+---@type outlast.Commands
+local commands = {}
+
+--- A campaign is polled less often, because each poll queries the shared Slurm controller.
 local WATCH_SECONDS, CAMPAIGN_WATCH_SECONDS = 1, 10
 
-local CAN_GO_ON = tables.set { "killed", "interrupted", "stopped", "unfinished" }
+local RESUMABLE = tables.set { "killed", "interrupted", "stopped", "unfinished" }
 
 ---@param status outlast.Status
 ---@param results outlast.Results
@@ -22,9 +25,9 @@ local function describe(status, results, tally)
   local where = status.pid and (" on %s as pid %d"):format(status.host, status.pid) or ""
   local text = { words.line(("%s: %s%s"):format(folder, status.state, where)) }
   text[2] = phrases.done(tally, results.kind.trial_mode and "trial" or "test")
-  text[#text + 1] = tally.missed > tally.pending
-      and "For why tests are missed: outlast report " .. words.quote(folder)
-    or nil
+  if tally.missed > tally.pending then
+    text[#text + 1] = "To see why tests are missed: outlast report " .. words.quote(folder)
+  end
   text[#text + 1] = status.incidents > 0 and words.count(status.incidents, "incident") or nil
   for _, event in ipairs(status.gpu_events) do
     text[#text + 1] = phrases.gpu_event(event, folder)
@@ -38,8 +41,8 @@ local function describe(status, results, tally)
     text[#text + 1] =
       words.line(phrases.activity(test.node .. (test.arm and " under " .. test.arm or ""), test))
   end
-  if CAN_GO_ON[status.state] and results.folder.path then
-    text[#text + 1] = "To go on: outlast resume " .. words.quote(folder)
+  if RESUMABLE[status.state] and results.folder.path then
+    text[#text + 1] = "To resume: outlast resume " .. words.quote(folder)
   end
   return table.concat(text, "\n")
 end
@@ -47,8 +50,8 @@ end
 ---@param name string
 ---@return outlast.Status
 ---@return string text
----@return number? seconds until the next look, if it is still going
-local function look_at_run(name)
+---@return number? seconds until the next poll, if the run is still in progress
+local function poll_run(name)
   local results = Results.view(name)
   local status, tally = outcome.status_of(results)
   local text = describe(status, results, tally)
@@ -57,14 +60,15 @@ local function look_at_run(name)
 end
 
 ---@param name string
-local function look_at_campaign(name)
+local function poll_campaign(name)
   local campaigns = require "outlast.features.slurm.status"
   local status, tally = campaigns.of(name)
-  local is_going = status.state == "running" or status.state == "queued"
-  return status, campaigns.describe(status, name, tally), is_going and CAMPAIGN_WATCH_SECONDS or nil
+  local is_live = status.state == "running" or status.state == "queued"
+  return status, campaigns.describe(status, name, tally), is_live and CAMPAIGN_WATCH_SECONDS or nil
 end
 
---- A hang changes no count, so it is shown at 4 s, at 8 s, at 16 s and so on.
+--- A hang changes no count, so the status is also printed each time the longest running test's
+--- time doubles: at 4 s, 8 s, 16 s and so on.
 ---@param running? { seconds: number }[]
 ---@return integer
 local function doublings(running)
@@ -77,9 +81,9 @@ end
 
 ---@param arguments table
 local function status_command(arguments)
-  local look, shown = Campaign.is_at(arguments.folder) and look_at_campaign or look_at_run, nil
+  local poll, shown = Campaign.is_at(arguments.folder) and poll_campaign or poll_run, nil
   repeat
-    local status, text, seconds = look(arguments.folder)
+    local status, text, seconds = poll(arguments.folder)
     local jobs = (status --[[@as outlast.CampaignStatus]]).jobs or {}
     local summary =
       json.encode { status.state, status.totals, status.incidents, #status.gpu_events, jobs }
@@ -93,13 +97,12 @@ local function status_command(arguments)
   until not seconds
 end
 
----@param parser table
----@return outlast.Handlers
-return function(parser)
-  local command = parser:command("status"):summary "Say how far a run has got."
-  command:description "Says how a run stands, with its counts and the tests in progress."
+function commands.status(command)
+  command:description "Shows the state of a run, its counts and the tests in progress."
   command:argument("folder", "The run folder."):argname "RUN"
   command:flag("--watch", "Print it again whenever the counts change, until the run ends.")
   command:flag("--json", "Print one line of JSON each time.")
-  return { status = status_command }
+  return status_command
 end
+
+return commands

@@ -1,8 +1,11 @@
---- The manual page, in roff. It is made from the parser, and so says what `--help` does.
+--- `outlast generate`. The manual page, in roff, is made from the parser, so it matches `--help`.
 local tables = require "outlast.util.tables"
 local version = require "outlast.util.version"
 
-local PLACES = {
+---@type outlast.Commands
+local commands = {}
+
+local FILES = {
   { "/etc/outlast/policies, ~/.config/outlast/policies", "Policies that have names." },
   { "~/.cache/outlast", "Compiled kernels and the pytest agent. Any of it can be removed." },
 }
@@ -30,11 +33,9 @@ end
 ---@param entries string[][] each a term and its meaning
 ---@return string
 local function terms(entries)
-  local roff = {}
-  for index, entry in ipairs(entries) do
-    roff[index] = (".TP\n\\fB%s\\fR\n%s\n"):format(escape(entry[1]), escape(entry[2]))
-  end
-  return table.concat(roff)
+  return table.concat(tables.map(entries, function(entry)
+    return (".TP\n\\fB%s\\fR\n%s\n"):format(escape(entry[1]), escape(entry[2]))
+  end))
 end
 
 ---@param command table argparse's
@@ -66,7 +67,7 @@ end
 
 ---@param parser table
 ---@return string
-return function(parser)
+local function manual(parser)
   local statuses = parser._epilog:match "Exit status:\n(.-)\n\n"
   return table.concat {
     ('.TH OUTLAST 1 "" "outlast %s"\n.nh\n.ad l\n'):format(version),
@@ -76,7 +77,33 @@ return function(parser)
     ".SH COMMANDS\n" .. commands_of(parser),
     ".SH EXIT STATUS\n" .. verbatim(statuses):sub(#".PP\n" + 1),
     ".SH ENVIRONMENT\n" .. terms(VARIABLES),
-    ".SH FILES\n" .. terms(PLACES),
+    ".SH FILES\n" .. terms(FILES),
     ".SH SEE ALSO\nThe whole manual is in \\fIshare/doc/outlast\\fR, beside the examples.\n",
   }
 end
+
+--- argparse would include hidden options in the completions.
+---@param command table
+local function drop_hidden(command)
+  command._options = tables.without(command._options, function(option)
+    return option._hidden
+  end)
+  for _, inner in ipairs(command._commands) do
+    drop_hidden(inner)
+  end
+end
+
+function commands.generate(command, parser)
+  command:description [[
+Prints the manual page, or a shell's completions. `make install` and the packages already install
+them.]]
+  command:epilog "Examples:\n   outlast generate man | man -l -\n   source <(outlast generate bash)"
+  command:argument("what", "What to print."):choices { "man", "bash", "zsh", "fish" }
+  return function(arguments)
+    drop_hidden(parser)
+    local render = parser[("get_%s_complete"):format(arguments.what)] or manual
+    io.stdout:write(render(parser))
+  end
+end
+
+return commands

@@ -1,0 +1,118 @@
+--- The commands that report on, merge, compare and pack results.
+local console = require "outlast.core.console"
+local failure = require "outlast.util.failure"
+local flags = require "outlast.cli.flags"
+local outlast = require "outlast"
+local specs = require "outlast.api.specs"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
+
+---@type outlast.Commands
+local commands = {}
+
+function commands.report(command)
+  command:description "Reports the totals, suites, causes of failure and provenance of any sources."
+  command:epilog [[
+Examples:
+   outlast report runs/first runs/again --format md | gh issue create -t gfx1250 -F -
+   outlast report runs/* --update STATUS.md
+   outlast report runs/first test-reports/*.xml --format html > report.html]]
+  flags.add_sources(command)
+  flags.add(command, specs.reporting)
+  return function(arguments)
+    io.stdout:write(outlast.report(flags.take(arguments, "sources"), arguments))
+  end
+end
+
+function commands.merge(command)
+  command:description [[
+Merges sources by exact node ID into a run folder, with their attempts, output and provenance.
+For each test the latest verdict wins, and `missed` never replaces a verdict.]]
+  command:epilog "Example:\n   outlast merge runs/first runs/again nightly.xml.gz --out runs/all"
+  flags.add_sources(command)
+  command:option("--out", "The folder, which must be new or empty."):argname("RUN"):count(1)
+  return function(arguments)
+    outlast.merge(flags.take(arguments, "sources"), arguments)
+  end
+end
+
+function commands.diff(command)
+  command:description [[
+Lists the tests that are newly failing, missed or skipped, failing differently, flaky, fixed, added
+or gone, and new incidents. Exits 1 if any is a regression.]]
+  command:epilog "Example:\n   outlast diff baseline.jsonl.gz runs/tonight --new runs/again"
+  command:argument("OLD", flags.SOURCE_HELP):argname "OLD"
+  command:argument("NEW", "The source to compare with OLD."):argname "NEW"
+  command:option("--old", "Merge this into OLD. Repeatable."):argname("SOURCE"):count "*"
+  command:option("--new", "Merge this into NEW. Repeatable."):argname("SOURCE"):count "*"
+  flags.add(command, tables.join(specs.comparing, specs.reading))
+  return function(arguments)
+    local old = tables.join({ flags.take(arguments, "OLD") }, flags.take(arguments, "old"))
+    local new = tables.join({ flags.take(arguments, "NEW") }, flags.take(arguments, "new"))
+    local changes, text = outlast.diff(old, new, arguments)
+    io.stdout:write(text)
+    return changes.regressions > 0 and failure.status.bad or failure.status.ok
+  end
+end
+
+---@param path string
+---@return integer status
+local function verify_bundle(path)
+  local found = outlast.verify(path)
+  for _, problem in ipairs(found.problems) do
+    io.stdout:write(words.line(problem), "\n")
+  end
+  local verdict = found.ok and "matches its manifest of " .. words.count(found.files, "file")
+    or "does not match its manifest"
+  console.write(words.line(path .. " " .. verdict) .. "\n")
+  return found.ok and failure.status.ok or failure.status.bad
+end
+
+---@param bundle outlast.Bundle
+local function print_contents(bundle)
+  local rows = tables.map(bundle.files, function(file)
+    local cut = file.cut and "cut from " .. words.bytes(file.cut.from_bytes)
+    return { words.bytes(file.bytes), file.path, cut }
+  end)
+  for _, omission in ipairs(bundle.left_out) do
+    local size = omission.bytes and (" (%s)"):format(words.bytes(omission.bytes)) or ""
+    rows[#rows + 1] = { "left out", omission.path, omission.reason .. size }
+  end
+  local aligned = require("outlast.text.phrases").columns(rows, function(column)
+    return column == 1
+  end)
+  io.stdout:write(table.concat(aligned, "\n"), "\n")
+end
+
+function commands.bundle(command)
+  command:description [[
+Packs what an engineer needs to reproduce a run's failures: a README, repro.sh, the journal, the
+output and the host's evidence. Secrets are hidden, and stray core dumps are left out.]]
+  command:usage [[
+Usage: outlast bundle RUN [--only WHICH] [--node ID] --out FILE [flags]
+       outlast bundle --verify FILE]]
+  command:epilog [[
+Examples:
+   outlast bundle runs/first --only SIGABRT --image rocm/pytorch:latest --out aborts.tar.zst
+   outlast bundle runs/first --dry-run
+   outlast bundle --verify aborts.tar.zst]]
+  command:argument("folder", "A run folder, which may be in use."):args("?"):argname "RUN"
+  local verify = { "--verify FILE", "Check a bundle against its manifest. Exits 1 if they differ." }
+  flags.add(command, tables.join(specs.bundling, { verify }))
+  return function(arguments)
+    local folder, path = flags.take(arguments, "folder"), flags.take(arguments, "verify")
+    if path and (folder or arguments.out or arguments.only or arguments.dry_run) then
+      failure.raise "--verify takes a bundle, and nothing else"
+    elseif path then
+      return verify_bundle(path)
+    elseif not folder then
+      failure.raise "name the run to bundle, or a bundle with --verify"
+    end
+    local bundle = outlast.bundle(folder, arguments)
+    if arguments.dry_run then
+      print_contents(bundle)
+    end
+  end
+end
+
+return commands
