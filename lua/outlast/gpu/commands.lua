@@ -1,5 +1,5 @@
---- A policy's health checks and recovery command, made definite for each GPU. That is done before
---- any test, so that a mistake in one does not wait for the worst moment.
+--- Builds the policy's health check and recovery commands for each GPU. This happens before any
+--- test, so that a mistake in a command is not first found when a GPU has failed.
 local policy_commands = require "outlast.policy.commands"
 
 local commands = {}
@@ -8,7 +8,7 @@ local commands = {}
 ---@field checks table<string, string[]>
 ---@field recover? string[]
 
---- A GPU as records and policies are told of it.
+--- The fields of a GPU that are journaled and given to policies.
 ---@param gpu outlast.Gpu
 ---@return table
 function commands.describe(gpu)
@@ -22,7 +22,7 @@ function commands.describe(gpu)
   }
 end
 
---- A misspelt field would be nil, and would quietly cut a command such as a reset short.
+--- A misspelt field would be nil, which would silently truncate a command such as a reset.
 local STRICT = {
   __index = function(_, field)
     if field ~= "uuid" and field ~= "revision" then

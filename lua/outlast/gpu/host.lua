@@ -12,8 +12,8 @@ local EVIDENCE_SECONDS = 60
 ---@class outlast.HostRecord
 ---@field name string
 ---@field kernel string
----@field boot? string the same in each container, until the host is rebooted
----@field driver? string amdgpu's version, unless it is the kernel's own
+---@field boot? string the boot ID, which is the same in all containers of a host
+---@field driver? string amdgpu's version, unless it is the in-tree driver
 ---@field rocm? string
 ---@field container? boolean
 
@@ -39,14 +39,14 @@ function host.describe(machine)
   }
 end
 
---- Docker's and Podman's marks, and then those of systemd-nspawn and Kubernetes.
+--- Checks the files of Docker and Podman, and the variables of systemd-nspawn and Kubernetes.
 ---@return boolean
 function host.is_container()
   local mark = file.kind "/.dockerenv" or file.kind "/run/.containerenv"
   return (mark or os.getenv "container" or os.getenv "KUBERNETES_SERVICE_HOST") ~= nil
 end
 
---- A warning, if a run folder would be deleted with its container, as it is after a reboot.
+--- A warning, if the run folder would be deleted with its container, for example by a reboot.
 ---@param folder outlast.Folder
 ---@return string?
 function host.volume_warning(folder)
@@ -61,8 +61,8 @@ end
 --- Within a task: saves the kernel log and the host's other facts. See src/gpu/evidence.h.
 ---@param helpers outlast.HelperRunner
 ---@param path string of the folder
----@param keeper? integer of whatever outlived SIGKILL
----@return string? complaint
+---@param keeper? integer the pid of the keeper of a wedged process
+---@return string? warning
 function host.save_evidence(helpers, path, keeper)
   local outcome = helpers:run {
     command = { system.itself, "--evidence", path, tostring(keeper or 0) },
@@ -71,10 +71,10 @@ function host.save_evidence(helpers, path, keeper)
     timeout = EVIDENCE_SECONDS,
     essential = true,
   }
-  local mishap = HelperRunner.problem_of(outcome, EVIDENCE_SECONDS)
+  local problem = HelperRunner.problem_of(outcome, EVIDENCE_SECONDS)
   local cause = outcome.output:match "[^\n]+"
-  return mishap
-    and ("the evidence is incomplete: saving it %s%s"):format(mishap, cause and ": " .. cause or "")
+  local detail = cause and ": " .. cause or ""
+  return problem and ("the evidence is incomplete: saving it %s%s"):format(problem, detail)
 end
 
 return host

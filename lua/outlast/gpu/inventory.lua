@@ -1,4 +1,4 @@
---- Which GPUs a launch is to use, from sysfs, the environment and the flags. No device is opened.
+--- Which GPUs a launch uses, from sysfs, the environment and the flags. No device is opened.
 local core = require "outlast.core.gpu"
 local file = require "outlast.core.file"
 local tables = require "outlast.util.tables"
@@ -7,27 +7,27 @@ local words = require "outlast.util.words"
 
 local inventory = {}
 
---- With no `gpus`, either `absence` says why that is no fault, or there is one. `problem` then
---- names it, or else the probe will.
+--- If `gpus` is empty, `absence` says why that is acceptable. Without `absence` it is an error,
+--- which either `problem` or the probe describes.
 ---@class outlast.Inventory
 ---@field gpus outlast.Gpu[]
 ---@field architecture? string
 ---@field absence? string
 ---@field problem? { message: string, advice: string }
 ---@field notices? string[]
----@field hidden? boolean there are GPUs, which the tests must not see
+---@field hidden? boolean the host has GPUs, but the tests must not see them
 
---- What HIP has listed, on WSL2.
+--- The GPUs that HIP listed. Only set on WSL2.
 ---@type outlast.Gpu[]?
 local listed_by_hip
 
---- Takes these GPUs in place of KFD's, from now on.
+--- From now on, uses these GPUs in place of KFD's list.
 ---@param gpus outlast.Gpu[]
-function inventory.adopt(gpus)
+function inventory.use_hip_list(gpus)
   listed_by_hip = gpus
 end
 
---- Every GPU of the host, barred ones too.
+--- Every GPU of the host, including GPUs that this process may not open.
 ---@return outlast.Gpu[]
 function inventory.listed()
   local gpus = core.topology()
@@ -37,9 +37,9 @@ function inventory.listed()
   return gpus
 end
 
---- The GPUs that ROCr counts, each with its index among them now.
+--- The GPUs that ROCr counts, each with its current ROCr index in `token`.
 ---@return outlast.Gpu[] reachable
----@return integer listed barred ones too
+---@return integer listed the count of all GPUs, including unreachable GPUs
 function inventory.reachable()
   local listed, reachable = inventory.listed(), {}
   for _, gpu in ipairs(listed) do
@@ -54,61 +54,55 @@ end
 ---@param message string
 ---@param advice string
 ---@return outlast.Inventory
-local function refusal(message, advice)
+local function with_problem(message, advice)
   return { gpus = {}, problem = { message = message, advice = advice } }
 end
 
----@param visible outlast.Gpu[]
----@return string
-local function describe_choice(visible)
-  local names = {}
-  for index, gpu in ipairs(visible) do
-    names[index] = ("%s (%s at %s)"):format(gpu.name, gpu.architecture, gpu.pci)
-  end
-  return "The GPUs that can be seen from here are " .. table.concat(names, ", ") .. "."
-end
-
---- A run has one architecture. Unless --gpus says which, it is that of the first GPU, which
---- plain pytest would use too. That can be a processor's own graphics, so the choice is told.
+--- A run has one architecture. Without --gpus it is the first GPU's, as for plain pytest. The first
+--- GPU can be an integrated GPU, so a notice says when other GPUs are left out.
 ---@param visible outlast.Gpu[]
 ---@param flags outlast.Flags
 ---@return outlast.Inventory
 local function choose(visible, flags)
-  local named, wrong = visible, nil
+  local named, unknown = visible, nil
   if flags.gpus then
-    named, wrong = visibility.filter(visible, flags.gpus)
+    named, unknown = visibility.filter(visible, flags.gpus)
   end
-  if wrong then
-    return refusal(("--gpus: there is no GPU %s"):format(wrong), describe_choice(visible))
+  local names = tables.map(visible, function(gpu)
+    return ("%s (%s at %s)"):format(gpu.name, gpu.architecture, gpu.pci)
+  end)
+  local advice = "The visible GPUs are " .. table.concat(names, ", ") .. "."
+  if unknown then
+    return with_problem(("--gpus: there is no GPU %s"):format(unknown), advice)
   end
-  local architecture, alike = named[1].architecture, {}
-  for _, gpu in ipairs(named) do
-    alike[#alike + 1] = gpu.architecture == architecture and gpu or nil
-  end
-  local wanted = flags.num_gpus or #alike
-  if flags.gpus and #alike < #named then
-    return refusal("--gpus names GPUs of more than one architecture", describe_choice(visible))
-  elseif wanted > #alike then
+  local architecture = named[1].architecture
+  local matching = tables.without(named, function(gpu)
+    return gpu.architecture ~= architecture
+  end)
+  local wanted = flags.num_gpus or #matching
+  if flags.gpus and #matching < #named then
+    return with_problem("--gpus names GPUs of more than one architecture", advice)
+  elseif wanted > #matching then
     local message = ("--num-gpus: there are not %d GPUs of %s"):format(wanted, architecture)
-    return refusal(message, describe_choice(visible))
+    return with_problem(message, advice)
   end
-  local others = words.count(#named - #alike, "GPU")
-  local notice = ("leaving out %s of another architecture; --gpus chooses"):format(others)
+  local others = words.count(#named - #matching, "GPU")
+  local notice = ("leaving out %s of another architecture; choose with --gpus"):format(others)
   return {
-    gpus = table.move(alike, 1, wanted, 1, {}),
+    gpus = table.move(matching, 1, wanted, 1, {}),
     architecture = architecture,
-    notices = { #alike < #named and notice or nil },
+    notices = { #matching < #named and notice or nil },
   }
 end
 
 ---@param variables table<string, string> the tests' environment
 ---@param flags outlast.Flags
 ---@return outlast.Inventory
-function inventory.take(variables, flags)
+function inventory.find(variables, flags)
   local reachable, listed = inventory.reachable()
   local hiding = visibility.hiding(variables)
   if listed == 0 and not core.has_driverless() then
-    -- A container that is given the device can still be kept from sysfs.
+    -- A container can have /dev/kfd and still have no access to sysfs.
     local unlisted = file.kind "/dev/kfd" and not file.kind "/sys/class/kfd" and not hiding
     local absence = not core.is_wsl() and "this machine has no AMD GPU"
       or hiding and hiding .. " hides every GPU"
@@ -122,9 +116,9 @@ function inventory.take(variables, flags)
 
   local visible, settings = visibility.apply(reachable, variables)
   if #visible == 0 then
-    return refusal(
+    return with_problem(
       ("%s leaves none of the %s"):format(settings, words.count(#reachable, "GPU")),
-      "Each of these lists counts from 0 in what the one before it has left. Correct or unset them."
+      "Each variable indexes, from 0, the GPUs that the previous one leaves. Correct or unset them."
     )
   end
   for index, gpu in ipairs(visible) do
@@ -133,19 +127,19 @@ function inventory.take(variables, flags)
   return choose(visible, flags)
 end
 
---- Indices shift when a GPU vanishes, and --gpus must not come to mean somebody else's card.
+--- Indices shift when a GPU disappears, and --gpus must not then select another user's GPU.
 ---@param found outlast.Inventory
----@param before table[] the GPUs of the launch before, on this host
----@param chosen_then boolean that launch's --gpus still holds
+---@param before table[] the GPUs of the previous launch on this host
+---@param has_old_flag boolean the previous launch's --gpus still applies
 ---@return outlast.Inventory
-function inventory.compare(found, before, chosen_then)
+function inventory.compare(found, before, has_old_flag)
   for _, old in ipairs(found.gpus[1] and before or {}) do
     local kept = tables.any(found.gpus, function(gpu)
       return gpu.pci == old.pci
     end)
-    if not kept and chosen_then then
+    if not kept and has_old_flag then
       local message = ("--gpus no longer means the GPU at %s, which this run used"):format(old.pci)
-      return refusal(message, "The GPUs have been renumbered. Give --gpus again.")
+      return with_problem(message, "The GPUs have been renumbered. Give --gpus again.")
     elseif not kept then
       table.insert(found.notices, ("no longer using the GPU at %s"):format(old.pci))
     end
@@ -156,14 +150,12 @@ end
 --- The PCI addresses of GPUs that KFD lists, and that have no device node here.
 ---@return string[]
 function inventory.unreachable()
-  local addresses = {}
-  for _, gpu in ipairs(core.topology()) do
-    addresses[#addresses + 1] = gpu.denied == "ENOENT" and gpu.pci or nil
-  end
-  return addresses
+  return tables.map(core.topology(), function(gpu)
+    return gpu.denied == "ENOENT" and gpu.pci
+  end)
 end
 
---- For a launch that is told to use no GPU.
+--- The inventory of a launch with GPUs turned off.
 ---@return outlast.Inventory
 function inventory.none()
   local hidden = #inventory.reachable() > 0 or core.is_wsl()

@@ -1,6 +1,6 @@
---- Settling the policy and the GPUs together. Each depends on the other: a policy is chosen by the
---- architecture and may ask for HIP's version, while it can itself turn GPUs off, hide some, or
---- name the interpreter whose HIP counts. So the policies are loaded again as more is known.
+--- Loads the policy and finds the GPUs. Each depends on the other. The architecture selects a
+--- policy, which may read HIP's version. But a policy can turn GPUs off, hide some, or name the
+--- interpreter whose HIP is used. So the policies are loaded again whenever more is known.
 local HelperRunner = require "outlast.util.helper_runner"
 local Prober = require "outlast.gpu.prober"
 local commands = require "outlast.gpu.commands"
@@ -8,7 +8,6 @@ local core = require "outlast.core.gpu"
 local environment = require "outlast.util.environment"
 local failure = require "outlast.util.failure"
 local inventory = require "outlast.gpu.inventory"
-local library = require "outlast.gpu.library"
 local paths = require "outlast.util.paths"
 local policy = require "outlast.policy"
 local policy_commands = require "outlast.policy.commands"
@@ -18,13 +17,15 @@ local visibility = require "outlast.model.visibility"
 
 local machine = {}
 
+local HIP_NAMES = { "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so" }
+
 ---@class outlast.Machine: outlast.Inventory
 ---@field directory string in which the tests run
----@field variables table<string, string> their environment, which the supervisor adds a pin to
+---@field variables table<string, string> the tests' environment; the supervisor adds the GPU pin
 ---@field libraries string[] where to look for HIP
 ---@field cache string a folder for compiled kernels
 ---@field hip? { version: string?, library: string? }
----@field was_seen? boolean HIP has seen one of the GPUs, and so knows their architecture
+---@field was_seen? boolean HIP has opened one of the GPUs before, so it supports the architecture
 ---@field facts? table<string, table>
 ---@field request outlast.MachineRequest
 ---@field commands table<outlast.Gpu|"cpu", outlast.HealthCommands>
@@ -35,12 +36,12 @@ local machine = {}
 ---@field directory? string
 ---@field frozen? outlast.PolicySource[]
 ---@field python? fun(policy: outlast.Policy, search: string?): string? the tests' interpreter
----@field targets? fun(policy: outlast.Policy): string[] their files and folders, absolute
+---@field targets? fun(policy: outlast.Policy): string[] the tests' paths, absolute
 ---@field previous? outlast.LaunchRecord
----@field chooses_gpus? boolean --gpus is this launch's own flag
----@field required? boolean as if the policy said so
+---@field chooses_gpus? boolean --gpus was given to this launch, and not inherited
+---@field required? boolean like `gpu = "required"` in the policy
 
---- Puts the GPUs on a supervisor, so that its children can be pinned to them.
+--- Registers the GPUs with a supervisor, so that its children can be pinned to them.
 ---@param gpus outlast.Gpu[]
 ---@param supervisor outlast.Supervisor
 function machine.attach(gpus, supervisor)
@@ -49,12 +50,12 @@ function machine.attach(gpus, supervisor)
   end
 end
 
---- Gives the machine the environment that a policy makes for it.
+--- Sets the tests' environment and the GPU pins from a policy.
 ---@param found outlast.Machine
 ---@param applied outlast.Policy
 local function set_variables(found, applied)
   local variables = environment.for_workers(applied.env)
-  -- Else a set of strings has another order in each process, and so have the tests made from it.
+  -- Otherwise a set of strings, and any tests made from it, are in another order in each process.
   if not variables.PYTHONHASHSEED and applied.env.PYTHONHASHSEED == nil then
     variables.PYTHONHASHSEED = "0"
   end
@@ -66,33 +67,49 @@ local function set_variables(found, applied)
   end
 end
 
---- Within a task.
----@param prober outlast.Prober
+--- The loader's search path, and then ROCm's usual folders.
+---@param variables table<string, string>
+---@return string[]
+local function usual_hip_libraries(variables)
+  local roots, candidates = { variables.ROCM_PATH }, tables.join(HIP_NAMES)
+  roots[#roots + 1] = variables.ROCM_HOME
+  roots[#roots + 1] = "/opt/rocm"
+  for _, root in ipairs(roots) do
+    for _, name in ipairs(HIP_NAMES) do
+      candidates[#candidates + 1] = root .. "/lib/" .. name
+    end
+  end
+  return candidates
+end
+
+--- Within a task: sets `found.libraries`, and returns a prober. The probe must use the same HIP as
+--- the tests, and a PyTorch or ROCm wheel has its own copy.
+---@param helpers outlast.HelperRunner
 ---@param found outlast.Machine
 ---@param applied outlast.Policy
 ---@param python? string
-local function find_hip(prober, found, applied, python)
-  local named = applied.health.hip_library
-    or python
-      and library.of_python(
-        prober,
-        python,
-        policy_commands.python_startup(applied),
-        applied.timeouts.probe
-      )
-  found.libraries = named and { named } or library.candidates(found.variables)
+---@return outlast.Prober
+local function prober_with_hip(helpers, found, applied, python)
+  local prober, named = Prober.new(helpers, found, applied), applied.health.hip_library
+  if python and not named then
+    -- The startup code can change what the tests import.
+    local startup = policy_commands.python_startup(applied) or ""
+    local script = startup .. system.embedded("src/pytest")["outlast_find_hip.py"]
+    local helper = { command = { python, "-c", script }, timeout = applied.timeouts.probe }
+    named = prober:run(helper).report:match "^/[^\n]+"
+  end
+  found.libraries = named and { named } or usual_hip_libraries(found.variables)
+  return prober
 end
 
---- WSL2 has no KFD, so HIP is asked.
+--- WSL2 has no KFD, so HIP lists the GPUs.
 ---@param found outlast.Machine
 ---@param applied outlast.Policy
 ---@param python? string
 local function list_through_hip(found, applied, python)
   found.variables = visibility.cleared(found.variables)
-  inventory.adopt(HelperRunner.run_task(applied.timeouts, function(helpers)
-    local prober = Prober.new(helpers, found, applied)
-    find_hip(prober, found, applied, python)
-    return prober:list()
+  inventory.use_hip_list(HelperRunner.run_task(applied.timeouts, function(helpers)
+    return prober_with_hip(helpers, found, applied, python):list()
   end))
 end
 
@@ -103,15 +120,14 @@ end
 ---@return outlast.CheckResult
 local function identify(found, applied, python)
   local gpu = found.gpus[1]
-  local diagnosis = HelperRunner.run_task(applied.timeouts, function(helpers)
-    local prober = Prober.new(helpers, found, applied)
-    find_hip(prober, found, applied, python)
+  local check = HelperRunner.run_task(applied.timeouts, function(helpers)
+    local prober = prober_with_hip(helpers, found, applied, python)
     machine.attach({ gpu }, helpers.supervisor)
     return prober:examine(gpu, "identify")
   end)
-  found.hip = { version = diagnosis.facts.hip_version, library = diagnosis.facts.hip_library }
-  found.was_seen = found.was_seen or diagnosis.healthy
-  return diagnosis
+  found.hip = { version = check.facts.hip_version, library = check.facts.hip_library }
+  found.was_seen = found.was_seen or check.healthy
+  return check
 end
 
 ---@param request outlast.MachineRequest
@@ -130,7 +146,7 @@ local function load(request, found)
   })
 end
 
---- Within a task: the policies as they are once told their facts about an interpreter.
+--- Within a task: gets the policies' `facts` from an interpreter, and loads the policies again.
 ---@param helpers outlast.HelperRunner
 ---@param found outlast.Machine
 ---@param stack outlast.Stack
@@ -139,11 +155,9 @@ end
 function machine.inform(helpers, found, stack, python)
   local request = found.request
   local targets = request.targets and request.targets(stack.policy) or {}
-  local inquiry = { python = python, directory = found.directory, targets = targets }
-  return load(
-    request,
-    tables.overlay(found, { facts = policy_commands.learn_facts(helpers, stack, inquiry) })
-  )
+  local query = { python = python, directory = found.directory, targets = targets }
+  local facts = policy_commands.learn_facts(helpers, stack, query)
+  return load(request, tables.overlay(found, { facts = facts }))
 end
 
 ---@param request outlast.MachineRequest
@@ -151,25 +165,25 @@ end
 ---@return outlast.Machine
 local function take_inventory(request, applied)
   local found = applied.gpu == "none" and inventory.none()
-    or inventory.take(environment.for_workers(applied.env), request.flags)
+    or inventory.find(environment.for_workers(applied.env), request.flags)
   local previous = request.previous
-  if previous and previous.host.name == system.host().name then
-    local chosen_then = request.flags.gpus ~= nil and not request.chooses_gpus
-    found = inventory.compare(found, previous.gpus, chosen_then)
+  local is_same_host = previous and previous.host.name == system.host().name
+  if previous and is_same_host then
+    local has_old_flag = request.flags.gpus ~= nil and not request.chooses_gpus
+    found = inventory.compare(found, previous.gpus, has_old_flag)
   end
   ---@cast found outlast.Machine
-  -- The CPU's verdicts must not join those of a run whose GPU has gone.
+  -- If a run's GPU has disappeared, the run must not continue on the CPU.
   local had_gpus = previous and previous.architecture
   if applied.gpu ~= "none" and (applied.gpu == "required" or had_gpus) or request.required then
-    local hidden = found.hidden and found.absence
-    found.problem = found.problem
-      or hidden and { message = hidden, advice = "Change that setting." }
-      or nil
+    if found.hidden and found.absence and not found.problem then
+      found.problem = { message = found.absence, advice = "Change that setting." }
+    end
     found.absence = nil
   end
   found.cache, found.libraries, found.request = paths.users "cache", {}, request
   found.directory = request.directory or system.directory()
-  found.was_seen = previous and previous.host.name == system.host().name and had_gpus ~= nil
+  found.was_seen = is_same_host and had_gpus ~= nil
   return found
 end
 
@@ -178,7 +192,7 @@ end
 ---@return outlast.Machine
 function machine.settle(request)
   local guess = request.flags.no_gpu and inventory.none()
-    or inventory.take(environment.for_workers(request.flags.env or {}), request.flags)
+    or inventory.find(environment.for_workers(request.flags.env or {}), request.flags)
   local stack = load(request, guess)
   local found = take_inventory(request, stack.policy)
   local function python()
@@ -216,7 +230,7 @@ function machine.settle(request)
     stack = load(request, found)
     set_variables(found, stack.policy)
   end
-  -- A second hang would only double the wait, unless the policy has since changed something.
+  -- Probing a failed GPU again could double the wait. It is only useful if the policy changed.
   local unchanged = tables.equal(first.env, stack.policy.env)
     and tables.equal(first.health.waive, stack.policy.health.waive)
   if identity and not identity.healthy and unchanged then
@@ -226,15 +240,12 @@ function machine.settle(request)
   return stack, found
 end
 
---- For the record.
+--- The hardware fields of the launch record.
 ---@param found outlast.Machine
 ---@param stack outlast.Stack
 ---@return outlast.Hardware
 function machine.describe(found, stack)
-  local gpus, waived = {}, stack.policy.health.waive
-  for index, gpu in ipairs(found.gpus) do
-    gpus[index] = commands.describe(gpu)
-  end
+  local gpus, waived = tables.map(found.gpus, commands.describe), stack.policy.health.waive
   return {
     gpus = gpus,
     architecture = stack.host.architecture,

@@ -1,4 +1,4 @@
---- Probing the GPUs outside any run.
+--- `outlast probe`: checks the GPUs outside any run.
 local HelperRunner = require "outlast.util.helper_runner"
 local Prober = require "outlast.gpu.prober"
 local flags = require "outlast.policy.flags"
@@ -10,17 +10,8 @@ local probe = {}
 
 --- `stage`, `message` and `advice` are those of the first GPU that failed.
 ---@class outlast.ProbeVerdict: outlast.Hardware, outlast.CheckResult
----@field gpus table[] each a GPU's description and its diagnosis
+---@field gpus table[] each GPU's description and check result
 ---@field unreachable string[]
-
----@param diagnosis outlast.CheckResult
----@return table
-local function published(diagnosis)
-  local fields =
-    tables.overlay(diagnosis, { name = diagnosis.facts.name, target = diagnosis.facts.target })
-  fields.facts, fields.keeper, fields.hung = nil, nil, nil
-  return fields
-end
 
 ---@param options outlast.Options
 ---@return outlast.ProbeVerdict
@@ -30,22 +21,26 @@ function probe.run(options)
     flags = flags.combine({}, options),
     required = true,
   }
-  local diagnoses = HelperRunner.run_task(stack.policy.timeouts, function(helpers)
+  local checks = HelperRunner.run_task(stack.policy.timeouts, function(helpers)
     machine.attach(found.gpus, helpers.supervisor)
     return Prober.new(helpers, found, stack.policy):admit_all()
   end)
 
-  local verdict = tables.overlay(machine.describe(found, stack), { healthy = true, policies = {} })
+  local verdict = tables.overlay(machine.describe(found, stack), { healthy = true })
   verdict.unreachable = inventory.unreachable()
-  for index, source in ipairs(stack.sources) do
-    verdict.policies[index] = { name = source.name, detected = source.detected }
-  end
-  for index, diagnosis in ipairs(diagnoses) do
-    verdict.gpus[index] = verdict.gpus[index]
-      and tables.overlay(verdict.gpus[index], published(diagnosis))
-    if verdict.healthy and not diagnosis.healthy then
+  verdict.policies = tables.map(stack.sources, function(source)
+    return { name = source.name, detected = source.detected }
+  end)
+  for index, check in ipairs(checks) do
+    local facts, gpu = check.facts, verdict.gpus[index]
+    if gpu then
+      gpu = tables.overlay(gpu, check, { name = facts.name, target = facts.target })
+      gpu.facts, gpu.keeper, gpu.hung = nil, nil, nil
+      verdict.gpus[index] = gpu
+    end
+    if verdict.healthy and not check.healthy then
       for _, field in ipairs { "healthy", "stage", "message", "advice", "printed" } do
-        verdict[field] = diagnosis[field]
+        verdict[field] = check[field]
       end
     end
   end
