@@ -339,9 +339,9 @@ def test_secret_values_are_used_and_not_written_down(project):
         ("{}", [".", "--vary", "K=0,1,J=0,1"], "one --vary for each"),
         ("{}", [".", "--vary", "K=0,1,"], "ends with a comma"),
         ("{}", ["--only", "bad"], "name that run too"),
-        ("{}", ["runs/frist", "--only", "bad"], "runs/frist is no run folder"),
+        ("{}", ["runs/frist", "--only", "bad"], "runs/frist is not a run folder"),
         ("{}", [".", "--shrink"], "takes two arms"),
-        ("{}", [".", "--good", "e.lua"], "go together"),
+        ("{}", [".", "--good", "e.lua"], "given together"),
     ],
 )
 def test_a_bad_design_is_refused_and_leaves_nothing(project, table, flags, advice):

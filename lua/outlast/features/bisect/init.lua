@@ -1,4 +1,4 @@
---- Starting a bisection: finding a test's failure in a run, and what ran before it there.
+--- Starts a bisection: finds a test's failure in a run, and the tests that ran before it.
 local Results = require "outlast.store.results"
 local failure = require "outlast.util.failure"
 local outcome = require "outlast.query.outcome"
@@ -15,7 +15,7 @@ local DEFAULT_TRIALS = 20
 
 ---@class outlast.BisectOptions: outlast.Options
 ---@field node string
----@field trials? integer how often to try for the failure
+---@field trials? integer how many times to try to reproduce the failure
 
 --- The tests that ran before are the run's `only` list, which ends with the test itself.
 ---@class outlast.BisectTarget
@@ -49,12 +49,10 @@ return function(path, options)
     cause = phrases.cause(bad),
     signature = trials.cause_of(bad),
   }
-  -- In its run no test ran twice at once, and two copies may well get in each other's way.
+  local identity = { bisect = results.run.time, node = node, trials = target.trials }
+  -- One job by default: the run never had two copies of a test at once, and they may interfere.
   return run.start(tables.overlay({ jobs = 1 }, options), {
-    request = request.digest(
-      {},
-      { bisect = results.run.time, node = node, trials = target.trials }
-    ),
+    request = request.digest({}, identity),
     inherit = function()
       return rerun.inheritance(results, tables.join(before, { node }))
     end,

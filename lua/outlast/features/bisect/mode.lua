@@ -1,4 +1,4 @@
---- The programme of a bisection: trials of one test, after fewer and fewer others.
+--- The mode of a bisection: trials of one test, after fewer and fewer of the earlier tests.
 local document = require "outlast.text.document"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -12,17 +12,17 @@ local words = require "outlast.util.words"
 local mode = {}
 
 function mode.perform(launch, runner)
-  local run, before, gone = launch.results().run, {}, {}
+  local run, before, unavailable = launch.results().run, {}, {}
   local target = run.bisect --[[@as outlast.BisectTarget]]
   for _, node in ipairs(launch.folder:thaw_list(run.only)) do
     if node ~= target.node then
-      table.insert(runner.runnable[node] and before or gone, node)
+      table.insert(runner.runnable[node] and before or unavailable, node)
     end
   end
-  local count = words.count(#before + #gone, "test")
+  local count = words.count(#before + #unavailable, "test")
   launch.say(("it failed after %s in its process: %s"):format(count, target.cause))
-  if gone[1] and runner.runnable[target.node] then
-    launch.say("warning: these are held back or gone, and cannot be tried:", gone)
+  if unavailable[1] and runner.runnable[target.node] then
+    launch.say("warning: cannot try these excluded, deferred or missing tests:", unavailable)
   end
   runner:search(function()
     local finding = find_culprits(runner, target, before)
@@ -38,16 +38,14 @@ end
 function mode.findings(results)
   local target, finding = results.run.bisect, results:last "finding"
   ---@cast target outlast.BisectTarget
-  local data = tables.overlay(
-    finding or { verdict = "open", message = "It has no answer yet.", culprits = {} },
-    {
-      format = 1,
-      state = results:state_with(finding and 0 or 1),
-      node = target.node,
-      original_cause = target.cause,
-      original_signature = target.signature,
-    }
-  )
+  local open = { verdict = "open", message = "It has no answer yet.", culprits = {} }
+  local data = tables.overlay(finding or open, {
+    format = 1,
+    state = results:state_with(finding and 0 or 1),
+    node = target.node,
+    original_cause = target.cause,
+    original_signature = target.signature,
+  })
   data.event, data.time = nil, nil
   return data
 end
@@ -62,7 +60,7 @@ function mode.document(found, limits)
     and document.list(found.culprits, limits.rows, document.literal)
   if found.signature and found.signature ~= found.original_signature then
     section[#section + 1] =
-      { paragraph = "It fails in another way than it did, so this may be another fault:" }
+      { paragraph = "It fails differently than in its run, so this may be another fault:" }
     section[#section + 1] = {
       items = {
         { "in its run: ", document.literal(found.original_cause) },
@@ -73,7 +71,7 @@ function mode.document(found, limits)
   if found.command then
     local hangs = found.signature == "timedout"
     section[#section + 1] =
-      { paragraph = "To reproduce it" .. (hangs and ", and to hang, with no deadline:" or ":") }
+      { paragraph = "To reproduce it" .. (hangs and " (it will hang, with no deadline):" or ":") }
     section[#section + 1] = { script = { words.line(found.command) } }
   end
   return { section }
@@ -87,7 +85,7 @@ function mode.finish(launch)
   local results = launch.results()
   local answer = mask.hide_in_json(formats.of_trials(results, "json")(), true)
   local problem = failure.catch(file.write, results.folder:file "bisect.json", answer)
-  launch.note_unwritten(problem, "a resume writes it")
+  launch.note_unwritten(problem, "resume to write it")
   if launch.is_stopping() then
     return {}
   end

@@ -1,5 +1,5 @@
---- Each arm of an experiment as a run folder of its own, in which its trials are attempts. They are
---- made from the journal at the end of each launch.
+--- Writes each arm of an experiment as its own run folder, in which its trials are attempts. The
+--- folders are generated from the journal at the end of each launch.
 local Folder = require "outlast.store.folder"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -13,26 +13,25 @@ local words = require "outlast.util.words"
 
 local arm_runs = {}
 
-local SHARED = { "launch", "survey", "incident", "stop", "interrupt", "finish" }
+local SHARED_EVENTS = { "launch", "survey", "incident", "stop", "interrupt", "finish" }
 
 local KINDS = {
   passed = "good", xfailed = "good", failed = "bad", error = "bad", timedout = "bad",
   skipped = "skipped", missed = "missed",
 }
 
---- The folder that stands for an experiment where a source is wanted. Merging several arms would
---- hide one's failures behind whichever ran last.
+--- The run folder to use when an experiment is given as a source. Several arms are not merged,
+--- because the arm that ran last would hide the failures of the others.
 ---@param folder outlast.Folder
 ---@param design outlast.Design
 ---@return string
 function arm_runs.source_of(folder, design)
-  local names = {}
-  for index, arm in ipairs(design.arms) do
-    names[index] = ("%s/arms/%s"):format(folder.name:gsub("/+$", ""), arm.folder)
-  end
+  local names = tables.map(design.arms, function(arm)
+    return ("%s/arms/%s"):format(folder.name:gsub("/+$", ""), arm.folder)
+  end)
   if not Folder.at(names[1]):holds_run() then
     local advice = "%s is an experiment, whose arms are written when a launch ends: until then "
-      .. "there are `outlast status` and `outlast report`"
+      .. "use `outlast status` or `outlast report`"
     failure.raise(advice, folder.name)
   elseif names[2] then
     local advice = "%s is an experiment, and each of its arms is a source of its own:\n  %s"
@@ -41,22 +40,22 @@ function arm_runs.source_of(folder, design)
   return names[1]
 end
 
---- Trials have no order that means anything, so a test is flaky if it both passed and failed.
+--- The order of trials has no meaning, so a test is flaky if it both passed and failed.
 ---@param node string
 ---@param outcomes table[]
 ---@return table?
 local function result_of(node, outcomes)
   local attempts, signals, by_kind = 0, {}, {}
   for _, outcome in ipairs(outcomes) do
-    local is_grave = outcome.quarantined or outcome.reason == "host-lost"
-    by_kind[is_grave and "grave" or KINDS[outcome.state]] = outcome
+    local is_fatal = outcome.quarantined or outcome.reason == "host-lost"
+    by_kind[is_fatal and "fatal" or KINDS[outcome.state]] = outcome
     attempts = attempts + (outcome.state == "missed" and 0 or 1)
     signals[outcome.signal or ""] = true
     by_kind.bad = by_kind.bad or trials.was_rerun(outcome) and outcome or nil
   end
   signals[""] = nil
-  local verdict = by_kind.grave or by_kind.good or by_kind.bad or by_kind.skipped or by_kind.missed
-  local cause = by_kind.grave or by_kind.bad or verdict
+  local verdict = by_kind.fatal or by_kind.good or by_kind.bad or by_kind.skipped or by_kind.missed
+  local cause = by_kind.fatal or by_kind.bad or verdict
   return verdict
     and {
       event = "result",
@@ -76,13 +75,13 @@ local function result_of(node, outcomes)
     }
 end
 
---- The experiment's own records, as if the arm had been run by itself.
+--- The experiment's events, changed as if the arm had been a separate run.
 ---@param results outlast.Results
 ---@param arm table its `arm` record
 ---@return table[]
 local function events_of(results, arm)
   local records = {}
-  for _, event in ipairs(results:all(table.unpack(SHARED))) do
+  for _, event in ipairs(results:all(table.unpack(SHARED_EVENTS))) do
     local record = tables.overlay(event)
     if event.event == "launch" then
       record.environment, record.python = arm.environment, { asked = arm.python, path = arm.python }
@@ -100,32 +99,32 @@ end
 ---@param arm table its `arm` record
 ---@return table[] records in their order
 local function journal_of(results, trial_table, arm)
-  local dated, plans, last = events_of(results, arm), {}, {}
+  local timed, plans, verdicts = events_of(results, arm), {}, {}
   for _, node in ipairs(results:last("sample").nodes) do
     local suite, outcomes = test_ids.suite_of(node), {}
-    plans[#plans + 1] = (plans[#plans] or {}).suite ~= suite
-        and { event = "plan", suite = suite, nodes = {} }
-      or nil
+    if (plans[#plans] or {}).suite ~= suite then
+      plans[#plans + 1] = { event = "plan", suite = suite, nodes = {} }
+    end
     table.insert(plans[#plans].nodes, node)
     for number = 1, results.run.experiment.trials do
       local outcome = trial_table:get(arm.name, node, number).outcome
       outcomes[#outcomes + 1] = outcome
       if outcome and outcome.event == "attempt" then
-        dated[#dated + 1] = tables.overlay(outcome, { number = number })
-        dated[#dated].trial = nil
+        timed[#timed + 1] = tables.overlay(outcome, { number = number })
+        timed[#timed].trial = nil
       end
     end
-    last[#last + 1] = result_of(node, outcomes)
+    verdicts[#verdicts + 1] = result_of(node, outcomes)
   end
-  table.sort(dated, function(one, other)
+  table.sort(timed, function(one, other)
     return one.time < other.time
   end)
   local first = tables.overlay(results.run, { arm = arm.name, directory = arm.directory })
   first.experiment = nil
-  return tables.join({ first }, plans, dated, last)
+  return tables.join({ first }, plans, timed, verdicts)
 end
 
---- Only the output of what went wrong is copied.
+--- Only the output of failures and incidents is copied.
 ---@param results outlast.Results
 function arm_runs.write(results)
   local trial_table, recorded = results:read_trials(), results:arms()

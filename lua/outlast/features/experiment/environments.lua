@@ -1,4 +1,4 @@
---- Reading a good and a bad environment, as two arms.
+--- Reads a good and a bad environment as two arms.
 local BundleReader = require "outlast.store.bundle_reader"
 local Folder = require "outlast.store.folder"
 local Results = require "outlast.store.results"
@@ -11,8 +11,8 @@ local tables = require "outlast.util.tables"
 local visibility = require "outlast.model.visibility"
 local words = require "outlast.util.words"
 
---- A shell's own bookkeeping.
-local OF_THE_SHELL = tables.set { "_", "OLDPWD", "PWD", "SHLVL" }
+--- Variables that a shell sets for itself.
+local SHELL_VARIABLES = tables.set { "_", "OLDPWD", "PWD", "SHLVL" }
 
 --- The quoted piece of a shell's word that begins at `first`, and where the next begins.
 ---@param word string
@@ -30,7 +30,7 @@ local function read_piece(word, first)
   return piece, first + (after or 0) - 1
 end
 
---- A value as a shell or a .env file quotes it. Nil if a quote is not closed.
+--- Removes the quotes of a shell or a .env file from a value. Nil if a quote is not closed.
 ---@param value string
 ---@return string?
 local function unquote(value)
@@ -42,17 +42,17 @@ local function unquote(value)
     end
     pieces[#pieces + 1], at = piece, after
   end
-  -- Otherwise any quotes are part of it, as in "-a" "-b".
+  -- Otherwise any quotes are part of the value, as in "-a" "-b".
   local is_whole = at and (value:find("^%s*$", at) or value:find("^%s+#", at))
   return is_whole and table.concat(pieces) or value
 end
 
---- As `env`, `printenv` or `export -p` print them, or a .env file has them.
+--- Parses the output of `env`, `printenv` or `export -p`, or a .env file.
 ---@param text string
 ---@return table<string, string>
 local function parse_lines(text)
   local variables, number, next_line = {}, 0, (text .. "\n"):gmatch "(.-)\n"
-  local is_printed = tables.any(tables.keys(OF_THE_SHELL), function(name)
+  local is_printed = tables.any(tables.keys(SHELL_VARIABLES), function(name)
     return ("\n" .. text):find("\n" .. name .. "=", 1, true)
   end)
   local function read()
@@ -62,20 +62,19 @@ local function parse_lines(text)
   for line in read do
     local bare = line:gsub("^%s*export%s+", ""):gsub("^%s*declare %-%a+%s+", "")
     local name, value = bare:match "^%s*([^%s=#][^%s=]*)=(.*)$"
-    local began = number
-    if name and value:find "^%(%) {" then -- an exported function, which is for bash alone
+    local first_line = number
+    if name and value:find "^%(%) {" then -- an exported function, which only bash uses
       while value and not (value == "}" or value:find "^%(%) {.*}$") do
         value = read()
       end
     elseif name then
       while not unquote(value) do
-        value = value
-          .. "\n"
-          .. (read() or failure.raise("line %d: its quote is never closed", began))
+        local more = read() or failure.raise("line %d: its quote is never closed", first_line)
+        value = value .. "\n" .. more
       end
       local is_bare = unquote(value) == value and not is_printed
       if is_bare and value:find "%s#" then
-        failure.raise("line %d: the `#` may begin a comment or not: quote the value", began)
+        failure.raise("line %d: the `#` may begin a comment or not: quote the value", first_line)
       end
       variables[name] = is_bare and words.trim(value) or unquote(value)
     elseif
@@ -89,7 +88,7 @@ local function parse_lines(text)
   return variables
 end
 
---- As `env -0` prints them, and /proc has them.
+--- Parses the output of `env -0`, or /proc/PID/environ.
 ---@param bytes string
 ---@return table<string, string>
 local function parse_exact(bytes)
@@ -113,21 +112,20 @@ local function read(path)
   end
   local bytes = file.read_saved(path)
   local text = failure.within(path, lists.text_of, bytes)
-  return failure.within(
-    path,
-    text:find "\0" and parse_exact or parse_lines,
-    text:find "\0" and bytes or text
-  )
+  if text:find "\0" then
+    return failure.within(path, parse_exact, bytes)
+  end
+  return failure.within(path, parse_lines, text)
 end
 
---- Each arm has its own variables, and lacks those that only the other has. Secrets would have to
---- be written down, and GPUs are outlast's to choose, so those stay as they are exported.
+--- Each arm sets its own variables, and unsets those that only the other arm has. Secrets must not
+--- be saved, and outlast chooses the GPUs, so those variables keep their exported values.
 ---@param good string
 ---@param bad string
 ---@return outlast.Arm[]
----@return table<string, string> shared what both have, and is nobody's business to write down
+---@return table<string, string> shared other variables with equal values, which must not be saved
 return function(good, bad)
-  local given, passed_over, shared = { read(good), read(bad) }, {}, {}
+  local given, skipped, shared = { read(good), read(bad) }, {}, {}
   local arms = { { name = "good", env = {} }, { name = "bad", env = {} } }
   local pins = tables.set(visibility.VARIABLES)
   for name in tables.sorted(tables.overlay(given[1], given[2])) do
@@ -136,17 +134,17 @@ return function(good, bad)
       local value = variables[name]
       return value and environment.is_hidden(environment.hide(name, value))
     end)
-    if is_secret or pins[name] or OF_THE_SHELL[name] then
-      passed_over[#passed_over + 1] = differs and not OF_THE_SHELL[name] and name or nil
+    if is_secret or pins[name] or SHELL_VARIABLES[name] then
+      skipped[#skipped + 1] = differs and not SHELL_VARIABLES[name] and name or nil
     elseif differs or environment.is_relevant(name) then
       arms[1].env[name], arms[2].env[name] = given[1][name] or false, given[2][name] or false
     else
       shared[name] = given[1][name]
     end
   end
-  if passed_over[1] then
-    local notice = "warning: these differ too, and are not tried, being secrets or choices of GPU"
-    say("%s: %s", notice, words.some(passed_over, 10))
+  if skipped[1] then
+    local notice = "warning: these also differ, but are not tried: they are secrets or choose GPUs"
+    say("%s: %s", notice, words.some(skipped, 10))
   end
   return arms, shared
 end

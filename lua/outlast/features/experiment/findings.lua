@@ -1,4 +1,4 @@
---- An experiment's answer as data: what experiment.json has, and every other format words.
+--- An experiment's findings as data. This is experiment.json, and the input of every other format.
 local json = require "outlast.core.json"
 local states = require "outlast.model.states"
 local statistics = require "outlast.engine.trials.statistics"
@@ -6,9 +6,9 @@ local tables = require "outlast.util.tables"
 
 local findings = {}
 
---- Of some trials under one arm. Those that were skipped or missed count for no rate.
+--- The failure rate of some trials under one arm. Skipped and missed trials are not in the rate.
 ---@class outlast.Rate: outlast.Sample
----@field name string the arm's
+---@field name string of the arm
 ---@field rate? number percent
 ---@field low number
 ---@field high number
@@ -18,11 +18,11 @@ local findings = {}
 
 ---@class outlast.ArmFindings: outlast.Rate, outlast.Judgement
 ---@field outlook? outlast.Outlook if it is inconclusive
----@field source string its folder, within the experiment's
+---@field source string its folder, relative to the experiment's folder
 ---@field differences string[] from the baseline
 ---@field same_as? string an earlier arm that it does not differ from
 ---@field incidents integer
----@field drifted? boolean its differences were others in an earlier launch
+---@field drifted? boolean its differences from the baseline changed between launches
 
 ---@class outlast.TestFindings
 ---@field node string
@@ -44,18 +44,23 @@ local findings = {}
 ---@field arms outlast.ArmFindings[]
 ---@field tests outlast.TestFindings[]
 ---@field classes { class: string, tests: integer, arms: outlast.Rate[] }[]
----@field changed outlast.ChangedTest[] whose rates differ from the baseline's, the surest first
----@field left_out outlast.Result[] tests and files that were held back, or could not be collected
+---@field changed outlast.ChangedTest[] tests whose rate differs from the baseline, by p-value
+---@field left_out outlast.Result[] tests and files that were excluded, deferred or not collected
 ---@field quarantined string[]
 ---@field rebuilt string[] how the build changed between its launches
 ---@field shrunk? outlast.Finding
 
+---@param results outlast.Results
+---@return string[]
+local function sampled_nodes(results)
+  return (results:last "sample" or { nodes = {} }).nodes
+end
+
 ---@param design outlast.Design
 ---@return outlast.Rate[] one for each arm
 local function blank_rates(design)
-  local rates = {}
-  for index, arm in ipairs(design.arms) do
-    rates[index] = {
+  return tables.map(design.arms, function(arm)
+    return {
       name = arm.name,
       trials = 0,
       failures = 0,
@@ -63,8 +68,7 @@ local function blank_rates(design)
       missed = json.object {},
       signatures = json.object {},
     }
-  end
-  return rates
+  end)
 end
 
 ---@param total table
@@ -75,14 +79,6 @@ local function add_counts(total, counts)
   end
 end
 
----@param rates outlast.Rate[]
-local function add_intervals(rates)
-  for _, rate in ipairs(rates) do
-    local found = statistics.rate(rate)
-    rate.rate, rate.low, rate.high = found.rate, found.low, found.high
-  end
-end
-
 ---@param data outlast.ExperimentFindings
 ---@param results outlast.Results
 ---@param trial_table outlast.TrialTable
@@ -90,7 +86,7 @@ local function add_rates(data, results, trial_table)
   local design, classes = results.run.experiment, {}
   ---@cast design outlast.Design
   data.arms, data.tests, data.classes = blank_rates(design), {}, {}
-  for position, node in ipairs((results:last "sample" or { nodes = {} }).nodes) do
+  for position, node in ipairs(sampled_nodes(results)) do
     local name = results:get(node) and results.table:key_of(node, "class") or node
     if not classes[name] then
       classes[name] = { class = name, tests = 0, arms = blank_rates(design) }
@@ -100,19 +96,22 @@ local function add_rates(data, results, trial_table)
     data.tests[position], class.tests = test, class.tests + 1
     for index, arm in ipairs(design.arms) do
       local counts, missed, causes = trial_table:count(arm.name, node, design.trials)
-      for _, whole in ipairs { data, class, test } do
-        add_counts(whole.arms[index], counts)
-        add_counts(whole.arms[index].missed, missed)
-        add_counts(whole.arms[index].signatures, causes)
+      for _, group in ipairs { data, class, test } do
+        add_counts(group.arms[index], counts)
+        add_counts(group.arms[index].missed, missed)
+        add_counts(group.arms[index].signatures, causes)
       end
     end
   end
-  for _, whole in ipairs(tables.join({ data }, data.classes, data.tests)) do
-    add_intervals(whole.arms)
+  for _, group in ipairs(tables.join({ data }, data.classes, data.tests)) do
+    for _, rate in ipairs(group.arms) do
+      local found = statistics.rate(rate)
+      rate.rate, rate.low, rate.high = found.rate, found.low, found.high
+    end
   end
 end
 
---- Arms are one family of comparisons, and tests under them another.
+--- The correction for multiple comparisons is applied separately to the arms and to single tests.
 ---@param data outlast.ExperimentFindings
 local function add_verdicts(data)
   local by_arm, by_test, candidates = {}, {}, {}
@@ -147,7 +146,7 @@ end
 
 ---@param data outlast.ExperimentFindings
 ---@param results outlast.Results
-local function add_circumstances(data, results)
+local function add_context(data, results)
   local recorded, incidents, drifted = results:arms(), {}, {}
   for _, earlier in ipairs(results:all "arm") do
     drifted[earlier.name] = drifted[earlier.name] or earlier.drifted
@@ -162,27 +161,26 @@ local function add_circumstances(data, results)
     arm.differences, arm.same_as, arm.incidents =
       record.differences, record.same_as, incidents[arm.name] or 0
   end
-  local sampled = tables.set((results:last "sample" or { nodes = {} }).nodes)
+  local sampled = tables.set(sampled_nodes(results))
   data.left_out, data.rebuilt = {}, {}
   for result in results:each() do
-    data.left_out[#data.left_out + 1] = result.reason ~= "pending"
-        and not sampled[result.node]
-        and result
-      or nil
+    if result.reason ~= "pending" and not sampled[result.node] then
+      table.insert(data.left_out, result)
+    end
   end
   for _, survey in ipairs(results:all "survey") do
     data.rebuilt = tables.join(data.rebuilt, survey.changes or {})
   end
 end
 
---- Of all its trials, with those that are planned and have no outcome as pending.
+--- Counts all trials. A planned trial with no outcome is pending.
 ---@param results outlast.Results
 ---@param trial_table outlast.TrialTable
 ---@return outlast.Tally
 function findings.tally(results, trial_table)
   local design, tally = results.run.experiment, trial_table:tally()
   ---@cast design outlast.Design
-  local pending = #(results:last "sample" or { nodes = {} }).nodes * #design.arms * design.trials
+  local pending = #sampled_nodes(results) * #design.arms * design.trials
   for _, arm in ipairs(design.arms) do
     pending = pending - trial_table:tally(arm.name).total
   end
@@ -214,7 +212,7 @@ function findings.of(results)
   end
   add_rates(data, results, trial_table)
   add_verdicts(data)
-  add_circumstances(data, results)
+  add_context(data, results)
   return data
 end
 

@@ -1,4 +1,4 @@
---- Starting an experiment: from its file and its flags to the design that its run freezes.
+--- Starts an experiment: turns its file and flags into the design that its run freezes.
 local Results = require "outlast.store.results"
 local arms = require "outlast.model.arms"
 local environment = require "outlast.util.environment"
@@ -15,7 +15,7 @@ local tables = require "outlast.util.tables"
 
 local DEFAULT_TRIALS, DEFAULT_SEED = 20, 1
 
---- Where the file has a key of the same name, these have the last word.
+--- These options override the file's keys of the same name.
 ---@class outlast.ExperimentOptions: outlast.Options
 ---@field file? string a policy that may have `targets`, `arms`, `trials`, `sample` and `seed`
 ---@field arms? outlast.Arm[]
@@ -34,20 +34,16 @@ local DEFAULT_TRIALS, DEFAULT_SEED = 20, 1
 ---@param options outlast.ExperimentOptions
 local function check(options)
   if (options.good == nil) ~= (options.bad == nil) then
-    failure.raise "--good and --bad go together"
+    failure.raise "--good and --bad must be given together"
   elseif options.good and (options.arms or (options.vary or {})[1]) then
-    failure.raise "--good and --bad are the arms, and so cannot go with others"
+    failure.raise "--good and --bad define both arms, so they cannot be used with other arms"
   elseif options.only and not options.from then
     local target = (options.targets or {})[1]
-    failure.raise(
-      "--only chooses among the tests of an earlier run: %s",
-      target and target .. " is no run folder" or "name that run too"
-    )
+    local advice = target and target .. " is not a run folder" or "name that run too"
+    failure.raise("--only chooses among the tests of an earlier run: %s", advice)
   elseif options.from and not options.only then
-    failure.raise(
-      "say which tests of %s to take, such as --only SIGABRT or --only flaky",
-      options.from
-    )
+    local advice = "say which tests of %s to take, such as --only SIGABRT or --only flaky"
+    failure.raise(advice, options.from)
   elseif options.from and (options.targets or {})[1] then
     local advice =
       "the tests come from %s or from targets, not both: narrow it with --select or --regex"
@@ -57,7 +53,7 @@ local function check(options)
   end
 end
 
---- A name that any file system and any compiler's command line will take.
+--- A folder name that is valid on any file system, and on any compiler's command line.
 ---@param name string
 ---@param taken table<string, true?>
 ---@return string
@@ -76,14 +72,14 @@ end
 ---@param policy outlast.Policy
 ---@return outlast.Design
 local function design_of(options, policy)
-  local design, taken =
-    {
-      arms = {},
-      trials = options.trials or policy.trials or DEFAULT_TRIALS,
-      seed = options.seed or policy.seed or DEFAULT_SEED,
-      sample = options.sample or policy.sample,
-      shrink = options.shrink or options.good ~= nil or nil,
-    }, {}
+  local taken = {}
+  local design = {
+    arms = {},
+    trials = options.trials or policy.trials or DEFAULT_TRIALS,
+    seed = options.seed or policy.seed or DEFAULT_SEED,
+    sample = options.sample or policy.sample,
+    shrink = options.shrink or options.good ~= nil or nil,
+  }
   for index, arm in ipairs(arms.cross(options.arms or policy.arms, options.vary or {})) do
     design.arms[index] = {
       name = arm.name,
@@ -94,15 +90,13 @@ local function design_of(options, policy)
     }
   end
   local first, second = design.arms[1], design.arms[2]
-  if design.shrink and #design.arms ~= 2 then
-    failure.raise(
-      "--shrink takes two arms, and there %s",
-      second and "are " .. #design.arms or "is one"
-    )
-  elseif
-    design.shrink and (first.python ~= second.python or first.directory ~= second.directory)
-  then
-    failure.raise "--shrink takes arms that differ in their variables alone"
+  if not design.shrink then
+    return design
+  elseif #design.arms ~= 2 then
+    local count = second and "are " .. #design.arms or "is one"
+    failure.raise("--shrink takes two arms, and there %s", count)
+  elseif first.python ~= second.python or first.directory ~= second.directory then
+    failure.raise "--shrink takes arms that differ only in their variables"
   end
   return design
 end
@@ -137,17 +131,17 @@ return function(options)
   if earlier then
     run.expect_settings(earlier)
   end
-  local particulars = {
+  local identity = {
     experiment = options.file and file.read(options.file) or "",
     from = earlier and earlier.run.time,
   }
   for _, key in ipairs { "arms", "vary", "shrink", "only", "sample", "trials", "seed" } do
-    particulars[key] = options[key]
+    identity[key] = options[key]
   end
-  particulars.vary = particulars.vary or {}
+  identity.vary = identity.vary or {}
 
   return run.start(options, {
-    request = request.digest(options, particulars),
+    request = request.digest(options, identity),
     inherit = earlier and function()
       return rerun.choose(earlier, options --[[@as table]])
     end,

@@ -1,4 +1,4 @@
---- The programme of an experiment: so many trials of each test under each arm.
+--- The mode of an experiment: a fixed number of trials of each test under each arm.
 local Results = require "outlast.store.results"
 local arm_runs = require "outlast.features.experiment.arm_runs"
 local console = require "outlast.core.console"
@@ -17,11 +17,11 @@ local MAX_TRIALS = 200000
 ---@class outlast.ExperimentMode: outlast.TrialMode
 local mode = {
   findings = findings.of,
-  document = require "outlast.features.experiment.document",
+  document = require("outlast.features.experiment.document").sections,
   as_source = arm_runs.source_of,
 }
 
---- The tests are drawn once, so that a resume cannot change what the experiment is about.
+--- The sample is drawn once, so that a resume cannot change the experiment's tests.
 ---@param candidates string[]
 ---@param design outlast.Design
 ---@return table record
@@ -29,7 +29,7 @@ local function draw_sample(candidates, design)
   local nodes = schedule.sample(candidates, design)
   local trials = 1.0 * #nodes * #design.arms * design.trials
   if trials > MAX_TRIALS then
-    local advice = "that is %.0f trials, each in a process of its own, and the limit is %s: use "
+    local advice = "the experiment has %.0f trials, each a process, and the limit is %s: use "
       .. "--sample, or fewer --trials"
     failure.raise(advice, trials, words.number(MAX_TRIALS))
   end
@@ -66,11 +66,7 @@ function mode.perform(launch, runner)
     return
   end
   for _, turn in ipairs(schedule.turns(sample.nodes, design, runner:count_lanes())) do
-    runner:queue(
-      { arm_env = envs[turn.arm], node = sample.nodes[turn.node] },
-      turn.trial,
-      turn.lane
-    )
+    runner:queue({ arm_env = envs[turn.arm], node = sample.nodes[turn.node] }, turn.trial, turn.gpu)
   end
   runner:run(findings.tally(launch.results(), runner.trials))
   if design.shrink and not launch.is_stopping() then
@@ -98,7 +94,7 @@ function mode.exit_status(launch)
   return none_ran and failure.status.bad or failure.status.ok
 end
 
---- These can all be made again from the journal, so a full disk costs nothing that a resume lacks.
+--- All these files are generated from the journal, so after a full disk a resume writes them.
 ---@param folder outlast.Folder
 local function save(folder)
   local results = Results.read(folder)
@@ -111,23 +107,20 @@ end
 ---@param results outlast.Results
 ---@return string[]
 local function why_no_trials(results)
-  local said = { "No test could be tried." }
+  local lines = { "No test could be tried." }
   for result in results:each() do
-    local why = ("%s: %s: %s"):format(
-      result.node,
-      result.reason or result.state,
-      phrases.cause(result)
-    )
-    said[#said + 1] = #said <= 10 and "  " .. words.line(why) or nil
+    local state = result.reason or result.state
+    local why = ("%s: %s: %s"):format(result.node, state, phrases.cause(result))
+    lines[#lines + 1] = #lines <= 10 and "  " .. words.line(why) or nil
   end
   local arms = results.run.experiment.arms
-  local advice = "The tests are collected under the first arm, %s: put one first that can."
-  said[#said + 1] = said[2]
-      and arms[2]
-      and results:tally().error > 0
-      and advice:format(arms[1].name)
-    or nil
-  return said[2] and said or { "No tests were selected." }
+  if not lines[2] then
+    return { "No tests were selected." }
+  elseif arms[2] and results:tally().error > 0 then
+    local advice = "The tests are collected under the first arm, %s: put an arm first that works."
+    lines[#lines + 1] = advice:format(arms[1].name)
+  end
+  return lines
 end
 
 function mode.finish(launch)
@@ -141,7 +134,7 @@ function mode.finish(launch)
   end
   local problem = failure.catch(save, launch.folder)
   local saved = "In %s: experiment.json, experiment.html, and each arm as a source in arms/"
-  launch.note_unwritten(problem, "a resume writes it")
+  launch.note_unwritten(problem, "resume to write it")
   return problem and {} or { saved:format(launch.folder.name), "" }
 end
 

@@ -1,4 +1,4 @@
---- The words of run_tests.py's log, which people's monitors and outlast itself read.
+--- The format of run_tests.py's log. Users' monitoring scripts read it, and so does outlast.
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
@@ -13,13 +13,13 @@ local LABELS = {
   { "failed", "Failed" }, { "timedout", "Timed out" }, { "missed", "Missed" },
 }
 
---- A test's own line must not be taken for one of the log's.
+--- A line that a test prints must not be mistaken for a line of the log.
 local RESERVED = {
   "\u{2713}", "\u{2717}", "%[%d+/%d+%]", "=====", "Running", "Attempt: ", "Mode: ", "Retrying ",
   "Fresh%-process retry ", "PyTorch path: ", "TEST SUMMARY", "%u[%l ]+ tests:",
 }
 
---- One test, as the log tells of it.
+--- What the log needs about one test.
 ---@class outlast.LogEntry
 ---@field result outlast.Result
 ---@field attempts outlast.Attempt[]
@@ -49,7 +49,7 @@ local function as_output(text)
   )
 end
 
---- What an attempt printed and, if it went wrong, a line like that of pytest's summary.
+--- What an attempt printed and, if it failed, a line in the style of pytest's summary.
 ---@param entry outlast.LogEntry
 ---@param attempt outlast.Attempt|outlast.Result
 ---@return string
@@ -95,7 +95,7 @@ local function by_attempt(entry, progress, limits)
   return table.concat(text) .. (ending and ending:format(result.attempts, node) or "")
 end
 
---- Otherwise only the result has one, and each bad attempt comes before it as a batch that failed.
+--- In other modes only the result has a record. Each bad attempt precedes it as a failed batch.
 ---@param entry outlast.LogEntry
 ---@param progress string
 ---@param limits outlast.LogLimits
@@ -194,7 +194,7 @@ function log_format.summary(log, results, seconds)
   return table.concat(tables.join(counts, lists)) .. RULE .. "\n\n"
 end
 
---- The state that each test was last given in a log, if there is such a file.
+--- The last state of each test in a log. Empty if the file does not exist.
 ---@param path string
 ---@return table<string, string>
 function log_format.states_in(path)

@@ -1,5 +1,5 @@
---- Keeping the log of `outlast pytorch`, and its checkpoint, in step with the journal. Nothing is
---- read back from them but what the log lacks, and trouble with them stops no test.
+--- Keeps the log and the checkpoint of `outlast pytorch` up to date with the journal. The log is
+--- only read to find what it lacks. A failure to write either file stops no test.
 local failure = require "outlast.util.failure"
 local json = require "outlast.core.json"
 local log_format = require "outlast.features.pytorch.log_format"
@@ -10,7 +10,7 @@ local words = require "outlast.util.words"
 
 ---@class outlast.LogRecord
 ---@field path string absolute
----@field beside boolean it goes by the run folder's name, whatever that comes to be
+---@field beside boolean it is named after the run folder, even if the folder is renamed
 ---@field mode "full_suite"|"csv"
 ---@field csv? string
 ---@field rerun_of? string the log whose failures it runs
@@ -21,7 +21,7 @@ local words = require "outlast.util.words"
 ---@field private log outlast.LogRecord
 ---@field private states table<string, string> as logged, by `words.line` of the node
 ---@field private attempts table<string, outlast.Attempt[]> of tests that are not logged yet
----@field private outputs table<outlast.Attempt, string|false> theirs, unless that is on the disk
+---@field private outputs table<outlast.Attempt, string|false> output that may not be on disk
 ---@field private waiting string[] the tests with no verdict as the launch began, from `first` on
 ---@field private first integer
 ---@field private done integer
@@ -30,17 +30,10 @@ local words = require "outlast.util.words"
 local LogWriter = {}
 LogWriter.__index = LogWriter
 
---- One that was left out on purpose has no place in the log, where `Missed` means a bad run.
----@param result outlast.Result
----@return boolean
-local function counts(result)
-  return result.reason ~= "excluded"
-end
-
 ---@private
 ---@param wait? boolean
 function LogWriter:check_writes(wait)
-  self.launch.note_unwritten(self.launch.save_failure(wait), "the log is behind, until a resume")
+  self.launch.note_unwritten(self.launch.save_failure(wait), "resume to complete the log")
 end
 
 ---@private
@@ -93,7 +86,7 @@ end
 
 ---@private
 ---@param result outlast.Result
-function LogWriter:enter(result)
+function LogWriter:log_result(result)
   local key, attempts = words.line(result.node), self.attempts[result.node] or {}
   self.attempts[result.node] = nil
   if self.states[key] == result.state and result.state ~= "missed" then
@@ -116,7 +109,7 @@ function LogWriter:keep(record)
   table.insert(self.attempts[record.node], record)
 end
 
---- As it ends. Its output may not have reached the disk yet.
+--- Called when an attempt ends. Its output may not have reached the disk yet.
 ---@param record outlast.Attempt
 function LogWriter:attempt(record)
   self:keep(record)
@@ -126,18 +119,19 @@ end
 ---@param record table
 function LogWriter:add(record)
   if record.event == "result" and record.state ~= "missed" and self.total then
-    self:enter(record)
+    self:log_result(record)
   end
 end
 
---- Counts the run's tests, and those of them that the log has.
+--- Counts the run's tests, and how many of them the log has. Excluded tests are left out, because
+--- `Missed` in the log means a bad run.
 ---@private
----@return outlast.Result[] all that count
+---@return outlast.Result[] the counted tests
 function LogWriter:count_tests()
   local all = {}
   self.waiting, self.first, self.done = {}, 1, 0
   for result in self.launch.results():each() do
-    all[#all + 1] = counts(result) and result or nil
+    all[#all + 1] = result.reason ~= "excluded" and result or nil
     self.waiting[#self.waiting + 1] = result.reason == "pending" and result.node or nil
     self.done = self.done + (self:has_verdict(result.node) and 1 or 0)
   end
@@ -145,7 +139,7 @@ function LogWriter:count_tests()
   return all
 end
 
---- Logs the verdicts that the log lacks: those of whole files, and any that a kill kept from it.
+--- Logs the verdicts that the log lacks: of whole files, and any lost when outlast was killed.
 ---@private
 function LogWriter:catch_up()
   local results = self.launch.results()
@@ -159,18 +153,18 @@ function LogWriter:catch_up()
   end
 end
 
---- When the tests are known.
+--- Called when the tests are known.
 function LogWriter:begin()
   self:write(log_format.plan(#self:count_tests(), self.launch.policy.batch_mode, self:limits()))
   self:catch_up()
-  for _, attempts in pairs(self.attempts) do -- an earlier launch has left those
+  for _, attempts in pairs(self.attempts) do -- these are from an earlier launch
     for _, record in ipairs(attempts) do
       self.outputs[record] = self:output_of(record) or false
     end
   end
 end
 
---- Writes the checkpoint, if there is news. It is only for monitors: a resume goes by the journal.
+--- Writes the checkpoint, if it changed. It is only for monitors: a resume uses the journal.
 function LogWriter:tick()
   self:check_writes()
   if not (self.last and self.log.checkpoint) then
@@ -195,8 +189,8 @@ function LogWriter:tick()
   self.launch.save("replace", path, text)
 end
 
---- At the end of a launch. A monitor takes the summary for the end of the run, so one that was
---- interrupted gets none, and one that was stopped counts the tests it never reached as missed.
+--- Called at the end of a launch. Monitors treat the summary as the end of the run, so there is no
+--- summary after an interruption. After a stop, the summary counts the remaining tests as missed.
 ---@param status integer
 function LogWriter:close(status)
   local all, stop = self:count_tests(), self.launch.stop()
@@ -204,7 +198,7 @@ function LogWriter:close(status)
   for _, result in ipairs(status < 128 and all or {}) do
     if result.state == "missed" and result.reason ~= "pending" then
       self.attempts[result.node] = nil
-      self:enter(result)
+      self:log_result(result)
     end
   end
   self:tick()
