@@ -76,9 +76,9 @@ def test_a_choice_narrows_the_steps_and_the_output(crashed, flags):
     [
         ("run", 2, "name the file to write with --out"),
         ("run --out a.zip", 2, "ends in .tar.zst or .tar.gz"),
-        ("run --out mine.tar.gz", 2, "outlast overwrites nothing else"),
+        ("run --out mine.tar.gz", 2, "it is not overwritten"),
         ("run --out a.tar.gz --node test_1", 2, "these IDs contain that"),
-        ("run --out a.tar.gz --only timedout", 4, "no test fits"),
+        ("run --out a.tar.gz --only timedout", 4, "no test matches"),
         ("run --out a.tar.gz --only faild", 2, "did you mean 'failed'?"),
         ("run --out a.tar.gz --image=-v", 2, "a container image's name"),
         ("run --out mine.tar.gz/a.tar.gz", 2, "mine.tar.gz"),
@@ -214,7 +214,7 @@ def test_globs_take_files_and_follow_no_link_that_leads_outside(project, tmp_pat
     assert not bundle.holding("not for them") and bundle.left_out["none/*"].startswith("nothing")
     for name in "files/logs/outside.log", "files/logs/away", "output/1.9-9.log":
         assert bundle.left_out[name] == "it is a link that leads outside"
-    assert "no plain file" in bundle.left_out["files/logs/pipe.log"]
+    assert "not a regular file" in bundle.left_out["files/logs/pipe.log"]
     assert "compressed" in bundle.left_out["files/logs/packed.log"]
 
 
@@ -240,7 +240,7 @@ def test_it_replaces_no_bundle_of_a_run_that_began_in_the_same_second(crashed):
     records[0]["time"] = int(records[0]["time"]) + 0.0000005
     crashed.rewrite_journal(records)
     assert (
-        "no bundle of this run"
+        "not a bundle of this run"
         in crashed.outlast("bundle", "run", "--out", "repro.tar.zst", expect=2).stderr
     )
 

@@ -66,7 +66,7 @@ def test_cores_stay_within_their_number_and_their_bytes(project):
     big = "ballast = b'x' * (64 << 20); "
     project.write_cases("test_a.py", big + "os.abort()", SEGFAULT)
     done = project.run_once("test_a.py", *cores(project, "keep = 2, max_bytes = '8M'"), expect=1)
-    assert "cut short by the budget" in done.stderr and "max_bytes is used up" in done.stderr
+    assert "truncated by the budget" in done.stderr and "max_bytes is used up" in done.stderr
     (dump,) = index(project)["tried"][0]["dumps"]
     assert 0 < os.stat(project.run_folder / dump["file"]).st_blocks * 512 <= 8 << 20
 
@@ -107,7 +107,7 @@ def test_a_stops_bundle_is_made_before_any_try_and_again_after(project):
     project.write_cases("test_a.py", "os.abort()")
     policy = project.policy("{ cores = { keep = 1, min_free = 0 }, bundle = { at_stop = true } }")
     said = project.run_once("test_a.py", "--stop-on-failure", *policy, expect=5).stderr
-    assert said.index("Wrote ") < said.index("for a core of") < said.rindex("Wrote ")
+    assert said.index("Wrote ") < said.index("to get a core of") < said.rindex("Wrote ")
     assert "1-SIGABRT/core" in Bundle(project, "run/bundles/stop-1.tar.zst").readme
 
 

@@ -112,7 +112,7 @@ def test_a_wedged_host_can_be_bundled_and_the_wedge_runs_only_behind_its_flag(pr
     assert " D " in bundle.read("evidence/1.1/processes.txt")
     assert json.loads(bundle.read("stop.json"))["rule"] == "wedge"
     step = bundle.readme.partition("### Step 2")[2]
-    assert step.index("can take the host down") < step.index("--include-quarantined")
+    assert step.index("can crash the host") < step.index("--include-quarantined")
     assert "can crash this host: 1" in bundle.repro("--all", expect=1)
     bundle.repro("--step", "2", expect=64)
     assert len(project.notes("wedged")) == 1
@@ -179,7 +179,7 @@ def test_a_step_that_begins_with_a_quarantined_test_is_held_back_too(project):
     lost = "test_a.py::test_0", "failed", 2e9, {"quarantined": True}
     project.outlast("merge", "run", project.write_results("lost.jsonl", lost), "--out", "all")
     bundle = pack(project, source="all")
-    assert "can take the host down" in bundle.readme
+    assert "can crash the host" in bundle.readme
     bundle.repro(expect=64)
     assert len(project.notes("risky")) == 1
 

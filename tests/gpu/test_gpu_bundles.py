@@ -44,4 +44,4 @@ def test_it_names_the_rocm_that_hip_is_from_and_warns_of_a_crash_on_a_gpu(projec
     project.run_once("test_a.py", "--hip-library", library, expect=1)
     readme = pack(project).readme
     assert "ROCm: `6.4.1-83`" in readme
-    assert readme.index("take the host down") < readme.index("--step 1")
+    assert readme.index("crash the host") < readme.index("--step 1")

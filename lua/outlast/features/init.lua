@@ -1,8 +1,8 @@
---- The table of features: all that the other layers know of them. model/features.lua has the
---- fields. Each module is loaded when it is first needed, so that a quick command stays quick.
+--- The table of features, which is all that the other layers know about them. model/features.lua
+--- has the fields. Each module is loaded on first use, so that short commands start quickly.
 local features = require "outlast.model.features"
 
-local experiment = {}
+local experiment, bisect, slurm, pytorch, bundle, cores = {}, {}, {}, {}, {}, {}
 
 function experiment.kind(run)
   local function load()
@@ -11,8 +11,6 @@ function experiment.kind(run)
   return run.experiment
     and { name = "experiment", title = "an experiment", trial_mode = load, design = run.experiment }
 end
-
-local bisect = {}
 
 function bisect.kind(run)
   local function load()
@@ -23,8 +21,6 @@ function bisect.kind(run)
     and { name = "bisect", title = "a bisection", trial_mode = load, subject = subject }
 end
 
-local slurm = {}
-
 function slurm.kind(run)
   return (run.request == "plan" or run.request == "shard") and { name = "run", is_part = true }
 end
@@ -34,26 +30,21 @@ function slurm.observer(launch)
     and require("outlast.features.slurm.jobs").plan_observer
 end
 
-local pytorch = {}
-
 function pytorch.observer(launch)
   local log = not launch.options.collect_only and launch.results().run.log
   return log and require("outlast.features.pytorch.log_writer").open(launch, log)
 end
 
-local bundle = {}
-
-function bundle.after_launch(launch, made)
-  if made.stop and launch.policy.bundle.at_stop then
-    require("outlast.features.bundle").at_stop(launch, made)
+function bundle.after_launch(launch, outcome)
+  if outcome.stop and launch.policy.bundle.at_stop then
+    require("outlast.features.bundle").at_stop(launch, outcome)
   end
 end
 
-local cores = {}
-
-function cores.after_launch(launch, made)
-  return (launch.policy.cores.keep or 0) > 0 and require "outlast.features.cores"(launch, made)
+function cores.after_launch(launch, outcome)
+  return (launch.policy.cores.keep or 0) > 0
+    and require("outlast.features.cores").after_launch(launch, outcome)
 end
 
--- The bundle comes before the cores, since crashing a test again may take the host down.
+-- The bundle comes before the cores, because crashing a test again may crash the host.
 features.all = { experiment, bisect, slurm, pytorch, bundle, cores }

@@ -1,5 +1,5 @@
---- The list of what is to go into a bundle, and of what is not. Every file from the disk is
---- vetted here.
+--- The list of the files that go into a bundle, and of the files that are left out. It checks every
+--- file from the disk, and applies the size limit, which counts unpacked bytes.
 local core_dumps = require "outlast.store.core_dumps"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -7,7 +7,7 @@ local redacted = require "outlast.features.bundle.redacted"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
---- What is given up first when room is short has the highest.
+--- If the bundle is too large, files with the highest rank are left out first.
 ---@enum outlast.Rank
 local RANK = {
   essential = 0,
@@ -19,14 +19,22 @@ local RANK = {
   cores = 6,
 }
 
---- How gzip, zstd, xz, bzip2, lz4, 7-Zip, zip and UTF-16 begin. No secret can be seen in those.
+--- The first bytes of gzip, zstd, xz, bzip2, lz4, 7-Zip, zip and UTF-16. Masking cannot read them.
 local OPAQUE = {
   "\31\139", "\40\181\47\253", "\2537zXZ", "BZh", "\4\34\77\24", "7z\188\175", "PK\3\4",
   "\255\254", "\254\255",
 }
 
---- Up to this size, a JSON file is kept well formed.
+--- Up to this size, a JSON file is masked so that it stays valid JSON.
 local LARGEST_JSON = 16 << 20
+
+--- A shorter piece of a log is useless.
+local SHORTEST_CUT = 4096
+
+--- The most that the manifest needs for each file (without its path), and for its other fields.
+local ENTRY_BYTES, MANIFEST_BYTES = 256, 1024
+
+local GAP = "\n[outlast: %d bytes were cut here, to fit the bundle]\n"
 
 ---@class outlast.Item
 ---@field name string within the bundle
@@ -37,6 +45,10 @@ local LARGEST_JSON = 16 << 20
 ---@field is_text? boolean it can be cut
 ---@field is_clean? boolean its secrets are hidden already
 ---@field executable? boolean
+
+---@class outlast.Packing: outlast.Item
+---@field parts outlast.Part[]
+---@field whole? integer its size before it was cut
 
 ---@class outlast.Omission
 ---@field path string
@@ -57,14 +69,14 @@ function Contents.new(mask)
   return setmetatable({ items = {}, left_out = {}, mask = mask, named = {} }, Contents)
 end
 
---- A name that holds no secret, and is the same in the manifest as in the archive.
+--- A name that contains no secret, and is the same in the manifest as in the archive.
 ---@private
 ---@param name string
 ---@param rank outlast.Rank
 ---@return string
 function Contents:name_for(name, rank)
-  local is_ours = rank == RANK.essential or name:find "^output/[%w._-]*$"
-  return is_ours and name or words.line(self.mask:apply(name))
+  local is_generated = rank == RANK.essential or name:find "^output/[%w._-]*$"
+  return is_generated and name or words.line(self.mask:apply(name))
 end
 
 ---@param name string
@@ -88,16 +100,16 @@ function Contents:add(item)
   self.named[item.name] = item.path or true
 end
 
---- Something that outlast has written, from what had its secrets hidden.
+--- Adds a file that outlast generated from masked data.
 ---@param name string
 ---@param text string
----@param rank? outlast.Rank unless it is essential
+---@param rank? outlast.Rank the default is essential
 function Contents:add_text(name, text, rank)
   local item = { name = name, rank = rank or RANK.essential, size = #text, text = text }
   self:add(tables.overlay(item, { executable = text:find "^#!" ~= nil }))
 end
 
---- A test's own file, which has been read.
+--- Adds a test's source file, and masks its secrets.
 ---@param name string
 ---@param source string
 ---@return string name in the bundle
@@ -111,7 +123,7 @@ end
 ---@param head string
 ---@param rank outlast.Rank
 ---@return string?
-local function objection_to(name, head, rank)
+local function reason_to_refuse(name, head, rank)
   local core = rank ~= RANK.cores and core_dumps.kind(name:match "[^/]*$", head)
   local is_opaque = rank == RANK.files
     and tables.any(OPAQUE, function(mark)
@@ -133,16 +145,16 @@ function Contents:add_file(name, path, base, rank)
     local is_link = file.real_path(path) ~= nil
     return self:leave_out(name, is_link and "it is a link that leads outside" or "it is not there")
   elseif facts.kind ~= "file" then
-    local reason = facts.kind == "folder" and "it is a link to a folder" or "it is no plain file"
-    return self:leave_out(name, reason)
+    local kind = facts.kind == "folder" and "a link to a folder" or "not a regular file"
+    return self:leave_out(name, "it is " .. kind)
   elseif real:find "^/proc/" or real:find "^/sys/" then
-    return self:leave_out(name, "the kernel's files have no true size: have a command print it")
+    return self:leave_out(name, "/proc and /sys files have no real size: print it in a command")
   end
   local head, problem = core_dumps.head(real)
-  local objection = not head and "it cannot be read: " .. problem
-    or objection_to(name, head --[[@as string]], rank)
-  if objection or not head then
-    return self:leave_out(name, objection --[[@as string]], facts.size)
+  local refusal = not head and "it cannot be read: " .. problem
+    or reason_to_refuse(name, head --[[@as string]], rank)
+  if refusal or not head then
+    return self:leave_out(name, refusal --[[@as string]], facts.size)
   end
   local item = { name = name, rank = rank, size = facts.size, path = real }
   item.is_text = not head:find "\0" or name:find "^output/" ~= nil
@@ -153,7 +165,7 @@ function Contents:add_file(name, path, base, rank)
   self:add(item)
 end
 
---- Sorted. One that cannot be listed is left out.
+--- The sorted names in a folder. A folder that cannot be listed is recorded as left out.
 ---@param name string
 ---@param path string of a folder
 ---@return string[]
@@ -165,22 +177,99 @@ function Contents:names_in(name, path)
   return names or {}
 end
 
---- A file, or a folder with all that is in it. Nothing if there is no such thing.
+--- Adds a file, or a folder with all its contents. Does nothing if the path does not exist.
 ---@param name string
 ---@param path string
 ---@param base string
 ---@param rank outlast.Rank
----@param passes_over? fun(path: string): any
-function Contents:add_tree(name, path, base, rank, passes_over)
+---@param is_skipped? fun(path: string): any
+function Contents:add_tree(name, path, base, rank, is_skipped)
   local facts = file.facts(path)
-  if not facts or passes_over and passes_over(path) then
+  if not facts or is_skipped and is_skipped(path) then
     return
   elseif facts.kind ~= "folder" or not redacted.confined(base, path) then
     return self:add_file(name, path, base, rank)
   end
   for _, inner in ipairs(self:names_in(name, path)) do
-    self:add_tree(name .. "/" .. inner, path .. "/" .. inner, base, rank, passes_over)
+    self:add_tree(name .. "/" .. inner, path .. "/" .. inner, base, rank, is_skipped)
   end
+end
+
+---@param item outlast.Item
+---@return outlast.Packing
+local function whole(item)
+  return tables.overlay(item, { parts = { item.text or { item.path, 0, item.size } } })
+end
+
+--- Cuts out the middle of a log. It keeps more of the end, which is the most useful part.
+---@param item outlast.Item
+---@param room integer
+---@return outlast.Packing
+local function cut(item, room)
+  local kept = room - #GAP:format(item.size)
+  local head, gap = kept // 4, GAP:format(item.size - kept)
+  local parts = { { item.path, 0, head }, gap, { item.path, item.size - kept + head, kept - head } }
+  return tables.overlay(item, { parts = parts, size = kept + #gap, whole = item.size })
+end
+
+--- Small files go in whole, and the larger files share the remaining room.
+---@param items outlast.Item[] of one rank
+---@param room integer
+---@param packed table<outlast.Item, outlast.Packing?>
+---@return integer room
+local function share(items, room, packed)
+  table.sort(items, function(one, other)
+    return one.size < other.size or one.size == other.size and one.name < other.name
+  end)
+  local total = 0
+  for _, item in ipairs(items) do
+    total = total + item.size
+  end
+  for index, item in ipairs(items) do
+    local fair = total <= room and room or math.max(room // (#items - index + 1), SHORTEST_CUT)
+    if item.size <= math.min(item.is_text and fair or room, room) then
+      packed[item] = whole(item)
+    elseif item.is_text and fair <= room then
+      packed[item] = cut(item, fair)
+    end
+    room, total = room - (packed[item] and packed[item].size or 0), total - item.size
+  end
+  return room
+end
+
+--- Applies the size limit, and adds to `left_out`. Essential files go in even above the limit.
+---@param cap integer
+---@return outlast.Packing[]
+function Contents:fit(cap)
+  local room, by_rank, packed, packings = cap - MANIFEST_BYTES, {}, {}, {}
+  for _, omission in ipairs(self.left_out) do
+    room = room - ENTRY_BYTES - #omission.path - #omission.reason
+  end
+  for _, item in ipairs(self.items) do
+    room = room - ENTRY_BYTES - #item.name
+    if item.rank == RANK.essential then
+      packed[item], room = whole(item), room - item.size
+    else
+      by_rank[item.rank] = by_rank[item.rank] or {}
+      table.insert(by_rank[item.rank], item)
+    end
+  end
+  for rank = 1, RANK.cores do
+    room = share(by_rank[rank] or {}, math.max(room, 0), packed)
+  end
+  for _, item in ipairs(self.items) do
+    packings[#packings + 1] = packed[item]
+    if not packed[item] then
+      self:leave_out(item.name, Contents.no_room_reason(cap), item.size)
+    end
+  end
+  return packings
+end
+
+---@param cap integer
+---@return string
+function Contents.no_room_reason(cap)
+  return ("there was no room for it within bundle.max_bytes, %s"):format(words.bytes(cap))
 end
 
 return Contents

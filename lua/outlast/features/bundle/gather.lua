@@ -1,30 +1,40 @@
---- Adding what a run folder holds to a bundle's contents.
+--- Adds a run's files to a bundle's contents: its folder, and test files that git does not track.
 local Contents = require "outlast.features.bundle.contents"
 local Folder = require "outlast.store.folder"
 local core_dumps = require "outlast.store.core_dumps"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
+local paths = require "outlast.util.paths"
+local say = require "outlast.util.say"
+local secrets = require "outlast.store.secrets"
 local tables = require "outlast.util.tables"
+local test_ids = require "outlast.model.test_ids"
+local text = require "outlast.core.text"
 local words = require "outlast.util.words"
 
 local gather = {}
 
 local RANK = Contents.RANK
 
+local LARGEST_UNTRACKED = 16 << 20
+
+--- A journal is not trusted, so it can only name a file whose contents it proves that it knows.
+local SHORTEST_DIGEST = 12
+
 ---@param path string
 ---@return any
-local function is_draft(path)
+local function is_temporary(path)
   return path:find "%.part$"
 end
 
---- A folder of evidence, with a note of each command that went wrong.
+--- Adds a folder of evidence, and records each command that failed as left out.
 ---@param contents outlast.Contents
 ---@param name string
 ---@param path string
 ---@param base string
 function gather.evidence(contents, name, path, base)
-  contents:add_tree(name, path, base, RANK.evidence, is_draft)
+  contents:add_tree(name, path, base, RANK.evidence, is_temporary)
   local _, taken = failure.catch(function()
     return (file.facts(path .. "/taken.json") or {}).kind == "file"
       and json.decode(file.read(path .. "/taken.json"))
@@ -35,11 +45,11 @@ function gather.evidence(contents, name, path, base)
   end
 end
 
---- A core comes from its folder alone, and its rerun's own files stay behind.
+--- Adds only the files directly in each try's folder, and not the run folder of its rerun.
 ---@param contents outlast.Contents
 ---@param prefix string
 ---@param folder outlast.Folder
----@param chosen? table<string, true?> signatures, unless all are
+---@param chosen? table<string, true?> signatures; nil for all
 local function add_cores(contents, prefix, folder, chosen)
   for _, try in ipairs(core_dumps.read_index(folder).tried) do
     for _, inner in ipairs(contents:names_in(prefix .. try.folder, folder:file(try.folder))) do
@@ -67,25 +77,25 @@ local function chosen_signatures(generated)
   return generated.choice and chosen
 end
 
---- All of a run's but its journal and its outputs.
+--- Adds a run folder's files, except for its journal and outputs.
 ---@param contents outlast.Contents
 ---@param prefix string
 ---@param folder outlast.Folder
 ---@param generated outlast.GeneratedFiles
-function gather.surroundings(contents, prefix, folder, generated)
+function gather.run_files(contents, prefix, folder, generated)
   for _, name in ipairs { "stop.json", "frozen", "cores/cores.json" } do
-    contents:add_tree(prefix .. name, folder:file(name), folder.path, RANK.examples, is_draft)
+    contents:add_tree(prefix .. name, folder:file(name), folder.path, RANK.examples, is_temporary)
   end
   for _, inner in ipairs(contents:names_in(prefix .. "evidence", folder:file "evidence")) do
     local name = "evidence/" .. inner
-    if not is_draft(name) then
+    if not is_temporary(name) then
       gather.evidence(contents, prefix .. name, folder:file(name), folder.path)
     end
   end
   add_cores(contents, prefix, folder, chosen_signatures(generated))
 end
 
---- The same of the runs that went into a merge, where they are still to be found.
+--- Calls `run_files` for each run of a merge whose folder still exists.
 ---@param contents outlast.Contents
 ---@param all outlast.Setups[]
 ---@param generated outlast.GeneratedFiles
@@ -98,7 +108,7 @@ function gather.runs(contents, all, generated)
       ("runs/%d-%s/"):format(index, stem), each.folder and Folder.at(each.folder)
     if folder and (folder:first_record() or {}).time == each.run.time then
       prefixes[index] = prefix
-      gather.surroundings(contents, prefix, folder, generated)
+      gather.run_files(contents, prefix, folder, generated)
     else
       contents:leave_out(prefix, "the run is no longer where it was merged from, with its evidence")
     end
@@ -106,7 +116,7 @@ function gather.runs(contents, all, generated)
   return prefixes
 end
 
---- What the steps are about ranks first, and then any other failure's.
+--- Adds the tests' outputs. The examples' outputs have priority, and then those of other failures.
 ---@param contents outlast.Contents
 ---@param folder outlast.Folder
 ---@param generated outlast.GeneratedFiles
@@ -135,14 +145,91 @@ function gather.outputs(contents, folder, generated)
   for _, inner in ipairs(contents:names_in("output", folder:file "output")) do
     local name = "output/" .. inner
     if generated.choice and not ranks[name] then
-      contents:leave_out(
-        name,
-        "its test was not chosen",
-        (file.facts(folder:file(name)) or {}).size
-      )
-    elseif not is_draft(name) then
+      local size = (file.facts(folder:file(name)) or {}).size
+      contents:leave_out(name, "its test was not chosen", size)
+    elseif not is_temporary(name) then
       contents:add_file(name, folder:file(name), folder.path, ranks[name] or RANK.others)
     end
+  end
+end
+
+--- A test's file, the conftests above it and the ini file, relative to the root.
+---@param survey outlast.Survey
+---@param suite string
+---@return string[]
+local function needed_by(survey, suite)
+  local names, ini = { suite, "conftest.py" }, (survey.arguments or {})[4]
+  for after in suite:gmatch "/()" do
+    names[#names + 1] = suite:sub(1, after - 1) .. "conftest.py"
+  end
+  names[#names + 1] = ini and paths.relative(paths.absolute(ini, survey.root), survey.root)
+  return names
+end
+
+---@param survey outlast.Survey
+---@param name string
+---@return string? contents
+---@return string? why it cannot be packed
+local function read_untracked(survey, name)
+  local path, digest = paths.absolute(name, survey.root), survey.untracked[name]
+  if not paths.contains(survey.root, path) then
+    return nil, "it is outside the tests' root"
+  elseif not paths.is_regular(path) then
+    return nil, "it is no longer there"
+  elseif file.facts(file.real_path(path) or path).size > LARGEST_UNTRACKED then
+    return nil, "it is larger than " .. words.bytes(LARGEST_UNTRACKED)
+  end
+  local problem, contents = failure.catch(file.read, path)
+  if problem then
+    return nil, problem.message
+  elseif #digest < SHORTEST_DIGEST or text.sha256(contents):sub(1, #digest) ~= digest then
+    return nil, "it has changed since the run"
+  end
+  return contents
+end
+
+---@param contents outlast.Contents
+---@param survey outlast.Survey
+---@param name string
+---@return string|false # its name in the bundle
+local function add_untracked(contents, survey, name)
+  local source, why = read_untracked(survey, name)
+  if not source then
+    contents:leave_out("untracked/" .. name, "git does not track it, and " .. why)
+    say("warning: git does not track %s, and %s: send it with the bundle", name, why)
+    return false
+  end
+  secrets.learn_file(name, source)
+  local folder = words.slug(survey.untracked[name])
+  return contents:add_source(("untracked/%s/%s"):format(folder, name:match "[^/]*$"), source)
+end
+
+--- Adds the files that the steps need and git does not track, which the bundle's reader lacks. Sets
+--- `untracked` in each step's setup: their names in the bundle, by their paths from the root.
+---@param contents outlast.Contents
+---@param generated outlast.GeneratedFiles
+function gather.untracked(contents, generated)
+  local added, programs = {}, {}
+  for _, step in ipairs(generated.steps) do
+    local setup = step.setup
+    local survey = setup.survey --[[@as outlast.Survey]]
+    setup.untracked = setup.untracked or {}
+    local suite = test_ids.suite_of(step.case.result.node)
+    programs[suite] = setup.run.adapter and true or programs[suite]
+    for _, name in ipairs(needed_by(survey, suite)) do
+      local digest = (survey.untracked or {})[name]
+      if digest then
+        local key = name .. "\0" .. digest
+        if added[key] == nil then
+          added[key] = add_untracked(contents, survey, name)
+        end
+        setup.untracked[name] = added[key] or nil
+      end
+    end
+  end
+  if next(programs) then
+    local warning = "warning: the steps need these programs, which only `bundle.files` packs: %s"
+    say(warning, words.some(tables.keys(programs), 10))
   end
 end
 

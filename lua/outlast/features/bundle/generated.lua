@@ -10,7 +10,7 @@ local only = require "outlast.query.only"
 local readme = require "outlast.features.bundle.readme"
 local repro = require "outlast.features.bundle.repro"
 local setups = require "outlast.store.setups"
-local steps_of = require "outlast.features.bundle.steps"
+local steps = require "outlast.features.bundle.steps"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
@@ -19,15 +19,15 @@ local words = require "outlast.util.words"
 ---@field results outlast.Results
 ---@field groups outlast.CaseGroup[]
 ---@field steps outlast.ReproStep[]
----@field setups outlast.LaunchSetup[] the last of each run
+---@field setups outlast.LaunchSetup[] the last launch of each run
 ---@field image? string
----@field choice? string what the tests were narrowed by
+---@field choice? string the options that chose the tests
 ---@field cores outlast.CoreIndex
----@field packed? table<string, true?> the files that are in it, once that is known
+---@field packed? table<string, true?> the files in the bundle, once that is known
 local GeneratedFiles = {}
 GeneratedFiles.__index = GeneratedFiles
 
---- A test must fit `only` or be named.
+--- Chooses the tests that match `only` or are named in `node`.
 ---@param results outlast.Results
 ---@param options outlast.BundleOptions
 ---@return outlast.Case[]
@@ -43,29 +43,28 @@ local function choose(results, options)
     return named[result.node] or wanted and core.matches(result, wanted)
   end)
   if not chosen[1] then
-    local message = ("no test fits --only %s, so no bundle was made"):format(options.only)
+    local message = ("no test matches --only %s, so no bundle was made"):format(options.only)
     error(failure.new(message, failure.status.no_tests))
   end
   return chosen
 end
 
 ---@param results outlast.Results with no secrets
----@param options outlast.BundleOptions likewise
+---@param options outlast.BundleOptions with no secrets
 ---@param rules outlast.BundlePolicy
 ---@return outlast.GeneratedFiles
 function GeneratedFiles.of(results, options, rules)
-  local all, lasts, choices = setups.of(results), {}, { options.only and "--only " .. options.only }
-  for _, each in ipairs(all) do
-    lasts[#lasts + 1] = setups.find { each }
-  end
+  local all, choices = setups.of(results), { options.only and "--only " .. options.only }
   choices[#choices + 1] = options.node[1] and words.some(options.node, 3)
   local groups = cases.group(results, choose(results, options))
   local examples = options.node[1] and not options.only and math.huge or rules.examples or math.huge
   return setmetatable({
     results = results,
     groups = groups,
-    steps = steps_of(results, all, groups, examples),
-    setups = lasts,
+    steps = steps.of_groups(results, all, groups, examples),
+    setups = tables.map(all, function(each)
+      return setups.find { each }
+    end),
     image = options.image,
     choice = choices[1] and table.concat(choices, " and "),
     cores = { tried = {} },
@@ -78,23 +77,23 @@ function GeneratedFiles:has(name)
   return name and (not self.packed or self.packed[name])
 end
 
---- The runs of a merge may each have had their own, and the last one's says nothing of the others.
+--- Each run of a merge can have its own image, so the last run's image is not used for the others.
 ---@param setup outlast.LaunchSetup
 ---@return string?
 function GeneratedFiles:image_of(setup)
   if not self.results.run.merged then
     return self.image
   end
-  local is_lasts = self.image == self.setups[#self.setups].bundle.image
-  return setup.bundle.image or not is_lasts and self.image or nil
+  local is_from_last_run = self.image == self.setups[#self.setups].bundle.image
+  return setup.bundle.image or not is_from_last_run and self.image or nil
 end
 
---- As `pip freeze` has them. A merge has those of each build.
----@param lasts outlast.LaunchSetup[]
+--- The packages in the format of `pip freeze`. A merge has one list for each build.
+---@param launches outlast.LaunchSetup[]
 ---@return string
-local function packages_of(lasts)
+local function packages_of(launches)
   local lists = {}
-  for _, setup in ipairs(lasts) do
+  for _, setup in ipairs(launches) do
     local listed = { ("# %s\n"):format(words.line(setup.python.path)) }
     for name, version in tables.sorted(setup.survey and setup.survey.build.packages or {}) do
       listed[#listed + 1] = ("%s==%s\n"):format(name, version)
@@ -117,7 +116,7 @@ end
 ---@param contents outlast.Contents
 function GeneratedFiles:add_to(contents)
   local results = self.results
-  contents:add_text("README.md", readme(self))
+  contents:add_text("README.md", readme.render(self))
   contents:add_text("repro.sh", repro.script(self.steps))
   contents:add_text("report.md", formats.of_run(results, "md")())
   for _, format in ipairs { "html", "json" } do -- outlast can make these again
@@ -127,14 +126,14 @@ function GeneratedFiles:add_to(contents)
   contents:add_text("packages.txt", packages_of(self.setups))
 end
 
---- Writes the README again, so that it points to nothing that the cap has left out.
----@param packings outlast.Packing[] of which it is the first
-function GeneratedFiles:revise(packings)
+--- Writes the README again, so that it mentions no file that the size limit left out.
+---@param packings outlast.Packing[] the README is the first
+function GeneratedFiles:update_readme(packings)
   self.packed = {}
   for _, packing in ipairs(packings) do
     self.packed[packing.name] = true
   end
-  local text = readme(self)
+  local text = readme.render(self)
   packings[1].parts, packings[1].size = { text }, #text
 end
 

@@ -1,4 +1,4 @@
---- The files that a policy's globs match.
+--- Adds the files that a policy's globs match to a bundle's contents.
 local Contents = require "outlast.features.bundle.contents"
 local environment = require "outlast.util.environment"
 local file = require "outlast.core.file"
@@ -8,11 +8,13 @@ local say = require "outlast.util.say"
 local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
 
---- Where a glob begins, which is also as far as its links may lead, and its parts from there on.
+local globs = {}
+
+--- Splits a glob into its base folder and the remaining parts. No link may lead out of the base.
 ---@param glob string
 ---@param directory string
 ---@return string base
----@return string name what that is called in the bundle
+---@return string name of the base in the bundle
 ---@return string[] parts
 local function split(glob, directory)
   local base, parts = glob:find "^/" and glob:match "^[^*?[]*/":sub(1, -2) or nil, {}
@@ -22,27 +24,27 @@ local function split(glob, directory)
   return base == "" and "/" or base or directory, base and "files/_root" .. base or "files", parts
 end
 
---- A run folder is in the bundle already, or has no business there.
+--- Skips .git and run folders. A run folder is already in the bundle, or does not belong in it.
 ---@param path string
 ---@return any
-local function is_passed_over(path)
+local function is_skipped(path)
   return path:find "/%.git$" or file.kind(path .. "/journal.jsonl") and file.kind(path .. "/frozen")
 end
 
---- Adds what one glob matches. `**` is any number of folders, and a folder is all that it holds.
+--- Adds what one glob matches. `**` is any number of folders, and a folder adds all its files.
 ---@param contents outlast.Contents
 ---@param glob string
----@param directory string the run's
+---@param directory string the run's working directory
 local function add_matches(contents, glob, directory)
   local base, top, parts = split(glob, directory)
   local matched = {}
   local function descend(name, path, depth)
     local part, facts = parts[depth], file.facts(path)
-    if not facts or matched[path] or path ~= base and is_passed_over(path) then
+    if not facts or matched[path] or path ~= base and is_skipped(path) then
       return
     elseif not part or file.kind(path) == "folder" and not redacted.confined(base, path) then
       matched[path] = true
-      return contents:add_tree(name, path, base, Contents.RANK.files, is_passed_over)
+      return contents:add_tree(name, path, base, Contents.RANK.files, is_skipped)
     elseif part == "**" then
       descend(name, path, depth + 1)
     end
@@ -56,7 +58,7 @@ local function add_matches(contents, glob, directory)
   end
   local outer = base
   while glob:find "^/" and outer ~= "/" do
-    if is_passed_over(outer) then
+    if is_skipped(outer) then
       return contents:leave_out(glob, "it is within .git or a run folder")
     end
     outer = paths.parent(outer)
@@ -67,10 +69,10 @@ local function add_matches(contents, glob, directory)
   end
 end
 
---- A launch hides its secrets in all that it saves, but a test's own files are not among that.
+--- A launch masks secrets in the files that it saves, but not in files that tests write.
 ---@param launch? outlast.LaunchSetup
----@param named table<string, true> secrets, by the policy
-local function warn_of_unknown_secrets(launch, named)
+---@param named table<string, true> the secrets that the policy names
+local function warn_about_unknown_secrets(launch, named)
   local unknown = {}
   for name, value in tables.sorted(tables.overlay(named, launch and launch.environment or {})) do
     local is_unrecorded = value == true or value == environment.HIDDEN
@@ -78,20 +80,20 @@ local function warn_of_unknown_secrets(launch, named)
   end
   if unknown[1] then
     local warning = "warning: the run had secrets that are not exported here, and so cannot be "
-      .. "looked for in the files that globs match: %s"
+      .. "masked in the files that globs match: %s"
     say(warning, table.concat(unknown, " "))
   end
 end
 
 ---@param bundling outlast.Bundling
 ---@param options outlast.BundleOptions
-return function(bundling, options)
+function globs.add_files(bundling, options)
   local contents, launch, before = bundling.contents, bundling.launch, #bundling.contents.items
   for glob in tables.sorted(bundling.rules.files) do
     add_matches(contents, glob, launch and launch.run.directory or system.directory())
   end
   if #contents.items > before and not options.is_over then
-    warn_of_unknown_secrets(launch, bundling.rules.secrets)
+    warn_about_unknown_secrets(launch, bundling.rules.secrets)
   end
   for glob in tables.sorted(launch and launch.bundle.files or {}) do
     if bundling.where == "elsewhere" and not bundling.rules.files[glob] then
@@ -99,3 +101,5 @@ return function(bundling, options)
     end
   end
 end
+
+return globs

@@ -1,27 +1,27 @@
---- Making a bundle: what is to go in, what fits, and then one pass that writes it.
+--- Makes a bundle: lists its contents, applies the size limit, and writes it in one pass.
 local BundleReader = require "outlast.store.bundle_reader"
 local Contents = require "outlast.features.bundle.contents"
 local Folder = require "outlast.store.folder"
 local GeneratedFiles = require "outlast.features.bundle.generated"
 local Results = require "outlast.store.results"
-local budget = require "outlast.features.bundle.budget"
 local core_dumps = require "outlast.store.core_dumps"
-local drafts = require "outlast.features.bundle.drafts"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local gather = require "outlast.features.bundle.gather"
 local globs = require "outlast.features.bundle.globs"
 local host = require "outlast.features.bundle.host"
+local hosts = require "outlast.gpu.host"
 local json = require "outlast.core.json"
+local literal = require "outlast.util.literal"
 local masks = require "outlast.core.mask"
 local pack = require "outlast.features.bundle.pack"
+local policy = require "outlast.policy"
 local redacted = require "outlast.features.bundle.redacted"
-local rules = require "outlast.features.bundle.rules"
 local secrets = require "outlast.store.secrets"
 local setups = require "outlast.store.setups"
+local source = require "outlast.policy.source"
 local tables = require "outlast.util.tables"
 local text = require "outlast.core.text"
-local untracked = require "outlast.features.bundle.untracked"
 
 local bundle = {}
 
@@ -32,46 +32,77 @@ local bundle = {}
 ---@field image? string
 ---@field policy? string[]
 ---@field dry_run? boolean
----@field is_over? boolean the launch that still holds the folder has ended, and is the caller
+---@field is_over? boolean the caller is the launch, which has ended but still locks the folder
 
---- What a bundle is made with.
+--- The state that the steps of making a bundle share.
 ---@class outlast.Bundling
 ---@field original outlast.Results
----@field setups outlast.Setups[] its own
----@field launch? outlast.LaunchSetup the last
+---@field setups outlast.Setups[] of `original`
+---@field launch? outlast.LaunchSetup the last launch
 ---@field rules outlast.BundlePolicy
 ---@field where outlast.RunLocation
 ---@field mask outlast.Mask
 ---@field contents outlast.Contents
 
----@param results outlast.Results
----@param options outlast.BundleOptions
-local function check(results, options)
-  if results.kind.trial_mode and (options.only or options.node[1]) then
-    local advice = "%s holds trials, and is bundled whole: --only and --node are for a run, or for "
-      .. "an arm in an experiment's folder `arms`"
-    failure.raise(advice, results.folder.name)
-  end
+--- Where the run was made. "boot": on this running kernel, inside or outside a container. "host":
+--- on this host, which has been rebooted since.
+---@alias outlast.RunLocation "boot"|"host"|"elsewhere"
+
+---@param launch? outlast.LaunchRecord
+---@return outlast.RunLocation
+local function location_of(launch)
+  local here, there = hosts.describe(), launch and launch.host or {}
+  return here.boot and here.boot == there.boot and "boot"
+    or here.name == there.name and "host"
+    or "elsewhere"
 end
 
---- The run's own secrets may be in files that it did not write, and the bundle's policy may name
---- variables whose values are on record.
+--- Wraps a `bundle` table as a policy's text, so that it is checked and merged like any policy.
+---@param name string
+---@param rules table
+---@return table
+local function as_layer(name, rules)
+  return { id = name, name = name, text = "return " .. literal.of { bundle = rules } }
+end
+
+--- The `bundle` table for a run. A run folder is not trusted, so its Lua is not run. The table is
+--- read from its journal, and its commands and globs are used only where the run was made.
+---@param launch? outlast.LaunchRecord the last launch
+---@param where outlast.RunLocation
+---@param options outlast.BundleOptions
+---@return outlast.BundlePolicy
+local function load_rules(launch, where, options)
+  local recorded = launch and launch.bundle or {}
+  local rules = tables.overlay(recorded, { commands = {} })
+  local commands = where == "boot" and recorded.commands or {} ---@type table
+  for name, checked in pairs(commands) do
+    rules.commands[name] = tables.overlay(checked, checked.words or {})
+    rules.commands[name].words = nil
+  end
+  rules.files = where ~= "elsewhere" and rules.files or nil
+  local layers = tables.join(source.named "default", {
+    as_layer("this machine", { commands = false }),
+    as_layer("the run's policies", rules),
+  })
+  return policy.load(options.policy or {}, { image = options.image }, layers).policy.bundle
+end
+
+--- The mask covers the run's secrets, which may be in files that outlast did not write, and the
+--- recorded values of the variables that the bundle's policy names.
 ---@param all outlast.Setups[]
----@param own outlast.BundlePolicy
+---@param rules outlast.BundlePolicy
 ---@param folder outlast.Folder
 ---@return outlast.Mask
-local function mask_for(all, own, folder)
-  local patterns = {}
+local function mask_for(all, rules, folder)
   for _, each in ipairs(all) do
     for _, record in ipairs(tables.join(each.launches, each.arms)) do
-      secrets.learn_named(own.secrets, record.environment)
+      secrets.learn_named(rules.secrets, record.environment)
     end
     failure.catch(secrets.learn_private, each.folder and Folder.at(each.folder) or folder, each)
   end
-  for _, pattern in tables.sorted(own.redact) do
-    patterns[#patterns + 1] = pattern
-  end
-  return masks.new(patterns)
+  return masks.new(tables.map(tables.keys(rules.redact), function(name)
+    return rules.redact[name]
+  end))
 end
 
 --- In a merge, each run's frozen files have a folder of their own.
@@ -97,9 +128,9 @@ local function add_all(bundling, generated)
   if results.run.merged then
     add_runs(bundling, generated)
   end
-  gather.surroundings(contents, "", folder, generated)
+  gather.run_files(contents, "", folder, generated)
   gather.outputs(contents, folder, generated)
-  untracked.gather(contents, generated)
+  gather.untracked(contents, generated)
   local index = json.encode(core_dumps.read_index(folder))
   generated.cores = json.decode(bundling.mask:apply_to_json(index))
   local gathered = contents.items
@@ -110,10 +141,10 @@ local function add_all(bundling, generated)
   contents.items = tables.join(contents.items, gathered)
 end
 
---- Shards can begin within one second.
+--- The name of the archive's top folder. It has a digest, as shards can begin in the same second.
 ---@param run outlast.RunRecord
 ---@return string
-local function top_for(run)
+local function top_folder_name(run)
   local began, digest = math.floor(run.time), text.sha256(json.encode { run.time, run.shard })
   return ("outlast-bundle-%s-%s"):format(os.date("!%Y%m%d-%H%M%S", began), digest:sub(1, 6))
 end
@@ -125,54 +156,59 @@ function bundle.make(path, options)
   options = tables.overlay({ node = {} }, options)
   local original = Results.open(path)
   local all = setups.of(original)
-  local top = top_for(original.run)
+  local top = top_folder_name(original.run)
   original.live = original.live and not options.is_over
-  check(original, options)
+  if original.kind.trial_mode and (options.only or options.node[1]) then
+    local advice = "%s has trials, and can only be bundled whole: --only and --node are for a run, "
+      .. "or for an arm in an experiment's folder `arms`"
+    failure.raise(advice, original.folder.name)
+  end
   pack.check(options, top)
   if not options.dry_run then
-    drafts.sweep(options.out --[[@as string]], original.folder)
+    pack.remove_leftovers(options.out --[[@as string]], original.folder)
   end
 
   local launch = setups.find(all)
-  local own, where = rules.of(launch, options)
-  local mask = mask_for(all, own, original.folder)
+  local where = location_of(launch)
+  local rules = load_rules(launch, where, options)
+  local mask = mask_for(all, rules, original.folder)
   local contents = Contents.new(mask)
   local bundling = {
     original = original,
     setups = all,
     launch = launch,
-    rules = own,
+    rules = rules,
     where = where,
     mask = mask,
     contents = contents,
   }
   local results = redacted.results(original, mask)
-  local hidden = { only = options.only, node = {}, image = own.image and mask:apply(own.image) }
-  for index, node in ipairs(options.node) do
-    hidden.node[index] = mask:alias(original:expect(node, original.folder.name).node)
-  end
-  local generated = GeneratedFiles.of(results, hidden, own)
+  local masked = { only = options.only, image = rules.image and mask:apply(rules.image) }
+  masked.node = tables.map(options.node, function(node)
+    return mask:alias(original:expect(node, original.folder.name).node)
+  end)
+  local generated = GeneratedFiles.of(results, masked, rules)
 
-  local spare = host.gather(bundling, options)
-  local _ <close> = spare and failure.finally(file.remove, spare)
+  local temporary = host.gather(bundling, options)
+  local _ <close> = temporary and failure.finally(file.remove, temporary)
   add_all(bundling, generated)
-  globs(bundling, options)
-  host.note_untaken(bundling)
-  local cap = math.min(own.max_bytes or math.huge, BundleReader.MAX_BYTES)
-  local plan = { top = top, time = math.floor(original.last_time), image = hidden.image, cap = cap }
-  plan.packings, plan.left_out = budget.fit(contents, cap), contents.left_out
-  generated:revise(plan.packings)
+  globs.add_files(bundling, options)
+  host.note_missing(bundling)
+  local cap = math.min(rules.max_bytes or math.huge, BundleReader.MAX_BYTES)
+  local plan = { top = top, time = math.floor(original.last_time), image = masked.image, cap = cap }
+  plan.packings, plan.left_out = contents:fit(cap), contents.left_out
+  generated:update_readme(plan.packings)
   return pack.write(plan, mask, options)
 end
 
---- After a launch that was stopped. Sets `made.bundle`.
+--- Makes a bundle after a launch that was stopped, and sets `outcome.bundle`.
 ---@param launch outlast.Context
----@param made outlast.Outcome
-function bundle.at_stop(launch, made)
+---@param outcome outlast.Outcome
+function bundle.at_stop(launch, outcome)
   local folder, name = launch.folder, ("bundles/stop-%d.tar.zst"):format(launch.number)
   local out = folder.name:gsub("/*$", "/", 1) .. name
   failure.within("no bundle was made", bundle.make, folder.name, { out = out, is_over = true })
-  made.bundle = folder:path_of(name)
+  outcome.bundle = folder:path_of(name)
 end
 
 return bundle

@@ -1,4 +1,4 @@
---- The part of a bundle's README that says how to see each failure again.
+--- The part of a bundle's README that says how to reproduce each failure.
 local document = require "outlast.text.document"
 local phrases = require "outlast.text.phrases"
 local repro = require "outlast.features.bundle.repro"
@@ -21,13 +21,13 @@ local function docker_line(image, setup)
   )
 end
 
---- The lines that bring a checkout to the state that a launch found it in.
+--- The commands that restore a checkout to the state that it had in a launch.
 ---@param setup outlast.LaunchSetup
 ---@return string[]
-local function checking_out(setup)
+local function checkout_lines(setup)
   local survey = setup.survey --[[@as outlast.Survey]]
   local commit, diff = survey.build.commit, survey.diff
-  -- With -C0, a secret that is hidden in a line of context does not fail the patch.
+  -- With -C0, a secret that is masked in a line of context does not fail the patch.
   return {
     commit and 'git -C "$CHECKOUT" checkout ' .. words.quote(words.line(commit)),
     commit and diff and 'git -C "$CHECKOUT" apply -C0 "$PWD"/' .. words.quote(words.line(diff)),
@@ -48,13 +48,10 @@ local function preparation(generated)
     add(text, docker_line(image or "IMAGE", setup))
   end
   local script = { "CHECKOUT=" .. words.quote(words.line(repro.checkout_of(setup))) }
-  script = tables.join(script, checking_out(setup))
-  add(
-    "Say where the tests are" .. (script[2] and ", and bring them to the run's state:" or ":"),
-    script
-  )
+  script = tables.join(script, checkout_lines(setup))
+  add("Set the tests' folder" .. (script[2] and ", and restore the run's code:" or ":"), script)
   if script[2] then
-    add "That leaves out new and binary files, and any secret in a change is asterisks."
+    add "That leaves out new and binary files. Secrets in the diff are replaced with asterisks."
   end
   if next(setup.untracked or {}) then
     add "The script copies in the test files that git did not track, but not what they import."
@@ -69,8 +66,8 @@ local function preparation(generated)
     ("The script needs only bash and %s. It sets "):format(needs)
       .. "the variables of ROCm, the frameworks, Python, the policies and the tests as they were, "
       .. "turns core dumps off, and exits non-zero if a test fails again. "
-      .. "This takes all the steps below but the quarantined, and with `--all` every test that "
-      .. "went wrong:",
+      .. "This command runs all the steps below except quarantined steps. With `--all` it runs "
+      .. "every bad test:",
     { 'bash repro.sh "$CHECKOUT"' }
   )
   return section
@@ -81,12 +78,12 @@ end
 local function warning_for(step)
   local result = step.case.result
   if step.kind == "quarantined" then
-    return "**Warning: this step can take the host down.** It runs a test that wedged, lost its "
+    return "**Warning: this step can crash the host.** It runs a test that wedged, lost its "
       .. "GPU, or was running when the run died. Use a machine that you can reboot."
   elseif
     step.gpus > 0 and (result.signals[1] or result.signature or result.state == "timedout")
   then
-    return "**Warning:** a fault or a hang can reset the GPU, or take the host down. Use a machine "
+    return "**Warning:** a fault or a hang can reset the GPU, or crash the host. Use a machine "
       .. "that you can reboot."
   end
   return nil
@@ -104,29 +101,25 @@ local function describe_step(step, generated)
     items[#items + 1] = wanted and { ... } or nil
   end
   add(true, "Expect: ", literal(step.expected))
-  add(result.message, "It said: ", literal(phrases.cause(result)))
+  add(result.message, "Message: ", literal(phrases.cause(result)))
   add(attempt.event == "incident", "That happened after the test, which has its own verdict.")
-  local earlier = ("the step begins with %s of its process"):format(
-    words.count(case.position, "earlier test")
-  )
-  local has_earlier = case.position > 0
-  add(has_earlier and case.passes_alone, "It passed alone, so ", earlier, ".")
-  add(
-    has_earlier and not case.passes_alone,
-    "It was not tried alone, so ",
-    earlier,
-    "; `--alone` leaves those out."
-  )
-  add(result.flaky and not has_earlier, "It is flaky, so it may take several tries.")
+  if case.position > 0 then
+    local format = case.passes_alone and "It passed alone, so %s."
+      or "It was not tried alone, so %s; `--alone` leaves those out."
+    local earlier = words.count(case.position, "earlier test")
+    add(true, format:format(("the step begins with %s of its process"):format(earlier)))
+  elseif result.flaky then
+    add(true, "It is flaky, so it may take several tries.")
+  end
   local output = attempt.output or case.outputs[#case.outputs]
   add(generated:has(output), "Output: ", literal(output))
   local warning = warning_for(step)
   section[1] = warning and { paragraph = warning }
   local flag = step.kind == "quarantined" and " --include-quarantined" or ""
   local script = { ('bash repro.sh "$CHECKOUT" --step %d%s'):format(step.number, flag) }
-  local own, first = checking_out(step.setup), checking_out(generated.steps[1].setup)
+  local own, first = checkout_lines(step.setup), checkout_lines(generated.steps[1].setup)
   if own[1] and table.concat(own) ~= table.concat(first) then
-    section[#section + 1] = { paragraph = "This ran on other code. In a clean checkout:" }
+    section[#section + 1] = { paragraph = "This test ran on different code. In a clean checkout:" }
     script = tables.join(own, script)
   end
   section[#section + 1] = { script = script }
@@ -136,18 +129,19 @@ end
 
 ---@param generated outlast.GeneratedFiles
 ---@return outlast.Section[]
-return function(generated)
-  local all = { generated.steps[1] and preparation(generated) }
-  local shown = 0
+local function sections(generated)
+  local all, shown = { generated.steps[1] and preparation(generated) }, 0
   for _, step in ipairs(generated.steps) do
     if shown < MAX_STEPS and (step.is_example or step.kind == "quarantined") then
       all[#all + 1], shown = describe_step(step, generated), shown + 1
     end
   end
-  local rest = ("`bash repro.sh --list` has %s."):format(
-    words.count(#generated.steps - shown, "more step")
-  )
-  all[#all + 1] =
-    { title = "The other steps", #generated.steps > shown and { paragraph = rest } or nil }
+  if #generated.steps > shown then
+    local more = words.count(#generated.steps - shown, "more step")
+    local text = ("`bash repro.sh --list` has %s."):format(more)
+    all[#all + 1] = { title = "The other steps", { paragraph = text } }
+  end
   return all
 end
+
+return { sections = sections }

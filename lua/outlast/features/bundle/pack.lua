@@ -1,7 +1,7 @@
---- Writing a bundle's files and, last, its manifest.
+--- Writes a bundle's archive: its files, and then its manifest.
 local BundleReader = require "outlast.store.bundle_reader"
+local Contents = require "outlast.features.bundle.contents"
 local archive = require "outlast.core.archive"
-local budget = require "outlast.features.bundle.budget"
 local console = require "outlast.core.console"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -14,8 +14,12 @@ local words = require "outlast.util.words"
 
 local pack = {}
 
---- By the ending of a bundle's name.
-pack.COMPRESSIONS = { ["tar.zst"] = "zstd", tzst = "zstd", ["tar.gz"] = "gzip", tgz = "gzip" }
+--- By the suffix of a bundle's name.
+local COMPRESSIONS = { ["tar.zst"] = "zstd", tzst = "zstd", ["tar.gz"] = "gzip", tgz = "gzip" }
+
+--- A pid means nothing on another host. So a temporary file is also locked while it is in use, and
+--- a temporary folder is only removed after this time.
+local FOLDER_SECONDS = 600
 
 ---@class outlast.Listed
 ---@field path string
@@ -48,11 +52,11 @@ pack.COMPRESSIONS = { ["tar.zst"] = "zstd", tzst = "zstd", ["tar.gz"] = "gzip", 
 ---@return "zstd"|"gzip"
 local function compression_for(out)
   local name = out:lower()
-  return pack.COMPRESSIONS[name:match "%.(tar%.%w+)$" or name:match "%.(%w+)$"]
+  return COMPRESSIONS[name:match "%.(tar%.%w+)$" or name:match "%.(%w+)$"]
     or failure.raise("a bundle's name ends in .tar.zst or .tar.gz, and %s does not", out)
 end
 
---- Fails unless it can be written. It replaces only an earlier bundle of the same run.
+--- Fails unless the archive can be written. It may only replace an earlier bundle of the same run.
 ---@param options outlast.BundleOptions
 ---@param top string
 function pack.check(options, top)
@@ -63,13 +67,42 @@ function pack.check(options, top)
   end
   compression_for(out)
   if file.facts(out) and BundleReader.top_of(out) ~= top then
-    failure.raise(
-      "%s is no bundle of this run, and outlast overwrites nothing else: choose another --out",
-      out
-    )
+    local advice = "%s is not a bundle of this run, so it is not overwritten: choose another --out"
+    failure.raise(advice, out)
   elseif not options.dry_run then
     file.make_folder(paths.parent(paths.absolute(out)))
   end
+end
+
+---@param folder string
+---@param patterns string[] of names, each capturing the pid of the file's creator
+local function remove_stale(folder, patterns)
+  for _, name in ipairs(select(2, failure.catch(file.list, folder)) or {}) do
+    for _, pattern in ipairs(patterns) do
+      local pid, path = name:match(pattern), folder .. "/" .. name
+      local facts = pid and not file.kind("/proc/" .. pid) and file.facts(path) or {}
+      local is_stale = facts.kind == "file" and not file.is_locked(path)
+        or facts.kind == "folder" and os.time() - facts.time > FOLDER_SECONDS
+      if is_stale then
+        failure.catch(file.remove, path)
+      end
+    end
+  end
+end
+
+--- Removes the temporary files of a killed `outlast bundle`, next to `out` and in the run folder.
+---@param out string
+---@param folder outlast.Folder
+function pack.remove_leftovers(out, folder)
+  local patterns = {}
+  for suffix in pairs(COMPRESSIONS) do
+    local prefix = "%." .. suffix:gsub("%.", "%%.") .. "%.(%d+)%."
+    for _, kind in ipairs { "part$", "evidence$", "evidence%.%d+%.part$" } do
+      patterns[#patterns + 1] = prefix .. kind
+    end
+  end
+  remove_stale(paths.parent(paths.absolute(out)), patterns)
+  remove_stale(folder:file "evidence", { "^%d+%.bundle%-%x+%.(%d+)%.part$" })
 end
 
 ---@param packer outlast.Packer
@@ -83,7 +116,7 @@ local function write_all(packer, plan, manifest, mask)
       packer:add(name, item.size, item.parts, not item.is_clean and mask, item.executable)
     listed.masked = masked or nil
     if absent > 0 then
-      local reason = "it shrank, or could not be read: newlines stand for its last %d bytes"
+      local reason = "it shrank, or could not be read: newlines replace its last %d bytes"
       listed.cut = { reason = reason:format(absent), from_bytes = item.whole or item.size }
     end
   end
@@ -97,21 +130,20 @@ end
 
 ---@param bundle outlast.Bundle
 ---@param cap integer
-local function tell(bundle, cap)
-  local cut = 0
-  for _, listed in ipairs(bundle.files) do
-    cut = cut + (listed.cut and 1 or 0)
-  end
+local function print_summary(bundle, cap)
+  local cut = #tables.map(bundle.files, function(listed)
+    return listed.cut
+  end)
   local size = words.count(#bundle.files, "file") .. ", " .. words.bytes(bundle.bytes)
   local text = bundle.file
       and ("Wrote %s (%s): %s unpacked"):format(bundle.file, words.bytes(bundle.packed_bytes), size)
     or ("A bundle would have %s unpacked"):format(size)
-  local lost = ("; %s left out and %s cut"):format(
-    words.number(#bundle.left_out),
-    words.number(cut)
-  )
-  local where = bundle.file and ", as its manifest.json says" or ""
-  console.write(words.line(text .. (#bundle.left_out + cut > 0 and lost .. where or "")) .. "\n")
+  if #bundle.left_out + cut > 0 then
+    local where = bundle.file and ", as its manifest.json says" or ""
+    local left_out = words.number(#bundle.left_out)
+    text = ("%s; %s left out and %s cut%s"):format(text, left_out, words.number(cut), where)
+  end
+  console.write(words.line(text) .. "\n")
   if bundle.bytes > cap then
     say("warning: its journal and reports alone are over bundle.max_bytes, %s", words.bytes(cap))
   end
@@ -129,14 +161,14 @@ function pack.write(plan, mask, options)
     files = {},
     left_out = plan.left_out,
   }
-  local made = { bytes = 0 }
+  local totals, no_room = { bytes = 0 }, Contents.no_room_reason(plan.cap)
   for index, item in ipairs(plan.packings) do
-    local cut = item.whole and { reason = budget.reason(plan.cap), from_bytes = item.whole }
+    local cut = item.whole and { reason = no_room, from_bytes = item.whole }
     manifest.files[index] = { path = item.name, bytes = item.size, cut = cut }
-    made.bytes = made.bytes + item.size
+    totals.bytes = totals.bytes + item.size
   end
   if #plan.packings >= BundleReader.MAX_FILES then
-    local advice = "a bundle has fewer than %s files: narrow it with --only or --node"
+    local advice = "a bundle must have fewer than %s files: choose tests with --only or --node"
     failure.raise(advice, words.number(BundleReader.MAX_FILES))
   elseif not options.dry_run then
     local out = options.out --[[@as string]]
@@ -149,10 +181,10 @@ function pack.write(plan, mask, options)
       problem.status = packer:interruption() and 128 + packer:interruption() or problem.status
       error(problem)
     end
-    made.file, made.packed_bytes = out, file.facts(out).size
+    totals.file, totals.packed_bytes = out, file.facts(out).size
   end
-  local bundle = tables.overlay(manifest, made)
-  tell(bundle, plan.cap)
+  local bundle = tables.overlay(manifest, totals)
+  print_summary(bundle, plan.cap)
   return bundle
 end
 

@@ -1,4 +1,4 @@
---- A bundle's README: what failed, on what, and how to see it again.
+--- A bundle's README: what failed, on what, and how to reproduce it.
 local document = require "outlast.text.document"
 local instructions = require "outlast.features.bundle.instructions"
 local markdown = require "outlast.text.markdown"
@@ -22,10 +22,10 @@ local CONTENTS = {
   {
     "evidence/",
     "The kernel log, processes, device holders and `uname`, as a launch saved them. A folder with "
-      .. "`bundle` in its name was taken later, for this bundle",
+      .. "`bundle` in its name was collected later, for this bundle",
   },
   { "packages.txt", "The Python packages" },
-  { "files/, cores/", "What the policy asked for" },
+  { "files/, cores/", "Files and core dumps that the policy asked for" },
   { "manifest.json", "Each file's size and SHA-256, and what was left out or cut, and why" },
 }
 
@@ -41,14 +41,14 @@ local function summary(generated)
     or nil
   notes[#notes + 1] = generated.choice
     and { " This bundle is about ", literal(generated.choice), "." }
-  local head = { "Signature, or message", "Tests:", "For example", "Which says" }
+  local head = { "Signature, or message", "Tests:", "For example", "Its message" }
   local block = document.table(head, generated.groups, MAX_GROUPS, function(group)
     local result = group.cases[1].result
     local message = result.message ~= group.name and result.message
     local count = words.number(#group.cases)
     return { literal(group.name), count, literal(result.node), message and literal(message) or "" }
   end)
-  local body = generated.groups[1] and block or { paragraph = "No test went wrong." }
+  local body = generated.groups[1] and block or { paragraph = "No test failed." }
   return { title = "Repro bundle: what failed", { paragraph = notes }, body }
 end
 
@@ -57,10 +57,10 @@ end
 local function frameworks_in(packages)
   local found = {}
   for name, version in tables.sorted(packages or {}) do
-    local fits = tables.any(FRAMEWORKS, function(pattern)
+    local is_framework = tables.any(FRAMEWORKS, function(pattern)
       return name:find(pattern)
     end)
-    found[#found + 1] = fits and name .. " " .. version or nil
+    found[#found + 1] = is_framework and name .. " " .. version or nil
   end
   return found[1] and table.concat(found, ", ")
 end
@@ -69,16 +69,16 @@ end
 ---@param image? string
 ---@return outlast.Line[]
 local function facts_of(setup, image)
-  local host, survey, items, gpus = setup.host, setup.survey or {}, {}, {}
+  local host, survey, items = setup.host, setup.survey or {}, {}
   local build = survey.build or {}
   local function add(name, value, otherwise)
     items[#items + 1] = { name, ": ", value and literal(value) or otherwise or "unknown" }
   end
-  for index, gpu in ipairs(setup.gpus) do
-    gpus[index] = ("%s at %s"):format(gpu.architecture, gpu.pci)
-  end
+  local gpus = tables.map(setup.gpus, function(gpu)
+    return ("%s at %s"):format(gpu.architecture, gpu.pci)
+  end)
   add("GPU", gpus[1] and table.concat(gpus, ", "), "none, it ran on the CPU")
-  add("Driver", host.driver and "amdgpu " .. host.driver, gpus[1] and "the kernel's own" or "none")
+  add("Driver", host.driver and "amdgpu " .. host.driver, gpus[1] and "in-tree" or "none")
   add("Kernel", ("%s, on %s"):format(host.kernel, host.name))
   add("ROCm", host.rocm)
   add("HIP", setup.hip and ("%s, from %s"):format(setup.hip.version, setup.hip.library), "none")
@@ -103,10 +103,10 @@ end
 ---@param generated outlast.GeneratedFiles
 ---@return outlast.Section
 local function machines(generated)
-  local section, seen, all = { title = "Where" }, {}, {}
-  for _, step in ipairs(generated.steps) do
-    all[#all + 1], seen[step.setup] = not seen[step.setup] and step.setup or nil, true
-  end
+  local section, seen = { title = "Where" }, {}
+  local all = tables.unique(tables.map(generated.steps, function(step)
+    return step.setup
+  end))
   for _, setup in ipairs(all[1] and all or generated.setups) do
     local items, key = facts_of(setup, generated:image_of(setup)), {}
     document.each_part(table.move(items, 1, #items - 1, 1, {}), function(part)
@@ -123,11 +123,10 @@ end
 ---@param generated outlast.GeneratedFiles
 ---@return outlast.Section
 local function incidents(generated)
-  local entries = {}
-  for index, entry in ipairs(phrases.incidents(generated.results:all "incident")) do
+  local entries = tables.map(phrases.incidents(generated.results:all "incident"), function(entry)
     local output = generated:has(entry.last.output) and { ", in ", literal(entry.last.output) }
-    entries[index] = { literal(entry.text), output }
-  end
+    return { literal(entry.text), output }
+  end)
   for _, event in ipairs(generated.results:all("lost", "recovery")) do
     entries[#entries + 1] = literal(phrases.gpu_event(event, "."))
   end
@@ -143,10 +142,10 @@ local function cores(generated)
   local items, index = {}, generated.cores
   for _, try in ipairs(index.tried) do
     local subject = { literal(try.signature), ", from ", literal(try.node), ": " }
-    items[#items + 1] = try.problem and { subject, "none, since ", literal(try.problem) }
+    items[#items + 1] = try.problem and { subject, "none, because ", literal(try.problem) }
     for _, dump in ipairs(try.dumps) do
       local backtrace = generated:has(dump.backtrace) and { ", with ", literal(dump.backtrace) }
-      local state = not generated:has(dump.file) and " (left out)" or dump.cut and " (cut short)"
+      local state = not generated:has(dump.file) and " (left out)" or dump.cut and " (truncated)"
       items[#items + 1] = { subject, literal(dump.file), state or "", backtrace or "" }
     end
   end
@@ -156,9 +155,9 @@ end
 
 ---@return outlast.Section
 local function contents()
-  local note = "Secrets are hidden behind asterisks. outlast reads this folder, or the archive as "
+  local note = "Secrets are replaced with asterisks. outlast reads this folder, or the archive as "
     .. "it is, like any run: `outlast report`, `list`, `show` and `diff`."
-  local block = document.table({ "Path", "Holds" }, CONTENTS, #CONTENTS, function(row)
+  local block = document.table({ "Path", "Contents" }, CONTENTS, #CONTENTS, function(row)
     return { literal(row[1]), row[2] }
   end)
   return { title = "What is here", block, { paragraph = note } }
@@ -166,11 +165,12 @@ end
 
 ---@param generated outlast.GeneratedFiles
 ---@return string
-return function(generated)
+local function render(generated)
   local all = { summary(generated), machines(generated), incidents(generated), cores(generated) }
-  local sections = {}
-  for _, section in ipairs(tables.join(all, instructions(generated), { contents() })) do
-    sections[#sections + 1] = section[1] and section or nil
-  end
-  return markdown.render(sections)
+  all = tables.join(all, instructions.sections(generated), { contents() })
+  return markdown.render(tables.map(all, function(section)
+    return section[1] and section
+  end))
 end
+
+return { render = render }

@@ -1,5 +1,5 @@
---- A run with its secrets hidden. All that a bundle says is made from this, and not from the run
---- itself, so that no secret gets through by being quoted, escaped or cut short.
+--- A copy of a run with its secrets masked. All of a bundle's text is generated from this copy, so
+--- that no secret avoids the mask by being quoted, escaped or truncated first.
 local Results = require "outlast.store.results"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -8,7 +8,7 @@ local paths = require "outlast.util.paths"
 
 local redacted = {}
 
---- The real path of something within a folder. Nil if a link leads out of that, or nowhere.
+--- The real path of a file within a folder. Nil if a link is broken or leads out of the folder.
 ---@param folder string
 ---@param path string
 ---@return string?
@@ -17,7 +17,7 @@ function redacted.confined(folder, path)
   return base and real and paths.contains(base, real) and real or nil
 end
 
---- Whole records only, so that a live run is taken as it stood at one moment.
+--- Copies whole records only, so that the copy of a live run is a consistent snapshot.
 ---@param results outlast.Results
 ---@param mask outlast.Mask
 ---@param copy file*
@@ -25,7 +25,7 @@ local function copy_journal(results, mask, copy)
   local original <close> = assert(io.open(results.journal, "rb"))
   local left, ok, cause = results.whole_size, copy, nil ---@type integer, file*?, string?
   while ok and left > 0 do
-    local line = original:read "l" or failure.raise("%s has been cut short", results.journal)
+    local line = original:read "l" or failure.raise("%s has been truncated", results.journal)
     left = left - #line - 1
     ok, cause = copy:write(mask:apply_to_json(line), "\n")
   end

@@ -1,4 +1,4 @@
---- repro.sh: its steps, and for each launch a function that sets what they run with.
+--- Generates repro.sh: its steps, and for each launch a function that sets their environment.
 local adapters = require "outlast.policy.adapter"
 local environment = require "outlast.util.environment"
 local modules = require "outlast.engine.workers.modules"
@@ -13,7 +13,7 @@ local words = require "outlast.util.words"
 
 local repro = {}
 
---- The folder that the engineer will have a copy of.
+--- The folder that the bundle's reader will have a copy of.
 ---@param setup outlast.LaunchSetup
 ---@return string
 function repro.checkout_of(setup)
@@ -46,14 +46,12 @@ end
 --- For the launcher: "-GLOB" unsets, and "=NAME=VALUE" sets.
 ---@param setup outlast.LaunchSetup
 ---@return string[] changes
----@return string[] secrets that are left as the engineer has them
+---@return string[] secrets variables that keep the value that the bundle's reader has exported
 function repro.changes_of(setup)
-  local changes, secrets = {}, {}
-  for index, glob in
-    ipairs(tables.join(environment.RELEVANT, visibility.VARIABLES, setup.unset))
-  do
-    changes[index] = "-" .. glob
-  end
+  local cleared, secrets = tables.join(environment.RELEVANT, visibility.VARIABLES, setup.unset), {}
+  local changes = tables.map(cleared, function(glob)
+    return "-" .. glob
+  end)
   local consulted = tables.overlay((setup.survey or {}).consulted or {})
   for _, name in ipairs(setup.unset) do
     consulted[name] = nil
@@ -70,7 +68,7 @@ function repro.changes_of(setup)
   return changes, secrets
 end
 
---- What makes plain pytest settle on the run's root and ini file, and run as outlast had it.
+--- The options that make plain pytest use the run's root and ini file, and run as under outlast.
 ---@param setup outlast.LaunchSetup
 ---@return string[]
 local function options_of(setup)
@@ -87,7 +85,7 @@ local function options_of(setup)
   })
 end
 
---- The lines with which an adapter's commands are made from $file and $case.
+--- The lines that build an adapter's commands from $file and $case.
 ---@param run outlast.RunRecord
 ---@param word fun(text: string): string
 ---@return string[]
@@ -96,36 +94,35 @@ local function adapter_lines(run, word)
   local function variable(name)
     return ('"$%s"'):format(name)
   end
-  local function spell(template)
-    local spelt = {}
+  local function expand(template)
+    local expanded = {}
     for _, each in ipairs(template) do
-      for _, argument in ipairs(each == "{arguments}" and run.pytest_args or {}) do
-        spelt[#spelt + 1] = word(argument)
+      if each == "{arguments}" then
+        expanded = tables.join(expanded, tables.map(run.pytest_args or {}, word))
+      else
+        expanded[#expanded + 1] = each == "" and "''" or adapters.spell(each, variable, word)
       end
-      spelt[#spelt + 1] = each == "" and "''"
-        or each ~= "{arguments}" and adapters.spell(each, variable, word)
-        or nil
     end
-    return table.concat(spelt, " ")
+    return table.concat(expanded, " ")
   end
   return {
     ("    runner=run_cases skip_status=%s"):format(words.quote(tostring(adapter.skip_status))),
     ("    skip_text=%s"):format(words.quote(adapter.skip_text or "")),
     ("    unjudged=%s"):format(adapter.judges and not adapter.proof and "1" or "''"),
-    ("    listing() { words=(%s) proof=''; }"):format(spell(adapter.list or adapter.run)),
+    ("    listing() { words=(%s) proof=''; }"):format(expand(adapter.list or adapter.run)),
     ("    testing() { words=(%s) proof=%s; }"):format(
-      spell(adapter.run),
-      spell { adapter.proof or "" }
+      expand(adapter.run),
+      expand { adapter.proof or "" }
     ),
   }
 end
 
---- What a step's file is run with, beyond its launch's setup.
+--- What a step's file is run with, in addition to its launch's setup.
 ---@param step outlast.ReproStep
----@return string key which is the same for steps that are alike in this
+---@return string key equal for steps with equal settings
 ---@return table<string, string|false> env of its variant
----@return string[] script its directory and its arguments, if it is run as one
-local function particulars_of(step)
+---@return string[] script its directory and its arguments, if the file is run as a script
+local function file_settings(step)
   local setup, node = step.setup, step.case.result.node
   local root = (setup.survey --[[@as outlast.Survey]]).root
   local variant, env = variants.of(setup.variants or {}, node)
@@ -139,17 +136,14 @@ end
 ---@param step outlast.ReproStep the first that needs it
 ---@return string
 local function define(name, step)
-  local setup, _, env, script = step.setup, particulars_of(step)
+  local setup, _, env, script = step.setup, file_settings(step)
   local checkout = repro.checkout_of(setup)
   local function word(text)
     return relocated(text, checkout, "checkout")
   end
   local function array(list)
-    local quoted = {}
-    for index, text in ipairs(list) do
-      quoted[index] = "\n        " .. word(text)
-    end
-    return ("(%s\n    )"):format(table.concat(quoted))
+    local indent = list[1] and "\n        " or ""
+    return ("(%s%s\n    )"):format(indent, table.concat(tables.map(list, word), indent))
   end
   local changes, secrets = repro.changes_of(setup)
   for variable, value in tables.sorted(env) do
@@ -212,7 +206,7 @@ end
 function repro.script(steps)
   local functions, calls, arrays, names = {}, {}, define_processes(steps)
   for index, step in ipairs(steps) do
-    local key, case = particulars_of(step), step.case
+    local key, case = file_settings(step), step.case
     if not names[key] then
       names[key] = "setup_" .. #functions + 1
       functions[#functions + 1] = define(names[key], step)

@@ -1,4 +1,4 @@
---- The numbered steps that the README describes and repro.sh takes.
+--- The numbered steps that the README describes and repro.sh runs.
 local setups = require "outlast.store.setups"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
@@ -6,9 +6,9 @@ local test_ids = require "outlast.model.test_ids"
 local words = require "outlast.util.words"
 
 --- For a run whose policy had no deadlines.
-local DEFAULT = { test = 300, startup = 600 }
+local DEFAULT_TIMEOUTS = { test = 300, startup = 600 }
 
---- The least that a process is given to start.
+--- The minimum time that a process gets to start.
 local START_SECONDS = 10
 
 ---@class outlast.ReproStep
@@ -18,17 +18,17 @@ local START_SECONDS = 10
 ---@field kind "example"|"more"|"quarantined"
 ---@field is_example boolean
 ---@field gpus integer
----@field seconds integer after which it is ended
+---@field seconds integer its deadline
 ---@field expected string
 
---- In the words of repro.sh, whose exit statuses are a shell's and `timeout`'s.
+--- The expected result of a step. The exit statuses are those of the shell and of `timeout`.
 ---@param case outlast.Case
 ---@return string
 local function expectation(case)
   local result, attempt = case.result, case.attempt or {}
   local signal = attempt.signal or result.signals[1]
   local is_file = test_ids.suite_of(result.node) == result.node
-  local is_overdue = (is_file or attempt.event == "incident")
+  local timed_out = (is_file or attempt.event == "incident")
     and (result.message or ""):find "^timed out after"
   if result.reason == "host-lost" then
     return "the host goes down"
@@ -39,12 +39,12 @@ local function expectation(case)
   elseif signal then
     local number = states.signal_number(signal)
     return number and ("%s, exit %d"):format(signal, 128 + number) or signal
-  elseif attempt.state == "timedout" or is_overdue then
+  elseif attempt.state == "timedout" or timed_out then
     return "a hang until the deadline, exit 124"
   elseif attempt.exit_status then
     return ("the process quits, exit %d"):format(math.max(attempt.exit_status, 1))
   elseif result.flaky and not case.attempt then
-    return "a failed test, exit 1, now and then"
+    return "a failed test, exit 1, in some tries"
   elseif not (case.attempt or states.is_failure(result)) then
     return "nothing is known: its result is " .. words.line(result.reason or result.state, 40)
   end
@@ -57,17 +57,17 @@ end
 ---@param setup outlast.LaunchSetup
 ---@return integer
 local function deadline_of(case, setup)
-  local limits = tables.overlay(DEFAULT, setup.timeouts)
+  local limits = tables.overlay(DEFAULT_TIMEOUTS, setup.timeouts)
   local is_test = case.attempt ~= nil
   local start = is_test and math.min(limits.startup, math.max(limits.test, START_SECONDS))
   local earlier = case.position > 0 and case.process[case.position].elapsed or 0
   return math.ceil(math.min((start or limits.startup) + limits.test + 3 * earlier, 1e9))
 end
 
---- Whether a case runs a quarantined test, as itself or before itself.
+--- Returns a function that says whether a case's test, or a test before it, is quarantined.
 ---@param results outlast.Results
 ---@return fun(case: outlast.Case): any
-local function risk_in(results)
+local function quarantine_test(results)
   local quarantined, safe = {}, {}
   if results.kind.trial_mode then
     quarantined = results:read_trials():quarantined()
@@ -87,21 +87,21 @@ local function risk_in(results)
   end
 end
 
---- The examples of every group come first, and what can take the host down last. A result that no
---- run of outlast's gave has no step.
+--- The examples of every group come first, and steps that can crash the host come last. A result
+--- that does not come from an outlast run has no step.
 ---@param results outlast.Results
----@param all outlast.Setups[] its own
+---@param all outlast.Setups[] of `results`
 ---@param groups outlast.CaseGroup[]
----@param examples number of each group
+---@param examples number how many for each group
 ---@return outlast.ReproStep[]
-return function(results, all, groups, examples)
-  local is_risky = risk_in(results)
+local function of_groups(results, all, groups, examples)
+  local runs_quarantined = quarantine_test(results)
   local by_kind, known = { example = {}, more = {}, quarantined = {} }, {}
   for _, group in ipairs(groups) do
     for position, case in ipairs(group.cases) do
       local attempt = case.attempt or {}
       local setup, is_example = setups.find(all, case.attempt or case.result), position <= examples
-      local kind = is_risky(case) and "quarantined" or is_example and "example" or "more"
+      local kind = runs_quarantined(case) and "quarantined" or is_example and "example" or "more"
       if setup and setup.survey then
         local key = ("%p %d %s"):format(setup.launches, setup.number, attempt.arm)
         known[key] = known[key] or setup
@@ -124,3 +124,5 @@ return function(results, all, groups, examples)
   end
   return steps
 end
+
+return { of_groups = of_groups }
