@@ -204,7 +204,7 @@ def test_a_resume_can_mend_the_plan_and_a_file_that_was_not_collected(project, s
     slurm.await_quiet()
     project.resume("--python", "/nor/this")
     slurm.await_quiet()
-    assert "are forgotten" in project.resume("--python", PYTHON).stderr
+    assert "are dropped" in project.resume("--python", PYTHON).stderr
     slurm.await_quiet()
     assert merged(project) == ["error"]
     project.write("lib/helper.py", "")
@@ -242,7 +242,7 @@ def test_a_task_goes_on_after_its_time_limit_and_after_preemption(project, slurm
     project.release("go")
     slurm.await_quiet()
     assert merged(project) == ["passed"] * 3 and len(project.notes("first")) == 1
-    after = "went on after its "
+    after = "resubmitted after its "
     assert endings(project) == [after + "time limit", after + "preemption", "finished"]
 
 

@@ -1,4 +1,4 @@
---- All that is said to Slurm, and asked of it, for a campaign.
+--- All the Slurm commands that a campaign runs.
 local command = require "outlast.util.command"
 local failure = require "outlast.util.failure"
 local system = require "outlast.core.system"
@@ -8,7 +8,7 @@ local words = require "outlast.util.words"
 
 local slurm = {}
 
-local ANSWER_SECONDS = 120
+local COMMAND_SECONDS = 120
 
 ---@alias outlast.JobKind "plan"|"shard"|"merge"
 
@@ -19,7 +19,7 @@ slurm.STAGES = { "plan", "shard", "merge" }
 ---@field stage outlast.JobKind
 ---@field shards? integer[] the array's indices
 ---@field after? string a dependency, such as "afterok:12"
----@field env? table<string, string> secrets, which reach the job by no file of ours
+---@field env? table<string, string> secrets, passed in the environment and never written to a file
 
 --- A job that is queued or running; for an array, one task.
 ---@class outlast.Job
@@ -31,16 +31,16 @@ slurm.STAGES = { "plan", "shard", "merge" }
 ---@field reason? string why it waits
 
 --- The options of sbatch that would break a campaign, with their other spellings, and why.
-local UNFIT = {
+local FORBIDDEN = {
   array = { "the plan and merge would be arrays too", letter = "a", variable = "SBATCH_ARRAY_INX" },
-  clusters = { "its jobs could not be followed", letter = "M", variable = "SBATCH_CLUSTERS" },
-  quiet = { "sbatch would not name its jobs", letter = "Q" },
-  signal = { "a shard would take the warning for a cancellation", variable = "SBATCH_SIGNAL" },
+  clusters = { "its jobs could not be tracked", letter = "M", variable = "SBATCH_CLUSTERS" },
+  quiet = { "sbatch would not print job IDs", letter = "Q" },
+  signal = { "a shard would treat the signal as a cancellation", variable = "SBATCH_SIGNAL" },
   wait = { "no job could be queued behind another", letter = "W", variable = "SBATCH_WAIT" },
 }
 
---- These say how to reach Slurm, and nothing of a job.
-local CONNECTING = tables.set { "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_SACK_SOCKET" }
+--- These say how to connect to Slurm, and do not describe a job.
+local CONNECTION_VARIABLES = tables.set { "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_SACK_SOCKET" }
 
 --- What squeue shows, in place of PENDING, for a job that is going back into the queue or is held.
 local WAITING =
@@ -48,24 +48,24 @@ local WAITING =
 
 ---@param option string for sbatch
 function slurm.check_option(option)
-  for name, unfit in pairs(UNFIT) do
-    if option:match "^%-%-([^=]+)" == name or (option:match "^%-(%a)" or "") == unfit.letter then
-      failure.raise("--sbatch cannot pass on %s: %s", option, unfit[1])
+  for name, entry in pairs(FORBIDDEN) do
+    if option:match "^%-%-([^=]+)" == name or (option:match "^%-(%a)" or "") == entry.letter then
+      failure.raise("--sbatch cannot pass on %s: %s", option, entry[1])
     end
   end
 end
 
---- sbatch passes its environment on. One job's GPUs and allocation are nothing to the next.
+--- sbatch passes on its environment, but a job must not inherit this job's GPUs or allocation.
 ---@return table<string, false>
-local function not_passed_on()
+local function removed_variables()
   local removed = {}
-  for _, unfit in pairs(UNFIT) do
-    if unfit.variable then
-      removed[unfit.variable] = false
+  for _, entry in pairs(FORBIDDEN) do
+    if entry.variable then
+      removed[entry.variable] = false
     end
   end
   for name in pairs(os.getenv "SLURM_JOB_ID" and system.environment() or {}) do
-    if name:find "^SLURM" and not CONNECTING[name] then
+    if name:find "^SLURM" and not CONNECTION_VARIABLES[name] then
       removed[name] = false
     end
   end
@@ -78,16 +78,16 @@ end
 ---@param arguments string[]
 ---@param env? table<string, string|false>
 ---@return string output
-local function ask(arguments, env)
-  local result = command.alone({ words = arguments, env = env }, ANSWER_SECONDS)
+local function run_command(arguments, env)
+  local result = command.alone({ words = arguments, env = env }, COMMAND_SECONDS)
   if not result.ok then
-    local said = result.status ~= command.CANNOT_RUN and words.trim(result.output) or ""
-    failure.raise("%s", said ~= "" and said or result.problem)
+    local printed = result.status ~= command.CANNOT_RUN and words.trim(result.output) or ""
+    failure.raise("%s", printed ~= "" and printed or result.problem)
   end
   return result.output
 end
 
---- What the user has exported for their own squeue must not hide a job, or change the layout.
+--- The user's SQUEUE_ variables must not hide a job or change the output format.
 ---@param arguments string[]
 ---@return string output
 local function squeue(arguments)
@@ -97,7 +97,7 @@ local function squeue(arguments)
       env[name] = false
     end
   end
-  return ask(tables.join({ "squeue", "--noheader", "--all" }, arguments), env)
+  return run_command(tables.join({ "squeue", "--noheader", "--all" }, arguments), env)
 end
 
 ---@param campaign outlast.Campaign
@@ -121,7 +121,7 @@ local function ranges(indices)
   return table.concat(parts, ",")
 end
 
---- The job runs the campaign's own copy of outlast, so nodes need none and all have the same.
+--- The job runs the campaign's own copy of outlast, so every Slurm node has the same version.
 ---@param campaign outlast.Campaign
 ---@param stage outlast.JobKind
 ---@return string
@@ -130,9 +130,9 @@ function slurm.script(campaign, stage)
   return ("#!/bin/sh\nexec %s\n"):format(words.command(job))
 end
 
---- Options are arguments, and not #SBATCH lines, so that each stays one word. The user's come
---- first, and cannot undo those that hold the campaign together. Of a repeated one only the last
---- would count, so lists are joined.
+--- Options are arguments, and not #SBATCH lines, so that each stays one word. The user's options
+--- come first, so they cannot override what the campaign needs. sbatch uses only the last of a
+--- repeated option, so the lists of --gres and --exclude are joined.
 ---@param campaign outlast.Campaign
 ---@param request outlast.JobRequest
 ---@return string[]
@@ -170,24 +170,24 @@ end
 ---@param request outlast.JobRequest
 ---@return string id
 function slurm.submit(campaign, request)
-  local env = tables.overlay(not_passed_on(), request.env or {})
-  local output = ask(slurm.command(campaign, request), env)
+  local env = tables.overlay(removed_variables(), request.env or {})
+  local output = run_command(slurm.command(campaign, request), env)
   local id = ("\n" .. output):match "\n(%d+)[;\n]"
-  return id or error(failure.new("sbatch named no job: " .. words.line(output, 300)))
+  return id or error(failure.new("sbatch printed no job ID: " .. words.line(output, 300)))
 end
 
 ---@param ids string[]
 function slurm.cancel(ids)
-  ask(tables.join({ "scancel" }, ids))
+  run_command(tables.join({ "scancel" }, ids))
 end
 
 ---@param campaign outlast.Campaign
 ---@return outlast.Job[]
 function slurm.jobs(campaign)
-  local names, jobs = {}, {}
-  for index, stage in ipairs(slurm.STAGES) do
-    names[index] = job_name(campaign, stage)
-  end
+  local jobs = {}
+  local names = tables.map(slurm.STAGES, function(stage)
+    return job_name(campaign, stage)
+  end)
   local output =
     squeue { "--array", "--name=" .. table.concat(names, ","), "--format=%F|%j|%K|%T|%N|%r" }
   for id, stage, task, state, node, reason in
@@ -211,7 +211,7 @@ end
 function slurm.this_job()
   local id, task = os.getenv "SLURM_JOB_ID", os.getenv "SLURM_ARRAY_TASK_ID"
   if not id then
-    failure.raise "--as-job is for the scripts that `outlast submit` hands to Slurm"
+    failure.raise "--as-job is for the scripts that `outlast submit` gives to Slurm"
   end
   return {
     id = task and ("%s_%s"):format(os.getenv "SLURM_ARRAY_JOB_ID", task) or id,
@@ -222,7 +222,7 @@ end
 
 ---@alias outlast.Eviction "time limit"|"preemption"|"requeue"|"cancellation"
 
---- Within a job that has been told to end. The signal is the same whatever the cause.
+--- Within a job that got a signal: asks Slurm why, because the signal is the same for every cause.
 ---@return outlast.Eviction
 function slurm.eviction()
   local format = "--Format=Reason:|,PreemptTime:|,RestartCnt:|"

@@ -1,4 +1,4 @@
---- Submitting a campaign to Slurm: one job that plans, an array of shards, and one that merges.
+--- Submits a campaign to Slurm: a plan job, an array of shard jobs, and a merge job.
 local Campaign = require "outlast.store.campaign"
 local Folder = require "outlast.store.folder"
 local command = require "outlast.util.command"
@@ -6,11 +6,11 @@ local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local mask = require "outlast.core.mask"
-local order = require "outlast.features.slurm.submission"
 local outcome = require "outlast.query.outcome"
 local say = require "outlast.util.say"
 local slurm = require "outlast.features.slurm.commands"
 local status = require "outlast.features.slurm.status"
+local submission = require "outlast.features.slurm.submission"
 local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
@@ -22,7 +22,7 @@ local COPY_SECONDS = 300
 ---@class outlast.Submission: outlast.Outcome
 ---@field jobs table<outlast.JobKind, string?> Slurm's IDs
 
---- Submits the stages in turn, each after the one before, or else none of them.
+--- Submits the stages, each dependent on the previous stage. If one fails, cancels them all.
 ---@param campaign outlast.Campaign
 ---@param wanted { plan: boolean?, shards: integer[], merge: boolean?, env: table? }
 ---@param submit fun(campaign: outlast.Campaign, request: outlast.JobRequest): string
@@ -48,7 +48,7 @@ local function submit_chain(campaign, wanted, submit)
   return problem and error(problem) or ids
 end
 
---- For --dry-run, in place of submitting.
+--- For --dry-run: prints a job in place of submitting it.
 ---@param campaign outlast.Campaign
 ---@param job outlast.JobRequest
 ---@return string
@@ -61,17 +61,18 @@ local function print_job(campaign, job)
 end
 
 ---@param campaign outlast.Campaign
-local function furnish(campaign)
+local function write_folder(campaign)
   file.make_folder(campaign:file "logs")
   file.make_folder(campaign:file "scripts")
   for _, stage in ipairs(slurm.STAGES) do
     file.write(campaign:file(("scripts/%s.sh"):format(stage)), slurm.script(campaign, stage))
   end
-  local itself = ("/proc/%d/exe"):format(system.process_id())
-  local copying = { words = { "cp", "--", itself, campaign:file "outlast" } }
-  local copied = file.kind(campaign:file "outlast") or command.alone(copying, COPY_SECONDS)
-  if type(copied) == "table" and not copied.ok then
-    failure.raise("cannot copy outlast into %s: %s", campaign.name, words.trim(copied.output))
+  local itself, copy = ("/proc/%d/exe"):format(system.process_id()), campaign:file "outlast"
+  if not file.kind(copy) then
+    local copied = command.alone({ words = { "cp", "--", itself, copy } }, COPY_SECONDS)
+    if not copied.ok then
+      failure.raise("cannot copy outlast into %s: %s", campaign.name, words.trim(copied.output))
+    end
   end
   campaign:save()
 end
@@ -80,12 +81,11 @@ end
 ---@param ids table<outlast.JobKind, string?>
 ---@return outlast.Submission
 local function announce(campaign, ids)
-  local told = {}
-  for _, stage in ipairs(slurm.STAGES) do
-    told[#told + 1] = ids[stage] and ("%s (%s)"):format(ids[stage], stage)
-  end
-  if told[1] then
-    say("submitted %s %s", told[2] and "jobs" or "job", table.concat(told, ", "))
+  local labels = tables.map(slurm.STAGES, function(stage)
+    return ids[stage] and ("%s (%s)"):format(ids[stage], stage)
+  end)
+  if labels[1] then
+    say("submitted %s %s", labels[2] and "jobs" or "job", table.concat(labels, ", "))
     say("to follow the campaign: outlast status %s --watch", words.quote(campaign.name))
   else
     say "nothing is left to submit"
@@ -100,24 +100,24 @@ end
 ---@return any
 local function needs_a_job(task, options)
   local totals = task.totals or { missed = 0, failed = 0, error = 0, timedout = 0 }
-  local is_short = (task.bad or 0) > totals.failed + totals.error + totals.timedout
+  local has_missed = (task.bad or 0) > totals.failed + totals.error + totals.timedout
     or (task.uncollected or 0) > 0
   return not task.job
-    and (task.state ~= "finished" or is_short or options.include_excluded)
+    and (task.state ~= "finished" or has_missed or options.include_excluded)
     and task.planned ~= 0
 end
 
---- A shard that has yet to begin takes in the flags of every resume, so one with a wrong flag would
---- stop it for good. Those that have begun keep what they took in.
+--- A shard that has not started applies the flags of every resume, so one wrong flag would block it
+--- for ever. Shards that have started keep the flags that they applied.
 ---@param campaign outlast.Campaign
----@param standing outlast.CampaignStatus
-local function forget_if_refused(campaign, standing)
+---@param current outlast.CampaignStatus
+local function drop_refused_flags(campaign, current)
   local rounds = campaign.order.rounds
-  local was_refused = tables.any(tables.join({ standing.plan }, standing.shards), function(task)
+  local was_refused = tables.any(tables.join({ current.plan }, current.shards), function(task)
     return (task.history[#task.history] or {}).status == failure.status.usage and not task.job
   end)
   if was_refused and rounds[2] then
-    say "a job refused its settings, so the flags of earlier resumes are forgotten"
+    say "a job refused its settings, so the flags of earlier resumes are dropped"
     for index = 2, #rounds do
       rounds[index] = json.object {}
     end
@@ -128,22 +128,23 @@ end
 ---@param options outlast.Options
 ---@param dry_run? boolean
 ---@return outlast.Submission
-local function go_on(campaign, options, dry_run)
-  local standing, shards = status.of(campaign.name), {}
-  if standing.slurm_problem then
-    failure.raise("%s", standing.slurm_problem)
+local function submit_remaining(campaign, options, dry_run)
+  local current = status.of(campaign.name)
+  if current.slurm_problem then
+    failure.raise("%s", current.slurm_problem)
   end
-  forget_if_refused(campaign, standing)
-  local round, secrets = order.amendment(campaign.order, options)
-  local has_plan = standing.plan.state == "finished"
-  for _, task in ipairs((has_plan or not standing.plan.job) and standing.shards or {}) do
-    shards[#shards + 1] = (not has_plan or needs_a_job(task, round)) and task.shard or nil
-  end
-  local has_merge = tables.any(standing.jobs, function(job)
+  drop_refused_flags(campaign, current)
+  local round, secrets = submission.for_resume(campaign.order, options)
+  local has_plan = current.plan.state == "finished"
+  local needs_plan = not has_plan and not current.plan.job
+  local shards = tables.map(current.shards, function(task)
+    return (needs_plan or has_plan and needs_a_job(task, round)) and task.shard
+  end)
+  local has_merge = tables.any(current.jobs, function(job)
     return job.stage == "merge" and job.state == "PENDING"
   end)
-  local wanted = { plan = not has_plan and shards[1] ~= nil, shards = shards, env = secrets }
-  wanted.merge = not has_merge and (shards[1] or standing.jobs[1] or not standing.merged) and true
+  local wanted = { plan = needs_plan, shards = shards, env = secrets }
+  wanted.merge = not has_merge and (shards[1] or current.jobs[1] or not current.merged) and true
   if dry_run then
     submit_chain(campaign, wanted, print_job)
     return outcome.of_nothing(failure.status.ok) --[[@as outlast.Submission]]
@@ -152,39 +153,39 @@ local function go_on(campaign, options, dry_run)
     campaign:remove_merge()
     campaign:forgive_nodes()
   end
-  furnish(campaign)
+  write_folder(campaign)
   return announce(campaign, submit_chain(campaign, wanted, slurm.submit))
 end
 
---- Submits the tasks that are lost or stopped again. Nodes that were sick get another chance.
+--- Submits lost and stopped tasks again. Slurm nodes that were faulty get jobs again.
 ---@param name string
 ---@param options outlast.Options
 ---@return outlast.Submission
 function cluster.resume(name, options)
   local campaign = Campaign.open_restored(name)
   if options.gpus or options.num_gpus or options.no_gpu or options.collect_only then
-    failure.raise "a campaign takes none of --gpus, --num-gpus, --no-gpu and --collect-only now"
+    failure.raise "cannot resume a campaign with --gpus, --num-gpus, --no-gpu or --collect-only"
   end
-  return go_on(campaign, options)
+  return submit_remaining(campaign, options)
 end
 
 ---@param options outlast.SubmitOptions
 ---@return outlast.Submission
 function cluster.submit(options)
-  local ordered, secrets = order.of(options)
+  local spec, secrets = submission.new_spec(options)
   local fresh <close> = not (options.out or options.dry_run) and Folder.fresh()
   local name = fresh and fresh.name or options.out or Folder.usual_name()
-  local campaign = Campaign.new(name, ordered)
+  local campaign = Campaign.new(name, spec)
   if campaign.path:find "[\\%c]" then
-    failure.raise "Slurm cannot write below a folder with a backslash or a line end in its name"
+    failure.raise "Slurm cannot write to a folder with a backslash or a newline in its path"
   elseif options.resume and Campaign.is_at(name) then
     local earlier = Campaign.open_restored(name)
-    if earlier.order.request ~= ordered.request then
-      failure.raise("%s holds a campaign of other tests or shards: choose another --out", name)
+    if earlier.order.request ~= spec.request then
+      failure.raise("%s has a campaign with different tests or shards: choose another --out", name)
     end
-    earlier.order.sbatch, earlier.order.handovers = ordered.sbatch, ordered.handovers
-    earlier.order.options = ordered.options
-    return go_on(earlier, options, options.dry_run)
+    earlier.order.sbatch, earlier.order.handovers = spec.sbatch, spec.handovers
+    earlier.order.options = spec.options
+    return submit_remaining(earlier, options, options.dry_run)
   elseif file.kind(name) and (file.kind(name) == "file" or file.list(name)[1]) then
     local advice = Campaign.is_at(name) and "add --resume to continue its campaign, or " or ""
     failure.raise("%s is not empty: %schoose another --out", name, advice)
@@ -197,12 +198,12 @@ function cluster.submit(options)
   end
   local existed = file.kind(name)
   local problem, ids = failure.catch(function()
-    furnish(campaign)
+    write_folder(campaign)
     return submit_chain(campaign, wanted, slurm.submit)
   end)
   if problem then
-    for _, made in ipairs(existed and file.list(name) or { "" }) do
-      file.remove(campaign:file(made))
+    for _, entry in ipairs(existed and file.list(name) or { "" }) do
+      file.remove(campaign:file(entry))
     end
     error(problem)
   end

@@ -1,5 +1,5 @@
---- What a campaign's jobs do. The plan is a run that only collects, and each shard is a rerun of a
---- part of it, so they have its frozen settings, and resume as any run does.
+--- What a campaign's jobs do. The plan is a run that only collects. Each shard is a rerun of a part
+--- of the plan, so it has the plan's frozen settings and resumes like any run.
 local Campaign = require "outlast.store.campaign"
 local Durations = require "outlast.query.durations"
 local Results = require "outlast.store.results"
@@ -22,7 +22,7 @@ local words = require "outlast.util.words"
 ---@type table<outlast.JobKind, fun(campaign: outlast.Campaign): integer>
 local jobs = {}
 
---- Verdicts and collected files.
+--- The number of verdicts and collected files.
 ---@param folder outlast.Folder
 ---@return integer
 local function progress_in(folder)
@@ -31,8 +31,8 @@ local function progress_in(folder)
   return tally and tally.total - tally.missed + #tables.keys(results:collections()) or 0
 end
 
---- Submits the job that takes over. A plan's old array is cancelled by Slurm, and so needs one too.
---- One that goes elsewhere does not wait for this job, whose wedge may keep it from ending.
+--- Submits the job that continues this task. Slurm cancels a failed plan's array, so that is also
+--- resubmitted. A job for another node does not wait for this job, which a wedge may keep alive.
 ---@param campaign outlast.Campaign
 ---@param goes_on "later"|"elsewhere"
 local function submit_successor(campaign, goes_on)
@@ -47,11 +47,11 @@ local function submit_successor(campaign, goes_on)
   say("job %s takes over", id)
 end
 
---- Calls `action`, which launches the task's run, and then sees to what follows.
+--- Calls `action`, which launches the task's run, and then submits the next job if one is needed.
 ---@param campaign outlast.Campaign
 ---@param action fun(notes: outlast.TaskNotes): outlast.Outcome
 ---@return integer status
-local function attend(campaign, action)
+local function run_task(campaign, action)
   local job, order = slurm.this_job(), campaign.order
   local notes = campaign:notes(job.shard)
   say("job %s on %s", job.id, job.node)
@@ -59,8 +59,8 @@ local function attend(campaign, action)
   local ended = { status = (problem or made).status, stop = made and made.stop }
   if problem then
     console.write(("outlast: %s\n"):format(words.plain(problem.message)))
-    local is_diagnosis = problem.status == failure.status.gpu -- whose first line says only that
-    ended.message = problem.message:match(is_diagnosis and "\n([^\n]*)" or "^[^\n]*") or "no GPU"
+    local is_gpu_failure = problem.status == failure.status.gpu -- the cause is on line 2
+    ended.message = problem.message:match(is_gpu_failure and "\n([^\n]*)" or "^[^\n]*") or "no GPU"
   end
   if ended.status > 128 then
     ended.eviction = select(2, failure.catch(slurm.eviction)) or "cancellation"
@@ -72,24 +72,24 @@ local function attend(campaign, action)
   local progress = progress_in(campaign:folder(job.shard))
   notes.idle, notes.progress = progress > notes.progress and 0 or notes.idle + 1, progress
   local next_job = next_job_for(ended, notes, order.handovers)
-  if next_job.sick then
-    campaign:condemn(job.node, job.shard, next_job.sick)
+  if next_job.node_fault then
+    campaign:condemn(job.node, job.shard, next_job.node_fault)
     notes.handovers = notes.handovers + 1
   end
-  local own = { job = job.id, node = job.node, status = ended.status, ending = next_job.ending }
-  table.insert(notes.history, own)
-  campaign:save_notes(job.shard, notes) -- first, since a successor reads them as it starts
-  local refusal = next_job.goes_on and failure.catch(submit_successor, campaign, next_job.goes_on)
-  if refusal then
+  local entry = { job = job.id, node = job.node, status = ended.status, ending = next_job.ending }
+  table.insert(notes.history, entry)
+  campaign:save_notes(job.shard, notes) -- first, because the next job reads them as it starts
+  local rejection = next_job.goes_on and failure.catch(submit_successor, campaign, next_job.goes_on)
+  if rejection then
     local lost = "no job could take over (%s): %s"
-    own.ending = lost:format(next_job.sick or ended.eviction, refusal.message)
+    entry.ending = lost:format(next_job.node_fault or ended.eviction, rejection.message)
     campaign:save_notes(job.shard, notes)
   end
-  say("job %s: %s", job.id, own.ending)
+  say("job %s: %s", job.id, entry.ending)
   return ended.status
 end
 
---- As one launch after another would have taken them in.
+--- Combines the options of several rounds, as consecutive launches would apply them.
 ---@param rounds outlast.Options[]
 ---@return outlast.Options
 local function combine(rounds)
@@ -105,21 +105,21 @@ local function combine(rounds)
   return options
 end
 
---- Tests that are held back are shared out too, for a resume that lets them run. So is a file that
---- could not be collected: its shard tries again, and so can a resume.
+--- Excluded and deferred tests get a shard too, because a resume may include them. So does a file
+--- that could not be collected: its shard, or a resume, tries to collect it again.
 ---@param campaign outlast.Campaign
-local function share_out(campaign)
+local function divide_tests(campaign)
   local results = Results.open_restored(campaign:folder().name)
   local frozen = results:last("launch").durations
   local durations = frozen and Durations.new(results.folder:thaw_list(frozen))
   local nodes = tables.join(results:list("missed"):ids(), results:list("failures"):ids())
-  campaign:save_parts(share(nodes, campaign.order.shards, durations))
+  campaign:save_parts(share.split(nodes, campaign.order.shards, durations))
 end
 
---- A file that cannot be collected is a result, and no reason for Slurm to hold the shards back.
+--- A file that cannot be collected is only a result. The job exits 0, so that the shards start.
 function jobs.plan(campaign)
   local status = campaign:parts() and failure.status.ok
-    or attend(campaign, function()
+    or run_task(campaign, function()
       local rounds = tables.overlay(campaign.order.rounds, { campaign.order.options })
       local options = tables.overlay(combine(rounds), {
         out = campaign:folder().name,
@@ -131,7 +131,7 @@ function jobs.plan(campaign)
       if made.status == failure.status.no_tests then
         error(failure.new("no tests were selected", made.status))
       elseif made.status <= failure.status.bad then
-        share_out(campaign)
+        divide_tests(campaign)
       end
       return made
     end)
@@ -147,8 +147,8 @@ function jobs.shard(campaign)
     say("shard %d has no tests", index)
     return failure.status.ok
   end
-  return attend(campaign, function(notes)
-    -- A flag such as --include-excluded is for one launch, and not for each that follows it.
+  return run_task(campaign, function(notes)
+    -- A flag such as --include-excluded applies to one launch, and not to later launches.
     local first = folder:holds_run() and notes.round + 1 or 1
     local options = combine(table.move(rounds, first, #rounds, 1, {}))
     local _ <close> = failure.finally(function()
@@ -166,33 +166,32 @@ function jobs.shard(campaign)
   end)
 end
 
---- A job submits its successor before it ends. So one that is still to run is in the queue by now.
+--- A job submits its successor before it ends, so every unfinished task is in the queue by now.
 function jobs.merge(campaign)
-  local awaited = {}
+  local unfinished = {}
   for _, job in ipairs(slurm.jobs(campaign)) do
-    awaited[job.id] = job.stage ~= "merge" or nil
+    unfinished[job.id] = job.stage ~= "merge" or nil
   end
-  if next(awaited) then
-    local after = "afterany:" .. table.concat(tables.keys(awaited), ":")
-    local refusal, id = failure.catch(slurm.submit, campaign, { stage = "merge", after = after })
-    if not refusal then
-      say("tasks are still to end: job %s merges then", id)
+  if next(unfinished) then
+    local after = "afterany:" .. table.concat(tables.keys(unfinished), ":")
+    local rejection, id = failure.catch(slurm.submit, campaign, { stage = "merge", after = after })
+    if not rejection then
+      say("some tasks have not ended: job %s will merge after them", id)
       return failure.status.ok
     end
-    say("warning: merging now, though tasks are still to end: %s", refusal.message)
+    say("warning: merging now, although some tasks have not ended: %s", rejection.message)
   end
 
   local _ <close> = file.lock(campaign:file ".merging")
-  local readable = {}
-  for _, name in ipairs(campaign:sources()) do
+  local readable = tables.without(campaign:sources(), function(name)
     local problem = failure.catch(function()
       Results.open(name):close()
     end)
-    readable[#readable + 1] = not problem and name or nil
     if problem then
       say("warning: the tests of %s count as missed: %s", name, problem.message)
     end
-  end
+    return problem
+  end)
   local merged, read = campaign:file "merged", sources.read(readable, {})
   campaign:remove_merge()
   local made = save_merge(read, merged)
@@ -200,9 +199,9 @@ function jobs.merge(campaign)
     file.write(campaign:file(name), formats.of_sources({ merged }, format, {})())
   end
   local plan = read.sources[1].run_events
-  local asked = plan and (plan:last "survey" or {}).junit
-  if asked then
-    reports.write_junit(asked, read)
+  local junit_path = plan and (plan:last "survey" or {}).junit
+  if junit_path then
+    reports.write_junit(junit_path, read)
   end
   local has_incidents = tables.any(read.summaries, function(summary)
     return (summary.incidents or {})[1]
@@ -215,7 +214,7 @@ end
 ---@param stage outlast.JobKind
 ---@return integer status
 local function run_job(name, stage)
-  slurm.this_job()
+  slurm.this_job() -- fails outside a job
   return jobs[stage](Campaign.open_restored(name))
 end
 
@@ -223,7 +222,7 @@ end
 local plan_observer = {
   surveyed = function(_, survey)
     if survey.coverage then
-      failure.refuse "pytest-cov cannot add up the shards of a campaign: give `-- --no-cov`"
+      failure.refuse "pytest-cov cannot combine the coverage of shards: add `-- --no-cov`"
     end
   end,
 }

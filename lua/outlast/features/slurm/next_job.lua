@@ -1,42 +1,42 @@
---- What follows a job that has collected or run tests. It is a function of plain facts.
+--- Decides what follows a plan or shard job. It is a pure function.
 local failure = require "outlast.util.failure"
 local stops = require "outlast.model.stops"
 
---- A time limit that is too short for a start would otherwise be tried for ever.
+--- Without this limit, a job whose time is too short to start would be resubmitted for ever.
 local MAX_IDLE_JOBS = 3
 
 ---@class outlast.JobEnd
 ---@field status integer
----@field message? string of the failure, if it ended in one
+---@field message? string the error, if the job failed
 ---@field stop? outlast.Stop
 ---@field eviction? outlast.Eviction
 
 ---@class outlast.NextJob
----@field ending string for people
----@field sick? string why its node is to get no more jobs
----@field goes_on? "later"|"elsewhere" in a job that it has to submit
+---@field ending string how the job ended, for messages
+---@field node_fault? string why its Slurm node must get no more jobs
+---@field goes_on? "later"|"elsewhere" how the task continues, if a new job must be submitted
 
 ---@param ended outlast.JobEnd
 ---@param notes outlast.TaskNotes with this job's progress counted
----@param most_handovers integer
+---@param max_handovers integer
 ---@return outlast.NextJob
-return function(ended, notes, most_handovers)
+return function(ended, notes, max_handovers)
   local stop, eviction = ended.stop, ended.eviction
-  local sick = ended.status == failure.status.gpu and ended.message
+  local fault = ended.status == failure.status.gpu and ended.message
     or stop and stops.is_machine_fault(stop) and stop.reason
     or nil
   if eviction == "requeue" or eviction == "cancellation" then
-    return { ending = eviction == "requeue" and "requeued" or "cancelled", sick = sick }
-  elseif sick and notes.handovers < most_handovers then
-    return { ending = "handed over: " .. sick, sick = sick, goes_on = "elsewhere" }
-  elseif sick then
-    return { ending = "gave up, with no handover left: " .. sick, sick = sick }
+    return { ending = eviction == "requeue" and "requeued" or "cancelled", node_fault = fault }
+  elseif fault and notes.handovers < max_handovers then
+    return { ending = "handed over: " .. fault, node_fault = fault, goes_on = "elsewhere" }
+  elseif fault then
+    return { ending = "gave up, with no handover left: " .. fault, node_fault = fault }
   elseif stop then
     return { ending = ("stopped (%s): %s"):format(stop.rule, stop.reason) }
   elseif eviction == "time limit" and notes.idle >= MAX_IDLE_JOBS then
-    return { ending = ("gave up: %d jobs gained nothing in their time"):format(notes.idle) }
+    return { ending = ("gave up: %d jobs made no progress in their time"):format(notes.idle) }
   elseif eviction then
-    return { ending = "went on after its " .. eviction, goes_on = "later" }
+    return { ending = "resubmitted after its " .. eviction, goes_on = "later" }
   end
   return { ending = ended.message and "failed: " .. ended.message or "finished" }
 end

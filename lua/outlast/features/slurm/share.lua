@@ -1,19 +1,19 @@
---- Sharing tests out among shards.
+--- Divides tests among shards.
 local Selection = require "outlast.engine.plan.selection"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 
---- A file is cut into pieces of at most a shard's share over this. Finer ones would even the shards
---- out a little more, and have more of them import the file.
+--- A file is split into pieces of at most 1/8 of a shard's time. Smaller pieces would balance the
+--- shards a little better, but more shards would have to import the file.
 local PIECES_PER_SHARD = 8
 
 ---@alias outlast.Piece { nodes: string[], seconds: number }
 
----@param nodes string[] file by file
+---@param nodes string[] grouped by file
 ---@param count integer
 ---@param durations outlast.Durations
 ---@return outlast.Piece[] longest first
-local function cut(nodes, count, durations)
+local function pieces_of(nodes, count, durations)
   local total, pieces = 0, {}
   for _, node in ipairs(nodes) do
     total = total + durations:of_node(node)
@@ -35,14 +35,14 @@ local function cut(nodes, count, durations)
   end)
 end
 
---- Each piece goes to the shard that has least so far.
+--- Each piece goes to the shard with the least work so far.
 ---@param nodes string[]
 ---@param count integer
 ---@param durations outlast.Durations
 ---@return table<string, integer> shards by node
 local function balance(nodes, count, durations)
   local loads, shards = {}, {}
-  for _, piece in ipairs(cut(nodes, count, durations)) do
+  for _, piece in ipairs(pieces_of(nodes, count, durations)) do
     local least = 1
     for index = 2, count do
       least = (loads[index] or 0) < (loads[least] or 0) and index or least
@@ -55,12 +55,12 @@ local function balance(nodes, count, durations)
   return shards
 end
 
---- With no durations, the hash of --shard is as even as any guess.
+--- Without durations, this uses the hash of --shard, which balances as well as any estimate.
 ---@param nodes string[]
 ---@param count integer
 ---@param durations? outlast.Durations
 ---@return string[][] parts
-return function(nodes, count, durations)
+local function split(nodes, count, durations)
   local parts, balanced = {}, durations and balance(nodes, count, durations) or {}
   for index = 1, count do
     parts[index] = {}
@@ -70,3 +70,5 @@ return function(nodes, count, durations)
   end
   return parts
 end
+
+return { split = split }

@@ -1,4 +1,4 @@
---- How a campaign stands, from its folder and from Slurm's queue.
+--- The status of a campaign, from its folder and from Slurm's queue.
 local Campaign = require "outlast.store.campaign"
 local Merged = require "outlast.query.merged"
 local Results = require "outlast.store.results"
@@ -6,6 +6,7 @@ local failure = require "outlast.util.failure"
 local outcome = require "outlast.query.outcome"
 local phrases = require "outlast.text.phrases"
 local slurm = require "outlast.features.slurm.commands"
+local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
@@ -26,10 +27,10 @@ local status = {}
 ---@field shards outlast.TaskStatus[]
 ---@field jobs outlast.Job[]
 ---@field sick_nodes table<string, string>
----@field slurm_problem? string why its queue is unknown
+---@field slurm_problem? string why Slurm's queue could not be read
 ---@field merged? string the folder
 
---- A run whose job is over and that has no end of its own will not go on by itself.
+--- A run in one of these states is lost if it has no job: nothing will continue it.
 local LOST = tables.set { "killed", "interrupted", "unfinished", "planned" }
 
 ---@param campaign outlast.Campaign
@@ -37,7 +38,7 @@ local LOST = tables.set { "killed", "interrupted", "unfinished", "planned" }
 ---@param jobs? outlast.Job[] nil if they are unknown
 ---@param parts? string[][]
 ---@return outlast.TaskStatus
-local function of_task(campaign, index, jobs, parts)
+local function task_status(campaign, index, jobs, parts)
   local folder, task = campaign:folder(index), {}
   local problem = folder:holds_run()
     and failure.catch(function()
@@ -52,8 +53,8 @@ local function of_task(campaign, index, jobs, parts)
   task.shard, task.history = index, campaign:notes(index).history
   task.planned, task.problem = index and parts and #parts[index], problem and problem.message or nil
   for _, job in ipairs(jobs or {}) do
-    local is_its = job.stage == (index and "shard" or "plan") and job.shard == index
-    task.job = is_its and (not task.job or job.state ~= "COMPLETING") and job or task.job
+    local is_own = job.stage == (index and "shard" or "plan") and job.shard == index
+    task.job = is_own and (not task.job or job.state ~= "COMPLETING") and job or task.job
   end
   if task.planned == 0 or parts and not index then
     task.state = "finished"
@@ -70,37 +71,36 @@ end
 ---@return outlast.Tally
 function status.of(name)
   local campaign = Campaign.open(name)
-  -- The queue first: a job that ends between the two looks would otherwise seem lost.
+  -- Read the queue first. Otherwise a job that ends between the two reads would seem lost.
   local problem, jobs = failure.catch(slurm.jobs, campaign)
   if problem and problem.status > 128 then
     error(problem)
   end
-  local parts, shards, readable = campaign:parts(), {}, {}
-  local made = { elapsed = 0, incidents = 0, running = {}, gpu_events = {}, launches = 0 }
-  local plan = of_task(campaign, nil, jobs, parts)
-  for _, index in ipairs(campaign:indices()) do
-    shards[index] = of_task(campaign, index, jobs, parts)
-  end
-  local states = {}
+  local parts, readable, seen = campaign:parts(), {}, {}
+  local sums = { elapsed = 0, incidents = 0, running = {}, gpu_events = {}, launches = 0 }
+  local plan = task_status(campaign, nil, jobs, parts)
+  local shards = tables.map(campaign:indices(), function(index)
+    return task_status(campaign, index, jobs, parts)
+  end)
   for _, task in ipairs(tables.join({ plan }, shards)) do
     readable[#readable + 1] = task.totals and campaign:folder(task.shard).name
-    states[task.state] = true
-    for field, sum in pairs(made) do
-      made[field] = type(sum) == "table" and tables.join(sum, task[field] or {})
+    seen[task.state] = true
+    for field, sum in pairs(sums) do
+      sums[field] = type(sum) == "table" and tables.join(sum, task[field] or {})
         or sum + (task[field] or 0)
     end
   end
   local merged = readable[1] and Merged.read(readable)
   local tally = merged and merged:tally() or states.empty_tally()
-  local is_running = states.running
+  local is_running = seen.running
     or tables.any(jobs or {}, function(job)
       return job.state ~= "PENDING"
     end)
-  return tables.overlay(outcome.counts_of(tally), made, {
+  return tables.overlay(outcome.counts_of(tally), sums, {
     kind = "campaign",
     state = is_running and "running"
       or (jobs or {})[1] and "queued"
-      or (states.lost or states.stopped or tally.pending > 0 or not parts) and "unfinished"
+      or (seen.lost or seen.stopped or tally.pending > 0 or not parts) and "unfinished"
       or "finished",
     plan = plan,
     shards = shards,
@@ -119,44 +119,42 @@ local function row_of(task)
   local done = task.totals and task.shard and words.number(task.totals.total - task.pending) or "0"
   local total = math.max(task.planned or 0, (task.totals or {}).total or 0)
   local place = job and (job.node and "on " .. job.node or job.reason and "(" .. job.reason .. ")")
-  local of_array = task.shard and "_" .. task.shard or ""
+  local array_suffix = task.shard and "_" .. task.shard or ""
   local note = task.problem
     or last and task.state ~= "finished" and ("%s: %s"):format(last.node, last.ending)
   return {
     task.shard and "  shard " .. task.shard or "  plan",
     task.state,
     task.planned and ("%s of %s"):format(done, words.number(total)) or "",
-    job and words.trim(("job %s%s %s"):format(job.id, of_array, place or "")) or "",
+    job and words.trim(("job %s%s %s"):format(job.id, array_suffix, place or "")) or "",
     words.line(note or "", 200),
   }
 end
 
----@param made outlast.CampaignStatus
+---@param current outlast.CampaignStatus
 ---@param name string
 ---@param tally outlast.Tally
 ---@return string
-function status.describe(made, name, tally)
-  local rows = { row_of(made.plan) }
-  for _, task in ipairs(made.shards) do
-    rows[#rows + 1] = row_of(task)
-  end
-  local text = { words.line(("%s: %s"):format(name, made.state)) }
-  text[2] = made.plan.state == "finished" and phrases.done(tally, "test") or nil
+function status.describe(current, name, tally)
+  local rows = tables.map(tables.join({ current.plan }, current.shards), row_of)
+  local text = { words.line(("%s: %s"):format(name, current.state)) }
+  text[2] = current.plan.state == "finished" and phrases.done(tally, "test") or nil
   text = tables.join(text, phrases.columns(rows))
-  text[#text + 1] = made.incidents > 0 and words.count(made.incidents, "incident") or nil
-  for node, why in tables.sorted(made.sick_nodes) do
+  text[#text + 1] = current.incidents > 0 and words.count(current.incidents, "incident") or nil
+  for node, why in tables.sorted(current.sick_nodes) do
     text[#text + 1] = words.line(("Node %s gets no more jobs: %s"):format(node, why), 300)
   end
-  text[#text + 1] = made.slurm_problem
-    and words.line("Slurm's queue is unknown: " .. made.slurm_problem, 300)
-  if made.state == "unfinished" then
+  text[#text + 1] = current.slurm_problem
+    and words.line("Slurm's queue is unknown: " .. current.slurm_problem, 300)
+  if current.state == "unfinished" then
     text[#text + 1] = words.line(("The jobs' output is in %s/logs"):format(name))
-    text[#text + 1] = "To go on: outlast resume " .. words.quote(name)
-  elseif made.state == "finished" and not made.merged then
-    text[#text + 1] = "To merge it as it now stands: outlast resume " .. words.quote(name)
+    text[#text + 1] = "To resume: outlast resume " .. words.quote(name)
+  elseif current.state == "finished" and not current.merged then
+    text[#text + 1] = "To merge the current results: outlast resume " .. words.quote(name)
   end
-  text[#text + 1] = made.merged and not made.jobs[1] and words.line("Merged into " .. made.merged)
-    or nil
+  if current.merged and not current.jobs[1] then
+    text[#text + 1] = words.line("Merged into " .. current.merged)
+  end
   return table.concat(text, "\n")
 end
 

@@ -1,5 +1,5 @@
---- From the options of `submit`, or of a resume, to what a campaign's jobs are told. A slip is
---- better found here than after a wait in the queue.
+--- Turns the options of `submit` or `resume` into the spec for a campaign's jobs. It checks them
+--- now, so that a mistake is not first found after a wait in the queue.
 local Durations = require "outlast.query.durations"
 local adapters = require "outlast.policy.adapter"
 local environment = require "outlast.util.environment"
@@ -19,7 +19,7 @@ local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 local text = require "outlast.core.text"
 
-local order = {}
+local submission = {}
 
 local DEFAULT_HANDOVERS, MAX_SHARDS = 3, 10000
 
@@ -32,16 +32,16 @@ local DEFAULT_HANDOVERS, MAX_SHARDS = 3, 10000
 ---@field handovers? integer
 ---@field dry_run? boolean
 
-local OF_SUBMIT =
+local SUBMIT_ONLY =
   { "shards", "partition", "account", "time", "sbatch", "handovers", "dry_run", "out", "resume" }
 
---- The options of `run` among them, as they may be written down, and the secrets that are not.
+--- Returns the options of `run` in a form that is safe to save, and separately the secrets.
 ---@param options outlast.SubmitOptions
 ---@return outlast.Options
 ---@return table<string, string> secrets
 local function for_record(options)
   local recorded, secrets = tables.overlay(options, { env = json.object {} }), {}
-  for _, name in ipairs(OF_SUBMIT) do
+  for _, name in ipairs(SUBMIT_ONLY) do
     recorded[name] = nil
   end
   for name, value in pairs(options.env or {}) do
@@ -51,19 +51,18 @@ local function for_record(options)
   for _, key in ipairs { "select", "exclude", "defer", "durations" } do
     recorded[key] = options[key] and paths.each_absolute(options[key])
   end
-  recorded.policy = {}
-  for index, name in ipairs(options.policy or {}) do
-    recorded.policy[index] = file.kind(name) == "file" and paths.absolute(name) or name
-  end
+  recorded.policy = tables.map(options.policy or {}, function(name)
+    return file.kind(name) == "file" and paths.absolute(name) or name
+  end)
   recorded.python = options.python and paths.typed_program(options.python)
   recorded.command = options.command and environment.redact_command(options.command)
   return recorded, secrets
 end
 
---- The nodes' architecture is not known here, and its policy may be what makes a flag right.
+--- The Slurm nodes' architecture is unknown here, and a flag may be valid only with its policy.
 ---@param options outlast.Options
 ---@return outlast.Stack
-local function load_for_some_node(options)
+local function load_for_any_architecture(options)
   local named, given = options.policy or {}, flags.combine({}, options)
   local problem, stack = failure.catch(policy.load, named, given)
   for _, name in ipairs(source.names()) do
@@ -75,11 +74,11 @@ local function load_for_some_node(options)
   return stack or error(problem)
 end
 
---- This machine need not have the nodes' GPUs or interpreter, so those are not looked at.
+--- GPUs and the interpreter are not checked, because this machine may differ from the Slurm nodes.
 ---@param options outlast.Options
 ---@return outlast.Policy
 local function check_inputs(options)
-  local stack = load_for_some_node(options)
+  local stack = load_for_any_architecture(options)
   local named = tables.join(options.select or {}, options.exclude or {}, options.defer or {})
   for _, name in ipairs(named) do
     lists.read(name)
@@ -100,10 +99,9 @@ end
 ---@param options outlast.SubmitOptions
 ---@return string[]
 local function sbatch_options(options)
-  local given = {}
-  for _, name in ipairs { "partition", "account", "time" } do
-    given[#given + 1] = options[name] and ("--%s=%s"):format(name, options[name])
-  end
+  local given = tables.map({ "partition", "account", "time" }, function(name)
+    return options[name] and ("--%s=%s"):format(name, options[name])
+  end)
   for _, option in ipairs(options.sbatch or {}) do
     if not option:find "^%-" or option:find "^%-+[%w-]+ " then
       failure.raise("--sbatch takes one word, such as --sbatch=--mem=64G, not '%s'", option)
@@ -111,7 +109,7 @@ local function sbatch_options(options)
     slurm.check_option(option)
     for name, value in option:gmatch "[=,]([%w_]+)=([^,]*)" do
       if environment.hide(name, value) ~= value then
-        failure.raise("--sbatch is written down, so give %s with --env, or export it", name)
+        failure.raise("--sbatch is saved to disk, so give %s with --env, or export it", name)
       end
     end
     given[#given + 1] = option
@@ -120,13 +118,13 @@ local function sbatch_options(options)
 end
 
 ---@param options outlast.SubmitOptions
----@return table order
+---@return table spec
 ---@return table<string, string> secrets
-function order.of(options)
+function submission.new_spec(options)
   local recorded, secrets = for_record(options)
   local applied, shards = check_inputs(options), options.shards or 0
   if shards < 1 or shards > MAX_SHARDS then
-    failure.raise("say how many tasks are to share the tests, with --shards 1 to %d", MAX_SHARDS)
+    failure.raise("give the number of shards with --shards 1 to %d", MAX_SHARDS)
   elseif #(options.targets or {}) + #(options.select or {}) + #(options.pytest_args or {}) == 0 then
     failure.raise "nothing to run: name a test file or folder, such as `outlast submit tests`"
   end
@@ -136,11 +134,11 @@ function order.of(options)
       failure.raise("there is no file or folder %s", path)
     end
   end
-  -- So that a job which is given no GPU is refused, and does not run on the CPU.
+  -- With num_gpus set, a job that gets no GPU fails and does not run on the CPU.
   recorded.num_gpus = applied.gpu ~= "none" and (options.num_gpus or 1) or nil
-  local moment = ("%s %f %d"):format(system.host().name, system.now(), system.process_id())
-  local made = {
-    id = text.sha256(moment):sub(1, 8),
+  local unique = ("%s %f %d"):format(system.host().name, system.now(), system.process_id())
+  local spec = {
+    id = text.sha256(unique):sub(1, 8),
     request = request.digest(options, { shards = shards }),
     directory = system.directory(),
     shards = shards,
@@ -148,20 +146,20 @@ function order.of(options)
     sbatch = sbatch_options(options),
     gpus = recorded.num_gpus,
     options = recorded,
-    -- A rerun takes over all but these.
+    -- A shard inherits all other options from the plan.
     rounds = {
       json.object { defer = recorded.defer, include_excluded = options.include_excluded },
     },
   }
-  return made, secrets
+  return spec, secrets
 end
 
---- For a resume, which may be typed in another directory. Secrets were not saved, so it needs them.
+--- The options of a resume, which may run in another directory. It needs the secrets again.
 ---@param earlier outlast.CampaignSpec
 ---@param options outlast.Options
 ---@return outlast.Options round
 ---@return table<string, string> secrets
-function order.amendment(earlier, options)
+function submission.for_resume(earlier, options)
   local round, secrets = for_record(options --[[@as outlast.SubmitOptions]])
   local policies, env = {}, {}
   for _, each in ipairs(tables.join({ earlier.options }, earlier.rounds)) do
@@ -176,4 +174,4 @@ function order.amendment(earlier, options)
   return json.object(round), secrets
 end
 
-return order
+return submission
