@@ -27,7 +27,7 @@ end
 ---@param options? outlast.Given
 ---@return outlast.ProbeVerdict
 function outlast.probe(options)
-  return steps.attend(require("outlast.gpu.probe").run, check("probe", options))
+  return steps.interruptible(require("outlast.gpu.probe").run, check("probe", options))
 end
 
 ---@param options outlast.Given
@@ -43,7 +43,11 @@ end
 function outlast.resume(run, options)
   local folder = folder_of(run)
   if require("outlast.store.campaign").is_at(folder) then
-    return steps.attend(require("outlast.features.slurm").resume, folder, check("resume", options))
+    return steps.interruptible(
+      require("outlast.features.slurm").resume,
+      folder,
+      check("resume", options)
+    )
   end
   return steps.relaunch(folder, check("resume", options), require("outlast.engine").resume)
 end
@@ -64,7 +68,7 @@ end
 ---@return outlast.Outcome
 function outlast.pytorch(options)
   local checked = check("pytorch", options)
-  if steps.are_kept() and checked.log_file and not checked.collect_only then
+  if steps.are_logged() and checked.log_file and not checked.collect_only then
     checked.out = checked.out or checked.log_file .. ".run" -- not the step's default folder
   end
   return steps.launch("pytorch", nil, checked, require "outlast.features.pytorch")
@@ -74,7 +78,7 @@ end
 ---@param options outlast.GivenToSubmit
 ---@return outlast.Submission
 function outlast.submit(options)
-  return steps.attend(require("outlast.features.slurm").submit, check("submit", options))
+  return steps.interruptible(require("outlast.features.slurm").submit, check("submit", options))
 end
 
 --- Runs tests many times under each arm, and says which arms fail more or less than the first.
@@ -139,7 +143,11 @@ end
 ---@return outlast.Outcome
 function outlast.merge(places, options)
   local checked = check("merge", options)
-  return require "outlast.query.save"(sources.read(places, checked), checked.out, steps.are_kept())
+  return require "outlast.query.save"(
+    sources.read(places, checked),
+    checked.out,
+    steps.are_logged()
+  )
 end
 
 --- A report on sources, or the conclusion of an experiment or a bisection.
@@ -182,7 +190,7 @@ end
 ---@return outlast.Bundle
 function outlast.bundle(run, options)
   local make = require("outlast.features.bundle").make
-  return steps.attend(make, folder_of(run), check("bundle", options))
+  return steps.interruptible(make, folder_of(run), check("bundle", options))
 end
 
 --- Checks a bundle against its manifest.

@@ -9,15 +9,15 @@ local words = require "outlast.util.words"
 local retry = {}
 
 ---@param description string
----@param assured number
+---@param guaranteed number
 ---@param agrees fun(attempt: outlast.Attempt): boolean
 ---@param signatures? string[]
 ---@return outlast.Rule
-local function stateless(description, assured, agrees, signatures)
+local function stateless(description, guaranteed, agrees, signatures)
   return rule.new {
     kind = "retry",
     description = description,
-    assured = assured,
+    guaranteed = guaranteed,
     signatures = signatures,
     start = function()
       return { agrees = agrees }
@@ -103,7 +103,7 @@ function retry.unless_futile(options)
   return rule.new {
     kind = "retry",
     description = description:format(words.count(after, "test"), sample),
-    assured = math.huge,
+    guaranteed = math.huge,
     start = start,
   }
 end

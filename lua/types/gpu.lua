@@ -15,7 +15,7 @@ local gpu = {}
 ---@field pin string[] the variables that pin a process to it
 ---@field name string its index among the visible GPUs
 ---@field device outlast.Device on the current supervisor
----@field unfit? outlast.CheckResult why it could not be identified
+---@field identify_failure? outlast.CheckResult why it could not be identified
 
 ---@return outlast.Gpu[]
 function gpu.topology() end

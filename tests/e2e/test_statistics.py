@@ -57,7 +57,7 @@ def test_one_test_is_judged_as_by_fisher(ask):
         (a, n, b, m) for n, m in [(3, 3), (9, 14)] for a in range(n + 1) for b in range(m + 1)
     ]
     tables += [(5, 50, 25, 50), (40_000, 100_000, 40_500, 100_000), (0, 5000, 7, 5000)]
-    judged = ask("judge.all(case)[1]", [[[stratum(t[:2], t[2:])]] for t in tables])
+    judged = ask("judge.compare(case)[1]", [[[stratum(t[:2], t[2:])]] for t in tables])
     for (a, n, b, m), found in zip(tables, judged):
         table = [[b, m - b], [a, n - a]]
         fewer, more = (stats.fisher_exact(table, side)[1] for side in ("less", "greater"))
@@ -82,13 +82,13 @@ def test_several_tests_are_judged_by_the_sum_of_their_hypergeometrics(ask):
             seen += b
         cases.append([strata])
         expected.append(min(1, 2 * min(chances[: seen + 1].sum(), chances[seen:].sum())))
-    assert ask("judge.all(case)[1].p_value", cases) == pytest.approx(expected, abs=3e-6)
+    assert ask("judge.compare(case)[1].p_value", cases) == pytest.approx(expected, abs=3e-6)
 
 
 def test_several_arms_are_corrected_by_holms_method(ask):
     arms = [[stratum((10, 20), (failures, 20))] for failures in (3, 1, 19, 9)]
-    alone = ask("judge.all({ case })[1].p_value", arms)
-    (together,) = ask("judge.all(case)", [arms])
+    alone = ask("judge.compare({ case })[1].p_value", arms)
+    (together,) = ask("judge.compare(case)", [arms])
     expected = [2 * alone[0], 4 * alone[1], 4 * alone[1], alone[3]]
     assert [arm["p_value"] for arm in together] == pytest.approx(expected, abs=3e-6)
     assert alone[0] < 0.05  # and yet:
@@ -102,19 +102,19 @@ def test_several_arms_are_corrected_by_holms_method(ask):
 def test_identical_arms_are_called_different_at_most_5_percent_of_the_time(
     ask, arms, rates, trials
 ):
-    judged = ask("judge.all(case)", simulate(2, [rates] * arms, trials, 3000))
+    judged = ask("judge.compare(case)", simulate(2, [rates] * arms, trials, 3000))
     assert 0 < share_with({"better", "worse"}, judged) <= 0.05
 
 
 @pytest.mark.parametrize("tests, trials", [(1, 50), (5, 10), (50, 1)])
 def test_10_against_50_percent_is_found_9_times_in_10_with_50_trials(ask, tests, trials):
-    judged = ask("judge.all(case)", simulate(3, [[0.1] * tests, [0.5] * tests], trials, 1000))
+    judged = ask("judge.compare(case)", simulate(3, [[0.1] * tests, [0.5] * tests], trials, 1000))
     assert share_with({"worse"}, judged) >= 0.9 and share_with({"better"}, judged) == 0
 
 
 def test_3_of_3_against_3_of_3_is_inconclusive_and_says_how_little_it_shows(ask):
     strata = [stratum((3, 3), (3, 3))]
-    ((judged, outlook),) = ask("{ judge.all({ case })[1], judge.outlook(case, 1) }", [strata])
+    ((judged, outlook),) = ask("{ judge.compare({ case })[1], judge.outlook(case, 1) }", [strata])
     assert judged == {"verdict": "inconclusive", "p_value": pytest.approx(1)}
     reach = 100 * (1 - stats.binomtest(3, 3).proportion_ci().low)
     assert [outlook["low"], outlook["high"]] == pytest.approx([-reach, reach])
@@ -124,7 +124,7 @@ def test_3_of_3_against_3_of_3_is_inconclusive_and_says_how_little_it_shows(ask)
 def test_tests_are_not_compared_with_each_other(ask):
     """Pooled, this would be 38 of 42 against 4 of 42."""
     strata = [stratum((38, 40), (2, 2)), stratum((0, 2), (2, 40))]
-    assert ask("judge.all({ case })[1].verdict", [strata]) == ["inconclusive"]
+    assert ask("judge.compare({ case })[1].verdict", [strata]) == ["inconclusive"]
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_the_trials_that_are_advised_find_the_difference_that_they_are_for(ask, 
     (outlook,) = ask("judge.outlook(case, 1)", [[stratum(baseline, arm)]])
     rate = baseline[0] / baseline[1]
     rates = [[rate], [min(max(rate + outlook["effect"] / 100, 0), 1)]]
-    judged = ask("judge.all(case)", simulate(4, rates, outlook["trials"], 1000))
+    judged = ask("judge.compare(case)", simulate(4, rates, outlook["trials"], 1000))
     assert 0.87 <= share_with({"better", "worse"}, judged) <= 0.995
 
 

@@ -81,5 +81,5 @@ def test_a_frozen_campaign_of_format_1_opens_whole_where_there_is_no_slurm(proje
 )
 def test_a_task_does_not_go_on_for_ever(project, ended, idle, handovers, goes_on):
     facts = f"{{ {ended} }}, {{ idle = {idle}, handovers = {handovers} }}, 3"
-    decided = project.script(f"print(require 'outlast.features.slurm.next_job'({facts}).goes_on)")
+    decided = project.script(f"print(require 'outlast.features.slurm.next_job'({facts}).continues)")
     assert decided.stdout == goes_on + "\n"

@@ -183,7 +183,7 @@ targets.probe = {
       end,
     }
     local machine = { variables = {}, directory = "/", cache = "/", libraries = {} }
-    Prober.new(helpers, machine, targets.probe.policy):examine(nil, "probe")
+    Prober.new(helpers, machine, targets.probe.policy):check_gpu(nil, "probe")
   end,
 }
 
@@ -211,7 +211,7 @@ targets.text = {
   "\27[31m<a href='x'>\u{202E}\u{4E2D}\t\r\n\255",
   parse = function(bytes)
     assert(not words.plain(bytes):find "\27" and not words.line(bytes, 20):find "\n")
-    assert(utf8.len(words.squeeze(bytes, 20)) and not words.markup(bytes):find "[<>]")
+    assert(utf8.len(words.shorten_middle(bytes, 20)) and not words.markup(bytes):find "[<>]")
   end,
 }
 

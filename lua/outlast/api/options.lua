@@ -88,7 +88,7 @@ local function check_word(spec, name, value)
     value = ("%s/%s"):format(value.index, value.count)
   elseif name == "from" and type(value) == "table" then
     value = value.folder
-  elseif name == "only" and tables.is_words(value) then
+  elseif name == "only" and tables.is_string_list(value) then
     value = table.concat(value, ",")
   elseif type(value) == "number" then
     value = tostring(math.tointeger(value) or value)

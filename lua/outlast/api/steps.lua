@@ -28,7 +28,7 @@ function steps.use_log(opened, command)
 end
 
 ---@return boolean
-function steps.are_kept()
+function steps.are_logged()
   return log ~= nil
 end
 
@@ -42,7 +42,7 @@ end
 ---@param action function
 ---@param ... any
 ---@return any
-function steps.attend(action, ...)
+function steps.interruptible(action, ...)
   steps.expect_no_signal()
   local problem, result = failure.catch(action, ...)
   if problem then
@@ -56,7 +56,6 @@ end
 local function say_done(what)
   say("%s is done already", words.line(what, 175))
 end
-
 
 --- Identifies a run by its folder and its start time.
 ---@param folder string
@@ -73,14 +72,14 @@ end
 ---@return outlast.Outcome
 local function run_step(step_log, request, action)
   local key, record = step_log:next_step(request)
-  if record.done and record.out and Folder.at(record.out):holds_run() then
+  if record.done and record.out and Folder.at(record.out):has_run() then
     say_done(record.out)
     return literal.value(record.value)
   end
-  local outcome = steps.attend(function()
+  local outcome = steps.interruptible(function()
     local ended = action(key, record)
     local is_early = ended.status >= failure.status.stopped
-    if is_early and require("outlast.query.outcome").is_open(ended) then
+    if is_early and require("outlast.query.outcome").ended_early(ended) then
       local why = ended.stop and "stopped by " .. ended.stop.rule or ended.state
       error(failure.new(("%s was %s"):format(ended.folder, why), ended.status))
     end
@@ -99,7 +98,7 @@ end
 ---@return outlast.Outcome
 function steps.launch(command, from, options, action)
   if not log or options.collect_only and not options.out then
-    return steps.attend(action, options)
+    return steps.interruptible(action, options)
   end
   local request = { command, from and identify(from) or {}, options }
   return run_step(log, request, function(key, record)
@@ -133,14 +132,14 @@ end
 ---@return outlast.CommandResult
 function steps.command(checked, action)
   if not log or checked.always then
-    return steps.attend(action)
+    return steps.interruptible(action)
   end
   local key, record = log:next_step { checked.words, checked.env or {}, checked.directory or "." }
   if record.done then
     say_done(("`%s`"):format(words.command(checked.words)))
     return literal.value(record.value)
   end
-  local result = steps.attend(action)
+  local result = steps.interruptible(action)
   console.flush()
   if result.ok then
     log:append(key, { done = true, value = literal.of(result) })

@@ -105,7 +105,7 @@ Examples:
   return function(arguments)
     local targets = {}
     for _, word in ipairs(arguments.targets) do
-      local role = word:find "%.lua$" and "file" or Folder.at(word):holds_run() and "from"
+      local role = word:find "%.lua$" and "file" or Folder.at(word):has_run() and "from"
       if role and arguments[role] then
         failure.raise("%s and %s cannot both be given: choose one", arguments[role], word)
       elseif role then

@@ -78,7 +78,7 @@ end
 ---@return outlast.Stack
 local function load(arguments)
   local named = tables.join(arguments.policies, arguments.policy)
-  return (machine.settle { policies = named, flags = policy_flags.combine({}, arguments) })
+  return (machine.load { policies = named, flags = policy_flags.combine({}, arguments) })
 end
 
 ---@param arguments table
@@ -97,7 +97,7 @@ function actions.check(arguments)
   local names = tables.map(stack.sources, function(applied)
     return applied.name
   end)
-  write_lines(tables.join(policy.remarks(stack), { "ok: " .. table.concat(names, ", then ") }))
+  write_lines(tables.join(policy.warnings(stack), { "ok: " .. table.concat(names, ", then ") }))
 end
 
 ---@param firing outlast.ReplayedFiring

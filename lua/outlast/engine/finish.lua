@@ -31,7 +31,7 @@ end
 ---@return boolean is_disk_error
 local function flush_disk(launch, problem)
   launch.supervisor:await_saving()
-  local folder_error = launch.folder:trouble()
+  local folder_error = launch.folder:find_problem()
   launch.lost_folder = folder_error and folder_error.errno == "ENOENT"
   problem = folder_error or problem or failure.catch(launch.journal.flush, launch.journal)
   failure.catch(launch.folder.release_reserve, launch.folder)

@@ -18,7 +18,8 @@ local run = {}
 --- How a command other than `run` customises the start of a run.
 ---@class outlast.StartRequest
 ---@field request? string from request.digest
----@field make_room? fun() called after the settings are checked, and before the folder is created
+---@field before_create? fun() called after the settings are checked, and before the folder is
+--- created
 ---@field inherit? fun(): outlast.Inheritance?, string? or nil and why there is nothing to run
 ---@field complete? fun(settings: outlast.Settings, first: outlast.RunRecord) adds the
 --- fields that depend on the policies to the first record
@@ -51,7 +52,7 @@ end
 local function completed_outcome(earlier, options)
   local finish = earlier:latest("finish")[1]
   local result = finish and outcome.of(earlier, finish.status)
-  if not result or outcome.is_open(result) then
+  if not result or outcome.ended_early(result) then
     return nil
   end
   say("%s is done already", result.folder)
@@ -106,8 +107,8 @@ end
 ---@return outlast.Outcome
 local function begin(folder, options, start, inheritance)
   local settings = Settings.read(options, inheritance and inheritance.results)
-  if start.make_room then
-    start.make_room()
+  if start.before_create then
+    start.before_create()
   end
   folder:create()
   local problem, result = failure.catch(function()
@@ -150,7 +151,7 @@ function run.start(options, start)
     failure.raise "--resume needs --out, to know which run to continue"
   end
   local folder <close> = options.out and Folder.at(options.out) or Folder.fresh()
-  if options.resume and folder:holds_run() then
+  if options.resume and folder:has_run() then
     return continue(folder, options, start or {})
   end
   local inheritance, why

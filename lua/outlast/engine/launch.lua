@@ -253,7 +253,7 @@ end
 --- Runs the tests that are queued, with standbys.
 function Launch:test()
   if self.uses_standbys then
-    self.supervisor:open_pool(self.evaluator:assured_retries())
+    self.supervisor:open_pool(self.evaluator:guaranteed_retries())
   end
   self:supervise(self.jobs)
 end
@@ -303,7 +303,7 @@ local function take_steps(self)
     return feature.observer and feature.observer(self.context)
   end)
   local stack, unwritable = self.settings.stack, { quarantine.warning(self.settings.quarantine) }
-  local notices = tables.join(policies.remarks(stack), environment.overridden(stack), unwritable)
+  local notices = tables.join(policies.warnings(stack), environment.overridden(stack), unwritable)
   for _, notice in ipairs(notices) do
     self.progress:say(notice)
   end

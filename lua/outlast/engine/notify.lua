@@ -2,11 +2,9 @@
 --- for that command.
 local HelperRunner = require "outlast.util.helper_runner"
 local command = require "outlast.util.command"
-local console = require "outlast.core.console"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local mask = require "outlast.core.mask"
-local say = require "outlast.util.say"
 local source = require "outlast.policy.source"
 local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
@@ -134,8 +132,10 @@ function Notifier:finish(outcome, refusal)
     if policy[name] and not (stop.broken and stop.rule == name) then
       local problem, checked = source.call(name, policy.timeouts.hook, self:bind_hook(name, fields))
       if problem then
-        say("warning: the hook %s is broken: %s", name, problem.message)
-        console.write(words.plain(problem.traceback) .. "\n")
+        local warning = "warning: the hook %s is broken: %s%s"
+        self.launch.progress:say(
+          warning:format(name, problem.message, source.traceback_of(problem))
+        )
       elseif checked then
         table.insert(commands, { name = name, checked = checked })
       end

@@ -126,7 +126,7 @@ function Progress:write(text)
   local width = (console.columns() or 80) - 1
   for index, line in ipairs(panel) do
     -- Turn wrapping off, since wide characters can make a line longer than its character count.
-    local shorten = index == 1 and words.line or words.squeeze
+    local shorten = index == 1 and words.line or words.shorten_middle
     panel[index] = "\27[?7l" .. shorten(line, width) .. "\27[?7h\n"
   end
   self.drawn = #panel

@@ -68,7 +68,7 @@ local function read_properties(merged)
         local problem, saved = failure.catch(json.decode, mask.hide_in_json(line))
         if not problem then
           local node = mask.hide_id(saved.node) -- it may have been masked as plain text
-          local lacks_digits = saved.digits and saved.digits ~= secrets.digits_of(node)
+          local lacks_digits = saved.digits and saved.digits ~= secrets.id_digest(node)
           properties[lacks_digits and node .. "~" .. saved.digits or node] = saved.properties
         end
       end

@@ -90,7 +90,7 @@ end
 --- The tests that a resume would blame or suspect, judging by the journal and this host.
 ---@param results outlast.Results
 ---@return string[]
-function recover.under_suspicion(results)
+function recover.suspects_of(results)
   local nodes, host = {}, hosts.describe()
   for _, attempt in ipairs(results:open_attempts()) do
     local earlier, interrupted = find_launch(results, attempt.open_launch)

@@ -99,7 +99,7 @@ function request.expect_same(earlier, options, digest)
     return
   end
   for _, list in ipairs(run.select) do
-    frozen = tables.overlay(frozen, tables.set(earlier.folder:thaw_list(list)))
+    frozen = tables.overlay(frozen, tables.set(earlier.folder:read_frozen_list(list)))
   end
   local function compare(name, given, saved)
     if json.encode(given or false) ~= json.encode(saved or false) then

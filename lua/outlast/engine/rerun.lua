@@ -30,7 +30,8 @@ local rerun = {}
 ---@param nodes string[]
 ---@return outlast.Inheritance
 function rerun.inheritance(results, nodes)
-  local inherited = results.run.quarantined and results.folder:thaw_list(results.run.quarantined)
+  local frozen = results.run.quarantined
+  local inherited = frozen and results.folder:read_frozen_list(frozen)
   local quarantined = tables.set(inherited or {})
   for result in results:each() do
     -- The reason "quarantined" comes from the quarantine file, which the new run reads again.
@@ -39,7 +40,7 @@ function rerun.inheritance(results, nodes)
       quarantined[result.node] = states.is_quarantined(result) or stays or nil
     end
   end
-  for _, node in ipairs(recover.under_suspicion(results)) do
+  for _, node in ipairs(recover.suspects_of(results)) do
     quarantined[node] = true
   end
   return { results = results, nodes = nodes, quarantined = tables.keys(quarantined) }

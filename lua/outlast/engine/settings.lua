@@ -51,58 +51,6 @@ local version = require "outlast.util.version"
 ---@field quarantined? string[] as in the run's record
 ---@field once? boolean with `resume`: a complete run is not resumed
 
---- The first record of a run, which selects its tests. It never changes.
----@class outlast.RunRecord
----@field event? "run" once it is in a journal
----@field format integer
----@field masked? boolean its secrets were hidden as it was written
----@field time number
----@field directory string
----@field targets string[]
----@field pytest_args string[]
----@field seed? integer for pytest-randomly
----@field adapter? outlast.AdapterRecord
----@field exact? boolean targets run in the given order, and a target that names no test is missed
----@field log? outlast.LogRecord
----@field select outlast.Frozen[]
----@field regex? string
----@field shard? outlast.Shard
----@field only? outlast.Frozen of a rerun: the nodes to run
----@field quarantined? outlast.Frozen of a rerun: the nodes that the original run quarantined
----@field root? string of a rerun: the original run's root
----@field rerun_of? string the original run's folder
----@field earlier_commands? outlast.Typed[] the original run's command lines
----@field request? string from request.digest; nil if the command was `run`
----@field experiment? outlast.Design
----@field bisect? outlast.BisectTarget
----@field arm? string the folder is a read-only export of this arm of an experiment
----@field merged? boolean the folder is a merge, and the fields above have no meaning
----@field by_order? boolean of a merge
-
---- The settings of one launch, including the settings that it keeps from earlier launches.
----@class outlast.LaunchRecord: outlast.Hardware
----@field number integer
----@field time number
----@field host outlast.HostRecord
----@field pid integer
----@field python { asked: string, path: string }
----@field python_startup? string
----@field script? outlast.ScriptPolicy from the policy, as are `modules` and `variants`
----@field modules? table<string, true>
----@field variants? outlast.Variants
----@field flags outlast.Flags
----@field policies outlast.Frozen[]
----@field exclude outlast.Frozen[]
----@field defer outlast.Frozen[]
----@field durations? outlast.Frozen
----@field include_excluded? boolean
----@field include_deferred? boolean in this launch
----@field environment table<string, string>
----@field unset string[] variables
----@field timeouts table<string, number>
----@field bundle outlast.BundlePolicy
----@field signatures string[]
-
 ---@class outlast.Settings
 ---@field options outlast.Options
 ---@field stack outlast.Stack
@@ -153,7 +101,7 @@ function Settings.read(options, earlier)
   if earlier and previous then
     frozen = { architecture = previous.architecture }
     for index, copy in ipairs(previous.policies) do
-      frozen[index] = tables.overlay(copy, { text = copy.text or earlier.folder:thaw(copy) })
+      frozen[index] = tables.overlay(copy, { text = copy.text or earlier.folder:read_frozen(copy) })
     end
   end
 
@@ -170,9 +118,9 @@ function Settings.read(options, earlier)
   if (options.durations or {})[1] then
     self.durations = Durations.read(options.durations)
   elseif earlier and previous and previous.durations then
-    self.durations = Durations.new(earlier.folder:thaw_list(previous.durations))
+    self.durations = Durations.new(earlier.folder:read_frozen_list(previous.durations))
   end
-  self.stack, self.machine = machine.settle {
+  self.stack, self.machine = machine.load {
     policies = options.policy or {},
     flags = self.flags,
     frozen = frozen,
@@ -256,7 +204,7 @@ function Settings:inherit(folder, first, inheritance)
   local earlier, run = inheritance.results, inheritance.results.run
   local function copy_of(list)
     local extension = list.file:match "%l+$"
-    local frozen = folder:freeze(list.id, list.name, extension, earlier.folder:thaw(list))
+    local frozen = folder:freeze(list.id, list.name, extension, earlier.folder:read_frozen(list))
     local copy = tables.overlay(list, frozen)
     copy.private = frozen.private
     return copy

@@ -2,6 +2,7 @@
 local failure = require "outlast.util.failure"
 local json = require "outlast.core.json"
 local secrets = require "outlast.store.secrets"
+local source = require "outlast.policy.source"
 local stops = require "outlast.model.stops"
 local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
@@ -54,7 +55,7 @@ function stopping.check(launch, problem)
     launch.stop = secrets.hide_in(tables.overlay(stop, { time = system.now() }))
     save(launch)
     failure.catch(launch.append, launch, launch.stop)
-    local traceback = stop.traceback and "\n" .. stop.traceback or ""
+    local traceback = source.traceback_of(stop)
     launch.progress:say(("stopping (%s): %s%s"):format(stop.rule, stop.reason, traceback))
   end
 end

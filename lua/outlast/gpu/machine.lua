@@ -123,7 +123,7 @@ local function identify(found, applied, python)
   local check = HelperRunner.run_task(applied.timeouts, function(helpers)
     local prober = prober_with_hip(helpers, found, applied, python)
     machine.attach({ gpu }, helpers.supervisor)
-    return prober:examine(gpu, "identify")
+    return prober:check_gpu(gpu, "identify")
   end)
   found.hip = { version = check.facts.hip_version, library = check.facts.hip_library }
   found.was_seen = found.was_seen or check.healthy
@@ -152,7 +152,7 @@ end
 ---@param stack outlast.Stack
 ---@param python string
 ---@return outlast.Stack
-function machine.inform(helpers, found, stack, python)
+function machine.load_with_facts(helpers, found, stack, python)
   local request = found.request
   local targets = request.targets and request.targets(stack.policy) or {}
   local query = { python = python, directory = found.directory, targets = targets }
@@ -190,7 +190,7 @@ end
 ---@param request outlast.MachineRequest
 ---@return outlast.Stack
 ---@return outlast.Machine
-function machine.settle(request)
+function machine.load(request)
   local guess = request.flags.no_gpu and inventory.none()
     or inventory.find(environment.for_workers(request.flags.env or {}), request.flags)
   local stack = load(request, guess)
@@ -219,7 +219,7 @@ function machine.settle(request)
   local interpreter = next(stack.policy.facts) and python()
   if interpreter then
     stack = HelperRunner.run_task(stack.policy.timeouts, function(helpers)
-      return machine.inform(helpers, found, stack, interpreter)
+      return machine.load_with_facts(helpers, found, stack, interpreter)
     end)
     found.facts = stack.host.facts
     set_variables(found, stack.policy)
@@ -234,7 +234,7 @@ function machine.settle(request)
   local unchanged = tables.equal(first.env, stack.policy.env)
     and tables.equal(first.health.waive, stack.policy.health.waive)
   if identity and not identity.healthy and unchanged then
-    found.gpus[1].unfit = identity
+    found.gpus[1].identify_failure = identity
   end
   found.commands = commands.resolve(stack, found.gpus, python() or stack.policy.python)
   return stack, found

@@ -16,14 +16,14 @@ local probe = {}
 ---@param options outlast.Options
 ---@return outlast.ProbeVerdict
 function probe.run(options)
-  local stack, found = machine.settle {
+  local stack, found = machine.load {
     policies = options.policy or {},
     flags = flags.combine({}, options),
     required = true,
   }
   local checks = HelperRunner.run_task(stack.policy.timeouts, function(helpers)
     machine.attach(found.gpus, helpers.supervisor)
-    return Prober.new(helpers, found, stack.policy):admit_all()
+    return Prober.new(helpers, found, stack.policy):check_at_start()
   end)
 
   local verdict = tables.overlay(machine.describe(found, stack), { healthy = true })

@@ -30,7 +30,7 @@ local SHORTAGE_ADVICE = "The GPU is not at fault. End processes, or raise `ulimi
 ---@field advice? string
 ---@field printed? string the failing command's output
 ---@field errno? string
----@field starved? boolean the check could not run: too few free processes or file descriptors
+---@field hit_shortage? boolean the check could not run: too few free processes or file descriptors
 ---@field hung? boolean the probe passed its deadline, printed no fault, and could be killed
 ---@field repeated? boolean this is a second probe, because the first hung
 ---@field keeper? integer the pid of the keeper of a wedged process
@@ -94,7 +94,7 @@ local function record_failure(result, outcome, step, advice)
     result.healthy = nil
   end
   if outcome.hit_shortage then
-    result.starved, step.stage, advice = true, "start", SHORTAGE_ADVICE
+    result.hit_shortage, step.stage, advice = true, "start", SHORTAGE_ADVICE
     step.message = "a health check " .. HelperRunner.problem_of(outcome, 0)
   end
   result.stage, result.message, result.advice = step.stage, step.message, advice
@@ -154,7 +154,7 @@ function Prober:plan(result, depth, is_wsl)
   local skipped, names = stages.skipped(self.policy.health.waive), {}
   for _, stage in ipairs(stages.all) do
     if stage.name ~= "holders" or depth.holders then
-      local why = skipped[stage.name] or is_wsl and stage.of_kfd and "WSL2 has no KFD" or nil
+      local why = skipped[stage.name] or is_wsl and stage.needs_kfd and "WSL2 has no KFD" or nil
       table.insert(result.stages, { stage = stage.name, message = why and "waived: " .. why })
       names[#names + 1] = not why and stage.name or nil
     end
@@ -256,7 +256,7 @@ end
 ---@param depth outlast.Depth
 ---@param has_other_fault? fun(): any whether there is any other sign of a fault
 ---@return outlast.CheckResult
-function Prober:examine(gpu, depth, has_other_fault)
+function Prober:check_gpu(gpu, depth, has_other_fault)
   local result = { healthy = true, gpu = gpu and gpu.name, stages = {}, facts = {} }
   local machine = self.machine
   if not gpu and machine.problem then
@@ -277,12 +277,12 @@ end
 
 --- Checks every GPU before any is used. A GPU that failed identification is not probed again.
 ---@return outlast.CheckResult[] one for each GPU, or a single result if there is no GPU
-function Prober:admit_all()
+function Prober:check_at_start()
   if #self.machine.gpus == 0 then
-    return { self:examine(nil, "admit") }
+    return { self:check_gpu(nil, "admit") }
   end
   return self.helpers:each(self.machine.gpus, function(gpu)
-    return gpu.unfit or self:examine(gpu, "admit")
+    return gpu.identify_failure or self:check_gpu(gpu, "admit")
   end)
 end
 

@@ -32,7 +32,7 @@ end
 ---@field name string
 ---@field needs? string the stage that must run first
 ---@field advice string|fun(errno: string?): string
----@field of_kfd? boolean it needs KFD, so it cannot run on WSL2
+---@field needs_kfd? boolean it needs KFD, so it cannot run on WSL2
 ---@field software? boolean its failure says nothing about the GPU itself
 
 ---@type outlast.Stage[]
@@ -40,14 +40,14 @@ stages.all = {
   { name = "device", advice = advise_on_device },
   {
     name = "topology",
-    of_kfd = true,
+    needs_kfd = true,
     advice = function(errno)
       return errno and DOCKER .. " Under Slurm, ask for a GPU." or DRIVER
     end,
   },
   {
     name = "holders",
-    of_kfd = true,
+    needs_kfd = true,
     software = true,
     advice = "Wait until the GPU is free, choose other GPUs with --gpus, or pass --share-gpus.",
   },

@@ -30,7 +30,7 @@ local adapters = {}
 ---@alias outlast.AdapterSource outlast.PolicySource
 
 --- The name of the only case of a program that has no `list`.
-adapters.SOLE_CASE = "main"
+adapters.ONLY_CASE = "main"
 
 local TYPES = {
   run = "table", list = "table", proof = "string", skip_status = "number", skip_text = "string",
@@ -42,7 +42,7 @@ local TYPES = {
 ---@param fill fun(name: string): string
 ---@param keep? fun(text: string): string
 ---@return string
-function adapters.spell(word, fill, keep)
+function adapters.substitute(word, fill, keep)
   local marked = word:gsub("{(%l+)}", { file = "\0file\0", case = "\0case\0" })
   local pieces = {}
   for piece in (marked .. "\0"):gmatch "([^\0]*)\0" do
@@ -58,7 +58,7 @@ end
 function adapters.fill(template, values)
   local command = {}
   for _, word in ipairs(template) do
-    local filled = adapters.spell(word, function(name)
+    local filled = adapters.substitute(word, function(name)
       return name == "file" and values.file or values.case or ""
     end)
     command = tables.join(command, word == "{arguments}" and values.arguments or { filled })
@@ -83,7 +83,7 @@ end
 local function check(adapter)
   expect.keys(adapter, tables.keys(TYPES), "an adapter")
   for key, value in pairs(adapter) do
-    if type(value) ~= TYPES[key] or TYPES[key] == "table" and not tables.is_words(value) then
+    if type(value) ~= TYPES[key] or TYPES[key] == "table" and not tables.is_string_list(value) then
       local wanted = TYPES[key] == "table" and "list of strings" or TYPES[key]
       failure.raise("`%s` must be a %s", key, wanted)
     end

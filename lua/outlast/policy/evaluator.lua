@@ -151,12 +151,12 @@ end
 --- How many retries a test is guaranteed, if it gets a first retry and keeps failing. A rule that
 --- is a function guarantees none.
 ---@return number
-function Evaluator:assured_retries()
-  local assured = math.huge
+function Evaluator:guaranteed_retries()
+  local guaranteed = math.huge
   for _, active in ipairs(self.retries) do
-    assured = math.min(assured, active.rule.assured or 0)
+    guaranteed = math.min(guaranteed, active.rule.guaranteed or 0)
   end
-  return assured
+  return guaranteed
 end
 
 --- Whether the worker of a bad attempt continues with its next test.

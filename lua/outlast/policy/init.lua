@@ -197,7 +197,7 @@ end
 --- because the entry may exist on another host or with other policies.
 ---@param stack outlast.Stack
 ---@return string[]
-function policy.remarks(stack)
+function policy.warnings(stack)
   local remarks = {}
   for key, setting in tables.sorted(stack.settings) do
     if setting.had_no_effect and setting.layer.name ~= "flags" then
@@ -208,7 +208,7 @@ function policy.remarks(stack)
       remarks[#remarks + 1] = ("%s: there is no %s to remove: %s"):format(place, key, advice)
     end
   end
-  return tables.join(remarks, source.remarks(stack.sources, stack.host.architecture))
+  return tables.join(remarks, source.warnings(stack.sources, stack.host.architecture))
 end
 
 return policy

@@ -81,7 +81,7 @@ local function check(layer, shape, path, value)
     return
   elseif type(value) ~= "table" or rule.is(value) then
     reject(layer, path, "%s must be a table of named entries, not %s", describe(value))
-  elseif shape.listable and tables.is_words(value) then
+  elseif shape.listable and tables.is_string_list(value) then
     value = tables.set(value)
   end
   for key, entry in pairs(value) do

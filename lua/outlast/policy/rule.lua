@@ -24,7 +24,7 @@ local rule = {}
 ---@field is_streak? boolean of a stop rule: it counts tests in a row
 ---@field is_first_failure? boolean of a stop rule: it is `stop.on_failure`
 ---@field floor? integer of a stop rule: the minimum free disk space, in bytes
----@field assured? number of a retry rule: how many retries it always allows after allowing one
+---@field guaranteed? number of a retry rule: how many retries it always allows after allowing one
 ---@field signatures? string[] the signatures that it names, which the policy must define
 local Rule = {}
 

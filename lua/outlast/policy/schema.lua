@@ -209,7 +209,7 @@ local signature = {
 local command = {
   expected = 'a command such as { "sh", "-c", "..." }, or a function that returns one',
   accepts = function(value)
-    return is_function(value) or tables.is_words(value)
+    return is_function(value) or tables.is_string_list(value)
   end,
 }
 
@@ -281,7 +281,7 @@ local pin = {
   required = true,
   accepts = function(value)
     local given = tables.listed(value)
-    return tables.is_words(given)
+    return tables.is_string_list(given)
       and #tables.unique(given) == #given
       and not tables.any(given, function(name)
         return not tables.set({ "ROCR", "HIP", "CUDA" })[name:match "^(%u+)_VISIBLE_DEVICES$"]
@@ -294,7 +294,7 @@ local script = {
   accepts = function(value)
     for key, part in pairs(type(value) == "table" and value or { false }) do
       local is_empty = type(part) == "table" and not next(part)
-      if key == "arguments" and not (is_empty or tables.is_words(part)) then
+      if key == "arguments" and not (is_empty or tables.is_string_list(part)) then
         return false, "its `arguments` must be a list of strings"
       elseif key == "directory" and not is_text(part) then
         return false, "its `directory` must be a path"
@@ -483,7 +483,7 @@ return {
     targets = {
       expected = "a test file, folder or ID, or a list of them",
       accepts = function(value)
-        return tables.is_words(tables.listed(value))
+        return tables.is_string_list(tables.listed(value))
       end,
     },
     arms = { accepts = checked_by(arms.check) },

@@ -84,7 +84,7 @@ end
 ---@param applied outlast.PolicySource[]
 ---@param architecture? string
 ---@return string[]
-function source.remarks(applied, architecture)
+function source.warnings(applied, architecture)
   local remarks, texts = {}, {}
   for folder in (os.getenv "OUTLAST_POLICY_PATH" or ""):gmatch "[^:]+" do
     local remark = ("OUTLAST_POLICY_PATH names %s, which is not a folder"):format(folder)
@@ -121,7 +121,7 @@ end
 ---@param seconds? number
 ---@param action function
 ---@param ... any
----@return { message: string, traceback: string }? problem if it raised an error, or took too long
+---@return { message: string, traceback: string? }? problem if it raised an error, or took too long
 ---@return any answer
 ---@return any detail
 function source.call(name, seconds, action, ...)
@@ -129,9 +129,16 @@ function source.call(name, seconds, action, ...)
   if ok then
     return nil, answer, detail
   end
-  local traceback = detail:gsub("\n\t%[C%]: in function 'outlast%.core%.guard%.call'.*", "")
-  traceback = source.name_in(traceback):gsub("\t", "  ")
+  local frames = detail:match "^.*<policy %d+>[^\n]*" -- the rest are outlast's own
+  local traceback = frames and source.name_in(frames):gsub("\t", "  ")
   return { message = source.name_in(answer), traceback = traceback }
+end
+
+--- The text to put after a message: a line break and the traceback, if there is one.
+---@param problem { traceback: string? }
+---@return string
+function source.traceback_of(problem)
+  return problem.traceback and "\n" .. problem.traceback or ""
 end
 
 --- Each policy has its own globals. Its os.exit raises an error, because exiting would end a run
@@ -177,7 +184,7 @@ function source.evaluate(policy, host, what)
   end)
   if thrown then
     local message, lead = thrown.message:match "^[^\n]*", policy.name:gsub("%p", "%%%0")
-    local place = thrown.traceback:match("\n  (" .. lead .. ":%d+):") or policy.name
+    local place = source.traceback_of(thrown):match("\n  (" .. lead .. ":%d+):") or policy.name
     failure.raise("%s", message:find("^" .. lead .. ":") and message or place .. ": " .. message)
   elseif type(layer) ~= "table" then
     local advice = "%s: %s must return a table, or a function that returns one"

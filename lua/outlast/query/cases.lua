@@ -112,7 +112,7 @@ end
 --- Whether a result is a failure, flaky or quarantined.
 ---@param result outlast.Result
 ---@return boolean
-function cases.is_trouble(result)
+function cases.needs_attention(result)
   return states.is_failure(result) or result.flaky or states.is_quarantined(result)
 end
 

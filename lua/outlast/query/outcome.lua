@@ -91,7 +91,7 @@ end
 --- Whether the run ended early for a reason other than the policy's rules.
 ---@param ended outlast.Outcome
 ---@return boolean
-function outcome.is_open(ended)
+function outcome.ended_early(ended)
   return ended.status > failure.status.stopped
     or ended.status == failure.status.stopped and (not ended.stop or stops.is_final(ended.stop))
     or ended.state == "unfinished"

@@ -2,6 +2,7 @@
 local Evaluator = require "outlast.policy.evaluator"
 local failure = require "outlast.util.failure"
 local signatures = require "outlast.core.signatures"
+local source = require "outlast.policy.source"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
@@ -120,7 +121,7 @@ function policy_replay.run(sources, policy)
     for _, firing in ipairs(evaluator:take_firings()) do
       ---@cast firing outlast.ReplayedFiring
       if firing.broken then
-        failure.raise("%s\n%s", firing.reason, firing.traceback)
+        failure.raise("%s%s", firing.reason, source.traceback_of(firing))
       end
       firing.completed = evaluator.totals.completed + (record.event == "attempt" and 1 or 0)
       firing.elapsed = evaluator.totals.elapsed

@@ -109,7 +109,7 @@ end
 ---@param merged outlast.Merged
 ---@param folder outlast.Folder
 local function create(merged, folder)
-  if folder:holds_run() then
+  if folder:has_run() then
     local advice = "%s already holds a run, and outlast overwrites nothing: choose another --out"
     failure.raise(advice, folder.name)
   end
@@ -128,7 +128,7 @@ end
 ---@return outlast.Outcome
 return function(merged, path, once)
   local folder <close> = Folder.at(path)
-  local saved = once and folder:holds_run() and Results.open(path)
+  local saved = once and folder:has_run() and Results.open(path)
   local saved_sources = saved and saved.run.merged and fingerprint(saved:all "source")
   if saved_sources ~= fingerprint(merged.summaries) then
     create(merged, folder)

@@ -70,14 +70,14 @@ function gpus.in_report(data, folder)
   for _, caveat in ipairs(gpus.caveats(data)) do
     text[#text + 1] = "Note: " .. caveat
   end
-  return tables.join(text, gpus.troubles(data, folder))
+  return tables.join(text, gpus.problems(data, folder))
 end
 
 --- GPU losses and recoveries, health at the start and after a stop, and bystander attempts.
 ---@param data outlast.Report|outlast.SourceSummary
 ---@param folder string
 ---@return string[]
-function gpus.troubles(data, folder)
+function gpus.problems(data, folder)
   local text = {}
   for index, event in ipairs(data.gpu_events) do
     text[index] = phrases.gpu_event(event, folder)

@@ -93,7 +93,7 @@ local function describe_ending(run, limits)
     local health = run.health[index]
     line[#line + 1] = (run.gpus[1] or health.occasion ~= "start") and describe_health(health) or nil
   end
-  add(" ", gpus.troubles(tables.overlay(run, { health = {} }), run.name))
+  add(" ", gpus.problems(tables.overlay(run, { health = {} }), run.name))
   add(" Note: ", run.gpus[1] and gpus.caveats(run) or {})
   return line
 end

@@ -76,7 +76,7 @@ function summary.of_launch(results, status, stop, is_lost)
   verdict[#verdict + 1] = timesheet.line(data.timesheet)
   verdict[#verdict + 1] = text.missed(data)
   verdict[#verdict + 1] = stop and phrases.stop(stop)
-  verdict = tables.join(verdict, gpus.troubles(data, folder))
+  verdict = tables.join(verdict, gpus.problems(data, folder))
   verdict[#verdict + 1] = stray_cores(results)
   verdict[#verdict + 1] = interrupt and "Interrupted by " .. interrupt.signal
   verdict[#verdict + 1] = status == failure.status.no_tests and "No tests were selected." or nil

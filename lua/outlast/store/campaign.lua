@@ -53,7 +53,7 @@ local SHAPES = {
 ---@class outlast.Campaign
 ---@field name string as the user gave it
 ---@field path string absolute
----@field order outlast.CampaignSpec
+---@field spec outlast.CampaignSpec
 local Campaign = {}
 Campaign.__index = Campaign
 
@@ -71,7 +71,7 @@ end
 ---@return outlast.Campaign
 function Campaign.new(name, order)
   local self = { name = name:match "^(.-[^/])/*$" or name, path = paths.absolute(name) }
-  self.order = tables.overlay({ format = FORMAT }, order)
+  self.spec = tables.overlay({ format = FORMAT }, order)
   return setmetatable(self, Campaign)
 end
 
@@ -83,7 +83,7 @@ function Campaign.open(name)
   if format ~= FORMAT then
     failure.raise("%s has format %s, which needs a later outlast", self.name, format)
   end
-  self.order = self:read("campaign.json", "CampaignSpec")
+  self.spec = self:read("campaign.json", "CampaignSpec")
   return self
 end
 
@@ -92,8 +92,8 @@ end
 ---@return outlast.Campaign
 function Campaign.open_restored(name)
   local self = Campaign.open(name)
-  self.order = private.restore(self, self.order)
-  secrets.learn_options(self.order.options)
+  self.spec = private.restore(self, self.spec)
+  secrets.learn_options(self.spec.options)
   return self
 end
 
@@ -125,13 +125,13 @@ function Campaign:write(name, value)
 end
 
 function Campaign:save()
-  self:write("campaign.json", private.hide(self, self.order))
+  self:write("campaign.json", private.hide(self, self.spec))
 end
 
 ---@return integer[] # of its shards
 function Campaign:indices()
   local indices = {}
-  for index = 1, self.order.shards do
+  for index = 1, self.spec.shards do
     indices[index] = index
   end
   return indices
@@ -170,7 +170,7 @@ end
 
 --- The Slurm nodes that get no more jobs, each with the reason.
 ---@return table<string, string>
-function Campaign:sick_nodes()
+function Campaign:faulty_nodes()
   local folder, nodes = self:file "sick", json.object {}
   for _, name in ipairs(file.kind(folder) and file.list(folder) or {}) do
     local node = name:match "^(.*)%.%w+%.json$"
@@ -184,11 +184,11 @@ end
 ---@param node string
 ---@param index? integer the task that found the fault
 ---@param why string
-function Campaign:condemn(node, index, why)
+function Campaign:mark_faulty(node, index, why)
   self:write(("sick/%s.%s.json"):format(node, index or "plan"), why)
 end
 
-function Campaign:forgive_nodes()
+function Campaign:clear_faulty_nodes()
   file.remove(self:file "sick")
 end
 
@@ -216,9 +216,9 @@ end
 ---@return string[] run folders
 function Campaign:sources()
   local names = {}
-  for index = 0, self.order.shards do
+  for index = 0, self.spec.shards do
     local folder = self:folder(index > 0 and index or nil)
-    names[#names + 1] = folder:holds_run() and folder.name or nil
+    names[#names + 1] = folder:has_run() and folder.name or nil
   end
   return names
 end

@@ -95,7 +95,7 @@ function Folder:path_of(name)
 end
 
 ---@return boolean
-function Folder:holds_run()
+function Folder:has_run()
   return file.kind(self.journal) ~= nil
 end
 
@@ -117,7 +117,7 @@ function Folder:expect_run()
     local advice = "%s is a campaign, not a run: name one of its `shards` or, for a bundle, its "
       .. "`merged`. To run some tests again, give --select the IDs from `outlast list`"
     failure.raise(advice, self.name)
-  elseif not self:holds_run() then
+  elseif not self:has_run() then
     failure.raise("%s is not a run folder: it has no journal.jsonl", self.name)
   end
 end
@@ -190,7 +190,7 @@ end
 
 --- For a locked folder: a failure if it was removed, moved or replaced, or has become read-only.
 ---@return outlast.Failure?
-function Folder:trouble()
+function Folder:find_problem()
   return (failure.catch(supervisor.check_folder, self:describe()))
 end
 
@@ -281,7 +281,7 @@ end
 
 ---@param frozen outlast.Frozen
 ---@return string
-function Folder:thaw(frozen)
+function Folder:read_frozen(frozen)
   return private.originals(self, frozen).text or file.read(self:file(frozen.file))
 end
 
@@ -294,8 +294,8 @@ end
 
 ---@param frozen outlast.Frozen
 ---@return table
-function Folder:thaw_list(frozen)
-  return failure.within(self:file(frozen.file), json.decode, self:thaw(frozen))
+function Folder:read_frozen_list(frozen)
+  return failure.within(self:file(frozen.file), json.decode, self:read_frozen(frozen))
 end
 
 return Folder

@@ -107,7 +107,7 @@ end
 --- The first eight digits of the SHA-256 of a test's real ID. `node` may be the masked ID.
 ---@param node string
 ---@return string
-function secrets.digits_of(node)
+function secrets.id_digest(node)
   return node:match "%*.*~(%x%x%x%x%x%x%x%x)$" or sha256(node):sub(1, 8)
 end
 

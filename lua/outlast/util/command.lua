@@ -49,7 +49,7 @@ function command.check(spec)
       named[key] = value
     end
   end
-  if not tables.is_words(checked.words) then
+  if not tables.is_string_list(checked.words) then
     failure.raise 'a command is a list of strings, such as { "sh", "-c", "make | tee log" }'
   end
   expect.keys(named, tables.keys(TYPES), "a command")

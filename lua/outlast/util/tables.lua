@@ -145,7 +145,7 @@ end
 --- Whether a value is a list of at least one string, and nothing else.
 ---@param value any
 ---@return boolean
-function tables.is_words(value)
+function tables.is_string_list(value)
   local count = 0
   for _ in pairs(type(value) == "table" and value or {}) do
     count = count + 1

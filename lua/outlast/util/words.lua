@@ -63,7 +63,7 @@ words.plain, words.line = text.plain, text.line
 ---@param bytes string
 ---@param width integer
 ---@return string
-function words.squeeze(bytes, width)
+function words.shorten_middle(bytes, width)
   local line, tail = words.line(bytes), width // 2
   if utf8.len(line) <= width or tail == 0 then
     return words.line(line, width)

@@ -12,7 +12,7 @@ local MAX_RERUNS = 2
 ---@field state string
 ---@field kind? outlast.GpuTrouble the kind of GPU problem that the attempt's signature shows
 ---@field reruns integer how often the test has run again because it was not blamed
----@field starved? boolean the test ran out of memory while standbys were alive
+---@field lacked_memory? boolean the test ran out of memory while standbys were alive
 ---@field lost? boolean its GPU was taken out of use
 ---@field explained? boolean another test was blamed for that loss
 ---@field lost_others? boolean other GPUs were lost too
@@ -56,7 +56,7 @@ end
 function blame.decide(facts)
   if facts.lost or facts.wedged then
     return decide_loss(facts)
-  elseif facts.starved then
+  elseif facts.lacked_memory then
     return "rerun-no-standbys"
   elseif facts.state == "passed" or facts.reruns >= MAX_RERUNS then
     return "counts"

@@ -38,7 +38,7 @@ function gates.at_start(launch)
   local failed, gpu_set = {}, launch.gpu_set
   launch.progress:begin "checking health"
   launch.helpers:start(function()
-    for _, check in ipairs(gpu_set.prober:admit_all()) do
+    for _, check in ipairs(gpu_set.prober:check_at_start()) do
       if check.stages[1] then
         gpu_set:record(check, "start")
       end

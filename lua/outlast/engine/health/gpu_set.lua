@@ -206,10 +206,10 @@ function GpuSet:run_check(state, depth, warning)
   self.prober.has_own_users = launch.jobs > #self.all or keeps_workers ~= nil
   self:find_vanished()
   local began, token = system.steady(), state.gpu and state.gpu.token
-  local result = self.prober:examine(state.gpu, depth, function()
+  local result = self.prober:check_gpu(state.gpu, depth, function()
     return warning or state.warning or state:is_lost()
   end)
-  if result.starved then
+  if result.hit_shortage then
     result.healthy = nil
     stopping.check(launch, failure.new(result.message))
   elseif result.healthy == false and state.gpu and not result.keeper then
@@ -218,7 +218,7 @@ function GpuSet:run_check(state, depth, warning)
     local kind = self:problem_of(signature)
     local shared = self.prober.has_own_users or launch.policy.health.waive.holders
     if kind == "reset" or kind == "absent" or state.gpu.token ~= token then
-      result = self.prober:examine(state.gpu, depth)
+      result = self.prober:check_gpu(state.gpu, depth)
     elseif signature == "out-of-memory" and shared then
       result.healthy = nil
     end

@@ -37,7 +37,7 @@ end
 ---@param attempt outlast.Attempt
 ---@param conditions outlast.Conditions
 ---@return boolean
-function PendingAttempts.is_starved(attempt, conditions)
+function PendingAttempts.lacked_memory(attempt, conditions)
   return attempt.signature == "out-of-memory" and conditions.standbys
 end
 
@@ -104,7 +104,7 @@ function PendingAttempts:gather_facts(attempt, conditions)
   local gpu_set, began = self.launch.gpu_set, conditions.began
   local reruns = self.reruns[test_ids.trial_key(attempt)] or 0
   local facts = tables.overlay(conditions, { state = attempt.state, reruns = reruns })
-  facts.starved = PendingAttempts.is_starved(attempt, conditions)
+  facts.lacked_memory = PendingAttempts.lacked_memory(attempt, conditions)
   if not attempt.gpu then
     return facts
   end
@@ -157,13 +157,13 @@ function PendingAttempts:on_pending_attempt(attempt, conditions)
   for _, state in ipairs(own) do
     state:note_suspect(attempt.node)
   end
-  local is_starved = PendingAttempts.is_starved(attempt, conditions)
-  local checks_holders = not is_starved and self:may_share_memory(attempt)
+  local lacked_memory = PendingAttempts.lacked_memory(attempt, conditions)
+  local checks_holders = not lacked_memory and self:may_share_memory(attempt)
   launch.helpers:start(function()
     if checks_holders then
       gpu_set:check_all(own, "holders", "out-of-memory", attempt.node)
     end
-    if depth or not (is_starved or checks_holders) then
+    if depth or not (lacked_memory or checks_holders) then
       gpu_set:check_all(own, depth or "probe", occasion, attempt.node)
     end
     if kind == "reset" or kind == "absent" then

@@ -113,7 +113,7 @@ function CheckTriggers:needs_check(record, conditions)
   self:discard_unsafe_standbys(record)
   self.launch.pending:note(record, conditions.began)
   return is_gpu_lost
-    or PendingAttempts.is_starved(record, conditions)
+    or PendingAttempts.lacked_memory(record, conditions)
     or self:attempt_needs_check(record, own, conditions.started_at)
 end
 
@@ -126,7 +126,7 @@ function CheckTriggers:freshness(attempt)
   if attempt.signature == "out-of-memory" then
     return "no-standbys"
   end
-  local may_be_last = attempt.number >= self.launch.evaluator:assured_retries()
+  local may_be_last = attempt.number >= self.launch.evaluator:guaranteed_retries()
   local faulted = self.faulted[attempt.node] or self.gpu_set:problem_of(attempt.signature)
   self.faulted[attempt.node] = faulted
   return faulted and may_be_last and "new" or nil

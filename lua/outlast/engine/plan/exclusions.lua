@@ -70,7 +70,7 @@ function Exclusions.new(launch, locate, root)
   end
   local function add_files(reason, frozen)
     for _, list in ipairs(frozen) do
-      add(reason, list.name, launch.folder:thaw_list(list), function()
+      add(reason, list.name, launch.folder:read_frozen_list(list), function()
         return "listed in " .. list.name
       end, { from_flag = true, is_new = previous and not frozen_before[list.file] })
     end
@@ -92,7 +92,7 @@ function Exclusions.new(launch, locate, root)
     end, {})
   end
   if inherited and not launch.settings.options.include_excluded then
-    add("quarantined", "the quarantine", launch.folder:thaw_list(inherited), function()
+    add("quarantined", "the quarantine", launch.folder:read_frozen_list(inherited), function()
       return "it is quarantined, or suspected of crashing the host, in the original run"
     end, {})
   end

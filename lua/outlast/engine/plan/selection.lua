@@ -70,7 +70,7 @@ end
 function Selection.new(run, survey, folder)
   local locate = matching.locator(survey, run.directory)
   local lists = tables.map(run.select, function(list)
-    return matching.index(list.name, folder:thaw_list(list), locate)
+    return matching.index(list.name, folder:read_frozen_list(list), locate)
   end)
   local named = {}
   for _, path in ipairs(test_ids.suites_of(run.targets)) do
@@ -82,7 +82,7 @@ function Selection.new(run, survey, folder)
     locate = locate,
     lists = lists,
     targets = narrowed_suites(run, survey, locate),
-    only = run.only and by_suite(folder:thaw_list(run.only)),
+    only = run.only and by_suite(folder:read_frozen_list(run.only)),
     regex = run.regex and regex.compile(run.regex),
     shard = run.shard,
   }, Selection)
@@ -121,7 +121,7 @@ end
 ---@param count integer
 ---@return integer index from 1
 function Selection.shard_of(node, count)
-  return tonumber(secrets.digits_of(node), 16) % count + 1
+  return tonumber(secrets.id_digest(node), 16) % count + 1
 end
 
 ---@param node string

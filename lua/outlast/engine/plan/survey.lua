@@ -1,10 +1,10 @@
 --- The first step of every launch: finds the test files in the targets, and records the build.
 local Selection = require "outlast.engine.plan.selection"
-local file_changes = require "outlast.engine.plan.changes"
 local checkout = require "outlast.engine.plan.checkout"
 local environment = require "outlast.util.environment"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
+local file_changes = require "outlast.engine.plan.changes"
 local json = require "outlast.core.json"
 local mask = require "outlast.core.mask"
 local secrets = require "outlast.store.secrets"

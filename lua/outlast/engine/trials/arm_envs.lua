@@ -71,7 +71,8 @@ local function settings_for(launch, python)
   local own = usual
   launch.helpers:start(function()
     local settings = launch.settings
-    own = machine.inform(launch.helpers, settings.machine, settings.stack, python).policy.env
+    own =
+      machine.load_with_facts(launch.helpers, settings.machine, settings.stack, python).policy.env
   end)
   launch:supervise(0)
   for name in pairs(tables.overlay(usual, own)) do
@@ -137,7 +138,7 @@ end
 ---@return string
 function arm_envs.change_of(name, one, other)
   local function shown(value)
-    return value and words.squeeze(words.quote(environment.hide(name, value)), VALUE_WIDTH)
+    return value and words.shorten_middle(words.quote(environment.hide(name, value)), VALUE_WIDTH)
       or "(unset)"
   end
   return ("%s: %s -> %s"):format(name, shown(one.variables[name]), shown(other.variables[name]))

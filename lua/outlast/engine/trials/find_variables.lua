@@ -78,7 +78,7 @@ local function best_of(tests, verdict)
   for _, test in ipairs(tests) do
     gaps[test] = (rate_of(test.arm) - rate_of(test.baseline))
       * (verdict == "worse" and 1 or -1)
-    best[#best + 1] = statistics.is_telling(test) and gaps[test] > 0 and test or nil
+    best[#best + 1] = statistics.is_informative(test) and gaps[test] > 0 and test or nil
   end
   table.sort(best, function(one, other)
     return gaps[one] > gaps[other] or gaps[one] == gaps[other] and one.node < other.node
@@ -92,15 +92,15 @@ end
 ---@return outlast.Verdict
 ---@return outlast.TestRates[]
 local function difference_in(tests)
-  local verdict = statistics.all({ tests })[1].verdict
+  local verdict = statistics.compare({ tests })[1].verdict
   if verdict ~= "inconclusive" then
     return verdict, tests
   end
   local informative = tables.map(tests, function(test)
-    return statistics.is_telling(test) and { test }
+    return statistics.is_informative(test) and { test }
   end)
   local changed = { better = {}, worse = {}, inconclusive = {} }
-  for index, judgement in ipairs(statistics.all(informative)) do
+  for index, judgement in ipairs(statistics.compare(informative)) do
     table.insert(changed[judgement.verdict], informative[index][1])
   end
   verdict = changed.worse[1] and "worse" or changed.better[1] and "better" or verdict
@@ -191,7 +191,7 @@ function VariableSearch:confirm(part, tests, verdict)
   local format = "%d of %d fresh trials failed with %s, and %d of %d without"
   local them = part[2] and "them" or "it"
   local counts = format:format(with.failures, with.trials, them, without.failures, without.trials)
-  return statistics.all({ fresh })[1].verdict == verdict, counts
+  return statistics.compare({ fresh })[1].verdict == verdict, counts
 end
 
 --- Call after both arms have run their trials.

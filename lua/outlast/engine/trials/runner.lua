@@ -63,7 +63,7 @@ function TrialRunner:prepare_arms()
 end
 
 ---@return integer # GPUs, or 1 on the CPU
-function TrialRunner:count_lanes()
+function TrialRunner:count_gpus()
   return #self.launch.gpu_set.all
 end
 

@@ -36,7 +36,7 @@ end
 --- failures.
 ---@param stratum outlast.Stratum
 ---@return boolean
-function statistics.is_telling(stratum)
+function statistics.is_informative(stratum)
   local baseline, arm = stratum.baseline, stratum.arm
   local failures = baseline.failures + arm.failures
   return baseline.trials > 0
@@ -48,7 +48,7 @@ end
 --- Judges several comparisons together, by Holm's method.
 ---@param comparisons outlast.Stratum[][]
 ---@return outlast.Judgement[]
-function statistics.all(comparisons)
+function statistics.compare(comparisons)
   local judgements = tables.map(comparisons, function(strata)
     local as_few, as_many = stats.tails(strata)
     local p_value = math.min(2 * math.min(as_few, as_many), 1)

@@ -72,7 +72,7 @@ end
 ---@return { cases: string[] }
 local function list_cases(adapter, values)
   if not adapter.list then
-    return { cases = { adapters.SOLE_CASE } }
+    return { cases = { adapters.ONLY_CASE } }
   end
   local ran = core.run(adapters.fill(adapter.list, values), LISTING_BYTES)
   if ran.status ~= 0 then
@@ -82,7 +82,7 @@ local function list_cases(adapter, values)
     failure.raise("its list of cases is longer than %s", words.bytes(LISTING_BYTES))
   end
   local listed = (adapter.cases or lines_of)(ran.output)
-  if type(listed) ~= "table" or next(listed) and not tables.is_words(listed) then
+  if type(listed) ~= "table" or next(listed) and not tables.is_string_list(listed) then
     failure.raise "the adapter's `cases` must return a list of strings"
   end
   return { cases = tables.unique(listed) }
@@ -197,8 +197,7 @@ end
 return function(given)
   local request, rest = json.decode(given[2]), table.move(given, 3, #given, 1, {})
   local frozen, folder = request.adapter, Folder.at(request.adapter.folder)
-  local adapter =
-    adapters.load { id = folder:file(frozen.file), name = frozen.name, text = folder:thaw(frozen) }
+  local adapter = adapters.load(tables.overlay(frozen, { text = folder:read_frozen(frozen) }))
   if given[1] == "survey" then
     local found = call_safely(survey.take, adapter, request, rest)
     send("collected", tables.overlay(found, { reason = found.state and "usage" }))

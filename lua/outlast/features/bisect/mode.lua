@@ -14,7 +14,7 @@ local mode = {}
 function mode.perform(launch, runner)
   local run, before, unavailable = launch.results().run, {}, {}
   local target = run.bisect --[[@as outlast.BisectTarget]]
-  for _, node in ipairs(launch.folder:thaw_list(run.only)) do
+  for _, node in ipairs(launch.folder:read_frozen_list(run.only)) do
     if node ~= target.node then
       table.insert(runner.runnable[node] and before or unavailable, node)
     end

@@ -36,7 +36,7 @@ local function choose(results, options)
   if results.kind.trial_mode then
     return cases.of_trials(results)
   elseif not (options.only or options.node[1]) then
-    return cases.of_verdicts(results, cases.is_trouble)
+    return cases.of_verdicts(results, cases.needs_attention)
   end
   local wanted = options.only and only.parse(options.only, Merged.of_run(results))
   local chosen = cases.of_verdicts(results, function(result)

@@ -100,7 +100,7 @@ local function adapter_lines(run, word)
       if each == "{arguments}" then
         expanded = tables.join(expanded, tables.map(run.pytest_args or {}, word))
       else
-        expanded[#expanded + 1] = each == "" and "''" or adapters.spell(each, variable, word)
+        expanded[#expanded + 1] = each == "" and "''" or adapters.substitute(each, variable, word)
       end
     end
     return table.concat(expanded, " ")

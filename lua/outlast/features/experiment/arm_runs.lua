@@ -29,7 +29,7 @@ function arm_runs.source_of(folder, design)
   local names = tables.map(design.arms, function(arm)
     return ("%s/arms/%s"):format(folder.name:gsub("/+$", ""), arm.folder)
   end)
-  if not Folder.at(names[1]):holds_run() then
+  if not Folder.at(names[1]):has_run() then
     local advice = "%s is an experiment, whose arms are written when a launch ends: until then "
       .. "use `outlast status` or `outlast report`"
     failure.raise(advice, folder.name)

@@ -107,7 +107,7 @@ end
 ---@param path string a file, or a run
 ---@return table<string, string>
 local function read(path)
-  if Folder.at(path):holds_run() or BundleReader.top_of(path) then
+  if Folder.at(path):has_run() or BundleReader.top_of(path) then
     return (Results.view(path):last "launch" or {}).environment or {}
   end
   local bytes = file.read_saved(path)

@@ -120,19 +120,19 @@ local function add_verdicts(data)
     for position, test in ipairs(data.tests) do
       local stratum = { node = test.node, baseline = test.arms[1], arm = test.arms[index] }
       by_arm[index - 1][position] = stratum
-      if statistics.is_telling(stratum) then
+      if statistics.is_informative(stratum) then
         by_test[#by_test + 1], candidates[#candidates + 1] = { stratum }, stratum
       end
     end
   end
   data.arms[1].verdict, data.changed = "baseline", {}
-  for index, judgement in ipairs(statistics.all(by_arm)) do
+  for index, judgement in ipairs(statistics.compare(by_arm)) do
     local outlook = judgement.verdict == "inconclusive"
         and statistics.outlook(by_arm[index], #by_arm)
       or nil
     data.arms[index + 1] = tables.overlay(data.arms[index + 1], judgement, { outlook = outlook })
   end
-  for index, judgement in ipairs(statistics.all(by_test)) do
+  for index, judgement in ipairs(statistics.compare(by_test)) do
     local changed = tables.overlay(candidates[index], judgement)
     data.changed[#data.changed + 1] = changed.arm.rate ~= changed.baseline.rate and changed or nil
   end

@@ -65,7 +65,7 @@ function mode.perform(launch, runner)
   if launch.options.collect_only then
     return
   end
-  for _, turn in ipairs(schedule.turns(sample.nodes, design, runner:count_lanes())) do
+  for _, turn in ipairs(schedule.turns(sample.nodes, design, runner:count_gpus())) do
     runner:queue({ arm_env = envs[turn.arm], node = sample.nodes[turn.node] }, turn.trial, turn.gpu)
   end
   runner:run(findings.tally(launch.results(), runner.trials))

@@ -122,7 +122,7 @@ local function from_log(options)
   if not ids[1] and tally.timedout > 0 then
     say("--rerun-include-timeouts would run %s again", words.count(tally.timedout, "test"))
   end
-  local earlier = folder:holds_run() and Results.open(folder.name)
+  local earlier = folder:has_run() and Results.open(folder.name)
   local mode = earlier and (earlier.run.log or {}).mode or "full_suite"
   local flags = earlier and earlier:last("launch").flags or { env = {} }
   return {
@@ -174,7 +174,7 @@ end
 ---@param folder outlast.Folder
 local function rotate_log(log, folder)
   local facts, suffixes = file.facts(log) or {}, {}
-  if folder.name == log .. ".run" and folder:holds_run() then
+  if folder.name == log .. ".run" and folder:has_run() then
     folder:take_lock()
     folder:release_lock()
     suffixes[1] = ".run"
@@ -269,7 +269,7 @@ return function(given)
 
   if given.collect_only then
     options.log, options.resume = nil, given.out and given.resume
-  elseif given.resume and Folder.at(options.out):holds_run() then
+  elseif given.resume and Folder.at(options.out):has_run() then
     options.policy = given.policy -- the run has frozen `run_tests`
   elseif given.resume and file.kind(name) then
     say("there is no run folder %s to resume, and a log alone cannot be resumed", options.out)
@@ -278,7 +278,7 @@ return function(given)
     local function complete(_, first)
       first.log = options.log
     end
-    return run.start(options, { make_room = prepare_log, complete = complete })
+    return run.start(options, { before_create = prepare_log, complete = complete })
   end
   say("%s has no failed tests to run again", given.rerun_failed)
   prepare_log()

@@ -61,7 +61,7 @@ end
 ---@return outlast.LogLimits
 function LogWriter:limits()
   local policy = self.launch.policy
-  local limit = type(policy.retry.limit) == "table" and policy.retry.limit.assured or 0
+  local limit = type(policy.retry.limit) == "table" and policy.retry.limit.guaranteed or 0
   local none = { retries = math.tointeger(limit) or 0, test = 0, file = 0 }
   return tables.overlay(none, policy.timeouts)
 end

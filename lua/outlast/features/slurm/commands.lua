@@ -104,7 +104,7 @@ end
 ---@param stage outlast.JobKind
 ---@return string
 local function job_name(campaign, stage)
-  return ("outlast-%s-%s"):format(stage, campaign.order.id)
+  return ("outlast-%s-%s"):format(stage, campaign.spec.id)
 end
 
 --- Such as "1-3,7".
@@ -137,9 +137,9 @@ end
 ---@param request outlast.JobRequest
 ---@return string[]
 function slurm.command(campaign, request)
-  local order, stage = campaign.order, request.stage
+  local order, stage = campaign.spec, request.stage
   local arguments, resources, has_gpus = { "sbatch" }, {}, nil
-  local excluded = stage == "merge" and {} or tables.keys(campaign:sick_nodes())
+  local excluded = stage == "merge" and {} or tables.keys(campaign:faulty_nodes())
   for _, option in ipairs(order.sbatch) do
     local nodes = option:match "^%-%-exclude=(.*)" or option:match "^%-x(.+)"
     local gres = option:match "^%-%-gres=(.*)"

@@ -112,7 +112,7 @@ end
 ---@param campaign outlast.Campaign
 ---@param current outlast.CampaignStatus
 local function drop_refused_flags(campaign, current)
-  local rounds = campaign.order.rounds
+  local rounds = campaign.spec.rounds
   local was_refused = tables.any(tables.join({ current.plan }, current.shards), function(task)
     return (task.history[#task.history] or {}).status == failure.status.usage and not task.job
   end)
@@ -134,7 +134,7 @@ local function submit_remaining(campaign, options, dry_run)
     failure.raise("%s", current.slurm_problem)
   end
   drop_refused_flags(campaign, current)
-  local round, secrets = submission.for_resume(campaign.order, options)
+  local round, secrets = submission.for_resume(campaign.spec, options)
   local has_plan = current.plan.state == "finished"
   local needs_plan = not has_plan and not current.plan.job
   local shards = tables.map(current.shards, function(task)
@@ -149,9 +149,9 @@ local function submit_remaining(campaign, options, dry_run)
     submit_chain(campaign, wanted, print_job)
     return outcome.of_nothing(failure.status.ok) --[[@as outlast.Submission]]
   elseif shards[1] then
-    table.insert(campaign.order.rounds, round)
+    table.insert(campaign.spec.rounds, round)
     campaign:remove_merge()
-    campaign:forgive_nodes()
+    campaign:clear_faulty_nodes()
   end
   write_folder(campaign)
   return announce(campaign, submit_chain(campaign, wanted, slurm.submit))
@@ -180,11 +180,11 @@ function cluster.submit(options)
     failure.raise "Slurm cannot write to a folder with a backslash or a newline in its path"
   elseif options.resume and Campaign.is_at(name) then
     local earlier = Campaign.open_restored(name)
-    if earlier.order.request ~= spec.request then
+    if earlier.spec.request ~= spec.request then
       failure.raise("%s has a campaign with different tests or shards: choose another --out", name)
     end
-    earlier.order.sbatch, earlier.order.handovers = spec.sbatch, spec.handovers
-    earlier.order.options = spec.options
+    earlier.spec.sbatch, earlier.spec.handovers = spec.sbatch, spec.handovers
+    earlier.spec.options = spec.options
     return submit_remaining(earlier, options, options.dry_run)
   elseif file.kind(name) and (file.kind(name) == "file" or file.list(name)[1]) then
     local advice = Campaign.is_at(name) and "add --resume to continue its campaign, or " or ""

@@ -34,10 +34,10 @@ end
 --- Submits the job that continues this task. Slurm cancels a failed plan's array, so that is also
 --- resubmitted. A job for another node does not wait for this job, which a wedge may keep alive.
 ---@param campaign outlast.Campaign
----@param goes_on "later"|"elsewhere"
-local function submit_successor(campaign, goes_on)
+---@param continues "later"|"elsewhere"
+local function submit_successor(campaign, continues)
   local job = slurm.this_job()
-  local after = goes_on == "later" and "afterany:" .. job.id or nil
+  local after = continues == "later" and "afterany:" .. job.id or nil
   local stage, shards = job.shard and "shard" or "plan", job.shard and { job.shard }
   local id = slurm.submit(campaign, { stage = stage, shards = shards, after = after })
   if not shards then
@@ -52,7 +52,7 @@ end
 ---@param action fun(notes: outlast.TaskNotes): outlast.Outcome
 ---@return integer status
 local function run_task(campaign, action)
-  local job, order = slurm.this_job(), campaign.order
+  local job, order = slurm.this_job(), campaign.spec
   local notes = campaign:notes(job.shard)
   say("job %s on %s", job.id, job.node)
   local problem, made = failure.catch(action, notes)
@@ -73,13 +73,14 @@ local function run_task(campaign, action)
   notes.idle, notes.progress = progress > notes.progress and 0 or notes.idle + 1, progress
   local next_job = next_job_for(ended, notes, order.handovers)
   if next_job.node_fault then
-    campaign:condemn(job.node, job.shard, next_job.node_fault)
+    campaign:mark_faulty(job.node, job.shard, next_job.node_fault)
     notes.handovers = notes.handovers + 1
   end
   local entry = { job = job.id, node = job.node, status = ended.status, ending = next_job.ending }
   table.insert(notes.history, entry)
   campaign:save_notes(job.shard, notes) -- first, because the next job reads them as it starts
-  local rejection = next_job.goes_on and failure.catch(submit_successor, campaign, next_job.goes_on)
+  local rejection = next_job.continues
+    and failure.catch(submit_successor, campaign, next_job.continues)
   if rejection then
     local lost = "no job could take over (%s): %s"
     entry.ending = lost:format(next_job.node_fault or ended.eviction, rejection.message)
@@ -111,16 +112,16 @@ end
 local function divide_tests(campaign)
   local results = Results.open_restored(campaign:folder().name)
   local frozen = results:last("launch").durations
-  local durations = frozen and Durations.new(results.folder:thaw_list(frozen))
+  local durations = frozen and Durations.new(results.folder:read_frozen_list(frozen))
   local nodes = tables.join(results:list("missed"):ids(), results:list("failures"):ids())
-  campaign:save_parts(share.split(nodes, campaign.order.shards, durations))
+  campaign:save_parts(share.split(nodes, campaign.spec.shards, durations))
 end
 
 --- A file that cannot be collected is only a result. The job exits 0, so that the shards start.
 function jobs.plan(campaign)
   local status = campaign:parts() and failure.status.ok
     or run_task(campaign, function()
-      local rounds = tables.overlay(campaign.order.rounds, { campaign.order.options })
+      local rounds = tables.overlay(campaign.spec.rounds, { campaign.spec.options })
       local options = tables.overlay(combine(rounds), {
         out = campaign:folder().name,
         resume = true,
@@ -139,7 +140,7 @@ function jobs.plan(campaign)
 end
 
 function jobs.shard(campaign)
-  local index, rounds = slurm.this_job().shard, campaign.order.rounds
+  local index, rounds = slurm.this_job().shard, campaign.spec.rounds
   local nodes, folder = (campaign:parts() or {})[index], campaign:folder(index)
   if not nodes then
     failure.raise("%s has no plan for shard %s", campaign.name, index)
@@ -149,12 +150,12 @@ function jobs.shard(campaign)
   end
   return run_task(campaign, function(notes)
     -- A flag such as --include-excluded applies to one launch, and not to later launches.
-    local first = folder:holds_run() and notes.round + 1 or 1
+    local first = folder:has_run() and notes.round + 1 or 1
     local options = combine(table.move(rounds, first, #rounds, 1, {}))
     local _ <close> = failure.finally(function()
       notes.round = #rounds
     end)
-    if folder:holds_run() then
+    if folder:has_run() then
       return run.resume(folder.name, options)
     end
     return run.start(tables.overlay(options, { out = folder.name }), {

@@ -14,7 +14,7 @@ local MAX_IDLE_JOBS = 3
 ---@class outlast.NextJob
 ---@field ending string how the job ended, for messages
 ---@field node_fault? string why its Slurm node must get no more jobs
----@field goes_on? "later"|"elsewhere" how the task continues, if a new job must be submitted
+---@field continues? "later"|"elsewhere" how the task continues, if a new job must be submitted
 
 ---@param ended outlast.JobEnd
 ---@param notes outlast.TaskNotes with this job's progress counted
@@ -28,7 +28,7 @@ return function(ended, notes, max_handovers)
   if eviction == "requeue" or eviction == "cancellation" then
     return { ending = eviction == "requeue" and "requeued" or "cancelled", node_fault = fault }
   elseif fault and notes.handovers < max_handovers then
-    return { ending = "handed over: " .. fault, node_fault = fault, goes_on = "elsewhere" }
+    return { ending = "handed over: " .. fault, node_fault = fault, continues = "elsewhere" }
   elseif fault then
     return { ending = "gave up, with no handover left: " .. fault, node_fault = fault }
   elseif stop then
@@ -36,7 +36,7 @@ return function(ended, notes, max_handovers)
   elseif eviction == "time limit" and notes.idle >= MAX_IDLE_JOBS then
     return { ending = ("gave up: %d jobs made no progress in their time"):format(notes.idle) }
   elseif eviction then
-    return { ending = "resubmitted after its " .. eviction, goes_on = "later" }
+    return { ending = "resubmitted after its " .. eviction, continues = "later" }
   end
   return { ending = ended.message and "failed: " .. ended.message or "finished" }
 end

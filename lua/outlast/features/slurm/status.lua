@@ -40,7 +40,7 @@ local LOST = tables.set { "killed", "interrupted", "unfinished", "planned" }
 ---@return outlast.TaskStatus
 local function task_status(campaign, index, jobs, parts)
   local folder, task = campaign:folder(index), {}
-  local problem = folder:holds_run()
+  local problem = folder:has_run()
     and failure.catch(function()
       local results = Results.open(folder.name)
       local uncollected = 0
@@ -105,7 +105,7 @@ function status.of(name)
     plan = plan,
     shards = shards,
     jobs = jobs or {},
-    sick_nodes = campaign:sick_nodes(),
+    sick_nodes = campaign:faulty_nodes(),
     slurm_problem = problem and problem.message,
     merged = campaign:is_merged() and campaign.name .. "/merged" or nil,
   }),
