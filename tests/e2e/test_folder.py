@@ -275,7 +275,7 @@ def test_a_frozen_folder_of_format_1_resumes_with_the_defaults_added_since(proje
         project.resume("--include-deferred", "--python", PYTHON, expect=1)
         assert project.verdicts().items() >= {"test_runtime.py::test_fp8": "no-gpu"}.items()
         policies = [policy["name"] for policy in project.journal("launch")[-1]["policies"]]
-        assert policies == ["default", "added-defaults"]
+        assert policies == ["added-defaults", "default"]
     changed = {node for node, verdict in project.verdicts().items() if verdict != before[node]}
     assert changed == {"test_runtime.py::test_fp8", "test_kernels.py::test_add[64]"}
     project.outlast("rerun", "run", "--only", "no-gpu", "--out", "again", expect=1)

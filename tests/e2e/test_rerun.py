@@ -135,3 +135,13 @@ def test_until_settled_ends_when_a_round_gains_nothing(project):
     done = rerun(project, "pending", "--until-settled", expect=1)
     assert "round 2 gained nothing, and 1 test is still missed" in done.stderr
     assert json.loads(project.outlast("status", "again", "--json").stdout)["launches"] == 2
+
+
+@pytest.mark.parametrize("narrowing", [["--regex", "_[13]"], ["--shard", "1/2"]])
+def test_a_file_that_failed_to_collect_is_narrowed_as_in_its_run(project, narrowing):
+    project.write("test_a.py", "import nothing_of_that_name")
+    project.run("test_a.py", *narrowing, expect=1)
+    project.write_cases("test_a.py", *["pass"] * 5)
+    rerun(project, "bad")
+    expected = project.outlast("run", "test_a.py", *narrowing, "--collect-only").stdout.split()
+    assert list(project.verdicts("again")) == expected and 0 < len(expected) < 5

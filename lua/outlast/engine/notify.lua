@@ -124,7 +124,9 @@ function Notifier:finish(outcome, refusal)
   if outcome then
     fields.state, fields.status, fields.bundle = outcome.state, outcome.status, outcome.bundle
   end
-  fields.total = (outcome and outcome.totals or self.launch.results:tally()).total
+  fields.total = outcome and outcome.totals.total
+    or self.launch.total
+    or self.launch.results:tally().total
   if refusal then
     fields.status, fields.error = refusal.status, mask.hide(refusal.message)
   end

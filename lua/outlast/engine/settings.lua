@@ -221,11 +221,12 @@ function Settings:inherit(folder, first, inheritance)
     return are_paths and not file.kind(paths.absolute(test_ids.suite_of(target), run.directory))
   end)
   first.pytest_args, first.seed, first.exact = run.pytest_args, run.seed, run.exact
+  first.regex, first.shard = first.regex or run.regex, first.shard or run.shard
   first.adapter = run.adapter and copy_of(run.adapter)
   first.select = first.select[1] and first.select or tables.map(run.select, copy_of)
   first.only = folder:freeze_list("only", inheritance.nodes)
   first.quarantined = folder:freeze_list("quarantined", inheritance.quarantined)
-  first.root = (earlier:last "survey" or {}).root
+  first.root = (earlier:last "survey" or run).root
   first.rerun_of, first.earlier_commands = earlier.folder.path, earlier:commands()
 end
 

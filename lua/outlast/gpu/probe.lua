@@ -35,7 +35,8 @@ function probe.run(options)
     local facts, gpu = check.facts, verdict.gpus[index]
     if gpu then
       gpu = tables.overlay(gpu, check, { name = facts.name, target = facts.target })
-      gpu.facts, gpu.keeper, gpu.hung = nil, nil, nil
+      gpu.starved = check.hit_shortage
+      gpu.facts, gpu.keeper, gpu.hung, gpu.hit_shortage = nil, nil, nil, nil
       verdict.gpus[index] = gpu
     end
     if verdict.healthy and not check.healthy then

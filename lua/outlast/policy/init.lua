@@ -117,8 +117,9 @@ end
 local function restore_frozen(frozen, architecture)
   local defaults, rest, last_default = {}, {}, 1
   for index, found in ipairs(frozen) do
-    last_default = found.id:find "/default%.lua$" and found.name == found.id and index
-      or last_default
+    if found.id == "default" or found.id:find "/default%.lua$" and found.name == found.id then
+      last_default = index
+    end
   end
   for index, found in ipairs(frozen) do
     if not found.detected or frozen.architecture == architecture then

@@ -82,8 +82,8 @@ function migrate.events(events, is_restored)
       event.setup.environment = environment.to_export(event.setup.environment)
     end
     local lacks_defaults = is_restored and event.event == "launch" and not events[1].masked
-    if lacks_defaults and (event.policies[2] or {}).id ~= ADDED_DEFAULTS.id then
-      table.insert(event.policies, math.min(#event.policies + 1, 2), ADDED_DEFAULTS)
+    if lacks_defaults and (event.policies[1] or {}).id ~= ADDED_DEFAULTS.id then
+      table.insert(event.policies, 1, ADDED_DEFAULTS)
     end
   end
 end

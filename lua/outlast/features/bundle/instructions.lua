@@ -67,7 +67,7 @@ local function preparation(generated)
       .. "the variables of ROCm, the frameworks, Python, the policies and the tests as they were, "
       .. "turns core dumps off, and exits non-zero if a test fails again. "
       .. "This command runs all the steps below except quarantined steps. With `--all` it runs "
-      .. "every bad test:",
+      .. "every failed or flaky test:",
     { 'bash repro.sh "$CHECKOUT"' }
   )
   return section
