@@ -163,7 +163,7 @@ function outlast.report(places, options)
   local render =
     require("outlast.report.formats").of_sources(sources.names(places), format, checked)
   if checked.update then
-    require "outlast.text.update"(checked.update, render)
+    require "outlast.text.update_markdown"(checked.update, render)
   end
   return checked.update and "" or render()
 end

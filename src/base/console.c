@@ -1,9 +1,9 @@
 #include "base/console.h"
 
+#include "base/background.h"
 #include "base/buffer.h"
 #include "base/file.h"
 #include "base/secrets.h"
-#include "base/task.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -48,7 +48,7 @@ void console_write(const char *bytes, size_t length)
     secrets_hide(text.data, text.length);
     pthread_mutex_lock(&console.mutex);
     pthread_t thread;
-    console.started = console.started || task_start(&thread, write_backlog, NULL);
+    console.started = console.started || background_start(&thread, write_backlog, NULL);
     if (!console.started) {
         (void)file_write_all(STDERR_FILENO, text.data, text.length);
     } else if (console.backlog.length < BACKLOG_LIMIT) {

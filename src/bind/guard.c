@@ -1,7 +1,7 @@
 #include "bind/guard.h"
 
+#include "base/background.h"
 #include "base/clock.h"
-#include "base/task.h"
 #include "proc/tree.h"
 
 #include <stdatomic.h>
@@ -26,7 +26,7 @@ static _Noreturn void force_exit(void)
 {
     char *arguments[] = {(char *)guard.name, guard.folder};
     lua_State *L = guard_install(interpreter_new());
-    int status = interpreter_run(L, "outlast.engine.stuck", guard.folder ? 2 : 1, arguments);
+    int status = interpreter_run(L, "outlast.engine.stuck_hook", guard.folder ? 2 : 1, arguments);
     tree_sweep(NULL);
     _exit(status);
 }
@@ -62,7 +62,7 @@ static void set_call(const char *name, double limit)
 {
     pthread_mutex_lock(&guard.mutex);
     pthread_t thread;
-    guard.watching = guard.watching || task_start(&thread, watch, NULL);
+    guard.watching = guard.watching || background_start(&thread, watch, NULL);
     guard.name = name;
     guard.limit = limit;
     guard.spent = 0;

@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "gpu/compile.h"
-#include "gpu/exercise.h"
+#include "gpu/compute.h"
 #include "gpu/holders.h"
 #include "proc/child.h"
 #include "proc/limits.h"
@@ -180,12 +180,12 @@ static bool check_load(Probe *probe, Error *error)
     return HIP_CALL(&probe->hip, error, hipModuleLoadData, &probe->module, probe->code.data);
 }
 
-/* Each stage has a `check` or an `exercise`. The Lua prober knows the dependencies between
+/* Each stage has a `check` or a `compute`. The Lua prober knows the dependencies between
  * stages. */
 typedef struct Stage {
     const char *name;
     bool (*check)(Probe *, Error *);
-    Exercise *exercise;
+    ComputeCheck *compute;
 } Stage;
 
 static const Stage stages[] = {
@@ -195,13 +195,13 @@ static const Stage stages[] = {
     {.name = "library", .check = check_library},
     {.name = "list", .check = list_gpus},
     {.name = "init", .check = check_init},
-    {.name = "copy", .exercise = exercise_copy},
+    {.name = "copy", .compute = compute_copy},
     {.name = "compile", .check = check_compile},
     {.name = "load", .check = check_load},
-    {.name = "vector-add", .exercise = exercise_vector_add},
-    {.name = "reduction", .exercise = exercise_reduction},
-    {.name = "atomics", .exercise = exercise_atomics},
-    {.name = "memory", .exercise = exercise_memory},
+    {.name = "vector-add", .compute = compute_vector_add},
+    {.name = "reduction", .compute = compute_reduction},
+    {.name = "atomics", .compute = compute_atomics},
+    {.name = "memory", .compute = compute_memory},
 };
 
 static bool run_stage(Probe *probe, const Stage *stage)
@@ -211,7 +211,7 @@ static bool run_stage(Probe *probe, const Stage *stage)
     double began = clock_steady();
     Error error;
     bool ok = stage->check ? stage->check(probe, &error)
-                           : stage->exercise(&probe->hip, probe->module, &error);
+                           : stage->compute(&probe->hip, probe->module, &error);
 
     Buffer line = {0};
     Json json = begin_line(&line, "message", ok ? buffer_text(&probe->message) : error.text);

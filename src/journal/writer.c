@@ -1,8 +1,8 @@
 #include "journal/writer.h"
 
+#include "base/background.h"
 #include "base/bounds.h"
 #include "base/memory.h"
-#include "base/task.h"
 #include "journal/hide.h"
 
 #include <errno.h>
@@ -92,7 +92,7 @@ static void *keep_syncing(void *context)
     pthread_mutex_lock(&writer->lock);
     while (!writer->closing) {
         if (MIN(writer->awaited[FILE_SYNCED], writer->written) <= writer->synced || writer->failed)
-            task_wait(&writer->to_sync, &writer->lock, SYNC_SECONDS);
+            background_wait(&writer->to_sync, &writer->lock, SYNC_SECONDS);
         off_t before = writer->synced, goal = writer->written;
         if (goal == before || writer->failed)
             continue;
@@ -149,7 +149,7 @@ Writer *writer_open(const char *path, off_t whole_size, Error *error)
     bool ok = (writer->descriptor >= 0 && ftruncate(writer->descriptor, whole_size) == 0) ||
               error_system(error, "write", path);
     for (size_t i = 0; ok && i < COUNT_OF(tasks); i++) {
-        ok = task_start(&writer->threads[i], tasks[i], writer) ||
+        ok = background_start(&writer->threads[i], tasks[i], writer) ||
              error_system(error, "start a thread for", path);
         writer->thread_count += ok;
     }

@@ -2,7 +2,7 @@
 #ifndef OUTLAST_MERGE_JUNIT_H
 #define OUTLAST_MERGE_JUNIT_H
 
-#include "merge/modules.h"
+#include "merge/junit_modules.h"
 #include "merge/source.h"
 
 /* Reads an open source into an empty table. */

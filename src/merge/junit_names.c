@@ -42,7 +42,7 @@ static void add_class(Namer *namer, XmlAttributes attributes, const char *dotted
             .folder = dirname(path),
         };
         buffer_clear(&namer->class_id);
-        modules_resolve(namer->modules, &name, &namer->class_id);
+        junit_modules_resolve(namer->modules, &name, &namer->class_id);
         free(path);
     }
     buffer_free(&namer->class_key);
@@ -62,7 +62,7 @@ static void name_for_pytest(Namer *namer, XmlAttributes attributes, CaseId *id)
         size_t length = group && !strchr(group, ']') ? (size_t)(group - name) : strlen(name);
         buffer_add_text(&id->node, "::");
         buffer_add(&id->node, name, length);
-        if (modules_has_added_bracket(namer->modules, id->node.data))
+        if (junit_modules_has_added_bracket(namer->modules, id->node.data))
             buffer_cut(&id->node, id->node.length - 1);
     } else if (strstr(name, "::")) {
         buffer_add_text(&id->node, name);

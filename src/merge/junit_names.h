@@ -4,7 +4,7 @@
 #define OUTLAST_MERGE_JUNIT_NAMES_H
 
 #include "base/xml.h"
-#include "merge/modules.h"
+#include "merge/junit_modules.h"
 
 typedef enum Dialect {
     DIALECT_PYTEST,   /* and any unknown tool */

@@ -143,16 +143,16 @@ static void read_junit(const Merge *merge, Reducer *reducer)
         return;
     Modules modules = {0};
     for (size_t i = 0; i < arrlenu(merge->known_suites); i++)
-        modules_add(&modules, merge->known_suites[i]);
+        junit_modules_add(&modules, merge->known_suites[i]);
     for (size_t i = 0; i < arrlenu(reducer->table->suites); i++) {
         const Suite *suite = &reducer->table->suites[i];
-        modules_add(&modules, suite->path);
+        junit_modules_add(&modules, suite->path);
         for (size_t j = 0; j < arrlenu(suite->nodes); j++)
-            modules_add_id(&modules, suite->nodes[j]->id);
+            junit_modules_add_id(&modules, suite->nodes[j]->id);
     }
-    modules_sort(&modules);
+    junit_modules_sort(&modules);
     read_all(reducer, sources, &modules);
-    modules_free(&modules);
+    junit_modules_free(&modules);
     arrfree(sources);
 }
 

@@ -1,8 +1,8 @@
 #include "proc/limits.h"
 
+#include "base/background.h"
 #include "base/memory.h"
 #include "base/procfs.h"
-#include "base/task.h"
 
 #include <errno.h>
 #include <sys/param.h>
@@ -71,7 +71,7 @@ bool limits_are_near(void)
     pthread_t threads[SPARE_PROCESSES];
     size_t count = 0;
     pthread_mutex_lock(&lock);
-    while (count < SPARE_PROCESSES && task_start(&threads[count], wait_for_lock, &lock))
+    while (count < SPARE_PROCESSES && background_start(&threads[count], wait_for_lock, &lock))
         count++;
     pthread_mutex_unlock(&lock);
     for (size_t i = 0; i < count; i++)

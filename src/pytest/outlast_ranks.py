@@ -113,7 +113,7 @@ class Ranks:
         (folder / "order").write_text(json.dumps(job))
         (folder / "log").touch()
         startup = STARTUP.format(agent=str(AGENT), folder=str(folder))
-        run_next = (AGENT / "outlast_hand_over.py").read_text()
+        run_next = (AGENT / "outlast_next_sitecustomize.py").read_text()
         (folder / "sitecustomize.py").write_text(startup + run_next)
 
     def _read(self) -> list[dict[str, Any]]:

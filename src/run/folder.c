@@ -1,8 +1,8 @@
 #include "run/folder.h"
 
+#include "base/background.h"
 #include "base/memory.h"
 #include "base/procfs.h"
-#include "base/task.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -83,7 +83,7 @@ static void *keep_watching(void *context)
             watch->failure = error;
         watch->failed = watch->failed || !ok;
         if (!watch->closing)
-            task_wait(&watch->ended, &watch->lock, CHECK_SECONDS);
+            background_wait(&watch->ended, &watch->lock, CHECK_SECONDS);
     }
     pthread_mutex_unlock(&watch->lock);
     free_watch(watch);
@@ -102,7 +102,7 @@ FolderWatch *folder_watch(const Folder *folder, Error *error)
         .ended = PTHREAD_COND_INITIALIZER,
     };
     pthread_t thread;
-    if (task_start(&thread, keep_watching, watch)) {
+    if (background_start(&thread, keep_watching, watch)) {
         pthread_detach(thread);
         return watch;
     }

@@ -1,10 +1,10 @@
 #include "run/saver.h"
 
+#include "base/background.h"
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/secrets.h"
-#include "base/task.h"
 
 #include <libgen.h>
 #include <string.h>
@@ -143,7 +143,7 @@ static void *work(void *context)
 static bool add_thread(Saver *saver)
 {
     bool started = saver->thread_count < MAX_THREADS &&
-                   task_start(&saver->threads[saver->thread_count], work, saver);
+                   background_start(&saver->threads[saver->thread_count], work, saver);
     saver->thread_count += started;
     return started;
 }

@@ -19,9 +19,11 @@ local mask = require "outlast.core.mask"
 local matching = require "outlast.engine.plan.matching"
 local policy = require "outlast.policy"
 local secrets = require "outlast.store.secrets"
+local signatures = require "outlast.core.signatures"
 local slurm = require "outlast.features.slurm.commands"
 local source = require "outlast.policy.source"
-local update = require "outlast.text.update"
+local test_ids = require "outlast.model.test_ids"
+local update = require "outlast.text.update_markdown"
 local visibility = require "outlast.model.visibility"
 local words = require "outlast.util.words"
 
@@ -207,11 +209,18 @@ targets.secrets = {
   end,
 }
 
+local classifier = signatures.compile(policy.load({}).policy.signatures)
+
 targets.text = {
+  "a/b.py::T::c[x][gloo]",
+  "  what():  Memory access fault by GPU at 0x7f00 in /tmp/a\nError:\n next",
   "\27[31m<a href='x'>\u{202E}\u{4E2D}\t\r\n\255",
   parse = function(bytes)
     assert(not words.plain(bytes):find "\27" and not words.line(bytes, 20):find "\n")
     assert(utf8.len(words.shorten_middle(bytes, 20)) and not words.markup(bytes):find "[<>]")
+    local _, line = classifier:classify({ message = bytes, signal = "SIGABRT" }, bytes)
+    assert(utf8.len(line) <= 300 and not line:find "\n")
+    assert(#(test_ids.widen(bytes) or "") < math.max(#bytes, 1))
   end,
 }
 

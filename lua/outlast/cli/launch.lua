@@ -14,7 +14,7 @@ local commands = {}
 ---@param outcome outlast.Outcome|outlast.BisectOutcome
 ---@param format? outlast.Format of an experiment's report
 ---@return integer status
-local function print_findings(outcome, format)
+local function print_trial_results(outcome, format)
   console.flush()
   if outcome.kind == "experiment" and outcome.folder and outcome.completed > 0 then
     io.stdout:write(outlast.report(outcome, { format = format }))
@@ -60,7 +60,7 @@ Flags change the settings from now on. No test with a verdict runs again.]]
   flags.add_policy(command)
   return function(arguments)
     arguments.select = nil -- it is refused above, but argparse still sets it to an empty list
-    return print_findings(outlast.resume(flags.take(arguments, "folder"), arguments))
+    return print_trial_results(outlast.resume(flags.take(arguments, "folder"), arguments))
   end
 end
 
@@ -116,7 +116,7 @@ Examples:
     end
     arguments.targets = targets
     local format = flags.take(arguments, "format")
-    return print_findings(outlast.experiment(arguments), format)
+    return print_trial_results(outlast.experiment(arguments), format)
   end
 end
 
@@ -132,7 +132,7 @@ reproduces the failure. Exits 1 if there is no such set.]]
   flags.add(command, specs.output "DIR")
   flags.add_policy(command, specs.for_trials)
   return function(arguments)
-    return print_findings(outlast.bisect(flags.take(arguments, "folder"), arguments))
+    return print_trial_results(outlast.bisect(flags.take(arguments, "folder"), arguments))
   end
 end
 

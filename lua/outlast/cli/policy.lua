@@ -28,7 +28,7 @@ end
 function actions.list()
   local rows = {}
   for _, name in ipairs(source.names()) do
-    for _, found in ipairs(source.named(name)) do
+    for _, found in ipairs(source.all_named(name)) do
       local place = found.id ~= name and (" (%s)"):format(found.id) or ""
       rows[#rows + 1] = { name, (found.text:match "^%-%- ([^\r\n]*)" or "") .. place }
     end

@@ -89,7 +89,7 @@ function callbacks.new(launch, listed)
       return evaluator:add(record)
     elseif not record.event:find "^replay%-" then
       progress:add(record)
-      launch:emit("add", record)
+      launch:emit("record", record)
     end
     launch:note_trial(record)
     evaluator:add(record)
@@ -115,7 +115,7 @@ function callbacks.new(launch, listed)
       triggers:tick()
     end
     if system.steady() >= launch.next_timesheet then
-      launch:record_time()
+      launch:record_timesheet()
     end
     progress:tick(activities, launch.supervisor:interruption() ~= nil)
   end

@@ -80,7 +80,7 @@ function finish.run(launch, failed)
     error(problem)
   end
   stop_for(launch, problem)
-  failure.catch(launch.record_time, launch)
+  failure.catch(launch.record_timesheet, launch)
   read_to_end(launch)
   stop_for(launch, launch.mode.finish and failure.catch(launch.mode.finish, launch))
   local status = exit_status(launch)

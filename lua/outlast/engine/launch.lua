@@ -24,10 +24,10 @@ local guard = require "outlast.core.guard"
 local interference = require "outlast.engine.trials.interference"
 local journal = require "outlast.core.journal"
 local mask = require "outlast.core.mask"
-local modules = require "outlast.engine.workers.modules"
 local outcome = require "outlast.query.outcome"
 local policies = require "outlast.policy"
 local private = require "outlast.store.private"
+local python_files = require "outlast.engine.workers.python_files"
 local quarantine = require "outlast.engine.quarantine"
 local recover = require "outlast.engine.recover"
 local say = require "outlast.util.say"
@@ -56,7 +56,7 @@ local TIMESHEET_SECONDS = 5
 ---@field surveyed? fun(self: table, survey: outlast.Survey) it may refuse the launch
 ---@field begin? fun(self: table) the tests are known
 ---@field attempt? fun(self: table, attempt: outlast.Attempt) an attempt has ended
----@field add? fun(self: table, record: table) a result or another record of the supervisor
+---@field record? fun(self: table, record: table) a result or another record of the supervisor
 ---@field tick? fun(self: table)
 ---@field close? fun(self: table, status: integer)
 
@@ -71,7 +71,7 @@ local TIMESHEET_SECONDS = 5
 ---@field mode outlast.Mode
 ---@field context outlast.Context
 ---@field exec_env outlast.ExecEnv
----@field modules outlast.Modules
+---@field modules outlast.PythonFolders
 ---@field journal outlast.Journal
 ---@field supervisor outlast.Supervisor
 ---@field helpers outlast.HelperRunner
@@ -197,7 +197,7 @@ function Launch:revise(result, changes)
   local revised = tables.overlay(result, changes, { revises = result.state })
   self:append(revised)
   self.evaluator:add(revised)
-  self:emit("add", revised)
+  self:emit("record", revised)
   self.progress:show_result(revised)
 end
 
@@ -234,7 +234,7 @@ function Launch:is_stopping()
 end
 
 --- Journals a timesheet. The interval between timesheets grows to one minute.
-function Launch:record_time()
+function Launch:record_timesheet()
   self:append(tables.overlay(self.supervisor:timesheet(), { event = "timesheet" }))
   local wait = math.min(math.max((system.now() - self.record.time) / 10, TIMESHEET_SECONDS), 60)
   self.next_timesheet = system.steady() + wait
@@ -298,7 +298,7 @@ local function take_steps(self)
   self.exec_env = self.mode.exec_env(self)
   self.folder:prepare()
   worker_files.restrict(self)
-  self.modules = modules.install(self)
+  self.modules = python_files.install(self)
   self.observers = tables.map(features.all, function(feature)
     return feature.observer and feature.observer(self.context)
   end)

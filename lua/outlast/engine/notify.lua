@@ -136,7 +136,7 @@ function Notifier:finish(outcome, refusal)
       if problem then
         local warning = "warning: the hook %s is broken: %s%s"
         self.launch.progress:say(
-          warning:format(name, problem.message, source.traceback_of(problem))
+          warning:format(name, problem.message, source.traceback_suffix(problem))
         )
       elseif checked then
         table.insert(commands, { name = name, checked = checked })

@@ -55,7 +55,7 @@ function stopping.check(launch, problem)
     launch.stop = secrets.hide_in(tables.overlay(stop, { time = system.now() }))
     save(launch)
     failure.catch(launch.append, launch, launch.stop)
-    local traceback = source.traceback_of(stop)
+    local traceback = source.traceback_suffix(stop)
     launch.progress:say(("stopping (%s): %s%s"):format(stop.rule, stop.reason, traceback))
   end
 end

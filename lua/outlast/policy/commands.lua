@@ -23,7 +23,7 @@ function policy_commands.resolve(stack, path, ...)
   end
   local problem, answer = source.call(key, stack.policy.timeouts.hook, setting.value, ...)
   if problem then
-    failure.raise("%s is broken: %s%s", key, problem.message, source.traceback_of(problem))
+    failure.raise("%s is broken: %s%s", key, problem.message, source.traceback_suffix(problem))
   elseif answer and not tables.is_string_list(answer) then
     local advice = "%s: %s must return a command, as a list of strings, or nil"
     failure.raise(advice, setting.layer.place_of(path), key)

@@ -101,7 +101,7 @@ end
 ---@param architecture? string
 ---@return outlast.PolicySource[]
 local function detect(architecture)
-  local sources = architecture and source.named(architecture) or {}
+  local sources = architecture and source.all_named(architecture) or {}
   for _, found in ipairs(sources) do
     found.detected = true
   end
@@ -178,7 +178,8 @@ function policy.load(references, given, frozen, discovered)
   if frozen then
     bases, is_frozen = restore_frozen(frozen, host.architecture)
   end
-  for _, base in ipairs(bases or tables.join(source.named "default", detect(host.architecture))) do
+  bases = bases or tables.join(source.all_named "default", detect(host.architecture))
+  for _, base in ipairs(bases) do
     local reloaded = by_id[base.id] and tables.overlay(by_id[base.id], { detected = base.detected })
     apply(stack, applied, reloaded or base, is_frozen[base] and not reloaded)
   end

@@ -46,7 +46,7 @@ end
 --- cannot drop an exclusion by accident.
 ---@param name string
 ---@return outlast.PolicySource[] sources in the order in which they apply
-function source.named(name)
+function source.all_named(name)
   local text = system.embedded("policies")[name .. ".lua"]
   local sources = { text and { id = name, name = name, text = text } }
   for _, folder in ipairs(name:find "[/.]" and {} or search_path()) do
@@ -60,7 +60,7 @@ end
 ---@param beside? outlast.PolicySource the policy that extends it; paths are relative to that file
 ---@return outlast.PolicySource[]
 function source.find(reference, beside)
-  local named = source.named(reference)
+  local named = source.all_named(reference)
   for index, found in ipairs(named) do
     if beside and found.id == beside.id and index > 1 then
       return table.move(named, 1, index - 1, 1, {})
@@ -90,8 +90,8 @@ function source.warnings(applied, architecture)
     local remark = ("OUTLAST_POLICY_PATH names %s, which is not a folder"):format(folder)
     remarks[#remarks + 1] = file.kind(folder) ~= "folder" and remark or nil
   end
-  local detected = architecture and source.named(architecture) or {}
-  for _, found in ipairs(tables.join(source.named "default", detected)) do
+  local detected = architecture and source.all_named(architecture) or {}
+  for _, found in ipairs(tables.join(source.all_named "default", detected)) do
     texts[found.id] = false
   end
   for _, found in ipairs(applied) do
@@ -137,7 +137,7 @@ end
 --- The text to put after a message: a line break and the traceback, if there is one.
 ---@param problem { traceback: string? }
 ---@return string
-function source.traceback_of(problem)
+function source.traceback_suffix(problem)
   return problem.traceback and "\n" .. problem.traceback or ""
 end
 
@@ -184,7 +184,7 @@ function source.evaluate(policy, host, what)
   end)
   if thrown then
     local message, lead = thrown.message:match "^[^\n]*", policy.name:gsub("%p", "%%%0")
-    local place = source.traceback_of(thrown):match("\n  (" .. lead .. ":%d+):") or policy.name
+    local place = source.traceback_suffix(thrown):match("\n  (" .. lead .. ":%d+):") or policy.name
     failure.raise("%s", message:find("^" .. lead .. ":") and message or place .. ": " .. message)
   elseif type(layer) ~= "table" then
     local advice = "%s: %s must return a table, or a function that returns one"

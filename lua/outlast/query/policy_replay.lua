@@ -121,7 +121,7 @@ function policy_replay.run(sources, policy)
     for _, firing in ipairs(evaluator:take_firings()) do
       ---@cast firing outlast.ReplayedFiring
       if firing.broken then
-        failure.raise("%s%s", firing.reason, source.traceback_of(firing))
+        failure.raise("%s%s", firing.reason, source.traceback_suffix(firing))
       end
       firing.completed = evaluator.totals.completed + (record.event == "attempt" and 1 or 0)
       firing.elapsed = evaluator.totals.elapsed

@@ -29,7 +29,7 @@ local function of_verdicts(merged, format)
     if format == "json" then
       return json.encode(data, true)
     elseif format == "html" then
-      return require("outlast.report.html").render(merged, data, members)
+      return require("outlast.report.html_page").render(merged, data, members)
     elseif format == "md" then
       return require("outlast.text.markdown").fit(function(limits)
         return require("outlast.report.contents").sections(data, members, limits)
@@ -46,18 +46,18 @@ local ON_A_PAGE = { rows = 2000, entries = 2000, examples = 100 }
 ---@param name string
 ---@return string
 local function page_of(sections, name)
-  local markup = require "outlast.text.markup"
+  local html = require "outlast.text.html"
   local page, bodies = system.embedded "lua/outlast/report/page", {}
   for index = 2, #sections do
-    bodies[index - 1] = { title = sections[index].title, body = markup.blocks(sections[index]) }
+    bodies[index - 1] = { title = sections[index].title, body = html.blocks(sections[index]) }
   end
   local fields = {
     title = sections[1].title,
     name = words.markup(words.line(name)),
     style = page["report.css"],
-    summary = markup.blocks(sections[1]),
+    summary = html.blocks(sections[1]),
   }
-  return markup.page(page["findings.html"], fields, bodies)
+  return html.page(page["findings.html"], fields, bodies)
 end
 
 --- The report of an experiment or a bisection.

@@ -32,7 +32,7 @@ end
 
 ---@param result outlast.Result
 ---@return string
-local function describe_state(result)
+local function describe_without_cause(result)
   return ("%-9s%s"):format(result.state, phrases.title(result))
 end
 
@@ -60,7 +60,7 @@ function text.findings(data, folder, most)
     section("Order-dependent", data.order_dependent, phrases.title, most),
     data.order_dependent[1] and { "  " .. phrases.ORDER_DEPENDENT } or {},
     section("Flaky", data.flaky, describe_result, most),
-    section("Replaced a failure", data.failed_earlier, describe_state, most),
+    section("Replaced a failure", data.failed_earlier, describe_without_cause, most),
     section("Verdicts that predate a change", stale, tostring, most),
     section("What changed", stale[1] and data.changes or {}, words.line, most),
     section(phrases.INTERFERENCE, data.interference, words.line),

@@ -103,7 +103,7 @@ local function read_manifest(name, text)
   local manifest = failure.within(name .. ": manifest.json", json.decode, text)
   local format = type(manifest) == "table" and math.tointeger(manifest.format)
   if format and format > BundleReader.FORMAT then
-    failure.raise("%s has format %d, which needs a later outlast", name, format)
+    failure.raise("%s has format %d, which needs a later outlast: upgrade it", name, format)
   elseif shapes.mismatch(SHAPES, "Manifest", manifest) then
     failure.raise("%s: its manifest.json is not a valid bundle manifest", name)
   end

@@ -81,7 +81,7 @@ function Campaign.open(name)
   local self = Campaign.new(name, {})
   local format = self:read("campaign.json", "Versioned").format
   if format ~= FORMAT then
-    failure.raise("%s has format %s, which needs a later outlast", self.name, format)
+    failure.raise("%s has format %s, which needs a later outlast: upgrade it", self.name, format)
   end
   self.spec = self:read("campaign.json", "CampaignSpec")
   return self

@@ -21,7 +21,7 @@ local MAX_RERUNS = 2
 ---@field reset_here? boolean the kernel logged a reset of its GPU
 ---@field cause_elsewhere? boolean another GPU was reset or lost, or another test caused a reset
 ---@field caused_by_other? boolean another test caused a reset
----@field other_victims? boolean another test hung or saw a reset too
+---@field others_affected? boolean another test hung or saw a reset too
 
 ---@param facts outlast.BlameFacts
 ---@return outlast.Resolution
@@ -48,7 +48,7 @@ local function decide_reset(facts)
   elseif facts.cause_elsewhere and not facts.reset_here and facts.reruns == 0 then
     return "rerun"
   end
-  return (facts.cause_elsewhere or facts.other_victims) and "rerun-alone" or "counts"
+  return (facts.cause_elsewhere or facts.others_affected) and "rerun-alone" or "counts"
 end
 
 ---@param facts outlast.BlameFacts

@@ -7,7 +7,7 @@ local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 
 --- An attempt that hung, or saw a reset.
----@class outlast.Victim
+---@class outlast.AffectedAttempt
 ---@field began number
 ---@field ended number
 ---@field culprit? boolean the attempt was blamed for a reset
@@ -15,7 +15,7 @@ local test_ids = require "outlast.model.test_ids"
 ---@class outlast.PendingAttempts
 ---@field private reruns table<string, integer?> by node, or by trial
 ---@field private launch outlast.Launch
----@field private victims table<string, outlast.Victim?> by worker
+---@field private affected table<string, outlast.AffectedAttempt?> by worker
 ---@field private ended table<string, number?> when each worker's last attempt ended
 local PendingAttempts = {}
 PendingAttempts.__index = PendingAttempts
@@ -23,7 +23,7 @@ PendingAttempts.__index = PendingAttempts
 ---@param launch outlast.Launch
 ---@return outlast.PendingAttempts
 function PendingAttempts.new(launch)
-  return setmetatable({ launch = launch, reruns = {}, victims = {}, ended = {} }, PendingAttempts)
+  return setmetatable({ launch = launch, reruns = {}, affected = {}, ended = {} }, PendingAttempts)
 end
 
 ---@param suspects table<string, true> tests that an earlier launch has already given a rerun
@@ -61,7 +61,7 @@ function PendingAttempts:note(attempt, began)
   end
   self.ended[attempt.worker] = attempt.gpu and system.steady()
   if attempt.gpu and (saw_reset or attempt.state == "timedout") then
-    self.victims[attempt.worker] = { began = began, ended = system.steady() }
+    self.affected[attempt.worker] = { began = began, ended = system.steady() }
   end
 end
 
@@ -114,10 +114,10 @@ function PendingAttempts:gather_facts(attempt, conditions)
   self:add_losses(facts, own, began)
   self:add_resets(facts, own, began)
   local ended = self.ended[attempt.worker] or system.steady()
-  for worker, victim in pairs(self.victims) do
-    if worker ~= attempt.worker and victim.ended >= began and victim.began <= ended then
-      facts.other_victims, facts.cause_elsewhere = true, facts.cause_elsewhere or victim.culprit
-      facts.caused_by_other = facts.caused_by_other or victim.culprit
+  for worker, entry in pairs(self.affected) do
+    if worker ~= attempt.worker and entry.ended >= began and entry.began <= ended then
+      facts.others_affected, facts.cause_elsewhere = true, facts.cause_elsewhere or entry.culprit
+      facts.caused_by_other = facts.caused_by_other or entry.culprit
     end
   end
   return facts
@@ -131,14 +131,14 @@ function PendingAttempts:resolve(attempt, conditions)
   if self.launch.supervisor:interruption() and not (facts.lost or facts.wedged) then
     return -- the check may not have run, so the test runs again on resume
   end
-  local resolution, victim = blame.decide(facts), self.victims[attempt.worker]
+  local resolution, entry = blame.decide(facts), self.affected[attempt.worker]
   local is_quarantined = resolution == "quarantine"
   local is_blamed = is_quarantined or resolution == "counts"
   if not is_blamed then
     self.reruns[test_ids.trial_key(attempt)] = facts.reruns + 1
   end
-  if victim then
-    victim.culprit = is_blamed and (facts.kind == "reset" or facts.reset_here)
+  if entry then
+    entry.culprit = is_blamed and (facts.kind == "reset" or facts.reset_here)
   end
   for _, state in ipairs(self.launch.gpu_set:find(attempt.gpu)) do
     state:note_suspect(is_quarantined and attempt.node or nil, is_quarantined)

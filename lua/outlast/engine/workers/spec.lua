@@ -5,9 +5,9 @@ local changes = require "outlast.engine.plan.changes"
 local environment = require "outlast.util.environment"
 local json = require "outlast.core.json"
 local marks = require "outlast.engine.plan.marks"
-local modules = require "outlast.engine.workers.modules"
 local paths = require "outlast.util.paths"
 local pytest = require "outlast.engine.workers.pytest"
+local python_files = require "outlast.engine.workers.python_files"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 local variants = require "outlast.model.variants"
@@ -70,7 +70,7 @@ end
 ---@return outlast.WorkerSpec
 local function make(launch, exec_env, suite, command, arm)
   local variables =
-    tables.overlay(exec_env.variables, modules.startup_variables(launch, exec_env.variables))
+    tables.overlay(exec_env.variables, python_files.startup_variables(launch, exec_env.variables))
   return launch.supervisor:worker_spec {
     suite = suite,
     variant = exec_env.variant,
@@ -147,7 +147,7 @@ function worker_spec.by_hand(launch, survey, nodes)
     seed,
     launch.policy.env,
     select(2, variants.of(all_variants, nodes[#nodes])),
-    modules.startup_variables(launch, exec_env.variables)
+    python_files.startup_variables(launch, exec_env.variables)
   )
   for name, value in tables.sorted(env) do
     local is_secret = value and environment.hide(name, value) ~= value

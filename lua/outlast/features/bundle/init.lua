@@ -80,7 +80,7 @@ local function load_rules(launch, where, options)
     rules.commands[name].words = nil
   end
   rules.files = where ~= "elsewhere" and rules.files or nil
-  local layers = tables.join(source.named "default", {
+  local layers = tables.join(source.all_named "default", {
     as_layer("this machine", { commands = false }),
     as_layer("the run's policies", rules),
   })

@@ -1,9 +1,9 @@
 --- Generates repro.sh: its steps, and for each launch a function that sets their environment.
 local adapters = require "outlast.policy.adapter"
 local environment = require "outlast.util.environment"
-local modules = require "outlast.engine.workers.modules"
 local paths = require "outlast.util.paths"
 local pytest = require "outlast.engine.workers.pytest"
+local python_files = require "outlast.engine.workers.python_files"
 local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
@@ -155,7 +155,7 @@ local function define(name, step)
   for path, packed in tables.sorted(setup.untracked or {}) do
     untracked = tables.join(untracked, { path, packed })
   end
-  local code = setup.python_startup and modules.sitecustomize(setup.python_startup)
+  local code = setup.python_startup and python_files.sitecustomize_source(setup.python_startup)
   local running = setup.run.adapter and adapter_lines(setup.run, word)
     or {
       "    runner=run_pytest interpreter=" .. words.quote(setup.python.path),

@@ -117,7 +117,7 @@ function LogWriter:attempt(record)
 end
 
 ---@param record table
-function LogWriter:add(record)
+function LogWriter:record(record)
   if record.event == "result" and record.state ~= "missed" and self.total then
     self:log_result(record)
   end
@@ -148,7 +148,7 @@ function LogWriter:catch_up()
     if record.event == "attempt" then
       self:keep(record)
     elseif latest and latest.time == record.time and latest.state == record.state then
-      self:add(record)
+      self:record(record)
     end
   end
 end

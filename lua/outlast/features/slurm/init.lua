@@ -117,7 +117,9 @@ local function drop_refused_flags(campaign, current)
     return (task.history[#task.history] or {}).status == failure.status.usage and not task.job
   end)
   if was_refused and rounds[2] then
-    say "a job refused its settings, so the flags of earlier resumes are dropped"
+    local notice = "a Slurm job exited with a usage error (see %s/logs), so shards that have not "
+      .. "started will ignore the flags of earlier resumes: give again the flags that you need"
+    say(notice, campaign.name)
     for index = 2, #rounds do
       rounds[index] = json.object {}
     end
@@ -164,7 +166,8 @@ end
 function cluster.resume(name, options)
   local campaign = Campaign.open_restored(name)
   if options.gpus or options.num_gpus or options.no_gpu or options.collect_only then
-    failure.raise "cannot resume a campaign with --gpus, --num-gpus, --no-gpu or --collect-only"
+    local advice = "cannot resume a campaign with --gpus, --num-gpus, --no-gpu or --collect-only: "
+    failure.raise(advice .. "remove the flag, or submit a new campaign")
   end
   return submit_remaining(campaign, options)
 end

@@ -30,11 +30,13 @@ return function(ended, notes, max_handovers)
   elseif fault and notes.handovers < max_handovers then
     return { ending = "handed over: " .. fault, node_fault = fault, continues = "elsewhere" }
   elseif fault then
-    return { ending = "gave up, with no handover left: " .. fault, node_fault = fault }
+    return { ending = "not resubmitted, at the --handovers limit: " .. fault, node_fault = fault }
   elseif stop then
     return { ending = ("stopped (%s): %s"):format(stop.rule, stop.reason) }
   elseif eviction == "time limit" and notes.idle >= MAX_IDLE_JOBS then
-    return { ending = ("gave up: %d jobs made no progress in their time"):format(notes.idle) }
+    local ending =
+      "not resubmitted: %d jobs reached their time limit with no progress; raise --time"
+    return { ending = ending:format(notes.idle) }
   elseif eviction then
     return { ending = "resubmitted after its " .. eviction, continues = "later" }
   end

@@ -4,7 +4,7 @@ local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
-local markup = {}
+local html = {}
 
 local escape = words.markup
 
@@ -29,7 +29,7 @@ end
 
 ---@param counts table<string, integer>
 ---@return string
-function markup.bar(counts)
+function html.bar(counts)
   local format = '<i class="%s" style="flex-grow:%d" title="%s %s"></i>'
   local parts = tables.map(states.all, function(state)
     local count = counts[state]
@@ -41,7 +41,7 @@ end
 ---@param rows outlast.Row[]
 ---@return string
 local function render_table(rows)
-  local head, html = rows[1], {}
+  local head, rendered = rows[1], {}
   for index, row in ipairs(rows) do
     local cells, tag = {}, index == 1 and "th" or "td"
     for column, title in ipairs(head) do
@@ -52,22 +52,22 @@ local function render_table(rows)
         or ""
       cells[#cells + 1] = ("<%s%s>%s</%s>"):format(tag, class, text, tag)
       if column == 1 and rows[#rows].counts then
-        local bar = row.counts and markup.bar(row.counts) or ""
+        local bar = row.counts and html.bar(row.counts) or ""
         cells[#cells + 1] = ("<%s>%s</%s>"):format(tag, bar, tag)
       end
     end
     local class = row.is_total and ' class="total"' or ""
-    html[index] = ("<tr%s>%s</tr>"):format(class, table.concat(cells))
+    rendered[index] = ("<tr%s>%s</tr>"):format(class, table.concat(cells))
   end
   local format = '<div class="wide"><table><thead>%s</thead><tbody>\n%s\n</tbody></table></div>'
-  return format:format(html[1], table.concat(html, "\n", 2))
+  return format:format(rendered[1], table.concat(rendered, "\n", 2))
 end
 
 --- Draws each rate as a dot on its interval. All share one scale, from 0 to a round number.
 ---@param points outlast.Point[]
 ---@return string
 local function render_plot(points)
-  local highest, html, ticks, grid = 0, {}, {}, {}
+  local highest, rendered, ticks, grid = 0, {}, {}, {}
   for _, point in ipairs(points) do
     highest = math.max(highest, point.high)
   end
@@ -86,12 +86,12 @@ local function render_plot(points)
   for index, point in ipairs(points) do
     local title = ("%.1f%%, from %.1f%% to %.1f%%"):format(point.rate, point.low, point.high)
     local low, high, rate = 100 * point.low / most, 100 * point.high / most, 100 * point.rate / most
-    html[index] =
+    rendered[index] =
       row:format(render_line(point.label), point.kind, title, table.concat(grid), low, high, rate)
   end
   local plot =
     '<div class="plot">\n%s\n<div>Failure rate, with its interval</div><svg>%s</svg></div>'
-  return plot:format(table.concat(html, "\n"), table.concat(ticks))
+  return plot:format(table.concat(rendered, "\n"), table.concat(ticks))
 end
 
 ---@param block outlast.Block
@@ -114,13 +114,13 @@ end
 
 ---@param section outlast.Section
 ---@return string
-function markup.blocks(section)
-  local html = {}
+function html.blocks(section)
+  local rendered = {}
   for index, block in ipairs(section) do
     local folded, body = "<details><summary>%s</summary>%s</details>", render_body(block)
-    html[index] = block.caption and folded:format(render_line(block.caption), body) or body
+    rendered[index] = block.caption and folded:format(render_line(block.caption), body) or body
   end
-  return table.concat(html, "\n")
+  return table.concat(rendered, "\n")
 end
 
 --- Fills in a page's {{placeholders}}: the given fields, and `links` and `sections`.
@@ -128,7 +128,7 @@ end
 ---@param fields table<string, string> HTML
 ---@param sections { title: string, body: string }[]
 ---@return string
-function markup.page(template, fields, sections)
+function html.page(template, fields, sections)
   local links, bodies = {}, {}
   for index, section in ipairs(sections) do
     local id, title = section.title:lower():gsub("%A+", "-"), section.title
@@ -139,4 +139,4 @@ function markup.page(template, fields, sections)
   return (template:gsub("{{(%l+)}}", fields))
 end
 
-return markup
+return html

@@ -7,10 +7,10 @@ local mask = require "outlast.core.mask"
 local system = require "outlast.core.system"
 local text = require "outlast.core.text"
 
-local modules = {}
+local python_files = {}
 
 --- The folders that contain the modules.
----@class outlast.Modules
+---@class outlast.PythonFolders
 ---@field agent? string unless the run has an adapter
 ---@field startup? string
 
@@ -45,12 +45,13 @@ local function store(launch, files)
 end
 
 ---@param launch outlast.Launch
----@return outlast.Modules
-function modules.install(launch)
+---@return outlast.PythonFolders
+function python_files.install(launch)
   local code = launch.record.python_startup
   return {
     agent = not launch.results.run.adapter and store(launch, system.embedded "src/pytest") or nil,
-    startup = code and store(launch, { ["sitecustomize.py"] = modules.sitecustomize(code) }),
+    startup = code
+      and store(launch, { ["sitecustomize.py"] = python_files.sitecustomize_source(code) }),
   }
 end
 
@@ -58,17 +59,17 @@ end
 --- start.
 ---@param code string
 ---@return string
-function modules.sitecustomize(code)
-  return code .. system.embedded("src/pytest")["outlast_hand_over.py"]
+function python_files.sitecustomize_source(code)
+  return code .. system.embedded("src/pytest")["outlast_next_sitecustomize.py"]
 end
 
 --- The variables to add to the tests' environment.
 ---@param launch outlast.Launch
 ---@param variables table<string, string>
 ---@return table<string, string>
-function modules.startup_variables(launch, variables)
+function python_files.startup_variables(launch, variables)
   local rest = (variables.PYTHONPATH or "") ~= "" and ":" .. variables.PYTHONPATH or ""
   return { PYTHONPATH = launch.modules.startup and launch.modules.startup .. rest }
 end
 
-return modules
+return python_files

@@ -1,4 +1,4 @@
-#include "gpu/exercise.h"
+#include "gpu/compute.h"
 
 #include "base/memory.h"
 
@@ -104,14 +104,14 @@ static uint32_t bits_of(float number)
     return bits;
 }
 
-bool exercise_copy(const Hip *hip, void *module, Error *error)
+bool compute_copy(const Hip *hip, void *module, Error *error)
 {
     Problem problem = {.input = scrambled(COUNT, 0), .answer = scrambled(COUNT, 0)};
     return solve(hip, module, problem, error);
 }
 
 /* These sums are exact, so no rounding mode can explain a difference. */
-bool exercise_vector_add(const Hip *hip, void *module, Error *error)
+bool compute_vector_add(const Hip *hip, void *module, Error *error)
 {
     Problem problem = {"vector_add", COUNT, zeros((size_t)2 * COUNT), zeros(COUNT)};
     for (uint32_t i = 0; i < COUNT; i++) {
@@ -123,7 +123,7 @@ bool exercise_vector_add(const Hip *hip, void *module, Error *error)
     return solve(hip, module, problem, error);
 }
 
-bool exercise_reduction(const Hip *hip, void *module, Error *error)
+bool compute_reduction(const Hip *hip, void *module, Error *error)
 {
     Problem problem = {"reduction", COUNT, scrambled(COUNT, 0), zeros(BLOCKS)};
     for (uint32_t i = 0; i < COUNT; i++)
@@ -131,7 +131,7 @@ bool exercise_reduction(const Hip *hip, void *module, Error *error)
     return solve(hip, module, problem, error);
 }
 
-bool exercise_atomics(const Hip *hip, void *module, Error *error)
+bool compute_atomics(const Hip *hip, void *module, Error *error)
 {
     Problem problem = {"atomics", COUNT, scrambled(COUNT, 0), zeros(COUNTERS)};
     for (uint32_t i = 0; i < COUNT; i++)
@@ -149,7 +149,7 @@ static bool write_pattern(const Hip *hip, void *module, uint32_t mask, Error *er
 }
 
 /* A pattern and then its complement, so that each bit is tested as 0 and as 1. */
-bool exercise_memory(const Hip *hip, void *module, Error *error)
+bool compute_memory(const Hip *hip, void *module, Error *error)
 {
     return write_pattern(hip, module, 0, error) && write_pattern(hip, module, UINT32_MAX, error);
 }

@@ -1,4 +1,4 @@
-#include "merge/modules.h"
+#include "merge/junit_modules.h"
 
 #include "base/memory.h"
 
@@ -34,7 +34,7 @@ static void add_dotted(Buffer *out, const char *path)
     buffer_add(out, "", 0);
 }
 
-void modules_add(Modules *modules, const char *path)
+void junit_modules_add(Modules *modules, const char *path)
 {
     Buffer dotted = {0};
     add_dotted(&dotted, path);
@@ -62,7 +62,7 @@ static bool is_unbalanced(const char *id)
     return depth == 0 && second && second < bracket;
 }
 
-void modules_add_id(Modules *modules, const char *id)
+void junit_modules_add_id(Modules *modules, const char *id)
 {
     if (is_unbalanced(id))
         arrput(modules->unbalanced, id);
@@ -73,14 +73,14 @@ static int compare_ids(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-bool modules_has_added_bracket(const Modules *modules, const char *id)
+bool junit_modules_has_added_bracket(const Modules *modules, const char *id)
 {
     const char **known = modules->unbalanced;
     return is_unbalanced(id) &&
            !(known && bsearch(&id, known, arrlenu(known), sizeof id, compare_ids));
 }
 
-void modules_sort(Modules *modules)
+void junit_modules_sort(Modules *modules)
 {
     if (modules->unbalanced)
         qsort(modules->unbalanced, arrlenu(modules->unbalanced), sizeof(char *), compare_ids);
@@ -198,7 +198,7 @@ static void restore_dotted(const Modules *modules, const CaseName *name, Buffer 
     buffer_free(&path);
 }
 
-void modules_resolve(const Modules *modules, const CaseName *name, Buffer *out)
+void junit_modules_resolve(const Modules *modules, const CaseName *name, Buffer *out)
 {
     Buffer path = {0};
     Buffer restored = {0};
@@ -219,7 +219,7 @@ void modules_resolve(const Modules *modules, const CaseName *name, Buffer *out)
     buffer_free(&path);
 }
 
-void modules_free(Modules *modules)
+void junit_modules_free(Modules *modules)
 {
     for (size_t i = 0; i < arrlenu(modules->all); i++)
         free(modules->all[i].dotted);

@@ -1,15 +1,15 @@
 /* Background threads. */
-#ifndef OUTLAST_BASE_TASK_H
-#define OUTLAST_BASE_TASK_H
+#ifndef OUTLAST_BASE_BACKGROUND_H
+#define OUTLAST_BASE_BACKGROUND_H
 
 #include <pthread.h>
 #include <stdbool.h>
 
 /* Starts a thread with every signal blocked, so that signals go to the main thread, and SIGPIPE and
  * SIGXFSZ are plain write errors. On failure, sets errno. */
-bool task_start(pthread_t *thread, void *(*work)(void *), void *context);
+bool background_start(pthread_t *thread, void *(*work)(void *), void *context);
 
 /* Like pthread_cond_wait, but waits at most `seconds` by the monotonic clock. */
-void task_wait(pthread_cond_t *condition, pthread_mutex_t *lock, double seconds);
+void background_wait(pthread_cond_t *condition, pthread_mutex_t *lock, double seconds);
 
 #endif

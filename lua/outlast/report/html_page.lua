@@ -1,7 +1,7 @@
 --- Renders a report as one self-contained HTML file. Only its list of tests needs JavaScript.
 local contents = require "outlast.report.contents"
+local html = require "outlast.text.html"
 local json = require "outlast.core.json"
-local markup = require "outlast.text.markup"
 local phrases = require "outlast.text.phrases"
 local states = require "outlast.model.states"
 local system = require "outlast.core.system"
@@ -10,7 +10,7 @@ local test_ids = require "outlast.model.test_ids"
 local timeline = require "outlast.report.timeline"
 local words = require "outlast.util.words"
 
-local html = {}
+local html_page = {}
 
 --- Tests beyond these limits are still in the page's list of tests.
 local LIMITS = { rows = 2000, entries = 100, examples = 20 }
@@ -93,24 +93,24 @@ end
 ---@param data outlast.Report
 ---@param members outlast.Members
 ---@return string
-function html.render(merged, data, members)
+function html_page.render(merged, data, members)
   local page, bodies = system.embedded "lua/outlast/report/page", {}
   local sections, charts = contents.sections(data, members, LIMITS), timeline.render(merged)
   for index = 2, #sections do
     if charts and sections[index].title == "Suites" then
       bodies[#bodies + 1] = { title = "Timeline", body = page["legend.html"] .. charts }
     end
-    bodies[#bodies + 1] = { title = sections[index].title, body = markup.blocks(sections[index]) }
+    bodies[#bodies + 1] = { title = sections[index].title, body = html.blocks(sections[index]) }
   end
   bodies[#bodies + 1] = { title = "Tests", body = page["tests.html"] }
   local fields = {
     name = words.markup(merged:name()),
     style = page["report.css"],
     script = page["report.js"],
-    summary = markup.bar(data.totals) .. render_legend() .. markup.blocks(sections[1]),
+    summary = html.bar(data.totals) .. render_legend() .. html.blocks(sections[1]),
     data = test_list_json(merged, data, members),
   }
-  return markup.page(page["report.html"], fields, bodies)
+  return html.page(page["report.html"], fields, bodies)
 end
 
-return html
+return html_page

@@ -1,4 +1,4 @@
-#include "base/task.h"
+#include "base/background.h"
 
 #include "base/clock.h"
 
@@ -6,7 +6,7 @@
 #include <math.h>
 #include <signal.h>
 
-bool task_start(pthread_t *thread, void *(*work)(void *), void *context)
+bool background_start(pthread_t *thread, void *(*work)(void *), void *context)
 {
     sigset_t all, before;
     sigfillset(&all);
@@ -17,7 +17,7 @@ bool task_start(pthread_t *thread, void *(*work)(void *), void *context)
     return failure == 0;
 }
 
-void task_wait(pthread_cond_t *condition, pthread_mutex_t *lock, double seconds)
+void background_wait(pthread_cond_t *condition, pthread_mutex_t *lock, double seconds)
 {
     double whole, fraction = modf(clock_steady() + seconds, &whole);
     struct timespec until = {.tv_sec = (time_t)whole, .tv_nsec = (long)(fraction * 1e9)};

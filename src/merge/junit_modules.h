@@ -3,8 +3,8 @@
  * pytest writes a/b.py::C::test as the class "a.b.C", which no longer says where the path ends, nor
  * which dots were slashes. So this tries the files that other sources name, then the disk, and only
  * then uses naming conventions. */
-#ifndef OUTLAST_MERGE_MODULES_H
-#define OUTLAST_MERGE_MODULES_H
+#ifndef OUTLAST_MERGE_JUNIT_MODULES_H
+#define OUTLAST_MERGE_JUNIT_MODULES_H
 
 #include "base/buffer.h"
 
@@ -26,16 +26,16 @@ typedef struct CaseName {
 } CaseName;
 
 /* These borrow the text. Call modules_sort after the last addition. Any thread can then resolve. */
-void modules_add(Modules *modules, const char *path);
-void modules_add_id(Modules *modules, const char *id);
-void modules_sort(Modules *modules);
+void junit_modules_add(Modules *modules, const char *path);
+void junit_modules_add_id(Modules *modules, const char *id);
+void junit_modules_sort(Modules *modules);
 
 /* Adds the path and the classes to `out`, with "::" between. */
-void modules_resolve(const Modules *modules, const CaseName *name, Buffer *out);
+void junit_modules_resolve(const Modules *modules, const CaseName *name, Buffer *out);
 
 /* pytest 9.2 adds "]" to the end of any name that has a bracket, even "test_f32[2,3]_axis=0". */
-bool modules_has_added_bracket(const Modules *modules, const char *id);
+bool junit_modules_has_added_bracket(const Modules *modules, const char *id);
 
-void modules_free(Modules *modules);
+void junit_modules_free(Modules *modules);
 
 #endif
