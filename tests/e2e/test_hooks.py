@@ -97,7 +97,7 @@ def test_a_hooks_error_has_a_traceback(project):
     said = project.run("test_a.py", "--policy", "policy.lua", expect=5).stderr
     traceback = project.stop()["traceback"]
     assert re.findall(r"(\S+):(\d+):", traceback) == [("policy.lua", "1"), ("policy.lua", "2")]
-    assert said.count(traceback) == 2  # for the rule, and for on_finish
+    assert traceback in said and said.count("\n  policy.lua:2: in ") == 2  # rule, on_finish
     replay = project.outlast("policy", "replay", "run", "--policy", "policy.lua", expect=2)
     assert traceback in replay.stderr
 

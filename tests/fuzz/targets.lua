@@ -171,7 +171,7 @@ targets.squeue = {
     command.alone = function()
       return { ok = true, output = bytes }
     end
-    slurm.jobs { order = { id = "ab" } }
+    slurm.jobs { spec = { id = "ab" } }
   end,
 }
 

@@ -253,7 +253,7 @@ def test_nor_for_a_probe_that_cannot_be_made(project, install):
     waived = project.policy("{ health = { waive = { init = 'to save time' } } }")
     libraries = "--env", f"LD_LIBRARY_PATH={os.environ['HIP6']}/lib"
     project.run("test_a.py", "--hip-library", "./hip.so", *libraries, *waived, expect=5)
-    assert project.states() == ["pending"] and "at library" in project.stop()["reason"]
+    assert project.states() == ["pending"] and "at stage 'library'" in project.stop()["reason"]
 
 
 def test_a_misspelt_field_cannot_cut_a_recovery_command_short(project, install, brief):
