@@ -192,7 +192,9 @@ def test_ranks_that_the_main_block_starts_give_true_verdicts(project, scripts, h
         "test_one_dies": ("failed", "1 of 2 ranks finished the test"),
         "test_all_skip": ("skipped", "no backend"),
     }
-    assert len(project.notes("rank0")) == len(project.notes("rank1")) == 1
+    # If a standby was alive beside a later test, the check for interference replays this one too.
+    replays = sum("test_all_meet" in r["node"] for r in project.journal("replay-attempt"))
+    assert len(project.notes("rank0")) == len(project.notes("rank1")) == 1 + replays
     if how == "spawn":
         assert pack(project).repro("--alone", expect=1).count("FAILED AGAIN") >= 1
 
