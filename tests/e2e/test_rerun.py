@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import OUTLAST
+from harness import OUTLAST, PYTHON
 from test_resume import block_in_second_test
 
 
@@ -143,5 +143,6 @@ def test_a_file_that_failed_to_collect_is_narrowed_as_in_its_run(project, narrow
     project.run("test_a.py", *narrowing, expect=1)
     project.write_cases("test_a.py", *["pass"] * 5)
     rerun(project, "bad")
-    expected = project.outlast("run", "test_a.py", *narrowing, "--collect-only").stdout.split()
+    listing = "run", "test_a.py", "--python", PYTHON, "--collect-only"
+    expected = project.outlast(*listing, *narrowing).stdout.split()
     assert list(project.verdicts("again")) == expected and 0 < len(expected) < 5

@@ -204,7 +204,7 @@ def test_a_resume_can_mend_the_plan_and_a_file_that_was_not_collected(project, s
     slurm.await_quiet()
     project.resume("--python", "/nor/this")
     slurm.await_quiet()
-    assert "are dropped" in project.resume("--python", PYTHON).stderr
+    assert "will ignore" in project.resume("--python", PYTHON).stderr
     slurm.await_quiet()
     assert merged(project) == ["error"]
     project.write("lib/helper.py", "")
