@@ -6,6 +6,12 @@
 #include <string.h>
 #include <utf8proc.h>
 
+const char *text_after(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return text && strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
 void text_repair(Buffer *out, const char *bytes, size_t length)
 {
     const utf8proc_uint8_t *input = (const utf8proc_uint8_t *)bytes;

@@ -1,4 +1,4 @@
-/* Turning bytes into UTF-8 that is safe to show. */
+/* Text: matching a prefix, and turning bytes into UTF-8 that is safe to show. */
 #ifndef OUTLAST_BASE_TEXT_H
 #define OUTLAST_BASE_TEXT_H
 
@@ -6,6 +6,9 @@
 #include "base/error.h"
 
 #define TEXT_MARK "\xEF\xBB\xBF" /* the byte order mark */
+
+/* The rest of `text`, if it begins with `prefix`. Otherwise NULL, as for a `text` of NULL. */
+const char *text_after(const char *text, const char *prefix);
 
 /* Adds `bytes` to `out`, with U+FFFD in place of each byte that is not valid UTF-8. */
 void text_repair(Buffer *out, const char *bytes, size_t length);

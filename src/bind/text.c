@@ -3,22 +3,23 @@
 #include "base/digest.h"
 #include "bind/bind.h"
 
-static int repair(lua_State *L)
+static int convert(lua_State *L, void (*add)(Buffer *out, const char *bytes, size_t length))
 {
     size_t length;
     const char *bytes = luaL_checklstring(L, 1, &length);
     Buffer *out = bind_buffer(L);
-    text_repair(out, bytes, length);
+    add(out, bytes, length);
     return bind_return(L, out);
+}
+
+static int repair(lua_State *L)
+{
+    return convert(L, text_repair);
 }
 
 static int plain(lua_State *L)
 {
-    size_t length;
-    const char *bytes = luaL_checklstring(L, 1, &length);
-    Buffer *out = bind_buffer(L);
-    text_plain(out, bytes, length);
-    return bind_return(L, out);
+    return convert(L, text_plain);
 }
 
 static int line(lua_State *L)

@@ -88,11 +88,11 @@ static int open_attempts(lua_State *L)
             continue;
         push_trial(L, trial);
         const Record *start = bind_parse_record(trial->start ? trial->start : "{}");
-        char *serial = "";
+        WorkerId worker = record_worker_id(start);
         bind_set_text(L, "node", start->node ? start->node : trial->node);
         bind_set_text(L, "gpu", start->gpu);
-        bind_set_integer(L, "open_launch", start->worker ? strtol(start->worker, &serial, 10) : 0);
-        bind_set_integer(L, "open_serial", *serial == '.' ? strtol(serial + 1, NULL, 10) : 0);
+        bind_set_integer(L, "open_launch", worker.launch);
+        bind_set_integer(L, "open_serial", worker.serial);
         bind_set_flag(L, "is_replay", trial->is_replay);
         if (trial->start)
             bind_set_number(L, "open_since", start->time);
@@ -110,11 +110,9 @@ static int tally(lua_State *L)
         const Outcome *outcome = &trials->all[i].outcome;
         if (!outcome->line || (arm && strcmp(arm, trials->all[i].arm) != 0))
             continue;
-        bool is_excluded = outcome->label && strcmp(outcome->label, "excluded") == 0;
         counts.total++;
         counts.states[outcome->state]++;
-        counts.bad +=
-            outcome->state == STATE_MISSED ? !is_excluded : record_state_is_failure(outcome->state);
+        counts.bad += record_state_is_bad(outcome->state, outcome->label);
     }
     return bind_push_tally(L, &counts);
 }

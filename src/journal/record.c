@@ -155,9 +155,28 @@ bool record_is(const Record *record, const char *event)
     return record->event && is_word(record->event, event);
 }
 
+bool record_has_reason(const Record *record, const char *reason)
+{
+    return record->reason && strcmp(record->reason, reason) == 0;
+}
+
 bool record_is_missed_as(const Record *result, const char *reason)
 {
-    return result->state == STATE_MISSED && result->reason && strcmp(result->reason, reason) == 0;
+    return result->state == STATE_MISSED && record_has_reason(result, reason);
+}
+
+bool record_state_is_bad(State state, const char *reason)
+{
+    if (state == STATE_MISSED)
+        return !reason || strcmp(reason, "excluded") != 0;
+    return record_state_is_failure(state);
+}
+
+WorkerId record_worker_id(const Record *record)
+{
+    char *rest = "";
+    long launch = record->worker ? strtol(record->worker, &rest, 10) : 0;
+    return (WorkerId){launch, *rest == '.' ? (int)strtol(rest + 1, NULL, 10) : 0};
 }
 
 bool record_check(const Record *record, Error *error)

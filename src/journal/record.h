@@ -121,6 +121,7 @@ bool record_has(const Record *record, const Field *field);
 const void *record_member(const Record *record, const Field *field);
 
 bool record_is(const Record *record, const char *event);
+bool record_has_reason(const Record *record, const char *reason);
 bool record_is_missed_as(const Record *result, const char *reason);
 
 /* Whether its ID, its times and its counts are within the limits that every reader relies on. */
@@ -136,5 +137,16 @@ State record_state_named(const char *name);
 
 /* Failed, error or timed out: how a bad attempt ends. */
 bool record_state_is_failure(State state);
+
+/* A failure, or missed for any reason except "excluded". `reason` can be NULL. */
+bool record_state_is_bad(State state, const char *reason);
+
+/* The two numbers in a worker's name, LAUNCH.SERIAL. A number that the record lacks is 0. */
+typedef struct WorkerId {
+    long launch;
+    int serial;
+} WorkerId;
+
+WorkerId record_worker_id(const Record *record);
 
 #endif

@@ -110,8 +110,7 @@ static const char *const labels[] = {
 bool query_matches(const Record *result, const char *wanted)
 {
     const bool has_label[COUNT_OF(labels)] = {
-        result->state == STATE_MISSED ? !record_is_missed_as(result, "excluded")
-                                      : record_state_is_failure(result->state),
+        record_state_is_bad(result->state, result->reason),
         result->flaky,
         result->known,
         result->quarantined || record_is_missed_as(result, "host-lost"),

@@ -1,6 +1,7 @@
 #include "merge/run_tests.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -33,16 +34,9 @@ typedef struct Log {
 
 static const char RULE[] = "======================================================================";
 
-/* What follows `prefix`, or NULL. */
-static const char *after(const char *text, const char *prefix)
-{
-    size_t length = strlen(prefix);
-    return text && strncmp(text, prefix, length) == 0 ? text + length : NULL;
-}
-
 static const char *after_any(const char *text, const char *part)
 {
-    return after(text ? strstr(text, part) : NULL, part);
+    return text_after(text ? strstr(text, part) : NULL, part);
 }
 
 /* pytest's summary has a line for each test, but cuts it to the terminal's width. */
@@ -53,8 +47,8 @@ static char *find_message(const char *output, const char *node)
     const char *found = after_any(output, lead.data);
     size_t length = found ? strcspn(found, "\n") : 0;
     buffer_free(&lead);
-    if (length < 3 || after(found + length - 3, "...")) {
-        const char *raised = after(output, "E   ");
+    if (length < 3 || text_after(found + length - 3, "...")) {
+        const char *raised = text_after(output, "E   ");
         raised = raised ? raised : after_any(output, "\nE   ");
         found = raised ? raised : found ? found : strstr(output, "Fatal Python error");
     }
@@ -122,7 +116,7 @@ static void end_section(Log *log)
 /* Such as "FAILED (0.34s, signal: SIGABRT)", or "FILE FAILED (a.py) with exit code -6". */
 static bool read_outcome(const char *text, bool of_batch, Outcome *outcome)
 {
-    if (of_batch != (after(text, "FILE ") != NULL))
+    if (of_batch != (text_after(text, "FILE ") != NULL))
         return false;
     text += of_batch ? strlen("FILE ") : 0;
     size_t length = strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
@@ -130,7 +124,8 @@ static bool read_outcome(const char *text, bool of_batch, Outcome *outcome)
     memcpy(word, text, length < sizeof word ? length : 0);
     State state = strcmp(word, "TIMEOUT") == 0 ? STATE_TIMEDOUT : record_state_named(word);
     const char *rest = text + length;
-    if (state == STATE_NONE || !(after(rest, " (") || after(rest, " after ") || after(rest, ": ")))
+    if (state == STATE_NONE ||
+        !(text_after(rest, " (") || text_after(rest, " after ") || text_after(rest, ": ")))
         return false;
 
     const char *seconds = after_any(rest, " after ");
@@ -163,12 +158,13 @@ static bool take_outcome(Log *log, const Line *line)
 /* Lines that begin or end a section. */
 static bool take_heading(Log *log, const char *text)
 {
-    const char *node = log->after_rule ? after(text, "Running: ") : NULL;
-    const char *retried = after_any(after(text, "Fresh-process retry "), " for ");
+    const char *node = log->after_rule ? text_after(text, "Running: ") : NULL;
+    const char *retried = after_any(text_after(text, "Fresh-process retry "), " for ");
     const char *retried_end = retried ? strstr(retried, " (process timeout") : NULL;
-    bool batch = log->after_rule && after(text, "Running file batch: ");
-    bool summary = log->after_rule && after(text, "TEST SUMMARY");
-    if (!(node && *node) && !retried_end && !batch && !summary && !after(text, "PyTorch path: "))
+    bool batch = log->after_rule && text_after(text, "Running file batch: ");
+    bool summary = log->after_rule && text_after(text, "TEST SUMMARY");
+    if (!(node && *node) && !retried_end && !batch && !summary &&
+        !text_after(text, "PyTorch path: "))
         return false;
     end_section(log);
     log->recognised = true;
@@ -188,12 +184,12 @@ static void take_preamble(Log *log, const char *text)
 {
     const char *rest;
     bool zoned;
-    if ((rest = after(text, "Found ")) || (rest = after(text, "Assigned tests: ")) ||
-        (rest = after(text, "Running ")))
+    if ((rest = text_after(text, "Found ")) || (rest = text_after(text, "Assigned tests: ")) ||
+        (rest = text_after(text, "Running ")))
         log->planned = strtol(rest, NULL, 10) > 0 ? strtol(rest, NULL, 10) : log->planned;
-    else if ((rest = after(text, "GPU: ")))
+    else if ((rest = text_after(text, "GPU: ")))
         memory_assign(&log->gpu, rest);
-    else if ((rest = after(text, "Worker start: ")) && clock_parse(rest, &log->clock, &zoned))
+    else if ((rest = text_after(text, "Worker start: ")) && clock_parse(rest, &log->clock, &zoned))
         log->source->local_time |= !zoned;
     log->concurrent |= strstr(text, "suite-level GPU concurrency") != NULL;
 }
@@ -203,7 +199,7 @@ static void take_preamble(Log *log, const char *text)
 static bool is_output(const Log *log, const char *text)
 {
     bool is_notice =
-        text[0] == '[' || after(text, "Retrying ") || after(text, "Consistent failure ");
+        text[0] == '[' || text_after(text, "Retrying ") || text_after(text, "Consistent failure ");
     return (log->outcome.state == STATE_NONE || !is_notice) && strcmp(text, RULE) != 0;
 }
 
@@ -211,7 +207,7 @@ static bool take_line(Log *log, Line line, Error *error)
 {
     while (line.length > 0 && strchr(" \t\r", line.text[line.length - 1]))
         line.text[--line.length] = '\0';
-    const char *number = log->output.total == 0 ? after(line.text, "Attempt: ") : NULL;
+    const char *number = log->output.total == 0 ? text_after(line.text, "Attempt: ") : NULL;
     if (log->node && number) {
         log->number = strtol(number, NULL, 10);
     } else if (!take_heading(log, line.text) && !take_outcome(log, &line)) {

@@ -138,7 +138,7 @@ bool signature_classify(const Signature *all, const Record *failure, const char 
 {
     const char *exception = failure->message ? failure->message : "";
     *name = NULL;
-    if (failure->reason && strcmp(failure->reason, "usage") == 0) {
+    if (record_has_reason(failure, "usage")) {
         text_line(message, exception, strlen(exception), SIZE_MAX); /* every path in it matters */
         return true;
     }

@@ -85,9 +85,9 @@ static void add_start(Table *table, const Record *start)
         nodes_prefetch(node->next_planned);
     node->open_since = start->time;
     memory_assign(&node->open_gpu, start->gpu);
-    char *serial = "";
-    node->open_launch = start->worker ? strtol(start->worker, &serial, 10) : 0; /* LAUNCH.SERIAL */
-    node->open_serial = *serial == '.' ? (int)strtol(serial + 1, NULL, 10) : 0;
+    WorkerId worker = record_worker_id(start);
+    node->open_launch = worker.launch;
+    node->open_serial = worker.serial;
 }
 
 static void add_abandon(Table *table, const Record *abandon)
@@ -95,7 +95,7 @@ static void add_abandon(Table *table, const Record *abandon)
     Node *node = ensure_node(table, abandon->node);
     node->open_since = 0;
     node->suspect = node->suspect || abandon->suspect;
-    table->history.bystanders += abandon->reason && strcmp(abandon->reason, "bystander") == 0;
+    table->history.bystanders += record_has_reason(abandon, "bystander");
 }
 
 void table_add_log(Node *node, const char *title, const char *text)

@@ -18,8 +18,7 @@ void tally_add(Tally *tally, Node *const *nodes)
         tally->total++;
         tally->states[state]++;
         tally->flaky += result->flaky;
-        tally->bad += state == STATE_MISSED ? !tally_is_missed_as(result, "excluded")
-                                            : record_state_is_failure(state);
+        tally->bad += record_state_is_bad(state, result->reason);
         tally->pending += tally_is_missed_as(result, "pending");
         tally->restarts += result->attempts > 1 ? result->attempts - 1 : 0;
         tally->recovered += result->attempts > 1 && result->flaky;

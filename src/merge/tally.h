@@ -9,7 +9,7 @@ typedef struct Tally {
     long total;
     long states[STATE_COUNT];
     long flaky;
-    long bad;       /* a failure, or missed for any reason except "excluded" */
+    long bad;       /* see record_state_is_bad */
     long pending;   /* of the missed */
     long restarts;  /* attempts after a test's first */
     long recovered; /* tests that passed on retry */

@@ -1,14 +1,10 @@
 #include "merge/trials.h"
 
+#include "base/text.h"
 #include "journal/reader.h"
 
 #include <ctype.h>
 #include <string.h>
-
-static bool has_reason(const Record *record, const char *reason)
-{
-    return record->reason && strcmp(record->reason, reason) == 0;
-}
 
 bool trials_was_rerun(const Record *outcome)
 {
@@ -17,19 +13,13 @@ bool trials_was_rerun(const Record *outcome)
 
 bool trials_has_failed(const Record *outcome)
 {
-    return record_state_is_failure(outcome->state) || has_reason(outcome, "host-lost") ||
+    return record_state_is_failure(outcome->state) || record_has_reason(outcome, "host-lost") ||
            trials_was_rerun(outcome);
-}
-
-/* The rest of `text`, if it begins with `prefix`. Otherwise NULL. */
-static const char *after(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
 static void add_cause_in(const char *message, State state, Buffer *out)
 {
-    const char *status = after(message, "the process exited with status ");
+    const char *status = text_after(message, "the process exited with status ");
     size_t length = 0;
     while (isalnum((unsigned char)message[length]) || message[length] == '_' ||
            (length > 0 && message[length] == '.'))
@@ -38,7 +28,7 @@ static void add_cause_in(const char *message, State state, Buffer *out)
         buffer_format(out, "exited with status %s", status);
     else if (length > 0 && !isdigit((unsigned char)*message) && message[length] == ':')
         buffer_add(out, message, length);
-    else if (after(message, "assert "))
+    else if (text_after(message, "assert "))
         buffer_add_text(out, "AssertionError");
     else if (state != STATE_NONE)
         buffer_add_text(out, record_state_name(state));
@@ -121,7 +111,7 @@ void trials_add(Trials *trials, const Record *record)
     const char *node = trials->subject ? trials->subject : record->node;
     Trial *trial = trials_get(trials, record->arm, node, record->trial);
     Record own = *record;
-    trial->is_replay = after(record->event, "replay-");
+    trial->is_replay = text_after(record->event, "replay-");
     own.event += trial->is_replay ? strlen("replay-") : 0;
     own.traceback = own.log = NULL;
     memory_assign(&trial->start, NULL);
@@ -133,7 +123,7 @@ void trials_add(Trials *trials, const Record *record)
     } else {
         set_outcome(strcmp(own.node, node) == 0 ? &trial->outcome : &trial->reached, &own);
     }
-    if (own.quarantined || has_reason(&own, "host-lost"))
+    if (own.quarantined || record_has_reason(&own, "host-lost"))
         memory_position(&trials->quarantined, own.node);
 }
 
