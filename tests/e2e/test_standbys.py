@@ -77,11 +77,13 @@ def test_the_policy_limits_how_many_there_are(project, value, limit):
 
 
 def test_no_deadline_runs_while_one_waits(project):
+    """The processes are not counted: where starts are cheap, a long test gets a spare standby."""
     project.write_cases("test_a.py", "time.sleep(2.5)")
     project.write_cases("test_b.py", "time.sleep(2.5)")
     project.write_cases("test_c.py", "note('ran')")
     project.run_once(".", "--startup-timeout", "4", "--per-file-timeout", "4")
-    assert len(project.notes("collected")) == 3 and project.journal("mishap") == []
+    (waited,) = project.notes("ran")
+    assert waited in project.notes("collected")[:3] and project.journal("mishap") == []
 
 
 NONE_COMES = "time.sleep(2); assert not standbys()"
