@@ -1,5 +1,5 @@
 ---@meta outlast.core.stats
---- See src/stats/rate.h and src/stats/contrast.h.
+--- See rate.h, contrast.h and design.h in src/stats.
 local stats = {}
 
 ---@class outlast.Sample
@@ -27,5 +27,17 @@ function stats.tails(strata) end
 ---@param power number
 ---@return number
 function stats.trials_needed(one, other, alpha, power) end
+
+---@param nodes string[]
+---@param seed integer
+---@param most? integer
+---@return string[] # in their original order
+function stats.sample(nodes, seed, most) end
+
+---@param nodes string[]
+---@param seed integer
+---@param ... integer how many arms, trials and GPUs there are
+---@return { node: string, arm: integer, trial: integer, gpu: integer }[] # each counts from 1
+function stats.turns(nodes, seed, ...) end
 
 return stats

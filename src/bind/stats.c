@@ -1,6 +1,7 @@
 #include "base/memory.h"
 #include "bind/bind.h"
 #include "stats/contrast.h"
+#include "stats/design.h"
 
 /* Reads the table on top of the stack, and pops it. */
 static Sample pop_sample(lua_State *L)
@@ -61,13 +62,63 @@ static int trials_needed(lua_State *L)
     return 1;
 }
 
+/* The caller frees its array of nodes. Their strings belong to the list at index 1. */
+static Design check_design(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTABLE);
+    Design design = {.seed = luaL_checkinteger(L, 2)};
+    for (lua_Integer i = 1; lua_rawgeti(L, 1, i) == LUA_TSTRING; i++, lua_pop(L, 1))
+        arrput(design.nodes, lua_tostring(L, -1));
+    return design;
+}
+
+static size_t check_count(lua_State *L, int index)
+{
+    lua_Integer count = luaL_checkinteger(L, index);
+    return count > 0 ? (size_t)count : 0;
+}
+
+static int sample(lua_State *L)
+{
+    size_t most = lua_isnoneornil(L, 3) ? SIZE_MAX : check_count(L, 3);
+    Design design = check_design(L);
+    size_t *drawn = design_sample(&design, most);
+    lua_newtable(L);
+    for (size_t i = 0; i < arrlenu(drawn); i++) {
+        lua_rawgeti(L, 1, (lua_Integer)drawn[i] + 1);
+        bind_append(L);
+    }
+    arrfree(drawn);
+    arrfree(design.nodes);
+    return 1;
+}
+
+static int turns(lua_State *L)
+{
+    size_t arms = check_count(L, 3), trials = check_count(L, 4), gpus = check_count(L, 5);
+    luaL_argcheck(L, gpus > 0, 5, "there must be a device");
+    Design design = check_design(L);
+    design.arms = arms, design.trials = trials, design.gpus = gpus;
+    Turn *all = design_turns(&design);
+    lua_newtable(L);
+    for (size_t i = 0; i < arrlenu(all); i++) {
+        lua_createtable(L, 0, 4);
+        bind_set_text(L, "node", design.nodes[all[i].node]);
+        bind_set_integer(L, "arm", (lua_Integer)all[i].arm + 1);
+        bind_set_integer(L, "trial", (lua_Integer)all[i].trial + 1);
+        bind_set_integer(L, "gpu", (lua_Integer)all[i].gpu + 1);
+        bind_append(L);
+    }
+    arrfree(all);
+    arrfree(design.nodes);
+    return 1;
+}
+
 int bind_open_stats(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"interval", interval},
-        {"tails", tails},
-        {"trials_needed", trials_needed},
-        {NULL, NULL},
+        {"interval", interval}, {"tails", tails}, {"trials_needed", trials_needed},
+        {"sample", sample},     {"turns", turns}, {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

@@ -94,18 +94,23 @@ def test_a_sample_that_shows_nothing_says_what_it_could_have_missed(project):
     assert f"--trials {project.findings()['arms'][1]['outlook']['trials']}." in done.stdout
 
 
+@pytest.mark.parametrize(
+    "seed, blocks",
+    [
+        (7, "1cba 0abc 1acb 0bac 1cab 0cba 0acb 1cba"),
+        (8, "1bac 0cab 1bac 0bca 1cba 0abc 1cab 0bac"),
+    ],
+)
 @pytest.mark.slow
-def test_the_order_is_random_balanced_and_fixed_by_the_seed(project):
+def test_the_order_is_random_balanced_and_fixed_by_the_seed(project, seed, blocks):
+    """A block is a test's number and its arms. Every release must give these orders."""
     project.write_cases("test_a.py", "pass", "pass")
-    orders = []
-    for seed in 7, 7, 8:
-        shutil.rmtree(project.run_folder, ignore_errors=True)
-        project.experiment("test_a.py", "--vary", "K=a,b,c", "--trials", "4", "--seed", seed)
-        orders.append(order(project))
-    assert orders[0] == orders[1] != orders[2]
-    blocks = list(zip(*[iter(orders[0])] * 3))
-    assert all(len({(node, trial) for node, _, trial in block}) == 1 for block in blocks)
-    assert len({block[0][1] for block in blocks}) == 3 and len(set(orders[0])) == 24
+    project.experiment("test_a.py", "--vary", "K=a,b,c", "--trials", "4", "--seed", seed)
+    assert order(project) == [
+        (f"test_a.py::test_{block[0]}", f"K={arm}", position // 2 + 1)
+        for position, block in enumerate(blocks.split())
+        for arm in block[1:]
+    ]
 
 
 def test_one_arm_measures_flakiness_by_test_and_by_class(project):
@@ -143,9 +148,10 @@ def test_tests_come_from_an_earlier_run_with_its_settings_as_a_seeded_sample(pro
         flags = "--only", "SIGABRT", "--sample", "3", "--seed", seed, "--collect-only"
         return project.outlast("experiment", "first", *flags).stdout.split()
 
-    assert drawn(1) == drawn(1) != drawn(2) and not list(project.path.glob("outlast-*"))
+    sample = [f"test_a.py::test_{n}" for n in (3, 4, 6)]  # in every release
+    assert drawn(1) == sample != drawn(2) and not list(project.path.glob("outlast-*"))
     project.experiment("first", "--only", "SIGABRT", "--sample", "3", "--trials", "1")
-    assert [test["node"] for test in project.findings()["tests"]] == drawn(1)
+    assert [test["node"] for test in project.findings()["tests"]] == sample
     assert arms(project, "signatures") == [({"SIGABRT": 3},)]
     nothing = project.outlast("experiment", "first", "--only", "timedout", expect=4)
     assert "no test that matches" in nothing.stderr

@@ -8,7 +8,7 @@ local find_variables = require "outlast.engine.trials.find_variables"
 local findings = require "outlast.features.experiment.findings"
 local formats = require "outlast.report.formats"
 local phrases = require "outlast.text.phrases"
-local schedule = require "outlast.features.experiment.schedule"
+local stats = require "outlast.core.stats"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
@@ -26,7 +26,7 @@ local mode = {
 ---@param design outlast.Design
 ---@return table record
 local function draw_sample(candidates, design)
-  local nodes = schedule.sample(candidates, design)
+  local nodes = stats.sample(candidates, design.seed, design.sample)
   local trials = 1.0 * #nodes * #design.arms * design.trials
   if trials > MAX_TRIALS then
     local advice = "the experiment has %.0f trials, each a process, and the limit is %s: use "
@@ -65,8 +65,10 @@ function mode.perform(launch, runner)
   if launch.options.collect_only then
     return
   end
-  for _, turn in ipairs(schedule.turns(sample.nodes, design, runner:count_gpus())) do
-    runner:queue({ arm_env = envs[turn.arm], node = sample.nodes[turn.node] }, turn.trial, turn.gpu)
+  local turns =
+    stats.turns(sample.nodes, design.seed, #design.arms, design.trials, runner:count_gpus())
+  for _, turn in ipairs(turns) do
+    runner:queue({ arm_env = envs[turn.arm], node = turn.node }, turn.trial, turn.gpu)
   end
   runner:run(findings.tally(launch.results(), runner.trials))
   if design.shrink and not launch.is_stopping() then
