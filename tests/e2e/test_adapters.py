@@ -1,6 +1,7 @@
 """Suites that are not pytest's: a real GoogleTest binary, plain commands, and adapters in Lua."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -216,6 +217,25 @@ def test_a_policy_names_an_adapter_beside_it_which_the_run_freezes(project):
     assert project.verdicts() == {"p::one": "passed", "p::two words": "xfailed", "p::odd": "error"}
     assert "did you mean 'passed'" in cases(project)["odd"]["message"]
     assert "decides the verdict from the output" in pack(project).repro(expect=125)
+
+
+@pytest.mark.parametrize(
+    "function, node", [("accepts", None), ("cases", "bin/p"), ("verdict", "bin/p::one")]
+)
+def test_an_error_in_an_adapters_function_has_a_traceback(project, function, node):
+    script(project, "bin/p", "echo one")
+    commands = 'list = { "{file}" }, run = { "{file}", "{case}" }'
+    broken = f"{function} = function() inner() end"
+    project.write(
+        "x.lua", f"local function inner() error 'oops' end\nreturn {{{commands}, {broken}}}"
+    )
+    done = project.run_once("--adapter", "x.lua", "bin", expect=1 if node else 2)
+    said = project.show(node) if node else done.stderr
+    assert re.findall(r"x\.lua:(\d): (oops|in)", said)[-3:] == [
+        ("1", "oops"),
+        ("1", "in"),
+        ("2", "in"),
+    ]
 
 
 def test_a_program_that_cannot_list_or_run_is_an_error(project, kernels):

@@ -116,6 +116,14 @@ function source.name_in(message)
   return (tostring(message):gsub("<policy %d+>", names_by_tag))
 end
 
+--- The part of a traceback that ends with a policy's outermost frame. The rest is outlast's own.
+---@param traceback string
+---@return string? # nil if it has no frame of a policy
+function source.frames_of(traceback)
+  local frames = traceback:match "^.*<policy %d+>[^\n]*"
+  return frames and (source.name_in(frames):gsub("\t", "  "))
+end
+
 --- Calls a policy's code under a deadline.
 ---@param name string for the message, if it cannot be interrupted
 ---@param seconds? number
@@ -129,9 +137,7 @@ function source.call(name, seconds, action, ...)
   if ok then
     return nil, answer, detail
   end
-  local frames = detail:match "^.*<policy %d+>[^\n]*" -- the rest are outlast's own
-  local traceback = frames and source.name_in(frames):gsub("\t", "  ")
-  return { message = source.name_in(answer), traceback = traceback }
+  return { message = source.name_in(answer), traceback = source.frames_of(detail) }
 end
 
 --- The text to put after a message: a line break and the traceback, if there is one.

@@ -36,8 +36,13 @@ end
 ---@param action function
 ---@param ... any
 ---@return table fields
+---@return string? details of an error: its message, and a traceback of the adapter's code
 local function call_safely(action, ...)
-  local ok, result = pcall(action, ...)
+  local traceback
+  local ok, result = xpcall(action, function(problem)
+    traceback = source.frames_of(debug.traceback(nil, 2))
+    return problem
+  end, ...)
   if ok then
     return result
   end
@@ -45,8 +50,9 @@ local function call_safely(action, ...)
   if failure.is(result) and result.errno == "ENOENT" then
     message = message .. " (if it is a script, check its #! line and its line endings)"
   end
-  io.stdout:write("outlast: ", message, "\n"):flush()
-  return { state = "error", message = message }
+  local details = message .. source.traceback_suffix { traceback = traceback }
+  io.stdout:write("outlast: ", details, "\n"):flush()
+  return { state = "error", message = message }, details
 end
 
 ---@param ran outlast.Ran
@@ -199,8 +205,8 @@ return function(given)
   local frozen, folder = request.adapter, Folder.at(request.adapter.folder)
   local adapter = adapters.load(tables.overlay(frozen, { text = folder:read_frozen(frozen) }))
   if given[1] == "survey" then
-    local found = call_safely(survey.take, adapter, request, rest)
-    send("collected", tables.overlay(found, { reason = found.state and "usage" }))
+    local found, details = call_safely(survey.take, adapter, request, rest)
+    send("collected", tables.overlay(found, { reason = details and "usage", message = details }))
   else
     serve(adapter, request, rest)
   end
