@@ -92,4 +92,19 @@ function journal.records(path, node, hidden) end
 ---@return table<string, { line: string, before: string[] }?>
 function journal.predecessors(path, nodes) end
 
+--- Whether an attempt or a result failed, had an error or timed out.
+---@param record { state: string }
+---@return boolean
+function journal.is_failure(record) end
+
+--- Whether it is a failure, or missed for any reason except "excluded".
+---@param result outlast.Result
+---@return boolean
+function journal.is_bad(result) end
+
+--- Whether a test must not run again. It may or may not have a verdict.
+---@param result outlast.Result
+---@return boolean
+function journal.is_quarantined(result) end
+
 return journal

@@ -20,6 +20,10 @@ function mask.hide_in_json(text, indented) end
 ---@return string
 function mask.hide_id(node) end
 
+---@param node string with or without its secrets masked
+---@return integer # the first 32 bits of the SHA-256 of the real ID
+function mask.hash_id(node) end
+
 ---@param path string
 function mask.hide_in_file(path) end
 

@@ -12,6 +12,12 @@ function plan.widen(target) end
 ---@return V? # the entry of the narrowest target that contains the node
 function plan.find(entries, node) end
 
+---@generic V
+---@param entries table<string, V> by target
+---@param node string
+---@return V[] # the entries of all targets that contain the node, narrowest first
+function plan.find_all(entries, node) end
+
 ---@param tests outlast.ResultList of one file
 ---@param is_surveyed? boolean
 ---@param excluded table<string, { reason: string }?>

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/mask.h"
+#include "base/regex.h"
 #include "journal/record.h"
 #include "journal/writer.h"
 #include "merge/table.h"
@@ -48,6 +49,20 @@ Writer *bind_check_writer(lua_State *L, int index);
 /* From mask.c. */
 const Mask *bind_check_mask(lua_State *L, int index);
 
+/* From regex.c: searches with the regular expression at `index`. */
+Match bind_find_regex(lua_State *L, int index, const char *text, size_t length);
+
+/* From plan.c: goes through the targets that contain a test, narrowest first, and pushes the entry
+ * of the next that is a key of the table at `entries`. It pushes nothing at the end. */
+typedef struct TargetWalk {
+    int entries;
+    const char *id;
+    ptrdiff_t length; /* of the next target, which is a prefix of `id`; -1 at the end */
+} TargetWalk;
+
+TargetWalk bind_walk_targets(int entries, const char *id);
+bool bind_push_next_entry(lua_State *L, TargetWalk *walk);
+
 /* From json.c: adds the value at `index` to `out`. */
 void bind_encode(lua_State *L, int index, Buffer *out, bool indented);
 
@@ -56,7 +71,6 @@ const Record *bind_check_record(lua_State *L, int index);
 
 /* From results.c. */
 Table *bind_push_results(lua_State *L);
-Table *bind_check_results(lua_State *L, int index);
 void bind_push_history(lua_State *L, const History *history);
 
 /* From list.c. The first pushes an empty list for the Table at index `results`, which the caller
@@ -85,6 +99,7 @@ int bind_open_merge(lua_State *L);
 int bind_open_plan(lua_State *L);
 int bind_open_regex(lua_State *L);
 int bind_open_results(lua_State *L);
+int bind_open_selection(lua_State *L);
 int bind_open_signatures(lua_State *L);
 int bind_open_stats(lua_State *L);
 int bind_open_supervisor(lua_State *L);

@@ -22,6 +22,7 @@ static const luaL_Reg modules[] = {
     {"outlast.core.plan", bind_open_plan},
     {"outlast.core.regex", bind_open_regex},
     {"outlast.core.results", bind_open_results},
+    {"outlast.core.selection", bind_open_selection},
     {"outlast.core.signatures", bind_open_signatures},
     {"outlast.core.stats", bind_open_stats},
     {"outlast.core.supervisor", bind_open_supervisor},

@@ -167,10 +167,50 @@ static int predecessors(lua_State *L)
     return 1;
 }
 
+/* A field of the record that is the first argument, or NULL. */
+static const char *text_field(lua_State *L, const char *name)
+{
+    lua_getfield(L, 1, name);
+    return lua_tostring(L, -1);
+}
+
+static State state_field(lua_State *L)
+{
+    const char *name = text_field(L, "state");
+    return name ? record_state_named(name) : STATE_NONE;
+}
+
+static int is_failure(lua_State *L)
+{
+    lua_pushboolean(L, record_state_is_failure(state_field(L)));
+    return 1;
+}
+
+static int is_bad(lua_State *L)
+{
+    lua_pushboolean(L, record_state_is_bad(state_field(L), text_field(L, "reason")));
+    return 1;
+}
+
+static int is_quarantined(lua_State *L)
+{
+    lua_getfield(L, 1, "quarantined");
+    bool is_marked = lua_toboolean(L, -1);
+    lua_pushboolean(L, record_is_quarantined(is_marked, text_field(L, "reason")));
+    return 1;
+}
+
 int bind_open_journal(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"open", open_writer}, {"records", records}, {"predecessors", predecessors}, {NULL, NULL}};
+        {"open", open_writer},
+        {"records", records},
+        {"predecessors", predecessors},
+        {"is_failure", is_failure},
+        {"is_bad", is_bad},
+        {"is_quarantined", is_quarantined},
+        {NULL, NULL},
+    };
     luaL_newlib(L, functions);
     bind_set_integer(L, "format", RECORD_FORMAT);
     bind_set_integer(L, "longest_id", BOUNDS_ID);

@@ -66,6 +66,12 @@ static int hide_id(lua_State *L)
     return 1;
 }
 
+static int hash_id(lua_State *L)
+{
+    lua_pushinteger(L, aliases_hash(luaL_checkstring(L, 1)));
+    return 1;
+}
+
 static int hide_in_file(lua_State *L)
 {
     Error error;
@@ -159,6 +165,7 @@ int bind_open_mask(lua_State *L)
         {"hide", hide},
         {"hide_in_json", hide_in_json},
         {"hide_id", hide_id},
+        {"hash_id", hash_id},
         {"hide_in_file", hide_in_file},
         {"is_named", is_named},
         {"redact", redact},

@@ -5,32 +5,59 @@
 
 #include <string.h>
 
-/* Pushes the value that the table at `entries` has for the narrowest target of a test, or nil. */
-static void push_entry(lua_State *L, int entries, const char *id)
+TargetWalk bind_walk_targets(int entries, const char *id)
 {
-    lua_pushnil(L);
-    if (!lua_next(L, entries)) {
-        lua_pushnil(L);
-        return;
-    }
-    lua_pop(L, 2);
-    for (ptrdiff_t size = (ptrdiff_t)strlen(id); size >= 0; size = plan_widen(id, (size_t)size)) {
+    return (TargetWalk){entries, id, (ptrdiff_t)strlen(id)};
+}
+
+bool bind_push_next_entry(lua_State *L, TargetWalk *walk)
+{
+    while (walk->length >= 0) {
+        size_t length = (size_t)walk->length;
+        walk->length = plan_widen(walk->id, length);
         for (size_t slash = 0; slash <= 1; slash++) { /* a folder may be written with one */
-            lua_pushlstring(L, id, (size_t)size);
+            lua_pushlstring(L, walk->id, length);
             lua_pushlstring(L, "/", slash);
             lua_concat(L, 2);
-            if (lua_rawget(L, entries) != LUA_TNIL && lua_toboolean(L, -1))
-                return;
+            if (lua_rawget(L, walk->entries) != LUA_TNIL && lua_toboolean(L, -1))
+                return true;
             lua_pop(L, 1);
         }
     }
+    return false;
+}
+
+static bool is_empty(lua_State *L, int table)
+{
     lua_pushnil(L);
+    if (!lua_next(L, table))
+        return true;
+    lua_pop(L, 2);
+    return false;
+}
+
+/* Pushes the value that the table at `entries` has for the narrowest target of a test, or nil. */
+static void push_entry(lua_State *L, int entries, const char *id)
+{
+    TargetWalk walk = bind_walk_targets(entries, id);
+    if (is_empty(L, entries) || !bind_push_next_entry(L, &walk))
+        lua_pushnil(L);
 }
 
 static int find(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
     push_entry(L, 1, luaL_checkstring(L, 2));
+    return 1;
+}
+
+static int find_all(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTABLE);
+    TargetWalk walk = bind_walk_targets(1, luaL_checkstring(L, 2));
+    lua_newtable(L);
+    while (bind_push_next_entry(L, &walk))
+        bind_append(L);
     return 1;
 }
 
@@ -136,8 +163,8 @@ static int sum(lua_State *L)
 int bind_open_plan(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"find", find},   {"widen", widen}, {"sort", sort},
-        {"split", split}, {"sum", sum},     {NULL, NULL},
+        {"find", find},   {"find_all", find_all}, {"widen", widen}, {"sort", sort},
+        {"split", split}, {"sum", sum},           {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

@@ -4,14 +4,20 @@
 
 static const char REGEX[] = "outlast.Regex";
 
+Match bind_find_regex(lua_State *L, int index, const char *text, size_t length)
+{
+    Match found;
+    Error error;
+    if (!regex_find(luaL_checkudata(L, index, REGEX), text, length, &found, &error))
+        bind_fail(L, &error);
+    return found;
+}
+
 static int find(lua_State *L)
 {
     size_t length;
     const char *subject = luaL_checklstring(L, 2, &length);
-    Match found;
-    Error error;
-    if (!regex_find(luaL_checkudata(L, 1, REGEX), subject, length, &found, &error))
-        return bind_fail(L, &error);
+    Match found = bind_find_regex(L, 1, subject, length);
     lua_pushinteger(L, (lua_Integer)found.start + 1);
     lua_pushinteger(L, (lua_Integer)found.end);
     return found.start == SIZE_MAX ? 0 : 2;

@@ -3,14 +3,14 @@
 
 static const char RESULTS[] = "outlast.Table";
 
-Table *bind_check_results(lua_State *L, int index)
+static Table *check_results(lua_State *L, int index)
 {
     return luaL_checkudata(L, index, RESULTS);
 }
 
 static Node *check_node(lua_State *L)
 {
-    return table_node(bind_check_results(L, 1), luaL_checkstring(L, 2));
+    return table_node(check_results(L, 1), luaL_checkstring(L, 2));
 }
 
 static int get(lua_State *L)
@@ -92,7 +92,7 @@ static int key(lua_State *L)
 
 static int suites(lua_State *L)
 {
-    const Table *table = bind_check_results(L, 1);
+    const Table *table = check_results(L, 1);
     lua_newtable(L);
     for (size_t i = 0; i < arrlenu(table->suites); i++) {
         lua_pushstring(L, table->suites[i].path);
@@ -103,7 +103,7 @@ static int suites(lua_State *L)
 
 static int results(lua_State *L)
 {
-    Table *table = bind_check_results(L, 1);
+    Table *table = check_results(L, 1);
     Kind kind = luaL_checkoption(L, 2, "all", query_kinds);
     const char *path = luaL_optstring(L, 3, NULL);
     const Suite *first = path ? table_suite(table, path) : table->suites;
@@ -116,7 +116,7 @@ static int results(lua_State *L)
 
 static int open_attempts(lua_State *L)
 {
-    const Table *table = bind_check_results(L, 1);
+    const Table *table = check_results(L, 1);
     lua_newtable(L);
     for (size_t suite = 0; suite < arrlenu(table->suites); suite++) {
         for (size_t i = 0; i < arrlenu(table->suites[suite].nodes); i++) {
@@ -140,7 +140,7 @@ static int open_attempts(lua_State *L)
 
 static int close_results(lua_State *L)
 {
-    table_free(bind_check_results(L, 1));
+    table_free(check_results(L, 1));
     return 0;
 }
 

@@ -28,6 +28,14 @@ static bool is_alias(const char *id)
            strspn(tilde + 1, "0123456789abcdef") == DIGITS;
 }
 
+uint32_t aliases_hash(const char *id)
+{
+    size_t length = strlen(id);
+    char digits[DIGITS + 1] = "";
+    memcpy(digits, is_alias(id) ? id + length - DIGITS : digest_of(id, length).text, DIGITS);
+    return (uint32_t)strtoul(digits, NULL, 16);
+}
+
 const char *aliases_of(Aliases *aliases, const char *id)
 {
     size_t length = strlen(id);

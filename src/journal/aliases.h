@@ -7,6 +7,8 @@
 #include "base/mask.h"
 #include "base/memory.h"
 
+#include <stdint.h>
+
 typedef struct Aliases {
     const Mask *extra; /* borrowed: applied on top of the process's mask. It can be NULL */
     bool keeps_paths;  /* only what follows an ID's path is hidden */
@@ -15,6 +17,9 @@ typedef struct Aliases {
 
 /* `id` itself, or a string that lasts as long as `aliases`. An alias keeps its digits. */
 const char *aliases_of(Aliases *aliases, const char *id);
+
+/* The first 32 bits of the SHA-256 of a test's real ID. `id` can be its alias. */
+uint32_t aliases_hash(const char *id);
 
 /* Hides the secrets in `text`, at the same places in `copy`, which must be another buffer. */
 void aliases_hide(const Aliases *aliases, const char *text, char *copy, size_t length);

@@ -172,6 +172,12 @@ bool record_state_is_bad(State state, const char *reason)
     return record_state_is_failure(state);
 }
 
+bool record_is_quarantined(bool is_marked, const char *reason)
+{
+    return is_marked ||
+           (reason && (is_word(reason, "host-lost") || is_word(reason, "quarantined")));
+}
+
 WorkerId record_worker_id(const Record *record)
 {
     char *rest = "";

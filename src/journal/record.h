@@ -141,6 +141,10 @@ bool record_state_is_failure(State state);
 /* A failure, or missed for any reason except "excluded". `reason` can be NULL. */
 bool record_state_is_bad(State state, const char *reason);
 
+/* Whether a test must not run again. It may or may not have a verdict. `is_marked` is its result's
+ * `quarantined`. */
+bool record_is_quarantined(bool is_marked, const char *reason);
+
 /* The two numbers in a worker's name, LAUNCH.SERIAL. A number that the record lacks is 0. */
 typedef struct WorkerId {
     long launch;

@@ -1,5 +1,6 @@
 #include "merge/plan.h"
 
+#include "journal/aliases.h"
 #include "merge/tally.h"
 
 #include <ctype.h>
@@ -53,4 +54,9 @@ ptrdiff_t plan_widen(const char *target, size_t length)
     for (const char *at = end - 2; !cut && at >= name; at--)
         cut = at[0] == ':' && at[1] == ':' ? at : NULL;
     return (cut ? cut : separator) - target;
+}
+
+long long plan_shard_of(const char *id, long long shards)
+{
+    return shards > 1 ? aliases_hash(id) % shards + 1 : 1;
 }

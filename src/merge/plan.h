@@ -1,4 +1,4 @@
-/* Which of a file's tests a launch is to run, and the targets that a test belongs to. */
+/* Which of a file's tests a launch is to run, and the targets and shard that a test is in. */
 #ifndef OUTLAST_MERGE_PLAN_H
 #define OUTLAST_MERGE_PLAN_H
 
@@ -22,5 +22,9 @@ PlanStep plan_step(const Node *node, PlanFacts facts);
 /* A target is a test with or without its parameters, a class, a file or a folder. The next wider
  * target is a prefix of this one: returns its length, or -1 if there is none. */
 ptrdiff_t plan_widen(const char *target, size_t length);
+
+/* The shard of a test, from 1: the first 32 bits of the SHA-256 of its real ID, modulo `shards`.
+ * This must never change, or a resumed shard would get other tests. */
+long long plan_shard_of(const char *id, long long shards);
 
 #endif

@@ -67,8 +67,7 @@ static bool is_of(const Node *node, Kind kind)
         return result->state == STATE_MISSED || result->state == STATE_NONE;
     case KIND_QUARANTINED:
         return result->state != STATE_NONE &&
-               (result->quarantined || tally_is_missed_as(result, "host-lost") ||
-                tally_is_missed_as(result, "quarantined"));
+               record_is_quarantined(result->quarantined, result->reason);
     case KIND_RESTARTED:
         return result->attempts > 1;
     case KIND_KNOWN:
@@ -113,7 +112,7 @@ bool query_matches(const Record *result, const char *wanted)
         record_state_is_bad(result->state, result->reason),
         result->flaky,
         result->known,
-        result->quarantined || record_is_missed_as(result, "host-lost"),
+        record_is_quarantined(result->quarantined, result->reason),
         result->order_dependent,
         result->failed_earlier > 0,
         result->predates_change,

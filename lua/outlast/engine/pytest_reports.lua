@@ -6,7 +6,6 @@ local json = require "outlast.core.json"
 local junit = require "outlast.report.junit"
 local mask = require "outlast.core.mask"
 local paths = require "outlast.util.paths"
-local secrets = require "outlast.store.secrets"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 local worker_spec = require "outlast.engine.workers.spec"
@@ -68,7 +67,7 @@ local function read_properties(merged)
         local problem, saved = failure.catch(json.decode, mask.hide_in_json(line))
         if not problem then
           local node = mask.hide_id(saved.node) -- it may have been masked as plain text
-          local lacks_digits = saved.digits and saved.digits ~= secrets.id_digest(node)
+          local lacks_digits = saved.digits and tonumber(saved.digits, 16) ~= mask.hash_id(node)
           properties[lacks_digits and node .. "~" .. saved.digits or node] = saved.properties
         end
       end

@@ -22,20 +22,8 @@ function states.signal_number(name)
   return system.fatal_signals[name] or math.tointeger(tonumber((name or ""):match "^SIG(%d+)$"))
 end
 
-local FAILURES = tables.set { "failed", "error", "timedout" }
-
---- Whether an attempt or a result failed, had an error or timed out.
----@param record { state: string }
----@return boolean
-function states.is_failure(record)
-  return FAILURES[record.state] == true
-end
-
----@param result outlast.Result
----@return boolean
-function states.is_bad(result)
-  return states.is_failure(result) or (result.state == "missed" and result.reason ~= "excluded")
-end
+states.is_failure, states.is_bad = journal.is_failure, journal.is_bad
+states.is_quarantined = journal.is_quarantined
 
 ---@return outlast.Tally
 function states.empty_tally()
@@ -44,13 +32,6 @@ function states.empty_tally()
     tally[count] = 0
   end
   return tally
-end
-
---- Whether a test must not run again. It may or may not have a verdict.
----@param result outlast.Result
----@return boolean
-function states.is_quarantined(result)
-  return result.quarantined or result.reason == "host-lost" or result.reason == "quarantined"
 end
 
 --- Only the total and the count of each state.

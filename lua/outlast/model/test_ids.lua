@@ -27,26 +27,6 @@ function test_ids.trial_key(record)
     or record.node
 end
 
-test_ids.widen, test_ids.find = core.widen, core.find
-
---- Iterates over the entries whose targets contain the node, narrowest first.
----@generic V
----@param entries table<string, V>
----@param node string
----@return fun(): V?
-function test_ids.covering(entries, node)
-  ---@type string?
-  local target = next(entries) and node
-  return function()
-    while target do
-      local entry = entries[target] or entries[target .. "/"]
-      target = test_ids.widen(target)
-      if entry then
-        return entry
-      end
-    end
-    return nil
-  end
-end
+test_ids.widen, test_ids.find, test_ids.find_all = core.widen, core.find, core.find_all
 
 return test_ids

@@ -108,7 +108,7 @@ function filter.known_labeller(entries)
     compiled[target] = filter.of_known(entry)
   end
   return function(attempt, signature, output)
-    for entry in test_ids.covering(compiled, attempt.node) do
+    for _, entry in ipairs(test_ids.find_all(compiled, attempt.node)) do
       -- In a multi-process test, the relevant line may be deep in the message, or in the output.
       local whole = { signature = signature, message = (attempt.message or "") .. "\n" .. output }
       if entry.filter.matches(tables.overlay(attempt, whole)) then

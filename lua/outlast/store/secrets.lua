@@ -5,7 +5,6 @@ local json = require "outlast.core.json"
 local mask = require "outlast.core.mask"
 local private = require "outlast.store.private"
 local tables = require "outlast.util.tables"
-local sha256 = require("outlast.core.text").sha256
 
 local secrets = {}
 
@@ -102,13 +101,6 @@ end
 ---@return T
 function secrets.hide_in(record)
   return json.decode(mask.hide_in_json(json.encode(record)))
-end
-
---- The first eight digits of the SHA-256 of a test's real ID. `node` may be the masked ID.
----@param node string
----@return string
-function secrets.id_digest(node)
-  return node:match "%*.*~(%x%x%x%x%x%x%x%x)$" or sha256(node):sub(1, 8)
 end
 
 return secrets

@@ -1,11 +1,11 @@
 --- Selects the tests of a run. A test must match the targets, --select, --regex and --shard, and in
 --- a rerun also --only.
+local core = require "outlast.core.selection"
 local json = require "outlast.core.json"
 local mask = require "outlast.core.mask"
 local matching = require "outlast.engine.plan.matching"
 local paths = require "outlast.util.paths"
 local regex = require "outlast.core.regex"
-local secrets = require "outlast.store.secrets"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 
@@ -116,46 +116,11 @@ function Selection:matches_regex(node)
   return not self.regex or self.regex:find(node) ~= nil
 end
 
---- The first 32 bits of the ID's SHA-256, modulo the number of shards. This must never change.
----@param node string
----@param count integer
----@return integer index from 1
-function Selection.shard_of(node, count)
-  return tonumber(secrets.id_digest(node), 16) % count + 1
-end
-
 ---@param node string
 ---@return boolean
 function Selection:in_shard(node)
   local shard = self.shard
-  return not shard or Selection.shard_of(node, shard.count) == shard.index
-end
-
---- The nodes that the targets match, and the targets that match no node. As in pytest, a target
---- includes a class's methods and a test's parameters.
----@private
----@param suite string
----@param nodes string[]
----@return table<string, integer>? covered the position of each node's first target; nil if the
---- whole suite is a target
----@return string[] unmatched
-function Selection:apply_targets(suite, nodes)
-  local named, positions, covered, used = self.targets[suite], {}, {}, {}
-  if not named then
-    return nil, {}
-  end
-  named = tables.unique(named)
-  for position, target in ipairs(named) do
-    positions[target] = position
-  end
-  for _, node in ipairs(nodes) do
-    for position in test_ids.covering(positions, node) do
-      covered[node], used[position] = math.min(position, covered[node] or position), true
-    end
-  end
-  return covered, tables.without(named, function(target)
-    return used[positions[target]]
-  end)
+  return not shard or core.shard_of(node, shard.count) == shard.index
 end
 
 ---@private
@@ -163,16 +128,17 @@ end
 ---@param nodes string[]
 ---@return table<string, any>? listed nil if the whole suite is selected
 function Selection:apply_lists(suite, nodes)
-  local listed, known = {}, tables.set(nodes)
+  local listed, known = nil, self.lists[1] and tables.set(nodes)
   for _, list in ipairs(self.lists) do
     if list.whole[suite] then
       return nil
     end
-    listed = tables.overlay(listed, (matching.cases(list, suite, known)))
+    listed = tables.overlay(listed or {}, (matching.cases(list, suite, known)))
   end
-  return #self.lists > 0 and listed or nil
+  return listed
 end
 
+--- As in pytest, a target includes a class's methods and a test's parameters.
 ---@param suite string
 ---@param nodes string[] all tests that the file collected
 ---@param line? string its worker's answer, with no ID masked
@@ -180,34 +146,26 @@ end
 ---@return integer elsewhere how many more are selected, but in other shards
 ---@return string[] unmatched targets
 function Selection:choose(suite, nodes, line)
-  local has_hidden = self.regex and line and tables.any(nodes, function(node)
-    return node:find("*", 1, true)
-  end)
-  local unmasked_ids = has_hidden and json.decode(line --[[@as string]]).nodes or {}
-  local covered, unmatched = self:apply_targets(suite, nodes)
-  local listed = self:apply_lists(suite, nodes)
-  local rerun_nodes = self.only and tables.set(self.only[suite])
-  local selected, elsewhere = {}, 0
-  for position, node in ipairs(nodes) do
-    if
-      (not covered or covered[node])
-      and (not listed or listed[node])
-      and (not rerun_nodes or rerun_nodes[node] or rerun_nodes[suite])
-      and self:matches_regex(unmasked_ids[position] or node)
-    then
-      if self:in_shard(node) then
-        selected[#selected + 1] = node
-      else
-        elsewhere = elsewhere + 1
-      end
-    end
+  local targets, positions = tables.unique(self.targets[suite] or {}), {}
+  for position, target in ipairs(targets) do
+    positions[target] = position
   end
-  if self.exact and covered then
+  local rerun, shard = self.only and tables.set(self.only[suite]), self.shard or {}
+  local selected, elsewhere, first_target, used = core.choose(nodes, {
+    targets = targets[1] and positions,
+    listed = self:apply_lists(suite, nodes),
+    rerun = rerun and not rerun[suite] and rerun or nil,
+    regex = self.regex,
+    unmasked = self.regex and line and json.decode(line).nodes,
+  }, shard.index, shard.count)
+  if self.exact and targets[1] then
     selected = tables.ranked(selected, function(node)
-      return covered[node]
+      return first_target[node]
     end)
   end
-  return selected, elsewhere, rerun_nodes and {} or unmatched
+  return selected, elsewhere, tables.without(rerun and {} or targets, function(target)
+    return used[positions[target]]
+  end)
 end
 
 return Selection

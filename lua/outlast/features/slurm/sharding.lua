@@ -1,5 +1,5 @@
 --- Divides tests among shards.
-local Selection = require "outlast.engine.plan.selection"
+local selection = require "outlast.core.selection"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 
@@ -66,7 +66,7 @@ local function split(nodes, count, durations)
     parts[index] = {}
   end
   for _, node in ipairs(nodes) do
-    table.insert(parts[balanced[node] or Selection.shard_of(node, count)], node)
+    table.insert(parts[balanced[node] or selection.shard_of(node, count)], node)
   end
   return parts
 end
