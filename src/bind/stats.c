@@ -103,7 +103,8 @@ static int turns(lua_State *L)
     lua_newtable(L);
     for (size_t i = 0; i < arrlenu(all); i++) {
         lua_createtable(L, 0, 4);
-        bind_set_text(L, "node", design.nodes[all[i].node]);
+        lua_rawgeti(L, 1, (lua_Integer)all[i].node + 1);
+        lua_setfield(L, -2, "node");
         bind_set_integer(L, "arm", (lua_Integer)all[i].arm + 1);
         bind_set_integer(L, "trial", (lua_Integer)all[i].trial + 1);
         bind_set_integer(L, "gpu", (lua_Integer)all[i].gpu + 1);
