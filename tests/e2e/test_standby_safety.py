@@ -114,8 +114,9 @@ def test_a_worker_that_always_dies_before_its_first_test_is_given_up_on(project)
 
 
 def test_a_serial_file_is_not_left_imported_while_other_tests_run(project):
-    project.write_cases("test_a.py", "time.sleep(1); assert not standbys()")
-    project.write_cases("test_b.py", "pass")
+    alone = "time.sleep(1); assert pids('b') and not set(pids('b')) & set(standbys())"
+    project.write_cases("test_a.py", alone)
+    project.write("test_b.py", "note('b')\ndef test_0(): pass")
     project.run_once(".", *project.policy("{ serial = { 'test_b.py' } }"))
 
 
