@@ -41,11 +41,16 @@ def wait_for(name):
 RULES = 'local stop, retry = require "outlast.stop", require "outlast.retry"; '
 
 
-def wait_until(condition, what, seconds=60):
+def extra(*values):
+    """A test's parameters that CI leaves out."""
+    return pytest.param(*values, marks=[pytest.mark.extra, pytest.mark.slow])
+
+
+def wait_until(condition, what, seconds=60, pause=0.01):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
+        time.sleep(pause)
 
 
 class Project:

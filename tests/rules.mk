@@ -32,8 +32,10 @@ $(TROUBLE): tests/data/trouble.c
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 SANITIZED := $(BUILD)/sanitized
 
+# Each keeper starts this binary again, and a PIE would have 50,000 relocations.
 $(SANITIZED)/outlast: FORCE
-	$(MAKE) BUILD=$(SANITIZED) CFLAGS="-O1 -g $(SANITIZERS)" LDFLAGS="-static-libasan -static-libubsan"
+	$(MAKE) BUILD=$(SANITIZED) CFLAGS="-O1 -g $(SANITIZERS)" \
+	  LDFLAGS="-no-pie -static-libasan -static-libubsan"
 
 # SANITIZE=1 puts the binary under ASan and UBSan.
 TESTED := $(if $(SANITIZE),$(SANITIZED)/outlast,$(OUTLAST))

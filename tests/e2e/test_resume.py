@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from harness import wait_until
+from harness import extra, wait_until
 
 pytestmark = pytest.mark.both_ways
 
@@ -236,7 +236,7 @@ CRASHING_SUITE = """
 """
 
 
-@pytest.mark.parametrize("seed, jobs", [(1, 1), (2, 2), (3, 3)])
+@pytest.mark.parametrize("seed, jobs", [extra(1, 1), extra(2, 2), (3, 3)])
 @pytest.mark.slow
 @pytest.mark.long
 def test_killed_at_random_it_resumes_to_the_same_verdicts(project, seed, jobs):

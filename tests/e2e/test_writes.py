@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from bundles import Bundle
-from harness import OUTLAST, PYTHON
+from harness import OUTLAST, PYTHON, extra
 
 VERDICTS = {"a.sh::main": "passed", "b.sh::main": "failed"}
 RUN = "run", "--adapter", "command", "a.sh", "b.sh", "--retry-attempts", "0", "--start", "cold"
@@ -43,10 +43,7 @@ def check_whole_run(project):
     assert project.journal()[-1]["event"] == "finish"
 
 
-@pytest.mark.parametrize(
-    "command",
-    ["run", *(pytest.param(name, marks=pytest.mark.slow) for name in ["resume", "rerun"])],
-)
+@pytest.mark.parametrize("command", ["run", extra("resume"), extra("rerun")])
 def test_a_launch_stops_and_can_go_on(suite, command):
     suite.outlast(*RUN, "--out", "planned", "--collect-only", "--", "--token=made-up-2")
     arguments = {

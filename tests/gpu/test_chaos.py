@@ -4,7 +4,7 @@ import random
 import signal
 
 import pytest
-from harness import wait_until
+from harness import extra, wait_until
 
 pytestmark = [pytest.mark.both_ways, pytest.mark.long]
 
@@ -32,7 +32,7 @@ POLICY = """{
 }"""
 
 
-@pytest.mark.parametrize("seed, jobs", [(1, 3), (2, 5)])
+@pytest.mark.parametrize("seed, jobs", [extra(1, 3), (2, 5)])
 def test_only_the_guilty_are_blamed(project, install, brief, seed, jobs):
     project.way = "cold" if seed == 1 else project.way
     rig, chance, truth = install("gfx90a", "gfx90a", "gfx90a"), random.Random(seed), {}

@@ -12,6 +12,8 @@ def gpus(project):
     """The probe's word on each GPU. The project's tests can then `compute` on them."""
     del project.env["ROCR_VISIBLE_DEVICES"]
     project.env.update({name: os.environ[name] for name in os.environ if "VISIBLE_DEV" in name})
+    if "MOCK_GPU" in os.environ:  # the tests on mock GPUs share their compiled kernels
+        project.env["XDG_CACHE_HOME"] = os.environ["XDG_CACHE_HOME"]
     verdict = json.loads(project.outlast("probe", "--json", "--python", PYTHON).stdout)
     project.env.update(
         TESTED_HIP=verdict["hip"]["library"], PYTHONPATH=str(REPOSITORY / "tests/gpu")

@@ -98,7 +98,7 @@ class Cluster:
         return [dict(zip(fields, line.split("|"))) for line in lines]
 
     def await_quiet(self, seconds=120):
-        wait_until(lambda: not self.jobs(), "the queue to empty", seconds)
+        wait_until(lambda: not self.jobs(), "the queue to empty", seconds, pause=0.2)
 
     def clear(self):
         for job in self.jobs():

@@ -18,5 +18,6 @@ def cluster(tmp_path_factory):
 def slurm(cluster, project):
     """The cluster, for one test's project."""
     project.env.update(cluster.variables)
+    project.env["XDG_CACHE_HOME"] = str(cluster.home / "cache")  # the probe's kernels compile once
     yield cluster
     cluster.clear()

@@ -260,7 +260,7 @@ def test_a_wedge_hands_the_rest_to_another_node_with_the_quarantine(project, slu
     where = f"note({NODE})"
     project.write_cases("test_a.py", where, f"note('wedged'); {wedge.code}", where, where)
     submit(project, "test_a.py", *wedge.policy, gpu=True)
-    wait_until(lambda: project.status()["completed"] == 4, "another node to finish", 120)
+    wait_until(lambda: project.status()["completed"] == 4, "another node to finish", 120, 0.2)
     wedge.release()
     slurm.await_quiet()
     results = list(project.results("run/merged").values())

@@ -1,6 +1,7 @@
 /* A thread for each queue, which does what the GPU's command processor or a copy engine would. */
 #include "mock.h"
 
+#include <dlfcn.h>
 #include <hsa/amd_hsa_signal.h>
 #include <hsa/hsa.h>
 #include <pthread.h>
@@ -145,4 +146,18 @@ void queues_stop(uint32_t number)
     queues[number].stopping = true;
     if (!dispatch_faulted_gpu) /* or its thread may never end */
         pthread_join(queues[number].thread, NULL);
+}
+
+/* HIP spins while it waits for a GPU. This GPU is a thread that needs the same cores, so ROCr gets
+ * the hint to sleep instead. */
+hsa_signal_value_t hsa_signal_wait_scacquire(hsa_signal_t signal, hsa_signal_condition_t condition,
+                                             hsa_signal_value_t compare_value,
+                                             uint64_t timeout_hint,
+                                             hsa_wait_state_t wait_state_hint)
+{
+    (void)wait_state_hint;
+    static __typeof__(&hsa_signal_wait_scacquire) _Atomic wait;
+    if (!wait)
+        wait = dlsym(dlopen("libhsa-runtime64.so.1", RTLD_NOW | RTLD_NOLOAD), __func__);
+    return wait(signal, condition, compare_value, timeout_hint, HSA_WAIT_STATE_BLOCKED);
 }
