@@ -207,7 +207,7 @@ function outlast.command(spec)
   local command = require "outlast.util.command"
   local checked = command.check(spec)
   return steps.command(checked, function()
-    return command.alone(checked, COMMAND_SECONDS)
+    return command.run_outside_launch(checked, COMMAND_SECONDS)
   end)
 end
 

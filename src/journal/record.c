@@ -175,7 +175,7 @@ bool record_state_is_bad(State state, const char *reason)
 bool record_is_quarantined(bool is_marked, const char *reason)
 {
     return is_marked ||
-           (reason && (is_word(reason, "host-lost") || is_word(reason, "quarantined")));
+           (reason && (strcmp(reason, "host-lost") == 0 || strcmp(reason, "quarantined") == 0));
 }
 
 WorkerId record_worker_id(const Record *record)

@@ -252,7 +252,7 @@ def test_a_program_that_cannot_list_or_run_is_an_error(project, kernels):
     [
         (["a.sh"], "", "add --adapter gtest, or --adapter command"),
         (["--adapter", "gtets", "a.sh"], "", "did you mean 'gtest'"),
-        ([*COMMAND, "gone.sh"], "", "there is no file or folder gone.sh"),
+        ([*COMMAND, "gone.sh"], "", "the target gone.sh does not exist"),
         (["--adapter", "x.lua", "a.sh"], "return { rnu = {} }", "did you mean 'run'"),
         (["--adapter", "x.lua", "a.sh"], "return { run = 'a' }", "must be a list of strings"),
         (["--adapter", "x.lua", "a.sh"], "return { run = {'a'}, list = {'b'} }", "no {case}"),

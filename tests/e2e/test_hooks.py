@@ -80,7 +80,10 @@ def test_a_hook_that_is_broken_stops_the_run(project, body, advice):
 def test_a_broken_on_finish_changes_no_result(project):
     project.write_cases("test_a.py", "pass")
     done = project.run("test_a.py", *project.policy("{ on_finish = function() error 'oops' end }"))
-    assert "the hook on_finish is broken: policy.lua:1: oops" in done.stderr
+    assert (
+        "on_finish failed and ran no command; fix it in the policy: policy.lua:1: oops"
+        in done.stderr
+    )
 
 
 def test_an_experiment_counts_trials(project):

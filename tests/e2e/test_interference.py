@@ -26,7 +26,7 @@ def test_an_exit_that_stops_a_service_is_found_out(project, body, retries):
     for name in "abc":
         project.write_cases(f"test_{name}.py", body)
     said = project.run(".", "--retry-attempts", retries).stderr
-    assert outcomes(project) == {("passed", False, 1)} and "starting cold from now on" in said
+    assert outcomes(project) == {("passed", False, 1)} and "standbys are now off" in said
     assert "whenever another worker" in project.report()["interference"][0]
 
 

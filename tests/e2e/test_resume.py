@@ -236,7 +236,7 @@ CRASHING_SUITE = """
 """
 
 
-@pytest.mark.parametrize("seed, jobs", [extra(1, 1), extra(2, 2), (3, 3)])
+@pytest.mark.parametrize("seed, jobs", [extra(1, 1), (2, 2), extra(3, 3)])
 @pytest.mark.slow
 @pytest.mark.long
 def test_killed_at_random_it_resumes_to_the_same_verdicts(project, seed, jobs):

@@ -29,7 +29,7 @@ def test_a_dry_run_prints_the_scripts_and_writes_nothing(project):
     [
         (["tests"], "--shards 1 to"),
         (["--shards", "2"], "nothing to run"),
-        (["tsets", "--shards", "2"], "no file or folder tsets"),
+        (["tsets", "--shards", "2"], "the target tsets does not exist"),
         (["tests", "--shards", "2", "--exclude", "/dev/null"], "save the list in a file"),
         (["tests", "--shards", "2", "--policy", "pytorhc"], "did you mean 'pytorch'"),
         (["tests", "--shards", "2", "--select", "gone.txt"], "gone.txt"),

@@ -168,7 +168,7 @@ targets.logs = {
 targets.squeue = {
   "12|outlast-shard-ab|3|PENDING||Priority\n",
   parse = function(bytes)
-    command.alone = function()
+    command.run_outside_launch = function()
       return { ok = true, output = bytes }
     end
     slurm.jobs { spec = { id = "ab" } }

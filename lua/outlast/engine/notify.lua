@@ -134,7 +134,7 @@ function Notifier:finish(outcome, refusal)
     if policy[name] and not (stop.broken and stop.rule == name) then
       local problem, checked = source.call(name, policy.timeouts.hook, self:bind_hook(name, fields))
       if problem then
-        local warning = "warning: the hook %s is broken: %s%s"
+        local warning = "warning: the hook %s failed and ran no command; fix it in the policy: %s%s"
         self.launch.progress:say(
           warning:format(name, problem.message, source.traceback_suffix(problem))
         )

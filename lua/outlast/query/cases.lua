@@ -54,7 +54,7 @@ end
 ---@param incident table
 ---@param process outlast.Predecessor[]
 ---@return outlast.Case
-local function case_after(incident, process)
+local function case_of_incident(incident, process)
   local fields = { node = process[#process].node, state = "error", signals = { incident.signal } }
   return {
     result = tables.overlay(fields, { signature = incident.signature, message = incident.message }),
@@ -80,7 +80,7 @@ local function read_attempts(results, wanted)
     local worker = record.worker and ("%s %s"):format(origin, record.worker) or ""
     local is_after_test = record.event == "incident" and AFTER_TESTS[record.reason]
     if is_after_test and (processes[worker] or {})[1] then
-      incidents[#incidents + 1] = case_after(record, processes[worker])
+      incidents[#incidents + 1] = case_of_incident(record, processes[worker])
     elseif record.event == "attempt" or record.event == "start" then
       local by_origin = by_node[node] or {}
       processes[worker] = processes[worker] or {}
@@ -95,7 +95,7 @@ end
 ---@param result outlast.Result
 ---@param seen outlast.TestAttempts
 ---@return outlast.Case
-local function case_of(result, seen)
+local function case_of_result(result, seen)
   local never_ended = result.reason == "host-lost" or result.reason == "left-open"
   local chosen = never_ended and seen.open or seen
   local open_output = seen.open and seen.open.attempt.output
@@ -120,7 +120,7 @@ end
 --- resume can find that out.
 ---@param results outlast.Results
 ---@return table<string, true?>
-local function left_open(results)
+local function nodes_left_open(results)
   local nodes = {}
   for _, attempt in ipairs(results:state_with(0) == "killed" and results:open_attempts() or {}) do
     nodes[attempt.node] = attempt.open_since and true
@@ -133,7 +133,7 @@ end
 ---@param matches fun(result: outlast.Result): any
 ---@return outlast.Case[]
 function cases.of_verdicts(results, matches)
-  local chosen, is_chosen, found, is_open = {}, {}, {}, left_open(results)
+  local chosen, is_chosen, found, is_open = {}, {}, {}, nodes_left_open(results)
   for result in results:each() do
     if is_open[result.node] then
       result.reason, result.quarantined = "left-open", true
@@ -148,7 +148,7 @@ function cases.of_verdicts(results, matches)
     for _, seen in tables.sorted(by_node[result.node] or {}) do
       own = (not results.run.merged or seen.time == result.time) and seen or own
     end
-    local case = case_of(result, own)
+    local case = case_of_result(result, own)
     found[index], case.outputs[#case.outputs + 1] = case, (results.table:output(result.node))
   end
   for _, case in ipairs(incidents) do
@@ -168,7 +168,7 @@ function cases.of_trials(results)
       local bad = seen.attempt or lost
       local fields = bad and { node = node, signals = { bad.signal }, attempts = 1 }
       found[#found + 1] = bad
-        and case_of(tables.overlay(bad, fields, { quarantined = quarantined[node] }), seen)
+        and case_of_result(tables.overlay(bad, fields, { quarantined = quarantined[node] }), seen)
     end
   end
   return found

@@ -95,11 +95,11 @@ function command.run(helpers, checked, defaults)
   }
 end
 
---- Like `command.run`, but outside a run.
+--- Like `command.run`, with a helper runner of its own.
 ---@param checked outlast.CheckedCommand
 ---@param timeout number used if the command has no timeout
 ---@return outlast.CommandResult
-function command.alone(checked, timeout)
+function command.run_outside_launch(checked, timeout)
   return HelperRunner.run_task({ terminate = 3, kill = 20 }, function(helpers)
     return command.run(helpers, checked, { timeout = timeout })
   end)

@@ -150,13 +150,16 @@ function Selection:choose(suite, nodes, line)
   for position, target in ipairs(targets) do
     positions[target] = position
   end
+  local has_masked = self.regex and line and tables.any(nodes, function(node)
+    return node:find("*", 1, true)
+  end)
   local rerun, shard = self.only and tables.set(self.only[suite]), self.shard or {}
   local selected, elsewhere, first_target, used = core.choose(nodes, {
     targets = targets[1] and positions,
     listed = self:apply_lists(suite, nodes),
     rerun = rerun and not rerun[suite] and rerun or nil,
     regex = self.regex,
-    unmasked = self.regex and line and json.decode(line).nodes,
+    unmasked = has_masked and json.decode(line --[[@as string]]).nodes or nil,
   }, shard.index, shard.count)
   if self.exact and targets[1] then
     selected = tables.ranked(selected, function(node)

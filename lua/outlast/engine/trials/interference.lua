@@ -202,8 +202,8 @@ function interference.check(launch, work)
   if record.message then
     record.suites = test_ids.suites_of(launch.results:list("exposed"):ids())
     launch.progress:say(record.message)
-    local notice = "starting cold from now on (as with --start cold); these files run again, one "
-      .. "process at a time:"
+    local notice = "standbys are now off (as with --start cold), and these files will run again, "
+      .. "one process at a time:"
     launch.progress:say(notice, record.suites)
     for _, suite in ipairs(record.suites) do
       for _, result in ipairs(launch.results:list("planned", suite)) do

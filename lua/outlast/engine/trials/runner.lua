@@ -78,7 +78,7 @@ end
 ---@param nodes string[]
 ---@return string
 function TrialRunner:shell_command(nodes)
-  return worker_spec.by_hand(self.launch, self.survey, nodes)
+  return worker_spec.shell_command(self.launch, self.survey, nodes)
 end
 
 --- Why a series cannot be run, if it cannot.

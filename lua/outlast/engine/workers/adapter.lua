@@ -29,7 +29,7 @@ function commands.file(launch, _, request)
   return agent(launch, "file", request, launch.results.run.pytest_args)
 end
 
-function commands.by_hand(launch, _, nodes)
+function commands.standalone_commands(launch, _, nodes)
   local run = launch.results.run
   return tables.map(nodes, function(node)
     local path, case = node:match "^(.-)::(.*)$"

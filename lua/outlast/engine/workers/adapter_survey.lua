@@ -51,8 +51,8 @@ local function find_programs(adapter, targets)
       found[#found + 1] = path
     else
       local on_path = paths.program(target, os.getenv "PATH", system.directory())
-      local advice = on_path and "; for the program of that name, give " .. on_path or ""
-      failure.raise("there is no file or folder %s%s", target, advice)
+      local advice = on_path and "for the program of that name, give " .. on_path
+      failure.raise("the target %s does not exist: %s", target, advice or "check its path")
     end
   end
   return found

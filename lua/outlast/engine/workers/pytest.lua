@@ -95,7 +95,7 @@ end
 ---@param run outlast.RunRecord
 ---@param survey outlast.Survey
 ---@return string[]
-function pytest.options_by_hand(run, survey)
+function pytest.standalone_options(run, survey)
   local options, is_target = {}, tables.set(tables.join(survey.named or {}, { "--pyargs" }))
   for _, argument in ipairs(run.pytest_args) do
     options[#options + 1] = not is_target[argument] and argument or nil
@@ -104,14 +104,14 @@ function pytest.options_by_hand(run, survey)
   return tables.join(options, survey.by_hand or {})
 end
 
-function pytest.by_hand(launch, survey, nodes)
+function pytest.standalone_commands(launch, survey, nodes)
   local directory, named = launch.exec_env.directory, {}
   for index, id in ipairs(nodes) do
     local node = id:match "^(.-::[^[]*)%[.*%*" or id -- pytest cannot match a masked (*) parameter
     local relative = paths.contains(directory, node) and paths.relative(node, directory)
     named[index] = relative and relative:find "^%w" and directory ~= "/" and relative or node
   end
-  local options = pytest.options_by_hand(launch.results.run, survey)
+  local options = pytest.standalone_options(launch.results.run, survey)
   return { tables.join({ launch.exec_env.python, "-m", "pytest" }, options, named) }
 end
 

@@ -43,7 +43,7 @@ local worker_spec = {}
 ---@class outlast.Agent
 ---@field survey fun(launch: outlast.Launch, exec_env: outlast.ExecEnv, request: table): string[]
 ---@field file fun(launch: outlast.Launch, exec_env: table, request: table, survey: table): string[]
----@field by_hand fun(launch: outlast.Launch, survey: outlast.Survey, nodes: string[]): string[][]
+---@field standalone_commands fun(launch: outlast.Launch, survey: table, nodes: table): string[][]
 
 ---@param launch outlast.Launch
 ---@return outlast.Agent
@@ -138,7 +138,7 @@ end
 ---@param survey outlast.Survey
 ---@param nodes string[]
 ---@return string
-function worker_spec.by_hand(launch, survey, nodes)
+function worker_spec.shell_command(launch, survey, nodes)
   local exec_env, unset, set, located = launch.exec_env, {}, {}, {}
   local seed = launch.results.run.adapter and {}
     or { PYTHONHASHSEED = exec_env.variables.PYTHONHASHSEED }
@@ -160,7 +160,7 @@ function worker_spec.by_hand(launch, survey, nodes)
       .. variants.plain_id(all_variants, node):sub(#suite + 1)
   end
   local prefix, lines = table.concat(tables.join({ "env" }, unset, set), " "), {}
-  for index, command in ipairs(agent_of(launch).by_hand(launch, survey, located)) do
+  for index, command in ipairs(agent_of(launch).standalone_commands(launch, survey, located)) do
     lines[index] = prefix .. " " .. words.command(command)
   end
   local all = lines[2] and ("{ %s; }"):format(table.concat(lines, "; ")) or lines[1]

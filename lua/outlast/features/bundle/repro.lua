@@ -78,7 +78,7 @@ local function options_of(setup)
     frozen[index] = survey.arguments[index]
   end
   local timeout = setup.timeouts.test
-  return tables.join(pytest.options_by_hand(setup.run, survey), frozen, {
+  return tables.join(pytest.standalone_options(setup.run, survey), frozen, {
     "--capture=no",
     "--maxfail=0",
     timeout and ("--override-ini=faulthandler_timeout=%g"):format(timeout),

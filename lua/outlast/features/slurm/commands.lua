@@ -79,7 +79,7 @@ end
 ---@param env? table<string, string|false>
 ---@return string output
 local function run_command(arguments, env)
-  local result = command.alone({ words = arguments, env = env }, COMMAND_SECONDS)
+  local result = command.run_outside_launch({ words = arguments, env = env }, COMMAND_SECONDS)
   if not result.ok then
     local printed = result.status ~= command.CANNOT_RUN and words.trim(result.output) or ""
     failure.raise("%s", printed ~= "" and printed or result.problem)

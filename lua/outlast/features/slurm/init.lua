@@ -69,9 +69,12 @@ local function write_folder(campaign)
   end
   local itself, copy = ("/proc/%d/exe"):format(system.process_id()), campaign:file "outlast"
   if not file.kind(copy) then
-    local copied = command.alone({ words = { "cp", "--", itself, copy } }, COPY_SECONDS)
+    local cp = { words = { "cp", "--", itself, copy } }
+    local copied = command.run_outside_launch(cp, COPY_SECONDS)
     if not copied.ok then
-      failure.raise("cannot copy outlast into %s: %s", campaign.name, words.trim(copied.output))
+      local cause = copied.output:find "%S" and words.trim(copied.output) or copied.problem
+      local advice = "cannot copy outlast into %s (%s): check its disk, or choose another --out"
+      failure.raise(advice, campaign.name, cause)
     end
   end
   campaign:save()

@@ -131,7 +131,7 @@ function submission.new_spec(options)
   local are_paths = not tables.set(options.pytest_args or {})["--pyargs"]
   for _, path in ipairs(are_paths and test_ids.suites_of(options.targets or {}) or {}) do
     if not file.kind(path) then
-      failure.raise("there is no file or folder %s", path)
+      failure.raise("the target %s does not exist: check its path", path)
     end
   end
   -- With num_gpus set, a job that gets no GPU fails and does not run on the CPU.
