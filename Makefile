@@ -16,6 +16,8 @@ CFLAGS ?= -O2 -g
 OUTLAST := $(BUILD)/outlast
 SOURCES := $(wildcard src/*.c src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+PRELOAD := $(BUILD)/preload.so
+PRELOAD_SOURCES := $(wildcard src/native/preload/*.c)
 EMBEDDED := $(sort $(shell find lua/outlast policies -name '*.lua') \
 	$(wildcard src/pytest/*.py policies/*/*.py kernels/*.hip lua/outlast/report/page/* \
 	lua/outlast/features/bundle/*.sh lua/outlast/features/bundle/*.py))
@@ -31,7 +33,7 @@ EMBEDDED_PACKAGES := liblua5.4-dev lua-argparse libyajl-dev libpcre2-dev libcsv-
 	liblzma-dev libbz2-dev
 PACKAGES := build-essential $(EMBEDDED_PACKAGES) python3-pytest python3-pytest-xdist \
 	python3-pytest-rerunfailures python3-numpy python3-scipy python3-hypothesis libgtest-dev \
-	cmark-gfm fish gdb gh git groff-base strace time zsh zstd
+	catch2 cmake cmark-gfm fish gdb gh git groff-base strace time zsh zstd
 LINT_PACKAGES := clang-format clang-tidy lua-check flake8 mypy black
 LINT_TOOLS := $(BUILD)/lint-tools
 
@@ -51,12 +53,19 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/src/base/embedded.o: $(BUILD)/embedded.inc $(EMBEDDED)
+# It is loaded into users' programs, so it never gets CFLAGS, which may ask for a sanitizer.
+$(PRELOAD): $(PRELOAD_SOURCES) $(wildcard src/native/preload/*.h) src/native/link.h src/proc/mark.h
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -U_FORTIFY_SOURCE -s -shared -fPIC -fvisibility=hidden -o $@ \
+	  $(PRELOAD_SOURCES)
+
+$(BUILD)/src/base/embedded.o: $(BUILD)/embedded.inc $(EMBEDDED) $(PRELOAD)
 
 # Rewritten only when the list changes. The shell finds ARGPARSE: `deps` may just have put it there.
 $(BUILD)/embedded.inc: FORCE
 	@mkdir -p $(@D)
 	@n=0; { for file in $(EMBEDDED); do echo "EMBED(file_$$((n += 1)), \"$$file\", \"$$file\")"; done; \
+	  echo "EMBED(preload, \"native/preload.so\", \"$(PRELOAD)\")"; \
 	  echo "EMBED(argparse, \"lua/argparse.lua\", \"$$(ls $(ARGPARSE) | tail -n 1)\")"; } > $@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
@@ -88,7 +97,7 @@ demo: $(OUTLAST)
 
 include src/package/rules.mk tests/rules.mk
 
-C_FILES := $(SOURCES) $(wildcard src/*/*.h tests/gpu/mock/* kernels/*) $(FUZZERS) \
+C_FILES := $(SOURCES) $(wildcard src/*/*.h src/native/preload/* tests/gpu/mock/* kernels/*) $(FUZZERS) \
 	$(wildcard tests/data/*.c tests/data/*.cc) lua/outlast/report/page/report.js
 LUA_FOLDERS := lua policies examples tests
 PYTHON_FOLDERS := src/pytest policies lua/outlast/features/bundle tests examples
@@ -97,7 +106,8 @@ lint: $(OBJECTS) $(BUILD)/mock/drm
 	$(PYTHON) tests/check_lua_layers.py lua/outlast
 	@$(PYTHON) tests/check_c_cycles.py $(OBJECTS)
 	clang-format --dry-run -Werror $(C_FILES)
-	printf '%s\n' $(SOURCES) $(FUZZERS) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(LANGUAGE)
+	printf '%s\n' $(SOURCES) $(PRELOAD_SOURCES) $(FUZZERS) | \
+	  xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(LANGUAGE)
 	printf '%s\n' $(MOCK_SOURCES) | xargs -I {} clang-tidy --quiet {} -- $(MOCK_LANGUAGE)
 	clang-tidy --quiet tests/gpu/mock/kernels.cc tests/data/kernels_test.cc -- -Ikernels
 	luacheck -q $(LUA_FOLDERS) --exclude-files 'tests/samples/**'

@@ -206,6 +206,11 @@ return function(host)
     -- all ranks on one GPU.
     pin = "ROCR_VISIBLE_DEVICES",
     needs_gpus = needs_gpus,
+    -- Without a seed, each process of these draws other cases.
+    programs = {
+      ["rocfft-test"] = { arguments = { "--seed", "1" } },
+      ["hipfft-test"] = { arguments = { "--seed", "1" } },
+    },
     env = {
       -- With the workers' one-byte core limit, a fault prints its message and aborts with no dump.
       HSA_DISABLE_COREDUMP_ON_EXCEPTION = "1",

@@ -38,7 +38,7 @@ int main(int count, char **arguments)
         if (strcmp(arguments[1], "--evidence") == 0)
             _exit(evidence_main(count - 2, arguments + 2));
         if (strcmp(arguments[1], "--agent") == 0)
-            return run_lua("outlast.engine.workers.adapter_agent", count - 2, arguments + 2);
+            return run_lua("outlast.engine.workers.agent", count - 2, arguments + 2);
     }
     init_fork_if_pid_1();
     occupy_standard_descriptors();

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import pytest
 REPOSITORY = Path(__file__).parent.parent
 OUTLAST = os.environ.get("OUTLAST", str(REPOSITORY / "build" / "outlast"))
 TROUBLE = os.environ.get("TROUBLE", str(REPOSITORY / "build" / "trouble.so"))
+PROGRAMS = Path(os.environ.get("PROGRAMS", REPOSITORY / "build" / "programs"))
 PYTHON = os.environ.get("TESTED_PYTHON", sys.executable)
 SANITIZED = "ASAN_OPTIONS" in os.environ
 
@@ -89,6 +91,14 @@ class Project:
         prelude = self.prelude if name.endswith(".py") else ""
         path.write_text(prelude + textwrap.dedent(text))
         return path
+
+    def program(self, built, name=None):
+        """Copies a program that make built from tests/data."""
+        if not (PROGRAMS / built).exists() and built == "catch3_test":
+            pytest.skip("Catch2 3 comes with `make version-deps`")
+        (self.path / (name or built)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(PROGRAMS / built, self.path / (name or built))
+        return name or built
 
     def write_results(self, name, *results):
         """JSON Lines. Each result is a node, a state, a time and perhaps a dict of other fields."""

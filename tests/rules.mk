@@ -12,18 +12,51 @@ FUZZ_PACKAGES := clang libclang-rt-dev
 HIP6 := $(BUILD)/hip6
 HIP7 := $(BUILD)/hip7
 
-pytest_on = OUTLAST=$(abspath $(1)) GTEST=$(abspath $(GTEST)) \
+pytest_on = OUTLAST=$(abspath $(1)) PROGRAMS=$(abspath $(PROGRAMS)) \
 	TROUBLE=$(abspath $(TROUBLE)) $(PYTHON) -m pytest -c tests/pytest.ini
 PYTEST = $(call pytest_on,$(OUTLAST))
 
-GTEST := $(BUILD)/kernels_test
+PROGRAMS := $(BUILD)/programs
+CATCH3 := $(BUILD)/catch3
+# The program for Catch2 3 is built only after `make version-deps`, and its tests skip until then.
+NATIVE := $(addprefix $(PROGRAMS)/,kernels_test many_test many_test_static many_test_old_abi \
+	catch2_test $(if $(wildcard $(CATCH3)),catch3_test))
 TROUBLE := $(BUILD)/trouble.so
 MOCK := $(BUILD)/mock/driver.so
 WITH_MOCK := MOCK_DRIVER=$(abspath $(MOCK)) HIP6=$(abspath $(HIP6)) HIP7=$(abspath $(HIP7))
 
-$(GTEST): tests/data/kernels_test.cc
-	@mkdir -p $(@D)
-	$(CXX) -g -Wall -Wextra -Werror -o $@ $< -lgtest -pthread
+TEST_CXX = mkdir -p $(@D) && $(CXX) -Wall -Wextra -Werror -pthread -o $@ $<
+GOOGLETEST := /usr/src/googletest/googletest
+
+$(PROGRAMS)/kernels_test: tests/data/kernels_test.cc
+	$(TEST_CXX) -g -lgtest
+
+$(PROGRAMS)/many_test.o: tests/data/many_test.cc
+	$(TEST_CXX) -c
+
+$(PROGRAMS)/many_test: $(PROGRAMS)/many_test.o
+	$(TEST_CXX) -lgtest
+
+# Nothing can be preloaded into this program. The linker warns of GoogleTest's getaddrinfo.
+$(PROGRAMS)/many_test_static: $(PROGRAMS)/many_test.o
+	$(TEST_CXX) -static -lgtest -Wl,--no-warnings
+
+# Its std::string is not the one that the preloaded library knows.
+$(PROGRAMS)/many_test_old_abi: tests/data/many_test.cc
+	$(TEST_CXX) -D_GLIBCXX_USE_CXX11_ABI=0 -I$(GOOGLETEST) $(GOOGLETEST)/src/gtest-all.cc
+
+$(PROGRAMS)/catch2_test: tests/data/catch_test.cc
+	$(TEST_CXX)
+
+$(PROGRAMS)/catch3_test: tests/data/catch_test.cc
+	$(TEST_CXX) -DVERSION_3 -isystem $(CATCH3)/include $(CATCH3)/lib/libCatch2.so \
+	  -Wl,-rpath,$(abspath $(CATCH3))/lib
+
+$(CATCH3):
+	micromamba create -y -q -p $(abspath $@) -c conda-forge catch2=3.8
+
+.PHONY: programs
+programs: $(NATIVE)
 
 $(TROUBLE): tests/data/trouble.c
 	@mkdir -p $(@D)
@@ -56,10 +89,10 @@ endef
 # MARKS chooses among the tests, and GPU=1 adds those on mock GPUs.
 MARKS ?= not slow
 
-test: $(TESTED) $(GTEST) $(TROUBLE) $(if $(GPU),$(MOCK))
+test: $(TESTED) $(NATIVE) $(TROUBLE) $(if $(GPU),$(MOCK))
 	$(call run_tests,tests $(if $(GPU),tests/gpu) -n 3 -m "$(MARKS)")
 
-test-slow: $(OUTLAST) $(GTEST) $(TROUBLE)
+test-slow: $(OUTLAST) $(NATIVE) $(TROUBLE)
 	$(PYTEST) tests -n 3 -m slow
 
 # The limits that these set are too low for the sanitizers.
@@ -87,7 +120,7 @@ $(MOCK): $(wildcard tests/gpu/mock/*) kernels/probe.hip | $(BUILD)/mock/drm
 	  tests/gpu/mock/kernels.cc
 	$(CC) $(MOCK_LANGUAGE) $(MOCK_FLAGS) -shared -pthread -o $@ $(MOCK_SOURCES) $(@D)/kernels.o
 
-test-gpu: $(OUTLAST) $(MOCK)
+test-gpu: $(OUTLAST) $(MOCK) $(NATIVE)
 	$(WITH_MOCK) $(PYTEST) tests/gpu -n 3
 
 # The run folder is on a small disk of its own, which fills. SEED repeats an earlier soak's suite.
@@ -150,7 +183,7 @@ $(VENVS): $(BUILD)/versions/%/installed: $(BUILD)/versions/3.12-8.4/installed
 	  pytest-xdist pytest-rerunfailures $(PIP_$*)
 	touch $@
 
-version-deps: $(VERSIONS:%=$(BUILD)/versions/%/installed) $(VENVS)
+version-deps: $(VERSIONS:%=$(BUILD)/versions/%/installed) $(VENVS) $(CATCH3)
 
 # The middle pair starts its workers cold, so that each test meets every version and both ways.
 WAY := not cold
@@ -190,7 +223,7 @@ fuzz-deps: deps
 
 # stb_ds indexes past the declared end of a block of strings, by design.
 $(BUILD)/fuzz/src/base/memory.o: FUZZ_FLAGS += -fno-sanitize=array-bounds
-$(BUILD)/fuzz/src/base/embedded.o: $(BUILD)/embedded.inc $(EMBEDDED)
+$(BUILD)/fuzz/src/base/embedded.o: $(BUILD)/embedded.inc $(EMBEDDED) $(PRELOAD)
 $(BUILD)/fuzz/kernel-fuzzer: LIBRARIES += -Wl,--wrap=file_read,--wrap=procfs_entries
 
 $(FUZZED): $(BUILD)/fuzz/%.o: %.c $(wildcard src/*/*.h)
@@ -239,10 +272,11 @@ $(BUILD)/bench/bin/pytest: | deps
 	$(BENCH_PYTHON) -m pip install -q $(BENCH_PACKAGES)
 
 # ONLY names some of the benchmarks. A missed target fails it, once all have run.
-bench: $(OUTLAST) $(MOCK) $(TROUBLE) $(BUILD)/bench/bin/pytest
-	@status=0; for script in starts scale gpus disk merge bundle; do \
+bench: $(OUTLAST) $(NATIVE) $(MOCK) $(TROUBLE) $(BUILD)/bench/bin/pytest
+	@status=0; for script in starts cases scale gpus disk merge reports bundle; do \
 	  OUTLAST=$(abspath $(OUTLAST)) MOCK_DRIVER=$(abspath $(MOCK)) PYTHONPATH=tests:tests/gpu \
-	  TROUBLE=$(abspath $(TROUBLE)) PYTORCH=$(abspath $(PYTORCH)) \
+	  TROUBLE=$(abspath $(TROUBLE)) PROGRAMS=$(abspath $(PROGRAMS)) \
+	  GTEST_PARALLEL=$(abspath $(GTEST_PARALLEL)) PYTORCH=$(abspath $(PYTORCH)) \
 	  PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
 	  RUN_TESTS=$(abspath $(RUN_TESTS)) $(BENCH_PYTHON) tests/bench/$$script.py $(ONLY) || status=1; \
 	done; exit $$status

@@ -28,6 +28,7 @@ local function new(description, start, options, compiled)
     action = action,
     signatures = compiled and compiled.signatures,
     is_safe = not (compiled and compiled.runs_policy_code),
+    ignores_good = not (compiled and compiled.may_match_good),
     start = start,
   }
 end

@@ -6,6 +6,12 @@ local file = {}
 ---@return string
 function file.read(path) end
 
+---@param path string
+---@param offset integer
+---@param bytes integer
+---@return string? # nil if the file ends too soon
+function file.read_part(path, offset, bytes) end
+
 --- Like `read`, but decompresses, converts UTF-16 to UTF-8, and removes a byte order mark.
 ---@param path string
 ---@return string

@@ -9,7 +9,7 @@ journal.format = 0
 journal.states = {}
 
 --- In bytes.
-journal.longest_id, journal.longest_record = 0, 0
+journal.longest_id = 0
 
 --- See src/journal/writer.h.
 ---@class outlast.Journal
@@ -29,8 +29,9 @@ function journal.open(path, whole_size) end
 ---@param path string
 ---@param node? string only this node's
 ---@param hidden? boolean whether to hide secrets
+---@param is_brief? boolean see src/journal/quiet.h. A "good-results" record then has their counts
 ---@return fun(): table?
-function journal.records(path, node, hidden) end
+function journal.records(path, node, hidden, is_brief) end
 
 --- One execution of a test.
 ---@class outlast.Attempt
@@ -52,6 +53,8 @@ function journal.records(path, node, hidden) end
 ---@field signature? string
 ---@field message? string
 ---@field output? string
+---@field offset? integer with `bytes`: its part of that file
+---@field bytes? integer
 ---@field arm? string
 ---@field trial? integer
 ---@field reason? string only for an incident or a listing

@@ -29,9 +29,9 @@ function plan.sort(tests, is_surveyed, excluded, lifts_quarantine) end
 
 --- Splits a file's tests into groups that can each share a process, and keeps their order.
 ---@param tests outlast.ResultList
----@param suspects table<string, true> each is a group by itself
+---@param suspects table<string, true> they share no group with other tests
 ---@param variants? table the file's variants
----@param ... table the policy's `serial`, `isolated` and `multi_gpu`
+---@param ... table the policy's `serial`, `isolated` and `multi_gpu`, and the launch's `ordered`
 ---@return outlast.ResultList[]
 function plan.split(tests, suspects, variants, ...) end
 

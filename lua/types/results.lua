@@ -38,6 +38,7 @@ local results = {}
 ---@field open_launch integer in which launch
 ---@field open_serial integer in which of its workers
 ---@field gpu? string on which GPU
+---@field is_granted? boolean the journal does not say whether it started: see src/run/ahead.h
 ---@field suspect boolean it may have crashed the host, so it must run alone
 ---@field unsettled? boolean its last attempt has no result after it
 
@@ -81,6 +82,7 @@ function ResultList:provenance() end
 ---@field suites fun(self: outlast.Table): string[]
 ---@field results fun(self: outlast.Table, kind?: outlast.Kind, suite?: string): outlast.ResultList
 ---@field open_attempts fun(self: outlast.Table): outlast.OpenAttempt[]
+---@field follow fun(self: outlast.Table, path: string, hidden: boolean): outlast.JournalFacts
 ---@field close fun(self: outlast.Table)
 local Table = {}
 
@@ -111,6 +113,13 @@ function Table:label(node, labels) end
 ---@return outlast.Table
 ---@return outlast.JournalFacts
 function results.read_journal(path, hidden) end
+
+--- See src/merge/skim.h. Returns nothing if the journal must be read whole.
+---@param path string
+---@return outlast.Table? # of the records after the counts
+---@return outlast.JournalFacts
+---@return string counts that record
+function results.skim(path) end
 
 ---@type fun(result: outlast.Result, wanted: string): boolean
 results.matches = nil

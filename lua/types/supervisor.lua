@@ -16,6 +16,7 @@ local supervisor = {}
 ---@class outlast.WorkerSpecFields
 ---@field suite? string
 ---@field variant? string
+---@field takes_lists? boolean
 ---@field arm? string
 ---@field command string[]
 ---@field environment string[] NAME=VALUE
@@ -32,6 +33,7 @@ local supervisor = {}
 ---@field replay? boolean it is a trial within an ordinary run
 ---@field splittable? boolean
 ---@field alone? boolean
+---@field careful? boolean
 ---@field best_effort? boolean
 ---@field kept? boolean its worker becomes a standby after collecting
 
@@ -75,6 +77,8 @@ local supervisor = {}
 ---@field reason? string "usage" (pytest or its arguments), "timeout", "death", "no-worker"
 --- or "refused" (a plugin that cannot work)
 ---@field linked? boolean
+---@field piece? integer it is only this part of the `nodes`
+---@field number? integer how many nodes its pieces had
 ---@field skips_of? table<string, outlast.Listing?> of each variant that is skipped entirely
 ---@field gpus? integer how many GPUs the file needs in order to run any test
 ---@field log? string

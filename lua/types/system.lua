@@ -10,6 +10,9 @@ function system.steady() end
 ---@param seconds number
 function system.sleep(seconds) end
 
+--- Collects garbage, and returns the freed memory to the system.
+function system.trim_memory() end
+
 ---@return integer
 function system.process_id() end
 

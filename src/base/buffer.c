@@ -6,15 +6,21 @@
 #include <stdio.h>
 #include <string.h>
 
-void buffer_add(Buffer *buffer, const void *bytes, size_t length)
+char *buffer_reserve(Buffer *buffer, size_t length)
 {
     size_t needed = buffer->length + length + 1;
     if (!buffer->data || needed > buffer->capacity) {
         buffer->capacity = needed + needed / 2;
         buffer->data = memory_resize(buffer->data, buffer->capacity);
     }
+    return buffer->data + buffer->length;
+}
+
+void buffer_add(Buffer *buffer, const void *bytes, size_t length)
+{
+    char *end = buffer_reserve(buffer, length);
     if (length > 0)
-        memcpy(buffer->data + buffer->length, bytes, length);
+        memcpy(end, bytes, length);
     buffer->length += length;
     buffer->data[buffer->length] = '\0';
 }

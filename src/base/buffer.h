@@ -14,6 +14,9 @@ void buffer_add(Buffer *buffer, const void *bytes, size_t length);
 void buffer_add_text(Buffer *buffer, const char *text);
 void buffer_format(Buffer *buffer, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Makes room for `length` more bytes and a NUL, and returns where they go. */
+char *buffer_reserve(Buffer *buffer, size_t length);
+
 /* The contents as a C string, never NULL. Valid until the buffer next changes. */
 const char *buffer_text(const Buffer *buffer);
 

@@ -4,21 +4,28 @@
 
 /* The Makefile writes embedded.inc, with one EMBED(symbol, name, path) for each file. */
 #define EMBED(symbol, name, path)                                                                  \
-    extern const char(symbol)[] __attribute__((visibility("hidden")));                             \
-    __asm__(".pushsection .rodata\n" #symbol ": .incbin \"" path "\"\n.byte 0\n.popsection");
+    __attribute__((visibility("hidden"))) extern const char(symbol)[], symbol##_end[];             \
+    __asm__(".pushsection .rodata\n" #symbol ": .incbin \"" path "\"\n" #symbol                    \
+            "_end: .byte 0\n.popsection");
 #include "embedded.inc"
 #undef EMBED
 
 const Embedded embedded_files[] = {
-#define EMBED(symbol, name, path) {name, symbol},
+#define EMBED(symbol, name, path) {name, symbol, symbol##_end},
 #include "embedded.inc"
-    {NULL, NULL},
+    {NULL, NULL, NULL},
 };
 
-const char *embedded_find(const char *name)
+const Embedded *embedded_get(const char *name)
 {
     for (const Embedded *file = embedded_files; file->name; file++)
         if (strcmp(file->name, name) == 0)
-            return file->text;
+            return file;
     return NULL;
+}
+
+const char *embedded_find(const char *name)
+{
+    const Embedded *file = embedded_get(name);
+    return file ? file->text : NULL;
 }

@@ -51,8 +51,21 @@ static bool check_end(const Input *input, Error *error)
                                input->name);
 }
 
+static bool read_from_file(Input *input, Error *error)
+{
+    Buffer *ahead = &input->ahead;
+    size_t length = fread(buffer_reserve(ahead, PIECE_SIZE), 1, PIECE_SIZE, input->file);
+    ahead->length += length;
+    ahead->data[ahead->length] = '\0';
+    input->unpacked += length;
+    input->ended = length < PIECE_SIZE;
+    return !ferror(input->file) || error_system(error, "read", input->name);
+}
+
 static bool read_piece(Input *input, Error *error)
 {
+    if (input->file)
+        return read_from_file(input, error);
     const void *bytes;
     size_t length;
     la_int64_t offset;
@@ -160,6 +173,13 @@ bool input_open(Input *input, const char *path, InputMode mode, Error *error)
     return mode != INPUT_AS_SAVED || normalise_encoding(input, error);
 }
 
+bool input_open_at(Input *input, const char *path, off_t offset, size_t lines, Error *error)
+{
+    *input = (Input){.name = path, .file = fopen(path, "re"), .lines_taken = lines, .newline = '\n'};
+    return (input->file && (offset == 0 || fseeko(input->file, offset, SEEK_SET) == 0)) ||
+           error_system(error, "read", path);
+}
+
 /* Replaces `out` with the first `length` bytes ahead, by copying only the rest. */
 static void take(Input *input, size_t length, Buffer *out)
 {
@@ -250,6 +270,8 @@ void input_close(Input *input)
 {
     archive_read_free(input->archive);
     gzip_close(input->gzip);
+    if (input->file)
+        fclose(input->file);
     buffer_free(&input->ahead);
     *input = (Input){0};
 }

@@ -6,6 +6,9 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#include <stdio.h>
+#include <sys/types.h>
+
 typedef enum InputMode {
     INPUT_EXACT,    /* the bytes as they are */
     INPUT_UNPACKED, /* decompressed from gzip, zstd, xz or bzip2, to any size */
@@ -17,6 +20,7 @@ typedef struct Input {
     InputMode mode;
     struct archive *archive;
     struct Gzip *gzip;
+    FILE *file; /* only from input_open_at */
     Buffer
         ahead; /* read and not yet taken; after input_open, a few kilobytes to detect the format */
     size_t lines_taken;
@@ -44,6 +48,9 @@ typedef struct Line {
 
 /* Call input_close whether or not this succeeds. */
 bool input_open(Input *input, const char *path, InputMode mode, Error *error);
+
+/* The same with INPUT_EXACT, for a regular file, after `offset` bytes that have that many lines. */
+bool input_open_at(Input *input, const char *path, off_t offset, size_t lines, Error *error);
 
 /* Replaces `out` with the next piece: `least` bytes or more, unless the input ends first. */
 bool input_bytes(Input *input, size_t least, Buffer *out, Error *error);

@@ -1,6 +1,7 @@
 #define STB_DS_IMPLEMENTATION
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -63,4 +64,25 @@ size_t memory_position(Position **map, const char *name)
     size_t position = shlenu(*map);
     shput(*map, name, position);
     return position;
+}
+
+const char *memory_intern(const char *text)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static Position *texts;
+    static _Thread_local const char *last;
+    if (!text)
+        return NULL;
+    if (!last || strcmp(last, text) != 0) {
+        pthread_mutex_lock(&lock);
+        size_t position = memory_position(&texts, text);
+        last = texts[position].key;
+        pthread_mutex_unlock(&lock);
+    }
+    return last;
+}
+
+void memory_trim(void)
+{
+    malloc_trim(0);
 }

@@ -7,7 +7,7 @@
 #include <sys/param.h>
 #include <sys/random.h>
 
-typedef struct Reading {
+struct XmlReader {
     XML_Parser parser;
     const XmlHandlers *handlers;
     void *context;
@@ -16,7 +16,7 @@ typedef struct Reading {
     int depth;
     bool refused;
     Error cause;
-} Reading;
+};
 
 /* expat salts its hashes with arc4random_buf, which would be the binary's only need of a glibc
  * later than 2.34. The linker sends it here. */
@@ -27,55 +27,55 @@ void __wrap_arc4random_buf(void *bytes, size_t length)
 }
 
 /* The newest expat versions prefer a 64-bit form of this call, which Debian 12's version lacks. */
-static size_t current_line(const Reading *reading)
+static size_t current_line(const XmlReader *reader)
 {
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-    return reading->lines_skipped + XML_GetCurrentLineNumber(reading->parser);
+    return reader->lines_skipped + XML_GetCurrentLineNumber(reader->parser);
 #pragma GCC diagnostic pop
 }
 
-static void refuse(Reading *reading)
+static void refuse(XmlReader *reader)
 {
-    reading->refused = true;
-    XML_StopParser(reading->parser, false);
+    reader->refused = true;
+    XML_StopParser(reader->parser, false);
 }
 
 static void on_open(void *context, const char *name, const char **attributes)
 {
-    Reading *reading = context;
-    reading->unparsed = 0;
-    bool ok = ++reading->depth > BOUNDS_DEPTH
-                  ? error_set(&reading->cause, "it is nested over %d deep", BOUNDS_DEPTH)
-                  : reading->handlers->open(reading->context, name, attributes,
-                                            current_line(reading), &reading->cause);
+    XmlReader *reader = context;
+    reader->unparsed = 0;
+    bool ok = ++reader->depth > BOUNDS_DEPTH
+                  ? error_set(&reader->cause, "it is nested over %d deep", BOUNDS_DEPTH)
+                  : reader->handlers->open(reader->context, name, attributes,
+                                            current_line(reader), &reader->cause);
     if (!ok)
-        refuse(reading);
+        refuse(reader);
 }
 
 static void on_text(void *context, const char *bytes, int length)
 {
-    Reading *reading = context;
-    reading->unparsed = 0;
-    reading->handlers->text(reading->context, bytes, (size_t)length);
+    XmlReader *reader = context;
+    reader->unparsed = 0;
+    reader->handlers->text(reader->context, bytes, (size_t)length);
 }
 
 static void on_close(void *context, const char *name)
 {
-    Reading *reading = context;
-    reading->depth--;
-    if (!reading->refused)
-        reading->handlers->close(reading->context, name);
+    XmlReader *reader = context;
+    reader->depth--;
+    if (!reader->refused)
+        reader->handlers->close(reader->context, name);
 }
 
 static void on_doctype(void *context, const char *name, const char *system, const char *public,
                        int has_declarations)
 {
     (void)name, (void)system, (void)public;
-    Reading *reading = context;
+    XmlReader *reader = context;
     if (has_declarations) {
-        error_set(&reading->cause, "a DOCTYPE with declarations of its own is not supported");
-        refuse(reading);
+        error_set(&reader->cause, "a DOCTYPE with declarations of its own is not supported");
+        refuse(reader);
     }
 }
 
@@ -91,46 +91,64 @@ static size_t skip_blank(Buffer *head)
 }
 
 /* expat parses an unfinished tag again with each piece, so the pieces double until the tag ends. */
-static size_t next_size(const Reading *reading)
+static size_t next_size(const XmlReader *reader)
 {
-    size_t pending = MIN(reading->unparsed, BOUNDS_LINE);
+    size_t pending = MIN(reader->unparsed, BOUNDS_LINE);
     return MIN(pending, BOUNDS_LINE - pending) + 1;
 }
 
-static bool feed(Reading *reading, const Buffer *piece)
+static bool feed(XmlReader *reader, const char *bytes, size_t length)
 {
-    bool last = piece->length == 0;
-    if (reading->unparsed > BOUNDS_LINE)
-        return error_set(&reading->cause, "a tag is longer than %d MiB", BOUNDS_LINE >> 20);
-    reading->unparsed += piece->length;
-    if (XML_Parse(reading->parser, piece->data, (int)piece->length, last) == XML_STATUS_OK)
+    bool last = length == 0;
+    if (reader->unparsed > BOUNDS_LINE)
+        return error_set(&reader->cause, "a tag is longer than %d MiB", BOUNDS_LINE >> 20);
+    reader->unparsed += length;
+    if (XML_Parse(reader->parser, bytes, (int)length, last) == XML_STATUS_OK)
         return true;
-    return !reading->refused && error_set(&reading->cause, "bad XML (%s)%s",
-                                          XML_ErrorString(XML_GetErrorCode(reading->parser)),
-                                          last ? "; was the file cut short?" : "");
+    return !reader->refused && error_set(&reader->cause, "bad XML (%s)%s",
+                                         XML_ErrorString(XML_GetErrorCode(reader->parser)),
+                                         last ? "; was the file cut short?" : "");
+}
+
+XmlReader *xml_open(const XmlHandlers *handlers, void *context, const char *encoding)
+{
+    XmlReader *reader = memory_zeroed(sizeof *reader);
+    reader->parser = memory_check(XML_ParserCreate(encoding));
+    reader->handlers = handlers;
+    reader->context = context;
+    XML_SetUserData(reader->parser, reader);
+    XML_SetElementHandler(reader->parser, on_open, on_close);
+    XML_SetCharacterDataHandler(reader->parser, on_text);
+    XML_SetStartDoctypeDeclHandler(reader->parser, on_doctype);
+    return reader;
+}
+
+bool xml_add(XmlReader *reader, const char *bytes, size_t length, Error *error)
+{
+    return length == 0 || feed(reader, bytes, length) || error_set(error, "%s", reader->cause.text);
+}
+
+void xml_close(XmlReader *reader)
+{
+    if (reader)
+        XML_ParserFree(reader->parser);
+    free(reader);
 }
 
 bool xml_read(Input *input, const XmlHandlers *handlers, void *context, Error *error)
 {
-    Reading reading = {
-        .parser = memory_check(XML_ParserCreate(input->transcoded ? "UTF-8" : NULL)),
-        .handlers = handlers,
-        .context = context,
-        .lines_skipped = skip_blank(&input->ahead),
-    };
-    XML_SetUserData(reading.parser, &reading);
-    XML_SetElementHandler(reading.parser, on_open, on_close);
-    XML_SetCharacterDataHandler(reading.parser, on_text);
-    XML_SetStartDoctypeDeclHandler(reading.parser, on_doctype);
+    XmlReader *reader = xml_open(handlers, context, input->transcoded ? "UTF-8" : NULL);
+    reader->lines_skipped = skip_blank(&input->ahead);
     Buffer piece = {0};
     bool ok;
     do
-        ok = input_bytes(input, next_size(&reading), &piece, error) &&
-             (feed(&reading, &piece) || error_set(error, "%s:%zu: %s", input->name,
-                                                  current_line(&reading), reading.cause.text));
+        ok = input_bytes(input, next_size(reader), &piece, error) &&
+             (feed(reader, piece.data, piece.length) ||
+              error_set(error, "%s:%zu: %s", input->name, current_line(reader),
+                        reader->cause.text));
     while (ok && piece.length > 0);
     buffer_free(&piece);
-    XML_ParserFree(reading.parser);
+    xml_close(reader);
     return ok;
 }
 

@@ -18,6 +18,13 @@ typedef struct XmlHandlers {
 /* Rejects entity declarations, and anything that exceeds the limits in bounds.h. */
 bool xml_read(Input *input, const XmlHandlers *handlers, void *context, Error *error);
 
+/* The same for a document that is still being written. `encoding` overrides the document's, unless
+ * it is NULL. Closing NULL does nothing. */
+typedef struct XmlReader XmlReader;
+XmlReader *xml_open(const XmlHandlers *handlers, void *context, const char *encoding);
+bool xml_add(XmlReader *reader, const char *bytes, size_t length, Error *error);
+void xml_close(XmlReader *reader);
+
 /* The value, or NULL. */
 const char *xml_attribute(XmlAttributes attributes, const char *name);
 const char *xml_attribute_or(XmlAttributes attributes, const char *name, const char *otherwise);

@@ -25,6 +25,24 @@ static int read_file(lua_State *L)
     return bind_return(L, contents);
 }
 
+static int read_part(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    off_t offset = luaL_checkinteger(L, 2);
+    size_t length = (size_t)luaL_checkinteger(L, 3);
+    Buffer *contents = bind_buffer(L);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = descriptor < 0 ? -1 : pread(descriptor, buffer_reserve(contents, length), length, offset);
+    Error error;
+    bool ok = got >= 0 || error_system(&error, "read", path);
+    file_close(&descriptor);
+    if (!ok)
+        return bind_fail(L, &error);
+    lua_pushlstring(L, contents->data, (size_t)got);
+    buffer_free(contents);
+    return (size_t)got == length;
+}
+
 static int read_saved(lua_State *L)
 {
     const char *path = luaL_checkstring(L, 1);
@@ -328,7 +346,7 @@ static int is_locked(lua_State *L)
 int bind_open_file(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"read", read_file},
+        {"read", read_file}, {"read_part", read_part},
         {"read_saved", read_saved},
         {"write", write_file},
         {"write_private", write_private},

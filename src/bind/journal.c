@@ -1,5 +1,6 @@
 #include "bind/bind.h"
 #include "journal/predecessors.h"
+#include "journal/quiet.h"
 #include "journal/reader.h"
 
 #include <string.h>
@@ -71,18 +72,46 @@ static int open_writer(lua_State *L)
 typedef struct Reading {
     Input input;
     Reader reader;
+    bool is_brief; /* see journal/quiet.h */
+    Quiet quiet;
+    const Record *waiting; /* to be returned after the totals of the records before it */
 } Reading;
+
+/* A record for the rules' totals alone, with the results that were left out. */
+static bool push_left_out(lua_State *L, Quiet *quiet)
+{
+    if (quiet->time == 0)
+        return false;
+    lua_newtable(L);
+    bind_set_text(L, "event", "good-results");
+    bind_set_number(L, "time", quiet->time);
+    for (State state = STATE_PASSED; state < STATE_COUNT; state++)
+        bind_set_integer(L, record_state_name(state), quiet->counts[state]);
+    *quiet = (Quiet){.gpus = quiet->gpus};
+    return true;
+}
 
 /* Upvalues: the Reading, and the only node to return or nil. */
 static int next_record(lua_State *L)
 {
     Reading *reading = lua_touserdata(L, lua_upvalueindex(1));
     const char *node = lua_tostring(L, lua_upvalueindex(2));
-    const Record *record = NULL;
+    const Record *record = reading->waiting;
+    reading->waiting = NULL;
+    if (record) {
+        bind_push_record(L, record);
+        return 1;
+    }
     Error error;
     while (reading->reader.input) {
         if (!reader_next(&reading->reader, &record, &error))
             return bind_fail(L, &error);
+        if (record && reading->is_brief && quiet_absorbs(&reading->quiet, record))
+            continue;
+        if (push_left_out(L, &reading->quiet)) {
+            reading->waiting = record;
+            return 1;
+        }
         if (!record)
             break;
         if (!node || (record->node && strcmp(record->node, node) == 0)) {
@@ -97,6 +126,7 @@ static int close_reading(lua_State *L)
 {
     Reading *reading = lua_touserdata(L, 1);
     reader_free(&reading->reader);
+    quiet_free(&reading->quiet);
     input_close(&reading->input);
     return 0;
 }
@@ -104,13 +134,15 @@ static int close_reading(lua_State *L)
 static int records(lua_State *L)
 {
     const char *path = luaL_checkstring(L, 1);
-    bool hides = lua_toboolean(L, 3);
+    bool hides = lua_toboolean(L, 3), is_brief = lua_toboolean(L, 4);
     lua_settop(L, 2);
     Reading *reading = bind_new(L, "outlast.JournalReader", sizeof *reading, NULL, close_reading);
     lua_pushvalue(L, 1);
     lua_setiuservalue(L, 3, 1); /* the input borrows the path */
     Error error;
-    if (!input_open(&reading->input, path, INPUT_AS_SAVED, &error))
+    reading->is_brief = is_brief;
+    if (!(is_brief ? input_open_at(&reading->input, path, 0, 0, &error)
+                   : input_open(&reading->input, path, INPUT_AS_SAVED, &error)))
         return bind_fail(L, &error);
     reading->reader = (Reader){.input = &reading->input, .hides = hides};
     lua_pushvalue(L, 3);
@@ -214,7 +246,6 @@ int bind_open_journal(lua_State *L)
     luaL_newlib(L, functions);
     bind_set_integer(L, "format", RECORD_FORMAT);
     bind_set_integer(L, "longest_id", BOUNDS_ID);
-    bind_set_integer(L, "longest_record", BOUNDS_LINE);
     lua_newtable(L);
     for (State state = STATE_PASSED; state < STATE_COUNT; state++) {
         lua_pushstring(L, record_state_name(state));

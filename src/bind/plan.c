@@ -76,12 +76,13 @@ static int sort(lua_State *L)
     enum { TESTS = 1, IS_SURVEYED, EXCLUDED, LIFTS_QUARANTINE, RUNNABLE, CHANGES };
     Node **nodes = bind_check_list(L, TESTS);
     lua_settop(L, LIFTS_QUARANTINE);
+    bool has_excluded = !is_empty(L, EXCLUDED);
     Node ***runnable = bind_push_sublist(L);
     lua_newtable(L);
     for (size_t i = 0; i < arrlenu(nodes); i++, lua_settop(L, CHANGES)) {
         PlanFacts facts = {.is_planned = nodes[i]->planned && lua_toboolean(L, IS_SURVEYED),
                            .lifts_quarantine = lua_toboolean(L, LIFTS_QUARANTINE)};
-        if (facts.is_planned && lua_getfield(L, EXCLUDED, nodes[i]->id) == LUA_TTABLE) {
+        if (facts.is_planned && has_excluded && lua_getfield(L, EXCLUDED, nodes[i]->id) == LUA_TTABLE) {
             lua_getfield(L, -1, "reason");
             facts.exclusion = lua_tostring(L, -1);
         }
@@ -99,36 +100,51 @@ static int sort(lua_State *L)
     return 2;
 }
 
-/* The stack of `split`. */
-enum { SPLIT_TESTS = 1, SUSPECTS, VARIANTS, SERIAL, ISOLATED, MULTI_GPU, BY_KEY, GROUPS };
+/* The stack of `split`. Each from SERIAL to ORDERED is a table by target. */
+enum {
+    SPLIT_TESTS = 1,
+    SUSPECTS,
+    VARIANTS,
+    SERIAL,
+    ISOLATED,
+    MULTI_GPU,
+    ORDERED,
+    BY_KEY,
+    GROUPS
+};
 
 /* Pushes a text that is the same for tests that can share a process. */
 static void push_group_key(lua_State *L, const char *id)
 {
-    if (lua_getfield(L, SUSPECTS, id) != LUA_TNIL) {
-        lua_pushfstring(L, "suspect %s", id);
-        return;
-    }
     const char *bracket = strrchr(id, '['), *variant = "";
     if (bracket && bracket[1] && lua_istable(L, VARIANTS)) {
         lua_pushlstring(L, bracket + 1, strlen(bracket) - 2);
         variant = lua_rawget(L, VARIANTS) != LUA_TNIL ? bracket : "";
     }
-    push_entry(L, SERIAL, id);
-    push_entry(L, ISOLATED, id);
-    push_entry(L, MULTI_GPU, id);
-    lua_pushfstring(L, "%d %d %s %s", lua_isnil(L, -3), lua_isnil(L, -2),
-                    lua_isnil(L, -1) ? "1" : lua_tostring(L, -1), variant);
+    bool is_suspect = !is_empty(L, SUSPECTS) && lua_getfield(L, SUSPECTS, id) != LUA_TNIL;
+    for (int entries = SERIAL; entries <= ORDERED; entries++)
+        push_entry(L, entries, id);
+    lua_pushfstring(L, "%d %d %d %s %d %s", is_suspect, lua_isnil(L, -4), lua_isnil(L, -3),
+                    lua_isnil(L, -2) ? "1" : lua_tostring(L, -2), (int)lua_tointeger(L, -1),
+                    variant);
 }
 
 static int split(lua_State *L)
 {
     Node **nodes = bind_check_list(L, SPLIT_TESTS);
-    for (int index = SERIAL; index <= MULTI_GPU; index++)
+    bool may_differ = !is_empty(L, SUSPECTS) || lua_istable(L, VARIANTS);
+    for (int index = SERIAL; index <= ORDERED; index++) {
         luaL_checktype(L, index, LUA_TTABLE);
-    lua_settop(L, MULTI_GPU);
+        may_differ = may_differ || !is_empty(L, index);
+    }
+    lua_settop(L, ORDERED);
     lua_newtable(L);
     lua_newtable(L);
+    if (!may_differ && nodes) {
+        lua_pushvalue(L, SPLIT_TESTS);
+        bind_append(L);
+        return 1;
+    }
     for (size_t i = 0; i < arrlenu(nodes); i++, lua_settop(L, GROUPS)) {
         push_group_key(L, nodes[i]->id);
         const char *key = lua_tostring(L, -1);

@@ -1,5 +1,6 @@
 #include "bind/bind.h"
 #include "merge/query.h"
+#include "merge/skim.h"
 
 static const char RESULTS[] = "outlast.Table";
 
@@ -26,7 +27,7 @@ static int line(lua_State *L)
         return 0;
     Buffer *out = bind_buffer(L);
     Record result = table_result(node);
-    char **failed_at = earlier_to_strings(node->earlier);
+    char **failed_at = earlier_to_strings(nodes_extra(node)->earlier);
     result.failed_at = (const char **)failed_at;
     record_write(&result, out);
     memory_free_strings(failed_at);
@@ -45,8 +46,8 @@ static int output(lua_State *L)
     const Node *node = check_node(L);
     if (!node)
         return 0;
-    lua_pushstring(L, node->output);
-    lua_pushstring(L, node->log);
+    lua_pushstring(L, nodes_extra(node)->output);
+    lua_pushstring(L, nodes_extra(node)->log);
     return 2;
 }
 
@@ -55,8 +56,9 @@ static int place(lua_State *L)
     const Node *node = check_node(L);
     if (!node)
         return 0;
-    lua_pushinteger(L, (lua_Integer)rule_source_of(node->rank.place) + 1);
-    lua_pushinteger(L, (lua_Integer)node->rank.place);
+    Place winner = check_results(L, 1)->nodes.is_merge ? nodes_standing(node)->rank.place : 0;
+    lua_pushinteger(L, (lua_Integer)rule_source_of(winner) + 1);
+    lua_pushinteger(L, (lua_Integer)winner);
     return 2;
 }
 
@@ -64,14 +66,15 @@ static int label(lua_State *L)
 {
     Node *node = check_node(L);
     luaL_argcheck(L, node, 2, "no such node");
+    Details *details = result_edit(&node->result);
     const struct {
         const char *name;
         char **member;
     } labels[] = {
-        {"signature", &node->result.signature},
-        {"message", &node->result.message},
-        {"known", &node->result.known},
-        {"link", &node->result.link},
+        {"signature", &details->signature},
+        {"message", &details->message},
+        {"known", &details->known},
+        {"link", &details->link},
     };
     for (size_t i = 0; i < COUNT_OF(labels); i++) {
         lua_getfield(L, 3, labels[i].name);
@@ -121,20 +124,33 @@ static int open_attempts(lua_State *L)
     for (size_t suite = 0; suite < arrlenu(table->suites); suite++) {
         for (size_t i = 0; i < arrlenu(table->suites[suite].nodes); i++) {
             const Node *node = table->suites[suite].nodes[i];
-            if (node->open_since == 0 && !node->suspect && !node->unsettled)
+            if (!node->open && !node->suspect && !node->unsettled)
                 continue;
             lua_newtable(L);
             bind_set_text(L, "node", node->id);
-            if (node->open_since != 0)
-                bind_set_number(L, "open_since", node->open_since);
-            bind_set_integer(L, "open_launch", node->open_launch);
-            bind_set_text(L, "gpu", node->open_gpu);
-            bind_set_integer(L, "open_serial", node->open_serial);
+            OpenAttempt open = node->open ? table->open[node->open - 1] : (OpenAttempt){0};
+            if (open.since != 0)
+                bind_set_number(L, "open_since", open.since);
+            bind_set_integer(L, "open_launch", open.worker.launch);
+            bind_set_text(L, "gpu", open.gpu);
+            bind_set_integer(L, "open_serial", open.worker.serial);
+            bind_set_flag(L, "is_granted", node->open && !open.has_started);
             bind_set_flag(L, "suspect", node->suspect);
             bind_set_flag(L, "unsettled", node->unsettled);
             bind_append(L);
         }
     }
+    return 1;
+}
+
+static int follow(lua_State *L)
+{
+    Table *table = check_results(L, 1);
+    luaL_argcheck(L, !table->nodes.is_merge, 1, "it is a merge");
+    Error error;
+    if (!table_follow_journal(table, luaL_checkstring(L, 2), lua_toboolean(L, 3), &error))
+        return bind_fail(L, &error);
+    bind_push_history(L, &table->history);
     return 1;
 }
 
@@ -150,7 +166,7 @@ Table *bind_push_results(lua_State *L)
         {"get", get},         {"place", place},     {"line", line},
         {"output", output},   {"label", label},     {"key_of", key},
         {"suites", suites},   {"results", results}, {"open_attempts", open_attempts},
-        {"failure", failure}, {NULL, NULL},
+        {"failure", failure}, {"follow", follow}, {NULL, NULL},
     };
     return bind_new(L, RESULTS, sizeof(Table), methods, close_results);
 }
@@ -158,7 +174,7 @@ Table *bind_push_results(lua_State *L)
 void bind_push_history(lua_State *L, const History *history)
 {
     lua_newtable(L);
-    bind_set_integer(L, "whole_size", history->whole_size);
+    bind_set_integer(L, "whole_size", history->end.size);
     bind_set_number(L, "elapsed", history->elapsed);
     bind_set_number(L, "last_time", history->last_time);
     bind_set_integer(L, "bystanders", history->bystanders);
@@ -176,14 +192,24 @@ static int read_journal(lua_State *L)
     bool hidden = lua_toboolean(L, 2);
     Table *table = bind_push_results(L);
     Error error;
-    Input input;
-    bool ok = input_open(&input, path, INPUT_EXACT, &error) &&
-              table_read_journal(table, &input, hidden, &error);
-    input_close(&input);
-    if (!ok)
+    if (!table_follow_journal(table, path, hidden, &error))
         return bind_fail(L, &error);
     bind_push_history(L, &table->history);
     return 2;
+}
+
+static int skim(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    Buffer *counts = bind_buffer(L);
+    Table *table = bind_push_results(L);
+    Error error;
+    if (!skim_journal(table, path, counts, &error))
+        return bind_fail(L, &error);
+    if (counts->length == 0)
+        return 0;
+    bind_push_history(L, &table->history);
+    return 2 + bind_return(L, counts);
 }
 
 static int matches(lua_State *L)
@@ -195,7 +221,7 @@ static int matches(lua_State *L)
 int bind_open_results(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"read_journal", read_journal}, {"matches", matches}, {NULL, NULL}};
+        {"read_journal", read_journal}, {"skim", skim}, {"matches", matches}, {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

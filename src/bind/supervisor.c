@@ -69,6 +69,7 @@ static int spec(lua_State *L)
     made->suite = copy_field(L, 2, "suite");
     made->variant = copy_field(L, 2, "variant");
     made->arm = copy_field(L, 2, "arm");
+    made->takes_lists = flag_field(L, 2, "takes_lists");
     read_command(L, 2, &made->command);
     lua_pushlightuserdata(L, made);
     return 1;
@@ -194,6 +195,7 @@ static int add_in_batches(Supervisor *supervisor, const Batch *model, Node *cons
     for (size_t i = 0; i < arrlenu(nodes); i++) {
         if (!batch || batch_remaining(batch) == model->max_tasks) {
             batch = batch_like(model);
+            arrsetcap(batch->tasks, model->max_tasks < arrlenu(nodes) ? model->max_tasks : arrlenu(nodes));
             supervisor_add(supervisor, batch);
         }
         batch_add(batch, nodes[i]->id, &nodes[i]->result);
@@ -213,6 +215,7 @@ static int add(lua_State *L)
     model.replay = flag_field(L, 2, "replay");
     model.splittable = flag_field(L, 2, "splittable");
     model.alone = flag_field(L, 2, "alone");
+    model.careful = flag_field(L, 2, "careful");
     model.best_effort = flag_field(L, 2, "best_effort");
     model.kept = flag_field(L, 2, "kept");
     model.listing = !flag_field(L, 2, "nodes") && !flag_field(L, 2, "tests");
@@ -227,7 +230,7 @@ static int add(lua_State *L)
         return 0;
     int nodes = table_field(L, 2, "nodes");
     for (lua_Integer i = 1; lua_geti(L, nodes, i) != LUA_TNIL; i++, lua_pop(L, 1))
-        batch_add(batch, luaL_checkstring(L, -1), NULL);
+        batch_add_copy(batch, luaL_checkstring(L, -1));
     return 0;
 }
 

@@ -23,6 +23,13 @@ static int steady(lua_State *L)
     return 1;
 }
 
+static int trim_memory(lua_State *L)
+{
+    lua_gc(L, LUA_GCCOLLECT);
+    memory_trim();
+    return 0;
+}
+
 static int sleep_for(lua_State *L)
 {
     clock_sleep(luaL_checknumber(L, 1));
@@ -97,6 +104,7 @@ int bind_open_system(lua_State *L)
         {"now", now},
         {"steady", steady},
         {"sleep", sleep_for},
+        {"trim_memory", trim_memory},
         {"process_id", process_id},
         {"directory", directory},
         {"environment", environment},

@@ -59,7 +59,7 @@ static bool end_at(Reader *reader, const Line *torn, const Error *cause, Error *
         return false;
     if (after.text)
         return report_damage(reader, torn, cause, error);
-    return reader->begun || error_set(error, "%s holds no records", reader->input->name);
+    return reader->at.has_begun || error_set(error, "%s holds no records", reader->input->name);
 }
 
 static bool has(const Line *line, const char *text)
@@ -71,10 +71,10 @@ static bool has(const Line *line, const char *text)
  * of its records have no other text. */
 static bool hide(Reader *reader, const Line *line)
 {
-    reader->is_masked = reader->begun ? reader->is_masked : has(line, "\"masked\":true");
-    if (reader->is_masked && has(line, "\"node\":") && !has(line, "\"message\":"))
+    reader->at.is_masked = reader->at.has_begun ? reader->at.is_masked : has(line, "\"masked\":true");
+    if (reader->at.is_masked && has(line, "\"node\":") && !has(line, "\"message\":"))
         return false;
-    Aliases *aliases = reader->is_masked ? NULL : &reader->aliases;
+    Aliases *aliases = reader->at.is_masked ? NULL : &reader->aliases;
     return hide_json(line->text, line->length, aliases, false, &reader->hidden);
 }
 
@@ -87,11 +87,17 @@ static bool parse(Reader *reader, const Line *line, Error *error)
     return parser_read(&reader->parser, line->text, line->length, error);
 }
 
+static void pass(Reader *reader, const Line *line)
+{
+    reader->at.size += (off_t)line->length + 1;
+    reader->at.lines = line->number;
+}
+
 bool reader_next(Reader *reader, const Record **record, Error *error)
 {
     *record = NULL;
     Line line;
-    for (;; reader->whole_size += (off_t)line.length + 1) {
+    for (;; pass(reader, &line)) {
         if (!next_line(reader, &line, error))
             return false;
         if (!line.whole || !input_is_blank(&line))
@@ -100,15 +106,15 @@ bool reader_next(Reader *reader, const Record **record, Error *error)
     Error cause;
     if (!line.whole || !parse(reader, &line, &cause))
         return end_at(reader, &line, &cause, error);
-    if (!reader->begun && !check_format(reader, &line, error))
+    if (!reader->at.has_begun && !check_format(reader, &line, error))
         return false;
-    if (reader->begun && record_is(&reader->parser.record, "run"))
+    if (reader->at.has_begun && record_is(&reader->parser.record, "run"))
         return error_set(error, "%s:%zu: another journal begins here: give each as its own source",
                          reader->input->name, line.number);
     if (!check_fields(&reader->parser.record, &cause))
         return report_damage(reader, &line, &cause, error);
-    reader->begun = true;
-    reader->whole_size += (off_t)line.length + 1;
+    reader->at.has_begun = true;
+    pass(reader, &line);
     *record = &reader->parser.record;
     return true;
 }

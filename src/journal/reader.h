@@ -8,18 +8,24 @@
 
 #include <sys/types.h>
 
-/* Set the first two fields, and zero the rest. */
-typedef struct Reader {
-    Input *input;   /* borrowed */
-    bool hides;     /* mask secrets; for callers that only show the records */
+/* A place between two records. Zero is the start of a journal. */
+typedef struct Bookmark {
+    off_t size; /* the end of the last whole record: where a writer continues */
+    size_t lines;
+    bool has_begun;
     bool is_masked; /* the journal was masked as it was written */
+} Bookmark;
+
+/* Set the first three fields, and zero the rest. */
+typedef struct Reader {
+    Input *input; /* borrowed, and open at `at` */
+    bool hides;   /* mask secrets; for callers that only show the records */
+    Bookmark at;
     Aliases aliases;
     Buffer hidden;
     Lines lines;
     size_t next; /* index in `lines` */
     Parser parser;
-    bool begun;
-    off_t whole_size; /* the end of the last whole record: where a writer continues */
 } Reader;
 
 /* Sets `*record`, valid until the next call, or NULL at the end. A torn last line is the end.

@@ -39,6 +39,8 @@ const Field record_fields[] = {
     {FIELD(gpu, FIELD_TEXT)},
     {FIELD(keeper, FIELD_COUNT)},
     {FIELD(output, FIELD_TEXT)},
+    {FIELD(offset, FIELD_COUNT)},
+    {FIELD(bytes, FIELD_COUNT)},
     {FIELD(arm, FIELD_TEXT)},
     {FIELD(trial, FIELD_COUNT)},
     {FIELD(reruns, FIELD_COUNT)},
@@ -48,6 +50,7 @@ const Field record_fields[] = {
     {FIELD(format, FIELD_COUNT)},
     {FIELD(jump, FIELD_SECONDS)},
     {FIELD(nodes, FIELD_LIST)},
+    {FIELD(piece, FIELD_COUNT)},
     {FIELD(suites, FIELD_LIST)},
     {FIELD(stale, FIELD_LIST)},
     {FIELD(beside, FIELD_LIST)},
@@ -68,6 +71,7 @@ const Field record_fields[] = {
     {FIELD(linked, FIELD_FLAG)},
     {FIELD(changed, FIELD_FLAG)},
     {FIELD(spent, FIELD_FLAG)},
+    {FIELD(continues, FIELD_FLAG)},
     {.name = NULL},
 };
 

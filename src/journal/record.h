@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-enum { RECORD_FORMAT = 1 }; /* the journal's format version */
+enum { RECORD_FORMAT = 2 }; /* the journal's format version */
 
 typedef enum State {
     STATE_NONE,
@@ -56,6 +56,7 @@ typedef struct Record {
     const char *gpu;    /* its index, or several with commas between */
     long keeper;        /* the pid that the survivors of a wedge are below */
     const char *output; /* a path within the run folder */
+    long offset, bytes; /* the part of that file, if it has several attempts' output */
     const char *arm;    /* in an experiment or a bisection */
     long trial;         /* the trial's number: from 1, for each test and arm */
     long reruns;        /* made inside the attempt by a pytest plugin */
@@ -65,6 +66,7 @@ typedef struct Record {
     long format;
     double jump;         /* of the system's clock, in seconds */
     const char **nodes;  /* an array */
+    long piece;          /* from 1, if a long list of nodes takes several records */
     const char **suites; /* an array */
     const char **stale;  /* an array: the suites whose verdicts predate a survey's changes */
     const char **beside; /* an array: suites that had a process alive beside an attempt's */
@@ -83,6 +85,7 @@ typedef struct Record {
     bool linked;     /* its tests say that they need each other */
     bool changed;    /* its file is no longer the one that the survey saw */
     bool spent;      /* the process must not run another test */
+    bool continues;  /* the next test has begun: see run/ahead.h */
 
     const char *line; /* the text that it was parsed from, with the fields not listed here */
 } Record;

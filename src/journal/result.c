@@ -2,14 +2,36 @@
 
 #include "base/memory.h"
 
+#include <limits.h>
 #include <string.h>
+#include <sys/param.h>
+
+Details *result_edit(Result *result)
+{
+    if (!result->details)
+        result->details = memory_zeroed(sizeof *result->details);
+    return result->details;
+}
 
 void result_add_signal(Result *result, const char *name)
 {
-    for (size_t i = 0; i < arrlenu(result->signals); i++)
-        if (strcmp(result->signals[i], name) == 0)
+    Details *details = result_edit(result);
+    for (size_t i = 0; i < arrlenu(details->signals); i++)
+        if (strcmp(details->signals[i], name) == 0)
             return;
-    arrput(result->signals, memory_copy(name));
+    arrput(details->signals, memory_copy(name));
+}
+
+static void copy_cause(Result *result, const Record *record)
+{
+    if (!result->details && !record->signature && !record->message && !record->known &&
+        !record->link)
+        return;
+    Details *details = result_edit(result);
+    memory_assign(&details->signature, record->signature);
+    memory_assign(&details->message, record->message);
+    memory_assign(&details->known, record->known);
+    memory_assign(&details->link, record->link);
 }
 
 void result_add_attempt(Result *result, const Record *attempt)
@@ -27,16 +49,13 @@ void result_add_attempt(Result *result, const Record *attempt)
     result->quarantined = attempt->quarantined;
     result->time = attempt->time;
     result->duration = attempt->duration;
-    memory_assign(&result->reason, NULL);
-    memory_assign(&result->gpu, attempt->gpu);
+    result->gpu = memory_intern(attempt->gpu);
+    if (result->details)
+        memory_assign(&result->details->reason, NULL);
     if (attempt->signal)
         result_add_signal(result, attempt->signal);
-    if (bad || !after_bad) {
-        memory_assign(&result->signature, attempt->signature);
-        memory_assign(&result->message, attempt->message);
-        memory_assign(&result->known, attempt->known);
-        memory_assign(&result->link, attempt->link);
-    }
+    if (bad || !after_bad)
+        copy_cause(result, attempt);
 }
 
 void result_load(Result *result, const Record *record)
@@ -51,19 +70,18 @@ void result_load(Result *result, const Record *record)
         .flaky = record->flaky,
         .order_dependent = record->order_dependent,
         .predates_change = record->predates_change,
-        .failed_earlier = record->failed_earlier,
+        .failed_earlier = (int)MIN(record->failed_earlier, INT_MAX),
         .quarantined = record->quarantined,
-        .attempts = record->attempts,
+        .attempts = (int)record->attempts,
         .time = record->time,
         .duration = record->duration,
-        .reason = memory_copy(record->reason),
-        .signature = memory_copy(record->signature),
-        .message = memory_copy(record->message),
-        .known = memory_copy(record->known),
-        .link = memory_copy(record->link),
-        .gpu = memory_copy(record->gpu),
-        .output = memory_copy(record->output),
+        .gpu = memory_intern(record->gpu),
     };
+    copy_cause(result, record);
+    if (record->reason || record->output) {
+        result_edit(result)->reason = memory_copy(record->reason);
+        result_edit(result)->output = memory_copy(record->output);
+    }
     for (size_t i = 0; i < arrlenu(record->signals); i++)
         result_add_signal(result, record->signals[i]);
 }
@@ -71,11 +89,12 @@ void result_load(Result *result, const Record *record)
 Record result_record(const Result *result, const char *node)
 {
     bool pending = result->state == STATE_NONE;
+    const Details *details = result_details(result);
     return (Record){
         .event = "result",
         .node = node,
         .state = pending ? STATE_MISSED : result->state,
-        .reason = pending ? "pending" : result->reason,
+        .reason = pending ? "pending" : details->reason,
         .time = result->time,
         .duration = result->duration,
         .attempts = result->attempts,
@@ -83,26 +102,29 @@ Record result_record(const Result *result, const char *node)
         .order_dependent = result->order_dependent,
         .predates_change = result->predates_change,
         .failed_earlier = result->failed_earlier,
-        .signals = (const char **)result->signals,
-        .signature = result->signature,
-        .message = result->message,
-        .known = result->known,
-        .link = result->link,
+        .signals = (const char **)details->signals,
+        .signature = details->signature,
+        .message = details->message,
+        .known = details->known,
+        .link = details->link,
         .quarantined = result->quarantined,
         .gpu = result->gpu,
-        .output = result->output,
+        .output = details->output,
     };
 }
 
 void result_free(Result *result)
 {
-    memory_free_strings(result->signals);
-    free(result->reason);
-    free(result->signature);
-    free(result->message);
-    free(result->known);
-    free(result->link);
-    free(result->gpu);
-    free(result->output);
+    Details *details = result->details;
+    if (details) {
+        memory_free_strings(details->signals);
+        free(details->reason);
+        free(details->signature);
+        free(details->message);
+        free(details->known);
+        free(details->link);
+        free(details->output);
+        free(details);
+    }
     *result = (Result){0};
 }

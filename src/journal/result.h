@@ -6,19 +6,34 @@
 
 #include "journal/record.h"
 
-typedef struct Result {
-    State state;
-    State failure; /* of the last bad attempt, if that is known */
-    bool flaky, quarantined, order_dependent, predates_change;
-    long attempts, failed_earlier;
-    double time, duration; /* of the last attempt */
-    char **signals;        /* an array, each name once */
+/* What most results lack. */
+typedef struct Details {
+    char **signals; /* an array, each name once */
     char *reason;
-    char *gpu;                 /* of the last attempt */
     char *signature, *message; /* of the last bad attempt, if there was one */
     char *known, *link;        /* also of the last bad attempt */
     char *output;              /* only for a file, which has no attempts to keep it */
+} Details;
+
+/* It is small, since a run can have millions. */
+typedef struct Result {
+    State state : 8;
+    State failure : 8; /* of the last bad attempt, if that is known */
+    bool flaky : 1, quarantined : 1, order_dependent : 1, predates_change : 1;
+    int attempts, failed_earlier;
+    double time, duration; /* of the last attempt */
+    const char *gpu;       /* of the last attempt; from memory_intern */
+    Details *details;      /* or NULL */
 } Result;
+
+static inline const Details *result_details(const Result *result)
+{
+    static const Details none;
+    return result->details ? result->details : &none;
+}
+
+/* The same, to be changed. */
+Details *result_edit(Result *result);
 
 /* Only a pass recovers a test, and only if it ran what had failed. After any other good attempt the
  * failure is kept. */

@@ -139,10 +139,10 @@ void earlier_apply(Earlier *earlier, Result *winner, const Origin *origin)
     }
     for (; signals; signals &= signals - 1)
         result_add_signal(winner, signals_name(__builtin_ctzll(signals) + 1));
-    winner->failed_earlier = arrlen(earlier->failures);
-    if (winner->flaky && !winner->signature && !winner->message) {
-        winner->signature = earlier->signature;
-        winner->message = earlier->message;
+    winner->failed_earlier = (int)arrlen(earlier->failures);
+    if (winner->flaky && !result.signature && !result.message) {
+        result_edit(winner)->signature = earlier->signature;
+        result_edit(winner)->message = earlier->message;
         earlier->signature = earlier->message = NULL;
     }
 }

@@ -7,12 +7,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { FIRST_SLOTS = 16, CACHE_LINE = 64 };
-
-typedef struct Slot {
-    uint64_t hash;
-    Node *node;
-} Slot;
+/* A slot is 0, or the low bits of a hash above a position in the shard's nodes, from 1. */
+enum { FIRST_SLOTS = 16, CACHE_LINE = 64, POSITION_BITS = 32 };
 
 Key nodes_key(const char *id)
 {
@@ -25,18 +21,24 @@ size_t nodes_shard_of(const Key *key)
     return (key->hash >> 48) % NODES_SHARDS; /* the low bits choose the slot */
 }
 
-static Slot *slot_at(const Shard *shard, uint64_t position)
+static uint64_t *slot_at(const Shard *shard, uint64_t position)
 {
     return &shard->slots[position & (shard->slot_count - 1)];
+}
+
+/* NULL if the slot is for another hash. */
+static Node *node_in(const Shard *shard, uint64_t slot, const Key *key)
+{
+    return slot >> POSITION_BITS == (uint32_t)key->hash ? shard->nodes[(uint32_t)slot - 1] : NULL;
 }
 
 Node *nodes_find(const Nodes *nodes, const Key *key)
 {
     const Shard *shard = &nodes->shards[nodes_shard_of(key)];
-    for (uint64_t at = key->hash; shard->slots && slot_at(shard, at)->node; at++) {
-        const Slot *slot = slot_at(shard, at);
-        if (slot->hash == key->hash && strcmp(slot->node->id, key->id) == 0)
-            return slot->node;
+    for (uint64_t at = key->hash; shard->slots && *slot_at(shard, at); at++) {
+        Node *node = node_in(shard, *slot_at(shard, at), key);
+        if (node && strcmp(node->id, key->id) == 0)
+            return node;
     }
     return NULL;
 }
@@ -51,21 +53,21 @@ void nodes_prefetch_slot(const Nodes *nodes, const Key *key)
 void nodes_prefetch_node(const Nodes *nodes, const Key *key)
 {
     const Shard *shard = &nodes->shards[nodes_shard_of(key)];
-    for (uint64_t at = key->hash; shard->slots && slot_at(shard, at)->node; at++) {
-        const Slot *slot = slot_at(shard, at);
-        if (slot->hash != key->hash)
+    for (uint64_t at = key->hash; shard->slots && *slot_at(shard, at); at++) {
+        const Node *node = node_in(shard, *slot_at(shard, at), key);
+        if (!node)
             continue;
-        size_t end = sizeof(Node) + key->length + CACHE_LINE;
-        for (size_t offset = offsetof(Node, rank); offset < end; offset += CACHE_LINE)
-            __builtin_prefetch((const char *)slot->node + offset, true);
+        const char *end = node->id + key->length + CACHE_LINE;
+        for (const char *line = (const char *)nodes_standing(node); line < end; line += CACHE_LINE)
+            __builtin_prefetch(line, true);
         return;
     }
 }
 
-static void place(Shard *shard, Slot slot)
+static void place(Shard *shard, uint64_t slot)
 {
-    uint64_t at = slot.hash;
-    while (slot_at(shard, at)->node)
+    uint64_t at = slot >> POSITION_BITS;
+    while (*slot_at(shard, at))
         at++;
     *slot_at(shard, at) = slot;
 }
@@ -74,9 +76,9 @@ static void grow(Shard *shard)
 {
     Shard old = *shard;
     shard->slot_count = old.slots ? 2 * old.slot_count : FIRST_SLOTS;
-    shard->slots = memory_zeroed(shard->slot_count * sizeof(Slot));
+    shard->slots = memory_zeroed(shard->slot_count * sizeof *shard->slots);
     for (size_t i = 0; old.slots && i < old.slot_count; i++)
-        if (old.slots[i].node)
+        if (old.slots[i])
             place(shard, old.slots[i]);
     free(old.slots);
 }
@@ -84,13 +86,54 @@ static void grow(Shard *shard)
 Node *nodes_add(Nodes *nodes, const Key *key)
 {
     Shard *shard = &nodes->shards[nodes_shard_of(key)];
-    if (2 * arrlenu(shard->nodes) >= shard->slot_count)
+    if (4 * arrlenu(shard->nodes) >= 3 * shard->slot_count)
         grow(shard);
-    Node *node = arena_take(&nodes->arena, sizeof(Node) + key->length + 1);
+    size_t before = nodes->is_merge ? sizeof(Standing) : 0;
+    char *memory = arena_take(&nodes->arena, before + sizeof(Node) + key->length + 1);
+    Node *node = (Node *)(memory + before);
     memcpy(node->id, key->id, key->length);
-    place(shard, (Slot){key->hash, node});
     arrput(shard->nodes, node);
+    place(shard, key->hash << POSITION_BITS | arrlenu(shard->nodes));
     return node;
+}
+
+NodeExtra *nodes_edit(Node *node)
+{
+    if (!node->extra)
+        node->extra = memory_zeroed(sizeof *node->extra);
+    return node->extra;
+}
+
+void nodes_set_output(Node *node, const char *output)
+{
+    if (output || node->extra)
+        memory_assign(&nodes_edit(node)->output, output);
+}
+
+void nodes_set_log(Node *node, const char *log)
+{
+    if (log || node->extra)
+        memory_assign(&nodes_edit(node)->log, log);
+}
+
+void nodes_note_result(Node *node, const Record *result, const Origin *origin)
+{
+    Earlier *earlier = nodes_extra(node)->earlier;
+    earlier_note(&earlier, result, origin);
+    if (earlier)
+        nodes_edit(node)->earlier = earlier;
+}
+
+void nodes_clear(Node *node)
+{
+    result_free(&node->result);
+    if (!node->extra)
+        return;
+    free(node->extra->output);
+    free(node->extra->log);
+    earlier_free(node->extra->earlier);
+    free(node->extra);
+    node->extra = NULL;
 }
 
 void nodes_free(Nodes *nodes)
@@ -98,11 +141,7 @@ void nodes_free(Nodes *nodes)
     for (Shard *shard = nodes->shards; shard < nodes->shards + NODES_SHARDS; shard++) {
         for (size_t i = 0; i < arrlenu(shard->nodes); i++) {
             nodes_prefetch_ahead(shard->nodes, i);
-            result_free(&shard->nodes[i]->result);
-            free(shard->nodes[i]->output);
-            free(shard->nodes[i]->log);
-            free(shard->nodes[i]->open_gpu);
-            earlier_free(shard->nodes[i]->earlier);
+            nodes_clear(shard->nodes[i]);
         }
         arrfree(shard->nodes);
         free(shard->slots);

@@ -13,36 +13,69 @@ enum { NODES_SHARDS = 32 };
 /* Which of up to 64 sources have a node, a bit for each, so that each counts it once. */
 typedef struct Presence {
     uint64_t planned, completed, settled;
-    size_t group; /* which group of 64 sources */
 } Presence;
 
-typedef struct Node {
-    bool planned; /* in the latest plan of its suite */
-    bool dropped; /* a file's own entry, which is outdated */
-    bool exposed; /* it had attempts that did not pass, each with other processes alive */
-    Result result;
-    const Origin *origin;   /* or NULL */
+/* What most nodes lack. */
+typedef struct NodeExtra {
     char *output;           /* the file with its last bad attempt's output, within its source */
     char *log;              /* or the output itself, from a source that is not a run */
     Earlier *earlier;       /* or NULL */
     struct Node **variants; /* an array, while merging: see reduce.c */
+} NodeExtra;
 
-    /* From a journal. */
-    const Origin *build;       /* of its latest plan */
-    struct Node *next_planned; /* so most likely next in the records too; or NULL */
-    double open_since;         /* when an attempt began that has no end in the journal, or 0 */
-    long open_launch;          /* that attempt's launch */
-    char *open_gpu;            /* its GPU */
-    int open_serial;           /* and its worker's number in that launch */
-    bool suspect;              /* one of several tests that may have crashed the host */
-    bool unsettled; /* its last attempt was journaled, but the result after it was torn */
-
-    /* From a merge. A losing record touches only these fields and the ID, so they are adjacent. */
-    Rank rank;
-    Place first_seen;
-    Presence presence;
+/* It is small, since a run can have millions. */
+typedef struct Node {
+    bool planned : 1;   /* in the latest plan of its suite */
+    bool dropped : 1;   /* a file's own entry, which is outdated */
+    bool exposed : 1;   /* it had attempts that did not pass, each with other processes alive */
+    bool suspect : 1;   /* one of several tests that may have crashed the host */
+    bool unsettled : 1; /* its last attempt was journaled, but the result after it was torn */
+    uint32_t open;      /* its position in its table's open attempts, from 1; or 0 */
+    Result result;
+    const Origin *origin; /* or NULL */
+    NodeExtra *extra;         /* or NULL */
+    union {
+        struct {                       /* in a journal's table */
+            const Origin *build;       /* of its latest plan */
+            struct Node *next_planned; /* so most likely next in the records too; or NULL */
+        };
+        struct { /* in a merge's */
+            Place first_seen;
+            size_t group; /* which group of 64 sources its Presence is for */
+        };
+    };
     char id[];
 } Node;
+
+/* In a merge, this is just before each node in memory. */
+typedef struct Standing {
+    Rank rank;
+    Presence presence;
+} Standing;
+
+static inline Standing *nodes_standing(const Node *node)
+{
+    return (Standing *)node - 1;
+}
+
+static inline const NodeExtra *nodes_extra(const Node *node)
+{
+    static const NodeExtra none;
+    return node->extra ? node->extra : &none;
+}
+
+/* The same, to be changed. */
+NodeExtra *nodes_edit(Node *node);
+
+/* These take a copy. Setting NULL needs no NodeExtra. */
+void nodes_set_output(Node *node, const char *output);
+void nodes_set_log(Node *node, const char *log);
+
+/* As earlier_note, on the node's own. */
+void nodes_note_result(Node *node, const Record *result, const Origin *origin);
+
+/* Frees what a node owns. */
+void nodes_clear(Node *node);
 
 typedef struct Key {
     const char *id;
@@ -51,7 +84,7 @@ typedef struct Key {
 } Key;
 
 typedef struct Shard {
-    struct Slot *slots; /* open addressing, at most half full */
+    uint64_t *slots; /* open addressing, at most three quarters full */
     size_t slot_count;
     Node **nodes; /* an array, oldest first */
 } Shard;
@@ -59,6 +92,7 @@ typedef struct Shard {
 typedef struct Nodes {
     Shard shards[NODES_SHARDS];
     Arena arena;
+    bool is_merge; /* each node has a Standing. Set it before adding any */
 } Nodes;
 
 Key nodes_key(const char *id);
@@ -80,8 +114,6 @@ void nodes_prefetch_node(const Nodes *nodes, const Key *key);
 __attribute__((always_inline)) static inline void nodes_prefetch(const Node *node)
 {
     __builtin_prefetch(node);
-    __builtin_prefetch(&node->result.signature);
-    __builtin_prefetch(&node->origin);
     __builtin_prefetch(node->id);
 }
 

@@ -56,7 +56,7 @@ static bool is_of(const Node *node, Kind kind)
         return node->exposed && result->attempts > 0;
     case KIND_NOTABLE:
         return is_of(node, KIND_FAILURE) || is_of(node, KIND_MISSED) || result->flaky ||
-               result->quarantined || result->attempts > 1 || result->known ||
+               result->quarantined || result->attempts > 1 || result_details(result)->known ||
                result->failed_earlier > 0 || result->predates_change ||
                is_of(node, KIND_SKIPPED_FILE);
     case KIND_FAILURE:
@@ -67,11 +67,11 @@ static bool is_of(const Node *node, Kind kind)
         return result->state == STATE_MISSED || result->state == STATE_NONE;
     case KIND_QUARANTINED:
         return result->state != STATE_NONE &&
-               record_is_quarantined(result->quarantined, result->reason);
+               record_is_quarantined(result->quarantined, result_details(result)->reason);
     case KIND_RESTARTED:
         return result->attempts > 1;
     case KIND_KNOWN:
-        return result->known != NULL;
+        return result_details(result)->known != NULL;
     case KIND_ORDER_DEPENDENT:
         return result->order_dependent;
     case KIND_FAILED_EARLIER:
@@ -132,13 +132,13 @@ Position *query_words(Node *const *nodes)
     for (size_t i = 0; i < COUNT_OF(labels); i++)
         memory_position(&words, labels[i]);
     for (size_t i = 0; i < arrlenu(nodes); i++) {
-        const Result *result = &nodes[i]->result;
-        if (result->reason)
-            memory_position(&words, result->reason);
-        if (result->signature)
-            memory_position(&words, result->signature);
-        for (size_t j = 0; j < arrlenu(result->signals); j++)
-            memory_position(&words, result->signals[j]);
+        const Details *details = result_details(&nodes[i]->result);
+        if (details->reason)
+            memory_position(&words, details->reason);
+        if (details->signature)
+            memory_position(&words, details->signature);
+        for (size_t j = 0; j < arrlenu(details->signals); j++)
+            memory_position(&words, details->signals[j]);
     }
     return words;
 }
@@ -173,25 +173,26 @@ static void add_normalised_message(const char *message, Buffer *out)
     }
 }
 
-static void add_signals(const Result *result, Buffer *out)
+static void add_signals(const Details *details, Buffer *out)
 {
-    for (size_t i = 0; i < arrlenu(result->signals); i++) {
+    for (size_t i = 0; i < arrlenu(details->signals); i++) {
         buffer_add_text(out, i > 0 ? ", " : "");
-        buffer_add_text(out, result->signals[i]);
+        buffer_add_text(out, details->signals[i]);
     }
 }
 
 static void add_cause(const Result *result, Buffer *out)
 {
-    if (result->signature) {
+    const Details *details = result_details(result);
+    if (details->signature) {
         buffer_add_text(out, "\x01"); /* so that no message equals a signature */
-        buffer_add_text(out, result->signature);
-    } else if (result->message && result->message[0]) {
-        add_normalised_message(result->message, out);
+        buffer_add_text(out, details->signature);
+    } else if (details->message && details->message[0]) {
+        add_normalised_message(details->message, out);
     } else {
         buffer_add_text(out, "\x02");
         buffer_add_text(out, result->state == STATE_NONE ? "" : record_state_name(result->state));
-        add_signals(result, out);
+        add_signals(details, out);
     }
 }
 
@@ -208,6 +209,7 @@ static void add_class(const char *id, Buffer *out)
 void query_key(const Node *node, GroupKey key, Buffer *out)
 {
     const Result *result = &node->result;
+    const Details *details = result_details(result);
     const char *text = NULL;
     switch (key) {
     case KEY_CAUSE:
@@ -217,16 +219,16 @@ void query_key(const Node *node, GroupKey key, Buffer *out)
         add_class(node->id, out);
         break;
     case KEY_SIGNALS:
-        add_signals(result, out);
+        add_signals(details, out);
         break;
     case KEY_REASON:
-        text = result->state == STATE_NONE ? "pending" : result->reason;
+        text = result->state == STATE_NONE ? "pending" : details->reason;
         break;
     case KEY_MESSAGE:
-        text = result->message;
+        text = details->message;
         break;
     case KEY_KNOWN:
-        text = result->known;
+        text = details->known;
         break;
     }
     buffer_add_text(out, text ? text : "");

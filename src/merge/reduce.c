@@ -16,6 +16,7 @@ typedef struct Candidate {
 void reduce_open(Reducer *reducer, Table *table, Precedence precedence)
 {
     *reducer = (Reducer){.table = table, .precedence = precedence};
+    table->nodes.is_merge = true;
     for (size_t i = 0; i < NODES_SHARDS; i++)
         pthread_mutex_init(&reducer->shard_locks[i], NULL);
     pthread_mutex_init(&reducer->origin_lock, NULL);
@@ -56,10 +57,10 @@ static void set_winner(Node *node, const Candidate *winner)
     Record result = *winner->entry->result;
     result.output = NULL; /* a path that means nothing outside its source */
     result_load(&node->result, &result);
-    memory_assign(&node->output, winner->entry->output);
-    memory_assign(&node->log, result.log);
+    nodes_set_output(node, winner->entry->output);
+    nodes_set_log(node, result.log);
     node->origin = winner->origin;
-    node->rank = winner->rank;
+    nodes_standing(node)->rank = winner->rank;
 }
 
 /* A verdict says nothing about another architecture, or about another program's case of the same
@@ -80,11 +81,13 @@ static Node *variant_node_for(const Reducer *reducer, Node *node, const Origin *
     uint32_t variant = variant_of(reducer, origin);
     if (variant_of(reducer, node->origin) == variant)
         return node;
-    for (size_t i = 0; i < arrlenu(node->variants); i++)
-        if (variant_of(reducer, node->variants[i]->origin) == variant)
-            return node->variants[i];
-    arrput(node->variants, memory_zeroed(sizeof(Node)));
-    return arrlast(node->variants);
+    NodeExtra *extra = nodes_edit(node);
+    for (size_t i = 0; i < arrlenu(extra->variants); i++)
+        if (variant_of(reducer, extra->variants[i]->origin) == variant)
+            return extra->variants[i];
+    Standing *standing = memory_zeroed(sizeof(Standing) + sizeof(Node));
+    arrput(extra->variants, (Node *)(standing + 1));
+    return arrlast(extra->variants);
 }
 
 /* Only a new ID is searched for secrets. If it may have a secret, the candidate is marked and is
@@ -102,15 +105,17 @@ static void add_candidate(Reducer *reducer, uint64_t bit, Candidate *candidate,
         return;
     node = is_new ? nodes_add(nodes, &candidate->key) : node;
     Node *target = variant_node_for(reducer, node, candidate->origin);
-    if (!target->origin || rule_replaces(&candidate->rank, &target->rank, reducer->precedence))
+    if (!target->origin || rule_replaces(&candidate->rank, &nodes_standing(target)->rank, reducer->precedence))
         set_winner(target, candidate);
-    earlier_note(&node->earlier, candidate->entry->result, candidate->origin);
-    earlier_add_all(&node->earlier, candidate->entry->earlier);
+    nodes_note_result(node, candidate->entry->result, candidate->origin);
+    if (candidate->entry->earlier)
+        earlier_add_all(&nodes_edit(node)->earlier, candidate->entry->earlier);
     if (is_new || candidate->rank.place < node->first_seen)
         node->first_seen = candidate->rank.place;
-    if (node->presence.group != reducer->group)
-        node->presence = (Presence){.group = reducer->group};
-    note_presence(&node->presence, bit, candidate->entry->result, counts);
+    if (node->group != reducer->group)
+        nodes_standing(node)->presence = (Presence){0};
+    node->group = reducer->group;
+    note_presence(&nodes_standing(node)->presence, bit, candidate->entry->result, counts);
 }
 
 /* The candidates of each shard, as lists that are linked by position. */
@@ -202,8 +207,9 @@ void reduce_add_table(Reducer *reducer, const ReduceInput *input, const Table *t
             results[count] = result_record(&node->result, node->id);
             if (node->origin)
                 origin_stamp(node->origin, &results[count]);
-            results[count].log = node->log;
-            entries[count] = (Entry){&results[count], position++, node->output, node->earlier};
+            const NodeExtra *extra = nodes_extra(node);
+            results[count].log = extra->log;
+            entries[count] = (Entry){&results[count], position++, extra->output, extra->earlier};
             if (++count == REDUCE_BATCH) {
                 reduce_add(reducer, input, entries, count);
                 count = 0;
@@ -223,9 +229,9 @@ static void resolve_file_result(const Reducer *reducer, const Suite *suite)
     own->dropped = false;
     for (size_t i = 0; i < arrlenu(suite->nodes) && !own->dropped; i++) {
         const Node *test = suite->nodes[i];
-        own->dropped = test != own && rule_outdates(&test->rank, &own->rank, reducer->precedence);
-        if (test != own && test->rank.is_verdict && own->earlier)
-            earlier_forget(own->earlier, test->rank.time); /* as a merge in steps would */
+        own->dropped = test != own && rule_outdates(&nodes_standing(test)->rank, &nodes_standing(own)->rank, reducer->precedence);
+        if (test != own && nodes_standing(test)->rank.is_verdict && nodes_extra(own)->earlier)
+            earlier_forget(own->extra->earlier, nodes_standing(test)->rank.time); /* as a merge in steps would */
     }
 }
 
@@ -268,7 +274,7 @@ static int severity(const Node *node)
 {
     State state = node->result.state;
     bool is_bad = record_state_is_failure(state) || state == STATE_MISSED;
-    return !node->rank.is_verdict ? -1 : is_bad ? 2 : state != STATE_SKIPPED;
+    return !nodes_standing(node)->rank.is_verdict ? -1 : is_bad ? 2 : state != STATE_SKIPPED;
 }
 
 /* The worst of the array `variants`, ignoring those that a verdict without a variant has
@@ -281,9 +287,9 @@ static Node *choose_variant(const Reducer *reducer, Node *const *variants, Node 
     Node *chosen = latest;
     for (size_t i = 0; i < arrlenu(variants); i++) {
         Node *each = variants[i];
-        if (general && !rule_replaces(&each->rank, &general->rank, reducer->precedence))
+        if (general && !rule_replaces(&nodes_standing(each)->rank, &nodes_standing(general)->rank, reducer->precedence))
             continue;
-        bool is_later = rule_replaces(&each->rank, &chosen->rank, reducer->precedence);
+        bool is_later = rule_replaces(&nodes_standing(each)->rank, &nodes_standing(chosen)->rank, reducer->precedence);
         if (severity(each) > severity(chosen) || (severity(each) == severity(chosen) && is_later))
             chosen = each;
     }
@@ -292,33 +298,31 @@ static Node *choose_variant(const Reducer *reducer, Node *const *variants, Node 
 
 static void take_verdict(Node *node, Node *from)
 {
-    Node held = *node;
+    Result lost = node->result;
     node->result = from->result;
-    node->output = from->output;
-    node->log = from->log;
+    from->result = lost;
+    nodes_set_output(node, nodes_extra(from)->output);
+    nodes_set_log(node, nodes_extra(from)->log);
     node->origin = from->origin;
-    node->rank = from->rank;
-    *from = held;
+    nodes_standing(node)->rank = nodes_standing(from)->rank;
 }
 
 /* Returns whether the latest verdict lost. */
 static bool resolve_variants(const Reducer *reducer, Node *node)
 {
-    Node **variants = node->variants;
-    node->variants = NULL;
+    Node **variants = node->extra->variants;
+    node->extra->variants = NULL;
     arrput(variants, node);
     Node *latest = node;
     for (size_t i = 0; i < arrlenu(variants); i++)
-        latest = rule_replaces(&variants[i]->rank, &latest->rank, reducer->precedence) ? variants[i]
+        latest = rule_replaces(&nodes_standing(variants[i])->rank, &nodes_standing(latest)->rank, reducer->precedence) ? variants[i]
                                                                                        : latest;
     Node *chosen = choose_variant(reducer, variants, latest);
     if (chosen != node)
         take_verdict(node, chosen);
     for (size_t i = 0; variants[i] != node; i++) {
-        result_free(&variants[i]->result);
-        free(variants[i]->output);
-        free(variants[i]->log);
-        free(variants[i]);
+        nodes_clear(variants[i]);
+        free(nodes_standing(variants[i]));
     }
     bool is_latest = chosen == latest;
     arrfree(variants);
@@ -332,13 +336,13 @@ long reduce_finish(Reducer *reducer)
         const Suite *suite = &reducer->table->suites[number];
         for (size_t i = 0; i < arrlenu(suite->nodes); i++) {
             nodes_prefetch_ahead(suite->nodes, i);
-            kept += suite->nodes[i]->variants && resolve_variants(reducer, suite->nodes[i]);
+            kept += nodes_extra(suite->nodes[i])->variants && resolve_variants(reducer, suite->nodes[i]);
         }
         resolve_file_result(reducer, suite);
         for (size_t i = 0; i < arrlenu(suite->nodes); i++) {
             Node *node = suite->nodes[i];
-            if (node->earlier)
-                earlier_apply(node->earlier, &node->result, node->origin);
+            if (nodes_extra(node)->earlier)
+                earlier_apply(node->extra->earlier, &node->result, node->origin);
         }
     }
     return kept;

@@ -59,11 +59,12 @@ static void add_survey(Table *table, const Record *survey)
     }
 }
 
+/* A long plan continues in further pieces. */
 static void add_plan(Table *table, const Record *plan)
 {
     const Suite *suite = ensure_suite(table, plan->suite);
     const Origin *build = suite->build;
-    for (size_t i = 0; i < arrlenu(suite->nodes); i++) {
+    for (size_t i = 0; plan->piece <= 1 && i < arrlenu(suite->nodes); i++) {
         Node *node = suite->nodes[i];
         node->planned = false;
         node->dropped = strcmp(node->id, plan->suite) == 0;
@@ -78,22 +79,57 @@ static void add_plan(Table *table, const Record *plan)
     }
 }
 
+static void open_attempt(Table *table, Node *node, const Record *record, bool has_started)
+{
+    if (!node->open) {
+        arrput(table->open, (OpenAttempt){0});
+        node->open = (uint32_t)arrlenu(table->open);
+    }
+    table->open[node->open - 1] = (OpenAttempt){
+        node, record->time, record_worker_id(record), memory_intern(record->gpu), has_started};
+}
+
+static void close_attempt(Table *table, Node *node)
+{
+    if (!node->open)
+        return;
+    size_t position = node->open - 1;
+    arrlast(table->open).node->open = node->open;
+    arrdelswap(table->open, position);
+    node->open = 0;
+}
+
 static void add_start(Table *table, const Record *start)
 {
     Node *node = ensure_node(table, start->node);
     if (node->next_planned)
         nodes_prefetch(node->next_planned);
-    node->open_since = start->time;
-    memory_assign(&node->open_gpu, start->gpu);
-    WorkerId worker = record_worker_id(start);
-    node->open_launch = worker.launch;
-    node->open_serial = worker.serial;
+    open_attempt(table, node, start, true);
+}
+
+static void add_grant(Table *table, const Record *grant)
+{
+    Node *latest = table->latest;
+    for (size_t i = 0; i < arrlenu(grant->nodes); i++)
+        open_attempt(table, ensure_node(table, grant->nodes[i]), grant, false);
+    table->latest = latest;
+}
+
+static void add_withdrawal(Table *table, const Record *withdrawal)
+{
+    WorkerId worker = record_worker_id(withdrawal);
+    for (size_t i = arrlenu(table->open); i-- > 0;) {
+        const OpenAttempt *open = &table->open[i];
+        if (!open->has_started && open->worker.launch == worker.launch &&
+            open->worker.serial == worker.serial)
+            close_attempt(table, open->node);
+    }
 }
 
 static void add_abandon(Table *table, const Record *abandon)
 {
     Node *node = ensure_node(table, abandon->node);
-    node->open_since = 0;
+    close_attempt(table, node);
     node->suspect = node->suspect || abandon->suspect;
     table->history.bystanders += record_has_reason(abandon, "bystander");
 }
@@ -101,11 +137,12 @@ static void add_abandon(Table *table, const Record *abandon)
 void table_add_log(Node *node, const char *title, const char *text)
 {
     Buffer log = {0};
-    if (node->log)
-        buffer_format(&log, "%s\n--- %s ---\n", node->log, title);
+    const char *before = nodes_extra(node)->log;
+    if (before)
+        buffer_format(&log, "%s\n--- %s ---\n", before, title);
     buffer_add_text(&log, text ? text : "");
-    if (text && (!node->log || log.length <= LOG_LIMIT))
-        memory_assign(&node->log, log.data);
+    if (text && (!before || log.length <= LOG_LIMIT))
+        nodes_set_log(node, log.data);
     buffer_free(&log);
 }
 
@@ -116,57 +153,58 @@ static void add_attempt(Table *table, const Record *attempt)
     if (is_first || attempt->state != STATE_PASSED)
         node->exposed = (is_first || node->exposed) && arrlenu(attempt->beside) > 0;
     result_add_attempt(&node->result, attempt);
-    node->open_since = 0;
-    memory_assign(&node->open_gpu, NULL);
+    close_attempt(table, node);
     node->suspect = false;
     node->unsettled = !attempt->retry;
     node->origin = node->build ? node->build : table->build;
     if (record_state_is_failure(attempt->state))
-        memory_assign(&node->output, attempt->output);
+        nodes_set_output(node, attempt->output);
 }
 
 static void add_result(Table *table, const Record *result)
 {
     Node *node = ensure_node(table, result->node);
     result_load(&node->result, result);
-    node->open_since = 0;
+    close_attempt(table, node);
     node->unsettled = false;
     Origin given = origin_of(result);
     if (given.source)
         node->origin = origin_keep(&table->origins, &given);
     else if (!result->predates_change)
         node->origin = node->build ? node->build : table->build;
-    earlier_note(&node->earlier, result, NULL);
+    nodes_note_result(node, result, NULL);
     if (result->output || given.source) /* a merged result's attempts may be another source's */
-        memory_assign(&node->output, result->output);
+        nodes_set_output(node, result->output);
     if (result->log)
-        memory_assign(&node->log, result->log);
+        nodes_set_log(node, result->log);
 }
 
 /* In a merged run, whose attempts come from several sources. */
 static void add_output(Table *table, const Record *output)
 {
-    memory_assign(&ensure_node(table, output->node)->output, output->output);
+    nodes_set_output(ensure_node(table, output->node), output->output);
 }
 
 static const struct {
     const char *event;
-    void (*add)(Table *, const Record *);
+    void (*add)(Table *, const Record *); /* or NULL */
     bool kept; /* in History.events */
 } handlers[] = {
     {.event = "start", .add = add_start},   {.event = "attempt", .add = add_attempt},
     {.event = "result", .add = add_result}, {.event = "abandon", .add = add_abandon},
     {.event = "plan", .add = add_plan},     {.event = "survey", .add = add_survey, .kept = true},
-    {.event = "output", .add = add_output},
+    {.event = "output", .add = add_output}, {.event = "grant", .add = add_grant},
+    {.event = "withdraw", .add = add_withdrawal}, {.event = "counts"},
 };
 
-void table_add(Table *table, const Record *record)
+static void add(Table *table, const Record *record, bool adds_nodes)
 {
     /* A node has many trials, several at once, and none of them is its verdict. */
     bool is_trial = record->trial > 0, kept = !is_trial;
     for (size_t i = 0; !is_trial && i < COUNT_OF(handlers); i++) {
         if (record_is(record, handlers[i].event)) {
-            handlers[i].add(table, record);
+            if (handlers[i].add && adds_nodes)
+                handlers[i].add(table, record);
             kept = handlers[i].kept;
             break;
         }
@@ -183,10 +221,20 @@ void table_add(Table *table, const Record *record)
     }
 }
 
+void table_add(Table *table, const Record *record)
+{
+    add(table, record, true);
+}
+
+void table_add_history(Table *table, const Record *record)
+{
+    add(table, record, false);
+}
+
 void table_add_replaced(Node *node, const Record *result)
 {
     static const Origin unknown = {0};
-    earlier_note(&node->earlier, result, &unknown);
+    nodes_note_result(node, result, &unknown);
 }
 
 void table_add_foreign(Table *table, const Record *attempt)
@@ -196,7 +244,7 @@ void table_add_foreign(Table *table, const Record *attempt)
         Record replaced = result_record(&node->result, node->id);
         table_add_replaced(node, &replaced);
         result_free(&node->result);
-        memory_assign(&node->log, NULL);
+        nodes_set_log(node, NULL);
     }
     add_attempt(table, attempt);
     if (attempt->program)
@@ -210,21 +258,31 @@ void table_hide_secrets(Table *table)
         Node **nodes = table->suites[suite].nodes;
         for (size_t i = 0; i < arrlenu(nodes); i++) {
             nodes_prefetch_ahead(nodes, i);
-            secrets_hide_text(nodes[i]->result.message);
-            secrets_hide_text(nodes[i]->log);
+            secrets_hide_text(result_details(&nodes[i]->result)->message);
+            secrets_hide_text(nodes_extra(nodes[i])->log);
         }
     }
 }
 
 bool table_read_journal(Table *table, Input *input, bool hidden, Error *error)
 {
-    Reader reader = {.input = input, .hides = hidden};
+    Reader reader = {.input = input, .hides = hidden, .at = table->history.end};
     const Record *record = NULL;
     bool ok;
     while ((ok = reader_next(&reader, &record, error)) && record)
         table_add(table, record);
-    table->history.whole_size = reader.whole_size;
+    table->history.end = reader.at;
     reader_free(&reader);
+    return ok;
+}
+
+bool table_follow_journal(Table *table, const char *path, bool hidden, Error *error)
+{
+    Input input;
+    const Bookmark *end = &table->history.end;
+    bool ok = input_open_at(&input, path, end->size, end->lines, error) &&
+              table_read_journal(table, &input, hidden, error);
+    input_close(&input);
     return ok;
 }
 
@@ -255,6 +313,7 @@ void table_free(Table *table)
     for (size_t i = 0; i < arrlenu(table->suites); i++)
         arrfree(table->suites[i].nodes);
     arrfree(table->suites);
+    arrfree(table->open);
     shfree(table->suite_positions);
     origin_free_all(&table->origins);
     memory_free_strings(table->history.events);

@@ -3,7 +3,7 @@
 #ifndef OUTLAST_MERGE_TABLE_H
 #define OUTLAST_MERGE_TABLE_H
 
-#include "base/input.h"
+#include "journal/reader.h"
 #include "merge/nodes.h"
 
 #include <sys/types.h>
@@ -20,8 +20,17 @@ typedef struct History {
     long bystanders;  /* attempts that were abandoned as bystanders */
     double elapsed;   /* seconds of running, over all launches */
     double last_time; /* the latest in this launch */
-    off_t whole_size; /* see Reader */
+    Bookmark end;     /* how far it has been read */
 } History;
+
+/* An attempt that has no end in the journal. */
+typedef struct OpenAttempt {
+    Node *node;
+    double since;
+    WorkerId worker;
+    const char *gpu;
+    bool has_started; /* otherwise it was only granted, and may have started: see run/ahead.h */
+} OpenAttempt;
 
 typedef struct Table {
     Nodes nodes;
@@ -30,11 +39,15 @@ typedef struct Table {
     Origins origins;
     const Origin *build; /* for results whose suite has none, or NULL */
     History history;
+    OpenAttempt *open; /* an array */
     Node *latest; /* of the last record: the next is probably about it or its next_planned */
 } Table;
 
 /* Takes the next record of one source. */
 void table_add(Table *table, const Record *record);
+
+/* The same for the history alone. */
+void table_add_history(Table *table, const Record *record);
 
 /* Takes an attempt from a source that is not a journal, and so has no result records. An attempt
  * with the number 1 resets the test. */
@@ -48,6 +61,9 @@ void table_add_log(Node *node, const char *title, const char *text);
 
 /* Masks the journal's secrets if `hidden` is set. */
 bool table_read_journal(Table *table, Input *input, bool hidden, Error *error);
+
+/* Reads what has been added to a journal since the table last read it, or all of it. */
+bool table_follow_journal(Table *table, const char *path, bool hidden, Error *error);
 
 /* Hides the secrets in messages and logs, for results that did not come from a journal. */
 void table_hide_secrets(Table *table);

@@ -6,7 +6,8 @@ bool tally_is_missed_as(const Result *result, const char *reason)
 {
     if (result->state == STATE_NONE)
         return strcmp(reason, "pending") == 0;
-    return result->state == STATE_MISSED && result->reason && strcmp(result->reason, reason) == 0;
+    const char *own = result_details(result)->reason;
+    return result->state == STATE_MISSED && own && strcmp(own, reason) == 0;
 }
 
 void tally_add(Tally *tally, Node *const *nodes)
@@ -18,7 +19,7 @@ void tally_add(Tally *tally, Node *const *nodes)
         tally->total++;
         tally->states[state]++;
         tally->flaky += result->flaky;
-        tally->bad += record_state_is_bad(state, result->reason);
+        tally->bad += record_state_is_bad(state, result_details(result)->reason);
         tally->pending += tally_is_missed_as(result, "pending");
         tally->restarts += result->attempts > 1 ? result->attempts - 1 : 0;
         tally->recovered += result->attempts > 1 && result->flaky;

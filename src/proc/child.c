@@ -48,14 +48,14 @@ static bool join(int type, int *ours, int *theirs)
 }
 
 /* Sealed, since we would die of SIGBUS if a child truncated the memory. */
-static bool share(unsigned char **ours, int *theirs)
+static bool share(Mark **ours, int *theirs)
 {
     int memory = memfd_create("outlast", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     *theirs = memory < 0 ? -1 : move_up(memory);
-    if (*theirs < 0 || ftruncate(*theirs, 1) != 0 ||
+    if (*theirs < 0 || ftruncate(*theirs, sizeof(Mark)) != 0 ||
         fcntl(*theirs, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
         return false;
-    void *mapped = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, *theirs, 0);
+    void *mapped = mmap(NULL, sizeof(Mark), PROT_READ | PROT_WRITE, MAP_SHARED, *theirs, 0);
     *ours = mapped == MAP_FAILED ? NULL : mapped;
     return *ours != NULL;
 }
@@ -280,7 +280,7 @@ void child_close(Child *child)
     file_close(&child->stacks);
     file_close(&child->control);
     if (child->mark)
-        munmap(child->mark, 1);
+        munmap(child->mark, sizeof(Mark));
     child->mark = NULL;
 }
 

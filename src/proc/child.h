@@ -5,13 +5,13 @@
  * The owner polls and reads those, polls `control`, and calls child_advance in each iteration.
  * End of file on them says nothing about death, which only the keeper knows.
  *
- * The command can also map descriptor 5, which is one byte of memory shared with its owner. A value
- * there outlives the command, and costs neither side a system call. */
+ * The command can also map descriptor 5, which is a Mark that it shares with its owner. */
 #ifndef OUTLAST_PROC_CHILD_H
 #define OUTLAST_PROC_CHILD_H
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "proc/mark.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -50,7 +50,7 @@ typedef struct GracePeriods {
 
 typedef struct Child {
     int output, channel, stacks, control; /* non-blocking; -1 once closed */
-    unsigned char *mark;                  /* NULL once closed */
+    Mark *mark;                           /* NULL once closed */
     pid_t keeper;
     GracePeriods grace;
     KillStage stage;

@@ -29,8 +29,10 @@ static bool spawn(const Foreground *command, int output, pid_t *pid)
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    if (command->shown)
+    if (command->joins_errors)
         posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    if (command->directory)
+        posix_spawn_file_actions_addchdir_np(&actions, command->directory);
     posix_spawn_file_actions_addclosefrom_np(&actions, CHILD_CHANNEL);
 
     sigset_t none;
@@ -46,25 +48,14 @@ static bool spawn(const Foreground *command, int output, pid_t *pid)
     if (command->core_bytes > 0)
         setrlimit(RLIMIT_CORE, &(struct rlimit){(rlim_t)command->core_bytes, ours.rlim_max});
     char **arguments = command->arguments;
-    int failure = posix_spawnp(pid, arguments[0], &actions, &attributes, arguments, environ);
+    char **environment = command->environment ? command->environment : environ;
+    int failure = posix_spawnp(pid, arguments[0], &actions, &attributes, arguments, environment);
     setrlimit(RLIMIT_CORE, &ours);
 
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     errno = failure;
     return failure == 0;
-}
-
-static void take_output(Foreground *command, int *descriptor)
-{
-    Buffer printed = {0};
-    child_read(descriptor, &printed);
-    excerpt_add(&command->output, printed.data, printed.length);
-    if (command->shown && printed.length > 0) {
-        fwrite(printed.data, 1, printed.length, stdout);
-        fflush(stdout);
-    }
-    buffer_free(&printed);
 }
 
 static void report_threads(void)
@@ -82,47 +73,90 @@ static void report_threads(void)
     arrfree(processes);
 }
 
-/* Only waitpid shows that the command has ended: its children may hold the pipe open. Returns the
- * signal that asked us to end, or 0. */
-static int wait_for_command(Foreground *command, pid_t pid, int *output, int signals)
+bool foreground_open(Foreground *command, Error *error)
 {
-    int asked = 0;
-    while (waitpid(pid, &command->status, WNOHANG) == 0) {
-        poll((struct pollfd[]){{*output, POLLIN, 0}, {signals, POLLIN, 0}}, 2, -1);
-        take_output(command, output);
-        for (struct signalfd_siginfo taken; read(signals, &taken, sizeof taken) > 0;) {
-            int number = (int)taken.ssi_signo;
-            if (number == CHILD_STACKS_SIGNAL)
-                report_threads();
-            else if (number != SIGCHLD)
-                kill(pid, asked = number);
-        }
-    }
-    take_output(command, output);
-    return asked;
-}
-
-bool foreground_run(Foreground *command, Error *error)
-{
-    sigset_t watched, before;
+    sigset_t watched;
     sigemptyset(&watched);
     const int numbers[] = {SIGCHLD, SIGINT, SIGTERM, CHILD_STACKS_SIGNAL};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         sigaddset(&watched, numbers[i]);
-    sigprocmask(SIG_BLOCK, &watched, &before);
+    sigprocmask(SIG_BLOCK, &watched, &command->blocked_before);
 
-    int signals = signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC), ends[2] = {-1, -1};
-    pid_t pid = 0;
-    bool ok = signals >= 0 && pipe2(ends, O_CLOEXEC) == 0 &&
-              fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0 && spawn(command, ends[1], &pid);
+    int ends[2] = {-1, -1};
+    command->signals = signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC);
+    bool ok = (command->signals >= 0 && pipe2(ends, O_CLOEXEC) == 0 &&
+               fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0) ||
+              error_system(error, "run", command->arguments[0]);
+    command->output = ends[0];
+    command->its_output = ends[1];
     if (!ok)
-        error_system(error, "run", command->arguments[0]);
-    file_close(&ends[1]);
-    int asked = ok ? wait_for_command(command, pid, &ends[0], signals) : 0;
-    if (asked)
-        foreground_die(asked);
-    file_close(&ends[0]);
-    file_close(&signals);
-    sigprocmask(SIG_SETMASK, &before, NULL);
+        foreground_close(command);
+    return ok;
+}
+
+/* We keep the command's end of the pipe too, so that the pipe stays open if it closes its output. */
+bool foreground_start(Foreground *command, Error *error)
+{
+    return spawn(command, command->its_output, &command->pid) ||
+           error_system(error, "run", command->arguments[0]);
+}
+
+/* Only waitpid shows that the command has ended: its children may hold the pipe open. */
+static void take_signals(Foreground *command)
+{
+    for (struct signalfd_siginfo taken; read(command->signals, &taken, sizeof taken) > 0;) {
+        int number = (int)taken.ssi_signo;
+        command->is_late |= number != SIGCHLD;
+        if (number == CHILD_STACKS_SIGNAL)
+            report_threads();
+        else if (number != SIGCHLD)
+            kill(command->pid, command->asked = number);
+    }
+    if (waitpid(command->pid, &command->status, WNOHANG) != 0)
+        command->pid = 0;
+}
+
+bool foreground_wait(Foreground *command, int other, Buffer *printed)
+{
+    enum { OUTPUT, SIGNALS, OTHER, COUNT };
+    struct pollfd watched[COUNT] = {
+        {command->output, POLLIN, 0}, {command->signals, POLLIN, 0}, {other, POLLIN, 0}};
+    poll(watched, COUNT, -1);
+    if (watched[SIGNALS].revents)
+        take_signals(command);
+    if (watched[OUTPUT].revents || !command->pid)
+        child_read(&command->output, printed);
+    return watched[OTHER].revents != 0;
+}
+
+void foreground_close(Foreground *command)
+{
+    if (command->pid) {
+        kill(command->pid, SIGKILL);
+        waitpid(command->pid, &command->status, 0);
+        command->pid = 0;
+    }
+    if (command->asked)
+        foreground_die(command->asked);
+    file_close(&command->output);
+    file_close(&command->its_output);
+    file_close(&command->signals);
+    sigprocmask(SIG_SETMASK, &command->blocked_before, NULL);
+}
+
+bool foreground_run(Foreground *command, bool shown, Excerpt *output, Error *error)
+{
+    if (!foreground_open(command, error))
+        return false;
+    bool ok = foreground_start(command, error);
+    Buffer printed = {0};
+    for (; command->pid; buffer_clear(&printed)) {
+        foreground_wait(command, -1, &printed);
+        excerpt_add(output, printed.data, printed.length);
+        if (shown)
+            file_write_all(STDOUT_FILENO, printed.data, printed.length);
+    }
+    buffer_free(&printed);
+    foreground_close(command);
     return ok;
 }

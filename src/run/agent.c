@@ -3,21 +3,63 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
-enum { STACKS_LIMIT = 256 << 10, ROOM_KEPT = 64 << 10 };
+enum { STACKS_LIMIT = 256 << 10, ROOM_KEPT = 64 << 10, PIECE_BYTES = 64 << 10 };
+
+static const char RUN_NEXT[] = "{\"event\":\"run\"}\n";
 
 /* Stacks come in many small writes. A pause this long means that all of them have arrived. */
 static const double STACKS_PAUSE = 0.1;
 
-static void send_command(const Worker *worker, const char *command)
+/* Each piece is made only when the last has gone, since a list can have 100 MB. */
+static void add_piece_of_list(Worker *worker)
 {
-    send(worker->child.channel, command, strlen(command), MSG_NOSIGNAL);
+    const Task *tasks = batch_current(worker->batch);
+    worker->listed = MIN(worker->listed, batch_remaining(worker->batch)); /* it may have been split */
+    Record piece = {.event = "cases"};
+    for (size_t bytes = 0; worker->sent < worker->listed && bytes < PIECE_BYTES; worker->sent++) {
+        arrput(piece.nodes, tasks[worker->sent].node);
+        bytes += strlen(tasks[worker->sent].node);
+    }
+    worker->is_sending = worker->sent < worker->listed;
+    record_write(&piece, &worker->outbox);
+    buffer_add_text(&worker->outbox, worker->is_sending ? "" : RUN_NEXT);
+    arrfree(piece.nodes);
 }
 
-void agent_grant(Worker *worker)
+void agent_send_more(Worker *worker)
+{
+    Buffer *outbox = &worker->outbox;
+    while (outbox->length > 0 || worker->is_sending) {
+        if (outbox->length == 0)
+            add_piece_of_list(worker);
+        ssize_t sent = send(worker->child.channel, outbox->data, outbox->length, MSG_NOSIGNAL);
+        if (sent < 0 && errno == EAGAIN)
+            return;
+        worker->is_sending = worker->is_sending && sent >= 0;
+        buffer_drop(outbox, sent < 0 ? outbox->length : (size_t)sent);
+    }
+}
+
+static void send_command(Worker *worker, const char *command)
+{
+    buffer_add_text(&worker->outbox, command);
+    agent_send_more(worker);
+}
+
+void agent_greet(Worker *worker)
+{
+    bool lists = worker->batch && worker->batch->listing;
+    if (worker->spec->takes_lists)
+        send_command(worker, lists ? "{\"event\":\"list\"}\n" : "{\"event\":\"prepare\"}\n");
+}
+
+static void grant_by_position(Worker *worker)
 {
     const Task *task = batch_current(worker->batch);
     char command[64];
@@ -29,13 +71,24 @@ void agent_grant(Worker *worker)
     send_command(worker, command);
 }
 
+void agent_grant(Worker *worker)
+{
+    if (!worker->spec->takes_lists) {
+        grant_by_position(worker);
+    } else if (worker->sent > 0) {
+        send_command(worker, RUN_NEXT);
+    } else {
+        worker->is_sending = true;
+        agent_send_more(worker);
+    }
+}
+
 void agent_take_phase(Worker *worker)
 {
-    enum { INHERITED = 4 };
-    static const char *const phases[INHERITED] = {NULL, "setup", "call", "teardown"};
-    unsigned char mark = *worker->child.mark;
-    worker->span.phase = phases[mark % INHERITED];
-    worker->span.inherited = worker->span.inherited || mark & INHERITED;
+    static const char *const phases[PHASE_COUNT] = {NULL, "setup", "call", "teardown"};
+    unsigned char mark = worker->child.mark->phase;
+    worker->span.phase = phases[mark % PHASE_COUNT];
+    worker->span.inherited = worker->span.inherited || mark & MARK_INHERITED;
 }
 
 void agent_wake(Worker *worker)
@@ -45,6 +98,8 @@ void agent_wake(Worker *worker)
 
 void agent_release(Worker *worker)
 {
+    worker->is_sending = false;
+    buffer_clear(&worker->outbox);
     shutdown(worker->child.channel, SHUT_WR);
 }
 

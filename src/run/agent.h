@@ -8,8 +8,15 @@
 /* Sending fails only if the agent is dead or is not reading. Its keeper or its deadline reports
  * that. */
 
-/* Grants the current task and reserves the next: pytest must know it to keep fixtures alive. */
+/* Tells a new agent that takes lists whether it is to list its tests, or to get ready for some. */
+void agent_greet(Worker *worker);
+
+/* Grants the current task and reserves the next: pytest must know it to keep fixtures alive. An
+ * agent that takes lists first gets the names of the tasks that it may be granted. */
 void agent_grant(Worker *worker);
+
+/* Sends more of what did not fit in the socket. */
+void agent_send_more(Worker *worker);
 
 /* Records in the span which phase the current task has reached. */
 void agent_take_phase(Worker *worker);

@@ -19,6 +19,7 @@ Batch *batch_like(const Batch *model)
     batch->splittable = model->splittable;
     batch->exclusive = model->exclusive;
     batch->alone = model->alone;
+    batch->careful = model->careful;
     batch->best_effort = model->best_effort;
     batch->kept = model->kept;
     return batch;
@@ -26,14 +27,21 @@ Batch *batch_like(const Batch *model)
 
 void batch_add(Batch *batch, const char *node, const Result *earlier)
 {
-    Task task = {.node = memory_copy(node)};
+    Task task = {.node = node};
     if (earlier && earlier->attempts > 0) {
         Record record = result_record(earlier, node);
-        result_load(&task.result, &record);
-        task.result.failure = earlier->failure;
+        task.tries = memory_zeroed(sizeof *task.tries);
+        result_load(&task.tries->result, &record);
+        task.tries->result.failure = earlier->failure;
     }
     arrput(batch->tasks, task);
     batch->spec->tasks++;
+}
+
+void batch_add_copy(Batch *batch, const char *node)
+{
+    size_t position = memory_position(&batch->spec->names, node);
+    batch_add(batch, batch->spec->names[position].key, NULL);
 }
 
 size_t batch_remaining(const Batch *batch)
@@ -44,6 +52,14 @@ size_t batch_remaining(const Batch *batch)
 Task *batch_current(const Batch *batch)
 {
     return &batch->tasks[batch->next];
+}
+
+Tries *batch_tries(const Batch *batch)
+{
+    Task *task = batch_current(batch);
+    if (!task->tries)
+        task->tries = memory_zeroed(sizeof *task->tries);
+    return task->tries;
 }
 
 void batch_label_record(const Batch *batch, Record *record)
@@ -73,8 +89,9 @@ void batch_advance(Batch *batch)
 {
     Task *task = take_current(batch);
     batch->spec->tasks--;
-    free(task->node);
-    result_free(&task->result);
+    if (task->tries)
+        result_free(&task->tries->result);
+    free(task->tries);
 }
 
 Batch *batch_split_current(Batch *batch)
@@ -129,7 +146,7 @@ size_t batch_locate(Batch *batch, const char **collected, const char **aliases)
 
     size_t uncollected = 0;
     for (size_t i = batch->next; i < arrlenu(batch->tasks); i++) {
-        const Position *found = shgetp_null(positions, batch->tasks[i].node);
+        const Position *found = shgetp_null(positions, (char *)batch->tasks[i].node);
         batch->tasks[i].position = found ? found->value : NOT_COLLECTED;
         uncollected += !found;
     }
@@ -169,5 +186,6 @@ void batch_free_spec(WorkerSpec *spec)
     free(spec->variant);
     free(spec->arm);
     free(spec->deferred);
+    shfree(spec->names);
     free(spec);
 }

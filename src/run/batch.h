@@ -3,6 +3,7 @@
 #ifndef OUTLAST_RUN_BATCH_H
 #define OUTLAST_RUN_BATCH_H
 
+#include "base/memory.h"
 #include "journal/result.h"
 #include "proc/child.h"
 #include "run/device.h"
@@ -17,6 +18,9 @@ typedef struct WorkerSpec {
     char *variant; /* of that file, or NULL */
     char *arm;     /* that its trials belong to, or NULL */
     Command command;
+    bool takes_lists; /* its workers do not collect, and get their tests by name */
+    size_t list_size; /* the longest list for its next worker, or 0 for no limit */
+    Position *names;  /* copies of the nodes that its tasks could not borrow */
     int workers;       /* alive now, not counting standbys */
     int failed_starts; /* since a worker last reached a test */
     int split_retries; /* batches with `split_retry` set */
@@ -33,12 +37,17 @@ typedef struct WorkerSpec {
     double last_mishap; /* by clock_steady */
 } WorkerSpec;
 
+/* A task's attempts so far. */
+typedef struct Tries {
+    Result result;
+    double seconds; /* total time of its attempts in this launch */
+    long processes; /* how many processes those attempts ended */
+} Tries;
+
 /* One node, to be attempted until it has a result. */
 typedef struct Task {
-    char *node;
-    Result result;
-    double seconds;  /* total time of its attempts in this launch */
-    long processes;  /* how many processes those attempts ended */
+    const char *node; /* borrowed */
+    Tries *tries;     /* NULL until batch_tries is called, since a run can have a million tasks */
     size_t position; /* index in the current worker's collection */
 } Task;
 
@@ -59,6 +68,7 @@ typedef struct Batch {
     bool splittable;  /* idle workers may take a part */
     bool exclusive;   /* no other worker may be on its devices meanwhile */
     bool alone;       /* no other worker may be alive meanwhile */
+    bool careful;     /* its workers must not run ahead: see ahead.h */
     bool urgent;      /* with `alone`: no other batch starts before this batch */
     bool split_retry; /* a retry taken from a kept worker, which waits for it */
     bool best_effort; /* a listing with one try, whose failure is not an incident */
@@ -74,13 +84,19 @@ typedef TAILQ_HEAD(Queue, Batch) Queue;
 /* An empty batch with the spec and the flags of `model`. */
 Batch *batch_like(const Batch *model);
 
-/* Appends a task. `earlier` is the result of its attempts in an earlier launch, or NULL. */
+/* Appends a task, whose node must last as long as the supervisor runs. `earlier` is the result of
+ * its attempts in an earlier launch, or NULL. */
 void batch_add(Batch *batch, const char *node, const Result *earlier);
+
+/* The same with a copy of the node. */
+void batch_add_copy(Batch *batch, const char *node);
 
 size_t batch_remaining(const Batch *batch);
 
 /* The first task that is not done. There must be one. */
 Task *batch_current(const Batch *batch);
+
+Tries *batch_tries(const Batch *batch); /* of that task */
 
 /* Adds the batch's trial, if any, to a record of one of its tasks. A replay's records get their own
  * event names, so that no reader mistakes them for verdicts. */

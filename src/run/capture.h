@@ -11,7 +11,8 @@
 typedef struct Capture {
     Excerpt output;
     Buffer kernel, notes;
-    bool unsaved;
+    bool unsaved;  /* it has grown since it was last saved */
+    bool has_file; /* it has been saved */
 } Capture;
 
 void capture_add(Capture *capture, const char *bytes, size_t length);

@@ -83,7 +83,7 @@ static ForecastInput forecast_input_of(const Worker *worker)
         .start = headroom_cost(run, worker->spec),
         .retries = run->pool.retries,
         .remaining = remaining,
-        .failures = remaining > 0 ? batch_current(worker->batch)->processes : 0,
+        .failures = remaining > 0 ? batch_tries(worker->batch)->processes : 0,
         .seconds = worker->state == WORKER_TESTING ? run->now - worker->span.began : 0,
     };
 }

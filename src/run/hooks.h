@@ -98,7 +98,8 @@ typedef struct Hooks {
      * starts before this returns. */
     void (*recorded)(void *context, const Record *record);
 
-    /* What a listing batch collected: `nodes`, or a `state` that says why there are none. */
+    /* What a listing batch collected: `nodes`, or a `state` that says why there are none. A long
+     * list comes before that instead, in records that have a `piece`. */
     void (*listed)(void *context, const Record *listing);
 
     /* Returns which workers' output gets a new line of the kernel log: a card's PCI address, "" for

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "journal/aliases.h"
 #include "run/agent.h"
+#include "run/ahead.h"
 #include "run/outcome.h"
 #include "run/pending.h"
 #include "run/place.h"
@@ -14,11 +15,15 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Waking only waits for the device to be idle. A standby that takes this long is replaced. */
 static const double WAKE_SECONDS = 10;
 
-enum { MAX_NEIGHBOURS = 3 };
+/* No test may run ahead after a test that has taken this long. */
+static const double SLOW_SECONDS = 0.1;
+
+enum { MAX_NEIGHBOURS = 3, SHORTEST_LIST = 16384, LIST_GROWTH = 8 };
 
 static double file_time_left(const Worker *worker)
 {
@@ -34,35 +39,76 @@ static void set_deadline(Worker *worker, double seconds)
     span->deadline = worker->run->now + span->limit;
 }
 
+static bool is_wanted(const Worker *worker)
+{
+    return !worker->run->stopping && !worker->draining;
+}
+
+/* Change process between two tests, so that the file's deadline does not interrupt a test. */
+static bool may_continue(const Worker *worker)
+{
+    bool has_time = worker->attempts == 0 || file_time_left(worker) > worker->longest_attempt;
+    return has_time && is_wanted(worker) && !worker->spec->deferred;
+}
+
+static void review_credit(Worker *worker)
+{
+    const Run *run = worker->run;
+    bool is_slow = worker->span.start_record == 0 && run->now - worker->span.began > SLOW_SECONDS;
+    if (is_slow || !may_continue(worker) || !place_is_open(worker->devices) ||
+        saver_is_behind(run->saver))
+        ahead_withdraw(worker);
+    else
+        ahead_give_credit(worker);
+}
+
+/* Each process costs a start, but so does a long list if its process soon dies. */
+static void choose_list(Worker *worker)
+{
+    size_t limit = worker->batch->trial ? 0 : worker->spec->list_size;
+    worker->listed = batch_remaining(worker->batch);
+    worker->listed = limit > 0 && limit < worker->listed ? limit : worker->listed;
+}
+
 static void grant(Worker *worker)
 {
     Run *run = worker->run;
-    const Task *task = batch_current(worker->batch);
     worker_enter(worker, WORKER_TESTING, INFINITY);
-    *worker->child.mark = 0;
     pending_mark_overlap(worker);
+    if (worker->spec->takes_lists && worker->sent == 0)
+        choose_list(worker);
+    ahead_advance(worker, worker->continues);
+    if (may_continue(worker) && place_is_open(worker->devices))
+        ahead_grant(worker);
     Record start = {
         .event = "start",
-        .node = task->node,
+        .node = batch_current(worker->batch)->node,
         .time = clock_wall(),
         .worker = worker->name,
         .gpu = worker->gpu,
         .output = worker->span.output,
     };
     batch_label_record(worker->batch, &start);
-    if (run_journal(run, &start))
-        worker->span.start_record = writer_position(run->settings.journal);
+    bool is_journaled = run_journal(run, &start);
+    if (worker->continues) {
+        set_deadline(worker, run->settings.timeouts.test);
+    } else {
+        worker->child.mark->phase = PHASE_NONE;
+        worker->span.start_record = is_journaled ? writer_position(run->settings.journal) : 0;
+    }
 }
 
 void lifecycle_begin_test(Worker *worker)
 {
     Run *run = worker->run;
     Span *span = &worker->span;
-    /* A test on a GPU can crash the host at once, so its start must be on the disk first. */
-    Durability needed = worker->gpu ? FILE_SYNCED : FILE_CACHED;
-    if (span->start_record == 0 || worker->child.stage != STAGE_RUNNING || run->broken ||
-        !writer_has_reached(run->settings.journal, span->start_record, needed) ||
-        saver_is_behind(run->saver))
+    if (worker->state != WORKER_TESTING || worker->child.stage != STAGE_RUNNING || run->broken)
+        return;
+    bool may_begin = span->start_record > 0 && worker_may_rely_on(worker, span->start_record) &&
+                     !saver_is_behind(run->saver);
+    if (worker->ahead.is_open)
+        review_credit(worker);
+    if (!may_begin)
         return;
     worker->first_test_began += run->now - span->began;
     span->began = run->now;
@@ -71,23 +117,19 @@ void lifecycle_begin_test(Worker *worker)
     agent_grant(worker);
 }
 
-static bool is_wanted(const Worker *worker)
-{
-    return !worker->run->stopping && !worker->draining;
-}
-
 static void advance_batch(Worker *worker)
 {
     const Batch *batch = worker->batch;
-    /* Change process between two tests, so that the file's deadline does not interrupt a test. */
-    bool has_time = worker->attempts == 0 || file_time_left(worker) > worker->longest_attempt;
-    bool held = batch->spec->deferred || run_has_quarantined(worker->run, batch);
-    if (batch_remaining(batch) == 0 || !has_time || held || !is_wanted(worker))
+    bool has_more = batch_remaining(batch) > 0 && (worker->sent == 0 || worker->listed > 0) &&
+                    !run_has_quarantined(worker->run, batch);
+    if (!has_more || !(worker->continues || may_continue(worker))) {
         termination_request_exit(worker);
-    else if (place_is_open(worker->devices))
+    } else if (worker->continues || place_is_open(worker->devices)) {
         grant(worker);
-    else
+    } else {
+        ahead_end(worker);
         worker_enter(worker, WORKER_PAUSED, INFINITY);
+    }
 }
 
 static Batch *stand_by(Worker *worker)
@@ -109,6 +151,12 @@ void lifecycle_assign(Worker *worker, Batch *batch)
     }
 }
 
+/* An agent that takes lists sends their number, or 1 if it has only got ready. */
+static bool has_tests(const Record *collected)
+{
+    return arrlenu(collected->nodes) > 0 || collected->number > 0;
+}
+
 /* Takes what the worker collected for its batch. */
 static void accept_collection(Worker *worker, const Record *collected, const char **true_ids)
 {
@@ -119,8 +167,8 @@ static void accept_collection(Worker *worker, const Record *collected, const cha
         termination_request_exit(worker);
         return;
     }
-    bool is_incomplete =
-        batch_locate(batch, true_ids, collected->nodes) > 0 || arrlenu(true_ids) == 0;
+    bool lacks_any = !worker->spec->takes_lists && batch_locate(batch, true_ids, collected->nodes) > 0;
+    bool is_incomplete = lacks_any || !has_tests(collected);
     Optional *skips = &worker->spec->skips;
     bool skips_more = skips->present && collected->skips > skips->value &&
                       arrlenu(worker->devices) >= worker->spec->skips_gpus;
@@ -134,7 +182,7 @@ static void accept_collection(Worker *worker, const Record *collected, const cha
     worker->spec->skips_gpus = arrlenu(worker->devices);
     if (batch->listing) {
         outcome_listed(worker, collected);
-        bool reusable = !is_incomplete && !collected->spent;
+        bool reusable = !is_incomplete && !collected->spent && !worker->spec->takes_lists;
         if (batch->kept && reusable && is_wanted(worker) && pool_can_keep(worker))
             batch_free(stand_by(worker));
         else
@@ -143,15 +191,16 @@ static void accept_collection(Worker *worker, const Record *collected, const cha
         outcome_failed_start(worker);
         termination_request_exit(worker);
     } else {
-        run_miss(
-            worker->run, batch_split_uncollected(batch), "not-collected",
-            "its worker collected no such ID: its parameters may differ from process to process");
+        if (lacks_any)
+            run_miss(
+                worker->run, batch_split_uncollected(batch), "not-collected",
+                "its worker collected no such ID: its parameters may differ from process to process");
         advance_batch(worker);
     }
 }
 
 /* From here on a test's ID has its secrets masked. Commands to the agent use its position. */
-static void accept_masked_collection(Worker *worker, const Record *collected)
+static void accept_masked(Worker *worker, const Record *collected)
 {
     Aliases aliases = {.keeps_paths = true};
     Record hidden = *collected;
@@ -159,16 +208,18 @@ static void accept_masked_collection(Worker *worker, const Record *collected)
     hidden.nodes = NULL;
     for (size_t i = 0; i < arrlenu(collected->nodes); i++)
         arrput(hidden.nodes, aliases_of(&aliases, collected->nodes[i]));
-    accept_collection(worker, &hidden, collected->nodes);
+    if (collected->piece > 0)
+        outcome_listed_piece(worker, &hidden);
+    else
+        accept_collection(worker, &hidden, collected->nodes);
     arrfree(hidden.nodes);
     aliases_free(&aliases);
 }
 
 static void on_collected(Worker *worker, const Record *collected)
 {
-    bool has_tests = arrlenu(collected->nodes) > 0;
     worker->failure_recorded = collected->state == STATE_ERROR;
-    if (has_tests && worker->state == WORKER_STARTING) {
+    if (has_tests(collected) && worker->state == WORKER_STARTING) {
         pool_note_start(worker);
         shortage_note_success(worker->run);
     }
@@ -176,11 +227,11 @@ static void on_collected(Worker *worker, const Record *collected)
         outcome_is_shortage(worker, collected)) {
         termination_request_exit(worker);
     } else if (worker->batch) {
-        accept_masked_collection(worker, collected);
+        accept_masked(worker, collected);
     } else if (collected->changed) {
         worker->spec->outdated = true;
         termination_request_exit(worker);
-    } else if (has_tests) {
+    } else if (has_tests(collected)) {
         stand_by(worker);
     } else {
         outcome_blame_standbys(worker, collected);
@@ -191,16 +242,20 @@ static void on_collected(Worker *worker, const Record *collected)
 static void on_finished(Worker *worker, const Record *finished)
 {
     worker->failure_recorded = finished->spent && record_state_is_failure(finished->state);
+    worker->continues = finished->continues;
+    worker->listed -= worker->listed > 0;
     if (!finished->message) /* otherwise span_note has stored it */
         memory_assign(&worker->span.message, NULL);
     NextStep step = finished->state == STATE_MISSED ? outcome_missed(worker, finished)
                                                     : outcome_finished(worker, finished);
-    if (step == STEP_CONTINUE)
+    if (step == STEP_CONTINUE) {
         advance_batch(worker);
-    else if (step == STEP_WAIT)
+    } else if (step == STEP_WAIT) {
+        ahead_end(worker);
         worker_enter(worker, WORKER_WAITING, INFINITY);
-    else
+    } else {
         termination_request_exit(worker);
+    }
 }
 
 static void end_wait(Worker *worker)
@@ -256,15 +311,23 @@ static bool on_message(Worker *worker, const Record *message)
 {
     const char *awaited = states[worker->state].awaited;
     bool is_awaited = awaited && record_is(message, awaited);
-    if (!is_awaited && !record_is(message, "progress"))
-        return false;
-    /* After an awaited message the agent waits, so this is all of the span's output and no more. */
-    if (is_awaited || message->log)
+    bool is_listing = worker->state == WORKER_STARTING && worker->batch && worker->batch->listing;
+    if (is_listing && record_is(message, "listed") && message->piece > 0) {
+        accept_masked(worker, message);
+        return true;
+    }
+    if (!is_awaited && !record_is(message, "progress")) /* a test that ran ahead will run again */
+        return worker->continues && worker->state == WORKER_EXITING;
+    /* After an awaited message the agent waits, so this is all of the span's output and no more. An
+     * agent that runs ahead has its output in its messages. */
+    if ((is_awaited || message->log) && !message->continues)
         agent_take_output(worker);
     span_note(&worker->span, message);
     if (message->deadline != 0 && worker->state == WORKER_TESTING)
         set_deadline(worker, message->deadline > 0 ? message->deadline
                                                    : worker->run->settings.timeouts.test);
+    else if (message->deadline > 0 && is_listing) /* it lists another program */
+        worker->span.deadline = worker->run->now + message->deadline;
     if (is_awaited)
         states[worker->state].on_awaited(worker, message);
     return true;
@@ -316,6 +379,8 @@ static void on_gone(Worker *worker)
     else if (testing || (worker->termination != TERMINATION_CANCELLED && !worker->child.wedged))
         states[worker->state].on_gone(worker);
 
+    ahead_end(worker);
+    worker_save_log(worker);
     child_close(&worker->child);
     worker_enter(worker, WORKER_GONE, INFINITY);
     worker->termination = TERMINATION_NONE;
@@ -333,6 +398,8 @@ bool lifecycle_advance(Worker *worker, const struct pollfd *watched)
     bool gone = due && child_advance(child, worker->run->now);
     if ((due || watched[CHILD_WATCH_CHANNEL].revents) && !agent_take_messages(worker, on_message))
         termination_begin(worker, TERMINATION_BAD_MESSAGE, STAGE_TERMINATE);
+    if (watched[CHILD_WATCH_CHANNEL].revents & POLLOUT)
+        agent_send_more(worker);
     if (due || watched[CHILD_WATCH_OUTPUT].revents)
         agent_take_output(worker);
     if (due || watched[CHILD_WATCH_STACKS].revents)
@@ -373,6 +440,7 @@ void lifecycle_start(Run *run, WorkerSpec *spec, Batch *batch, Device **devices)
     bool started = child_start(&worker->child, &spec->command, &options, &error);
     memory_free_strings(options.variables);
     if (started) {
+        agent_greet(worker);
         note_neighbours(worker);
         arrput(run->workers, worker);
         for (size_t i = 0; i < arrlenu(devices); i++)
@@ -413,11 +481,14 @@ void lifecycle_free(Worker *worker)
     worker->run->pool.stale = true;
     if (worker->attempts > 0)
         worker->spec->failed_starts = 0;
+    if (worker->sent > 0 && batch && batch_remaining(batch) > 0)
+        worker->spec->list_size = MAX(SHORTEST_LIST, LIST_GROWTH * (size_t)worker->attempts);
     if (batch && (batch->listing || batch_remaining(batch) > 0) && !batch_is_partial_trial(batch))
         run_requeue(worker->run, batch);
     else
         batch_free(batch);
 
+    worker_save_log(worker);
     child_close(&worker->child);
     span_free(&worker->span);
     pending_free(worker->pending);
@@ -428,6 +499,7 @@ void lifecycle_free(Worker *worker)
     buffer_free(&worker->cause);
     buffer_free(&worker->survivor);
     buffer_free(&worker->inbox);
+    buffer_free(&worker->outbox);
     buffer_free(&worker->stacks);
     parser_free(&worker->parser);
     free(worker);

@@ -13,11 +13,10 @@
 #include <string.h>
 #include <sys/wait.h>
 
-/* A record of the span that is ending, with its output saved. */
-static Record describe_span(Worker *worker, const char *event)
+/* A record of the span that is ending. */
+static Record describe_unsaved_span(const Worker *worker, const char *event)
 {
-    Span *span = &worker->span;
-    run_save(worker->run, &span->capture, span->output, true);
+    const Span *span = &worker->span;
     return (Record){
         .event = event,
         .time = clock_wall(),
@@ -28,6 +27,13 @@ static Record describe_span(Worker *worker, const char *event)
         .arm = worker->spec->arm,
         .output = capture_is_empty(&span->capture) ? NULL : span->output,
     };
+}
+
+/* The same, with its output saved in a file of its own. */
+static Record describe_span(Worker *worker, const char *event)
+{
+    run_save(worker->run, &worker->span.capture, worker->span.output, true);
+    return describe_unsaved_span(worker, event);
 }
 
 /* Adds how the process ended, if it has. The message is stored in `text`. */
@@ -92,10 +98,18 @@ static void report_listing(Worker *worker, Record *listing)
         hooks->listed(hooks->context, listing);
 }
 
+void outcome_listed_piece(Worker *worker, const Record *piece)
+{
+    const Hooks *hooks = &worker->run->hooks;
+    Record listing = *piece;
+    listing.suite = worker->spec->suite;
+    hooks->listed(hooks->context, &listing);
+}
+
 void outcome_listed(Worker *worker, const Record *collected)
 {
     Record listing = *collected;
-    if (arrlenu(listing.nodes) > 0)
+    if (arrlenu(listing.nodes) > 0 || listing.number > 0)
         worker->spec->failed_starts = 0;
     if (listing.state == STATE_ERROR) {
         listing = describe_span(worker, "collected");
@@ -302,7 +316,7 @@ static bool supply_gpus(Worker *worker, const Record *skip)
     Batch *batch = worker->batch;
     Need need = run->hooks.need(run->hooks.context, skip);
     bool is_missed = need.no_gpu && skip->state == STATE_SKIPPED &&
-                     batch_current(batch)->result.failure == STATE_NONE;
+                     batch_tries(batch)->result.failure == STATE_NONE;
     if (!is_missed && (need.gpus == 0 || batch_is_partial_trial(batch)))
         return false;
     Record abandon = describe_abandon(worker, skip, is_missed ? "no-gpu" : "needs-gpus");
@@ -322,11 +336,10 @@ static bool supply_gpus(Worker *worker, const Record *skip)
 
 static Record describe_attempt(Worker *worker)
 {
-    const Task *task = batch_current(worker->batch);
-    Record attempt = describe_span(worker, "attempt");
-    attempt.node = task->node;
+    Record attempt = describe_unsaved_span(worker, "attempt");
+    attempt.node = batch_current(worker->batch)->node;
     batch_label_record(worker->batch, &attempt);
-    attempt.number = task->result.attempts + 1;
+    attempt.number = batch_tries(worker->batch)->result.attempts + 1;
     attempt.state = worker->span.state == STATE_NONE ? STATE_ERROR : worker->span.state;
     attempt.reruns = worker->span.reruns;
     attempt.inherited = worker->span.inherited;
@@ -352,15 +365,16 @@ static NextStep journal_attempt(Worker *worker, Record *attempt, bool reusable)
     worker->attempts++;
     worker->longest_attempt = fmax(worker->longest_attempt, attempt->duration);
 
-    Task *task = batch_current(worker->batch);
-    result_add_attempt(&task->result, attempt);
-    task->seconds += attempt->duration;
-    task->processes += !kept || attempt->retry;
+    Tries *tries = batch_tries(worker->batch);
+    const char *node = batch_current(worker->batch)->node;
+    result_add_attempt(&tries->result, attempt);
+    tries->seconds += attempt->duration;
+    tries->processes += !kept || attempt->retry;
     pool_note_attempt(worker, attempt);
     if (attempt->quarantined)
-        arrput(run->quarantined, memory_copy(task->node));
+        arrput(run->quarantined, memory_copy(node));
     if (!attempt->retry) {
-        Record result = result_record(&task->result, task->node);
+        Record result = result_record(&tries->result, node);
         batch_label_record(worker->batch, &result);
         run_journal_with_next(run, attempt);
         run_journal_and_notify(run, &result);
@@ -376,6 +390,17 @@ static NextStep journal_attempt(Worker *worker, Record *attempt, bool reusable)
     return STEP_WAIT;
 }
 
+/* A bad attempt has a file of its own, for a person to open. So does an attempt that was saved
+ * while it ran. */
+static void save_output(Worker *worker, Record *attempt)
+{
+    Capture *capture = &worker->span.capture;
+    if (record_state_is_failure(attempt->state) || capture->has_file)
+        run_save(worker->run, capture, worker->span.output, true);
+    else if (attempt->output)
+        worker_log_output(worker, attempt);
+}
+
 static NextStep close_attempt(Worker *worker, const Record *raw, bool reusable)
 {
     Record attempt = *raw;
@@ -385,21 +410,29 @@ static NextStep close_attempt(Worker *worker, const Record *raw, bool reusable)
         worker->span.conditions.standbys = pool_count_on(worker->run, worker->devices) > 0;
     }
     bool must_check = (bad || attempt.gpu) && needs_check(worker, &attempt);
-    if (!must_check && !worker->child.wedged)
-        return journal_attempt(worker, &attempt, reusable);
-    pending_open(worker, raw);
-    return STEP_EXIT;
+    if (must_check || worker->child.wedged) {
+        run_save(worker->run, &worker->span.capture, worker->span.output, true);
+        pending_open(worker, raw);
+        return STEP_EXIT;
+    }
+    save_output(worker, &attempt);
+    return journal_attempt(worker, &attempt, reusable);
 }
 
 NextStep outcome_finished(Worker *worker, const Record *finished)
 {
-    bool reusable = !finished->spent;
+    /* What follows a failure must wait for its retry. */
+    bool reusable =
+        !finished->spent && !(finished->continues && record_state_is_failure(finished->state));
     Record attempt = describe_attempt(worker);
+    if (finished->duration > 0) /* the agent's, since we may read several verdicts at once */
+        attempt.duration = finished->duration;
     if (attempt.state == STATE_PASSED && finished->skipped_parts) {
         char *reasons = memory_copy(finished->skipped_parts);
         secrets_hide_text(reasons);
         Record skip = attempt;
         skip.message = reasons;
+        skip.output = NULL;
         bool runs_again = supply_gpus(worker, &skip);
         free(reasons);
         if (runs_again)
@@ -413,7 +446,7 @@ NextStep outcome_missed(Worker *worker, const Record *finished)
     const char *reason = finished->reason ? finished->reason : "no-worker";
     outcome_abandoned(worker, reason);
     worker->attempts++;
-    if (batch_current(worker->batch)->result.failure != STATE_NONE)
+    if (batch_tries(worker->batch)->result.failure != STATE_NONE)
         reason = "not-collected"; /* with this reason, the earlier failure is kept */
     run_miss(worker->run, batch_split_current(worker->batch), reason, worker->span.message);
     return finished->spent ? STEP_EXIT : STEP_CONTINUE;

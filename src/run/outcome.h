@@ -9,6 +9,9 @@
  * `is_incomplete` if it found no tests, or not all the tests of its batch. */
 bool outcome_collection_needs_check(Worker *worker, const Record *collected, bool is_incomplete);
 
+/* The agent of a listing batch has sent a part of its tests. */
+void outcome_listed_piece(Worker *worker, const Record *piece);
+
 /* The agent of a listing batch has reported its collection. The batch is then done. */
 void outcome_listed(Worker *worker, const Record *collected);
 

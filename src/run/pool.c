@@ -111,12 +111,12 @@ void pool_note_start(Worker *worker)
 
 void pool_note_attempt(Worker *worker, const Record *attempt)
 {
-    const Task *task = batch_current(worker->batch);
+    const Tries *tries = batch_tries(worker->batch);
     if (worker->was_standby)
         worker->spec->mishaps = 0;
     if (!attempt->retry) {
-        forecast_add(&worker->spec->stats, task->seconds, task->processes);
-        forecast_add(&worker->run->pool.stats, task->seconds, task->processes);
+        forecast_add(&worker->spec->stats, tries->seconds, tries->processes);
+        forecast_add(&worker->run->pool.stats, tries->seconds, tries->processes);
     }
 }
 

@@ -89,11 +89,10 @@ void run_postpone(Run *run, Batch *batch, size_t gpus)
 void run_miss(Run *run, Batch *batch, const char *reason, const char *message)
 {
     for (; batch_remaining(batch) > 0; batch_advance(batch)) {
-        Task *task = batch_current(batch);
-        bool keeps_failure =
-            task->result.failure != STATE_NONE && strcmp(reason, "not-collected") == 0;
-        task->result.state = keeps_failure ? task->result.failure : STATE_MISSED;
-        Record result = result_record(&task->result, task->node);
+        Result *so_far = &batch_tries(batch)->result;
+        bool keeps_failure = so_far->failure != STATE_NONE && strcmp(reason, "not-collected") == 0;
+        so_far->state = keeps_failure ? so_far->failure : STATE_MISSED;
+        Record result = result_record(so_far, batch_current(batch)->node);
         batch_label_record(batch, &result);
         result.reason = keeps_failure ? NULL : reason;
         if (!keeps_failure) {
@@ -113,9 +112,21 @@ void run_save(Run *run, Capture *capture, const char *name, bool final)
     buffer_format(&path, "%s/%s", run->settings.folder.held, name);
     if (final || !(saver_has(run->saver, path.data) || saver_is_behind(run->saver))) {
         capture->unsaved = false;
+        capture->has_file = true;
         capture_whole(capture, &text);
         saver_add(run->saver, SAVE_OVERWRITE, path.data, &text, OUTPUT);
     }
+    buffer_free(&path);
+}
+
+void run_append_output(Run *run, const char *name, Buffer *bytes)
+{
+    Buffer path = {0};
+    if (!run->broken && bytes->length > 0) {
+        buffer_format(&path, "%s/%s", run->settings.folder.held, name);
+        saver_add(run->saver, SAVE_APPEND, path.data, bytes, OUTPUT);
+    }
+    buffer_free(bytes);
     buffer_free(&path);
 }
 

@@ -104,6 +104,9 @@ void run_miss(Run *run, Batch *batch, const char *reason, const char *message);
  * save is `final`, it is skipped while the disk is still busy with the last save. */
 void run_save(Run *run, Capture *capture, const char *name, bool final);
 
+/* Takes `bytes`, and adds them to that file in the run folder. */
+void run_append_output(Run *run, const char *name, Buffer *bytes);
+
 /* Whether the batch has a current task whose node was quarantined after it was queued. */
 bool run_has_quarantined(const Run *run, const Batch *batch);
 

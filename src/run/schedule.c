@@ -19,8 +19,8 @@ static size_t spare_tasks(const Worker *worker)
     size_t remaining = batch_remaining(batch);
     if (worker_is_starting(worker))
         return remaining / 2;
-    if (remaining <= 2)
-        return 0; /* one test is running, and the next is reserved */
+    if (remaining <= 2 * (1 + worker->ahead.granted))
+        return 0; /* one test is running, and the next ones are reserved */
 
     /* Do not split a batch that would finish before another process has started. */
     double each = (worker->run->now - worker->first_test_began) / (double)(worker->attempts + 1);

@@ -388,6 +388,7 @@ static void tick(Supervisor *supervisor)
             arrput(activities, lifecycle_activity(run->workers[i]));
         if (saving)
             worker_save_output(run->workers[i]);
+        worker_save_log(run->workers[i]);
     }
     run->hooks.tick(run->hooks.context, activities);
     arrfree(activities);

@@ -1,11 +1,13 @@
 #include "run/termination.h"
 
 #include "run/agent.h"
+#include "run/ahead.h"
 
 void termination_request_exit(Worker *worker)
 {
     const Settings *settings = &worker->run->settings;
     bool unused = worker->state == WORKER_STANDBY;
+    ahead_end(worker);
     agent_release(worker);
     worker_enter(worker, WORKER_EXITING,
                  unused ? settings->grace.terminate : settings->timeouts.exit);
@@ -16,6 +18,7 @@ void termination_begin(Worker *worker, Termination termination, KillStage stage)
     if (worker->termination == TERMINATION_NONE) {
         worker->termination = termination;
         agent_take_phase(worker);
+        ahead_withdraw(worker);
     }
     child_escalate(&worker->child, stage, worker->run->now);
 }

@@ -15,7 +15,7 @@ static TimeCategory category_of(const Worker *worker)
         return TIME_COLLECTING;
     switch (worker->state) {
     case WORKER_TESTING:
-        return worker->batch->replay || batch_current(worker->batch)->result.attempts > 0
+        return worker->batch->replay || batch_tries(worker->batch)->result.attempts > 0
                    ? TIME_RETRIES
                    : TIME_TESTING;
     case WORKER_EXITING:

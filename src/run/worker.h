@@ -34,6 +34,22 @@ typedef struct Load {
     bool blocked;      /* its start has been idle for too long */
 } Load;
 
+/* See ahead.h. */
+typedef struct Ahead {
+    size_t granted;  /* how many of the tasks after the current task */
+    size_t unsynced; /* of those, how many have no credit yet */
+    off_t record;    /* where their `grant` ends in the journal */
+    bool is_open;    /* no `withdraw` has followed it */
+} Ahead;
+
+/* The output of a worker's good attempts, which share a file. */
+typedef struct SharedLog {
+    char name[80];  /* in the run folder */
+    long size;      /* with `unsaved` */
+    long count;     /* of its files so far */
+    Buffer unsaved;
+} SharedLog;
+
 typedef struct PendingAttempt PendingAttempt;
 
 struct Worker {
@@ -58,8 +74,16 @@ struct Worker {
     bool failure_recorded;     /* so a bad exit is not recorded as another failure */
     bool hit_shortage;         /* it could not start, in a long shortage */
 
-    Buffer inbox, stacks;
+    Buffer inbox, outbox, stacks;
     Parser parser;
+    SharedLog log;
+
+    /* If its spec takes lists. */
+    size_t listed;   /* how many tasks of its list are left, with the current task */
+    size_t sent;     /* how many names it has been sent */
+    bool is_sending; /* there are more */
+    bool continues;  /* the task after its last attempt has begun */
+    Ahead ahead;
 
     long spans;
     long attempts;     /* completed */
@@ -82,6 +106,15 @@ bool worker_takes_job(const Worker *worker);
 
 /* Saves what a test in progress has printed so far, in case the host is about to die. */
 void worker_save_output(Worker *worker);
+
+/* Puts the output of the span's attempt in the shared log, and says where in the record. The log is
+ * written only by worker_save_log. */
+void worker_log_output(Worker *worker, Record *attempt);
+void worker_save_log(Worker *worker);
+
+/* Whether a record that ends at `position` is safe enough for this worker's test to start. A test
+ * on a GPU can crash the host at once, so its record must be on the disk first. */
+bool worker_may_rely_on(const Worker *worker, off_t position);
 
 /* Sets the state, and begins a new span with a deadline `timeout` seconds from now. */
 void worker_enter(Worker *worker, WorkerState state, double timeout);

@@ -1,6 +1,5 @@
 """Suites that are not pytest's: a real GoogleTest binary, plain commands, and adapters in Lua."""
 
-import os
 import re
 import shutil
 import signal
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from bundles import pack
-from harness import OUTLAST, REPOSITORY
+from harness import REPOSITORY
 
 GTEST = "--adapter", "gtest"
 COMMAND = "--adapter", "command"
@@ -17,12 +16,7 @@ COMMAND = "--adapter", "command"
 
 @pytest.fixture
 def kernels(project):
-    """Built by make from tests/data/kernels_test.cc."""
-    (project.path / "bin").mkdir()
-    shutil.copy(
-        os.environ.get("GTEST", Path(OUTLAST).parent / "kernels_test"), project.path / "bin"
-    )
-    return "bin/kernels_test"
+    return project.program("kernels_test", "bin/kernels_test")
 
 
 def script(project, name, body):
@@ -70,7 +64,7 @@ def test_googletest_gets_a_true_verdict_for_every_case_with_no_python(project, k
         (["--env", "NO_DEVICE=1", "--no-gpu"], ["skipped"] * 3),
         (["--env", "CARELESS=1"], ["passed", "failed", "error"]),
         (["--", "--gtest_brief=1"], ["passed", "failed", "error"]),
-        (["--env", "GTEST_TOTAL_SHARDS=2", "--env", "GTEST_SHARD_INDEX=1"], ["error"] * 3),
+        (["--env", "GTEST_TOTAL_SHARDS=2", "--env", "GTEST_SHARD_INDEX=1"], ["passed", "failed", "error"]),
     ],
 )
 def test_neither_the_status_nor_the_count_of_googletest_is_trusted(project, kernels, flags, states):
@@ -250,7 +244,7 @@ def test_a_program_that_cannot_list_or_run_is_an_error(project, kernels):
 @pytest.mark.parametrize(
     "arguments, adapter, said",
     [
-        (["a.sh"], "", "add --adapter gtest, or --adapter command"),
+        (["a.sh"], "", "add --adapter gtest, catch2 or command"),
         (["--adapter", "gtets", "a.sh"], "", "did you mean 'gtest'"),
         ([*COMMAND, "gone.sh"], "", "the target gone.sh does not exist"),
         (["--adapter", "x.lua", "a.sh"], "return { rnu = {} }", "did you mean 'run'"),

@@ -102,7 +102,8 @@ specs.selecting = {
 ---@type outlast.FlagSpec
 specs.adapter = {
   "--adapter NAME|FILE",
-  "What the targets are: pytest (the default), gtest, command, or an adapter's Lua file.",
+  "What the targets are: pytest (the default), gtest, catch2, ctest, command, or an adapter's "
+    .. "Lua file.",
 }
 
 ---@type outlast.FlagSpec[]

@@ -47,16 +47,21 @@ local function describe(status, results, tally)
   return table.concat(text, "\n")
 end
 
----@param name string
----@return outlast.Status
----@return string text
----@return number? seconds until the next poll, if the run is still in progress
-local function poll_run(name)
-  local results = Results.view(name)
-  local status, tally = outcome.status_of(results)
-  local text = describe(status, results, tally)
-  results:close()
-  return status, text, results.live and WATCH_SECONDS or nil
+--- After the first poll, a watch reads only what is new in the journal.
+---@param is_watch boolean
+---@return fun(name: string): outlast.Status, string, number? # also the seconds until the next poll
+local function run_poller(is_watch)
+  local results
+  return function(name)
+    if results and (results.folder:first_record() or {}).time == results.run.time then
+      results.live = results.folder:is_in_use()
+      results:follow()
+    else
+      results = is_watch and Results.view(name) or Results.skim(name)
+    end
+    local status, tally = outcome.status_of(results)
+    return status, describe(status, results, tally), results.live and WATCH_SECONDS or nil
+  end
 end
 
 ---@param name string
@@ -81,7 +86,7 @@ end
 
 ---@param arguments table
 local function status_command(arguments)
-  local poll, shown = Campaign.is_at(arguments.folder) and poll_campaign or poll_run, nil
+  local poll, shown = Campaign.is_at(arguments.folder) and poll_campaign or run_poller(arguments.watch), nil
   repeat
     local status, text, seconds = poll(arguments.folder)
     local jobs = (status --[[@as outlast.CampaignStatus]]).jobs or {}

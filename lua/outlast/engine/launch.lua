@@ -1,6 +1,7 @@
 --- One launch of a run: check health, recover, survey, collect, queue, test, and print a summary. A
 --- new run and a resume take the same steps.
 local CheckTriggers = require "outlast.engine.health.triggers"
+local Counts = require "outlast.engine.counts"
 local Evaluator = require "outlast.policy.evaluator"
 local GpuNeeds = require "outlast.engine.gpu_needs"
 local GpuSet = require "outlast.engine.health.gpu_set"
@@ -10,7 +11,6 @@ local KernelLog = require "outlast.engine.health.kernel_log"
 local Notifier = require "outlast.engine.notify"
 local PendingAttempts = require "outlast.engine.health.pending"
 local Progress = require "outlast.engine.progress"
-local Results = require "outlast.store.results"
 local caches = require "outlast.engine.workers.caches"
 local callbacks = require "outlast.engine.callbacks"
 local collect = require "outlast.engine.plan.collect"
@@ -25,6 +25,7 @@ local interference = require "outlast.engine.trials.interference"
 local journal = require "outlast.core.journal"
 local mask = require "outlast.core.mask"
 local outcome = require "outlast.query.outcome"
+local plans = require "outlast.model.plans"
 local policies = require "outlast.policy"
 local private = require "outlast.store.private"
 local python_files = require "outlast.engine.workers.python_files"
@@ -83,6 +84,7 @@ local TIMESHEET_SECONDS = 5
 ---@field pending outlast.PendingAttempts
 ---@field kernel_log outlast.KernelLog
 ---@field import_faults outlast.ImportFaults
+---@field counts outlast.Counts
 ---@field needs outlast.GpuNeeds
 ---@field trials? outlast.TrialTable set when trials or replays start
 ---@field jobs integer
@@ -93,6 +95,7 @@ local TIMESHEET_SECONDS = 5
 ---@field activities outlast.Activity[] callbacks.lua: as of the last tick
 ---@field caches table<string, outlast.BuildCache?> workers/caches.lua: by build
 ---@field linked table<string, true?> plan/init.lua: the files whose tests must share one process
+---@field ordered table<string, integer> plan/marks.lua: by target, the group that it runs in order with
 ---@field files_keep_changing? boolean test_mode.lua: workers no longer check for changes
 ---@field stop? outlast.Stop stopping.lua
 ---@field lost_folder? boolean finish.lua: the run folder was moved or removed
@@ -114,6 +117,15 @@ function Launch:append(record)
   end
   self:note_trial(record)
   self.journal:append(private.EVENTS[record.event] and private.hide(self.folder, record) or record)
+end
+
+--- Journals a file's plan, in pieces if it is long.
+---@param suite string
+---@param nodes string[]
+function Launch:record_plan(suite, nodes)
+  plans.write(suite, nodes, function(record)
+    self:append(record)
+  end)
 end
 
 --- Starts to keep the table of trials up to date.
@@ -214,18 +226,16 @@ function Launch:reset_result(result)
   end
 end
 
---- Brings `results` up to date with the journal.
+--- Brings `results` up to date with the journal. The supervisor's tasks borrow their IDs from it.
 function Launch:reread()
-  local began = self.results.run.time
   self.journal:flush()
-  self.results:close()
-  collectgarbage() -- free the old result lists before the new table is loaded
-  local results = Results.restore(self.folder, true)
-  if results.run.time ~= began or results.whole_size ~= self.journal:size() then
+  system.trim_memory() -- free old lists and listings before the table grows
+  self.results:follow()
+  if self.results.whole_size ~= self.journal:size() then
     local message = "%s/journal.jsonl was written by something else during the run"
     error(failure.new(message:format(self.folder.name), failure.status.stopped))
   end
-  self.results = results
+  self.counts:restart()
 end
 
 ---@return boolean
@@ -344,6 +354,7 @@ local function open(results, settings, record)
     observers = {},
     uses_standbys = policy.start == "auto" and not interference.was_found(results),
     linked = {},
+    ordered = {},
     caches = {},
     said = {},
     next_timesheet = system.steady() + TIMESHEET_SECONDS,
@@ -369,7 +380,7 @@ local function open(results, settings, record)
   self.triggers, self.pending = CheckTriggers.new(self), PendingAttempts.new(self)
   self.notifier, self.needs = Notifier.new(self), GpuNeeds.new(self)
   self.kernel_log, self.import_faults = KernelLog.new(self.gpu_set), ImportFaults.new(self)
-  self.context = context.new(self)
+  self.context, self.counts = context.new(self), Counts.new(self)
   guard.set_folder(self.folder:file ".")
   return self
 end

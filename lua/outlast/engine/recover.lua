@@ -143,7 +143,7 @@ function recover.open_attempts(launch, failed)
     end
   end
 
-  if #blamed == 1 then
+  if #blamed == 1 and not blamed[1].is_granted then
     quarantine.add(launch, blamed[1].node, reason)
     launch:record_missed(blamed[1], "host-lost", reason)
   else
@@ -183,7 +183,7 @@ function recover.rules(launch)
   evaluator.totals.free_disk = file.free_bytes(launch.folder:file ".")
   evaluator:halt()
   launch.journal:flush()
-  for record in launch.results:records() do
+  for record in launch.results:records_for_rules(evaluator:needs_good_results()) do
     if AFTER_FIRINGS[record.event] then
       evaluator:take_firings()
     end

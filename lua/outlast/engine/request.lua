@@ -48,8 +48,8 @@ function request.check(first, settings)
     if path and file.kind(paths.absolute(path, directory)) ~= "file" then
       failure.raise("there is no file %s, which the target %s needs", path, target)
     elseif not first.adapter and is_program(paths.absolute(path or target, directory)) then
-      local advice = "%s is a program, not a pytest file: add --adapter gtest, or "
-        .. "--adapter command"
+      local advice = "%s is a program, not a pytest file: add --adapter gtest, catch2 or "
+        .. "command"
       failure.raise(advice, path or target)
     elseif (Folder.at(paths.absolute(target, directory)):first_record() or {}).event == "run" then
       local advice = "%s is a run folder, and holds no tests: see `outlast resume` and `rerun`"

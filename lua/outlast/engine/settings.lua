@@ -59,6 +59,7 @@ local version = require "outlast.util.version"
 ---@field durations? outlast.Durations
 ---@field private directory string
 ---@field private adapter? outlast.AdapterSource of a new run
+---@field private has_adapter boolean
 ---@field private flags outlast.Flags
 ---@field design? outlast.Design as this command gave it, with its secrets
 ---@field package python { asked: string, path: string }
@@ -147,7 +148,8 @@ function Settings.read(options, earlier)
   }
   self.quarantine = quarantine.read(self.stack)
   self.adapter = not earlier and adapters.find(options, self.stack) or nil
-  if (self.adapter or earlier and earlier.run.adapter) and next(self.stack.policy.variants) then
+  self.has_adapter = (self.adapter or earlier and earlier.run.adapter) ~= nil
+  if self.has_adapter and next(self.stack.policy.variants) then
     failure.raise "a policy's `variants` are for pytest, and not for an adapter"
   end
   return self
@@ -265,6 +267,7 @@ function Settings:freeze_launch(folder)
     script = policy.script and json.object(tables.overlay(policy.script)),
     modules = policy.script and next(policy.modules) and policy.modules,
     variants = next(policy.variants) and policy.variants,
+    programs = self.has_adapter and next(policy.programs) and policy.programs,
     flags = tables.overlay(self.flags, { env = env }),
     policies = policies,
     exclude = self:freeze_lists(folder, previous.exclude, options.exclude),

@@ -10,6 +10,7 @@ local plan = require "outlast.engine.plan"
 local reports = require "outlast.engine.pytest_reports"
 local retest = require "outlast.engine.health.retest"
 local summary = require "outlast.report.summary"
+local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
 local worker_spec = require "outlast.engine.workers.spec"
 
@@ -29,8 +30,7 @@ end
 ---@return boolean # whether a GPU was found faulty, and its failed tests must run again
 local function run_queued(launch, work)
   plan.queue(launch, work)
-  launch.results:close() -- free the memory: the batches have all the data that the tests need
-  collectgarbage()
+  system.trim_memory()
   launch:test()
   launch:end_standbys()
   gates.after_failures(launch)

@@ -54,6 +54,7 @@ local records = {}
 ---@field include_deferred? boolean in this launch
 ---@field environment table<string, string>
 ---@field unset string[] variables
+---@field programs? table<string, outlast.ProgramPolicy>
 ---@field timeouts table<string, number>
 ---@field bundle outlast.BundlePolicy
 ---@field signatures string[]
@@ -76,6 +77,7 @@ local SHAPES = {
     bundle = "Bundling?", signatures = "string[]?", gpus = "Gpu[]?", architecture = "string?",
     hip = "Hip?", waived = "{string}?", kernel_log = "string?", survey = "survey?",
     pin = "string[]?", script = "Script?", modules = "{boolean}?", variants = "{{{setting}}}?",
+    programs = "{Program}?",
     function(launch)
       return launch.gpus and launch.gpus[1] and "WithGpus"
     end,
@@ -86,11 +88,15 @@ local SHAPES = {
     no_diff = "string?", executable = "string?", by_hand = "string[]?", consulted = "{setting}?",
     stale = "string[]?", junit = "Junit?", report_files = "{string}?", untracked = "{string}?",
   },
+  Program = { arguments = "string[]?", env = "{string}?", skip_text = "string?" },
   exposure = { values = "string[]", places = "Place[]" },
   collected = {
     suite = "string", state = "string?", tests = "integer", elsewhere = "integer",
     timeout = "number?", unmatched = "string[]?", marked = "{string[]}?", gpus = "integer?",
+    isolated = "string[]?", serial = "string[]?", groups = "string[][]?",
   },
+  counts = { tally = "{number}", running = "Running[]" },
+  Running = { node = "string", gpu = "string?", open_since = "seconds" },
   unmatched = { source = "string", ids = "string[]" },
   arm = {
     name = "string", python = "string?", directory = "string?", root = "string?",

@@ -45,4 +45,14 @@ function states.counts(tally)
   return counts
 end
 
+--- Counts a result for a test that was pending.
+---@param tally outlast.Tally
+---@param result outlast.Result
+function states.complete(tally, result)
+  tally.missed, tally.pending = tally.missed - 1, tally.pending - 1
+  tally[result.state] = tally[result.state] + 1
+  tally.bad = tally.bad - (states.is_bad(result) and 0 or 1)
+  tally.flaky = tally.flaky + (result.flaky and 1 or 0)
+end
+
 return states

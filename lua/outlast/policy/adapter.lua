@@ -3,6 +3,7 @@
 local expect = require "outlast.util.expect"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
+local frameworks = require "outlast.policy.frameworks"
 local paths = require "outlast.util.paths"
 local source = require "outlast.policy.source"
 local system = require "outlast.core.system"
@@ -14,6 +15,7 @@ local adapters = {}
 --- The fields that are plain data. They are recorded, so that a bundle runs none of a run's Lua.
 ---@class outlast.AdapterData
 ---@field run string[]
+---@field framework? "gtest"|"catch2"|"ctest" which then lists and runs the cases
 ---@field list? string[]
 ---@field proof? string text that a passing case prints
 ---@field skip_status? integer
@@ -34,8 +36,10 @@ adapters.ONLY_CASE = "main"
 
 local TYPES = {
   run = "table", list = "table", proof = "string", skip_status = "number", skip_text = "string",
-  accepts = "function", cases = "function", verdict = "function",
+  framework = "string", accepts = "function", cases = "function", verdict = "function",
 }
+
+local WITHOUT_FRAMEWORK = { "list", "cases", "verdict", "proof", "skip_status", "skip_text" }
 
 --- Calls `fill` for each {name} in a word, and `keep` for the text between.
 ---@param word string
@@ -98,6 +102,12 @@ local function check(adapter)
   elseif adapter.list and not table.concat(adapter.run, " "):find "{case}" then
     failure.raise "`run` has no {case}, so it would run the same command for every listed case"
   end
+  for _, key in ipairs(adapter.framework and WITHOUT_FRAMEWORK or {}) do
+    if adapter[key] then
+      failure.raise("an adapter with a `framework` cannot have `%s`", key)
+    end
+  end
+  expect.one_of(adapter.framework or "gtest", frameworks.NAMES, "framework")
   expect.count(adapter.skip_status or 1, 1, "`skip_status`")
 end
 
@@ -133,7 +143,7 @@ function adapters.find(options, stack)
   if not text and file.kind(path) ~= "file" then
     local known = { "pytest" }
     for file_name in tables.sorted(built_in) do
-      table.insert(known, file_name:match "^%l+")
+      table.insert(known, file_name:match "^%w+")
     end
     failure.raise("no adapter or file is named '%s': %s", name, words.suggest(name, known))
   end

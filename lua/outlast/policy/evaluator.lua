@@ -61,6 +61,14 @@ function Evaluator:restart()
   self.stops = start_rules(self.policy.stop, "stop", self.totals)
 end
 
+--- Whether a replay must pass every good test to the rules.
+---@return boolean
+function Evaluator:needs_good_results()
+  return tables.any(tables.keys(self.policy.stop), function(name)
+    return not rule.from(self.policy.stop[name], "stop").ignores_good
+  end)
+end
+
 --- Calls a policy's code. An error or a timeout fires a stop, and nothing is returned.
 ---@param label string
 ---@param hook function

@@ -51,6 +51,7 @@ end
 ---@field matches fun(attempt: outlast.Attempt): any
 ---@field description string such as "signal SIGABRT"
 ---@field signatures? string[]
+---@field may_match_good? boolean
 ---@field runs_policy_code? boolean it runs a policy's own function or pattern
 
 --- With no fields, or no filter at all, any bad attempt matches.
@@ -58,7 +59,8 @@ end
 ---@return outlast.CompiledFilter
 function filter.compile(given)
   if type(given) == "function" then
-    return { matches = given, description = "the policy's condition", runs_policy_code = true }
+    local description = "the policy's condition"
+    return { matches = given, description = description, runs_policy_code = true, may_match_good = true }
   end
   given = given or {}
   expect.keys(given, FIELDS, "a filter")
@@ -74,6 +76,10 @@ function filter.compile(given)
     description = table.concat(parts, " and "),
     signatures = tables.listed(given.signature),
     runs_policy_code = given.message ~= nil,
+    may_match_good = not (given.signal or given.signature)
+      and tables.any(tables.listed(given.state or "passed"), function(state)
+        return not states.is_failure { state = state }
+      end),
     matches = function(attempt)
       for _, predicate in ipairs(predicates) do
         if not predicate(attempt) then

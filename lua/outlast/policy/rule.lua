@@ -21,6 +21,7 @@ local rule = {}
 ---@field start fun(run: outlast.RunTotals): outlast.Watcher
 ---@field action? "stop"|"defer"
 ---@field is_safe? boolean it runs none of a policy's code, and so needs no guard
+---@field ignores_good? boolean of a stop rule: it needs only the first of consecutive good tests
 ---@field is_streak? boolean of a stop rule: it counts tests in a row
 ---@field is_first_failure? boolean of a stop rule: it is `stop.on_failure`
 ---@field floor? integer of a stop rule: the minimum free disk space, in bytes

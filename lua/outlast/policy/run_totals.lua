@@ -63,6 +63,10 @@ function RunTotals:add(record)
   end
   if record.event == "incident" then
     self.incidents = self.incidents + 1
+  elseif record.event == "good-results" then
+    for _, state in ipairs(states.all) do
+      self.completed, self.counts[state] = self.completed + record[state], self.counts[state] + record[state]
+    end
   elseif record.event == "result" and record.revises then
     self:revise(record)
   elseif RunTotals.completes(record) then

@@ -2,6 +2,7 @@
 local arms = require "outlast.model.arms"
 local failure = require "outlast.util.failure"
 local filter = require "outlast.policy.filter"
+local programs = require "outlast.policy.programs"
 local regex = require "outlast.core.regex"
 local retry = require "outlast.retry"
 local rule = require "outlast.policy.rule"
@@ -18,6 +19,7 @@ local check_command = require("outlast.util.command").check
 ---@field python string
 ---@field python_startup table<string, string>
 ---@field adapter? string
+---@field programs table<string, outlast.ProgramPolicy>
 ---@field facts table<string, outlast.Command>
 ---@field gpu "auto"|"required"|"none"
 ---@field env table<string, string|false>
@@ -132,6 +134,13 @@ local function whole_number(least, most)
       return type(value) == "number" and math.tointeger(value) and value >= least and value <= most
     end,
   }
+end
+
+---@param least integer
+---@param most integer
+---@return outlast.Shape
+local function optional_number(least, most)
+  return tables.overlay(whole_number(least, most), { required = false })
 end
 
 ---@param ... string
@@ -345,7 +354,7 @@ local bundle = {
       end,
       entries = { accepts = checked_by(check_command) },
     },
-    examples = tables.overlay(whole_number(1, 1000000), { required = false }),
+    examples = optional_number(1, 1000000),
     max_bytes = size,
     redact = {
       entries = {
@@ -386,6 +395,16 @@ return {
     python = { expected = "a program's name or path", accepts = is_text, required = true },
     python_startup = { entries = { expected = "Python source, as a string", accepts = is_text } },
     adapter = { expected = "an adapter's name or file", accepts = is_text },
+    programs = {
+      key = function(name)
+        return name:find "^[^/]+$"
+      end,
+      key_advice = 'give a program\'s file name, with no folder, or "*"',
+      entries = {
+        expected = "a table, which may have `arguments`, `env` and `skip_text`",
+        accepts = programs.is_valid,
+      },
+    },
     facts = { entries = command },
     gpu = one_of("auto", "required", "none"),
     env = {
@@ -398,7 +417,7 @@ return {
         false_is_value = true,
       },
     },
-    jobs = tables.overlay(whole_number(1, 1024), { required = false }),
+    jobs = optional_number(1, 1024),
     collect_jobs = whole_number(1, 1024),
     batch_mode = one_of("file", "shard", "test"),
     shard_size = whole_number(1, 1000000000),
@@ -414,7 +433,7 @@ return {
       entries = { accepts = checked_by(variants.check) },
     },
     start = one_of("auto", "cold"),
-    standby = tables.overlay(whole_number(0, 64), { required = false }),
+    standby = optional_number(0, 64),
     start_attempts = whole_number(1, 100),
     timeouts = {
       fields = {
@@ -472,7 +491,7 @@ return {
     bundle = bundle,
     cores = {
       fields = {
-        keep = tables.overlay(whole_number(0, 100), { required = false }),
+        keep = optional_number(0, 100),
         max_bytes = size,
         min_free = size,
       },
@@ -487,8 +506,8 @@ return {
       end,
     },
     arms = { accepts = checked_by(arms.check) },
-    trials = tables.overlay(whole_number(1, 1000000), { required = false }),
-    sample = tables.overlay(whole_number(1, 1000000), { required = false }),
-    seed = tables.overlay(whole_number(0, math.maxinteger), { required = false }),
+    trials = optional_number(1, 1000000),
+    sample = optional_number(1, 1000000),
+    seed = optional_number(0, math.maxinteger),
   },
 }

@@ -49,9 +49,11 @@ end
 function outcome.status_of(results)
   local launch, tally, running = results:last "launch" or {}, results:counts(), {}
   for _, open in ipairs(results.live and results:open_attempts() or {}) do
-    local seconds = open.open_since and math.max(system.now() - open.open_since, 0)
+    local has_started = open.open_since and not open.is_granted
+    local seconds = has_started and math.max(system.now() - open.open_since, 0)
     running[#running + 1] = seconds
-      and { node = open.node, seconds = seconds, gpu = open.gpu, arm = open.arm }
+        and { node = open.node, seconds = seconds, gpu = open.gpu, arm = open.arm }
+      or nil
   end
   local status = {
     kind = results.kind.name,

@@ -7,6 +7,7 @@ local file = require "outlast.core.file"
 local journal = require "outlast.core.journal"
 local outcome = require "outlast.query.outcome"
 local phrases = require "outlast.text.phrases"
+local plans = require "outlast.model.plans"
 local setups = require "outlast.store.setups"
 local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
@@ -15,12 +16,12 @@ local words = require "outlast.util.words"
 
 --- Output files are named by a hash of their contents, because the sources' names would collide.
 ---@param folder outlast.Folder
----@return fun(output: string?): string? # saves an output, and returns its path in the folder
+---@return fun(output: string?, suffix: string?): string? # saves an output, and returns its path
 local function output_saver(folder)
   local kept = {}
   file.make_folder(folder:file "output")
-  return function(output)
-    local path = output and ("output/%s.log"):format(text.sha256(output):sub(1, 24))
+  return function(output, suffix)
+    local path = output and ("output/%s%s"):format(text.sha256(output):sub(1, 24), suffix or ".log")
     if path and not kept[path] then
       file.write(folder:file(path), output --[[@as string]], true)
       kept[path] = true
@@ -53,14 +54,22 @@ end
 --- override the attempts of all the sources.
 ---@param merged outlast.Merged
 ---@param writer outlast.Journal
----@param save fun(output: string?): string?
+---@param save fun(output: string?, suffix: string?): string?
 local function write_tests(merged, writer, save)
   for _, suite in ipairs(merged:suites()) do
-    writer:append { event = "plan", suite = suite, nodes = merged:nodes(suite) }
+    plans.write(suite, merged:nodes(suite), function(record)
+      writer:append(record)
+    end)
   end
+  local shared = {} -- a file with several attempts' output is copied whole, so its offsets stay true
   for record, summary, run_events in merged:records() do
     if record.event == "attempt" and merged:get(record.node) then
-      record.source, record.output = summary.id, save(run_events:output(record))
+      local key = record.bytes and ("%s %s"):format(summary.id, record.output)
+      if key and shared[key] == nil then
+        shared[key] = save(run_events:output { output = record.output }, "-all-1.log") or false
+      end
+      record.source = summary.id
+      record.output = key and shared[key] or not key and save(run_events:output(record)) or nil
       writer:append(record)
     end
   end

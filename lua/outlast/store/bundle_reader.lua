@@ -205,8 +205,9 @@ end
 
 --- The first call unpacks all outputs, because a compressed stream can only be read in order.
 ---@param name string within the bundle
+---@param part? outlast.OutputPart
 ---@return string?
-function BundleReader:read_output(name)
+function BundleReader:read_output(name, part)
   local member = self.members[name]
   if member and not self.outputs then
     local temp_file, where = file.scratch()
@@ -220,11 +221,11 @@ function BundleReader:read_output(name)
     self.outputs, member = assert(io.open(where, "rb")), self.members[name]
     temp_file:close()
   end
-  if not (member and member.offset) then
+  if not (member and member.offset) or part and part.offset > member.bytes - part.bytes then
     return nil
   end
-  self.outputs:seek("set", member.offset)
-  return self.outputs:read(member.bytes) or ""
+  self.outputs:seek("set", member.offset + (part and part.offset or 0))
+  return self.outputs:read((part or member).bytes) or ""
 end
 
 return BundleReader

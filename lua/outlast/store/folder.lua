@@ -100,9 +100,14 @@ function Folder:has_run()
 end
 
 ---@param name string within the folder
+---@param part? outlast.OutputPart
 ---@return string?
-function Folder:read_output(name)
-  return file.kind(self:file(name)) == "file" and file.read(self:file(name)) or nil
+function Folder:read_output(name, part)
+  local path = self:file(name)
+  if file.kind(path) ~= "file" then
+    return nil
+  end
+  return part and file.read_part(path, part.offset, part.bytes) or not part and file.read(path) or nil
 end
 
 --- Fails unless the folder contains a run.

@@ -6,15 +6,21 @@ local ResultTable = require "outlast.store.result_table"
 local RunEvents = require "outlast.store.run_events"
 local core = require "outlast.core.results"
 local features = require "outlast.model.features"
+local file = require "outlast.core.file"
+local journal = require "outlast.core.journal"
 local migrate = require "outlast.store.migrate"
 local private = require "outlast.store.private"
 local records = require "outlast.model.records"
 local secrets = require "outlast.store.secrets"
+local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
 local trials = require "outlast.core.trials"
 
+local SKIMMED_BYTES = 16 << 20
+
 ---@class outlast.Results: outlast.ResultTable, outlast.RunEvents
 ---@field folder outlast.Folder
+---@field private skimmed? { tally: outlast.Tally, open: outlast.OpenAttempt[] }
 local Results = tables.overlay(ResultTable, RunEvents)
 Results.__index = Results
 
@@ -39,6 +45,18 @@ function Results.read(folder, live)
   return read(folder, live, true)
 end
 
+---@param self outlast.Results
+local function restore_events(self)
+  for index, event in ipairs(self.events) do
+    if event.event == "launch" then
+      records.expect_whole_launch(event)
+    end
+    self.events[index] = private.EVENTS[event.event] and private.restore(self.folder, event) or event
+  end
+  self.run, self.kind = self.events[1], features.kind_of(self.events[1])
+  secrets.learn_options(self.run)
+end
+
 --- Reads a run to launch tests. Secrets in its settings are restored, and its IDs are as journaled.
 ---@param folder outlast.Folder
 ---@param live? boolean
@@ -46,15 +64,19 @@ end
 function Results.restore(folder, live)
   migrate.learn_secrets(folder)
   local self = read(folder, live, false)
-  for index, event in ipairs(self.events) do
-    if event.event == "launch" then
-      records.expect_whole_launch(event)
-    end
-    self.events[index] = private.EVENTS[event.event] and private.restore(folder, event) or event
-  end
-  self.run, self.kind = self.events[1], features.kind_of(self.events[1])
-  secrets.learn_options(self.run)
+  restore_events(self)
   return self
+end
+
+--- Reads what has been added to the journal. Lists of results stay valid.
+function Results:follow()
+  local facts = self.table:follow(self.journal, not self.is_restored)
+  for key, value in pairs(RunEvents.new(facts, { journal = self.journal, is_restored = self.is_restored })) do
+    self[key] = value
+  end
+  if self.is_restored then
+    restore_events(self)
+  end
 end
 
 ---@param path string a run folder
@@ -82,6 +104,37 @@ function Results.view(path)
   return packed and Results.read(packed, false) or Results.open(path)
 end
 
+--- Like `view`, for a caller that needs only the events, `counts` and `open_attempts`. Those of a
+--- large run can be had without the other records.
+---@param path string
+---@return outlast.Results
+function Results.skim(path)
+  local folder = Folder.at(path)
+  local is_large = ((file.facts(folder.journal) or {}).size or 0) > SKIMMED_BYTES
+  local first = is_large and folder:first_record()
+  if not first or first.format ~= journal.format or first.merged then
+    return Results.view(path)
+  end
+  local live = folder:is_in_use()
+  local recent, facts, line = core.skim(folder.journal)
+  if not recent then
+    return Results.view(path)
+  end
+  local where = { folder = folder, journal = folder.journal, live = live }
+  local self = setmetatable(tables.overlay(RunEvents.new(facts, where), { table = recent }), Results)
+  local counts, open = records.decode(line), recent:open_attempts()
+  for result in self:each() do
+    if result.state ~= "missed" then
+      states.complete(counts.tally, result)
+    end
+  end
+  for _, attempt in ipairs(counts.running) do
+    open[#open + 1] = not self:get(attempt.node) and attempt or nil
+  end
+  self.skimmed = { tally = counts.tally, open = open }
+  return self
+end
+
 --- Reads the journal again, for its trials or its replays.
 ---@return outlast.TrialTable
 function Results:read_trials()
@@ -95,11 +148,14 @@ function Results:counts()
   if self.kind.trial_mode then
     return self.kind.trial_mode().tally(self), "trial"
   end
-  return self:tally(), "test"
+  return self.skimmed and self.skimmed.tally or self:tally(), "test"
 end
 
 ---@return outlast.OpenAttempt[]
 function Results:open_attempts()
+  if self.skimmed then
+    return self.skimmed.open
+  end
   local has_trials = self.kind.trial_mode or self:last "replays"
   return tables.join(
     self.table:open_attempts(),

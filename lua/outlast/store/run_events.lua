@@ -7,6 +7,11 @@ local migrate = require "outlast.store.migrate"
 local records = require "outlast.model.records"
 local tables = require "outlast.util.tables"
 
+local LARGEST_PART = 256 << 20
+
+--- A part of a file that has several attempts' output.
+---@alias outlast.OutputPart { offset: integer, bytes: integer }
+
 ---@class outlast.RunEvents
 ---@field journal string its path
 ---@field folder? outlast.Folder nil if the journal was read without its folder
@@ -45,6 +50,12 @@ function RunEvents:records(node)
   return journal.records(self.journal, node, not self.is_restored)
 end
 
+--- Iterates over the records that a replay of the rules needs.
+---@param needs_good_results boolean
+function RunEvents:records_for_rules(needs_good_results)
+  return journal.records(self.journal, nil, not self.is_restored, not needs_good_results)
+end
+
 --- For each of these tests, its bad attempt, if any, and the tests that ran before that attempt.
 --- See src/journal/predecessors.h.
 ---@param nodes string[]
@@ -59,11 +70,15 @@ end
 
 --- The output that a record refers to. A journal is untrusted, so it may name only a file in its
 --- own `output` folder.
----@param record { output: string? }
+---@param record { output: string?, offset: integer?, bytes: integer? }
 ---@return string?
 function RunEvents:output(record)
   local name = record.output and record.output:match "^output/[%w_-][%w._-]*$"
-  local output = name and self.folder and self.folder:read_output(name)
+  local part = record.bytes and { offset = record.offset or 0, bytes = record.bytes }
+  if part and (part.offset < 0 or part.bytes < 0 or part.bytes > LARGEST_PART) then
+    return nil
+  end
+  local output = name and self.folder and self.folder:read_output(name, part)
   return output and mask.hide(output) or nil
 end
 
@@ -116,6 +131,9 @@ end
 ---@field timeout? number the start-up timeout that it exceeded
 ---@field unmatched? string[] targets that matched no test
 ---@field linked? boolean its tests declare that they depend on each other
+---@field isolated? string[] this field and the next two are targets: see engine/plan/marks.lua
+---@field serial? string[]
+---@field groups? string[][]
 ---@field gpus? integer how many GPUs the file needs in order to run any test
 ---@field marked? table<string, string[]> the tests with each mark that the policy names
 

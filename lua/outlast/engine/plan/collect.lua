@@ -18,6 +18,8 @@ local worker_spec = require "outlast.engine.workers.spec"
 
 local collect = {}
 
+local PLAN_BYTES = 1 << 30
+
 ---@class outlast.Work
 ---@field survey outlast.Survey
 ---@field exclusions outlast.Exclusions
@@ -80,11 +82,11 @@ local function check_size(selected)
       local advice = "the ID %s is longer than %s: give its parameters `ids`"
       return advice:format(words.line(node:sub(1, 1000), 100), words.bytes(journal.longest_id))
     end
-    bytes = bytes + #node + #'"",' + select(2, node:gsub('["\\]', "%0"))
+    bytes = bytes + #node
   end
   local advice = "the IDs of its %s exceed %s: select fewer with --regex, --select or --shard"
-  if bytes > journal.longest_record - journal.longest_id then
-    return advice:format(words.count(#selected, "test"), words.bytes(journal.longest_record))
+  if bytes > PLAN_BYTES then
+    return advice:format(words.count(#selected, "test"), words.bytes(PLAN_BYTES))
   end
 end
 
@@ -106,7 +108,7 @@ local function record_listing(launch, selection, exclusions, listing, line)
   if listing.state then
     selected, elsewhere = record_file(launch, selection, exclusions, listing)
   end
-  launch:append { event = "plan", suite = suite, nodes = selected }
+  launch:record_plan(suite, selected)
   for _, part in ipairs(listing.skips_of and selected or {}) do
     local known, skip = launch.results:get(part), listing.skips_of[part]
     if skip and not (known and known.state == "skipped") then
@@ -118,7 +120,7 @@ local function record_listing(launch, selection, exclusions, listing, line)
       launch:record_missed({ node = target }, "not-collected", "its file has no such test")
     end
   end
-  launch:append {
+  launch:append(tables.overlay(marks.constraints(suite, line), {
     event = "collected",
     suite = suite,
     state = listing.state,
@@ -129,7 +131,7 @@ local function record_listing(launch, selection, exclusions, listing, line)
     marked = marks.found(launch.policy, line),
     linked = listing.linked,
     gpus = listing.gpus,
-  }
+  }))
   launch.progress:step()
 end
 

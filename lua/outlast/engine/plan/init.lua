@@ -81,6 +81,7 @@ end
 ---@field spec outlast.WorkerSpec
 ---@field gpus number
 ---@field alone boolean
+---@field careful? boolean its tests may have crashed the host
 ---@field priority number
 
 local SUSPECTS, ORDINARY, SEVERAL_GPUS, SERIAL = 1, 2, 3, 5
@@ -93,7 +94,8 @@ local SUSPECTS, ORDINARY, SEVERAL_GPUS, SERIAL = 1, 2, 3, 5
 local function add_groups(launch, work, suite, runnable, groups)
   local policy, specs = launch.policy, {}
   local own, serial, isolated = policy.variants[suite], policy.serial, policy.isolated
-  local split = core.split(runnable, work.suspects, own, serial, isolated, policy.multi_gpu)
+  local split =
+    core.split(runnable, work.suspects, own, serial, isolated, policy.multi_gpu, launch.ordered)
   for _, tests in ipairs(split) do
     local node = tests[1].node
     local part, is_suspect = variants.part_of(policy.variants, node), work.suspects[node]
@@ -107,6 +109,7 @@ local function add_groups(launch, work, suite, runnable, groups)
       spec = specs[part],
       gpus = gpus,
       alone = alone,
+      careful = is_suspect,
       priority = is_suspect and SUSPECTS or priority,
     })
   end
@@ -116,13 +119,17 @@ end
 ---@param group outlast.Group
 local function queue_batches(launch, group)
   local policy, node = launch.policy, group.tests[1].node
-  local is_linked = launch.linked[test_ids.suite_of(node)]
+  local is_ordered = test_ids.find(launch.ordered, node)
+  local is_linked = launch.linked[test_ids.suite_of(node)] or is_ordered
   local is_sharded = test_ids.find(policy.sharded, node) and not is_linked
   local of_file = is_sharded and policy.shard_size or #group.tests
   local size = ({ file = of_file, shard = policy.shard_size, test = 1 })[policy.batch_mode]
+  -- A framework's program can have a thousand suspects, and take minutes to start.
+  local is_isolated = group.careful and not (launch.results.run.adapter or {}).framework
+    or test_ids.find(policy.isolated, node)
   launch.supervisor:add(tables.overlay(group, {
-    max_tests = test_ids.find(policy.isolated, node) and 1 or size,
-    splittable = not is_linked,
+    max_tests = is_isolated and 1 or is_ordered and #group.tests or size,
+    splittable = not (is_linked or group.careful),
   }))
 end
 

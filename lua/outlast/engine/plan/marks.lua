@@ -1,4 +1,5 @@
---- Targets such as "@slow", which select the tests that have that pytest mark.
+--- Targets such as "@slow", which select the tests that have that pytest mark or CTest label,
+--- and the other constraints that a listing puts on how its tests run.
 local json = require "outlast.core.json"
 local mask = require "outlast.core.mask"
 local tables = require "outlast.util.tables"
@@ -37,6 +38,22 @@ function marks.found(policy, line)
   return found
 end
 
+--- The targets of an adapter's listing that are `isolated`, `serial`, or in `groups` that run in
+--- order: for a file's "collected" record.
+---@param suite string
+---@param line? string its worker's answer
+---@return table
+function marks.constraints(suite, line)
+  local answer = line and line:find '"isolated":' and json.decode(line) or {}
+  local function targets(cases)
+    return cases and cases[1] and tables.map(cases, function(case)
+      return mask.hide_id(suite .. "::" .. case)
+    end)
+  end
+  local groups = (answer.groups or {})[1] and tables.map(answer.groups, targets)
+  return { isolated = targets(answer.isolated), serial = targets(answer.serial), groups = groups }
+end
+
 --- Whether a file's collection recorded every mark that the policy now names.
 ---@param policy outlast.Policy
 ---@param collected outlast.Collected
@@ -54,6 +71,16 @@ end
 function marks.apply(launch)
   for suite, collected in pairs(launch.results:collections()) do
     launch.policy.multi_gpu[suite] = collected.gpus or launch.policy.multi_gpu[suite]
+    for _, key in ipairs { "isolated", "serial" } do
+      for _, target in ipairs(collected[key] or {}) do
+        launch.policy[key][target] = true
+      end
+    end
+    for number, group in ipairs(collected.groups or {}) do
+      for _, target in ipairs(group) do
+        launch.ordered[target] = number
+      end
+    end
     for name, nodes in tables.sorted(collected.marked or {}) do
       for _, key in ipairs(KEYS) do
         local entries = launch.policy[key]

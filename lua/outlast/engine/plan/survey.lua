@@ -167,7 +167,7 @@ local function plan_rerun(launch, selection, surveyed)
     local nodes = selection.only[suite]
     local is_whole = tables.set(nodes)[suite]
     nodes = is_whole and nodes or selection:choose(suite, nodes)
-    launch:append { event = "plan", suite = suite, nodes = nodes }
+    launch:record_plan(suite, nodes)
   end
 end
 

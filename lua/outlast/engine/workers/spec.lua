@@ -27,6 +27,7 @@ local worker_spec = {}
 ---@field root? string the root from the run's earlier survey
 ---@field deadly string[] conftests not to import
 ---@field without_conftests boolean
+---@field arguments string[] for an adapter
 
 ---@class outlast.FileRequest
 ---@field suite string
@@ -38,6 +39,10 @@ local worker_spec = {}
 ---@field gpu boolean
 ---@field is_fault_by_core_limit boolean the core size limit may decide how HIP ends a fault
 ---@field core_bytes? integer
+---@field programs? table<string, outlast.ProgramPolicy> this field and the rest are for adapters
+---@field filter? string a GTEST_FILTER that the user set for this run
+---@field start_seconds number the deadline for a program's start
+---@field state string a folder that the workers of this launch share
 
 --- Builds the command lines for one kind of worker.
 ---@class outlast.Agent
@@ -78,6 +83,7 @@ local function make(launch, exec_env, suite, command, arm)
     directory = exec_env.directory,
     environment = environment.listed(variables, exec_env.directory),
     command = command,
+    takes_lists = suite and (launch.results.run.adapter or {}).framework ~= nil,
   }
 end
 

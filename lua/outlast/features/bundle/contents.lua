@@ -157,7 +157,8 @@ function Contents:add_file(name, path, base, rank)
     return self:leave_out(name, refusal --[[@as string]], facts.size)
   end
   local item = { name = name, rank = rank, size = facts.size, path = real }
-  item.is_text = not head:find "\0" or name:find "^output/" ~= nil
+  local has_offsets = name:find "^output/.*%-all%-%d+%.log$" -- so it cannot be cut
+  item.is_text = not has_offsets and (not head:find "\0" or name:find "^output/" ~= nil)
   if rank <= RANK.evidence and name:find "%.json$" and facts.size <= LARGEST_JSON then
     item.text = self.mask:apply_to_json(file.read(real), true)
     item.size, item.is_text = #item.text, false

@@ -44,9 +44,10 @@ function redacted.results(results, mask)
   local copy, path = file.scratch()
   copy_journal(results, mask, copy)
   local folder = { name = ".", journal = path, copy = copy }
-  function folder.read_output(_, name)
+  function folder.read_output(_, name, part)
     local real = redacted.confined(results.folder.path, results.folder:file(name))
-    local record = { output = real and file.facts(real).kind == "file" and name or nil }
+    local record = { offset = part and part.offset, bytes = part and part.bytes }
+    record.output = real and file.facts(real).kind == "file" and name or nil
     local _, output = failure.catch(results.output, results, record)
     return output and mask:apply(output)
   end

@@ -1,7 +1,9 @@
 --- Generates repro.sh: its steps, and for each launch a function that sets their environment.
 local adapters = require "outlast.policy.adapter"
 local environment = require "outlast.util.environment"
+local frameworks = require "outlast.policy.frameworks"
 local paths = require "outlast.util.paths"
+local programs = require "outlast.policy.programs"
 local pytest = require "outlast.engine.workers.pytest"
 local python_files = require "outlast.engine.workers.python_files"
 local system = require "outlast.core.system"
@@ -85,36 +87,76 @@ local function options_of(setup)
   })
 end
 
+--- For each framework: the arguments that follow a program's own, to list it and to run the cases
+--- in the file $filter, and the texts that show a pass and a skip.
+local FRAMEWORKS = {
+  gtest = {
+    listing = "--gtest_list_tests",
+    testing = '--gtest_filter= --gtest_flagfile="$filter" --gtest_color=no',
+    proof = "[  PASSED  ] 1 test",
+    skip_text = ": Skipped",
+  },
+  catch2 = {
+    listing = "--list-tags",
+    testing = '--order decl -f "$filter"',
+    proof = "All tests passed",
+    skip_text = ": SKIPPED:",
+  },
+  ctest = {
+    listing = "--show-only",
+    testing = '--no-tests=error --verbose -R "$(cat "$filter")"',
+    proof = "100% tests passed",
+    skip_text = "The following tests did not run",
+  },
+}
+
 --- The lines that build an adapter's commands from $file and $case.
----@param run outlast.RunRecord
+---@param adapter outlast.AdapterRecord
+---@param own { arguments: string[], skip_text: string? }
 ---@param word fun(text: string): string
 ---@return string[]
-local function adapter_lines(run, word)
-  local adapter = run.adapter --[[@as outlast.AdapterRecord]]
+local function adapter_lines(adapter, own, word)
+  local framework, arguments = FRAMEWORKS[adapter.framework], own.arguments
   local function variable(name)
-    return ('"$%s"'):format(name)
+    return ('"$%s"'):format(name == "file" and adapter.framework == "ctest" and "root" or name)
   end
-  local function expand(template)
+  local function expand(template, more)
     local expanded = {}
     for _, each in ipairs(template) do
       if each == "{arguments}" then
-        expanded = tables.join(expanded, tables.map(run.pytest_args or {}, word))
+        expanded = tables.join(expanded, tables.map(arguments, word))
       else
         expanded[#expanded + 1] = each == "" and "''" or adapters.substitute(each, variable, word)
       end
     end
-    return table.concat(expanded, " ")
+    return table.concat(tables.join(expanded, { more }), " ")
   end
+  if framework then
+    local is_ctest = adapter.framework == "ctest"
+    arguments = is_ctest and {} or frameworks.arguments(adapter.framework, arguments, false)
+  end
+  local facts = framework or adapter
   return {
     ("    runner=run_cases skip_status=%s"):format(words.quote(tostring(adapter.skip_status))),
-    ("    skip_text=%s"):format(words.quote(adapter.skip_text or "")),
+    ("    framework=%s"):format(framework and adapter.framework or "''"),
+    ("    skip_texts=(%s)"):format(
+      words.command(tables.join({ facts.skip_text }, { own.skip_text }))
+    ),
     ("    unjudged=%s"):format(adapter.judges and not adapter.proof and "1" or "''"),
-    ("    listing() { words=(%s) proof=''; }"):format(expand(adapter.list or adapter.run)),
+    ("    listing() { words=(%s) proof=''; }"):format(
+      expand(adapter.list or adapter.run, framework and framework.listing)
+    ),
     ("    testing() { words=(%s) proof=%s; }"):format(
-      expand(adapter.run),
-      expand { adapter.proof or "" }
+      expand(adapter.run, framework and framework.testing),
+      expand { facts.proof or "" }
     ),
   }
+end
+
+---@param setup outlast.LaunchSetup
+---@param node string
+local function program_settings(setup, node)
+  return programs.settings(setup.programs, test_ids.suite_of(node), setup.run.pytest_args or {})
 end
 
 --- What a step's file is run with, in addition to its launch's setup.
@@ -128,6 +170,13 @@ local function file_settings(step)
   local variant, env = variants.of(setup.variants or {}, node)
   local script = pytest.script_of(setup, test_ids.suite_of(node), root)
   local part = variant and variants.part_of(setup.variants, node)
+  if setup.run.adapter then
+    local name = test_ids.suite_of(node):match "[^/]*$"
+    part, env = (setup.programs or {})[name] and name, program_settings(setup, node).env
+    for _, variable in ipairs(setup.run.adapter.framework and frameworks.UNSET or {}) do
+      env[variable] = false
+    end
+  end
   local how = script and tables.join({ script.directory or "." }, script.arguments) or {}
   return ("%p %s %s"):format(setup, part, script ~= nil), env, how
 end
@@ -147,6 +196,11 @@ local function define(name, step)
   end
   local changes, secrets = repro.changes_of(setup)
   for variable, value in tables.sorted(env) do
+    if not value then -- the run's record may have it
+      changes = tables.without(changes, function(change)
+        return change:sub(1, #variable + 2) == "=" .. variable .. "="
+      end)
+    end
     if not (value and environment.is_hidden(value)) then
       changes[#changes + 1] = value and ("=%s=%s"):format(variable, value) or "-" .. variable
     end
@@ -156,7 +210,8 @@ local function define(name, step)
     untracked = tables.join(untracked, { path, packed })
   end
   local code = setup.python_startup and python_files.sitecustomize_source(setup.python_startup)
-  local running = setup.run.adapter and adapter_lines(setup.run, word)
+  local adapter = setup.run.adapter
+  local running = adapter and adapter_lines(adapter, program_settings(setup, step.case.result.node), word)
     or {
       "    runner=run_pytest interpreter=" .. words.quote(setup.python.path),
       "    startup=" .. words.quote(code or ""),

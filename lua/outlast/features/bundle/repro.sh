@@ -91,9 +91,32 @@ run_pytest() {
         ${script[@]+"${script[@]}"} "$root" "${options[@]}")
 }
 
+# These print a framework's filter for the given tests.
+filter_gtest() {
+    local IFS=:
+    printf '%s\n' "--gtest_filter=${*#*::}"
+}
+
+filter_catch2() {
+    local name special
+    for name in "${@#*::}"; do
+        for special in '\' '"' , '[' ']' '~' '*'; do name=${name//"$special"/"\\$special"}; done
+        printf '"%s"\n' "$name"
+    done
+}
+
+# CTest runs the whole entry of a case, and the fixtures that it needs.
+filter_ctest() {
+    local name=${1#*::} special
+    for special in '\' '[' ']' '^' '$' . '|' '(' ')' '?' '*' +; do
+        name=${name//"$special"/"\\$special"}
+    done
+    printf '^(%s|%s)$' "${name% \#[0-9]*}" "${name%%::*}"
+}
+
 run_cases() {
     local unset=() set=(HSA_DISABLE_COREDUMP_ON_EXCEPTION=1) limit=(prlimit --core=1:)
-    local change name each file case words proof log status began
+    local change name each file case words proof log filter status began shares='' tests=("$@")
     if [[ " ${changes[*]} " == *" =HIP_SKIP_ABORT_ON_GPU_ERROR=1 "* ]]; then
         limit=(prlimit --core=0:)
     elif [[ $(ulimit -H -c) == 0 ]]; then
@@ -107,9 +130,14 @@ run_cases() {
         +*) each=$(printenv "$name") && set+=("$name=$each") ;;
         esac
     done
-    log=$(mktemp) || return 125
-    for each; do
+    log=$(mktemp) && filter=$(mktemp) || return 125
+    if [[ $framework == gtest || $framework == catch2 ]] && (($# > 1)); then
+        shares=1 tests=("${tests[-1]}") # one process runs them all
+        "filter_$framework" "$@" >"$filter"
+    fi
+    for each in "${tests[@]}"; do
         file=$root/${each%%::*} case=${each#*::} began=$SECONDS
+        [[ -z $framework || -n $shares ]] || "filter_$framework" "$each" >"$filter"
         if [[ $each == *::* ]]; then testing; else listing; fi
         (
             cd -- "$directory" || exit 125
@@ -122,14 +150,22 @@ run_cases() {
     done
     ((status != 124 || SECONDS - began >= seconds)) || status=1 # the test's own 124, not a hang
     [[ $status != "$skip_status" ]] || status=125
-    [[ $status != 0 || -z $skip_text ]] || ! grep -qF -- "$skip_text" "$log" || status=125
+    [[ $framework != ctest || $status != 8 ]] || status=1
+    if [[ -n $shares ]] && ((status > 0 && status < 124)); then
+        [[ $framework == gtest ]] && name="[  FAILED  ] $case" || name=${case:0:60}
+        grep -qF -- "$name" "$log" || ! grep -q 'FAILED' "$log" || status=125 # another test failed
+    fi
+    [[ -z $shares || $framework != gtest ]] || proof="[  PASSED  ] $# tests"
+    for each in ${skip_texts[@]+"${skip_texts[@]}"}; do
+        [[ $status != [04] ]] || ! grep -qF -- "$each" "$log" || status=125
+    done
     [[ $status != 0 || -z $proof ]] || grep -qF -- "$proof" "$log" || status=125
     if [[ $status == 0 && -n $unjudged ]]; then
         echo "=== The test exited with 0, but its adapter decides the verdict from the output."
         echo "=== This script cannot do that, so read the output above."
         status=125
     fi
-    rm -f "$log"
+    rm -f "$log" "$filter"
     return "$status"
 }
 
@@ -150,7 +186,7 @@ add_untracked() {
 step() {
     local number=$1 kind=$2 seconds=$5 expected=$6 process="$7[@]" earlier=$8 node=$9 status name
     local shown=${10:-$9} checkout root directory changes secrets untracked runner interpreter startup options
-    local script pins skip_status skip_text unjudged
+    local script pins framework skip_status skip_texts unjudged
     if [[ $chosen != ' ' ]]; then
         [[ $chosen == *" $number "* ]] || return 0
     elif [[ $kind == more && -z $all$list ]]; then

@@ -1,6 +1,8 @@
 --- Runs in a worker. Finds an adapter's programs in the targets, their root folder and their build.
 local changes = require "outlast.engine.plan.changes"
 local core = require "outlast.core.agent"
+local ctest = require "outlast.policy.ctest"
+local ctest_agent = require "outlast.engine.workers.agent.ctest"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
@@ -39,7 +41,7 @@ end
 local function find_programs(adapter, targets)
   local found = {}
   local function accepts(path)
-    local is_run_itself = adapter.run[1] == "{file}"
+    local is_run_itself = adapter.run[1] == "{file}" or adapter.framework
     return (is_program(path) or not is_run_itself and adapter.accepts)
       and (not adapter.accepts or adapter.accepts(path))
   end
@@ -79,9 +81,28 @@ end
 ---@return string? commit
 local function find_checkout(root)
   local command = { "git", "-C", root, "rev-parse", "--show-cdup", "HEAD" }
-  local _, ran = failure.catch(core.run, command, 4096)
+  local _, ran = failure.catch(core.run, { command = command, kept = 4096 })
   local up, commit = (ran and ran.status == 0 and ran.output or ""):match "^(.-)\n(%x+)\n$"
   return up and paths.absolute(up, root), commit
+end
+
+---@param root string
+---@param suites string[]
+---@param stamps table<string, string>
+---@return table survey
+local function describe(root, suites, stamps)
+  local checkout, commit = find_checkout(root)
+  return {
+    root = root,
+    checkout = checkout,
+    suites = suites,
+    consulted = {},
+    arguments = {},
+    named = {},
+    collectors = json.object {},
+    broken = json.object {},
+    build = { commit = commit, files = stamps, packages = json.object {} },
+  }
 end
 
 ---@param adapter outlast.Adapter
@@ -99,18 +120,29 @@ function survey.take(adapter, request, targets)
     suites[#suites + 1] = not stamps[suite] and suite or nil
     stamps[suite] = changes.stamp_of(path)
   end
-  local checkout, commit = find_checkout(root)
-  return {
-    root = root,
-    checkout = checkout,
-    suites = suites,
-    consulted = {},
-    arguments = {},
-    named = {},
-    collectors = json.object {},
-    broken = json.object {},
-    build = { commit = commit, files = stamps, packages = json.object {} },
-  }
+  return describe(root, suites, stamps)
+end
+
+--- The build is the programs that are in the folder.
+---@param adapter outlast.Adapter
+---@param request outlast.SurveyRequest
+---@param targets string[]
+---@return table survey
+function survey.take_ctest(adapter, request, targets)
+  local root = request.root or paths.absolute(targets[1])
+  if targets[2] then
+    failure.raise "--adapter ctest takes one folder: make a run for each, and merge them"
+  elseif not file.kind(root .. "/CTestTestfile.cmake") then
+    failure.raise("%s has no CTestTestfile.cmake: give a build or install folder", targets[1] or root)
+  end
+  local stamps = json.object {}
+  for _, entry in ipairs(ctest_agent.read_entries(adapter, root, request.arguments)) do
+    local path = entry.command and entry.command[1]
+    if path and paths.contains(root, path) then
+      stamps[paths.relative(path, root)] = changes.stamp_of(path)
+    end
+  end
+  return describe(root, { ctest.SUITE }, stamps)
 end
 
 return survey

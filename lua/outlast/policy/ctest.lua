@@ -1,0 +1,289 @@
+--- CTest's entries, and what their properties mean for their order, environment and verdict.
+local frameworks = require "outlast.policy.frameworks"
+local regex = require "outlast.core.regex"
+local tables = require "outlast.util.tables"
+
+local ctest = {}
+
+--- The file of every ID, as in CTest's own JUnit file.
+ctest.SUITE = "ctest"
+
+---@class outlast.CTestEntry
+---@field name string
+---@field command? string[] nil if its program is not built
+---@field properties table<string, any>
+---@field setups outlast.CTestEntry[] of the fixtures that it requires
+
+---@param entry outlast.CTestEntry
+---@param property string
+---@return any[]
+function ctest.values(entry, property)
+  return tables.listed(entry.properties[property] or {})
+end
+
+---@param entries outlast.CTestEntry[]
+---@param property string
+---@return table<string, outlast.CTestEntry[]?> # by each value of the property
+function ctest.index(entries, property)
+  local found = {}
+  for _, entry in ipairs(entries) do
+    for _, value in ipairs(ctest.values(entry, property)) do
+      found[value] = found[value] or {}
+      table.insert(found[value], entry)
+    end
+  end
+  return found
+end
+
+---@param entry outlast.CTestEntry
+---@param property string
+---@param index table<string, outlast.CTestEntry[]?>
+---@return outlast.CTestEntry[]
+function ctest.related(entry, property, index)
+  local found = {}
+  for _, value in ipairs(ctest.values(entry, property)) do
+    table.move(index[value] or {}, 1, #(index[value] or {}), #found + 1, found)
+  end
+  return found
+end
+
+--- Each entry comes after those that it depends on, and otherwise keeps its place.
+---@param entries outlast.CTestEntry[]
+---@param by_name table<string, outlast.CTestEntry[]?>
+---@return outlast.CTestEntry[]
+local function put_in_order(entries, by_name)
+  local setups, users = ctest.index(entries, "FIXTURES_SETUP"), ctest.index(entries, "FIXTURES_REQUIRED")
+  local ordered, seen = {}, {}
+  local function visit(entry)
+    if seen[entry] then
+      return
+    end
+    seen[entry] = true
+    local earlier = tables.join(
+      entry.setups,
+      ctest.related(entry, "DEPENDS", by_name),
+      ctest.related(entry, "FIXTURES_CLEANUP", setups),
+      ctest.related(entry, "FIXTURES_CLEANUP", users)
+    )
+    for _, each in ipairs(earlier) do
+      visit(each)
+    end
+    ordered[#ordered + 1] = entry
+  end
+  for _, entry in ipairs(entries) do
+    entry.setups = ctest.related(entry, "FIXTURES_REQUIRED", setups)
+  end
+  for _, entry in ipairs(entries) do
+    visit(entry)
+  end
+  return ordered
+end
+
+--- Two folders can have tests of the same name. The later ones become "NAME #2" and so on.
+---@param shown table what `ctest --show-only=json-v1` prints
+---@return outlast.CTestEntry[] # in the order in which they can run
+function ctest.entries(shown)
+  local entries, by_name = {}, {}
+  for index, test in ipairs(shown.tests or {}) do
+    local same = by_name[test.name] or {}
+    local name = same[1] and ("%s #%d"):format(test.name, #same + 1) or test.name
+    entries[index] = { name = name, command = test.command, properties = {} }
+    for _, property in ipairs(test.properties or {}) do
+      entries[index].properties[property.name] = property.value
+    end
+    by_name[test.name], same[#same + 1] = same, entries[index]
+  end
+  return put_in_order(entries, by_name)
+end
+
+--- The entries that must not run at the same time, or that must keep their order.
+---@param entries outlast.CTestEntry[]
+---@return outlast.CTestEntry[][]
+function ctest.groups(entries)
+  local parent = {}
+  local function root(key)
+    while parent[key] do
+      parent[key] = parent[parent[key]] or parent[key]
+      key = parent[key]
+    end
+    return key
+  end
+  local kinds = {
+    DEPENDS = "test ", RESOURCE_LOCK = "lock ", FIXTURES_SETUP = "fixture ",
+    FIXTURES_REQUIRED = "fixture ", FIXTURES_CLEANUP = "fixture ",
+  }
+  for _, entry in ipairs(entries) do
+    for property, kind in pairs(kinds) do
+      for _, value in ipairs(ctest.values(entry, property)) do
+        local one, other = root("test " .. entry.name), root(kind .. value)
+        parent[one] = one ~= other and other or nil
+      end
+    end
+  end
+  local groups, by_root = {}, {}
+  for _, entry in ipairs(entries) do
+    local key = root("test " .. entry.name)
+    if not by_root[key] then
+      by_root[key] = {}
+      groups[#groups + 1] = by_root[key]
+    end
+    table.insert(by_root[key], entry)
+  end
+  return tables.without(groups, function(group)
+    return #group == 1 and root("test " .. group[1].name) == "test " .. group[1].name
+  end)
+end
+
+--- For each operation of ENVIRONMENT_MODIFICATION: its separator, and whether it prepends.
+local JOINS = {
+  string_append = { "" }, string_prepend = { "", true },
+  path_list_append = { ":" }, path_list_prepend = { ":", true },
+  cmake_list_append = { ";" }, cmake_list_prepend = { ";", true },
+}
+
+---@param entry outlast.CTestEntry
+---@param inherited table<string, string>
+---@return table<string, string>
+function ctest.environment(entry, inherited)
+  local before = tables.overlay(inherited)
+  for _, assignment in ipairs(ctest.values(entry, "ENVIRONMENT")) do
+    local name, value = assignment:match "^([^=]+)=(.*)"
+    before[name or assignment] = value
+  end
+  local after = tables.overlay(before)
+  for _, change in ipairs(ctest.values(entry, "ENVIRONMENT_MODIFICATION")) do
+    local name, operation, value = change:match "^([^=]+)=([%w_]+):(.*)"
+    local join = JOINS[operation]
+    if join and (after[name] or "") ~= "" then
+      after[name] = join[2] and value .. join[1] .. after[name] or after[name] .. join[1] .. value
+    elseif join or operation == "set" then
+      after[name] = value
+    elseif operation == "unset" or operation == "reset" then
+      after[name] = operation == "reset" and before[name] or nil
+    else
+      error(("its ENVIRONMENT_MODIFICATION is not valid: %s"):format(change), 0)
+    end
+  end
+  return after
+end
+
+--- CMake's expressions have no classes such as \d and no counts in braces. Their "." matches a
+--- newline, and their "^" and "$" match only at the ends of the output.
+---@param expression string
+---@return outlast.Regex
+local function compile(expression)
+  local parts, at = { "(?s)(?-m)" }, 1
+  while at <= #expression do
+    local class = expression:match("^%[%^?.[^]]*%]", at)
+    local token = class or expression:match("^\\?.", at)
+    at = at + #token
+    parts[#parts + 1] = class and "[" .. class:sub(2):gsub("[\\[]", "\\%0")
+      or token == "$" and "\\z"
+      or token:find "^[{}]$" and "\\" .. token
+      or token:match "^\\(%w)$"
+      or token
+  end
+  return regex.compile(table.concat(parts))
+end
+
+--- The first expression of the property that matches the output.
+---@param entry outlast.CTestEntry
+---@param property string
+---@param output string
+---@return string?
+local function find_match(entry, property, output)
+  for _, expression in ipairs(ctest.values(entry, property)) do
+    if compile(expression):find(output) then
+      return expression
+    end
+  end
+  return nil
+end
+
+--- What the expressions say about one case of an opened entry.
+---@param entry outlast.CTestEntry
+---@param state string
+---@param output string
+---@return string? state
+---@return string? message
+function ctest.revise(entry, state, output)
+  local wrong = find_match(entry, "FAIL_REGULAR_EXPRESSION", output)
+  local skip = state == "passed" and find_match(entry, "SKIP_REGULAR_EXPRESSION", output)
+  if skip then
+    return "skipped", "its output matches " .. skip
+  end
+  return wrong and "failed", wrong and "its output matches FAIL_REGULAR_EXPRESSION " .. wrong
+end
+
+--- The verdict of an entry that has exited.
+---@param entry outlast.CTestEntry
+---@param ran outlast.Ran
+---@param exit string how it exited, in words
+---@return string state
+---@return string? message
+function ctest.verdict(entry, ran, exit)
+  local properties, output = entry.properties, ran.output
+  local skip = find_match(entry, "SKIP_REGULAR_EXPRESSION", output)
+  if skip or ran.status == properties.SKIP_RETURN_CODE then
+    return "skipped", skip and "its output matches " .. skip or exit
+  end
+  local wanted = ctest.values(entry, "PASS_REGULAR_EXPRESSION")
+  local wrong = find_match(entry, "FAIL_REGULAR_EXPRESSION", output)
+  local why = not wanted[1] and ran.status ~= 0 and exit
+    or wrong and "its output matches FAIL_REGULAR_EXPRESSION " .. wrong
+    or wanted[1]
+      and not find_match(entry, "PASS_REGULAR_EXPRESSION", output)
+      and "its output does not match PASS_REGULAR_EXPRESSION " .. table.concat(wanted, " or ")
+  if properties.WILL_FAIL then
+    why = not why and "it passed, but has WILL_FAIL"
+  end
+  return why and "failed" or "passed", why or nil
+end
+
+--- Whether the entry is for one case of its program, as gtest_discover_tests and
+--- catch_discover_tests make them.
+---@param entry outlast.CTestEntry
+---@param framework string
+---@return boolean
+function ctest.is_one_case(entry, framework)
+  local arguments = table.move(entry.command, 2, #entry.command, 1, {})
+  return tables.any(frameworks.filters(framework, arguments), function(filter)
+    if framework == "gtest" then
+      return not filter:find "[-:*?]"
+    end
+    return entry.name:find((filter:gsub("\\(.)", "%1")), 1, true) and not filter:find "^%["
+  end)
+end
+
+--- These are about the program as a whole.
+local CLOSING = {
+  "DISABLED", "WILL_FAIL", "PASS_REGULAR_EXPRESSION", "FIXTURES_SETUP", "FIXTURES_CLEANUP",
+}
+
+--- Whether an entry that runs a framework's program can be opened into its cases.
+---@param entry outlast.CTestEntry
+---@param framework string
+---@return boolean
+function ctest.may_open(entry, framework)
+  local is_sharded = table.concat(entry.command, " "):find("--shard-index", 1, true)
+    or ctest.environment(entry, {}).GTEST_SHARD_INDEX
+  local is_closed = tables.any(CLOSING, function(property)
+    return entry.properties[property]
+  end)
+  local is_ambiguous = entry.name:find "::" or entry.name:find "%["
+  return not (is_sharded or is_closed or is_ambiguous or ctest.is_one_case(entry, framework))
+end
+
+--- The arguments with which ctest runs only the entry of this case.
+---@param case string
+---@return string[]
+function ctest.standalone_arguments(case)
+  local function exactly(name)
+    return (name:gsub(" #%d+$", ""):gsub("[][^$.|()?*+\\]", "\\%0"))
+  end
+  local names = tables.unique { exactly(case), exactly(case:match "^(.-)::" or case) }
+  local pattern = ("^(%s)$"):format(table.concat(names, "|"))
+  return { "--no-tests=error", "--verbose", "-R", pattern }
+end
+
+return ctest
