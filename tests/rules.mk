@@ -49,7 +49,7 @@ $(PROGRAMS)/catch2_test: tests/data/catch_test.cc
 	$(TEST_CXX)
 
 $(PROGRAMS)/catch3_test: tests/data/catch_test.cc
-	$(TEST_CXX) -DVERSION_3 -isystem $(CATCH3)/include $(CATCH3)/lib/libCatch2.so \
+	$(TEST_CXX) -DVERSION_3 -isystem $(CATCH3)/include -L$(CATCH3)/lib -lCatch2 \
 	  -Wl,-rpath,$(abspath $(CATCH3))/lib
 
 $(CATCH3):

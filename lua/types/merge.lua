@@ -17,12 +17,12 @@ local merge = {}
 
 ---@param sources { name: string, path: string }[]
 ---@param by_order boolean?
----@param suites string[] files that JUnit's dotted names may refer to
+---@param other? outlast.Table more IDs that JUnit's names may refer to
 ---@param across_architectures boolean?
 ---@return outlast.Table
 ---@return outlast.SourceFacts[]
 ---@return integer kept how many verdicts were kept over a later verdict from another architecture
 --- or program
-function merge.read(sources, by_order, suites, across_architectures) end
+function merge.read(sources, by_order, other, across_architectures) end
 
 return merge

@@ -71,6 +71,7 @@ const Record *bind_check_record(lua_State *L, int index);
 
 /* From results.c. */
 Table *bind_push_results(lua_State *L);
+Table *bind_check_results(lua_State *L, int index);
 void bind_push_history(lua_State *L, const History *history);
 
 /* From list.c. The first pushes an empty list for the Table at index `results`, which the caller

@@ -53,10 +53,11 @@ static int close_merge(lua_State *L)
 static int read_sources(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
-    luaL_checktype(L, 3, LUA_TTABLE);
+    const Table *other = lua_isnoneornil(L, 3) ? NULL : bind_check_results(L, 3);
     bool across_architectures = lua_toboolean(L, 4);
     Merge *merge = bind_new(L, "outlast.CoreMerge", sizeof *merge, NULL, close_merge);
     lua_toclose(L, -1);
+    merge->other = other;
     merge->across_architectures = across_architectures;
     merge->precedence = lua_toboolean(L, 2) ? PRECEDENCE_SOURCE : PRECEDENCE_TIME;
     for (lua_Integer i = 1; lua_geti(L, 1, i) != LUA_TNIL; i++, lua_pop(L, 3)) {
@@ -66,8 +67,6 @@ static int read_sources(lua_State *L)
             source_new(luaL_checkstring(L, -2), luaL_checkstring(L, -1), (size_t)i - 1);
         arrput(merge->sources, source);
     }
-    for (lua_Integer i = 1; lua_geti(L, 3, i) != LUA_TNIL; i++, lua_pop(L, 1))
-        arrput(merge->known_suites, memory_copy(luaL_checkstring(L, -1)));
 
     Error error;
     if (!merge_read(merge, bind_push_results(L), &error))

@@ -4,14 +4,14 @@
 
 static const char RESULTS[] = "outlast.Table";
 
-static Table *check_results(lua_State *L, int index)
+Table *bind_check_results(lua_State *L, int index)
 {
     return luaL_checkudata(L, index, RESULTS);
 }
 
 static Node *check_node(lua_State *L)
 {
-    return table_node(check_results(L, 1), luaL_checkstring(L, 2));
+    return table_node(bind_check_results(L, 1), luaL_checkstring(L, 2));
 }
 
 static int get(lua_State *L)
@@ -56,7 +56,7 @@ static int place(lua_State *L)
     const Node *node = check_node(L);
     if (!node)
         return 0;
-    Place winner = check_results(L, 1)->nodes.is_merge ? nodes_standing(node)->rank.place : 0;
+    Place winner = bind_check_results(L, 1)->nodes.is_merge ? nodes_standing(node)->rank.place : 0;
     lua_pushinteger(L, (lua_Integer)rule_source_of(winner) + 1);
     lua_pushinteger(L, (lua_Integer)winner);
     return 2;
@@ -95,7 +95,7 @@ static int key(lua_State *L)
 
 static int suites(lua_State *L)
 {
-    const Table *table = check_results(L, 1);
+    const Table *table = bind_check_results(L, 1);
     lua_newtable(L);
     for (size_t i = 0; i < arrlenu(table->suites); i++) {
         lua_pushstring(L, table->suites[i].path);
@@ -106,7 +106,7 @@ static int suites(lua_State *L)
 
 static int results(lua_State *L)
 {
-    Table *table = check_results(L, 1);
+    Table *table = bind_check_results(L, 1);
     Kind kind = luaL_checkoption(L, 2, "all", query_kinds);
     const char *path = luaL_optstring(L, 3, NULL);
     const Suite *first = path ? table_suite(table, path) : table->suites;
@@ -119,7 +119,7 @@ static int results(lua_State *L)
 
 static int open_attempts(lua_State *L)
 {
-    const Table *table = check_results(L, 1);
+    const Table *table = bind_check_results(L, 1);
     lua_newtable(L);
     for (size_t suite = 0; suite < arrlenu(table->suites); suite++) {
         for (size_t i = 0; i < arrlenu(table->suites[suite].nodes); i++) {
@@ -145,7 +145,7 @@ static int open_attempts(lua_State *L)
 
 static int follow(lua_State *L)
 {
-    Table *table = check_results(L, 1);
+    Table *table = bind_check_results(L, 1);
     luaL_argcheck(L, !table->nodes.is_merge, 1, "it is a merge");
     Error error;
     if (!table_follow_journal(table, luaL_checkstring(L, 2), lua_toboolean(L, 3), &error))
@@ -156,7 +156,7 @@ static int follow(lua_State *L)
 
 static int close_results(lua_State *L)
 {
-    table_free(check_results(L, 1));
+    table_free(bind_check_results(L, 1));
     return 0;
 }
 

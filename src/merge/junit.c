@@ -39,8 +39,13 @@ typedef struct Junit {
     double latest; /* the latest time of the suite's cases */
     Case current;
     Position *seen; /* the nodes of this <testsuite>, each with a SeenState */
+    Position *namesakes; /* CTest's names, and in `counts` how often each has come */
+    long *counts;
     Parser parser;
 } Junit;
+
+static const int SEVERITY[STATE_COUNT] = {
+    [STATE_SKIPPED] = 1, [STATE_XFAILED] = 1, [STATE_ERROR] = 2, [STATE_FAILED] = 3};
 
 static bool is(const char *text, const char *other)
 {
@@ -80,12 +85,24 @@ static void read_status(Case *test, XmlAttributes attributes)
     bool is_skipped = is(xml_attribute_or(attributes, "result", ""), "skipped");
     const char *timestamp = xml_attribute_or(attributes, "timestamp", "");
     bool never_began = strncmp(timestamp, "1970-", 5) == 0 || strncmp(timestamp, "1969-", 5) == 0;
-    if (is(status, "notrun") || is(status, "disabled"))
+    if (is(status, "notrun") && test->id.dialect == DIALECT_CTEST)
+        test->state = STATE_SKIPPED; /* its <skipped> says why */
+    else if (is(status, "notrun") || is(status, "disabled"))
         set_outcome(test, STATE_SKIPPED, "disabled");
     else if (is_skipped && never_began && *xml_attribute_or(attributes, "name", ""))
         set_outcome(test, STATE_ERROR, "the test never began: SetUpTestSuite did not succeed");
     else if (is_skipped)
         test->state = STATE_SKIPPED;
+}
+
+/* CTest's tests of one name are different tests, and a run numbers them in the same way. */
+static void number_namesake(Junit *junit, Buffer *node)
+{
+    size_t position = memory_position(&junit->namesakes, node->data);
+    if (position == arrlenu(junit->counts))
+        arrput(junit->counts, 0);
+    if (++junit->counts[position] > 1)
+        buffer_format(node, " #%ld", junit->counts[position]);
 }
 
 static void open_case(Junit *junit, XmlAttributes attributes, size_t line)
@@ -95,6 +112,8 @@ static void open_case(Junit *junit, XmlAttributes attributes, size_t line)
                    .duration = read_duration(attributes),
                    .log.limits = SOURCE_OUTPUT_KEPT};
     test->id = junit_names_read(&junit->namer, attributes);
+    if (test->id.dialect == DIALECT_CTEST)
+        number_namesake(junit, &test->id.node);
     read_status(test, attributes);
     if (test->id.node.length == 0 && junit->nameless++ == 0)
         junit->nameless_line = line;
@@ -122,6 +141,12 @@ static State state_of(const Case *test, const char *element, XmlAttributes attri
 {
     const char *type = xml_attribute_or(attributes, "type", "");
     bool is_catch2 = test->id.dialect == DIALECT_CATCH2;
+    if (is(element, "skipped") && test->id.dialect == DIALECT_CTEST) {
+        /* CTest counts any other test that it could not run as failed. */
+        const char *message = xml_attribute_or(attributes, "message", "SKIP_");
+        return strncmp(message, "SKIP_", 5) == 0 || is(message, "Disabled") ? STATE_SKIPPED
+                                                                            : STATE_ERROR;
+    }
     if (is(element, "skipped")) {
         bool may_fail = is_catch2 && strstr(xml_attribute_or(attributes, "message", ""), "mayfail");
         return may_fail || is(type, "pytest.xfail") || is(type, "XFAIL") ? STATE_XFAILED
@@ -140,14 +165,12 @@ static State state_of(const Case *test, const char *element, XmlAttributes attri
 
 static void add_outcome(Case *test, const char *element, XmlAttributes attributes)
 {
-    static const int severity[STATE_COUNT] = {
-        [STATE_SKIPPED] = 1, [STATE_XFAILED] = 1, [STATE_ERROR] = 2, [STATE_FAILED] = 3};
     const char *message = xml_attribute_or(attributes, "message", "");
     State state = state_of(test, element, attributes);
     bool is_rerun = strncmp(element, "rerun", 5) == 0 || strncmp(element, "flaky", 5) == 0;
     test->reruns += is_rerun;
     bool is_first_message = state == test->state && test->message.length == 0;
-    if (severity[state] > severity[test->state] || is_first_message ||
+    if (SEVERITY[state] > SEVERITY[test->state] || is_first_message ||
         (is_rerun && test->state == STATE_PASSED)) {
         set_outcome(test, is_rerun ? test->state : state, message);
         test->teardown = strncmp(message, "failed on teardown", 18) == 0;
@@ -186,15 +209,23 @@ static void free_case(Case *test)
     *test = (Case){0};
 }
 
+/* Whether the case is a part of a test that has a result already, and is no worse. */
+static bool adds_only_output(const Case *test, const Node *node, bool is_seen)
+{
+    if (test->id.is_section)
+        return is_seen && SEVERITY[test->state] <= SEVERITY[node->result.state];
+    return test->id.is_subtest &&
+           (record_state_is_failure(node->result.state) || test->state == STATE_PASSED);
+}
+
 /* A further case of a test means that it was rerun: plain pytest leaves no other sign of that. */
 static void add_attempts(Junit *junit, const char *log)
 {
     const Case *test = &junit->current;
     Node *node = table_node(junit->table, test->id.node.data);
     const Position *seen = shgetp_null(junit->seen, test->id.node.data);
-    bool is_first = !seen;
-    if (node && test->id.is_subtest &&
-        (record_state_is_failure(node->result.state) || test->state == STATE_PASSED)) {
+    bool is_first = !seen || test->id.is_section;
+    if (node && adds_only_output(test, node, seen != NULL)) {
         table_add_log(node, "next subtest", log);
         return;
     }
@@ -327,6 +358,8 @@ bool junit_read(Table *table, Source *source, const Modules *modules, Error *err
     memory_new_map(&junit.seen);
     bool ok = xml_read(&source->input, &handlers, &junit, error);
     shfree(junit.seen);
+    shfree(junit.namesakes);
+    arrfree(junit.counts);
     free_case(&junit.current);
     junit_names_free(&junit.namer);
     parser_free(&junit.parser);

@@ -225,4 +225,5 @@ void junit_modules_free(Modules *modules)
         free(modules->all[i].dotted);
     arrfree(modules->all);
     arrfree(modules->unbalanced);
+    junit_programs_free(&modules->programs);
 }

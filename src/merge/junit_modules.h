@@ -6,7 +6,7 @@
 #ifndef OUTLAST_MERGE_JUNIT_MODULES_H
 #define OUTLAST_MERGE_JUNIT_MODULES_H
 
-#include "base/buffer.h"
+#include "merge/junit_programs.h"
 
 #include <stdbool.h>
 
@@ -14,6 +14,7 @@
 typedef struct Modules {
     struct Module *all;      /* an array */
     const char **unbalanced; /* an array of their IDs that only seem to have an added bracket */
+    Programs programs;
 } Modules;
 
 /* A test case's attributes. */

@@ -97,7 +97,24 @@ static void name_for_unittest(Namer *namer, XmlAttributes attributes, CaseId *id
     buffer_free(&owner);
 }
 
-/* The XML names no binary. So a program is identified by its source file and by the name of the
+/* Gives the case the ID that it has in a run, if there is such a run. */
+static bool find_program(const Namer *namer, const char *stem, size_t length, CaseId *id)
+{
+    char *file_name = memory_check(strndup(stem, length));
+    char *name = memory_copy(strstr(id->node.data, "::") + 2);
+    for (char *at = name; (at = strpbrk(at, "-:*"));)
+        *at = '?';
+    const char *path = junit_programs_find(&namer->modules->programs, file_name, name);
+    if (path) {
+        buffer_clear(&id->node);
+        buffer_format(&id->node, "%s::%s", path, name);
+    }
+    free(file_name);
+    free(name);
+    return path != NULL;
+}
+
+/* The XML names no binary. With no run, a program is identified by its source file and by the name of the
  * XML, which GoogleTest takes from the binary if it is given a folder. */
 static void name_for_googletest(Namer *namer, XmlAttributes attributes, CaseId *id)
 {
@@ -112,17 +129,41 @@ static void name_for_googletest(Namer *namer, XmlAttributes attributes, CaseId *
     const char *base = slash ? slash + 1 : namer->path;
     const char *extension = strstr(base, ".xml");
     size_t length = extension ? (size_t)(extension - base) : strlen(base);
+    if (*name && find_program(namer, base, length, id))
+        return;
     const char *file = xml_attribute(attributes, "file");
     buffer_format(&id->program, "%.*s%s%s", (int)length, base, file ? " " : "", file ? file : "");
 }
 
+/* A run has no ID for a section, which the XML names as CASE/SECTION/SECTION. */
+static void name_as_in_run(const Namer *namer, const char *path, const char *name, CaseId *id)
+{
+    buffer_format(&id->node, "%s::%s", path, name);
+    id->is_section = true;
+    char *wider = memory_copy(id->node.data), *slash = strchr(wider, '\0');
+    for (; slash; slash = strrchr(wider + strlen(path), '/')) {
+        *slash = '\0';
+        if (junit_programs_has(&namer->modules->programs, wider)) {
+            buffer_cut(&id->node, strlen(wider));
+            break;
+        }
+    }
+    free(wider);
+}
+
 static void name_for_catch2(Namer *namer, XmlAttributes attributes, CaseId *id)
 {
+    const char *name = xml_attribute_or(attributes, "name", "");
+    const char *path = junit_programs_find(&namer->modules->programs, namer->suite.data, name);
+    if (path) {
+        name_as_in_run(namer, path, name, id);
+        return;
+    }
     const char *fixture = xml_attribute(attributes, "classname") + namer->suite.length + 1;
     buffer_format(&id->node, "%s::", namer->suite.data);
     if (!is(fixture, "global"))
         buffer_format(&id->node, "%s::", fixture);
-    buffer_add_text(&id->node, xml_attribute_or(attributes, "name", ""));
+    buffer_add_text(&id->node, name);
 }
 
 CaseId junit_names_read(Namer *namer, XmlAttributes attributes)

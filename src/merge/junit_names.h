@@ -27,6 +27,7 @@ typedef struct CaseId {
     Buffer node;     /* empty if the case has no name */
     Buffer program;  /* as in an Origin, or empty */
     bool is_subtest; /* its test can have more cases, which are not reruns */
+    bool is_section; /* its test can have more cases, and the worst counts */
     bool is_fixture; /* it stands for setUpClass or similar */
 } CaseId;
 

@@ -132,6 +132,17 @@ static void read_all(Reducer *reducer, Source *const *sources, const Modules *mo
     reduce_sort(reducer);
 }
 
+static void add_known(Modules *modules, const Table *table)
+{
+    for (size_t i = 0; i < arrlenu(table->suites); i++) {
+        const Suite *suite = &table->suites[i];
+        junit_modules_add(modules, suite->path);
+        for (size_t j = 0; j < arrlenu(suite->nodes); j++)
+            junit_modules_add_id(modules, suite->nodes[j]->id);
+    }
+    junit_programs_add(&modules->programs, table);
+}
+
 /* JUnit goes last, so that the other sources can say which files its dotted names mean. */
 static void read_junit(const Merge *merge, Reducer *reducer)
 {
@@ -142,14 +153,9 @@ static void read_junit(const Merge *merge, Reducer *reducer)
     if (!sources)
         return;
     Modules modules = {0};
-    for (size_t i = 0; i < arrlenu(merge->known_suites); i++)
-        junit_modules_add(&modules, merge->known_suites[i]);
-    for (size_t i = 0; i < arrlenu(reducer->table->suites); i++) {
-        const Suite *suite = &reducer->table->suites[i];
-        junit_modules_add(&modules, suite->path);
-        for (size_t j = 0; j < arrlenu(suite->nodes); j++)
-            junit_modules_add_id(&modules, suite->nodes[j]->id);
-    }
+    if (merge->other)
+        add_known(&modules, merge->other);
+    add_known(&modules, reducer->table);
     junit_modules_sort(&modules);
     read_all(reducer, sources, &modules);
     junit_modules_free(&modules);
@@ -181,6 +187,5 @@ void merge_free(Merge *merge)
     for (size_t i = 0; i < arrlenu(merge->sources); i++)
         source_free(merge->sources[i]);
     arrfree(merge->sources);
-    memory_free_strings(merge->known_suites);
     *merge = (Merge){0};
 }

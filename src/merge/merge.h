@@ -10,7 +10,7 @@ typedef struct Merge {
     Precedence precedence;
     bool across_architectures;
     long kept;           /* set by merge_read: see reduce_finish */
-    char **known_suites; /* an array of paths that JUnit's dotted names may stand for */
+    const Table *other; /* borrowed, or NULL: more IDs that JUnit's names may stand for */
 } Merge;
 
 /* Fills an empty table. Fails with the error of the first source that has an error. */

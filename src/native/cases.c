@@ -40,8 +40,6 @@ static _Noreturn void die_with_program(Cases *cases)
 static void pass_on_captured(Cases *cases)
 {
     Buffer *captured = &cases->report.output;
-    if (cases->report.collecting == captured)
-        return;
     channel_add_output(captured->data, captured->length);
     excerpt_add(&cases->program.output, captured->data, captured->length);
     buffer_clear(captured);
@@ -140,7 +138,8 @@ static void read_to_boundary(Cases *cases)
         pass_on_captured(cases);
         if (report->has_ended)
             mark->phase = PHASE_TEARDOWN;
-        if (cases->frame.kind == FRAME_WAITS && report->boundary == BOUNDARY_NONE) {
+        bool begins = report->boundary == BOUNDARY_SUITE || report->boundary == BOUNDARY_CASE;
+        if (begins != (cases->frame.kind != FRAME_REPORT)) { /* the library and we disagree */
             report->is_broken = true;
             report->boundary = BOUNDARY_END;
         }
@@ -159,7 +158,8 @@ static bool follow(Cases *cases)
                               : report->boundary == BOUNDARY_SUITE && !report->has_ended &&
                                     text_after(report->wanted, report->name.data);
         if (!is_own)
-            return report->has_ended || (report->boundary == BOUNDARY_END && !cases->has_begun_any);
+            return report->has_ended ||
+                   (report->boundary == BOUNDARY_END && !cases->has_begun_any && !report->is_broken);
         if (is_case) {
             channel_mark()->phase = PHASE_CALL;
             cases->has_begun_any = true;
@@ -184,7 +184,7 @@ static bool run_alone(Cases *cases, Error *error)
     int status = program->process.status;
     if (WIFSIGNALED(status) || report->boundary != BOUNDARY_END)
         die_with_program(cases);
-    if (status != 0 && report->has_ended)
+    if (status != 0 && report->has_ended && !report->has_other_failure)
         report_add(&report->verdict, STATE_ERROR,
                    "the program failed outside the case, as in a setup or a teardown", NULL);
     program_close(program);
@@ -251,7 +251,8 @@ static bool run_current(Cases *cases)
         finished = (Record){.event = "finished", .state = verdict->state};
         finished.message = verdict->message.length > 0 ? verdict->message.data : NULL;
     }
-    finished.continues = cases->program.is_open && cases->frame.kind == FRAME_CONTINUES;
+    finished.continues =
+        cases->program.is_open && cases->frame.kind == FRAME_CONTINUES && !report->is_broken;
     double ended = finished.continues ? cases->frame.time : link_time();
     finished.duration = ended - cases->began;
     finished.spent = cases->ends_worker && cases->index + 1 == cases->count;

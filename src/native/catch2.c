@@ -174,14 +174,16 @@ static bool on_open(void *context, const char *name, XmlAttributes attributes, s
         buffer_clear(&report->name);
         buffer_add_text(&report->name, xml_attribute_or(attributes, "name", ""));
     } else if (!report_is_wanted(report)) {
-        return true;
+        report->has_other_failure |=
+            is(name, "OverallResult") && is(xml_attribute_or(attributes, "success", ""), "false");
     } else if (is_detail(name)) {
         begin_detail(report, name, attributes);
     } else if (is(name, "Expanded") && report->collecting == &report->text) {
         buffer_add_text(&report->text, " with expansion: ");
     } else if (is(name, "StdOut") || is(name, "StdErr") || is(name, "Info") ||
                is(name, "Warning")) {
-        report->collecting = &report->output;
+        buffer_clear(&report->remark);
+        report->collecting = &report->remark;
     } else if (is(name, "OverallResult")) {
         end_case(report, attributes);
     }
@@ -199,20 +201,19 @@ static void on_text(void *context, const char *bytes, size_t length)
 static void end_detail(Report *report, const char *element)
 {
     bool is_skip = is(element, "Skip");
-    const char *text = trim(&report->text);
-    report_add(is_skip ? &report->verdict : &report->of_assertion,
-               is_skip ? STATE_SKIPPED : STATE_FAILED, text, report->place.data);
-    buffer_format(&report->output, "%s: %s: %s\n", report->place.data,
-                  is_skip ? "SKIPPED" : "FAILED", text);
+    Verdict own = {0};
+    report_add(&own, is_skip ? STATE_SKIPPED : STATE_FAILED, report->text.data, report->place.data);
+    report_add(is_skip ? &report->verdict : &report->of_assertion, own.state, own.message.data, NULL);
+    buffer_format(&report->output, "%s: %s\n", is_skip ? "SKIPPED" : "FAILED", own.message.data);
+    buffer_free(&own.message);
     report->collecting = NULL;
 }
 
 static void on_close(void *context, const char *name)
 {
     Report *report = context;
-    if (report->collecting == &report->output) {
-        trim(&report->output);
-        buffer_add_text(&report->output, "\n");
+    if (report->collecting == &report->remark) {
+        buffer_format(&report->output, "%s\n", trim(&report->remark));
         report->collecting = NULL;
     } else if (report->collecting && is_detail(name)) {
         end_detail(report, name);

@@ -189,7 +189,9 @@ static bool on_open(void *context, const char *name, XmlAttributes attributes, s
     bool is_failure = strcmp(name, "failure") == 0, is_skip = strcmp(name, "skipped") == 0;
     if (strcmp(name, "testcase") == 0)
         open_case(report, attributes);
-    if ((!is_failure && !is_skip) || (report->in_case && !report_is_wanted(report)))
+    bool is_of_other = report->in_case && !report_is_wanted(report);
+    report->has_other_failure |= is_failure && is_of_other;
+    if ((!is_failure && !is_skip) || is_of_other)
         return true;
     const char *place = xml_attribute_or(attributes, "message", ""), *rest = strchrnul(place, '\n');
     buffer_clear(&report->place);

@@ -67,6 +67,7 @@ void report_free(Report *report)
         &report->suite,
         &report->place,
         &report->text,
+        &report->remark,
     };
     for (size_t i = 0; i < sizeof buffers / sizeof *buffers; i++)
         buffer_free(buffers[i]);

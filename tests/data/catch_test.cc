@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <iostream>
+#include <sstream>
 #include <stdexcept>
 #include <unistd.h>
 
@@ -42,6 +43,18 @@ TEST_CASE("Unit_wrong")
     {
         SUCCEED();
     }
+}
+
+TEST_CASE("Unit_captures")
+{
+    std::stringstream text;
+    auto *out = std::cout.rdbuf(text.rdbuf()), *err = std::cerr.rdbuf(text.rdbuf());
+    auto *log = std::clog.rdbuf(text.rdbuf());
+    std::cout << "mine";
+    std::cout.rdbuf(out);
+    std::cerr.rdbuf(err);
+    std::clog.rdbuf(log);
+    CHECK(text.str() == "mine");
 }
 
 TEST_CASE("Unit_throws")

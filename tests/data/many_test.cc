@@ -21,7 +21,6 @@
 #include <sstream>
 #include <string>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
 
@@ -91,8 +90,9 @@ static void act(const std::string &action)
         std::puts("HIP_SKIP_THIS_TEST");
     if (action == "binary")
         std::fwrite("\xff\0\xc3\xa9 bytes\n", 1, 11, stdout);
-    if (action == "death")
+    if (action == "death") {
         EXPECT_DEATH(std::abort(), "");
+    }
     if (action == "environment")
         std::printf("<%s>\n", std::getenv("LD_PRELOAD") ? std::getenv("LD_PRELOAD") : "");
 }

@@ -267,7 +267,7 @@ function Settings:freeze_launch(folder)
     script = policy.script and json.object(tables.overlay(policy.script)),
     modules = policy.script and next(policy.modules) and policy.modules,
     variants = next(policy.variants) and policy.variants,
-    programs = self.has_adapter and next(policy.programs) and policy.programs,
+    programs = self.has_adapter and next(policy.programs) and policy.programs or nil,
     flags = tables.overlay(self.flags, { env = env }),
     policies = policies,
     exclude = self:freeze_lists(folder, previous.exclude, options.exclude),

@@ -18,7 +18,7 @@ local words = require "outlast.util.words"
 ---@field by_order? boolean the later source wins, whatever the times
 ---@field across_architectures? boolean a verdict may replace one from another architecture
 ---@field policy? string[] to label failures with
----@field suites? string[] files that JUnit's dotted names may refer to
+---@field other? outlast.Table more IDs that JUnit's names may refer to
 
 --- One of the paths that were given.
 ---@class outlast.Source
@@ -164,7 +164,7 @@ local function merge(sources, options)
     end
   end
   local nodes, facts, kept =
-    core.read(sources, options.by_order, options.suites or {}, options.across_architectures)
+    core.read(sources, options.by_order, options.other, options.across_architectures)
   for index, source in ipairs(sources) do
     local read = facts[index]
     local where = { journal = source.path, folder = source.folder, live = source.live }

@@ -64,7 +64,7 @@ local function read_side(places, options, other)
     by_order = options.by_order or #names == 1, -- a single source needs no times
     across_architectures = options.across_architectures,
     policy = options.policy,
-    suites = other and other:suites(),
+    other = other and other.table,
   })
 end
 

@@ -3,6 +3,7 @@
  * process, such as a wrapper script, each only calls the original. */
 #include "native/preload/objects.h"
 #include "native/preload/relay.h"
+#include "native/preload/streams.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -22,6 +23,8 @@
         static __typeof__(name) *original;                                                         \
         original ? original : (original = dlsym(RTLD_NEXT, #name));                                \
     })
+
+enum { LONGEST_TAG = 64 << 10 };
 
 /* Nothing can listen on port 0, so no other connection has this address. */
 static char STREAM_ADDRESS[] = "127.0.0.1:0";
@@ -89,16 +92,37 @@ static void take_gtest_event(Text event)
     }
 }
 
-/* Catch2 flushes its XML as each element begins and ends. */
-static void take_catch2_xml(Text xml)
+/* `xml` ends with a whole tag, unless it is a part of a long text. */
+static void take_catch2_tag(Text xml)
 {
     Text name = find_between(xml, "<TestCase name=\"", '"');
     if (find_between(xml, "<OverallResult success=\"false\"", '>').start)
         relay_note_failure();
-    if (name.start)
+    if (name.start) {
+        streams_begin_case();
         relay_begin_case(xml, name);
-    else
+    } else {
         relay_report(xml, PART_UNKNOWN);
+    }
+}
+
+/* Catch2 writes a case's tag before that case starts: at once in version 2, and a few bytes at a
+ * time in version 3. A ">" in an attribute is not escaped. */
+static void take_catch2_xml(Text xml)
+{
+    static char held[LONGEST_TAG];
+    static size_t length;
+    static bool in_tag, in_quotes;
+    for (const char *at = xml.start; at < xml.start + xml.length; at++) {
+        held[length++] = *at;
+        in_quotes = in_tag && in_quotes != (*at == '"');
+        bool ends_tag = in_tag && !in_quotes && *at == '>';
+        in_tag = !ends_tag && (in_tag || *at == '<');
+        if (ends_tag || length == (in_tag ? sizeof held : sizeof held / 2)) {
+            take_catch2_tag((Text){held, length});
+            length = 0;
+        }
+    }
 }
 
 static void give_gtest_its_cases(const Link *link)

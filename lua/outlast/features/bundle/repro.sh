@@ -150,14 +150,16 @@ run_cases() {
     done
     ((status != 124 || SECONDS - began >= seconds)) || status=1 # the test's own 124, not a hang
     [[ $status != "$skip_status" ]] || status=125
-    [[ $framework != ctest || $status != 8 ]] || status=1
+    # Catch2 3 exits with 4 if every case skipped. Both it and CTest have other statuses for a failure.
+    [[ $framework != catch2 || $status != 4 ]] || grep -q FAILED "$log" || status=125
+    [[ $framework != c* ]] || ((status == 0 || status >= 124)) || status=1
     if [[ -n $shares ]] && ((status > 0 && status < 124)); then
         [[ $framework == gtest ]] && name="[  FAILED  ] $case" || name=${case:0:60}
         grep -qF -- "$name" "$log" || ! grep -q 'FAILED' "$log" || status=125 # another test failed
     fi
     [[ -z $shares || $framework != gtest ]] || proof="[  PASSED  ] $# tests"
     for each in ${skip_texts[@]+"${skip_texts[@]}"}; do
-        [[ $status != [04] ]] || ! grep -qF -- "$each" "$log" || status=125
+        [[ $status != 0 ]] || ! grep -qF -- "$each" "$log" || status=125
     done
     [[ $status != 0 || -z $proof ]] || grep -qF -- "$proof" "$log" || status=125
     if [[ $status == 0 && -n $unjudged ]]; then
