@@ -31,5 +31,6 @@ return {
   retry = { limit = retry.upto(1), harmed = harms_process },
   standby = 2,
   timeouts = { startup = 1800, test = 600, exit = 300 },
-  stop = { crashes = stop.adjacent(10, { signal = { "SIGABRT", "SIGSEGV", "SIGBUS", "SIGILL" } }) },
+  -- When a kernel is broken, the cases that return early still pass, so its crashes are not adjacent.
+  stop = { crashes = stop.count(20, { signal = { "SIGABRT", "SIGSEGV", "SIGBUS", "SIGILL" } }) },
 }

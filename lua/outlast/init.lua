@@ -153,8 +153,9 @@ end
 --- A report on sources, or the conclusion of an experiment or a bisection.
 ---@param places outlast.Places
 ---@param options? outlast.MergeOptions|{ format: outlast.Format?, update: string? }
----@return string report empty with `update`: the report is then written into that file
-function outlast.report(places, options)
+---@param write? outlast.Sink gets the report in pieces, so that a large report is never held whole
+---@return string report empty with `write`, and with `update`, which writes it into that file
+function outlast.report(places, options, write)
   local checked = check("report", options)
   if checked.update and (checked.format or "md") ~= "md" then
     failure.raise("--update writes Markdown, so it cannot be used with --format %s", checked.format)
@@ -165,7 +166,11 @@ function outlast.report(places, options)
   if checked.update then
     require "outlast.text.update_markdown"(checked.update, render)
   end
-  return checked.update and "" or render()
+  local rest = checked.update and "" or render(nil, nil, write)
+  if write then
+    write(rest)
+  end
+  return write and "" or rest
 end
 
 --- What changed between two sets of results.

@@ -18,6 +18,12 @@ function plan.find(entries, node) end
 ---@return V[] # the entries of all targets that contain the node, narrowest first
 function plan.find_all(entries, node) end
 
+--- Appends each test's ID to the list of every target that contains it.
+---@param tests outlast.ResultList|string[]
+---@param targets table<string, string[]>
+---@param is_first_enough? boolean
+function plan.members(tests, targets, is_first_enough) end
+
 ---@param tests outlast.ResultList of one file
 ---@param is_surveyed? boolean
 ---@param excluded table<string, { reason: string }?>

@@ -18,6 +18,7 @@ local results = {}
 ---@field restarts integer attempts after a test's first
 ---@field recovered integer tests that passed on retry
 ---@field seconds number the total duration of each test's last attempt
+---@field began? number when the first of those began
 ---@field [string] integer each state
 
 --- How many verdicts came from one source on one build.
@@ -62,6 +63,12 @@ function ResultList:groups(key) end
 ---@param wanted string words for --only, with commas between
 ---@return outlast.ResultList
 function ResultList:matching(wanted) end
+
+--- The results that the other table lacks or, unless `only_absent`, that may differ there.
+---@param other outlast.Table
+---@param only_absent? boolean
+---@return outlast.ResultList
+function ResultList:unlike(other, only_absent) end
 
 --- The labels that --only takes, and the signatures, signals and reasons of these results.
 ---@return string[]

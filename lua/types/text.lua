@@ -11,6 +11,11 @@ function text.repair(bytes) end
 ---@return string
 function text.plain(bytes) end
 
+--- Like `plain`, and escaped for HTML or XML.
+---@param bytes string
+---@return string
+function text.markup(bytes) end
+
 --- Like `plain`, on one line of at most `width` characters.
 ---@param bytes string
 ---@param width? integer

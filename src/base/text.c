@@ -64,6 +64,33 @@ void text_plain(Buffer *out, const char *bytes, size_t length)
     buffer_free(&text);
 }
 
+static const char *entity_for(char special)
+{
+    static const char *const entities[] = {
+        ['&'] = "&amp;",  ['<'] = "&lt;",   ['>'] = "&gt;",
+        ['"'] = "&quot;", ['\n'] = "&#10;", ['\t'] = "&#9;",
+    };
+    return entities[(unsigned char)special];
+}
+
+void text_markup(Buffer *out, const char *bytes, size_t length, bool is_attribute)
+{
+    Buffer plain = {0};
+    text_plain(&plain, bytes, length);
+    for (char *at = plain.data; at && (at = strstr(at, "\xEF\xBF")); at += 2)
+        if ((unsigned char)at[2] >= 0xBE) /* XML cannot contain U+FFFE or U+FFFF in any form */
+            at[2] = '\xBD';
+    for (const char *at = buffer_text(&plain); *at; at++) {
+        size_t count = strcspn(at, is_attribute ? "&<>\"\n\t" : "&<>\"");
+        buffer_add(out, at, count);
+        at += count;
+        if (!*at)
+            break;
+        buffer_add_text(out, entity_for(*at));
+    }
+    buffer_free(&plain);
+}
+
 void text_line(Buffer *out, const char *bytes, size_t length, size_t width)
 {
     size_t at = out->length, last = at, characters = 0;

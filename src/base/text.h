@@ -16,7 +16,10 @@ void text_repair(Buffer *out, const char *bytes, size_t length);
 /* The same, and safe for a terminal: colours are removed, and other controls are made visible. */
 void text_plain(Buffer *out, const char *bytes, size_t length);
 
-/* The same, on one line of at most `width` characters. */
+/* The same, and escaped for HTML or XML. An attribute also has its newlines and tabs escaped. */
+void text_markup(Buffer *out, const char *bytes, size_t length, bool is_attribute);
+
+/* As text_plain, on one line of at most `width` characters. */
 void text_line(Buffer *out, const char *bytes, size_t length, size_t width);
 
 /* Adds `bytes`, which are in iconv's `encoding`, to `out` as UTF-8. */

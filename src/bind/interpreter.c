@@ -21,6 +21,7 @@ static const luaL_Reg modules[] = {
     {"outlast.core.merge", bind_open_merge},
     {"outlast.core.plan", bind_open_plan},
     {"outlast.core.regex", bind_open_regex},
+    {"outlast.core.report", bind_open_report},
     {"outlast.core.results", bind_open_results},
     {"outlast.core.selection", bind_open_selection},
     {"outlast.core.signatures", bind_open_signatures},

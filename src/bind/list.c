@@ -117,6 +117,8 @@ int bind_push_tally(lua_State *L, const Tally *counts)
     bind_set_integer(L, "restarts", counts->restarts);
     bind_set_integer(L, "recovered", counts->recovered);
     bind_set_number(L, "seconds", counts->seconds);
+    if (counts->began > 0)
+        bind_set_number(L, "began", counts->began);
     return 1;
 }
 
@@ -136,6 +138,21 @@ static int matching(lua_State *L)
         nodes_prefetch_ahead(nodes, i);
         Record result = result_record(&nodes[i]->result, nodes[i]->id);
         if (query_matches(&result, wanted))
+            arrput(*picked, nodes[i]);
+    }
+    return 1;
+}
+
+static int unlike(lua_State *L)
+{
+    Node **nodes = bind_check_list(L, 1);
+    const Table *other = bind_check_results(L, 2);
+    bool only_absent = lua_toboolean(L, 3);
+    Node ***picked = bind_push_sublist(L);
+    for (size_t i = 0; i < arrlenu(nodes); i++) {
+        nodes_prefetch_ahead(nodes, i);
+        const Node *counterpart = table_node(other, nodes[i]->id);
+        if (!counterpart || (!only_absent && !query_is_plainly_same(nodes[i], counterpart)))
             arrput(*picked, nodes[i]);
     }
     return 1;
@@ -189,7 +206,7 @@ Node ***bind_push_list(lua_State *L, int results)
         {"__len", length},  {"__index", element},   {"ids", ids},
         {"only", only},     {"matching", matching}, {"filter_words", filter_words},
         {"groups", groups}, {"tally", tally},       {"provenance", provenance},
-        {NULL, NULL},
+        {"unlike", unlike}, {NULL, NULL},
     };
     List *list = bind_new(L, LIST, sizeof *list, methods, close_list);
     list->table = lua_touserdata(L, results);

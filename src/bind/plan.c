@@ -61,6 +61,36 @@ static int find_all(lua_State *L)
     return 1;
 }
 
+/* The test at `index` in a list of results or of IDs, or NULL after the last. */
+static const char *id_at(lua_State *L, int tests, size_t index)
+{
+    if (!lua_istable(L, tests)) {
+        Node **nodes = bind_check_list(L, tests);
+        return index < arrlenu(nodes) ? nodes[index]->id : NULL;
+    }
+    lua_rawgeti(L, tests, (lua_Integer)index + 1);
+    return lua_tostring(L, -1);
+}
+
+static int members(lua_State *L)
+{
+    enum { TESTS = 1, TARGETS };
+    luaL_checktype(L, TARGETS, LUA_TTABLE);
+    bool is_first_enough = lua_toboolean(L, 3);
+    lua_settop(L, TARGETS);
+    const char *id;
+    for (size_t i = 0; (id = id_at(L, TESTS, i)); i++, lua_settop(L, TARGETS)) {
+        for (TargetWalk walk = bind_walk_targets(TARGETS, id); bind_push_next_entry(L, &walk);) {
+            if (!is_first_enough || lua_rawlen(L, -1) == 0) {
+                lua_pushstring(L, id);
+                bind_append(L);
+            }
+            lua_pop(L, 1);
+        }
+    }
+    return 0;
+}
+
 static int widen(lua_State *L)
 {
     size_t length;
@@ -180,7 +210,7 @@ int bind_open_plan(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"find", find},   {"find_all", find_all}, {"widen", widen}, {"sort", sort},
-        {"split", split}, {"sum", sum},           {NULL, NULL},
+        {"split", split}, {"sum", sum}, {"members", members},           {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

@@ -26,11 +26,7 @@ static int line(lua_State *L)
     if (!node)
         return 0;
     Buffer *out = bind_buffer(L);
-    Record result = table_result(node);
-    char **failed_at = earlier_to_strings(nodes_extra(node)->earlier);
-    result.failed_at = (const char **)failed_at;
-    record_write(&result, out);
-    memory_free_strings(failed_at);
+    table_write_result(node, out);
     return bind_return(L, out);
 }
 

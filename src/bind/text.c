@@ -22,6 +22,16 @@ static int plain(lua_State *L)
     return convert(L, text_plain);
 }
 
+static void add_markup(Buffer *out, const char *bytes, size_t length)
+{
+    text_markup(out, bytes, length, false);
+}
+
+static int markup(lua_State *L)
+{
+    return convert(L, add_markup);
+}
+
 static int line(lua_State *L)
 {
     size_t length;
@@ -44,7 +54,7 @@ static int sha256(lua_State *L)
 int bind_open_text(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"repair", repair}, {"plain", plain}, {"line", line}, {"sha256", sha256}, {NULL, NULL},
+        {"repair", repair}, {"plain", plain}, {"markup", markup}, {"line", line}, {"sha256", sha256}, {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

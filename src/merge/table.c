@@ -307,6 +307,15 @@ Record table_result(const Node *node)
     return result;
 }
 
+void table_write_result(const Node *node, Buffer *out)
+{
+    Record result = table_result(node);
+    char **failed_at = earlier_to_strings(nodes_extra(node)->earlier);
+    result.failed_at = (const char **)failed_at;
+    record_write(&result, out);
+    memory_free_strings(failed_at);
+}
+
 void table_free(Table *table)
 {
     nodes_free(&table->nodes);

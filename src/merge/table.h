@@ -78,6 +78,9 @@ const Suite *table_suite(Table *table, const char *path);
 /* A node's result, with its origin if that is another source. It borrows from the table. */
 Record table_result(const Node *node);
 
+/* Adds that result to `out` as a line of JSON, with what a later merge needs. */
+void table_write_result(const Node *node, Buffer *out);
+
 void table_free(Table *table);
 
 #endif

@@ -24,6 +24,9 @@ void tally_add(Tally *tally, Node *const *nodes)
         tally->restarts += result->attempts > 1 ? result->attempts - 1 : 0;
         tally->recovered += result->attempts > 1 && result->flaky;
         tally->seconds += result->duration;
+        double began = result->time - result->duration;
+        if (began > 0 && (tally->began == 0 || began < tally->began))
+            tally->began = began;
     }
 }
 

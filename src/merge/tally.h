@@ -14,6 +14,7 @@ typedef struct Tally {
     long restarts;  /* attempts after a test's first */
     long recovered; /* tests that passed on retry */
     double seconds; /* of last attempts */
+    double began;   /* the earliest of those, or 0 */
 } Tally;
 
 /* Whether a result has no verdict, for this reason. */

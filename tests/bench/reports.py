@@ -107,7 +107,8 @@ def many_entries(folder):
         project.write("test_a.py", f"@pytest.mark.parametrize('n', range({tests}))\ndef test_0(n): pass")
         commands = {}
         for key in "none", "known", "serial":
-            entries = "".join(f'["test_a.py::test_0[{n}]"] = "a reason",' for n in range(tests))
+            value = '{ reason = "a", signature = "no-gpu" }' if key == "known" else '"a reason"'
+            entries = "".join(f'["test_a.py::test_0[{n}]"] = {value},\n' for n in range(tests))
             table = "{}" if key == "none" else f"{{ {key} = {{ {entries} }} }}"
             flags = project.policy(table, f"{key}.lua")
             commands[key] = [*project.run_command("test_a.py", *flags)[3:]]

@@ -20,7 +20,9 @@ Examples:
   flags.add_sources(command)
   flags.add(command, specs.reporting)
   return function(arguments)
-    io.stdout:write(outlast.report(flags.take(arguments, "sources"), arguments))
+    outlast.report(flags.take(arguments, "sources"), arguments, function(piece)
+      io.stdout:write(piece)
+    end)
   end
 end
 

@@ -80,9 +80,12 @@ end
 ---@param request outlast.JunitRequest
 ---@param merged outlast.Merged
 function reports.write_junit(request, merged)
-  local xml = junit(merged, { prefix = request.prefix, properties = read_properties(merged) })
+  local pieces = {}
+  junit(merged, function(piece)
+    pieces[#pieces + 1] = piece
+  end, { prefix = request.prefix, properties = read_properties(merged) })
   file.make_folder(paths.parent(request.path))
-  file.write(request.path, xml)
+  file.write(request.path, table.concat(pieces))
 end
 
 --- Call at the end of every launch, even after an error.

@@ -134,11 +134,15 @@ end
 ---@param stack outlast.Stack
 local function check_signatures(stack)
   local known = tables.join(tables.keys(stack.policy.signatures), { "wedge" })
+  local is_known = tables.set(known)
   for _, setting in tables.sorted(stack.settings) do
     local value = type(setting.value) == "table" and setting.value or {}
     local of_known = setting.path[1] == "known" and tables.listed(value.signature)
     for _, name in ipairs(rule.is(value) and value.signatures or of_known or {}) do
-      failure.within(setting.layer.place_of(setting.path), expect.one_of, name, known, "signature")
+      if not is_known[name] then -- finding the place takes a search of the policy's text
+        local place = setting.layer.place_of(setting.path)
+        failure.within(place, expect.one_of, name, known, "signature")
+      end
     end
   end
 end

@@ -173,7 +173,9 @@ function diff.of(old, new, allow)
     table.insert(changes[kind], change)
     changes.regressions = changes.regressions + (change.regression and 1 or 0)
   end
-  for after in new:each() do
+  local candidates = new:list():unlike(old.table)
+  changes.unchanged = #new:list() - #candidates
+  for _, after in ipairs(candidates) do
     local before = old:get(after.node)
     if not before then
       add(nil, after, "added", states.is_bad(after))
@@ -184,14 +186,12 @@ function diff.of(old, new, allow)
     end
   end
   local classify_absence = absence_classifier(new)
-  for before in old:each() do
-    if not new:get(before.node) then
-      local kind, is_worse = classify_absence(before)
-      if new:is_rerun() and kind == "gone" then
-        changes.not_rerun = changes.not_rerun + 1
-      else
-        add(before, nil, kind, is_worse)
-      end
+  for _, before in ipairs(old:list():unlike(new.table, true)) do
+    local kind, is_worse = classify_absence(before)
+    if new:is_rerun() and kind == "gone" then
+      changes.not_rerun = changes.not_rerun + 1
+    else
+      add(before, nil, kind, is_worse)
     end
   end
   local earlier = incidents_of(old)

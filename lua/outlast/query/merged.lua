@@ -257,10 +257,10 @@ function Merged:output_of(result)
   return log or run_events and run_events:output { output = path }
 end
 
---- Iterates over the journal records of the runs, each with its run's summary and events.
----@param node? string only this node's
----@return fun(): table?, outlast.SourceSummary, outlast.RunEvents
-function Merged:records(node)
+--- Iterates over the runs whose journals can be read again. Each comes with a function that finds
+--- the summary for a record's `source`.
+---@return fun(): outlast.RunEvents?, fun(source: string?): outlast.SourceSummary?
+function Merged:journals()
   local by_source = {}
   for _, summary in ipairs(self.summaries) do
     local source = self.found_in[summary]
@@ -271,12 +271,24 @@ function Merged:records(node)
     for _, source in ipairs(self.sources) do
       local run_events, summaries = source.run_events, by_source[source]
       if run_events and summaries and not source.is_pipe then
-        for record in run_events:records(node) do
-          local key = not run_events.run.merged and "own"
-            or record.event == "attempt" and record.source
-          if summaries[key] then
-            coroutine.yield(record, summaries[key], run_events)
-          end
+        coroutine.yield(run_events, function(id)
+          return summaries[not run_events.run.merged and "own" or id]
+        end)
+      end
+    end
+  end)
+end
+
+--- Iterates over the journal records of the runs, each with its run's summary and events.
+---@param node? string only this node's
+---@return fun(): table?, outlast.SourceSummary, outlast.RunEvents
+function Merged:records(node)
+  return coroutine.wrap(function()
+    for run_events, summary_of in self:journals() do
+      for record in run_events:records(node) do
+        local summary = summary_of(record.event == "attempt" and record.source or nil)
+        if summary then
+          coroutine.yield(record, summary, run_events)
         end
       end
     end

@@ -14,22 +14,29 @@ local formats = {}
 
 ---@alias outlast.Format "text"|"md"|"html"|"json"|"junit"
 
---- Markdown is shortened to at most `room` bytes.
----@alias outlast.Renderer fun(room: integer?, newline: string?): string
+--- Markdown is shortened to at most `room` bytes. A format that lists every test gives its text to
+--- `write` in pieces, if there is such a function, and then returns "".
+---@alias outlast.Renderer fun(room: integer?, newline: string?, write: outlast.Sink?): string
 
 ---@param merged outlast.Merged
 ---@param format outlast.Format
 ---@return outlast.Renderer
 local function of_verdicts(merged, format)
-  return function(room, newline)
+  return function(room, newline, write)
+    local pieces = {}
+    write = write or function(piece)
+      pieces[#pieces + 1] = piece
+    end
     if format == "junit" then
-      return require "outlast.report.junit"(merged)
+      require "outlast.report.junit"(merged, write)
+      return table.concat(pieces)
     end
     local data, members = report.of(merged)
     if format == "json" then
       return json.encode(data, true)
     elseif format == "html" then
-      return require("outlast.report.html_page").render(merged, data, members)
+      require("outlast.report.html_page").write(merged, data, members, write)
+      return table.concat(pieces)
     elseif format == "md" then
       return require("outlast.text.markdown").fit(function(limits)
         return require("outlast.report.contents").sections(data, members, limits)

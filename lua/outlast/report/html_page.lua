@@ -1,5 +1,6 @@
 --- Renders a report as one self-contained HTML file. Only its list of tests needs JavaScript.
 local contents = require "outlast.report.contents"
+local core = require "outlast.core.report"
 local html = require "outlast.text.html"
 local json = require "outlast.core.json"
 local phrases = require "outlast.text.phrases"
@@ -32,14 +33,25 @@ local function shortened(output, most)
   return words.plain(output)
 end
 
---- The data for page/report.js, as JSON that is safe inside a <script>. A text that many tests
---- share is stored once.
+---@param result outlast.Result
+---@return string
+local function tags_of(result)
+  local tags = { table.unpack(result.signals) }
+  tags[#tags + 1] = result.reason
+  tags[#tags + 1] = result.flaky and "flaky" or nil
+  tags[#tags + 1] = result.known and "known" or nil
+  tags[#tags + 1] = result.quarantined and "quarantined" or nil
+  return table.concat(tags, " ")
+end
+
+--- Writes the data for page/report.js, as JSON that is safe inside a <script>. A text that many
+--- tests share is stored once, and so is a kind: see src/report/page_rows.h.
 ---@param merged outlast.Merged
 ---@param data outlast.Report
 ---@param members outlast.Members
----@return string
-local function test_list_json(merged, data, members)
-  local texts, positions = { "" }, { [""] = 0 }
+---@param write outlast.Sink
+local function write_test_list(merged, data, members, write)
+  local texts, positions, kinds = { "" }, { [""] = 0 }, {}
   local function shared(text)
     text = text or ""
     if not positions[text] then
@@ -47,7 +59,7 @@ local function test_list_json(merged, data, members)
     end
     return positions[text]
   end
-  local causes, cause_names, tests = {}, {}, {}
+  local causes, cause_names = {}, {}
   for position, cause in ipairs(data.causes) do
     cause_names[position] = words.line(phrases.cause_name(cause), 80)
     for _, node in ipairs(members[cause]:ids()) do
@@ -55,30 +67,35 @@ local function test_list_json(merged, data, members)
     end
   end
   local share = OUTPUT_BUDGET // math.max(#data.failures + #data.flaky, 1)
-  local most = math.max(MIN_OUTPUT, math.min(share, MAX_OUTPUT))
-  for result in merged:each() do
-    local suite = test_ids.suite_of(result.node)
-    local output = (result.flaky or states.is_failure(result)) and merged:output_of(result)
-    local tags = { table.unpack(result.signals) }
-    tags[#tags + 1] = result.reason
-    tags[#tags + 1] = result.flaky and "flaky" or nil
-    tags[#tags + 1] = result.known and "known" or nil
-    tags[#tags + 1] = result.quarantined and "quarantined" or nil
-    tests[#tests + 1] = {
-      shared(suite),
-      result.node:sub(#suite + 1),
+  local most, how = math.max(MIN_OUTPUT, math.min(share, MAX_OUTPUT)), { write = write }
+  function how.kind_of(result)
+    kinds[#kinds + 1] = {
+      shared(test_ids.suite_of(result.node)),
       shared(result.state),
-      shared(table.concat(tags, " ")),
+      shared(tags_of(result)),
       result.attempts,
-      result.duration,
       shared((result.signature or result.message) and phrases.cause(result)),
       causes[result.node] or 0,
       shared(result.known and phrases.known(result)),
       shared(result.source and phrases.origin(result)),
-      shared(output and shortened(output, most) or nil),
     }
+    return #kinds - 1
   end
-  return (json.encode({ texts = texts, tests = tests, causes = cause_names }):gsub("<", "\\u003c"))
+  function how.output_of(result)
+    local output = merged:output_of(result)
+    return shared(output and shortened(output, most))
+  end
+  local function write_json(before, value)
+    write(before .. json.encode(value):gsub("<", "\\u003c"))
+  end
+  write '{"rows":['
+  core.write_rows(merged:list(), how)
+  write_json('],"kinds":', kinds)
+  write_json(',"causes":', cause_names)
+  for index, text in ipairs(texts) do
+    write_json(index == 1 and ',"texts":[' or ",", text)
+  end
+  write "]}"
 end
 
 ---@return string
@@ -92,8 +109,8 @@ end
 ---@param merged outlast.Merged
 ---@param data outlast.Report
 ---@param members outlast.Members
----@return string
-function html_page.render(merged, data, members)
+---@param write outlast.Sink
+function html_page.write(merged, data, members, write)
   local page, bodies = system.embedded "lua/outlast/report/page", {}
   local sections, charts = contents.sections(data, members, LIMITS), timeline.render(merged)
   for index = 2, #sections do
@@ -108,9 +125,11 @@ function html_page.render(merged, data, members)
     style = page["report.css"],
     script = page["report.js"],
     summary = html.bar(data.totals) .. render_legend() .. html.blocks(sections[1]),
-    data = test_list_json(merged, data, members),
   }
-  return html.page(page["report.html"], fields, bodies)
+  local before, after = page["report.html"]:match "^(.*){{data}}(.*)$"
+  write(html.page(before, fields, bodies))
+  write_test_list(merged, data, members, write)
+  write(html.page(after, fields, {}))
 end
 
 return html_page

@@ -1,5 +1,6 @@
 --- The HTML report's charts of when each GPU ran tests, and when the failures happened. Time is
 --- divided into slices, which limits the number of elements to draw.
+local core = require "outlast.core.report"
 local document = require "outlast.text.document"
 local phrases = require "outlast.text.phrases"
 local states = require "outlast.model.states"
@@ -10,7 +11,7 @@ local timeline = {}
 
 local escape = words.markup
 
-local SLICES = 500
+local SLICES = core.SLICES
 local NO_GPU = "~" -- sorts last
 
 ---@class outlast.Mark
@@ -71,15 +72,24 @@ local function add_mark(chart, record, kind, text)
   end
 end
 
+---@param row { slices: outlast.Slices }
+---@param slice integer
+---@param attempts integer
+---@param bad integer
+local function add_to_slice(row, slice, attempts, bad)
+  if attempts > 0 then
+    local counts = row.slices[slice] or { attempts = 0, bad = 0 }
+    counts.attempts, counts.bad, row.slices[slice] = counts.attempts + attempts, counts.bad + bad, counts
+  end
+end
+
 ---@param chart outlast.Chart
 ---@param attempt table or a result, from a source that has no attempts
 local function add_attempt(chart, attempt)
   local is_bad, time = states.is_failure(attempt), attempt.time or 0
   for _, row in ipairs(rows_of(chart, attempt)) do
     for slice = slice_of(chart, time - (attempt.duration or 0)), slice_of(chart, time) do
-      local counts = row.slices[slice] or { attempts = 0, bad = 0 }
-      counts.attempts, counts.bad = counts.attempts + 1, counts.bad + (is_bad and 1 or 0)
-      row.slices[slice] = counts
+      add_to_slice(row, slice, 1, is_bad and 1 or 0)
     end
   end
   local death = attempt.signal or (attempt.signals or {})[1] or attempt.exit_status and "exit"
@@ -174,6 +184,30 @@ local function render_files(merged)
   return render_chart(chart, { name = "dated verdicts from files" })
 end
 
+---@param journal string its path
+---@param chart_of fun(source: string?): outlast.Chart?
+local function add_journal(journal, chart_of)
+  local how = {}
+  function how.times_of(source)
+    local chart = chart_of(source) or {}
+    return chart.began, chart.length
+  end
+  function how.add_bad(attempt)
+    local chart = chart_of(attempt.source)
+    if chart then
+      add_attempt(chart, attempt)
+    end
+  end
+  for _, lane in ipairs(core.read_lanes(journal, how)) do
+    local chart = chart_of(lane.source)
+    for _, row in ipairs(chart and rows_of(chart, lane) or {}) do
+      for index, attempts in ipairs(lane) do
+        add_to_slice(row, index - 1, attempts, 0)
+      end
+    end
+  end
+end
+
 --- Each run has a chart with its own time span, because runs can be days apart.
 ---@param merged outlast.Merged
 ---@return string? # nil if there is nothing to draw
@@ -184,10 +218,10 @@ function timeline.render(merged)
       charts[summary] = new_chart(summary.began, summary.ended)
     end
   end
-  for record, summary in merged:records() do
-    if record.event == "attempt" and charts[summary] then
-      add_attempt(charts[summary], record)
-    end
+  for run_events, summary_of in merged:journals() do
+    add_journal(run_events.journal, function(source)
+      return charts[summary_of(source)]
+    end)
   end
   local html = tables.map(merged.summaries, function(summary)
     return charts[summary] and render_chart(charts[summary], summary)

@@ -71,15 +71,8 @@ function words.shorten_middle(bytes, width)
   return words.line(line, width - tail) .. line:sub(utf8.offset(line, -tail))
 end
 
-local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;" }
-
---- Like `words.plain`, and escaped for HTML or XML. XML cannot contain U+FFFE or U+FFFF in any
---- form.
----@param bytes string
----@return string
-function words.markup(bytes)
-  return (words.plain(bytes):gsub("\239\191[\190\191]", "\u{FFFD}"):gsub('[&<>"]', ENTITIES))
-end
+--- Like `words.plain`, and escaped for HTML or XML.
+words.markup = text.markup
 
 ---@param line string
 ---@return string

@@ -118,13 +118,12 @@ end
 ---@param tests outlast.ResultList the file's tests
 ---@return table<string, outlast.Exclusion?> # by node
 function Exclusions:of_nodes(suite, tests)
-  local excluded, known = {}, nil
+  local excluded = {}
   for _, list in ipairs(self.lists) do
     local whole = list.index.whole[suite]
-    known = known or (whole or list.index.cases[suite]) and tables.set(tests:ids())
-    for node, entry in pairs(whole and known or matching.cases(list.index, suite, known or {})) do
-      excluded[node] = excluded[node]
-        or { reason = list.reason, message = list.explain(whole or entry) }
+    local of_all = whole and { reason = list.reason, message = list.explain(whole) }
+    for node, entry in pairs(whole and tables.set(tests:ids()) or matching.cases(list.index, suite, tests)) do
+      excluded[node] = excluded[node] or of_all or { reason = list.reason, message = list.explain(entry) }
     end
   end
   return excluded

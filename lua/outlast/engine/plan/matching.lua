@@ -1,8 +1,9 @@
 --- Matches a list's entries to the suites and nodes of a run. Nothing matches by prefix.
+local core = require "outlast.core.plan"
 local file = require "outlast.core.file"
 local mask = require "outlast.core.mask"
 local paths = require "outlast.util.paths"
-local test_ids = require "outlast.model.test_ids"
+local tables = require "outlast.util.tables"
 
 local matching = {}
 
@@ -88,45 +89,38 @@ function matching.index(name, entries, locate)
   return index
 end
 
---- Maps each class, and each function without its parameters, to the nodes that it contains.
----@param known table<string, true>
----@return table<string, string[]>
-local function wider_targets(known)
-  local members = {}
-  for node in pairs(known) do
-    local target = test_ids.widen(node)
-    while target and target:find("::", 1, true) do
-      members[target] = members[target] or {}
-      table.insert(members[target], node)
-      target = test_ids.widen(target)
-    end
-  end
-  return members
-end
-
 --- The nodes of one suite that a list names: directly, or by their class or function.
 ---@param index outlast.Index
 ---@param suite string
----@param known table<string, true> the suite's nodes
+---@param tests outlast.ResultList|string[] the suite's
 ---@return table<string, string> entries by node
 ---@return string[] unmatched IDs, without their comments
-function matching.cases(index, suite, known)
-  local matched, unmatched, members = {}, {}, nil
-  for _, named in ipairs(index.cases[suite] or {}) do
-    local target, nodes
-    for _, reading in ipairs(matching.readings(named.case)) do
-      target = suite .. "::" .. reading
-      target = known[target] and target or mask.hide_id(target)
-      members = members or not known[target] and wider_targets(known) or nil
-      nodes = known[target] and { target } or members and members[target]
-      if nodes then
-        break
-      end
+function matching.cases(index, suite, tests)
+  local matched, unmatched, members, named = {}, {}, {}, index.cases[suite] or {}
+  local targets_of = tables.map(named, function(each)
+    local targets = {}
+    for _, reading in ipairs(matching.readings(each.case)) do
+      local target = suite .. "::" .. reading
+      targets[#targets + 1], targets[#targets + 2] = target, mask.hide_id(target)
     end
-    for _, node in ipairs(nodes or {}) do
-      matched[node] = node ~= target and matched[node] or named.entry
+    for _, target in ipairs(targets) do
+      members[target] = members[target] or {}
     end
-    unmatched[#unmatched + 1] = not nodes and target or nil
+    return targets
+  end)
+  if named[1] then
+    core.members(tests, members)
+  end
+  for position, targets in ipairs(targets_of) do
+    local target = targets[#targets]
+    for at = #targets, 1, -1 do
+      target = members[targets[at]][1] and targets[at] or target
+    end
+    local nodes = tables.set(members[target])[target] and { target } or members[target]
+    for _, node in ipairs(nodes) do
+      matched[node] = node ~= target and matched[node] or named[position].entry
+    end
+    unmatched[#unmatched + 1] = not nodes[1] and target or nil
   end
   return matched, unmatched
 end

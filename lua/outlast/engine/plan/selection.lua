@@ -128,12 +128,12 @@ end
 ---@param nodes string[]
 ---@return table<string, any>? listed nil if the whole suite is selected
 function Selection:apply_lists(suite, nodes)
-  local listed, known = nil, self.lists[1] and tables.set(nodes)
+  local listed
   for _, list in ipairs(self.lists) do
     if list.whole[suite] then
       return nil
     end
-    listed = tables.overlay(listed or {}, (matching.cases(list, suite, known)))
+    listed = tables.overlay(listed or {}, (matching.cases(list, suite, nodes)))
   end
   return listed
 end

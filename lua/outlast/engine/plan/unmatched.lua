@@ -1,4 +1,5 @@
 --- Warns about IDs that match no test, and about files that have no tests.
+local core = require "outlast.core.plan"
 local file = require "outlast.core.file"
 local matching = require "outlast.engine.plan.matching"
 local paths = require "outlast.util.paths"
@@ -20,8 +21,8 @@ local function unmatched_in(launch, selection, index)
   for suite in tables.sorted(index.cases) do
     -- Skip files that were not collected, or failed to collect: their tests are unknown.
     if collections[suite] and not collections[suite].state then
-      local known = tables.set(launch.results:nodes(suite, "planned"))
-      for _, id in ipairs(select(2, matching.cases(index, suite, known))) do
+      local tests = launch.results:list("planned", suite)
+      for _, id in ipairs(select(2, matching.cases(index, suite, tests))) do
         ids[#ids + 1] = selection:matches_regex(id) and selection:in_shard(id) and id or nil
       end
     end
@@ -36,16 +37,23 @@ end
 ---@param key string
 ---@return string[]
 local function mistyped_targets(launch, survey, key)
-  local typos, collections = {}, launch.results:collections()
+  local typos, collections, by_suite = {}, launch.results:collections(), {}
+  for target in pairs(launch.policy[key]) do
+    local suite = test_ids.suite_of(target)
+    if collections[suite] and target ~= suite then
+      by_suite[suite] = by_suite[suite] or {}
+      by_suite[suite][target] = {}
+    end
+  end
+  for suite, members in pairs(by_suite) do
+    local tests = launch.results:list("planned", suite)
+    core.members(tests, members, true)
+    by_suite[suite] = #tests > 0 and #tests == collections[suite].tests and members or nil
+  end
   for target in tables.sorted(launch.policy[key]) do
     local suite = test_ids.suite_of(target)
-    local path, collected = paths.absolute(suite, survey.root), collections[suite]
-    local nodes = collected and target ~= suite and launch.results:nodes(suite, "planned") or {}
-    local misnamed = nodes[1]
-      and #nodes == collected.tests
-      and not tables.any(nodes, function(node)
-        return test_ids.find({ [target] = true }, node)
-      end)
+    local path, members = paths.absolute(suite, survey.root), (by_suite[suite] or {})[target]
+    local misnamed = members and not members[1]
     local misspelt = suite:find "%.py$" and not file.kind(path) and file.kind(paths.parent(path))
     typos[#typos + 1] = (misnamed or misspelt) and target or nil
   end

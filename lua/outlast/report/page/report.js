@@ -3,30 +3,60 @@
 "use strict";
 
 const PAGE = 100;
+const RANKS = 5; // the good states share the last
 const STATES = [ "failed", "error", "timedout", "missed", "passed", "xfailed", "skipped" ];
 
 const element = (id) => document.getElementById(id);
 const data = JSON.parse(element("data").textContent);
-const tests = data.tests.map(unpack).sort((a, b) => a.rank - b.rank);
-let matches = [];
+const kinds = data.kinds.map(unpackKind);
+const names = [];
+let matches = []; // the numbers of rows
 
-// The order of the fields must match the Lua code that writes the page's data.
-function unpack([ suite, name, state, tags, attempts, seconds, why, cause, known, origin, output ])
+// The rows are one flat array, since an object for each of a million tests would be slow. The order
+// of their fields, and of a kind's, must match the code that writes the page's data.
+const [KIND, HUNDREDTHS, OUTPUT, SHARED, REST, FIELDS] = [ 0, 1, 2, 3, 4, 5 ];
+const field = (row, which) => data.rows[row * FIELDS + which];
+const kindOf = (row) => kinds[field(row, KIND)];
+
+function unpackKind([ suite, state, tags, attempts, why, cause, known, origin ])
 {
     const text = data.texts;
     return {
-        node : text[suite] + name,
         suite : text[suite],
         state : text[state],
-        rank : Math.min(STATES.indexOf(text[state]), 4),
+        rank : Math.min(STATES.indexOf(text[state]), RANKS - 1),
         tags : text[tags],
         why : text[why],
         known : text[known],
         origin : text[origin],
-        output : text[output],
+        count : 0,
         attempts,
-        seconds,
         cause,
+    };
+}
+
+// Returns the rows in the order in which they are shown: the bad tests first.
+function unpackRows()
+{
+    const ranked = Array.from({length : RANKS}, () => []);
+    for (let row = 0, name = ""; row * FIELDS < data.rows.length; row++) {
+        name = name.slice(0, field(row, SHARED)) + field(row, REST);
+        names.push(name);
+        kindOf(row).count++;
+        ranked[kindOf(row).rank].push(row);
+    }
+    return [].concat(...ranked);
+}
+
+const rows = unpackRows();
+
+function testAt(row)
+{
+    return {
+        ...kindOf(row),
+        node : kindOf(row).suite + names[row],
+        seconds : field(row, HUNDREDTHS) / 100,
+        output : data.texts[field(row, OUTPUT)],
     };
 }
 
@@ -51,32 +81,36 @@ function makeRow(test)
 function showMore()
 {
     const shown = element("rows").childElementCount;
-    element("rows").append(...matches.slice(shown, shown + PAGE).map(makeRow));
+    element("rows").append(...matches.slice(shown, shown + PAGE).map(testAt).map(makeRow));
     element("more").hidden = shown + PAGE >= matches.length;
 }
 
-function hasWords(test, words)
+// A word is in a test's ID, its tags or its message.
+function searcher(word)
 {
-    test.searchText = test.searchText || `${test.node} ${test.tags} ${test.why}`.toLowerCase();
-    return words.every((word) => test.searchText.includes(word));
+    const pattern = new RegExp(word.replace(/[^\w]/g, "\\$&"), "i");
+    const inKind = kinds.map((kind) => pattern.test(`${kind.suite} ${kind.tags} ${kind.why}`));
+    const spans = word.includes(":");
+    return (row) => inKind[field(row, KIND)] ||
+                    pattern.test(spans ? kindOf(row).suite + names[row] : names[row]);
 }
 
-function isOfKind(test, kind)
+function hasLabel(kind, label)
 {
-    return test.state === kind || (test.tags !== "" && test.tags.split(" ").includes(kind));
+    return kind.state === label || kind.tags.split(" ").includes(label);
 }
 
 function filter()
 {
-    const words = element("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-    const kinds = [...element("states").querySelectorAll(":checked") ].map((box) => box.value);
+    const searchers = element("search").value.split(/\s+/).filter(Boolean).map(searcher);
+    const labels = [...element("states").querySelectorAll(":checked") ].map((box) => box.value);
     const suite = element("suite").value;
     const cause = Number(element("cause").value);
-    matches = tests.filter(
-        (test) => (!suite || test.suite === suite) && (!cause || test.cause === cause) &&
-                  (!kinds.length || kinds.some((kind) => isOfKind(test, kind))) &&
-                  (!words.length || hasWords(test, words)));
-    const [found, all] = [ matches, tests ].map((list) => list.length.toLocaleString("en"));
+    const isChosen =
+        kinds.map((kind) => (!suite || kind.suite === suite) && (!cause || kind.cause === cause) &&
+                            (!labels.length || labels.some((label) => hasLabel(kind, label))));
+    matches = rows.filter((row) => isChosen[field(row, KIND)] && searchers.every((has) => has(row)));
+    const [found, all] = [ matches, rows ].map((list) => list.length.toLocaleString("en"));
     element("count").textContent = `${found} of ${all} tests`;
     element("rows").replaceChildren();
     showMore();
@@ -84,9 +118,11 @@ function filter()
 
 function openTest(node)
 {
-    const test = tests.find((each) => each.node === node);
-    if (!test)
+    const row = rows.find((each) => node.length === kindOf(each).suite.length + names[each].length &&
+                                    node === kindOf(each).suite + names[each]);
+    if (row === undefined)
         return;
+    const test = testAt(row);
     const attempts = test.attempts > 1 ? `${test.attempts} attempts` : "";
     const outcome = [ test.state, test.tags, attempts, `${test.seconds.toFixed(2)} s` ];
     const facts = [
@@ -119,15 +155,15 @@ function onClick(event)
 
 function fillFilters()
 {
-    for (const suite of [...new Set(tests.map((test) => test.suite))].sort())
+    for (const suite of [...new Set(kinds.map((kind) => kind.suite))].sort())
         element("suite").add(new Option(suite, suite));
     data.causes.forEach((name, index) => element("cause").add(new Option(name, index + 1)));
-    for (const kind of [...STATES, "flaky", "known", "quarantined"]) {
-        const count = tests.filter((test) => isOfKind(test, kind)).length;
-        const box = make("input", {type : "checkbox", value : kind});
+    for (const label of [...STATES, "flaky", "known", "quarantined"]) {
+        const count = kinds.reduce((sum, kind) => sum + hasLabel(kind, label) * kind.count, 0);
+        const box = make("input", {type : "checkbox", value : label});
         if (count > 0)
             element("states").append(
-                make("label", {}, box, `${kind} ${count.toLocaleString("en")}`));
+                make("label", {}, box, `${label} ${count.toLocaleString("en")}`));
     }
 }
 
