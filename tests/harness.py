@@ -242,6 +242,10 @@ class Project:
         lines = (self.run_folder / "journal.jsonl").read_text().split("\n")[:-1]
         return [record for record in map(json.loads, lines) if event in (None, record["event"])]
 
+    def output_of(self, attempt):
+        saved = (self.run_folder / attempt["output"]).read_bytes()
+        return saved[attempt.get("offset", 0) :][: attempt.get("bytes")].decode()
+
     def rewrite_journal(self, records):
         lines = "".join(json.dumps(record) + "\n" for record in records)
         (self.run_folder / "journal.jsonl").write_text(lines)

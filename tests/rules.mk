@@ -216,7 +216,7 @@ FUZZERS := $(wildcard tests/fuzz/*.c)
 FUZZ_FLAGS := -O1 -g $(SANITIZERS)
 FUZZED := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter-out src/main.c,$(SOURCES)))
 FUZZ_LUA := $(shell sed -n 's/^targets\.\([a-z]*\) = {$$/\1/p' tests/fuzz/targets.lua)
-FUZZ ?= scanner sources kernel $(FUZZ_LUA)
+FUZZ ?= scanner sources kernel reports $(FUZZ_LUA)
 
 fuzz-deps: deps
 	$(call install_missing,$(FUZZ_PACKAGES))

@@ -55,6 +55,7 @@ function mask.learn_arguments(arguments) end
 ---@class outlast.Mask
 ---@field apply fun(self: outlast.Mask, text: string): string
 ---@field apply_to_json fun(self: outlast.Mask, text: string, indented: boolean?): string
+---@field apply_to_lines fun(self: outlast.Mask, text: string): string whole lines of JSON
 ---@field alias fun(self: outlast.Mask, node: string): string
 
 ---@param patterns string[]

@@ -23,7 +23,7 @@ report.record_attribute = nil
 
 ---@class outlast.RowWriting
 ---@field kind_of fun(result: outlast.Result): integer called for the first result of each kind
----@field output_of fun(result: outlast.Result): integer
+---@field output_of fun(result: outlast.Result): string?
 ---@field write outlast.Sink
 
 ---@param results outlast.ResultList

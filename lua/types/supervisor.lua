@@ -79,6 +79,7 @@ local supervisor = {}
 ---@field linked? boolean
 ---@field piece? integer it is only this part of the `nodes`
 ---@field number? integer how many nodes its pieces had
+---@field journaled? outlast.PartialPlan its plan is in the journal already
 ---@field skips_of? table<string, outlast.Listing?> of each variant that is skipped entirely
 ---@field gpus? integer how many GPUs the file needs in order to run any test
 ---@field log? string

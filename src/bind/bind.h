@@ -98,6 +98,7 @@ int bind_open_libraries(lua_State *L);
 int bind_open_mask(lua_State *L);
 int bind_open_merge(lua_State *L);
 int bind_open_plan(lua_State *L);
+int bind_open_processes(lua_State *L);
 int bind_open_regex(lua_State *L);
 int bind_open_report(lua_State *L);
 int bind_open_results(lua_State *L);

@@ -20,6 +20,7 @@ static const luaL_Reg modules[] = {
     {"outlast.core.mask", bind_open_mask},
     {"outlast.core.merge", bind_open_merge},
     {"outlast.core.plan", bind_open_plan},
+    {"outlast.core.processes", bind_open_processes},
     {"outlast.core.regex", bind_open_regex},
     {"outlast.core.report", bind_open_report},
     {"outlast.core.results", bind_open_results},

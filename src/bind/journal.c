@@ -167,7 +167,7 @@ static void push_failed_attempt(lua_State *L, const Predecessors *found,
     bind_set_text(L, "line", failed->attempt);
     lua_createtable(L, (int)failed->count, 0);
     for (size_t i = 0; i < failed->count; i++) {
-        lua_pushstring(L, found->processes[failed->process][i]);
+        lua_pushstring(L, found->processes.steps[failed->process][i].node);
         bind_append(L);
     }
     lua_setfield(L, -2, "before");

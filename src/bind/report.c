@@ -95,7 +95,7 @@ static int write_rows(lua_State *L)
         }
         ask_for_output(L, nodes[i]);
         page_rows_write(nodes[i], i > 0 ? nodes[i - 1] : NULL, (long)lua_tointeger(L, -2),
-                        (long)lua_tointeger(L, -1), text);
+                        lua_tostring(L, -1), text);
         write_piece(L, text, PIECE_BYTES);
     }
     write_piece(L, text, 1);

@@ -22,14 +22,12 @@ static void note_attempt(FailedAttempt *failed, const Record *attempt, size_t pr
 
 static void add_attempt(Predecessors *found, const Record *attempt)
 {
-    size_t process = memory_position(&found->workers, attempt->worker);
-    if (process >= arrlenu(found->processes))
-        arrput(found->processes, NULL);
+    size_t process = processes_find(&found->processes, attempt);
     const Position *wanted = shgetp_null(found->wanted, attempt->node);
     if (wanted)
         note_attempt(&found->attempts[wanted->value], attempt, process,
-                     arrlenu(found->processes[process]));
-    arrput(found->processes[process], memory_copy(attempt->node));
+                     arrlenu(found->processes.steps[process]));
+    processes_add(&found->processes, process, attempt, NULL);
 }
 
 bool predecessors_read(Predecessors *found, Input *journal, Error *error)
@@ -48,11 +46,8 @@ void predecessors_free(Predecessors *found)
 {
     for (size_t i = 0; i < arrlenu(found->attempts); i++)
         free(found->attempts[i].attempt);
-    for (size_t i = 0; i < arrlenu(found->processes); i++)
-        memory_free_strings(found->processes[i]);
     arrfree(found->attempts);
-    arrfree(found->processes);
+    processes_free(&found->processes);
     shfree(found->wanted);
-    shfree(found->workers);
     *found = (Predecessors){0};
 }

@@ -3,7 +3,7 @@
 #define OUTLAST_JOURNAL_PREDECESSORS_H
 
 #include "base/input.h"
-#include "base/memory.h"
+#include "journal/processes.h"
 
 /* One of a test's attempts that did not pass: the first failure that came after other tests, or
  * else the first of all. */
@@ -17,8 +17,7 @@ typedef struct FailedAttempt {
 typedef struct Predecessors {
     Position *wanted;        /* by ID: the position in `attempts` */
     FailedAttempt *attempts; /* an array */
-    Position *workers;       /* by name: the position in `processes` */
-    char ***processes;       /* an array, of arrays of IDs */
+    Processes processes;
 } Predecessors;
 
 void predecessors_want(Predecessors *found, const char *node);

@@ -142,6 +142,7 @@ static void read_to_boundary(Cases *cases)
         if (begins != (cases->frame.kind != FRAME_REPORT)) { /* the library and we disagree */
             report->is_broken = true;
             report->boundary = BOUNDARY_END;
+            cases->mode = START_EACH_CASE; /* as when a wrapper starts several ranks */
         }
     }
 }
@@ -215,7 +216,8 @@ static bool find_verdict(Cases *cases, Error *error)
         close_program(cases);
     if (!give_cases(cases, error))
         return false;
-    if (cases->mode == START_EACH_CASE || !follow(cases))
+    bool was_followed = cases->mode != START_EACH_CASE && follow(cases);
+    if (!was_followed)
         return run_alone(cases, error);
     if (!report->has_ended)
         report_add(&report->verdict, report->of_program.state,

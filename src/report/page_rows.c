@@ -34,17 +34,11 @@ void page_rows_key(const Node *node, Buffer *out)
         add_part(out, details->signals[i]);
 }
 
-void page_rows_write(const Node *node, const Node *previous, long kind, long output, Buffer *out)
+static void add_string(Buffer *out, const char *string)
 {
-    const char *name = name_of(node), *before = previous ? name_of(previous) : "";
-    size_t shared = 0; /* only ASCII, where JavaScript counts as we do */
-    while (name[shared] && name[shared] == before[shared] && (unsigned char)name[shared] < 0x80)
-        shared++;
-    buffer_format(out, "%s%ld,%lld,%ld,%zu,", previous ? "," : "", kind,
-                  llround(node->result.duration * 100), output, shared);
     Buffer text = {0};
     Json json = json_open(&text, false);
-    json_text(&json, name + shared);
+    json_text(&json, string);
     json_close(&json);
     for (const char *at = text.data; *at;) {
         size_t length = strcspn(at, "<");
@@ -53,4 +47,19 @@ void page_rows_write(const Node *node, const Node *previous, long kind, long out
         at += length + (at[length] != '\0');
     }
     buffer_free(&text);
+}
+
+void page_rows_write(const Node *node, const Node *previous, long kind, const char *output,
+                     Buffer *out)
+{
+    const char *name = name_of(node), *before = previous ? name_of(previous) : "";
+    size_t shared = 0; /* only ASCII, where JavaScript counts as we do */
+    while (name[shared] && name[shared] == before[shared] && (unsigned char)name[shared] < 0x80)
+        shared++;
+    buffer_format(out, "%s%ld,%lld,%zu,", previous ? "," : "", kind,
+                  llround(node->result.duration * 100), shared);
+    add_string(out, name + shared);
+    buffer_add_text(out, output ? "," : ",0");
+    if (output)
+        add_string(out, output);
 }

@@ -9,7 +9,9 @@
 void page_rows_key(const Node *node, Buffer *out);
 
 /* Adds a row to a flat JSON array that is safe inside a <script>. Its name is the ID after the
- * suite, and is given as the number of bytes that it shares with `previous`, and the rest. */
-void page_rows_write(const Node *node, const Node *previous, long kind, long output, Buffer *out);
+ * suite, and is given as the number of bytes that it shares with `previous`, and the rest.
+ * `output` can be NULL. */
+void page_rows_write(const Node *node, const Node *previous, long kind, const char *output,
+                     Buffer *out);
 
 #endif

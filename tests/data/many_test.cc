@@ -9,7 +9,7 @@
 //   START_SECONDS how long it takes to register its cases
 //   OWN_FILTER    replaces the filter that it was given
 //   EXIT_STATUS   replaces its exit status
-//   NOTES         each process adds a line to list.notes or start.notes, and each case to case.notes
+//   NOTES         processes and cases add their numbers to files such as start.notes
 //   --seed N      is in each name. With SEEDED, the default is the pid
 #include <gtest/gtest.h>
 
@@ -110,6 +110,7 @@ class Case : public testing::Test
         static const bool prints = setting("PRINTS");
         auto end = std::chrono::steady_clock::now() + length;
         note("case", number);
+        note("process", getpid());
         if (prints)
             std::printf("the output of case %ld.\n", number);
         while (std::chrono::steady_clock::now() < end)
@@ -156,6 +157,8 @@ int main(int count, char **arguments)
     register_cases(has_seed            ? std::string("_") + arguments[2]
                    : setting("SEEDED") ? "_" + std::to_string(getpid())
                                        : "");
+    if (!GTEST_FLAG_GET(list_tests))
+        note("registered", getpid());
     if (std::getenv("OWN_FILTER"))
         GTEST_FLAG_SET(filter, std::getenv("OWN_FILTER"));
     auto &listeners = testing::UnitTest::GetInstance()->listeners();

@@ -158,7 +158,7 @@ def test_unknown_events_and_fields_are_skipped_but_a_newer_format_is_refused(fin
     assert finished.states() == ["passed", "passed"]
     assert finished.results()["test_a.py::test_1"]["signals"] == []
     finished.resume()
-    records[0]["format"] = 2
+    records[0]["format"] += 1
     finished.rewrite_journal(records)
     assert "upgrade" in finished.outlast("list", "run", expect=2).stderr
 

@@ -41,11 +41,9 @@ def test_one_listing_and_one_process_serve_all_the_cases(project, many):
     assert project.states() == ["passed"] * 3000
     assert project.notes("case") == list(range(3000)) and len(project.notes("list")) == 1
     assert len({attempt["worker"] for attempt in project.journal("attempt")}) == 1
-    (log,) = (project.run_folder / "output").iterdir()
-    text = log.read_text()
+    assert len(list((project.run_folder / "output").iterdir())) == 1
     for number, attempt in enumerate(project.journal("attempt")):
-        printed = text[attempt.get("offset", 0) :][: attempt["bytes"]]
-        assert printed == f"the output of case {number}.\n"
+        assert project.output_of(attempt) == f"the output of case {number}.\n"
     last = "many_test::Suite428.Case2999"
     project.outlast("merge", "run", "--out", "merged")
     assert len(list((project.path / "merged/output").iterdir())) == 1
@@ -95,6 +93,13 @@ def test_a_wrapper_script_changes_nothing(project, many):
     (project.path / "many_test").chmod(0o755)
     project.run_once(*GTEST, "many_test", "--start", "cold", expect=1)
     assert unusual(project) == {20: "failed", 30: "skipped"} and len(project.notes("start")) == 2
+
+
+def test_a_wrapper_that_starts_two_ranks_gets_a_process_for_each_case(project, many):
+    many(4, "2=fail", name="real")
+    project.write("many_test", '#!/bin/sh\n./real "$@" & ./real "$@" && wait $!\n').chmod(0o755)
+    project.run_once(*GTEST, "many_test", expect=1)
+    assert unusual(project) == {2: "failed"}
 
 
 def test_inherited_variables_and_repeating_flags_drop_no_case(project, many):
@@ -196,16 +201,14 @@ def test_an_id_with_a_secret_still_runs(project, many):
 
 @pytest.mark.slow
 def test_a_standby_has_registered_its_cases_before_it_is_needed(project, many):
-    """The hang gives a standby the time to start."""
-    runner = project.start_run(*many(5, "1=abort 2=hang", start_seconds=1), "--retry-attempts", "0")
+    """After the first crash a standby is started, and the hang gives it the time."""
+    runner = project.start_run(*many(50, "1=abort 2=hang", start_seconds=1), "--retry-attempts", "0")
     project.await_note("hang")
-    project.await_note("start", 3)
-    waiting = project.notes("start")[2]
+    project.await_note("registered", 3)
+    ready = project.notes("registered")
     os.kill(project.notes("hang")[0], signal.SIGSEGV)
     assert runner.wait() == 1 and unusual(project) == {1: "failed", 2: "failed"}
-    last = project.journal("attempt")[-1]
-    assert waiting in project.notes("start") and last["node"] == node(4)
-    assert "Devices." not in project.show(node(3))
+    assert project.notes("process")[-1] in ready
 
 
 def lose_host(project, runner, note, count=1, lost_records=0):
@@ -239,6 +242,50 @@ def test_a_quick_case_that_takes_the_host_down_is_found_the_second_time(project,
     lose_host(project, resume, "stop", 2)
     project.resume(expect=1)
     assert unusual(project) == {1500: "host-lost"} and len(project.notes("stop")) == 2
+
+
+def test_a_large_run_has_the_same_status_and_rules_from_its_counts(project, many):
+    """Its plan is in pieces, `status` skips most records, and so does the replay of the rules."""
+    does = "100=abort 20000=skip 30000=abort 40000=fail 50000=hang 50010=abort"
+    arguments = many(50_100, does, padding=20)
+    del project.env["NOTES"]
+    rules = "{ stop = { total = stop.count(3, { signal = 'SIGABRT' }) }, retry = { limit = false } }"
+    runner = project.start_run(*arguments, *project.policy(rules))
+    hung = node(50000) + "x" * 20
+    journal = project.run_folder / "journal.jsonl"
+
+    def is_hanging():
+        return journal.exists() and project.status()["completed"] == 50_000
+
+    wait_until(is_hanging, "the hang", pause=0.2)
+    wait_until(lambda: [test["node"] for test in project.status()["running"]] == [hung], "its start")
+    project.kill(runner)
+    quick, records = project.status(), project.journal()
+    assert sum(record["event"] == "plan" for record in records) > 1
+    assert any(record["event"] == "counts" for record in records)
+    project.rewrite_journal(record for record in records if record["event"] != "counts")
+    assert {**project.status(), "elapsed": 0} == {**quick, "elapsed": 0}
+    assert (quick["state"], quick["bad"], quick["totals"]["skipped"]) == ("killed", 103, 1)
+
+    project.env["DOES"] = "50010=abort"
+    project.resume(expect=5)
+    assert project.stop()["rule"] == "total" and len(project.stop()["nodes"]) == 3
+    assert project.status()["completed"] == 50_011
+
+
+def test_watch_reads_only_what_is_new(project, many):
+    """So it does not notice that an earlier record has been damaged."""
+    runner = project.start_run(*many(50, "30=hang"), "--retry-attempts", "0")
+    project.await_note("hang")
+    wait_until(lambda: len(project.journal("result")) == 30, "the results")
+    watch = project.start("status", "run", "--watch", "--json", stdout=subprocess.PIPE)
+    assert json.loads(watch.stdout.readline())["completed"] == 30
+    with open(project.run_folder / "journal.jsonl", "r+b") as journal:
+        journal.seek(journal.read().index(b'{"event":"result"'))
+        journal.write(b"damage")
+    os.kill(project.notes("hang")[0], signal.SIGSEGV)
+    runner.wait()
+    assert json.loads(watch.stdout.readlines()[-1])["completed"] == 50 and watch.wait() == 0
 
 
 CATCH2_VERDICTS = {

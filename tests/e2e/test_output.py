@@ -73,7 +73,7 @@ def test_gigabytes_of_output_fill_neither_disk_nor_memory(project):
 def test_the_cap_keeps_exactly_the_head_and_the_tail(project):
     project.write_cases("test_a.py", "print('0123456789' * 9, end='')", "print('1234567', end='')")
     project.run("test_a.py", *project.policy("{ output = { head = 3, tail = 4 } }"))
-    outputs = [(project.run_folder / a["output"]).read_text() for a in project.journal("attempt")]
+    outputs = [project.output_of(attempt) for attempt in project.journal("attempt")]
     assert outputs == ["012\n[outlast: 83 bytes of output dropped here]\n6789", "1234567"]
 
 

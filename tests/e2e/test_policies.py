@@ -142,7 +142,7 @@ def test_a_required_gpu_that_is_missing_runs_nothing(project):
 
 
 def test_the_built_in_policies_are_listed(project):
-    assert project.outlast("policy", "list").stdout.startswith("default    The base of every")
+    assert project.outlast("policy", "list").stdout.split()[:3] == ["default", "The", "base"]
 
 
 @pytest.mark.parametrize("example", sorted(REPOSITORY.glob("examples/policies/*.lua")), ids=str)

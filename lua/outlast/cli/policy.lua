@@ -42,6 +42,17 @@ local function is_command(path)
   return path[1] == "health" or path[1] == "facts" or path[1] == "bundle" and path[2] == "commands"
 end
 
+---@param program outlast.ProgramPolicy
+---@return string
+local function describe_program(program)
+  local parts = tables.map(tables.keys(program.env or {}), function(name)
+    return name .. "=" .. environment.redact(name, program.env[name])
+  end)
+  parts = { words.command(tables.join(parts, { "PROGRAM" }, program.arguments or {})) }
+  parts[2] = program.skip_text and "it skips by printing " .. program.skip_text
+  return table.concat(parts, "; ")
+end
+
 ---@param setting outlast.Setting
 ---@return string
 local function describe_value(setting)
@@ -59,6 +70,8 @@ local function describe_value(setting)
     return words.count(#value, "arm")
   elseif setting.path[1] == "variants" then
     return table.concat(tables.keys(value), ", ")
+  elseif setting.path[1] == "programs" then
+    return describe_program(value)
   elseif setting.path[1] == "script" then
     local command = words.command(tables.join({ "python", "FILE" }, value.arguments or {}))
     return command .. (value.directory and ", in " .. value.directory or "")

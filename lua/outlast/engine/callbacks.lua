@@ -29,19 +29,7 @@ function callbacks.new(launch, listed)
   local evaluator, progress, triggers = launch.evaluator, launch.progress, launch.triggers
   local classifier = launch.gpu_set.prober.classifier
   local label = filter.known_labeller(launch.policy.known)
-  local hooks, pieces = {}, {}
-
-  -- A worker that dies as it lists is replaced, and the next begins again with its first piece.
-  function hooks.listed(listing, line)
-    local nodes = listing.piece ~= 1 and pieces[listing.suite] or {}
-    if listing.piece then
-      pieces[listing.suite] = table.move(listing.nodes, 1, #listing.nodes, #nodes + 1, nodes)
-      return
-    elseif listing.number then
-      listing.nodes, pieces[listing.suite] = nodes, nil
-    end
-    assert(listed)(listing, line)
-  end
+  local hooks = { listed = listed }
 
   function hooks.classify(failed, output)
     local signature, message = classifier:classify(failed, output)

@@ -230,8 +230,11 @@ end
 function Launch:reread()
   self.journal:flush()
   system.trim_memory() -- free old lists and listings before the table grows
-  self.results:follow()
-  if self.results.whole_size ~= self.journal:size() then
+  local is_ours = (self.folder:first_record() or {}).time == self.results.run.time
+  if is_ours then
+    self.results:follow()
+  end
+  if not is_ours or self.results.whole_size ~= self.journal:size() then
     local message = "%s/journal.jsonl was written by something else during the run"
     error(failure.new(message:format(self.folder.name), failure.status.stopped))
   end

@@ -257,7 +257,8 @@ end
 
 --- These are about the program as a whole.
 local CLOSING = {
-  "DISABLED", "WILL_FAIL", "PASS_REGULAR_EXPRESSION", "FIXTURES_SETUP", "FIXTURES_CLEANUP",
+  "DISABLED", "WILL_FAIL", "PASS_REGULAR_EXPRESSION", "SKIP_RETURN_CODE", "FIXTURES_SETUP",
+  "FIXTURES_CLEANUP",
 }
 
 --- Whether an entry that runs a framework's program can be opened into its cases.

@@ -1,5 +1,6 @@
 --- Finds what is needed to reproduce a failure: how the test failed, and which tests had run
 --- before it in the same process.
+local core = require "outlast.core.processes"
 local phrases = require "outlast.text.phrases"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
@@ -8,12 +9,11 @@ local cases = {}
 
 local AFTER_TESTS = tables.set { "between-tests", "exit" }
 
----@alias outlast.Predecessor { node: string, output: string?, elapsed: number }
-
 ---@class outlast.Case
 ---@field result outlast.Result
 ---@field attempt? table the failure with the fewest predecessors, an open `start`, or an incident
----@field process outlast.Predecessor[] all attempts of that attempt's process, shared among cases
+---@field processes outlast.Processes of its journal
+---@field process integer the number of that attempt's process
 ---@field position integer how many of those attempts came before `attempt`
 ---@field passes_alone? boolean
 ---@field outputs string[] the output files of the test's attempts
@@ -26,41 +26,42 @@ local AFTER_TESTS = tables.set { "between-tests", "exit" }
 --- One test's attempts in one run, or under one arm.
 ---@class outlast.TestAttempts
 ---@field attempt? table this field and the next three are as in outlast.Case
----@field process? outlast.Predecessor[]
+---@field process? integer
 ---@field position number
 ---@field passes_alone? boolean
----@field open? { attempt: table, process: outlast.Predecessor[], position: integer }
+---@field open? { attempt: table, process: integer, position: integer }
 ---@field outputs string[]
 ---@field time? number of the last attempt
 
 ---@param seen outlast.TestAttempts
 ---@param record table a start or an attempt
----@param process outlast.Predecessor[] the earlier attempts of the record's process
-local function add_record(seen, record, process)
+---@param process integer
+---@param position integer how many attempts its process had made before
+local function add_record(seen, record, process, position)
   if record.event == "start" then
-    seen.open = { attempt = record, process = process, position = #process }
+    seen.open = { attempt = record, process = process, position = position }
     return
   elseif not states.is_failure(record) then
-    seen.passes_alone = seen.passes_alone or record.state == "passed" and #process == 0
-  elseif #process < seen.position or record.quarantined then
-    seen.attempt, seen.process, seen.position = record, process, #process
+    seen.passes_alone = seen.passes_alone or record.state == "passed" and position == 0
+  elseif position < seen.position or record.quarantined then
+    seen.attempt, seen.process, seen.position = record, process, position
   end
   seen.open, seen.time, seen.outputs[#seen.outputs + 1] = nil, record.time, record.output
-  local elapsed = (process[#process] or { elapsed = 0 }).elapsed + (record.duration or 0)
-  process[#process + 1] = { node = record.node, output = record.output, elapsed = elapsed }
 end
 
 --- If a process died or hung after a test, the incident is reproduced as a failure of that test.
----@param incident table
----@param process outlast.Predecessor[]
+---@param found { attempt: table, process: integer, position: integer }
+---@param processes outlast.Processes
 ---@return outlast.Case
-local function case_of_incident(incident, process)
-  local fields = { node = process[#process].node, state = "error", signals = { incident.signal } }
+local function case_of_incident(found, processes)
+  local incident, node = found.attempt, processes:step(found.process, found.position)
+  local fields = { node = node, state = "error", signals = { incident.signal } }
   return {
     result = tables.overlay(fields, { signature = incident.signature, message = incident.message }),
     attempt = incident,
-    process = process,
-    position = #process - 1,
+    processes = processes,
+    process = found.process,
+    position = found.position - 1,
     outputs = { incident.output },
   }
 end
@@ -69,44 +70,56 @@ end
 ---@param results outlast.Results
 ---@param wanted? table<string, true?> all tests, unless given
 ---@return table<string, table<string, outlast.TestAttempts>?> # by node, then by merged run or arm
+---@return outlast.Processes
 ---@return outlast.Case[] # for the incidents that followed a test
 local function read_attempts(results, wanted)
-  local by_node, incidents, processes, arms = {}, {}, {}, {}
+  local by_node, incidents, arms = {}, {}, {}
   for _, arm in ipairs(results:all "arm") do
     arms[arm.name] = arm.name -- arms that a search generates are not listed, and count as one
   end
-  for record in results:records() do
-    local origin, node = record.source or arms[record.arm] or "", record.node
-    local worker = record.worker and ("%s %s"):format(origin, record.worker) or ""
-    local is_after_test = record.event == "incident" and AFTER_TESTS[record.reason]
-    if is_after_test and (processes[worker] or {})[1] then
-      incidents[#incidents + 1] = case_of_incident(record, processes[worker])
-    elseif record.event == "attempt" or record.event == "start" then
-      local by_origin = by_node[node] or {}
-      processes[worker] = processes[worker] or {}
+  local function take(record, process, position)
+    if record.event ~= "incident" then
+      local origin, by_origin = record.source or arms[record.arm] or "", by_node[record.node] or {}
       by_origin[origin] = by_origin[origin] or { position = math.huge, outputs = {} }
-      by_node[node] = (not wanted or wanted[node]) and by_origin or nil
-      add_record(by_origin[origin], record, processes[worker])
+      by_node[record.node] = by_origin
+      add_record(by_origin[origin], record, process, position)
+    elseif AFTER_TESTS[record.reason] and position > 0 then
+      incidents[#incidents + 1] = { attempt = record, process = process, position = position }
     end
   end
-  return by_node, incidents
+  local processes = core.read(results.journal, not results.is_restored, wanted, take, results.table)
+  return by_node, processes, tables.map(incidents, function(found)
+    return case_of_incident(found, processes)
+  end)
 end
 
 ---@param result outlast.Result
 ---@param seen outlast.TestAttempts
+---@param processes outlast.Processes
 ---@return outlast.Case
-local function case_of_result(result, seen)
+local function case_of_result(result, seen, processes)
   local never_ended = result.reason == "host-lost" or result.reason == "left-open"
   local chosen = never_ended and seen.open or seen
   local open_output = seen.open and seen.open.attempt.output
   return {
     result = result,
     attempt = chosen.attempt,
-    process = chosen.process or {},
+    processes = processes,
+    process = chosen.process or -1,
     position = chosen.attempt and chosen.position or 0,
     passes_alone = seen.passes_alone,
     outputs = tables.join(seen.outputs, { result.output or open_output }),
   }
+end
+
+--- An attempt that ran before a case in its process.
+---@param case outlast.Case
+---@param position integer
+---@return string node
+---@return string? output
+---@return number elapsed in the process's attempts, up to the end of this one
+function cases.predecessor(case, position)
+  return case.processes:step(case.process, position)
 end
 
 --- Whether a result is a failure, flaky or quarantined.
@@ -134,7 +147,7 @@ end
 ---@return outlast.Case[]
 function cases.of_verdicts(results, matches)
   local chosen, is_chosen, found, is_open = {}, {}, {}, nodes_left_open(results)
-  for result in results:each() do
+  for result in results:each(matches == cases.needs_attention and "notable" or "all") do
     if is_open[result.node] then
       result.reason, result.quarantined = "left-open", true
     end
@@ -142,13 +155,13 @@ function cases.of_verdicts(results, matches)
       chosen[#chosen + 1], is_chosen[result.node] = result, true
     end
   end
-  local by_node, incidents = read_attempts(results, is_chosen)
+  local by_node, processes, incidents = read_attempts(results, is_chosen)
   for index, result in ipairs(chosen) do
     local own = { position = 0, outputs = {} }
     for _, seen in tables.sorted(by_node[result.node] or {}) do
       own = (not results.run.merged or seen.time == result.time) and seen or own
     end
-    local case = case_of_result(result, own)
+    local case = case_of_result(result, own, processes)
     found[index], case.outputs[#case.outputs + 1] = case, (results.table:output(result.node))
   end
   for _, case in ipairs(incidents) do
@@ -162,13 +175,14 @@ end
 ---@return outlast.Case[]
 function cases.of_trials(results)
   local found, quarantined = {}, results:read_trials():quarantined()
-  for node, by_arm in tables.sorted((read_attempts(results))) do
+  local by_node, processes = read_attempts(results)
+  for node, by_arm in tables.sorted(by_node) do
     for _, seen in tables.sorted(by_arm) do
       local lost = quarantined[node] and seen.open and { state = "missed", reason = "host-lost" }
       local bad = seen.attempt or lost
       local fields = bad and { node = node, signals = { bad.signal }, attempts = 1 }
-      found[#found + 1] = bad
-        and case_of_result(tables.overlay(bad, fields, { quarantined = quarantined[node] }), seen)
+      local result = bad and tables.overlay(bad, fields, { quarantined = quarantined[node] })
+      found[#found + 1] = result and case_of_result(result, seen, processes)
     end
   end
   return found
@@ -222,7 +236,7 @@ end
 function cases.nodes(case)
   local nodes = {}
   for position = 1, case.position do
-    nodes[position] = case.process[position].node
+    nodes[position] = cases.predecessor(case, position)
   end
   return tables.join(nodes, { case.result.node })
 end

@@ -83,7 +83,7 @@ local function write_test_list(merged, data, members, write)
   end
   function how.output_of(result)
     local output = merged:output_of(result)
-    return shared(output and shortened(output, most))
+    return output and shortened(output, most)
   end
   local function write_json(before, value)
     write(before .. json.encode(value):gsub("<", "\\u003c"))

@@ -2,9 +2,9 @@
 --- journals each file's plan.
 local Durations = require "outlast.query.durations"
 local Exclusions = require "outlast.engine.plan.exclusions"
+local Pieces = require "outlast.engine.plan.pieces"
 local failure = require "outlast.util.failure"
 local gates = require "outlast.engine.health.gates"
-local journal = require "outlast.core.journal"
 local marks = require "outlast.engine.plan.marks"
 local plan = require "outlast.engine.plan"
 local retest = require "outlast.engine.health.retest"
@@ -17,8 +17,6 @@ local words = require "outlast.util.words"
 local worker_spec = require "outlast.engine.workers.spec"
 
 local collect = {}
-
-local PLAN_BYTES = 1 << 30
 
 ---@class outlast.Work
 ---@field survey outlast.Survey
@@ -72,24 +70,6 @@ local function record_file(launch, selection, exclusions, listing)
   return { suite }, 0
 end
 
---- Why a file's plan cannot be journaled, if it cannot.
----@param selected string[]
----@return string?
-local function check_size(selected)
-  local bytes = 0
-  for _, node in ipairs(selected) do
-    if #node > journal.longest_id then
-      local advice = "the ID %s is longer than %s: give its parameters `ids`"
-      return advice:format(words.line(node:sub(1, 1000), 100), words.bytes(journal.longest_id))
-    end
-    bytes = bytes + #node
-  end
-  local advice = "the IDs of its %s exceed %s: select fewer with --regex, --select or --shard"
-  if bytes > PLAN_BYTES then
-    return advice:format(words.count(#selected, "test"), words.bytes(PLAN_BYTES))
-  end
-end
-
 --- The "collected" record is written last, so a file is collected again unless all its records
 --- reached the journal.
 ---@param launch outlast.Launch
@@ -100,15 +80,19 @@ end
 local function record_listing(launch, selection, exclusions, listing, line)
   local suite, nodes = listing.suite, listing.nodes or {}
   local selected, elsewhere, unmatched
-  if not listing.state then
+  if listing.journaled then
+    selected, elsewhere = {}, listing.journaled.elsewhere
+  elseif not listing.state then
     selected, elsewhere, unmatched = selection:choose(suite, nodes, line)
-    listing.message = check_size(selected)
+    listing.message = Pieces.check_size(selected)
     listing.state = listing.message and "error"
   end
   if listing.state then
     selected, elsewhere = record_file(launch, selection, exclusions, listing)
   end
-  launch:record_plan(suite, selected)
+  if not listing.journaled then
+    launch:record_plan(suite, selected)
+  end
   for _, part in ipairs(listing.skips_of and selected or {}) do
     local known, skip = launch.results:get(part), listing.skips_of[part]
     if skip and not (known and known.state == "skipped") then
@@ -124,7 +108,7 @@ local function record_listing(launch, selection, exclusions, listing, line)
     event = "collected",
     suite = suite,
     state = listing.state,
-    tests = #nodes,
+    tests = listing.number or #nodes,
     elsewhere = elsewhere,
     timeout = listing.reason == "timeout" and launch.policy.timeouts.startup or nil,
     unmatched = unmatched and unmatched[1] and unmatched,
@@ -218,7 +202,12 @@ local function collect_once(launch, survey, selection, exclusions)
       queue(part)
     end
   end
+  local pieces = Pieces.new(launch, selection)
   local function take(listing, line)
+    if listing.piece then
+      return pieces:add(listing)
+    end
+    pieces:finish(listing)
     local suite, part = listing.suite, variants.part(listing.suite, listing.variant)
     local gpus, why_missed = launch.needs:judge_skip(listing.state == "skipped" and listing or {})
     if listing.reason == "refused" then

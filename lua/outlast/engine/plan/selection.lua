@@ -110,6 +110,13 @@ function Selection:names(suite)
   return self.named[suite] or self.only ~= nil or self.lists[1] ~= nil
 end
 
+--- Whether `choose` can be given a file's tests a few at a time.
+---@param suite string
+---@return boolean
+function Selection:is_piecewise(suite)
+  return not (self.targets[suite] or self.lists[1] or self.only)
+end
+
 ---@param node string
 ---@return boolean
 function Selection:matches_regex(node)

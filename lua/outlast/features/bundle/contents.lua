@@ -45,9 +45,10 @@ local GAP = "\n[outlast: %d bytes were cut here, to fit the bundle]\n"
 ---@field is_text? boolean it can be cut
 ---@field is_clean? boolean its secrets are hidden already
 ---@field executable? boolean
+---@field scratch? file* that `path` leads to
 
 ---@class outlast.Packing: outlast.Item
----@field parts outlast.Part[]
+---@field parts? outlast.Part[] unless it goes in as it is
 ---@field whole? integer its size before it was cut
 
 ---@class outlast.Omission
@@ -107,6 +108,23 @@ end
 function Contents:add_text(name, text, rank)
   local item = { name = name, rank = rank or RANK.essential, size = #text, text = text }
   self:add(tables.overlay(item, { executable = text:find "^#!" ~= nil }))
+end
+
+--- The same for a large text, which waits in a scratch file.
+---@param name string
+---@param rank outlast.Rank
+---@param produce fun(write: outlast.Sink)
+function Contents:add_written(name, rank, produce)
+  local scratch, path = file.scratch()
+  local function check(ok, cause)
+    return ok or failure.raise("cannot write a scratch file in TMPDIR, or else /tmp: %s", cause)
+  end
+  produce(function(piece)
+    check(scratch:write(piece))
+  end)
+  check(scratch:flush())
+  local size = scratch:seek "end"
+  self:add { name = name, rank = rank, size = size, path = path, is_clean = true, scratch = scratch }
 end
 
 --- Adds a test's source file, and masks its secrets.
@@ -196,12 +214,6 @@ function Contents:add_tree(name, path, base, rank, is_skipped)
   end
 end
 
----@param item outlast.Item
----@return outlast.Packing
-local function whole(item)
-  return tables.overlay(item, { parts = { item.text or { item.path, 0, item.size } } })
-end
-
 --- Cuts out the middle of a log. It keeps more of the end, which is the most useful part.
 ---@param item outlast.Item
 ---@param room integer
@@ -229,7 +241,7 @@ local function share(items, room, packed)
   for index, item in ipairs(items) do
     local fair = total <= room and room or math.max(room // (#items - index + 1), SHORTEST_CUT)
     if item.size <= math.min(item.is_text and fair or room, room) then
-      packed[item] = whole(item)
+      packed[item] = item
     elseif item.is_text and fair <= room then
       packed[item] = cut(item, fair)
     end
@@ -249,7 +261,7 @@ function Contents:fit(cap)
   for _, item in ipairs(self.items) do
     room = room - ENTRY_BYTES - #item.name
     if item.rank == RANK.essential then
-      packed[item], room = whole(item), room - item.size
+      packed[item], room = item, room - item.size
     else
       by_rank[item.rank] = by_rank[item.rank] or {}
       table.insert(by_rank[item.rank], item)

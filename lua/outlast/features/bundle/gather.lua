@@ -1,6 +1,7 @@
 --- Adds a run's files to a bundle's contents: its folder, and test files that git does not track.
 local Contents = require "outlast.features.bundle.contents"
 local Folder = require "outlast.store.folder"
+local cases = require "outlast.query.cases"
 local core_dumps = require "outlast.store.core_dumps"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -131,7 +132,8 @@ function gather.outputs(contents, folder, generated)
         rank(name, RANK.failures)
       end
       for position = (ranked[case.process] or 0) + 1, case.position do
-        rank(case.process[position].output, RANK.others)
+        local _, output = cases.predecessor(case, position)
+        rank(output, RANK.others)
         ranked[case.process] = position
       end
     end
@@ -209,14 +211,17 @@ end
 ---@param contents outlast.Contents
 ---@param generated outlast.GeneratedFiles
 function gather.untracked(contents, generated)
-  local added, programs = {}, {}
+  local added, programs, seen = {}, {}, {}
   for _, step in ipairs(generated.steps) do
     local setup = step.setup
     local survey = setup.survey --[[@as outlast.Survey]]
     setup.untracked = setup.untracked or {}
     local suite = test_ids.suite_of(step.case.result.node)
     programs[suite] = setup.run.adapter and true or programs[suite]
-    for _, name in ipairs(needed_by(survey, suite)) do
+    local key_of_suite = ("%p %s"):format(setup, suite)
+    local names = not seen[key_of_suite] and needed_by(survey, suite) or {}
+    seen[key_of_suite] = true
+    for _, name in ipairs(names) do
       local digest = (survey.untracked or {})[name]
       if digest then
         local key = name .. "\0" .. digest

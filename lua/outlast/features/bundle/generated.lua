@@ -120,7 +120,9 @@ function GeneratedFiles:add_to(contents)
   contents:add_text("repro.sh", repro.script(self.steps))
   contents:add_text("report.md", formats.of_run(results, "md")())
   for _, format in ipairs { "html", "json" } do -- outlast can make these again
-    contents:add_text("report." .. format, formats.of_run(results, format)(), Contents.RANK.files)
+    contents:add_written("report." .. format, Contents.RANK.files, function(write)
+      write(formats.of_run(results, format)(nil, nil, write))
+    end)
   end
   contents:add_text("probe.json", json.encode(health_of(results), true))
   contents:add_text("packages.txt", packages_of(self.setups))

@@ -20,6 +20,7 @@ local redacted = require "outlast.features.bundle.redacted"
 local secrets = require "outlast.store.secrets"
 local setups = require "outlast.store.setups"
 local source = require "outlast.policy.source"
+local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
 local text = require "outlast.core.text"
 
@@ -182,11 +183,14 @@ function bundle.make(path, options)
     mask = mask,
     contents = contents,
   }
-  local results = redacted.results(original, mask)
   local masked = { only = options.only, image = rules.image and mask:apply(rules.image) }
   masked.node = tables.map(options.node, function(node)
     return mask:alias(original:expect(node, original.folder.name).node)
   end)
+  original:close() -- only its events are needed from here on
+  local _ <close> = failure.finally(collectgarbage, "incremental")
+  collectgarbage "generational" -- most of what follows stays in use, and garbage must not double it
+  local results = redacted.results(original, mask)
   local generated = GeneratedFiles.of(results, masked, rules)
 
   local temporary = host.gather(bundling, options)
@@ -198,6 +202,9 @@ function bundle.make(path, options)
   local plan = { top = top, time = math.floor(original.last_time), image = masked.image, cap = cap }
   plan.packings, plan.left_out = contents:fit(cap), contents.left_out
   generated:update_readme(plan.packings)
+  results:close()
+  generated.groups, generated.steps = {}, {}
+  system.trim_memory()
   return pack.write(plan, mask, options)
 end
 

@@ -112,8 +112,9 @@ end
 local function write_all(packer, plan, manifest, mask)
   for index, item in ipairs(plan.packings) do
     local listed, name = manifest.files[index], plan.top .. "/" .. item.name
+    local parts = item.parts or { item.text or { item.path, 0, item.size } }
     local masked, absent =
-      packer:add(name, item.size, item.parts, not item.is_clean and mask, item.executable)
+      packer:add(name, item.size, parts, not item.is_clean and mask, item.executable)
     listed.masked = masked or nil
     if absent > 0 then
       local reason = "it shrank, or could not be read: newlines replace its last %d bytes"

@@ -8,12 +8,18 @@ local paths = require "outlast.util.paths"
 
 local redacted = {}
 
+local CHUNK_BYTES = 256 << 10
+
+--- The real path of the last folder, which thousands of files can share.
+local last_base = {}
+
 --- The real path of a file within a folder. Nil if a link is broken or leads out of the folder.
 ---@param folder string
 ---@param path string
 ---@return string?
 function redacted.confined(folder, path)
-  local base, real = file.real_path(folder), file.real_path(path)
+  local base, real = last_base[folder] or file.real_path(folder), file.real_path(path)
+  last_base = last_base[folder] and last_base or { [folder] = base }
   return base and real and paths.contains(base, real) and real or nil
 end
 
@@ -25,9 +31,11 @@ local function copy_journal(results, mask, copy)
   local original <close> = assert(io.open(results.journal, "rb"))
   local left, ok, cause = results.whole_size, copy, nil ---@type integer, file*?, string?
   while ok and left > 0 do
-    local line = original:read "l" or failure.raise("%s has been truncated", results.journal)
-    left = left - #line - 1
-    ok, cause = copy:write(mask:apply_to_json(line), "\n")
+    local lines = original:read(math.min(left, CHUNK_BYTES))
+      or failure.raise("%s has been truncated", results.journal)
+    lines = lines .. (lines:sub(-1) ~= "\n" and original:read "L" or "")
+    left = left - #lines
+    ok, cause = copy:write(mask:apply_to_lines(lines))
   end
   if ok and results.live then
     ok, cause = copy:write(json.encode { event = "snapshot", time = results.last_time }, "\n")

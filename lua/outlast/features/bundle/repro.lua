@@ -1,5 +1,6 @@
 --- Generates repro.sh: its steps, and for each launch a function that sets their environment.
 local adapters = require "outlast.policy.adapter"
+local cases = require "outlast.query.cases"
 local environment = require "outlast.util.environment"
 local frameworks = require "outlast.policy.frameworks"
 local paths = require "outlast.util.paths"
@@ -236,7 +237,7 @@ end
 --- Each process's tests are written once, however many steps begin with some of them.
 ---@param steps outlast.ReproStep[]
 ---@return string[] definitions
----@return table<table, string?> names of the arrays, by process
+---@return table<integer, string?> names of the arrays, by process
 local function define_processes(steps)
   local definitions, names, needed = {}, {}, {}
   for _, step in ipairs(steps) do
@@ -246,7 +247,7 @@ local function define_processes(steps)
     local process, tests = step.case.process, {}
     if needed[process] > 0 and not names[process] then
       for position = 1, needed[process] do
-        local id = variants.plain_id(step.setup.variants or {}, process[position].node)
+        local id = variants.plain_id(step.setup.variants or {}, (cases.predecessor(step.case, position)))
         tests[position] = ("    %s\n"):format(words.quote(id))
       end
       names[process] = "process_" .. #definitions + 1

@@ -1,4 +1,5 @@
 --- The numbered steps that the README describes and repro.sh runs.
+local cases = require "outlast.query.cases"
 local setups = require "outlast.store.setups"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
@@ -60,7 +61,7 @@ local function deadline_of(case, setup)
   local limits = tables.overlay(DEFAULT_TIMEOUTS, setup.timeouts)
   local is_test = case.attempt ~= nil
   local start = is_test and math.min(limits.startup, math.max(limits.test, START_SECONDS))
-  local earlier = case.position > 0 and case.process[case.position].elapsed or 0
+  local earlier = case.position > 0 and select(3, cases.predecessor(case, case.position)) or 0
   return math.ceil(math.min((start or limits.startup) + limits.test + 3 * earlier, 1e9))
 end
 
@@ -72,12 +73,13 @@ local function quarantine_test(results)
   if results.kind.trial_mode then
     quarantined = results:read_trials():quarantined()
   end
-  for result in results:each() do
-    quarantined[result.node] = quarantined[result.node] or states.is_quarantined(result) or nil
+  for result in results:each "quarantined" do
+    quarantined[result.node] = true
   end
   return function(case)
     local process, count = case.process, safe[case.process] or 0
-    while count < case.position and not quarantined[process[count + 1].node] do
+    count = next(quarantined) and count or case.position
+    while count < case.position and not quarantined[cases.predecessor(case, count + 1)] do
       count = count + 1
     end
     safe[process] = count
@@ -97,10 +99,17 @@ end
 local function of_groups(results, all, groups, examples)
   local runs_quarantined = quarantine_test(results)
   local by_kind, known = { example = {}, more = {}, quarantined = {} }, {}
+  local by_launch = {}
+  local function find_setup(record)
+    local launch = (record.worker or ""):match "^%d+"
+    local key = launch and ("%s %s %s"):format(record.source, launch, record.arm) or record
+    by_launch[key] = by_launch[key] or setups.find(all, record)
+    return by_launch[key]
+  end
   for _, group in ipairs(groups) do
     for position, case in ipairs(group.cases) do
       local attempt = case.attempt or {}
-      local setup, is_example = setups.find(all, case.attempt or case.result), position <= examples
+      local setup, is_example = find_setup(case.attempt or case.result), position <= examples
       local kind = runs_quarantined(case) and "quarantined" or is_example and "example" or "more"
       if setup and setup.survey then
         local key = ("%p %d %s"):format(setup.launches, setup.number, attempt.arm)

@@ -14,7 +14,7 @@ let matches = []; // the numbers of rows
 
 // The rows are one flat array, since an object for each of a million tests would be slow. The order
 // of their fields, and of a kind's, must match the code that writes the page's data.
-const [KIND, HUNDREDTHS, OUTPUT, SHARED, REST, FIELDS] = [ 0, 1, 2, 3, 4, 5 ];
+const [KIND, HUNDREDTHS, SHARED, REST, OUTPUT, FIELDS] = [ 0, 1, 2, 3, 4, 5 ];
 const field = (row, which) => data.rows[row * FIELDS + which];
 const kindOf = (row) => kinds[field(row, KIND)];
 
@@ -56,7 +56,7 @@ function testAt(row)
         ...kindOf(row),
         node : kindOf(row).suite + names[row],
         seconds : field(row, HUNDREDTHS) / 100,
-        output : data.texts[field(row, OUTPUT)],
+        output : field(row, OUTPUT),
     };
 }
 
