@@ -8,7 +8,7 @@ local function blas_client(prefix)
   return {
     -- The client leaves these cases out too, but only if it is given no filter.
     arguments = { "--gtest_filter=-*known_bug*" },
-    -- Otherwise it turns a fatal signal into a plain failure, and runs on with a broken GPU context.
+    -- Otherwise it turns a fatal signal into a plain failure, and continues on a broken GPU.
     env = { [prefix .. "_TEST_NO_SIGACTION"] = "1" },
   }
 end
@@ -31,6 +31,6 @@ return {
   retry = { limit = retry.upto(1), harmed = harms_process },
   standby = 2,
   timeouts = { startup = 1800, test = 600, exit = 300 },
-  -- When a kernel is broken, the cases that return early still pass, so its crashes are not adjacent.
+  -- The cases of a broken kernel that return early still pass, so its crashes are not adjacent.
   stop = { crashes = stop.count(20, { signal = { "SIGABRT", "SIGSEGV", "SIGBUS", "SIGILL" } }) },
 }

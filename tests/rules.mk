@@ -2,7 +2,7 @@
 
 .PHONY: gpu-deps slurm-deps browser-deps install-deps fuzz-deps version-deps test test-slow \
 	test-gpu test-memory test-slurm test-browser test-install test-hardware test-versions \
-	test-plugins test-differential test-pytorch soak fuzz fuzz-replay fuzz-corpus bench
+	test-plugins test-differential test-pytorch test-native soak fuzz fuzz-replay fuzz-corpus bench
 
 SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 GPU_PACKAGES := libamdhip64-dev rocm-device-libs libhsa-runtime-dev libdrm-dev
@@ -210,6 +210,21 @@ test-pytorch: $(OUTLAST)
 	  { echo "usage: make test-pytorch PYTORCH=CHECKOUT PYTORCH_PYTHON=INTERPRETER" >&2; exit 2; }
 	PYTORCH=$(abspath $(PYTORCH)) PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
 	  REFERENCES=$(abspath $(BUILD))/pytorch $(PYTEST) tests/real/pytorch.py -s $(ARGS)
+
+GOOGLETEST_BUILD ?= $(BUILD)/googletest
+ROCM_TESTS ?= $(BUILD)/rocm-tests
+
+$(GOOGLETEST_BUILD):
+	cmake -S $(GOOGLETEST)/.. -B $@ -Dgtest_build_tests=ON -DBUILD_GMOCK=OFF
+	cmake --build $@ -j "$$(nproc)"
+
+$(ROCM_TESTS):
+	tests/gpu/unpack-hip7.sh $(abspath $@) librocfft0-tests librocblas5-tests
+
+test-native: $(OUTLAST) $(MOCK) | $(GOOGLETEST_BUILD) $(ROCM_TESTS)
+	$(call install_missing,libtorch-test)
+	GOOGLETEST_BUILD=$(abspath $(GOOGLETEST_BUILD)) ROCM_TESTS=$(abspath $(ROCM_TESTS)) $(WITH_MOCK) \
+	  $(PYTEST) tests/real/native.py -s $(ARGS)
 
 FUZZ_SECONDS ?= 10
 FUZZERS := $(wildcard tests/fuzz/*.c)

@@ -1,9 +1,10 @@
-/* The Lua modules, policies, kernels, pytest agent and preloaded library that are built into the binary. */
+/* The Lua modules, policies, kernels, pytest agent and preloaded library that are built into the
+ * binary. */
 #ifndef OUTLAST_BASE_EMBEDDED_H
 #define OUTLAST_BASE_EMBEDDED_H
 
 typedef struct Embedded {
-    const char *name; /* its path in the source tree, such as "policies/default.lua" */
+    const char *name;       /* its path in the source tree, such as "policies/default.lua" */
     const char *text, *end; /* a NUL is at `end` */
 } Embedded;
 

@@ -175,7 +175,8 @@ bool input_open(Input *input, const char *path, InputMode mode, Error *error)
 
 bool input_open_at(Input *input, const char *path, off_t offset, size_t lines, Error *error)
 {
-    *input = (Input){.name = path, .file = fopen(path, "re"), .lines_taken = lines, .newline = '\n'};
+    *input =
+        (Input){.name = path, .file = fopen(path, "re"), .lines_taken = lines, .newline = '\n'};
     return (input->file && (offset == 0 || fseeko(input->file, offset, SEEK_SET) == 0)) ||
            error_system(error, "read", path);
 }

@@ -22,8 +22,8 @@ char *memory_copy(const char *text);
 /* Frees `*owned` and puts a copy of `text` there. `text` may be NULL, or `*owned` itself. */
 void memory_assign(char **owned, const char *text);
 
-/* A copy that lasts as long as the process, and is shared by all equal texts. For the few short texts
- * that many things have. Any thread can call this. The copy of NULL is NULL. */
+/* A copy that lasts as long as the process, and is shared by all equal texts. For the few short
+ * texts that many things have. Any thread can call this. The copy of NULL is NULL. */
 const char *memory_intern(const char *text);
 
 /* Returns freed memory to the system. */

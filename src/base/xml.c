@@ -47,8 +47,8 @@ static void on_open(void *context, const char *name, const char **attributes)
     reader->unparsed = 0;
     bool ok = ++reader->depth > BOUNDS_DEPTH
                   ? error_set(&reader->cause, "it is nested over %d deep", BOUNDS_DEPTH)
-                  : reader->handlers->open(reader->context, name, attributes,
-                                            current_line(reader), &reader->cause);
+                  : reader->handlers->open(reader->context, name, attributes, current_line(reader),
+                                           &reader->cause);
     if (!ok)
         refuse(reader);
 }
@@ -142,10 +142,10 @@ bool xml_read(Input *input, const XmlHandlers *handlers, void *context, Error *e
     Buffer piece = {0};
     bool ok;
     do
-        ok = input_bytes(input, next_size(reader), &piece, error) &&
-             (feed(reader, piece.data, piece.length) ||
-              error_set(error, "%s:%zu: %s", input->name, current_line(reader),
-                        reader->cause.text));
+        ok =
+            input_bytes(input, next_size(reader), &piece, error) &&
+            (feed(reader, piece.data, piece.length) ||
+             error_set(error, "%s:%zu: %s", input->name, current_line(reader), reader->cause.text));
     while (ok && piece.length > 0);
     buffer_free(&piece);
     xml_close(reader);

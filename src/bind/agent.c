@@ -135,7 +135,8 @@ static void revise(void *context, Verdict *verdict, const Buffer *output)
     lua_pushlstring(L, buffer_text(output), output->length);
     lua_call(L, 2, 2);
     if (lua_isstring(L, -2))
-        report_add(verdict, record_state_named(lua_tostring(L, -2)), luaL_optstring(L, -1, ""), NULL);
+        report_add(verdict, record_state_named(lua_tostring(L, -2)), luaL_optstring(L, -1, ""),
+                   NULL);
     lua_pop(L, 2);
 }
 

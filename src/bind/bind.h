@@ -71,7 +71,6 @@ const Record *bind_check_record(lua_State *L, int index);
 
 /* From results.c. */
 Table *bind_push_results(lua_State *L);
-Table *bind_check_results(lua_State *L, int index);
 void bind_push_history(lua_State *L, const History *history);
 
 /* From list.c. The first pushes an empty list for the Table at index `results`, which the caller
@@ -80,6 +79,10 @@ void bind_push_history(lua_State *L, const History *history);
 Node ***bind_push_list(lua_State *L, int results);
 int bind_push_result(lua_State *L, const Node *node);
 bool bind_encode_list(lua_State *L, Json *json);
+
+/* Also from list.c: the Table at `index`, whose class has this name. */
+#define BIND_TABLE "outlast.Table"
+Table *bind_check_results(lua_State *L, int index);
 
 /* Also from list.c. A sublist is empty, and of the same table as the list at index 1. */
 Node **bind_check_list(lua_State *L, int index);

@@ -32,7 +32,8 @@ static int read_part(lua_State *L)
     size_t length = (size_t)luaL_checkinteger(L, 3);
     Buffer *contents = bind_buffer(L);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t got = descriptor < 0 ? -1 : pread(descriptor, buffer_reserve(contents, length), length, offset);
+    ssize_t got =
+        descriptor < 0 ? -1 : pread(descriptor, buffer_reserve(contents, length), length, offset);
     Error error;
     bool ok = got >= 0 || error_system(&error, "read", path);
     file_close(&descriptor);
@@ -346,7 +347,8 @@ static int is_locked(lua_State *L)
 int bind_open_file(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"read", read_file}, {"read_part", read_part},
+        {"read", read_file},
+        {"read_part", read_part},
         {"read_saved", read_saved},
         {"write", write_file},
         {"write_private", write_private},

@@ -10,6 +10,11 @@ typedef struct List {
     const Table *table;
 } List;
 
+Table *bind_check_results(lua_State *L, int index)
+{
+    return luaL_checkudata(L, index, BIND_TABLE);
+}
+
 Node **bind_check_list(lua_State *L, int index)
 {
     const List *list = luaL_checkudata(L, index, LIST);

@@ -137,7 +137,8 @@ static int apply_to_lines(lua_State *L)
     size_t size;
     const char *line = luaL_checklstring(L, 2, &size), *end = line + size;
     Buffer *out = bind_buffer(L);
-    for (const char *newline; (newline = memchr(line, '\n', (size_t)(end - line))); line = newline + 1) {
+    for (const char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
+         line = newline + 1) {
         size_t length = (size_t)(newline - line);
         if (!hide_json(line, length, aliases, false, out))
             buffer_add(out, line, length);
@@ -161,8 +162,11 @@ static int close_extra(lua_State *L)
 
 static int new_extra(lua_State *L)
 {
-    static const luaL_Reg methods[] = {
-        {"apply", apply}, {"apply_to_json", apply_to_json}, {"apply_to_lines", apply_to_lines}, {"alias", alias}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"apply", apply},
+                                       {"apply_to_json", apply_to_json},
+                                       {"apply_to_lines", apply_to_lines},
+                                       {"alias", alias},
+                                       {NULL, NULL}};
     luaL_checktype(L, 1, LUA_TTABLE);
     Extra *extra = bind_new(L, MASK, sizeof *extra, methods, close_extra);
     extra->aliases.extra = &extra->mask;

@@ -112,7 +112,8 @@ static int sort(lua_State *L)
     for (size_t i = 0; i < arrlenu(nodes); i++, lua_settop(L, CHANGES)) {
         PlanFacts facts = {.is_planned = nodes[i]->planned && lua_toboolean(L, IS_SURVEYED),
                            .lifts_quarantine = lua_toboolean(L, LIFTS_QUARANTINE)};
-        if (facts.is_planned && has_excluded && lua_getfield(L, EXCLUDED, nodes[i]->id) == LUA_TTABLE) {
+        if (facts.is_planned && has_excluded &&
+            lua_getfield(L, EXCLUDED, nodes[i]->id) == LUA_TTABLE) {
             lua_getfield(L, -1, "reason");
             facts.exclusion = lua_tostring(L, -1);
         }
@@ -131,17 +132,7 @@ static int sort(lua_State *L)
 }
 
 /* The stack of `split`. Each from SERIAL to ORDERED is a table by target. */
-enum {
-    SPLIT_TESTS = 1,
-    SUSPECTS,
-    VARIANTS,
-    SERIAL,
-    ISOLATED,
-    MULTI_GPU,
-    ORDERED,
-    BY_KEY,
-    GROUPS
-};
+enum { SPLIT_TESTS = 1, SUSPECTS, VARIANTS, SERIAL, ISOLATED, MULTI_GPU, ORDERED, BY_KEY, GROUPS };
 
 /* Pushes a text that is the same for tests that can share a process. */
 static void push_group_key(lua_State *L, const char *id)
@@ -209,8 +200,8 @@ static int sum(lua_State *L)
 int bind_open_plan(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"find", find},   {"find_all", find_all}, {"widen", widen}, {"sort", sort},
-        {"split", split}, {"sum", sum}, {"members", members},           {NULL, NULL},
+        {"find", find},   {"find_all", find_all}, {"widen", widen},     {"sort", sort},
+        {"split", split}, {"sum", sum},           {"members", members}, {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

@@ -17,7 +17,8 @@ typedef struct Reading {
 static int step(lua_State *L)
 {
     const Processes *processes = luaL_checkudata(L, 1, PROCESSES);
-    size_t process = (size_t)luaL_checkinteger(L, 2), position = (size_t)luaL_checkinteger(L, 3) - 1;
+    size_t process = (size_t)luaL_checkinteger(L, 2),
+           position = (size_t)luaL_checkinteger(L, 3) - 1;
     lua_getiuservalue(L, 1, 1);
     luaL_argcheck(L, bind_check_results(L, -1)->suites, 1, "its results have been closed");
     luaL_argcheck(L, process < arrlenu(processes->steps), 2, "no such process");

@@ -176,9 +176,12 @@ static int read_lanes(lua_State *L)
 int bind_open_report(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"write_junit", write_junit},           {"attribute", attribute},
-        {"record_attribute", record_attribute}, {"write_rows", write_rows},
-        {"read_lanes", read_lanes},             {NULL, NULL},
+        {"write_junit", write_junit},
+        {"attribute", attribute},
+        {"record_attribute", record_attribute},
+        {"write_rows", write_rows},
+        {"read_lanes", read_lanes},
+        {NULL, NULL},
     };
     luaL_newlib(L, functions);
     bind_set_integer(L, "SLICES", SLICES_COUNT);

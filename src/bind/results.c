@@ -2,13 +2,6 @@
 #include "merge/query.h"
 #include "merge/skim.h"
 
-static const char RESULTS[] = "outlast.Table";
-
-Table *bind_check_results(lua_State *L, int index)
-{
-    return luaL_checkudata(L, index, RESULTS);
-}
-
 static Node *check_node(lua_State *L)
 {
     return table_node(bind_check_results(L, 1), luaL_checkstring(L, 2));
@@ -162,9 +155,9 @@ Table *bind_push_results(lua_State *L)
         {"get", get},         {"place", place},     {"line", line},
         {"output", output},   {"label", label},     {"key_of", key},
         {"suites", suites},   {"results", results}, {"open_attempts", open_attempts},
-        {"failure", failure}, {"follow", follow}, {NULL, NULL},
+        {"failure", failure}, {"follow", follow},   {NULL, NULL},
     };
-    return bind_new(L, RESULTS, sizeof(Table), methods, close_results);
+    return bind_new(L, BIND_TABLE, sizeof(Table), methods, close_results);
 }
 
 void bind_push_history(lua_State *L, const History *history)

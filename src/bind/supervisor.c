@@ -195,7 +195,8 @@ static int add_in_batches(Supervisor *supervisor, const Batch *model, Node *cons
     for (size_t i = 0; i < arrlenu(nodes); i++) {
         if (!batch || batch_remaining(batch) == model->max_tasks) {
             batch = batch_like(model);
-            arrsetcap(batch->tasks, model->max_tasks < arrlenu(nodes) ? model->max_tasks : arrlenu(nodes));
+            arrsetcap(batch->tasks,
+                      model->max_tasks < arrlenu(nodes) ? model->max_tasks : arrlenu(nodes));
             supervisor_add(supervisor, batch);
         }
         batch_add(batch, nodes[i]->id, &nodes[i]->result);

@@ -54,7 +54,8 @@ static int sha256(lua_State *L)
 int bind_open_text(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"repair", repair}, {"plain", plain}, {"markup", markup}, {"line", line}, {"sha256", sha256}, {NULL, NULL},
+        {"repair", repair}, {"plain", plain},   {"markup", markup},
+        {"line", line},     {"sha256", sha256}, {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

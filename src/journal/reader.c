@@ -71,7 +71,8 @@ static bool has(const Line *line, const char *text)
  * of its records have no other text. */
 static bool hide(Reader *reader, const Line *line)
 {
-    reader->at.is_masked = reader->at.has_begun ? reader->at.is_masked : has(line, "\"masked\":true");
+    reader->at.is_masked =
+        reader->at.has_begun ? reader->at.is_masked : has(line, "\"masked\":true");
     if (reader->at.is_masked && has(line, "\"node\":") && !has(line, "\"message\":"))
         return false;
     Aliases *aliases = reader->at.is_masked ? NULL : &reader->aliases;

@@ -77,6 +77,7 @@ void result_load(Result *result, const Record *record)
         .duration = record->duration,
         .gpu = memory_intern(record->gpu),
     };
+    result->details = NULL; /* for the analyzer, which loses track of a struct with bit-fields */
     copy_cause(result, record);
     if (record->reason || record->output) {
         result_edit(result)->reason = memory_copy(record->reason);

@@ -38,7 +38,7 @@ typedef struct Junit {
     size_t nameless_line;
     double latest; /* the latest time of the suite's cases */
     Case current;
-    Position *seen; /* the nodes of this <testsuite>, each with a SeenState */
+    Position *seen;      /* the nodes of this <testsuite>, each with a SeenState */
     Position *namesakes; /* CTest's names, and in `counts` how often each has come */
     long *counts;
     Parser parser;
@@ -85,13 +85,12 @@ static void read_status(Case *test, XmlAttributes attributes)
     bool is_skipped = is(xml_attribute_or(attributes, "result", ""), "skipped");
     const char *timestamp = xml_attribute_or(attributes, "timestamp", "");
     bool never_began = strncmp(timestamp, "1970-", 5) == 0 || strncmp(timestamp, "1969-", 5) == 0;
-    if (is(status, "notrun") && test->id.dialect == DIALECT_CTEST)
-        test->state = STATE_SKIPPED; /* its <skipped> says why */
-    else if (is(status, "notrun") || is(status, "disabled"))
+    bool has_reason = is(status, "notrun") && test->id.dialect == DIALECT_CTEST; /* in <skipped> */
+    if (!has_reason && (is(status, "notrun") || is(status, "disabled")))
         set_outcome(test, STATE_SKIPPED, "disabled");
     else if (is_skipped && never_began && *xml_attribute_or(attributes, "name", ""))
         set_outcome(test, STATE_ERROR, "the test never began: SetUpTestSuite did not succeed");
-    else if (is_skipped)
+    else if (is_skipped || has_reason)
         test->state = STATE_SKIPPED;
 }
 

@@ -114,8 +114,8 @@ static bool find_program(const Namer *namer, const char *stem, size_t length, Ca
     return path != NULL;
 }
 
-/* The XML names no binary. With no run, a program is identified by its source file and by the name of the
- * XML, which GoogleTest takes from the binary if it is given a folder. */
+/* The XML names no binary. With no run, a program is identified by its source file and by the name
+ * of the XML, which GoogleTest takes from the binary if it is given a folder. */
 static void name_for_googletest(Namer *namer, XmlAttributes attributes, CaseId *id)
 {
     const char *classname = xml_attribute_or(attributes, "classname", "");

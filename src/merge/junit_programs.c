@@ -20,7 +20,8 @@ static bool add_id(Programs *programs, const char *id)
 
 void junit_programs_add(Programs *programs, const Table *table)
 {
-    for (const Suite *suite = table->suites; table->suites && suite <= &arrlast(table->suites); suite++) {
+    for (const Suite *suite = table->suites; table->suites && suite <= &arrlast(table->suites);
+         suite++) {
         if (!is_program(table, suite))
             continue;
         if (add_id(programs, suite->path))

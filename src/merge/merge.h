@@ -9,7 +9,7 @@ typedef struct Merge {
     Source **sources; /* an array, in the order of their numbers */
     Precedence precedence;
     bool across_architectures;
-    long kept;           /* set by merge_read: see reduce_finish */
+    long kept;          /* set by merge_read: see reduce_finish */
     const Table *other; /* borrowed, or NULL: more IDs that JUnit's names may stand for */
 } Merge;
 

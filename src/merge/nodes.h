@@ -33,7 +33,7 @@ typedef struct Node {
     uint32_t open;      /* its position in its table's open attempts, from 1; or 0 */
     Result result;
     const Origin *origin; /* or NULL */
-    NodeExtra *extra;         /* or NULL */
+    NodeExtra *extra;     /* or NULL */
     union {
         struct {                       /* in a journal's table */
             const Origin *build;       /* of its latest plan */

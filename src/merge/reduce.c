@@ -105,7 +105,8 @@ static void add_candidate(Reducer *reducer, uint64_t bit, Candidate *candidate,
         return;
     node = is_new ? nodes_add(nodes, &candidate->key) : node;
     Node *target = variant_node_for(reducer, node, candidate->origin);
-    if (!target->origin || rule_replaces(&candidate->rank, &nodes_standing(target)->rank, reducer->precedence))
+    if (!target->origin ||
+        rule_replaces(&candidate->rank, &nodes_standing(target)->rank, reducer->precedence))
         set_winner(target, candidate);
     nodes_note_result(node, candidate->entry->result, candidate->origin);
     if (candidate->entry->earlier)
@@ -229,9 +230,12 @@ static void resolve_file_result(const Reducer *reducer, const Suite *suite)
     own->dropped = false;
     for (size_t i = 0; i < arrlenu(suite->nodes) && !own->dropped; i++) {
         const Node *test = suite->nodes[i];
-        own->dropped = test != own && rule_outdates(&nodes_standing(test)->rank, &nodes_standing(own)->rank, reducer->precedence);
+        own->dropped =
+            test != own && rule_outdates(&nodes_standing(test)->rank, &nodes_standing(own)->rank,
+                                         reducer->precedence);
         if (test != own && nodes_standing(test)->rank.is_verdict && nodes_extra(own)->earlier)
-            earlier_forget(own->extra->earlier, nodes_standing(test)->rank.time); /* as a merge in steps would */
+            earlier_forget(own->extra->earlier,
+                           nodes_standing(test)->rank.time); /* as a merge in steps would */
     }
 }
 
@@ -287,9 +291,11 @@ static Node *choose_variant(const Reducer *reducer, Node *const *variants, Node 
     Node *chosen = latest;
     for (size_t i = 0; i < arrlenu(variants); i++) {
         Node *each = variants[i];
-        if (general && !rule_replaces(&nodes_standing(each)->rank, &nodes_standing(general)->rank, reducer->precedence))
+        if (general && !rule_replaces(&nodes_standing(each)->rank, &nodes_standing(general)->rank,
+                                      reducer->precedence))
             continue;
-        bool is_later = rule_replaces(&nodes_standing(each)->rank, &nodes_standing(chosen)->rank, reducer->precedence);
+        bool is_later = rule_replaces(&nodes_standing(each)->rank, &nodes_standing(chosen)->rank,
+                                      reducer->precedence);
         if (severity(each) > severity(chosen) || (severity(each) == severity(chosen) && is_later))
             chosen = each;
     }
@@ -315,8 +321,10 @@ static bool resolve_variants(const Reducer *reducer, Node *node)
     arrput(variants, node);
     Node *latest = node;
     for (size_t i = 0; i < arrlenu(variants); i++)
-        latest = rule_replaces(&nodes_standing(variants[i])->rank, &nodes_standing(latest)->rank, reducer->precedence) ? variants[i]
-                                                                                       : latest;
+        latest = rule_replaces(&nodes_standing(variants[i])->rank, &nodes_standing(latest)->rank,
+                               reducer->precedence)
+                     ? variants[i]
+                     : latest;
     Node *chosen = choose_variant(reducer, variants, latest);
     if (chosen != node)
         take_verdict(node, chosen);
@@ -336,7 +344,8 @@ long reduce_finish(Reducer *reducer)
         const Suite *suite = &reducer->table->suites[number];
         for (size_t i = 0; i < arrlenu(suite->nodes); i++) {
             nodes_prefetch_ahead(suite->nodes, i);
-            kept += nodes_extra(suite->nodes[i])->variants && resolve_variants(reducer, suite->nodes[i]);
+            kept += nodes_extra(suite->nodes[i])->variants &&
+                    resolve_variants(reducer, suite->nodes[i]);
         }
         resolve_file_result(reducer, suite);
         for (size_t i = 0; i < arrlenu(suite->nodes); i++) {

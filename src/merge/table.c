@@ -85,8 +85,8 @@ static void open_attempt(Table *table, Node *node, const Record *record, bool ha
         arrput(table->open, (OpenAttempt){0});
         node->open = (uint32_t)arrlenu(table->open);
     }
-    table->open[node->open - 1] = (OpenAttempt){
-        node, record->time, record_worker_id(record), memory_intern(record->gpu), has_started};
+    table->open[node->open - 1] = (OpenAttempt){node, record->time, record_worker_id(record),
+                                                memory_intern(record->gpu), has_started};
 }
 
 static void close_attempt(Table *table, Node *node)
@@ -188,13 +188,18 @@ static void add_output(Table *table, const Record *output)
 static const struct {
     const char *event;
     void (*add)(Table *, const Record *); /* or NULL */
-    bool kept; /* in History.events */
+    bool kept;                            /* in History.events */
 } handlers[] = {
-    {.event = "start", .add = add_start},   {.event = "attempt", .add = add_attempt},
-    {.event = "result", .add = add_result}, {.event = "abandon", .add = add_abandon},
-    {.event = "plan", .add = add_plan},     {.event = "survey", .add = add_survey, .kept = true},
-    {.event = "output", .add = add_output}, {.event = "grant", .add = add_grant},
-    {.event = "withdraw", .add = add_withdrawal}, {.event = "counts"},
+    {.event = "start", .add = add_start},
+    {.event = "attempt", .add = add_attempt},
+    {.event = "result", .add = add_result},
+    {.event = "abandon", .add = add_abandon},
+    {.event = "plan", .add = add_plan},
+    {.event = "survey", .add = add_survey, .kept = true},
+    {.event = "output", .add = add_output},
+    {.event = "grant", .add = add_grant},
+    {.event = "withdraw", .add = add_withdrawal},
+    {.event = "counts"},
 };
 
 static void add(Table *table, const Record *record, bool adds_nodes)

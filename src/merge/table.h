@@ -40,7 +40,7 @@ typedef struct Table {
     const Origin *build; /* for results whose suite has none, or NULL */
     History history;
     OpenAttempt *open; /* an array */
-    Node *latest; /* of the last record: the next is probably about it or its next_planned */
+    Node *latest;      /* of the last record: the next is probably about it or its next_planned */
 } Table;
 
 /* Takes the next record of one source. */

@@ -10,6 +10,8 @@
 /* In a "progress" message, this deadline restores the policy's timeout. */
 static const double POLICY_DEADLINE = -1;
 
+enum { FILTER_BYTES = 1 << 20 };
+
 static const char *current_name(const Cases *cases)
 {
     return cases->names[cases->index];
@@ -26,8 +28,9 @@ static void close_program(Cases *cases)
 
 static _Noreturn void die_with_program(Cases *cases)
 {
-    const Verdict *verdict = &cases->report.verdict;
-    if (record_state_is_failure(verdict->state) && !cases->report.is_dying)
+    const Report *report = &cases->report;
+    const Verdict *verdict = report->has_ended ? &report->verdict : &report->of_assertion;
+    if (record_state_is_failure(verdict->state) && !report->is_dying && report->wanted)
         channel_send((Record){
             .event = "progress", .state = verdict->state, .message = verdict->message.data});
     int status = cases->program.process.status;
@@ -65,8 +68,8 @@ static bool start(Cases *cases, const char *const *names, size_t count, Error *e
     do
         cases->awaits_cases = program_next_frame(program, false, &cases->frame, &bytes);
     while (cases->awaits_cases && cases->frame.kind == FRAME_REPORT);
-    if (cases->awaits_cases && (cases->frame.kind == FRAME_READY ||
-                                (cases->frame.kind == FRAME_TOO_LATE && !is_early)))
+    if (cases->awaits_cases &&
+        (cases->frame.kind == FRAME_READY || (cases->frame.kind == FRAME_TOO_LATE && !is_early)))
         return true;
     if (!cases->awaits_cases && program->process.status != 0)
         die_with_program(cases);
@@ -101,22 +104,32 @@ static void begin_deadline(const Cases *cases)
     set_deadline(cases->timeout_seconds > 0 ? cases->timeout_seconds : POLICY_DEADLINE);
 }
 
+/* GoogleTest copies its filter twice for each case, unless the library replaces that filter. */
+static size_t count_for_process(const Cases *cases)
+{
+    size_t rest = cases->count - cases->index, count = 0;
+    if (cases->mode != START_WITH_CASES)
+        return rest;
+    for (size_t bytes = 0; count < rest && bytes < FILTER_BYTES; count++)
+        bytes += strlen(cases->names[cases->index + count]) + 1;
+    return count;
+}
+
 /* Gives the current case and those after it to a process, unless one has them already. */
 static bool give_cases(Cases *cases, Error *error)
 {
     Program *program = &cases->program;
     const char *const *names = cases->names + cases->index;
-    size_t count = cases->count - cases->index;
     while (!program->is_open && cases->mode != START_EACH_CASE) {
         set_deadline(cases->start_seconds);
-        if (!start(cases, names, count, error))
+        if (!start(cases, names, count_for_process(cases), error))
             return false;
         begin_deadline(cases);
         excerpt_clear(&program->output);
     }
     if (!cases->awaits_cases)
         return true;
-    if (!program_give_cases(program, names, count, error))
+    if (!program_give_cases(program, names, count_for_process(cases), error))
         return false;
     cases->awaits_cases = false;
     cases->line = 0;
@@ -159,8 +172,8 @@ static bool follow(Cases *cases)
                               : report->boundary == BOUNDARY_SUITE && !report->has_ended &&
                                     text_after(report->wanted, report->name.data);
         if (!is_own)
-            return report->has_ended ||
-                   (report->boundary == BOUNDARY_END && !cases->has_begun_any && !report->is_broken);
+            return report->has_ended || (report->boundary == BOUNDARY_END &&
+                                         !cases->has_begun_any && !report->is_broken);
         if (is_case) {
             channel_mark()->phase = PHASE_CALL;
             cases->has_begun_any = true;

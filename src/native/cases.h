@@ -4,9 +4,9 @@
  * next case or suite begins, so it has the setup of its suite before it and the teardown after it.
  * If the program dies, this process dies in the same way, as a pytest worker would.
  *
- * Where the preloaded library cannot give a verdict, the case runs alone in another process, and its
- * report is read afterwards. That is so for a static program, for a program that starts other cases
- * than it was given, and for a skip that cannot be told from a failure. */
+ * Where the preloaded library cannot give a verdict, the case runs alone in another process, and
+ * its report is read afterwards. That is so for a static program, for a program that starts other
+ * cases than it was given, and for a skip that cannot be told from a failure. */
 #ifndef OUTLAST_NATIVE_CASES_H
 #define OUTLAST_NATIVE_CASES_H
 
@@ -51,8 +51,8 @@ bool cases_receive(Cases *cases, Buffer *line);
  * more. */
 void cases_run(Cases *cases, const char *const *names, size_t count);
 
-/* Lets the program exit if it has run all its cases, and kills it otherwise. If it ends badly for no
- * reason that was reported, this process ends in the same way. */
+/* Lets the program exit if it has run all its cases, and kills it otherwise. If it ends badly for
+ * no reason that was reported, this process ends in the same way. */
 void cases_finish(Cases *cases);
 
 void cases_free(Cases *cases);

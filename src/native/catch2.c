@@ -26,7 +26,8 @@ static void add_flags_v2(char ***arguments, const Link *link, Purpose purpose)
     if (purpose == PURPOSE_LIST)
         add_each(arguments, (const char *[]){"--list-test-names-only", "-v", "high", NULL});
     else
-        add_each(arguments, (const char *[]){"-r", "xml", "-o", link->report, "-f", link->filter, NULL});
+        add_each(arguments,
+                 (const char *[]){"-r", "xml", "-o", link->report, "-f", link->filter, NULL});
 }
 
 /* Version 3 would fail if every case skips. */
@@ -193,7 +194,8 @@ static bool on_open(void *context, const char *name, XmlAttributes attributes, s
 static void on_text(void *context, const char *bytes, size_t length)
 {
     Report *report = context;
-    if (report->collecting && (report->collecting != &report->text || report->text.length < TEXT_LIMIT))
+    if (report->collecting &&
+        (report->collecting != &report->text || report->text.length < TEXT_LIMIT))
         buffer_add(report->collecting, bytes, length);
 }
 
@@ -203,7 +205,8 @@ static void end_detail(Report *report, const char *element)
     bool is_skip = is(element, "Skip");
     Verdict own = {0};
     report_add(&own, is_skip ? STATE_SKIPPED : STATE_FAILED, report->text.data, report->place.data);
-    report_add(is_skip ? &report->verdict : &report->of_assertion, own.state, own.message.data, NULL);
+    report_add(is_skip ? &report->verdict : &report->of_assertion, own.state, own.message.data,
+               NULL);
     buffer_format(&report->output, "%s: %s\n", is_skip ? "SKIPPED" : "FAILED", own.message.data);
     buffer_free(&own.message);
     report->collecting = NULL;

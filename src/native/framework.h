@@ -14,7 +14,7 @@ typedef void (*CaseHandler)(void *context, const char *name);
 
 typedef struct Framework {
     LinkFramework link;
-    bool lists_with_count;   /* the exit status of a listing is the number of cases */
+    bool lists_with_count; /* the exit status of a listing is the number of cases */
 
     /* Appends owned strings to the array. */
     void (*add_flags)(char ***arguments, const Link *link, Purpose purpose);

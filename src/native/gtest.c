@@ -83,19 +83,18 @@ static void take_part(Report *report, const char *event, PartType part)
     }
     add_value(&report->text, event, "&message=");
     const char *message = buffer_text(&report->text), *own = text_after(message, "Failed\n");
-    Verdict *verdict = report->in_case || report->has_ended ? &report->verdict
-                       : report->suite.length > 0           ? &report->of_suite
-                                                            : &report->of_program;
-    State failure = report->in_case ? STATE_FAILED : STATE_ERROR;
-    if (part == PART_FAILURE)
-        report_add(verdict, failure, own ? own : message, report->place.data);
-    else if (part == PART_SKIP && (report->in_case || !report->has_ended))
+    Verdict *verdict = report->in_case            ? &report->of_assertion
+                       : report->has_ended        ? &report->verdict
+                       : report->suite.length > 0 ? &report->of_suite
+                                                  : &report->of_program;
+    if (part == PART_FAILURE || (part == PART_UNKNOWN && report->in_case))
+        report_add(verdict, report->in_case ? STATE_FAILED : STATE_ERROR, own ? own : message,
+                   report->place.data);
+    else if (part == PART_SKIP && verdict != &report->verdict)
         report_add(verdict, STATE_SKIPPED, message, report->place.data);
     report->suite_has_failed |= part == PART_FAILURE;
     report->has_unknown_part |= part == PART_UNKNOWN && report->in_case;
     report->is_uncertain |= part == PART_UNKNOWN && !report->in_case;
-    if (part == PART_UNKNOWN && report->in_case)
-        report_add(&report->of_assertion, STATE_FAILED, own ? own : message, report->place.data);
 }
 
 /* GoogleTest skips the cases of a suite whose setup has failed. */
@@ -106,17 +105,18 @@ static void add_setups(Report *report)
         report_add(&report->verdict, setups[i]->state, buffer_text(&setups[i]->message), NULL);
 }
 
+/* GoogleTest's word counts: a test can withdraw a failure that it has reported. */
 static void end_case(Report *report, bool has_passed)
 {
-    Verdict *verdict = &report->verdict;
-    bool is_explained = verdict->state > STATE_PASSED && !report->has_unknown_part;
+    Verdict *own = &report->of_assertion;
     if (has_passed) {
-        report_add(verdict, STATE_PASSED, "", NULL);
-    } else if (!is_explained && verdict->state != STATE_FAILED) {
-        report->is_uncertain = true;
-        report_add(verdict, STATE_FAILED, buffer_text(&report->of_assertion.message), NULL);
+        report_add(&report->verdict, STATE_PASSED, "", NULL);
+    } else {
+        report->is_uncertain |= report->has_unknown_part || own->state == STATE_NONE;
+        report_add(own, own->state ? own->state : STATE_FAILED, "it did not pass", NULL);
+        report_add(&report->verdict, own->state, buffer_text(&own->message), NULL);
     }
-    report->of_assertion.state = STATE_NONE;
+    own->state = STATE_NONE;
     report->in_case = report->has_unknown_part = false;
     report->has_ended = true;
 }
@@ -136,8 +136,6 @@ static void take_event(Report *report, const char *event, PartType part)
         report->boundary = BOUNDARY_CASE;
         report->in_case = true;
     } else if (text_after(event, "event=TestPartResult&")) {
-        if (report->in_case)
-            add_setups(report);
         take_part(report, event, part);
     } else if (text_after(event, "event=TestEnd&")) {
         add_setups(report);

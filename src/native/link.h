@@ -1,7 +1,7 @@
 /* What the agent shares with the library that it preloads into a test program.
  *
- * The library takes what the program's framework writes to its report, and puts it in frames between
- * the program's output. So the agent reads both from one pipe, in their true order. */
+ * The library takes what the program's framework writes to its report, and puts it in frames
+ * between the program's output. So the agent reads both from one pipe, in their true order. */
 #ifndef OUTLAST_NATIVE_LINK_H
 #define OUTLAST_NATIVE_LINK_H
 

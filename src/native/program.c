@@ -117,7 +117,8 @@ bool program_give_cases(Program *program, const char *const *names, size_t count
     return write_file(program->link.names, &text, error);
 }
 
-/* The library reads the link as the program loads, so the output's pipe must have its name first. */
+/* The library reads the link as the program loads, so the output's pipe must have its name first.
+ */
 static bool spawn(Program *program, Purpose purpose, const char *link_path, Error *error)
 {
     Foreground *process = &program->process;
@@ -214,7 +215,8 @@ static void pass_on(Program *program, size_t length)
  * whether all of that frame has been read. */
 static bool find_frame(Program *program, Frame *frame)
 {
-    const char *start = buffer_text(&program->unread) + program->taken, *marker = program->link.marker;
+    const char *start = buffer_text(&program->unread) + program->taken,
+               *marker = program->link.marker;
     const char *end = start + (program->unread.length - program->taken), *at = start;
     for (; marker[0] && (at = memchr(at, marker[0], (size_t)(end - at))); at++) {
         size_t rest = (size_t)(end - at);

@@ -22,15 +22,15 @@ typedef struct Report {
     Buffer output; /* that the framework captured, for the caller to take */
 
     Verdict verdict;
-    bool has_ended;    /* the wanted case has, and what follows is its suite's teardown */
-    bool is_uncertain; /* it did not pass, and may have skipped or failed */
-    bool is_dying;     /* the framework has caught a fatal signal, and will raise it again */
+    bool has_ended;         /* the wanted case has, and what follows is its suite's teardown */
+    bool is_uncertain;      /* it did not pass, and may have skipped or failed */
+    bool is_dying;          /* the framework has caught a fatal signal, and will raise it again */
     bool has_other_failure; /* of a case that was not wanted */
-    bool is_broken;    /* the rest of this report cannot be read */
+    bool is_broken;         /* the rest of this report cannot be read */
 
     /* For the framework's reader. */
     Verdict of_program, of_suite; /* from their setup, so it applies to each of their cases */
-    Verdict of_assertion;         /* a failure that may be expected */
+    Verdict of_assertion;         /* from within the case, which may still pass */
     Buffer unread, suite, place, text, remark;
     Buffer *collecting; /* gets the text of the current XML element; or NULL */
     bool in_case, may_fail, has_unknown_part, suite_has_failed;

@@ -94,7 +94,8 @@ bool foreground_open(Foreground *command, Error *error)
     return ok;
 }
 
-/* We keep the command's end of the pipe too, so that the pipe stays open if it closes its output. */
+/* We keep the command's end of the pipe too, so that the pipe stays open if it closes its output.
+ */
 bool foreground_start(Foreground *command, Error *error)
 {
     return spawn(command, command->its_output, &command->pid) ||

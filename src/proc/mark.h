@@ -1,5 +1,5 @@
-/* A few bytes of memory that a worker shares with the supervisor. A value there outlives the worker,
- * and costs neither side a system call. */
+/* A few bytes of memory that a worker shares with the supervisor. A value there outlives the
+ * worker, and costs neither side a system call. */
 #ifndef OUTLAST_PROC_MARK_H
 #define OUTLAST_PROC_MARK_H
 

@@ -12,8 +12,8 @@ Lane *slices_find_lane(Lanes *lanes, const Record *attempt, bool *is_new)
     buffer_free(&key);
     *is_new = position == arrlenu(lanes->all);
     if (*is_new)
-        arrput(lanes->all, ((Lane){.source = memory_copy(attempt->source),
-                                   .gpu = memory_copy(attempt->gpu)}));
+        arrput(lanes->all,
+               ((Lane){.source = memory_copy(attempt->source), .gpu = memory_copy(attempt->gpu)}));
     return &lanes->all[position];
 }
 

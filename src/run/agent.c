@@ -20,7 +20,8 @@ static const double STACKS_PAUSE = 0.1;
 static void add_piece_of_list(Worker *worker)
 {
     const Task *tasks = batch_current(worker->batch);
-    worker->listed = MIN(worker->listed, batch_remaining(worker->batch)); /* it may have been split */
+    worker->listed =
+        MIN(worker->listed, batch_remaining(worker->batch)); /* it may have been split */
     Record piece = {.event = "cases"};
     for (size_t bytes = 0; worker->sent < worker->listed && bytes < PIECE_BYTES; worker->sent++) {
         arrput(piece.nodes, tasks[worker->sent].node);

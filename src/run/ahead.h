@@ -5,8 +5,8 @@
  * `finished` message then says that it `continues`. It takes no credit after a failure.
  *
  * If the host is lost, any test that was granted and has no attempt may be the cause. So the credit
- * is withdrawn as soon as a test is slow, and a `withdraw` record says so. Then that test is the only
- * suspect. */
+ * is withdrawn as soon as a test is slow, and a `withdraw` record says so. Then that test is the
+ * only suspect. */
 #ifndef OUTLAST_RUN_AHEAD_H
 #define OUTLAST_RUN_AHEAD_H
 

@@ -18,9 +18,9 @@ typedef struct WorkerSpec {
     char *variant; /* of that file, or NULL */
     char *arm;     /* that its trials belong to, or NULL */
     Command command;
-    bool takes_lists; /* its workers do not collect, and get their tests by name */
-    size_t list_size; /* the longest list for its next worker, or 0 for no limit */
-    Position *names;  /* copies of the nodes that its tasks could not borrow */
+    bool takes_lists;  /* its workers do not collect, and get their tests by name */
+    size_t list_size;  /* the longest list for its next worker, or 0 for no limit */
+    Position *names;   /* copies of the nodes that its tasks could not borrow */
     int workers;       /* alive now, not counting standbys */
     int failed_starts; /* since a worker last reached a test */
     int split_retries; /* batches with `split_retry` set */
@@ -48,7 +48,7 @@ typedef struct Tries {
 typedef struct Task {
     const char *node; /* borrowed */
     Tries *tries;     /* NULL until batch_tries is called, since a run can have a million tasks */
-    size_t position; /* index in the current worker's collection */
+    size_t position;  /* index in the current worker's collection */
 } Task;
 
 #define BATCH_ALL_GPUS SIZE_MAX

@@ -167,7 +167,8 @@ static void accept_collection(Worker *worker, const Record *collected, const cha
         termination_request_exit(worker);
         return;
     }
-    bool lacks_any = !worker->spec->takes_lists && batch_locate(batch, true_ids, collected->nodes) > 0;
+    bool lacks_any =
+        !worker->spec->takes_lists && batch_locate(batch, true_ids, collected->nodes) > 0;
     bool is_incomplete = lacks_any || !has_tests(collected);
     Optional *skips = &worker->spec->skips;
     bool skips_more = skips->present && collected->skips > skips->value &&
@@ -192,9 +193,9 @@ static void accept_collection(Worker *worker, const Record *collected, const cha
         termination_request_exit(worker);
     } else {
         if (lacks_any)
-            run_miss(
-                worker->run, batch_split_uncollected(batch), "not-collected",
-                "its worker collected no such ID: its parameters may differ from process to process");
+            run_miss(worker->run, batch_split_uncollected(batch), "not-collected",
+                     "its worker collected no such ID: its parameters may differ from process to "
+                     "process");
         advance_batch(worker);
     }
 }

@@ -44,9 +44,9 @@ typedef struct Ahead {
 
 /* The output of a worker's good attempts, which share a file. */
 typedef struct SharedLog {
-    char name[80];  /* in the run folder */
-    long size;      /* with `unsaved` */
-    long count;     /* of its files so far */
+    char name[80]; /* in the run folder */
+    long size;     /* with `unsaved` */
+    long count;    /* of its files so far */
     Buffer unsaved;
 } SharedLog;
 

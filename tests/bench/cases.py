@@ -105,14 +105,16 @@ def time_to_first_start(project, size):
 def microseconds_by_tenths(project):
     with open(project.run_folder / "journal.jsonl") as journal:
         results = (line for line in journal if line.startswith('{"event":"result"'))
-        ends = [json.loads(line)["time"] for number, line in enumerate(results) if number % 1000 == 0]
+        ends = [
+            json.loads(line)["time"] for number, line in enumerate(results) if number % 1000 == 0
+        ]
     steps = [1000 * (later - earlier) for earlier, later in zip(ends, ends[1:])]
     tenth = len(ends) // 10
     return [statistics.median(steps[n * tenth : (n + 1) * tenth]) for n in range(10)]
 
 
 def many_cases(folder):
-    """1,250,000 cases that print a line each, with 117 MB of IDs; killed near the end, and resumed"""
+    """1,250,000 cases that print a line each, with 117 MB of IDs; killed once, and resumed"""
     project = Project(folder)
     project.program("many_test")
     padding = round(ID_BYTES / MANY_CASES) - len("many_test::Suite123.Case123456")

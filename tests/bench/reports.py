@@ -1,4 +1,4 @@
-"""Reports, a diff and a bundle of a large run, and a policy with many entries. Run by `make bench`."""
+"""Reports, a diff and a bundle of a large run, and a large policy. Run by `make bench`."""
 
 import json
 import random
@@ -60,7 +60,9 @@ def measure(project, *arguments):
     """Seconds, and peak megabytes."""
     command = ["/usr/bin/time", "-f", "%e %M", "-o", "time.txt", OUTLAST, *arguments]
     with open(project.path / "printed", "w") as printed:
-        done = subprocess.run(command, cwd=project.path, env=project.env, stdout=printed, stderr=printed)
+        done = subprocess.run(
+            command, cwd=project.path, env=project.env, stdout=printed, stderr=printed
+        )
     assert done.returncode in (0, 1), (project.path / "printed").read_text()[-2000:]
     seconds, kilobytes = (project.path / "time.txt").read_text().split()[-2:]
     return float(seconds), int(kilobytes) * 1024 / 1e6
@@ -68,7 +70,9 @@ def measure(project, *arguments):
 
 def compare(project, commands):
     """Each command's median time and its peak, with the commands run in turn."""
-    rounds = [{name: measure(project, *words) for name, words in commands.items()} for _ in range(ROUNDS)]
+    rounds = [
+        {name: measure(project, *words) for name, words in commands.items()} for _ in range(ROUNDS)
+    ]
     return {
         name: (statistics.median(each[name][0] for each in rounds), rounds[0][name][1])
         for name in commands
@@ -104,7 +108,9 @@ def many_entries(folder):
     """As many `known` or `serial` entries as tests, beside a policy with none"""
     project, added = Project(folder), {}
     for tests in 1000, 4000:
-        project.write("test_a.py", f"@pytest.mark.parametrize('n', range({tests}))\ndef test_0(n): pass")
+        project.write(
+            "test_a.py", f"@pytest.mark.parametrize('n', range({tests}))\ndef test_0(n): pass"
+        )
         commands = {}
         for key in "none", "known", "serial":
             value = '{ reason = "a", signature = "no-gpu" }' if key == "known" else '"a reason"'

@@ -93,6 +93,8 @@ static void act(const std::string &action)
     if (action == "death") {
         EXPECT_DEATH(std::abort(), "");
     }
+    if (action == "filter")
+        std::printf("<%s>\n", GTEST_FLAG_GET(filter).c_str());
     if (action == "environment")
         std::printf("<%s>\n", std::getenv("LD_PRELOAD") ? std::getenv("LD_PRELOAD") : "");
 }

@@ -64,7 +64,10 @@ def test_googletest_gets_a_true_verdict_for_every_case_with_no_python(project, k
         (["--env", "NO_DEVICE=1", "--no-gpu"], ["skipped"] * 3),
         (["--env", "CARELESS=1"], ["passed", "failed", "error"]),
         (["--", "--gtest_brief=1"], ["passed", "failed", "error"]),
-        (["--env", "GTEST_TOTAL_SHARDS=2", "--env", "GTEST_SHARD_INDEX=1"], ["passed", "failed", "error"]),
+        (
+            ["--env", "GTEST_TOTAL_SHARDS=2", "--env", "GTEST_SHARD_INDEX=1"],
+            ["passed", "failed", "error"],
+        ),
     ],
 )
 def test_neither_the_status_nor_the_count_of_googletest_is_trusted(project, kernels, flags, states):

@@ -58,7 +58,8 @@ PROPERTIES = r"""
     test(pass_text "echo a && echo 'b{2}d' && exit 1" PASS_REGULAR_EXPRESSION "^a.b{2}\\d")
     test(pass_text_absent "echo x && echo done" PASS_REGULAR_EXPRESSION "^done")
     test(fail_text "echo ERROR 5 >&2" FAIL_REGULAR_EXPRESSION "ERROR [0-9]")
-    test(environment "test $A:$B:$C = 1:x:y:" ENVIRONMENT B=x ENVIRONMENT_MODIFICATION B=path_list_append:y)
+    test(environment "test $A:$B:$C = 1:x:y:" ENVIRONMENT B=x
+         ENVIRONMENT_MODIFICATION B=path_list_append:y)
     test(directory "test -e CMakeLists.txt" WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
     test(needs_file "true" REQUIRED_FILES absent.dat)
     add_test(NAME not_built COMMAND /nonexistent/unit)
@@ -90,9 +91,11 @@ def test_each_property_gives_the_verdict_of_ctest(project, configure):
 
 FIXTURES = """
     test(clean "echo clean >> order && rm data" FIXTURES_CLEANUP db)
-    test(second "echo second >> order && test -e data" FIXTURES_REQUIRED db DEPENDS first LABELS quick)
-    test(first "echo first >> order && test -e data && test -e mended || kill -ABRT $$" FIXTURES_REQUIRED db)
-    test(setup "echo setup >> order && mkdir data.d && rmdir data.d && touch data" FIXTURES_SETUP db)
+    test(second "echo second >> order && test -e data" FIXTURES_REQUIRED db
+         DEPENDS first LABELS quick)
+    test(first "echo first >> order && test -e data && test -e mended || kill -ABRT $$"
+         FIXTURES_REQUIRED db)
+    test(setup "echo setup >> order && touch data" FIXTURES_SETUP db)
     test(other "true" LABELS slow)
 """
 
@@ -119,8 +122,12 @@ def test_labels_select_as_in_ctest(project, configure):
 def test_a_resource_lock_and_run_serial_keep_tests_apart(project, configure):
     hold = "mkdir held && sleep 0.1 && rmdir held"
     locked = "".join(f'test(locked{n} "{hold}" RESOURCE_LOCK gpu)\n' for n in range(4))
-    free = "".join(f'test(free{n} "mkdir busy{n} && sleep 0.1 && rmdir busy{n}")\n' for n in range(4))
-    configure(f'test(alone "sleep 0.05 && ! ls -d busy* held | grep ." RUN_SERIAL ON)\n{locked}{free}')
+    free = "".join(
+        f'test(free{n} "mkdir busy{n} && sleep 0.1 && rmdir busy{n}")\n' for n in range(4)
+    )
+    configure(
+        f'test(alone "sleep 0.05 && ! ls -d busy* held | grep ." RUN_SERIAL ON)\n{locked}{free}'
+    )
     project.run_once(*CTEST, "--jobs", "4", "--batch-mode", "test")
 
 

@@ -82,9 +82,10 @@ def test_a_verdict_depends_on_no_printed_text_and_no_listener(project, many, bui
     assert "é bytes" in project.outlast("show", "run", "--node", node(11), errors="replace").stdout
 
 
-def test_a_program_gets_the_users_own_preload(project, many):
-    project.run(*many(1, "0=environment"), "--env", "LD_PRELOAD=libm.so.6")
+def test_a_case_sees_its_filter_and_the_users_own_preload(project, many):
+    project.run(*many(2, "0=environment 1=filter"), "--env", "LD_PRELOAD=libm.so.6")
     assert "<libm.so.6>" in project.show(node(0))
+    assert "<Suite0.Case0:Suite0.Case1>" in project.show(node(1))
 
 
 def test_a_wrapper_script_changes_nothing(project, many):
@@ -150,7 +151,9 @@ def test_the_rocm_policy_keeps_a_process_after_a_wrong_result(project, many):
     does = "10=fail 11=fail 20=hip-skip 30=abort"
     project.run(*many(40, does), *ROCM, "--start", "cold", expect=1)
     assert unusual(project) == {10: "failed", 11: "failed", 20: "skipped", 30: "failed"}
-    assert project.notes("case") == [*range(31), *range(30, 40)] and len(project.notes("start")) == 3
+    assert (
+        project.notes("case") == [*range(31), *range(30, 40)] and len(project.notes("start")) == 3
+    )
 
 
 def test_a_stop_rule_fires_at_its_case_and_a_resume_goes_on(project, many):
@@ -186,7 +189,9 @@ def test_retries_replays_bisect_and_bundles_know_the_cases_before(project, many)
     bundle = pack(project, "--only", "order-dependent")
     assert "FAILED AGAIN: exit 1" in bundle.repro(expect=1, env=project.env)
     assert "step 1 passed" in bundle.repro("--alone", expect=0, env=project.env)
-    assert project.outlast("bisect", "run", "--node", node(30), "--out", "b").stdout == node(7) + "\n"
+    assert (
+        project.outlast("bisect", "run", "--node", node(30), "--out", "b").stdout == node(7) + "\n"
+    )
     command = json.loads((project.path / "b/bisect.json").read_text())["command"]
     done = subprocess.run(["bash", "-c", command], env=project.env, capture_output=True, text=True)
     assert done.returncode == 1 and "2 tests from 1 test suite ran" in done.stdout
@@ -202,7 +207,9 @@ def test_an_id_with_a_secret_still_runs(project, many):
 @pytest.mark.slow
 def test_a_standby_has_registered_its_cases_before_it_is_needed(project, many):
     """After the first crash a standby is started, and the hang gives it the time."""
-    runner = project.start_run(*many(50, "1=abort 2=hang", start_seconds=1), "--retry-attempts", "0")
+    runner = project.start_run(
+        *many(50, "1=abort 2=hang", start_seconds=1), "--retry-attempts", "0"
+    )
     project.await_note("hang")
     project.await_note("registered", 3)
     ready = project.notes("registered")
@@ -249,7 +256,9 @@ def test_a_large_run_has_the_same_status_and_rules_from_its_counts(project, many
     does = "100=abort 20000=skip 30000=abort 40000=fail 50000=hang 50010=abort"
     arguments = many(50_100, does, padding=20)
     del project.env["NOTES"]
-    rules = "{ stop = { total = stop.count(3, { signal = 'SIGABRT' }) }, retry = { limit = false } }"
+    rules = (
+        "{ stop = { total = stop.count(3, { signal = 'SIGABRT' }) }, retry = { limit = false } }"
+    )
     runner = project.start_run(*arguments, *project.policy(rules))
     hung = node(50000) + "x" * 20
     journal = project.run_folder / "journal.jsonl"
@@ -258,7 +267,9 @@ def test_a_large_run_has_the_same_status_and_rules_from_its_counts(project, many
         return journal.exists() and project.status()["completed"] == 50_000
 
     wait_until(is_hanging, "the hang", pause=0.2)
-    wait_until(lambda: [test["node"] for test in project.status()["running"]] == [hung], "its start")
+    wait_until(
+        lambda: [test["node"] for test in project.status()["running"]] == [hung], "its start"
+    )
     project.kill(runner)
     quick, records = project.status(), project.journal()
     assert sum(record["event"] == "plan" for record in records) > 1

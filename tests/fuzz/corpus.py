@@ -24,7 +24,9 @@ def load(target):
     lines = path_of(target).read_text().splitlines() if path_of(target).exists() else []
     samples = sorted((TESTS / SAMPLES[target]).iterdir()) if target in SAMPLES else []
     if target == "journal":
-        samples = [TESTS / f"samples/format-1{kind}/journal.jsonl" for kind in ("", "-merged")]
+        samples = [
+            TESTS / f"samples/format-{kind}/journal.jsonl" for kind in ("1", "1-merged", "2")
+        ]
     return [*map(ast.literal_eval, lines), *map(Path.read_bytes, samples)]
 
 

@@ -8,10 +8,11 @@ local arms = require "outlast.model.arms"
 local cli = require "outlast.cli"
 local command = require "outlast.util.command"
 local core_dumps = require "outlast.store.core_dumps"
+local ctest = require "outlast.policy.ctest"
 local environments = require "outlast.features.experiment.environments"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
-local gtest = require "outlast.policy.adapters.gtest"
+local frameworks = require "outlast.policy.frameworks"
 local json = require "outlast.core.json"
 local lists = require "outlast.store.lists"
 local log_format = require "outlast.features.pytorch.log_format"
@@ -123,14 +124,19 @@ targets.core = {
   end,
 }
 
-targets.gtest = {
-  "A.\n  b  # GetParam() = 1\nT/0.  # TypeParam = int\n  c\n",
-  "a.cc:1: Failure\nFailed\n\n[  FAILED  ] A.b\n[==========] 1 test from 1 suite ran.\n",
-  "a.cc:1: Skipped\n\n[==========] 1 test from 1 suite ran.\n[  PASSED  ] 0 tests\n[  SKIPPED ]",
+targets.ctest = {
+  "^a.b{2}\\d[]^x-z]+(y|$)\0A=path_list_prepend:b\0-r\0xml",
   parse = function(bytes)
-    local listed, problem = pcall(gtest.cases, bytes)
-    assert(listed or problem:find "GoogleTest's help", problem)
-    gtest.verdict({ output = bytes, status = #bytes % 2 }, "A.b")
+    local parts = {}
+    for part in bytes:gmatch "[^\0]+" do
+      parts[#parts + 1] = part
+    end
+    local properties = { PASS_REGULAR_EXPRESSION = parts[1], ENVIRONMENT_MODIFICATION = parts[2] }
+    local entry = { name = bytes, command = parts, properties = properties }
+    assert(#frameworks.arguments("catch2", parts, false) <= #parts + 2)
+    ctest.is_one_case(entry, "catch2")
+    ctest.verdict(entry, { output = bytes, status = 0 }, "")
+    ctest.environment(entry, {})
   end,
 }
 

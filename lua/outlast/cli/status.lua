@@ -86,7 +86,8 @@ end
 
 ---@param arguments table
 local function status_command(arguments)
-  local poll, shown = Campaign.is_at(arguments.folder) and poll_campaign or run_poller(arguments.watch), nil
+  local poll = Campaign.is_at(arguments.folder) and poll_campaign or run_poller(arguments.watch)
+  local shown
   repeat
     local status, text, seconds = poll(arguments.folder)
     local jobs = (status --[[@as outlast.CampaignStatus]]).jobs or {}

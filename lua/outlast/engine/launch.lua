@@ -95,7 +95,7 @@ local TIMESHEET_SECONDS = 5
 ---@field activities outlast.Activity[] callbacks.lua: as of the last tick
 ---@field caches table<string, outlast.BuildCache?> workers/caches.lua: by build
 ---@field linked table<string, true?> plan/init.lua: the files whose tests must share one process
----@field ordered table<string, integer> plan/marks.lua: by target, the group that it runs in order with
+---@field ordered table<string, integer> plan/marks.lua: by target, its group that runs in order
 ---@field files_keep_changing? boolean test_mode.lua: workers no longer check for changes
 ---@field stop? outlast.Stop stopping.lua
 ---@field lost_folder? boolean finish.lua: the run folder was moved or removed

@@ -1,4 +1,5 @@
 --- CTest's entries, and what their properties mean for their order, environment and verdict.
+local failure = require "outlast.util.failure"
 local frameworks = require "outlast.policy.frameworks"
 local regex = require "outlast.core.regex"
 local tables = require "outlast.util.tables"
@@ -52,7 +53,8 @@ end
 ---@param by_name table<string, outlast.CTestEntry[]?>
 ---@return outlast.CTestEntry[]
 local function put_in_order(entries, by_name)
-  local setups, users = ctest.index(entries, "FIXTURES_SETUP"), ctest.index(entries, "FIXTURES_REQUIRED")
+  local setups = ctest.index(entries, "FIXTURES_SETUP")
+  local users = ctest.index(entries, "FIXTURES_REQUIRED")
   local ordered, seen = {}, {}
   local function visit(entry)
     if seen[entry] then
@@ -153,7 +155,7 @@ function ctest.environment(entry, inherited)
   local after = tables.overlay(before)
   for _, change in ipairs(ctest.values(entry, "ENVIRONMENT_MODIFICATION")) do
     local name, operation, value = change:match "^([^=]+)=([%w_]+):(.*)"
-    local join = JOINS[operation]
+    local join = JOINS[operation or ""]
     if join and (after[name] or "") ~= "" then
       after[name] = join[2] and value .. join[1] .. after[name] or after[name] .. join[1] .. value
     elseif join or operation == "set" then
@@ -161,7 +163,7 @@ function ctest.environment(entry, inherited)
     elseif operation == "unset" or operation == "reset" then
       after[name] = operation == "reset" and before[name] or nil
     else
-      error(("its ENVIRONMENT_MODIFICATION is not valid: %s"):format(change), 0)
+      failure.raise("its ENVIRONMENT_MODIFICATION is not valid: %s", change)
     end
   end
   return after

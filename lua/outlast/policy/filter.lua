@@ -59,8 +59,12 @@ end
 ---@return outlast.CompiledFilter
 function filter.compile(given)
   if type(given) == "function" then
-    local description = "the policy's condition"
-    return { matches = given, description = description, runs_policy_code = true, may_match_good = true }
+    return {
+      matches = given,
+      description = "the policy's condition",
+      runs_policy_code = true,
+      may_match_good = true,
+    }
   end
   given = given or {}
   expect.keys(given, FIELDS, "a filter")

@@ -65,7 +65,8 @@ function RunTotals:add(record)
     self.incidents = self.incidents + 1
   elseif record.event == "good-results" then
     for _, state in ipairs(states.all) do
-      self.completed, self.counts[state] = self.completed + record[state], self.counts[state] + record[state]
+      self.completed = self.completed + record[state]
+      self.counts[state] = self.counts[state] + record[state]
     end
   elseif record.event == "result" and record.revises then
     self:revise(record)

@@ -61,7 +61,7 @@ local function write_tests(merged, writer, save)
       writer:append(record)
     end)
   end
-  local shared = {} -- a file with several attempts' output is copied whole, so its offsets stay true
+  local shared = {} -- a file of several attempts is copied whole, so its offsets stay true
   for record, summary, run_events in merged:records() do
     if record.event == "attempt" and merged:get(record.node) then
       local key = record.bytes and ("%s %s"):format(summary.id, record.output)

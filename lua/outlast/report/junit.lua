@@ -2,10 +2,13 @@
 local core = require "outlast.core.report"
 local json = require "outlast.core.json"
 local phrases = require "outlast.text.phrases"
+local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
 local attribute = core.attribute
+
+local SUITE = '  <testsuite name="%s" %s%s>\n'
 
 --- What pytest's own JUnit file would contain in addition.
 ---@class outlast.JunitExtras
@@ -84,14 +87,15 @@ return function(merged, write, extras)
     local tally, format = results:tally(), '! timestamp="%Y-%m-%dT%H:%M:%SZ"'
     local timestamp = tally.began and os.date(format, math.floor(tally.began)) or ""
     if tally.total > 0 then
-      write(('  <testsuite name="%s" %s%s>\n'):format(attribute(suite), count_attributes(tally), timestamp))
+      write(SUITE:format(attribute(suite), count_attributes(tally), timestamp))
       core.write_junit(results, how)
       write "  </testsuite>\n"
     end
   end
   if incidents[1] then
-    local counts = ('tests="%d" failures="0" errors="%d" skipped="0" time="0.000"'):format(#incidents, #incidents)
-    write(('  <testsuite name="outlast.incidents" %s>\n%s  </testsuite>\n'):format(counts, table.concat(incidents)))
+    local none = tables.overlay(states.empty_tally(), { seconds = 0 })
+    write(SUITE:format("outlast.incidents", count_attributes(none, #incidents), ""))
+    write(table.concat(incidents) .. "  </testsuite>\n")
   end
   write "</testsuites>\n"
 end

@@ -79,7 +79,8 @@ end
 local function add_to_slice(row, slice, attempts, bad)
   if attempts > 0 then
     local counts = row.slices[slice] or { attempts = 0, bad = 0 }
-    counts.attempts, counts.bad, row.slices[slice] = counts.attempts + attempts, counts.bad + bad, counts
+    counts.attempts, counts.bad = counts.attempts + attempts, counts.bad + bad
+    row.slices[slice] = counts
   end
 end
 

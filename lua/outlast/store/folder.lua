@@ -106,8 +106,10 @@ function Folder:read_output(name, part)
   local path = self:file(name)
   if file.kind(path) ~= "file" then
     return nil
+  elseif part then
+    return file.read_part(path, part.offset, part.bytes)
   end
-  return part and file.read_part(path, part.offset, part.bytes) or not part and file.read(path) or nil
+  return file.read(path)
 end
 
 --- Fails unless the folder contains a run.

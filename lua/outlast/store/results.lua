@@ -51,7 +51,9 @@ local function restore_events(self)
     if event.event == "launch" then
       records.expect_whole_launch(event)
     end
-    self.events[index] = private.EVENTS[event.event] and private.restore(self.folder, event) or event
+    if private.EVENTS[event.event] then
+      self.events[index] = private.restore(self.folder, event)
+    end
   end
   self.run, self.kind = self.events[1], features.kind_of(self.events[1])
   secrets.learn_options(self.run)
@@ -71,7 +73,8 @@ end
 --- Reads what has been added to the journal. Lists of results stay valid.
 function Results:follow()
   local facts = self.table:follow(self.journal, not self.is_restored)
-  for key, value in pairs(RunEvents.new(facts, { journal = self.journal, is_restored = self.is_restored })) do
+  local where = { journal = self.journal, is_restored = self.is_restored }
+  for key, value in pairs(RunEvents.new(facts, where)) do
     self[key] = value
   end
   if self.is_restored then
@@ -121,7 +124,8 @@ function Results.skim(path)
     return Results.view(path)
   end
   local where = { folder = folder, journal = folder.journal, live = live }
-  local self = setmetatable(tables.overlay(RunEvents.new(facts, where), { table = recent }), Results)
+  local events = RunEvents.new(facts, where)
+  local self = setmetatable(tables.overlay(events, { table = recent }), Results)
   local counts, open = records.decode(line), recent:open_attempts()
   for result in self:each() do
     if result.state ~= "missed" then

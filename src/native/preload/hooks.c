@@ -15,6 +15,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved */
+
 #define EXPORTED __attribute__((visibility("default")))
 
 /* The function that this one replaces. */
@@ -72,7 +74,10 @@ static size_t decoded_length(Text encoded)
 
 static void take_gtest_event(Text event)
 {
-    objects_restore_filter();
+    if (find_between(event, "event=TestProgramStart", '\n').start)
+        objects_hide_filter();
+    if (find_between(event, "event=TestIterationStart", '\n').start)
+        objects_show_filter();
     Text suite = find_between(event, "event=TestCaseStart&name=", '\n');
     Text name = find_between(event, "event=TestStart&name=", '\n');
     Text file = find_between(event, "event=TestPartResult&file=", '&');
@@ -135,7 +140,7 @@ static void give_gtest_its_cases(const Link *link)
     if (!is_found || flag.length <= before)
         return;
     ((char *)flag.start)[flag.length - 1] = '\0'; /* in place of the newline */
-    objects_set_filter((Text){flag.start + before, flag.length - before - 1});
+    objects_lend_filter((Text){flag.start + before, flag.length - before - 1});
 }
 
 /* GoogleTest reads the first variable as the program loads, and the second just before it applies
@@ -225,3 +230,5 @@ EXPORTED ssize_t writev(int descriptor, const struct iovec *parts, int count)
         total += take(parts[i].iov_base, parts[i].iov_len);
     return total;
 }
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

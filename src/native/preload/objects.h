@@ -11,9 +11,15 @@
  * whether a variable has that value. */
 bool objects_find_filter(void);
 
-/* `filter` must be followed by a NUL, and last until it is restored. */
-void objects_set_filter(Text filter);
-void objects_restore_filter(void);
+/* Only for the time in which GoogleTest applies it. `filter` must be followed by a NUL. */
+void objects_lend_filter(Text filter);
+
+/* Then GoogleTest prints its filter, unless that is "*". */
+void objects_hide_filter(void);
+
+/* Then tests can read it. But GoogleTest copies it twice for each case, so a long filter stays
+ * hidden. */
+void objects_show_filter(void);
 
 /* The report is the same for a skip and a failure. The TestPartResult that is being reported has
  * the difference, and is on the caller's stack. */

@@ -122,8 +122,11 @@ function Exclusions:of_nodes(suite, tests)
   for _, list in ipairs(self.lists) do
     local whole = list.index.whole[suite]
     local of_all = whole and { reason = list.reason, message = list.explain(whole) }
-    for node, entry in pairs(whole and tables.set(tests:ids()) or matching.cases(list.index, suite, tests)) do
-      excluded[node] = excluded[node] or of_all or { reason = list.reason, message = list.explain(entry) }
+    local entries = whole and tables.set(tests:ids()) or matching.cases(list.index, suite, tests)
+    for node, entry in pairs(entries) do
+      excluded[node] = excluded[node]
+        or of_all
+        or { reason = list.reason, message = list.explain(entry --[[@as string]]) }
     end
   end
   return excluded

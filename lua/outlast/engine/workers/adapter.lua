@@ -70,7 +70,8 @@ function commands.standalone_commands(launch, _, nodes)
     end)
   elseif adapter.framework then
     local arguments = frameworks.standalone(adapter.framework, own.arguments, cases)
-    return { tables.join(assignments, adapters.fill(adapter.run, { file = path, arguments = arguments })) }
+    local command = adapters.fill(adapter.run, { file = path, arguments = arguments })
+    return { tables.join(assignments, command) }
   end
   return tables.map(nodes, function(node)
     local file, case = node:match "^(.-)::(.*)$"

@@ -123,8 +123,8 @@ function Contents:add_written(name, rank, produce)
     check(scratch:write(piece))
   end)
   check(scratch:flush())
-  local size = scratch:seek "end"
-  self:add { name = name, rank = rank, size = size, path = path, is_clean = true, scratch = scratch }
+  local item = { name = name, rank = rank, size = scratch:seek "end", is_clean = true }
+  self:add(tables.overlay(item, { path = path, scratch = scratch }))
 end
 
 --- Adds a test's source file, and masks its secrets.
@@ -241,7 +241,7 @@ local function share(items, room, packed)
   for index, item in ipairs(items) do
     local fair = total <= room and room or math.max(room // (#items - index + 1), SHORTEST_CUT)
     if item.size <= math.min(item.is_text and fair or room, room) then
-      packed[item] = item
+      packed[item] = item --[[@as outlast.Packing]]
     elseif item.is_text and fair <= room then
       packed[item] = cut(item, fair)
     end

@@ -173,7 +173,8 @@ local function file_settings(step)
   local part = variant and variants.part_of(setup.variants, node)
   if setup.run.adapter then
     local name = test_ids.suite_of(node):match "[^/]*$"
-    part, env = (setup.programs or {})[name] and name, program_settings(setup, node).env
+    part = (setup.programs or {})[name] and name
+    env = program_settings(setup, node).env --[[@as table<string, string|false>]]
     for _, variable in ipairs(setup.run.adapter.framework and frameworks.UNSET or {}) do
       env[variable] = false
     end
@@ -212,7 +213,8 @@ local function define(name, step)
   end
   local code = setup.python_startup and python_files.sitecustomize_source(setup.python_startup)
   local adapter = setup.run.adapter
-  local running = adapter and adapter_lines(adapter, program_settings(setup, step.case.result.node), word)
+  local running = adapter
+      and adapter_lines(adapter, program_settings(setup, step.case.result.node), word)
     or {
       "    runner=run_pytest interpreter=" .. words.quote(setup.python.path),
       "    startup=" .. words.quote(code or ""),
@@ -247,7 +249,8 @@ local function define_processes(steps)
     local process, tests = step.case.process, {}
     if needed[process] > 0 and not names[process] then
       for position = 1, needed[process] do
-        local id = variants.plain_id(step.setup.variants or {}, (cases.predecessor(step.case, position)))
+        local node = cases.predecessor(step.case, position)
+        local id = variants.plain_id(step.setup.variants or {}, node)
         tests[position] = ("    %s\n"):format(words.quote(id))
       end
       names[process] = "process_" .. #definitions + 1

@@ -109,7 +109,8 @@ function filter()
     const isChosen =
         kinds.map((kind) => (!suite || kind.suite === suite) && (!cause || kind.cause === cause) &&
                             (!labels.length || labels.some((label) => hasLabel(kind, label))));
-    matches = rows.filter((row) => isChosen[field(row, KIND)] && searchers.every((has) => has(row)));
+    matches =
+        rows.filter((row) => isChosen[field(row, KIND)] && searchers.every((has) => has(row)));
     const [found, all] = [ matches, rows ].map((list) => list.length.toLocaleString("en"));
     element("count").textContent = `${found} of ${all} tests`;
     element("rows").replaceChildren();
@@ -118,8 +119,9 @@ function filter()
 
 function openTest(node)
 {
-    const row = rows.find((each) => node.length === kindOf(each).suite.length + names[each].length &&
-                                    node === kindOf(each).suite + names[each]);
+    const row =
+        rows.find((each) => node.length === kindOf(each).suite.length + names[each].length &&
+                            node === kindOf(each).suite + names[each]);
     if (row === undefined)
         return;
     const test = testAt(row);

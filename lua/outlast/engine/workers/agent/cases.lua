@@ -1,4 +1,4 @@
---- Runs in a worker. Lists a GoogleTest or Catch2 program, or gives its cases to src/native/cases.h.
+--- Runs in a worker. Lists a GoogleTest or Catch2 program, or has src/native/cases.h run its cases.
 local adapters = require "outlast.policy.adapter"
 local core = require "outlast.core.agent"
 local environment = require "outlast.util.environment"
@@ -30,7 +30,8 @@ function cases.program(invocation, request, is_listing)
   local own = programs.settings(request.programs, path, invocation.arguments)
   local variables = tables.overlay(own.env, invocation.variables)
   variables.GTEST_FILTER = variables.GTEST_FILTER or is_listing and request.filter or nil
-  local values = { file = path, arguments = frameworks.arguments(framework, own.arguments, is_listing) }
+  local arguments = frameworks.arguments(framework, own.arguments, is_listing)
+  local values = { file = path, arguments = arguments }
   return core.program {
     framework = framework,
     command = adapters.fill(invocation.template or { "{file}", "{arguments}" }, values),

@@ -20,6 +20,8 @@ local agent = {}
 --- How many bytes are kept at each end of the output.
 local LISTING_BYTES, ENTRY_BYTES = 128 << 20, 32 << 20
 
+local ABSENT = { state = "missed", reason = "not-collected", message = "CTest has no such test" }
+
 --- CTest itself applies the user's selection, such as -L, and adds the fixtures that it needs.
 ---@param adapter outlast.Adapter
 ---@param folder string
@@ -112,7 +114,9 @@ local function list_entries(entries, request)
   listed.serial = tables.map(entries, is_serial)
   for index, group in ipairs(ctest.groups(entries)) do
     listed.groups[index] = names_of(group)
-    listed.serial = tables.join(listed.serial, tables.any(group, is_serial) and names_of(group) or {})
+    if tables.any(group, is_serial) then
+      table.move(listed.groups[index], 1, #group, #listed.serial + 1, listed.serial)
+    end
   end
   local by_label = ctest.index(entries, "LABELS")
   for _, label in ipairs(request.marks) do
@@ -151,7 +155,7 @@ local function timeout_of(entry)
   return seconds and seconds > 0 and seconds or nil
 end
 
---- GoogleTest removes this file as it ends, so an entry for one case cannot pass by calling exit(0).
+--- GoogleTest removes this file as it ends, so an entry for one case cannot pass by exit(0).
 ---@param entry outlast.CTestEntry
 ---@param request outlast.FileRequest
 ---@return string?
@@ -173,7 +177,8 @@ local function run_whole(entry, request)
   end
   local invocation, exit_file = invocation_of(entry), exit_file_of(entry, request)
   local own = programs.settings(request.programs, invocation.path, {})
-  local variables = tables.overlay(own.env, invocation.variables, { TEST_PREMATURE_EXIT_FILE = exit_file })
+  local variables = tables.overlay(own.env, invocation.variables)
+  variables.TEST_PREMATURE_EXIT_FILE = exit_file
   protocol.set_deadline(timeout_of(entry))
   local ran = protocol.run_case({
     command = entry.command,
@@ -218,7 +223,9 @@ local function run_opened(entry, granted, first, request)
     end
     return revised, message
   end
-  local reads_output = find_skip or properties.FAIL_REGULAR_EXPRESSION or properties.SKIP_REGULAR_EXPRESSION
+  local reads_output = find_skip
+    or properties.FAIL_REGULAR_EXPRESSION
+    or properties.SKIP_REGULAR_EXPRESSION
   local program = cases.program(invocation_of(entry), request, false)
   program:run {
     cases = names,
@@ -245,9 +252,9 @@ local function run_granted(entries, granted, request)
     core.mark "call"
     local whole, opened = by_name[case], by_name[case:match "^(.-)::"]
     local verdict = whole and fixtures:run_entry(whole)
-      or not opened and { state = "missed", reason = "not-collected", message = "CTest has no such test" }
+      or not opened and ABSENT
       or find_obstacle(opened)
-      or fixtures:require(opened)
+      or fixtures:set_up_for(opened)
     if not verdict then
       run_opened(opened, granted, index, request)
       break

@@ -1,7 +1,8 @@
 --- Runs in a worker. CTest's fixtures, whose state must outlive a worker that crashes.
 ---
 --- A setup or a cleanup is a test like any other. If a test needs a setup that has not run in this
---- launch, as in a resume or a rerun, the worker runs that setup itself, and the cleanup as it exits.
+--- launch, as in a resume or a rerun, the worker runs that setup itself, and the cleanup as it
+--- exits.
 local ctest = require "outlast.policy.ctest"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -59,7 +60,7 @@ function Fixtures:run_entry(entry, state)
     file.make_folder(self.folder)
     file.write(self:path_of(entry), "failed")
   end
-  local verdict = self:require(entry) or self.run(entry)
+  local verdict = self:set_up_for(entry) or self.run(entry)
   if is_setup and (verdict.state == "passed" or verdict.state == "skipped") then
     file.write(self:path_of(entry), state or "done")
   end
@@ -69,7 +70,7 @@ end
 --- Makes sure that an entry's fixtures are set up.
 ---@param entry outlast.CTestEntry
 ---@return table? verdict if they cannot be
-function Fixtures:require(entry)
+function Fixtures:set_up_for(entry)
   for _, setup in ipairs(entry.properties.DISABLED and {} or entry.setups) do
     if not self:state_of(setup) then
       self:run_entry(setup, "borrowed")

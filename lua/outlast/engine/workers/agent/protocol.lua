@@ -107,7 +107,7 @@ end
 
 --- Sends a listing, in pieces.
 ---@param request outlast.FileRequest
----@param listed { cases: string[]? } and other fields of `collected`; or an error
+---@param listed table its `cases`, and other fields of `collected`; or an error
 function protocol.send_listing(request, listed)
   local cases, nodes, bytes, piece = listed.cases or {}, {}, 0, 0
   for index, case in ipairs(cases) do

@@ -133,7 +133,8 @@ function survey.take_ctest(adapter, request, targets)
   if targets[2] then
     failure.raise "--adapter ctest takes one folder: make a run for each, and merge them"
   elseif not file.kind(root .. "/CTestTestfile.cmake") then
-    failure.raise("%s has no CTestTestfile.cmake: give a build or install folder", targets[1] or root)
+    local advice = "%s has no CTestTestfile.cmake: give a build or install folder"
+    failure.raise(advice, targets[1] or root)
   end
   local stamps = json.object {}
   for _, entry in ipairs(ctest_agent.read_entries(adapter, root, request.arguments)) do
