@@ -82,10 +82,10 @@ def test_a_verdict_depends_on_no_printed_text_and_no_listener(project, many, bui
     assert "é bytes" in project.outlast("show", "run", "--node", node(11), errors="replace").stdout
 
 
-def test_a_case_sees_its_filter_and_the_users_own_preload(project, many):
+def test_a_case_sees_the_filter_and_the_preload_that_it_would_see_by_itself(project, many):
     project.run(*many(2, "0=environment 1=filter"), "--env", "LD_PRELOAD=libm.so.6")
     assert "<libm.so.6>" in project.show(node(0))
-    assert "<Suite0.Case0:Suite0.Case1>" in project.show(node(1))
+    assert "<*>" in project.show(node(1))
 
 
 def test_a_wrapper_script_changes_nothing(project, many):

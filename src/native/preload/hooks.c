@@ -74,10 +74,7 @@ static size_t decoded_length(Text encoded)
 
 static void take_gtest_event(Text event)
 {
-    if (find_between(event, "event=TestProgramStart", '\n').start)
-        objects_hide_filter();
-    if (find_between(event, "event=TestIterationStart", '\n').start)
-        objects_show_filter();
+    objects_take_back_filter();
     Text suite = find_between(event, "event=TestCaseStart&name=", '\n');
     Text name = find_between(event, "event=TestStart&name=", '\n');
     Text file = find_between(event, "event=TestPartResult&file=", '&');

@@ -1,15 +1,13 @@
 #include "native/preload/objects.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PAGE_BYTES = 4096, STACK_SEARCHED = 16 << 10, MAX_FILTERS = 8, LONGEST_SHOWN = 256 << 10 };
+enum { PAGE_BYTES = 4096, STACK_SEARCHED = 16 << 10, MAX_FILTERS = 8 };
 
 typedef struct String {
     char *data;
@@ -28,7 +26,7 @@ static struct {
     String *variable, saved;
 } filters[MAX_FILTERS];
 static size_t filter_count;
-static Text lent;
+static bool is_lent;
 
 /* The kernel reads a path up to its NUL, and fails where we would crash. */
 static bool is_readable_text(const void *text)
@@ -68,33 +66,21 @@ bool objects_find_filter(void)
 
 void objects_lend_filter(Text filter)
 {
-    lent = filter;
+    is_lent = true;
     for (size_t i = 0; i < filter_count; i++) {
         filters[i].saved = *filters[i].variable;
         *filters[i].variable = (String){(char *)filter.start, filter.length, filter.length, 0};
     }
 }
 
-void objects_hide_filter(void)
+void objects_take_back_filter(void)
 {
-    for (size_t i = 0; lent.start && i < filter_count; i++) {
+    for (size_t i = 0; is_lent && i < filter_count; i++) {
         *filters[i].variable = filters[i].saved;
         filters[i].variable->length = 1;
         memcpy(filters[i].variable->data, "*", 2);
     }
-}
-
-/* The string will be freed by operator delete. `saved` keeps its old text from being a leak. */
-void objects_show_filter(void)
-{
-    void *(*operator_new)(size_t) = dlsym(RTLD_DEFAULT, "_Znwm");
-    for (size_t i = 0; lent.start && lent.length <= LONGEST_SHOWN && i < filter_count; i++) {
-        char *copy = operator_new ? operator_new(lent.length + 1) : malloc(lent.length + 1);
-        if (copy)
-            *filters[i].variable =
-                (String){memcpy(copy, lent.start, lent.length + 1), lent.length, lent.length, 0};
-    }
-    lent = (Text){0};
+    is_lent = false;
 }
 
 PartType objects_part_type(size_t file_length, int line, size_t message_length)

@@ -14,12 +14,9 @@ bool objects_find_filter(void);
 /* Only for the time in which GoogleTest applies it. `filter` must be followed by a NUL. */
 void objects_lend_filter(Text filter);
 
-/* Then GoogleTest prints its filter, unless that is "*". */
-void objects_hide_filter(void);
-
-/* Then tests can read it. But GoogleTest copies it twice for each case, so a long filter stays
- * hidden. */
-void objects_show_filter(void);
+/* Afterwards the filter is "*", as when a program runs by itself. GoogleTest would print a long
+ * filter, and copy it twice for each case. */
+void objects_take_back_filter(void);
 
 /* The report is the same for a skip and a failure. The TestPartResult that is being reported has
  * the difference, and is on the caller's stack. */
