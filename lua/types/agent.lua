@@ -25,6 +25,8 @@ function agent.mark(phase) end
 ---@field directory? string
 ---@field shown? boolean `output` gets standard error too, and all of it is also printed
 ---@field core_bytes? integer
+---@field late_seconds? number how long to read on while its children keep the output open
+---@field watch? fun(printed: string) called with each part of the output
 
 --- See src/proc/foreground.h.
 ---@param command outlast.AgentCommand

@@ -65,6 +65,15 @@ static bool flag_field(lua_State *L, const char *name)
     return lua_toboolean(L, -1);
 }
 
+/* The function is the field `watch` of the argument of `run`. */
+static void watch(void *context, const Buffer *printed)
+{
+    lua_State *L = context;
+    lua_getfield(L, 1, "watch");
+    lua_pushlstring(L, printed->data, printed->length);
+    lua_call(L, 1, 0);
+}
+
 static int run(lua_State *L)
 {
     size_t kept = (size_t)number_field(L, "kept");
@@ -74,6 +83,9 @@ static int run(lua_State *L)
         .directory = text_field(L, "directory"),
         .joins_errors = flag_field(L, "shown"),
         .core_bytes = (long)number_field(L, "core_bytes"),
+        .late_seconds = number_field(L, "late_seconds"),
+        .watch = flag_field(L, "watch") ? watch : NULL,
+        .context = L,
     };
     luaL_argcheck(L, command.arguments && command.arguments[0], 1, "the command is empty");
     Buffer *output = bind_buffer(L);

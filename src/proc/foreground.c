@@ -1,5 +1,6 @@
 #include "proc/foreground.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "proc/child.h"
@@ -145,17 +146,35 @@ void foreground_close(Foreground *command)
     sigprocmask(SIG_SETMASK, &command->blocked_before, NULL);
 }
 
+/* Returns false at the end of the output, or at `deadline`. */
+static bool read_late(Foreground *command, double deadline, Buffer *printed)
+{
+    int milliseconds = (int)((deadline - clock_steady()) * 1000);
+    file_close(&command->its_output);
+    if (command->output < 0 || command->is_late || milliseconds <= 0 ||
+        poll(&(struct pollfd){command->output, POLLIN, 0}, 1, milliseconds) <= 0)
+        return false;
+    child_read(&command->output, printed);
+    return true;
+}
+
 bool foreground_run(Foreground *command, bool shown, Excerpt *output, Error *error)
 {
     if (!foreground_open(command, error))
         return false;
     bool ok = foreground_start(command, error);
     Buffer printed = {0};
-    for (; command->pid; buffer_clear(&printed)) {
-        foreground_wait(command, -1, &printed);
+    for (double deadline = 0; command->pid || read_late(command, deadline, &printed);
+         buffer_clear(&printed)) {
+        if (command->pid) {
+            foreground_wait(command, -1, &printed);
+            deadline = clock_steady() + command->late_seconds;
+        }
         excerpt_add(output, printed.data, printed.length);
         if (shown)
             file_write_all(STDOUT_FILENO, printed.data, printed.length);
+        if (command->watch && printed.length > 0)
+            command->watch(command->context, &printed);
     }
     buffer_free(&printed);
     foreground_close(command);

@@ -19,6 +19,11 @@ typedef struct Foreground {
     bool joins_errors;     /* its standard error goes to `output` too, and not to ours */
     long core_bytes;       /* the core size limit, or 0 to inherit ours */
 
+    /* Only for foreground_run: */
+    double late_seconds; /* how long to read on while its children keep the output open */
+    void (*watch)(void *context, const Buffer *printed); /* or NULL */
+    void *context;
+
     pid_t pid;    /* 0 once it has ended */
     int status;   /* then: as from waitpid */
     int output;   /* our end of its standard output */

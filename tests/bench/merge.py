@@ -128,7 +128,7 @@ def merge(scratch):
         print(f"{name:32}{seconds[name]:7.3f} s{ratios[name]:7.2f} x{peaks[name]:6.0f} MB")
     tenfold = "outlast, ten times the records"
     return {
-        "faster than DuckDB": ratios["DuckDB"] > 1,
+        "twice as fast as DuckDB": ratios["DuckDB"] >= 2,
         "ten times faster than the loop": ratios["Python loop"] >= 10,
         "under 100 MB": max(peaks["outlast"], peaks[tenfold]) < 100,
         "ten times the records in eleven times as long": ratios[tenfold] <= 11,

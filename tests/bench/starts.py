@@ -166,7 +166,7 @@ def calm(folder):
         "run_tests.py": run_tests(project),
     }
     ratios = race(project, commands, turns=7, status=0)
-    return {"at most 1.15 times pytest": ratios["auto"] <= 1.15}
+    return {"at most 1.1 times pytest": ratios["auto"] <= 1.1}
 
 
 def pytorch(folder):

@@ -8,6 +8,7 @@
 //   SILENT        it has no listener, as in rocBLAS
 //   START_SECONDS how long it takes to register its cases
 //   OWN_FILTER    replaces the filter that it was given
+//   FORKS         a child runs the cases
 //   EXIT_STATUS   replaces its exit status
 //   NOTES         processes and cases add their numbers to files such as start.notes
 //   --seed N      is in each name. With SEEDED, the default is the pid
@@ -21,6 +22,7 @@
 #include <sstream>
 #include <string>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
 
@@ -166,6 +168,9 @@ int main(int count, char **arguments)
     auto &listeners = testing::UnitTest::GetInstance()->listeners();
     if (setting("SILENT"))
         delete listeners.Release(listeners.default_result_printer());
-    int status = RUN_ALL_TESTS();
+    int status = 0;
+    if (setting("FORKS") && fork() > 0)
+        return wait(&status) < 0 || status != 0;
+    status = RUN_ALL_TESTS();
     return setting("EXIT_STATUS") && !GTEST_FLAG_GET(list_tests) ? setting("EXIT_STATUS") : status;
 }

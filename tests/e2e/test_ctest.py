@@ -58,6 +58,11 @@ PROPERTIES = r"""
     test(pass_text "echo a && echo 'b{2}d' && exit 1" PASS_REGULAR_EXPRESSION "^a.b{2}\\d")
     test(pass_text_absent "echo x && echo done" PASS_REGULAR_EXPRESSION "^done")
     test(fail_text "echo ERROR 5 >&2" FAIL_REGULAR_EXPRESSION "ERROR [0-9]")
+    test(no_newline "printf bad" FAIL_REGULAR_EXPRESSION "bad\n")
+    test(crlf "printf 'bad\\r\\n'" FAIL_REGULAR_EXPRESSION "bad\n")
+    test(late_text "(sleep 0.2 && echo bad) & exit 0" FAIL_REGULAR_EXPRESSION bad)
+    test(slow_after_text "echo go && sleep 9")
+    set_property(TEST slow_after_text PROPERTY TIMEOUT_AFTER_MATCH 0.3 go)
     test(environment "test $A:$B:$C = 1:x:y:" ENVIRONMENT B=x
          ENVIRONMENT_MODIFICATION B=path_list_append:y)
     test(directory "test -e CMakeLists.txt" WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
@@ -73,7 +78,9 @@ def test_each_property_gives_the_verdict_of_ctest(project, configure):
     project.env["A"] = "1"
     project.run_once(*CTEST, "--jobs", "2", expect=1)
     failed = "wrong segv will_fail_passes will_fail_crashes pass_text_absent fail_text bad_setup"
-    bad = dict.fromkeys(failed.split(), "failed") | {"slow": "timedout"}
+    slow = ["slow", "slow_after_text"]
+    bad = dict.fromkeys([*failed.split(), "no_newline", "crlf", "late_text"], "failed")
+    bad |= dict.fromkeys(slow, "timedout")
     bad |= dict.fromkeys(["needs_file", "not_built", "after_bad_setup"], "error")
     good = dict.fromkeys(["Unit_copy - int", "will_fail", "pass_text"], "passed")
     good |= dict.fromkeys(["environment", "directory"], "passed")
@@ -81,12 +88,12 @@ def test_each_property_gives_the_verdict_of_ctest(project, configure):
     assert verdicts(project) == bad | good and run_ctest(project) == set(bad)
     assert project.results()["ctest::segv"]["signals"] == ["SIGSEGV"]
 
-    assert verdicts(project, "ctest.xml") == bad | good | {"slow": "failed"}
+    assert verdicts(project, "ctest.xml") == bad | good | dict.fromkeys(slow, "failed")
     assert set(project.results("run", "ctest.xml")) == set(project.results())
     from_xml = project.results("ctest.xml")
     assert from_xml["ctest::off"]["message"] == "disabled"
     assert "SKIP_REGULAR_EXPRESSION" in from_xml["ctest::skip_text"]["message"]
-    assert ElementTree.parse(project.path / "ctest.xml").getroot().get("tests") == "19"
+    assert ElementTree.parse(project.path / "ctest.xml").getroot().get("tests") == "23"
 
 
 FIXTURES = """
@@ -111,6 +118,28 @@ def test_fixtures_outlive_a_crash_and_come_with_a_rerun(project, configure):
     project.outlast("rerun", "run", "--only", "bad", "--out", "again")
     assert noted(project) == ["setup", "first", "clean"]
     assert verdicts(project, "again") == {"first": "passed"}
+
+
+def test_a_failed_cleanup_is_not_retried_alone_and_a_shared_setup_runs_once(project, configure):
+    configure(
+        """
+        test(setup "echo setup >> order && touch left")
+        set_property(TEST setup PROPERTY FIXTURES_SETUP a b)
+        test(clean_a "echo clean_a >> order && ! rm -v left" FIXTURES_CLEANUP a)
+        test(use_b "echo use_b >> order" FIXTURES_REQUIRED b)
+        """
+    )
+    project.run(*CTEST, expect=1)
+    assert noted(project) == ["setup", "clean_a", "use_b"]
+    assert project.results()["ctest::clean_a"]["message"] == "exited with status 1: removed 'left'"
+
+
+def test_a_case_that_fails_only_after_another_is_not_flaky(project, configure):
+    project.program("many_test", "build/many_test")
+    configure("add_test(NAME blas COMMAND many_test)")
+    project.env.update(CASES="2", DOES="0=poison 1=victim")
+    project.run(*CTEST, expect=1)
+    assert project.results()["ctest::blas::Suite0.Case1"]["order_dependent"]
 
 
 def test_labels_select_as_in_ctest(project, configure):
@@ -140,6 +169,11 @@ def test_an_entry_that_is_a_frameworks_program_is_opened(project, configure):
         add_test(NAME blas COMMAND many_test --gtest_filter=-*Case39)
         add_test(NAME Suite0.Case30 COMMAND many_test --gtest_filter=Suite0.Case30)
         add_test(NAME whole COMMAND many_test)
+        add_test(NAME banner COMMAND many_test)
+        add_test(NAME writes COMMAND many_test --gtest_output=xml:written.xml)
+        test(reads "test -e written.xml" DEPENDS writes)
+        set_tests_properties(banner PROPERTIES FAIL_REGULAR_EXPRESSION Devices)
+        set_tests_properties(banner writes PROPERTIES ENVIRONMENT CASES=2)
         add_test(NAME hip COMMAND unit [quick])
         add_test(NAME Unit_throws COMMAND unit Unit_throws)
         set_tests_properties(blas Suite0.Case30 PROPERTIES ENVIRONMENT "${ENV_MANY}"
@@ -155,8 +189,9 @@ def test_an_entry_that_is_a_frameworks_program_is_opened(project, configure):
         "blas::Suite0.Case30": "failed",
         "Suite0.Case30": "failed",
         "Unit_throws": "failed",
+        "banner": "failed",
     }
-    assert len(found) == 39 + 5 and {"whole", "hip::Unit_copy - int"} <= set(found)
+    assert len(found) == 39 + 8 and {"whole", "hip::Unit_copy - int"} <= set(found)
     assert project.journal("incident") == []
     assert len((project.path / "build/list.notes").read_text().split()) == 1
     trials = "experiment", "run", "--only", "SIGABRT", "--vary", "X=0,1", "--trials", "2"

@@ -82,6 +82,11 @@ def test_a_verdict_depends_on_no_printed_text_and_no_listener(project, many, bui
     assert "é bytes" in project.outlast("show", "run", "--node", node(11), errors="replace").stdout
 
 
+def test_a_program_can_run_its_cases_in_a_child(project, many):
+    project.run_once(*many(3, "1=fail", forks=1), expect=1)
+    assert unusual(project) == {1: "failed"}
+
+
 def test_a_case_sees_the_filter_and_the_preload_that_it_would_see_by_itself(project, many):
     project.run(*many(2, "0=environment 1=filter"), "--env", "LD_PRELOAD=libm.so.6")
     assert "<libm.so.6>" in project.show(node(0))

@@ -13,7 +13,7 @@ ctest.SUITE = "ctest"
 ---@field name string
 ---@field command? string[] nil if its program is not built
 ---@field properties table<string, any>
----@field setups outlast.CTestEntry[] of the fixtures that it requires
+---@field has_dependents? boolean
 
 ---@param entry outlast.CTestEntry
 ---@param property string
@@ -62,18 +62,16 @@ local function put_in_order(entries, by_name)
     end
     seen[entry] = true
     local earlier = tables.join(
-      entry.setups,
+      ctest.related(entry, "FIXTURES_REQUIRED", setups),
       ctest.related(entry, "DEPENDS", by_name),
       ctest.related(entry, "FIXTURES_CLEANUP", setups),
       ctest.related(entry, "FIXTURES_CLEANUP", users)
     )
     for _, each in ipairs(earlier) do
+      each.has_dependents = true
       visit(each)
     end
     ordered[#ordered + 1] = entry
-  end
-  for _, entry in ipairs(entries) do
-    entry.setups = ctest.related(entry, "FIXTURES_REQUIRED", setups)
   end
   for _, entry in ipairs(entries) do
     visit(entry)
@@ -188,13 +186,15 @@ local function compile(expression)
   return regex.compile(table.concat(parts))
 end
 
---- The first expression of the property that matches the output.
----@param entry outlast.CTestEntry
----@param property string
+--- The first expression that matches the output. As in CTest, every line ends in a plain newline.
+---@param expressions string[]
 ---@param output string
 ---@return string?
-local function find_match(entry, property, output)
-  for _, expression in ipairs(ctest.values(entry, property)) do
+local function find_match(expressions, output)
+  if expressions[1] and output ~= "" then
+    output = (output:sub(-1) == "\n" and output or output .. "\n"):gsub("\r\n", "\n")
+  end
+  for _, expression in ipairs(expressions) do
     if compile(expression):find(output) then
       return expression
     end
@@ -202,19 +202,31 @@ local function find_match(entry, property, output)
   return nil
 end
 
---- What the expressions say about one case of an opened entry.
+--- Why an entry, or one case of an opened entry, is skipped for its output.
 ---@param entry outlast.CTestEntry
----@param state string
 ---@param output string
----@return string? state
----@return string? message
-function ctest.revise(entry, state, output)
-  local wrong = find_match(entry, "FAIL_REGULAR_EXPRESSION", output)
-  local skip = state == "passed" and find_match(entry, "SKIP_REGULAR_EXPRESSION", output)
-  if skip then
-    return "skipped", "its output matches " .. skip
-  end
-  return wrong and "failed", wrong and "its output matches FAIL_REGULAR_EXPRESSION " .. wrong
+---@return string?
+function ctest.find_skip(entry, output)
+  local found = find_match(ctest.values(entry, "SKIP_REGULAR_EXPRESSION"), output)
+  return found and "its output matches " .. found
+end
+
+--- The seconds that an entry has from now on, if TIMEOUT_AFTER_MATCH matches its output so far.
+---@param entry outlast.CTestEntry
+---@param output string
+---@return number?
+function ctest.find_timeout(entry, output)
+  local property = entry.properties.TIMEOUT_AFTER_MATCH
+  return find_match(property.regex, output) and property.timeout or nil
+end
+
+--- Whether the entry's verdict depends on its output.
+---@param entry outlast.CTestEntry
+---@return boolean
+function ctest.reads_output(entry)
+  local has = entry.properties
+  return (has.PASS_REGULAR_EXPRESSION or has.FAIL_REGULAR_EXPRESSION or has.SKIP_REGULAR_EXPRESSION)
+    ~= nil
 end
 
 --- The verdict of an entry that has exited.
@@ -225,16 +237,16 @@ end
 ---@return string? message
 function ctest.verdict(entry, ran, exit)
   local properties, output = entry.properties, ran.output
-  local skip = find_match(entry, "SKIP_REGULAR_EXPRESSION", output)
+  local skip = ctest.find_skip(entry, output)
   if skip or ran.status == properties.SKIP_RETURN_CODE then
-    return "skipped", skip and "its output matches " .. skip or exit
+    return "skipped", skip or exit
   end
   local wanted = ctest.values(entry, "PASS_REGULAR_EXPRESSION")
-  local wrong = find_match(entry, "FAIL_REGULAR_EXPRESSION", output)
+  local wrong = find_match(ctest.values(entry, "FAIL_REGULAR_EXPRESSION"), output)
   local why = not wanted[1] and ran.status ~= 0 and exit
     or wrong and "its output matches FAIL_REGULAR_EXPRESSION " .. wrong
     or wanted[1]
-      and not find_match(entry, "PASS_REGULAR_EXPRESSION", output)
+      and not find_match(wanted, output)
       and "its output does not match PASS_REGULAR_EXPRESSION " .. table.concat(wanted, " or ")
   if properties.WILL_FAIL then
     why = not why and "it passed, but has WILL_FAIL"
@@ -259,8 +271,8 @@ end
 
 --- These are about the program as a whole.
 local CLOSING = {
-  "DISABLED", "WILL_FAIL", "PASS_REGULAR_EXPRESSION", "SKIP_RETURN_CODE", "FIXTURES_SETUP",
-  "FIXTURES_CLEANUP",
+  "DISABLED", "WILL_FAIL", "PASS_REGULAR_EXPRESSION", "FAIL_REGULAR_EXPRESSION",
+  "SKIP_RETURN_CODE", "TIMEOUT_AFTER_MATCH", "FIXTURES_SETUP", "FIXTURES_CLEANUP",
 }
 
 --- Whether an entry that runs a framework's program can be opened into its cases.
@@ -274,7 +286,9 @@ function ctest.may_open(entry, framework)
     return entry.properties[property]
   end)
   local is_ambiguous = entry.name:find "::" or entry.name:find "%["
-  return not (is_sharded or is_closed or is_ambiguous or ctest.is_one_case(entry, framework))
+  local is_report_needed = entry.has_dependents and frameworks.has_report(framework, entry.command)
+  return not (is_sharded or is_closed or is_ambiguous or is_report_needed)
+    and not ctest.is_one_case(entry, framework)
 end
 
 --- The arguments with which ctest runs only the entry of this case.

@@ -15,7 +15,7 @@ local SIGNS = {
   { "list-test-names-only", "catch2-v2" },
   { "Catch2TestRun", "catch2" },
   { "libCatch2", "catch2" },
-  { "list_tests", "gtest" },
+  { "gtest_list_tests", "gtest" },
   { "libgtest", "gtest" },
 }
 
@@ -44,6 +44,8 @@ local SELECTING = {
   gtest = tables.set { "--gtest_filter" },
   catch2 = tables.set { "-f", "--input-file", "--shard-count", "--shard-index" },
 }
+
+local REPORTING = tables.set { "--gtest_output", "-o", "--out", "-r", "--reporter" }
 
 local CATCH2_SWITCHES = tables.set {
   "-s", "--success", "-b", "--break", "-e", "--nothrow", "-i", "--invisibles", "-a", "--abort",
@@ -105,6 +107,16 @@ function frameworks.filters(framework, arguments)
       return part[1]:match "^%-%-gtest_filter=(.*)"
     end
     return not part.flag and part[1] or nil
+  end)
+end
+
+--- Whether these arguments ask for a report file, which is not written when outlast runs the cases.
+---@param framework string
+---@param arguments string[]
+---@return boolean
+function frameworks.has_report(framework, arguments)
+  return tables.any(parse(framework, arguments), function(part)
+    return REPORTING[part.flag]
   end)
 end
 

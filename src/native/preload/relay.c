@@ -133,6 +133,7 @@ static void ask(FrameKind kind, Text report)
 
 void relay_await_cases(FrameKind kind)
 {
+    relay.pid = getpid(); /* main() may have forked, to run its cases in the child */
     ask(kind, (Text){"", 0});
     relay.names = relay_map(relay.link.names);
     fflush(stdout);

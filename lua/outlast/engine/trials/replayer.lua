@@ -37,7 +37,7 @@ function Replayer:may_run(node)
     or self.work.exclusions:of_nodes(suite, results:list("all", suite))
   local result = results:get(node)
   return result ~= nil
-    and self.work.survey.build.files[suite] ~= nil
+    and self.work.surveyed[suite] ~= nil
     and not (self.excluded[suite][node] or self.trials:is_quarantined(node))
     and not states.is_quarantined(result)
 end

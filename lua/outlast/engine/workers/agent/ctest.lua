@@ -20,6 +20,11 @@ local agent = {}
 --- How many bytes are kept at each end of the output.
 local LISTING_BYTES, ENTRY_BYTES = 128 << 20, 32 << 20
 
+local WATCHED_BYTES = 64 << 10
+
+--- How long the expressions wait for what an entry's children print after it has exited.
+local LATE_SECONDS = 2
+
 local ABSENT = { state = "missed", reason = "not-collected", message = "CTest has no such test" }
 
 --- CTest itself applies the user's selection, such as -L, and adds the fixtures that it needs.
@@ -38,7 +43,12 @@ function agent.read_entries(adapter, folder, arguments)
   if ran.status ~= 0 or problem then
     failure.raise("listing its tests, ctest %s", protocol.describe_exit(ran))
   end
-  return ctest.entries(shown)
+  local entries = ctest.entries(shown)
+  for _, entry in ipairs(entries) do
+    entry.properties.WORKING_DIRECTORY =
+      paths.absolute(entry.properties.WORKING_DIRECTORY or ".", folder)
+  end
+  return entries
 end
 
 --- By path, since thousands of entries can have one program.
@@ -137,7 +147,7 @@ local function find_obstacle(entry)
     return protocol.verdict("error", "its program is not built, or cannot be found")
   end
   local directory = entry.properties.WORKING_DIRECTORY
-  if directory and file.kind(directory) ~= "folder" then
+  if file.kind(directory) ~= "folder" then
     return protocol.verdict("error", "its WORKING_DIRECTORY does not exist: " .. directory)
   end
   for _, path in ipairs(ctest.values(entry, "REQUIRED_FILES")) do
@@ -153,6 +163,22 @@ end
 local function timeout_of(entry)
   local seconds = tonumber(entry.properties.TIMEOUT)
   return seconds and seconds > 0 and seconds or nil
+end
+
+--- Sets the deadline again when the entry's output first matches TIMEOUT_AFTER_MATCH.
+---@param entry outlast.CTestEntry
+---@return fun(printed: string)
+local function timeout_watcher(entry)
+  local recent, seconds = "", nil
+  return function(printed)
+    if not seconds then
+      recent = recent:sub(-WATCHED_BYTES) .. printed
+      seconds = ctest.find_timeout(entry, recent)
+      if seconds then
+        protocol.set_deadline(seconds > 0 and seconds or nil)
+      end
+    end
+  end
 end
 
 --- GoogleTest removes this file as it ends, so an entry for one case cannot pass by exit(0).
@@ -182,10 +208,12 @@ local function run_whole(entry, request)
   protocol.set_deadline(timeout_of(entry))
   local ran = protocol.run_case({
     command = entry.command,
-    environment = environment.listed(variables, invocation.directory or system.directory()),
+    environment = environment.listed(variables, entry.properties.WORKING_DIRECTORY),
     directory = invocation.directory,
     kept = ENTRY_BYTES,
     core_bytes = request.core_bytes,
+    late_seconds = ctest.reads_output(entry) and LATE_SECONDS or nil,
+    watch = entry.properties.TIMEOUT_AFTER_MATCH and timeout_watcher(entry),
   }, timeout_of(entry))
   if not ran then
     return protocol.NO_PROCESS
@@ -215,23 +243,19 @@ local function run_opened(entry, granted, first, request)
     names[#names + 1] = granted[first + #names]:sub(#prefix + 1)
   end
   local find_skip = cases.skip_finder(request, entry.command[1])
-  local properties = entry.properties
   local function revise(state, output)
-    local revised, message = ctest.revise(entry, state, output)
-    if find_skip and not revised then
+    local why = state == "passed" and ctest.find_skip(entry, output)
+    if find_skip and not why then
       return find_skip(state, output)
     end
-    return revised, message
+    return why and "skipped" or nil, why or nil
   end
-  local reads_output = find_skip
-    or properties.FAIL_REGULAR_EXPRESSION
-    or properties.SKIP_REGULAR_EXPRESSION
   local program = cases.program(invocation_of(entry), request, false)
   program:run {
     cases = names,
     timeout = timeout_of(entry),
     ends_worker = true,
-    revise = reads_output and revise or nil,
+    revise = (find_skip or ctest.reads_output(entry)) and revise or nil,
   }
   protocol.await_release()
   program:finish()

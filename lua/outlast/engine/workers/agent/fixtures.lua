@@ -11,7 +11,7 @@ local text = require "outlast.core.text"
 ---@alias outlast.SetupState "failed"|"done"|"borrowed"
 
 ---@class outlast.Fixtures
----@field private folder string has a file with the state of each setup that has begun
+---@field private folder string has a file for each setup that has begun, and each failed cleanup
 ---@field private setups table<string, outlast.CTestEntry[]?> by fixture
 ---@field private cleanups table<string, outlast.CTestEntry[]?> by fixture
 ---@field private used outlast.CTestEntry[] the setups that this worker's tests needed
@@ -33,18 +33,72 @@ function Fixtures.new(folder, entries, run)
   }, Fixtures)
 end
 
+---@param verdict table
+---@return boolean
+local function is_good(verdict)
+  return verdict.state == "passed" or verdict.state == "skipped"
+end
+
 ---@private
----@param setup outlast.CTestEntry
+---@param entry outlast.CTestEntry
+---@param fixture? string for a setup, which has a state for each of its fixtures
 ---@return string
-function Fixtures:path_of(setup)
-  return ("%s/%s"):format(self.folder, text.sha256(setup.name):sub(1, 24))
+function Fixtures:path_of(entry, fixture)
+  return ("%s/%s"):format(self.folder, text.sha256(entry.name .. "\0" .. (fixture or "")):sub(1, 24))
+end
+
+---@private
+---@param entry outlast.CTestEntry
+---@param fixture? string
+---@return string?
+function Fixtures:state_of(entry, fixture)
+  return select(2, failure.catch(file.read, self:path_of(entry, fixture)))
 end
 
 ---@private
 ---@param setup outlast.CTestEntry
----@return outlast.SetupState?
-function Fixtures:state_of(setup)
-  return select(2, failure.catch(file.read, self:path_of(setup)))
+---@param state outlast.SetupState
+function Fixtures:set_state(setup, state)
+  for _, fixture in ipairs(ctest.values(setup, "FIXTURES_SETUP")) do
+    file.make_folder(self.folder)
+    file.write(self:path_of(setup, fixture), state)
+  end
+end
+
+--- Forgets the setups that an entry cleans up after.
+---@private
+---@param entry outlast.CTestEntry
+---@return boolean # whether any of them had run
+function Fixtures:forget_setups(entry)
+  local has_any = false
+  for _, fixture in ipairs(ctest.values(entry, "FIXTURES_CLEANUP")) do
+    for _, setup in ipairs(self.setups[fixture] or {}) do
+      has_any = has_any or self:state_of(setup, fixture) ~= nil
+      file.remove(self:path_of(setup, fixture))
+    end
+  end
+  return has_any
+end
+
+--- A cleanup can check what its fixture's tests left, and then remove it. A retry would find
+--- nothing and pass, so the failure stands until the setup has run again.
+---@private
+---@param entry outlast.CTestEntry
+---@return table verdict
+function Fixtures:run_once(entry)
+  local path = self:path_of(entry)
+  if not self:forget_setups(entry) then
+    local message = entry.properties.FIXTURES_CLEANUP and self:state_of(entry)
+    return message and { state = "failed", message = message } or self.run(entry)
+  end
+  file.write(path, "this cleanup crashed or hung, and cannot be retried without its tests")
+  local verdict = self.run(entry)
+  if is_good(verdict) or verdict.state == "missed" then
+    file.remove(path)
+  else
+    file.write(path, verdict.message or "")
+  end
+  return verdict
 end
 
 --- Runs an entry. A setup counts as failed until it has ended well, since it may kill this process.
@@ -52,17 +106,10 @@ end
 ---@param state? outlast.SetupState for a setup that ends well
 ---@return table verdict
 function Fixtures:run_entry(entry, state)
-  local is_setup = entry.properties.FIXTURES_SETUP
-  for _, setup in ipairs(ctest.related(entry, "FIXTURES_CLEANUP", self.setups)) do
-    file.remove(self:path_of(setup))
-  end
-  if is_setup then
-    file.make_folder(self.folder)
-    file.write(self:path_of(entry), "failed")
-  end
-  local verdict = self:set_up_for(entry) or self.run(entry)
-  if is_setup and (verdict.state == "passed" or verdict.state == "skipped") then
-    file.write(self:path_of(entry), state or "done")
+  self:set_state(entry, "failed")
+  local verdict = self:set_up_for(entry) or self:run_once(entry)
+  if is_good(verdict) then
+    self:set_state(entry, state or "done")
   end
   return verdict
 end
@@ -71,13 +118,16 @@ end
 ---@param entry outlast.CTestEntry
 ---@return table? verdict if they cannot be
 function Fixtures:set_up_for(entry)
-  for _, setup in ipairs(entry.properties.DISABLED and {} or entry.setups) do
-    if not self:state_of(setup) then
-      self:run_entry(setup, "borrowed")
-    end
-    table.insert(self.used, setup)
-    if self:state_of(setup) == "failed" then
-      return { state = "error", message = ("its fixture's setup %s failed"):format(setup.name) }
+  local fixtures = entry.properties.DISABLED and {} or ctest.values(entry, "FIXTURES_REQUIRED")
+  for _, fixture in ipairs(fixtures) do
+    for _, setup in ipairs(self.setups[fixture] or {}) do
+      if not self:state_of(setup, fixture) then
+        self:run_entry(setup, "borrowed")
+      end
+      table.insert(self.used, setup)
+      if self:state_of(setup, fixture) == "failed" then
+        return { state = "error", message = ("its fixture's setup %s failed"):format(setup.name) }
+      end
     end
   end
   return nil
@@ -89,10 +139,10 @@ function Fixtures:release()
   local ok = true
   for index = #self.used, 1, -1 do
     local setup = self.used[index]
-    if self:state_of(setup) == "borrowed" then
-      for _, cleanup in ipairs(ctest.related(setup, "FIXTURES_SETUP", self.cleanups)) do
-        local state = self:run_entry(cleanup).state
-        ok = ok and (state == "passed" or state == "skipped")
+    for _, fixture in ipairs(ctest.values(setup, "FIXTURES_SETUP")) do
+      local is_borrowed = self:state_of(setup, fixture) == "borrowed"
+      for _, cleanup in ipairs(is_borrowed and self.cleanups[fixture] or {}) do
+        ok = is_good(self:run_entry(cleanup)) and ok
       end
     end
   end
