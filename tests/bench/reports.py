@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import statistics
 import subprocess
 
@@ -10,6 +11,20 @@ from targets import conduct
 
 FILES, ROUNDS = 150, 3
 OUTPUT = "Traceback (most recent call last):\n" + '  File "torch/_inductor/graph.py", line 9\n' * 40
+
+# Added to a page. Reading a height makes the browser do its layout.
+TIMING = """<script>
+const now = () => document.body.offsetHeight && performance.now();
+const counts = [];
+function search(text) {
+    const began = now(), box = document.getElementById("search");
+    box.value = text;
+    box.dispatchEvent(new Event("input", {bubbles: true}));
+    counts.push(document.getElementById("count").textContent);
+    return now() - began;
+}
+document.body.textContent = JSON.stringify([now(), search("case_777_"), search(""), counts[0]]);
+</script>"""
 
 
 def attempts_of(node, serial, time, message):
@@ -104,6 +119,25 @@ def bundle_of_failures(folder):
     return {"at most 10 s": seconds <= 10, "at most 200 MB": peak <= 200}
 
 
+def page_of_a_million(folder):
+    """The HTML report of 1,000,000 tests in Chromium, beside that of 100,000"""
+    project, milliseconds = Project(folder), {}
+    for tests in 100_000, 1_000_000:
+        write_run(project, f"run-{tests}", tests, tests // 100)
+        measure(project, "report", f"run-{tests}", "--format", "html")
+        page = (folder / "printed").read_text()
+        (folder / "page.html").write_text(page + TIMING)
+        flags = "--headless=new", "--no-sandbox", f"--user-data-dir={folder}/profile", "--dump-dom"
+        shown = subprocess.run(["chromium", *flags, folder / "page.html"], capture_output=True)
+        taken = json.loads(re.search(rb"<body>(\[[^<]*)", shown.stdout)[1])
+        assert taken[3:] == [f"1 of {tests:,} tests"]
+        milliseconds[tests] = taken[:3]
+        times = "opens in {:.0f} ms; a search takes {:.0f} ms, and clearing it {:.0f} ms"
+        print(f"{tests:,} tests, {len(page) / 1e6:.0f} MB:", times.format(*taken))
+    opens, *filters = milliseconds[1_000_000]
+    return {"opens within 3 s": opens < 3000, "a search within 0.5 s": max(filters) < 500}
+
+
 def many_entries(folder):
     """As many `known` or `serial` entries as tests, beside a policy with none"""
     project, added = Project(folder), {}
@@ -127,4 +161,4 @@ def many_entries(folder):
 
 
 if __name__ == "__main__":
-    conduct(reports, bundle_of_failures, many_entries)
+    conduct(reports, bundle_of_failures, page_of_a_million, many_entries)

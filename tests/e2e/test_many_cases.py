@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from bundles import pack
-from harness import wait_until
+from harness import REPOSITORY, wait_until
 
 GTEST = "--adapter", "gtest"
 CATCH2 = "--adapter", "catch2"
@@ -319,6 +319,18 @@ CATCH2_VERDICTS = {
     "Unit_hip_skip": "skipped",
     "Unit_last": "passed",
 }
+
+@pytest.mark.parametrize("name", ["format-2", "format-2-merged", "format-2-bundle.tar.zst"])
+def test_a_frozen_sample_of_format_2_opens_whole(project, name):
+    sample = REPOSITORY / "tests/samples" / name
+    assert unusual(project, sample) == {20: "failed", 30: "failed", 40: "skipped", 41: "skipped"}
+    results = project.results(sample)
+    fault = results["blas-test::Suite1.Case30"]
+    assert (len(results), fault["attempts"], fault["signature"]) == (60, 2, "memory-fault")
+    for case, text in ("Suite1.Case30", "Memory access fault"), ("Suite2.Case55", "case 55."):
+        shown = project.outlast("show", sample, "--node", f"blas-test::{case}").stdout
+        assert text in shown and "case 54." not in shown
+
 
 both_versions = pytest.mark.parametrize("built", ["catch2_test", "catch3_test"])
 

@@ -11,6 +11,7 @@ local readme = require "outlast.features.bundle.readme"
 local repro = require "outlast.features.bundle.repro"
 local setups = require "outlast.store.setups"
 local steps = require "outlast.features.bundle.steps"
+local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
@@ -117,6 +118,7 @@ end
 function GeneratedFiles:add_to(contents)
   local results = self.results
   contents:add_text("README.md", readme.render(self))
+  system.trim_memory() -- the script needs large blocks, which earlier garbage cannot supply
   contents:add_text("repro.sh", repro.script(self.steps))
   contents:add_text("report.md", formats.of_run(results, "md")())
   for _, format in ipairs { "html", "json" } do -- outlast can make these again
