@@ -60,6 +60,9 @@ function ResultList:only(kind) end
 ---@return { key: string?, results: outlast.ResultList }[] # largest first
 function ResultList:groups(key) end
 
+---@return outlast.ResultList # the most first, and then by ID
+function ResultList:by_attempts() end
+
 ---@param wanted string words for --only, with commas between
 ---@return outlast.ResultList
 function ResultList:matching(wanted) end

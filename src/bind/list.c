@@ -93,6 +93,13 @@ static int only(lua_State *L)
     return 1;
 }
 
+static int by_attempts(lua_State *L)
+{
+    Node **nodes = bind_check_list(L, 1);
+    query_sort_by_attempts(nodes, bind_push_sublist(L));
+    return 1;
+}
+
 static int groups(lua_State *L)
 {
     Node **nodes = bind_check_list(L, 1);
@@ -208,10 +215,18 @@ static int close_list(lua_State *L)
 Node ***bind_push_list(lua_State *L, int results)
 {
     static const luaL_Reg methods[] = {
-        {"__len", length},  {"__index", element},   {"ids", ids},
-        {"only", only},     {"matching", matching}, {"filter_words", filter_words},
-        {"groups", groups}, {"tally", tally},       {"provenance", provenance},
-        {"unlike", unlike}, {NULL, NULL},
+        {"__len", length},
+        {"__index", element},
+        {"ids", ids},
+        {"only", only},
+        {"matching", matching},
+        {"filter_words", filter_words},
+        {"groups", groups},
+        {"tally", tally},
+        {"provenance", provenance},
+        {"unlike", unlike},
+        {"by_attempts", by_attempts},
+        {NULL, NULL},
     };
     List *list = bind_new(L, LIST, sizeof *list, methods, close_list);
     list->table = lua_touserdata(L, results);

@@ -93,6 +93,20 @@ void query_filter(Node *const *nodes, Kind kind, Node ***picked)
     }
 }
 
+static int compare_attempts(const void *left, const void *right)
+{
+    const Node *one = *(Node *const *)left, *other = *(Node *const *)right;
+    long margin = (long)other->result.attempts - (long)one->result.attempts;
+    return margin != 0 ? (margin > 0) - (margin < 0) : strcmp(one->id, other->id);
+}
+
+void query_sort_by_attempts(Node *const *nodes, Node ***sorted)
+{
+    query_filter(nodes, KIND_ANY, sorted);
+    if (*sorted)
+        qsort((void *)*sorted, arrlenu(*sorted), sizeof(Node *), compare_attempts);
+}
+
 static bool is_listed(const char *word, const char *list)
 {
     size_t length = word ? strlen(word) : 0;

@@ -44,6 +44,9 @@ typedef struct Group {
 /* Adds the nodes of that kind from the array `nodes` to the array `picked`. */
 void query_filter(Node *const *nodes, Kind kind, Node ***picked);
 
+/* Fills an empty array with the nodes: those with the most attempts first, and then by ID. */
+void query_sort_by_attempts(Node *const *nodes, Node ***sorted);
+
 /* Whether any word in the comma list `wanted` is the result's state, its reason, its signature, one
  * of its signals, or a label that it has, such as "bad" or "flaky". This is `--only`. */
 bool query_matches(const Record *result, const char *wanted);

@@ -95,6 +95,8 @@ static void act(const std::string &action)
     if (action == "death") {
         EXPECT_DEATH(std::abort(), "");
     }
+    for (int descriptor = 3; action == "close" && descriptor < 256; descriptor++)
+        close(descriptor);
     if (action == "filter")
         std::printf("<%s>\n", GTEST_FLAG_GET(filter).c_str());
     if (action == "environment")

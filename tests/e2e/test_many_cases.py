@@ -82,8 +82,8 @@ def test_a_verdict_depends_on_no_printed_text_and_no_listener(project, many, bui
     assert "é bytes" in project.outlast("show", "run", "--node", node(11), errors="replace").stdout
 
 
-def test_a_program_can_run_its_cases_in_a_child(project, many):
-    project.run_once(*many(3, "1=fail", forks=1), expect=1)
+def test_a_program_can_run_its_cases_in_a_child_that_closes_descriptors(project, many):
+    project.run_once(*many(3, "0=close 1=fail", forks=1), expect=1)
     assert unusual(project) == {1: "failed"}
 
 
@@ -319,6 +319,7 @@ CATCH2_VERDICTS = {
     "Unit_hip_skip": "skipped",
     "Unit_last": "passed",
 }
+
 
 @pytest.mark.parametrize("name", ["format-2", "format-2-merged", "format-2-bundle.tar.zst"])
 def test_a_frozen_sample_of_format_2_opens_whole(project, name):

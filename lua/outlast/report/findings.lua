@@ -179,17 +179,8 @@ end
 ---@param limits outlast.Limits
 ---@return outlast.Block
 local function restarts_per_test(restarted, limits)
-  local order, attempts, ids = {}, {}, restarted:ids() -- the whole results would take much memory
-  for index = 1, #restarted do
-    order[index], attempts[index] = index, restarted[index].attempts
-  end
-  table.sort(order, function(one, other)
-    local margin = attempts[one] - attempts[other]
-    return margin > 0 or margin == 0 and ids[one] < ids[other]
-  end)
   local head = { "Test", "Restarts:", "Signals", "Ended as" }
-  return document.table(head, order, limits.entries, function(index)
-    local result = restarted[index]
+  return document.table(head, restarted:by_attempts(), limits.entries, function(result)
     local state = result.flaky and result.state .. " (recovered)" or result.state
     return { node(result.node), number(result.attempts - 1), signals_of(result), state }
   end)

@@ -31,6 +31,8 @@ enum { LONGEST_TAG = 64 << 10 };
 /* Nothing can listen on port 0, so no other connection has this address. */
 static char STREAM_ADDRESS[] = "127.0.0.1:0";
 
+static const char EVENT[] = "event=";
+
 static struct {
     int descriptor;
     ino_t inode; /* a descriptor's number can be used again */
@@ -214,8 +216,11 @@ static ssize_t take(const void *bytes, size_t length)
 
 EXPORTED ssize_t write(int descriptor, const void *bytes, size_t length)
 {
-    return is_diverted(descriptor) ? take(bytes, length)
-                                   : ORIGINAL(write)(descriptor, bytes, length);
+    /* GoogleTest does not notice that a test has closed its socket. */
+    bool is_event = descriptor == report.descriptor && report.take == take_gtest_event &&
+                    length > strlen(EVENT) && memcmp(bytes, EVENT, strlen(EVENT)) == 0;
+    return is_event || is_diverted(descriptor) ? take(bytes, length)
+                                               : ORIGINAL(write)(descriptor, bytes, length);
 }
 
 EXPORTED ssize_t writev(int descriptor, const struct iovec *parts, int count)

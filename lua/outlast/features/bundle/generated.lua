@@ -118,10 +118,11 @@ end
 function GeneratedFiles:add_to(contents)
   local results = self.results
   contents:add_text("README.md", readme.render(self))
-  system.trim_memory() -- the script needs large blocks, which earlier garbage cannot supply
+  system.trim_memory() -- each of these needs large blocks, which earlier garbage cannot supply
   contents:add_text("repro.sh", repro.script(self.steps))
   contents:add_text("report.md", formats.of_run(results, "md")())
   for _, format in ipairs { "html", "json" } do -- outlast can make these again
+    system.trim_memory()
     contents:add_written("report." .. format, Contents.RANK.files, function(write)
       write(formats.of_run(results, format)(nil, nil, write))
     end)

@@ -150,6 +150,17 @@ local function top_folder_name(run)
   return ("outlast-bundle-%s-%s"):format(os.date("!%Y%m%d-%H%M%S", began), digest:sub(1, 6))
 end
 
+--- Most of what a bundle allocates stays in use, and garbage must not double that. The generational
+--- collector falls back on the incremental pause after a collection that frees little.
+---@return table # that restores the default collector when it is closed
+local function limit_garbage()
+  collectgarbage("incremental", 125)
+  collectgarbage("generational", 5)
+  return failure.finally(function()
+    collectgarbage("incremental", 200)
+  end)
+end
+
 ---@param path string a run folder
 ---@param options outlast.BundleOptions
 ---@return outlast.Bundle
@@ -188,8 +199,7 @@ function bundle.make(path, options)
     return mask:alias(original:expect(node, original.folder.name).node)
   end)
   original:close() -- only its events are needed from here on
-  local _ <close> = failure.finally(collectgarbage, "incremental")
-  collectgarbage "generational" -- most of what follows stays in use, and garbage must not double it
+  local _ <close> = limit_garbage()
   local results = redacted.results(original, mask)
   local generated = GeneratedFiles.of(results, masked, rules)
 
