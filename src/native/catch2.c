@@ -244,7 +244,7 @@ static void read_report(Report *report, const char *path)
     Buffer xml = {0};
     Error ignored;
     file_read(path, BOUNDS_WHOLE, &xml, &ignored);
-    take(report, xml.data, xml.length, PART_UNKNOWN);
+    take(report, buffer_text(&xml), xml.length, PART_UNKNOWN);
     buffer_free(&xml);
 }
 

@@ -221,9 +221,9 @@ static void read_report(Report *report, const char *path)
     Buffer raw = {0}, repaired = {0};
     Error ignored;
     file_read(path, BOUNDS_WHOLE, &raw, &ignored);
-    text_repair(&repaired, raw.data, raw.length);
+    text_repair(&repaired, buffer_text(&raw), raw.length);
     report->xml = xml_open(&handlers, report, NULL);
-    xml_add(report->xml, repaired.data, repaired.length, &ignored);
+    xml_add(report->xml, buffer_text(&repaired), repaired.length, &ignored);
     buffer_free(&raw);
     buffer_free(&repaired);
 }

@@ -44,7 +44,8 @@ end
 ---@param fixture? string for a setup, which has a state for each of its fixtures
 ---@return string
 function Fixtures:path_of(entry, fixture)
-  return ("%s/%s"):format(self.folder, text.sha256(entry.name .. "\0" .. (fixture or "")):sub(1, 24))
+  local digest = text.sha256(entry.name .. "\0" .. (fixture or ""))
+  return ("%s/%s"):format(self.folder, digest:sub(1, 24))
 end
 
 ---@private
