@@ -132,7 +132,7 @@ slurm-deps: gpu-deps
 	$(call install_missing,$(SLURM_PACKAGES))
 
 # In a network namespace of its own, so that the cluster is out of everybody else's reach.
-test-slurm: $(OUTLAST) $(MOCK) $(TROUBLE)
+test-slurm: $(OUTLAST) $(MOCK) $(TROUBLE) $(PROGRAMS)/catch2_test
 	unshare --net env MOCK_DRIVER=$(abspath $(MOCK)) $(PYTEST) tests/slurm $(ARGS)
 
 browser-deps: deps

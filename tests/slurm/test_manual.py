@@ -48,7 +48,11 @@ def workplace(project, checkout, slurm, blas_test):
     project.write("pytorch/reproducer", "#!/bin/sh\n").chmod(0o755)
     staging = checkout.path / "build/clients/staging"
     staging.mkdir(parents=True)
-    (staging / "blas-test").symlink_to(blas_test)
+    (staging / "rocblas-test").symlink_to(blas_test)
+    entry = "add_test(blas clients/staging/rocblas-test)\n"
+    labels = "set_tests_properties(blas PROPERTIES LABELS quick)\n"
+    project.write("pytorch/build/CTestTestfile.cmake", entry + labels)
+    project.program("catch2_test", "pytorch/build/catch_tests/unit")
     (project.path / "bin").mkdir()
     (project.path / "bin/outlast").symlink_to(OUTLAST)
     (project.path / "bin/python3").symlink_to(PYTHON)
