@@ -53,18 +53,6 @@ static double number_field(lua_State *L, const char *name)
     return lua_tonumber(L, -1);
 }
 
-static const char *text_field(lua_State *L, const char *name)
-{
-    lua_getfield(L, 1, name);
-    return lua_tostring(L, -1);
-}
-
-static bool flag_field(lua_State *L, const char *name)
-{
-    lua_getfield(L, 1, name);
-    return lua_toboolean(L, -1);
-}
-
 /* The function is the field `watch` of the argument of `run`. */
 static void watch(void *context, const Buffer *printed)
 {
@@ -80,11 +68,11 @@ static int run(lua_State *L)
     Foreground command = {
         .arguments = borrow_strings(L, 1, "command"),
         .environment = borrow_strings(L, 1, "environment"),
-        .directory = text_field(L, "directory"),
-        .joins_errors = flag_field(L, "shown"),
+        .directory = bind_optional_text(L, 1, "directory"),
+        .joins_errors = bind_flag_field(L, 1, "shown"),
         .core_bytes = (long)number_field(L, "core_bytes"),
         .late_seconds = number_field(L, "late_seconds"),
-        .watch = flag_field(L, "watch") ? watch : NULL,
+        .watch = bind_flag_field(L, 1, "watch") ? watch : NULL,
         .context = L,
     };
     luaL_argcheck(L, command.arguments && command.arguments[0], 1, "the command is empty");
@@ -157,8 +145,7 @@ static int run_cases(lua_State *L)
     Cases *cases = check_cases(L);
     lua_getfield(L, 2, "timeout");
     cases->timeout_seconds = lua_tonumber(L, -1);
-    lua_getfield(L, 2, "ends_worker");
-    cases->ends_worker = lua_toboolean(L, -1);
+    cases->ends_worker = bind_flag_field(L, 2, "ends_worker");
     if (lua_getfield(L, 2, "revise") != LUA_TNIL) {
         cases->revise = revise;
         cases->context = L;
@@ -203,9 +190,9 @@ static int new_program(lua_State *L)
     copy_strings(borrow_strings(L, 1, "command"), &program->arguments);
     copy_strings(borrow_strings(L, 1, "environment"), &program->environment);
     luaL_argcheck(L, program->arguments, 1, "the command is empty");
-    program->directory = memory_copy(text_field(L, "directory"));
+    program->directory = memory_copy(bind_optional_text(L, 1, "directory"));
     program->core_bytes = (long)number_field(L, "core_bytes");
-    cases->runs_disabled = flag_field(L, "runs_disabled");
+    cases->runs_disabled = bind_flag_field(L, 1, "runs_disabled");
     cases->start_seconds = number_field(L, "start_seconds");
     lua_settop(L, 2);
     return 1;

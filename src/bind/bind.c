@@ -53,6 +53,27 @@ int bind_return(lua_State *L, Buffer *buffer)
     return 1;
 }
 
+int bind_convert(lua_State *L, void (*add)(Buffer *out, const char *bytes, size_t length))
+{
+    size_t length;
+    const char *bytes = luaL_checklstring(L, 1, &length);
+    Buffer *out = bind_buffer(L);
+    add(out, bytes, length);
+    return bind_return(L, out);
+}
+
+bool bind_flag_field(lua_State *L, int index, const char *name)
+{
+    lua_getfield(L, index, name);
+    return lua_toboolean(L, -1);
+}
+
+const char *bind_optional_text(lua_State *L, int index, const char *name)
+{
+    lua_getfield(L, index, name);
+    return lua_tostring(L, -1);
+}
+
 void bind_set_text(lua_State *L, const char *name, const char *text)
 {
     lua_pushstring(L, text);

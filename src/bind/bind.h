@@ -30,6 +30,13 @@ Buffer *bind_buffer(lua_State *L);
 /* Pushes a buffer's contents, and frees it. Returns 1. */
 int bind_return(lua_State *L, Buffer *buffer);
 
+/* Pushes what `add` makes of the first argument, which is a string. Returns 1. */
+int bind_convert(lua_State *L, void (*add)(Buffer *out, const char *bytes, size_t length));
+
+/* A field of the table at `index`, which is left on the stack. The text is NULL if it is absent. */
+bool bind_flag_field(lua_State *L, int index, const char *name);
+const char *bind_optional_text(lua_State *L, int index, const char *name);
+
 /* Set a field of the table on top of the stack. A NULL `text` sets nothing. */
 void bind_set_text(lua_State *L, const char *name, const char *text);
 void bind_set_number(lua_State *L, const char *name, double number);

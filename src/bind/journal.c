@@ -199,16 +199,9 @@ static int predecessors(lua_State *L)
     return 1;
 }
 
-/* A field of the record that is the first argument, or NULL. */
-static const char *text_field(lua_State *L, const char *name)
-{
-    lua_getfield(L, 1, name);
-    return lua_tostring(L, -1);
-}
-
 static State state_field(lua_State *L)
 {
-    const char *name = text_field(L, "state");
+    const char *name = bind_optional_text(L, 1, "state");
     return name ? record_state_named(name) : STATE_NONE;
 }
 
@@ -220,7 +213,7 @@ static int is_failure(lua_State *L)
 
 static int is_bad(lua_State *L)
 {
-    lua_pushboolean(L, record_state_is_bad(state_field(L), text_field(L, "reason")));
+    lua_pushboolean(L, record_state_is_bad(state_field(L), bind_optional_text(L, 1, "reason")));
     return 1;
 }
 
@@ -228,7 +221,7 @@ static int is_quarantined(lua_State *L)
 {
     lua_getfield(L, 1, "quarantined");
     bool is_marked = lua_toboolean(L, -1);
-    lua_pushboolean(L, record_is_quarantined(is_marked, text_field(L, "reason")));
+    lua_pushboolean(L, record_is_quarantined(is_marked, bind_optional_text(L, 1, "reason")));
     return 1;
 }
 

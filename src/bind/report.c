@@ -60,23 +60,14 @@ static int write_junit(lua_State *L)
     return 0;
 }
 
-static int escape(lua_State *L, void (*add)(Buffer *, const char *, size_t))
-{
-    size_t length;
-    const char *text = luaL_checklstring(L, 1, &length);
-    Buffer *out = bind_buffer(L);
-    add(out, text, length);
-    return bind_return(L, out);
-}
-
 static int attribute(lua_State *L)
 {
-    return escape(L, junit_cases_attribute);
+    return bind_convert(L, junit_cases_attribute);
 }
 
 static int record_attribute(lua_State *L)
 {
-    return escape(L, junit_cases_record);
+    return bind_convert(L, junit_cases_record);
 }
 
 static int write_rows(lua_State *L)

@@ -30,12 +30,6 @@ static const char *text_field(lua_State *L, int index, const char *name)
     return lua_tostring(L, -1);
 }
 
-static bool flag_field(lua_State *L, int index, const char *name)
-{
-    lua_getfield(L, index, name);
-    return lua_toboolean(L, -1);
-}
-
 static int table_field(lua_State *L, int index, const char *name)
 {
     if (lua_getfield(L, index, name) != LUA_TTABLE)
@@ -69,7 +63,7 @@ static int spec(lua_State *L)
     made->suite = copy_field(L, 2, "suite");
     made->variant = copy_field(L, 2, "variant");
     made->arm = copy_field(L, 2, "arm");
-    made->takes_lists = flag_field(L, 2, "takes_lists");
+    made->takes_lists = bind_flag_field(L, 2, "takes_lists");
     read_command(L, 2, &made->command);
     lua_pushlightuserdata(L, made);
     return 1;
@@ -115,13 +109,13 @@ static int add_helper(lua_State *L)
     helper->cancelled = true; /* in case Lua raises an error below */
     read_command(L, 2, &helper->command);
     helper->timeout = number_field(L, 2, "timeout");
-    helper->alone = flag_field(L, 2, "alone");
-    helper->essential = flag_field(L, 2, "essential");
-    helper->background = flag_field(L, 2, "background");
-    helper->repeatable = flag_field(L, 2, "repeatable");
-    helper->shown = flag_field(L, 2, "shown");
-    helper->kept = flag_field(L, 2, "kept") ? (size_t)luaL_checkinteger(L, -1) : HELPER_KEPT;
-    if (flag_field(L, 2, "device"))
+    helper->alone = bind_flag_field(L, 2, "alone");
+    helper->essential = bind_flag_field(L, 2, "essential");
+    helper->background = bind_flag_field(L, 2, "background");
+    helper->repeatable = bind_flag_field(L, 2, "repeatable");
+    helper->shown = bind_flag_field(L, 2, "shown");
+    helper->kept = bind_flag_field(L, 2, "kept") ? (size_t)luaL_checkinteger(L, -1) : HELPER_KEPT;
+    if (bind_flag_field(L, 2, "device"))
         arrput(helper->devices, check_device(L, -1));
     helper->cancelled = false;
     lua_pushinteger(L, helper->number);
@@ -210,19 +204,19 @@ static int add(lua_State *L)
     luaL_argcheck(L, lua_getfield(L, 2, "spec") == LUA_TLIGHTUSERDATA, 2,
                   "the batch has no worker spec");
     Batch model = {.spec = lua_touserdata(L, -1)};
-    model.max_tasks = flag_field(L, 2, "max_tests") ? (size_t)luaL_checkinteger(L, -1) : 0;
-    model.required_device = flag_field(L, 2, "required_device") ? check_device(L, -1) : NULL;
-    model.trial = flag_field(L, 2, "trial") ? (long)luaL_checkinteger(L, -1) : 0;
-    model.replay = flag_field(L, 2, "replay");
-    model.splittable = flag_field(L, 2, "splittable");
-    model.alone = flag_field(L, 2, "alone");
-    model.careful = flag_field(L, 2, "careful");
-    model.best_effort = flag_field(L, 2, "best_effort");
-    model.kept = flag_field(L, 2, "kept");
-    model.listing = !flag_field(L, 2, "nodes") && !flag_field(L, 2, "tests");
-    double gpus = flag_field(L, 2, "gpus") ? luaL_checknumber(L, -1) : 1;
+    model.max_tasks = bind_flag_field(L, 2, "max_tests") ? (size_t)luaL_checkinteger(L, -1) : 0;
+    model.required_device = bind_flag_field(L, 2, "required_device") ? check_device(L, -1) : NULL;
+    model.trial = bind_flag_field(L, 2, "trial") ? (long)luaL_checkinteger(L, -1) : 0;
+    model.replay = bind_flag_field(L, 2, "replay");
+    model.splittable = bind_flag_field(L, 2, "splittable");
+    model.alone = bind_flag_field(L, 2, "alone");
+    model.careful = bind_flag_field(L, 2, "careful");
+    model.best_effort = bind_flag_field(L, 2, "best_effort");
+    model.kept = bind_flag_field(L, 2, "kept");
+    model.listing = !bind_flag_field(L, 2, "nodes") && !bind_flag_field(L, 2, "tests");
+    double gpus = bind_flag_field(L, 2, "gpus") ? luaL_checknumber(L, -1) : 1;
     batch_set_gpus(&model, isinf(gpus) ? BATCH_ALL_GPUS : (size_t)gpus);
-    if (flag_field(L, 2, "tests"))
+    if (bind_flag_field(L, 2, "tests"))
         return add_in_batches(supervisor, &model, bind_check_list(L, -1));
 
     Batch *batch = batch_like(&model);
@@ -376,7 +370,7 @@ static void read_run_settings(lua_State *L, Settings *settings)
 
 static double timeout_field(lua_State *L, int timeouts, const char *name)
 {
-    return flag_field(L, timeouts, name) ? luaL_checknumber(L, -1) : INFINITY;
+    return bind_flag_field(L, timeouts, name) ? luaL_checknumber(L, -1) : INFINITY;
 }
 
 static Settings read_settings(lua_State *L)
@@ -390,7 +384,7 @@ static Settings read_settings(lua_State *L)
     settings.timeouts.stuck = timeout_field(L, timeouts, "stuck");
     settings.grace.terminate = timeout_field(L, timeouts, "terminate");
     settings.grace.kill = timeout_field(L, timeouts, "kill");
-    if (flag_field(L, 1, "folder"))
+    if (bind_flag_field(L, 1, "folder"))
         read_run_settings(L, &settings);
     lua_settop(L, 1);
     return settings;

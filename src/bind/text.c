@@ -3,23 +3,14 @@
 #include "base/digest.h"
 #include "bind/bind.h"
 
-static int convert(lua_State *L, void (*add)(Buffer *out, const char *bytes, size_t length))
-{
-    size_t length;
-    const char *bytes = luaL_checklstring(L, 1, &length);
-    Buffer *out = bind_buffer(L);
-    add(out, bytes, length);
-    return bind_return(L, out);
-}
-
 static int repair(lua_State *L)
 {
-    return convert(L, text_repair);
+    return bind_convert(L, text_repair);
 }
 
 static int plain(lua_State *L)
 {
-    return convert(L, text_plain);
+    return bind_convert(L, text_plain);
 }
 
 static void add_markup(Buffer *out, const char *bytes, size_t length)
@@ -29,7 +20,7 @@ static void add_markup(Buffer *out, const char *bytes, size_t length)
 
 static int markup(lua_State *L)
 {
-    return convert(L, add_markup);
+    return bind_convert(L, add_markup);
 }
 
 static int line(lua_State *L)

@@ -3,6 +3,14 @@ local plans = {}
 
 local PIECE_BYTES = 1 << 20
 
+---@param suite string
+---@param nodes string[]
+---@param piece integer from 1
+---@return table
+function plans.record(suite, nodes, piece)
+  return { event = "plan", suite = suite, nodes = nodes, piece = piece > 1 and piece or nil }
+end
+
 --- Calls `append` for each piece. There is one even if the plan is empty.
 ---@param suite string
 ---@param nodes string[]
@@ -14,7 +22,7 @@ function plans.write(suite, nodes, append)
     while at <= count and bytes < PIECE_BYTES do
       part[#part + 1], at, bytes = nodes[at], at + 1, bytes + #nodes[at]
     end
-    append { event = "plan", suite = suite, nodes = part, piece = piece > 1 and piece or nil }
+    append(plans.record(suite, part, piece))
     piece = piece + 1
   until at > count
 end

@@ -87,11 +87,7 @@ end
 ---@param variables table<string, string>
 ---@return table<string, string>
 function visibility.cleared(variables)
-  local cleared = tables.overlay(variables)
-  for _, name in ipairs(visibility.VARIABLES) do
-    cleared[name] = nil
-  end
-  return cleared
+  return tables.omit(variables, visibility.VARIABLES)
 end
 
 --- An environment in which HIP sees no GPU.

@@ -157,11 +157,7 @@ end
 ---@param variables table<string, string>
 ---@return table<string, string> # a copy without frameworks.UNSET
 function frameworks.clean(variables)
-  local cleaned = tables.overlay(variables)
-  for _, name in ipairs(frameworks.UNSET) do
-    cleaned[name] = nil
-  end
-  return cleaned
+  return tables.omit(variables, frameworks.UNSET)
 end
 
 --- The arguments that run these cases in one process, without outlast.

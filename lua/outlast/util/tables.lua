@@ -114,6 +114,19 @@ function tables.map(list, convert)
   return converted
 end
 
+--- A copy of a table, without these keys.
+---@generic T: table
+---@param map T
+---@param keys any[]
+---@return T
+function tables.omit(map, keys)
+  local kept = tables.overlay(map)
+  for _, key in ipairs(keys) do
+    kept[key] = nil
+  end
+  return kept
+end
+
 --- A new list, without the elements for which `is_dropped` is true.
 ---@generic T
 ---@param list T[]

@@ -1,6 +1,7 @@
 --- A listing that comes in pieces. If each test can be selected by itself, each piece goes straight
 --- to the journal, so that a million IDs are never held in Lua. Otherwise the pieces are joined.
 local journal = require "outlast.core.journal"
+local plans = require "outlast.model.plans"
 local words = require "outlast.util.words"
 
 local PLAN_BYTES = 1 << 30
@@ -59,8 +60,7 @@ function Pieces:add(piece)
     partial.elsewhere = partial.elsewhere + elsewhere
     partial.problem, partial.bytes = Pieces.check_size(selected, partial.bytes)
     if not partial.problem then
-      local number = piece.piece > 1 and piece.piece or nil
-      self.launch:append { event = "plan", suite = suite, nodes = selected, piece = number }
+      self.launch:append(plans.record(suite, selected, piece.piece))
     end
   end
 end
