@@ -4,7 +4,7 @@ local stop = require "outlast.stop"
 
 -- Built-in signatures rank below a user's signatures, which have priority 0. A fault that the GPU
 -- or its driver reported ranks first, then the resulting error, then how the process ended.
-local FAULT, ERROR, VAGUE, ENDING = -10, -20, -30, -40
+local FAULT, ERROR, LIBRARY, VAGUE, ENDING = -10, -20, -25, -30, -40
 
 -- Each framework prints a HIP error differently, and PyTorch may call it a CUDA error.
 local function hip_error(code, name, text)
@@ -94,6 +94,8 @@ local signatures = {
     [[RESOURCE_EXHAUSTED: (?!Shared memory)]],
     queue_abort("0x1008", "OUT_OF_RESOURCES"),
     hip_error(2, "OutOfMemory", "out of memory"),
+    [[Insufficient device memory to allocate|: out of memory \(2\)]],
+    [[Free memory on device \S* ?\(.*\) on startup is less than]],
     priority = ERROR,
   },
   ["queue-abort"] = {
@@ -114,7 +116,8 @@ local signatures = {
   },
   ["no-kernel-image"] = {
     hip_error(209, "NoBinaryForGpu", "no kernel image is available"),
-    [[Cannot find Symbol with name: ]],
+    hip_error(200, "InvalidImage", "device kernel image is invalid"),
+    [[Cannot find Symbol with name: |hipModuleLoad failed: ]],
     [[rocBLAS error: Cannot read .*TensileLibrary]],
     priority = ERROR,
   },
@@ -131,6 +134,20 @@ local signatures = {
   },
   ["lds-limit-triton"] = { [[out of resource: shared memory, Required: \d+]], priority = ERROR },
   ["lds-limit-xla"] = { [[Shared memory size limit exceeded]], priority = ERROR },
+  ["llvm-error"] = { "LLVM ERROR: ", priority = ERROR },
+  ["triton-compile"] = {
+    [[Pipeline failed while executing \[|PassManager::run failed]],
+    priority = VAGUE,
+  },
+  ["blas-error"] = {
+    [[(?:HIP|CU)BLAS_STATUS_(?!SUCCESS)[A-Z]+|(?:rocBLAS|rocblaslt) error\b]],
+    gpu = "fault",
+    priority = LIBRARY,
+  },
+  ["miopen-error"] = { [[miopenStatus(?!Success)\w+]], priority = LIBRARY },
+  ["shm-full"] = { [[/dev/shm/.*No space left on device]], priority = ERROR },
+  ["rank-timeout"] = { [[Process \d+ (?:terminated or )?timed out after \d]], priority = ENDING },
+  sanitizer = { [[(?:ERROR|WARNING): (?:Address|Leak|Memory|Thread)Sanitizer: ]], priority = ERROR },
   ["collective-timeout"] = {
     [[Watchdog caught collective operation timeout]],
     [[Termination timeout for `.*` of \d+ seconds exceeded]],

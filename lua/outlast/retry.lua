@@ -1,4 +1,5 @@
 --- Rules for a policy's `retry` table. A bad attempt is retried when every rule agrees.
+local core = require "outlast.core.causes"
 local expect = require "outlast.util.expect"
 local failure = require "outlast.util.failure"
 local rule = require "outlast.policy.rule"
@@ -57,8 +58,8 @@ end
 ---@field after? integer how many tests must fail all retries before retrying stops (default 10)
 ---@field sample? integer after that, one failure in this many is still retried (default 20)
 
---- Stops retrying a signature (or a message, if there is no signature) whose retries have never
---- passed. If a sampled retry passes, that cause is retried for the rest of the run.
+--- Stops retrying a cause whose retries have never passed. If a sampled retry passes, that cause is
+--- retried for the rest of the run.
 ---@param options? outlast.FutileOptions
 ---@return outlast.Rule
 function retry.unless_futile(options)
@@ -68,13 +69,13 @@ function retry.unless_futile(options)
   local sample = expect.count(options.sample or 20, 1, "sample")
 
   local function start()
-    local causes = {} -- by signature or message
+    local causes = {} -- by ID
     local retrying = {} -- by node: the cause of its first failure
     local watcher = {}
 
     function watcher.attempt(attempt)
       if attempt.number == 1 and states.is_failure(attempt) then
-        local key = attempt.signature or attempt.message or attempt.state
+        local key = attempt.cause_id or core.find(attempt).cause_id -- older journals have none
         local cause = causes[key] or { unrecovered = 0, since_futile = 0 }
         causes[key], retrying[attempt.node] = cause, cause
         cause.since_futile = cause.since_futile + (cause.unrecovered >= after and 1 or 0)

@@ -34,7 +34,7 @@ function journal.open(path, whole_size) end
 function journal.records(path, node, hidden, is_brief) end
 
 --- One execution of a test.
----@class outlast.Attempt
+---@class outlast.Attempt: outlast.CauseFields
 ---@field node string
 ---@field number integer from 1
 ---@field state string
@@ -60,7 +60,7 @@ function journal.records(path, node, hidden, is_brief) end
 ---@field reason? string only for an incident or a listing
 
 --- A test's verdict.
----@class outlast.Result
+---@class outlast.Result: outlast.CauseFields
 ---@field event "result"
 ---@field node string
 ---@field state string

@@ -5,10 +5,10 @@ local results = {}
 ---@alias outlast.Kind "all"|"planned"|"exposed"|"notable"|outlast.NotableKind
 ---@alias outlast.NotableKind "failures"|"flaky"|"missed"|"quarantined"|"restarted"|outlast.Label
 ---@alias outlast.Label "known"|"order-dependent"|"failed-earlier"|"predates-change"
----| "skipped-files"
+---| "skipped-files"|"skipped"|"troubled"|"no-cause"
 
 --- See src/merge/query.h.
----@alias outlast.GroupKey "cause"|"class"|"signals"|"reason"|"message"|"known"
+---@alias outlast.GroupKey "cause"|"skip"|"suite"|"rank"|"class"|"signals"|"reason"|"message"|"known"
 
 ---@class outlast.Tally
 ---@field total integer
@@ -88,7 +88,6 @@ function ResultList:provenance() end
 ---@field get fun(self: outlast.Table, node: string): outlast.Result?
 ---@field line fun(self: outlast.Table, node: string): string the result, as the journal has it
 ---@field failure fun(self: outlast.Table, node: string): string? its last bad attempt's state
----@field key_of fun(self: outlast.Table, node: string, key: outlast.GroupKey): string
 ---@field suites fun(self: outlast.Table): string[]
 ---@field results fun(self: outlast.Table, kind?: outlast.Kind, suite?: string): outlast.ResultList
 ---@field open_attempts fun(self: outlast.Table): outlast.OpenAttempt[]

@@ -13,8 +13,28 @@ local signatures = {}
 --- "absent": the GPU was missing when the test first used it.
 ---@alias outlast.GpuTrouble "fault"|"reset"|"absent"
 
+--- The fields that classifying adds to a failure.
+---@class outlast.Labels: outlast.CauseFields
+---@field signature? string
+---@field message string
+---@field signal? string its own, or else its child's
+---@field known? string
+---@field link? string
+
 ---@class outlast.Signatures
----@field classify fun(self: outlast.Signatures, failure: table, output: string): string?, string
+local Signatures = {}
+
+---@param failure table
+---@param printed string
+---@param notes? string outlast's own, which follow that in the saved output
+---@param rules? outlast.CauseRules
+---@return outlast.Labels
+function Signatures:classify(failure, printed, notes, rules) end
+
+--- As one short line, with addresses, pids and temporary paths replaced.
+---@param text string
+---@return string
+function signatures.normalise(text) end
 
 ---@param definitions table<string, string|outlast.Signature>
 ---@return outlast.Signatures

@@ -96,7 +96,7 @@ local supervisor = {}
 
 --- A supervisor that runs only helper processes calls only the last three.
 ---@class outlast.Callbacks
----@field classify? fun(failure: outlast.Attempt, output: string): string?, string, string?, string?
+---@field classify? fun(failure: outlast.Attempt, printed: string, notes: string): outlast.Labels
 ---@field needs_check? fun(record: table, conditions: outlast.Conditions): boolean
 ---@field on_pending_attempt? fun(attempt: outlast.Attempt, conditions: outlast.Conditions)
 ---@field gpus_needed? fun(skip: outlast.Attempt): integer?, string? GPUs to give it, or why it is

@@ -3,6 +3,7 @@
 #ifndef OUTLAST_BIND_BIND_H
 #define OUTLAST_BIND_BIND_H
 
+#include "cause/cause.h"
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/json.h"
@@ -96,8 +97,15 @@ Node **bind_check_list(lua_State *L, int index);
 Node ***bind_push_sublist(lua_State *L);
 int bind_push_tally(lua_State *L, const Tally *counts);
 
+/* NULL for nil. */
+const CauseRule *bind_check_cause_rules(lua_State *L, int index);
+
+/* Sets a cause's fields in the table on the top of the stack. */
+void bind_set_cause(lua_State *L, const Cause *cause);
+
 int bind_open_agent(lua_State *L);
 int bind_open_archive(lua_State *L);
+int bind_open_causes(lua_State *L);
 int bind_open_console(lua_State *L);
 int bind_open_csv(lua_State *L);
 int bind_open_file(lua_State *L);

@@ -27,18 +27,20 @@ static const char *pop_text(lua_State *L, char **kept)
     return *kept;
 }
 
-static void classify(void *context, Record *failure, const Buffer *output)
+static void classify(void *context, Record *failure, const Buffer *output, size_t printed)
 {
     LuaHooks *lua = context;
     lua_State *L = begin_call(lua, "classify");
     bind_push_record(L, failure);
-    lua_pushlstring(L, buffer_text(output), output->length);
-    if (!finish_call(lua, 2, 4))
+    lua_pushlstring(L, buffer_text(output), printed);
+    lua_pushlstring(L, buffer_text(output) + printed, output->length - printed);
+    if (!finish_call(lua, 3, 1))
         return;
-    failure->link = pop_text(L, &lua->link);
-    failure->known = pop_text(L, &lua->known);
-    failure->message = pop_text(L, &lua->message);
-    failure->signature = pop_text(L, &lua->signature);
+    const Record *labels = bind_check_record(L, lua_gettop(L));
+    failure->signal = memory_intern(labels->signal);
+    result_set_failure(&lua->labels, labels);
+    result_stamp_failure(&lua->labels, failure);
+    lua_pop(L, 1);
 }
 
 static void push_conditions(lua_State *L, Conditions conditions)
@@ -184,10 +186,7 @@ Hooks hooks_of(LuaHooks *lua)
 
 void hooks_free(LuaHooks *lua)
 {
-    free(lua->signature);
-    free(lua->message);
-    free(lua->known);
-    free(lua->link);
+    result_free(&lua->labels);
     free(lua->pci);
     free(lua->no_gpu);
 }

@@ -11,7 +11,7 @@ typedef struct LuaHooks {
     Supervisor *supervisor;
     int functions; /* the stack index of the table */
     int failure;   /* the stack index that receives the first error; nil until then */
-    char *signature, *message, *known, *link; /* classify's last answer */
+    Result labels; /* classify's last answer */
     char *pci;                                /* on_kernel_log's last answer */
     char *no_gpu;                             /* need's last answer */
 } LuaHooks;

@@ -10,6 +10,7 @@
 static const luaL_Reg modules[] = {
     {"outlast.core.agent", bind_open_agent},
     {"outlast.core.archive", bind_open_archive},
+    {"outlast.core.causes", bind_open_causes},
     {"outlast.core.console", bind_open_console},
     {"outlast.core.csv", bind_open_csv},
     {"outlast.core.file", bind_open_file},

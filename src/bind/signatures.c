@@ -3,17 +3,44 @@
 
 static const char SIGNATURES[] = "outlast.Signatures";
 
+/* The cause is found again from the final message, since that is all that a reader will have. */
 static int classify(lua_State *L)
 {
     Signature **all = luaL_checkudata(L, 1, SIGNATURES);
-    size_t length;
-    const char *output = luaL_checklstring(L, 3, &length), *name;
-    Buffer *message = bind_buffer(L);
+    View printed, notes;
+    printed.at = luaL_checklstring(L, 3, &printed.length);
+    notes.at = luaL_optlstring(L, 4, "", &notes.length);
+    const CauseRule *rules = bind_check_cause_rules(L, 5);
+    Buffer *output = bind_buffer(L), *message = bind_buffer(L);
+    view_add(output, printed);
+    view_add(output, notes);
+    Record failure = *bind_check_record(L, 2);
+    failure.cause_id = NULL;
+    Cause cause = {0};
+    cause_find(&cause, &failure, view_of_buffer(output), NULL);
+    failure.signal = failure.signal || !cause.signal[0] ? failure.signal : memory_intern(cause.signal);
     Error error;
-    if (!signature_classify(*all, bind_check_record(L, 2), output, length, &name, message, &error))
-        return bind_fail(L, &error);
-    lua_pushstring(L, name);
-    return 1 + bind_return(L, message);
+    bool ok = signature_classify(*all, &failure, &cause, printed, &failure.signature, message, &error);
+    if (ok) {
+        failure.message = buffer_text(message);
+        cause_find(&cause, &failure, view_of_buffer(output), rules);
+        lua_newtable(L);
+        bind_set_text(L, "signal", failure.signal);
+        bind_set_text(L, "signature", failure.signature);
+        bind_set_text(L, "message", failure.message);
+        bind_set_cause(L, &cause);
+    }
+    cause_free(&cause);
+    return ok ? 1 : bind_fail(L, &error);
+}
+
+static int normalise(lua_State *L)
+{
+    size_t length;
+    const char *text = luaL_checklstring(L, 1, &length);
+    Buffer *line = bind_buffer(L);
+    Error error;
+    return signature_normalise(text, length, line, &error) ? bind_return(L, line) : bind_fail(L, &error);
 }
 
 static int close_signatures(lua_State *L)
@@ -63,7 +90,7 @@ static int compile(lua_State *L)
 
 int bind_open_signatures(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"compile", compile}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"compile", compile}, {"normalise", normalise}, {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

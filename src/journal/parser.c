@@ -20,12 +20,12 @@ static void *destination(Parser *parser, FieldType type)
 static void note_mistyped(Parser *parser)
 {
     if (parser->field)
-        parser->mistyped |= UINT64_C(1) << (parser->field - record_fields);
+        parser->mistyped[(parser->field - record_fields) / 64] |= UINT64_C(1) << (parser->field - record_fields) % 64;
 }
 
 bool parser_is_mistyped(const Parser *parser, const Field *field)
 {
-    return parser->mistyped >> (field - record_fields) & 1;
+    return parser->mistyped[(field - record_fields) / 64] >> (field - record_fields) % 64 & 1;
 }
 
 /* A value with its terminator is never longer than it was in the line with its punctuation.
@@ -139,7 +139,7 @@ static void begin(Parser *parser, const char *line, size_t length)
     const char **signals = parser->record.signals;
     memory_empty(signals);
     parser->record = (Record){.line = line, .signals = signals};
-    parser->mistyped = 0;
+    parser->mistyped[0] = parser->mistyped[1] = 0;
     parser->field = NULL;
     parser->depth = 0;
     memory_empty(parser->strings);

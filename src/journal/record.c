@@ -29,6 +29,11 @@ const Field record_fields[] = {
     {FIELD(phase, FIELD_TEXT)},
     {FIELD(signature, FIELD_TEXT)},
     {FIELD(message, FIELD_TEXT)},
+    {FIELD(cause_id, FIELD_TEXT)},
+    {FIELD(cause, FIELD_TEXT)},
+    {FIELD(cause_name, FIELD_TEXT)},
+    {FIELD(kernel, FIELD_TEXT)},
+    {FIELD(rank, FIELD_OPTIONAL)},
     {FIELD(known, FIELD_TEXT)},
     {FIELD(link, FIELD_TEXT)},
     {FIELD(quarantined, FIELD_FLAG)},
@@ -75,7 +80,7 @@ const Field record_fields[] = {
     {.name = NULL},
 };
 
-_Static_assert(COUNT_OF(record_fields) <= 64, "a Parser has a bit for each");
+_Static_assert(COUNT_OF(record_fields) <= 128, "a Parser has a bit for each");
 
 static const char *const state_names[STATE_COUNT] = {
     [STATE_PASSED] = "passed", [STATE_SKIPPED] = "skipped", [STATE_XFAILED] = "xfailed",

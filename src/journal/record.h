@@ -46,6 +46,8 @@ typedef struct Record {
     const char *phase;
     const char *signature;
     const char *message;
+    const char *cause_id, *cause, *cause_name, *kernel; /* see cause/cause.h, as for the next */
+    Optional rank;
     const char *known; /* the reason that a policy gives for this known failure */
     const char *link;  /* and where to read more */
     bool quarantined;

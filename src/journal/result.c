@@ -22,8 +22,37 @@ void result_add_signal(Result *result, const char *name)
     arrput(details->signals, memory_copy(name));
 }
 
-static void copy_cause(Result *result, const Record *record)
+static const char *keep_text(char **at, const char *text)
 {
+    const char *kept = text ? *at : NULL;
+    if (text)
+        *at = stpcpy(*at, text) + 1;
+    return kept;
+}
+
+void result_set_cause(Result *result, const Record *record)
+{
+    const char *texts[] = {record->cause_id, record->cause, record->cause_name, record->kernel};
+    size_t size = sizeof(KeptCause);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        size += texts[i] ? strlen(texts[i]) + 1 : 0;
+    KeptCause *cause = record->cause_id ? memory_resize(NULL, size) : NULL;
+    if (cause) {
+        char *at = cause->texts;
+        cause->id = keep_text(&at, record->cause_id);
+        cause->line = keep_text(&at, record->cause);
+        cause->name = keep_text(&at, record->cause_name);
+        cause->kernel = keep_text(&at, record->kernel);
+        cause->rank = record->rank;
+    }
+    free(result_details(result)->cause);
+    if (cause || result->details)
+        result_edit(result)->cause = cause;
+}
+
+void result_set_failure(Result *result, const Record *record)
+{
+    result_set_cause(result, record);
     if (!result->details && !record->signature && !record->message && !record->known &&
         !record->link)
         return;
@@ -55,7 +84,7 @@ void result_add_attempt(Result *result, const Record *attempt)
     if (attempt->signal)
         result_add_signal(result, attempt->signal);
     if (bad || !after_bad)
-        copy_cause(result, attempt);
+        result_set_failure(result, attempt);
 }
 
 void result_load(Result *result, const Record *record)
@@ -78,7 +107,7 @@ void result_load(Result *result, const Record *record)
         .gpu = memory_intern(record->gpu),
     };
     result->details = NULL; /* for the analyzer, which loses track of a struct with bit-fields */
-    copy_cause(result, record);
+    result_set_failure(result, record);
     if (record->reason || record->output) {
         result_edit(result)->reason = memory_copy(record->reason);
         result_edit(result)->output = memory_copy(record->output);
@@ -87,11 +116,27 @@ void result_load(Result *result, const Record *record)
         result_add_signal(result, record->signals[i]);
 }
 
+void result_stamp_failure(const Result *result, Record *record)
+{
+    static const KeptCause none;
+    const Details *details = result_details(result);
+    const KeptCause *cause = details->cause ? details->cause : &none;
+    record->signature = details->signature;
+    record->message = details->message;
+    record->cause_id = cause->id;
+    record->cause = cause->line;
+    record->cause_name = cause->name;
+    record->kernel = cause->kernel;
+    record->rank = cause->rank;
+    record->known = details->known;
+    record->link = details->link;
+}
+
 Record result_record(const Result *result, const char *node)
 {
     bool pending = result->state == STATE_NONE;
     const Details *details = result_details(result);
-    return (Record){
+    Record record = {
         .event = "result",
         .node = node,
         .state = pending ? STATE_MISSED : result->state,
@@ -104,14 +149,13 @@ Record result_record(const Result *result, const char *node)
         .predates_change = result->predates_change,
         .failed_earlier = result->failed_earlier,
         .signals = (const char **)details->signals,
-        .signature = details->signature,
-        .message = details->message,
-        .known = details->known,
-        .link = details->link,
         .quarantined = result->quarantined,
         .gpu = result->gpu,
         .output = details->output,
     };
+    if (result->details)
+        result_stamp_failure(result, &record);
+    return record;
 }
 
 void result_free(Result *result)
@@ -122,6 +166,7 @@ void result_free(Result *result)
         free(details->reason);
         free(details->signature);
         free(details->message);
+        free(details->cause);
         free(details->known);
         free(details->link);
         free(details->output);

@@ -6,12 +6,20 @@
 
 #include "journal/record.h"
 
+/* A result's cause, in one allocation: see cause/cause.h. */
+typedef struct KeptCause {
+    const char *id, *line, *name, *kernel; /* they point into `texts`, or are NULL */
+    Optional rank;
+    char texts[];
+} KeptCause;
+
 /* What most results lack. */
 typedef struct Details {
     char **signals; /* an array, each name once */
     char *reason;
     char *signature, *message; /* of the last bad attempt, if there was one */
     char *known, *link;        /* also of the last bad attempt */
+    KeptCause *cause;          /* likewise, or NULL */
     char *output;              /* only for a file, which has no attempts to keep it */
 } Details;
 
@@ -40,6 +48,15 @@ Details *result_edit(Result *result);
 void result_add_attempt(Result *result, const Record *attempt);
 
 void result_add_signal(Result *result, const char *name);
+
+/* Copies a record's cause, or removes the result's if the record has none. */
+void result_set_cause(Result *result, const Record *record);
+
+/* The same, with its signature, its message and its known issue. */
+void result_set_failure(Result *result, const Record *record);
+
+/* The reverse: sets those fields of a record, which then borrows from the result. */
+void result_stamp_failure(const Result *result, Record *record);
 
 /* Makes `result` what a "result" record says. */
 void result_load(Result *result, const Record *record);

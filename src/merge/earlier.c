@@ -79,12 +79,13 @@ static Failure failure_of(const Record *result, const Origin *origin)
     return failure;
 }
 
-static void note_cause(Earlier *earlier, double time, const char *signature, const char *message)
+static void note_cause(Earlier *earlier, double time, const Record *failure)
 {
-    if (time >= earlier->latest && (signature || message)) {
+    if (time >= earlier->latest && (failure->signature || failure->message)) {
+        Record unknown = *failure;
+        unknown.known = unknown.link = NULL;
         earlier->latest = time;
-        memory_assign(&earlier->signature, signature);
-        memory_assign(&earlier->message, message);
+        result_set_failure(&earlier->described, &unknown);
     }
 }
 
@@ -99,9 +100,9 @@ void earlier_note(Earlier **earlier, const Record *result, const Origin *origin)
         add_from_string(earlier, result->failed_at[i]);
     if (origin && has_failed(result)) {
         add(earlier, failure_of(result, origin));
-        note_cause(*earlier, result->time, result->signature, result->message);
+        note_cause(*earlier, result->time, result);
     } else if (*earlier && result->failed_earlier > 0 && result->state == STATE_PASSED) {
-        note_cause(*earlier, 0, result->signature, result->message);
+        note_cause(*earlier, 0, result);
     }
 }
 
@@ -109,8 +110,10 @@ void earlier_add_all(Earlier **earlier, const Earlier *more)
 {
     for (size_t i = 0; more && i < arrlenu(more->failures); i++)
         add(earlier, more->failures[i]);
-    if (more && *earlier)
-        note_cause(*earlier, more->latest, more->signature, more->message);
+    if (more && *earlier) {
+        Record described = result_record(&more->described, "");
+        note_cause(*earlier, more->latest, &described);
+    }
 }
 
 void earlier_forget(Earlier *earlier, double time)
@@ -141,9 +144,8 @@ void earlier_apply(Earlier *earlier, Result *winner, const Origin *origin)
         result_add_signal(winner, signals_name(__builtin_ctzll(signals) + 1));
     winner->failed_earlier = (int)arrlen(earlier->failures);
     if (winner->flaky && !result.signature && !result.message) {
-        result_edit(winner)->signature = earlier->signature;
-        result_edit(winner)->message = earlier->message;
-        earlier->signature = earlier->message = NULL;
+        Record described = result_record(&earlier->described, "");
+        result_set_failure(winner, &described);
     }
 }
 
@@ -167,7 +169,6 @@ void earlier_free(Earlier *earlier)
     if (!earlier)
         return;
     arrfree(earlier->failures);
-    free(earlier->signature);
-    free(earlier->message);
+    result_free(&earlier->described);
     free(earlier);
 }

@@ -21,7 +21,7 @@ bool json_lines_check(Parser *parser, Error *error)
     if (result->state == STATE_NONE)
         return error_set(error, "this result's state is not one of passed, skipped, xfailed, "
                                 "failed, error, timedout and missed");
-    if (parser->mistyped && parser_is_mistyped(parser, record_field("time", 4)))
+    if (parser_has_mistyped(parser) && parser_is_mistyped(parser, record_field("time", 4)))
         result->time = -1;
     result->event = "result";
     if (!record_check(result, error))
@@ -71,7 +71,7 @@ static bool add_line(Source *source, Batch *batch, Line line, Error *error)
     }
     if (!json_lines_check(parser, &cause))
         return error_set(error, "%s:%zu: %s", source->name, line.number, cause.text);
-    for (const Field *field = record_fields; parser->mistyped && field->name; field++) {
+    for (const Field *field = record_fields; parser_has_mistyped(parser) && field->name; field++) {
         if (parser_is_mistyped(parser, field)) {
             error_set(&cause, "left out a result's '%s', which is of the wrong type", field->name);
             source_warn(source, line.number, cause.text);

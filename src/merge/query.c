@@ -1,12 +1,9 @@
 #include "merge/query.h"
 
+#include "cause/key.h"
 #include "merge/tally.h"
 
-#include <ctype.h>
 #include <string.h>
-
-/* The start of a message identifies its cause. Tensors and commands come later. */
-enum { KEY_BYTES = 160 };
 
 const char *const query_kinds[] = {
     [KIND_ANY] = "all",
@@ -15,6 +12,9 @@ const char *const query_kinds[] = {
     [KIND_NOTABLE] = "notable",
     [KIND_FAILURE] = "failures",
     [KIND_FLAKY] = "flaky",
+    [KIND_TROUBLED] = "troubled",
+    [KIND_NO_CAUSE] = "no-cause",
+    [KIND_SKIPPED] = "skipped",
     [KIND_MISSED] = "missed",
     [KIND_QUARANTINED] = "quarantined",
     [KIND_RESTARTED] = "restarted",
@@ -28,6 +28,9 @@ const char *const query_kinds[] = {
 
 const char *const query_keys[] = {
     [KEY_CAUSE] = "cause",
+    [KEY_SKIP] = "skip",
+    [KEY_SUITE] = "suite",
+    [KEY_RANK] = "rank",
     [KEY_CLASS] = "class",
     [KEY_SIGNALS] = "signals",
     [KEY_REASON] = "reason",
@@ -63,6 +66,12 @@ static bool is_of(const Node *node, Kind kind)
         return record_state_is_failure(result->state);
     case KIND_FLAKY:
         return result->flaky && !is_of(node, KIND_MISSED);
+    case KIND_TROUBLED:
+        return is_of(node, KIND_FAILURE) || is_of(node, KIND_FLAKY);
+    case KIND_NO_CAUSE:
+        return is_of(node, KIND_TROUBLED) && !result_details(result)->cause;
+    case KIND_SKIPPED:
+        return result->state == STATE_SKIPPED;
     case KIND_MISSED:
         return result->state == STATE_MISSED || result->state == STATE_NONE;
     case KIND_QUARANTINED:
@@ -132,7 +141,8 @@ bool query_matches(const Record *result, const char *wanted)
         result->predates_change,
     };
     bool matches = is_listed(record_state_name(result->state), wanted) ||
-                   is_listed(result->reason, wanted) || is_listed(result->signature, wanted);
+                   is_listed(result->reason, wanted) || is_listed(result->signature, wanted) ||
+                   is_listed(result->cause_id, wanted) || is_listed(result->cause_name, wanted);
     for (size_t i = 0; i < arrlenu(result->signals); i++)
         matches = matches || is_listed(result->signals[i], wanted);
     for (size_t i = 0; i < COUNT_OF(labels); i++)
@@ -151,6 +161,8 @@ Position *query_words(Node *const *nodes)
             memory_position(&words, details->reason);
         if (details->signature)
             memory_position(&words, details->signature);
+        if (details->cause && details->cause->name)
+            memory_position(&words, details->cause->name);
         for (size_t j = 0; j < arrlenu(details->signals); j++)
             memory_position(&words, details->signals[j]);
     }
@@ -166,36 +178,6 @@ bool query_is_plainly_same(const Node *one, const Node *other)
            (first.reason ? record_has_reason(&second, first.reason) : !second.reason);
 }
 
-static bool is_in_word(char byte)
-{
-    return isalnum((unsigned char)byte) || (byte != '\0' && strchr("_./-+", byte));
-}
-
-/* Adds the message's first line, with one # for each sequence of words that have a digit or a
- * slash: sizes, values, addresses, types and paths. A shape such as [2, 3, 4] is one sequence,
- * whatever its rank. */
-static void add_normalised_message(const char *message, Buffer *out)
-{
-    const char *at = message + strspn(message, " \t\r\n");
-    size_t run_end = 0; /* in `out`, while only commas and spaces have followed a # */
-    while (*at && *at != '\n' && *at != '\r' && out->length < KEY_BYTES) {
-        size_t length = 0;
-        bool varies = false;
-        for (; is_in_word(at[length]); length++)
-            varies = varies || isdigit((unsigned char)at[length]) || at[length] == '/';
-        if (varies) {
-            buffer_cut(out, run_end > 0 ? run_end - 1 : out->length);
-            buffer_add_text(out, "#");
-            run_end = out->length;
-        } else {
-            length += length == 0;
-            run_end = *at == ' ' || *at == ',' ? run_end : 0;
-            buffer_add(out, at, length);
-        }
-        at += length;
-    }
-}
-
 static void add_signals(const Details *details, Buffer *out)
 {
     for (size_t i = 0; i < arrlenu(details->signals); i++) {
@@ -204,19 +186,14 @@ static void add_signals(const Details *details, Buffer *out)
     }
 }
 
-static void add_cause(const Result *result, Buffer *out)
+/* Counts are kept, since "needs 2 GPUs" and "needs 8 GPUs" call for different machines. */
+static void add_skip_reason(const char *reason, Buffer *out)
 {
-    const Details *details = result_details(result);
-    if (details->signature) {
-        buffer_add_text(out, "\x01"); /* so that no message equals a signature */
-        buffer_add_text(out, details->signature);
-    } else if (details->message && details->message[0]) {
-        add_normalised_message(details->message, out);
-    } else {
-        buffer_add_text(out, "\x02");
-        buffer_add_text(out, result->state == STATE_NONE ? "" : record_state_name(result->state));
-        add_signals(details, out);
-    }
+    static Expression count = {.text = "(?i)\\b(\\d{1,2})\\+? (?:\\w+ ){0,2}(?:gpu|device|accelerator)"};
+    Groups groups;
+    key_add_words(out, view_of(reason));
+    if (view_match(view_of(reason), &count, &groups))
+        view_add(out, groups.of[1]);
 }
 
 static void add_class(const char *id, Buffer *out)
@@ -236,7 +213,17 @@ void query_key(const Node *node, GroupKey key, Buffer *out)
     const char *text = NULL;
     switch (key) {
     case KEY_CAUSE:
-        add_cause(result, out);
+        text = details->cause ? details->cause->id : NULL;
+        break;
+    case KEY_SKIP:
+        add_skip_reason(details->message, out);
+        break;
+    case KEY_SUITE:
+        buffer_add(out, node->id, strstr(node->id, "::") ? (size_t)(strstr(node->id, "::") - node->id) : strlen(node->id));
+        break;
+    case KEY_RANK:
+        if (details->cause && details->cause->rank.present)
+            buffer_format(out, "%ld", details->cause->rank.value);
         break;
     case KEY_CLASS:
         add_class(node->id, out);

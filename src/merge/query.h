@@ -13,6 +13,9 @@ typedef enum Kind {
     KIND_NOTABLE, /* of any kind below */
     KIND_FAILURE,
     KIND_FLAKY,
+    KIND_TROUBLED, /* a failure, or flaky: it has a cause */
+    KIND_NO_CAUSE, /* the same, but its cause has not been found yet */
+    KIND_SKIPPED,
     KIND_MISSED,
     KIND_QUARANTINED,
     KIND_RESTARTED,
@@ -26,7 +29,10 @@ typedef enum Kind {
 extern const char *const query_kinds[];
 
 typedef enum GroupKey {
-    KEY_CAUSE, /* the signature, or else the normalised message */
+    KEY_CAUSE,
+    KEY_SKIP,  /* the words of the reason for a skip */
+    KEY_SUITE,
+    KEY_RANK,
     KEY_CLASS, /* the ID without its last name or, with no class, its parameters */
     KEY_SIGNALS,
     KEY_REASON,
@@ -47,8 +53,8 @@ void query_filter(Node *const *nodes, Kind kind, Node ***picked);
 /* Fills an empty array with the nodes: those with the most attempts first, and then by ID. */
 void query_sort_by_attempts(Node *const *nodes, Node ***sorted);
 
-/* Whether any word in the comma list `wanted` is the result's state, its reason, its signature, one
- * of its signals, or a label that it has, such as "bad" or "flaky". This is `--only`. */
+/* Whether any word in the comma list `wanted` is the result's state, its reason, its signature, its
+ * cause's ID or name, one of its signals, or a label that it has, such as "bad" or "flaky". This is `--only`. */
 bool query_matches(const Record *result, const char *wanted);
 
 /* A map for shfree, whose keys are all the labels, and the other words that the nodes have. */

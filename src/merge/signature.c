@@ -17,6 +17,7 @@ typedef struct Pattern {
 
 /* What differs between two occurrences of one fault, and what is put in its place. */
 static Pattern varying[] = {
+    {"^==\\d+== ?", "", {0}},
     {"^:\\d+:[\\w.]+\\s*:\\s*\\d+\\s*: \\d+d? us:\\s*(?:\\d+: )?(?:\\[[^\\]]*tid:[^\\]]*\\])?\\s*",
      "",
      {0}},
@@ -26,17 +27,10 @@ static Pattern varying[] = {
      {0}},
     {"(?i)\\b(pid|tid|ppid|process|thread)([ :=#]+)\\d+\\b", "$1$2<pid>", {0}},
     {"/proc/\\d+", "/proc/<pid>", {0}},
-    {"(?<![\\w.])(?:/var/tmp|/tmp|/dev/shm)/[^\\s'\":,;)\\]]+", "<tmp>", {0}},
+    {"(?<![\\w.])(?:/var/tmp/|/tmp/|/dev/shm/\\K)[^\\s'\":,;)\\]]+", "<tmp>", {0}},
     {"[^\\s'\"(=]*/(?:pytest-of-|torchinductor_|tmp\\w{8}\\b)[^\\s'\":,;)\\]]*", "<tmp>", {0}},
     {"\\s+", " ", {0}},
     {"\\A | \\z", "", {0}},
-};
-
-/* Lines in which a dying process says why, best first. */
-static Pattern crash_reasons[] = {
-    {.text = "^outlast: \\K.*"},
-    {.text = "(?<=what\\(\\):).*"},
-    {.text = "\\bAssertion .* failed.*"},
 };
 
 static const Regex *compiled(Pattern *pattern)
@@ -47,8 +41,7 @@ static const Regex *compiled(Pattern *pattern)
     return &pattern->regex;
 }
 
-/* Adds `text` to `out` as one short line, with addresses, pids and temporary paths replaced. */
-static bool normalise(const char *text, size_t length, Buffer *out, Error *error)
+bool signature_normalise(const char *text, size_t length, Buffer *out, Error *error)
 {
     Buffer line = {0};
     text_line(&line, text, length < MESSAGE_BYTES ? length : MESSAGE_BYTES, SIZE_MAX);
@@ -91,23 +84,14 @@ static void add_headline(const char *exception, Buffer *out)
 }
 
 /* The message of a failure in whose text no signature matches. */
-static bool describe(const Record *failure, const char *output, size_t length, Buffer *out,
-                     Error *error)
+static void describe(const Record *failure, const Cause *cause, Buffer *out)
 {
     const char *text = failure->message ? failure->message : record_state_name(failure->state);
-    add_headline(text ? text : "", out);
-    bool has_died = failure->signal || failure->exit_status.present;
-    for (size_t i = 0; has_died && i < COUNT_OF(crash_reasons); i++) {
-        Match found;
-        if (!regex_find(compiled(&crash_reasons[i]), output, length, &found, error))
-            return false;
-        if (found.start != SIZE_MAX) {
-            buffer_add_text(out, ": ");
-            buffer_add(out, output + found.start, found.end - found.start);
-            break;
-        }
-    }
-    return true;
+    bool says_how_it_ended = failure->state == STATE_TIMEDOUT || text_after(text, "the process ");
+    if (cause->quoted == 0 || says_how_it_ended)
+        add_headline(text ? text : "", out);
+    if (cause->quoted > 0 && !memmem(buffer_text(out), out->length, cause->line.data, cause->quoted))
+        buffer_format(out, "%s%.*s", out->length > 0 ? ": " : "", (int)cause->quoted, cause->line.data);
 }
 
 /* Where it first matches: in the text, at its end if only by the signal, or else at SIZE_MAX. */
@@ -133,8 +117,8 @@ static bool is_better(const Signature *one, size_t at, const Signature *best, si
     return at != best_at ? at < best_at : strcmp(one->name, best->name) < 0;
 }
 
-bool signature_classify(const Signature *all, const Record *failure, const char *output,
-                        size_t output_length, const char **name, Buffer *message, Error *error)
+bool signature_classify(const Signature *all, const Record *failure, const Cause *cause,
+                        View printed, const char **name, Buffer *message, Error *error)
 {
     const char *exception = failure->message ? failure->message : "";
     *name = NULL;
@@ -144,11 +128,11 @@ bool signature_classify(const Signature *all, const Record *failure, const char 
     }
     if (failure->signature && strcmp(failure->signature, "wedge") == 0) {
         *name = "wedge"; /* which only the supervisor can tell */
-        return normalise(exception, strlen(exception), message, error);
+        return signature_normalise(exception, strlen(exception), message, error);
     }
     Buffer text = {0}, line = {0};
     buffer_format(&text, "%s\n", exception);
-    buffer_add(&text, output, output_length);
+    view_add(&text, printed);
     const Signature *best = NULL;
     size_t best_at = SIZE_MAX;
     bool ok = true;
@@ -160,11 +144,12 @@ bool signature_classify(const Signature *all, const Record *failure, const char 
         }
     }
     *name = best ? best->name : NULL;
-    if (best_at < text.length)
+    /* A built-in signature may have matched a wrapper, or a line that followed from the cause. */
+    if (best && best_at < text.length && (best->priority >= 0 || !cause->is_explained))
         add_line_at(&text, best_at, &line);
     else
-        ok = ok && describe(failure, output, output_length, &line, error);
-    ok = ok && normalise(buffer_text(&line), line.length, message, error);
+        describe(failure, cause, &line);
+    ok = ok && signature_normalise(buffer_text(&line), line.length, message, error);
     buffer_free(&text);
     buffer_free(&line);
     return ok;

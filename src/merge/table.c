@@ -263,7 +263,13 @@ void table_hide_secrets(Table *table)
         Node **nodes = table->suites[suite].nodes;
         for (size_t i = 0; i < arrlenu(nodes); i++) {
             nodes_prefetch_ahead(nodes, i);
-            secrets_hide_text(result_details(&nodes[i]->result)->message);
+            const Details *details = result_details(&nodes[i]->result);
+            secrets_hide_text(details->message);
+            if (details->cause) {
+                secrets_hide_text((char *)details->cause->line);
+                secrets_hide_text((char *)details->cause->name);
+                secrets_hide_text((char *)details->cause->kernel);
+            }
             secrets_hide_text(nodes_extra(nodes[i])->log);
         }
     }
@@ -302,6 +308,11 @@ const Suite *table_suite(Table *table, const char *path)
 {
     const Position *known = table->suites ? shgetp_null(table->suite_positions, path) : NULL;
     return known ? &table->suites[known->value] : NULL;
+}
+
+size_t table_source_of(const Table *table, const Node *node)
+{
+    return table->nodes.is_merge ? rule_source_of(nodes_standing(node)->rank.place) : 0;
 }
 
 Record table_result(const Node *node)

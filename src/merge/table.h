@@ -75,6 +75,9 @@ void table_add_to_suite(Table *table, Node *node);
 Node *table_node(const Table *table, const char *id);
 const Suite *table_suite(Table *table, const char *path);
 
+/* The position of the source that has the node's result, from 0. */
+size_t table_source_of(const Table *table, const Node *node);
+
 /* A node's result, with its origin if that is another source. It borrows from the table. */
 Record table_result(const Node *node);
 

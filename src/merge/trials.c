@@ -87,7 +87,7 @@ static void set_outcome(Outcome *outcome, const Record *record)
         .is_attempt = is_attempt,
         .has_failed = has_failed,
         .ended_process =
-            record->signal || record->exit_status.present || record->state == STATE_TIMEDOUT,
+            record->phase || record->exit_status.present || record->state == STATE_TIMEDOUT,
     };
     buffer_free(&cause);
 }

@@ -19,7 +19,8 @@
 
 enum { CHUNK = 65536 };
 
-static const double STACKS_SECONDS = 2;
+static const double STACKS_SECONDS = 2, TREE_STACKS_SECONDS = 15, LAST_STACKS_SECONDS = 0.001;
+_Static_assert((int)CHILD_STACKS == (int)KEEPER_STACKS, "the keeper writes to the same pipe");
 static const double AWAIT_SIGNAL_SECONDS = 0.5;
 
 /* The child's ends of its connections. */
@@ -163,7 +164,7 @@ static void send_signal(Child *child, int number, bool whole_tree)
     SignalRequest message = {.signal = number, .whole_tree = whole_tree};
     send(child->control, &message, sizeof message, MSG_NOSIGNAL);
     kill(child->keeper, SIGCONT); /* a test may have stopped its parent */
-    if (!child->reported)
+    if (!child->reported && number > 0)
         sigaddset(&child->sent, number);
 }
 
@@ -177,6 +178,10 @@ void child_escalate(Child *child, KillStage stage, double now)
     case STAGE_STACKS:
         send_signal(child, CHILD_STACKS_SIGNAL, false);
         child->deadline = now + STACKS_SECONDS;
+        break;
+    case STAGE_TREE_STACKS:
+        send_signal(child, KEEPER_TREE_STACKS, true);
+        child->deadline = now + TREE_STACKS_SECONDS;
         break;
     case STAGE_INTERRUPT:
         send_signal(child, SIGINT, false);
@@ -213,7 +218,10 @@ static void read_keeper(Child *child, double now)
     while (child->control >= 0) {
         int status;
         ssize_t got = read(child->control, &status, sizeof status);
-        if (got == sizeof status) {
+        if (got == sizeof status && status == KEEPER_TREE_STACKS) {
+            if (child->stage == STAGE_TREE_STACKS) /* the owner reads them before the next stage */
+                child->deadline = now + LAST_STACKS_SECONDS;
+        } else if (got == sizeof status) {
             child->start_failed = child->start_failed || status == KEEPER_NO_PROCESS;
             child->status = child->start_failed ? W_EXITCODE(KEEPER_CANNOT_RUN, 0) : status;
             child->reported = true;
@@ -231,7 +239,7 @@ static void read_keeper(Child *child, double now)
 bool child_advance(Child *child, double now)
 {
     static const KillStage next[] = {
-        [STAGE_STACKS] = STAGE_TERMINATE,  [STAGE_INTERRUPT] = STAGE_KILL,
+        [STAGE_STACKS] = STAGE_TREE_STACKS, [STAGE_TREE_STACKS] = STAGE_TERMINATE,  [STAGE_INTERRUPT] = STAGE_KILL,
         [STAGE_TERMINATE] = STAGE_KILL,    [STAGE_KILL] = STAGE_GONE,
         [STAGE_AWAIT_SIGNAL] = STAGE_GONE, [STAGE_GONE] = STAGE_GONE,
     };

@@ -35,7 +35,8 @@ typedef struct Command {
  * next. */
 typedef enum KillStage {
     STAGE_RUNNING,
-    STAGE_STACKS,       /* asked for its stacks; then terminated */
+    STAGE_STACKS,       /* asked for its own stacks */
+    STAGE_TREE_STACKS,  /* its keeper reads those of the whole tree; then terminated */
     STAGE_INTERRUPT,    /* SIGINT, on which pytest tears its fixtures down; then killed */
     STAGE_TERMINATE,    /* SIGTERM to the whole tree; then killed */
     STAGE_KILL,         /* SIGKILL to the whole tree; then treated as wedged */

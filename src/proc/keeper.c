@@ -1,9 +1,12 @@
 #include "proc/keeper.h"
 
+#include "base/background.h"
 #include "base/file.h"
+#include "proc/stacks.h"
 #include "proc/tree.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -76,6 +79,7 @@ static void join_new_group(void)
 static _Noreturn void become_command(const char *directory, char **command)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_PTRACER, getppid()); /* so that Yama lets the keeper's debugger attach */
     join_new_group();
     close(KEEPER_CONTROL);
     reset_signals();
@@ -103,6 +107,14 @@ static bool reap(pid_t *command)
     return pid == 0;
 }
 
+static void *write_stacks(void *command)
+{
+    stacks_write(KEEPER_STACKS, *(pid_t *)command, getenv(KEEPER_VARIABLE_PREFIX "PATH"));
+    int done = KEEPER_TREE_STACKS;
+    send(KEEPER_CONTROL, &done, sizeof done, MSG_NOSIGNAL);
+    return NULL;
+}
+
 /* Returns false once everything is to be killed. */
 static bool handle_request(pid_t command, bool *orphaned)
 {
@@ -111,7 +123,12 @@ static bool handle_request(pid_t command, bool *orphaned)
     if (*orphaned || request.signal == SIGKILL)
         return false;
     /* SIGCONT, because a stopped process acts on no other signal. */
-    if (request.whole_tree) {
+    if (request.signal == KEEPER_TREE_STACKS) {
+        static pid_t own;
+        pthread_t thread;
+        own = command;
+        background_start(&thread, write_stacks, &own);
+    } else if (request.whole_tree) {
         tree_signal(request.signal, NULL);
         tree_signal(SIGCONT, NULL);
     } else {
@@ -164,7 +181,10 @@ int keeper_main(int count, char **arguments)
     if (command < 0)
         exit_no_process();
     for (int descriptor = 0; descriptor < KEEPER_CONTROL; descriptor++)
-        close(descriptor);
+        if (descriptor != KEEPER_STACKS && descriptor != STDIN_FILENO)
+            dup3(STDIN_FILENO, descriptor, O_CLOEXEC); /* which is /dev/null */
+    fcntl(KEEPER_STACKS, F_SETFD, FD_CLOEXEC);
+    fcntl(KEEPER_CONTROL, F_SETFD, FD_CLOEXEC);
     const char *file = arguments[AT_FILE], *line = arguments[AT_LINE];
     Error ignored;
     if (keep(command) && file[0])

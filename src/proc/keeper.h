@@ -27,6 +27,10 @@ enum { KEEPER_CONTROL = 6 };
 /* Sent before the status, or in place of it, if no process could be created for the command. */
 enum { KEEPER_NO_PROCESS = -1 };
 
+/* As a request's signal: write the stacks of the whole tree to KEEPER_STACKS. The keeper sends the
+ * same number back once it has. */
+enum { KEEPER_TREE_STACKS = -2, KEEPER_STACKS = 4 };
+
 /* The command's exit status if it could not be run, as in a shell. */
 enum { KEEPER_CANNOT_RUN = 127 };
 

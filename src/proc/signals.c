@@ -56,6 +56,12 @@ const char *signals_name(int number)
     return names[number];
 }
 
+bool signals_is_fault(int number)
+{
+    return number == SIGABRT || number == SIGBUS || number == SIGFPE || number == SIGILL ||
+           number == SIGSEGV || number == SIGSYS || number == SIGTRAP;
+}
+
 void signals_ignore(int number)
 {
     sigaction(number, &(struct sigaction){.sa_handler = ignore_signal}, NULL);

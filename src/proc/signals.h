@@ -7,6 +7,9 @@
 /* "SIGABRT", or "SIG40" for a signal with no name. The text is static. */
 const char *signals_name(int number);
 
+/* Whether a process gets it for its own fault, as it does SIGSEGV or SIGABRT. */
+bool signals_is_fault(int number);
+
 /* Permanent. For example, it turns SIGXFSZ into a plain write error. */
 void signals_ignore(int number);
 

@@ -52,12 +52,14 @@ class Channel:
         os.close(PHASE_BYTE)
         self._descriptor = _move_descriptor(CHANNEL)
         self._identity = identity(self._descriptor)
+        self._stacks = _move_descriptor(STACKS)
+        self._stacks_identity = identity(self._stacks)
         self._pid = _getpid()
         poller = select.poll()
         poller.register(self._descriptor, select.POLLIN)
         self._has_command = poller.poll
         # faulthandler is written in C, so it works even while native code holds the GIL.
-        faulthandler.register(STACKS_SIGNAL, _move_descriptor(STACKS), all_threads=True)
+        faulthandler.register(STACKS_SIGNAL, self._stacks, all_threads=True)
         faulthandler.enable()
 
     def in_forked_child(self) -> bool:
@@ -84,6 +86,11 @@ class Channel:
         data = (_encode({"event": event, **fields}) + "\n").encode("utf-8", "replace")
         while data:
             data = data[_write(self._descriptor, data) :]
+
+    def note(self, text: str) -> None:
+        """Any thread or forked child can write a short text to the pipe for stacks."""
+        if identity(self._stacks) == self._stacks_identity:
+            _write(self._stacks, text.encode())
 
     def receive(self) -> dict[str, int] | None:
         """Returns the next command, or None if there are no more. At most one is ever pending."""

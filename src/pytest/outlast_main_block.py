@@ -96,7 +96,7 @@ class Script(Runner):
         if any(argument.startswith("-p") for argument in arguments):
             sys.path.append(os.getcwd())  # where `python -m pytest` would find that plugin
         self._arguments, script = arguments, self.request["script"]
-        self._ranks = ranks = Ranks(self.request, arguments)
+        self._ranks = ranks = Ranks(self.request, arguments, self.children)
         interceptor = RunnerInterceptor(self._file, self._replace_runner)
         ranks.begin_detection()
         exception = None

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from outlast_channel import Channel
+from outlast_processes import ChildProcesses
 from outlast_runner import Runner
 from outlast_script import MainModule, RunnerInterceptor
 from outlast_verdict import Verdict
@@ -54,9 +55,13 @@ class RankChannel(Channel):
         self._pid = os.getpid()
         self._log = os.open(log, os.O_WRONLY | os.O_APPEND)
         self._node, self._commands = node, list[dict[str, int]]()
+        self._who = {"pid": self._pid, "rank": os.environ.get("RANK", "")}
         self.has_failed = False
 
     def set_phase(self, phase: str, inherited: bool = False) -> None:
+        pass
+
+    def note(self, text: str) -> None:
         pass
 
     def send(self, event: str, **fields: Any) -> None:
@@ -65,7 +70,7 @@ class RankChannel(Channel):
         self.has_failed |= fields.get("state") in ("failed", "error")
         fields.pop("marked", None)
         if not self.in_forked_child():
-            os.write(self._log, (json.dumps({"event": event, **fields}) + "\n").encode())
+            os.write(self._log, (json.dumps({"event": event, **self._who, **fields}) + "\n").encode())
 
     def receive(self) -> dict[str, int] | None:
         return self._commands.pop() if self._commands else None
@@ -101,7 +106,10 @@ def _remove_from_path(folder: Path) -> None:
 
 
 class Ranks:
-    def __init__(self, request: dict[str, Any], arguments: list[str]) -> None:
+    def __init__(
+        self, request: dict[str, Any], arguments: list[str], children: ChildProcesses
+    ) -> None:
+        self._children = children
         self._request: dict[str, Any] = {**request, "ids": {**request["ids"], "strict": True}}
         self._arguments = arguments
         self._variables = dict(os.environ)  # before the file has changed them
@@ -170,6 +178,10 @@ class Ranks:
             for message in messages[relayed:]:
                 is_failure = message.get("state") in ("failed", "error")
                 if is_failure and message.pop("event") != "finished":
+                    pid, rank = message.pop("pid"), message.pop("rank")
+                    if not verdict.failures:
+                        began = sorted(each["pid"] for each in messages if each.get("event") == "began")
+                        self._children.note_failed_rank(pid, int(rank) if rank.isdigit() else began.index(pid))
                     verdict.fail(message)
                     deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
             relayed = len(messages)

@@ -17,6 +17,7 @@ from outlast_device import Device
 from outlast_ids import StableNames
 from outlast_outputs import save_properties
 from outlast_plugin import EarlyExit, Plugin, Wrapper, digest_of
+from outlast_processes import ChildProcesses
 from outlast_reports import describe_exception, describe_failure, describe_skip
 from outlast_streams import StreamState
 from outlast_verdict import Verdict
@@ -52,6 +53,8 @@ class Runner(Plugin):
             resource.setrlimit(resource.RLIMIT_CORE, (request["core_bytes"], hard_limit))
         elif request["is_fault_by_core_limit"]:
             ChildLimits().install()
+        self.children = ChildProcesses(channel.note)
+        self.children.install()
         if request["coverage"]:
             outlast_coverage.use_own_data_file(self.shared_folder / "coverage")
         self._last_collected: dict[str, Any] = {}
@@ -184,8 +187,11 @@ class Runner(Plugin):
         if item in self._names.unidentified:
             self._missed = {"reason": "not-collected", "message": self._names.unidentified[item]}
             item.add_marker(pytest.mark.skip)
+        self.children.begin_test()
         is_reusable = self.run_items(node, items, successor)
         self.verdict.finish()
+        if self.verdict.failures:
+            self.children.note_unnoticed()
         self._has_failed = self._has_failed or self.verdict.failures > 0
         stop_reason = item.session.shouldfail or item.session.shouldstop
         if stop_reason and not self.verdict.failures:

@@ -144,8 +144,10 @@ void agent_take_stacks(Worker *worker)
 {
     Buffer more = {0};
     child_read(&worker->child.stacks, &more);
-    if (more.length > 0 && worker->stacks.length < STACKS_LIMIT) {
-        buffer_add(&worker->stacks, more.data, more.length);
+    Buffer *kept = worker->termination == TERMINATION_NONE ? &worker->span.children : &worker->stacks;
+    /* How the children end after our own SIGTERM says nothing about the test. */
+    if (more.length > 0 && kept->length < STACKS_LIMIT && sigismember(&worker->child.sent, SIGTERM) != 1) {
+        buffer_add(kept, more.data, more.length);
         if (worker->child.stage == STAGE_STACKS)
             worker->child.deadline = worker->run->now + STACKS_PAUSE;
     }

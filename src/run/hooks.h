@@ -74,9 +74,9 @@ typedef struct Activity {
 typedef struct Hooks {
     void *context;
 
-    /* May set the failure's signature, message, known and link, to strings that last until the next
-     * call. */
-    void (*classify)(void *context, Record *failure, const Buffer *output);
+    /* May set the failure's signal, signature, message, cause and known issue, to strings that last
+     * until the next call. outlast's notes follow the first `printed` bytes of the output. */
+    void (*classify)(void *context, Record *failure, const Buffer *output, size_t printed);
 
     /* Called as each bad attempt ends, and on a GPU for every attempt and collection. Returns
      * whether a faulty device may be the cause. If so, a collection is repeated, and an attempt

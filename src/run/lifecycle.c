@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "cause/children.h"
 #include "journal/aliases.h"
 #include "run/agent.h"
 #include "run/ahead.h"
@@ -323,6 +324,8 @@ static bool on_message(Worker *worker, const Record *message)
      * agent that runs ahead has its output in its messages. */
     if ((is_awaited || message->log) && !message->continues)
         agent_take_output(worker);
+    if (is_awaited && !worker->spec->takes_lists)
+        agent_take_stacks(worker);
     span_note(&worker->span, message);
     if (message->deadline != 0 && worker->state == WORKER_TESTING)
         set_deadline(worker, message->deadline > 0 ? message->deadline
@@ -363,7 +366,7 @@ static void on_gone(Worker *worker)
     if (worker->termination == TERMINATION_NONE)
         agent_take_phase(worker);
     if (worker->termination == TERMINATION_TIMEOUT)
-        capture_note(&worker->span.capture, "stacks at the deadline",
+        capture_note(&worker->span.capture, CHILDREN_STACKS_NOTE,
                      worker->stacks.length > 0 ? worker->stacks.data
                                                : "No stacks were received: the process blocks "
                                                  "signals, or is stuck in the kernel.");

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/secrets.h"
+#include "cause/children.h"
 #include "proc/tree.h"
 #include "run/pending.h"
 #include "run/pool.h"
@@ -405,7 +406,10 @@ static NextStep close_attempt(Worker *worker, const Record *raw, bool reusable)
 {
     Record attempt = *raw;
     bool bad = record_state_is_failure(attempt.state);
+    if (bad && worker->span.children.length > 0)
+        capture_note(&worker->span.capture, CHILDREN_NOTE, worker->span.children.data);
     if (bad) {
+        attempt.output = capture_is_empty(&worker->span.capture) ? NULL : worker->span.output;
         classify(worker, &attempt);
         worker->span.conditions.standbys = pool_count_on(worker->run, worker->devices) > 0;
     }

@@ -48,9 +48,8 @@ void run_journal_and_notify(Run *run, const Record *record)
 void run_classify(Run *run, Record *failure, const Capture *capture)
 {
     Buffer output = {0};
-    capture_text(capture, &output);
-    secrets_hide(output.data, output.length);
-    run->hooks.classify(run->hooks.context, failure, &output);
+    capture_whole(capture, &output);
+    run->hooks.classify(run->hooks.context, failure, &output, output.length - capture->notes.length);
     buffer_free(&output);
 }
 

@@ -28,6 +28,7 @@ void span_note(Span *span, const Record *message)
 void span_free(Span *span)
 {
     capture_clear(&span->capture);
+    buffer_free(&span->children);
     free(span->importing);
     free(span->message);
     free(span->signal);

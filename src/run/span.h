@@ -25,6 +25,7 @@ typedef struct Span {
     State state;
     char *message;
     char *signal; /* that ended a child in which a plugin ran the test */
+    Buffer children; /* see cause/children.h */
     long reruns;
     bool inherited;
 } Span;

@@ -51,7 +51,7 @@ static void compare(Parser *quick, const char *line, size_t length)
     Error error;
     bool ok = parser_read(quick, line, length, &error);
     bool slow_ok = parser_read_slowly(&slow, line, length, &error);
-    assert(ok == slow_ok && quick->mistyped == slow.mistyped);
+    assert(ok == slow_ok && memcmp(quick->mistyped, slow.mistyped, sizeof slow.mistyped) == 0);
     for (const Field *field = record_fields; ok && field->name; field++)
         expect_same_member(record_member(&quick->record, field), record_member(&slow.record, field),
                            field->type);

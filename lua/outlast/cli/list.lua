@@ -12,7 +12,7 @@ local commands = {}
 local COLUMNS = {
   "node", "state", "reason", "attempts", "flaky", "duration", "signals", "signature", "message",
   "gpu", "known", "quarantined", "source", "architecture", "hip", "framework", "order_dependent",
-  "failed_earlier", "predates_change",
+  "failed_earlier", "predates_change", "cause_id", "cause", "cause_name", "kernel", "rank",
 }
 
 --- A leading apostrophe stops a spreadsheet from reading a cell as a formula.

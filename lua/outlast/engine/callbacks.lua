@@ -1,4 +1,5 @@
 --- The functions that the supervisor calls while it runs.
+local causes = require "outlast.core.causes"
 local filter = require "outlast.policy.filter"
 local phrases = require "outlast.text.phrases"
 local quarantine = require "outlast.engine.quarantine"
@@ -29,14 +30,16 @@ function callbacks.new(launch, listed)
   local evaluator, progress, triggers = launch.evaluator, launch.progress, launch.triggers
   local classifier = launch.gpu_set.prober.classifier
   local label = filter.known_labeller(launch.policy.known)
+  local rules = causes.compile(launch.record.causes or {})
   local hooks = { listed = listed }
 
-  function hooks.classify(failed, output)
-    local signature, message = classifier:classify(failed, output)
-    if not failed.node then
-      return signature, message
+  function hooks.classify(failed, printed, notes)
+    local found = classifier:classify(failed, printed, notes, rules)
+    if failed.node then
+      failed.signal = found.signal
+      found.known, found.link = label(failed, found.signature, printed)
     end
-    return signature, message, label(failed, signature, output)
+    return found
   end
 
   function hooks.needs_check(record, conditions)

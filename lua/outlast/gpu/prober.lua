@@ -107,7 +107,8 @@ end
 ---@return string? signature
 ---@return string line
 function Prober:classify(text)
-  return self.classifier:classify({ message = "" }, text)
+  local found = self.classifier:classify({ message = "" }, text)
+  return found.signature, found.message
 end
 
 --- Appends the most useful line of a command's output to the description of its problem.

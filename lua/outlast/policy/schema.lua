@@ -1,4 +1,5 @@
 --- The keys that a policy may have, and the values that they take.
+local causes = require "outlast.policy.causes"
 local arms = require "outlast.model.arms"
 local failure = require "outlast.util.failure"
 local filter = require "outlast.policy.filter"
@@ -42,6 +43,7 @@ local check_command = require("outlast.util.command").check
 ---@field replay? boolean true unless given
 ---@field restart? fun(attempt: outlast.Attempt, run: outlast.RunTotals): any
 ---@field signatures table<string, string|outlast.Signature>
+---@field causes table<string, string|outlast.CauseEntry>
 ---@field exclude table<string, string>
 ---@field ignore table<string, true>
 ---@field include table<string, true>
@@ -466,6 +468,9 @@ return {
     },
     restart = hook,
     signatures = { entries = signature },
+    causes = {
+      entries = { expected = "a regular expression, or a table", accepts = causes.accepts },
+    },
     exclude = { entries = reason },
     ignore = target_set,
     include = target_set,

@@ -1,8 +1,6 @@
---- Gives failures from other tools a signature and a one-line message, so that they can be grouped
---- and compared with the failures of runs. Also labels the known issues of a policy.
-local filter = require "outlast.policy.filter"
-local policy = require "outlast.policy"
-local signatures = require "outlast.core.signatures"
+--- Labels the bad and flaky results of sources as they are read. Each gets its cause. Failures from
+--- other tools also get a signature and a one-line message, and a policy adds its known issues.
+local core = require "outlast.core.causes"
 local tables = require "outlast.util.tables"
 
 local labels = {}
@@ -25,34 +23,116 @@ local function useful_message(result, output)
     or message
 end
 
+--- A signature that the run's own policy lacked replaces a built-in one if it ranks higher.
+---@param result outlast.Result
+---@param signature? string
 ---@param merged outlast.Merged
----@param named string[] policies, on top of the default one
-function labels.apply(merged, named)
-  local applied = policy.load(named).policy
-  local classifier = signatures.compile(applied.signatures)
-  local label_known = filter.known_labeller(applied.known)
-  for _, result in ipairs(tables.join(merged:list "failures", merged:list "flaky")) do
+---@param defined table<string, any> the signatures of the policies that were named
+---@return boolean
+local function is_replaced(result, signature, merged, defined)
+  local is_new = signature and not merged.own_signatures[signature]
+  return not result.signature or is_new and defined[result.signature] ~= nil or false
+end
+
+---@param merged outlast.Merged
+---@param applied outlast.Policy
+---@param is_named boolean the user named a policy
+local function add_signatures(merged, applied, is_named)
+  local classifier = require("outlast.core.signatures").compile(applied.signatures)
+  local label_known = require("outlast.policy.filter").known_labeller(applied.known)
+  for _, result in ipairs(merged:list "troubled") do
     local is_foreign = merged:source_of(result).is_foreign
-    if is_foreign or named[1] then
+    if is_foreign or is_named then
       local output = merged:output_of(result) or ""
+      local printed, notes = labels.split(output)
       local bad = tables.overlay(result, {
         state = result.flaky and "failed" or result.state,
         signal = result.signals[#result.signals],
         message = useful_message(result, output),
       })
-      if not result.signature and (bad.message or bad.signal) then
-        local signature, message = classifier:classify(bad, output)
+      local found = (bad.message or bad.signal) and classifier:classify(bad, printed, notes)
+      if found and is_replaced(result, found.signature, merged, applied.signatures) then
         -- pytest -v leaves the test's ID at the start of the line that a fault is printed on.
+        local message = found.message
         local after_id = message:find(result.node .. " ", 1, true) == 1 and #result.node + 2 or 1
-        result.signature, message = signature, message:sub(after_id)
-        result.message = (signature or is_foreign) and message or result.message
+        result.signature = found.signature
+        result.message = (found.signature or is_foreign) and message:sub(after_id) or result.message
       end
       if not result.known then
-        result.known, result.link = label_known(bad, result.signature, output)
+        result.known, result.link = label_known(bad, result.signature, printed)
       end
       merged.table:label(result.node, result)
     end
   end
+end
+
+--- Splits a saved output into what the test printed, and outlast's notes, which quote source code.
+---@param output string
+---@return string
+---@return string
+function labels.split(output)
+  local notes = output:find("\n--- outlast: ", 1, true) or #output + 1
+  return output:sub(1, notes - 1), output:sub(notes)
+end
+
+--- The rules of the policies that were named, and then those of each run's last launch.
+---@param merged outlast.Merged
+---@param named? table<string, string|outlast.CauseEntry>
+---@return outlast.CauseRule[]
+local function cause_rules(merged, named)
+  local rules = named and require("outlast.policy.causes").rules_of(named) or {}
+  local by_name = {}
+  for _, source in ipairs(merged.sources) do
+    local events = source.run_events
+    for _, rule in ipairs(events and (events:last "launch" or events.run).causes or {}) do
+      by_name[rule.name] = rule
+    end
+  end
+  for _, rule in tables.sorted(by_name) do
+    rules[#rules + 1] = not (named or {})[rule.name] and rule or nil
+  end
+  return rules
+end
+
+---@param merged outlast.Merged
+---@param kind outlast.Kind
+local function add_causes(merged, kind)
+  local rules, list, has_packed = core.compile(merged.cause_rules), merged:list(kind), false
+  local folders = {}
+  for index, source in ipairs(merged.sources) do
+    local folder = source.run_events and source.run_events.folder
+    folders[index], has_packed = folder and folder.path or false, has_packed or folder and not folder.path
+  end
+  local packed = {}
+  for _, result in ipairs(has_packed and list or {}) do
+    local is_packed = not folders[(merged.table:place(result.node))]
+    packed[#packed + 1] = is_packed and result or nil
+  end
+  core.find_all(merged.table, list, folders, rules)
+  for _, result in ipairs(packed) do
+    local output = merged:output_of(result)
+    if output then
+      core.find_one(merged.table, result.node, output, rules)
+    end
+  end
+end
+
+---@param merged outlast.Merged
+---@param named string[] policies, on top of the default one
+---@param is_current? boolean a launch has just journaled the causes, so its output is not read again
+function labels.apply(merged, named, is_current)
+  local needs_policy = named[1] or merged:has_source("is_foreign", true)
+  local applied = needs_policy and require("outlast.policy").load(named).policy or nil
+  merged.own_signatures = {}
+  for _, summary in ipairs(merged.summaries) do
+    merged.own_signatures = tables.overlay(merged.own_signatures, tables.set(summary.signatures or {}))
+  end
+  merged.added_signatures = applied and tables.keys(applied.signatures) or {}
+  merged.cause_rules = cause_rules(merged, applied and applied.causes)
+  if applied then
+    add_signatures(merged, applied, named[1] ~= nil)
+  end
+  add_causes(merged, is_current and "no-cause" or "troubled")
 end
 
 return labels

@@ -9,6 +9,7 @@ local core = require "outlast.core.merge"
 local failure = require "outlast.util.failure"
 local features = require "outlast.model.features"
 local file = require "outlast.core.file"
+local labels = require "outlast.query.labels"
 local migrate = require "outlast.store.migrate"
 local source_summary = require "outlast.query.source_summary"
 local tables = require "outlast.util.tables"
@@ -37,6 +38,9 @@ local words = require "outlast.util.words"
 ---@field found_in table<outlast.SourceSummary, outlast.Source> the source that has each summary
 ---@field by_order boolean
 ---@field warnings string[]
+---@field own_signatures table<string, true?> that the runs' own policies define
+---@field added_signatures string[] of the policies that were applied as it was read
+---@field cause_rules outlast.CauseRule[]
 local Merged = tables.overlay(ResultTable)
 Merged.__index = Merged
 
@@ -112,12 +116,31 @@ end
 --- Wraps the results of one run, without merging.
 ---@param results outlast.Results
 ---@return outlast.Merged
-function Merged.of_run(results)
+local function wrap(results)
   local tally = results:tally()
   local counts =
     tables.overlay(tally, { planned = tally.total, completed = tally.total - tally.missed })
   local source = { name = results.folder.name, path = results.journal, run_events = results }
   return new(results.table, { source }, { counts }, results.run.by_order)
+end
+
+--- The same, with their causes.
+---@param results outlast.Results
+---@param named? string[] policies to label failures with
+---@return outlast.Merged
+function Merged.of_run(results, named)
+  local self = wrap(results)
+  labels.apply(self, named or {})
+  return self
+end
+
+--- The same for a launch's own results, whose causes it has just journaled.
+---@param results outlast.Results
+---@return outlast.Merged
+function Merged.of_launch(results)
+  local self = wrap(results)
+  labels.apply(self, {}, true)
+  return self
 end
 
 ---@param self outlast.Merged
@@ -201,11 +224,8 @@ function Merged.read(given, options)
   end
   local sole = #sources == 1 and sources[1] or {}
   local is_one_run = sole.folder and sole.folder.name == sole.name
-  local self = is_one_run and Merged.of_run(Results.read(sole.folder, sole.live))
-    or merge(sources, options)
-  if self:has_source("is_foreign", true) or (options.policy or {})[1] then
-    require("outlast.query.labels").apply(self, options.policy or {})
-  end
+  local self = is_one_run and wrap(Results.read(sole.folder, sole.live)) or merge(sources, options)
+  labels.apply(self, options.policy or {})
   return self
 end
 

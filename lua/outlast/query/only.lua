@@ -1,23 +1,26 @@
---- The `--only` filter: a comma list of states, reasons, signals, signatures, and labels such as
---- "flaky" and "bad". src/merge/query.h matches them.
+--- The `--only` filter: a comma list of states, reasons, signals, signatures, causes, and labels
+--- such as "flaky" and "bad". src/merge/query.h matches them.
 local expect = require "outlast.util.expect"
 local policy = require "outlast.policy"
+local policy_causes = require "outlast.policy.causes"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
 local only = {}
 
---- The signatures of the runs' policies, and of the default policy if a source is not a run.
+--- The names that the policies define. The default policy counts if a source is not a run.
 ---@param merged outlast.Merged
 ---@return string[]
-local function signatures_of(merged)
-  local names, any_file = {}, false
-  for _, summary in ipairs(merged.summaries) do
-    any_file = any_file or not summary.signatures
-    names = tables.overlay(names, tables.set(summary.signatures or {}))
-  end
-  return tables.keys(any_file and tables.overlay(names, policy.load({}).policy.signatures) or names)
+local function defined_names(merged)
+  local any_file = tables.any(merged.summaries, function(summary)
+    return not summary.signatures
+  end)
+  local causes = tables.map(merged.cause_rules, function(rule)
+    return rule.name
+  end)
+  local default = any_file and tables.keys(policy.load({}).policy.signatures) or {}
+  return tables.join(tables.keys(merged.own_signatures), merged.added_signatures, default, causes)
 end
 
 --- A misspelt word is an error, since it would otherwise look like "no such tests".
@@ -27,14 +30,16 @@ end
 function only.parse(which, merged)
   local in_use = merged:list("notable"):filter_words()
   local fixed = tables.join(in_use, { "wedge" }, states.all, states.reasons, states.signals)
-  local known, spellings, wanted = tables.unique(tables.join(fixed, signatures_of(merged))), {}, {}
+  local known, spellings, wanted = tables.unique(tables.join(fixed, defined_names(merged))), {}, {}
   for _, word in ipairs(known) do
     spellings[word:lower()] = word
   end
   for part in (which .. ","):gmatch "([^,]*)," do
     local word = words.trim(part)
     word = spellings[word:lower()] or word
-    if not word:find "^SIG%d+$" then
+    if policy_causes.is_id(word:lower()) then -- it may be a cause that these results no longer have
+      word = word:lower()
+    elseif not word:find "^SIG%d+$" then
       expect.one_of(word, known, "word for --only")
     end
     table.insert(wanted, word)

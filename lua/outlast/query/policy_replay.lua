@@ -1,6 +1,9 @@
 --- Applies a policy's stop rules to saved results, to show what they would have done.
 local Evaluator = require "outlast.policy.evaluator"
 local failure = require "outlast.util.failure"
+local causes = require "outlast.core.causes"
+local labels = require "outlast.query.labels"
+local policy_causes = require "outlast.policy.causes"
 local signatures = require "outlast.core.signatures"
 local source = require "outlast.policy.source"
 local states = require "outlast.model.states"
@@ -33,14 +36,14 @@ local MAX_ATTEMPTS = 100
 ---@return fun(record: table, output: string?)
 local function reclassifier(policy)
   local classifier = signatures.compile(policy.signatures)
-  local by_node = {}
+  local rules, by_node = causes.compile(policy_causes.rules_of(policy.causes)), {}
   return function(record, output)
     if record.event == "attempt" and states.is_failure(record) then
-      output = output or ""
-      -- outlast's notes follow the output. They quote source code, which must not be matched.
-      local notes = output:find("\n--- outlast: ", 1, true) or 0
       local recorded = policy.signatures[record.signature] and record.signature
-      record.signature = classifier:classify(record, output:sub(1, notes - 1)) or recorded
+      local printed, notes = labels.split(output or "")
+      local found = classifier:classify(record, printed, notes, rules)
+      record.signature = found.signature or recorded
+      record.cause_id = output and found.cause_id or record.cause_id or found.cause_id
       by_node[record.node] = record.signature
     elseif record.event == "result" then
       record.signature, by_node[record.node] = by_node[record.node], nil

@@ -93,6 +93,7 @@ local function write(merged, folder)
     time = system.now(),
     merged = true,
     by_order = merged.by_order or nil,
+    causes = merged.cause_rules[1] and merged.cause_rules,
     directory = system.directory(),
     targets = {},
     pytest_args = {},

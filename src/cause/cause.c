@@ -1,0 +1,436 @@
+#include "cause/cause.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "cause/children.h"
+#include "cause/clues.h"
+#include "cause/exception.h"
+#include "cause/key.h"
+#include "cause/line.h"
+#include "cause/numbers.h"
+#include "proc/signals.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum { LINE_WIDTH = 300, DETAIL_WIDTH = 120, KERNEL_WIDTH = 1000, ID_BITS = 40 };
+
+static const char NOTE[] = "\n--- outlast: ";
+
+/* How a run words the end of a process. */
+static Expression ENDED = {.text = "\\A(?:the process (?:died of (SIG\\w+)|exited with status (\\d+))|"
+                           "Fatal Python error|worker '\\w+' crashed)"};
+static Expression HUNG = {.text = "\\A(?:timed out after |cut short: |(stuck in the kernel|a process "
+                          "outlived SIGKILL))"};
+
+/* All that is known about a failure. */
+typedef struct Facts {
+    View message, printed, notes, stacks;
+    View signal, exit_status; /* of the test's own process */
+    bool has_ended, has_hung, is_stuck;
+    Exception exception;
+    bool is_unclear; /* it has no exception, or one that does not say what went wrong */
+    Clues clues;
+    Culprit child;
+} Facts;
+
+static View note_in(View notes, const char *heading)
+{
+    const char *start = view_find(notes, heading);
+    View rest = start ? view_from(notes, start + strlen(heading)) : (View){0};
+    const char *end = view_find(rest, NOTE);
+    return end ? view_head(rest, (size_t)(end + 1 - rest.at)) : rest;
+}
+
+static void read_ending(Facts *facts, const Record *failure)
+{
+    Groups groups = {0};
+    facts->has_hung = view_match(facts->message, &HUNG, &groups) || facts->stacks.at ||
+                      failure->state == STATE_TIMEDOUT;
+    facts->is_stuck = groups.of[1].at != NULL;
+    groups = (Groups){0};
+    facts->has_ended = view_match(facts->message, &ENDED, &groups);
+    facts->exit_status = groups.of[2];
+    facts->signal = groups.of[1].at              ? groups.of[1]
+                    : failure->signal            ? view_of(failure->signal)
+                    : arrlenu(failure->signals) ? view_of(arrlast(failure->signals))
+                                                 : (View){0};
+}
+
+/* Whether the traceback's exception is the one that the message names. */
+static bool is_named_by(const Exception *exception, View message)
+{
+    enum { COMPARED_BYTES = 12 };
+    View start = view_head(exception_headline(exception), COMPARED_BYTES);
+    return !message.at || memmem(message.at, message.length, start.at, start.length);
+}
+
+/* A run keeps the test's own traceback apart from what the test printed. Other tools do not, and a
+ * test may print the traceback of an error that it has handled. */
+static void read_exception(Facts *facts)
+{
+    Exception *exception = &facts->exception;
+    View own = note_in(facts->notes, "--- outlast: traceback ---\n");
+    View text = own.at ? own : facts->printed;
+    if (facts->has_hung || (facts->has_ended && !own.at) || exception_from_report(exception, text))
+        return;
+    if (exception_from_traceback(exception, text) &&
+        (own.at || (!facts->signal.at && is_named_by(exception, facts->message))))
+        return;
+    exception_free(exception);
+    if (!facts->signal.at || own.at)
+        exception_from_message(exception, facts->message);
+}
+
+/* A test that only saw its child fail is explained by what the child printed. */
+static void read_child_exception(Facts *facts)
+{
+    Exception printed = {0};
+    Exception *own = &facts->exception;
+    bool is_wanted = facts->child.has_exited || exception_is_vague(own);
+    if (is_wanted && facts->is_unclear && exception_from_traceback(&printed, facts->printed) &&
+        (facts->child.rank >= 0 || printed.rank >= 0 ||
+         view_find(exception_headline(own), "CalledProcessError")) &&
+        !line_is_about_peer(exception_headline(&printed))) {
+        exception_free(own);
+        *own = printed;
+        own->is_of_child = own->is_inner = true;
+        facts->has_hung = false;
+        facts->is_unclear = exception_is_vague(own);
+    } else {
+        exception_free(&printed);
+    }
+}
+
+static View signal_named(View text)
+{
+    static const struct {
+        const char *word;
+        int number;
+    } WORDS[] = {{"Aborted", SIGABRT}, {"Segmentation", SIGSEGV}, {"Bus", SIGBUS},
+                 {"Floating", SIGFPE}, {"Illegal", SIGILL}};
+    int number = line_rank_of(text);
+    for (size_t i = 0; i < COUNT_OF(WORDS); i++)
+        number = view_is(text, WORDS[i].word) ? WORDS[i].number : number;
+    return number > 0 && number < NSIG ? view_of(signals_name(number)) : text;
+}
+
+/* For grandchildren, and for sources in which no agent has noted the children. */
+static void read_reported_death(Facts *facts)
+{
+    const Clue *death = &facts->clues.best[CLUE_DEATH];
+    View signal = signal_named(death->groups.of[2]);
+    if (facts->child.signal.at || !facts->is_unclear || !view_begins(signal, "SIG") ||
+        view_is(signal, "SIGTERM") || view_is(signal, "SIGINT"))
+        return;
+    int rank = line_rank_of(death->groups.of[1]);
+    facts->child = (Culprit){.rank = rank >= 0 ? rank : 0, .signal = signal};
+}
+
+static void gather(Facts *facts, const Record *failure, View output)
+{
+    const char *notes = view_find(output, NOTE);
+    facts->message = view_of(failure->message);
+    facts->printed = notes ? view_head(output, (size_t)(notes + 1 - output.at)) : output;
+    facts->notes = notes ? view_from(output, notes) : (View){0};
+    facts->stacks = note_in(facts->notes, "--- outlast: " CHILDREN_STACKS_NOTE " ---\n");
+    read_ending(facts, failure);
+    read_exception(facts);
+
+    Exception *exception = &facts->exception;
+    View text = view_of_buffer(&exception->text);
+    bool is_bare = exception_is_bare(exception);
+    facts->is_unclear = text.length == 0 || exception_is_vague(exception) ||
+                        (is_bare && !exception->is_of_child);
+    clues_find(&facts->clues, facts->printed, view_head(text, VIEW_LINE_BYTES));
+    clues_find(&facts->clues, text, view_head(text, VIEW_LINE_BYTES));
+    if (output.length == 0 && text.length == 0)
+        clues_find(&facts->clues, facts->message, text);
+    facts->child = children_first_to_end(facts->notes, facts->clues.peers);
+    if (facts->child.raiser >= 0 && !exception_is_vague(exception)) {
+        exception->is_of_child = true;
+        exception->rank = facts->child.raiser;
+        facts->is_unclear = false;
+    }
+    read_reported_death(facts);
+}
+
+static void add_text(Buffer *out, View text, size_t width)
+{
+    text = view_head(text, VIEW_LINE_BYTES);
+    bool is_plain = text.length <= width;
+    for (size_t i = 0; i < text.length; i++)
+        is_plain &= text.at[i] >= ' ' && text.at[i] <= '~';
+    if (is_plain) {
+        view_add(out, text);
+        return;
+    }
+    Buffer joined = {0};
+    for (View line; view_next_line(&text, &line);) {
+        buffer_add_text(&joined, joined.length > 0 ? " " : "");
+        view_add(&joined, view_trim(line));
+    }
+    text_line(out, buffer_text(&joined), joined.length, width);
+    buffer_free(&joined);
+}
+
+static void quote(Cause *cause, View line)
+{
+    add_text(&cause->line, line, LINE_WIDTH);
+    cause->quoted = cause->line.length;
+}
+
+static void set_rank(Cause *cause, int rank)
+{
+    cause->rank = (Optional){.present = rank >= 0, .value = rank >= 0 ? rank : 0};
+}
+
+/* The rank that raised the exception, unless that rank only saw another go away. */
+static int raising_rank(const Facts *facts)
+{
+    const Exception *exception = &facts->exception;
+    return exception->is_of_child && !line_is_about_peer(exception_headline(exception))
+               ? exception->rank
+               : LINE_NO_RANK;
+}
+
+static void add_top(Cause *cause, Top top)
+{
+    if (top.function.length == 0)
+        return;
+    buffer_add_text(&cause->line, " in ");
+    add_text(&cause->line, top.function, DETAIL_WIDTH);
+    if (top.file.length > 0) {
+        buffer_add_text(&cause->line, " (");
+        add_text(&cause->line, top.file, DETAIL_WIDTH);
+        buffer_add_text(&cause->line, ")");
+    }
+    key_add_words(&cause->key, top.function); /* a generated file's name varies */
+}
+
+static void take_clue(Cause *cause, const Facts *facts, const Clue *clue)
+{
+    View kernel = clues_kernel(&facts->clues);
+    Clue identity = *clue;
+    /* One bad access gives any reason, depending on its address. */
+    if (kernel.length > 0 && clue->name && strcmp(clue->name, "memory fault") == 0)
+        identity.groups = (Groups){0};
+    quote(cause, clue->line);
+    clues_add_key(&identity, &cause->key);
+    if (kernel.length > 0) {
+        add_text(&cause->kernel, kernel, KERNEL_WIDTH);
+        key_add_kernel(&cause->key, kernel);
+    }
+    if (clue->name && strcmp(clue->name, "sanitizer") == 0 && clue->line.at >= facts->printed.at &&
+        clue->line.at < view_end(facts->printed))
+        add_top(cause, stack_native(view_from(facts->printed, clue->line.at)));
+    bool has_raised = !facts->child.signal.at && raising_rank(facts) >= 0;
+    set_rank(cause, clue->rank >= 0 ? clue->rank : has_raised ? raising_rank(facts) : facts->child.rank);
+}
+
+/* The line that says why a process ended, or why an exception that says nothing was raised. */
+static const Clue *explanation_of(const Facts *facts, View signal)
+{
+    const Clue *best = facts->clues.best;
+    bool has_exception = facts->exception.text.length > 0 && !signal.at;
+    bool is_deliberate = !signal.at || view_is(signal, "SIGABRT");
+    bool is_bare = has_exception && exception_is_bare(&facts->exception) && !facts->child.has_exited;
+    const bool applies[CLUE_KINDS] = {
+        [CLUE_FATAL] = !is_bare,
+        [CLUE_DIAGNOSTIC] = best[CLUE_PASS].line.at && !is_bare,
+        [CLUE_LIBRARY] = is_deliberate && !facts->has_hung,
+        [CLUE_LAST_WORDS] = facts->exit_status.at != NULL,
+    };
+    for (ClueKind kind = CLUE_FATAL; kind <= CLUE_LAST_WORDS; kind++)
+        if (applies[kind] && best[kind].line.at)
+            return &best[kind];
+    return NULL;
+}
+
+/* A process's own report of its signal, and its stack. */
+static void take_crash(Cause *cause, const Facts *facts, View signal)
+{
+    const Clue *crash = &facts->clues.best[CLUE_CRASH];
+    bool is_child = facts->child.signal.at || facts->exception.text.length > 0;
+    buffer_format(&cause->line, "%s died of %.*s", is_child ? "a child process" : "the process",
+                  (int)view_head(signal, CAUSE_SIGNAL_BYTES).length, signal.at);
+    cause->quoted = is_child ? cause->line.length : 0;
+    key_add_words(&cause->key, signal);
+    if (crash->line.at >= facts->printed.at && crash->line.at < view_end(facts->printed)) {
+        View rest = view_from(facts->printed, crash->line.at);
+        const char *python = view_find(rest, "Fatal Python error: ");
+        Top top = python == rest.at ? (Top){0} : stack_native(rest);
+        add_top(cause, top.function.at || !python ? top : stack_python(view_from(rest, python), true));
+    }
+    set_rank(cause, facts->child.rank);
+}
+
+static void take_hang(Cause *cause, const Facts *facts)
+{
+    int rank = LINE_NO_RANK;
+    Top top = facts->stacks.at ? children_hang(facts->notes, facts->stacks, &rank)
+                               : children_hang_in_output(facts->printed, &rank);
+    quote(cause, facts->exception.text.length > 0 ? exception_headline(&facts->exception)
+                 : facts->message.at              ? view_first_line(facts->message)
+                                                  : view_of("timed out"));
+    cause->quoted = 0;
+    buffer_add_text(&cause->key, facts->is_stuck ? " stuck" : " hang");
+    add_top(cause, top);
+    set_rank(cause, rank);
+}
+
+static void take_exception(Cause *cause, const Facts *facts)
+{
+    const Exception *exception = &facts->exception;
+    const char *numbers = numbers_classify(view_of_buffer(&exception->text));
+    quote(cause, exception_headline(exception));
+    cause->quoted = exception->is_inner ? cause->quoted : 0;
+    if (numbers) {
+        buffer_format(&cause->line, " (%s)", numbers);
+        buffer_add_text(&cause->key, numbers);
+    } else {
+        exception_add_key(exception, &cause->key);
+    }
+    if (!numbers && exception->statement.length > 0 && exception_is_bare(exception)) {
+        buffer_add_text(&cause->line, ", at: ");
+        add_text(&cause->line, view_of_buffer(&exception->statement), DETAIL_WIDTH);
+    }
+    bool is_of_child = exception->is_of_child || (facts->is_unclear && facts->child.has_exited);
+    set_rank(cause, raising_rank(facts) < 0 && is_of_child ? facts->child.rank : raising_rank(facts));
+}
+
+/* The signal that explains the failure, if one does. A rank's own exception came before the signals
+ * of its peers. */
+static View deciding_signal(const Facts *facts)
+{
+    const Exception *exception = &facts->exception;
+    View reported = signal_named(facts->clues.best[CLUE_CRASH].groups.of[1]);
+    if (exception->is_of_child && !facts->is_unclear)
+        return (View){0};
+    if (facts->child.signal.at)
+        return facts->child.signal;
+    if (exception->text.length > 0)
+        return exception_is_vague(exception) ? reported : (View){0};
+    return facts->has_hung || facts->exit_status.at ? (View){0} : reported.at ? reported : facts->signal;
+}
+
+static void decide(Cause *cause, Facts *facts, const Record *failure)
+{
+    const Clue *best = facts->clues.best;
+    if (!facts->child.signal.at || view_is(facts->child.signal, "SIGABRT"))
+        read_child_exception(facts);
+    View signal = deciding_signal(facts);
+    const Clue *clue = best[CLUE_FAULT].line.at          ? &best[CLUE_FAULT]
+                       : signal.at || facts->is_unclear ? explanation_of(facts, signal)
+                                                         : NULL;
+    View headline = exception_headline(&facts->exception);
+    if (clue) {
+        take_clue(cause, facts, clue);
+    } else if (signal.at) {
+        take_crash(cause, facts, signal);
+    } else if (facts->has_hung || view_find(headline, "terminated or timed out")) {
+        take_hang(cause, facts);
+    } else if (headline.length > 0) {
+        take_exception(cause, facts);
+    } else {
+        const char *state = record_state_name(failure->state);
+        quote(cause, facts->message.at ? view_first_line(facts->message) : view_of(state));
+        key_add_words(&cause->key, view_of_buffer(&cause->line));
+        cause->quoted = 0;
+    }
+    if (best[CLUE_PASS].line.at && (signal.at || exception_is_vague(&facts->exception))) {
+        buffer_add_text(&cause->line, " (in the pass ");
+        add_text(&cause->line, best[CLUE_PASS].groups.of[1], DETAIL_WIDTH);
+        buffer_add_text(&cause->line, ")");
+        cause->quoted = cause->line.length;
+        view_add(&cause->key, best[CLUE_PASS].groups.of[1]);
+    }
+    cause->is_explained = headline.length > 0 && cause->quoted > 0 && (!clue || clue != &best[CLUE_FAULT]);
+    if (facts->child.signal.at && cause->rank.present && cause->rank.value == facts->child.rank)
+        snprintf(cause->signal, sizeof cause->signal, "%.*s", (int)facts->child.signal.length,
+                 facts->child.signal.at);
+}
+
+static void set_id(Cause *cause)
+{
+    uint64_t hash = XXH3_64bits(cause->key.data, cause->key.length);
+    snprintf(cause->id, sizeof cause->id, "c%010" PRIx64, hash >> (64 - ID_BITS));
+}
+
+static void apply_rules(Cause *cause, const Facts *facts, const Record *failure,
+                        const CauseRule *rules)
+{
+    View candidates[] = {view_of_buffer(&cause->line), view_of_buffer(&facts->exception.text),
+                         facts->printed, facts->notes};
+    View texts[COUNT_OF(candidates) + 1] = {{0}};
+    for (size_t i = 0, count = 0; i < COUNT_OF(candidates); i++)
+        if (candidates[i].length > 0)
+            texts[count++] = candidates[i];
+    Buffer parts = {0};
+    const CauseRule *rule = rules_match(rules, cause->id, view_of(failure->node), texts, &parts);
+    if (rule) {
+        buffer_clear(&cause->key);
+        buffer_format(&cause->key, "%s%s%s", rule->name, parts.length > 0 ? ":" : "", buffer_text(&parts));
+        add_text(&cause->name, view_of_buffer(&cause->key), LINE_WIDTH);
+        set_id(cause);
+    }
+    if (rule && rule->ids && !rule->patterns && !rule->nodes) /* a name alone changes no ID */
+        snprintf(cause->id, sizeof cause->id, "%s", rule->ids[0]);
+    buffer_free(&parts);
+}
+
+static void load(Cause *cause, const Record *failure)
+{
+    snprintf(cause->id, sizeof cause->id, "%s", failure->cause_id);
+    add_text(&cause->line, view_of(failure->cause ? failure->cause : failure->message), VIEW_LINE_BYTES);
+    add_text(&cause->name, view_of(failure->cause_name), LINE_WIDTH);
+    add_text(&cause->kernel, view_of(failure->kernel), KERNEL_WIDTH);
+    cause->rank = failure->rank;
+    cause->quoted = 0;
+}
+
+void cause_find(Cause *cause, const Record *failure, View output, const CauseRule *rules)
+{
+    Buffer *buffers[] = {&cause->line, &cause->name, &cause->kernel, &cause->key, &cause->plain};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_clear(buffers[i]);
+    cause->rank = (Optional){0};
+    cause->signal[0] = '\0';
+    cause->is_explained = false;
+    if (output.length > 0 &&
+        (memchr(output.at, '\033', output.length) || memchr(output.at, '\r', output.length))) {
+        text_plain(&cause->plain, output.at, output.length);
+        output = view_of_buffer(&cause->plain);
+    }
+    Facts facts = {0};
+    if (output.length == 0 && failure->cause_id) {
+        load(cause, failure);
+    } else {
+        gather(&facts, failure, output);
+        decide(cause, &facts, failure);
+        set_id(cause);
+    }
+    if (rules && cause->name.length == 0)
+        apply_rules(cause, &facts, failure, rules);
+    exception_free(&facts.exception);
+}
+
+void cause_stamp(const Cause *cause, Record *record)
+{
+    record->cause_id = cause->id;
+    record->cause = buffer_text(&cause->line);
+    record->cause_name = cause->name.length > 0 ? cause->name.data : NULL;
+    record->kernel = cause->kernel.length > 0 ? cause->kernel.data : NULL;
+    record->rank = cause->rank;
+}
+
+void cause_free(Cause *cause)
+{
+    Buffer *buffers[] = {&cause->line, &cause->name, &cause->kernel, &cause->key, &cause->plain};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i]);
+}

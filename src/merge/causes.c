@@ -1,0 +1,106 @@
+#include "merge/causes.h"
+
+#include "base/background.h"
+#include "base/bounds.h"
+#include "base/file.h"
+#include "base/procfs.h"
+#include "base/secrets.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { NODES_AT_A_TIME = 64, MAX_THREADS = 16 };
+
+typedef struct Work {
+    const Table *table;
+    Node *const *nodes;
+    char *const *folders;
+    const CauseRule *rules;
+    atomic_size_t next;
+} Work;
+
+static bool may_have_secret(const Buffer *text)
+{
+    return text->length > 0 && mask_may_hide(secrets_mask(), text->data, text->length);
+}
+
+void causes_find_one(Node *node, Buffer *output, const CauseRule *rules, Cause *scratch)
+{
+    Record result = result_record(&node->result, node->id);
+    if (!result.message && !result.signals && output->length == 0 && result.flaky)
+        return; /* nothing is known of its failure */
+    cause_find(scratch, &result, view_of_buffer(output), rules);
+    /* Nearly all output was masked as it was saved, so only what is quoted is looked at again. */
+    if (may_have_secret(&scratch->line) || may_have_secret(&scratch->kernel) ||
+        may_have_secret(&scratch->name)) {
+        secrets_hide(output->data, output->length);
+        cause_find(scratch, &result, view_of_buffer(output), rules);
+    }
+    cause_stamp(scratch, &result);
+    result_set_cause(&node->result, &result);
+}
+
+/* A journal is untrusted, so it may name only a plain file in its own `output` folder. */
+static void read_output(const char *folder, const char *name, Buffer *path, Buffer *out)
+{
+    const char *own = text_after(name, "output/");
+    if (!folder || !own || *own == '.' || strchr(own, '/'))
+        return;
+    buffer_clear(path);
+    buffer_add_text(path, folder);
+    buffer_add_text(path, "/");
+    buffer_add_text(path, name);
+    int descriptor = open(path->data, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat facts;
+    if (descriptor >= 0 && fstat(descriptor, &facts) == 0 && S_ISREG(facts.st_mode)) {
+        size_t size = MIN((size_t)facts.st_size, BOUNDS_WHOLE);
+        ssize_t got = read(descriptor, buffer_reserve(out, size), size);
+        buffer_cut(out, got > 0 ? (size_t)got : 0);
+    }
+    file_close(&descriptor);
+}
+
+static void *find_some(void *context)
+{
+    Work *work = context;
+    Buffer path = {0}, output = {0};
+    Cause scratch = {0};
+    size_t count = arrlenu(work->nodes);
+    for (size_t first; (first = atomic_fetch_add(&work->next, NODES_AT_A_TIME)) < count;) {
+        for (size_t i = first; i < MIN(first + NODES_AT_A_TIME, count); i++) {
+            nodes_prefetch_ahead(work->nodes, i);
+            Node *node = work->nodes[i];
+            size_t source = table_source_of(work->table, node);
+            const NodeExtra *extra = nodes_extra(node);
+            buffer_clear(&output);
+            if (extra->log)
+                buffer_add_text(&output, extra->log);
+            else if (source < arrlenu(work->folders))
+                read_output(work->folders[source], extra->output, &path, &output);
+            causes_find_one(node, &output, work->rules, &scratch);
+        }
+    }
+    cause_free(&scratch);
+    buffer_free(&path);
+    buffer_free(&output);
+    view_leave_thread();
+    return NULL;
+}
+
+void causes_find_all(const Table *table, Node *const *nodes, char *const *folders,
+                     const CauseRule *rules)
+{
+    Work work = {.table = table, .nodes = nodes, .folders = folders, .rules = rules};
+    size_t wanted = MIN(MIN((size_t)procfs_cpus(), MAX_THREADS), arrlenu(nodes) / NODES_AT_A_TIME);
+    pthread_t threads[MAX_THREADS];
+    size_t started = 0;
+    while (started + 1 < wanted && background_start(&threads[started], find_some, &work))
+        started++;
+    find_some(&work);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+}
