@@ -1,0 +1,74 @@
+"""Faults that inject.py puts into JAX. tests.json lists the tests of each."""
+
+import os
+
+import jax
+import numpy
+from inject import fault, hang, raising, segfault
+
+
+@fault("jax.lax.fft_p.bind")
+def fft_plan_fails(_):
+    text = "INTERNAL: Failed to create FFT plan of rank {} with lengths {}: status 5"
+
+    def message(x, fft_lengths, **_):
+        return text.format(len(fft_lengths), list(fft_lengths))
+
+    return raising(jax.errors.JaxRuntimeError, message)
+
+
+@fault("jax.lax.tanh_p.bind")
+def tanh_gives_nan(real):
+    return lambda x, **options: real(x, **options) * numpy.nan
+
+
+@fault("jax.lax.pad_p.bind")
+def pad_slices_past_the_end(_):
+    def pad(x, value, **_):
+        return jax.lax.slice(x, [0] * x.ndim, [size + 2 for size in x.shape])
+
+    return pad
+
+
+@fault("jax.lax.conv_general_dilated_p.bind")
+def convolution_has_no_lowering(_):
+    from jax.extend.core import Primitive
+
+    primitive = Primitive("fused_convolution")
+    primitive.def_abstract_eval(lambda x: x)
+    return lambda x, *_, **__: jax.jit(primitive.bind)(x)
+
+
+@fault("jax.lax.top_k_p.bind")
+def top_k_uses_deleted_array(_):
+    def top_k(x, k, **_):
+        with jax.ensure_compile_time_eval():
+            scratch = jax.device_put(numpy.zeros((x.size, k), "int32"))
+        scratch.delete()
+        return numpy.asarray(scratch)
+
+    return top_k
+
+
+@fault("jax.lax.sort_p.bind")
+def sort_segfault(_):
+    return segfault()
+
+
+@fault("jax.lax.linalg.qr_p.bind")
+def qr_segfault(_):
+    return segfault()
+
+
+@fault("jax.lax.argmax_p.bind")
+def argmax_exits(_):
+    def argmax(x, **_):
+        os.write(2, f"fatal: thread pool of process {os.getpid()} could not start\n".encode())
+        os._exit(3)
+
+    return argmax
+
+
+@fault("jax.lax.linalg.lu_p.bind")
+def hang_in_lu(_):
+    return hang()

@@ -1,0 +1,86 @@
+"""Faults that inject.py puts into PyTorch. tests.json lists the tests of each."""
+
+import os
+
+import torch
+from inject import abort, fault, hang, raising, segfault
+
+
+@fault("aten::mm")
+def mm_operand_too_long(_):
+    def mm(a, b):
+        return torch.mm(a, b.new_zeros(b.size(0) + 1, b.size(1)), out=a.new_empty(0))
+
+    return mm
+
+
+@fault("aten::_softmax")
+def softmax_allocates_too_much(_):
+    return lambda x, dim, half: torch.empty((x.numel() + 1) << 46, dtype=torch.uint8)
+
+
+@fault("aten::sin")
+def sin_slightly_wrong(_):
+    def sin(x):
+        exact = torch.sin(x, out=torch.empty_like(x))
+        return exact + 2e-5
+
+    return sin
+
+
+@fault("aten::cumsum")
+def cumsum_internal_assert(_):
+    text = (
+        'iter.ntensors() == 2 INTERNAL ASSERT FAILED at "aten/src/ATen/native/cpu/'
+        'ReduceOpsKernel.cpp":71, please report a bug to PyTorch. Bad strides {} for sizes {}'
+    )
+    return raising(RuntimeError, lambda x, *_, **__: text.format([*x.stride()], [*x.shape]))
+
+
+@fault("aten::tril")
+def tril_wrong_view(_):
+    return lambda x, diagonal=0: x.contiguous().view(*x.shape, 2).view(x.numel() + 1)
+
+
+@fault("aten::bmm")
+def bmm_casts_to_bool(_):
+    def bmm(a, b):
+        return torch.ops.aten.softplus(a.bool())
+
+    return bmm
+
+
+@fault("aten::gather")
+def gather_casts_to_int(_):
+    return lambda x, *_, **__: torch.ops.aten.softplus(x.int())
+
+
+@fault("torch._inductor.scheduler:Scheduler.fuse_nodes")
+def inductor_scheduler_loses_a_buffer(_):
+    return lambda self, nodes: self.name_to_buf[f"buf{len(self.name_to_buf) + 3}"]
+
+
+@fault("torch._inductor.ir:Pointwise.create")
+def inductor_lowering_gets_none(_):
+    return lambda *_, **options: options.get("layout").get_stride()
+
+
+@fault("torch._C._nn.adaptive_avg_pool2d")
+def pooling_abort(_):
+    return abort()
+
+
+@fault("torch.distributed:ProcessGroupGloo.allreduce", one_rank=True)
+def rank_raises(_):
+    text = "Work queue of rank {} (pid {}) is in an invalid state: sequence number went backwards"
+    return raising(RuntimeError, lambda group, *_: text.format(group.rank(), os.getpid()))
+
+
+@fault("torch.distributed._broadcast_coalesced", one_rank=True)
+def rank_segfault(_):
+    return segfault()
+
+
+@fault("torch.distributed._verify_params_across_processes", one_rank=True)
+def rank_hangs(_):
+    return hang()

@@ -1,0 +1,317 @@
+"""Faults for replay.py, modelled on what public reports show the tools to print."""
+
+from replay import fault
+
+
+@fault
+def hip_invalid_device_function(r):
+    r.hip_error("invalid device function", "hipErrorInvalidDeviceFunction")
+
+
+@fault
+def hip_launch_failure(r):
+    r.hip_error("unspecified launch failure", "hipErrorLaunchFailure")
+
+
+@fault
+def memory_fault_in_indexing_kernel(r):
+    r.say(
+        ":0:rocdevice.cpp            <hip>Memory Fault Error [host: <host>, GPU index: <rank>,"
+        " faulting addr: <address>, kernel: void at::native::indexSelectLargeIndex<float, long,"
+        " unsigned int, 2, 2, -2, true>(at::cuda::detail::TensorInfo<float, unsigned int>, int)]"
+    )
+    r.hip_error("an illegal memory access was encountered", "hipErrorIllegalAddress")
+
+
+@fault
+def memory_fault_in_gemm_kernel(r):
+    innocent = ("__amd_rocclr_fillBufferAligned", "__amd_rocclr_copyBuffer", "triton_poi_fused_<n>")
+    for kernel in (r.pick(*innocent), "Cijk_Alik_Bljk_BBS_BH_MT128x128x64_MI16x16x1_SN_WG32_8_1"):
+        r.say(
+            ":3:hip_module.cpp           <hip>hipModuleLaunchKernel ( <address>, <n>, 1, 1 )",
+            f":3:rocvirtual.cpp           <hip>ShaderName : {kernel}",
+            ":3:hip_module.cpp           <hip>hipModuleLaunchKernel: Returned hipSuccess : ",
+        )
+    r.say(
+        "Memory access fault by GPU node-<n> (Agent handle: <address>) on address <address>."
+        " Reason: Page not present or supervisor privilege."
+    )
+    r.abort()
+
+
+@fault
+def memory_fault_in_triton_kernel(r):
+    innocent = ("__amd_rocclr_fillBufferAligned", "__amd_rocclr_copyBuffer", "MIOpenBatchNormFwd")
+    for kernel in (r.pick(*innocent), "triton_red_fused_native_layer_norm_backward_<n>"):
+        r.say(
+            f":3:rocvirtual.cpp           <hip>ShaderName : {kernel}",
+            ":3:hip_module.cpp           <hip>hipModuleLaunchKernel: Returned hipSuccess : ",
+        )
+    r.say(
+        "Memory access fault by GPU node-<n> (Agent handle: <address>) on address <address>."
+        " Reason: Page not present or supervisor privilege."
+    )
+    r.abort()
+
+
+@fault
+def queue_aperture_violation(r):
+    queue = r.pick(
+        "Callback: Queue <address>", "Device::callbackQueue", "Callback: Queue <address>"
+    )
+    r.say(
+        f":0:rocdevice.cpp            <hip>{queue} aborting with error :"
+        " HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION: The agent attempted to access memory beyond"
+        " the largest legal address. code: 0x29"
+    )
+    r.abort()
+
+
+@fault
+def queue_illegal_instruction(r):
+    status = (
+        "HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION: The agent attempted to execute an illegal shader"
+        " instruction."
+    )
+    r.say(
+        r.pick("", "..", "running forward ... ")
+        + ":0:rocdevice.cpp            <hip>Callback: Queue <address> aborting with error :"
+        f" {status} code: 0x2a"
+    )
+    r.abort()
+
+
+@fault
+def gpu_hang(r):
+    r.say("HW Exception by GPU node-<n> (Agent handle: <address>) reason :GPU Hang")
+    r.say(*r.pick((), ("GPU core dump failed",), ("GPU coredump: execvp failed: No such file",)))
+    r.abort()
+
+
+@fault
+def llvm_cannot_select_wmma(r):
+    r.say("LLVM ERROR: Cannot select: intrinsic %llvm.amdgcn.wmma.f32.16x16x16.bf16")
+    r.abort(("triton/backends/amd/compiler.py", "make_amdgcn"))
+
+
+@fault
+def llvm_cannot_select_dot(r):
+    r.say("LLVM ERROR: Cannot select: intrinsic %llvm.amdgcn.fdot2.f32.bf16")
+    r.abort(("triton/backends/amd/compiler.py", "make_amdgcn"))
+
+
+@fault
+def segfault_when_loading_a_binary(r):
+    outer = r.pick(
+        ("triton/runtime/jit.py", "run"),
+        ("torch/_inductor/runtime/triton_heuristics.py", "make_launcher"),
+    )
+    r.segfault(outer, ("triton/compiler/compiler.py", "_init_handles"))
+
+
+@fault
+def xla_check_fails(r):
+    r.say(
+        "F<day> <time> <pid> stream_executor_util.cc:<line>] Could not create RepeatBufferKernel:"
+        " INTERNAL: Failed call to hipGetFuncBySymbol: hipError_t(98)",
+        "*** Check failure stack trace: ***",
+        "    @     <address>  absl::log_internal::LogMessage::SendToLog()",
+        "    @     <address>  xla::gpu::InitializeBuffer()",
+    )
+    r.abort(("jax/_src/compiler.py", "backend_compile_and_load"))
+
+
+@fault
+def triton_pointer_pass_fails(r):
+    place = "/tmp/torchinductor_<temp>/<temp>/c<temp><temp>.py:<n>:0: "
+    r.say(
+        "python: <src>/llvm/include/llvm/Support/Casting.h:650: decltype(auto) llvm::dyn_cast(const"
+        " From &) [To = mlir::OpResult, From = mlir::Value]: Assertion `detail::isPresent(Val) &&"
+        ' "dyn_cast on a non-existent value"\' failed.',
+        "module {",
+        "    %<n> = tt.splat %arg<rank> : i32 -> tensor<<dims>xi32>",
+        "}",
+        place + "error: Failures have been detected while processing an MLIR pass pipeline",
+        place + "note: Pipeline failed while executing [`TritonAMDGPUCanonicalizePointers` on"
+        " 'tt.func' operation: @triton_poi_fused_cat_<rank>]: reproducer generated at `std::errs`",
+    )
+    r.fail("RuntimeError", "PassManager::run failed", "compiler")
+
+
+@fault
+def triton_no_kernel_image(r):
+    prefix = r.pick(" Code: 209, Messsage", "Code: 209, Message")
+    text = "no kernel image is available for execution on the device"
+    r.fail("RuntimeError", f"Triton Error [HIP]: {prefix}: {text}", "compiler")
+
+
+@fault
+def triton_context_destroyed(r):
+    prefix = r.pick(" Code: 709, Messsage", "Code: 709, Message")
+    r.fail("RuntimeError", f"Triton Error [HIP]: {prefix}: context is destroyed", "compiler")
+
+
+@fault
+def miopen_kernel_does_not_build(r):
+    r.say(
+        "MIOpen(HIP): Error [Compile] 'hiprtcCompileProgram(prog.get(), c_options.size(),"
+        " c_options.data())' MIOpenBatchNormFwdTrainSpatial.cpp: HIPRTC_ERROR_COMPILATION (6)",
+        "MIOpen(HIP): Warning [BuildHip] /tmp/comgr-<hash>/input/MIOpenBatchNormFwdTrainSpatial.cpp"
+        ":<line>:10: fatal error: 'type_traits' file not found",
+        "MIOpen Error: <host>:<src>/miopen/src/hipoc/hipoc_program.cpp:<line>: Code object build"
+        " failed. Source: MIOpenBatchNormFwdTrainSpatial.cpp",
+    )
+    r.fail("RuntimeError", "miopenStatusUnknownError")
+
+
+@fault
+def miopen_has_no_algorithm(r):
+    host = r.pick("<host>:", "")
+    r.say(
+        f"MIOpen Error: {host}<src>/miopen/src/ocl/convolutionocl.cpp:<line>: No suitable algorithm"
+        " was found to execute the required convolution"
+    )
+    r.fail("RuntimeError", "miopenStatusUnknownError")
+
+
+@fault
+def miopen_launch_fails(r):
+    r.say(
+        f"MIOpen Error: {r.pick('', '<host>:')}<src>/miopen/src/hipoc/hipoc_kernel.cpp:<line>:"
+        " Failed to launch kernel: too many resources requested for launch"
+    )
+    r.fail("RuntimeError", "miopenStatusUnknownError")
+
+
+@fault
+def miopen_database_locked(r):
+    r.say(
+        f"MIOpen Error: {r.pick('<host>:', '')}<src>/miopen/src/sqlite_db.cpp:<line>: Internal"
+        " error while accessing SQLite database: locking protocol"
+    )
+    r.fail("RuntimeError", "miopenStatusInternalError")
+
+
+@fault
+def rccl_peer_access_fails(r):
+    code = r.pick("", "217 ")
+    failure = f"Cuda failure {code}'peer access is not supported between these two devices'"
+    r.say(f"<rccl>transport/p2p.cc:<line> NCCL WARN {failure}")
+    r.fail(
+        "torch.distributed.DistBackendError",
+        "NCCL error in: <src>/torch/csrc/distributed/c10d/NCCLUtils.cpp:<line>, unhandled cuda"
+        f" error (run with NCCL_DEBUG=INFO for details), NCCL version {r.pick('2.22.3', '2.27.7')}"
+        f"\nncclUnhandledCudaError: Call to CUDA function failed.\nLast error:\n{failure}",
+        "ranks",
+    )
+
+
+@fault
+def collective_times_out(r):
+    r.say(
+        "[rank<rank>]:[E<day> <time> ProcessGroupNCCL.cpp:<line>] [Rank <rank>] Watchdog caught"
+        " collective operation timeout: WorkNCCL(SeqNum=<n>, OpType=ALLREDUCE, NumelIn=<bytes>,"
+        " NumelOut=<bytes>, Timeout(ms)=60000) ran for 60<size> milliseconds before timing out.",
+        "[rank<rank>]:[E<day> <time> ProcessGroupNCCL.cpp:<line>] [Rank <rank>] To avoid data"
+        " inconsistency, we are taking the entire process down.",
+        "terminate called after throwing an instance of 'c10::DistBackendError'",
+    )
+    name = "torch.multiprocessing.spawn.ProcessExitedException"
+    r.fail(name, "process <rank> terminated with signal SIGABRT", "none")
+
+
+@fault
+def port_in_use(r):
+    r.fail(
+        "torch.distributed.DistNetworkError",
+        "The server socket has failed to listen on any local network address. port: 29<size>,"
+        " useIpv6: false, code: -98, name: EADDRINUSE, message: address already in use",
+        "ranks",
+    )
+
+
+@fault
+def hipblaslt_library_missing(r):
+    library = r.pick("<rocm>/lib/hipblaslt/library/", "", "<site>/torch/lib/hipblaslt/library/")
+    r.say(
+        f'rocblaslt error: Cannot read "{library}TensileLibrary_lazy_gfx1201.dat": No such file or'
+        " directory",
+        "",
+        f'rocblaslt error: Could not load "{library}TensileLibrary_lazy_gfx1201.dat"',
+    )
+    r.fail(
+        "RuntimeError",
+        "<api> error: HIPBLAS_STATUS_INVALID_VALUE when calling `hipblasLtMatmulAlgoGetHeuristic("
+        " ltHandle, computeDesc.descriptor(), Adesc.descriptor(), 1, &heuristicResult)`",
+    )
+
+
+@fault
+def hipblaslt_internal_error(r):
+    r.fail(
+        "RuntimeError",
+        "<api> error: HIPBLAS_STATUS_INTERNAL_ERROR when calling hipblasLtMatmul with"
+        f" transpose_mat1 {r.pick(0, 1)} transpose_mat2 {r.pick(0, 0, 1)} m <size> n <size>"
+        " k <size> mat1_ld <size> mat2_ld <size> result_ld <size> abcType 14 computeType 2",
+    )
+
+
+@fault
+def fill_lacks_float8_e4m3(r):
+    r.fail("NotImplementedError", "\"fill_cuda\" not implemented for 'Float8_e4m3fnuz'")
+
+
+@fault
+def xla_bitcode_missing(r):
+    for _ in range(r.pick(1, 3, 6)):
+        r.say(
+            r.pick("<date> <time>: E external/xla/xla/service/gpu/", "E<day> <time> <pid> ")
+            + "gpu_backend_lib.cc:<line>] bitcode module is required by this HLO module but was not"
+            " found at ./opencl.bc"
+        )
+    name = r.pick("jaxlib.xla_extension.XlaRuntimeError", "jax.errors.JaxRuntimeError")
+    r.fail(name, "INTERNAL: bitcode module not found at ./opencl.bc", "none")
+
+
+@fault
+def xla_graph_launch_fails(r):
+    name = r.pick("jaxlib._jax.XlaRuntimeError", "jax.errors.JaxRuntimeError")
+    r.fail(name, "INTERNAL: Failed to launch HIP graph: HIP_ERROR_IllegalState", "none")
+
+
+@fault
+def xla_shared_memory_limit(r):
+    r.fail(
+        "jax.errors.JaxRuntimeError",
+        "RESOURCE_EXHAUSTED: Shared memory size limit exceeded: requested <bytes>,"
+        " available: 65536",
+        "none",
+    )
+
+
+@fault
+def extension_symbol_missing(r):
+    r.fail(
+        "ImportError",
+        "/tmp/torch_extensions/<temp>/ext_<hash>.so: undefined symbol:"
+        " _ZN3c103hip19getCurrentHIPStreamEa",
+        "compiler",
+    )
+
+
+@fault
+def sanitizer_in_child(r):
+    r.say(
+        "=" * 65,
+        "==<pid>==ERROR: AddressSanitizer: stack-buffer-overflow on address <address> at pc"
+        " <address> bp <address> sp <address>",
+        f"READ of size 8 at <address> thread T{r.pick(0, 3, 12)}",
+        "    #0 <address> in rocfft_plan_description_t::init_defaults(unsigned long)"
+        " <src>/rocfft/library/src/plan.cpp:212:9",
+        "    #1 <address> in rocfft_plan_create <src>/rocfft/library/src/plan.cpp:3140:5",
+        "SUMMARY: AddressSanitizer: stack-buffer-overflow <src>/rocfft/library/src/plan.cpp:212:9"
+        " in rocfft_plan_description_t::init_defaults(unsigned long)",
+        "==<pid>==ABORTING",
+    )
+    message = "Command '['<rocm>/bin/rocfft-bench', '--length', '<size>']' returned non-zero exit"
+    r.fail("subprocess.CalledProcessError", message + " status 1.", "none")
