@@ -77,6 +77,10 @@ function ResultList:unlike(other, only_absent) end
 ---@return string[]
 function ResultList:filter_words() end
 
+--- See src/merge/parameters.h.
+---@return string[]
+function ResultList:shared_words() end
+
 ---@return outlast.Tally
 function ResultList:tally() end
 

@@ -29,7 +29,7 @@ local TrialTable = {}
 ---@param last integer
 ---@return table<string, integer> counts `trials`, `failures` and `skipped`
 ---@return table<string, integer> missed by reason
----@return table<string, integer> failures by cause
+---@return table<string, integer> failures by kind
 function TrialTable:count(arm, node, last) end
 
 ---@param path string of a journal
@@ -45,6 +45,6 @@ trials.was_rerun = nil
 trials.has_failed = nil
 
 ---@type fun(outcome: table): string
-trials.cause_of = nil
+trials.kind_of = nil
 
 return trials

@@ -1,13 +1,14 @@
 /* A list of results that stay in their C table. Lua reads it like any list, but only the results
  * that it accesses are converted. JSON is written directly from it. */
 #include "bind/bind.h"
+#include "merge/parameters.h"
 #include "merge/query.h"
 
 static const char LIST[] = "outlast.ResultList";
 
 typedef struct List {
     Node **nodes; /* an array */
-    const Table *table;
+    Table *table;
 } List;
 
 Table *bind_check_results(lua_State *L, int index)
@@ -182,6 +183,19 @@ static int filter_words(lua_State *L)
     return 1;
 }
 
+static int shared_words(lua_State *L)
+{
+    Node **nodes = bind_check_list(L, 1);
+    char **words = parameters_shared(((List *)lua_touserdata(L, 1))->table, nodes);
+    lua_newtable(L);
+    for (size_t i = 0; i < arrlenu(words); i++) {
+        lua_pushstring(L, words[i]);
+        bind_append(L);
+    }
+    memory_free_strings(words);
+    return 1;
+}
+
 static int provenance(lua_State *L)
 {
     Node **nodes = bind_check_list(L, 1);
@@ -221,6 +235,7 @@ Node ***bind_push_list(lua_State *L, int results)
         {"only", only},
         {"matching", matching},
         {"filter_words", filter_words},
+        {"shared_words", shared_words},
         {"groups", groups},
         {"tally", tally},
         {"provenance", provenance},

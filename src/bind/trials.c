@@ -191,11 +191,11 @@ static int has_failed(lua_State *L)
     return 1;
 }
 
-static int cause_of(lua_State *L)
+static int kind_of(lua_State *L)
 {
-    Buffer *cause = bind_buffer(L);
-    trials_cause(bind_check_record(L, 1), cause);
-    return bind_return(L, cause);
+    Buffer *kind = bind_buffer(L);
+    trials_kind(bind_check_record(L, 1), kind);
+    return bind_return(L, kind);
 }
 
 int bind_open_trials(lua_State *L)
@@ -204,7 +204,7 @@ int bind_open_trials(lua_State *L)
         {"read", read_journal},
         {"was_rerun", was_rerun},
         {"has_failed", has_failed},
-        {"cause_of", cause_of},
+        {"kind_of", kind_of},
         {NULL, NULL},
     };
     luaL_newlib(L, functions);

@@ -93,7 +93,7 @@ static void read_child_exception(Facts *facts)
     Exception *own = &facts->exception;
     bool is_wanted = facts->child.has_exited || exception_is_vague(own);
     if (is_wanted && facts->is_unclear && exception_from_traceback(&printed, facts->printed) &&
-        (facts->child.rank >= 0 || printed.rank >= 0 ||
+        (facts->child.rank >= 0 || printed.rank >= 0 || own->is_of_child ||
          view_find(exception_headline(own), "CalledProcessError")) &&
         !line_is_about_peer(exception_headline(&printed))) {
         exception_free(own);

@@ -17,11 +17,12 @@ static Expression WRAPPER = {.text = "\\A(?:\\S*BackendCompilerFailed: backend=.
     "\\S*TorchRuntimeError: (?:Failed running call_.*:\\n|Dynamo failed to run .*?: got \\w+\\(.)|"
     "\\S*CompileError: C\\+\\+ compile error(?s:.*?)\\d: (?=(?:fatal )?error: )|"
     "\\S*CompilationError: at \\d+:\\d+:(?s:.*?)^ *\\^\\n(?=.)|"
-    "C\\+\\+ exception with description \"|"
+    "C\\+\\+ exception with description \"|AssertionError: \".*?\" does not match \"|"
+    "RuntimeError: Process (\\d+) exited with error code \\d+ and exception:\\s+|"
     TYPE ": (?=" TYPE "(?::|$)))"};
 
 static Expression VAGUE = {.text = "(?i)unknown error|unhandled (?:system|cuda) error|NCCL (?:error|operation).*(?:internal|invalid "
-    "usage)|PassManager::run failed|miopenStatus|BLAS_STATUS_(?:INTERNAL|EXECUTION)|"
+    "usage)|PassManager::run failed|miopenStatus|BLAS_STATUS_|"
     "CalledProcessError|BrokenProcessPool|ChildFailedError|ProcessExitedException|"
     "terminated or timed out|Process \\d+ timed out|ranks finished the test|^EOFError$|"
     "^\\S*queue.Empty$"};
@@ -49,6 +50,7 @@ static Expression TYPE_AND_MESSAGE = {.text = "\\A(?:[\\w<>]+\\.)*(?:(?:Xla|Jax|
 
 static Expression SHORT_FRAME = {.text = "\\A\\S+:\\d+: in "};
 static Expression PROCESS_NUMBER = {.text = "(?:[Pp]rocess|[Rr]ank) (\\d+) "};
+static Expression EXITING = {.text = "^ exiting process (\\d+) "};
 static Expression GTEST_PLACE = {.text = "(?:\\A|^(?=.*: Failure$))(?:\\S+:\\d+|unknown file)"
                                  "(?:: Failure)?\\n(?:Failed\\n)?"};
 static Expression GTEST_DETAIL = {.text = "\\A(?: |Expected|.* evaluates to )"};
@@ -114,6 +116,8 @@ static void unwrap(Exception *exception, int depth)
     for (int round = 0; round < MAX_DEPTH && view_match(text, &WRAPPER, &groups); round++) {
         text = view_from(text, view_end(groups.of[0]));
         exception->is_inner = true;
+        exception->is_of_child |= groups.of[1].at != NULL;
+        exception->rank = groups.of[1].at ? line_rank_of(groups.of[1]) : exception->rank;
     }
     if (text.at)
         buffer_drop(&exception->text, (size_t)(text.at - exception->text.data));
@@ -234,20 +238,30 @@ bool exception_from_report(Exception *found, View text)
     return false;
 }
 
+/* Whether a traceback that begins in `line` is a part of the message so far. */
+static bool is_quoted(View message, View line)
+{
+    static Expression introduces = {.text = "(?:\\A.*:|and exception:|following error:|subprocess:|\"\"\")\\z"};
+    return view_begins(line, "Original ") || view_match(view_trim(message), &introduces, NULL);
+}
+
 /* Reads from after a traceback's first line, to the next traceback or the end. Lines of other ranks
  * are passed over. Returns the link to the next exception. */
 static Link read_traceback(Exception *exception, View rest, int rank)
 {
-    bool follows_frame = false;
-    for (View whole; view_next_line(&rest, &whole);) {
+    bool follows_frame = false, has_quoted = false;
+    for (View whole; exception->text.length < TEXT_BYTES && view_next_line(&rest, &whole);) {
         int its_rank = LINE_NO_RANK;
         View line = line_without_prefix(whole, &its_rank);
+        bool has_begun = exception->text.length > 0;
         if (its_rank != rank)
             continue;
-        if (link_in(line) != LINK_NONE)
+        if (link_in(line) != LINK_NONE && !has_quoted)
             return link_in(line);
-        bool has_begun = exception->text.length > 0;
-        if (view_begins(line, "--- outlast: ") || view_find(line, TRACEBACK))
+        if (view_begins(line, "--- outlast: "))
+            break;
+        if (has_begun && !has_quoted && view_find(line, TRACEBACK) &&
+            !(has_quoted = is_quoted(view_of_buffer(&exception->text), line)))
             break;
         if (has_begun || (line.length > 0 && !isspace((unsigned char)*line.at)))
             add_line(&exception->text, line);
@@ -286,6 +300,9 @@ static bool read_tracebacks(Exception *found, View text, int depth)
         rest = view_from(text, view_end(first));
         Exception next = {.rank = chain_rank};
         Link following = read_traceback(&next, rest, prefix_rank);
+        Groups groups;
+        if (next.rank < 0 && view_match(view_of_buffer(&next.text), &EXITING, &groups))
+            next.rank = chain.rank = line_rank_of(groups.of[1]);
         add_to_chain(&chain, &next, link, depth);
         if ((link = following) != LINK_NONE || chain.text.length == 0)
             continue;
@@ -339,6 +356,10 @@ void exception_add_key(const Exception *exception, Buffer *key)
     View headline = exception_headline(exception);
     if (view_match(headline, &of_gtest, NULL)) {
         add_gtest_key(view_of_buffer(&exception->text), key);
+        return;
+    }
+    if (exception->is_of_child && line_is_about_peer(headline)) {
+        buffer_add_text(key, " lost a peer");
         return;
     }
     if (exception_is_bare(exception) && exception->statement.length > 0) {

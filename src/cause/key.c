@@ -10,7 +10,7 @@ enum { MAX_WORDS = 24, HASH_BYTES = 12 };
 
 /* Names in which the digits are a part of the meaning. */
 static Expression MEANINGFUL = {.text = "(?i)\\A(?:(?:[ub]|qu?|ml)?(?:int|float|complex|half|bool|bits)\\d+(?:x\\d)?|"
-    "(?:b?fp?|tf|[iusc])(?:8|16|32|64|128)r?|fp[46]|e\\dm\\d[a-z]*|[a-z]*[1-3]d|"
+    "(?:v\\d+)?(?:b?fp?|tf|[iusc])(?:8|16|32|64|128)r?|fp[46]|e\\dm\\d[a-z]*|[a-z]*[1-3]d|"
     "(?:log|exp|expm|atan|relu|sha|utf|avx|nrm)\\d+p?|l[12]|c10d?)\\z"};
 
 /* A number after one of these words is a code. */
@@ -55,6 +55,8 @@ static Expression HIP_ERROR_BY_NAME = {.text = "(?:HIP|CUDA) error: (?:hip|cuda)
  * that names the error. */
 static Expression NAMING_PART = {.text = "(?|((?:HIP|CUDA) error: (?:\\w+ when calling `? ?\\w+|[^(\\[]*))|"
     "((?:HIP|CUDA) out of memory)|"
+    "(Triton Error \\[\\w+\\]: +Code: \\d+)|"
+    "(?:Cuda|HIP) (failure):? (?:\\d+ )?('.*')|"
     "(out of resource: [\\w ]+)|"
     "(RESOURCE_EXHAUSTED: Out of memory)|"
     "(Could not run '\\S+') with arguments from the ('\\w+')|"
@@ -109,6 +111,10 @@ static void add_piece(Buffer *key, View piece)
 static bool add_word(Buffer *key, View word)
 {
     size_t before = key->length;
+    if (view_begins(word, "_Z") || view_begins(word, "llvm.")) { /* symbols, whose digits all count */
+        add_piece(key, word);
+        return true;
+    }
     for (const char *at = word.at, *end = view_end(word); at < end; at++) {
         const char *start = at;
         while (at < end && (isalnum((unsigned char)*at) || (unsigned char)*at >= 0x80))
@@ -125,6 +131,14 @@ static bool is_incidental(View word)
 {
     return memchr(word.at, '/', word.length) || view_begins(word, "test_") ||
            view_begins(word, "tmp");
+}
+
+/* Of a path, only a shared library's name is kept. */
+static View library_in(View word)
+{
+    const char *slash = memrchr(word.at, '/', word.length);
+    View name = slash ? view_from(word, slash + 1) : word;
+    return view_begins(name, "lib") && view_find(name, ".so") ? name : word;
 }
 
 static const char *after_brackets(const char *at, const char *end)
@@ -149,9 +163,10 @@ size_t key_add_words(Buffer *key, View text)
             continue;
         }
         word.length -= word.length > 1 && at[-1] == '.';
+        word = library_in(word);
         bool is_number = isdigit((unsigned char)word.at[word.length > 1 && *word.at == '-']);
         bool follows_number = previous.at && isdigit((unsigned char)*previous.at);
-        if (at < end && *at == '(' && is_one_of(word, VALUES, COUNT_OF(VALUES))) {
+        if (at < end && *at == '(' && (view_begins(word, "np.") || is_one_of(word, VALUES, COUNT_OF(VALUES)))) {
             at = after_brackets(at, end);
         } else if (is_number && word.length <= 6 && !memchr(word.at, '.', word.length) &&
                    is_one_of(previous, BEFORE_CODE, COUNT_OF(BEFORE_CODE))) {

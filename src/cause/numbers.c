@@ -19,6 +19,8 @@ static Expression COMPARISON = {.text = "are not close|Tensor-likes are not equa
 
 static Expression NOT_FINITE_VALUE = {.text = "(?:nan|inf) location mismatch|(?:Obtained|Which is|assert):? -?(?:nan|inf)\\b"};
 
+static Expression COMPARED_WITH_NAN = {.text = "\\A(?:assert|AssertionError:) (?=.* [!=<>]=? ).*\\bnan\\b"};
+
 /* A difference, and then its tolerance. */
 static Expression ABSOLUTE = {.text = "(?|[Aa]bsolute difference[a-z ]*: " NUMBER "(?:.*up to " NUMBER ")?|"
                               " is " NUMBER ", which exceeds(?s:.*)evaluates to " NUMBER ")"};
@@ -50,6 +52,8 @@ static bool is_marginal(Difference difference)
 const char *numbers_classify(View exception)
 {
     View text = view_head(exception, SEARCHED_BYTES);
+    if (view_match(view_first_line(text), &COMPARED_WITH_NAN, NULL))
+        return NOT_FINITE;
     if (!view_match(text, &COMPARISON, NULL))
         return NULL;
     Difference absolute = find_difference(text, &ABSOLUTE);

@@ -25,7 +25,7 @@ static Expression PYTHON_BOTTOM = {.text = "/(?:_pytest|pluggy|unittest)/|/multi
 static Expression WAITING = {.text = "/(?:subprocess|selectors|outlast_processes|outlast_ranks|distributed_c10d|subproc_pool)\\.py|"
     "/multiprocessing/(?:connection|popen_\\w+|queues|synchronize|pool|resource_tracker|forkserver)|"
     "/concurrent/futures/(?:_base|process)|/torch/multiprocessing/spawn.* in join|/elastic/agent/|"
-    " in _join_processes"};
+    "/torch/distributed/utils\\.py| in _join_processes"};
 
 Top stack_native(View text)
 {

@@ -17,7 +17,7 @@ bool trials_has_failed(const Record *outcome)
            trials_was_rerun(outcome);
 }
 
-static void add_cause_in(const char *message, State state, Buffer *out)
+static void add_kind_in(const char *message, State state, Buffer *out)
 {
     const char *status = text_after(message, "the process exited with status ");
     size_t length = 0;
@@ -34,7 +34,7 @@ static void add_cause_in(const char *message, State state, Buffer *out)
         buffer_add_text(out, record_state_name(state));
 }
 
-void trials_cause(const Record *outcome, Buffer *out)
+void trials_kind(const Record *outcome, Buffer *out)
 {
     const char *const known[] = {
         trials_was_rerun(outcome) ? "passed when rerun" : NULL,
@@ -50,7 +50,7 @@ void trials_cause(const Record *outcome, Buffer *out)
             return;
         }
     }
-    add_cause_in(outcome->message ? outcome->message : "", outcome->state, out);
+    add_kind_in(outcome->message ? outcome->message : "", outcome->state, out);
 }
 
 static void clear_outcome(Outcome *outcome)
@@ -76,20 +76,20 @@ static void set_outcome(Outcome *outcome, const Record *record)
     bool is_attempt = record_is(record, "attempt"), has_failed = trials_has_failed(record);
     if (!is_attempt && outcome->is_attempt && strcmp(outcome->node, record->node) == 0)
         return;
-    Buffer cause = {0};
-    trials_cause(record, &cause);
+    Buffer kind = {0};
+    trials_kind(record, &kind);
     clear_outcome(outcome);
     *outcome = (Outcome){
         .line = line_of(record),
         .node = memory_copy(record->node),
-        .label = memory_copy(has_failed ? buffer_text(&cause) : record->reason),
+        .label = memory_copy(has_failed ? buffer_text(&kind) : record->reason),
         .state = record->state,
         .is_attempt = is_attempt,
         .has_failed = has_failed,
         .ended_process =
             record->phase || record->exit_status.present || record->state == STATE_TIMEDOUT,
     };
-    buffer_free(&cause);
+    buffer_free(&kind);
 }
 
 Trial *trials_get(Trials *trials, const char *arm, const char *node, long number)

@@ -11,7 +11,7 @@
 typedef struct Outcome {
     char *line; /* its attempt or, if it had none, its result */
     char *node;
-    char *label; /* a failure's cause, or else why it is missed, or NULL */
+    char *label; /* a failure's kind, or else why it is missed, or NULL */
     State state;
     bool is_attempt, has_failed, ended_process;
 } Outcome;
@@ -55,8 +55,9 @@ bool trials_was_rerun(const Record *outcome);
 /* That counts as a failure too, and so does taking the host down. */
 bool trials_has_failed(const Record *outcome);
 
-/* Adds a failure's signature to `out` or, if it has none, its signal or its exception's type. */
-void trials_cause(const Record *outcome, Buffer *out);
+/* Adds a failure's signature to `out` or, if it has none, its signal or its exception's type.
+ * An experiment counts failures by this kind. It does not say whether two are the same. */
+void trials_kind(const Record *outcome, Buffer *out);
 
 void trials_free(Trials *trials);
 

@@ -27,7 +27,7 @@ void page_rows_key(const Node *node, Buffer *out)
                   result->attempts, (const void *)node->origin);
     buffer_add(out, node->id, (size_t)(name_of(node) - node->id));
     const char *parts[] = {NULL,           details->reason, details->signature, details->message,
-                           details->known, details->link};
+                           details->known, details->link, details->cause ? details->cause->id : NULL};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         add_part(out, parts[i]);
     for (size_t i = 0; i < arrlenu(details->signals); i++)

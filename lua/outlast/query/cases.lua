@@ -1,5 +1,6 @@
 --- Finds what is needed to reproduce a failure: how the test failed, and which tests had run
 --- before it in the same process.
+local causes = require "outlast.core.causes"
 local core = require "outlast.core.processes"
 local phrases = require "outlast.text.phrases"
 local states = require "outlast.model.states"
@@ -20,6 +21,7 @@ local AFTER_TESTS = tables.set { "between-tests", "exit" }
 
 --- Tests that failed with the same cause.
 ---@class outlast.CaseGroup
+---@field id string
 ---@field name string
 ---@field cases outlast.Case[] the easiest to reproduce first
 
@@ -57,7 +59,7 @@ local function case_of_incident(found, processes)
   local incident, node = found.attempt, processes:step(found.process, found.position)
   local fields = { node = node, state = "error", signals = { incident.signal } }
   return {
-    result = tables.overlay(fields, { signature = incident.signature, message = incident.message }),
+    result = tables.overlay(states.failure_fields(incident), fields),
     attempt = incident,
     processes = processes,
     process = found.process,
@@ -188,15 +190,17 @@ function cases.of_trials(results)
   return found
 end
 
+--- A test that lost its host has a reason in place of a cause.
 ---@param results outlast.Results
 ---@param case outlast.Case
----@return string key
----@return string name
+---@return outlast.CauseFields
 local function cause_of(results, case)
-  local result, is_incident = case.result, (case.attempt or {}).event == "incident"
-  local name = result.signature or result.reason or phrases.cause_name(result --[[@as table]])
-  local is_named = result.signature or result.reason or result.trial or is_incident
-  return is_named and name or results.table:key_of(result.node, "cause") or name, name
+  local result = case.result
+  if result.reason then
+    return { cause_id = result.reason, cause = result.reason }
+  end
+  -- Only a trial or an incident from an older release still lacks one.
+  return result.cause_id and result or causes.find(result, results:output(case.attempt or {}))
 end
 
 --- How hard a case is to reproduce.
@@ -208,16 +212,17 @@ local function difficulty(case)
     + case.position
 end
 
---- Groups cases by signature, or by message if there is none. The largest group comes first.
+--- Groups cases by cause. The largest group comes first.
 ---@param results outlast.Results
 ---@param list outlast.Case[]
 ---@return outlast.CaseGroup[]
 function cases.group(results, list)
   local groups, by_key = {}, {}
   for _, case in ipairs(list) do
-    local key, name = cause_of(results, case)
+    local cause = cause_of(results, case)
+    local key = cause.cause_id --[[@as string]]
     if not by_key[key] then
-      by_key[key] = { name = name, cases = {} }
+      by_key[key] = { id = key, name = phrases.cause_line(cause, case.result.signature), cases = {} }
       groups[#groups + 1] = by_key[key]
     end
     table.insert(by_key[key].cases, case)

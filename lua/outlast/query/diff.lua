@@ -1,4 +1,5 @@
 --- What changed between two sets of results.
+local causes = require "outlast.core.causes"
 local expect = require "outlast.util.expect"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
@@ -40,8 +41,17 @@ diff.KINDS = {
   "added", "gone",
 }
 
---- Tools describe the same failure differently, and some omit signals. So only what both sides have
---- is compared: the signatures if both have one, and otherwise the normalised messages.
+--- Whether a result's cause was found from its output, by this merge or by its own run.
+---@param merged outlast.Merged
+---@param result outlast.Result
+---@return boolean
+local function has_output(merged, result)
+  local path, log = merged.table:output(result.node)
+  return (path or log or result.output or merged:source_of(result).run_events) ~= nil
+end
+
+--- Some sources have no output, and some have no signals or messages. So unless the causes are
+--- equal, only what both sides have is compared.
 ---@param old outlast.Merged
 ---@param new outlast.Merged
 ---@param before outlast.Result
@@ -53,17 +63,24 @@ local function is_same_failure(old, new, before, after)
   local either_timed_out = before.state == "timedout" or after.state == "timedout"
   if before.state ~= after.state and (either_timed_out or not is_state_inexact) then
     return false
-  elseif before.signature and after.signature then
-    return before.signature == after.signature
-  elseif before.signals[1] and after.signals[1] then
-    return tables.equal(tables.set(before.signals), tables.set(after.signals))
-  elseif before.runner ~= after.runner or either_timed_out then
+  elseif before.cause_id == after.cause_id then
     return true
-  elseif before.signature or after.signature or before.signals[1] or after.signals[1] then
-    return before.message ~= nil and before.message == after.message
+  elseif before.runner == after.runner and has_output(old, before) and has_output(new, after) then
+    return false
   end
-  return not (before.message and after.message)
-    or old.table:key_of(before.node, "cause") == new.table:key_of(after.node, "cause")
+  local both_have_signals = before.signals[1] and after.signals[1]
+  local function cause_without_output(result)
+    local signals = both_have_signals and result.signals or nil
+    return causes.find({ state = "failed", message = result.message, signals = signals }).cause_id
+  end
+  if before.runner ~= after.runner and before.signature and after.signature then
+    return before.signature == after.signature
+  elseif both_have_signals and (before.runner ~= after.runner or not (before.message and after.message)) then
+    return tables.equal(tables.set(before.signals), tables.set(after.signals))
+  end
+  return before.runner ~= after.runner
+    or not (before.message and after.message)
+    or cause_without_output(before) == cause_without_output(after)
 end
 
 --- Whether the test ran, and had its expected result.
@@ -129,14 +146,15 @@ local function absence_classifier(new)
   end
 end
 
---- The incidents of one side, by a key that ignores the numbers in their messages.
+--- The incidents of one side, by their place and their cause.
 ---@param merged outlast.Merged
 ---@return table<string, table>
 local function incidents_of(merged)
   local found = {}
   for _, summary in ipairs(merged.summaries) do
     for _, incident in ipairs(summary.incidents or {}) do
-      local how = incident.signature or incident.signal or (incident.message or ""):gsub("%d+", "#")
+      local run_events = merged.found_in[summary].run_events
+      local how = causes.find(incident, run_events and run_events:output(incident)).cause_id
       found[table.concat({ incident.reason, incident.suite or "", how }, "\0")] = incident
     end
   end

@@ -24,13 +24,14 @@ local ALPHA = 0.2
 ---@field alone? outlast.Sample
 ---@field cause? string how the test failed in the search
 ---@field signature? string the kind of that failure
+---@field cause_id? string
 ---@field command? string a line for a shell
 
 ---@class outlast.CulpritSearch
 ---@field runner outlast.TrialRunner
 ---@field target outlast.BisectTarget
 ---@field series table<string, outlast.Series?>
----@field seen { cause: string?, signature: string? } of the last failure
+---@field seen { cause: string?, signature: string?, cause_id: string? } of the last failure
 local CulpritSearch = {}
 CulpritSearch.__index = CulpritSearch
 
@@ -73,9 +74,10 @@ function CulpritSearch:try(before, failures, trials, prefix)
       progress:say(("%s: %s"):format(where, outcome.message))
       return sample, outcome
     elseif core.has_failed(outcome) then
-      local kind = core.cause_of(outcome)
+      local kind = core.kind_of(outcome)
       sample.failures = sample.failures + 1
-      self.seen = { cause = outcome.message and phrases.cause(outcome) or kind, signature = kind }
+      local cause = outcome.message and phrases.cause(outcome) or kind
+      self.seen = { cause = cause, signature = kind, cause_id = outcome.cause_id }
     elseif outcome.state == "missed" then
       end_as_blocked(outcome)
     end

@@ -1,5 +1,6 @@
 --- Starts a bisection: finds a test's failure in a run, and the tests that ran before it.
 local Results = require "outlast.store.results"
+local causes = require "outlast.core.causes"
 local failure = require "outlast.util.failure"
 local outcome = require "outlast.query.outcome"
 local phrases = require "outlast.text.phrases"
@@ -23,6 +24,7 @@ local DEFAULT_TRIALS = 20
 ---@field trials integer
 ---@field cause string how it failed in its run
 ---@field signature string the kind of that failure
+---@field cause_id? string
 
 ---@class outlast.BisectOutcome: outlast.Outcome, outlast.BisectFinding
 
@@ -47,7 +49,8 @@ return function(path, options)
     node = node,
     trials = options.trials or DEFAULT_TRIALS,
     cause = phrases.cause(bad),
-    signature = trials.cause_of(bad),
+    signature = trials.kind_of(bad),
+    cause_id = bad.cause_id or causes.find(bad, results:output(bad)).cause_id,
   }
   local identity = { bisect = results.run.time, node = node, trials = target.trials }
   -- One job by default: the run never had two copies of a test at once, and they may interfere.

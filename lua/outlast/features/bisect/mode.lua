@@ -45,6 +45,7 @@ function mode.findings(results)
     node = target.node,
     original_cause = target.cause,
     original_signature = target.signature,
+    original_cause_id = target.cause_id,
   })
   data.event, data.time = nil, nil
   return data
@@ -58,7 +59,7 @@ function mode.document(found, limits)
   }
   section[#section + 1] = found.culprits[1]
     and document.list(found.culprits, limits.rows, document.literal)
-  if found.signature and found.signature ~= found.original_signature then
+  if found.cause_id and found.original_cause_id and found.cause_id ~= found.original_cause_id then
     section[#section + 1] =
       { paragraph = "It fails differently than in its run, so this may be another fault:" }
     section[#section + 1] = {

@@ -57,7 +57,7 @@ local function result_of(node, outcomes)
   local verdict = by_kind.fatal or by_kind.good or by_kind.bad or by_kind.skipped or by_kind.missed
   local cause = by_kind.fatal or by_kind.bad or verdict
   return verdict
-    and {
+    and tables.overlay(states.failure_fields(cause), {
       event = "result",
       node = node,
       state = verdict.state,
@@ -67,17 +67,8 @@ local function result_of(node, outcomes)
       attempts = attempts,
       flaky = verdict == by_kind.good and by_kind.bad ~= nil,
       signals = tables.keys(signals),
-      signature = cause.signature,
-      message = cause.message,
-      cause_id = cause.cause_id,
-      cause = cause.cause,
-      cause_name = cause.cause_name,
-      kernel = cause.kernel,
-      rank = cause.rank,
-      known = cause.known,
-      link = cause.link,
       quarantined = verdict.quarantined,
-    }
+    })
 end
 
 --- The experiment's events, changed as if the arm had been a separate run.
