@@ -150,21 +150,28 @@ function outlast.merge(places, options)
   )
 end
 
+---@class outlast.ReportOptions: outlast.MergeOptions
+---@field format? outlast.Format
+---@field update? string a Markdown file
+---@field block? string the part of that file
+
 --- A report on sources, or the conclusion of an experiment or a bisection.
 ---@param places outlast.Places
----@param options? outlast.MergeOptions|{ format: outlast.Format?, update: string? }
+---@param options? outlast.ReportOptions
 ---@param write? outlast.Sink gets the report in pieces, so that a large report is never held whole
 ---@return string report empty with `write`, and with `update`, which writes it into that file
 function outlast.report(places, options, write)
   local checked = check("report", options)
   if checked.update and (checked.format or "md") ~= "md" then
     failure.raise("--update writes Markdown, so it cannot be used with --format %s", checked.format)
+  elseif checked.block and not checked.update then
+    failure.raise "--block names a part of a file: give that file with --update"
   end
   local format = checked.update and "md" or checked.format or "text"
-  local render =
+  local render, usual_block =
     require("outlast.report.formats").of_sources(sources.names(places), format, checked)
   if checked.update then
-    require "outlast.text.update_markdown"(checked.update, render)
+    require "outlast.text.update_markdown"(checked.update, render, checked.block or usual_block)
   end
   local rest = checked.update and "" or render(nil, nil, write)
   if write then

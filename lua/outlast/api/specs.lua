@@ -303,6 +303,10 @@ specs.reporting = {
     choices = { "text", "md", "html", "json", "junit" },
   },
   { "--update FILE", "Write Markdown into this file, between outlast's markers." },
+  {
+    "--block NAME",
+    "With --update: the part of the file to replace (unnamed, `experiment` or `bisect`).",
+  },
 }
 
 ---@type outlast.FlagSpec[]

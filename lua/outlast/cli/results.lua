@@ -16,6 +16,7 @@ function commands.report(command)
 Examples:
    outlast report runs/first runs/again --format md | gh issue create -t gfx1250 -F -
    outlast report runs/* --update STATUS.md
+   outlast report runs/gfx950 --update STATUS.md --block gfx950
    outlast report runs/first test-reports/*.xml --format html > report.html]]
   flags.add_sources(command)
   flags.add(command, specs.reporting)

@@ -100,12 +100,14 @@ end
 ---@param format outlast.Format
 ---@param options outlast.MergeOptions
 ---@return outlast.Renderer
+---@return string? block for --update: a report on trials must not replace a report on verdicts
 function formats.of_sources(names, format, options)
   local is_sole = #names == 1 and format ~= "junit"
   local is_packed = is_sole and not (options.policy or {})[1] and BundleReader.top_of(names[1])
   local first = is_sole and Folder.at(names[1]):first_record()
   if is_packed or first and features.kind_of(first).trial_mode then
-    return formats.of_run(Results.view(names[1]), format)
+    local results = Results.view(names[1])
+    return formats.of_run(results, format), results.kind.trial_mode and results.kind.name
   end
   return of_verdicts(sources.read(names, options), format)
 end
