@@ -203,7 +203,8 @@ function BundleReader.at(name)
   return self
 end
 
---- The first call unpacks all outputs, because a compressed stream can only be read in order.
+--- The first call unpacks all outputs and frozen files, because a compressed stream can only be
+--- read in order.
 ---@param name string within the bundle
 ---@param part? outlast.OutputPart
 ---@return string?
@@ -212,7 +213,8 @@ function BundleReader:read_output(name, part)
   if member and not self.outputs then
     local temp_file, where = file.scratch()
     scan(self.name, function(path, again, read)
-      if path:find "^output/" and again.kind == "file" and again.bytes <= LARGEST_OUTPUT then
+      local is_readable = path:find "^output/" or path:find "^frozen/"
+      if is_readable and again.kind == "file" and again.bytes <= LARGEST_OUTPUT then
         read(temp_file, where)
         self.members[path] = again
       end
