@@ -4,6 +4,7 @@ local Results = require "outlast.store.results"
 local console = require "outlast.core.console"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
+local frozen_copies = require "outlast.store.frozen_copies"
 local journal = require "outlast.core.journal"
 local outcome = require "outlast.query.outcome"
 local phrases = require "outlast.text.phrases"
@@ -31,9 +32,10 @@ local function output_saver(folder)
 end
 
 ---@param merged outlast.Merged
+---@param folder outlast.Folder
 ---@param writer outlast.Journal
 ---@param save fun(output: string?): string?
-local function write_summaries(merged, writer, save)
+local function write_summaries(merged, folder, writer, save)
   for _, summary in ipairs(merged.summaries) do
     local run_events, incidents = merged.found_in[summary].run_events, nil
     for index, incident in ipairs(run_events and summary.incidents or {}) do
@@ -44,8 +46,9 @@ local function write_summaries(merged, writer, save)
     end
     writer:append(tables.overlay(summary, { event = "source", incidents = incidents }))
     local setup = run_events and setups.record(summary, run_events)
-    if setup then
+    if run_events and setup then
       writer:append(setup)
+      frozen_copies.save(summary, setup, run_events.folder, folder)
     end
   end
 end
@@ -99,7 +102,7 @@ local function write(merged, folder)
     select = {},
   }
   local save = output_saver(folder)
-  write_summaries(merged, writer, save)
+  write_summaries(merged, folder, writer, save)
   write_tests(merged, writer, save)
   writer:close()
   folder:publish()
