@@ -52,7 +52,7 @@ function outlast.resume(run, options)
   return steps.relaunch(folder, check("resume", options), require("outlast.engine").resume)
 end
 
---- Runs some of a run's tests again, with its settings, into a new folder.
+--- Runs some tests of a run, a merge or a campaign again, with its settings, into a new folder.
 ---@param run outlast.Place
 ---@param options outlast.GivenToRerun
 ---@return outlast.Outcome
@@ -78,7 +78,8 @@ end
 ---@param options outlast.GivenToSubmit
 ---@return outlast.Submission
 function outlast.submit(options)
-  return steps.interruptible(require("outlast.features.slurm").submit, check("submit", options))
+  local checked = steps.with_provenance(check("submit", options))
+  return steps.interruptible(require("outlast.features.slurm").submit, checked)
 end
 
 --- Runs tests many times under each arm, and says which arms fail more or less than the first.

@@ -214,7 +214,7 @@ def test_a_winner_does_not_get_the_output_of_what_it_superseded(merged, state):
     "arguments, advice",
     [
         (["resume", "all"], "all is a merge"),
-        (["rerun", "all", "--only", "bad"], "all is a merge"),
+        (["bisect", "all", "--node", "test_a.py::test_0"], "all is a merge"),
         (["merge", "twice", "--out", "all"], "all already holds a run"),
         (["merge", "all", "--out", "."], "is not empty"),
         (["merge", "all", "test_a.py", "--out", "new"], "test_a.py:1: not JSON Lines"),

@@ -48,6 +48,24 @@ def rigs(project):
     return {node: Rig(home / node).install("gfx90a", "gfx90a") for node in ("n1", "n2")}
 
 
+def test_a_scripts_campaign_is_watched_reported_and_run_again(project, slurm):
+    project.write_cases("test_a.py", "assert os.environ.get('FIX')", PAUSE, "pass")
+    options = "targets = 'test_a.py', python = python, no_gpu = true, shards = 1, out = 'run'"
+    project.script(f"outlast.submit {{ {options}, env = {{ MODE = 'a' }}, retry_attempts = 0 }}")
+    project.await_note("paused")
+    status = project.status()
+    assert (status["bad"], status["pending"]) == (1, 2) and status["eta"] > 0
+    said = project.outlast("report", "run").stdout
+    assert "Still running: 1 of 3 tests done in run, ETA " in said
+    project.release("go")
+    slurm.await_quiet()
+    report = (project.run_folder / "report.md").read_text()
+    assert report.count("\noutlast run test_a.py ") == 1 and " --env MODE=a\n" in report
+    assert len(list(project.run_folder.glob("merged/frozen/script-*.lua"))) == 1
+    project.outlast("rerun", "run", "--only", "bad", "--env", "FIX=1", "--out", "again")
+    assert set(project.verdicts("run", "again").values()) == {"passed"}
+
+
 def test_a_campaign_plans_runs_and_merges(project, slurm):
     for name in "abc":
         project.write_cases(f"suite/test_{name}.py", *["note('ran')"] * 6, "os.abort()")

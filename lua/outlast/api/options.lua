@@ -52,7 +52,7 @@ local SPECS = {
   probe = specs.probing,
   run = tables.join(TARGETS, START),
   resume = RESUME,
-  rerun = tables.join({ specs.only, specs.until_settled }, START),
+  rerun = tables.join({ specs.only, specs.until_settled, specs.directory }, START),
   experiment = tables.join(
     { { "--file FILE" }, { "--arms ARMS" } },
     TARGETS,

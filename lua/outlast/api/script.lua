@@ -4,6 +4,7 @@ local console = require "outlast.core.console"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
+local mask = require "outlast.core.mask"
 local paths = require "outlast.util.paths"
 local say = require "outlast.util.say"
 local source = require "outlast.policy.source"
@@ -78,12 +79,14 @@ end
 ---@param options outlast.ScriptOptions
 ---@return integer status
 function script.run(path, arguments, options)
-  local chunk, problem = load(source.code_of(path, file.read(path)), "@" .. path, "t")
+  local contents = file.read(path)
+  local chunk, problem = load(source.code_of(path, contents), "@" .. path, "t")
   if not chunk then
     error(failure.new(problem --[[@as string]]))
   end
   local log = Log.open(options.steps or default_log_name(path, arguments), options.fresh)
-  steps.use_log(log, options.command)
+  mask.learn_assignments(contents, true) -- its runs keep a copy of it
+  steps.use_log(log, options.command, { path = paths.absolute(path), text = contents })
   if log:has_records() then
     say("resuming from the steps in %s; to start again, use `script --fresh FILE`", log.name)
   end

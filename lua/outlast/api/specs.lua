@@ -238,6 +238,12 @@ function specs.output(name)
 end
 
 ---@type outlast.FlagSpec
+specs.directory = {
+  "--directory DIR",
+  "The folder that takes the place of the earlier run's working directory, as for a bundle.",
+}
+
+---@type outlast.FlagSpec
 specs.until_settled = {
   "--until-settled",
   "Repeat the missed tests, even after a stop, until none is left or a round makes no progress.",
@@ -257,8 +263,9 @@ specs.arms = {
 
 ---@type outlast.FlagSpec[]
 specs.sampling = {
-  { "--from RUN", "Take the tests, by --only, and the settings of an earlier run." },
+  { "--from RUN", "Take the tests, by --only, and the settings of an earlier run or a merge." },
   specs.only,
+  specs.directory,
   { "--sample N", "Use N of the tests, drawn at random.", convert = whole(1) },
   { "--trials N", "Trials for each test and arm (20).", convert = whole(1) },
   { "--seed N", "The seed for the sample and the order of the trials (1).", convert = whole(0) },

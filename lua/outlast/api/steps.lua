@@ -13,9 +13,9 @@ local steps = {}
 ---@type outlast.StepLog?
 local log
 
---- The script's command line, for its runs' records.
----@type string[]?
-local typed
+--- The script and its command line, as options for its runs' records.
+---@type outlast.Options
+local provenance = {}
 
 --- After a signal, no other step may start, even if the script has caught the error.
 ---@type outlast.Failure?
@@ -23,8 +23,17 @@ local interruption
 
 ---@param opened outlast.StepLog
 ---@param command string[]
-function steps.use_log(opened, command)
-  log, typed = opened, command
+---@param script { path: string, text: string }
+function steps.use_log(opened, command, script)
+  log, provenance = opened, { command = command, started_by = script }
+end
+
+--- The options, with the script and its command line if there is one.
+---@generic T: table
+---@param options T
+---@return T
+function steps.with_provenance(options)
+  return tables.overlay(options, provenance)
 end
 
 ---@return boolean
@@ -107,8 +116,8 @@ function steps.launch(command, from, options, action)
     log:append(key, { out = out })
     -- Between two rounds, a rerun with `until_settled` looks finished.
     local once = not (options.until_settled and record.out)
-    local overrides = { out = out, resume = true, once = once, command = typed }
-    return action(tables.overlay(options, overrides))
+    local overrides = { out = out, resume = true, once = once }
+    return action(steps.with_provenance(tables.overlay(options, overrides)))
   end)
 end
 
@@ -122,7 +131,7 @@ function steps.relaunch(folder, options, action)
     return action(folder, options)
   end
   return run_step(log, { "resume", identify(folder), options }, function()
-    return action(folder, tables.overlay(options, { command = typed }))
+    return action(folder, steps.with_provenance(options))
   end)
 end
 

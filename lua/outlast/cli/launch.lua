@@ -1,4 +1,5 @@
 --- The commands that run tests.
+local Campaign = require "outlast.store.campaign"
 local Folder = require "outlast.store.folder"
 local console = require "outlast.core.console"
 local failure = require "outlast.util.failure"
@@ -67,15 +68,17 @@ end
 function commands.rerun(command)
   command:description [[
 Runs some of a run's tests again into a new folder, with the run's frozen settings and policies.
-Flags override the settings. Quarantined tests do not run.]]
+Flags override the settings. Quarantined tests do not run. A merge or a campaign has the settings
+of its latest run.]]
   command:usage "Usage: outlast rerun RUN --only WHICH [--out RUN2] [flags]"
   command:epilog [[
 Examples:
    outlast rerun runs/first --only SIGABRT --out runs/aborts --env HIP_FORCE_DEV_KERNARG=1
-   outlast rerun runs/first --only missed --out runs/rest --until-settled --batch-mode shard]]
-  command:argument("folder", "The run folder."):argname "RUN"
+   outlast rerun runs/first --only missed --out runs/rest --until-settled --batch-mode shard
+   outlast rerun runs/merged --only bad --out runs/third]]
+  command:argument("folder", "A run, a merge, a campaign or an unpacked bundle."):argname "RUN"
   flags.add(command, { specs.only }):count(1)
-  flags.add(command, tables.join(specs.output "RUN2", { specs.until_settled }))
+  flags.add(command, tables.join(specs.output "RUN2", { specs.until_settled, specs.directory }))
   command:group("What", flags.add(command, specs.what))
   flags.add_policy(command)
   return function(arguments)
@@ -105,7 +108,8 @@ Examples:
   return function(arguments)
     local targets = {}
     for _, word in ipairs(arguments.targets) do
-      local role = word:find "%.lua$" and "file" or Folder.at(word):has_run() and "from"
+      local has_results = Folder.at(word):has_run() or Campaign.is_at(word)
+      local role = word:find "%.lua$" and "file" or has_results and "from"
       if role and arguments[role] then
         failure.raise("%s and %s cannot both be given: choose one", arguments[role], word)
       elseif role then

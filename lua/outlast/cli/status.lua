@@ -24,7 +24,7 @@ local function describe(status, results, tally)
   local folder = results.folder.name
   local where = status.pid and (" on %s as pid %d"):format(status.host, status.pid) or ""
   local text = { words.line(("%s: %s%s"):format(folder, status.state, where)) }
-  text[2] = phrases.done(tally, results.kind.trial_mode and "trial" or "test")
+  text[2] = phrases.done(tally, results.kind.trial_mode and "trial" or "test", status.eta)
   if tally.missed > tally.pending then
     text[#text + 1] = "To see why tests are missed: outlast report " .. words.quote(folder)
   end

@@ -106,7 +106,7 @@ end
 ---@param inheritance? outlast.Inheritance
 ---@return outlast.Outcome
 local function begin(folder, options, start, inheritance)
-  local settings = Settings.read(options, inheritance and inheritance.results)
+  local settings = Settings.read(options, inheritance and inheritance.origin.settings)
   if start.before_create then
     start.before_create()
   end

@@ -1,10 +1,8 @@
---- Runs some of a run's tests again, with its settings, into a new folder.
+--- Runs some tests of a run or a merge again, with its settings, into a new folder.
 local Folder = require "outlast.store.folder"
-local Merged = require "outlast.query.merged"
-local Results = require "outlast.store.results"
 local failure = require "outlast.util.failure"
-local only = require "outlast.query.only"
-local recover = require "outlast.engine.recover"
+local inheritance = require "outlast.engine.inheritance"
+local origin = require "outlast.engine.origin"
 local request = require "outlast.engine.request"
 local run = require "outlast.engine"
 local say = require "outlast.util.say"
@@ -17,12 +15,6 @@ local words = require "outlast.util.words"
 ---@field only string as for `list`
 ---@field until_settled? boolean
 
---- What a rerun inherits from the original run, besides the settings.
----@class outlast.Inheritance
----@field results outlast.Results
----@field nodes string[] to run
----@field quarantined string[]
-
 local rerun = {}
 
 --- The inheritance of a new run that repeats `nodes` of the run in `results`.
@@ -30,35 +22,7 @@ local rerun = {}
 ---@param nodes string[]
 ---@return outlast.Inheritance
 function rerun.inheritance(results, nodes)
-  local frozen = results.run.quarantined
-  local inherited = frozen and results.folder:read_frozen_list(frozen)
-  local quarantined = tables.set(inherited or {})
-  for result in results:each() do
-    -- The reason "quarantined" comes from the quarantine file, which the new run reads again.
-    if result.reason ~= "quarantined" then
-      local stays = result.state == "missed" and quarantined[result.node]
-      quarantined[result.node] = states.is_quarantined(result) or stays or nil
-    end
-  end
-  for _, node in ipairs(recover.suspects_of(results)) do
-    quarantined[node] = true
-  end
-  return { results = results, nodes = nodes, quarantined = tables.keys(quarantined) }
-end
-
---- The inheritance for the tests that match `only`.
----@param results outlast.Results
----@param options { only: string, include_excluded: boolean? }
----@return outlast.Inheritance?
----@return string? why if no test matches
-function rerun.choose(results, options)
-  local nodes = only.select(Merged.of_run(results), options.only):ids()
-  if not nodes[1] then
-    return nil, ("%s has no test that matches --only %s"):format(results.folder.name, options.only)
-  elseif options.only:lower():find "excluded" and not options.include_excluded then
-    say "excluded tests stay excluded without --include-excluded"
-  end
-  return rerun.inheritance(results, nodes)
+  return inheritance.of(origin.of_run(results), nodes)
 end
 
 --- How many missed tests could get a verdict in another round.
@@ -114,12 +78,11 @@ end
 ---@param options outlast.RerunOptions
 ---@return outlast.Outcome
 function rerun.start(path, options)
-  local results = Results.open_restored(path)
-  run.expect_settings(results)
+  local earlier = origin.open(path, options.directory)
   local start = {
-    request = request.digest(options, { rerun = results.run.time, only = options.only }),
+    request = request.digest(options, { rerun = earlier.time, only = options.only }),
     inherit = function()
-      return rerun.choose(results, options)
+      return inheritance.choose(earlier, options)
     end,
   }
   if not options.until_settled or options.collect_only then

@@ -12,10 +12,12 @@ local journal = require "outlast.core.journal"
 local json = require "outlast.core.json"
 local lists = require "outlast.store.lists"
 local machine = require "outlast.gpu.machine"
+local mask = require "outlast.core.mask"
 local paths = require "outlast.util.paths"
 local policy_commands = require "outlast.policy.commands"
 local quarantine = require "outlast.engine.quarantine"
 local regex = require "outlast.core.regex"
+local reproduction = require "outlast.query.reproduction"
 local secrets = require "outlast.store.secrets"
 local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
@@ -40,6 +42,7 @@ local version = require "outlast.util.version"
 ---@field policy? string[]
 ---@field durations? string[] sources
 ---@field command? string[] the command line, for the record
+---@field started_by? { path: string, text: string } the Lua script of which this is a step
 ---@field has_next? fun(results: outlast.Results, status: integer, stop: table?): boolean whether
 --- another launch follows at once, so that this launch prints no summary
 ---@field is_nested? boolean a feature runs it after another launch: it calls no hooks or features,
@@ -88,7 +91,7 @@ local function find_python(self, asked, search, directory)
 end
 
 ---@param options outlast.Options
----@param earlier? outlast.Results the run, if this is a resume or a rerun
+---@param earlier? outlast.RunEvents the run, if this is a resume or a rerun
 ---@return outlast.Settings
 function Settings.read(options, earlier)
   secrets.learn_options(options)
@@ -203,7 +206,8 @@ end
 ---@param first outlast.RunRecord from this command's flags
 ---@param inheritance outlast.Inheritance
 function Settings:inherit(folder, first, inheritance)
-  local earlier, run = inheritance.results, inheritance.results.run
+  local origin, scope = inheritance.origin, inheritance.scope
+  local earlier, run = origin.settings, origin.settings.run
   local function copy_of(list)
     local extension = list.file:match "%l+$"
     local frozen = folder:freeze(list.id, list.name, extension, earlier.folder:read_frozen(list))
@@ -213,23 +217,46 @@ function Settings:inherit(folder, first, inheritance)
   end
   local previous = self.previous or {}
   local exclude = tables.map(previous.exclude or {}, copy_of)
+  if inheritance.excluded[1] then
+    local name = origin.folder.name .. "/excluded"
+    table.insert(exclude, folder:freeze_list(name, inheritance.excluded))
+    exclude[#exclude].inherited = true
+  end
   self.previous = tables.overlay(previous, { number = 0, defer = {}, exclude = exclude })
   if not (self.options.durations or {})[1] then
-    self.durations = Durations.of(earlier, inheritance.nodes) or self.durations
+    self.durations = Durations.of(origin.verdicts, inheritance.nodes) or self.durations
   end
   -- pytest runs nothing if any target is missing. With --pyargs, targets need not be paths.
   local are_paths = not tables.set(run.pytest_args)["--pyargs"]
-  first.targets = tables.without(run.targets, function(target)
+  first.targets = tables.without(scope.targets, function(target)
     return are_paths and not file.kind(paths.absolute(test_ids.suite_of(target), run.directory))
   end)
   first.pytest_args, first.seed, first.exact = run.pytest_args, run.seed, run.exact
-  first.regex, first.shard = first.regex or run.regex, first.shard or run.shard
+  first.regex, first.shard = first.regex or scope.regex, first.shard or scope.shard
   first.adapter = run.adapter and copy_of(run.adapter)
-  first.select = first.select[1] and first.select or tables.map(run.select, copy_of)
+  first.select = first.select[1] and first.select or tables.map(scope.select, copy_of)
   first.only = folder:freeze_list("only", inheritance.nodes)
   first.quarantined = folder:freeze_list("quarantined", inheritance.quarantined)
   first.root = (earlier:last "survey" or run).root
-  first.rerun_of, first.earlier_commands = earlier.folder.path, earlier:commands()
+  first.rerun_of, first.earlier_commands = origin.folder.path, earlier:commands()
+  first.which = not (self.options.select or {})[1] and inheritance.which or nil
+  if origin.latest then
+    local function folder_of(each)
+      return each.folder
+    end
+    local latest_first = tables.join({ origin.latest }, origin.runs)
+    first.merged_from = tables.unique(tables.map(latest_first, folder_of))
+  elseif inheritance.which then
+    first.earlier_runs = reproduction.of(origin.runs)
+  end
+end
+
+--- No launch runs the copy, so its secrets are not saved.
+---@param folder outlast.Folder
+---@param script { path: string, text: string }
+---@return outlast.Frozen
+local function freeze_script(folder, script)
+  return folder:freeze(script.path, script.path, "lua", mask.hide(script.text))
 end
 
 ---@param folder outlast.Folder
@@ -262,6 +289,7 @@ function Settings:freeze_launch(folder)
     pid = system.process_id(),
     command = options.command and environment.redact_command(options.command),
     directory = options.command and system.directory(),
+    started_by = options.started_by and freeze_script(folder, options.started_by),
     python = self.python,
     python_startup = policy_commands.python_startup(policy),
     script = policy.script and json.object(tables.overlay(policy.script)),

@@ -27,6 +27,9 @@ local records = {}
 ---@field root? string of a rerun: the original run's root
 ---@field rerun_of? string the original run's folder
 ---@field earlier_commands? outlast.Typed[] the original run's command lines
+---@field earlier_runs? outlast.Reproduction[] the commands that are equivalent to the original runs
+---@field which? string of a rerun: the value of --only, unless --select narrowed it
+---@field merged_from? string[] of a rerun of a merge: the folders of its runs, the latest first
 ---@field request? string from request.digest; nil if the command was `run`
 ---@field experiment? outlast.Design
 ---@field bisect? outlast.BisectTarget
@@ -42,6 +45,7 @@ local records = {}
 ---@field pid integer
 ---@field python { asked: string, path: string }
 ---@field python_startup? string
+---@field started_by? outlast.Frozen the Lua script of which it is a step
 ---@field script? outlast.ScriptPolicy from the policy, as are `modules` and `variants`
 ---@field modules? table<string, true>
 ---@field variants? outlast.Variants
@@ -67,7 +71,8 @@ local SHAPES = {
     adapter = "Adapter?", regex = "string?", shard = "Shard?", log = "Log?", root = "string?",
     rerun_of = "string?", earlier_commands = "Argv[]?", only = "Frozen?", quarantined = "Frozen?",
     experiment = "Design?", bisect = "BisectTarget?", arm = "string?", request = "string?",
-    time = "seconds", seed = "integer?", private = "integer?",
+    time = "seconds", seed = "integer?", private = "integer?", which = "string?",
+    earlier_runs = "Reproduction[]?", merged_from = "string[]?",
   },
   launch = {
     number = "integer", time = "seconds", version = "string?", host = "Host", pid = "integer?",
@@ -77,7 +82,7 @@ local SHAPES = {
     bundle = "Bundling?", signatures = "string[]?", gpus = "Gpu[]?", architecture = "string?",
     hip = "Hip?", waived = "{string}?", kernel_log = "string?", survey = "survey?",
     pin = "string[]?", script = "Script?", modules = "{boolean}?", variants = "{{{setting}}}?",
-    programs = "{Program}?",
+    programs = "{Program}?", started_by = "Frozen?",
     function(launch)
       return launch.gpus and launch.gpus[1] and "WithGpus"
     end,
@@ -157,7 +162,7 @@ local SHAPES = {
 
   Adapter = {
     name = "string", file = "string", run = "string[]", list = "string[]?", proof = "string?",
-    skip_text = "string?", skip_status = "integer?",
+    skip_text = "string?", skip_status = "integer?", id = "string?",
   },
   Build = {
     packages = "{string}?", files = "{string}?", environment = "{string}?", python = "string?",
@@ -181,6 +186,11 @@ local SHAPES = {
   Junit = { path = "string", prefix = "string" },
   Log = { path = "string" },
   Rate = { failures = "integer", trials = "integer" },
+  Reproduction = {
+    name = "string", directory = "string", arguments = "string[]", pytest_args = "string[]",
+    selected_by = "string[]?", environment = "{string}", image = "string?", python = "string?",
+    commit = "string?", script = "string?",
+  },
   RunSource = {
     state = "string", elapsed = "seconds", ended = "seconds", stops = "table", gpus = "table",
     health = "table", gpu_events = "table", bystanders = "integer", incidents = "table",

@@ -1,10 +1,12 @@
 --- The state of a run, and the outcome of a launch: what `status --json` prints and the API
 --- returns.
+local eta = require "outlast.model.eta"
 local failure = require "outlast.util.failure"
 local states = require "outlast.model.states"
 local stops = require "outlast.model.stops"
 local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
+local timesheet = require "outlast.model.timesheet"
 
 local outcome = {}
 
@@ -17,7 +19,8 @@ local outcome = {}
 ---@field completed integer
 ---@field pending integer
 ---@field flaky integer
----@field bad integer
+---@field bad integer without the pending tests, while it is running
+---@field eta? number seconds, while it is running
 ---@field incidents integer
 ---@field running { node: string, seconds: number, gpu: string?, arm: string? }[]
 ---@field gpu_events table[]
@@ -32,14 +35,15 @@ local outcome = {}
 ---@field bundle? string the path of the bundle that was made when the run stopped
 
 ---@param tally outlast.Tally
+---@param is_live? boolean its pending tests are still to run, and so are not bad
 ---@return table
-function outcome.counts_of(tally)
+function outcome.counts_of(tally, is_live)
   return {
     totals = states.counts(tally),
     completed = tally.total - tally.missed,
     pending = tally.pending,
     flaky = tally.flaky,
-    bad = tally.bad,
+    bad = tally.bad - (is_live and tally.pending or 0),
   }
 end
 
@@ -67,7 +71,12 @@ function outcome.status_of(results)
     host = launch.host and launch.host.name,
     pid = results.live and launch.pid or nil,
   }
-  return tables.overlay(status, outcome.counts_of(tally)), tally
+  if results.live then
+    local times = { elapsed = results.elapsed, ended = results.last_time }
+    times.timesheet = timesheet.of_run(results)
+    status.eta = eta.of_run(times, tally.total - tally.missed, tally.pending)
+  end
+  return tables.overlay(status, outcome.counts_of(tally, results.live)), tally
 end
 
 ---@param results outlast.Results

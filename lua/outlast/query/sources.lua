@@ -2,6 +2,8 @@
 local Merged = require "outlast.query.merged"
 local console = require "outlast.core.console"
 local failure = require "outlast.util.failure"
+local plan = require "outlast.core.plan"
+local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
 local sources = {}
@@ -45,11 +47,36 @@ local function warn(merged)
   end
 end
 
+--- Adds a warning about the known issues that are about no test of the sources.
+---@param merged outlast.Merged
+---@param named string[] policies
+local function check_known(merged, named)
+  local stack = require("outlast.policy").load(named)
+  local targets, members = require("outlast.policy.known_entries").of_user(stack), {}
+  for _, target in ipairs(targets) do
+    members[target] = {}
+  end
+  if targets[1] then
+    plan.members(merged:list(), members, true)
+  end
+  local unmatched = tables.without(targets, function(target)
+    return members[target][1]
+  end)
+  if unmatched[1] then
+    local warning = "%s no test (nothing matches by prefix): %s"
+    local count = words.count(#unmatched, "`known` entry matches", "`known` entries match")
+    table.insert(merged.warnings, warning:format(count, words.line(words.some(unmatched, 10))))
+  end
+end
+
 ---@param places outlast.Places
 ---@param options outlast.MergeOptions
 ---@return outlast.Merged
 function sources.read(places, options)
   local merged = Merged.read(sources.names(places), options)
+  if (options.policy or {})[1] then
+    check_known(merged, options.policy)
+  end
   warn(merged)
   return merged
 end

@@ -2,6 +2,7 @@
 local findings = require "outlast.report.findings"
 local overview = require "outlast.report.overview"
 local provenance = require "outlast.report.provenance"
+local reproduce = require "outlast.report.reproduce"
 local tables = require "outlast.util.tables"
 
 local contents = {}
@@ -27,7 +28,7 @@ local SECTIONS = {
   { title = "Stops and GPU health", blocks = provenance.endings },
   { title = "Times", blocks = provenance.times },
   { title = "Where the time went", blocks = provenance.timesheet },
-  { title = "To reproduce", blocks = provenance.reproduction },
+  { title = "To reproduce", blocks = reproduce.blocks },
 }
 
 ---@param data outlast.Report

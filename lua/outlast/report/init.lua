@@ -1,5 +1,8 @@
 --- A report as data. `report --format json` prints it, and the other formats are made from it.
 local json = require "outlast.core.json"
+local reproduction = require "outlast.query.reproduction"
+local rounds = require "outlast.query.rounds"
+local runs = require "outlast.query.runs"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
 local timesheet = require "outlast.model.timesheet"
@@ -36,6 +39,9 @@ local report = {}
 ---@field provenance outlast.Provenance[]
 ---@field times? { began: number, ended: number, in_tests: number, running: number? }
 ---@field totals table<string, integer> `total` and the seven states
+---@field unfinished outlast.Round[]
+---@field waiting integer missed tests that a live run has yet to reach, which are in neither rate
+---@field reproduction outlast.Reproduction[]
 ---@field pass_rate number percent
 ---@field failing_rate number
 ---@field suites table[] each with `suite` and the same counts
@@ -84,10 +90,21 @@ local function add_counts(data, merged)
     local tally = merged:tally(suite)
     return tally.total > 0 and tables.overlay(states.counts(tally), { suite = suite })
   end)
-  local good = sum.passed + sum.skipped + sum.xfailed
-  data.totals, data.pass_rate = states.counts(sum), sum.total > 0 and 100 * good / sum.total or 0
-  data.failing_rate = sum.total > 0 and 100 - data.pass_rate or 0
+  data.totals = states.counts(sum)
   return sum
+end
+
+---@param data outlast.Report
+---@param tally outlast.Tally
+local function add_rates(data, tally)
+  local in_live_rounds = 0
+  for _, round in ipairs(data.unfinished) do
+    in_live_rounds = in_live_rounds + (round.live and round.total - round.done or 0)
+  end
+  data.waiting = math.min(in_live_rounds, tally.pending)
+  local good, counted = tally.passed + tally.skipped + tally.xfailed, tally.total - data.waiting
+  data.pass_rate = counted > 0 and 100 * good / counted or 0
+  data.failing_rate = counted > 0 and 100 - data.pass_rate or 0
 end
 
 ---@param data outlast.Report
@@ -239,7 +256,10 @@ function report.of(merged)
     skipped_files = notable:only "skipped-files",
     restarts = restarts_of(members.restarted),
   }
-  local tally = add_counts(data, merged)
+  local tally, all_runs = add_counts(data, merged), runs.of(merged)
+  data.unfinished = rounds.unfinished(merged, all_runs, tally.pending)
+  data.reproduction = reproduction.of(all_runs)
+  add_rates(data, tally)
   add_groups(data, members, notable)
   add_missed(data, notable:only "missed")
   add_runs(data, merged)

@@ -1,5 +1,6 @@
 --- A report's counts: totals and rates, how complete they are, and the suites.
 local document = require "outlast.text.document"
+local headline = require "outlast.report.headline"
 local phrases = require "outlast.text.phrases"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
@@ -17,8 +18,6 @@ local RULES = {
 local EXCEPTIONS = " A missed test never replaces a verdict, unless it crashed its host. A file's"
   .. " own error or skip is dropped when a test in it has a later verdict."
 
-local STILL_RUNNING = "Still running, so the tests that have not run yet count as missed. "
-
 ---@param counts table<string, integer>
 ---@return integer
 local function failing(counts)
@@ -28,20 +27,20 @@ end
 ---@param data outlast.Report
 ---@return outlast.Block[]
 function overview.summary(data)
-  local totals = data.totals
+  local counted, bad = data.totals.total - data.waiting, failing(data.totals) - data.waiting
   local function rate(name, percent, count, terms)
-    local format = "%s %.2f%% = (%s) / total = %s / %s"
-    return format:format(name, percent, terms, number(count), number(totals.total))
+    local whole = data.waiting > 0 and "(total - pending)" or "total"
+    local format = "%s %.2f%% = (%s) / %s = %s / %s"
+    return format:format(name, percent, terms, whole, number(count), number(counted))
   end
-  local bad, text = failing(totals), phrases.totals(tables.overlay(totals, { flaky = #data.flaky }))
-  local is_running = tables.any(data.sources, function(summary)
-    return summary.state == "running"
-  end)
   local rates = {
-    rate("Pass rate", data.pass_rate, totals.total - bad, "passed + skipped + xfailed"),
+    rate("Pass rate", data.pass_rate, counted - bad, "passed + skipped + xfailed"),
     rate("Failing rate", data.failing_rate, bad, "failed + error + timedout + missed"),
   }
-  return { { paragraph = (is_running and STILL_RUNNING or "") .. text .. "." }, { items = rates } }
+  local blocks = tables.map(headline.rounds(data, document.literal), function(line)
+    return { paragraph = { line, "." } }
+  end)
+  return tables.join(blocks, { { paragraph = headline.totals(data) .. "." }, { items = rates } })
 end
 
 ---@param data outlast.Report
@@ -53,7 +52,8 @@ local function completeness_statement(data)
     any.cut_short = any.cut_short or summary.cut_short
   end
   local only_excluded = totals.missed == (data.missed.excluded or 0)
-  local is_complete = only_excluded and not any.cut_short and totals.total > 0
+  local is_complete = only_excluded and totals.total > 0
+    and not (any.cut_short or any.running or data.unfinished[1])
   local complete = totals.missed > 0 and "Complete, except for exclusions: " or "Complete: "
   local known = words.count(totals.total, "known test has", "known tests have")
   ---@type table<integer, any>
@@ -69,6 +69,9 @@ local function completeness_statement(data)
   local rest = unnamed > 0 and words.count(unnamed, "test") or "the tests"
   line[#line + 1] = any.cut_short
     and (" A source is truncated: the totals omit %s that it does not name."):format(rest)
+  if data.unfinished[1] and totals.missed == 0 then
+    table.insert(line, " A round is unfinished, so some verdicts may be from before it.")
+  end
   line[#line + 1] = any.running and " A run was still in progress."
   line[#line + 1] = any.junit and " JUnit XML does not list the tests that were never reached."
   return line

@@ -1,4 +1,4 @@
---- A report's sections on where the verdicts came from, and how to get them again.
+--- A report's sections on where the verdicts came from.
 local document = require "outlast.text.document"
 local gpus = require "outlast.report.gpus"
 local phrases = require "outlast.text.phrases"
@@ -137,58 +137,6 @@ function provenance.timesheet(data)
     rows[index + 1] = { part.name, words.duration(part.seconds), ("%.1f%%"):format(part.percent) }
   end
   return { { rows = rows }, { paragraph = timesheet.processes(data.timesheet) .. "." } }
-end
-
---- Quotes a word for bash on one line, even if the word has control characters.
----@param word string
----@return string
-local function quote(word)
-  local escaped = word:gsub("[%c\\']", function(byte)
-    return ("\\x%02x"):format(byte:byte())
-  end)
-  return word:find "%c" and ("$'%s'"):format(escaped) or words.quote(word)
-end
-
----@param setup outlast.Setup
----@param limits outlast.Limits
----@return string[]
-local function script_of(setup, limits)
-  local script, directory = {}, nil
-  script[#script + 1] = setup.commit and "# at commit " .. words.line(setup.commit, 100)
-  script[#script + 1] = setup.python and "# with Python " .. words.line(setup.python, 100)
-  for name, value in tables.sorted(setup.environment) do
-    script[#script + 1] = "export " .. quote(name .. "=" .. value)
-  end
-  for index = 1, math.min(#setup.commands, limits.entries) do
-    local command = setup.commands[index]
-    if command.directory ~= directory then
-      script[#script + 1], directory = "cd " .. quote(command.directory), command.directory
-    end
-    script[#script + 1] = "outlast " .. table.concat(tables.map(command.arguments, quote), " ")
-  end
-  local left = #setup.commands - limits.entries
-  script[#script + 1] = left > 0 and "# and " .. words.count(left, "more launch", "more launches")
-    or nil
-  for index, line in ipairs(script) do -- A truncated command must not be runnable.
-    script[index] = #line > 100 * limits.entries and "# too long to show: " .. words.line(line, 80)
-      or line
-  end
-  return script
-end
-
----@param data outlast.Report
----@param limits outlast.Limits
----@return outlast.Block[]
-function provenance.reproduction(data, limits)
-  local blocks, runs = {}, runs_of(data)
-  for index = 1, math.min(#runs, limits.entries) do
-    local block = { script = script_of(runs[index].setup, limits) }
-    blocks[index] = #runs > 1 and document.folded(literal(runs[index].name), block) or block
-  end
-  if #runs > #blocks then
-    table.insert(blocks, { paragraph = "And " .. words.count(#runs - #blocks, "more run") .. "." })
-  end
-  return blocks
 end
 
 return provenance

@@ -1,5 +1,6 @@
 --- Renders a report as plain text.
 local gpus = require "outlast.report.gpus"
+local headline = require "outlast.report.headline"
 local phrases = require "outlast.text.phrases"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
@@ -85,7 +86,10 @@ end
 function text.missed(data)
   local parts = {}
   for reason, count in tables.sorted(data.missed) do
-    parts[#parts + 1] = words.number(count) .. " " .. words.line(reason)
+    local missed = count - (reason == "pending" and data.waiting or 0)
+    if missed > 0 then
+      table.insert(parts, words.number(missed) .. " " .. words.line(reason))
+    end
   end
   return #parts > 0 and "Missed: " .. table.concat(parts, ", ") or nil
 end
@@ -147,11 +151,11 @@ function text.render(data, name)
   local after = is_merged and words.count(#data.sources, "source")
     or ("%s, after %s"):format(data.state, words.duration(data.elapsed))
   local rates = "Pass rate %.2f%% (passed, skipped and xfailed), failing rate %.2f%%"
-  local head = {
-    ("%s: %s"):format(words.line(name), after),
-    phrases.totals(tables.overlay(data.totals, { flaky = #data.flaky })),
-    rates:format(data.pass_rate, data.failing_rate),
-  }
+  local head = tables.join(
+    { ("%s: %s"):format(words.line(name), after) },
+    tables.map(headline.rounds(data, words.line), table.concat),
+    { headline.totals(data), rates:format(data.pass_rate, data.failing_rate) }
+  )
   head[#head + 1] = text.missed(data)
   head[#head + 1] = data.restarts.total > 0 and phrases.restarts(data.restarts) or nil
   head[#head + 1] = timesheet.line(data.timesheet)

@@ -34,6 +34,7 @@ local DISCARDED_FILES = {
 ---@field file string within the run folder
 ---@field text? string in place of `file`, for a policy that migrate.lua has added
 ---@field detected? boolean a policy that was chosen for the architecture
+---@field inherited? boolean a list that outlast made from a merge, and no file of the user's
 ---@field public private? integer the position of its text in private.json, if it has secrets
 
 --- A locked folder is accessed through file descriptors, so renaming or replacing it has no effect
@@ -122,7 +123,7 @@ function Folder:expect_run()
     failure.raise("%s is not a run folder, but a file: if it is a bundle, unpack it", self.name)
   elseif file.kind(self:file "campaign.json") then
     local advice = "%s is a campaign, not a run: name one of its `shards` or, for a bundle, its "
-      .. "`merged`. To run some tests again, give --select the IDs from `outlast list`"
+      .. "`merged`"
     failure.raise(advice, self.name)
   elseif not self:has_run() then
     failure.raise("%s is not a run folder: it has no journal.jsonl", self.name)

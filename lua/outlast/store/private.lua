@@ -17,6 +17,7 @@ private.EVENTS = tables.set { "run", "launch", "survey", "arm" }
 --- These fields are only ever shown or compared.
 local NOT_NEEDED = tables.set {
   "command", "earlier_commands", "environment", "consulted", "changes", "differences",
+  "earlier_runs", "started_by",
 }
 
 ---@class outlast.Private

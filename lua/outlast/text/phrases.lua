@@ -261,12 +261,14 @@ end
 --- Such as "3 of 10 tests done: 2 passed, 1 failed".
 ---@param tally outlast.Tally
 ---@param noun string
+---@param eta? number seconds
 ---@return string
-function phrases.done(tally, noun)
+function phrases.done(tally, noun, eta)
   local done = tally.total - tally.pending
   local counts = tables.overlay(tally, { missed = tally.missed - tally.pending })
   return ("%s of %s done"):format(words.number(done), words.count(tally.total, noun))
     .. (done > 0 and ": " .. phrases.counts(counts) or "")
+    .. (eta and "; ETA " .. words.duration(eta) or "")
 end
 
 return phrases

@@ -90,6 +90,12 @@ local function record_listing(launch, selection, exclusions, listing, line)
   if listing.state then
     selected, elsewhere = record_file(launch, selection, exclusions, listing)
   end
+  -- Another run's settings may find no test in the file, which must not then leave the total.
+  local is_empty = not (listing.state or nodes[1])
+  if is_empty and launch.results.run.merged_from and launch.results:get(suite) then
+    launch:record_missed({ node = suite }, "not-collected", "these settings find no test in it")
+    selected = { suite }
+  end
   if not listing.journaled then
     launch:record_plan(suite, selected)
   end

@@ -1,6 +1,7 @@
 --- Warns about IDs that match no test, and about files that have no tests.
 local core = require "outlast.core.plan"
 local file = require "outlast.core.file"
+local known_entries = require "outlast.policy.known_entries"
 local matching = require "outlast.engine.plan.matching"
 local paths = require "outlast.util.paths"
 local tables = require "outlast.util.tables"
@@ -30,8 +31,30 @@ local function unmatched_in(launch, selection, index)
   return ids
 end
 
+--- Whether a known issue's path can match no ID under this root. An entry that may be for another
+--- suite counts only if its path leads into the root from a folder above it.
+---@param suite string
+---@param root string
+---@param is_users? boolean
+---@return boolean
+local function is_nowhere(suite, root, is_users)
+  if file.kind(paths.absolute(suite, root)) then
+    return false
+  end
+  local folder = root
+  while folder ~= "/" do
+    folder = paths.parent(folder)
+    local path = paths.absolute(suite, folder)
+    if paths.contains(root, path) and file.kind(path) then
+      return true
+    end
+  end
+  return is_users == true
+end
+
 --- A policy is used for many runs. So a target counts as a typo only if its folder exists and its
---- file does not, or if its whole file was collected and has no such test.
+--- file does not, or if its whole file was collected and has no such test. A known issue also
+--- counts if it can match no test under this root.
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
 ---@param key string
@@ -50,12 +73,16 @@ local function mistyped_targets(launch, survey, key)
     core.members(tests, members, true)
     by_suite[suite] = #tests > 0 and #tests == collections[suite].tests and members or nil
   end
+  local is_users = tables.set(key == "known" and known_entries.of_user(launch.settings.stack) or {})
   for target in tables.sorted(launch.policy[key]) do
     local suite = test_ids.suite_of(target)
     local path, members = paths.absolute(suite, survey.root), (by_suite[suite] or {})[target]
     local misnamed = members and not members[1]
     local misspelt = suite:find "%.py$" and not file.kind(path) and file.kind(paths.parent(path))
-    typos[#typos + 1] = (misnamed or misspelt) and target or nil
+    local is_lost = key == "known"
+      and not collections[suite]
+      and is_nowhere(suite, survey.root, is_users[target])
+    typos[#typos + 1] = (misnamed or misspelt or is_lost) and target or nil
   end
   return typos
 end

@@ -1,5 +1,6 @@
 --- The commands of workers that run pytest through the agent (src/pytest).
 local failure = require "outlast.util.failure"
+local file = require "outlast.core.file"
 local json = require "outlast.core.json"
 local paths = require "outlast.util.paths"
 local tables = require "outlast.util.tables"
@@ -67,6 +68,12 @@ function pytest.file(launch, exec_env, request, survey)
     script.directory = nil -- a core is written in the working directory
   end
   local parent = launch.results.run.rerun_of
+  for _, folder in ipairs(launch.results.run.merged_from or {}) do
+    if file.kind(folder .. ids) then
+      parent = folder
+      break
+    end
+  end
   request = tables.overlay(request, {
     ids = {
       own = launch.folder.path .. ids,

@@ -17,7 +17,7 @@ local CONTENTS = {
   { "repro.sh", "The steps above. `--help` lists its options" },
   { "report.md, report.html, report.json", "The report of the whole run" },
   { "journal.jsonl, output/", "Every attempt, and what it printed" },
-  { "frozen/", "The policies and lists that it ran with, and any uncommitted diff" },
+  { "frozen/", "The policies and lists that it ran with, its script, and any uncommitted diff" },
   { "stop.json, probe.json", "Why it stopped, if it did, and each health check" },
   {
     "evidence/",
@@ -96,6 +96,9 @@ local function facts_of(setup, image)
       or build.commit and "none to tracked files"
   )
   add("Container image", image, host.container and "not recorded (see `--image`)" or "none")
+  if setup.started_by then
+    add("Started by the script", setup.started_by.file)
+  end
   add("Began", document.moment(setup.run.time))
   return items
 end

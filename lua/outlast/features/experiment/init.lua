@@ -1,14 +1,14 @@
 --- Starts an experiment: turns its file and flags into the design that its run freezes.
-local Results = require "outlast.store.results"
 local arms = require "outlast.model.arms"
 local environment = require "outlast.util.environment"
 local environments = require "outlast.features.experiment.environments"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
+local inheritance = require "outlast.engine.inheritance"
 local json = require "outlast.core.json"
+local origin = require "outlast.engine.origin"
 local paths = require "outlast.util.paths"
 local request = require "outlast.engine.request"
-local rerun = require "outlast.engine.rerun"
 local run = require "outlast.engine"
 local secrets = require "outlast.store.secrets"
 local tables = require "outlast.util.tables"
@@ -41,6 +41,8 @@ local function check(options)
     local target = (options.targets or {})[1]
     local advice = target and target .. " is not a run folder" or "name that run too"
     failure.raise("--only chooses among the tests of an earlier run: %s", advice)
+  elseif options.directory and not options.from then
+    failure.raise "--directory says where an earlier run's tests are now: name that run too"
   elseif options.from and not options.only then
     local advice = "say which tests of %s to take, such as --only SIGABRT or --only flaky"
     failure.raise(advice, options.from)
@@ -127,13 +129,10 @@ return function(options)
   if options.good then
     options.arms, shared = environments(options.good, options.bad)
   end
-  local earlier = options.from and Results.open_restored(options.from --[[@as string]])
-  if earlier then
-    run.expect_settings(earlier)
-  end
+  local earlier = options.from and origin.open(options.from --[[@as string]], options.directory)
   local identity = {
     experiment = options.file and file.read(options.file) or "",
-    from = earlier and earlier.run.time,
+    from = earlier and earlier.time,
   }
   for _, key in ipairs { "arms", "vary", "shrink", "only", "sample", "trials", "seed" } do
     identity[key] = options[key]
@@ -143,7 +142,7 @@ return function(options)
   return run.start(options, {
     request = request.digest(options, identity),
     inherit = earlier and function()
-      return rerun.choose(earlier, options --[[@as table]])
+      return inheritance.choose(earlier, options --[[@as table]])
     end,
     complete = function(settings, first)
       local policy = settings.stack.policy

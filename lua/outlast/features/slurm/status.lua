@@ -2,6 +2,7 @@
 local Campaign = require "outlast.store.campaign"
 local Merged = require "outlast.query.merged"
 local Results = require "outlast.store.results"
+local eta = require "outlast.model.eta"
 local failure = require "outlast.util.failure"
 local outcome = require "outlast.query.outcome"
 local phrases = require "outlast.text.phrases"
@@ -96,8 +97,10 @@ function status.of(name)
     or tables.any(jobs or {}, function(job)
       return job.state ~= "PENDING"
     end)
-  return tables.overlay(outcome.counts_of(tally), sums, {
+  local is_live = is_running or (jobs or {})[1] ~= nil
+  return tables.overlay(outcome.counts_of(tally, is_live), sums, {
     kind = "campaign",
+    eta = eta.of_parts(shards, tally.pending),
     state = is_running and "running"
       or (jobs or {})[1] and "queued"
       or (seen.lost or seen.stopped or tally.pending > 0 or not parts) and "unfinished"
@@ -138,7 +141,7 @@ end
 function status.describe(current, name, tally)
   local rows = tables.map(tables.join({ current.plan }, current.shards), row_of)
   local text = { words.line(("%s: %s"):format(name, current.state)) }
-  text[2] = current.plan.state == "finished" and phrases.done(tally, "test") or nil
+  text[2] = current.plan.state == "finished" and phrases.done(tally, "test", current.eta) or nil
   text = tables.join(text, phrases.columns(rows))
   text[#text + 1] = current.incidents > 0 and words.count(current.incidents, "incident") or nil
   for node, why in tables.sorted(current.sick_nodes) do

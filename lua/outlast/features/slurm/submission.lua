@@ -8,6 +8,7 @@ local file = require "outlast.core.file"
 local flags = require "outlast.policy.flags"
 local json = require "outlast.core.json"
 local lists = require "outlast.store.lists"
+local mask = require "outlast.core.mask"
 local paths = require "outlast.util.paths"
 local policy = require "outlast.policy"
 local regex = require "outlast.core.regex"
@@ -55,6 +56,8 @@ local function for_record(options)
     return file.kind(name) == "file" and paths.absolute(name) or name
   end)
   recorded.python = options.python and paths.typed_program(options.python)
+  local script = options.started_by
+  recorded.started_by = script and { path = script.path, text = mask.hide(script.text) }
   recorded.command = options.command and environment.redact_command(options.command)
   return recorded, secrets
 end
@@ -170,7 +173,7 @@ function submission.for_resume(earlier, options)
   end
   flags.restore_secrets(tables.overlay(env, options.env or {}))
   check_inputs(tables.overlay(options, { policy = tables.join(policies, options.policy or {}) }))
-  round.targets, round.pytest_args, round.select = nil, nil, nil
+  round.targets, round.pytest_args, round.select, round.started_by = nil, nil, nil, nil
   return json.object(round), secrets
 end
 
