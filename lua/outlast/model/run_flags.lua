@@ -44,7 +44,7 @@ function run_flags.settings(run, launch)
   end
   for name, value in tables.sorted(tables.omit(given, { "env", "image" })) do
     for _, each in ipairs(tables.listed(value)) do
-      add("--" .. name:gsub("_", "-"), each)
+      add("--" .. tostring(name):gsub("_", "-"), each)
     end
   end
   add("--image", (launch.bundle or {}).image or given.image)

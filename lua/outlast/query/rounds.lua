@@ -44,10 +44,9 @@ end
 ---@param part outlast.MergedRun
 ---@return string?
 local function campaign_of(part)
-  local path = part.summary.name ---@type string
-  if part.folder and path:find "^%./" then
-    path = part.folder
-  end
+  local name = part.summary.name
+  local path = name:find "^%./" and part.folder or name
+  ---@cast path string
   return path:match "^(.*)/plan$" or path:match "^(.*)/shards/%d+$"
 end
 
