@@ -52,7 +52,7 @@ function outlast.resume(run, options)
   return steps.relaunch(folder, check("resume", options), require("outlast.engine").resume)
 end
 
---- Runs some of a run's tests again, with its settings, into a new folder.
+--- Runs some tests of a run, a merge or a campaign again, with its settings, into a new folder.
 ---@param run outlast.Place
 ---@param options outlast.GivenToRerun
 ---@return outlast.Outcome
@@ -78,7 +78,8 @@ end
 ---@param options outlast.GivenToSubmit
 ---@return outlast.Submission
 function outlast.submit(options)
-  return steps.interruptible(require("outlast.features.slurm").submit, check("submit", options))
+  local checked = steps.with_provenance(check("submit", options))
+  return steps.interruptible(require("outlast.features.slurm").submit, checked)
 end
 
 --- Runs tests many times under each arm, and says which arms fail more or less than the first.
@@ -150,21 +151,28 @@ function outlast.merge(places, options)
   )
 end
 
+---@class outlast.ReportOptions: outlast.MergeOptions
+---@field format? outlast.Format
+---@field update? string a Markdown file
+---@field block? string the part of that file
+
 --- A report on sources, or the conclusion of an experiment or a bisection.
 ---@param places outlast.Places
----@param options? outlast.MergeOptions|{ format: outlast.Format?, update: string? }
+---@param options? outlast.ReportOptions
 ---@param write? outlast.Sink gets the report in pieces, so that a large report is never held whole
 ---@return string report empty with `write`, and with `update`, which writes it into that file
 function outlast.report(places, options, write)
   local checked = check("report", options)
   if checked.update and (checked.format or "md") ~= "md" then
     failure.raise("--update writes Markdown, so it cannot be used with --format %s", checked.format)
+  elseif checked.block and not checked.update then
+    failure.raise "--block names a part of a file: give that file with --update"
   end
   local format = checked.update and "md" or checked.format or "text"
-  local render =
+  local render, usual_block =
     require("outlast.report.formats").of_sources(sources.names(places), format, checked)
   if checked.update then
-    require "outlast.text.update_markdown"(checked.update, render)
+    require "outlast.text.update_markdown"(checked.update, render, checked.block or usual_block)
   end
   local rest = checked.update and "" or render(nil, nil, write)
   if write then
