@@ -147,7 +147,7 @@ local signatures = {
   ["miopen-error"] = { [[miopenStatus(?!Success)\w+]], priority = LIBRARY },
   ["shm-full"] = { [[/dev/shm/.*No space left on device]], priority = ERROR },
   ["rank-timeout"] = { [[Process \d+ (?:terminated or )?timed out after \d]], priority = ENDING },
-  sanitizer = { [[(?:ERROR|WARNING): (?:Address|Leak|Memory|Thread)Sanitizer: ]], priority = ERROR },
+  sanitizer = { [[(?:ERROR|WARNING): [A-Z][a-z]+Sanitizer: ]], priority = ERROR },
   ["collective-timeout"] = {
     [[Watchdog caught collective operation timeout]],
     [[Termination timeout for `.*` of \d+ seconds exceeded]],

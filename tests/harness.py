@@ -40,6 +40,8 @@ def wait_for(name):
         time.sleep(0.01)
 '''
 
+OF_CAUSES = {"cause_id", "cause", "kernel", "rank"}
+
 RULES = 'local stop, retry = require "outlast.stop", require "outlast.retry"; '
 
 
@@ -53,6 +55,28 @@ def wait_until(condition, what, seconds=60, pause=0.01):
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(pause)
+
+
+def as_released(value, released):
+    """Without the fields of causes, which the release that wrote a sample did not have."""
+    if isinstance(value, list) and len(value) == len(released):
+        return list(map(as_released, value, released))
+    if not isinstance(value, dict):
+        return value
+    kept = {key: each for key, each in value.items() if key in released or key not in OF_CAUSES}
+    return {k: as_released(v, released[k]) if k in released else v for k, v in kept.items()}
+
+
+def assert_opens_whole(expected, results, report):
+    """`expected` is what the release that wrote the sample printed."""
+    assert as_released(list(results.values()), expected["results"]) == expected["results"]
+    assert all("cause_id" in result for result in report["failures"])
+    for field, released in expected["report"].items():
+        if field == "causes":  # they are now found from the output, and say more
+            examples = [sorted(cause["examples"] for cause in c) for c in (report[field], released)]
+            assert examples[0] == examples[1]
+        else:
+            assert as_released(report[field], released) == released, field
 
 
 class Project:

@@ -231,7 +231,7 @@ FUZZERS := $(wildcard tests/fuzz/*.c)
 FUZZ_FLAGS := -O1 -g $(SANITIZERS)
 FUZZED := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter-out src/main.c,$(SOURCES)))
 FUZZ_LUA := $(shell sed -n 's/^targets\.\([a-z]*\) = {$$/\1/p' tests/fuzz/targets.lua)
-FUZZ ?= scanner sources kernel reports $(FUZZ_LUA)
+FUZZ ?= scanner sources kernel reports causes $(FUZZ_LUA)
 
 fuzz-deps: deps
 	$(call install_missing,$(FUZZ_PACKAGES))
@@ -288,7 +288,7 @@ $(BUILD)/bench/bin/pytest: | deps
 
 # ONLY names some of the benchmarks. A missed target fails it, once all have run.
 bench: $(OUTLAST) $(NATIVE) $(MOCK) $(TROUBLE) $(BUILD)/bench/bin/pytest
-	@status=0; for script in starts cases scale gpus disk merge reports bundle; do \
+	@status=0; for script in starts cases scale gpus disk merge causes reports bundle; do \
 	  OUTLAST=$(abspath $(OUTLAST)) MOCK_DRIVER=$(abspath $(MOCK)) PYTHONPATH=tests:tests/gpu \
 	  TROUBLE=$(abspath $(TROUBLE)) PROGRAMS=$(abspath $(PROGRAMS)) \
 	  GTEST_PARALLEL=$(abspath $(GTEST_PARALLEL)) PYTORCH=$(abspath $(PYTORCH)) \

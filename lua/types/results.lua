@@ -8,7 +8,8 @@ local results = {}
 ---| "skipped-files"|"skipped"|"troubled"|"no-cause"
 
 --- See src/merge/query.h.
----@alias outlast.GroupKey "cause"|"skip"|"suite"|"rank"|"class"|"signals"|"reason"|"message"|"known"
+---@alias outlast.GroupKey "cause"|"class"|"signals"|"reason"|"message"|"known"
+---| "skip"|"suite"|"rank"
 
 ---@class outlast.Tally
 ---@field total integer
@@ -92,6 +93,7 @@ function ResultList:provenance() end
 ---@field get fun(self: outlast.Table, node: string): outlast.Result?
 ---@field line fun(self: outlast.Table, node: string): string the result, as the journal has it
 ---@field failure fun(self: outlast.Table, node: string): string? its last bad attempt's state
+---@field key_of fun(self: outlast.Table, node: string, key: outlast.GroupKey): string
 ---@field suites fun(self: outlast.Table): string[]
 ---@field results fun(self: outlast.Table, kind?: outlast.Kind, suite?: string): outlast.ResultList
 ---@field open_attempts fun(self: outlast.Table): outlast.OpenAttempt[]

@@ -3,12 +3,12 @@
 #ifndef OUTLAST_BIND_BIND_H
 #define OUTLAST_BIND_BIND_H
 
-#include "cause/cause.h"
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/mask.h"
 #include "base/regex.h"
+#include "cause/cause.h"
 #include "journal/record.h"
 #include "journal/writer.h"
 #include "merge/table.h"

@@ -12,8 +12,8 @@ typedef struct LuaHooks {
     int functions; /* the stack index of the table */
     int failure;   /* the stack index that receives the first error; nil until then */
     Result labels; /* classify's last answer */
-    char *pci;                                /* on_kernel_log's last answer */
-    char *no_gpu;                             /* need's last answer */
+    char *pci;     /* on_kernel_log's last answer */
+    char *no_gpu;  /* need's last answer */
 } LuaHooks;
 
 Hooks hooks_of(LuaHooks *lua);

@@ -72,6 +72,16 @@ static int label(lua_State *L)
     return 0;
 }
 
+static int key(lua_State *L)
+{
+    const Node *node = check_node(L);
+    GroupKey which = luaL_checkoption(L, 3, NULL, query_keys);
+    luaL_argcheck(L, node, 2, "no such node");
+    Buffer *out = bind_buffer(L);
+    query_key(node, which, out);
+    return bind_return(L, out);
+}
+
 static int suites(lua_State *L)
 {
     const Table *table = bind_check_results(L, 1);
@@ -143,7 +153,7 @@ Table *bind_push_results(lua_State *L)
 {
     static const luaL_Reg methods[] = {
         {"get", get},         {"place", place},     {"line", line},
-        {"output", output},   {"label", label},     
+        {"output", output},   {"label", label},     {"key_of", key},
         {"suites", suites},   {"results", results}, {"open_attempts", open_attempts},
         {"failure", failure}, {"follow", follow},   {NULL, NULL},
     };

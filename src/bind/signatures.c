@@ -18,9 +18,11 @@ static int classify(lua_State *L)
     failure.cause_id = NULL;
     Cause cause = {0};
     cause_find(&cause, &failure, view_of_buffer(output), NULL);
-    failure.signal = failure.signal || !cause.signal[0] ? failure.signal : memory_intern(cause.signal);
+    failure.signal =
+        failure.signal || !cause.signal[0] ? failure.signal : memory_intern(cause.signal);
     Error error;
-    bool ok = signature_classify(*all, &failure, &cause, printed, &failure.signature, message, &error);
+    bool ok =
+        signature_classify(*all, &failure, &cause, printed, &failure.signature, message, &error);
     if (ok) {
         failure.message = buffer_text(message);
         cause_find(&cause, &failure, view_of_buffer(output), rules);
@@ -40,7 +42,8 @@ static int normalise(lua_State *L)
     const char *text = luaL_checklstring(L, 1, &length);
     Buffer *line = bind_buffer(L);
     Error error;
-    return signature_normalise(text, length, line, &error) ? bind_return(L, line) : bind_fail(L, &error);
+    return signature_normalise(text, length, line, &error) ? bind_return(L, line)
+                                                           : bind_fail(L, &error);
 }
 
 static int close_signatures(lua_State *L)
@@ -90,7 +93,8 @@ static int compile(lua_State *L)
 
 int bind_open_signatures(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"compile", compile}, {"normalise", normalise}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"compile", compile}, {"normalise", normalise}, {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -22,10 +22,14 @@ enum { LINE_WIDTH = 300, DETAIL_WIDTH = 120, KERNEL_WIDTH = 1000, ID_BITS = 40 }
 static const char NOTE[] = "\n--- outlast: ";
 
 /* How a run words the end of a process. */
-static Expression ENDED = {.text = "\\A(?:the process (?:died of (SIG\\w+)|exited with status (\\d+))|"
-                           "Fatal Python error|worker '\\w+' crashed)"};
-static Expression HUNG = {.text = "\\A(?:timed out after |cut short: |(stuck in the kernel|a process "
-                          "outlived SIGKILL))"};
+static Expression ENDED = {.text =
+                               "\\A(?:the process (?:died of (SIG\\w+)|exited with status (\\d+))|"
+                               "Fatal Python error|worker '\\w+' crashed)"};
+static Expression HUNG = {.text =
+                              "\\A(?:timed out after |cut short: |(stuck in the kernel|a process "
+                              "outlived SIGKILL))"};
+
+static Expression PROCESS_NAME = {.text = "\\AProcess (.*):\\z"};
 
 /* All that is known about a failure. */
 typedef struct Facts {
@@ -55,10 +59,10 @@ static void read_ending(Facts *facts, const Record *failure)
     groups = (Groups){0};
     facts->has_ended = view_match(facts->message, &ENDED, &groups);
     facts->exit_status = groups.of[2];
-    facts->signal = groups.of[1].at              ? groups.of[1]
-                    : failure->signal            ? view_of(failure->signal)
+    facts->signal = groups.of[1].at             ? groups.of[1]
+                    : failure->signal           ? view_of(failure->signal)
                     : arrlenu(failure->signals) ? view_of(arrlast(failure->signals))
-                                                 : (View){0};
+                                                : (View){0};
 }
 
 /* Whether the traceback's exception is the one that the message names. */
@@ -78,8 +82,10 @@ static void read_exception(Facts *facts)
     View text = own.at ? own : facts->printed;
     if (facts->has_hung || (facts->has_ended && !own.at) || exception_from_report(exception, text))
         return;
+    bool is_own =
+        own.at || (!facts->signal.at && view_begins(text, "Traceback ")); /* as in JUnit */
     if (exception_from_traceback(exception, text) &&
-        (own.at || (!facts->signal.at && is_named_by(exception, facts->message))))
+        (is_own || (!facts->signal.at && is_named_by(exception, facts->message))))
         return;
     exception_free(exception);
     if (!facts->signal.at || own.at)
@@ -99,6 +105,9 @@ static void read_child_exception(Facts *facts)
         exception_free(own);
         *own = printed;
         own->is_of_child = own->is_inner = true;
+        Groups groups;
+        if (own->rank < 0 && view_match(own->heading, &PROCESS_NAME, &groups))
+            own->rank = children_rank_named(facts->notes, groups.of[1]);
         facts->has_hung = false;
         facts->is_unclear = exception_is_vague(own);
     } else {
@@ -111,8 +120,11 @@ static View signal_named(View text)
     static const struct {
         const char *word;
         int number;
-    } WORDS[] = {{"Aborted", SIGABRT}, {"Segmentation", SIGSEGV}, {"Bus", SIGBUS},
-                 {"Floating", SIGFPE}, {"Illegal", SIGILL}};
+    } WORDS[] = {{"Aborted", SIGABRT},
+                 {"Segmentation", SIGSEGV},
+                 {"Bus", SIGBUS},
+                 {"Floating", SIGFPE},
+                 {"Illegal", SIGILL}};
     int number = line_rank_of(text);
     for (size_t i = 0; i < COUNT_OF(WORDS); i++)
         number = view_is(text, WORDS[i].word) ? WORDS[i].number : number;
@@ -144,8 +156,8 @@ static void gather(Facts *facts, const Record *failure, View output)
     Exception *exception = &facts->exception;
     View text = view_of_buffer(&exception->text);
     bool is_bare = exception_is_bare(exception);
-    facts->is_unclear = text.length == 0 || exception_is_vague(exception) ||
-                        (is_bare && !exception->is_of_child);
+    facts->is_unclear =
+        text.length == 0 || exception_is_vague(exception) || (is_bare && !exception->is_of_child);
     clues_find(&facts->clues, facts->printed, view_head(text, VIEW_LINE_BYTES));
     clues_find(&facts->clues, text, view_head(text, VIEW_LINE_BYTES));
     if (output.length == 0 && text.length == 0)
@@ -229,7 +241,9 @@ static void take_clue(Cause *cause, const Facts *facts, const Clue *clue)
         clue->line.at < view_end(facts->printed))
         add_top(cause, stack_native(view_from(facts->printed, clue->line.at)));
     bool has_raised = !facts->child.signal.at && raising_rank(facts) >= 0;
-    set_rank(cause, clue->rank >= 0 ? clue->rank : has_raised ? raising_rank(facts) : facts->child.rank);
+    set_rank(cause, clue->rank >= 0 ? clue->rank
+                    : has_raised    ? raising_rank(facts)
+                                    : facts->child.rank);
 }
 
 /* The line that says why a process ended, or why an exception that says nothing was raised. */
@@ -238,7 +252,8 @@ static const Clue *explanation_of(const Facts *facts, View signal)
     const Clue *best = facts->clues.best;
     bool has_exception = facts->exception.text.length > 0 && !signal.at;
     bool is_deliberate = !signal.at || view_is(signal, "SIGABRT");
-    bool is_bare = has_exception && exception_is_bare(&facts->exception) && !facts->child.has_exited;
+    bool is_bare =
+        has_exception && exception_is_bare(&facts->exception) && !facts->child.has_exited;
     const bool applies[CLUE_KINDS] = {
         [CLUE_FATAL] = !is_bare,
         [CLUE_DIAGNOSTIC] = best[CLUE_PASS].line.at && !is_bare,
@@ -264,7 +279,8 @@ static void take_crash(Cause *cause, const Facts *facts, View signal)
         View rest = view_from(facts->printed, crash->line.at);
         const char *python = view_find(rest, "Fatal Python error: ");
         Top top = python == rest.at ? (Top){0} : stack_native(rest);
-        add_top(cause, top.function.at || !python ? top : stack_python(view_from(rest, python), true));
+        add_top(cause,
+                top.function.at || !python ? top : stack_python(view_from(rest, python), true));
     }
     set_rank(cause, facts->child.rank);
 }
@@ -300,7 +316,8 @@ static void take_exception(Cause *cause, const Facts *facts)
         add_text(&cause->line, view_of_buffer(&exception->statement), DETAIL_WIDTH);
     }
     bool is_of_child = exception->is_of_child || (facts->is_unclear && facts->child.has_exited);
-    set_rank(cause, raising_rank(facts) < 0 && is_of_child ? facts->child.rank : raising_rank(facts));
+    set_rank(cause,
+             raising_rank(facts) < 0 && is_of_child ? facts->child.rank : raising_rank(facts));
 }
 
 /* The signal that explains the failure, if one does. A rank's own exception came before the signals
@@ -315,7 +332,9 @@ static View deciding_signal(const Facts *facts)
         return facts->child.signal;
     if (exception->text.length > 0)
         return exception_is_vague(exception) ? reported : (View){0};
-    return facts->has_hung || facts->exit_status.at ? (View){0} : reported.at ? reported : facts->signal;
+    return facts->has_hung || facts->exit_status.at ? (View){0}
+           : reported.at                            ? reported
+                                                    : facts->signal;
 }
 
 static void decide(Cause *cause, Facts *facts, const Record *failure)
@@ -324,9 +343,9 @@ static void decide(Cause *cause, Facts *facts, const Record *failure)
     if (!facts->child.signal.at || view_is(facts->child.signal, "SIGABRT"))
         read_child_exception(facts);
     View signal = deciding_signal(facts);
-    const Clue *clue = best[CLUE_FAULT].line.at          ? &best[CLUE_FAULT]
+    const Clue *clue = best[CLUE_FAULT].line.at         ? &best[CLUE_FAULT]
                        : signal.at || facts->is_unclear ? explanation_of(facts, signal)
-                                                         : NULL;
+                                                        : NULL;
     View headline = exception_headline(&facts->exception);
     if (clue) {
         take_clue(cause, facts, clue);
@@ -349,7 +368,8 @@ static void decide(Cause *cause, Facts *facts, const Record *failure)
         cause->quoted = cause->line.length;
         view_add(&cause->key, best[CLUE_PASS].groups.of[1]);
     }
-    cause->is_explained = headline.length > 0 && cause->quoted > 0 && (!clue || clue != &best[CLUE_FAULT]);
+    cause->is_explained =
+        headline.length > 0 && cause->quoted > 0 && (!clue || clue != &best[CLUE_FAULT]);
     if (facts->child.signal.at && cause->rank.present && cause->rank.value == facts->child.rank)
         snprintf(cause->signal, sizeof cause->signal, "%.*s", (int)facts->child.signal.length,
                  facts->child.signal.at);
@@ -374,7 +394,8 @@ static void apply_rules(Cause *cause, const Facts *facts, const Record *failure,
     const CauseRule *rule = rules_match(rules, cause->id, view_of(failure->node), texts, &parts);
     if (rule) {
         buffer_clear(&cause->key);
-        buffer_format(&cause->key, "%s%s%s", rule->name, parts.length > 0 ? ":" : "", buffer_text(&parts));
+        buffer_format(&cause->key, "%s%s%s", rule->name, parts.length > 0 ? ":" : "",
+                      buffer_text(&parts));
         add_text(&cause->name, view_of_buffer(&cause->key), LINE_WIDTH);
         set_id(cause);
     }
@@ -386,7 +407,8 @@ static void apply_rules(Cause *cause, const Facts *facts, const Record *failure,
 static void load(Cause *cause, const Record *failure)
 {
     snprintf(cause->id, sizeof cause->id, "%s", failure->cause_id);
-    add_text(&cause->line, view_of(failure->cause ? failure->cause : failure->message), VIEW_LINE_BYTES);
+    add_text(&cause->line, view_of(failure->cause ? failure->cause : failure->message),
+             VIEW_LINE_BYTES);
     add_text(&cause->name, view_of(failure->cause_name), LINE_WIDTH);
     add_text(&cause->kernel, view_of(failure->kernel), KERNEL_WIDTH);
     cause->rank = failure->rank;
@@ -412,6 +434,11 @@ void cause_find(Cause *cause, const Record *failure, View output, const CauseRul
     } else {
         gather(&facts, failure, output);
         decide(cause, &facts, failure);
+        /* If a source has no output and hardly a message, its signature is all that is known. */
+        if (output.length == 0 && failure->signature && !view_find(facts.message, " ")) {
+            buffer_clear(&cause->key);
+            buffer_add_text(&cause->key, failure->signature);
+        }
         set_id(cause);
     }
     if (rules && cause->name.length == 0)

@@ -15,8 +15,8 @@ typedef struct Cause {
     Buffer line;   /* the line that matters, with the stack's top or whatever else identifies it */
     size_t quoted; /* how much of that is a better message than the failure's own, or 0 */
     bool is_explained; /* that message was found behind an exception that says less */
-    Buffer name;   /* from a policy, or empty */
-    Buffer kernel; /* or empty */
+    Buffer name;       /* from a policy, or empty */
+    Buffer kernel;     /* or empty */
     Optional rank;
     char signal[CAUSE_SIGNAL_BYTES]; /* that ended that rank or child, or "" */
     Buffer key, plain;               /* for cause_find's own use */

@@ -6,7 +6,8 @@
 
 enum { MAX_PROCESSES = 256 };
 
-static Expression ENDING = {.text = "^process (\\d+) (?:died of (SIG\\w+)|exited with status \\d+)$"};
+static Expression ENDING = {.text =
+                                "^process (\\d+) (?:died of (SIG\\w+)|exited with status \\d+)$"};
 static Expression RAISED = {.text = "^process (\\d+) raised the exception$"};
 static Expression PYTHON_STACKS = {.text = "^Python stacks of process (\\d+) "};
 static Expression NATIVE_STACKS = {.text = "^Native stacks of process \\d+ "};
@@ -25,9 +26,22 @@ static bool take_match(View *rest, Expression *expression, Groups *groups)
 static int number_of(View notes, View pid, const char *role, int otherwise)
 {
     char wanted[64];
-    snprintf(wanted, sizeof wanted, "process %.*s is %s ", (int)view_head(pid, 20).length, pid.at, role);
+    snprintf(wanted, sizeof wanted, "process %.*s is %s ", (int)view_head(pid, 20).length, pid.at,
+             role);
     const char *found = view_find(notes, wanted);
     return found ? line_rank_of(view_from(notes, found + strlen(wanted))) : otherwise;
+}
+
+int children_rank_named(View notes, View name)
+{
+    static Expression rank = {.text = " is rank (\\d+)"};
+    char wanted[128];
+    Groups groups;
+    snprintf(wanted, sizeof wanted, ", named '%.*s'", (int)view_head(name, 100).length, name.at);
+    const char *found = view_find(notes, wanted);
+    return found && view_match(view_line_at(notes, found), &rank, &groups)
+               ? line_rank_of(groups.of[1])
+               : LINE_NO_RANK;
 }
 
 /* A peer aborts or exits when it loses a rank, but it does not get SIGSEGV. */

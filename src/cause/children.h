@@ -1,6 +1,6 @@
 /* What became of a test's child processes, as the agent and the keeper note it in the output:
  *
- *   process 12 is rank 1
+ *   process 12 is rank 1, named 'Process-2'
  *   process 13 is child 0
  *   process 12 raised the exception
  *   process 12 died of SIGSEGV
@@ -29,6 +29,9 @@ typedef struct Culprit {
 /* The child that went wrong first. `peers` has a bit for each rank that only saw another go
  * away. */
 Culprit children_first_to_end(View notes, uint64_t peers);
+
+/* The rank of the process that multiprocessing gave this name, or LINE_NO_RANK. */
+int children_rank_named(View notes, View name);
 
 /* Where a test hung: in the first of its processes that is not waiting for another. `stacks` begins
  * with those of the test's own process. */

@@ -6,53 +6,72 @@
 
 #include <ctype.h>
 
-enum { TEXT_BYTES = 64 << 10, MAX_DEPTH = 4, MAX_GTEST_LINES = 12 };
+enum {
+    TEXT_BYTES = 64 << 10,
+    MAX_DEPTH = 3,
+    MAX_TRACEBACKS = 16,
+    MAX_WRAPPERS = 6,
+    MAX_GTEST_LINES = 12
+};
 
 static const char TRACEBACK[] = "Traceback (most recent call last):";
 
 #define TYPE "[\\w.<>]*(?:Error|Exception|Failed|Resources|Unsupported|Decomp)"
 
 /* What follows a match is the message that the wrapper passes on. */
-static Expression WRAPPER = {.text = "\\A(?:\\S*BackendCompilerFailed: backend=.* raised:\\s+|"
-    "\\S*TorchRuntimeError: (?:Failed running call_.*:\\n|Dynamo failed to run .*?: got \\w+\\(.)|"
-    "\\S*CompileError: C\\+\\+ compile error(?s:.*?)\\d: (?=(?:fatal )?error: )|"
-    "\\S*CompilationError: at \\d+:\\d+:(?s:.*?)^ *\\^\\n(?=.)|"
-    "C\\+\\+ exception with description \"|AssertionError: \".*?\" does not match \"|"
-    "RuntimeError: Process (\\d+) exited with error code \\d+ and exception:\\s+|"
-    TYPE ": (?=" TYPE "(?::|$)))"};
+static Expression WRAPPER = {
+    .text = "\\A(?:\\S*BackendCompilerFailed: backend=.* raised:\\s+|"
+            "\\S*TorchRuntimeError: (?:Failed running call_.*:\\n|Dynamo failed to run .*?: got "
+            "\\w+\\(.)|"
+            "\\S*CompileError: C\\+\\+ compile error(?s:.*?)\\d: (?=(?:fatal )?error: )|"
+            "\\S*CompilationError: at \\d+:\\d+:(?s:.*?)^ *\\^\\n(?=.)|"
+            "C\\+\\+ exception with description \"|AssertionError: \".*?\" does not match \"|"
+            "RuntimeError: Process (\\d+) exited with error code \\d+ and exception:\\s+|" TYPE
+            ": (?=" TYPE "(?::|$)))"};
 
-static Expression VAGUE = {.text = "(?i)unknown error|unhandled (?:system|cuda) error|NCCL (?:error|operation).*(?:internal|invalid "
-    "usage)|PassManager::run failed|miopenStatus|BLAS_STATUS_|"
-    "CalledProcessError|BrokenProcessPool|ChildFailedError|ProcessExitedException|"
-    "terminated or timed out|Process \\d+ timed out|ranks finished the test|^EOFError$|"
-    "^\\S*queue.Empty$"};
+static Expression VAGUE = {
+    .text = "(?i)unknown error|unhandled (?:system|cuda) error|NCCL "
+            "(?:error|operation).*(?:internal|invalid "
+            "usage)|PassManager::run failed|miopenStatus|BLAS_STATUS_|"
+            "CalledProcessError|BrokenProcessPool|ChildFailedError|ProcessExitedException|"
+            "terminated or timed out|Process \\d+ timed out|ranks finished the test|^EOFError$|"
+            "^\\S*queue.Empty$"};
 
 /* An exception that is raised while handling another is its own fault, unless it is one of these.
  */
-static Expression ABOUT_CONTEXT = {.text = "\" does not match \"|Regex pattern did not match|Caused by "};
+static Expression ABOUT_CONTEXT = {
+    .text = "\" does not match \"|Regex pattern did not match|Caused by "};
 
 /* JAX puts these in a chain, as notes. */
-static Expression NOT_AN_ERROR = {.text = "\\A\\S*(?:SimplifiedTraceback|UnfilteredStackTrace|JaxStackTraceBeforeTransformation)"};
+static Expression NOT_AN_ERROR = {
+    .text =
+        "\\A\\S*(?:SimplifiedTraceback|UnfilteredStackTrace|JaxStackTraceBeforeTransformation)"};
 
-static Expression BARE = {.text = "\\A(?:(?:AssertionError: )?assert |Failed: DID NOT RAISE|Expected equality of these|"
-    "Value of: |Expected: |AssertionError: (?!.* : \\w)(?:\\w+ is not (?:true|false)|unexpectedly "
-    "None|Scalars are not equal|\\w+ differ|Booleans mismatch|\\w+ not (?:raised|triggered)|"
-    ".* (?:[!=]=|(?:not|unexpectedly) found in|is not None|not (?:less|greater) than))|[\\w.]+:?$)"};
+static Expression BARE = {
+    .text =
+        "\\A(?:(?:AssertionError: )?assert |Failed: DID NOT RAISE|Expected equality of these|"
+        "Value of: |Expected: |AssertionError: (?!.* : \\w)(?:\\w+ is not "
+        "(?:true|false)|unexpectedly "
+        "None|Scalars are not equal|\\w+ differ|Booleans mismatch|\\w+ not (?:raised|triggered)|"
+        ".* (?:[!=]=|(?:not|unexpectedly) found in|is not None|not (?:less|greater) "
+        "than))|[\\w.]+:?$)"};
 
 /* Statements of a test framework, which every failed assertion has. */
 static Expression OF_FRAMEWORK = {.text = "\\A(?:raise (?:self.failureException|error_metas)|"
-                                  "(?:return )?super\\(\\)\\.assert|assertion_func\\(|"
-                                  "self.fail\\((?:msg|self._formatMessage))"};
+                                          "(?:return )?super\\(\\)\\.assert|assertion_func\\(|"
+                                          "self.fail\\((?:msg|self._formatMessage))"};
 
 /* The same error comes in any of these types, depending on the version and on who passes it on. */
-static Expression TYPE_AND_MESSAGE = {.text = "\\A(?:[\\w<>]+\\.)*(?:(?:Xla|Jax|Torch)?RuntimeError|AcceleratorError|DistBackendError|"
-    "Exception|InductorError|(\\w+))(?:: ?|$)"};
+static Expression TYPE_AND_MESSAGE = {
+    .text =
+        "\\A(?:[\\w<>]+\\.)*(?:(?:Xla|Jax|Torch)?RuntimeError|AcceleratorError|DistBackendError|"
+        "Exception|InductorError|(\\w+))(?:: ?|$)"};
 
 static Expression SHORT_FRAME = {.text = "\\A\\S+:\\d+: in "};
 static Expression PROCESS_NUMBER = {.text = "(?:[Pp]rocess|[Rr]ank) (\\d+) "};
 static Expression EXITING = {.text = "^ exiting process (\\d+) "};
 static Expression GTEST_PLACE = {.text = "(?:\\A|^(?=.*: Failure$))(?:\\S+:\\d+|unknown file)"
-                                 "(?:: Failure)?\\n(?:Failed\\n)?"};
+                                         "(?:: Failure)?\\n(?:Failed\\n)?"};
 static Expression GTEST_DETAIL = {.text = "\\A(?: |Expected|.* evaluates to )"};
 
 static bool read_tracebacks(Exception *found, View text, int depth);
@@ -108,12 +127,13 @@ static void unwrap(Exception *exception, int depth)
     Groups groups;
     View text = view_trim(view_of_buffer(&exception->text));
     Exception inner = {0};
-    if (depth < MAX_DEPTH && view_find(text, TRACEBACK) && read_tracebacks(&inner, text, depth + 1)) {
+    if (depth < MAX_DEPTH && view_find(text, TRACEBACK) &&
+        read_tracebacks(&inner, text, depth + 1)) {
         inner.is_of_child = inner.is_inner = true;
         move(exception, &inner);
         return;
     }
-    for (int round = 0; round < MAX_DEPTH && view_match(text, &WRAPPER, &groups); round++) {
+    for (int round = 0; round < MAX_WRAPPERS && view_match(text, &WRAPPER, &groups); round++) {
         text = view_from(text, view_end(groups.of[0]));
         exception->is_inner = true;
         exception->is_of_child |= groups.of[1].at != NULL;
@@ -241,7 +261,8 @@ bool exception_from_report(Exception *found, View text)
 /* Whether a traceback that begins in `line` is a part of the message so far. */
 static bool is_quoted(View message, View line)
 {
-    static Expression introduces = {.text = "(?:\\A.*:|and exception:|following error:|subprocess:|\"\"\")\\z"};
+    static Expression introduces = {
+        .text = "(?:\\A.*:|and exception:|following error:|subprocess:|\"\"\")\\z"};
     return view_begins(line, "Original ") || view_match(view_trim(message), &introduces, NULL);
 }
 
@@ -258,7 +279,7 @@ static Link read_traceback(Exception *exception, View rest, int rank)
             continue;
         if (link_in(line) != LINK_NONE && !has_quoted)
             return link_in(line);
-        if (view_begins(line, "--- outlast: "))
+        if (view_begins(line, "--- outlast: ") || view_begins(line, "----------"))
             break;
         if (has_begun && !has_quoted && view_find(line, TRACEBACK) &&
             !(has_quoted = is_quoted(view_of_buffer(&exception->text), line)))
@@ -272,48 +293,59 @@ static Link read_traceback(Exception *exception, View rest, int rank)
     return LINK_NONE;
 }
 
-/* The number in the last line with words before `end`, such as "Process 1 exited with". */
-static int rank_before(View text, const char *end)
+/* The last line with words before `end`, such as "Process 1 exited with". */
+static View heading_before(View text, const char *end)
 {
-    Groups groups;
     View before = view_trim(view_head(text, (size_t)(end - text.at)));
-    View line = before.length > 0 ? view_line_at(before, view_end(before) - 1) : before;
-    return view_match(view_head(line, VIEW_LINE_BYTES), &PROCESS_NUMBER, &groups)
-               ? line_rank_of(groups.of[1])
-               : LINE_NO_RANK;
+    return view_head(before.length > 0 ? view_line_at(before, view_end(before) - 1) : before,
+                     VIEW_LINE_BYTES);
+}
+
+/* Reads the traceback whose first line is `first`, and those that are chained to it. Returns the
+ * text after the first line of the last. */
+static View read_chain(Exception *chain, View text, View first, int depth)
+{
+    View heading = heading_before(text, first.at), rest;
+    Groups groups;
+    int rank =
+        view_match(heading, &PROCESS_NUMBER, &groups) ? line_rank_of(groups.of[1]) : LINE_NO_RANK;
+    Link link = LINK_NONE;
+    for (int count = 0;; count++) {
+        int prefix_rank = LINE_NO_RANK;
+        line_without_prefix(first, &prefix_rank);
+        rest = view_from(text, view_end(first));
+        Exception next = {.rank = LINE_NO_RANK};
+        Link following = read_traceback(&next, rest, prefix_rank);
+        if (prefix_rank >= 0)
+            rank = prefix_rank;
+        else if (rank < 0 && view_match(view_of_buffer(&next.text), &EXITING, &groups))
+            rank = line_rank_of(groups.of[1]);
+        add_to_chain(chain, &next, link, depth);
+        const char *mark = following != LINK_NONE ? view_find(rest, TRACEBACK) : NULL;
+        if (!mark || count == MAX_TRACEBACKS)
+            break;
+        first = view_line_at(text, mark);
+        link = following;
+    }
+    chain->rank = chain->rank >= 0 ? chain->rank : rank;
+    chain->heading = depth == 0 ? heading : (View){0};
+    return rest;
 }
 
 static bool read_tracebacks(Exception *found, View text, int depth)
 {
-    enum { MAX_TRACEBACKS = 64 };
-    Exception chain = {0};
-    Link link = LINK_NONE;
     View rest = text;
-    int chain_rank = LINE_NO_RANK;
     const char *mark;
     for (int count = 0; count < MAX_TRACEBACKS && (mark = view_find(rest, TRACEBACK)); count++) {
-        int prefix_rank = LINE_NO_RANK;
-        View first = view_line_at(text, mark);
-        line_without_prefix(first, &prefix_rank);
-        if (link == LINK_NONE)
-            chain_rank = prefix_rank >= 0 ? prefix_rank : rank_before(text, first.at);
-        rest = view_from(text, view_end(first));
-        Exception next = {.rank = chain_rank};
-        Link following = read_traceback(&next, rest, prefix_rank);
-        Groups groups;
-        if (next.rank < 0 && view_match(view_of_buffer(&next.text), &EXITING, &groups))
-            next.rank = chain.rank = line_rank_of(groups.of[1]);
-        add_to_chain(&chain, &next, link, depth);
-        if ((link = following) != LINK_NONE || chain.text.length == 0)
-            continue;
-        bool is_peer = line_is_about_peer(exception_headline(&chain));
-        if (!is_peer || found->text.length == 0)
+        Exception chain = {0};
+        rest = read_chain(&chain, text, view_line_at(text, mark), depth);
+        bool is_own = chain.text.length > 0 && !line_is_about_peer(exception_headline(&chain));
+        if (is_own || found->text.length == 0)
             move(found, &chain);
         exception_free(&chain);
-        if (!is_peer)
+        if (is_own)
             break;
     }
-    exception_free(&chain);
     return found->text.length > 0;
 }
 
@@ -349,7 +381,8 @@ static void add_gtest_key(View text, Buffer *key)
 
 void exception_add_key(const Exception *exception, Buffer *key)
 {
-    static Expression of_gtest = {.text = "\\A(?:Expected equality of these|Value of: |Expected: )"};
+    static Expression of_gtest = {.text =
+                                      "\\A(?:Expected equality of these|Value of: |Expected: )"};
     static Expression thrown = {.text = "\" thrown in .*"};
     static Expression standard_part = {.text = "\\AAssertionError: \\K.* : (?=\\w)"};
     Groups groups;

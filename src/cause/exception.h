@@ -14,6 +14,7 @@ typedef struct Exception {
     bool is_of_gtest; /* all of its lines are its headline */
     bool is_of_child; /* another process raised it */
     int rank;         /* of that process, or LINE_NO_RANK */
+    View heading;     /* the line before its traceback, within the text that it was read from */
 } Exception;
 
 /* These fill an empty Exception, or return false. */

@@ -9,21 +9,22 @@
 enum { MAX_WORDS = 24, HASH_BYTES = 12 };
 
 /* Names in which the digits are a part of the meaning. */
-static Expression MEANINGFUL = {.text = "(?i)\\A(?:(?:[ub]|qu?|ml)?(?:int|float|complex|half|bool|bits)\\d+(?:x\\d)?|"
-    "(?:v\\d+)?(?:b?fp?|tf|[iusc])(?:8|16|32|64|128)r?|fp[46]|e\\dm\\d[a-z]*|[a-z]*[1-3]d|"
-    "(?:log|exp|expm|atan|relu|sha|utf|avx|nrm)\\d+p?|l[12]|c10d?)\\z"};
+static Expression MEANINGFUL = {
+    .text = "(?i)\\A(?:(?:[ub]|qu?|ml)?(?:int|float|complex|half|bool|bits)\\d+(?:x\\d)?|"
+            "(?:v\\d+)?(?:b?fp?|tf|[iusc])(?:8|16|32|64|128)r?|fp[46]|e\\dm\\d[a-z]*|[a-z]*[1-3]d|"
+            "(?:log|exp|expm|atan|relu|sha|utf|avx|nrm)\\d+p?|l[12]|c10d?)\\z"};
 
 /* A number after one of these words is a code. */
-static const char *const BEFORE_CODE[] = {"code",   "errno",    "error",   "err",  "status",
+static const char *const BEFORE_CODE[] = {"code",   "errno",    "error",   "err",       "status",
                                           "signal", "exitcode", "failure", "hiperror_t"};
 
 /* These depend on the size before them. */
-static const char *const UNITS[] = {"b",  "byte", "bytes", "kb", "kib", "mb", "mib",
-                                    "gb", "gib",  "tb",    "tib", "ms", "s",  "us"};
+static const char *const UNITS[] = {"b",  "byte", "bytes", "kb",  "kib", "mb", "mib",
+                                    "gb", "gib",  "tb",    "tib", "ms",  "s",  "us"};
 
 /* The brackets after one of these words have a value. */
-static const char *const VALUES[] = {"tensor",      "faketensor", "array", "sampleinput",
-                                     "functionaltensor", "parameter"};
+static const char *const VALUES[] = {"tensor",      "faketensor",       "array",
+                                     "sampleinput", "functionaltensor", "parameter"};
 
 /* PyTorch on ROCm uses either word, depending on its version. */
 static const struct {
@@ -53,16 +54,17 @@ static Expression HIP_ERROR_BY_NAME = {.text = "(?:HIP|CUDA) error: (?:hip|cuda)
 
 /* Messages that continue differently from one test or version to the next. The groups are the part
  * that names the error. */
-static Expression NAMING_PART = {.text = "(?|((?:HIP|CUDA) error: (?:\\w+ when calling `? ?\\w+|[^(\\[]*))|"
-    "((?:HIP|CUDA) out of memory)|"
-    "(Triton Error \\[\\w+\\]: +Code: \\d+)|"
-    "(?:Cuda|HIP) (failure):? (?:\\d+ )?('.*')|"
-    "(out of resource: [\\w ]+)|"
-    "(RESOURCE_EXHAUSTED: Out of memory)|"
-    "(Could not run '\\S+') with arguments from the ('\\w+')|"
-    "(No module named '[\\w.]+')|"
-    "(undefined symbol: \\S+)|"
-    "(\\[Errno \\d+\\] [^:]*))"};
+static Expression NAMING_PART = {
+    .text = "(?|((?:HIP|CUDA) error: (?:\\w+ when calling `? ?\\w+|[^(\\[]*))|"
+            "((?:HIP|CUDA) out of memory)|"
+            "(Triton Error \\[\\w+\\]: +Code: \\d+)|"
+            "(?:Cuda|HIP) (failure):? (?:\\d+ )?('.*')|"
+            "(out of resource: [\\w ]+)|"
+            "(RESOURCE_EXHAUSTED: Out of memory)|"
+            "(Could not run '\\S+') with arguments from the ('\\w+')|"
+            "(No module named '[\\w.]+')|"
+            "(undefined symbol: \\S+)|"
+            "(\\[Errno \\d+\\] [^:]*))"};
 
 static bool is_one_of(View word, const char *const *list, size_t count)
 {
@@ -111,7 +113,8 @@ static void add_piece(Buffer *key, View piece)
 static bool add_word(Buffer *key, View word)
 {
     size_t before = key->length;
-    if (view_begins(word, "_Z") || view_begins(word, "llvm.")) { /* symbols, whose digits all count */
+    if (view_begins(word, "_Z") ||
+        view_begins(word, "llvm.")) { /* symbols, whose digits all count */
         add_piece(key, word);
         return true;
     }
@@ -166,7 +169,8 @@ size_t key_add_words(Buffer *key, View text)
         word = library_in(word);
         bool is_number = isdigit((unsigned char)word.at[word.length > 1 && *word.at == '-']);
         bool follows_number = previous.at && isdigit((unsigned char)*previous.at);
-        if (at < end && *at == '(' && (view_begins(word, "np.") || is_one_of(word, VALUES, COUNT_OF(VALUES)))) {
+        if (at < end && *at == '(' &&
+            (view_begins(word, "np.") || is_one_of(word, VALUES, COUNT_OF(VALUES)))) {
             at = after_brackets(at, end);
         } else if (is_number && word.length <= 6 && !memchr(word.at, '.', word.length) &&
                    is_one_of(previous, BEFORE_CODE, COUNT_OF(BEFORE_CODE))) {

@@ -5,15 +5,16 @@
 enum { PREFIX_BYTES = 300, MAX_RANK = 1 << 20 };
 
 static Expression PREFIX = {.text = "\\A(?:\\[(?:rank|default) ?(\\d+)\\]: ?)?"
-                            "(?:\\[?[EWIF]\\d{3,4} [\\d:.]+ +(?:\\d+ )?\\S+:\\d+\\] ?)?"
-                            "(?:\\[\\d+/[\\d_]+\\] ?)?"};
+                                    "(?:\\[?[EWIF]\\d{3,4} [\\d:.]+ +(?:\\d+ )?\\S+:\\d+\\] ?)?"
+                                    "(?:\\[\\d+/[\\d_]+\\] ?)?"};
 
 static Expression ARGUMENT = {.text = "\\A\\w+ += "};
 
-static Expression ABOUT_PEER = {.text = "(?i)connection (?:closed|reset) by (?:remote )?peer|remote process exited|broken pipe|"
-    "socket (?:closed|timeout)|failed to recv, got 0 bytes|timed out waiting \\d+ms for|"
-    "communicator was aborted|dump signal from another rank|BrokenBarrierError|"
-    "failed to pass monitoredBarrier|wait timeout after"};
+static Expression ABOUT_PEER = {
+    .text = "(?i)connection (?:closed|reset) by (?:remote )?peer|remote process exited|broken pipe|"
+            "socket (?:closed|timeout)|failed to recv, got 0 bytes|timed out waiting \\d+ms for|"
+            "communicator was aborted|dump signal from another rank|BrokenBarrierError|"
+            "failed to pass monitoredBarrier|wait timeout after"};
 
 int line_rank_of(View digits)
 {
@@ -45,7 +46,8 @@ bool line_is_frame(View line)
 static View without_mark_or_prefix(View line)
 {
     int ignored;
-    return line_is_marked(line) ? view_from(line, line.at + 1) : line_without_prefix(line, &ignored);
+    return line_is_marked(line) ? view_from(line, line.at + 1)
+                                : line_without_prefix(line, &ignored);
 }
 
 bool line_is_quotation(View text, View line)
@@ -54,7 +56,8 @@ bool line_is_quotation(View text, View line)
     if (!line_is_marked(line))
         return view_begins(own, "    ") || view_begins(own, ">   ") ||
                view_match(view_head(own, PREFIX_BYTES), &ARGUMENT, NULL);
-    return line.at > text.at && line_is_frame(without_mark_or_prefix(view_line_at(text, line.at - 1)));
+    return line.at > text.at &&
+           line_is_frame(without_mark_or_prefix(view_line_at(text, line.at - 1)));
 }
 
 bool line_is_about_peer(View text)

@@ -14,22 +14,28 @@ static const char NOT_FINITE[] = "NaN or infinite values";
 
 #define NUMBER "([-+]?(?:nan|inf|\\d[\\d.]*(?:e[-+]?\\d+)?))"
 
-static Expression COMPARISON = {.text = "are not close|Tensor-likes are not equal|Not equal to tolerance|Arrays are not (?:almost )?"
-    "equal|\xC2\xB1|The difference between .* exceeds|Which is: -?(?:nan|inf|\\d+\\.\\d)"};
+static Expression COMPARISON = {
+    .text = "are not close|Tensor-likes are not equal|Not equal to tolerance|Arrays are not "
+            "(?:almost )?"
+            "equal|\xC2\xB1|The difference between .* exceeds|Which is: -?(?:nan|inf|\\d+\\.\\d)"};
 
-static Expression NOT_FINITE_VALUE = {.text = "(?:nan|inf) location mismatch|(?:Obtained|Which is|assert):? -?(?:nan|inf)\\b"};
+static Expression NOT_FINITE_VALUE = {
+    .text = "(?:nan|inf) location mismatch|(?:Obtained|Which is|assert):? -?(?:nan|inf)\\b"};
 
-static Expression COMPARED_WITH_NAN = {.text = "\\A(?:assert|AssertionError:) (?=.* [!=<>]=? ).*\\bnan\\b"};
+static Expression COMPARED_WITH_NAN = {
+    .text = "\\A(?:assert|AssertionError:) (?=.* [!=<>]=? ).*\\bnan\\b"};
 
 /* A difference, and then its tolerance. */
-static Expression ABSOLUTE = {.text = "(?|[Aa]bsolute difference[a-z ]*: " NUMBER "(?:.*up to " NUMBER ")?|"
-                              " is " NUMBER ", which exceeds(?s:.*)evaluates to " NUMBER ")"};
-static Expression RELATIVE = {.text = "[Rr]elative difference[a-z ]*: " NUMBER "(?:.*up to " NUMBER ")?"};
+static Expression ABSOLUTE = {
+    .text = "(?|[Aa]bsolute difference[a-z ]*: " NUMBER "(?:.*up to " NUMBER ")?|"
+            " is " NUMBER ", which exceeds(?s:.*)evaluates to " NUMBER ")"};
+static Expression RELATIVE = {.text = "[Rr]elative difference[a-z ]*: " NUMBER "(?:.*up to " NUMBER
+                                      ")?"};
 static Expression NUMPY_TOLERANCES = {.text = "rtol=" NUMBER ", atol=" NUMBER};
 
 /* The value, what was expected, and perhaps a tolerance. */
 static Expression VALUES = {.text = "(?|assert " NUMBER " == " NUMBER " \xC2\xB1 " NUMBER "|"
-                            "Which is: " NUMBER "(?s:.*?)\\s" NUMBER "\\s*\\z)"};
+                                    "Which is: " NUMBER "(?s:.*?)\\s" NUMBER "\\s*\\z)"};
 
 typedef struct Difference {
     double size, tolerance; /* NAN if the text does not give it */

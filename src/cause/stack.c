@@ -4,28 +4,41 @@
 
 enum { MAX_LINES_BEFORE = 12 };
 
-static Expression NATIVE_FRAME = {.text = "\\A\\s*(?:frame #\\d+: |#\\d+ +(?:0x\\w+ +)?(?:in )?)"
-                                  "(?:\\(anonymous namespace\\)::)?((?:[^ (]|\\(anon[a-z ]+\\))*)"};
+static Expression NATIVE_FRAME = {
+    .text = "\\A\\s*(?:frame #\\d+: |#\\d+ +(?:0x\\w+ +)?(?:in )?)"
+            "(?:\\(anonymous namespace\\)::)?((?:[^ (]|\\(anon[a-z ]+\\))*)"};
 
-static Expression NATIVE_PLUMBING = {.text = "\\A(?:$|[<?]|_|c10::FatalSignal|std::|operator|ffi_|Py|(?:gsignal|raise|abort|kill|pthread_\\w+|"
-    "(?:clock_)?nanosleep|u?sleep|pause|syscall|sched_yield|ioctl|p?poll|select|read|futex\\w*|"
-    "sem_\\w+|malloc|calloc|realloc|free|mem[a-z]+|str[a-z]+)(?:@|$))"};
+static Expression NATIVE_PLUMBING = {
+    .text =
+        "\\A(?:$|[<?]|_(?!Z)|_ZN?K?(?:St|9__gnu|10__cxx)|c10::FatalSignal|std::|operator|ffi_|Py|(?"
+        ":gsignal|raise|abort|kill|"
+        "pthread_\\w+|"
+        "(?:clock_)?nanosleep|u?sleep|pause|syscall|sched_yield|ioctl|p?poll|select|read|futex\\w*|"
+        "sem_\\w+|malloc|calloc|realloc|free|mem[a-z]+|str[a-z]+)(?:@|$))"};
 
 /* What is below these frames is the same for every test. */
-static Expression NATIVE_BOTTOM = {.text = "::TestBody|\\Atesting::|CATCH2?_|\\A_PyEval_|\\Amain\\z"};
+static Expression NATIVE_BOTTOM = {
+    .text = "TestBody|\\A(?:_ZN7)?testing|\\A_ZN5Catch|CATCH2?_|\\A_PyEval_|\\Amain\\z"};
 
 static Expression PYTHON_FRAME = {.text = "\\A\\s*File \"(.*?([^/\"]*))\", line \\S+ in (.*)"};
 
-static Expression PLUMBING_FILE = {.text = "\\A<|/python3[\\d.t]*/(?!site-packages|dist-packages)|/outlast_\\w+\\.py|"
-    "/torch/(?:_ops|_tensor|overrides|utils/_\\w+|nn/modules/module)\\.py"};
+static Expression PLUMBING_FILE = {
+    .text = "\\A<|/python3[\\d.t]*/(?!site-packages|dist-packages)|/outlast_\\w+\\.py|"
+            "/torch/(?:_ops|_tensor|overrides|utils/_\\w+|nn/modules/module)\\.py"};
 static Expression PLUMBING_FUNCTION = {.text = "\\A(?:<|_*(?:wrap|inner|call)\\w*\\z)"};
-static Expression PYTHON_BOTTOM = {.text = "/(?:_pytest|pluggy|unittest)/|/multiprocessing/process\\.py.* in run| in test\\w*\\s*\\z"};
+static Expression PYTHON_BOTTOM = {
+    .text =
+        "/(?:_pytest|pluggy|unittest)/|/multiprocessing/process\\.py.* in run| in test\\w*\\s*\\z"};
 
 /* It is matched against the file and the function of the frames down to the top. */
-static Expression WAITING = {.text = "/(?:subprocess|selectors|outlast_processes|outlast_ranks|distributed_c10d|subproc_pool)\\.py|"
-    "/multiprocessing/(?:connection|popen_\\w+|queues|synchronize|pool|resource_tracker|forkserver)|"
-    "/concurrent/futures/(?:_base|process)|/torch/multiprocessing/spawn.* in join|/elastic/agent/|"
-    "/torch/distributed/utils\\.py| in _join_processes"};
+static Expression WAITING = {
+    .text = "/(?:subprocess|selectors|outlast_processes|outlast_ranks|distributed_c10d|subproc_"
+            "pool)\\.py|"
+            "/multiprocessing/"
+            "(?:connection|popen_\\w+|queues|synchronize|pool|resource_tracker|forkserver)|"
+            "/concurrent/futures/(?:_base|process)|/torch/multiprocessing/spawn.* in "
+            "join|/elastic/agent/|"
+            "/torch/distributed/utils\\.py| in _join_processes"};
 
 Top stack_native(View text)
 {

@@ -18,11 +18,14 @@ static const struct {
     const char *key;
     Content content;
 } contents[] = {
-    {"event", CONTENT_OWN},  {"state", CONTENT_OWN},         {"phase", CONTENT_OWN},
-    {"worker", CONTENT_OWN}, {"output", CONTENT_OWN},        {"evidence", CONTENT_OWN},
-    {"kind", CONTENT_OWN}, {"cause_id", CONTENT_OWN},  {"reason", CONTENT_OWN_IF_ONE}, {"signature", CONTENT_OWN_IF_ONE},
-    {"node", CONTENT_ID},    {"nodes", CONTENT_ID},          {"culprits", CONTENT_ID},
-    {"failed", CONTENT_ID},  {"suite", CONTENT_PATH},        {"suites", CONTENT_PATH},
+    {"event", CONTENT_OWN},         {"state", CONTENT_OWN},
+    {"phase", CONTENT_OWN},         {"worker", CONTENT_OWN},
+    {"output", CONTENT_OWN},        {"evidence", CONTENT_OWN},
+    {"kind", CONTENT_OWN},          {"cause_id", CONTENT_OWN},
+    {"reason", CONTENT_OWN_IF_ONE}, {"signature", CONTENT_OWN_IF_ONE},
+    {"node", CONTENT_ID},           {"nodes", CONTENT_ID},
+    {"culprits", CONTENT_ID},       {"failed", CONTENT_ID},
+    {"suite", CONTENT_PATH},        {"suites", CONTENT_PATH},
 };
 
 typedef struct Hider {

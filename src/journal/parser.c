@@ -20,7 +20,8 @@ static void *destination(Parser *parser, FieldType type)
 static void note_mistyped(Parser *parser)
 {
     if (parser->field)
-        parser->mistyped[(parser->field - record_fields) / 64] |= UINT64_C(1) << (parser->field - record_fields) % 64;
+        parser->mistyped[(parser->field - record_fields) / 64] |=
+            UINT64_C(1) << (parser->field - record_fields) % 64;
 }
 
 bool parser_is_mistyped(const Parser *parser, const Field *field)

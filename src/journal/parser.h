@@ -8,9 +8,9 @@
 /* A zeroed Parser is ready for use. It owns what its record points to, until the next line. */
 typedef struct Parser {
     Record record;
-    char *strings;      /* an array, made large enough before each line so that it never moves */
+    char *strings;        /* an array, made large enough before each line so that it never moves */
     uint64_t mistyped[2]; /* a bit for each of record_fields that was skipped for its type */
-    const Field *field; /* whose value is being read, or NULL */
+    const Field *field;   /* whose value is being read, or NULL */
     int depth;
     Guesses guesses;
 } Parser;

@@ -61,7 +61,8 @@ char **parameters_shared(Table *table, Node *const *nodes)
         char *word = memory_check(strndup(at, strcspn(at, SEPARATORS)));
         at += strlen(word);
         size_t known = shlenu(seen);
-        if (memory_position(&seen, word) == known && is_in_all(nodes, word) && !is_usual(suite, word))
+        if (memory_position(&seen, word) == known && is_in_all(nodes, word) &&
+            !is_usual(suite, word))
             arrput(shared, word);
         else
             free(word);

@@ -27,16 +27,11 @@ const char *const query_kinds[] = {
 };
 
 const char *const query_keys[] = {
-    [KEY_CAUSE] = "cause",
-    [KEY_SKIP] = "skip",
-    [KEY_SUITE] = "suite",
-    [KEY_RANK] = "rank",
-    [KEY_CLASS] = "class",
-    [KEY_SIGNALS] = "signals",
-    [KEY_REASON] = "reason",
-    [KEY_MESSAGE] = "message",
-    [KEY_KNOWN] = "known",
-    NULL,
+    [KEY_CAUSE] = "cause",   [KEY_SKIP] = "skip",
+    [KEY_SUITE] = "suite",   [KEY_RANK] = "rank",
+    [KEY_CLASS] = "class",   [KEY_SIGNALS] = "signals",
+    [KEY_REASON] = "reason", [KEY_MESSAGE] = "message",
+    [KEY_KNOWN] = "known",   NULL,
 };
 
 static bool is_file_or_variant(const char *id)
@@ -189,7 +184,8 @@ static void add_signals(const Details *details, Buffer *out)
 /* Counts are kept, since "needs 2 GPUs" and "needs 8 GPUs" call for different machines. */
 static void add_skip_reason(const char *reason, Buffer *out)
 {
-    static Expression count = {.text = "(?i)\\b(\\d{1,2})\\+? (?:\\w+ ){0,2}(?:gpu|device|accelerator)"};
+    static Expression count = {
+        .text = "(?i)\\b(\\d{1,2})\\+? (?:\\w+ ){0,2}(?:gpu|device|accelerator)"};
     Groups groups;
     key_add_words(out, view_of(reason));
     if (view_match(view_of(reason), &count, &groups))
@@ -219,7 +215,9 @@ void query_key(const Node *node, GroupKey key, Buffer *out)
         add_skip_reason(details->message, out);
         break;
     case KEY_SUITE:
-        buffer_add(out, node->id, strstr(node->id, "::") ? (size_t)(strstr(node->id, "::") - node->id) : strlen(node->id));
+        buffer_add(out, node->id,
+                   strstr(node->id, "::") ? (size_t)(strstr(node->id, "::") - node->id)
+                                          : strlen(node->id));
         break;
     case KEY_RANK:
         if (details->cause && details->cause->rank.present)

@@ -30,7 +30,7 @@ extern const char *const query_kinds[];
 
 typedef enum GroupKey {
     KEY_CAUSE,
-    KEY_SKIP,  /* the words of the reason for a skip */
+    KEY_SKIP, /* the words of the reason for a skip */
     KEY_SUITE,
     KEY_RANK,
     KEY_CLASS, /* the ID without its last name or, with no class, its parameters */
@@ -54,7 +54,8 @@ void query_filter(Node *const *nodes, Kind kind, Node ***picked);
 void query_sort_by_attempts(Node *const *nodes, Node ***sorted);
 
 /* Whether any word in the comma list `wanted` is the result's state, its reason, its signature, its
- * cause's ID or name, one of its signals, or a label that it has, such as "bad" or "flaky". This is `--only`. */
+ * cause's ID or name, one of its signals, or a label that it has, such as "bad" or "flaky". This is
+ * `--only`. */
 bool query_matches(const Record *result, const char *wanted);
 
 /* A map for shfree, whose keys are all the labels, and the other words that the nodes have. */

@@ -90,8 +90,10 @@ static void describe(const Record *failure, const Cause *cause, Buffer *out)
     bool says_how_it_ended = failure->state == STATE_TIMEDOUT || text_after(text, "the process ");
     if (cause->quoted == 0 || says_how_it_ended)
         add_headline(text ? text : "", out);
-    if (cause->quoted > 0 && !memmem(buffer_text(out), out->length, cause->line.data, cause->quoted))
-        buffer_format(out, "%s%.*s", out->length > 0 ? ": " : "", (int)cause->quoted, cause->line.data);
+    if (cause->quoted > 0 &&
+        !memmem(buffer_text(out), out->length, cause->line.data, cause->quoted))
+        buffer_format(out, "%s%.*s", out->length > 0 ? ": " : "", (int)cause->quoted,
+                      cause->line.data);
 }
 
 /* Where it first matches: in the text, at its end if only by the signal, or else at SIZE_MAX. */

@@ -14,8 +14,8 @@ typedef struct Signature {
 
 /* Sets `*name` to the one of the array `all` that matches best, or to NULL, and fills the empty
  * `message`. The highest priority wins, and then the earliest match, since a first fault tends to
- * cause the later ones. The exception counts as coming before the output. With no match, the message is the line
- * of the failure's `cause`. Not for two threads. */
+ * cause the later ones. The exception counts as coming before the output. With no match, the
+ * message is the line of the failure's `cause`. Not for two threads. */
 bool signature_classify(const Signature *all, const Record *failure, const Cause *cause,
                         View printed, const char **name, Buffer *message, Error *error);
 

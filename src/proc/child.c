@@ -239,9 +239,10 @@ static void read_keeper(Child *child, double now)
 bool child_advance(Child *child, double now)
 {
     static const KillStage next[] = {
-        [STAGE_STACKS] = STAGE_TREE_STACKS, [STAGE_TREE_STACKS] = STAGE_TERMINATE,  [STAGE_INTERRUPT] = STAGE_KILL,
-        [STAGE_TERMINATE] = STAGE_KILL,    [STAGE_KILL] = STAGE_GONE,
-        [STAGE_AWAIT_SIGNAL] = STAGE_GONE, [STAGE_GONE] = STAGE_GONE,
+        [STAGE_STACKS] = STAGE_TREE_STACKS, [STAGE_TREE_STACKS] = STAGE_TERMINATE,
+        [STAGE_INTERRUPT] = STAGE_KILL,     [STAGE_TERMINATE] = STAGE_KILL,
+        [STAGE_KILL] = STAGE_GONE,          [STAGE_AWAIT_SIGNAL] = STAGE_GONE,
+        [STAGE_GONE] = STAGE_GONE,
     };
     read_keeper(child, now);
     if (now >= child->deadline)

@@ -78,7 +78,9 @@ static void add_string(const Python *python, uint64_t string, Buffer *out)
     size_t width = state >> 2 & 7;
     bool is_ascii = state >> 6 & 1;
     uint64_t data = string + python->offsets[STRING_HEADER] +
-                    (is_ascii ? 0 : python->minor < 12 ? 24 : 16);
+                    (is_ascii             ? 0
+                     : python->minor < 12 ? 24
+                                          : 16);
     unsigned char bytes[MAX_CHARACTERS * sizeof(int32_t)];
     length = length < MAX_CHARACTERS ? length : MAX_CHARACTERS;
     if (width > sizeof(int32_t) || !read_bytes(python, data, bytes, length * width))
@@ -141,9 +143,11 @@ static long lines_in_entries(const Buffer *table, long position)
 
 static long line_of(const Python *python, uint64_t frame, uint64_t code)
 {
-    uint64_t lines = member(python, code, CODE_LINES), size = read_word(python, lines + OBJECT_SIZE);
+    uint64_t lines = member(python, code, CODE_LINES),
+             size = read_word(python, lines + OBJECT_SIZE);
     Buffer table = {0};
-    if (size < MAX_TABLE && read_bytes(python, lines + BYTES_DATA, buffer_reserve(&table, size), size))
+    if (size < MAX_TABLE &&
+        read_bytes(python, lines + BYTES_DATA, buffer_reserve(&table, size), size))
         buffer_cut(&table, size);
     uint64_t position = member(python, frame, FRAME_POSITION);
     uint64_t instructions = code + python->offsets[CODE_INSTRUCTIONS];

@@ -1,6 +1,7 @@
-/* The Python stacks of another process, read from its memory. So it needs no help from that process,
- * which is not stopped or changed. It knows the 64-bit builds of CPython 3.9 to 3.14 that have a
- * GIL, and needs the permission to trace the process. A wedged process can block the caller. */
+/* The Python stacks of another process, read from its memory. So it needs no help from that
+ * process, which is not stopped or changed. It knows the 64-bit builds of CPython 3.9 to 3.14 that
+ * have a GIL, and needs the permission to trace the process. A wedged process can block the caller.
+ */
 #ifndef OUTLAST_PROC_PYTHON_H
 #define OUTLAST_PROC_PYTHON_H
 

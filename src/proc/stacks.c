@@ -108,8 +108,20 @@ static FILE *start_debugger(char *debugger, pid_t pid)
 {
     char number[16];
     snprintf(number, sizeof number, "%d", pid);
-    char *arguments[] = {debugger, "-nx", "-batch", "-iex", "set print frame-arguments none", "-iex", "set debug-file-directory", "-iex", "set auto-load off",
-                         "-p", number, "-ex", "thread apply all -ascending -c backtrace 40", NULL};
+    char *arguments[] = {debugger,
+                         "-nx",
+                         "-batch",
+                         "-iex",
+                         "set print frame-arguments none",
+                         "-iex",
+                         "set debug-file-directory",
+                         "-iex",
+                         "set auto-load off",
+                         "-p",
+                         number,
+                         "-ex",
+                         "thread apply all -ascending -c backtrace 40",
+                         NULL};
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return NULL;

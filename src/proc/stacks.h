@@ -6,8 +6,9 @@
 #include <sys/types.h>
 
 /* Writes to `out` which descendants have died unnoticed, the Python stacks of all but `command`,
- * which prints its own, and then native stacks if a debugger is in the folders of `search`. A process
- * that gets stuck in the kernel meanwhile can block this, so call it in a thread of its own. */
+ * which prints its own, and then native stacks if a debugger is in the folders of `search`. A
+ * process that gets stuck in the kernel meanwhile can block this, so call it in a thread of its
+ * own. */
 void stacks_write(int out, pid_t command, const char *search);
 
 #endif

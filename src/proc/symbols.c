@@ -57,13 +57,15 @@ static void find_in_file(const char *path, uint64_t start, const char *const *wa
     Buffer symbols = {0}, names = {0};
     bool ok = file >= 0 && read_at(file, &header, sizeof header, 0) &&
               memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
-              header.e_ident[EI_CLASS] == ELFCLASS64 && read_tables(file, &header, &symbols, &names);
+              header.e_ident[EI_CLASS] == ELFCLASS64 &&
+              read_tables(file, &header, &symbols, &names);
     uint64_t bias = ok ? start - first_address(file, &header) : 0;
     memset(addresses, 0, count * sizeof *addresses);
     for (size_t at = 0; ok && at + sizeof(Elf64_Sym) <= symbols.length; at += sizeof(Elf64_Sym)) {
         Elf64_Sym symbol;
         memcpy(&symbol, symbols.data + at, sizeof symbol);
-        for (size_t i = 0; symbol.st_shndx != SHN_UNDEF && symbol.st_name < names.length && i < count; i++)
+        for (size_t i = 0;
+             symbol.st_shndx != SHN_UNDEF && symbol.st_name < names.length && i < count; i++)
             if (strcmp(names.data + symbol.st_name, wanted[i]) == 0)
                 addresses[i] = bias + symbol.st_value;
     }

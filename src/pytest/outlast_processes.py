@@ -34,7 +34,8 @@ class EnableFaultHandler:
 
 def _observe(owner: Any, name: str, observe: Callable[..., None], is_early: bool = False) -> None:
     """Calls `observe` with the result and the arguments of each call of a function or, if it
-    `is_early`, before the call. An error in `observe` must not change a test, which may use mocks."""
+    `is_early`, before the call. An error in `observe` must not change a test, which may use mocks.
+    """
     original = getattr(owner, name)
 
     @functools.wraps(original)
@@ -62,7 +63,9 @@ class ChildProcesses:
 
     def install(self) -> None:
         _observe(subprocess.Popen, "_execute_child", self._on_subprocess)
-        _observe(subprocess.Popen, "_handle_exitstatus", lambda _, it, end: self._on_end(it.pid, end))
+        _observe(
+            subprocess.Popen, "_handle_exitstatus", lambda _, it, end: self._on_end(it.pid, end)
+        )
         _observe(os, "waitpid", lambda ended, *_: self._on_end(*ended))
         # These are early, since another thread may reap the child at once.
         _observe(os, "kill", lambda _, pid, number: self._sent.add((max(pid, 0), number)), True)
@@ -99,19 +102,19 @@ class ChildProcesses:
         if self._notes <= NOTES_PER_TEST:
             self._write(text + "\n")
 
-    def _add_rank(self, pid: int, rank: int) -> None:
+    def _add_rank(self, pid: int, rank: int, name: str) -> None:
         self._ranks[pid] = rank
-        self._note(f"process {pid} is rank {rank}")
+        self._note(f"process {pid} is rank {rank}" + f", named {name[:100]!r}" * bool(name))
 
     def _on_multiprocessing(self, _: None, process: Any) -> None:
         named = RANK_IN_NAME.fullmatch(process.name)
         if not process.name.startswith("SyncManager"):
-            self._add_rank(process.pid, int(named[1]) if named else len(self._ranks))
+            self._add_rank(process.pid, int(named[1]) if named else len(self._ranks), process.name)
 
     def _on_subprocess(self, _: None, process: Any, *arguments: Any) -> None:
         variables = arguments[6] or {}  # as _execute_child takes them
         if variables.get("RANK", "").isdigit():
-            self._add_rank(process.pid, int(variables["RANK"]))
+            self._add_rank(process.pid, int(variables["RANK"]), "")
         else:
             self._others[process.pid] = len(self._others)
 

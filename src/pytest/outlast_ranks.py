@@ -70,7 +70,9 @@ class RankChannel(Channel):
         self.has_failed |= fields.get("state") in ("failed", "error")
         fields.pop("marked", None)
         if not self.in_forked_child():
-            os.write(self._log, (json.dumps({"event": event, **self._who, **fields}) + "\n").encode())
+            os.write(
+                self._log, (json.dumps({"event": event, **self._who, **fields}) + "\n").encode()
+            )
 
     def receive(self) -> dict[str, int] | None:
         return self._commands.pop() if self._commands else None
@@ -180,8 +182,12 @@ class Ranks:
                 if is_failure and message.pop("event") != "finished":
                     pid, rank = message.pop("pid"), message.pop("rank")
                     if not verdict.failures:
-                        began = sorted(each["pid"] for each in messages if each.get("event") == "began")
-                        self._children.note_failed_rank(pid, int(rank) if rank.isdigit() else began.index(pid))
+                        began = sorted(
+                            each["pid"] for each in messages if each.get("event") == "began"
+                        )
+                        self._children.note_failed_rank(
+                            pid, int(rank) if rank.isdigit() else began.index(pid)
+                        )
                     verdict.fail(message)
                     deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
             relayed = len(messages)

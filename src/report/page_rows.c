@@ -26,10 +26,17 @@ void page_rows_key(const Node *node, Buffer *out)
     buffer_format(out, "%d %d %d %d %p ", result->state, result->flaky, result->quarantined,
                   result->attempts, (const void *)node->origin);
     buffer_add(out, node->id, (size_t)(name_of(node) - node->id));
-    const char *parts[] = {NULL,           details->reason, details->signature, details->message,
-                           details->known, details->link, details->cause ? details->cause->id : NULL};
+    const char *parts[] = {NULL,
+                           details->reason,
+                           details->signature,
+                           details->message,
+                           details->known,
+                           details->link,
+                           details->cause ? details->cause->id : NULL};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         add_part(out, parts[i]);
+    if (details->cause && details->cause->rank.present)
+        buffer_format(out, "%ld", details->cause->rank.value);
     for (size_t i = 0; i < arrlenu(details->signals); i++)
         add_part(out, details->signals[i]);
 }

@@ -2,6 +2,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "cause/children.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -144,12 +145,27 @@ void agent_take_stacks(Worker *worker)
 {
     Buffer more = {0};
     child_read(&worker->child.stacks, &more);
-    Buffer *kept = worker->termination == TERMINATION_NONE ? &worker->span.children : &worker->stacks;
+    Buffer *kept =
+        worker->termination == TERMINATION_NONE ? &worker->span.children : &worker->stacks;
     /* How the children end after our own SIGTERM says nothing about the test. */
-    if (more.length > 0 && kept->length < STACKS_LIMIT && sigismember(&worker->child.sent, SIGTERM) != 1) {
+    if (more.length > 0 && kept->length < STACKS_LIMIT &&
+        sigismember(&worker->child.sent, SIGTERM) != 1) {
         buffer_add(kept, more.data, more.length);
+        worker->has_own_stacks |= worker->child.stage == STAGE_STACKS;
         if (worker->child.stage == STAGE_STACKS)
             worker->child.deadline = worker->run->now + STACKS_PAUSE;
     }
     buffer_free(&more);
+}
+
+void agent_note_stacks(Worker *worker)
+{
+    Buffer text = {0};
+    if (!worker->has_own_stacks)
+        buffer_add_text(&text,
+                        "No stacks were received: the process blocks signals, or is stuck in "
+                        "the kernel.\n");
+    buffer_add(&text, worker->stacks.data, worker->stacks.length);
+    capture_note(&worker->span.capture, CHILDREN_STACKS_NOTE, text.data);
+    buffer_free(&text);
 }

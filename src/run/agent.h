@@ -36,4 +36,7 @@ void agent_take_output(Worker *worker);
 
 void agent_take_stacks(Worker *worker);
 
+/* Adds those that came at a deadline to the span's output. */
+void agent_note_stacks(Worker *worker);
+
 #endif

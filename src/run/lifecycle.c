@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cause/children.h"
 #include "journal/aliases.h"
 #include "run/agent.h"
 #include "run/ahead.h"
@@ -366,10 +365,7 @@ static void on_gone(Worker *worker)
     if (worker->termination == TERMINATION_NONE)
         agent_take_phase(worker);
     if (worker->termination == TERMINATION_TIMEOUT)
-        capture_note(&worker->span.capture, CHILDREN_STACKS_NOTE,
-                     worker->stacks.length > 0 ? worker->stacks.data
-                                               : "No stacks were received: the process blocks "
-                                                 "signals, or is stuck in the kernel.");
+        agent_note_stacks(worker);
     if (worker->child.wedged)
         outcome_wedged(worker);
     else if (worker->termination == TERMINATION_CANCELLED && worker->cause.length > 0)

@@ -49,7 +49,8 @@ void run_classify(Run *run, Record *failure, const Capture *capture)
 {
     Buffer output = {0};
     capture_whole(capture, &output);
-    run->hooks.classify(run->hooks.context, failure, &output, output.length - capture->notes.length);
+    run->hooks.classify(run->hooks.context, failure, &output,
+                        output.length - capture->notes.length);
     buffer_free(&output);
 }
 

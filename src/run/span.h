@@ -24,7 +24,7 @@ typedef struct Span {
     char *importing;
     State state;
     char *message;
-    char *signal; /* that ended a child in which a plugin ran the test */
+    char *signal;    /* that ended a child in which a plugin ran the test */
     Buffer children; /* see cause/children.h */
     long reruns;
     bool inherited;

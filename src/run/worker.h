@@ -75,6 +75,7 @@ struct Worker {
     bool hit_shortage;         /* it could not start, in a long shortage */
 
     Buffer inbox, outbox, stacks;
+    bool has_own_stacks; /* its keeper adds those of the rest of its tree */
     Parser parser;
     SharedLog log;
 

@@ -8,7 +8,7 @@ import tarfile
 
 import pytest
 from bundles import Bundle, pack
-from harness import REPOSITORY, Project
+from harness import REPOSITORY, Project, assert_opens_whole
 
 
 @pytest.fixture(scope="module")
@@ -152,8 +152,6 @@ def test_a_frozen_bundle_of_format_1_opens_whole(project):
     sample = REPOSITORY / "tests/samples/format-1-bundle.tar.zst"
     expected = json.loads(sample.with_name("format-1-bundle.json").read_text())
     project.outlast("bundle", "--verify", sample)
-    assert list(project.results(sample).values()) == expected["results"]
-    report = project.report(sample)
-    assert {field: report[field] for field in expected["report"]} == expected["report"]
+    assert_opens_whole(expected, project.results(sample), project.report(sample))
     shown = project.outlast("show", sample, "--node", "test_kernels.py::test_attention_faults")
     assert "Memory access fault" in shown.stdout

@@ -9,7 +9,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import OUTLAST, PYTHON, REPOSITORY, SANITIZED
+from harness import OUTLAST, PYTHON, REPOSITORY, SANITIZED, assert_opens_whole
 
 
 @pytest.fixture
@@ -257,9 +257,7 @@ def test_a_journal_cannot_make_show_read_outside_its_folder(finished):
 def test_a_frozen_folder_of_format_1_opens_whole(project):
     shutil.copytree(REPOSITORY / "tests/samples/format-1", project.run_folder)
     expected = json.loads((REPOSITORY / "tests/samples/format-1.json").read_text())
-    assert list(project.results().values()) == expected["results"]
-    report = project.report()
-    assert {field: report[field] for field in expected["report"]} == expected["report"]
+    assert_opens_whole(expected, project.results(), project.report())
     assert project.status()["launches"] == 2
     assert "Memory access fault" in project.show("test_kernels.py::test_attention_faults")
     project.outlast("policy", "check", *project.run_folder.glob("frozen/*.lua"))

@@ -35,7 +35,7 @@ def section(text, title):
 
 def test_failures_read_as_a_few_causes_largest_first(project):
     messages = [
-        *(f"Mismatch at {[n] * n} in /tmp/x{n}/k.py: 0.{n}e-3 > float{n}" for n in range(1, 6)),
+        *(f"Mismatch at {[n] * n} in /tmp/x{n}/k.py: 0.{n}e-3 > float16" for n in range(1, 6)),
         *(f"ImportError: no module named {name}" for name in ("triton", "triton", "halide")),
     ]
     project.write_results(

@@ -73,7 +73,7 @@ end
 ---@type outlast.FlagSpec
 specs.only = {
   "--only WHICH",
-  "A comma list of states, reasons, signal names, signatures, flaky, known or bad.",
+  "A comma list of states, reasons, signal names, signatures, causes, flaky, known or bad.",
 }
 
 local REGEX = { "--regex RE", "Run only the IDs that match this regular expression." }
@@ -284,7 +284,11 @@ specs.bundling = {
   specs.only,
   { "--node ID", "Include this test, in addition to any that match --only.", repeatable = true },
   IMAGE,
-  { "--policy NAME|FILE", "Apply its `bundle` table on top of the run's.", repeatable = true },
+  {
+    "--policy NAME|FILE",
+    "Apply its `bundle` table, its signatures and its causes on top of the run's.",
+    repeatable = true,
+  },
   { "--dry-run", "List the contents and their size, and write nothing." },
 }
 
@@ -297,7 +301,7 @@ specs.reading = {
   },
   {
     "--policy NAME|FILE",
-    "Apply this policy's signatures and known issues to the failures that have none.",
+    "Apply this policy's signatures, causes and known issues to the failures.",
     repeatable = true,
   },
 }

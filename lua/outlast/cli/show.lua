@@ -56,6 +56,13 @@ local function write_details(record, output)
   if record.message then
     io.stdout:write(phrases.cause(record), "\n")
   end
+  if record.event == "result" and record.cause_id then
+    local name = record.cause_name and (" (%s)"):format(record.cause_name) or ""
+    local rank = record.rank and (", first in rank %d"):format(record.rank) or ""
+    local line = record.cause ~= record.message and ": " .. record.cause or ""
+    io.stdout:write(words.line(("cause %s%s%s%s"):format(record.cause_id, name, rank, line)), "\n")
+    io.stdout:write(record.kernel and words.line("kernel " .. record.kernel) .. "\n" or "")
+  end
   if record.event == "result" and record.known then
     io.stdout:write(phrases.known(record), "\n")
   end

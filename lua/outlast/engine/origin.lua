@@ -26,9 +26,10 @@ local origin = {}
 ---@field latest? outlast.MergedRun if it is a merge: the run that `settings` is of
 
 ---@param results outlast.Results
+---@param named? string[] policies, whose signatures and causes `--only` can name
 ---@return outlast.Origin
-function origin.of_run(results)
-  local verdicts = Merged.of_run(results)
+function origin.of_run(results, named)
+  local verdicts = Merged.of_run(results, named)
   return {
     folder = results.folder,
     time = results.run.time,
@@ -55,9 +56,10 @@ local function latest_of(all, by_order)
 end
 
 ---@param folder outlast.Folder of a merge or a campaign
+---@param named? string[]
 ---@return outlast.Origin
-local function of_merge(folder)
-  local verdicts = sources.read(folder.name, {})
+local function of_merge(folder, named)
+  local verdicts = sources.read(folder.name, { policy = named })
   local all = runs.of(verdicts)
   local latest = latest_of(all, verdicts.by_order)
   if not latest then
@@ -97,17 +99,17 @@ local function move(settings, directory)
 end
 
 ---@param path string
----@param directory? string where the tests are now, if they have moved
+---@param options { directory: string?, policy: string[]? } `directory` is where the tests are now
 ---@return outlast.Origin
-function origin.open(path, directory)
-  local folder = Folder.at(path)
+function origin.open(path, options)
+  local folder, directory = Folder.at(path), options.directory
   local found
   if Campaign.is_at(path) or (folder:first_record() or {}).merged then
-    found = of_merge(folder)
+    found = of_merge(folder, options.policy)
   else
     local results = Results.open_restored(path)
     engine.expect_settings(results)
-    found = origin.of_run(results)
+    found = origin.of_run(results, options.policy)
   end
   if directory and file.kind(directory) ~= "folder" then
     failure.raise("--directory %s is not a folder", directory)

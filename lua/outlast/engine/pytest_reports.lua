@@ -93,7 +93,7 @@ end
 function reports.finish(launch)
   local request, folder = (launch.results:last "survey" or {}).junit, launch.folder:file "reports"
   if request and is_whole_run(launch) then
-    reports.write_junit(request, Merged.of_run(launch.results))
+    reports.write_junit(request, Merged.of_launch(launch.results))
   end
   if launch.testing and file.kind(folder) and file.list(folder)[1] then
     local notice = "each worker wrote separate report files for its tests: see %s/reports"

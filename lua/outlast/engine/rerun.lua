@@ -78,7 +78,7 @@ end
 ---@param options outlast.RerunOptions
 ---@return outlast.Outcome
 function rerun.start(path, options)
-  local earlier = origin.open(path, options.directory)
+  local earlier = origin.open(path, options)
   local start = {
     request = request.digest(options, { rerun = earlier.time, only = options.only }),
     inherit = function()

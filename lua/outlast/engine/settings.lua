@@ -14,6 +14,7 @@ local lists = require "outlast.store.lists"
 local machine = require "outlast.gpu.machine"
 local mask = require "outlast.core.mask"
 local paths = require "outlast.util.paths"
+local policy_causes = require "outlast.policy.causes"
 local policy_commands = require "outlast.policy.commands"
 local quarantine = require "outlast.engine.quarantine"
 local regex = require "outlast.core.regex"
@@ -308,6 +309,7 @@ function Settings:freeze_launch(folder)
     timeouts = policy.timeouts,
     bundle = tables.overlay(policy.bundle, { commands = commands }),
     signatures = tables.keys(policy.signatures),
+    causes = next(policy.causes) and policy_causes.rules_of(policy.causes),
   })
 end
 

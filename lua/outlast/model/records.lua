@@ -36,6 +36,7 @@ local records = {}
 ---@field arm? string the folder is a read-only export of this arm of an experiment
 ---@field merged? boolean the folder is a merge, and the fields above have no meaning
 ---@field by_order? boolean of a merge
+---@field causes? outlast.CauseRule[] of a merge
 
 --- The settings of one launch, including the settings that it keeps from earlier launches.
 ---@class outlast.LaunchRecord: outlast.Hardware
@@ -62,6 +63,7 @@ local records = {}
 ---@field timeouts table<string, number>
 ---@field bundle outlast.BundlePolicy
 ---@field signatures string[]
+---@field causes? outlast.CauseRule[]
 
 --- A lower-case key is an event. A capitalised key is a part of a record.
 ---@type outlast.Shapes
@@ -71,8 +73,8 @@ local SHAPES = {
     adapter = "Adapter?", regex = "string?", shard = "Shard?", log = "Log?", root = "string?",
     rerun_of = "string?", earlier_commands = "Argv[]?", only = "Frozen?", quarantined = "Frozen?",
     experiment = "Design?", bisect = "BisectTarget?", arm = "string?", request = "string?",
-    time = "seconds", seed = "integer?", private = "integer?", which = "string?",
-    earlier_runs = "Reproduction[]?", merged_from = "string[]?",
+    time = "seconds", seed = "integer?", private = "integer?", causes = "CauseRule[]?",
+    which = "string?", earlier_runs = "Reproduction[]?", merged_from = "string[]?",
   },
   launch = {
     number = "integer", time = "seconds", version = "string?", host = "Host", pid = "integer?",
@@ -82,7 +84,7 @@ local SHAPES = {
     bundle = "Bundling?", signatures = "string[]?", gpus = "Gpu[]?", architecture = "string?",
     hip = "Hip?", waived = "{string}?", kernel_log = "string?", survey = "survey?",
     pin = "string[]?", script = "Script?", modules = "{boolean}?", variants = "{{{setting}}}?",
-    programs = "{Program}?", started_by = "Frozen?",
+    programs = "{Program}?", causes = "CauseRule[]?", started_by = "Frozen?",
     function(launch)
       return launch.gpus and launch.gpus[1] and "WithGpus"
     end,
@@ -116,6 +118,7 @@ local SHAPES = {
   incident = {
     time = "seconds", reason = "string", suite = "string?", gpu = "string?", signal = "string?",
     signature = "string?", message = "string?", output = "string?", keeper = "integer?",
+    cause_id = "string?", cause = "string?", cause_name = "string?",
   },
   replayed = { node = "string", time = "seconds" },
   interference = { time = "seconds", message = "string?", suites = "string[]?" },
@@ -173,6 +176,7 @@ local SHAPES = {
     commands = "{Command}?", examples = "integer?", max_bytes = "number?", image = "string?",
     files = "{setting}?", redact = "{setting}?", secrets = "{setting}?",
   },
+  CauseRule = { name = "string", patterns = "string[]?", nodes = "string[]?", ids = "string[]?" },
   Command = { words = "string[]", timeout = "number?" },
   Dated = { ended = "seconds" },
   Design = { arms = "DesignArm[]", trials = "integer", seed = "integer", shared = "{setting}?" },

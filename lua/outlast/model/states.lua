@@ -45,6 +45,20 @@ function states.counts(tally)
   return counts
 end
 
+local FAILURE_FIELDS =
+  { "signature", "message", "cause_id", "cause", "cause_name", "kernel", "rank", "known", "link" }
+
+--- The fields that say how an attempt, a result or an incident failed.
+---@param record table
+---@return table
+function states.failure_fields(record)
+  local fields = {}
+  for _, name in ipairs(FAILURE_FIELDS) do
+    fields[name] = record[name]
+  end
+  return fields
+end
+
 --- Counts a result for a test that was pending.
 ---@param tally outlast.Tally
 ---@param result outlast.Result

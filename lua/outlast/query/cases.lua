@@ -3,6 +3,7 @@
 local causes = require "outlast.core.causes"
 local core = require "outlast.core.processes"
 local phrases = require "outlast.text.phrases"
+local signatures = require "outlast.core.signatures"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
 
@@ -203,6 +204,17 @@ local function cause_of(results, case)
   return result.cause_id and result or causes.find(result, results:output(case.attempt or {}))
 end
 
+---@param case outlast.Case
+---@param cause outlast.CauseFields
+---@return string
+local function name_of(case, cause)
+  return phrases.cause_line {
+    name = cause.cause_name,
+    signature = case.result.signature,
+    message = signatures.normalise(cause.cause or ""),
+  }
+end
+
 --- How hard a case is to reproduce.
 ---@param case outlast.Case
 ---@return number
@@ -222,7 +234,7 @@ function cases.group(results, list)
     local cause = cause_of(results, case)
     local key = cause.cause_id --[[@as string]]
     if not by_key[key] then
-      by_key[key] = { id = key, name = phrases.cause_line(cause, case.result.signature), cases = {} }
+      by_key[key] = { id = key, name = name_of(case, cause), cases = {} }
       groups[#groups + 1] = by_key[key]
     end
     table.insert(by_key[key].cases, case)

@@ -73,14 +73,13 @@ local function is_same_failure(old, new, before, after)
     local signals = both_have_signals and result.signals or nil
     return causes.find({ state = "failed", message = result.message, signals = signals }).cause_id
   end
-  if before.runner ~= after.runner and before.signature and after.signature then
+  if before.runner == after.runner and before.message and after.message then
+    return cause_without_output(before) == cause_without_output(after)
+  elseif before.signature and after.signature then
     return before.signature == after.signature
-  elseif both_have_signals and (before.runner ~= after.runner or not (before.message and after.message)) then
-    return tables.equal(tables.set(before.signals), tables.set(after.signals))
   end
-  return before.runner ~= after.runner
-    or not (before.message and after.message)
-    or cause_without_output(before) == cause_without_output(after)
+  return before.runner ~= after.runner and not both_have_signals
+    or tables.equal(tables.set(before.signals), tables.set(after.signals))
 end
 
 --- Whether the test ran, and had its expected result.

@@ -101,7 +101,8 @@ local function add_causes(merged, kind)
   local folders = {}
   for index, source in ipairs(merged.sources) do
     local folder = source.run_events and source.run_events.folder
-    folders[index], has_packed = folder and folder.path or false, has_packed or folder and not folder.path
+    folders[index] = folder and folder.path or false
+    has_packed = has_packed or folder ~= nil and not folder.path
   end
   local packed = {}
   for _, result in ipairs(has_packed and list or {}) do
@@ -119,13 +120,15 @@ end
 
 ---@param merged outlast.Merged
 ---@param named string[] policies, on top of the default one
----@param is_current? boolean a launch has just journaled the causes, so its output is not read again
+---@param is_current? boolean a launch has just journaled the causes, so no output is read again
 function labels.apply(merged, named, is_current)
   local needs_policy = named[1] or merged:has_source("is_foreign", true)
   local applied = needs_policy and require("outlast.policy").load(named).policy or nil
   merged.own_signatures = {}
   for _, summary in ipairs(merged.summaries) do
-    merged.own_signatures = tables.overlay(merged.own_signatures, tables.set(summary.signatures or {}))
+    for _, name in ipairs(summary.signatures or {}) do
+      merged.own_signatures[name] = true
+    end
   end
   merged.added_signatures = applied and tables.keys(applied.signatures) or {}
   merged.cause_rules = cause_rules(merged, applied and applied.causes)

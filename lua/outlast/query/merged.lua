@@ -33,6 +33,8 @@ local words = require "outlast.util.words"
 ---@field is_foreign? boolean its failures come with no signatures
 
 ---@class outlast.Merged: outlast.ResultTable
+---@field given string[] the paths that it was read from
+---@field options outlast.MergeOptions
 ---@field sources outlast.Source[]
 ---@field summaries outlast.SourceSummary[] one for each source, or for each source of a merged run
 ---@field found_in table<outlast.SourceSummary, outlast.Source> the source that has each summary
@@ -121,7 +123,9 @@ local function wrap(results)
   local counts =
     tables.overlay(tally, { planned = tally.total, completed = tally.total - tally.missed })
   local source = { name = results.folder.name, path = results.journal, run_events = results }
-  return new(results.table, { source }, { counts }, results.run.by_order)
+  local self = new(results.table, { source }, { counts }, results.run.by_order)
+  self.given, self.options = { source.name }, {}
+  return self
 end
 
 --- The same, with their causes.
@@ -130,6 +134,7 @@ end
 ---@return outlast.Merged
 function Merged.of_run(results, named)
   local self = wrap(results)
+  self.options = { policy = named }
   labels.apply(self, named or {})
   return self
 end
@@ -225,6 +230,7 @@ function Merged.read(given, options)
   local sole = #sources == 1 and sources[1] or {}
   local is_one_run = sole.folder and sole.folder.name == sole.name
   local self = is_one_run and wrap(Results.read(sole.folder, sole.live)) or merge(sources, options)
+  self.given, self.options = given, options
   labels.apply(self, options.policy or {})
   return self
 end

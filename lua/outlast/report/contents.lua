@@ -1,4 +1,5 @@
 --- The sections of a Markdown or HTML report, in order.
+local by_cause = require "outlast.report.by_cause"
 local findings = require "outlast.report.findings"
 local overview = require "outlast.report.overview"
 local provenance = require "outlast.report.provenance"
@@ -12,8 +13,9 @@ local contents = {}
 ---@type { title: string, blocks: function, needs: string? }[]
 local SECTIONS = {
   { title = "Test results", blocks = overview.summary },
+  { title = "Failures by cause", blocks = by_cause.causes, needs = "causes" },
+  { title = "Skips by reason", blocks = by_cause.skips, needs = "skips" },
   { title = "Completeness", blocks = overview.completeness },
-  { title = "Failures by cause", blocks = findings.causes, needs = "causes" },
   { title = "Suites", blocks = overview.suites },
   { title = "Order-dependent tests", blocks = findings.order_dependent, needs = "order_dependent" },
   { title = "Flaky tests", blocks = findings.flaky, needs = "flaky" },

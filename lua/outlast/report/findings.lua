@@ -21,50 +21,6 @@ local function signals_of(result)
   return result.signals[1] and literal(table.concat(result.signals, ", ")) or ""
 end
 
---- A collapsed list of tests for each of the first entries that has more than one test.
----@param entries table[]
----@param members outlast.Members
----@param limits outlast.Limits
----@param name fun(entry: table): string
----@return outlast.Block[]
-local function member_lists(entries, members, limits, name)
-  local blocks = {}
-  for index = 1, limits.examples > 0 and math.min(#entries, limits.entries) or 0 do
-    local entry = entries[index]
-    if entry.tests > 1 then
-      local title = literal(words.line(name(entry), 100))
-      local caption = { words.count(entry.tests, "test") .. ": ", title }
-      local list = document.list(members[entry], limits.examples, function(result)
-        return node(result.node)
-      end)
-      blocks[#blocks + 1] = document.folded(caption, list)
-    end
-  end
-  return blocks
-end
-
----@param data outlast.Report
----@param limits outlast.Limits
----@param members outlast.Members
----@return outlast.Block[]
-function findings.causes(data, limits, members)
-  local format = "%s failed, had an error or timed out, from %s. A cause is a signature, or "
-    .. "messages that differ only in words with a digit or a slash."
-  local intro =
-    format:format(words.count(#data.failures, "test"), words.count(#data.causes, "cause"))
-  local head = { "Cause", "Tests:", "Example" }
-  local causes = document.table(head, data.causes, limits.entries, function(cause, index)
-    ---@type table<integer, any>
-    local name = { document.picking("cause", index, phrases.cause_name(cause)) }
-    local variants = #members[cause]:groups "message" - 1
-    name[#name + 1] = cause.signature and cause.message and { " ", literal(cause.message) }
-    name[#name + 1] = variants > 0 and " and " .. words.count(variants, "variant") or nil
-    return { name, number(cause.tests), node(cause.examples[1]) }
-  end)
-  local lists = member_lists(data.causes, members, limits, phrases.cause_name)
-  return tables.join({ { paragraph = intro }, causes }, lists)
-end
-
 ---@param data outlast.Report
 ---@param limits outlast.Limits
 ---@param members outlast.Members
@@ -78,7 +34,7 @@ function findings.flaky(data, limits, members)
   local intro = words.count(#data.flaky, "test") .. " passed after failing on that build."
   return tables.join(
     { { paragraph = intro }, data.flaky_families[1] and families },
-    member_lists(data.flaky_families, members, limits, function(family)
+    document.member_lists(data.flaky_families, members, limits, function(family)
       return family.class
     end),
     { members.other_flaky[1] and document.list(members.other_flaky, limits.entries, with_cause) }
@@ -135,7 +91,7 @@ function findings.known(data, limits, members)
     local name = { literal(issue.known), issue.link and { " ", document.link(issue.link) } }
     return { name, number(issue.tests), node(members[issue][1].node) }
   end)
-  local lists = member_lists(data.known, members, limits, function(issue)
+  local lists = document.member_lists(data.known, members, limits, function(issue)
     return issue.known
   end)
   return tables.join({ issues }, lists)

@@ -38,6 +38,8 @@ end
 local function tags_of(result)
   local tags = { table.unpack(result.signals) }
   tags[#tags + 1] = result.reason
+  tags[#tags + 1] = result.rank and "rank-" .. result.rank
+  tags[#tags + 1] = result.cause_id
   tags[#tags + 1] = result.flaky and "flaky" or nil
   tags[#tags + 1] = result.known and "known" or nil
   tags[#tags + 1] = result.quarantined and "quarantined" or nil
@@ -61,7 +63,7 @@ local function write_test_list(merged, data, members, write)
   end
   local causes, cause_names = {}, {}
   for position, cause in ipairs(data.causes) do
-    cause_names[position] = words.line(phrases.cause_name(cause), 80)
+    cause_names[position] = words.line(phrases.cause_line(cause), 80)
     for _, node in ipairs(members[cause]:ids()) do
       causes[node] = position
     end
@@ -119,7 +121,7 @@ function html_page.write(merged, data, members, write)
     end
     bodies[#bodies + 1] = { title = sections[index].title, body = html.blocks(sections[index]) }
   end
-  bodies[#bodies + 1] = { title = "Tests", body = page["tests.html"] }
+  table.insert(bodies, data.causes[1] and 2 or 1, { title = "Tests", body = page["tests.html"] })
   local fields = {
     name = words.markup(merged:name()),
     style = page["report.css"],

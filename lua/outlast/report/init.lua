@@ -1,4 +1,5 @@
 --- A report as data. `report --format json` prints it, and the other formats are made from it.
+local causes = require "outlast.query.causes"
 local json = require "outlast.core.json"
 local reproduction = require "outlast.query.reproduction"
 local rounds = require "outlast.query.rounds"
@@ -8,14 +9,6 @@ local tables = require "outlast.util.tables"
 local timesheet = require "outlast.model.timesheet"
 
 local report = {}
-
---- Failures with the same signature, or with the same normalised message.
----@class outlast.Cause
----@field signature? string
----@field message? string of the first failure
----@field state string of the first failure
----@field tests integer
----@field examples string[]
 
 --- Flaky tests of one class, or parameters of one function.
 ---@class outlast.Family
@@ -47,6 +40,8 @@ local report = {}
 ---@field suites table[] each with `suite` and the same counts
 ---@field failures outlast.ResultList
 ---@field causes outlast.Cause[]
+---@field merge_command? string which the causes' commands need, if there are several sources
+---@field skips outlast.SkipReason[]
 ---@field flaky outlast.ResultList
 ---@field order_dependent outlast.ResultList
 ---@field failed_earlier outlast.ResultList
@@ -77,7 +72,6 @@ local report = {}
 ---@field other_flaky outlast.Result[] flaky tests that are in no family
 ---@field restarted outlast.ResultList
 
-local EXAMPLES = 3
 local SOLE_RUN_FIELDS =
   { "state", "stop", "gpus", "architecture", "hip", "policies", "waived", "kernel_log", "health" }
 
@@ -115,16 +109,7 @@ local function add_groups(data, members, notable)
     entry.tests = #group.results
     list[#list + 1], members[entry] = entry, group.results
   end
-  data.causes, data.flaky_families, data.known, members.other_flaky = {}, {}, {}, {}
-  for _, group in ipairs(data.failures:groups "cause") do
-    local first = group.results[1]
-    add(data.causes, group, {
-      signature = first.signature,
-      message = first.message,
-      state = first.state,
-      examples = group.results:ids(EXAMPLES),
-    })
-  end
+  data.flaky_families, data.known, members.other_flaky = {}, {}, {}
   for _, group in ipairs(data.flaky:groups "class") do
     if #group.results > 1 then
       add(data.flaky_families, group, { class = group.key })
@@ -260,6 +245,7 @@ function report.of(merged)
   data.unfinished = rounds.unfinished(merged, all_runs, tally.pending)
   data.reproduction = reproduction.of(all_runs)
   add_rates(data, tally)
+  causes.add(data, members, merged)
   add_groups(data, members, notable)
   add_missed(data, notable:only "missed")
   add_runs(data, merged)

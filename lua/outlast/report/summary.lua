@@ -69,7 +69,7 @@ end
 ---@param is_lost? boolean the run folder is gone, so no command can be suggested
 ---@return string
 function summary.of_launch(results, status, stop, is_lost)
-  local data, folder = report.of(Merged.of_run(results)), results.folder.name
+  local data, folder = report.of(Merged.of_launch(results)), results.folder.name
   data.stop = stop
   local interrupt = results:latest("interrupt")[1]
   local verdict = { "", phrases.totals(results:tally()) .. ", in " .. words.duration(data.elapsed) }
@@ -80,9 +80,10 @@ function summary.of_launch(results, status, stop, is_lost)
   verdict[#verdict + 1] = stray_cores(results)
   verdict[#verdict + 1] = interrupt and "Interrupted by " .. interrupt.signal
   verdict[#verdict + 1] = status == failure.status.no_tests and "No tests were selected." or nil
-  local findings = text.findings(data, folder, MAX_OF_EACH)
+  local causes, findings = text.causes(data, MAX_OF_EACH), text.findings(data, folder, MAX_OF_EACH)
   local advice = next_commands(data, folder, status >= failure.status.stopped, results.run.rerun_of)
-  return table.concat(tables.join(findings, verdict, is_lost and {} or advice), "\n") .. "\n"
+  local lines = tables.join(causes, findings, verdict, is_lost and {} or advice)
+  return table.concat(lines, "\n") .. "\n"
 end
 
 --- After --collect-only.

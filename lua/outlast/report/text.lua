@@ -1,4 +1,5 @@
 --- Renders a report as plain text.
+local by_cause = require "outlast.report.by_cause"
 local gpus = require "outlast.report.gpus"
 local headline = require "outlast.report.headline"
 local phrases = require "outlast.text.phrases"
@@ -8,6 +9,8 @@ local timesheet = require "outlast.model.timesheet"
 local words = require "outlast.util.words"
 
 local text = {}
+
+local MAX_SKIP_REASONS = 20
 
 --- A heading and the first `most` elements, or nothing if there are no elements.
 ---@generic T
@@ -20,7 +23,9 @@ local function section(heading, elements, describe, most)
   if #elements == 0 then
     return {}
   end
-  local body = words.some(tables.map(elements, describe), most or #elements, "\n")
+  local shown = table.move(elements, 1, math.min(most or #elements, #elements), 1, {})
+  local rest = #elements > #shown and ("\nand %s more"):format(words.number(#elements - #shown))
+  local body = table.concat(tables.map(shown, describe), "\n") .. (rest or "")
   local title = ("%s (%s):"):format(heading, words.number(#elements))
   return { "", title, "  " .. body:gsub("\n", "\n  ") }
 end
@@ -42,6 +47,19 @@ end
 local function why_quarantined(result)
   local entry = phrases.stacked { phrases.title(result), phrases.why_quarantined(result) }
   return ("%-9s%s"):format(result.state, entry)
+end
+
+--- The causes of the failures, and the most common reasons for skips.
+---@param data outlast.Report
+---@param most? integer causes
+---@return string[]
+function text.causes(data, most)
+  local merge = data.merge_command and "  First: " .. words.line(data.merge_command)
+  return tables.join(
+    section("Causes", data.causes, by_cause.describe, most),
+    { merge },
+    section("Reasons for skips", data.skips, by_cause.describe_skip, most and 3 or MAX_SKIP_REASONS)
+  )
 end
 
 --- The failures and other problems, with at most `most` entries of each kind.
@@ -136,13 +154,6 @@ local function describe_sources(data)
   return tables.join({ "" }, aligned, notes, provenance)
 end
 
----@param cause outlast.Cause
----@return string
-local function describe_cause(cause)
-  local name = cause.signature and phrases.cause(cause) or words.line(phrases.cause_name(cause))
-  return ("%7s  %s"):format(words.number(cause.tests), name)
-end
-
 ---@param data outlast.Report
 ---@param name string of the run, or of what was merged
 ---@return string
@@ -162,10 +173,11 @@ function text.render(data, name)
   head[#head + 1] = data.stop and phrases.stop(data.stop)
   local whole = tables.join(
     head,
+    text.causes(data),
+    (data.causes[1] or data.skips[1]) and not is_merged and { "" } or {},
     is_merged and describe_sources(data) or gpus.in_report(data, name),
     { "" },
     suite_table(data),
-    section("Causes", #data.causes < #data.failures and data.causes or {}, describe_cause),
     text.findings(data, name)
   )
   return table.concat(whole, "\n") .. "\n"

@@ -87,6 +87,7 @@ end
 
 ---@class outlast.CoreTry
 ---@field signature string
+---@field cause_id? string earlier releases tried each signature once
 ---@field node string
 ---@field folder string within the run folder
 ---@field dumps { file: string, of: string, bytes: integer, cut: boolean?, backtrace: string? }[]
@@ -97,6 +98,7 @@ local SHAPES = {
   Index = { tried = "Try[]", obstacle = "string?" },
   Try = {
     signature = "string", node = "string", folder = "string", dumps = "Dump[]", problem = "string?",
+    cause_id = "string?",
   },
   Dump = { file = "string", of = "string", bytes = "integer", backtrace = "string?" },
 }

@@ -132,7 +132,8 @@ end
 function document.table(head, elements, most, describe)
   local rows = { head }
   for _, row in ipairs(document.list(elements, most, describe).items) do
-    rows[#rows + 1] = type(row) == "string" and { row } or row --[[@as table]]
+    local rest = head[1]:find ":$" and { "", row } or { row } -- not in a column of numbers
+    rows[#rows + 1] = type(row) == "string" and rest or row --[[@as table]]
   end
   return { rows = rows }
 end
@@ -143,6 +144,28 @@ end
 function document.folded(caption, block)
   block.caption = caption
   return block
+end
+
+--- A collapsed list of tests for each of the first entries that has more than one test.
+---@param entries { tests: integer }[]
+---@param members table<table, outlast.ResultList> by entry
+---@param limits outlast.Limits
+---@param name fun(entry: table): string
+---@return outlast.Block[]
+function document.member_lists(entries, members, limits, name)
+  local blocks = {}
+  for index = 1, limits.examples > 0 and math.min(#entries, limits.entries) or 0 do
+    local entry = entries[index]
+    if entry.tests > 1 then
+      local title = document.literal(words.line(name(entry), 100))
+      local caption = { words.count(entry.tests, "test") .. ": ", title }
+      local list = document.list(members[entry], limits.examples, function(result)
+        return document.node(result.node)
+      end)
+      blocks[#blocks + 1] = document.folded(caption, list)
+    end
+  end
+  return blocks
 end
 
 ---@param time number

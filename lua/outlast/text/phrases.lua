@@ -46,10 +46,17 @@ function phrases.cause(record)
   return words.line(signature .. (record.message or "no message"))
 end
 
----@param cause outlast.Cause
+--- A cause's line, after its name from a policy or else its signature.
+---@param cause { name: string?, signature: string?, message: string }
 ---@return string
-function phrases.cause_name(cause)
-  return cause.signature or cause.message or cause.state .. ", with no message"
+function phrases.cause_line(cause)
+  return phrases.cause { signature = cause.name or cause.signature, message = cause.message }
+end
+
+---@param result outlast.Result
+---@return string
+function phrases.skip_reason(result)
+  return (result.message or "") ~= "" and result.message --[[@as string]] or "no reason was given"
 end
 
 ---@param result outlast.Result with `known`

@@ -36,8 +36,12 @@ static bool is_readable_text(const void *text)
 
 static bool is_placeholder(const String *string)
 {
-    return string->length == strlen(LINK_PLACEHOLDER) && string->capacity >= string->length &&
-           is_readable_text(string->data) && strcmp(string->data, LINK_PLACEHOLDER) == 0;
+    bool is_same = string->length == strlen(LINK_PLACEHOLDER) &&
+                   string->capacity >= string->length && is_readable_text(string->data);
+    /* Not strcmp: a sanitizer's would end the program for reading what may be any memory. */
+    for (size_t i = 0; is_same && i < sizeof LINK_PLACEHOLDER; i++)
+        is_same = ((const volatile char *)string->data)[i] == LINK_PLACEHOLDER[i];
+    return is_same;
 }
 
 static int search_variables(struct dl_phdr_info *object, size_t size, void *context)

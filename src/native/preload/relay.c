@@ -1,5 +1,6 @@
 #include "native/preload/relay.h"
 
+#include "native/preload/crash.h"
 #include "proc/mark.h"
 
 #include <errno.h>
@@ -82,6 +83,7 @@ void relay_open(void)
         give_up("share memory with its agent");
     close(mark);
     restore_environment();
+    crash_watch();
 }
 
 bool relay_is_open(void)

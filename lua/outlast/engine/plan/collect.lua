@@ -8,6 +8,7 @@ local gates = require "outlast.engine.health.gates"
 local marks = require "outlast.engine.plan.marks"
 local plan = require "outlast.engine.plan"
 local retest = require "outlast.engine.health.retest"
+local states = require "outlast.model.states"
 local surveys = require "outlast.engine.plan.survey"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
@@ -29,7 +30,7 @@ local collect = {}
 ---@param part string a file, or one of its variants
 ---@param listing outlast.Listing
 local function record_file_result(launch, part, listing)
-  local result = {
+  local result = tables.overlay(states.failure_fields(listing), {
     event = "result",
     node = part,
     state = listing.state,
@@ -37,10 +38,8 @@ local function record_file_result(launch, part, listing)
     attempts = 0,
     flaky = false,
     signals = { listing.signal },
-    signature = listing.signature,
-    message = listing.message,
     output = listing.output,
-  }
+  })
   launch:append(result)
   launch.progress:show_result(result)
 end

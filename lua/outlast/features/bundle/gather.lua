@@ -50,14 +50,14 @@ end
 ---@param contents outlast.Contents
 ---@param prefix string
 ---@param folder outlast.Folder
----@param chosen? table<string, true?> signatures; nil for all
+---@param chosen? table<string, true?> causes and signatures; nil for all
 local function add_cores(contents, prefix, folder, chosen)
   for _, try in ipairs(core_dumps.read_index(folder).tried) do
     for _, inner in ipairs(contents:names_in(prefix .. try.folder, folder:file(try.folder))) do
       local name = try.folder .. "/" .. inner
       local is_file = file.kind(folder:file(name)) == "file"
-      if is_file and chosen and not chosen[try.signature] then
-        contents:leave_out(prefix .. name, "no test with its signature was chosen")
+      if is_file and chosen and not chosen[try.cause_id or try.signature] then
+        contents:leave_out(prefix .. name, "no test with its cause was chosen")
       elseif is_file then
         local rank = inner:find "%.backtrace%.txt$" and RANK.evidence or RANK.cores
         contents:add_file(prefix .. name, folder:file(name), folder.path, rank)
@@ -68,9 +68,10 @@ end
 
 ---@param generated outlast.GeneratedFiles
 ---@return table<string, true?>?
-local function chosen_signatures(generated)
+local function chosen_causes(generated)
   local chosen = {}
   for _, group in ipairs(generated.groups) do
+    chosen[group.id] = true
     for _, case in ipairs(group.cases) do
       chosen[case.result.signature or case.result.signals[1] or ""] = true
     end
@@ -93,7 +94,7 @@ function gather.run_files(contents, prefix, folder, generated)
       gather.evidence(contents, prefix .. name, folder:file(name), folder.path)
     end
   end
-  add_cores(contents, prefix, folder, chosen_signatures(generated))
+  add_cores(contents, prefix, folder, chosen_causes(generated))
 end
 
 --- Calls `run_files` for each run of a merge whose folder still exists.

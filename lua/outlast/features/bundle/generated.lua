@@ -36,10 +36,12 @@ local function choose(results, options)
   local named = tables.set(options.node)
   if results.kind.trial_mode then
     return cases.of_trials(results)
-  elseif not (options.only or options.node[1]) then
+  end
+  local merged = Merged.of_run(results, options.policy)
+  if not (options.only or options.node[1]) then
     return cases.of_verdicts(results, cases.needs_attention)
   end
-  local wanted = options.only and only.parse(options.only, Merged.of_run(results))
+  local wanted = options.only and only.parse(options.only, merged)
   local chosen = cases.of_verdicts(results, function(result)
     return named[result.node] or wanted and core.matches(result, wanted)
   end)

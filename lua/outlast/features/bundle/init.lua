@@ -195,6 +195,7 @@ function bundle.make(path, options)
     contents = contents,
   }
   local masked = { only = options.only, image = rules.image and mask:apply(rules.image) }
+  masked.policy = options.policy
   masked.node = tables.map(options.node, function(node)
     return mask:alias(original:expect(node, original.folder.name).node)
   end)

@@ -100,6 +100,8 @@ local function describe_step(step, generated)
   local function add(wanted, ...)
     items[#items + 1] = wanted and { ... } or nil
   end
+  add(true, "Cause ", literal(step.group.id), ", of ", words.count(#step.group.cases, "test"))
+  add(result.kernel, "Kernel: ", literal(result.kernel))
   add(true, "Expect: ", literal(step.expected))
   add(result.message, "Message: ", literal(phrases.cause(result)))
   add(attempt.event == "incident", "That happened after the test, which has its own verdict.")

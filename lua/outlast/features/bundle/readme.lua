@@ -41,12 +41,11 @@ local function summary(generated)
     or nil
   notes[#notes + 1] = generated.choice
     and { " This bundle is about ", literal(generated.choice), "." }
-  local head = { "Signature, or message", "Tests:", "For example", "Its message" }
+  local head = { "Cause", "Tests:", "For example", "Its ID" }
   local block = document.table(head, generated.groups, MAX_GROUPS, function(group)
     local result = group.cases[1].result
-    local message = result.message ~= group.name and result.message
     local count = words.number(#group.cases)
-    return { literal(group.name), count, literal(result.node), message and literal(message) or "" }
+    return { literal(group.name), count, literal(result.node), literal(group.id) }
   end)
   local body = generated.groups[1] and block or { paragraph = "No test failed." }
   return { title = "Repro bundle: what failed", { paragraph = notes }, body }

@@ -15,6 +15,7 @@ local START_SECONDS = 10
 ---@class outlast.ReproStep
 ---@field number integer
 ---@field case outlast.Case
+---@field group outlast.CaseGroup
 ---@field setup outlast.LaunchSetup
 ---@field kind "example"|"more"|"quarantined"
 ---@field is_example boolean
@@ -37,7 +38,9 @@ local function expectation(case)
     return "nothing is known: it was running when outlast was killed, or the host went down"
   elseif result.signature == "wedge" then
     return "a hang that SIGKILL does not end"
-  elseif signal then
+  elseif signal and result.rank and not attempt.phase then
+    return ("a failed test, exit 1, after rank %d dies of %s"):format(result.rank, signal)
+  elseif signal and not (result.rank and attempt.state == "timedout") then
     local number = states.signal_number(signal)
     return number and ("%s, exit %d"):format(signal, 128 + number) or signal
   elseif attempt.state == "timedout" or timed_out then
@@ -117,6 +120,7 @@ local function of_groups(results, all, groups, examples)
         local _, commas = (attempt.gpu or ""):gsub(",", "")
         table.insert(by_kind[kind], {
           case = case,
+          group = group,
           setup = known[key],
           kind = kind,
           is_example = is_example,

@@ -64,14 +64,14 @@ local function available_bytes(folder, policy, index)
   return bytes, host_problem() or why or nil
 end
 
---- For each crash signature that has not been tried, the test that is easiest to crash again.
+--- For each cause of a crash that has not been tried, the test that is easiest to crash again.
 ---@param results outlast.Results
 ---@param index outlast.CoreIndex
----@return { signature: string, case: outlast.Case }[]
+---@return { signature: string, cause_id: string, case: outlast.Case }[]
 local function candidates(results, index)
   local seen, found = {}, {}
   for _, try in ipairs(index.tried) do
-    seen[try.signature] = true
+    seen[try.cause_id or try.signature] = true
   end
   local crashed = cases.of_verdicts(results, function(result)
     return result.signals[1] and not states.is_quarantined(result)
@@ -80,10 +80,9 @@ local function candidates(results, index)
     local case = group.cases[1]
     local signature = case.result.signature or case.result.signals[1]
     local leaves_no_dump = signature == "SIGKILL" or signature == "SIGTERM"
-    if not (seen[signature] or leaves_no_dump) then
-      found[#found + 1] = { signature = signature, case = case }
+    if not (seen[group.id] or seen[signature] or leaves_no_dump) then
+      found[#found + 1] = { signature = signature, cause_id = group.id, case = case }
     end
-    seen[signature] = true
   end
   return found
 end
@@ -209,7 +208,7 @@ local function print_try(try, name)
   end
 end
 
---- Each signature is tried only once, whatever the result, because a try may crash the host.
+--- Each cause is tried only once, whatever the result, because a try may crash the host.
 ---@param launch outlast.Context
 ---@return boolean changed
 local function capture_all(launch)
@@ -233,6 +232,7 @@ local function capture_all(launch)
     end
     local try = {
       signature = candidate.signature,
+      cause_id = candidate.cause_id,
       node = candidate.case.result.node,
       folder = ("cores/%d-%s"):format(#index.tried + 1, words.slug(candidate.signature)),
       dumps = {},

@@ -129,7 +129,7 @@ return function(options)
   if options.good then
     options.arms, shared = environments(options.good, options.bad)
   end
-  local earlier = options.from and origin.open(options.from --[[@as string]], options.directory)
+  local earlier = options.from and origin.open(options.from --[[@as string]], options)
   local identity = {
     experiment = options.file and file.read(options.file) or "",
     from = earlier and earlier.time,
