@@ -41,9 +41,16 @@ void json_close(Json *json)
 
 void json_bytes(Json *json, const char *bytes, size_t length)
 {
-    buffer_clear(&json->repaired);
-    text_repair(&json->repaired, bytes, length);
-    yajl_gen_string(json->generator, (unsigned char *)json->repaired.data, json->repaired.length);
+    char any = 0;
+    for (size_t i = 0; i < length; i++)
+        any |= bytes[i];
+    if (any & 0x80) { /* it is not all ASCII */
+        buffer_clear(&json->repaired);
+        text_repair(&json->repaired, bytes, length);
+        bytes = json->repaired.data;
+        length = json->repaired.length;
+    }
+    yajl_gen_string(json->generator, (const unsigned char *)(bytes ? bytes : ""), length);
 }
 
 void json_text(Json *json, const char *text)

@@ -97,6 +97,9 @@ Node **bind_check_list(lua_State *L, int index);
 Node ***bind_push_sublist(lua_State *L);
 int bind_push_tally(lua_State *L, const Tally *counts);
 
+/* Call this if the process is about to exit: freeing a large table takes time, and has no use. */
+void bind_leave_results(void);
+
 /* NULL for nil. */
 const CauseRule *bind_check_cause_rules(lua_State *L, int index);
 

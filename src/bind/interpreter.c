@@ -105,6 +105,7 @@ int interpreter_run(lua_State *L, const char *module, int count, char *const *ar
         console_write(text, strlen(text));
     }
     console_flush();
+    bind_leave_results();
     lua_close(L);
     return status;
 }

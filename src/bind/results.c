@@ -143,9 +143,17 @@ static int follow(lua_State *L)
     return 1;
 }
 
+static bool is_leaving;
+
+void bind_leave_results(void)
+{
+    is_leaving = true;
+}
+
 static int close_results(lua_State *L)
 {
-    table_free(bind_check_results(L, 1));
+    if (!is_leaving)
+        table_free(bind_check_results(L, 1));
     return 0;
 }
 

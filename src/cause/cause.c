@@ -97,11 +97,11 @@ static void read_child_exception(Facts *facts)
 {
     Exception printed = {0};
     Exception *own = &facts->exception;
-    bool is_wanted = facts->child.has_exited || exception_is_vague(own);
+    bool is_wanted = facts->child.has_exited || own->is_vague;
     if (is_wanted && facts->is_unclear && exception_from_traceback(&printed, facts->printed) &&
         (facts->child.rank >= 0 || printed.rank >= 0 || own->is_of_child ||
          view_find(exception_headline(own), "CalledProcessError")) &&
-        !line_is_about_peer(exception_headline(&printed))) {
+        !printed.is_about_peer) {
         exception_free(own);
         *own = printed;
         own->is_of_child = own->is_inner = true;
@@ -109,7 +109,7 @@ static void read_child_exception(Facts *facts)
         if (own->rank < 0 && view_match(own->heading, &PROCESS_NAME, &groups))
             own->rank = children_rank_named(facts->notes, groups.of[1]);
         facts->has_hung = false;
-        facts->is_unclear = exception_is_vague(own);
+        facts->is_unclear = own->is_vague;
     } else {
         exception_free(&printed);
     }
@@ -155,15 +155,14 @@ static void gather(Facts *facts, const Record *failure, View output)
 
     Exception *exception = &facts->exception;
     View text = view_of_buffer(&exception->text);
-    bool is_bare = exception_is_bare(exception);
     facts->is_unclear =
-        text.length == 0 || exception_is_vague(exception) || (is_bare && !exception->is_of_child);
+        text.length == 0 || exception->is_vague || (exception->is_bare && !exception->is_of_child);
     clues_find(&facts->clues, facts->printed, view_head(text, VIEW_LINE_BYTES));
     clues_find(&facts->clues, text, view_head(text, VIEW_LINE_BYTES));
     if (output.length == 0 && text.length == 0)
         clues_find(&facts->clues, facts->message, text);
     facts->child = children_first_to_end(facts->notes, facts->clues.peers);
-    if (facts->child.raiser >= 0 && !exception_is_vague(exception)) {
+    if (facts->child.raiser >= 0 && !exception->is_vague) {
         exception->is_of_child = true;
         exception->rank = facts->child.raiser;
         facts->is_unclear = false;
@@ -205,9 +204,7 @@ static void set_rank(Cause *cause, int rank)
 static int raising_rank(const Facts *facts)
 {
     const Exception *exception = &facts->exception;
-    return exception->is_of_child && !line_is_about_peer(exception_headline(exception))
-               ? exception->rank
-               : LINE_NO_RANK;
+    return exception->is_of_child && !exception->is_about_peer ? exception->rank : LINE_NO_RANK;
 }
 
 static void add_top(Cause *cause, Top top)
@@ -252,8 +249,7 @@ static const Clue *explanation_of(const Facts *facts, View signal)
     const Clue *best = facts->clues.best;
     bool has_exception = facts->exception.text.length > 0 && !signal.at;
     bool is_deliberate = !signal.at || view_is(signal, "SIGABRT");
-    bool is_bare =
-        has_exception && exception_is_bare(&facts->exception) && !facts->child.has_exited;
+    bool is_bare = has_exception && facts->exception.is_bare && !facts->child.has_exited;
     const bool applies[CLUE_KINDS] = {
         [CLUE_FATAL] = !is_bare,
         [CLUE_DIAGNOSTIC] = best[CLUE_PASS].line.at && !is_bare,
@@ -311,7 +307,7 @@ static void take_exception(Cause *cause, const Facts *facts)
     } else {
         exception_add_key(exception, &cause->key);
     }
-    if (!numbers && exception->statement.length > 0 && exception_is_bare(exception)) {
+    if (!numbers && exception->statement.length > 0 && exception->is_bare) {
         buffer_add_text(&cause->line, ", at: ");
         add_text(&cause->line, view_of_buffer(&exception->statement), DETAIL_WIDTH);
     }
@@ -331,7 +327,7 @@ static View deciding_signal(const Facts *facts)
     if (facts->child.signal.at)
         return facts->child.signal;
     if (exception->text.length > 0)
-        return exception_is_vague(exception) ? reported : (View){0};
+        return exception->is_vague ? reported : (View){0};
     return facts->has_hung || facts->exit_status.at ? (View){0}
            : reported.at                            ? reported
                                                     : facts->signal;
@@ -361,7 +357,7 @@ static void decide(Cause *cause, Facts *facts, const Record *failure)
         key_add_words(&cause->key, view_of_buffer(&cause->line));
         cause->quoted = 0;
     }
-    if (best[CLUE_PASS].line.at && (signal.at || exception_is_vague(&facts->exception))) {
+    if (best[CLUE_PASS].line.at && (signal.at || facts->exception.is_vague)) {
         buffer_add_text(&cause->line, " (in the pass ");
         add_text(&cause->line, best[CLUE_PASS].groups.of[1], DETAIL_WIDTH);
         buffer_add_text(&cause->line, ")");

@@ -30,12 +30,11 @@ static Expression WRAPPER = {
             ": (?=" TYPE "(?::|$)))"};
 
 static Expression VAGUE = {
-    .text = "(?i)unknown error|unhandled (?:system|cuda) error|NCCL "
-            "(?:error|operation).*(?:internal|invalid "
-            "usage)|PassManager::run failed|miopenStatus|BLAS_STATUS_|"
-            "CalledProcessError|BrokenProcessPool|ChildFailedError|ProcessExitedException|"
-            "terminated or timed out|Process \\d+ timed out|ranks finished the test|^EOFError$|"
-            "^\\S*queue.Empty$"};
+    .text = "(?i:\\bunknown error)|\\b(?:unhandled (?:system|cuda) error|"
+            "NCCL (?:error|operation).*(?:internal|invalid usage)|PassManager::run failed|"
+            "miopenStatus|(?:HIP|CU)BLAS_STATUS_|CalledProcessError|BrokenProcessPool|"
+            "ChildFailedError|ProcessExitedException|Process \\d+ (?:terminated or )?timed out|"
+            "ranks finished the test|EOFError$|Empty$)"};
 
 /* An exception that is raised while handling another is its own fault, unless it is one of these.
  */
@@ -110,15 +109,12 @@ View exception_headline(const Exception *exception)
     return view_head(first, VIEW_LINE_BYTES);
 }
 
-bool exception_is_vague(const Exception *exception)
+static void judge(Exception *exception)
 {
     View headline = exception_headline(exception);
-    return view_match(headline, &VAGUE, NULL) || line_is_about_peer(headline);
-}
-
-bool exception_is_bare(const Exception *exception)
-{
-    return view_match(view_first_line(view_of_buffer(&exception->text)), &BARE, NULL);
+    exception->is_about_peer = line_is_about_peer(headline);
+    exception->is_vague = exception->is_about_peer || view_match(headline, &VAGUE, NULL);
+    exception->is_bare = view_match(view_first_line(headline), &BARE, NULL);
 }
 
 /* Replaces an exception by the one that it wraps, as often as that is possible. */
@@ -141,6 +137,7 @@ static void unwrap(Exception *exception, int depth)
     }
     if (text.at)
         buffer_drop(&exception->text, (size_t)(text.at - exception->text.data));
+    judge(exception);
 }
 
 typedef enum Link { LINK_NONE, LINK_CAUSE, LINK_CONTEXT } Link;
@@ -158,7 +155,7 @@ static void add_to_chain(Exception *best, Exception *next, Link link, int depth)
     unwrap(next, depth);
     View so_far = exception_headline(best);
     bool is_kept = so_far.length > 0 && !view_match(so_far, &NOT_AN_ERROR, NULL) &&
-                   (link == LINK_CAUSE || exception_is_vague(next) ||
+                   (link == LINK_CAUSE || next->is_vague ||
                     view_match(exception_headline(next), &ABOUT_CONTEXT, NULL));
     best->is_inner |= is_kept;
     if (is_kept)
@@ -339,7 +336,7 @@ static bool read_tracebacks(Exception *found, View text, int depth)
     for (int count = 0; count < MAX_TRACEBACKS && (mark = view_find(rest, TRACEBACK)); count++) {
         Exception chain = {0};
         rest = read_chain(&chain, text, view_line_at(text, mark), depth);
-        bool is_own = chain.text.length > 0 && !line_is_about_peer(exception_headline(&chain));
+        bool is_own = chain.text.length > 0 && !chain.is_about_peer;
         if (is_own || found->text.length == 0)
             move(found, &chain);
         exception_free(&chain);
@@ -391,11 +388,11 @@ void exception_add_key(const Exception *exception, Buffer *key)
         add_gtest_key(view_of_buffer(&exception->text), key);
         return;
     }
-    if (exception->is_of_child && line_is_about_peer(headline)) {
+    if (exception->is_of_child && exception->is_about_peer) {
         buffer_add_text(key, " lost a peer");
         return;
     }
-    if (exception_is_bare(exception) && exception->statement.length > 0) {
+    if (exception->is_bare && exception->statement.length > 0) {
         key_add_words(key, view_of_buffer(&exception->statement));
         return;
     }

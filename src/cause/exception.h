@@ -15,6 +15,10 @@ typedef struct Exception {
     bool is_of_child; /* another process raised it */
     int rank;         /* of that process, or LINE_NO_RANK */
     View heading;     /* the line before its traceback, within the text that it was read from */
+
+    bool is_about_peer; /* another process has gone away */
+    bool is_vague;      /* that, or it only says that something failed, like "unknown error" */
+    bool is_bare;       /* it only gives the values that an assertion compared */
 } Exception;
 
 /* These fill an empty Exception, or return false. */
@@ -30,13 +34,6 @@ bool exception_from_message(Exception *found, View message);
 
 /* Its first line or, if that ends in a colon, its first two lines. */
 View exception_headline(const Exception *exception);
-
-/* Whether it only says that something else failed, such as "unknown error". */
-bool exception_is_vague(const Exception *exception);
-
-/* Whether it only gives the values that an assertion compared, so that only its statement tells it
- * from others. */
-bool exception_is_bare(const Exception *exception);
 
 void exception_add_key(const Exception *exception, Buffer *key);
 

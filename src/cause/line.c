@@ -11,10 +11,10 @@ static Expression PREFIX = {.text = "\\A(?:\\[(?:rank|default) ?(\\d+)\\]: ?)?"
 static Expression ARGUMENT = {.text = "\\A\\w+ += "};
 
 static Expression ABOUT_PEER = {
-    .text = "(?i)connection (?:closed|reset) by (?:remote )?peer|remote process exited|broken pipe|"
-            "socket (?:closed|timeout)|failed to recv, got 0 bytes|timed out waiting \\d+ms for|"
-            "communicator was aborted|dump signal from another rank|BrokenBarrierError|"
-            "failed to pass monitoredBarrier|wait timeout after"};
+    .text = "\\b(?:[Cc]onnection (?:closed|reset) by (?:remote )?peer|remote process exited|"
+            "Broken(?: pipe|BarrierError)|Socket (?:closed|Timeout)|failed to recv, got 0 bytes|"
+            "Timed out waiting \\d+ms for|communicator was aborted|dump signal from another rank|"
+            "failed to pass monitoredBarrier|wait timeout after)"};
 
 int line_rank_of(View digits)
 {

@@ -139,7 +139,10 @@ static void begin(Parser *parser, const char *line, size_t length)
     free_rare_lists(&parser->record);
     const char **signals = parser->record.signals;
     memory_empty(signals);
-    parser->record = (Record){.line = line, .signals = signals};
+    /* For this size, GCC's own code for zeroing is slower than libc's. */
+    explicit_bzero(&parser->record, sizeof parser->record);
+    parser->record.line = line;
+    parser->record.signals = signals;
     parser->mistyped[0] = parser->mistyped[1] = 0;
     parser->field = NULL;
     parser->depth = 0;

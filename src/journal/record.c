@@ -161,7 +161,7 @@ static bool is_word(const char *text, const char *lower)
 
 bool record_is(const Record *record, const char *event)
 {
-    return record->event && is_word(record->event, event);
+    return record->event && (record->event == event || is_word(record->event, event));
 }
 
 bool record_has_reason(const Record *record, const char *reason)
@@ -275,7 +275,7 @@ const char *record_state_name(State state)
 State record_state_named(const char *name)
 {
     for (State state = STATE_PASSED; state < STATE_COUNT; state++)
-        if (is_word(name, state_names[state]))
+        if ((*name | ('a' - 'A')) == *state_names[state] && is_word(name, state_names[state]))
             return state;
     return STATE_NONE;
 }

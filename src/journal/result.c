@@ -30,24 +30,31 @@ static const char *keep_text(char **at, const char *text)
     return kept;
 }
 
-void result_set_cause(Result *result, const Record *record)
+KeptCause *result_keep_cause(const Record *record)
 {
+    if (!record->cause_id)
+        return NULL;
     const char *texts[] = {record->cause_id, record->cause, record->cause_name, record->kernel};
     size_t size = sizeof(KeptCause);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         size += texts[i] ? strlen(texts[i]) + 1 : 0;
-    KeptCause *cause = record->cause_id ? memory_resize(NULL, size) : NULL;
-    if (cause) {
-        char *at = cause->texts;
-        cause->id = keep_text(&at, record->cause_id);
-        cause->line = keep_text(&at, record->cause);
-        cause->name = keep_text(&at, record->cause_name);
-        cause->kernel = keep_text(&at, record->kernel);
-        cause->rank = record->rank;
-    }
-    free(result_details(result)->cause);
-    if (cause || result->details)
+    KeptCause *cause = memory_resize(NULL, size);
+    char *at = cause->texts;
+    cause->id = keep_text(&at, record->cause_id);
+    cause->line = keep_text(&at, record->cause);
+    cause->name = keep_text(&at, record->cause_name);
+    cause->kernel = keep_text(&at, record->kernel);
+    cause->rank = record->rank;
+    return cause;
+}
+
+void result_set_cause(Result *result, const Record *record)
+{
+    KeptCause *cause = result_keep_cause(record);
+    if (cause || result->details) {
+        free(result_details(result)->cause);
         result_edit(result)->cause = cause;
+    }
 }
 
 void result_set_failure(Result *result, const Record *record)

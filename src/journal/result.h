@@ -49,6 +49,9 @@ void result_add_attempt(Result *result, const Record *attempt);
 
 void result_add_signal(Result *result, const char *name);
 
+/* A copy of a record's cause for the caller to free, or NULL. */
+KeptCause *result_keep_cause(const Record *record);
+
 /* Copies a record's cause, or removes the result's if the record has none. */
 void result_set_cause(Result *result, const Record *record);
 

@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { NODES_AT_A_TIME = 64, MAX_THREADS = 16 };
+enum { NODES_AT_A_TIME = 64, MAX_THREADS = 16, RECENT = 4096 };
 
 typedef struct Work {
     const Table *table;
@@ -64,9 +64,41 @@ static void read_output(const char *folder, const char *name, Buffer *path, Buff
     file_close(&descriptor);
 }
 
+/* Without output or rules, the cause follows from these alone. */
+static bool are_alike(const Result *one, const Result *other)
+{
+    const Details *first = result_details(one), *second = result_details(other);
+    return one->state == other->state && first->message && second->message &&
+           strcmp(first->message, second->message) == 0 &&
+           !first->signature == !second->signature &&
+           (!first->signature || strcmp(first->signature, second->signature) == 0) &&
+           arrlenu(first->signals) == arrlenu(second->signals) &&
+           (!first->signals || strcmp(arrlast(first->signals), arrlast(second->signals)) == 0);
+}
+
+/* Thousands of results can have one message. `recent` has the last node for each hash of one. */
+static void find_or_copy(Node *node, Buffer *output, const Work *work, Cause *scratch,
+                         const Node **recent)
+{
+    const Details *details = result_details(&node->result);
+    if (output->length > 0 || work->rules || details->cause || !details->message) {
+        causes_find_one(node, output, work->rules, scratch);
+        return;
+    }
+    const Node **alike = &recent[(nodes_key(details->message).hash + node->result.state) % RECENT];
+    if (*alike && are_alike(&(*alike)->result, &node->result)) {
+        Record known = result_record(&(*alike)->result, "");
+        result_set_cause(&node->result, &known);
+    } else {
+        causes_find_one(node, output, NULL, scratch);
+        *alike = node;
+    }
+}
+
 static void *find_some(void *context)
 {
     Work *work = context;
+    const Node *recent[RECENT] = {0};
     Buffer path = {0}, output = {0};
     Cause scratch = {0};
     size_t count = arrlenu(work->nodes);
@@ -81,7 +113,7 @@ static void *find_some(void *context)
                 buffer_add_text(&output, extra->log);
             else if (source < arrlenu(work->folders))
                 read_output(work->folders[source], extra->output, &path, &output);
-            causes_find_one(node, &output, work->rules, &scratch);
+            find_or_copy(node, &output, work, &scratch, recent);
         }
     }
     cause_free(&scratch);

@@ -82,11 +82,19 @@ static Failure failure_of(const Record *result, const Origin *origin)
 static void note_cause(Earlier *earlier, double time, const Record *failure)
 {
     if (time >= earlier->latest && (failure->signature || failure->message)) {
-        Record unknown = *failure;
-        unknown.known = unknown.link = NULL;
         earlier->latest = time;
-        result_set_failure(&earlier->described, &unknown);
+        memory_assign(&earlier->signature, failure->signature);
+        memory_assign(&earlier->message, failure->message);
+        free(earlier->cause);
+        earlier->cause = result_keep_cause(failure);
     }
+}
+
+static Record described(const Earlier *earlier)
+{
+    Details details = {
+        .signature = earlier->signature, .message = earlier->message, .cause = earlier->cause};
+    return result_record(&(Result){.details = &details}, "");
 }
 
 static bool has_failed(const Record *result)
@@ -111,8 +119,8 @@ void earlier_add_all(Earlier **earlier, const Earlier *more)
     for (size_t i = 0; more && i < arrlenu(more->failures); i++)
         add(earlier, more->failures[i]);
     if (more && *earlier) {
-        Record described = result_record(&more->described, "");
-        note_cause(*earlier, more->latest, &described);
+        Record failure = described(more);
+        note_cause(*earlier, more->latest, &failure);
     }
 }
 
@@ -144,8 +152,8 @@ void earlier_apply(Earlier *earlier, Result *winner, const Origin *origin)
         result_add_signal(winner, signals_name(__builtin_ctzll(signals) + 1));
     winner->failed_earlier = (int)arrlen(earlier->failures);
     if (winner->flaky && !result.signature && !result.message) {
-        Record described = result_record(&earlier->described, "");
-        result_set_failure(winner, &described);
+        Record failure = described(earlier);
+        result_set_failure(winner, &failure);
     }
 }
 
@@ -169,6 +177,8 @@ void earlier_free(Earlier *earlier)
     if (!earlier)
         return;
     arrfree(earlier->failures);
-    result_free(&earlier->described);
+    free(earlier->signature);
+    free(earlier->message);
+    free(earlier->cause);
     free(earlier);
 }

@@ -18,8 +18,9 @@ typedef struct Failure {
 
 typedef struct Earlier {
     Failure *failures; /* an array, which may have repeats until earlier_apply */
-    double latest;     /* the time of the failure that `described` has the message of */
-    Result described;
+    double latest;     /* the time of the failure that the next three are from */
+    char *signature, *message;
+    KeptCause *cause;
 } Earlier;
 
 /* Adds the failures in a result's `failed_at` and, given an origin, the result itself if it is a

@@ -118,6 +118,8 @@ void nodes_set_log(Node *node, const char *log)
 
 void nodes_note_result(Node *node, const Record *result, const Origin *origin)
 {
+    if (result->state == STATE_PASSED && !result->failed_at && result->failed_earlier == 0)
+        return; /* as for most results */
     Earlier *earlier = nodes_extra(node)->earlier;
     earlier_note(&earlier, result, origin);
     if (earlier)

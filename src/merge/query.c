@@ -187,6 +187,8 @@ static void add_skip_reason(const char *reason, Buffer *out)
     static Expression count = {
         .text = "(?i)\\b(\\d{1,2})\\+? (?:\\w+ ){0,2}(?:gpu|device|accelerator)"};
     Groups groups;
+    if (!reason)
+        return;
     key_add_words(out, view_of(reason));
     if (view_match(view_of(reason), &count, &groups))
         view_add(out, groups.of[1]);

@@ -54,11 +54,12 @@ static void note_presence(Presence *presence, uint64_t bit, const Record *result
 
 static void set_winner(Node *node, const Candidate *winner)
 {
-    Record result = *winner->entry->result;
-    result.output = NULL; /* a path that means nothing outside its source */
-    result_load(&node->result, &result);
+    const Record *result = winner->entry->result;
+    result_load(&node->result, result);
+    if (result->output) /* a path that means nothing outside its source */
+        memory_assign(&node->result.details->output, NULL);
     nodes_set_output(node, winner->entry->output);
-    nodes_set_log(node, result.log);
+    nodes_set_log(node, result->log);
     node->origin = winner->origin;
     nodes_standing(node)->rank = winner->rank;
 }
@@ -239,11 +240,27 @@ static void resolve_file_result(const Reducer *reducer, const Suite *suite)
     }
 }
 
+/* Sorting these follows no pointer, and so waits for no memory. */
+typedef struct Placed {
+    Place first_seen;
+    Node *node;
+} Placed;
+
 static int compare_first_seen(const void *left, const void *right)
 {
-    Place one = (*(Node *const *)left)->first_seen;
-    Place other = (*(Node *const *)right)->first_seen;
+    Place one = ((const Placed *)left)->first_seen, other = ((const Placed *)right)->first_seen;
     return (one > other) - (one < other);
+}
+
+static void sort_by_first_seen(Node **nodes)
+{
+    Placed *placed = memory_resize(NULL, (arrlenu(nodes) + 1) * sizeof *placed);
+    for (size_t i = 0; i < arrlenu(nodes); i++)
+        placed[i] = (Placed){nodes[i]->first_seen, nodes[i]};
+    qsort(placed, arrlenu(nodes), sizeof *placed, compare_first_seen);
+    for (size_t i = 0; i < arrlenu(nodes); i++)
+        nodes[i] = placed[i].node;
+    free(placed);
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -267,9 +284,7 @@ void reduce_sort(Reducer *reducer)
     for (size_t i = 0; i < arrlenu(table->suites); i++) {
         Suite *suite = &table->suites[i];
         shgetp(table->suite_positions, suite->path)->value = i;
-        for (size_t j = 0; j < arrlenu(suite->nodes); j++)
-            __builtin_prefetch(&suite->nodes[j]->first_seen);
-        qsort(suite->nodes, arrlenu(suite->nodes), sizeof(Node *), compare_first_seen);
+        sort_by_first_seen(suite->nodes);
     }
 }
 

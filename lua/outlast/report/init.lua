@@ -77,9 +77,10 @@ local SOLE_RUN_FIELDS =
 
 ---@param data outlast.Report
 ---@param merged outlast.Merged
+---@param all outlast.ResultList
 ---@return outlast.Tally
-local function add_counts(data, merged)
-  local sum = merged:tally()
+local function add_counts(data, merged, all)
+  local sum = all:tally()
   data.suites = tables.map(merged:suites(), function(suite)
     local tally = merged:tally(suite)
     return tally.total > 0 and tables.overlay(states.counts(tally), { suite = suite })
@@ -202,10 +203,11 @@ local function add_times(data, tally)
 end
 
 ---@param merged outlast.Merged
+---@param all outlast.ResultList
 ---@return outlast.Provenance[] # largest first
-local function provenance_of(merged)
+local function provenance_of(merged, all)
   local rows, keys, by_key = {}, {}, {}
-  for _, part in ipairs(merged:list():provenance()) do -- each test file has its own
+  for _, part in ipairs(all:provenance()) do -- each test file has its own
     part.source = part.source or merged.summaries[1] and merged.summaries[1].name
     local row = tables.overlay(part, { verdicts = 0 })
     local key = json.encode(row)
@@ -225,13 +227,14 @@ end
 ---@return outlast.Report
 ---@return outlast.Members
 function report.of(merged)
-  local notable = merged:list "notable"
+  local all = merged:list()
+  local notable = all:only "notable"
   local members = { restarted = notable:only "restarted" }
   local data = {
     rule = merged.by_order and "order" or "time",
     sources = merged.summaries,
     warnings = merged.warnings,
-    provenance = provenance_of(merged),
+    provenance = provenance_of(merged, all),
     failures = notable:only "failures",
     flaky = notable:only "flaky",
     order_dependent = notable:only "order-dependent",
@@ -241,7 +244,7 @@ function report.of(merged)
     skipped_files = notable:only "skipped-files",
     restarts = restarts_of(members.restarted),
   }
-  local tally, all_runs = add_counts(data, merged), runs.of(merged)
+  local tally, all_runs = add_counts(data, merged, all), runs.of(merged)
   data.unfinished = rounds.unfinished(merged, all_runs, tally.pending)
   data.reproduction = reproduction.of(all_runs)
   add_rates(data, tally)
