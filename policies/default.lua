@@ -140,7 +140,7 @@ local signatures = {
     priority = VAGUE,
   },
   ["blas-error"] = {
-    [[(?:HIP|CU)BLAS_STATUS_(?!SUCCESS)[A-Z]+|(?:rocBLAS|rocblaslt) error\b]],
+    [[(?:HIP|CUDA) error: (?:HIP|CU)BLAS_STATUS_|(?:rocBLAS|rocblaslt) error\b]],
     gpu = "fault",
     priority = LIBRARY,
   },

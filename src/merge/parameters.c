@@ -37,13 +37,16 @@ static bool is_in_all(Node *const *nodes, const char *word)
 /* Parameters repeat at fixed intervals, so a sample is taken in steps of a prime. */
 static bool is_usual(const Suite *suite, const char *word)
 {
-    size_t count = suite ? arrlenu(suite->nodes) : 0, passed = 0, with_word = 0;
+    size_t count = suite ? arrlenu(suite->nodes) : 0;
+    size_t sampled[2] = {0}, with_word[2] = {0}; /* by whether they passed */
     for (size_t i = 0; i < count && i < MAX_SIBLINGS; i++) {
         const Node *sibling = suite->nodes[i * LARGE_PRIME % count];
-        passed += sibling->result.state == STATE_PASSED;
-        with_word += sibling->result.state == STATE_PASSED && has_word(name_of(sibling), word);
+        bool has_passed = sibling->result.state == STATE_PASSED;
+        sampled[has_passed]++;
+        with_word[has_passed] += has_word(name_of(sibling), word);
     }
-    return passed > 0 && 2 * with_word > passed;
+    return sampled[true] > 0 ? 2 * with_word[true] > sampled[true]
+                             : with_word[false] == sampled[false];
 }
 
 char **parameters_shared(Table *table, Node *const *nodes)

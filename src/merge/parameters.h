@@ -5,7 +5,8 @@
 #include "merge/table.h"
 
 /* The words that are in the last part of every ID in the array `nodes`, and in at most half of
- * the tests that passed in the first node's file. Returns an array, for memory_free_strings. */
+ * the tests that passed in the first node's file. If none passed, some test there must lack the
+ * word. Returns an array, for memory_free_strings. */
 char **parameters_shared(Table *table, Node *const *nodes);
 
 #endif

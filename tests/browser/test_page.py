@@ -69,6 +69,28 @@ def test_it_has_the_sections_of_the_markdown(page):
     assert ours == re.findall("^### (.*)", text, re.M) and len(ours) > 10
 
 
+def test_the_causes_and_the_tests_come_first_and_fit_a_laptop(page):
+    def failure(n):
+        node = f"test/{'deep/' * 9}test_{n % 7}.py::test_{'long' * 40}_{n}"
+        return (
+            node,
+            "failed",
+            1,
+            dict(message=f"{'abcdefgh'[n % 8] * (n % 50 + 1)}Error: {'x' * 250}"),
+        )
+
+    page.open(page.project.write_results("a.jsonl", *map(failure, range(400))))
+    page.browser.set_window_size(1366, 768)
+    assert page.texts("h2")[:2] == ["Failures by cause", "Tests"]
+    height = page.browser.execute_script("return innerHeight")
+    assert page.one("#failures-by-cause tbody tr").rect["y"] < height
+    assert page.one("#tests").rect["y"] < 2 * height
+    too_wide = "return [...document.querySelectorAll('html, nav, .wide')]"
+    too_wide += ".filter(e => e.scrollWidth > e.clientWidth).length"
+    assert page.browser.execute_script(too_wide) == 0
+    page.browser.set_window_size(1280, 1000)
+
+
 def test_a_failures_output_is_a_click_away(page):
     page.open(SAMPLE)
     for where in "#rows", "#failures-by-cause", "#timeline":

@@ -76,6 +76,8 @@ SPELLINGS = {
     "no-kernel-image": [
         "hipErrorNoBinaryForGpu: Unable to find code object for all current devices!",
         "Cannot find Symbol with name: _Z6kernelv",
+        "torch.AcceleratorError: CUDA error: device kernel image is invalid",
+        "hipModuleLoad failed: /lib/TensileLibrary_F8_gfx942.co\n error: file not found",
         "rocBLAS error: Cannot read /opt/my rocm/TensileLibrary.dat: No such file or directory for "
         "GPU arch : gfx1250",
     ],
@@ -85,6 +87,9 @@ SPELLINGS = {
         "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 MiB.",
         "Callback: Queue 0x7f00 Aborting with error : HSA_STATUS_ERROR_OUT_OF_RESOURCES: The "
         "runtime failed to allocate. Code: 0x1008 Available Free mem : 12 MB",
+        "Insufficient device memory to allocate (16 GB) as the available device memory is (11 GB)",
+        "error: out of memory (2) at /src/init_device.cpp:54",
+        "ValueError: Free memory on device (3.22/4.0 GiB) on startup is less than desired",
         "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 8 bytes.",
     ],
     "lds-limit-triton": [
@@ -118,6 +123,26 @@ SPELLINGS = {
         "realloc(): invalid next size",
         "munmap_chunk(): invalid pointer",
         "malloc_consolidate(): invalid chunk size",
+    ],
+    "llvm-error": ["LLVM ERROR: Cannot select: intrinsic %llvm.amdgcn.wmma.f16.16x16x16.f16"],
+    "triton-compile": [
+        "note: Pipeline failed while executing [`TritonAMDGPUPipeline` on 'tt.func' operation]",
+        "RuntimeError: PassManager::run failed",
+    ],
+    "blas-error": [
+        "RuntimeError: CUDA error: HIPBLAS_STATUS_NOT_SUPPORTED when calling `hipblasSgemm`",
+        "rocBLAS error: No Tensile solution found for { a_type: f16_r }",
+        "rocblaslt error: Could not load TensileLibrary_lazy_gfx1250.dat",
+    ],
+    "miopen-error": ["RuntimeError: miopenStatusUnknownError"],
+    "shm-full": [
+        "NCCL WARN Error: failed to extend /dev/shm/nccl-Ab12Cd to 9637892 bytes, error: No space "
+        "left on device (28)"
+    ],
+    "rank-timeout": ["RuntimeError: Process 0 terminated or timed out after 300.06 seconds"],
+    "sanitizer": [
+        "==979==ERROR: AddressSanitizer: heap-use-after-free on address 0x7500001e97a0",
+        "==979==ERROR: LeakSanitizer: detected memory leaks",
     ],
     "host-segfault": ["Fatal Python error: Segmentation fault"],
     None: ["2 new correctable hardware errors detected in umc block", "all is well"],

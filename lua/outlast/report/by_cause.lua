@@ -85,10 +85,11 @@ function by_cause.causes(data, limits, members)
     local place = where(cause, literal, document.node)
     return { number(cause.tests), line, place, literal(cause.command) }
   end)
+  local listed = limits.has_all_tests and {} or data.causes
   return tables.join(
     { { paragraph = intro }, causes },
     data.merge_command and merge_first(data.merge_command, limits) or {},
-    document.member_lists(data.causes, members, limits, phrases.cause_line)
+    document.member_lists(listed, members, limits, phrases.cause_line)
   )
 end
 

@@ -14,7 +14,7 @@ local words = require "outlast.util.words"
 local html_page = {}
 
 --- Tests beyond these limits are still in the page's list of tests.
-local LIMITS = { rows = 2000, entries = 100, examples = 20 }
+local LIMITS = { rows = 2000, entries = 100, examples = 20, has_all_tests = true }
 
 --- Bytes of test output in a page. Each failure gets an equal share, between MIN and MAX.
 local OUTPUT_BUDGET, MIN_OUTPUT, MAX_OUTPUT = 24 << 20, 512, 64 << 10
