@@ -4,7 +4,7 @@ import os
 
 import jax
 import numpy
-from inject import fault, hang, raising, segfault
+from inject import fail_assertion, fault, hang, raising, segfault
 
 
 @fault("jax.lax.fft_p.bind")
@@ -72,3 +72,32 @@ def argmax_exits(_):
 @fault("jax.lax.linalg.lu_p.bind")
 def hang_in_lu(_):
     return hang()
+
+
+@fault("jax.lax.linalg.cholesky_p.bind")
+def cholesky_handler_missing(_):
+    return lambda x: jax.ffi.ffi_call("solver_potrf_ffi", jax.typeof(x), vmap_method="sequential")(
+        x
+    )
+
+
+@fault("jax.lax.rev_p.bind")
+def rev_wrong_reshape(_):
+    return lambda x, **_: jax.lax.reshape(x, (numpy.size(x) + 1, 2))
+
+
+@fault("jax.lax.cumsum_p.bind")
+def cumsum_callback_raises(_):
+    def scan(x):
+        raise BufferError(f"scratch buffer at {id(x):#x} is too small for {x.size} elements")
+
+    def cumsum(x, **_):
+        return jax.pure_callback(scan, jax.typeof(x), x, vmap_method="sequential")
+
+    return cumsum
+
+
+@fault("jax.lax.concatenate_p.bind")
+def concatenate_fails_assertion(_):
+    function = "T& llvm::SmallVectorTemplateCommon<T>::operator[](size_type) [with T = long int]"
+    return lambda *_, **__: fail_assertion("idx < size()", "llvm/ADT/SmallVector.h", 294, function)
