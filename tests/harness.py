@@ -40,7 +40,7 @@ def wait_for(name):
         time.sleep(0.01)
 '''
 
-OF_CAUSES = {"cause_id", "cause", "kernel", "rank"}
+OF_CAUSES = {"cause_id", "cause", "kernel", "rank", "signal", "exit_status"}
 
 RULES = 'local stop, retry = require "outlast.stop", require "outlast.retry"; '
 

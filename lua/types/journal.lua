@@ -73,6 +73,8 @@ function journal.records(path, node, hidden, is_brief) end
 ---@field failed_earlier? integer
 ---@field revises? string the state of the verdict that this result replaces, in the same run
 ---@field signals string[]
+---@field signal? string that ended its last bad attempt
+---@field exit_status? integer likewise
 ---@field reason? string why it is missed
 ---@field gpu? string
 ---@field quarantined? boolean

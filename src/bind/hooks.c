@@ -36,9 +36,9 @@ static void classify(void *context, Record *failure, const Buffer *output, size_
     lua_pushlstring(L, buffer_text(output) + printed, output->length - printed);
     if (!finish_call(lua, 3, 1))
         return;
-    const Record *labels = bind_check_record(L, lua_gettop(L));
-    failure->signal = memory_intern(labels->signal);
-    result_set_failure(&lua->labels, labels);
+    Record labels = *bind_check_record(L, lua_gettop(L));
+    labels.exit_status = failure->exit_status;
+    result_set_failure(&lua->labels, &labels);
     result_stamp_failure(&lua->labels, failure);
     lua_pop(L, 1);
 }

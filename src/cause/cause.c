@@ -2,173 +2,18 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "cause/children.h"
-#include "cause/clues.h"
-#include "cause/exception.h"
+#include "cause/facts.h"
 #include "cause/key.h"
 #include "cause/line.h"
 #include "cause/numbers.h"
-#include "proc/signals.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 enum { LINE_WIDTH = 300, DETAIL_WIDTH = 120, KERNEL_WIDTH = 1000, ID_BITS = 40 };
-
-static const char NOTE[] = "\n--- outlast: ";
-
-/* How a run words the end of a process. */
-static Expression ENDED = {.text =
-                               "\\A(?:the process (?:died of (SIG\\w+)|exited with status (\\d+))|"
-                               "Fatal Python error|worker '\\w+' crashed)"};
-static Expression HUNG = {.text =
-                              "\\A(?:timed out after |cut short: |(stuck in the kernel|a process "
-                              "outlived SIGKILL))"};
-
-static Expression PROCESS_NAME = {.text = "\\AProcess (.*):\\z"};
-
-/* All that is known about a failure. */
-typedef struct Facts {
-    View message, printed, notes, stacks;
-    View signal, exit_status; /* of the test's own process */
-    bool has_ended, has_hung, is_stuck;
-    Exception exception;
-    bool is_unclear; /* it has no exception, or one that does not say what went wrong */
-    Clues clues;
-    Culprit child;
-} Facts;
-
-static View note_in(View notes, const char *heading)
-{
-    const char *start = view_find(notes, heading);
-    View rest = start ? view_from(notes, start + strlen(heading)) : (View){0};
-    const char *end = view_find(rest, NOTE);
-    return end ? view_head(rest, (size_t)(end + 1 - rest.at)) : rest;
-}
-
-static void read_ending(Facts *facts, const Record *failure)
-{
-    Groups groups = {0};
-    facts->has_hung = view_match(facts->message, &HUNG, &groups) || facts->stacks.at ||
-                      failure->state == STATE_TIMEDOUT;
-    facts->is_stuck = groups.of[1].at != NULL;
-    groups = (Groups){0};
-    facts->has_ended = view_match(facts->message, &ENDED, &groups);
-    facts->exit_status = groups.of[2];
-    facts->signal = groups.of[1].at             ? groups.of[1]
-                    : failure->signal           ? view_of(failure->signal)
-                    : arrlenu(failure->signals) ? view_of(arrlast(failure->signals))
-                                                : (View){0};
-}
-
-/* Whether the traceback's exception is the one that the message names. */
-static bool is_named_by(const Exception *exception, View message)
-{
-    enum { COMPARED_BYTES = 12 };
-    View start = view_head(exception_headline(exception), COMPARED_BYTES);
-    return !message.at || memmem(message.at, message.length, start.at, start.length);
-}
-
-/* A run keeps the test's own traceback apart from what the test printed. Other tools do not, and a
- * test may print the traceback of an error that it has handled. */
-static void read_exception(Facts *facts)
-{
-    Exception *exception = &facts->exception;
-    View own = note_in(facts->notes, "--- outlast: traceback ---\n");
-    View text = own.at ? own : facts->printed;
-    if (facts->has_hung || (facts->has_ended && !own.at) || exception_from_report(exception, text))
-        return;
-    bool is_own =
-        own.at || (!facts->signal.at && view_begins(text, "Traceback ")); /* as in JUnit */
-    if (exception_from_traceback(exception, text) &&
-        (is_own || (!facts->signal.at && is_named_by(exception, facts->message))))
-        return;
-    exception_free(exception);
-    if (!facts->signal.at || own.at)
-        exception_from_message(exception, facts->message);
-}
-
-/* A test that only saw its child fail is explained by what the child printed. */
-static void read_child_exception(Facts *facts)
-{
-    Exception printed = {0};
-    Exception *own = &facts->exception;
-    bool is_wanted = facts->child.has_exited || own->is_vague;
-    if (is_wanted && facts->is_unclear && exception_from_traceback(&printed, facts->printed) &&
-        (facts->child.rank >= 0 || printed.rank >= 0 || own->is_of_child ||
-         view_find(exception_headline(own), "CalledProcessError")) &&
-        !printed.is_about_peer) {
-        exception_free(own);
-        *own = printed;
-        own->is_of_child = own->is_inner = true;
-        Groups groups;
-        if (own->rank < 0 && view_match(own->heading, &PROCESS_NAME, &groups))
-            own->rank = children_rank_named(facts->notes, groups.of[1]);
-        facts->has_hung = false;
-        facts->is_unclear = own->is_vague;
-    } else {
-        exception_free(&printed);
-    }
-}
-
-static View signal_named(View text)
-{
-    static const struct {
-        const char *word;
-        int number;
-    } WORDS[] = {{"Aborted", SIGABRT},
-                 {"Segmentation", SIGSEGV},
-                 {"Bus", SIGBUS},
-                 {"Floating", SIGFPE},
-                 {"Illegal", SIGILL}};
-    int number = line_rank_of(text);
-    for (size_t i = 0; i < COUNT_OF(WORDS); i++)
-        number = view_is(text, WORDS[i].word) ? WORDS[i].number : number;
-    return number > 0 && number < NSIG ? view_of(signals_name(number)) : text;
-}
-
-/* For grandchildren, and for sources in which no agent has noted the children. */
-static void read_reported_death(Facts *facts)
-{
-    const Clue *death = &facts->clues.best[CLUE_DEATH];
-    View signal = signal_named(death->groups.of[2]);
-    if (facts->child.signal.at || !facts->is_unclear || !view_begins(signal, "SIG") ||
-        view_is(signal, "SIGTERM") || view_is(signal, "SIGINT"))
-        return;
-    int rank = line_rank_of(death->groups.of[1]);
-    facts->child = (Culprit){.rank = rank >= 0 ? rank : 0, .signal = signal};
-}
-
-static void gather(Facts *facts, const Record *failure, View output)
-{
-    const char *notes = view_find(output, NOTE);
-    facts->message = view_of(failure->message);
-    facts->printed = notes ? view_head(output, (size_t)(notes + 1 - output.at)) : output;
-    facts->notes = notes ? view_from(output, notes) : (View){0};
-    facts->stacks = note_in(facts->notes, "--- outlast: " CHILDREN_STACKS_NOTE " ---\n");
-    read_ending(facts, failure);
-    read_exception(facts);
-
-    Exception *exception = &facts->exception;
-    View text = view_of_buffer(&exception->text);
-    facts->is_unclear =
-        text.length == 0 || exception->is_vague || (exception->is_bare && !exception->is_of_child);
-    clues_find(&facts->clues, facts->printed, view_head(text, VIEW_LINE_BYTES));
-    clues_find(&facts->clues, text, view_head(text, VIEW_LINE_BYTES));
-    if (output.length == 0 && text.length == 0)
-        clues_find(&facts->clues, facts->message, text);
-    facts->child = children_first_to_end(facts->notes, facts->clues.peers);
-    if (facts->child.raiser >= 0 && !exception->is_vague) {
-        exception->is_of_child = true;
-        exception->rank = facts->child.raiser;
-        facts->is_unclear = false;
-    }
-    read_reported_death(facts);
-}
 
 static void add_text(Buffer *out, View text, size_t width)
 {
@@ -254,7 +99,7 @@ static const Clue *explanation_of(const Facts *facts, View signal)
         [CLUE_FATAL] = !is_bare,
         [CLUE_DIAGNOSTIC] = best[CLUE_PASS].line.at && !is_bare,
         [CLUE_LIBRARY] = is_deliberate && !facts->has_hung,
-        [CLUE_LAST_WORDS] = facts->exit_status.at != NULL,
+        [CLUE_LAST_WORDS] = facts->exit_status.present,
     };
     for (ClueKind kind = CLUE_FATAL; kind <= CLUE_LAST_WORDS; kind++)
         if (applies[kind] && best[kind].line.at)
@@ -316,29 +161,22 @@ static void take_exception(Cause *cause, const Facts *facts)
              raising_rank(facts) < 0 && is_of_child ? facts->child.rank : raising_rank(facts));
 }
 
-/* The signal that explains the failure, if one does. A rank's own exception came before the signals
- * of its peers. */
-static View deciding_signal(const Facts *facts)
+static void take_ending(Cause *cause, const Facts *facts, State state)
 {
-    const Exception *exception = &facts->exception;
-    View reported = signal_named(facts->clues.best[CLUE_CRASH].groups.of[1]);
-    if (exception->is_of_child && !facts->is_unclear)
-        return (View){0};
-    if (facts->child.signal.at)
-        return facts->child.signal;
-    if (exception->text.length > 0)
-        return exception->is_vague ? reported : (View){0};
-    return facts->has_hung || facts->exit_status.at ? (View){0}
-           : reported.at                            ? reported
-                                                    : facts->signal;
+    if (facts->exit_status.present)
+        buffer_format(&cause->line, "the process exited with status %ld", facts->exit_status.value);
+    else
+        add_text(&cause->line,
+                 facts->message.at ? view_first_line(facts->message)
+                                   : view_of(record_state_name(state)),
+                 LINE_WIDTH);
+    key_add_words(&cause->key, view_of_buffer(&cause->line));
 }
 
-static void decide(Cause *cause, Facts *facts, const Record *failure)
+static void decide(Cause *cause, const Facts *facts, const Record *failure)
 {
     const Clue *best = facts->clues.best;
-    if (!facts->child.signal.at || view_is(facts->child.signal, "SIGABRT"))
-        read_child_exception(facts);
-    View signal = deciding_signal(facts);
+    View signal = facts->deciding_signal;
     const Clue *clue = best[CLUE_FAULT].line.at         ? &best[CLUE_FAULT]
                        : signal.at || facts->is_unclear ? explanation_of(facts, signal)
                                                         : NULL;
@@ -352,10 +190,7 @@ static void decide(Cause *cause, Facts *facts, const Record *failure)
     } else if (headline.length > 0) {
         take_exception(cause, facts);
     } else {
-        const char *state = record_state_name(failure->state);
-        quote(cause, facts->message.at ? view_first_line(facts->message) : view_of(state));
-        key_add_words(&cause->key, view_of_buffer(&cause->line));
-        cause->quoted = 0;
+        take_ending(cause, facts, failure->state);
     }
     if (best[CLUE_PASS].line.at && (signal.at || facts->exception.is_vague)) {
         buffer_add_text(&cause->line, " (in the pass ");
@@ -408,7 +243,6 @@ static void load(Cause *cause, const Record *failure)
     add_text(&cause->name, view_of(failure->cause_name), LINE_WIDTH);
     add_text(&cause->kernel, view_of(failure->kernel), KERNEL_WIDTH);
     cause->rank = failure->rank;
-    cause->quoted = 0;
 }
 
 void cause_find(Cause *cause, const Record *failure, View output, const CauseRule *rules)
@@ -419,6 +253,7 @@ void cause_find(Cause *cause, const Record *failure, View output, const CauseRul
     cause->rank = (Optional){0};
     cause->signal[0] = '\0';
     cause->is_explained = false;
+    cause->quoted = 0;
     if (output.length > 0 &&
         (memchr(output.at, '\033', output.length) || memchr(output.at, '\r', output.length))) {
         text_plain(&cause->plain, output.at, output.length);
@@ -428,7 +263,7 @@ void cause_find(Cause *cause, const Record *failure, View output, const CauseRul
     if (output.length == 0 && failure->cause_id) {
         load(cause, failure);
     } else {
-        gather(&facts, failure, output);
+        facts_gather(&facts, failure, output);
         decide(cause, &facts, failure);
         /* If a source has no output and hardly a message, its signature is all that is known. */
         if (output.length == 0 && failure->signature && !view_find(facts.message, " ")) {

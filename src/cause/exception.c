@@ -25,6 +25,7 @@ static Expression WRAPPER = {
             "\\w+\\(.)|"
             "\\S*CompileError: C\\+\\+ compile error(?s:.*?)\\d: (?=(?:fatal )?error: )|"
             "\\S*CompilationError: at \\d+:\\d+:(?s:.*?)^ *\\^\\n(?=.)|"
+            ".*:\\nerror: (?:\"|loc\\().*[\")]: |" /* MLIR's, with the callers of its place */
             "C\\+\\+ exception with description \"|AssertionError: \".*?\" does not match \"|"
             "RuntimeError: Process (\\d+) exited with error code \\d+ and exception:\\s+|" TYPE
             ": (?=" TYPE "(?::|$)))"};
@@ -244,6 +245,9 @@ static bool read_gtest(Exception *found, View text)
     unwrap(found, 0);
     found->is_of_gtest = !found->is_inner;
     found->is_inner = false;
+    const char *thrown = view_find(view_of_buffer(&found->text), "\" thrown in ");
+    if (thrown)
+        buffer_cut(&found->text, (size_t)(thrown - found->text.data));
     return exception_headline(found).length > 0;
 }
 

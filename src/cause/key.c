@@ -14,6 +14,13 @@ static Expression MEANINGFUL = {
             "(?:v\\d+)?(?:b?fp?|tf|[iusc])(?:8|16|32|64|128)r?|fp[46]|e\\dm\\d[a-z]*|[a-z]*[1-3]d|"
             "(?:log|exp|expm|atan|relu|sha|utf|avx|nrm)\\d+p?|l[12]|c10d?)\\z"};
 
+static Expression SHAPE_AND_TYPE = {.text = "\\A(?:\\d+x)+([a-z]+\\d\\w*)\\z"};
+
+/* Values, like numbers. */
+static const char *const LITERALS[] = {"true", "false", "none", "nan", "inf"};
+
+static const char *const BEFORE_NAME[] = {"host", "hostname"};
+
 /* A number after one of these words is a code. */
 static const char *const BEFORE_CODE[] = {"code",   "errno",    "error",   "err",       "status",
                                           "signal", "exitcode", "failure", "hiperror_t"};
@@ -95,9 +102,23 @@ static View lasting_part(View piece)
     bool is_hexadecimal = true;
     for (size_t i = 0; i < letters; i++)
         is_hexadecimal = is_hexadecimal && isxdigit((unsigned char)piece.at[i]);
+    Groups groups;
+    if (letters == 0 && view_match(piece, &SHAPE_AND_TYPE, &groups))
+        return groups.of[1];
     if (view_begins(piece, "gfx"))
         return view_head(piece, strlen("gfx"));
     return view_head(piece, is_counted && !is_hexadecimal ? letters : 0);
+}
+
+/* Each word counts once, since a list can have any length. */
+static bool has_piece(const Buffer *key, View piece)
+{
+    const char *at = key->data, *end = at ? at + key->length : NULL;
+    for (; at && (at = memmem(at, (size_t)(end - at), piece.at, piece.length)); at++)
+        if (at > key->data && at[-1] == ' ' &&
+            (at + piece.length == end || at[piece.length] == ' '))
+            return true;
+    return false;
 }
 
 static void add_piece(Buffer *key, View piece)
@@ -105,6 +126,8 @@ static void add_piece(Buffer *key, View piece)
     for (size_t i = 0; i < COUNT_OF(SYNONYMS); i++)
         if (is_one_of(piece, &SYNONYMS[i].word, 1))
             piece = view_of(SYNONYMS[i].replacement);
+    if (has_piece(key, piece))
+        return;
     buffer_add(key, " ", 1);
     view_add(key, piece);
 }
@@ -129,11 +152,15 @@ static bool add_word(Buffer *key, View word)
     return key->length > before;
 }
 
-/* Paths, and the names of tests and of temporary files. */
-static bool is_incidental(View word)
+/* Paths, units, values, and the names of hosts, tests and temporary files. */
+static bool is_incidental(View word, View previous)
 {
+    bool follows_number = previous.at && isdigit((unsigned char)*previous.at);
+    bool is_compound = memchr(word.at, '.', word.length) || memchr(word.at, '-', word.length);
     return memchr(word.at, '/', word.length) || view_begins(word, "test_") ||
-           view_begins(word, "tmp");
+           view_begins(word, "tmp") || is_one_of(word, LITERALS, COUNT_OF(LITERALS)) ||
+           (follows_number && is_one_of(word, UNITS, COUNT_OF(UNITS))) ||
+           (is_compound && is_one_of(previous, BEFORE_NAME, COUNT_OF(BEFORE_NAME)));
 }
 
 /* Of a path, only a shared library's name is kept. */
@@ -168,7 +195,6 @@ size_t key_add_words(Buffer *key, View text)
         word.length -= word.length > 1 && at[-1] == '.';
         word = library_in(word);
         bool is_number = isdigit((unsigned char)word.at[word.length > 1 && *word.at == '-']);
-        bool follows_number = previous.at && isdigit((unsigned char)*previous.at);
         if (at < end && *at == '(' &&
             (view_begins(word, "np.") || is_one_of(word, VALUES, COUNT_OF(VALUES)))) {
             at = after_brackets(at, end);
@@ -176,8 +202,10 @@ size_t key_add_words(Buffer *key, View text)
                    is_one_of(previous, BEFORE_CODE, COUNT_OF(BEFORE_CODE))) {
             add_piece(key, word);
             count++;
-        } else if (!is_incidental(word) &&
-                   !(follows_number && is_one_of(word, UNITS, COUNT_OF(UNITS)))) {
+        } else if (!is_incidental(word, previous)) {
+            /* "1 element" and "2 elements" */
+            word.length -= previous.at && isdigit((unsigned char)*previous.at) && word.length > 2 &&
+                           view_end(word)[-1] == 's';
             count += add_word(key, word);
         }
         previous = word;

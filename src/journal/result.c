@@ -61,9 +61,11 @@ void result_set_failure(Result *result, const Record *record)
 {
     result_set_cause(result, record);
     if (!result->details && !record->signature && !record->message && !record->known &&
-        !record->link)
+        !record->link && !record->signal && !record->exit_status.present)
         return;
     Details *details = result_edit(result);
+    details->signal = memory_intern(record->signal);
+    details->exit_status = record->exit_status;
     memory_assign(&details->signature, record->signature);
     memory_assign(&details->message, record->message);
     memory_assign(&details->known, record->known);
@@ -128,6 +130,8 @@ void result_stamp_failure(const Result *result, Record *record)
     static const KeptCause none;
     const Details *details = result_details(result);
     const KeptCause *cause = details->cause ? details->cause : &none;
+    record->signal = details->signal;
+    record->exit_status = details->exit_status;
     record->signature = details->signature;
     record->message = details->message;
     record->cause_id = cause->id;

@@ -19,6 +19,8 @@ typedef struct Details {
     char *reason;
     char *signature, *message; /* of the last bad attempt, if there was one */
     char *known, *link;        /* also of the last bad attempt */
+    const char *signal;        /* likewise; from memory_intern */
+    Optional exit_status;      /* likewise */
     KeptCause *cause;          /* likewise, or NULL */
     char *output;              /* only for a file, which has no attempts to keep it */
 } Details;
@@ -55,7 +57,7 @@ KeptCause *result_keep_cause(const Record *record);
 /* Copies a record's cause, or removes the result's if the record has none. */
 void result_set_cause(Result *result, const Record *record);
 
-/* The same, with its signature, its message and its known issue. */
+/* The same, with how it ended, its signature, its message and its known issue. */
 void result_set_failure(Result *result, const Record *record);
 
 /* The reverse: sets those fields of a record, which then borrows from the result. */

@@ -72,7 +72,8 @@ static bool are_alike(const Result *one, const Result *other)
            strcmp(first->message, second->message) == 0 &&
            !first->signature == !second->signature &&
            (!first->signature || strcmp(first->signature, second->signature) == 0) &&
-           arrlenu(first->signals) == arrlenu(second->signals) &&
+           first->signal == second->signal && !first->exit_status.present &&
+           !second->exit_status.present && arrlenu(first->signals) == arrlenu(second->signals) &&
            (!first->signals || strcmp(arrlast(first->signals), arrlast(second->signals)) == 0);
 }
 

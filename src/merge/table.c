@@ -164,7 +164,17 @@ static void add_attempt(Table *table, const Record *attempt)
 static void add_result(Table *table, const Record *result)
 {
     Node *node = ensure_node(table, result->node);
+    /* In earlier releases, only the attempt says how its process ended. */
+    const Details *attempt = result_details(&node->result);
+    bool takes_ending =
+        node->result.time == result->time && !result->signal && !result->exit_status.present;
+    const char *signal = takes_ending ? attempt->signal : NULL;
+    Optional exit_status = takes_ending ? attempt->exit_status : (Optional){0};
     result_load(&node->result, result);
+    if (signal || exit_status.present) {
+        result_edit(&node->result)->signal = signal;
+        result_edit(&node->result)->exit_status = exit_status;
+    }
     close_attempt(table, node);
     node->unsettled = false;
     Origin given = origin_of(result);

@@ -60,6 +60,22 @@ EXCEPTIONS = {
             [("[2, 3] and (3,)", "/a/b.py"), ("[] and (5x10, 7)", "c/d"), ("[s0] and ()", "0x7f")]
         )
     ],
+    "number of elements": [
+        raises(
+            f"Verification failed:\nerror: {place}: number of elements of tensor<{shape}f32> differs"
+        )
+        for place, shape in [
+            ('"jit(f)/a"(callsite("g"("/a.py":1:2) at "h"))', "2x3x"),
+            ('"b"("k")', ""),
+        ]
+    ],
+    "is not reachable": [
+        raises(f"{count} on host {host} is not reachable from [{devices}], strict={strict}")
+        for count, host, devices, strict in [
+            ("1 device", "mi.lab", "cpu", True),
+            ("2 devices", "ci-gpu-7f", "cpu, cpu", False),
+        ]
+    ],
     "invalid argument": [
         raises("HIP error: invalid argument"),
         raises("CUDA error: invalid argument\nSearch for `hipErrorInvalidValue'"),
@@ -361,11 +377,18 @@ def test_a_bad_entry_is_refused(project, entry, problem):
 
 
 def test_a_runs_signatures_do_not_change_its_causes(project):
-    project.write_cases("test_a.py", "print('seed 1'); 1 / 0", "print('seed 1'); os.abort()")
+    endings = "1 / 0", "os.abort()", "os._exit(3)"
+    project.write_cases("test_a.py", *(f"print('seed 1'); {ending}" for ending in endings))
     project.run_once("test_a.py", expect=1)
     flags = project.policy("{ signatures = { seeded = 'seed' } }")
     project.run_once("test_a.py", *flags, "--out", "named", expect=1)
-    assert [result["message"] for result in project.results("named").values()] == ["seed 1"] * 2
+    assert [result["message"] for result in project.results("named").values()] == ["seed 1"] * 3
+    assert ids_of(project.results("named")) == ids_of(project.results())
+    project.run_folder = project.path / "named"  # as an earlier release wrote it
+    kept = "event", "node", "state", "time", "attempts", "signals", "message"
+    records = project.journal()
+    old = [{k: r[k] for k in kept} if r["event"] == "result" else r for r in records]
+    project.rewrite_journal(old)
     assert ids_of(project.results("named")) == ids_of(project.results())
 
 

@@ -45,8 +45,10 @@ function states.counts(tally)
   return counts
 end
 
-local FAILURE_FIELDS =
-  { "signature", "message", "cause_id", "cause", "cause_name", "kernel", "rank", "known", "link" }
+local FAILURE_FIELDS = {
+  "signal", "exit_status", "signature", "message", "cause_id", "cause", "cause_name", "kernel",
+  "rank", "known", "link",
+}
 
 --- The fields that say how an attempt, a result or an incident failed.
 ---@param record table

@@ -47,7 +47,7 @@ local function add_signatures(merged, applied, is_named)
       local printed, notes = labels.split(output)
       local bad = tables.overlay(result, {
         state = result.flaky and "failed" or result.state,
-        signal = result.signals[#result.signals],
+        signal = result.signal or output == "" and result.signals[#result.signals] or nil,
         message = useful_message(result, output),
       })
       local found = (bad.message or bad.signal) and classifier:classify(bad, printed, notes)

@@ -1,0 +1,27 @@
+/* All that a failure's record and its output say about it. cause.c decides which of that matters.
+ */
+#ifndef OUTLAST_CAUSE_FACTS_H
+#define OUTLAST_CAUSE_FACTS_H
+
+#include "cause/children.h"
+#include "cause/clues.h"
+#include "cause/exception.h"
+#include "journal/record.h"
+
+/* It owns its exception, and otherwise borrows from the record and the output. */
+typedef struct Facts {
+    View message, printed, notes, stacks;
+    View signal;          /* that ended its last bad attempt */
+    Optional exit_status; /* likewise */
+    bool has_ended, has_hung, is_stuck;
+    Exception exception;
+    bool is_unclear; /* it has no exception, or one that does not say what went wrong */
+    Clues clues;
+    Culprit child;
+    View deciding_signal; /* that explains the failure, if one does */
+} Facts;
+
+/* Fills in a zeroed Facts. */
+void facts_gather(Facts *facts, const Record *failure, View output);
+
+#endif
