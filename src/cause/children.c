@@ -62,7 +62,8 @@ Culprit children_first_to_end(View notes, uint64_t peers)
     for (int count = 0, best = 0; count < MAX_PROCESSES && take_match(&rest, &ENDING, &groups);
          count++) {
         View pid = groups.of[1];
-        Culprit child = {.rank = number_of(notes, pid, "rank", number_of(notes, pid, "child", 0)),
+        int position = number_of(notes, pid, "child", LINE_NO_RANK);
+        Culprit child = {.rank = number_of(notes, pid, "rank", position),
                          .signal = groups.of[2],
                          .has_exited = !groups.of[2].at};
         if (likelihood(&child, peers) > best) {
@@ -75,23 +76,23 @@ Culprit children_first_to_end(View notes, uint64_t peers)
     return first;
 }
 
-/* Replaces `top` by the top of the first process under a `heading` that is not waiting. */
+/* Replaces `top` by the top of the process under a `heading` that explains a hang best: a rank that
+ * is not waiting, or else any process that is not. If all are waiting, a rank still says more than
+ * the test that waits for the ranks. */
 static void find_busy(View notes, View rest, Expression *heading, Top *top, int *rank)
 {
     Groups groups;
-    bool is_of_rank = false;
-    for (int count = 0; count < MAX_PROCESSES && take_match(&rest, heading, &groups); count++) {
+    for (int count = 0, best = 0; count < MAX_PROCESSES && take_match(&rest, heading, &groups);
+         count++) {
         Top own = stack_python(rest, false);
         int known = notes.at ? number_of(notes, groups.of[1], "rank", LINE_NO_RANK)
                              : line_rank_of(groups.of[1]);
-        /* If all are waiting, a rank says more than the test that waits for the ranks. */
-        if (!own.is_waiting || (known >= 0 && !is_of_rank)) {
+        int merit = 2 * !own.is_waiting + (known >= 0);
+        if (merit > best) {
+            best = merit;
             *top = own;
-            is_of_rank = true;
             *rank = own.is_waiting ? LINE_NO_RANK : known >= 0 ? known : count;
         }
-        if (!own.is_waiting)
-            return;
     }
 }
 

@@ -251,9 +251,33 @@ static bool read_gtest(Exception *found, View text)
     return exception_headline(found).length > 0;
 }
 
+/* A group's title is the same for any fault, so its first exception stands for it. */
+static bool read_group(Exception *found, View text)
+{
+    static const char FIRST[] = "+-+---------------- 1 ----------------";
+    const char *first = view_find(text, FIRST);
+    if (!first)
+        return false;
+    Buffer member = {0};
+    for (View rest = view_from(text, first), line; view_next_line(&rest, &line);) {
+        line = view_trim(line);
+        if (view_is(line, FIRST)) /* groups can be nested */
+            buffer_clear(&member);
+        else if (view_begins(line, "|"))
+            add_line(&member, view_from(line, view_end(view_head(line, strlen("| ")))));
+        else
+            break;
+    }
+    if (!read_tracebacks(found, view_of_buffer(&member), 1))
+        exception_from_message(found, view_of_buffer(&member));
+    found->is_inner = true;
+    buffer_free(&member);
+    return found->text.length > 0;
+}
+
 bool exception_from_report(Exception *found, View text)
 {
-    if (read_pytest(found, text) || read_gtest(found, text))
+    if (read_pytest(found, text) || read_group(found, text) || read_gtest(found, text))
         return true;
     exception_free(found);
     return false;

@@ -16,6 +16,11 @@ static Expression HUNG = {.text =
                               "\\A(?:timed out after |cut short: |(stuck in the kernel|a process "
                               "outlived SIGKILL))"};
 
+/* An exception with none of this is not a report of a child's death. */
+static Expression ABOUT_CHILD = {
+    .text = "(?i)process|child|worker|rank|exit|signal|return.?code|died|kill|crash|abort|"
+            "segmentation|connection|pipe|(?<![\\w.])-\\d\\d?\\b"};
+
 static Expression PROCESS_NAME = {.text = "\\AProcess (.*):\\z"};
 
 static View note_in(View notes, const char *heading)
@@ -130,7 +135,9 @@ static View deciding_signal(const Facts *facts)
     View reported = signal_named(facts->clues.best[CLUE_CRASH].groups.of[1]);
     if (exception->is_of_child && !facts->is_unclear)
         return (View){0};
-    if (facts->child.signal.at)
+    /* A test may expect a child to die, and then fail for a reason of its own. */
+    if (facts->child.signal.at && (facts->is_unclear || facts->clues.best[CLUE_FATAL].line.at ||
+                                   view_match(exception_headline(exception), &ABOUT_CHILD, NULL)))
         return facts->child.signal;
     if (exception->text.length > 0)
         return exception->is_vague ? reported : (View){0};

@@ -57,6 +57,10 @@ static const struct {
     {"SharedObjectInitFailed", "shared object initialization failed"},
 };
 
+static Expression RETURNED_CODE = {
+    .text = "\\b(?:hip|cu|roc|[nr]ccl|hsa|miopen)\\w+(?:\\(.*\\))? (?:returned|failed with) "
+            "(-?\\d{1,5})\\b"};
+
 static Expression HIP_ERROR_BY_NAME = {.text = "(?:HIP|CUDA) error: (?:hip|cuda)Error(\\w+)"};
 
 /* Messages that continue differently from one test or version to the next. The groups are the part
@@ -152,6 +156,14 @@ static bool add_word(Buffer *key, View word)
     return key->length > before;
 }
 
+static bool is_count(View word)
+{
+    size_t digits = 0;
+    while (digits < word.length && isdigit((unsigned char)word.at[digits]))
+        digits++;
+    return digits > 0 && digits == word.length;
+}
+
 /* Paths, units, values, and the names of hosts, tests and temporary files. */
 static bool is_incidental(View word, View previous)
 {
@@ -204,8 +216,7 @@ size_t key_add_words(Buffer *key, View text)
             count++;
         } else if (!is_incidental(word, previous)) {
             /* "1 element" and "2 elements" */
-            word.length -= previous.at && isdigit((unsigned char)*previous.at) && word.length > 2 &&
-                           view_end(word)[-1] == 's';
+            word.length -= is_count(previous) && word.length > 2 && view_end(word)[-1] == 's';
             count += add_word(key, word);
         }
         previous = word;
@@ -221,6 +232,8 @@ size_t key_add_message(Buffer *key, View message)
         if (view_is(groups.of[1], HIP_ERRORS[i].name))
             return key_add_words(key, view_of("HIP error")) +
                    key_add_words(key, view_of(HIP_ERRORS[i].text));
+    if (view_match(message, &RETURNED_CODE, &groups))
+        add_piece(key, groups.of[1]);
     if (!view_match(message, &NAMING_PART, &groups))
         return key_add_words(key, message);
     size_t count = key_add_words(key, groups.of[1]);

@@ -185,7 +185,8 @@ static void add_signals(const Details *details, Buffer *out)
 static void add_skip_reason(const char *reason, Buffer *out)
 {
     static Expression count = {
-        .text = "(?i)\\b(\\d{1,2})\\+? (?:\\w+ ){0,2}(?:gpu|device|accelerator)"};
+        .text = "(?i)(?|\\b(\\d{1,2})\\+? (?:\\w+ ){0,2}(?:gpu|device|accelerator)|"
+                "gpus?(?:[-_]|[ <>=]+)(\\d{1,2})\\b)"};
     Groups groups;
     if (!reason)
         return;

@@ -38,7 +38,7 @@ def identity(descriptor: int) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def _move_descriptor(descriptor: int) -> int:
+def move_descriptor(descriptor: int) -> int:
     """Moves a descriptor above the range that tests often close. Children do not inherit it."""
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, min(limit, 1024) - 16)
@@ -50,9 +50,9 @@ class Channel:
     def __init__(self) -> None:
         self._phase_byte = mmap.mmap(PHASE_BYTE, 1)
         os.close(PHASE_BYTE)
-        self._descriptor = _move_descriptor(CHANNEL)
+        self._descriptor = move_descriptor(CHANNEL)
         self._identity = identity(self._descriptor)
-        self._stacks = _move_descriptor(STACKS)
+        self._stacks = move_descriptor(STACKS)
         self._stacks_identity = identity(self._stacks)
         self._pid = _getpid()
         poller = select.poll()

@@ -93,6 +93,9 @@ def intercept_runner(name: str) -> None:
     """Runs in each Python process that the main block starts."""
     with contextlib.suppress(FileNotFoundError):
         job = json.loads(Path(name, "order").read_bytes())
+        if job["node"]:  # only a rank's parent can see how it dies
+            channel = RankChannel(Path(name, "log"), "")
+            ChildProcesses(lambda text: channel.send("note", text=text)).install()
         RunnerInterceptor(job["request"]["path"], functools.partial(_run_as_rank, Path(name), job))
 
 
@@ -168,7 +171,10 @@ class Ranks:
         try:
             process = subprocess.Popen(command, env=variables, cwd=script.get("directory"))
             status = self._relay_failures(process, verdict)
-            self._set_verdict(self._read(), status, verdict)
+            messages = self._read()
+            self._set_verdict(messages, status, verdict)
+            if verdict.failures:
+                self._note_deaths(messages)
         finally:
             shutil.rmtree(self._folder)
 
@@ -180,20 +186,23 @@ class Ranks:
             for message in messages[relayed:]:
                 is_failure = message.get("state") in ("failed", "error")
                 if is_failure and message.pop("event") != "finished":
-                    pid, rank = message.pop("pid"), message.pop("rank")
+                    pid, _ = message.pop("pid"), message.pop("rank")
                     if not verdict.failures:
-                        began = sorted(
-                            each["pid"] for each in messages if each.get("event") == "began"
-                        )
-                        self._children.note_failed_rank(
-                            pid, int(rank) if rank.isdigit() else began.index(pid)
-                        )
+                        self._children.note(f"process {pid} raised the exception")
                     verdict.fail(message)
                     deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
             relayed = len(messages)
             if status is not None or time.monotonic() > deadline:
                 return status
             time.sleep(POLL_SECONDS)
+
+    def _note_deaths(self, messages: list[dict[str, Any]]) -> None:
+        began = {each["pid"]: each["rank"] for each in messages if each["event"] == "began"}
+        for position, (pid, rank) in enumerate(sorted(began.items())):
+            self._children.add_rank(pid, int(rank) if rank.isdigit() else position)
+        for each in messages:
+            if each["event"] == "note" and " died of " in each["text"]:
+                self._children.note(each["text"].strip())
 
     @staticmethod
     def _set_verdict(messages: list[dict[str, Any]], status: int | None, verdict: Verdict) -> None:

@@ -76,6 +76,8 @@ EXCEPTIONS = {
             ("2 devices", "ci-gpu-7f", "cpu, cpu", False),
         ]
     ],
+    "hipMalloc returned 2": [raises(f"hipMalloc returned 2 for {n} bytes") for n in (1, 4096)],
+    "hipMalloc returned 719": [raises("hipMalloc returned 719 for 8 bytes")],
     "invalid argument": [
         raises("HIP error: invalid argument"),
         raises("CUDA error: invalid argument\nSearch for `hipErrorInvalidValue'"),
@@ -223,6 +225,36 @@ def test_a_programs_crash_is_known_by_its_stack_and_its_assertions_by_their_code
     assert list(ids_of(project.results("t.xml")).values()) == list(ids_of(results).values())[3:]
 
 
+@pytest.mark.parametrize("flags", [[], ["-fsanitize=address"]])
+def test_a_program_sees_its_own_signal_handlers_and_not_the_one_that_prints_a_stack(project, flags):
+    source = """
+        #include <gtest/gtest.h>
+        #include <signal.h>
+        TEST(A, Reads) { struct sigaction s; sigaction(SIGILL, 0, &s); EXPECT_FALSE(s.sa_handler); }
+        TEST(A, Restores) { EXPECT_EQ(signal(SIGILL, signal(SIGILL, SIG_IGN)), SIG_IGN); }
+        extern "C" void gemm() { __builtin_trap(); }
+        TEST(A, Crashes) { gemm(); }
+    """
+    project.write("t.cc", source)
+    build = "g++", "t.cc", "-o", "t", "-rdynamic", "-lgtest", "-lgtest_main", *flags
+    subprocess.run(build, cwd=project.path, check=True)
+    preloaded = subprocess.check_output(["g++", "-print-file-name=libasan.so"], text=True).strip()
+    variables = ["--env", f"LD_PRELOAD={preloaded}"] if flags else []
+    project.run_once("t", "--adapter", "gtest", *variables, expect=1)
+    assert project.states() == ["passed", "passed", "failed"]
+    assert project.results()["t::A.Crashes"]["cause"] == "the process died of SIGILL in gemm"
+
+
+def test_a_group_of_exceptions_is_known_by_its_first(project):
+    """Python 3.11 added groups."""
+    group = "ExceptionGroup('errors in a TaskGroup', [{}, OSError()])"
+    inner = "ValueError('no stream')", "KeyError('weight')"
+    errors = inner[0], group.format(inner[0]), group.format(group.format(inner[0]))
+    project.write_cases("test_a.py", *(f"raise {e}" for e in (*errors, group.format(inner[1]))))
+    project.run_once("test_a.py", expect=1)
+    assert_grouped(project.results(), {"no stream": errors, "weight": inner[1:]})
+
+
 def test_the_written_corpus_is_grouped_as_it_is_labelled(project, monkeypatch):
     monkeypatch.syspath_prepend(REPOSITORY / "tests/causes")
     monkeypatch.setattr("os.environ", project.env)
@@ -260,6 +292,7 @@ def failing(project):
     project.write("test_a.py", source.format("add"))
     project.write("test_b.py", source.format("mul"))
     skips = [f"pytest.skip('need {n} GPUs in /dev/{p}')" for n, p in ((2, "a"), (2, "b"), (8, "a"))]
+    skips += [f"pytest.skip('multi-gpu-{n}')" for n in (2, 4)]
     project.write_cases("test_c.py", "raise OSError('no lowering for mm')", *skips)
     flags = project.policy(f"{{ {KEEP}, needs_gpus = false }}")
     project.summary = project.run(".", *flags, expect=1).stderr
@@ -274,6 +307,8 @@ def test_every_format_leads_with_the_causes_and_their_commands_work(failing):
     assert [(skip["tests"], skip["reason"]) for skip in failing.report()["skips"]] == [
         (2, "need 2 GPUs in /dev/a"),
         (1, "need 8 GPUs in /dev/a"),
+        (1, "multi-gpu-2"),
+        (1, "multi-gpu-4"),
     ]
     formats = {"text": "Failures (", "md": "### Completeness", "html": "<h2>Tests<"}
     texts = {failing.outlast("report", "run", "--format", f).stdout: formats[f] for f in formats}

@@ -79,7 +79,7 @@ def test_any_childs_fatal_signal_counts_only_if_the_test_fails(project):
         ("passed", [], None),
         ("failed", [], None),
         ("failed", ["SIGABRT"], 1),
-        ("failed", ["SIGBUS"], 0),
+        ("failed", ["SIGBUS"], None),
         ("failed", ["SIGKILL"], 0),
         ("failed", [], None),
         ("failed", [], None),
@@ -88,6 +88,54 @@ def test_any_childs_fatal_signal_counts_only_if_the_test_fails(project):
     assert "cause_id" not in results[0] and "child processes" not in project.show(
         results[1]["node"]
     )
+
+
+def test_a_death_that_a_test_expected_hides_no_other_fault(project):
+    wait = "os.waitid(os.P_PID, p.pid, os.WEXITED | os.WNOWAIT)"
+    results = run_cases(
+        project,
+        f"p = multiprocessing.Process(target=bad_read); p.start(); {wait}",
+        "p = multiprocessing.Process(); p.start(); p.join(); assert False",
+        "python('import os; os.abort()'); bad_state()",
+        "bad_state()",
+        "p = subprocess.Popen(['sleep', '9'], start_new_session=True); os.killpg(p.pid, 6); p.wait()",
+        "python('import os; os.abort()'); raise RuntimeError('the compiler exited early')",
+    )
+    assert [r["signals"] for r in results] == [[], [], ["SIGABRT"], [], [], ["SIGABRT"]]
+    assert results[2]["cause_id"] == results[3]["cause_id"]
+    assert results[2]["message"] == "ValueError: the RNG state did not change"
+    assert results[5]["cause"] == "a child process died of SIGABRT"
+
+
+def test_ranks_keep_their_numbers_in_a_second_group_and_in_a_later_test(project):
+    start = (
+        "global ps; ps = [multiprocessing.Process(target=bad_wait, daemon=True) for _ in 'ab']; "
+        "[p.start() for p in ps]"
+    )
+    results = run_cases(
+        project,
+        "p = multiprocessing.Process(); p.start(); p.join(); run_ranks(bad_read)",
+        start,
+        "os.system(f'kill -BUS {ps[1].pid}'); ps[1].join(); assert False",
+    )
+    assert [r.get("rank") for r in results] == [1, None, 1]
+
+
+def test_watching_children_changes_no_verdict(project):
+    source = """
+        import ctypes, multiprocessing, pickle
+        class Reaper:
+            kill = os.kill
+        def test_not_a_method(): Reaper().kill(os.getpid(), 0)
+        def test_pickled(): assert pickle.loads(pickle.dumps(os.kill)) is os.kill
+        def test_silent(capfd):
+            child = multiprocessing.get_context("spawn").Process(target=os.abort)
+            child.start(); child.join()
+            assert (child.exitcode, capfd.readouterr().err) == (-6, "")
+    """
+    project.write("test_a.py", source)
+    project.run_once("test_a.py")
+    assert project.states() == ["passed"] * 3
 
 
 def test_stop_rules_count_the_signals_of_children(project):
@@ -101,14 +149,12 @@ def test_stop_rules_count_the_signals_of_children(project):
 @pytest.mark.slow
 def test_a_deadline_names_the_rank_that_hangs_or_that_has_died_unnoticed(project):
     unnoticed = "p = subprocess.Popen(['sh', '-c', 'kill -SEGV $$']); time.sleep(600)"
-    beside_idle_child = (
-        "p = subprocess.Popen([sys.executable, '-c', 'input()'], stdin=-1); bad_wait()"
-    )
-    bodies = "run_ranks(bad_wait, 'fork')", unnoticed, beside_idle_child
+    idle = "p = subprocess.Popen([sys.executable, '-c', 'input()'], stdin=-1)"
+    bodies = f"{idle}; run_ranks(bad_wait, 'fork')", unnoticed, f"{idle}; bad_wait()"
     results = run_cases(project, *bodies, flags=("--per-test-timeout", "2"))
     assert [(r["state"], r.get("rank"), r["signals"], r["cause"]) for r in results] == [
         ("timedout", 1, [], "timed out after 2 s in bad_wait (test_a.py)"),
-        ("timedout", 0, ["SIGSEGV"], "a child process died of SIGSEGV"),
+        ("timedout", None, ["SIGSEGV"], "a child process died of SIGSEGV"),
         ("timedout", None, [], "timed out after 2 s in bad_wait (test_a.py)"),
     ]
 

@@ -152,6 +152,7 @@ RANKS = """
         def test_all_meet(self): note(f"rank{RANK}"); wait_for(f"rank{1 - RANK}.notes")
         def test_one_fails(self): assert RANK == 0, "wrong sum"
         def test_one_dies(self): RANK and os._exit(0)
+        def test_one_aborts(self): RANK and os.abort()
         def test_all_skip(self): self.skipTest("no backend")
     def run_rank(rank):
         global RANK
@@ -190,8 +191,10 @@ def test_ranks_that_the_main_block_starts_give_true_verdicts(project, scripts, h
         "test_all_meet": ("passed", ""),
         "test_one_fails": ("failed", "AssertionError: wrong sum"),
         "test_one_dies": ("failed", "1 of 2 ranks finished the test"),
+        "test_one_aborts": ("failed", "a child process died of SIGABR"),
         "test_all_skip": ("skipped", "no backend"),
     }
+    assert (found["test_one_aborts"]["rank"], found["test_one_aborts"]["signals"]) == (1, ["SIGABRT"])
     # If a standby was alive beside a later test, the check for interference replays this one too.
     replays = sum("test_all_meet" in r["node"] for r in project.journal("replay-attempt"))
     assert len(project.notes("rank0")) == len(project.notes("rank1")) == 1 + replays

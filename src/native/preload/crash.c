@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -41,19 +42,32 @@ static void on_signal(int number)
 {
     if (getpid() == watched)
         print_stack(number);
-    signal(number, SIG_DFL);
+    watched = 0;
+    sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     raise(number);
+}
+
+Handler crash_handler_to_show(Handler handler)
+{
+    return handler == on_signal ? SIG_DFL : handler;
+}
+
+Handler crash_handler_to_set(int number, Handler handler)
+{
+    bool is_crash = number == SIGABRT || number == SIGBUS || number == SIGFPE || number == SIGILL ||
+                    number == SIGSEGV;
+    return watched && is_crash && handler == SIG_DFL ? on_signal : handler;
 }
 
 void crash_watch(void)
 {
-    static const int numbers[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
     void *frame;
     backtrace(&frame, 1); /* the first call loads a library */
     watched = getpid();
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+    for (int number = 1; number < NSIG; number++) {
         struct sigaction action;
-        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL)
-            sigaction(numbers[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
+        if (crash_handler_to_set(number, SIG_DFL) == on_signal &&
+            sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+            sigaction(number, &(struct sigaction){.sa_handler = on_signal}, NULL);
     }
 }

@@ -7,4 +7,11 @@
  * its signal. */
 void crash_watch(void);
 
+typedef void (*Handler)(int);
+
+/* To the program, our handler is the default action. These convert a handler that it reads, and one
+ * that it sets. */
+Handler crash_handler_to_show(Handler handler);
+Handler crash_handler_to_set(int number, Handler handler);
+
 #endif

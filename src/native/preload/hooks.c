@@ -1,6 +1,7 @@
 /* The library that the agent preloads into a GoogleTest or Catch2 program. It replaces the few
  * functions of libc through which the framework takes its cases and writes its report. In any other
  * process, such as a wrapper script, each only calls the original. */
+#include "native/preload/crash.h"
 #include "native/preload/objects.h"
 #include "native/preload/relay.h"
 #include "native/preload/streams.h"
@@ -8,6 +9,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <netinet/in.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -186,6 +188,21 @@ static FILE *open_stream(FILE *(*original)(const char *, const char *), const ch
     if (link && stream && has_cases && strcmp(path, link->report) == 0)
         divert(fileno(stream), take_catch2_xml);
     return stream;
+}
+
+EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+    struct sigaction wanted = action ? *action : (struct sigaction){0};
+    wanted.sa_handler = crash_handler_to_set(number, wanted.sa_handler);
+    int status = ORIGINAL(sigaction)(number, action ? &wanted : NULL, old);
+    if (status == 0 && old)
+        old->sa_handler = crash_handler_to_show(old->sa_handler);
+    return status;
+}
+
+EXPORTED Handler signal(int number, Handler handler)
+{
+    return crash_handler_to_show(ORIGINAL(signal)(number, crash_handler_to_set(number, handler)));
 }
 
 EXPORTED FILE *fopen(const char *path, const char *mode)
