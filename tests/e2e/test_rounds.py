@@ -83,21 +83,123 @@ def test_a_test_that_the_latest_settings_cannot_run_is_bad(project):
     project.write("check.sh", "#!/bin/sh\nexit 1\n").chmod(0o755)
     project.write_cases("test_a.py", FIXABLE, FIXABLE)
     run(project, "programs", "check.sh", "--adapter", "command")
-    project.write("test_b.py", "import nothing_of_that_name")
-    run(project, "first", "test_a.py", "test_b.py")
+    run(project, "first", "test_a.py")
     run(project, "second", "test_a.py", "--", "-k", "test_0")
-    project.write("test_b.py", "def test_other(): pass")
     merge(project, "all", "programs", "first", "second")
     said = rerun(project, "all", *FIX, expect=1).stderr
     assert "any tests of programs will be not-collected" in said
     assert "first did not have -- -k test_0" in said
-    assert "the tests of test_b.py are not known yet" in said
     assert project.verdicts("again") == {
         "check.sh::main": "not-collected",
         "test_a.py::test_0": "passed",
         "test_a.py::test_1": "not-collected",
-        "test_b.py": "not-collected",
     }
+
+
+def write_two_suites(project):
+    """Both have the IDs test_ops.py::test_0 and test_1, which only `a` fails."""
+    for name, body in ("a", FIXABLE), ("b", "pass"):
+        project.write_cases(f"{name}/test_ops.py", body, body)
+        project.write(f"{name}/pytest.ini", "")
+
+
+@pytest.mark.parametrize("how", ["from above", "from inside", "removed", "same name", "pending"])
+def test_a_test_is_not_rerun_under_the_root_of_another_suite(project, how):
+    write_two_suites(project)
+    if how == "from inside":
+        run(project, "first", ".", "--regex", "_0", cwd=project.path / "a")
+        run(project, "second", ".", "--regex", "_1", cwd=project.path / "b", expect=0)
+    elif how == "pending":
+        run(project, "first", "a", "--stop-on-failure", expect=5)
+        run(project, "second", "b/test_ops.py::test_0", expect=0)
+    else:
+        run(project, "first", "a/test_ops.py::test_0")
+        run(project, "second", "b/test_ops.py::test_1", expect=0)
+    if how == "removed":
+        shutil.rmtree(project.path / "a")
+    if how == "same name":
+        merge(project, "inner", "first", then_remove=True)
+        (project.path / "second").rename(project.path / "first")
+        merge(project, "all", "inner", "first")
+    else:
+        merge(project, "all", "first", "second")
+    said = rerun(project, "all", expect=2).stderr
+    assert f"first ran it under the root {project.path}/a, " in said
+    assert "Rerun first on its own" in said and not (project.path / "again").exists()
+    if how == "from above":
+        rerun(project, "all", only="passed")
+        assert project.verdicts("again") == {"test_ops.py::test_1": "passed"}
+
+
+@pytest.mark.parametrize("how", ["shards", "removed", "rerun"])
+def test_a_test_is_rerun_in_another_copy_of_its_suite(project, how):
+    project.write_cases("a/test_ops.py", *[FIXABLE] * 6)
+    shutil.copytree(project.path / "a", project.path / "b")
+    one, two = (["--shard", f"{n}/2"] if how == "shards" else ["--regex", f"_{n}"] for n in (1, 2))
+    run(project, "first", ".", *one, cwd=project.path / "a")
+    if how == "rerun":
+        rerun(project, "first", "--directory", "b", "--regex", "_1", out="second", expect=1)
+        run(project, "third", ".", *two, cwd=project.path / "a")
+        rerun(project, "second", out="fourth", expect=1)
+        merge(project, "all", "first", "third", "fourth")
+    else:
+        run(project, "second", ".", *two, cwd=project.path / "b")
+        merge(project, "all", "first", "second")
+    if how == "removed":
+        shutil.rmtree(project.path / "a")
+    rerun(project, "all", *FIX)
+    assert project.verdicts("again") == dict.fromkeys(project.verdicts("all"), "passed")
+
+
+@pytest.mark.parametrize("narrowing", [("--env", "PYTEST_ADDOPTS=-k _0"), ("--", "-k", "_0")])
+def test_a_file_with_an_error_is_not_rerun_with_another_runs_arguments(project, narrowing):
+    project.write("test_a.py", "import nothing_of_that_name")
+    project.write_cases("test_b.py", "pass")
+    run(project, "first", "test_a.py")
+    run(project, "second", "test_b.py", *narrowing, expect=0)
+    project.write_cases("test_a.py", "pass", "assert 0")
+    merge(project, "all", "first", "second")
+    said = rerun(project, "all", expect=2).stderr
+    assert "cannot rerun test_a.py from all" in said and "Rerun first on its own" in said
+    merge(project, "ci", project.write_results("ci.jsonl", ("test_a.py", "error", 1)), "second")
+    assert "Give the file to `outlast run`" in rerun(project, "ci", expect=2).stderr
+    run(project, "verbose", "test_b.py", "--", "-v", expect=0)
+    merge(project, "more", "all", "verbose")
+    rerun(project, "more", expect=1)
+    assert project.verdicts("again")["test_a.py::test_1"] == "failed"
+
+
+def test_a_root_is_a_difference_only_if_it_differs(project):
+    project.write_cases("tests/test_a.py", "assert 0")
+    project.write("pytest.ini", "")
+    run(project, "first", "tests")
+    run(project, "second", ".", cwd=project.path / "tests")
+    merge(project, "all", "first", "second")
+    said = rerun(project, "all", expect=1).stderr
+    assert "first had the directory" in said and "the root" not in said
+
+
+def test_a_reports_commands_work_for_a_packed_bundle_and_beside_a_merge(project):
+    project.write_cases("test_a.py", "assert 0")
+    run(project, "first", "test_a.py")
+    project.outlast("bundle", "first", "--out", "b.tar.zst")
+    (cause,) = project.report("b.tar.zst")["causes"]
+    assert project.outlast(*shlex.split(cause["command"])[1:]).stdout == "test_a.py::test_0\n"
+    merge(project, "merged", "first")
+    report = project.report("merged", "first")
+    project.outlast(*shlex.split(report["merge_command"])[1:])
+    assert report["causes"][0]["command"].startswith("outlast rerun merged-2 ")
+    project.outlast(*shlex.split(report["causes"][0]["command"])[1:], "--out", "again", expect=1)
+
+
+def test_the_name_of_a_policys_entry_selects_all_of_its_causes(project):
+    errors = "no lowering for add", "no lowering for mul", "something else"
+    project.write_cases("test_a.py", *[f"raise ValueError('{text}')" for text in errors])
+    run(project, "first", "test_a.py")
+    policy = project.policy(r"{ causes = { lowering = [[no lowering for (\w+)]] } }")
+    for only, numbers in ("lowering", [0, 1]), ("lowering: mul", [1]):
+        listed = project.outlast("list", "first", *policy, "--only", only).stdout.split()
+        assert listed == [f"test_a.py::test_{n}" for n in numbers]
 
 
 def test_a_test_that_its_own_run_excluded_stays_excluded(project):

@@ -126,28 +126,9 @@ local function explain_settings(origin, latest)
   end
 end
 
---- A file that could not be collected does not name its tests, so those that the latest run's
---- arguments deselect cannot be reported one by one.
----@param origin outlast.Origin
----@param nodes string[]
-local function warn_about_whole_files(origin, nodes)
-  local arguments = words.command(origin.settings.run.pytest_args)
-  local files = tables.without(nodes, function(node)
-    return node:find("::", 1, true)
-  end)
-  local others_differ = tables.any(origin.runs, function(each)
-    return words.command(each.run.pytest_args) ~= arguments
-  end)
-  if files[1] and arguments ~= "" and others_differ then
-    local warning = "warning: the tests of %s are not known yet, and only those that `-- %s` "
-      .. "selects will run"
-    say(warning, words.some(files, 3), arguments)
-  end
-end
-
 --- For the tests that match `only`.
 ---@param origin outlast.Origin
----@param options { only: string, include_excluded: boolean? }
+---@param options { only: string, include_excluded: boolean?, env: table? }
 ---@return outlast.Inheritance?
 ---@return string? why if no test matches
 function inheritance.choose(origin, options)
@@ -157,16 +138,17 @@ function inheritance.choose(origin, options)
   elseif options.only:lower():find "excluded" and not options.include_excluded then
     say "excluded tests stay excluded without --include-excluded"
   end
+  local found = inheritance.of(origin, nodes)
   if origin.latest then
+    merged_selection.expect_same_arguments(origin, nodes, options.env or {})
     explain_settings(origin, origin.latest)
-    warn_about_whole_files(origin, nodes)
   end
   local is_bundle = file.kind(origin.settings.folder:file "manifest.json")
   local settings = origin.latest or origin.runs[1]
   if is_bundle and settings and merged_settings.have_secrets(settings) then
     say "warning: a bundle has no secrets, so those in its settings are replaced by asterisks"
   end
-  return tables.overlay(inheritance.of(origin, nodes), { which = options.only })
+  return tables.overlay(found, { which = options.only })
 end
 
 return inheritance

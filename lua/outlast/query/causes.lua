@@ -1,4 +1,5 @@
 --- A report's failures by cause, and its skips by reason.
+local file = require "outlast.core.file"
 local phrases = require "outlast.text.phrases"
 local signatures = require "outlast.core.signatures"
 local tables = require "outlast.util.tables"
@@ -7,9 +8,6 @@ local words = require "outlast.util.words"
 local causes = {}
 
 local EXAMPLES, MAX_FILES = 3, 20
-
---- The name under which several sources are merged, so that they can be rerun.
-local MERGED = "merged"
 
 --- Tests that are grouped in a report.
 ---@class outlast.Grouped
@@ -44,6 +42,17 @@ local function grouped(results)
   return { tests = #results, examples = examples, files = files, file_count = #by_file }
 end
 
+--- The name under which several sources are merged, so that they can be rerun.
+---@return string
+local function free_merge_name()
+  local name, number = "merged", 1
+  while file.kind(name) do
+    number = number + 1
+    name = "merged-" .. number
+  end
+  return name
+end
+
 --- Sources with no run's settings cannot be rerun, and neither can a packed bundle. Their tests
 --- are listed instead, for `run --select`.
 ---@param merged outlast.Merged
@@ -56,7 +65,8 @@ local function rerun_command(merged, has_runs)
     flags = tables.join(flags, { "--policy", name })
   end
   local is_packed = tables.any(merged.sources, function(source)
-    return source.folder and source.folder.members
+    local folder = source.run_events and source.run_events.folder
+    return folder and not folder.path
   end)
   if not merged.given[2] then
     local verb = has_runs and not is_packed and "rerun" or "list"
@@ -64,8 +74,9 @@ local function rerun_command(merged, has_runs)
   end
   flags[#flags + 1] = options.by_order and "--by-order" or nil
   flags[#flags + 1] = options.across_architectures and "--across-architectures" or nil
-  local merge = tables.join({ "outlast", "merge" }, merged.given, flags, { "--out", MERGED })
-  return ("outlast %s %s"):format(has_runs and "rerun" or "list", MERGED), words.command(merge)
+  local out = free_merge_name()
+  local merge = tables.join({ "outlast", "merge" }, merged.given, flags, { "--out", out })
+  return ("outlast %s %s"):format(has_runs and "rerun" or "list", out), words.command(merge)
 end
 
 --- Sets a report's `causes`, `merge_command` and `skips`.

@@ -23,6 +23,24 @@ local function defined_names(merged)
   return tables.join(tables.keys(merged.own_signatures), merged.added_signatures, default, causes)
 end
 
+--- An entry of a policy's `causes` with groups in its pattern makes causes named "ENTRY: TEXT".
+---@param merged outlast.Merged
+---@param word string
+---@return string[] # the IDs of those causes, if `word` is such an entry
+local function split_causes(merged, word)
+  local is_entry = tables.set(tables.map(merged.cause_rules, function(rule)
+    return rule.name
+  end))
+  if not is_entry[word] then
+    return {}
+  end
+  return tables.map(merged:list("troubled"):groups "cause", function(group)
+    local first = group.results[1]
+    local name = first.cause_name or ""
+    return not is_entry[name] and name:sub(1, #word + 2) == word .. ": " and first.cause_id
+  end)
+end
+
 --- A misspelt word is an error, since it would otherwise look like "no such tests".
 ---@param which string
 ---@param merged outlast.Merged
@@ -42,7 +60,7 @@ function only.parse(which, merged)
     elseif not word:find "^SIG%d+$" then
       expect.one_of(word, known, "word for --only")
     end
-    table.insert(wanted, word)
+    wanted = tables.join(wanted, { word }, split_causes(merged, word))
   end
   return table.concat(wanted, ",")
 end

@@ -8,10 +8,19 @@ local MAX_NAMES, MAX_SETTINGS = 3, 10
 --- Variables that a scheduler sets for each job.
 local PER_JOB = "_VISIBLE_DEVICES$"
 
+--- Whether the run's root needs a mention beside its directory.
+---@param each outlast.MergedRun
+---@return boolean
+local function has_separate_root(each)
+  local survey = each.launch.survey
+  return survey ~= nil and survey.root ~= each.run.directory
+end
+
 --- Each setting as a phrase.
 ---@param each outlast.MergedRun
+---@param with_root boolean
 ---@return string[]
-local function settings_of(each)
+local function settings_of(each, with_root)
   local run, launch = each.run, each.launch
   local found = tables.map(run_flags.settings(run, launch), words.command)
   local function add(label, value)
@@ -21,7 +30,7 @@ local function settings_of(each)
   end
   add("--", run.pytest_args[1] and words.command(run.pytest_args))
   add("the directory", run.directory)
-  add("the root", launch.survey and launch.survey.root ~= run.directory and launch.survey.root)
+  add("the root", with_root and launch.survey and launch.survey.root)
   add("the interpreter", not (run.adapter or (launch.flags or {}).python) and launch.python.path)
   add("the GPU", launch.architecture)
   for name, value in tables.sorted((each.summary.setup or {}).environment or {}) do
@@ -61,9 +70,10 @@ end
 ---@param chosen outlast.MergedRun
 ---@return string[]
 return function(runs, chosen)
-  local own, texts, names = settings_of(chosen), {}, {}
+  local texts, names = {}, {}
   for _, each in ipairs(runs) do
-    local theirs, parts = settings_of(each), {}
+    local with_root = has_separate_root(each) or has_separate_root(chosen)
+    local own, theirs, parts = settings_of(chosen, with_root), settings_of(each, with_root), {}
     local extra = tables.join(lacking_from(theirs, own), other_versions(each.launch, chosen.launch))
     local absent = lacking_from(own, theirs)
     if extra[1] then
