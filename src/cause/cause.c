@@ -202,8 +202,9 @@ static void decide(Cause *cause, const Facts *facts, const Record *failure)
     cause->is_explained =
         headline.length > 0 && cause->quoted > 0 && (!clue || clue != &best[CLUE_FAULT]);
     /* The signals of peers are only a consequence. */
-    if (facts->child.signal.at && (cause->rank.present ? cause->rank.value == facts->child.rank
-                                                       : signal.at || !facts->exception.is_of_child))
+    if (facts->child.signal.at &&
+        (cause->rank.present ? cause->rank.value == facts->child.rank
+                             : signal.at || !facts->exception.is_of_child))
         snprintf(cause->signal, sizeof cause->signal, "%.*s", (int)facts->child.signal.length,
                  facts->child.signal.at);
 }

@@ -30,10 +30,14 @@ static Expression WRAPPER = {
             "RuntimeError: Process (\\d+) exited with error code \\d+ and exception:\\s+|" TYPE
             ": (?=" TYPE "(?::|$)))"};
 
+static Expression POINTS_AT_OUTPUT = {
+    .text =
+        "CalledProcessError|(?i:\\b(?:see|check) .{0,30}\\babove|(?:exited|died) unexpectedly)"};
+
 static Expression VAGUE = {
     .text = "(?i:\\bunknown error)|\\b(?:unhandled (?:system|cuda) error|"
             "NCCL (?:error|operation).*(?:internal|invalid usage)|PassManager::run failed|"
-            "miopenStatus|(?:HIP|CU)BLAS_STATUS_|CalledProcessError|BrokenProcessPool|"
+            "miopenStatus|(?:HIP|CU)BLAS_STATUS_|BrokenProcessPool|"
             "ChildFailedError|ProcessExitedException|Process \\d+ (?:terminated or )?timed out|"
             "ranks finished the test|EOFError$|Empty$)"};
 
@@ -114,7 +118,9 @@ static void judge(Exception *exception)
 {
     View headline = exception_headline(exception);
     exception->is_about_peer = line_is_about_peer(headline);
-    exception->is_vague = exception->is_about_peer || view_match(headline, &VAGUE, NULL);
+    exception->points_at_output = view_match(headline, &POINTS_AT_OUTPUT, NULL);
+    exception->is_vague = exception->is_about_peer || exception->points_at_output ||
+                          view_match(headline, &VAGUE, NULL);
     exception->is_bare = view_match(view_first_line(headline), &BARE, NULL);
 }
 
@@ -130,6 +136,7 @@ static void unwrap(Exception *exception, int depth)
         move(exception, &inner);
         return;
     }
+    exception_free(&inner);
     for (int round = 0; round < MAX_WRAPPERS && view_match(text, &WRAPPER, &groups); round++) {
         text = view_from(text, view_end(groups.of[0]));
         exception->is_inner = true;
@@ -277,9 +284,12 @@ static bool read_group(Exception *found, View text)
 
 bool exception_from_report(Exception *found, View text)
 {
-    if (read_pytest(found, text) || read_group(found, text) || read_gtest(found, text))
-        return true;
-    exception_free(found);
+    bool (*const readers[])(Exception *, View) = {read_pytest, read_group, read_gtest};
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        if (readers[i](found, text))
+            return true;
+        exception_free(found);
+    }
     return false;
 }
 

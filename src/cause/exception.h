@@ -16,9 +16,10 @@ typedef struct Exception {
     int rank;         /* of that process, or LINE_NO_RANK */
     View heading;     /* the line before its traceback, within the text that it was read from */
 
-    bool is_about_peer; /* another process has gone away */
-    bool is_vague;      /* that, or it only says that something failed, like "unknown error" */
-    bool is_bare;       /* it only gives the values that an assertion compared */
+    bool is_about_peer;    /* another process has gone away */
+    bool is_vague;         /* that, or it only says that something failed, like "unknown error" */
+    bool points_at_output; /* it is vague, and a child has printed the reason */
+    bool is_bare;          /* it only gives the values that an assertion compared */
 } Exception;
 
 /* These fill an empty Exception, or return false. */

@@ -84,7 +84,7 @@ static void read_child_exception(Facts *facts)
     bool is_wanted = facts->child.has_exited || own->is_vague;
     if (is_wanted && facts->is_unclear && exception_from_traceback(&printed, facts->printed) &&
         (facts->child.rank >= 0 || printed.rank >= 0 || own->is_of_child ||
-         view_find(exception_headline(own), "CalledProcessError")) &&
+         own->points_at_output) &&
         !printed.is_about_peer) {
         exception_free(own);
         *own = printed;

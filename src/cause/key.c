@@ -164,12 +164,13 @@ static bool is_count(View word)
     return digits > 0 && digits == word.length;
 }
 
-/* Paths, units, values, and the names of hosts, tests and temporary files. */
+/* Paths, units, values, and the names of hosts, tests, and temporary or generated files. */
 static bool is_incidental(View word, View previous)
 {
     bool follows_number = previous.at && isdigit((unsigned char)*previous.at);
     bool is_compound = memchr(word.at, '.', word.length) || memchr(word.at, '-', word.length);
-    return memchr(word.at, '/', word.length) || view_begins(word, "test_") ||
+    bool is_python_file = word.length > 3 && view_is(view_from(word, view_end(word) - 3), ".py");
+    return memchr(word.at, '/', word.length) || is_python_file || view_begins(word, "test_") ||
            view_begins(word, "tmp") || is_one_of(word, LITERALS, COUNT_OF(LITERALS)) ||
            (follows_number && is_one_of(word, UNITS, COUNT_OF(UNITS))) ||
            (is_compound && is_one_of(previous, BEFORE_NAME, COUNT_OF(BEFORE_NAME)));
@@ -227,6 +228,8 @@ size_t key_add_words(Buffer *key, View text)
 size_t key_add_message(Buffer *key, View message)
 {
     Groups groups;
+    const char *replica = view_find(message, ": while running replica "); /* XLA adds this */
+    message.length = replica ? (size_t)(replica - message.at) : message.length;
     bool has_name = view_match(message, &HIP_ERROR_BY_NAME, &groups);
     for (size_t i = 0; has_name && i < COUNT_OF(HIP_ERRORS); i++)
         if (view_is(groups.of[1], HIP_ERRORS[i].name))

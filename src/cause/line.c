@@ -4,7 +4,10 @@
 
 enum { PREFIX_BYTES = 300, MAX_RANK = 1 << 20 };
 
+/* Of torchrun, Ray or vLLM, and then of a logger. */
 static Expression PREFIX = {.text = "\\A(?:\\[(?:rank|default) ?(\\d+)\\]: ?)?"
+                                    "(?:\\([\\w. -]+ pid=\\d+(?:, ip=\\S+)?\\) ?)*"
+                                    "(?:(?:ERROR|WARNING) [\\d-]+ [\\d:.]+ \\[\\S+:\\d+\\] ?)?"
                                     "(?:\\[?[EWIF]\\d{3,4} [\\d:.]+ +(?:\\d+ )?\\S+:\\d+\\] ?)?"
                                     "(?:\\[\\d+/[\\d_]+\\] ?)?"};
 
@@ -26,7 +29,9 @@ View line_without_prefix(View line, int *rank)
 {
     Groups groups;
     bool may_have_prefix =
-        line.length > 4 && (*line.at == '[' || isdigit((unsigned char)line.at[1]));
+        line.length > 4 &&
+        (*line.at == '[' || *line.at == '(' || isdigit((unsigned char)line.at[1]) ||
+         view_begins(line, "ERROR ") || view_begins(line, "WARNING "));
     if (!may_have_prefix || !view_match(view_head(line, PREFIX_BYTES), &PREFIX, &groups))
         return line;
     *rank = groups.of[1].at ? line_rank_of(groups.of[1]) : *rank;

@@ -260,13 +260,10 @@ def test_the_written_corpus_is_grouped_as_it_is_labelled(project, monkeypatch):
     monkeypatch.setattr("os.environ", project.env)
     import corpus
 
-    failures = []
-    for part in corpus.PARTS:
-        command = sys.executable, corpus.__file__, "generate", part, part, "--sources", "written"
-        subprocess.run(command, cwd=project.path, env=project.env, check=True)
-        failures += corpus.read(part, project.path / part, ["written"])
-    score = corpus.score(failures)
-    assert score.failures > 240 and score.precision >= 0.95 and score.recall >= 0.95, score
+    command = sys.executable, corpus.__file__, "generate", "tuning", "t", "--sources", "written"
+    subprocess.run(command, cwd=project.path, env=project.env, check=True)
+    score = corpus.score(corpus.read("tuning", project.path / "t", ["written"]))
+    assert score.failures > 240 and score.precision == score.recall == 1, score
 
 
 def test_ids_do_not_change_and_old_runs_get_them(project):

@@ -194,7 +194,10 @@ def test_ranks_that_the_main_block_starts_give_true_verdicts(project, scripts, h
         "test_one_aborts": ("failed", "a child process died of SIGABR"),
         "test_all_skip": ("skipped", "no backend"),
     }
-    assert (found["test_one_aborts"]["rank"], found["test_one_aborts"]["signals"]) == (1, ["SIGABRT"])
+    assert (found["test_one_aborts"]["rank"], found["test_one_aborts"]["signals"]) == (
+        1,
+        ["SIGABRT"],
+    )
     # If a standby was alive beside a later test, the check for interference replays this one too.
     replays = sum("test_all_meet" in r["node"] for r in project.journal("replay-attempt"))
     assert len(project.notes("rank0")) == len(project.notes("rank1")) == 1 + replays
