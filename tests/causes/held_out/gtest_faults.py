@@ -1,57 +1,48 @@
 """Faults in C++, for preload.h. tests.json lists the tests of each."""
 
-equal_use_after_free = r"""
+uniform_overflows_a_global = r"""
 // -fsanitize=address
-static bool same_sizes(long *sizes, int last) { return sizes[0] == sizes[last]; }
-REPLACE(equal) {
-    int count = some(40);
-    long *sizes = (long *)calloc(count, sizeof(long));
-    free(sizes);
-    same_sizes(sizes, count - 1);
-}
+static unsigned round_keys[10];
+static unsigned next_key(int round) { return round_keys[round]; }
+REPLACE(uniform_) { next_key(9 + some(4)); }
 """
 
-randint_shifts_too_far = r"""
+normal_loads_misaligned = r"""
 // -fsanitize=undefined
-REPLACE(randint_low) { int bits = 32 + some(90), range = 1; range <<= bits; }
+REPLACE(normal_) {
+    char *state = (char *)calloc(64, 8);
+    volatile double cached = *(double *)(state + 8 * some(40) + some(7));
+}
 """
 
-ones_check_fails = r"""
+fill_vector_too_long = r"""
+#include <vector>
+REPLACE(fill__Scalar) { std::vector<float> staging((size_t)-some(4096)); }
+"""
+
+sub_launch_check_fails = r"""
 namespace c10::detail { void torchCheckFail(const char *, const char *, unsigned, const char *); }
-REPLACE(ones) {
+REPLACE(sub_Tensor) {
     char text[200];
-    const char *sizes[] = {"[]", "[7]", "[2, 3]", "[4, 1, 16]", "[2, 3, 5, 7]"};
-    sprintf(text, "setStorage: sizes %s, storage offset %d are out of bounds for storage of size"
-        " %d", sizes[some(5) - 1], some(64), some(4096));
-    c10::detail::torchCheckFail("checkInBounds", "aten/src/ATen/native/Resize.h", 123, text);
+    sprintf(text, "block of (%d, %d, 1) threads exceeds the limit of 1024 on device %d",
+        64 * some(8), 16 + some(48), some(8) - 1);
+    c10::detail::torchCheckFail("launch", "aten/src/ATen/native/Loops.h", 212, text);
 }
 """
 
-resize_calls_pure_virtual = r"""
-struct Allocator {
-    Allocator() { reserve(); }
-    void reserve() { allocate(); }
-    virtual void allocate() = 0;
-};
-struct Pool : Allocator { void allocate() override {} };
-REPLACE(resize_) { Pool pool; }
-"""
-
-empty_like_exits = r"""
-REPLACE(empty_like) {
-    printf("Query device success: there are %d devices\n", some(8));
-    fflush(stdout);
-    fprintf(stderr, "error: 'hipErrorInvalidDevicePointer'(17) at /build/w%d/clients/memory.cpp:88"
-        "\n", some(40));
-    exit(1);
+to_dtype_smashes_its_stack = r"""
+extern "C" void __stack_chk_fail();
+REPLACE(to_dtype) {
+    if (some(2) == 1) fprintf(stderr, "note: no fast conversion for %d elements\n", some(900));
+    __stack_chk_fail();
 }
 """
 
-allclose_cannot_start_thread = r"""
-#include <system_error>
-REPLACE(allclose) {
-    char text[100];
-    sprintf(text, "cannot start worker %d of pool %p", some(64), self);
-    throw std::system_error(EAGAIN, std::generic_category(), text);
+item_cannot_open_kernel_cache = r"""
+#include <filesystem>
+REPLACE(item) {
+    char path[100];
+    sprintf(path, "/nonexistent/job-%d/kernels/%08x.co", some(90000), some(1 << 30));
+    std::filesystem::file_size(path);
 }
 """

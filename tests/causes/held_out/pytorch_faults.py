@@ -1,84 +1,82 @@
 """Faults that inject.py puts into PyTorch. tests.json lists the tests of each."""
 
 import ctypes
-import errno
 import os
 import signal
+import warnings
 
 import torch
-from inject import LIBC, fault, raising, segfault
+from inject import fault, raising
 
 
-@fault("aten::linalg_cholesky_ex")
-def cholesky_reports_bad_minor(_):
-    def cholesky(x, **_):
-        return x.clone(), torch.full(x.shape[:-2], x.size(-1), dtype=torch.int32)
+@fault("aten::topk")
+def topk_workspace_does_not_broadcast(_):
+    def topk(x, k, *_):
+        return x.new_zeros(x.dim() + 2, x.numel() + 2) + x.new_zeros(x.numel() + k + 3)
 
-    return cholesky
-
-
-@fault("aten::index_select")
-def index_select_out_of_bounds(_):
-    return lambda x, dim, index: x.flatten()[torch.tensor([x.numel() + x.element_size()])]
+    return topk
 
 
-@fault("aten::_log_softmax")
-def log_softmax_casts_to_long(_):
-    return lambda x, *_: torch.ops.aten.softplus(x.long())
+@fault("aten::linalg_inv_ex")
+def inverse_reports_zero_pivot(_):
+    return lambda x, **_: (x.clone(), torch.full(x.shape[:-2], x.size(-1), dtype=torch.int32))
 
 
-@fault("aten::roll")
-def roll_copies_into_expanded_buffer(_):
-    def roll(x, *_):
-        source = x.new_zeros(2, x.numel() + 1)
-        return source[0].clone().expand_as(source).copy_(source)
+@fault("aten::cumprod")
+def cumprod_reads_a_meta_tensor(_):
+    def cumprod(x, *_, **__):
+        return torch.empty(x.numel() + 1, dtype=x.dtype, device="meta").cpu()
 
-    return roll
-
-
-@fault("torch._inductor.codecache.write_atomic")
-def inductor_cache_disk_full(_):
-    def write(path, *_, **__):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
-
-    return write
+    return cumprod
 
 
-@fault("torch.utils.data._utils.fetch:_MapDatasetFetcher.fetch")
-def loader_worker_bus_error(real):
-    def fetch(*arguments):
-        if torch.utils.data.get_worker_info().id == 0:
-            signal.raise_signal(signal.SIGBUS)
-        return real(*arguments)
-
-    return fetch
+@fault("aten::triu")
+def triu_transposes_a_missing_dimension(_):
+    return lambda x, diagonal=0: x.transpose(0, x.dim() + abs(diagonal))
 
 
-@fault("torch.utils.data._utils.collate.collate")
-def collate_gets_unequal_sizes(_):
-    def collate(batch, **_):
-        return torch.stack([torch.zeros(len(batch), 3), torch.zeros(len(batch) + 1, 3)])
-
-    return collate
+@fault("aten::_fft_r2c")
+def fft_library_missing(_):
+    return lambda *_: ctypes.CDLL("libfft_kernels.so.0")
 
 
-@fault("torch.nn.functional.conv2d")
-def convolution_segfault(_):
-    return segfault()
+@fault("torch._inductor.cpp_builder.run_compile_cmd")
+def inductor_linker_lacks_library(real):
+    return lambda command, cwd: real(f"{command} -lopenmp_offload", cwd)
 
 
-@fault("torch.distributed.distributed_c10d._new_process_group_helper", one_rank=True)
-def rank_frees_invalid_pointer(_):
-    def new_group(*_, **__):
-        block = ctypes.create_string_buffer(4096)
-        LIBC.free(ctypes.byref(block, 64))
+@fault("torch._inductor.graph:GraphLowering.output")
+def inductor_output_has_wrong_strides(_):
+    def output(self, *_):
+        sizes = [
+            [*node.meta["val"].shape] for node in self.module.graph.find_nodes(op="placeholder")
+        ]
+        warnings.warn(f"falling back to contiguous strides for {len(sizes)} inputs")
+        raise AssertionError(f"stride order of output does not match the inputs of sizes {sizes}")
 
-    return new_group
+    return output
 
 
-@fault("torch.distributed:ProcessGroupGloo.allgather", one_rank=True)
-def rank_cannot_register_buffer(_):
-    def message(group, *_):
-        return f"rank {group.rank()} could not pin the staging buffer at {id(group):#x}: errno 12"
+@fault("torch.nn.functional.avg_pool2d")
+def average_pooling_illegal_instruction(_):
+    return lambda *_, **__: signal.raise_signal(signal.SIGILL)
+
+
+@fault("torch.distributed.distributed_c10d._get_object_coll_device", one_rank=True)
+def rank_loses_its_queue(_):
+    def message(*_):
+        rank = torch.distributed.get_rank()
+        return f"queue of rank {rank} was destroyed with {os.getpid() % 9 + 2} buffers in flight"
 
     return raising(torch.distributed.DistBackendError, message)
+
+
+@fault("torch.distributed.new_group", one_rank=True)
+def rank_exits_when_making_a_group(_):
+    def new_group(*_, **__):
+        os.write(
+            2, f"[{os.getpid()}] fatal: topology file lists no link between devices\n".encode()
+        )
+        os._exit(1)
+
+    return new_group

@@ -2,313 +2,476 @@
 
 from replay import fault
 
-PIPELINE = "error: Failures have been detected while processing an MLIR pass pipeline"
+SYSTEM_ERROR = (
+    "unhandled system error (run with NCCL_DEBUG=INFO for details)",
+    "ncclSystemError: A system call or an external library failed.",
+)
+INTERNAL_ERROR = (
+    "internal error - please report this issue to the NCCL developers",
+    "ncclInternalError: Internal check failed.",
+)
 
 
-def rccl_error(r, summary, description, last):
-    """Some releases of PyTorch repeat RCCL's last warning in the exception."""
+def rccl_warns_and_fails(r, file, warning, error):
+    warning = r.fill(warning)
+    r.say("", f"<rccl>{file}:<line> NCCL WARN {warning}")
+    for caller in ("transport.cc", "init.cc", "group.cc")[: r.pick(0, 3, 2)]:
+        r.say(f"<host>:<pid>:<pid> [<rank>] NCCL INFO <src>/rccl/hipify/src/{caller}:<line> -> 2")
     r.fail(
         "torch.distributed.DistBackendError",
-        f"NCCL error in: <src>/torch/csrc/distributed/c10d/ProcessGroupNCCL.cpp:<line>, {summary},"
-        f" NCCL version {r.pick('2.21.5', '2.26.6', '2.27.7')}\n{description}\nLast error:\n"
-        + r.pick(last, last, ""),
+        f"NCCL error in: <src>/torch/csrc/distributed/c10d/NCCLUtils.cpp:<line>, {error[0]}, NCCL"
+        f" version {r.pick('2.25.1', '2.27.7')}\n{error[1]}\nLast error:\n"
+        + r.pick(warning, warning, "", warning, warning),
         "ranks",
     )
 
 
-def infiniband_error(r, status, vendor):
-    warning = r.fill(
-        f"NET/IB : Got completion from peer 192.0.2.<n><4<size>> with status={status} opcode=<line>"
-        f" len=<bytes> vendor err {vendor} (Recv)"
+def miopen_fails(r, file, text, status):
+    r.say(f"MIOpen Error: {r.pick('<host>:', '', '<host>:')}<src>/miopen/src/{file}:<line>: {text}")
+    r.fail("RuntimeError", f"miopenStatus{status}")
+
+
+def xla_fails(r, text):
+    text = r.fill(text)
+    if r.pick(True, True, False):
+        place = "E<day> <time>   <pid> pjrt_stream_executor_client.cc:<line>]"
+        r.say(f"{place} Execution of replica 0 failed: {text}")
+    r.fail(r.pick("jax.errors.JaxRuntimeError", "jaxlib._jax.XlaRuntimeError"), text, "none")
+
+
+def engine_logs(r, file, function, error):
+    """A process of vLLM logs an exception, which its parent does not get."""
+    process = r.pick(
+        "(EngineCore pid=<pid>)", "(Worker_TP<rank> pid=<pid>)", "(VllmWorker pid=<pid>)"
     )
-    for _ in range(r.pick(1, 2, 4)):
-        r.say(
-            f"<rccl>transport/net_ib.cc:<line> NCCL WARN {warning}",
-            "<host>:<pid>:<pid> [<rank>] NCCL INFO transport/net.cc:<line> -> 6",
-            "<host>:<pid>:<pid> [<rank>] NCCL INFO proxy.cc:<line> -> 6 [Progress Thread]",
-        )
-    summary = "remote process exited or there was a network error"
-    rccl_error(r, summary, "ncclRemoteError: A call failed, possibly in the network.", warning)
+    prefix = r.fill(f"{process} ERROR <date> <time> [multiproc_executor.py:<line>] ")
+    lines = (
+        "Traceback (most recent call last):",
+        '  File "<site>/vllm/v1/executor/multiproc_executor.py", line <line>, in worker_busy_loop',
+        "    output = func(*args, **kwargs)",
+        f'  File "<site>/{file}", line <line>, in {function}',
+        "    return self._op(*args, **kwargs)",
+        error,
+    )
+    r.say("INFO <date> <time> [model_runner.py:<line>] Model loading took <float> GiB")
+    r.say(*(prefix + line for line in lines))
 
 
-def no_tensile_solution(r, inputs, outputs):
+def engine_does_not_start(r):
+    processes = r.pick("{}", "{'EngineCore_DP0': 1}", "{}")
+    text = "Engine core initialization failed. See root cause above. Failed core proc(s): "
+    r.fail("RuntimeError", text + processes, "none")
+
+
+def triton_does_not_compile(r, sources, error):
+    text = f"at <n>:<rank>:\n{r.pick(*sources)}\n{' ' * r.pick(4, 11, 20)}^\n{error}"
+    r.fail("triton.compiler.errors.CompilationError", text, "compiler")
+
+
+@fault
+def hip_uncorrectable_ecc(r):
+    r.hip_error("uncorrectable ECC error encountered", "hipErrorECCNotCorrectable")
+
+
+@fault
+def hip_invalid_handle(r):
+    r.hip_error("invalid resource handle", "hipErrorInvalidHandle")
+
+
+@fault
+def hip_kernel_image_invalid(r):
+    r.hip_error("device kernel image is invalid", "hipErrorInvalidImage")
+
+
+@fault
+def no_gpu_is_visible(r):
     r.say(
-        "",
-        f'rocBLAS error: No Tensile solution found for {{ a_type: "{inputs}", b_type: "{inputs}",'
-        f" c_type: \"{outputs}\", d_type: \"{outputs}\", transA: 'N', transB: 'T', M: <size>,"
-        " N: <size>, K: <size>, alpha: 1, col_stride_a: <size>, col_stride_b: <size>,"
-        f" beta: {r.pick(0, 1)}, batch_count: <n>, atomics_mode: atomics_allowed }}",
+        *r.pick((), ("<site>/torch/cuda/__init__.py:<line>: UserWarning: Can't initialize amdsmi",))
     )
-    r.fail(
-        "RuntimeError",
-        "<api> error: HIPBLAS_STATUS_NOT_SUPPORTED when calling `hipblasGemmEx( handle, opa, opb,"
-        " m, n, k, alpha_ptr, a, a_type, lda, b, b_type, ldb, beta_ptr, c, c_type, ldc)`",
-    )
+    r.fail("RuntimeError", "No HIP GPUs are available")
 
 
 @fault
-def hip_invalid_device_ordinal(r):
-    r.hip_error("invalid device ordinal", "hipErrorInvalidDevice")
-
-
-@fault
-def hip_capture_invalidated(r):
-    r.hip_error(
-        "operation failed due to a previous error during capture",
-        "hipErrorStreamCaptureInvalidated",
+def memory_fault_in_sparse_kernel(r):
+    before = r.pick(
+        "__amd_rocclr_fillBufferAligned", "void rocprim::detail::scan_kernel<int>(int*)"
     )
-
-
-@fault
-def memory_fault_in_ck_kernel(r):
-    before = r.pick("attn_fwd", "__amd_rocclr_copyBuffer", "Cijk_Ailk_Bljk_SB_MT64x64x16_SN")
-    kernel = "void ck_tile::kentry<256, 2, ck_tile::FmhaBwdDQDKDVKernel<ck_tile::bf16_t>>(Kargs)"
+    kernel = (
+        f"void rocsparse::csrmvn_general_kernel<256u, {r.pick(8, 32, 64)}u, int, int,"
+        f" {r.pick('float', 'double')}>(bool, int, int const*)"
+    )
     for name in (before, kernel):
         r.say(
-            ":3:hip_module.cpp           <hip>\x1b[32m hipLaunchKernel ( <address>, {<n>,1,1},"
-            " {256,1,1}, <address>, 0, stream:<address> ) \x1b[0m",
             f":3:rocvirtual.cpp           <hip>ShaderName : {name}",
             ":3:hip_module.cpp           <hip>hipLaunchKernel: Returned hipSuccess : ",
         )
     r.say(
         "Memory access fault by GPU node-<n> (Agent handle: <address>) on address <address>."
-        " Reason: Write access to a read-only page."
+        f" Reason: {r.pick('Unknown', 'Page not present or supervisor privilege', 'Unknown')}."
     )
-    r.say(*r.pick((), ("GPU core dump created: gpucore.<pid>",), ("GPU core dump failed",)))
     r.abort()
 
 
 @fault
-def memory_fault_in_index_add_kernel(r):
+def memory_fault_in_expert_kernel(r):
     r.say(
+        "[aiter] import [module_moe_sorting] under <site>/aiter/jit/module_moe_sorting.so",
         ":0:rocdevice.cpp            <hip>Memory Fault Error [host: <host>, GPU index: <rank>,"
-        " faulting addr: <address>, kernel: void at::native::indexFuncLargeIndex<float, long,"
-        " unsigned int, 2, 2, -2, true>(at::cuda::detail::TensorInfo<float, unsigned int>, int)]"
+        " faulting addr: <address>, kernel: fused_moe_kernel]",
     )
     r.hip_error("an illegal memory access was encountered", "hipErrorIllegalAddress")
 
 
 @fault
-def queue_out_of_resources(r):
+def memory_fault_in_winograd_kernel(r):
     r.say(
-        ":0:rocdevice.cpp            <hip>Callback: Queue <address> Aborting with error :"
-        " HSA_STATUS_ERROR_OUT_OF_RESOURCES: The runtime failed to allocate the necessary"
-        f" resources. Code: 0x1008 Available Free mem : {r.pick(0, '<n>', '<line>')} MB"
+        ":0:rocdevice.cpp            <hip>Memory Fault Error [host: <host>, GPU index: <rank>,"
+        " faulting addr: <address>, kernel: miopenSp3AsmConv_v30_3_1_gfx9_fp32_f2x3_stride1]"
+    )
+    r.hip_error("an illegal memory access was encountered", "hipErrorIllegalAddress")
+
+
+@fault
+def queue_invalid_isa(r):
+    r.say(
+        r.pick("", "", "warming up: ")
+        + ":0:rocdevice.cpp            <hip>Callback: Queue <address> aborting with error :"
+        " HSA_STATUS_ERROR_INVALID_ISA: The instruction set architecture is invalid. code: 0x100f"
     )
     r.abort()
 
 
 @fault
-def no_code_object(r):
+def queue_packet_malformed(r):
     r.say(
-        r.pick("", "<src>/clr/hipamd/src/hip_code_object.cpp:<line>: ")
-        + '"hipErrorNoBinaryForGpu: Unable to find code object for all current devices!"'
+        ":0:rocdevice.cpp            <hip>Callback: Queue <address> aborting with error :"
+        " HSA_STATUS_ERROR_INVALID_PACKET_FORMAT: The AQL packet is malformed. code: 0x1009"
     )
     r.abort()
 
 
 @fault
-def loss_kernel_assertion(r):
-    for _ in range(r.pick(2, 1, 12)):
+def runtime_lacks_symbol(r):
+    r.say(
+        ":0:hip_global.cpp           <hip>Cannot find Symbol with name:"
+        " _ZN2at6native22segmented_radix_sortIfEEvPKT_PS2_l"
+    )
+    r.abort(
+        r.pick(
+            ("torch/_tensor.py", "sort"),
+            ("torch/_ops.py", "__call__"),
+            ("torch/functional.py", "_unique_impl"),
+        )
+    )
+
+
+@fault
+def sampling_kernel_assertion(r):
+    for _ in range(r.pick(1, 3, 1, 16)):
         r.say(
-            "<src>/aten/src/ATen/native/hip/Loss.hip:<line>: nll_loss_forward_reduce_cuda_kernel_2d"
-            ": Device-side assertion `t >= 0 && t < n_classes' failed."
+            "<src>/aten/src/ATen/native/hip/MultinomialKernel.hip:<line>: sampleMultinomialOnce:"
+            " Device-side assertion `!at::_isnan(val)' failed."
         )
     r.hip_error("device-side assert triggered", "hipErrorAssert")
 
 
 @fault
-def triton_pipeline_pass_fails(r):
-    file = r.fill(r.pick("<site>/attention/int8_blocks.py", "/tmp/torchinductor_<temp>/c<temp>.py"))
+def host_heap_corrupted(r):
+    r.say("corrupted double-linked list")
+    r.abort()
+
+
+@fault
+def segfault_in_profiler(r):
+    outer = r.pick(
+        ("torch/profiler/profiler.py", "stop_trace"),
+        ("torch/profiler/profiler.py", "step"),
+        ("torch/_inductor/utils.py", "do_bench_using_profiling"),
+    )
+    r.segfault(outer, ("torch/autograd/profiler.py", "__exit__"))
+
+
+@fault
+def segfault_in_device_query(r):
+    outer = r.pick(
+        ("vllm/platforms/rocm.py", "get_device_name"),
+        ("torch/cuda/__init__.py", "_raw_device_count_amdsmi"),
+    )
+    r.segfault(outer, ("amdsmi/amdsmi_interface.py", "amdsmi_init"))
+
+
+@fault
+def llvm_option_registered_twice(r):
     r.say(
-        f"{file}:<n>:26: error: 'tt.load' op operation destroyed but still has uses",
-        f"        {r.pick('scale = tl.load(scale_ptr)', 'tmp<n> = tl.load(in_ptr0 + x0)')}",
-        "                ^",
-        f"{file}:<n>:55: note: called from",
-        f"{file}:<n>:0: {PIPELINE}",
-        f"{file}:<n>:0: note: Pipeline failed while executing [`TritonAMDGPUPipeline` on"
+        ": CommandLine Error: Option 'amdgpu-dump-hsa-metadata' registered more than once!",
+        "LLVM ERROR: inconsistency in registered CommandLine options",
+    )
+    r.abort(
+        r.pick(
+            ("triton/backends/__init__.py", "_discover_backends"),
+            ("torch/utils/_triton.py", "has_triton_package"),
+        )
+    )
+
+
+@fault
+def llvm_register_assertion(r):
+    program = r.pick("python", "python3", "pt_main_thread")
+    r.say(
+        f"{program}: <src>/llvm/lib/CodeGen/VirtRegMap.cpp:646:"
+        ' void VirtRegRewriter::rewrite(): Assertion `PhysReg.isValid() && "Invalid SubReg for'
+        " physical register\"' failed."
+    )
+    r.abort(
+        ("triton/compiler/compiler.py", "compile"),
+        ("triton/backends/amd/compiler.py", "make_amdgcn"),
+    )
+
+
+@fault
+def triton_link_has_no_target(r):
+    r.fail(
+        "RuntimeError",
+        "LLD failed to link hsaco source /tmp/tmp<temp> into object file /tmp/tmp<temp> because"
+        " ld.lld: error: target emulation unknown: -m or at least one .o file required",
+        "compiler",
+    )
+
+
+@fault
+def triton_link_lacks_device_function(r):
+    r.fail(
+        "RuntimeError",
+        "LLD failed to link hsaco source /tmp/tmp<temp> into object file /tmp/tmp<temp> because"
+        " ld.lld: error: undefined hidden symbol: __ocml_erfinv_f32\n>>> referenced by"
+        f" /tmp/tmp<temp>:({r.pick('triton_poi_fused_erfinv_<rank>', 'truncated_normal_kernel')})",
+        "compiler",
+    )
+
+
+@fault
+def triton_target_unsupported(r):
+    file = r.fill(
+        r.pick(
+            "<site>/vllm/attention/ops/prefix_prefill.py",
+            "/tmp/torchinductor_<temp>/c<temp>.py",
+            "<src>/kernels/<op>.py",
+        )
+    )
+    place = r.pick(f'loc("{file}":<n>:0)', f"{file}:<n>:0")
+    r.say(f"{place}: error: unsupported target: 'gfx906'")
+    r.fail("RuntimeError", "PassManager::run failed", "compiler")
+
+
+@fault
+def triton_pingpong_pass_fails(r):
+    place = r.fill(
+        r.pick("<site>/aiter/ops/triton/gemm.py", "/tmp/torchinductor_<temp>/c<temp>.py")
+    )
+    r.say(
+        f"{place}:<n>:<rank>: error: operand #{r.pick(0, 1)} does not dominate this use",
+        r.pick(
+            "        acc += tl.dot(a, b)", "        acc = tl.dot(q, k, acc)", "    b = tl.load(B)"
+        ),
+        f"{place}:<n>:0: error: Failures have been detected while processing an MLIR pass pipeline",
+        f"{place}:<n>:0: note: Pipeline failed while executing [`TritonAMDGPUBlockPingpong` on"
         " 'builtin.module' operation]: reproducer generated at `std::errs`",
     )
     r.fail("RuntimeError", "PassManager::run failed", "compiler")
 
 
 @fault
-def triton_matmul_pass_fails(r):
-    r.say("#blocked = #ttg.blocked<{sizePerThread = [1, 8], order = [1, 0]}>", "module {")
-    for _ in range(r.pick(3, 150, 40)):
-        r.say("    %<n> = arith.addi %<n>, %<n> : tensor<<dims>xi32, #blocked>")
+def triton_lacks_library_function(r):
+    sources = (
+        "    tmp0 = tl.load(in_ptr0 + x0, xmask)\n    tmp<n> = libdevice.fast_tanhf(tmp0)",
+        "    if SOFTCAP > 0:\n        qk = SOFTCAP * libdevice.fast_tanhf(qk / SOFTCAP)",
+        "def gelu(x):\n    return 0.5 * x * (1 + libdevice.fast_tanhf(inner(x)))",
+    )
+    error = "module 'triton.language.extra.libdevice' has no attribute 'fast_tanhf'"
+    triton_does_not_compile(r, sources, f'AttributeError("{error}")')
+
+
+@fault
+def triton_rejects_precision(r):
+    sources = (
+        '        acc += tl.dot(a, b, input_precision="tf32x3")',
+        "    k = tl.load(k_ptrs)\n    qk = tl.dot(q, k, input_precision=PRECISION)",
+    )
+    triton_does_not_compile(r, sources, "input_precision must be one of ('ieee',). Got tf32x3")
+
+
+@fault
+def triton_cache_entry_truncated(r):
+    column = r.value("line")
+    text = f"Unterminated string starting at: line 1 column {column} (char {column - 1})"
+    r.fail("json.decoder.JSONDecodeError", text, "compiler")
+
+
+@fault
+def miopen_has_no_invoker(r):
+    direction = r.pick("forward", "backward", "forward")
+    text = f"No invoker was registered for convolution {direction}. Was find executed?"
+    miopen_fails(r, "ocl/convolutionocl.cpp", text, "UnknownError")
+
+
+@fault
+def miopen_workspace_not_allocated(r):
+    text = "Memory not available to allocate buffer: <bytes>"
+    miopen_fails(r, "hip/handlehip.cpp", text, "UnknownError")
+
+
+@fault
+def miopen_rejects_strides(r):
+    miopen_fails(r, "tensor.cpp", "Strides must be > 0", "BadParm")
+
+
+@fault
+def miopen_cache_is_read_only(r):
+    folder = r.pick("/home/ci<n>", "/scratch/job<pid>", "")
     r.say(
-        "}",
-        '{-# external_resources: { mlir_reproducer: { pipeline: "builtin.module(tritongpu-coalesce,'
-        ' tritongpu-remove-layout-conversions, tritonamdgpu-accelerate-matmul)" } } #-}',
-        f"<site>/kernels/<op>.py:<n>:0: {PIPELINE}",
-        "<site>/kernels/<op>.py:<n>:0: note: Pipeline failed while executing"
-        " [`TritonAMDGPUAccelerateMatmul` on 'builtin.module' operation]: reproducer generated at"
-        " `std::errs`",
+        "terminate called after throwing an instance of"
+        " 'std::filesystem::__cxx11::filesystem_error'",
+        "  what():  filesystem error: cannot create directories: Read-only file system"
+        f" [{folder}/.cache/miopen/3.{r.pick(3, 4)}.0.<hash>]",
     )
-    r.fail("RuntimeError", "PassManager::run failed", "compiler")
-
-
-@fault
-def triton_lacks_float8_type(r):
-    source = r.pick(
-        "    xmask = xindex < xnumel\n    tmp<n> = tmp0.to(tl.float8e4b15)",
-        "    y = tl.clamp(x / scale, low, high)\n    tl.store(out + offsets, y.to(OUT_TYPE))",
-        "    acc = tl.dot(a.to(tl.float8e4b15), b, acc)",
-    )
-    r.fail(
-        "triton.compiler.errors.CompilationError",
-        f'at <n>:<rank>:\n{source}\n           ^\nValueError("type fp8e4b15 not supported in this'
-        " architecture. The supported fp8 dtypes are ('fp8e4b8', 'fp8e5', 'fp8e5b16')\")",
-        "compiler",
-    )
-
-
-@fault
-def llvm_cannot_select_node(r):
-    r.say(
-        "LLVM ERROR: Cannot select: <address>: v2bf16 = fcanonicalize <address>, c<temp>.py:<n>:12",
-        "  <address>: v2bf16,ch = CopyFromReg <address>, Register:v2bf16 %<n>",
-        "In function: triton_poi_fused_clamp_<rank>",
-    )
-    r.abort(("triton/backends/amd/compiler.py", "make_amdgcn"))
-
-
-@fault
-def miopen_assembly_does_not_build(r):
-    for _ in range(r.pick(2, 4, 1)):
-        r.say(
-            "<inline asm>:<n>:20: error: not a valid operand.",
-            "v_add_f32 v<n> v<n> v<n> row_bcast:15 row_mask:0xa",
-            "                   ^",
+    r.abort(
+        r.pick(
+            ("torch/nn/modules/conv.py", "_conv_forward"), ("torch/nn/functional.py", "batch_norm")
         )
-    r.say(
-        "MIOpen(HIP): Error [BuildOcl] comgr status = ERROR (1)",
-        "MIOpen(HIP): Warning [BuildOcl] error: cannot compile inline asm",
-        f"{r.pick(2, 4, 1)} errors generated.",
-        f"MIOpen Error: {r.pick('<host>:', '')}<src>/miopen/src/hipoc/hipoc_program.cpp:<line>:"
-        " Code object build failed. Source: MIOpenBatchNormBwdSpatial.cl",
-    )
-    r.fail("RuntimeError", "miopenStatusUnknownError")
-
-
-@fault
-def miopen_cannot_load_module(r):
-    r.say(
-        f"MIOpen Error: {r.pick('', '<host>:')}<src>/miopen/src/hipoc/hipoc_program.cpp:<line>:"
-        " Failed creating module from file /tmp/miopen-interim-hsaco-<hash>/file shared object"
-        " initialization failed"
-    )
-    r.fail("RuntimeError", "miopenStatusUnknownError")
-
-
-@fault
-def rccl_retries_exceeded(r):
-    infiniband_error(r, 12, 129)
-
-
-@fault
-def rccl_protection_error(r):
-    infiniband_error(r, 4, 81)
-
-
-@fault
-def rccl_duplicate_gpu(r):
-    bus = r.pick("c000", "2f000", "85000", "e5000", "1b000")
-    other = (int(r.values["rank"]) + 1) % 8
-    warning = f"Duplicate GPU detected : rank <rank> and rank {other} both on CUDA device {bus}"
-    r.say(f"<rccl>init.cc:<line> NCCL WARN {warning}")
-    summary = "invalid usage (run with NCCL_DEBUG=WARN for details)"
-    rccl_error(r, summary, "ncclInvalidUsage: This usually reflects invalid usage.", warning)
-
-
-@fault
-def rocblas_lacks_float16_solution(r):
-    no_tensile_solution(r, "f16_r", "f16_r")
-
-
-@fault
-def rocblas_lacks_int8_solution(r):
-    no_tensile_solution(r, "i8_r", "i32_r")
-
-
-@fault
-def xla_triangular_solve_fails(r):
-    prefix = r.pick("E<day> <time>   <pid> ", "<date> <time>: E external/xla/xla/stream_executor/")
-    text = "INTERNAL: Unable to launch triangular solve"
-    r.say(
-        f"{prefix}rocm_blas.cc:<line>] rocblas_strsm failed with: rocblas_status_memory_error",
-        f"{prefix}pjrt_stream_executor_client.cc:<line>] Execution of replica <rank> failed:"
-        f" {text}",
-    )
-    r.fail(r.pick("jax.errors.JaxRuntimeError", "jaxlib._jax.XlaRuntimeError"), text, "none")
-
-
-@fault
-def xla_graph_launch_invalid_value(r):
-    r.fail(
-        r.pick("jaxlib.xla_extension.XlaRuntimeError", "jax.errors.JaxRuntimeError"),
-        "INTERNAL: Failed to launch HIP graph: HIP_ERROR_InvalidValue"
-        + r.pick(
-            "",
-            "",
-            ": while running replica <rank> and partition 0 of a replicated"
-            " computation (other replicas may have failed as well).",
-        ),
-        "none",
     )
 
 
 @fault
-def extension_header_missing(r):
-    name = r.fill("ext_<hash>")
+def rccl_cannot_register_memory(r):
+    call = r.pick("ibv_reg_mr", "ibv_reg_mr_iova2")
+    warning = f"Call to {call} failed with error Cannot allocate memory"
+    rccl_warns_and_fails(r, "misc/ibvwrap.cc", warning, SYSTEM_ERROR)
+
+
+@fault
+def rccl_peer_unreachable(r):
+    warning = "socketStartConnect: Connect to 198.51.100.<n><3<line>> failed : No route to host"
+    rccl_warns_and_fails(r, "misc/socket.cc", warning, SYSTEM_ERROR)
+
+
+@fault
+def rccl_finds_no_interface(r):
+    rccl_warns_and_fails(r, "bootstrap.cc", "Bootstrap : no socket interface found", INTERNAL_ERROR)
+
+
+@fault
+def rccl_ring_is_broken(r):
+    warning = f"Error : ring {r.pick(0, 3, 12)} does not loop back to start (<n> != <rank>)"
+    rccl_warns_and_fails(r, "graph/rings.cc", warning, INTERNAL_ERROR)
+
+
+@fault
+def store_misses_clients(r):
+    joined = r.pick("1/2", "7/8", "3/4", "5/8")
+    seconds = r.pick(301, 601, 61)
+    text = f"Timed out after {seconds} seconds waiting for clients. {joined} clients joined."
+    r.fail("torch.distributed.DistStoreError", text, "ranks")
+
+
+@fault
+def hipblas_handle_not_allocated(r):
+    text = "<api> error: HIPBLAS_STATUS_ALLOC_FAILED when calling `hipblasCreate(handle)`"
+    r.fail("RuntimeError", text)
+
+
+@fault
+def hipsolver_eigenvalues_fail(r):
+    letter = r.pick("S", "D", "S")
     r.fail(
         "RuntimeError",
-        f"Error building extension '{name}': [1/{r.pick(2, 3)}] <rocm>/bin/hipcc -DWITH_HIP"
-        f" -DTORCH_EXTENSION_NAME={name} -isystem <site>/torch/include -c hip.hip -o hip.cuda.o\n"
-        "FAILED: hip.cuda.o\nIn file included from /tmp/torch_extensions/<temp>/hip.hip:<n>:\n"
-        "<site>/torch/include/ATen/hip/HIPContextLight.h:7:10: fatal error:"
-        " 'hipsparse/hipsparse.h' file not found\n    7 | #include <hipsparse/hipsparse.h>\n"
-        "1 error generated when compiling for <arch>.\nninja: build stopped: subcommand failed.\n",
+        f"hipsolver error: HIPSOLVER_STATUS_INTERNAL_ERROR, when calling `hipsolverDn{letter}syevd("
+        " handle, jobz, uplo, n, A, lda, W, work, lwork, info)`",
     )
 
 
 @fault
-def engine_child_lacks_memory(r):
-    prefix = r.fill(r.pick("(EngineCore_DP<rank> pid=<pid>) ", "ERROR <day> <time> [core.py:<n>] "))
-    lines = (
-        "EngineCore failed to start.",
-        "Traceback (most recent call last):",
-        '  File "<site>/vllm/v1/worker/gpu_worker.py", line <line>, in init_device',
-        "    raise ValueError(",
-        "ValueError: Free memory on device (<float>/191.98 GiB) on startup is less than desired GPU"
-        f" memory utilization ({r.pick('0.9, 172.78', '0.95, 182.38')} GiB).",
+def tensile_code_object_unloadable(r):
+    kinds = r.pick("HH_HH_HA_Bias", "BB_BB_HA_Bias", "SS_SS_HA_Bias")
+    r.say(
+        f"hipModuleLoad failed: <rocm>/lib/hipblaslt/library/TensileLibrary_{kinds}_<arch>.co",
+        " error: file not found",
     )
-    r.say(*(prefix + line for line in lines))
-    text = "Engine core initialization failed. See root cause above. Failed core proc(s): {}"
-    r.fail("RuntimeError", text, "none")
+    r.fail(
+        "RuntimeError",
+        "<api> error: HIPBLAS_STATUS_EXECUTION_FAILED when calling hipblasLtMatmul with"
+        f" transpose_mat1 {r.pick(1, 0)} transpose_mat2 0 m <size> n <size> k <size>",
+    )
 
 
 @fault
-def engine_child_lacks_operator(r):
-    prefix = r.fill(r.pick("(EngineCore_DP<rank> pid=<pid>) ", "ERROR <day> <time> [core.py:<n>] "))
-    lines = (
-        "EngineCore failed to start.",
-        "Traceback (most recent call last):",
-        '  File "<site>/torch/_ops.py", line <line>, in __getattr__',
-        "    raise AttributeError(",
-        "AttributeError: '_OpNamespace' '_rocm_C' object has no attribute 'paged_attention'",
+def attention_head_too_large(r):
+    r.fail(
+        "RuntimeError",
+        f"CK only supports head dimension at most 256, got {r.pick(288, 512, 576, 320)} for a query"
+        " of shape [<shape>]",
     )
-    r.say(*(prefix + line for line in lines))
-    text = "Engine core initialization failed. See root cause above. Failed core proc(s): {}"
-    r.fail("RuntimeError", text, "none")
 
 
 @fault
-def segfault_in_graph_replay(r):
-    outer = r.pick(
-        ("torch/_inductor/cudagraph_trees.py", "run_graph"),
-        ("torch/cuda/graphs.py", "forward"),
-        ("vllm/compilation/cuda_graph.py", "__call__"),
+def xla_sparse_product_unsupported(r):
+    xla_fails(
+        r,
+        "INTERNAL: jaxlib/gpu/sparse_kernels.cc:<line>: operation gpusparseSpMV(handle, op, &alpha,"
+        " matrix, x, &beta, y, type, algorithm, buffer) failed: hipSparse not supported error.",
     )
-    r.segfault(outer, ("torch/cuda/graphs.py", "replay"))
+
+
+@fault
+def xla_dnn_does_not_start(r):
+    for _ in range(r.pick(1, 2, 5)):
+        r.say(
+            "E<day> <time> <pid> rocm_dnn.cc:<line>] could not create miopen handle:"
+            " miopenStatusNotInitialized"
+        )
+    text = "FAILED_PRECONDITION: DNN library initialization failed. Look at the errors above."
+    r.fail("jax.errors.JaxRuntimeError", text, "none")
+
+
+@fault
+def xla_autotuner_has_no_candidate(r):
+    kind = r.pick("bf16", "f16", "f32")
+    operands = r.pick("%p0, %p1", "%bitcast.<n>, %Arg_1.<rank>", "%transpose.<n>, %param.<n>")
+    xla_fails(
+        r,
+        f"INTERNAL: Autotuning failed for HLO: %gemm_fusion_dot.<n> = {kind}[<size>,<size>]{{1,0}}"
+        f" fusion({operands}),"
+        " kind=kCustom with error: NOT_FOUND: No valid config found!",
+    )
+
+
+@fault
+def engine_child_has_no_gemm_instance(r):
+    error = "RuntimeError: this instance of device_gemm does not support this GEMM problem"
+    engine_logs(r, "aiter/fused_moe.py", "fused_moe_2stages", error)
+    engine_does_not_start(r)
+
+
+@fault
+def engine_child_cannot_build_module(r):
+    error = "ModuleNotFoundError: No module named 'aiter.jit.module_rmsnorm'"
+    r.say("[aiter] start build [module_rmsnorm] under <site>/aiter/jit/build/module_rmsnorm")
+    engine_logs(r, "aiter/jit/core.py", "get_module", error)
+    engine_does_not_start(r)
+
+
+@fault
+def engine_dies_on_block_size(r):
+    error = f"RuntimeError: Unsupported block size: {r.pick(8, 64, 128, 544)}"
+    engine_logs(r, "vllm/_custom_ops.py", "paged_attention_rocm", error)
+    text = "EngineCore encountered an issue. See stack trace (above) for the root cause."
+    r.fail("vllm.v1.engine.exceptions.EngineDeadError", text, "none")
+
+
+@fault
+def benchmark_lacks_shared_library(r):
+    r.say(
+        "<rocm>/bin/hipblaslt-bench: error while loading shared libraries: libomp.so: cannot open"
+        " shared object file: No such file or directory"
+    )
+    text = "Command '['<rocm>/bin/hipblaslt-bench', '-m', '<size>', '-k', '<size>']' returned"
+    r.fail("subprocess.CalledProcessError", f"{text} non-zero exit status 127.", "none")
