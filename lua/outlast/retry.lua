@@ -75,7 +75,8 @@ function retry.unless_futile(options)
 
     function watcher.attempt(attempt)
       if attempt.number == 1 and states.is_failure(attempt) then
-        local key = attempt.cause_id or core.find(attempt).cause_id -- older journals have none
+        -- Older journals have no IDs.
+        local key = attempt.cause_id or core.find(attempt).cause_id --[[@as string]]
         local cause = causes[key] or { unrecovered = 0, since_futile = 0 }
         causes[key], retrying[attempt.node] = cause, cause
         cause.since_futile = cause.since_futile + (cause.unrecovered >= after and 1 or 0)

@@ -2,14 +2,15 @@
 local results = {}
 
 --- "planned" nodes are in their suite's latest plan. "notable" means any outlast.NotableKind.
----@alias outlast.Kind "all"|"planned"|"exposed"|"notable"|outlast.NotableKind
+---@alias outlast.Kind "all"|"planned"|"exposed"|"notable"|outlast.NotableKind|outlast.CauseKind
+---@alias outlast.CauseKind "skipped"|"troubled"|"no-cause"
 ---@alias outlast.NotableKind "failures"|"flaky"|"missed"|"quarantined"|"restarted"|outlast.Label
 ---@alias outlast.Label "known"|"order-dependent"|"failed-earlier"|"predates-change"
----| "skipped-files"|"skipped"|"troubled"|"no-cause"
+---| "skipped-files"
 
 --- See src/merge/query.h.
----@alias outlast.GroupKey "cause"|"class"|"signals"|"reason"|"message"|"known"
----| "skip"|"suite"|"rank"
+---@alias outlast.GroupKey "cause"|"class"|"signals"|"reason"|"message"|"known"|outlast.PartKey
+---@alias outlast.PartKey "skip"|"suite"|"rank"
 
 ---@class outlast.Tally
 ---@field total integer

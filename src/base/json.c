@@ -41,9 +41,9 @@ void json_close(Json *json)
 
 void json_bytes(Json *json, const char *bytes, size_t length)
 {
-    char any = 0;
+    unsigned char any = 0;
     for (size_t i = 0; i < length; i++)
-        any |= bytes[i];
+        any |= (unsigned char)bytes[i];
     if (any & 0x80) { /* it is not all ASCII */
         buffer_clear(&json->repaired);
         text_repair(&json->repaired, bytes, length);

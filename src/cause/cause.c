@@ -94,7 +94,7 @@ static const Clue *explanation_of(const Facts *facts, View signal)
     const Clue *best = facts->clues.best;
     bool has_exception = facts->exception.text.length > 0 && !signal.at;
     bool is_deliberate = !signal.at || view_is(signal, "SIGABRT");
-    bool is_bare = has_exception && facts->exception.is_bare && !facts->child.has_exited;
+    bool is_bare = has_exception && facts->exception.is_bare && !facts->child.exit_status.at;
     const bool applies[CLUE_KINDS] = {
         [CLUE_FATAL] = !is_bare,
         [CLUE_DIAGNOSTIC] = best[CLUE_PASS].line.at && !is_bare,
@@ -156,7 +156,7 @@ static void take_exception(Cause *cause, const Facts *facts)
         buffer_add_text(&cause->line, ", at: ");
         add_text(&cause->line, view_of_buffer(&exception->statement), DETAIL_WIDTH);
     }
-    bool is_of_child = exception->is_of_child || (facts->is_unclear && facts->child.has_exited);
+    bool is_of_child = exception->is_of_child || (facts->is_unclear && facts->child.exit_status.at);
     set_rank(cause,
              raising_rank(facts) < 0 && is_of_child ? facts->child.rank : raising_rank(facts));
 }
@@ -173,6 +173,15 @@ static void take_ending(Cause *cause, const Facts *facts, State state)
     key_add_words(&cause->key, view_of_buffer(&cause->line));
 }
 
+static void take_silent_exit(Cause *cause, const Facts *facts)
+{
+    buffer_format(&cause->line, "a child process exited with status %d",
+                  line_rank_of(facts->child.exit_status));
+    cause->quoted = cause->line.length;
+    key_add_words(&cause->key, view_of_buffer(&cause->line));
+    set_rank(cause, facts->child.rank);
+}
+
 static void decide(Cause *cause, const Facts *facts, const Record *failure)
 {
     const Clue *best = facts->clues.best;
@@ -185,6 +194,8 @@ static void decide(Cause *cause, const Facts *facts, const Record *failure)
         take_clue(cause, facts, clue);
     } else if (signal.at) {
         take_crash(cause, facts, signal);
+    } else if (facts->has_exited_silently) {
+        take_silent_exit(cause, facts);
     } else if (facts->has_hung || view_find(headline, "terminated or timed out")) {
         take_hang(cause, facts);
     } else if (headline.length > 0) {

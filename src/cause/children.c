@@ -7,7 +7,7 @@
 enum { MAX_PROCESSES = 256 };
 
 static Expression ENDING = {.text =
-                                "^process (\\d+) (?:died of (SIG\\w+)|exited with status \\d+)$"};
+                                "^process (\\d+) (?:died of (SIG\\w+)|exited with status (\\d+))$"};
 static Expression RAISED = {.text = "^process (\\d+) raised the exception$"};
 static Expression PYTHON_STACKS = {.text = "^Python stacks of process (\\d+) "};
 static Expression NATIVE_STACKS = {.text = "^Native stacks of process \\d+ "};
@@ -47,7 +47,7 @@ int children_rank_named(View notes, View name)
 /* A peer aborts or exits when it loses a rank, but it does not get SIGSEGV. */
 static int likelihood(const Culprit *child, uint64_t peers)
 {
-    if (child->rank >= 0 && child->rank < 64 && (peers >> child->rank & 1))
+    if (peers & line_bit_of(child->rank))
         return 1;
     return !child->signal.at ? 2 : view_is(child->signal, "SIGABRT") ? 3 : 4;
 }
@@ -65,7 +65,7 @@ Culprit children_first_to_end(View notes, uint64_t peers)
         int position = number_of(notes, pid, "child", LINE_NO_RANK);
         Culprit child = {.rank = number_of(notes, pid, "rank", position),
                          .signal = groups.of[2],
-                         .has_exited = !groups.of[2].at};
+                         .exit_status = groups.of[3]};
         if (likelihood(&child, peers) > best) {
             best = likelihood(&child, peers);
             first = child;

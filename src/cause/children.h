@@ -20,10 +20,10 @@
 #define CHILDREN_STACKS_NOTE "stacks at the deadline"
 
 typedef struct Culprit {
-    int rank;    /* or LINE_NO_RANK: the test's own process, or none */
-    View signal; /* that ended it, if one did */
-    bool has_exited;
-    int raiser; /* the rank whose exception the test has, or LINE_NO_RANK */
+    int rank;         /* or LINE_NO_RANK: the test's own process, or none */
+    View signal;      /* that ended it, if one did */
+    View exit_status; /* otherwise, if it has ended */
+    int raiser;       /* the rank whose exception the test has, or LINE_NO_RANK */
 } Culprit;
 
 /* The child that went wrong first. `peers` has a bit for each rank that only saw another go

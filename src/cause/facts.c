@@ -76,12 +76,46 @@ static void read_exception(Facts *facts)
     exception_from_message(exception, facts->message);
 }
 
+/* Adds the ranks that printed or raised an exception to the peers, if no exception is about
+ * anything else. Returns whether that is so. */
+static bool read_peers(Facts *facts)
+{
+    static Expression heading = {.text = "^Process (.*):\\nTraceback "};
+    const Exception *own = &facts->exception;
+    Exception printed = {0};
+    bool has_printed = exception_from_traceback(&printed, facts->printed);
+    bool are_all_peers = !has_printed || printed.is_about_peer;
+    uint64_t peers = has_printed ? line_bit_of(printed.rank) : 0;
+    exception_free(&printed);
+    if (!are_all_peers)
+        return false;
+    Groups groups;
+    View rest = facts->printed;
+    for (int count = 0; count < LINE_RANK_BITS && view_match(rest, &heading, &groups); count++) {
+        peers |= line_bit_of(children_rank_named(facts->notes, groups.of[1]));
+        rest = view_from(rest, view_end(groups.of[0]));
+    }
+    if (own->is_of_child && own->is_about_peer)
+        peers |= line_bit_of(own->rank);
+    facts->clues.peers |= peers;
+    return !has_printed || peers != 0;
+}
+
+static void read_children(Facts *facts)
+{
+    facts->child = children_first_to_end(facts->notes, facts->clues.peers);
+    if (!facts->is_unclear || !facts->child.exit_status.at || !read_peers(facts))
+        return;
+    facts->child = children_first_to_end(facts->notes, facts->clues.peers);
+    facts->has_exited_silently = !(facts->clues.peers & line_bit_of(facts->child.rank));
+}
+
 /* A test that only saw its child fail is explained by what the child printed. */
 static void read_child_exception(Facts *facts)
 {
     Exception printed = {0};
     Exception *own = &facts->exception;
-    bool is_wanted = facts->child.has_exited || own->is_vague;
+    bool is_wanted = facts->child.exit_status.at || own->is_vague;
     if (is_wanted && facts->is_unclear && exception_from_traceback(&printed, facts->printed) &&
         (facts->child.rank >= 0 || printed.rank >= 0 || own->is_of_child ||
          own->points_at_output) &&
@@ -164,8 +198,9 @@ void facts_gather(Facts *facts, const Record *failure, View output)
     clues_find(&facts->clues, text, view_head(text, VIEW_LINE_BYTES));
     if (output.length == 0 && text.length == 0)
         clues_find(&facts->clues, facts->message, text);
-    facts->child = children_first_to_end(facts->notes, facts->clues.peers);
+    read_children(facts);
     if (facts->child.raiser >= 0 && !exception->is_vague) {
+        facts->has_exited_silently = false;
         exception->is_of_child = true;
         exception->rank = facts->child.raiser;
         facts->is_unclear = false;

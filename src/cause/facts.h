@@ -18,7 +18,8 @@ typedef struct Facts {
     bool is_unclear; /* it has no exception, or one that does not say what went wrong */
     Clues clues;
     Culprit child;
-    View deciding_signal; /* that explains the failure, if one does */
+    bool has_exited_silently; /* that child had no exception, and the others only saw it go */
+    View deciding_signal;     /* that explains the failure, if one does */
 } Facts;
 
 /* Fills in a zeroed Facts. */

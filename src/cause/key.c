@@ -14,7 +14,8 @@ static Expression MEANINGFUL = {
             "(?:v\\d+)?(?:b?fp?|tf|[iusc])(?:8|16|32|64|128)r?|fp[46]|e\\dm\\d[a-z]*|[a-z]*[1-3]d|"
             "(?:log|exp|expm|atan|relu|sha|utf|avx|nrm)\\d+p?|l[12]|c10d?)\\z"};
 
-static Expression SHAPE_AND_TYPE = {.text = "\\A(?:\\d+x)+([a-z]+\\d\\w*)\\z"};
+/* As in MLIR: 2x3xf32. */
+static Expression SHAPE_AND_TYPE = {.text = "\\A(?!0x)(?:\\d+x)+([a-z]+\\d\\w*)\\z"};
 
 /* Values, like numbers. */
 static const char *const LITERALS[] = {"true", "false", "none", "nan", "inf"};

@@ -25,6 +25,11 @@ int line_rank_of(View digits)
     return rank >= 0 && rank < MAX_RANK ? (int)rank : LINE_NO_RANK;
 }
 
+uint64_t line_bit_of(int rank)
+{
+    return rank >= 0 && rank < LINE_RANK_BITS ? UINT64_C(1) << rank : 0;
+}
+
 View line_without_prefix(View line, int *rank)
 {
     Groups groups;
@@ -50,7 +55,7 @@ bool line_is_frame(View line)
 
 static View without_mark_or_prefix(View line)
 {
-    int ignored;
+    int ignored = LINE_NO_RANK;
     return line_is_marked(line) ? view_from(line, line.at + 1)
                                 : line_without_prefix(line, &ignored);
 }

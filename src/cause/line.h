@@ -4,7 +4,9 @@
 
 #include "cause/view.h"
 
-enum { LINE_NO_RANK = -1 };
+#include <stdint.h>
+
+enum { LINE_NO_RANK = -1, LINE_RANK_BITS = 64 };
 
 /* Removes prefixes such as "[rank1]:E0102 03:04:05.678 99 file.py:7] ", and keeps the indentation
  * after them. Sets `*rank` if they name one. */
@@ -25,5 +27,8 @@ bool line_is_about_peer(View text);
 
 /* A rank that the text begins with, or LINE_NO_RANK. */
 int line_rank_of(View digits);
+
+/* A rank's bit in a set of ranks, or 0 if it has none. */
+uint64_t line_bit_of(int rank);
 
 #endif

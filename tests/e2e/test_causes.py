@@ -37,7 +37,7 @@ def in_kernel(name, number):
     return says(f"{log}\n{FAULT.format(number, number, number)} Reason: Unknown.", "1 / 0")
 
 
-# By a part of the cause's line: the bodies of the tests that have that cause, and no other test has.
+# By a part of the cause's line: the bodies of all the tests that have that cause.
 EXCEPTIONS = {
     "no lowering for scaled_mm": [
         raises("no lowering for scaled_mm", "NotImplementedError"),
@@ -61,9 +61,7 @@ EXCEPTIONS = {
         )
     ],
     "number of elements": [
-        raises(
-            f"Verification failed:\nerror: {place}: number of elements of tensor<{shape}f32> differs"
-        )
+        raises(f"Verification failed:\nerror: {place}: number of elements of <{shape}f32> differs")
         for place, shape in [
             ('"jit(f)/a"(callsite("g"("/a.py":1:2) at "h"))', "2x3x"),
             ('"b"("k")', ""),
@@ -76,6 +74,7 @@ EXCEPTIONS = {
             ("2 devices", "ci-gpu-7f", "cpu, cpu", False),
         ]
     ],
+    "bad pointer": [raises(f"bad pointer {at}") for at in ("0xb4722d92c0", "0x7f32", "0xdeadbeef")],
     "hipMalloc returned 2": [raises(f"hipMalloc returned 2 for {n} bytes") for n in (1, 4096)],
     "hipMalloc returned 719": [raises("hipMalloc returned 719 for 8 bytes")],
     "invalid argument": [

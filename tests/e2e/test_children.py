@@ -13,6 +13,7 @@ RANKS = """
     import ctypes, multiprocessing, subprocess
 
     def bad_read(): ctypes.string_at(0)
+    def bad_exit(): os._exit(3)
     def bad_wait(): time.sleep(600)
     def bad_state(): raise ValueError("the RNG state did not change")
     def bad_gpu(): os.write(2, b"Memory access fault by GPU node-2\\n"); os.abort()
@@ -49,7 +50,7 @@ def run_cases(project, *bodies, flags=(), policy=NO_STOPS, expect=1):
 
 
 def test_the_rank_that_went_wrong_first_is_named_with_its_signal(project):
-    faults = "bad_read", "os.abort", "bad_state", "bad_gpu", "bad_read, 'fork'"
+    faults = "bad_read", "os.abort", "bad_state", "bad_gpu", "bad_read, 'fork'", "bad_exit"
     results = run_cases(project, *(f"run_ranks({fault})" for fault in faults))
     assert [(r["rank"], r["signals"], r["cause"]) for r in results] == [
         (1, ["SIGSEGV"], "a child process died of SIGSEGV in bad_read (test_a.py)"),
@@ -57,6 +58,7 @@ def test_the_rank_that_went_wrong_first_is_named_with_its_signal(project):
         (1, [], "ValueError: the RNG state did not change"),
         (1, ["SIGABRT"], "Memory access fault by GPU node-2"),
         (1, ["SIGSEGV"], "a child process died of SIGSEGV in bad_read (test_a.py)"),
+        (1, [], "a child process exited with status 3"),
     ]
     assert results[3]["signature"] == "memory-fault"
 
@@ -98,7 +100,8 @@ def test_a_death_that_a_test_expected_hides_no_other_fault(project):
         "p = multiprocessing.Process(); p.start(); p.join(); assert False",
         "python('import os; os.abort()'); bad_state()",
         "bad_state()",
-        "p = subprocess.Popen(['sleep', '9'], start_new_session=True); os.killpg(p.pid, 6); p.wait()",
+        "p = subprocess.Popen(['sleep', '9'], start_new_session=True); "
+        "os.killpg(p.pid, 6); p.wait()",
         "python('import os; os.abort()'); raise RuntimeError('the compiler exited early')",
     )
     assert [r["signals"] for r in results] == [[], [], ["SIGABRT"], [], [], ["SIGABRT"]]

@@ -99,7 +99,7 @@ function merged_suites.source_finder(origin)
     return summary.kind ~= "run" and summary.name
   end))
   return function(node)
-    local result = origin.verdicts:get(node)
+    local result = origin.verdicts:get(node) --[[@as outlast.Result]]
     if is_file[result.source] then
       return {}
     end
