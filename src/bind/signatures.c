@@ -21,9 +21,10 @@ static int classify(lua_State *L)
     failure.signal =
         failure.signal || !cause.signal[0] ? failure.signal : memory_intern(cause.signal);
     Error error;
-    bool ok =
-        signature_classify(*all, &failure, &cause, printed, &failure.signature, message, &error);
+    const char *name;
+    bool ok = signature_classify(*all, &failure, &cause, printed, &name, message, &error);
     if (ok) {
+        failure.signature = name;
         failure.message = buffer_text(message);
         cause_find(&cause, &failure, view_of_buffer(output), rules);
         lua_newtable(L);

@@ -237,9 +237,7 @@ def test_a_program_sees_its_own_signal_handlers_and_not_the_one_that_prints_a_st
     project.write("t.cc", source)
     build = "g++", "t.cc", "-o", "t", "-rdynamic", "-lgtest", "-lgtest_main", *flags
     subprocess.run(build, cwd=project.path, check=True)
-    preloaded = subprocess.check_output(["g++", "-print-file-name=libasan.so"], text=True).strip()
-    variables = ["--env", f"LD_PRELOAD={preloaded}"] if flags else []
-    project.run_once("t", "--adapter", "gtest", *variables, expect=1)
+    project.run_once("t", "--adapter", "gtest", expect=1)
     assert project.states() == ["passed", "passed", "failed"]
     assert project.results()["t::A.Crashes"]["cause"] == "the process died of SIGILL in gemm"
 
@@ -302,9 +300,9 @@ def test_every_format_leads_with_the_causes_and_their_commands_work(failing):
     assert cause["files"] == [{"suite": f"test_{name}.py", "tests": 2} for name in "ab"]
     assert [(skip["tests"], skip["reason"]) for skip in failing.report()["skips"]] == [
         (2, "need 2 GPUs in /dev/a"),
-        (1, "need 8 GPUs in /dev/a"),
         (1, "multi-gpu-2"),
         (1, "multi-gpu-4"),
+        (1, "need 8 GPUs in /dev/a"),
     ]
     formats = {"text": "Failures (", "md": "### Completeness", "html": "<h2>Tests<"}
     texts = {failing.outlast("report", "run", "--format", f).stdout: formats[f] for f in formats}

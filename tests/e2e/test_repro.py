@@ -91,12 +91,12 @@ def test_an_order_dependent_failure_gets_its_predecessors(project):
     bundle.repro("--alone", expect=0)
 
 
-def test_each_signature_has_so_many_examples_and_the_rest_are_behind_a_flag(project):
+def test_each_cause_has_so_many_examples_and_the_rest_are_behind_a_flag(project):
     project.write_cases("test_a.py", *[f"note('ran'); {ABORT}"] * 3, "assert 1 == 2")
     project.run_once("test_a.py", *project.policy("{ bundle = { examples = 1 } }"), expect=1)
     bundle = pack(project)
     assert re.findall(r"^### Step (\d)", bundle.readme, re.M) == ["1", "2"]
-    assert re.search(r"\| `memory-fault` \| 3 \|", bundle.readme)
+    assert re.search(r"\| `\[memory-fault\] Memory access .*` \| 3 \|", bundle.readme)
     kinds = [line.split()[1] for line in bundle.repro("--list", expect=0).splitlines()]
     assert kinds == ["example", "example", "more", "more"]
     bundle.repro(expect=134)

@@ -224,7 +224,7 @@ targets.text = {
   parse = function(bytes)
     assert(not words.plain(bytes):find "\27" and not words.line(bytes, 20):find "\n")
     assert(utf8.len(words.shorten_middle(bytes, 20)) and not words.markup(bytes):find "[<>]")
-    local _, line = classifier:classify({ message = bytes, signal = "SIGABRT" }, bytes)
+    local line = classifier:classify({ message = bytes, signal = "SIGABRT" }, bytes).message
     assert(utf8.len(line) <= 300 and not line:find "\n")
     assert(#(test_ids.widen(bytes) or "") < math.max(#bytes, 1))
   end,

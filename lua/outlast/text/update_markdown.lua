@@ -32,7 +32,7 @@ end
 ---@return outlast.Marker[]
 local function find_markers(text)
   local markers, number = {}, 0
-  for first, line, after in text:gmatch "()([^\n]*)\n?()" do
+  for first, line, after in text:gmatch "()([^\r\n]*)\r?\n?()" do
     number = number + 1
     local side, name =
       line:gsub("^\u{FEFF}", ""):lower():match "^%s*<!%-%-%s*outlast:%s*(%a+)([^>]*)%-%->%s*$"
