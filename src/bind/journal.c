@@ -219,8 +219,7 @@ static int is_bad(lua_State *L)
 
 static int is_quarantined(lua_State *L)
 {
-    lua_getfield(L, 1, "quarantined");
-    bool is_marked = lua_toboolean(L, -1);
+    bool is_marked = bind_flag_field(L, 1, "quarantined");
     lua_pushboolean(L, record_is_quarantined(is_marked, bind_optional_text(L, 1, "reason")));
     return 1;
 }

@@ -39,7 +39,8 @@ View line_without_prefix(View line, int *rank)
          view_begins(line, "ERROR ") || view_begins(line, "WARNING "));
     if (!may_have_prefix || !view_match(view_head(line, PREFIX_BYTES), &PREFIX, &groups))
         return line;
-    *rank = groups.of[1].at ? line_rank_of(groups.of[1]) : *rank;
+    if (groups.of[1].at)
+        *rank = line_rank_of(groups.of[1]);
     return view_from(line, view_end(groups.of[0]));
 }
 
@@ -55,7 +56,7 @@ bool line_is_frame(View line)
 
 static View without_mark_or_prefix(View line)
 {
-    int ignored = LINE_NO_RANK;
+    int ignored;
     return line_is_marked(line) ? view_from(line, line.at + 1)
                                 : line_without_prefix(line, &ignored);
 }

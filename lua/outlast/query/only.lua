@@ -9,6 +9,14 @@ local words = require "outlast.util.words"
 
 local only = {}
 
+---@param merged outlast.Merged
+---@return string[]
+local function cause_names(merged)
+  return tables.map(merged.cause_rules, function(rule)
+    return rule.name
+  end)
+end
+
 --- The names that the policies define. The default policy counts if a source is not a run.
 ---@param merged outlast.Merged
 ---@return string[]
@@ -16,9 +24,7 @@ local function defined_names(merged)
   local any_file = tables.any(merged.summaries, function(summary)
     return not summary.signatures
   end)
-  local causes = tables.map(merged.cause_rules, function(rule)
-    return rule.name
-  end)
+  local causes = cause_names(merged)
   local default = any_file and tables.keys(policy.load({}).policy.signatures) or {}
   return tables.join(tables.keys(merged.own_signatures), merged.added_signatures, default, causes)
 end
@@ -28,9 +34,7 @@ end
 ---@param word string
 ---@return string[] # the IDs of those causes, if `word` is such an entry
 local function split_causes(merged, word)
-  local is_entry = tables.set(tables.map(merged.cause_rules, function(rule)
-    return rule.name
-  end))
+  local is_entry = tables.set(cause_names(merged))
   if not is_entry[word] then
     return {}
   end
