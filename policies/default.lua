@@ -214,6 +214,59 @@ local needs_gpus = {
   },
 }
 
+local explain = {
+  trials = 20,
+  steps = {
+    culprits = true,
+    kernel = true,
+    sample = true,
+    command = true,
+    settings = true,
+    compiler = function(cause)
+      local text = (cause.node .. cause.output):lower()
+      return not cause.adapter
+        and (cause.packages.torch or text:find "torch" or text:find "inductor")
+    end,
+  },
+  -- Each has the plain name and, where C++ mangles it, the mangled name.
+  owners = {
+    ["Tensile (hipBLASLt or rocBLAS)"] = [[Cijk_]],
+    rocBLAS = [[rocblas]],
+    rocSPARSE = [[rocsparse]],
+    rocSOLVER = [[rocsolver]],
+    rocPRIM = [[rocprim]],
+    rocRAND = [[rocrand]],
+    rocFFT = [[rocfft|^fft_rtc_]],
+    MIOpen = [[(?i)miopen|^naive_conv_|^igemm_]],
+    ["Inductor and Triton"] = [[\btriton_(?:poi|red|per|tem|for)_]],
+    ATen = [[\bat::|N2at\d]],
+    ["Composable Kernel"] = [[\bck(?:_tile)?::|N2ck\d|N7ck_tile]],
+    AOTriton = [[^(?:attn_fwd|bwd_kernel_d|bwd_preprocess)]],
+    RCCL = "[nr]ccl(?:Dev)?Kernel",
+    ["HIP (copies and fills)"] = [[__amd_rocclr_]],
+  },
+  settings = {
+    no_caching = { PYTORCH_NO_HIP_MEMORY_CACHING = "1" },
+    no_fragment_allocator = { HSA_DISABLE_FRAGMENT_ALLOCATOR = "1" },
+    no_sdma = { HSA_ENABLE_SDMA = "0" },
+    one_hw_queue = { GPU_MAX_HW_QUEUES = "1" },
+    dev_kernarg = { HIP_FORCE_DEV_KERNARG = "1" },
+    host_kernarg = { HIP_FORCE_DEV_KERNARG = "0" },
+    no_scratch_reclaim = { HSA_NO_SCRATCH_RECLAIM = "1" },
+    xnack = { HSA_XNACK = "1" },
+    no_buffer_ops = { AMDGCN_USE_BUFFER_OPS = "0" },
+    no_async_copy = { TRITON_HIP_USE_ASYNC_COPY = "0" },
+    no_llvm_opt = { DISABLE_LLVM_OPT = "1" },
+  },
+  -- The allocator's settings make other overruns fault, which could hide a cure in their group.
+  groups = {
+    allocator = { "no_caching", "no_fragment_allocator" },
+    queues = { "no_sdma", "one_hw_queue", "dev_kernarg" },
+    memory = { "no_scratch_reclaim", "host_kernarg", "xnack" },
+    triton = { "no_buffer_ops", "no_async_copy", "no_llvm_opt" },
+  },
+}
+
 ---@param host outlast.Host
 return function(host)
   return {
@@ -274,5 +327,6 @@ return function(host)
     },
     retry = { limit = retry.upto(2) },
     signatures = signatures,
+    explain = explain,
   }
 end

@@ -36,7 +36,7 @@ function outlast.run(options)
   return steps.launch("run", nil, check("run", options), require("outlast.engine").start)
 end
 
---- Resumes a run, an experiment or a bisection, or submits a campaign's unfinished shards.
+--- Resumes a run of any kind, or submits a campaign's unfinished shards.
 ---@param run outlast.Place
 ---@param options? outlast.Given
 ---@return outlast.Outcome
@@ -104,6 +104,18 @@ function outlast.bisect(run, options)
   return outcome --[[@as outlast.BisectOutcome]]
 end
 
+--- Finds out, for each cause of a run, how it reproduces, its kernel and its least command.
+---@param run outlast.Place
+---@param options? outlast.GivenToExplain
+---@return outlast.ExplainOutcome
+function outlast.explain(run, options)
+  local folder = folder_of(run)
+  local outcome = steps.launch("explain", folder, check("explain", options), function(checked)
+    return require "outlast.features.explain"(folder, checked)
+  end)
+  return outcome --[[@as outlast.ExplainOutcome]]
+end
+
 --- The status of a run or a campaign, finished or not.
 ---@param run outlast.Place
 ---@return outlast.Status
@@ -156,7 +168,7 @@ end
 ---@field update? string a Markdown file
 ---@field block? string the part of that file
 
---- A report on sources, or the conclusion of an experiment or a bisection.
+--- A report on sources, or the conclusion of an experiment, a bisection or an explanation.
 ---@param places outlast.Places
 ---@param options? outlast.ReportOptions
 ---@param write? outlast.Sink gets the report in pieces, so that a large report is never held whole
@@ -198,12 +210,12 @@ function outlast.diff(old, new, options)
 end
 
 --- Packs what is needed to reproduce a run's failures into an archive.
----@param run outlast.Place
+---@param run outlast.Places a run, and any explanations of it
 ---@param options outlast.GivenToBundle
 ---@return outlast.Bundle
 function outlast.bundle(run, options)
   local make = require("outlast.features.bundle").make
-  return steps.interruptible(make, folder_of(run), check("bundle", options))
+  return steps.interruptible(make, sources.names(run), check("bundle", options))
 end
 
 --- Checks a bundle against its manifest.

@@ -62,8 +62,9 @@ function ResultList:only(kind) end
 ---@return { key: string?, results: outlast.ResultList }[] # largest first
 function ResultList:groups(key) end
 
----@return outlast.ResultList # the most first, and then by ID
-function ResultList:by_attempts() end
+---@param order "attempts"|"ease" see src/merge/query.h
+---@return outlast.ResultList
+function ResultList:sorted(order) end
 
 ---@param wanted string words for --only, with commas between
 ---@return outlast.ResultList
@@ -82,6 +83,14 @@ function ResultList:filter_words() end
 --- See src/merge/parameters.h.
 ---@return string[]
 function ResultList:shared_words() end
+
+---@param node string
+---@return outlast.ResultList # with that result alone
+function ResultList:named(node) end
+
+--- Of the first result: see src/merge/parameters.h.
+---@return { node: string, word: string }[]
+function ResultList:neighbours() end
 
 ---@return outlast.Tally
 function ResultList:tally() end

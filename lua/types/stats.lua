@@ -21,6 +21,12 @@ function stats.interval(sample, alpha) end
 ---@return number as_many
 function stats.tails(strata) end
 
+---@param baseline outlast.Sample
+---@param alpha number
+---@param most integer
+---@return integer
+function stats.passes_needed(baseline, alpha, most) end
+
 ---@param one number
 ---@param other number
 ---@param alpha number

@@ -17,6 +17,7 @@ local supervisor = {}
 ---@field suite? string
 ---@field variant? string
 ---@field takes_lists? boolean
+---@field trace_above? integer see src/run/trace.h: HIP's lines up to this level stay in the output
 ---@field arm? string
 ---@field command string[]
 ---@field environment string[] NAME=VALUE
@@ -90,6 +91,7 @@ local supervisor = {}
 ---@field suite? string
 ---@field node? string
 ---@field gpu? string
+---@field arm? string
 ---@field starting boolean
 ---@field doing string
 ---@field seconds number

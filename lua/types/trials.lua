@@ -12,6 +12,18 @@ local trials = {}
 ---@field suspect boolean it may have crashed the host, so it must run alone
 ---@field is_over boolean
 
+--- What src/run/trace.h found in the logs of a failed attempt.
+---@class outlast.Trace
+---@field has_faulted boolean the GPU faulted, and the other fields are as of then
+---@field kernel? string the last that was launched
+---@field seconds number since any kernel was launched
+---@field status? string that its launch returned, if it did
+---@field other_kernel? string that may have been running at the same time
+---@field open_call? string a launch or a copy that had not returned
+---@field failed_call? string the first HIP call that returned an error
+---@field library_call? string
+---@field sample? string
+
 ---@class outlast.TrialTable
 ---@field get fun(self: outlast.TrialTable, arm: string, node: string, n: integer): outlast.Trial
 ---@field reset fun(self: outlast.TrialTable, arm: string, node: string, number: integer)
@@ -34,9 +46,9 @@ function TrialTable:count(arm, node, last) end
 
 ---@param path string of a journal
 ---@param hidden boolean whether to hide secrets
----@param subject? string
+---@param subjects table<string, string> by search: the one test that its trials are about
 ---@return outlast.TrialTable
-function trials.read(path, hidden, subject) end
+function trials.read(path, hidden, subjects) end
 
 ---@type fun(outcome: table): boolean
 trials.was_rerun = nil

@@ -159,6 +159,7 @@ static void tick(void *context, const Activity *activities)
         bind_set_text(L, "suite", activities[i].suite);
         bind_set_text(L, "node", activities[i].node);
         bind_set_text(L, "gpu", activities[i].gpu);
+        bind_set_text(L, "arm", activities[i].arm);
         bind_set_text(L, "doing", activities[i].doing);
         bind_set_flag(L, "starting", activities[i].starting);
         bind_set_number(L, "seconds", activities[i].seconds);

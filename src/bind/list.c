@@ -4,6 +4,8 @@
 #include "merge/parameters.h"
 #include "merge/query.h"
 
+#include <string.h>
+
 static const char LIST[] = "outlast.ResultList";
 
 typedef struct List {
@@ -94,10 +96,13 @@ static int only(lua_State *L)
     return 1;
 }
 
-static int by_attempts(lua_State *L)
+static int sorted(lua_State *L)
 {
+    static const char *const orders[] = {
+        [ORDER_ATTEMPTS] = "attempts", [ORDER_EASE] = "ease", NULL};
     Node **nodes = bind_check_list(L, 1);
-    query_sort_by_attempts(nodes, bind_push_sublist(L));
+    Order order = luaL_checkoption(L, 2, NULL, orders);
+    query_sort(nodes, order, bind_push_sublist(L));
     return 1;
 }
 
@@ -196,6 +201,34 @@ static int shared_words(lua_State *L)
     return 1;
 }
 
+static int named(lua_State *L)
+{
+    Node **nodes = bind_check_list(L, 1);
+    const char *id = luaL_checkstring(L, 2);
+    Node ***found = bind_push_sublist(L);
+    for (size_t i = 0; i < arrlenu(nodes); i++)
+        if (strcmp(nodes[i]->id, id) == 0)
+            arrput(*found, nodes[i]);
+    return 1;
+}
+
+static int neighbours(lua_State *L)
+{
+    Node **nodes = bind_check_list(L, 1);
+    Table *table = ((List *)lua_touserdata(L, 1))->table;
+    Neighbour *found = nodes ? parameters_neighbours(table, nodes[0]) : NULL;
+    lua_newtable(L);
+    for (size_t i = 0; i < arrlenu(found); i++) {
+        lua_newtable(L);
+        bind_set_text(L, "node", found[i].node->id);
+        lua_pushlstring(L, found[i].word, found[i].length);
+        lua_setfield(L, -2, "word");
+        bind_append(L);
+    }
+    arrfree(found);
+    return 1;
+}
+
 static int provenance(lua_State *L)
 {
     Node **nodes = bind_check_list(L, 1);
@@ -240,7 +273,9 @@ Node ***bind_push_list(lua_State *L, int results)
         {"tally", tally},
         {"provenance", provenance},
         {"unlike", unlike},
-        {"by_attempts", by_attempts},
+        {"sorted", sorted},
+        {"named", named},
+        {"neighbours", neighbours},
         {NULL, NULL},
     };
     List *list = bind_new(L, LIST, sizeof *list, methods, close_list);

@@ -62,6 +62,15 @@ static int trials_needed(lua_State *L)
     return 1;
 }
 
+static int passes_needed(lua_State *L)
+{
+    double alpha = luaL_checknumber(L, 2);
+    lua_Integer most = luaL_checkinteger(L, 3);
+    lua_pushvalue(L, 1);
+    lua_pushinteger(L, contrast_passes_needed(pop_sample(L), alpha, most));
+    return 1;
+}
+
 /* The caller frees its array of nodes. Their strings belong to the list at index 1. */
 static Design check_design(lua_State *L)
 {
@@ -119,7 +128,8 @@ int bind_open_stats(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"interval", interval}, {"tails", tails}, {"trials_needed", trials_needed},
-        {"sample", sample},     {"turns", turns}, {NULL, NULL},
+        {"sample", sample},     {"turns", turns}, {"passes_needed", passes_needed},
+        {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

@@ -64,6 +64,8 @@ static int spec(lua_State *L)
     made->variant = copy_field(L, 2, "variant");
     made->arm = copy_field(L, 2, "arm");
     made->takes_lists = bind_flag_field(L, 2, "takes_lists");
+    made->trace.is_on = bind_flag_field(L, 2, "trace_above");
+    made->trace.kept_level = made->trace.is_on ? (int)luaL_checkinteger(L, -1) : 0;
     read_command(L, 2, &made->command);
     lua_pushlightuserdata(L, made);
     return 1;

@@ -167,10 +167,12 @@ static int read_journal(lua_State *L)
         {"count", count},
         {NULL, NULL},
     };
-    const char *path = luaL_checkstring(L, 1), *subject = luaL_optstring(L, 3, NULL);
+    const char *path = luaL_checkstring(L, 1);
     bool hidden = lua_toboolean(L, 2);
+    luaL_checktype(L, 3, LUA_TTABLE);
     Trials *trials = bind_new(L, TRIALS, sizeof *trials, methods, close_trials);
-    trials->subject = memory_copy(subject);
+    for (lua_pushnil(L); lua_next(L, 3); lua_pop(L, 1))
+        trials_set_subject(trials, luaL_checkstring(L, -2), luaL_checkstring(L, -1));
     Error error;
     Input input;
     bool ok = input_open(&input, path, INPUT_EXACT, &error) &&

@@ -1,9 +1,10 @@
 #include "merge/parameters.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* A file can have a million tests, and a run thousands of causes. */
-enum { MAX_WORDS = 32, MAX_SIBLINGS = 400, LARGE_PRIME = 1000003 };
+enum { MAX_WORDS = 32, MAX_SIBLINGS = 400, REACH = 2000, LARGE_PRIME = 1000003 };
 
 static const char SEPARATORS[] = "_-[](){},./:=' \"";
 
@@ -49,14 +50,59 @@ static bool is_usual(const Suite *suite, const char *word)
                              : with_word[false] == sampled[false];
 }
 
+/* NULL if the node is a file. */
+static const Suite *suite_of(Table *table, const Node *node)
+{
+    const char *separator = strstr(node->id, "::");
+    char *path = separator ? memory_check(strndup(node->id, (size_t)(separator - node->id))) : NULL;
+    const Suite *suite = path ? table_suite(table, path) : NULL;
+    free(path);
+    return suite;
+}
+
+/* The one word of `node` that `other` has another word for. NULL if they differ in more, or if that
+ * word is all that names the test. */
+static const char *changed_word(const Node *node, const Node *other)
+{
+    const char *id = node->id, *name = name_of(node);
+    size_t same = 0;
+    while (id[same] && id[same] == other->id[same])
+        same++;
+    while (same > 0 && !strchr(SEPARATORS, id[same - 1]))
+        same--;
+    const char *word = id + same, *rest = word + strcspn(word, SEPARATORS);
+    const char *others = other->id + same;
+    if (word < name || rest == word || strcmp(rest, others + strcspn(others, SEPARATORS)) != 0)
+        return NULL;
+    const char *start =
+        strncmp(name, "test_", strlen("test_")) == 0 ? name + strlen("test_") : name;
+    bool is_case = strchr(name, '.') == word - 1; /* as in GoogleTest's Suite.Case */
+    return (word == start || is_case) && !*rest ? NULL : word;
+}
+
+Neighbour *parameters_neighbours(Table *table, const Node *node)
+{
+    const Suite *suite = suite_of(table, node);
+    size_t count = suite ? arrlenu(suite->nodes) : 0, own = 0;
+    while (own < count && suite->nodes[own] != node)
+        own++;
+    Neighbour *found = NULL;
+    for (size_t i = own > REACH ? own - REACH : 0; i < MIN(count, own + REACH); i++) {
+        const Node *other = suite->nodes[i];
+        bool is_clean = other->result.state == STATE_PASSED && !other->result.flaky && i != own;
+        const char *word = is_clean ? changed_word(node, other) : NULL;
+        if (word)
+            arrput(found, ((Neighbour){other, word, strcspn(word, SEPARATORS)}));
+    }
+    return found;
+}
+
 char **parameters_shared(Table *table, Node *const *nodes)
 {
     char **shared = NULL;
-    const char *separator = arrlenu(nodes) > 1 ? strstr(nodes[0]->id, "::") : NULL;
-    if (!separator)
+    if (arrlenu(nodes) < 2 || !strstr(nodes[0]->id, "::"))
         return NULL;
-    char *path = memory_check(strndup(nodes[0]->id, (size_t)(separator - nodes[0]->id)));
-    const Suite *suite = table_suite(table, path);
+    const Suite *suite = suite_of(table, nodes[0]);
     Position *seen = NULL;
     memory_position(&seen, "test");
     const char *at = name_of(nodes[0]);
@@ -71,6 +117,5 @@ char **parameters_shared(Table *table, Node *const *nodes)
             free(word);
     }
     shfree(seen);
-    free(path);
     return shared;
 }

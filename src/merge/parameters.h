@@ -9,4 +9,15 @@
  * word. Returns an array, for memory_free_strings. */
 char **parameters_shared(Table *table, Node *const *nodes);
 
+/* A test that passed, and whose name differs from another's in one word. */
+typedef struct Neighbour {
+    const Node *node;
+    const char
+        *word; /* the word of the other test's name that it lacks; it has no NUL at its end */
+    size_t length;
+} Neighbour;
+
+/* Returns an array, in the order of the file. */
+Neighbour *parameters_neighbours(Table *table, const Node *node);
+
 #endif

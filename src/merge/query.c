@@ -104,11 +104,27 @@ static int compare_attempts(const void *left, const void *right)
     return margin != 0 ? (margin > 0) - (margin < 0) : strcmp(one->id, other->id);
 }
 
-void query_sort_by_attempts(Node *const *nodes, Node ***sorted)
+/* A test that failed again in a new process is the most likely to fail alone. */
+static int difficulty_of(const Result *result)
+{
+    bool is_steady = !result->flaky && !result->order_dependent;
+    return result->quarantined ? 3 : !is_steady ? 2 : result->attempts > 1 ? 0 : 1;
+}
+
+static int compare_ease(const void *left, const void *right)
+{
+    const Node *one = *(Node *const *)left, *other = *(Node *const *)right;
+    double margin = difficulty_of(&one->result) - difficulty_of(&other->result);
+    margin = margin != 0 ? margin : one->result.duration - other->result.duration;
+    return margin != 0 ? (margin > 0) - (margin < 0) : strcmp(one->id, other->id);
+}
+
+void query_sort(Node *const *nodes, Order order, Node ***sorted)
 {
     query_filter(nodes, KIND_ANY, sorted);
     if (*sorted)
-        qsort((void *)*sorted, arrlenu(*sorted), sizeof(Node *), compare_attempts);
+        qsort((void *)*sorted, arrlenu(*sorted), sizeof(Node *),
+              order == ORDER_ATTEMPTS ? compare_attempts : compare_ease);
 }
 
 static bool is_listed(const char *word, const char *list)

@@ -50,8 +50,14 @@ typedef struct Group {
 /* Adds the nodes of that kind from the array `nodes` to the array `picked`. */
 void query_filter(Node *const *nodes, Kind kind, Node ***picked);
 
-/* Fills an empty array with the nodes: those with the most attempts first, and then by ID. */
-void query_sort_by_attempts(Node *const *nodes, Node ***sorted);
+/* Equal nodes are in the order of their IDs. */
+typedef enum Order {
+    ORDER_ATTEMPTS, /* the most first */
+    ORDER_EASE,     /* of failures: the most likely to fail alone first, and then the quickest */
+} Order;
+
+/* Fills an empty array. */
+void query_sort(Node *const *nodes, Order order, Node ***sorted);
 
 /* Whether any word in the comma list `wanted` is the result's state, its reason, its signature, its
  * cause's ID or name, one of its signals, or a label that it has, such as "bad" or "flaky". This is

@@ -104,11 +104,28 @@ Trial *trials_get(Trials *trials, const char *arm, const char *node, long number
     return &trials->all[position];
 }
 
+void trials_set_subject(Trials *trials, const char *search, const char *node)
+{
+    if (memory_position(&trials->searches, search) == arrlenu(trials->subjects))
+        arrput(trials->subjects, memory_copy(node));
+}
+
+static const char *subject_of(Trials *trials, const Record *record)
+{
+    if (!trials->searches)
+        return record->node;
+    const char *slash = strchr(record->arm, '/');
+    char *search = memory_check(strndup(record->arm, slash ? (size_t)(slash - record->arm) : 0));
+    const Position *found = shgetp_null(trials->searches, search);
+    free(search);
+    return found ? trials->subjects[found->value] : record->node;
+}
+
 void trials_add(Trials *trials, const Record *record)
 {
     if (record->trial <= 0 || !record->event || !record->node || !record->arm)
         return;
-    const char *node = trials->subject ? trials->subject : record->node;
+    const char *node = subject_of(trials, record);
     Trial *trial = trials_get(trials, record->arm, node, record->trial);
     Record own = *record;
     trial->is_replay = text_after(record->event, "replay-");
@@ -162,6 +179,7 @@ void trials_free(Trials *trials)
     arrfree(trials->all);
     shfree(trials->positions);
     shfree(trials->quarantined);
-    free(trials->subject);
+    shfree(trials->searches);
+    memory_free_strings(trials->subjects);
     *trials = (Trials){0};
 }

@@ -1,4 +1,4 @@
-/* The table of trials: what the records of an experiment, a bisection or a run's replays add up to.
+/* The table of trials: what the records of an experiment, a search or a run's replays add up to.
  * The table of nodes leaves those records out. A zeroed Trials is empty. */
 #ifndef OUTLAST_MERGE_TRIALS_H
 #define OUTLAST_MERGE_TRIALS_H
@@ -27,12 +27,17 @@ typedef struct Trial {
     bool is_replay;
 } Trial;
 
+/* An arm that is named "SEARCH/ARM" belongs to that search, and any other arm to the search "". */
 typedef struct Trials {
-    char *subject; /* the one test that all trials are about, or NULL */
-    Trial *all;    /* an array */
+    Position *searches; /* those whose trials are all about one test */
+    char **subjects;    /* an array: that test, for each of them */
+    Trial *all;         /* an array */
     Position *positions;
     Position *quarantined; /* the keys are nodes */
 } Trials;
+
+/* Other tests in that search's trials then count as running before this test. */
+void trials_set_subject(Trials *trials, const char *search, const char *node);
 
 /* Takes any record, and ignores it unless it is part of a trial. */
 void trials_add(Trials *trials, const Record *record);

@@ -19,6 +19,7 @@ from outlast_outputs import save_properties
 from outlast_plugin import EarlyExit, Plugin, Wrapper, digest_of
 from outlast_processes import ChildProcesses
 from outlast_reports import describe_exception, describe_failure, describe_skip
+from outlast_samples import trace_samples
 from outlast_streams import StreamState
 from outlast_verdict import Verdict
 
@@ -156,6 +157,8 @@ class Runner(Plugin):
         )
         if any(item.get_closest_marker("timeout") for item in session.items):
             session.config.pluginmanager.register(Deadlines(self.channel))
+        if self.request["traced"]:
+            trace_samples()
         self._stream_state.update_baseline()
         self.effects.watch(False)
         self._serve([(node, nodes.get(node, [])) for node in listed], self._last_collected)

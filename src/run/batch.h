@@ -8,6 +8,7 @@
 #include "proc/child.h"
 #include "run/device.h"
 #include "run/forecast.h"
+#include "run/trace.h"
 
 #include <stdint.h>
 #include <sys/queue.h>
@@ -18,6 +19,7 @@ typedef struct WorkerSpec {
     char *variant; /* of that file, or NULL */
     char *arm;     /* that its trials belong to, or NULL */
     Command command;
+    TraceSettings trace;
     bool takes_lists;  /* its workers do not collect, and get their tests by name */
     size_t list_size;  /* the longest list for its next worker, or 0 for no limit */
     Position *names;   /* copies of the nodes that its tasks could not borrow */

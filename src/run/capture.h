@@ -6,10 +6,12 @@
 #include "base/buffer.h"
 #include "base/excerpt.h"
 #include "gpu/kernel_log.h"
+#include "run/trace.h"
 
-/* Set `output.limits` and zero the rest. */
+/* Set `output.limits` and `trace.settings`, and zero the rest. */
 typedef struct Capture {
     Excerpt output;
+    Trace trace;
     Buffer kernel, notes;
     bool unsaved;  /* it has grown since it was last saved */
     bool has_file; /* it has been saved */
@@ -20,6 +22,9 @@ void capture_add(Capture *capture, const char *bytes, size_t length);
 /* Keeps a traceback or similar text apart from the output, so that heavy output cannot displace
  * it. */
 void capture_note(Capture *capture, const char *title, const char *text);
+
+/* Notes what the trace has found, if it is on. */
+void capture_note_trace(Capture *capture);
 
 /* Keeps a line of the kernel log, unless there are hundreds already: the first are the most
  * useful. */

@@ -66,6 +66,7 @@ typedef struct Activity {
     const char *suite;
     const char *node; /* NULL between tests */
     const char *gpu;
+    const char *arm;
     const char *doing;
     bool starting;
     double seconds;

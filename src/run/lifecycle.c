@@ -458,6 +458,7 @@ Activity lifecycle_activity(const Worker *worker)
         .suite = worker->spec->suite,
         .node = worker->state == WORKER_TESTING ? batch_current(worker->batch)->node : NULL,
         .gpu = worker->gpu,
+        .arm = worker->spec->arm,
         .starting = worker->state == WORKER_STARTING,
         .doing = worker->termination == TERMINATION_NONE ? states[worker->state].doing : "ending",
         .seconds = worker->run->now - worker->span.began,

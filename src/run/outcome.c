@@ -409,6 +409,7 @@ static NextStep close_attempt(Worker *worker, const Record *raw, bool reusable)
     if (bad && worker->span.children.length > 0)
         capture_note(&worker->span.capture, CHILDREN_NOTE, worker->span.children.data);
     if (bad) {
+        capture_note_trace(&worker->span.capture);
         attempt.output = capture_is_empty(&worker->span.capture) ? NULL : worker->span.output;
         classify(worker, &attempt);
         worker->span.conditions.standbys = pool_count_on(worker->run, worker->devices) > 0;

@@ -19,6 +19,7 @@ void worker_enter(Worker *worker, WorkerState state, double timeout)
         .deadline = run->now + timeout,
         .limit = timeout,
         .capture.output.limits = run->settings.output,
+        .capture.trace.settings = worker->spec->trace,
         .conditions = {.started_at = worker->started_at, .began = clock_steady()},
     };
     snprintf(worker->span.output, sizeof worker->span.output, "output/%s-%ld.log", worker->name,

@@ -73,3 +73,14 @@ Tails contrast_tails(const Stratum *strata)
     arrfree(total.chances);
     return (Tails){fmin(tails.as_few, 1), fmin(tails.as_many, 1)};
 }
+
+long contrast_passes_needed(Sample baseline, double alpha, long most)
+{
+    double chance = 1; /* that all the failures fall among the baseline's trials */
+    long passes = 0;
+    while (chance > alpha && ++passes <= most) {
+        double all = (double)(baseline.trials + passes);
+        chance *= (all - (double)baseline.failures) / all;
+    }
+    return passes;
+}

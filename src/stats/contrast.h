@@ -20,4 +20,9 @@ typedef struct Tails {
 /* `strata` is an array. */
 Tails contrast_tails(const Stratum *strata);
 
+/* How many passes in a row an arm needs, so that this test finds it better than the baseline at
+ * the one-sided level `alpha`. It also holds if the baseline was stopped at its last failure.
+ * Returns `most` + 1 if more than `most` are needed. */
+long contrast_passes_needed(Sample baseline, double alpha, long most);
+
 #endif

@@ -28,6 +28,10 @@ local tables = require "outlast.util.tables"
 
 ---@class outlast.GivenToBisect: outlast.Given, outlast.BisectOptions
 
+---@class outlast.GivenToExplain: outlast.Given, outlast.ExplainOptions
+---@field only? string|string[]
+---@field node? string|string[]
+
 ---@class outlast.GivenToPytorch: outlast.Given, outlast.PytorchOptions
 ---@field input_files? string|string[]
 
@@ -61,6 +65,7 @@ local SPECS = {
     specs.for_trials(START)
   ),
   bisect = tables.join(specs.bisecting, specs.output "DIR", specs.for_trials(POLICY)),
+  explain = tables.join(specs.explaining, specs.output "DIR", specs.for_trials(POLICY)),
   pytorch = tables.join(
     { specs.pytorch_path, { "--csv-file FILE" }, { "--input-files FILE", repeatable = true } },
     { PYTEST_ARGS },

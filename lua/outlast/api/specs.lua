@@ -279,6 +279,19 @@ specs.bisecting = {
 }
 
 ---@type outlast.FlagSpec[]
+specs.explaining = {
+  specs.only,
+  { "--node ID", "Explain this test's failure, with this test.", repeatable = true },
+  {
+    "--budget SECONDS",
+    "Start no trial that would end later than this, over all launches.",
+    convert = seconds,
+  },
+  specs.directory,
+  INCLUDE_EXCLUDED,
+}
+
+---@type outlast.FlagSpec[]
 specs.bundling = {
   { "--out FILE", "The file to write, which ends in .tar.zst or .tar.gz." },
   specs.only,
@@ -316,7 +329,7 @@ specs.reporting = {
   { "--update FILE", "Write Markdown into this file, between outlast's markers." },
   {
     "--block NAME",
-    "With --update: the part of the file to replace (unnamed, `experiment` or `bisect`).",
+    "With --update: the part of the file to replace (unnamed, or the kind of run).",
   },
 }
 

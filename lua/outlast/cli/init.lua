@@ -11,6 +11,7 @@ local COMMANDS = {
   { "run", "launch", "Run tests." },
   { "resume", "launch", "Continue a run." },
   { "rerun", "launch", "Run some tests again." },
+  { "explain", "launch", "Find each fault's kernel and least command." },
   { "experiment", "launch", "Compare settings, or measure flakiness." },
   { "bisect", "launch", "Find the tests that made another fail." },
   { "script", "launch", "Run a campaign that is written in Lua." },

@@ -11,14 +11,18 @@ local tables = require "outlast.util.tables"
 ---@type outlast.Commands
 local commands = {}
 
---- Prints what an experiment or a bisection found.
+--- Prints what an experiment, a bisection or an explanation found.
 ---@param outcome outlast.Outcome|outlast.BisectOutcome
----@param format? outlast.Format of an experiment's report
+---@param format? outlast.Format of the report
 ---@return integer status
 local function print_trial_results(outcome, format)
   console.flush()
-  if outcome.kind == "experiment" and outcome.folder and outcome.completed > 0 then
+  local has_report = outcome.kind == "explain"
+    or outcome.kind == "experiment" and outcome.completed > 0
+  if has_report and outcome.folder then
     io.stdout:write(outlast.report(outcome, { format = format }))
+  elseif outcome.kind == "explain" and format == "json" then
+    io.stdout:write '{"format": 1, "causes": []}\n'
   elseif outcome.kind == "bisect" then
     for _, node in ipairs(outcome.culprits or {}) do
       io.stdout:write(node, "\n")
@@ -124,6 +128,27 @@ Examples:
   end
 end
 
+function commands.explain(command)
+  command:description [[
+For each cause in a run, the largest first, tries a quick test that has it. It finds out whether the
+cause reproduces, the kernel and its owner, the compiler stage, the settings that help, and the
+least command that fails in the same way. It needs no attention, and can be resumed.]]
+  command:usage "Usage: outlast explain RUN [--only WHICH] [--node ID] [--out DIR] [flags]"
+  command:epilog [[
+Examples:
+   outlast explain runs/first --out runs/why
+   outlast explain runs/first --only memory-fault --budget 3600 --format md > bugs.md
+   outlast bundle runs/first runs/why --out repro.tar.zst]]
+  command:argument("folder", "A run, a merge, a campaign or an unpacked bundle."):argname "RUN"
+  flags.add(command, tables.join(specs.explaining, specs.output "DIR"))
+  command:option("--format", "The report's format (text)."):choices { "text", "md", "html", "json" }
+  flags.add_policy(command, specs.for_trials)
+  return function(arguments)
+    local format = flags.take(arguments, "format")
+    return print_trial_results(outlast.explain(flags.take(arguments, "folder"), arguments), format)
+  end
+end
+
 function commands.bisect(command)
   command:description [[
 For a test that failed in a run and passes alone: finds a minimal set of the tests that ran before
@@ -142,9 +167,9 @@ end
 
 function commands.script(command)
   command:description [[
-Runs a Lua script that has `require "outlast"`: probe, run, resume, rerun, experiment, bisect,
-merge, report, diff, bundle, and commands with deadlines. If it is run again after an interruption
-or a reboot, it skips the steps that are done and resumes the unfinished step.]]
+Runs a Lua script that has `require "outlast"`: probe, run, resume, rerun, explain, experiment,
+bisect, merge, report, diff, bundle, and commands with deadlines. If it is run again after an
+interruption or a reboot, it skips the steps that are done and resumes the unfinished step.]]
   command:usage "Usage: outlast script [--steps FILE] [--fresh] FILE.lua [ARG...]"
   command:argument("path", "The script. It gets all the arguments that follow."):argname "FILE.lua"
   flags.add(command, {

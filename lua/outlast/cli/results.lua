@@ -90,20 +90,23 @@ end
 function commands.bundle(command)
   command:description [[
 Packs what an engineer needs to reproduce a run's failures: a README, repro.sh, the journal, the
-output and the host's evidence. Secrets are hidden, and stray core dumps are left out.]]
+output and the host's evidence. Secrets are hidden, and stray core dumps are left out. With an
+explanation, each cause's step is its least command.]]
   command:usage [[
-Usage: outlast bundle RUN [--only WHICH] [--node ID] --out FILE [flags]
+Usage: outlast bundle RUN [EXPLANATION] [--only WHICH] [--node ID] --out FILE [flags]
        outlast bundle --verify FILE]]
   command:epilog [[
 Examples:
    outlast bundle runs/first --only SIGABRT --image rocm/pytorch:latest --out aborts.tar.zst
    outlast bundle runs/first --dry-run
    outlast bundle --verify aborts.tar.zst]]
-  command:argument("folder", "A run folder, which may be in use."):args("?"):argname "RUN"
+  local help = "A run folder, which may be in use, and the folders of any explanations."
+  command:argument("folders", help):args("*"):argname "RUN"
   local verify = { "--verify FILE", "Check a bundle against its manifest. Exits 1 if they differ." }
   flags.add(command, tables.join(specs.bundling, { verify }))
   return function(arguments)
-    local folder, path = flags.take(arguments, "folder"), flags.take(arguments, "verify")
+    local folders, path = flags.take(arguments, "folders"), flags.take(arguments, "verify")
+    local folder = folders[1]
     if path and (folder or arguments.out or arguments.only or arguments.dry_run) then
       failure.raise "--verify takes a bundle, and nothing else"
     elseif path then
@@ -111,7 +114,7 @@ Examples:
     elseif not folder then
       failure.raise "name the run to bundle, or a bundle with --verify"
     end
-    local bundle = outlast.bundle(folder, arguments)
+    local bundle = outlast.bundle(folders, arguments)
     if arguments.dry_run then
       print_contents(bundle)
     end

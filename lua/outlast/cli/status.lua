@@ -25,6 +25,8 @@ local function describe(status, results, tally)
   local where = status.pid and (" on %s as pid %d"):format(status.host, status.pid) or ""
   local text = { words.line(("%s: %s%s"):format(folder, status.state, where)) }
   text[2] = phrases.done(tally, results.kind.trial_mode and "trial" or "test", status.eta)
+  local progress = results.kind.trial_mode and results.kind.trial_mode().progress
+  text[#text + 1] = progress and progress(results)
   if tally.missed > tally.pending then
     text[#text + 1] = "To see why tests are missed: outlast report " .. words.quote(folder)
   end

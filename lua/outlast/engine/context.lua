@@ -10,6 +10,7 @@ local context = {}
 ---@field is_last? boolean set when the launch ends: no other launch follows immediately
 ---@field results fun(): outlast.Results as of the engine's last step, or the last `append`
 ---@field append fun(record: table) journals the record, and updates `results`
+---@field progress outlast.Progress
 ---@field say fun(message: string, details: string[]?)
 ---@field stop fun(): outlast.Stop?
 ---@field is_stopping fun(): boolean the launch has been stopped or interrupted
@@ -22,7 +23,7 @@ local context = {}
 ---@param launch outlast.Launch
 ---@return outlast.Context
 function context.new(launch)
-  local self = { folder = launch.folder, policy = launch.policy }
+  local self = { folder = launch.folder, policy = launch.policy, progress = launch.progress }
   self.options, self.number = launch.settings.options, launch.record.number
 
   function self.results()

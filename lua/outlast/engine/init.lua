@@ -21,8 +21,8 @@ local run = {}
 ---@field before_create? fun() called after the settings are checked, and before the folder is
 --- created
 ---@field inherit? fun(): outlast.Inheritance?, string? or nil and why there is nothing to run
----@field complete? fun(settings: outlast.Settings, first: outlast.RunRecord) adds the
---- fields that depend on the policies to the first record
+---@field complete? fun(settings: outlast.Settings, first: outlast.RunRecord, folder: table) adds
+--- the fields that depend on the policies to the first record
 
 --- Fails unless the folder has settings from which another run can start.
 ---@param results outlast.Results
@@ -81,7 +81,7 @@ local function continue(folder, options, start)
   end
   local settings = Settings.read(options, earlier)
   if start and start.complete then
-    start.complete(settings, tables.overlay(earlier.run)) -- the record has no secrets
+    start.complete(settings, tables.overlay(earlier.run), folder) -- the record has no secrets
   end
   return Launch.run(earlier, settings, settings:freeze_launch(folder))
 end
@@ -118,7 +118,7 @@ local function begin(folder, options, start, inheritance)
     end
     first.request = start.request
     if start.complete then
-      start.complete(settings, first)
+      start.complete(settings, first, folder)
     end
     request.check(first, settings)
     -- Write both records together, so that a folder with a journal can always be resumed.

@@ -61,6 +61,11 @@ function Progress:set_estimate(estimate)
   self.estimate = estimate
 end
 
+---@param title string
+function Progress:retitle(title)
+  self.title = title
+end
+
 function Progress:step()
   self.done = self.done + 1
 end

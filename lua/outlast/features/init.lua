@@ -2,7 +2,7 @@
 --- has the fields. Each module is loaded on first use, so that short commands start quickly.
 local features = require "outlast.model.features"
 
-local experiment, bisect, slurm, pytorch, bundle, cores = {}, {}, {}, {}, {}, {}
+local experiment, bisect, explain, slurm, pytorch, bundle, cores = {}, {}, {}, {}, {}, {}, {}
 
 function experiment.kind(run)
   local function load()
@@ -18,7 +18,24 @@ function bisect.kind(run)
   end
   local subject = type(run.bisect) == "table" and run.bisect.node
   return subject
-    and { name = "bisect", title = "a bisection", trial_mode = load, subject = subject }
+    and { name = "bisect", title = "a bisection", trial_mode = load, subjects = { [""] = subject } }
+end
+
+function explain.kind(run)
+  if type(run.explain) ~= "table" then
+    return nil
+  end
+  local kind = { name = "explain", title = "an explanation", subjects = {} }
+  for _, cause in ipairs(run.explain.causes or {}) do
+    for _, candidate in ipairs(cause.candidates or {}) do
+      kind.subjects[candidate.search or ""] = candidate.node
+    end
+  end
+  function kind.trial_mode()
+    return require "outlast.features.explain.mode"
+  end
+  kind.variables = run.explain.variables
+  return kind
 end
 
 function slurm.kind(run)
@@ -47,4 +64,4 @@ function cores.after_launch(launch, outcome)
 end
 
 -- The bundle comes before the cores, because crashing a test again may crash the host.
-features.all = { experiment, bisect, slurm, pytorch, bundle, cores }
+features.all = { experiment, bisect, explain, slurm, pytorch, bundle, cores }

@@ -12,6 +12,7 @@ local EVIDENCE_SECONDS = 60
 ---@class outlast.HostRecord
 ---@field name string
 ---@field kernel string
+---@field os? string
 ---@field boot? string the boot ID, which is the same in all containers of a host
 ---@field driver? string amdgpu's version, unless it is the in-tree driver
 ---@field rocm? string
@@ -24,6 +25,12 @@ local function first_word(path)
   return text and text:match "%S+"
 end
 
+---@return string? # such as "Ubuntu 24.04.1 LTS"
+local function system_name()
+  local _, text = failure.catch(file.read, "/etc/os-release")
+  return text and ("\n" .. text):match '\nPRETTY_NAME="?([^"\n]+)'
+end
+
 ---@param machine? outlast.Machine
 ---@return outlast.HostRecord
 function host.describe(machine)
@@ -32,6 +39,7 @@ function host.describe(machine)
   return {
     name = names.name,
     kernel = names.kernel,
+    os = system_name(),
     boot = first_word "/proc/sys/kernel/random/boot_id",
     driver = first_word "/sys/module/amdgpu/version",
     rocm = rocm and first_word(rocm .. "/.info/version"),

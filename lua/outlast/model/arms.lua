@@ -25,6 +25,25 @@ local MAX_ARMS, LONGEST_NAME, LONGEST_LABEL = 64, 400, 40
 ---@field shrink? boolean
 ---@field shared? table<string, string> variables of every arm, whose values are not recorded
 
+---@param env any
+local function check_env(env)
+  environment.check(env)
+  for _, name in ipairs(visibility.VARIABLES) do
+    if env[name] ~= nil then
+      failure.raise("it cannot set %s: all arms use the same GPUs; choose them with --gpus", name)
+    end
+  end
+end
+
+--- Checks one of the settings that an explanation tries.
+---@param env any
+function arms.check_setting(env)
+  if type(env) ~= "table" or not next(env) then
+    failure.raise 'a setting is a table of variables, such as { HSA_ENABLE_SDMA = "0" }'
+  end
+  check_env(env)
+end
+
 ---@param arm any
 local function check_arm(arm)
   expect.keys(arm, { "name", "env", "python", "directory" }, "an arm")
@@ -37,12 +56,7 @@ local function check_arm(arm)
   if #arm.name > LONGEST_NAME or not utf8.len(arm.name) then
     failure.raise("its name must be UTF-8, of at most %d bytes", LONGEST_NAME)
   end
-  environment.check(arm.env or {})
-  for _, name in ipairs(visibility.VARIABLES) do
-    if (arm.env or {})[name] ~= nil then
-      failure.raise("it cannot set %s: all arms use the same GPUs; choose them with --gpus", name)
-    end
-  end
+  check_env(arm.env or {})
 end
 
 ---@param list any

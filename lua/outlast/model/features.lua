@@ -8,7 +8,8 @@ local features = {}
 ---@field title? string for messages, such as "an experiment"
 ---@field trial_mode? fun(): outlast.TrialMode nil if the run gives each test a verdict
 ---@field design? outlast.Design its arms, as recorded
----@field subject? string the one test that all its trials are about
+---@field subjects? table<string, string> see src/merge/trials.h
+---@field variables? table<string, string> for its tests, unless the shell or a policy has them
 ---@field is_part? boolean it has only some of the tests of a larger run
 
 --- Every field is optional.

@@ -33,6 +33,7 @@ local records = {}
 ---@field request? string from request.digest; nil if the command was `run`
 ---@field experiment? outlast.Design
 ---@field bisect? outlast.BisectTarget
+---@field explain? outlast.ExplainPlan
 ---@field arm? string the folder is a read-only export of this arm of an experiment
 ---@field merged? boolean the folder is a merge, and the fields above have no meaning
 ---@field by_order? boolean of a merge
@@ -75,6 +76,7 @@ local SHAPES = {
     experiment = "Design?", bisect = "BisectTarget?", arm = "string?", request = "string?",
     time = "seconds", seed = "integer?", private = "integer?", causes = "CauseRule[]?",
     which = "string?", earlier_runs = "Reproduction[]?", merged_from = "string[]?",
+    explain = "ExplainPlan?",
   },
   launch = {
     number = "integer", time = "seconds", version = "string?", host = "Host", pid = "integer?",
@@ -115,6 +117,9 @@ local SHAPES = {
     verdict = "string", message = "string?", culprits = "string[]", changes = "string[]?",
     after = "Rate?", alone = "Rate?", cause = "string?", command = "string?", signature = "string?",
   },
+  explaining = { budget = "number?", changes = "string[]?" },
+  observation = { key = "string", seen = "Seen?" },
+  explained = { position = "integer", found = "Explained" },
   incident = {
     time = "seconds", reason = "string", suite = "string?", gpu = "string?", signal = "string?",
     signature = "string?", message = "string?", output = "string?", keeper = "integer?",
@@ -129,7 +134,7 @@ local SHAPES = {
   health = {
     time = "seconds", occasion = "string", healthy = "boolean", gpu = "string?", cause = "string?",
     stage = "string?", message = "string?", advice = "string?", printed = "string?",
-    duration = "seconds?",
+    duration = "seconds?", model = "string?",
   },
   lost = {
     time = "seconds", gpu = "string?", pci = "string?", reason = "string", message = "string",
@@ -185,7 +190,37 @@ local SHAPES = {
   Gpu = { index = "integer", architecture = "string", pci = "string?", uuid = "string?" },
   GpuEvent = { event = "string", time = "seconds", gpu = "string?", message = "string?" },
   Hip = { version = "string?", library = "string?" },
-  Host = { name = "string?", kernel = "string?", driver = "string?", rocm = "string?" },
+  Host = {
+    name = "string?", kernel = "string?", driver = "string?", rocm = "string?", os = "string?",
+  },
+  ExplainPlan = {
+    run = "string", causes = "ExplainTarget[]", before = "Frozen", variables = "{string}",
+    build = "Build?",
+  },
+  ExplainTarget = {
+    cause_id = "string", tests = "integer", message = "string", name = "string?", state = "string",
+    signature = "string?", kernel = "string?", parameters = "string[]?", neighbours = "string[]?",
+    candidates = "Candidate[]", left_out = "string[]?",
+    function(target)
+      return not target.candidates[1] and "WithCandidate"
+    end,
+  },
+  WithCandidate = { candidates = "nil" },
+  Candidate = { node = "string", search = "string", seconds = "number", gpu = "string?" },
+  Seen = { trace = "Trace?", sample = "string?", not_passed = "integer?" },
+  Trace = { kernel = "string?", other_kernel = "string?", seconds = "number?" },
+  Explained = {
+    node = "string", reproduces = "string?", failures = "integer?", trials = "integer?",
+    culprits = "string[]?", kernel = "string?", owner = "string?", suspects = "string[]?",
+    other_kernel = "{string}?", failed_call = "string?", library_call = "string?",
+    backend = "string?", subsystem = "string?", sample = "integer?", helps = "string[]?",
+    settings = "{string}?", command = "string?", cost = "integer", evidence = "Evidence[]",
+    not_tried = "{string}", blocked = "string?",
+  },
+  Evidence = {
+    failures = "integer", trials = "integer", passed = "integer", skipped = "integer",
+    other = "integer",
+  },
   BisectTarget = { node = "string", trials = "integer", cause = "string?", signature = "string?" },
   Junit = { path = "string", prefix = "string" },
   Log = { path = "string" },

@@ -1,6 +1,7 @@
 --- The keys that a policy may have, and the values that they take.
 local causes = require "outlast.policy.causes"
 local arms = require "outlast.model.arms"
+local explain_steps = require "outlast.model.explain_steps"
 local failure = require "outlast.util.failure"
 local filter = require "outlast.policy.filter"
 local programs = require "outlast.policy.programs"
@@ -58,6 +59,7 @@ local check_command = require("outlast.util.command").check
 ---@field fresh_caches? boolean
 ---@field cache_budget? integer
 ---@field bundle outlast.BundlePolicy
+---@field explain outlast.ExplainPolicy
 ---@field cores { keep: integer?, max_bytes: integer?, min_free: integer? }
 ---@field on_progress? fun(run: outlast.HookArgument): outlast.CommandSpec?
 ---@field on_finish? fun(run: outlast.HookArgument): outlast.CommandSpec?
@@ -340,6 +342,16 @@ local size = {
   convert = words.size,
 }
 
+local pattern = {
+  expected = "a regular expression",
+  accepts = function(value)
+    if not is_text(value) then
+      return false
+    end
+    return checked_by(regex.compile)(value)
+  end,
+}
+
 local bundle = {
   fields = {
     files = {
@@ -358,17 +370,7 @@ local bundle = {
     },
     examples = optional_number(1, 1000000),
     max_bytes = size,
-    redact = {
-      entries = {
-        expected = "a regular expression",
-        accepts = function(value)
-          if not is_text(value) then
-            return false
-          end
-          return checked_by(regex.compile)(value)
-        end,
-      },
-    },
+    redact = { entries = pattern },
     secrets = variable_names,
     at_stop = is_true,
     image = {
@@ -379,6 +381,33 @@ local bundle = {
     },
   },
 }
+
+local explain = {
+  required = true,
+  fields = {
+    trials = whole_number(1, 1000),
+    steps = { fields = {} },
+    owners = { entries = pattern },
+    settings = {
+      key = function(name)
+        return name:find "^[%w_-]+$"
+      end,
+      key_advice = "use letters, digits, _ and -",
+      entries = { accepts = checked_by(arms.check_setting) },
+    },
+    groups = {
+      entries = { expected = "a list of settings' names", accepts = tables.is_string_list },
+    },
+  },
+}
+for _, step in ipairs(explain_steps.optional) do
+  explain.fields.steps.fields[step] = {
+    expected = "true, or a function of the cause",
+    accepts = function(value)
+      return value == true or is_function(value)
+    end,
+  }
+end
 
 ---@type outlast.Shape
 return {
@@ -494,6 +523,7 @@ return {
     fresh_caches = is_true,
     cache_budget = size,
     bundle = bundle,
+    explain = explain,
     cores = {
       fields = {
         keep = optional_number(0, 100),

@@ -27,6 +27,7 @@ local EXAMPLES, MAX_FILES = 3, 20
 ---@field rank? integer if all of its failures began in one rank
 ---@field parameters string[]
 ---@field command string
+---@field explanation? outlast.ExplainedCause
 
 ---@class outlast.SkipReason: outlast.Grouped
 ---@field reason string
@@ -102,6 +103,22 @@ function causes.add(data, members, merged)
     skip.reason = phrases.skip_reason(group.results[1])
     return skip
   end)
+end
+
+--- Sets a report's `explained`, which also has the causes of flaky tests, and each cause's
+--- `explanation`.
+---@param data outlast.Report
+---@param explained table<string, outlast.ExplainedCause?> by `cause_id`
+function causes.add_explanations(data, explained)
+  local all = tables.map(tables.keys(explained), function(id)
+    return explained[id]
+  end)
+  data.explained = tables.ranked(all, function(cause)
+    return -cause.tests
+  end)
+  for _, cause in ipairs(data.causes) do
+    cause.explanation = explained[cause.cause_id]
+  end
 end
 
 return causes

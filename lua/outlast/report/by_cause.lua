@@ -1,5 +1,6 @@
 --- How a report words its failures by cause, and its skips by reason.
 local document = require "outlast.text.document"
+local explanation = require "outlast.report.explanation"
 local phrases = require "outlast.text.phrases"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
@@ -52,6 +53,15 @@ function by_cause.describe(cause)
 end
 
 --- For the text report.
+---@param cause outlast.ExplainedCause
+---@return string
+function by_cause.describe_explanation(cause)
+  local head = ("%7s  %s"):format(number(cause.tests), phrases.cause_line(cause))
+  local found = ("%s: %s"):format(words.line(cause.node), explanation.brief(cause))
+  return phrases.stacked { head, found, cause.command and words.plain(cause.command) }
+end
+
+--- For the text report.
 ---@param skip outlast.SkipReason
 ---@return string
 function by_cause.describe_skip(skip)
@@ -90,6 +100,23 @@ function by_cause.causes(data, limits, members)
     { { paragraph = intro }, causes },
     data.merge_command and merge_first(data.merge_command, limits) or {},
     document.member_lists(listed, members, limits, phrases.cause_line)
+  )
+end
+
+---@param data outlast.Report
+---@param limits outlast.Limits
+---@return outlast.Block[]
+function by_cause.explanations(data, limits)
+  local blocks, all = {}, data.explained or {}
+  for index = 1, math.min(#all, limits.entries) do
+    local cause = all[index]
+    local title = { words.count(cause.tests, "test"), ": ", literal(phrases.cause_line(cause)) }
+    blocks = tables.join(blocks, { { paragraph = title } }, explanation.blocks(cause))
+  end
+  local rest = #all - limits.entries
+  return tables.join(
+    blocks,
+    { rest > 0 and { paragraph = ("And %s more."):format(number(rest)) } or nil }
   )
 end
 

@@ -14,6 +14,7 @@ local contents = {}
 local SECTIONS = {
   { title = "Test results", blocks = overview.summary },
   { title = "Failures by cause", blocks = by_cause.causes, needs = "causes" },
+  { title = "Explanations", blocks = by_cause.explanations },
   { title = "Skips by reason", blocks = by_cause.skips, needs = "skips" },
   { title = "Completeness", blocks = overview.completeness },
   { title = "Suites", blocks = overview.suites },

@@ -136,7 +136,7 @@ end
 ---@return outlast.Block
 local function restarts_per_test(restarted, limits)
   local head = { "Test", "Restarts:", "Signals", "Ended as" }
-  return document.table(head, restarted:by_attempts(), limits.entries, function(result)
+  return document.table(head, restarted:sorted "attempts", limits.entries, function(result)
     local state = result.flaky and result.state .. " (recovered)" or result.state
     return { node(result.node), number(result.attempts - 1), signals_of(result), state }
   end)

@@ -3,6 +3,7 @@ local BundleReader = require "outlast.store.bundle_reader"
 local Folder = require "outlast.store.folder"
 local Merged = require "outlast.query.merged"
 local Results = require "outlast.store.results"
+local explanations = require "outlast.query.explanations"
 local features = require "outlast.model.features"
 local json = require "outlast.core.json"
 local report = require "outlast.report"
@@ -20,8 +21,9 @@ local formats = {}
 
 ---@param merged outlast.Merged
 ---@param format outlast.Format
+---@param explained? table<string, outlast.ExplainedCause?> by `cause_id`
 ---@return outlast.Renderer
-local function of_verdicts(merged, format)
+local function of_verdicts(merged, format, explained)
   return function(room, newline, write)
     local pieces = {}
     write = write or function(piece)
@@ -31,7 +33,7 @@ local function of_verdicts(merged, format)
       require "outlast.report.junit"(merged, write)
       return table.concat(pieces)
     end
-    local data, members = report.of(merged)
+    local data, members = report.of(merged, explained)
     if format == "json" then
       return json.encode(data, true)
     elseif format == "html" then
@@ -46,7 +48,8 @@ local function of_verdicts(merged, format)
   end
 end
 
-local ON_A_TERMINAL = { rows = 100, entries = 20, examples = 5 }
+local ON_A_TERMINAL = { rows = 100, entries = 20, examples = 5, is_terminal = true }
+local WHOLE = { rows = math.maxinteger, entries = math.maxinteger, examples = 100 }
 local ON_A_PAGE = { rows = 2000, entries = 2000, examples = 100 }
 
 ---@param sections outlast.Section[]
@@ -67,7 +70,15 @@ local function page_of(sections, name)
   return html.page(page["findings.html"], fields, bodies)
 end
 
---- The report of an experiment or a bisection.
+--- Markdown that is not shortened to fit a GitHub issue.
+---@param document fun(findings: table, limits: outlast.Limits): outlast.Section[]
+---@param findings table
+---@return string
+function formats.whole_markdown(document, findings)
+  return require("outlast.text.markdown").render(document(findings, WHOLE))
+end
+
+--- The report of an experiment, a bisection or an explanation.
 ---@param results outlast.Results
 ---@param format outlast.Format
 ---@param findings? table if the caller has already computed them
@@ -80,6 +91,10 @@ function formats.of_trials(results, format, findings)
   end
   return function(room, newline)
     return format == "json" and json.encode(findings, true)
+      or format == "md" and mode.is_whole and not room and formats.whole_markdown(
+        mode.document,
+        findings
+      )
       or format == "md" and require("outlast.text.markdown").fit(sections, room, newline)
       or format == "html" and page_of(sections(ON_A_PAGE), results.folder.name)
       or require("outlast.text.plain").render(sections(ON_A_TERMINAL))
@@ -88,12 +103,13 @@ end
 
 ---@param results outlast.Results
 ---@param format outlast.Format
+---@param explained? table<string, outlast.ExplainedCause?> by `cause_id`
 ---@return outlast.Renderer
-function formats.of_run(results, format)
+function formats.of_run(results, format, explained)
   if results.kind.trial_mode then
     return formats.of_trials(results, format)
   end
-  return of_verdicts(Merged.of_run(results), format)
+  return of_verdicts(Merged.of_run(results), format, explained)
 end
 
 ---@param names string[]
@@ -109,7 +125,9 @@ function formats.of_sources(names, format, options)
     local results = Results.view(names[1])
     return formats.of_run(results, format), results.kind.trial_mode and results.kind.name
   end
-  return of_verdicts(sources.read(names, options), format)
+  local others, all = explanations.split(names)
+  local merged = sources.read(others, options)
+  return of_verdicts(merged, format, all[1] and explanations.by_cause(all, merged))
 end
 
 return formats

@@ -40,6 +40,7 @@ local report = {}
 ---@field suites table[] each with `suite` and the same counts
 ---@field failures outlast.ResultList
 ---@field causes outlast.Cause[]
+---@field explained? outlast.ExplainedCause[] if it was read with an explanation
 ---@field merge_command? string which the causes' commands need, if there are several sources
 ---@field skips outlast.SkipReason[]
 ---@field flaky outlast.ResultList
@@ -224,9 +225,10 @@ local function provenance_of(merged, all)
 end
 
 ---@param merged outlast.Merged
+---@param explained? table<string, outlast.ExplainedCause?> by `cause_id`
 ---@return outlast.Report
 ---@return outlast.Members
-function report.of(merged)
+function report.of(merged, explained)
   local all = merged:list()
   local notable = all:only "notable"
   local members = { restarted = notable:only "restarted" }
@@ -249,6 +251,9 @@ function report.of(merged)
   data.reproduction = reproduction.of(all_runs)
   add_rates(data, tally)
   causes.add(data, members, merged)
+  if explained then
+    causes.add_explanations(data, explained)
+  end
   add_groups(data, members, notable)
   add_missed(data, notable:only "missed")
   add_runs(data, merged)

@@ -39,6 +39,7 @@ local function next_commands(data, folder, unfinished, rerun_of)
   offer(failed or flaky, "see a test's attempts", on_test("show", failed or flaky))
   offer(dependent, "find the test that breaks it", on_test("bisect", dependent))
   offer(not dependent and flaky, "did earlier tests break it?", on_test("bisect", flaky))
+  offer(failed or flaky, "explain each cause", "explain " .. run)
   offer(failed, "list the bad tests", "list " .. run .. " --only bad")
   offer(failed, "run the bad tests again", "rerun " .. run .. " --only bad")
   local bundle = "bundle " .. run .. " --out repro.tar.zst"

@@ -57,6 +57,7 @@ function text.causes(data, most)
   local merge = data.merge_command and "  First: " .. words.line(data.merge_command)
   return tables.join(
     section("Causes", data.causes, by_cause.describe, most),
+    section("Explanations", data.explained or {}, by_cause.describe_explanation, most),
     { merge },
     section("Reasons for skips", data.skips, by_cause.describe_skip, most and 3 or MAX_SKIP_REASONS)
   )

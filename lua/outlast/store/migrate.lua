@@ -1,5 +1,5 @@
---- Migrates a run folder of the first release in memory, as it is opened. Its files are not
---- changed. Only that release wrote a first record without `masked`.
+--- Migrates a run folder of an earlier release in memory, as it is opened. Its files are not
+--- changed. Only the first release wrote a first record without `masked`.
 local environment = require "outlast.util.environment"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -24,6 +24,24 @@ return function(host)
 end
 ]]):format(table.unpack(FIRST_PIN)),
 }
+
+local EXPLAIN_DEFAULTS = {
+  id = "explain-defaults",
+  name = "explain-defaults",
+  text = [[
+-- For a run that began with a release whose default policy lacks some of `explain`.
+return function(host)
+  local default = load(require("outlast.core.system").embedded("policies")["default.lua"])()(host)
+  return { explain = default.explain }
+end
+]],
+}
+
+--- For an explanation that takes its settings from this launch.
+---@param launch outlast.LaunchRecord
+function migrate.add_explain_defaults(launch)
+  table.insert(launch.policies, 1, EXPLAIN_DEFAULTS)
+end
 
 --- The folders whose secrets have been learned.
 local learned = setmetatable({}, { __mode = "k" })

@@ -142,7 +142,7 @@ end
 --- Reads the journal again, for its trials or its replays.
 ---@return outlast.TrialTable
 function Results:read_trials()
-  return trials.read(self.journal, not self.is_restored, self.kind.subject)
+  return trials.read(self.journal, not self.is_restored, self.kind.subjects or {})
 end
 
 --- The counts of its tests or, if it runs trials, of its trials.

@@ -48,6 +48,7 @@ local SPAN_WIDTH = 500
 ---@field rows integer suites and sources
 ---@field entries integer in any other table or list
 ---@field examples integer tests under each entry
+---@field is_terminal? boolean
 ---@field has_all_tests? boolean it is a page, on which a click shows the tests of a cause
 
 ---@param text any

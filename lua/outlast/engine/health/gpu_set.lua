@@ -184,6 +184,7 @@ function GpuSet:record(result, occasion, cause)
     occasion = occasion,
     cause = cause,
     gpu = result.gpu,
+    model = occasion == "start" and (result.facts or {}).name or nil,
     healthy = result.healthy,
     duration = seconds,
     repeated = result.repeated,

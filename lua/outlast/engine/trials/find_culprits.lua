@@ -27,10 +27,15 @@ local ALPHA = 0.2
 ---@field cause_id? string
 ---@field command? string a line for a shell
 
+---@class outlast.CulpritTarget
+---@field trials integer the most to spend on seeing a failure
+---@field series_for fun(arm: string, before: string[]): outlast.Series the same for the same arm
+---@field is_failure fun(outcome: table): boolean
+---@field progress? outlast.Progress to show each step on
+
 ---@class outlast.CulpritSearch
 ---@field runner outlast.TrialRunner
----@field target outlast.BisectTarget
----@field series table<string, outlast.Series?>
+---@field target outlast.CulpritTarget
 ---@field seen { cause: string?, signature: string?, cause_id: string? } of the last failure
 local CulpritSearch = {}
 CulpritSearch.__index = CulpritSearch
@@ -46,6 +51,7 @@ local function end_as_blocked(outcome)
     verdict = "blocked",
     message = ("It could not be tried: %s.%s"):format(why, advice),
     culprits = {},
+    reason = outcome.reason,
   }
 end
 
@@ -58,22 +64,21 @@ end
 ---@return table? not_reached the outcome, if the process always ended before the test
 function CulpritSearch:try(before, failures, trials, prefix)
   local arm = before[1] and search.arm_for(prefix or "after", before) or "alone"
-  self.series[arm] = self.series[arm]
-    or {
-      arm_env = tables.overlay(self.runner.default_env, { arm = arm }),
-      node = self.target.node,
-      before = before,
-    }
+  local series, progress = self.target.series_for(arm, before), self.target.progress
   local where = before[1] and "after " .. words.count(#before, "test") or "alone"
-  local progress, sample = self.runner.launch.progress, { failures = 0, trials = 0 }
-  local known = #(self.series[arm].outcomes or {})
-  progress:begin("trying it " .. where)
+  local known, sample = #(series.outcomes or {}), { failures = 0, trials = 0 }
+  local function say(what)
+    return progress and progress:say(("%s: %s"):format(where, what))
+  end
+  if progress then
+    progress:begin("trying it " .. where)
+  end
   while sample.failures < failures and sample.trials < trials do
-    local outcome = self.runner:outcome(self.series[arm], sample.trials + 1)
+    local outcome = self.runner:outcome(series, sample.trials + 1)
     if outcome.reason == "not-reached" then
-      progress:say(("%s: %s"):format(where, outcome.message))
+      say(outcome.message)
       return sample, outcome
-    elseif core.has_failed(outcome) then
+    elseif self.target.is_failure(outcome) then
       local kind = core.kind_of(outcome)
       sample.failures = sample.failures + 1
       local cause = outcome.message and phrases.cause(outcome) or kind
@@ -84,7 +89,7 @@ function CulpritSearch:try(before, failures, trials, prefix)
     sample.trials = sample.trials + 1
   end
   if sample.trials > known then
-    progress:say(("%s: failed %d of %d"):format(where, sample.failures, sample.trials))
+    say(("failed %d of %d"):format(sample.failures, sample.trials))
   end
   return sample, nil
 end
@@ -143,12 +148,11 @@ function CulpritSearch:end_without_failure(sample, before)
 end
 
 ---@param runner outlast.TrialRunner
----@param target outlast.BisectTarget
+---@param target outlast.CulpritTarget
 ---@param before string[]
 ---@return outlast.BisectFinding
 return function(runner, target, before)
-  local self =
-    setmetatable({ runner = runner, target = target, series = {}, seen = {} }, CulpritSearch)
+  local self = setmetatable({ runner = runner, target = target, seen = {} }, CulpritSearch)
   local alone = self:expect_pass_alone(before[1] and 1 or target.trials)
   local sample, not_reached = alone, nil
   if before[1] then

@@ -3,6 +3,8 @@
 local arm_envs = require "outlast.engine.trials.arm_envs"
 local failure = require "outlast.util.failure"
 local plan = require "outlast.engine.plan"
+local searches = require "outlast.engine.trials.searches"
+local standalone = require "outlast.engine.workers.standalone"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 local variants = require "outlast.model.variants"
@@ -17,14 +19,19 @@ local MAX_NOT_REACHED = 3
 ---@field arm_env outlast.ArmEnv
 ---@field node string
 ---@field before? string[] tests of its file that run first, in the same process
+---@field line? string for a shell, which runs instead of the tests
+---@field observe? fun(attempt: outlast.Attempt, output: string): table? among several searches:
+--- gets each attempt of a trial as it ends. What it returns for `node` is saved, as the outcome's
+--- `seen`
 ---@field outcomes? table[] the outcomes that TrialRunner:outcome has returned
 ---@field used? integer how many trials those outcomes took
 
 --- The result of a search.
 ---@class outlast.Finding
 ---@field verdict string
----@field message string
----@field culprits string[]
+---@field message? string
+---@field culprits? string[]
+---@field reason? string why the test cannot be run
 
 --- The interface through which a feature runs trials.
 ---@class outlast.TrialRunner
@@ -33,8 +40,10 @@ local MAX_NOT_REACHED = 3
 ---@field runnable table<string, true?> `nodes` as a set
 ---@field default_env outlast.ArmEnv for trials that change no variable
 ---@field launch outlast.Launch features must not use this field
+---@field private is_shared? boolean several searches run at once
 ---@field private survey outlast.Survey
 ---@field private specs table<string, outlast.WorkerSpec?>
+---@field private observations table<string, table?> by trial
 ---@field private tried table<string, true?> the trials that this launch has queued
 local TrialRunner = {}
 TrialRunner.__index = TrialRunner
@@ -49,6 +58,10 @@ function TrialRunner.new(launch, work)
     table.move(nodes, 1, #nodes, #self.nodes + 1, self.nodes)
   end
   self.runnable, self.trials = tables.set(self.nodes), launch:track_trials()
+  self.observations = {}
+  for _, record in ipairs(launch.results:all "observation") do
+    self.observations[record.key] = record.seen
+  end
   self.default_env = arm_envs.with_survey(launch.exec_env, work.survey)
   if launch.settings.options.include_excluded then
     self.trials:lift_quarantine()
@@ -76,9 +89,39 @@ end
 
 --- A line for a shell that runs these tests in this order, without outlast.
 ---@param nodes string[]
----@return string
-function TrialRunner:shell_command(nodes)
-  return worker_spec.shell_command(self.launch, self.survey, nodes)
+---@param env? table<string, string|false> the default is TrialRunner:variables_of the last test
+---@param as_script? boolean
+---@return string? line see engine/workers/standalone.lua
+---@return string? with_exec
+function TrialRunner:shell_command(nodes, env, as_script)
+  env = env or self:variables_of(nodes[#nodes])
+  local request = { nodes = nodes, env = env, as_script = as_script }
+  return standalone.command(self.launch, self.survey, request)
+end
+
+--- The variables that outlast and the policies give a test.
+---@param node string
+---@return table<string, string|false>
+function TrialRunner:variables_of(node)
+  return standalone.variables(self.launch, node)
+end
+
+--- Journals a record without waiting for the disk, so a search can call it while trials run.
+---@param record table
+function TrialRunner:note(record)
+  self.launch:append(record)
+end
+
+--- Call as an attempt of the series ends.
+---@param series outlast.Series
+---@param attempt outlast.Attempt
+function TrialRunner:observe(series, attempt)
+  local seen = series.observe and series.observe(attempt, self.launch.supervisor:output() or "")
+  local key = ("%s %d"):format(attempt.arm, attempt.trial)
+  if attempt.node == series.node and (next(seen or {}) or self.observations[key]) then
+    self.observations[key] = seen
+    self:note { event = "observation", key = key, seen = seen }
+  end
 end
 
 --- Why a series cannot be run, if it cannot.
@@ -93,10 +136,10 @@ function TrialRunner:exclusion_of(series, nodes)
     end
   end
   local result = not self.runnable[series.node] and self.launch.results:get(series.node)
-  if result and result.reason then
+  if result and result.reason and (result.state == "missed" or not series.line) then
     return { reason = result.reason, message = result.message }
   end
-  local exists = self.runnable[series.node]
+  local exists = (self.runnable[series.node] or series.line and result)
     and series.arm_env.suites[test_ids.suite_of(series.node)]
   return not exists
       and { reason = "not-collected", message = "its file is missing, or has no such test" }
@@ -107,11 +150,12 @@ end
 ---@param series outlast.Series
 ---@param number integer
 ---@param gpu_index? integer the position of the GPU that must run the trial, from 1
+---@return boolean is_queued
 function TrialRunner:queue(series, number, gpu_index)
   local launch, arm_env = self.launch, series.arm_env
   local trial = self.trials:get(arm_env.arm, series.node, number)
   if trial.is_over or self.tried[test_ids.trial_key(trial)] then
-    return
+    return false
   end
   self.tried[test_ids.trial_key(trial)] = true
   local nodes = tables.join(series.before or {}, { series.node })
@@ -120,79 +164,117 @@ function TrialRunner:queue(series, number, gpu_index)
     if exclusion.reason ~= (trial.outcome or {}).reason then
       launch:record_missed(trial, exclusion.reason, exclusion.message)
     end
-    return
+    return false
   end
   local part = variants.part_of(launch.policy.variants, series.node)
   local key, gpus = arm_env.arm .. "\0" .. part, plan.gpus_for(launch.policy, series.node)
-  self.specs[key] = self.specs[key] or worker_spec.for_file(launch, arm_env, arm_env.survey, part)
+  self.specs[key] = self.specs[key]
+    or series.line and worker_spec.for_shell(launch, arm_env, self.survey, series.node, series.line)
+    or worker_spec.for_file(launch, arm_env, arm_env.survey, part)
   self.trials:reset(arm_env.arm, series.node, number)
   local all = launch.gpu_set.all
   launch.supervisor:add {
     spec = self.specs[key],
-    nodes = nodes,
+    nodes = series.line and { series.node } or nodes,
     trial = number,
     gpus = gpus,
     alone = trial.suspect or plan.runs_alone(launch.policy, series.node),
     required_device = gpus == 1 and gpu_index and all[2] and all[gpu_index].device or nil,
   }
+  return true
 end
 
---- Ends the current search: with a finding, or with nil because the launch is stopping.
+--- Ends the current search: with a finding, or with nil because no more trials can run.
 ---@param finding? outlast.Finding
-function TrialRunner.end_search(finding)
+---@param why? "budget"|"unfinished" if there is no finding
+function TrialRunner.end_search(finding, why)
   local problem = failure.new "the search has ended" --[[@as table]]
-  problem.is_end, problem.finding = true, finding
+  problem.is_end, problem.finding, problem.why = true, finding, why
   error(problem)
 end
 
+--- Returns once a trial has run. Among several searches, the others go on meanwhile: see
+--- searches.lua. A search that is alone has idle jobs run its following trials.
+---@private
+---@param series outlast.Series
+---@param first integer
+function TrialRunner:await(series, first)
+  if self.is_shared then
+    local refusal = coroutine.yield(series, first)
+    return refusal and TrialRunner.end_search(nil, refusal)
+  end
+  for number = first, first + self.launch.jobs - 1 do
+    self:queue(series, number)
+  end
+  self.launch:test()
+end
+
 --- Call within a search. Returns the outcome of a trial of a series, and runs the trial if needed.
---- Idle jobs run the following trials. A trial whose process ended before the test is ignored. If
---- that repeats, the outcome is `missed` with the reason "not-reached".
+--- A trial whose process ended before the test is ignored. If that repeats, the outcome is `missed`
+--- with the reason "not-reached".
 ---@param series outlast.Series
 ---@param index integer
 ---@return outlast.Attempt|outlast.Result
 function TrialRunner:outcome(series, index)
   series.outcomes = series.outcomes or {}
-  local not_reached = 0
+  local arm, not_reached = series.arm_env.arm, 0
   while not series.outcomes[index] do
-    series.used = (series.used or 0) + 1
-    local trial = self.trials:get(series.arm_env.arm, series.node, series.used)
+    local number = (series.used or 0) + 1
+    local trial = self.trials:get(arm, series.node, number)
     local is_queued = self.tried[test_ids.trial_key(trial)]
     if not (trial.is_over or is_queued or self.launch:is_stopping()) then
-      for number = series.used, series.used + self.launch.jobs - 1 do
-        self:queue(series, number)
-      end
-      self.launch:test()
-      trial = self.trials:get(series.arm_env.arm, series.node, series.used)
+      self:await(series, number)
+      trial = self.trials:get(arm, series.node, number)
     end
     if self.launch:is_stopping() and not trial.is_over then
-      TrialRunner.end_search()
+      TrialRunner.end_search(nil, "unfinished")
     end
+    series.used = number
     not_reached = trial.outcome and 0 or not_reached + 1
     local outcome = trial.outcome ---@type table?
     if not_reached >= MAX_NOT_REACHED then
       local last = (trial.reached or {}).node or "its start"
       local message = "its process kept ending after " .. last
       outcome = { state = "missed", reason = "not-reached", message = message }
+    elseif outcome then
+      outcome.seen = self.observations[("%s %d"):format(arm, number)]
     end
     series.outcomes[#series.outcomes + 1] = outcome
   end
   return series.outcomes[index]
 end
 
---- Runs a search, and journals its finding unless the launch is stopping.
----@param search fun(): outlast.Finding
-function TrialRunner:search(search)
-  self.launch:begin_tests()
-  local problem, finding = failure.catch(search)
+--- Calls a search, or a part of one, which may end early.
+---@param search fun(...): outlast.Finding
+---@param ... any
+---@return table? finding nil if no more trials can run
+---@return string? why
+function TrialRunner.catch_end(search, ...)
+  local problem, finding = failure.catch(search, ...)
   ---@cast problem table?
   if problem and not problem.is_end then
     error(problem)
   end
-  finding = problem and problem.finding or finding
+  return problem and problem.finding or finding, problem and problem.why
+end
+
+--- Runs a search, and journals its finding unless the launch is stopping.
+---@param search fun(): outlast.Finding
+function TrialRunner:search(search)
+  self.launch:begin_tests()
+  local finding = TrialRunner.catch_end(search)
   if finding then
     self.launch:append(tables.overlay(finding, { event = "finding" }))
   end
+end
+
+--- Runs several searches at once. See searches.lua.
+---@param all outlast.Search[]
+---@param options outlast.SearchesOptions
+function TrialRunner:search_all(all, options)
+  self.is_shared = true
+  searches(self, all, options)
+  self.launch:reread()
 end
 
 return TrialRunner

@@ -53,7 +53,10 @@ function commands.file(launch, exec_env, request)
   return agent(launch, "file", whole, launch.results.run.pytest_args)
 end
 
-function commands.standalone_commands(launch, _, nodes)
+function commands.standalone_commands(launch, _, nodes, as_script)
+  if as_script or not nodes[1]:find("::", 1, true) then
+    return nil
+  end
   local run, path = launch.results.run, test_ids.suite_of(nodes[1])
   local adapter = run.adapter --[[@as outlast.AdapterRecord]]
   local own = programs.settings(launch.policy.programs, path, run.pytest_args)

@@ -105,7 +105,7 @@ end
 ---@return table<string, string>
 function caches.variables(launch, exec_env, build)
   local policy, folders, cache = launch.policy, {}, nil
-  for name in pairs(exec_env.arm and {} or policy.caches) do
+  for name in pairs(exec_env.arm and not exec_env.shares_caches and {} or policy.caches) do
     if policy.fresh_caches or not exec_env.variables[name] and policy.env[name] == nil then
       cache = cache or cache_for(launch, build)
       folders[name] = cache.folder .. "/" .. name

@@ -81,6 +81,7 @@ function pytest.file(launch, exec_env, request, survey)
       strict = exec_env.arm ~= nil,
     },
     script = script,
+    traced = exec_env.trace_above ~= nil,
     several_files = #survey.suites > 1,
     junit = survey.junit ~= nil,
     coverage = survey.coverage == true,
@@ -111,7 +112,51 @@ function pytest.standalone_options(run, survey)
   return tables.join(options, survey.by_hand or {})
 end
 
-function pytest.standalone_commands(launch, survey, nodes)
+--- Plain pytest would overwrite the files that the run has written, and empty its --basetemp.
+---@param options string[]
+---@param survey outlast.Survey
+---@param directory string
+---@return string[]
+local function without_outputs(options, survey, directory)
+  local is_left, kept, is_value = tables.set { (survey.junit or {}).path }, {}, false
+  for _, path in pairs(survey.report_files or {}) do
+    is_left[path] = true
+  end
+  for index, option in ipairs(options) do
+    local flag, value = option:match "^(%-%-[^=]+)=(.*)$"
+    local is_apart = not flag and option:find "^%-%-" and (options[index + 1] or "-"):find "^[^-]"
+    flag, value = flag or option, is_apart and options[index + 1] or value
+    local path = value and paths.absolute(value, directory) or ""
+    local is_dropped = is_left[path] or flag == "--basetemp"
+    kept[#kept + 1] = not (is_dropped or is_value) and option or nil
+    is_left[path], is_value = nil, is_dropped and is_apart
+  end
+  local from_ini = next(is_left) and { "-o", "addopts=", "-o", "log_file=", "--junitxml=" } or {}
+  return tables.join(kept, from_ini, { survey.coverage and not from_ini[1] and "--no-cov" or nil })
+end
+
+--- The command of PyTorch's own failure messages, which names tests as unittest does.
+---@param launch outlast.Launch
+---@param survey outlast.Survey
+---@param nodes string[]
+---@return string[][]?
+---@return string? directory
+local function script_commands(launch, survey, nodes)
+  local path = test_ids.suite_of(nodes[1])
+  local script = pytest.script_of(launch.policy, paths.relative(path, survey.root), survey.root)
+  local names = tables.map(nodes, function(node)
+    return (node:match "::([%w_]+::[%w_]+)$" or ""):gsub("::", "."):match ".+"
+  end)
+  if not script or #names < #nodes then
+    return nil
+  end
+  return { tables.join({ launch.exec_env.python, path }, names) }, script.directory
+end
+
+function pytest.standalone_commands(launch, survey, nodes, as_script)
+  if as_script then
+    return script_commands(launch, survey, nodes)
+  end
   local directory, named = launch.exec_env.directory, {}
   for index, id in ipairs(nodes) do
     local node = id:match "^(.-::[^[]*)%[.*%*" or id -- pytest cannot match a masked (*) parameter
@@ -119,7 +164,10 @@ function pytest.standalone_commands(launch, survey, nodes)
     named[index] = relative and relative:find "^%w" and directory ~= "/" and relative or node
   end
   local options = pytest.standalone_options(launch.results.run, survey)
-  return { tables.join({ launch.exec_env.python, "-m", "pytest" }, options, named) }
+  -- pytest's capture would lose what is printed just before a crash.
+  local own = nodes[1]:find("::", 1, true) and "-s" or "--collect-only"
+  local start = { launch.exec_env.python, "-m", "pytest", own }
+  return { tables.join(start, without_outputs(options, survey, directory), named) }
 end
 
 return pytest

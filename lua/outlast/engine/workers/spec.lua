@@ -8,10 +8,10 @@ local marks = require "outlast.engine.plan.marks"
 local paths = require "outlast.util.paths"
 local pytest = require "outlast.engine.workers.pytest"
 local python_files = require "outlast.engine.workers.python_files"
+local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 local variants = require "outlast.model.variants"
-local words = require "outlast.util.words"
 
 local worker_spec = {}
 
@@ -21,6 +21,8 @@ local worker_spec = {}
 ---@field directory string
 ---@field variables table<string, string>
 ---@field arm? string
+---@field shares_caches? boolean the arm uses the build's compile caches
+---@field trace_above? integer as in outlast.WorkerSpecFields
 ---@field variant? string
 
 ---@class outlast.SurveyRequest
@@ -48,7 +50,8 @@ local worker_spec = {}
 ---@class outlast.Agent
 ---@field survey fun(launch: outlast.Launch, exec_env: outlast.ExecEnv, request: table): string[]
 ---@field file fun(launch: outlast.Launch, exec_env: table, request: table, survey: table): string[]
----@field standalone_commands fun(launch: outlast.Launch, survey: table, nodes: table): string[][]
+---@field standalone_commands fun(launch: outlast.Launch, survey: table, nodes: table,
+--- as_script: boolean?): string[][]?, string? nil if there are none; and any directory of their own
 
 ---@param launch outlast.Launch
 ---@return outlast.Agent
@@ -83,6 +86,7 @@ local function make(launch, exec_env, suite, command, arm)
     directory = exec_env.directory,
     environment = environment.listed(variables, exec_env.directory),
     command = command,
+    trace_above = exec_env.trace_above,
     takes_lists = suite and (launch.results.run.adapter or {}).framework ~= nil,
   }
 end
@@ -139,38 +143,25 @@ function worker_spec.for_coverage(launch, survey)
   return make(launch, launch.exec_env, nil, pytest.coverage(launch, survey))
 end
 
---- A line for a shell that runs these tests in this order, without outlast.
+--- A worker whose one test is a line for a shell.
 ---@param launch outlast.Launch
+---@param exec_env outlast.ExecEnv
 ---@param survey outlast.Survey
----@param nodes string[]
----@return string
-function worker_spec.shell_command(launch, survey, nodes)
-  local exec_env, unset, set, located = launch.exec_env, {}, {}, {}
-  local seed = launch.results.run.adapter and {}
-    or { PYTHONHASHSEED = exec_env.variables.PYTHONHASHSEED }
-  local all_variants = launch.policy.variants
-  local env = tables.overlay(
-    seed,
-    launch.policy.env,
-    select(2, variants.of(all_variants, nodes[#nodes])),
-    python_files.startup_variables(launch, exec_env.variables)
-  )
-  for name, value in tables.sorted(env) do
-    local is_secret = value and environment.hide(name, value) ~= value
-    unset[#unset + 1] = not value and "-u " .. words.quote(name) or nil
-    set[#set + 1] = value and not is_secret and words.quote(name .. "=" .. value) or nil
-  end
-  for index, node in ipairs(nodes) do
-    local suite = test_ids.suite_of(node)
-    located[index] = paths.absolute(suite, survey.root)
-      .. variants.plain_id(all_variants, node):sub(#suite + 1)
-  end
-  local prefix, lines = table.concat(tables.join({ "env" }, unset, set), " "), {}
-  for index, command in ipairs(agent_of(launch).standalone_commands(launch, survey, located)) do
-    lines[index] = prefix .. " " .. words.command(command)
-  end
-  local all = lines[2] and ("{ %s; }"):format(table.concat(lines, "; ")) or lines[1]
-  return ("cd %s && %s"):format(words.quote(exec_env.directory), all)
+---@param node string the test that the line stands for
+---@param line string
+---@return outlast.WorkerSpec
+function worker_spec.for_shell(launch, exec_env, survey, node, line)
+  local variables =
+    tables.overlay(exec_env.variables, caches.variables(launch, exec_env, survey.build))
+  local request = json.encode { node = node, line = line }
+  return launch.supervisor:worker_spec {
+    suite = test_ids.suite_of(node),
+    arm = exec_env.arm,
+    directory = exec_env.directory,
+    environment = environment.listed(variables, exec_env.directory),
+    command = { system.itself, "--agent", "shell", request },
+    trace_above = exec_env.trace_above,
+  }
 end
 
 return worker_spec

@@ -6,6 +6,7 @@ local find_culprits = require "outlast.engine.trials.find_culprits"
 local formats = require "outlast.report.formats"
 local mask = require "outlast.core.mask"
 local tables = require "outlast.util.tables"
+local trials = require "outlast.core.trials"
 local words = require "outlast.util.words"
 
 ---@class outlast.BisectMode: outlast.TrialMode
@@ -24,8 +25,16 @@ function mode.perform(launch, runner)
   if unavailable[1] and runner.runnable[target.node] then
     launch.say("warning: cannot try these excluded, deferred or missing tests:", unavailable)
   end
+  local series = {}
+  local function series_for(arm, earlier)
+    local arm_env = tables.overlay(runner.default_env, { arm = arm })
+    series[arm] = series[arm] or { arm_env = arm_env, node = target.node, before = earlier }
+    return series[arm]
+  end
+  local wanted = { trials = target.trials, series_for = series_for, progress = launch.progress }
+  wanted.is_failure = trials.has_failed
   runner:search(function()
-    local finding = find_culprits(runner, target, before)
+    local finding = find_culprits(runner, wanted, before)
     finding.command = runner:shell_command(tables.join(finding.culprits, { target.node }))
     return finding
   end)

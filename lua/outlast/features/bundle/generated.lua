@@ -3,6 +3,8 @@ local Contents = require "outlast.features.bundle.contents"
 local Merged = require "outlast.query.merged"
 local cases = require "outlast.query.cases"
 local core = require "outlast.core.results"
+local explanation = require "outlast.report.explanation"
+local explanations = require "outlast.query.explanations"
 local failure = require "outlast.util.failure"
 local formats = require "outlast.report.formats"
 local json = require "outlast.core.json"
@@ -23,6 +25,8 @@ local words = require "outlast.util.words"
 ---@field setups outlast.LaunchSetup[] the last launch of each run
 ---@field image? string
 ---@field choice? string the options that chose the tests
+---@field explanations outlast.Explanation[]
+---@field explained? table<string, outlast.ExplainedCause?> by `cause_id`
 ---@field cores outlast.CoreIndex
 ---@field packed? table<string, true?> the files in the bundle, once that is known
 local GeneratedFiles = {}
@@ -55,16 +59,20 @@ end
 ---@param results outlast.Results with no secrets
 ---@param options outlast.BundleOptions with no secrets
 ---@param rules outlast.BundlePolicy
+---@param given outlast.Explanation[] with no secrets
 ---@return outlast.GeneratedFiles
-function GeneratedFiles.of(results, options, rules)
+function GeneratedFiles.of(results, options, rules, given)
   local all, choices = setups.of(results), { options.only and "--only " .. options.only }
   choices[#choices + 1] = options.node[1] and words.some(options.node, 3)
   local groups = cases.group(results, choose(results, options))
   local examples = options.node[1] and not options.only and math.huge or rules.examples or math.huge
+  local explained = given[1] and explanations.by_cause(given, results)
   return setmetatable({
     results = results,
     groups = groups,
-    steps = steps.of_groups(results, all, groups, examples),
+    steps = steps.of_groups(results, all, groups, examples, explained or {}),
+    explanations = given,
+    explained = explained,
     setups = tables.map(all, function(each)
       return setups.find { each }
     end),
@@ -122,11 +130,16 @@ function GeneratedFiles:add_to(contents)
   contents:add_text("README.md", readme.render(self))
   system.trim_memory() -- each of these needs large blocks, which earlier garbage cannot supply
   contents:add_text("repro.sh", repro.script(self.steps))
-  contents:add_text("report.md", formats.of_run(results, "md")())
+  contents:add_text("report.md", formats.of_run(results, "md", self.explained)())
+  for index, found in ipairs(self.explanations) do
+    local name = index > 1 and "explain-" .. index or "explain"
+    contents:add_text(name .. ".md", formats.whole_markdown(explanation.sections, found))
+    contents:add_text(name .. ".json", json.encode(found, true))
+  end
   for _, format in ipairs { "html", "json" } do -- outlast can make these again
     system.trim_memory()
     contents:add_written("report." .. format, Contents.RANK.files, function(write)
-      write(formats.of_run(results, format)(nil, nil, write))
+      write(formats.of_run(results, format, self.explained)(nil, nil, write))
     end)
   end
   contents:add_text("probe.json", json.encode(health_of(results), true))

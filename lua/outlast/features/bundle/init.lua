@@ -5,6 +5,7 @@ local Folder = require "outlast.store.folder"
 local GeneratedFiles = require "outlast.features.bundle.generated"
 local Results = require "outlast.store.results"
 local core_dumps = require "outlast.store.core_dumps"
+local explanations = require "outlast.query.explanations"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local gather = require "outlast.features.bundle.gather"
@@ -161,11 +162,32 @@ local function limit_garbage()
   end)
 end
 
----@param path string a run folder
+--- An explanation stands for its run too, if that is still in its place.
+---@param names string[]
+---@param options outlast.BundleOptions
+---@return string path of the run
+---@return outlast.Explanation[]
+local function find_run(names, options)
+  local origin = not (names[2] or options.is_over) and explanations.run_of(names[1])
+  if origin and Folder.at(origin):has_run() then
+    names = { origin, names[1] }
+  elseif not names[2] then
+    return names[1], {}
+  end
+  local others, all = explanations.split(names)
+  if others[2] then
+    local advice = "a bundle is of one run: use `outlast merge` on %s and %s first"
+    failure.raise(advice, others[1], others[2])
+  end
+  return others[1], all
+end
+
+---@param names string[] a run folder, and any explanations
 ---@param options outlast.BundleOptions
 ---@return outlast.Bundle
-function bundle.make(path, options)
+function bundle.make(names, options)
   options = tables.overlay({ node = {} }, options)
+  local path, all_explanations = find_run(names, options)
   local original = Results.open(path)
   local all = setups.of(original)
   local top = top_folder_name(original.run)
@@ -202,7 +224,10 @@ function bundle.make(path, options)
   original:close() -- only its events are needed from here on
   local _ <close> = limit_garbage()
   local results = redacted.results(original, mask)
-  local generated = GeneratedFiles.of(results, masked, rules)
+  local explained = tables.map(all_explanations, function(each)
+    return json.decode(mask:apply_to_json(json.encode(each)))
+  end)
+  local generated = GeneratedFiles.of(results, masked, rules, explained)
 
   local temporary = host.gather(bundling, options)
   local _ <close> = temporary and failure.finally(file.remove, temporary)
@@ -225,7 +250,7 @@ end
 function bundle.at_stop(launch, outcome)
   local folder, name = launch.folder, ("bundles/stop-%d.tar.zst"):format(launch.number)
   local out = folder.name:gsub("/*$", "/", 1) .. name
-  failure.within("no bundle was made", bundle.make, folder.name, { out = out, is_over = true })
+  failure.within("no bundle was made", bundle.make, { folder.name }, { out = out, is_over = true })
   outcome.bundle = folder:path_of(name)
 end
 

@@ -1,5 +1,6 @@
 --- The part of a bundle's README that says how to reproduce each failure.
 local document = require "outlast.text.document"
+local explanation = require "outlast.report.explanation"
 local phrases = require "outlast.text.phrases"
 local repro = require "outlast.features.bundle.repro"
 local tables = require "outlast.util.tables"
@@ -95,22 +96,27 @@ end
 local function describe_step(step, generated)
   local case, section = step.case, { title = "Step " .. step.number }
   local result, attempt = case.result, case.attempt or {}
-  local items =
-    { { "Test: ", literal(result.node), attempt.arm and { " under ", literal(attempt.arm) } } }
+  local items = {}
   local function add(wanted, ...)
     items[#items + 1] = wanted and { ... } or nil
   end
+  add(
+    not step.explanation,
+    "Test: ",
+    literal(result.node),
+    attempt.arm and { " under ", literal(attempt.arm) }
+  )
   add(true, "Cause ", literal(step.group.id), ", of ", words.count(#step.group.cases, "test"))
-  add(result.kernel, "Kernel: ", literal(result.kernel))
+  add(result.kernel and not step.explanation, "Kernel: ", literal(result.kernel))
   add(true, "Expect: ", literal(step.expected))
   add(result.message, "Message: ", literal(phrases.cause(result)))
   add(attempt.event == "incident", "That happened after the test, which has its own verdict.")
-  if case.position > 0 then
+  if case.position > 0 and not step.is_least then
     local format = case.passes_alone and "It passed alone, so %s."
       or "It was not tried alone, so %s; `--alone` leaves those out."
     local earlier = words.count(case.position, "earlier test")
     add(true, format:format(("the step begins with %s of its process"):format(earlier)))
-  elseif result.flaky then
+  elseif result.flaky and not step.is_least then
     add(true, "It is flaky, so it may take several tries.")
   end
   local output = attempt.output or case.outputs[#case.outputs]
@@ -126,6 +132,9 @@ local function describe_step(step, generated)
   end
   section[#section + 1] = { script = script }
   section[#section + 1] = { items = items }
+  for _, block in ipairs(step.explanation and explanation.blocks(step.explanation) or {}) do
+    section[#section + 1] = block
+  end
   return section
 end
 

@@ -3,6 +3,7 @@ local document = require "outlast.text.document"
 local instructions = require "outlast.features.bundle.instructions"
 local markdown = require "outlast.text.markdown"
 local phrases = require "outlast.text.phrases"
+local system_facts = require "outlast.query.system_facts"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
@@ -10,12 +11,10 @@ local literal = document.literal
 
 local MAX_GROUPS, MAX_OTHERS = 100, 20
 
---- Packages whose builds an engineer will ask about.
-local FRAMEWORKS = { "^torch", "triton", "^jax", "rocm", "^tensorflow" }
-
 local CONTENTS = {
   { "repro.sh", "The steps above. `--help` lists its options" },
   { "report.md, report.html, report.json", "The report of the whole run" },
+  { "explain.md, explain.json", "If it was made with an explanation: a bug report for each cause" },
   { "journal.jsonl, output/", "Every attempt, and what it printed" },
   { "frozen/", "The policies and lists that it ran with, its script, and any uncommitted diff" },
   { "stop.json, probe.json", "Why it stopped, if it did, and each health check" },
@@ -51,25 +50,12 @@ local function summary(generated)
   return { title = "Repro bundle: what failed", { paragraph = notes }, body }
 end
 
----@param packages? table<string, string>
----@return string?
-local function frameworks_in(packages)
-  local found = {}
-  for name, version in tables.sorted(packages or {}) do
-    local is_framework = tables.any(FRAMEWORKS, function(pattern)
-      return name:find(pattern)
-    end)
-    found[#found + 1] = is_framework and name .. " " .. version or nil
-  end
-  return found[1] and table.concat(found, ", ")
-end
-
 ---@param setup outlast.LaunchSetup
 ---@param image? string
 ---@return outlast.Line[]
 local function facts_of(setup, image)
   local host, survey, items = setup.host, setup.survey or {}, {}
-  local build = survey.build or {}
+  local build, facts = survey.build or {}, system_facts(setup)
   local function add(name, value, otherwise)
     items[#items + 1] = { name, ": ", value and literal(value) or otherwise or "unknown" }
   end
@@ -77,11 +63,12 @@ local function facts_of(setup, image)
     return ("%s at %s"):format(gpu.architecture, gpu.pci)
   end)
   add("GPU", gpus[1] and table.concat(gpus, ", "), "none, it ran on the CPU")
-  add("Driver", host.driver and "amdgpu " .. host.driver, gpus[1] and "in-tree" or "none")
+  add("OS", facts.os)
+  add("Driver", facts.driver, gpus[1] and "in-tree" or "none")
   add("Kernel", ("%s, on %s"):format(host.kernel, host.name))
   add("ROCm", host.rocm)
   add("HIP", setup.hip and ("%s, from %s"):format(setup.hip.version, setup.hip.library), "none")
-  add("Frameworks", frameworks_in(build.packages), "none")
+  add("Frameworks", facts.frameworks, "none")
   add(
     "Python",
     build.python

@@ -179,8 +179,11 @@ local function file_settings(step)
       env[variable] = false
     end
   end
+  local sample = step.is_least and step.explanation.sample
+  env =
+    tables.overlay(env, { PYTORCH_OPINFO_SAMPLE_INPUT_INDEX = sample and tostring(sample) or nil })
   local how = script and tables.join({ script.directory or "." }, script.arguments) or {}
-  return ("%p %s %s"):format(setup, part, script ~= nil), env, how
+  return ("%p %s %s %s"):format(setup, part, script ~= nil, sample or nil), env, how
 end
 
 ---@param name string
@@ -236,20 +239,33 @@ local function define(name, step)
   }, "\n")
 end
 
+--- The tests that a step runs before its own.
+---@param step outlast.ReproStep
+---@return any key equal for steps of which one has the first of the other's tests
+---@return integer count
+local function earlier_tests(step)
+  if step.is_least then
+    return step, #(step.explanation.culprits or {})
+  end
+  return step.case.process, step.case.position
+end
+
 --- Each process's tests are written once, however many steps begin with some of them.
 ---@param steps outlast.ReproStep[]
 ---@return string[] definitions
----@return table<integer, string?> names of the arrays, by process
+---@return table<any, string?> names of the arrays, by the key of `earlier_tests`
 local function define_processes(steps)
   local definitions, names, needed = {}, {}, {}
   for _, step in ipairs(steps) do
-    needed[step.case.process] = math.max(needed[step.case.process] or 0, step.case.position)
+    local process, count = earlier_tests(step)
+    needed[process] = math.max(needed[process] or 0, count)
   end
   for _, step in ipairs(steps) do
-    local process, tests = step.case.process, {}
+    local process, tests = earlier_tests(step), {}
     if needed[process] > 0 and not names[process] then
       for position = 1, needed[process] do
-        local node = cases.predecessor(step.case, position)
+        local node = step.is_least and step.explanation.culprits[position]
+          or cases.predecessor(step.case, position)
         local id = variants.plain_id(step.setup.variants or {}, node)
         tests[position] = ("    %s\n"):format(words.quote(id))
       end
@@ -270,6 +286,7 @@ function repro.script(steps)
       names[key] = "setup_" .. #functions + 1
       functions[#functions + 1] = define(names[key], step)
     end
+    local process, earlier = earlier_tests(step)
     local shown = words.line(case.result.node)
     local node = variants.plain_id(step.setup.variants or {}, case.result.node)
     calls[index] = ("step %d %s %s %d %d %s %s %d \\\n    %s%s"):format(
@@ -279,8 +296,8 @@ function repro.script(steps)
       step.gpus,
       step.seconds,
       words.quote(words.line(step.expected)),
-      names[case.process] or "none",
-      case.position,
+      names[process] or "none",
+      earlier,
       words.quote(node),
       shown ~= node and " " .. words.quote(shown) or ""
     )

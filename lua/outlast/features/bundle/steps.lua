@@ -22,6 +22,8 @@ local START_SECONDS = 10
 ---@field gpus integer
 ---@field seconds integer its deadline
 ---@field expected string
+---@field explanation? outlast.ExplainedCause of its test
+---@field is_least? boolean it runs what the explanation saw fail, and not what the run had
 
 --- The expected result of a step. The exit statuses are those of the shell and of `timeout`.
 ---@param case outlast.Case
@@ -92,14 +94,29 @@ local function quarantine_test(results)
   end
 end
 
+--- Puts the test that was explained first in its group.
+---@param group outlast.CaseGroup
+---@param cause? outlast.ExplainedCause
+---@return outlast.ExplainedCause? # nil unless that test is in the group
+local function move_to_front(group, cause)
+  for position, case in ipairs(cause and group.cases or {}) do
+    if cause and case.result.node == cause.node and (case.attempt or {}).event ~= "incident" then
+      table.insert(group.cases, 1, table.remove(group.cases, position))
+      return cause
+    end
+  end
+  return nil
+end
+
 --- The examples of every group come first, and steps that can crash the host come last. A result
 --- that does not come from an outlast run has no step.
 ---@param results outlast.Results
 ---@param all outlast.Setups[] of `results`
 ---@param groups outlast.CaseGroup[]
 ---@param examples number how many for each group
+---@param explained table<string, outlast.ExplainedCause?> a cause that reproduced needs one example
 ---@return outlast.ReproStep[]
-local function of_groups(results, all, groups, examples)
+local function of_groups(results, all, groups, examples, explained)
   local runs_quarantined = quarantine_test(results)
   local by_kind, known = { example = {}, more = {}, quarantined = {} }, {}
   local by_launch = {}
@@ -110,10 +127,18 @@ local function of_groups(results, all, groups, examples)
     return by_launch[key]
   end
   for _, group in ipairs(groups) do
+    local cause = move_to_front(group, explained[group.id])
+    local has_least = cause and (cause.reproduces == "alone" or cause.reproduces == "after-others")
+    local most = cause and has_least and not cause.other_kernel and examples < math.huge and 1
+      or examples
     for position, case in ipairs(group.cases) do
-      local attempt = case.attempt or {}
-      local setup, is_example = find_setup(case.attempt or case.result), position <= examples
-      local kind = runs_quarantined(case) and "quarantined" or is_example and "example" or "more"
+      local attempt, explanation = case.attempt or {}, position == 1 and cause or nil
+      local setup, is_example = find_setup(case.attempt or case.result), position <= most
+      local is_least = explanation and has_least
+      local is_risky = explanation and explanation.quarantined
+        or is_least and states.is_quarantined(case.result)
+        or not is_least and runs_quarantined(case)
+      local kind = is_risky and "quarantined" or is_example and "example" or "more"
       if setup and setup.survey then
         local key = ("%p %d %s"):format(setup.launches, setup.number, attempt.arm)
         known[key] = known[key] or setup
@@ -127,6 +152,8 @@ local function of_groups(results, all, groups, examples)
           gpus = setup.gpus[1] and commas + 1 or 0,
           seconds = deadline_of(case, setup),
           expected = expectation(case),
+          explanation = explanation,
+          is_least = is_least,
         })
       end
     end

@@ -1,6 +1,7 @@
 --- The agent for an adapter's programs. It is the outlast binary, running as a worker.
 ---
---- Usage: --agent survey REQUEST TARGET..., or --agent file REQUEST ARGUMENT...
+--- Usage: --agent survey REQUEST TARGET..., --agent file REQUEST ARGUMENT..., or
+--- --agent shell REQUEST
 local Folder = require "outlast.store.folder"
 local adapters = require "outlast.policy.adapter"
 local json = require "outlast.core.json"
@@ -11,6 +12,10 @@ local tables = require "outlast.util.tables"
 ---@return integer status
 return function(given)
   local request, rest = json.decode(given[2]), table.move(given, 3, #given, 1, {})
+  if given[1] == "shell" then
+    require "outlast.engine.workers.agent.shell"(request)
+    return 0
+  end
   local frozen, folder = request.adapter, Folder.at(request.adapter.folder)
   local adapter = adapters.load(tables.overlay(frozen, { text = folder:read_frozen(frozen) }))
   local is_ctest = adapter.framework == "ctest"

@@ -1,0 +1,129 @@
+--- The kernel that faults, from trials with launches serialised and logged.
+local priorities = require "outlast.features.explain.priorities"
+local settings = require "outlast.features.explain.settings"
+local tables = require "outlast.util.tables"
+
+local kernel = {}
+
+local TRACED = {
+  name = "serialised",
+  label = "serialised and logged",
+  is_traced = true,
+  env = {
+    AMD_SERIALIZE_KERNEL = "3",
+    AMD_SERIALIZE_COPY = "3",
+    AMD_LOG_LEVEL = "3",
+    AMD_LOG_LEVEL_FILE = false,
+    AMD_LOG_MASK = false,
+    ROCBLAS_LAYER = "2",
+    HIPBLASLT_LOG_MASK = "32",
+    MIOPEN_ENABLE_LOGGING_CMD = "1",
+  },
+}
+
+--- A test that is only slow is also in some kernel at its deadline. A kernel hangs if it has run
+--- for this long, and for this share of the test's time.
+local HANG_SECONDS, HANG_SHARE = 1, 0.1
+
+---@class outlast.KernelFacts
+---@field kernel? string
+---@field suspects? string[] kernels that cannot be blamed, though they ran last
+---@field failed_call? string
+---@field library_call? string
+---@field is_certain? boolean the kernel was still running when the GPU faulted
+
+--- What one failure's trace says.
+---@param failure outlast.Attempt|{ seen: outlast.Seen? }
+---@param is_gpu_fault boolean by its signature
+---@return outlast.KernelFacts
+function kernel.judge(failure, is_gpu_fault)
+  local trace = (failure.seen or {}).trace or {}
+  local facts = { failed_call = trace.failed_call, library_call = trace.library_call }
+  local is_running = trace.kernel and trace.status ~= "hipSuccess"
+  local hangs = failure.state == "timedout"
+    and (trace.seconds or 0) >= math.max(HANG_SECONDS, HANG_SHARE * failure.duration)
+  local is_involved = is_running and (trace.has_faulted or is_gpu_fault or hangs)
+    or trace.kernel and trace.has_faulted and not trace.open_call
+  if failure.kernel then
+    facts.kernel, facts.is_certain = failure.kernel, true
+  elseif is_involved and (trace.failed_call or trace.other_kernel) then
+    facts.suspects = { trace.kernel, trace.other_kernel }
+  elseif is_involved then
+    facts.kernel, facts.is_certain = trace.kernel, is_running and not hangs
+  end
+  return facts
+end
+
+---@param search outlast.CauseSearch
+---@param failure outlast.Attempt
+---@return outlast.KernelFacts
+local function facts_of(search, failure)
+  local signature = search.host.policy.signatures[failure.signature]
+  return kernel.judge(failure, type(signature) == "table" and signature.gpu == "fault")
+end
+
+--- One cause can be several faults, since a GPU's message names no kernel.
+---@param search outlast.CauseSearch
+local function try_another_test(search)
+  local other = tables.without(search.target.candidates, function(candidate)
+    return candidate == search.candidate or not search.host.runner.runnable[candidate.node]
+  end)[1]
+  if other and not search.target.kernel and search.found.reproduces == "alone" then
+    local label = ("%s, %s"):format(other.node, TRACED.label)
+    local _, failure = search:try(
+      tables.overlay(TRACED, { candidate = other, label = label }),
+      function(row)
+        return row.trials > 0
+      end
+    )
+    local name = failure and facts_of(search, failure).kernel
+    if name and name ~= search.found.kernel then
+      search.found.other_kernel = { node = other.node, kernel = name }
+    end
+  end
+end
+
+--- Unless the evidence is direct, a second failure must name the same kernel.
+---@param search outlast.CauseSearch
+---@param failure outlast.Attempt
+local function take(search, failure)
+  local facts = facts_of(search, failure)
+  local is_steady = search.baseline.failures == search.baseline.trials
+  if facts.kernel and not (facts.is_certain and is_steady) then
+    local again = search:reproduce(TRACED, 0.02)
+    local second = again and facts_of(search, again).kernel
+    if second ~= facts.kernel and (again or not facts.is_certain) then
+      facts.kernel, facts.suspects = nil, { facts.kernel, second }
+    end
+  end
+  local found = search.found
+  found.kernel = facts.kernel or found.kernel
+  found.suspects = not found.kernel and facts.suspects or nil
+  found.failed_call, found.library_call = facts.failed_call, facts.library_call
+  if facts.kernel then
+    try_another_test(search)
+  end
+end
+
+---@param search outlast.CauseSearch
+function kernel.find(search)
+  search.priority = priorities.kernel
+  local failure = search:reproduce(TRACED, 0.05)
+  if failure then
+    take(search, failure)
+  end
+end
+
+--- Serialising counts as one more setting, and needs as much evidence as a cure.
+---@param search outlast.CauseSearch
+function kernel.check_race(search)
+  search.priority = priorities.compiler
+  local verdict, failure = search:compare(TRACED, settings.alpha(search.host.policy))
+  if verdict == "passes" then
+    search:claim { hidden_by_serialising = true }
+  elseif failure then
+    take(search, failure)
+  end
+end
+
+return kernel
