@@ -30,8 +30,11 @@ if aborts.folder then
 end
 
 local all = outlast.merge({ full, rest }, { out = out .. "/all" })
-outlast.report(all, { update = out .. "/REPORT.md" })
 
--- For the bug report: the steps to reproduce, the evidence of both runs, and no secrets.
-outlast.bundle(all, { out = out .. "/repro.tar.zst", image = os.getenv "IMAGE" })
+-- For each cause: its kernel, its owner and its least command. why/explain.md has the bug reports.
+local why = outlast.explain(all, { out = out .. "/why", budget = 8 * 3600 })
+outlast.report({ all, why }, { update = out .. "/REPORT.md" })
+
+-- For engineering: those commands as steps, the evidence of both runs, and no secrets.
+outlast.bundle({ all, why }, { out = out .. "/repro.tar.zst", image = os.getenv "IMAGE" })
 return all.bad == 0

@@ -35,7 +35,8 @@ def test_the_bring_up_campaign(project):
     assert project.report("out/full")["stop"]["rule"] == "aborts"
     totals = project.report("out/all")["totals"]
     assert (totals["total"], totals["missed"]) == (19, 0) and "Of 5 aborting tests" in done.stdout
-    assert "memory-fault" in (project.path / "out/REPORT.md").read_text()
+    report = (project.path / "out/REPORT.md").read_text()
+    assert "memory-fault" in report and "It passes with `dev_kernarg`" in report
     assert "Memory access fault" in Bundle(project, "out/repro.tar.zst").repro(expect=134)
     attempts = len(project.notes("seeds"))
     assert project.outlast(*command, expect=1).stdout == done.stdout

@@ -22,7 +22,7 @@ local CHANCE, CHANCE_IF_RANDOM = 0.2, 0.02
 ---@param search outlast.CauseSearch
 ---@return number
 local function chance_for(search)
-  return search.baseline.failures == search.baseline.trials and CHANCE or CHANCE_IF_RANDOM
+  return search:is_steady() and CHANCE or CHANCE_IF_RANDOM
 end
 
 ---@param search outlast.CauseSearch

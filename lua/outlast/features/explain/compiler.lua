@@ -2,8 +2,16 @@
 --- own bisector needs a process that survives, so each choice is a trial with its variables.
 local priorities = require "outlast.features.explain.priorities"
 
---- The chance of a wrong step. A subsystem that is found confirms its stage, and the reverse.
-local ALPHA, ALPHA_OF_ONE_STEP = 0.05, 0.01
+--- The chance that a trial's choice passes by luck.
+local ALPHA = 0.05
+
+--- The same for the choice that a claim rests on. For a fault that always fails, a subsystem and its
+--- stage confirm each other instead, which saves trials.
+---@param search outlast.CauseSearch
+---@return number
+local function alpha_of_claim(search)
+  return search:is_steady() and 0.01 or 0.002
+end
 
 local LAST_BEFORE_INDUCTOR = "aot_eager_decomp_partition"
 
@@ -62,7 +70,8 @@ end
 ---@param previous outlast.ExplainArm under which the test has passed
 local function claim_stage(search, backend, previous)
   local subsystem, fails = find_subsystem(search, backend, ALPHA)
-  if fails and (subsystem or search:compare(previous, ALPHA_OF_ONE_STEP) == "passes") then
+  local is_confirmed = subsystem and search:is_steady()
+  if fails and (is_confirmed or search:compare(previous, alpha_of_claim(search)) == "passes") then
     search:claim { backend = backend, subsystem = subsystem }
   end
 end
@@ -94,7 +103,7 @@ end
 ---@param search outlast.CauseSearch
 return function(search)
   search.priority = priorities.compiler
-  if not search:can_compare(ALPHA_OF_ONE_STEP) then
+  if not search:can_compare(alpha_of_claim(search)) then
     return "too-rare"
   end
   local verdict = search:compare(stage(LAST_BEFORE_INDUCTOR), ALPHA)
@@ -105,7 +114,7 @@ return function(search)
   then
     return nil
   end
-  local subsystem, fails = find_subsystem(search, "inductor", ALPHA_OF_ONE_STEP)
+  local subsystem, fails = find_subsystem(search, "inductor", alpha_of_claim(search))
   if subsystem and fails then
     search:claim { backend = "inductor", subsystem = subsystem }
   end

@@ -88,8 +88,7 @@ end
 ---@param failure outlast.Attempt
 local function take(search, failure)
   local facts = facts_of(search, failure)
-  local is_steady = search.baseline.failures == search.baseline.trials
-  if facts.kernel and not (facts.is_certain and is_steady) then
+  if facts.kernel and not (facts.is_certain and search:is_steady()) then
     local again = search:reproduce(TRACED, 0.02)
     local second = again and facts_of(search, again).kernel
     if second ~= facts.kernel and (again or not facts.is_certain) then

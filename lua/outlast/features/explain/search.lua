@@ -237,6 +237,12 @@ function CauseSearch:measure(failures, trials)
   return row, last
 end
 
+--- Whether the test has failed in every trial as it is.
+---@return boolean
+function CauseSearch:is_steady()
+  return self.baseline.failures == self.baseline.trials
+end
+
 --- Waits for one failure under an arm. It gives up when, if the arm made no difference, so many
 --- trials without one would have the probability `chance`.
 ---@param arm outlast.ExplainArm
@@ -244,7 +250,7 @@ end
 ---@return outlast.Attempt? failure
 function CauseSearch:reproduce(arm, chance)
   local most = math.min(stats.passes_needed(self.baseline, chance, MAX_WAIT), MAX_WAIT)
-  local is_steady = self.baseline.failures == self.baseline.trials
+  local is_steady = self:is_steady()
   local start = self:try(arm, function()
     return true
   end)
