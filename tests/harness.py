@@ -168,11 +168,12 @@ class Project:
         variables = (f"TROUBLE_{name.upper()}={value}" for name, value in settings.items())
         return ["env", f"LD_PRELOAD={TROUBLE}", *variables]
 
-    def fail_each_write(self, command, clean_up, check, expect=0, disk=None, **options):
+    def fail_each_write(self, command, clean_up, check, expect=0, disk=None, is_long=False, **options):
         """Runs the command once for each call by which it writes, with that call failing. Unless it
-        says so and exits with 2 or more, check() must find all that a clean run gives."""
+        says so and exits with 2 or more, check() must find all that a clean run gives. If it
+        `is_long`, WRITE_STEP=N tries only every Nth call."""
         fired, failures = self.path.parent / f"{self.path.name}.fired", 0
-        for number in itertools.count(1):
+        for number in itertools.count(1, int(os.environ.get("WRITE_STEP", 1)) if is_long else 1):
             clean_up()
             prefix = self.troubled(disk=disk or self.path, fail=f"{number} {fired}")
             done = self.outlast(*command, prefix=prefix, expect=None, **options)

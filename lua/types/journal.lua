@@ -94,7 +94,8 @@ function journal.records(path, node, hidden, is_brief) end
 --- See src/journal/predecessors.h.
 ---@param path string
 ---@param nodes string[]
----@return table<string, { line: string, before: string[] }?>
+---@return table<string, { line: string, process: string[], count: integer }?> # the first `count`
+--- tests of `process` ran before it. Attempts of one process share that list
 function journal.predecessors(path, nodes) end
 
 --- Whether an attempt or a result failed, had an error or timed out.

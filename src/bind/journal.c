@@ -160,17 +160,30 @@ static int close_predecessors(lua_State *L)
     return 0;
 }
 
+/* The table at `lists` has the list of each process that has been pushed. */
+static void push_process(lua_State *L, const Predecessors *found, size_t process, int lists)
+{
+    if (lua_geti(L, lists, (lua_Integer)process) != LUA_TNIL)
+        return;
+    lua_pop(L, 1);
+    lua_newtable(L);
+    for (size_t i = 0; i < arrlenu(found->processes.steps[process]); i++) {
+        lua_pushstring(L, found->processes.steps[process][i].node);
+        bind_append(L);
+    }
+    lua_pushvalue(L, -1);
+    lua_seti(L, lists, (lua_Integer)process);
+}
+
 static void push_failed_attempt(lua_State *L, const Predecessors *found,
-                                const FailedAttempt *failed)
+                                const FailedAttempt *failed, int lists)
 {
     lua_newtable(L);
     bind_set_text(L, "line", failed->attempt);
-    lua_createtable(L, (int)failed->count, 0);
-    for (size_t i = 0; i < failed->count; i++) {
-        lua_pushstring(L, found->processes.steps[failed->process][i].node);
-        bind_append(L);
-    }
-    lua_setfield(L, -2, "before");
+    lua_pushinteger(L, (lua_Integer)failed->count);
+    lua_setfield(L, -2, "count");
+    push_process(L, found, failed->process, lists);
+    lua_setfield(L, -2, "process");
 }
 
 static int predecessors(lua_State *L)
@@ -190,9 +203,11 @@ static int predecessors(lua_State *L)
     if (!ok)
         return bind_fail(L, &error);
     lua_newtable(L);
+    int lists = lua_gettop(L);
+    lua_newtable(L);
     for (size_t i = 0; i < arrlenu(found->attempts); i++) {
         if (found->attempts[i].attempt) {
-            push_failed_attempt(L, found, &found->attempts[i]);
+            push_failed_attempt(L, found, &found->attempts[i], lists);
             lua_setfield(L, -2, found->wanted[i].key);
         }
     }

@@ -30,11 +30,12 @@ for index = 1, times do
     return series.outcomes[number]
   end
   function runner:shell_command() return "line", "line" end
-  local host = { runner = runner, policy = policy }
+  local host = { runner = runner, policy = policy, processes = { before } }
   function host.env_for(arm) return arm.env or {} end
   function host.variables_of() return {}, {} end
-  local target = { cause_id = "c", candidates = { { node = "a::t", search = "s" } } }
-  steps.take(CauseSearch.new(host, target, before), function(found) all[index] = found end)
+  local candidate = { node = "a::t", search = "s", process = 1, earlier = #before }
+  local target = { cause_id = "c", candidates = { candidate } }
+  steps.take(CauseSearch.new(host, target), function(found) all[index] = found end)
   all[index].evidence = nil
 end
 print(json.encode(all))
@@ -122,7 +123,7 @@ def test_a_steady_fault_with_a_compiler_stage_and_any_one_cure_costs_at_most_25_
 
 
 def test_the_passes_that_a_cure_needs_are_those_of_fishers_test(project):
-    cases = [(f, n, alpha) for f, n in ((5, 5), (5, 17), (2, 3), (1, 1)) for alpha in (0.07, 0.004)]
+    cases = [(f, n, alpha) for f, n in ((5, 5), (5, 17), (2, 3), (1, 1)) for alpha in (0.07, 0.0043)]
     calls = (f"needed({{ failures = {f}, trials = {n} }}, {alpha}, 300)" for f, n, alpha in cases)
     script = (
         f"local needed = require('outlast.core.stats').passes_needed; print({', '.join(calls)})"

@@ -35,7 +35,9 @@ def emptying(project, *copied):
 
 def each_failure(project, command, check, *copied, expect=0):
     disk = project.path / "out"
-    return project.fail_each_write(command, emptying(project, *copied), check, expect, disk)
+    is_long = command[0] not in ("merge", "bundle")
+    clean_up = emptying(project, *copied)
+    return project.fail_each_write(command, clean_up, check, expect, disk, is_long)
 
 
 def check_whole_run(project):
@@ -85,6 +87,22 @@ def test_a_bisection(suite):
         assert suite.findings("bisect")["verdict"] == "fails-alone"
 
     list(each_failure(suite, command, check, expect=1))
+
+
+@pytest.mark.slow
+def test_an_explanation(suite):
+    suite.outlast(*RUN, "--out", "first", expect=1)
+    policy = suite.policy("{ explain = { steps = { kernel = false, settings = false } } }")
+    command = "explain", "first", "--out", "out/run", "--resume", *policy
+
+    def check():
+        (cause,) = suite.findings("explain")["causes"]
+        assert (cause["failures"], cause["trials"]) == (5, 5) and "b.sh" in cause["command"]
+        assert cause["command"] in (suite.run_folder / "explain.md").read_text()
+
+    for _ in each_failure(suite, command, check):
+        suite.outlast(*command)
+        check()
 
 
 def test_a_merge_is_whole_or_not_there(suite):

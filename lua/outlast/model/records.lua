@@ -194,7 +194,7 @@ local SHAPES = {
     name = "string?", kernel = "string?", driver = "string?", rocm = "string?", os = "string?",
   },
   ExplainPlan = {
-    run = "string", causes = "ExplainTarget[]", before = "Frozen", variables = "{string}",
+    run = "string", causes = "ExplainTarget[]", processes = "Frozen", variables = "{string}",
     build = "Build?",
   },
   ExplainTarget = {
@@ -206,7 +206,10 @@ local SHAPES = {
     end,
   },
   WithCandidate = { candidates = "nil" },
-  Candidate = { node = "string", search = "string", seconds = "number", gpu = "string?" },
+  Candidate = {
+    node = "string", search = "string", seconds = "number", gpu = "string?", process = "integer?",
+    earlier = "integer?",
+  },
   Seen = { trace = "Trace?", sample = "string?", not_passed = "integer?" },
   Trace = { kernel = "string?", other_kernel = "string?", seconds = "number?" },
   Explained = {

@@ -66,11 +66,13 @@ function explanations.saved(results)
   return saved
 end
 
+--- Whether any step was not tried for this reason.
 ---@param cause outlast.ExplainedCause
+---@param reason string
 ---@return boolean
-function explanations.is_finished(cause)
-  return not tables.any(explain_steps.all, function(step)
-    return (cause.not_tried or {})[step] == "unfinished"
+function explanations.has_reason(cause, reason)
+  return tables.any(explain_steps.all, function(step)
+    return (cause.not_tried or {})[step] == reason
   end)
 end
 
@@ -95,8 +97,11 @@ function explanations.of(results)
     local cause =
       tables.overlay({ reproduces = "not-tried" }, own, saved[position] or not_begun(target))
     cause.not_tried = next(cause.not_tried) and cause.not_tried or nil
+    if cause.tests == 1 and (cause.culprits or cause.failures ~= cause.trials) then
+      cause.parameters, cause.neighbours = nil, nil -- its name is not why it failed
+    end
     cause.quarantined = quarantined[cause.node]
-    pending = pending + (explanations.is_finished(cause) and 0 or 1)
+    pending = pending + (explanations.has_reason(cause, "unfinished") and 1 or 0)
     causes[position] = cause
   end
   local setup = setups.find(setups.of(results)) --[[@as outlast.LaunchSetup]]

@@ -56,6 +56,16 @@ function RunEvents:records_for_rules(needs_good_results)
   return journal.records(self.journal, nil, not self.is_restored, not needs_good_results)
 end
 
+--- Many bad attempts can be in one long process, so `before` is made only when it is used.
+local BadAttempt = {
+  __index = function(self, key)
+    if key == "before" then
+      self.before = table.move(self.process, 1, self.count, 1, {})
+    end
+    return rawget(self, key)
+  end,
+}
+
 --- For each of these tests, its bad attempt, if any, and the tests that ran before that attempt.
 --- See src/journal/predecessors.h.
 ---@param nodes string[]
@@ -63,7 +73,8 @@ end
 function RunEvents:bad_attempts(nodes)
   local found = {}
   for node, saved in pairs(nodes[1] and journal.predecessors(self.journal, nodes) or {}) do
-    found[node] = { attempt = records.decode(saved.line), before = saved.before }
+    saved.attempt = records.decode(saved.line)
+    found[node] = setmetatable(saved, BadAttempt)
   end
   return found
 end

@@ -10,6 +10,8 @@ local worker_spec = require "outlast.engine.workers.spec"
 ---@class outlast.BadAttempt
 ---@field attempt outlast.Attempt
 ---@field before string[]
+---@field process string[] which begins with those tests, and which other attempts share
+---@field count integer how many they are
 
 ---@class outlast.Replayer
 ---@field launch outlast.Launch

@@ -1,7 +1,6 @@
 --- Starts an explanation: chooses the causes of a run, and the tests to try for each.
 local failure = require "outlast.util.failure"
 local inheritance = require "outlast.engine.inheritance"
-local json = require "outlast.core.json"
 local merged_selection = require "outlast.engine.merged_selection"
 local migrate = require "outlast.store.migrate"
 local origin = require "outlast.engine.origin"
@@ -23,25 +22,29 @@ local words = require "outlast.util.words"
 ---@class outlast.ExplainPlan
 ---@field run string the name of the run or merge
 ---@field causes outlast.ExplainTarget[] the largest first
----@field before outlast.Frozen by test: the tests that ran before its failure in its process
+---@field processes outlast.Frozen the tests of the run's processes, as far as they are needed
 ---@field variables table<string, string> see variables.of_run
 ---@field build? outlast.Build of the run
 
 ---@class outlast.ExplainOutcome: outlast.Outcome, outlast.Explanation
 
+---@param earlier outlast.Origin
 ---@param causes outlast.ExplainTarget[]
----@param before table<string, string[]>
+---@param processes string[][]
 ---@return string[]
-local function nodes_needed(causes, before)
+local function nodes_needed(earlier, causes, processes)
   local nodes = {}
+  for _, process in ipairs(processes) do
+    table.move(process, 1, #process, #nodes + 1, nodes)
+  end
   for _, cause in ipairs(causes) do
     for _, candidate in ipairs(cause.candidates) do
-      local earlier = before[candidate.node] or {}
-      table.move(earlier, 1, #earlier, #nodes + 1, nodes)
       table.insert(nodes, candidate.node)
     end
   end
-  return tables.unique(nodes)
+  return tables.map(tables.unique(nodes), function(node)
+    return earlier.verdicts:get(node) and node
+  end)
 end
 
 --- A failure that is not a test's result cannot be tried.
@@ -63,17 +66,17 @@ return function(path, options)
   local build = (earlier.settings:last "survey" or {}).build
   migrate.add_explain_defaults(launch)
   local identity = { explain = earlier.time, only = options.only, node = options.node }
-  local causes, before
+  local causes, processes
   local outcome = run.start(options, {
     request = request.digest({}, identity),
     inherit = function()
-      causes, before = targets.choose(earlier, options)
+      causes, processes = targets.choose(earlier, options)
       mention_incidents(earlier)
       if not causes[1] then
         local which = options.only and " that matches --only " .. options.only or ""
         return nil, ("%s has no failed or flaky test%s"):format(earlier.folder.name, which)
       end
-      local nodes = nodes_needed(causes, before)
+      local nodes = nodes_needed(earlier, causes, processes)
       if earlier.latest then
         merged_selection.expect_same_arguments(earlier, nodes, options.env or {})
         say("using the settings of %s, the latest run of %s", earlier.latest.name, path)
@@ -97,7 +100,7 @@ return function(path, options)
       first.explain = {
         run = earlier.folder.name,
         causes = causes,
-        before = folder:freeze_list("before", json.object(before)),
+        processes = folder:freeze_list("processes", processes),
         variables = variables.of_run(launch, earlier.settings:last "survey"),
         build = build and tables.omit(build, { "files" }),
       }

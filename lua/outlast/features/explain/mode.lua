@@ -74,6 +74,7 @@ local function host_of(launch, runner)
     policy = launch.policy,
     env_for = env_maker(launch, runner.default_env),
     variables_of = variables_of,
+    processes = launch.folder:read_frozen_list(results.run.explain.processes),
     -- The last kernel in a log says nothing unless launches were serialised.
     trusts_kernels = (tonumber(inherited.AMD_LOG_LEVEL) or 0) < 3
       or inherited.AMD_SERIALIZE_KERNEL == "3",
@@ -133,10 +134,10 @@ function mode.perform(launch, runner)
   for _, record in ipairs(results:all "explaining") do
     budget = record.budget or budget
   end
-  local host, before = host_of(launch, runner), launch.folder:read_frozen_list(plan.before)
+  local host = host_of(launch, runner)
   local searches, saved = {}, explanations.saved(results)
   for position, target in ipairs(plan.causes) do
-    local search = CauseSearch.new(host, target, before[target.candidates[1].node])
+    local search = CauseSearch.new(host, target)
     local save = saver(launch, search, position, saved[position])
     function search.run()
       steps.take(search, save)
@@ -154,11 +155,16 @@ function mode.tally(results)
 end
 
 function mode.progress(results)
-  local all, done = explanations.of(results).causes, 0
+  local all, done, cut = explanations.of(results).causes, 0, 0
   for _, cause in ipairs(all) do
-    done = done + (explanations.is_finished(cause) and 1 or 0)
+    if explanations.has_reason(cause, "budget") then
+      cut = cut + 1
+    elseif not explanations.has_reason(cause, "unfinished") then
+      done = done + 1
+    end
   end
-  return ("%s of %s done"):format(words.number(done), words.count(#all, "cause"))
+  local line = ("%s of %s done"):format(words.number(done), words.count(#all, "cause"))
+  return cut > 0 and ("%s, and %s cut short by the budget"):format(line, words.number(cut)) or line
 end
 
 function mode.exit_status()

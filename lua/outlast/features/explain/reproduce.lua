@@ -84,8 +84,9 @@ function reproduce.after_others(search)
   if search.found.reproduces then
     return
   end
-  local runner = search.host.runner
-  local before = tables.map(search.earlier, function(node)
+  local runner, candidate = search.host.runner, search.candidate
+  local process = search.host.processes[candidate.process] or {}
+  local before = tables.map(table.move(process, 1, candidate.earlier or 0, 1, {}), function(node)
     return runner.runnable[node] and node
   end)
   search.priority = priorities.culprits

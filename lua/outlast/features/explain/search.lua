@@ -48,13 +48,13 @@ local BLOCKING = tables.set { "quarantined", "excluded", "deferred", "no-gpu" }
 ---@field env_for fun(arm: outlast.ExplainArm, name: string): outlast.ArmEnv
 ---@field variables_of fun(node: string): table, table those that a command may need, and those
 --- that it always has
+---@field processes string[][] as in outlast.ExplainPlan
 ---@field trusts_kernels boolean a kernel that the run's output names is the one that faulted
 
 ---@class outlast.CauseSearch: outlast.Search
 ---@field host outlast.ExplainHost
 ---@field target outlast.ExplainTarget
 ---@field candidate outlast.Candidate the test that is tried
----@field earlier string[] the tests that ran before that test in its run
 ---@field base outlast.ExplainArm under which the test has the fault
 ---@field baseline outlast.Sample of `base`
 ---@field found outlast.ExplainedCause
@@ -71,13 +71,11 @@ CauseSearch.__index = CauseSearch
 
 ---@param host outlast.ExplainHost
 ---@param target outlast.ExplainTarget
----@param earlier? string[]
 ---@return outlast.CauseSearch
-function CauseSearch.new(host, target, earlier)
+function CauseSearch.new(host, target)
   local self = setmetatable({
     host = host,
     target = target,
-    earlier = earlier or {},
     base = { name = "alone", label = "alone", before = {} },
     baseline = { failures = 0, trials = 0 },
     found = { evidence = {}, not_tried = json.object {} },
@@ -94,7 +92,6 @@ end
 
 ---@param candidate outlast.Candidate
 function CauseSearch:choose(candidate)
-  self.earlier = candidate == self.target.candidates[1] and self.earlier or {}
   self.candidate, self.seconds, self.found.node = candidate, candidate.seconds, candidate.node
 end
 

@@ -17,6 +17,8 @@ local MAX_CANDIDATES, MAX_NEIGHBOURS = 3, 5
 ---@field search string the name of the search in the arms of its trials
 ---@field seconds number how long it took in its run
 ---@field gpu? string on which it failed
+---@field process? integer the position of its process in the plan's `processes`
+---@field earlier? integer how many tests of that process ran before it
 
 ---@class outlast.ExplainTarget
 ---@field cause_id string
@@ -73,7 +75,10 @@ local function describe(verdicts, results, tests)
       table.insert(candidates, { node = node, seconds = result.duration, gpu = result.gpu })
     end
   end
-  local parameters, neighbours = contrast(results)
+  local parameters, neighbours
+  if #results > 1 or not (first.flaky or first.order_dependent) then
+    parameters, neighbours = contrast(results)
+  end
   return {
     cause_id = first.cause_id,
     tests = tests,
@@ -128,10 +133,32 @@ local function bad_attempts(origin, nodes)
   return found
 end
 
+--- Notes where each cause's first test failed. Each process is listed once, up to its last such test.
+---@param causes outlast.ExplainTarget[]
+---@param attempts table<string, outlast.BadAttempt?>
+---@return string[][] processes
+local function add_processes(causes, attempts)
+  local processes, positions = {}, {}
+  for _, cause in ipairs(causes) do
+    local first = cause.candidates[1]
+    local bad = attempts[first.node]
+    if bad then
+      first.gpu, first.seconds = bad.attempt.gpu, bad.attempt.duration or first.seconds
+    end
+    if bad and bad.count > 0 then
+      positions[bad.process] = positions[bad.process] or #processes + 1
+      first.process, first.earlier = positions[bad.process], bad.count
+      local listed = processes[first.process] or {}
+      processes[first.process] = table.move(bad.process, #listed + 1, bad.count, #listed + 1, listed)
+    end
+  end
+  return processes
+end
+
 ---@param origin outlast.Origin
 ---@param options outlast.ExplainOptions
 ---@return outlast.ExplainTarget[] causes the largest first
----@return table<string, string[]> before for each cause's first test
+---@return string[][] processes the tests of each, in order
 function targets.choose(origin, options)
   local verdicts, by_cause, named = origin.verdicts, {}, tables.unique(options.node or {})
   for _, group in ipairs(verdicts:list("troubled"):groups "cause") do
@@ -149,7 +176,7 @@ function targets.choose(origin, options)
     return -cause.tests
   end)
 
-  local counts, firsts, before = {}, {}, {}
+  local counts, firsts = {}, {}
   for index, cause in ipairs(causes) do
     firsts[index] = cause.candidates[1].node
     for _, candidate in ipairs(cause.candidates) do
@@ -157,18 +184,7 @@ function targets.choose(origin, options)
       candidate.search = ("%s-%d"):format(cause.cause_id, counts[cause.cause_id])
     end
   end
-  local attempts = bad_attempts(origin, firsts)
-  for _, cause in ipairs(causes) do
-    local first = cause.candidates[1]
-    local bad = attempts[first.node]
-    if bad then
-      first.gpu, first.seconds = bad.attempt.gpu, bad.attempt.duration or first.seconds
-      before[first.node] = tables.map(bad.before, function(node)
-        return verdicts:get(node) and node
-      end)
-    end
-  end
-  return causes, before
+  return causes, add_processes(causes, bad_attempts(origin, firsts))
 end
 
 return targets
