@@ -49,11 +49,11 @@ def target():
     return properties.raw[396:].partition(b"\0")[0]
 
 
-def compile_kernels():
+def compile_kernels(source=None, architecture=None):
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
-    source = KERNELS.read_bytes() + FAULTY_KERNELS
+    source = source or KERNELS.read_bytes() + FAULTY_KERNELS
     call("hiprtcCreateProgram", ctypes.byref(program), source, b"k.hip", 0, None, None)
-    option = ctypes.c_char_p(b"--offload-arch=" + target())
+    option = ctypes.c_char_p(b"--offload-arch=" + (architecture or target()))
     call("hiprtcCompileProgram", program, 1, ctypes.byref(option))
     call("hiprtcGetCodeSize", program, ctypes.byref(size))
     code = ctypes.create_string_buffer(size.value)

@@ -57,6 +57,12 @@ static void run_hip_copy(const void *arguments)
     memcpy(copy.to, copy.from, copy.size);
 }
 
+/* Whether a kernel's first argument is this text. */
+static bool is_told(const hsa_kernel_dispatch_packet_t *packet, const char *order)
+{
+    return strncmp(packet->kernarg_address, order, sizeof(uint64_t)) == 0;
+}
+
 static void run_kernel(const hsa_kernel_dispatch_packet_t *packet, const char *name, uint32_t gpu)
 {
     char behaviour[64], path[32];
@@ -65,12 +71,15 @@ static void run_kernel(const hsa_kernel_dispatch_packet_t *packet, const char *n
     if (getenv("MOCK_BEHAVIOUR"))
         snprintf(behaviour, sizeof behaviour, "%s", getenv("MOCK_BEHAVIOUR"));
     if (strcmp(behaviour, "fault") == 0 || strcmp(name, "wild_store.kd") == 0 ||
-        strcmp(name, "trap.kd") == 0) {
+        strcmp(name, "trap.kd") == 0 || is_told(packet, "do:fault")) {
         usleep(FAULT_DELAY_MICROSECONDS); /* so that it comes well after the launch has returned */
         dispatch_faulted_gpu = gpu;
     }
-    while (dispatch_faulted_gpu || strcmp(behaviour, "hang") == 0 || strcmp(name, "spin.kd") == 0)
+    while (dispatch_faulted_gpu || strcmp(behaviour, "hang") == 0 || strcmp(name, "spin.kd") == 0 ||
+           is_told(packet, "do:hang"))
         pause();
+    if (is_told(packet, "do:pass"))
+        return;
 
     if (!kernels_run(name, packet->grid_size_x / packet->workgroup_size_x,
                      packet->kernarg_address)) {

@@ -12,7 +12,8 @@
  *   dev/dxg         makes it WSL2, where only ROCr can reach the driver's files
  *
  * $MOCK_BEHAVIOUR is the same for one process alone. The kernels `wild_store` and `trap` always
- * fault, and `spin` hangs. */
+ * fault, and `spin` hangs. A kernel of any name can stand in for a library's: it does what the
+ * eight bytes of its first argument say, which is "do:pass", "do:fault" or "do:hang". */
 #ifndef OUTLAST_TESTS_MOCK_H
 #define OUTLAST_TESTS_MOCK_H
 
