@@ -2,7 +2,8 @@
 
 .PHONY: gpu-deps slurm-deps browser-deps install-deps fuzz-deps version-deps test test-slow \
 	test-gpu test-memory test-slurm test-browser test-install test-hardware test-versions \
-	test-plugins test-differential test-pytorch test-native soak fuzz fuzz-replay fuzz-corpus bench
+	test-plugins test-differential test-pytorch test-native soak fuzz fuzz-replay fuzz-corpus bench \
+	bench-explain
 
 SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 GPU_PACKAGES := libamdhip64-dev rocm-device-libs libhsa-runtime-dev libdrm-dev
@@ -295,6 +296,14 @@ bench: $(OUTLAST) $(NATIVE) $(MOCK) $(TROUBLE) $(BUILD)/bench/bin/pytest
 	  PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
 	  RUN_TESTS=$(abspath $(RUN_TESTS)) $(BENCH_PYTHON) tests/bench/$$script.py $(ONLY) || status=1; \
 	done; exit $$status
+
+$(PROGRAMS)/planted_test: tests/data/planted_test.cc
+	$(TEST_CXX) -g -rdynamic -lgtest -ldl
+
+# SEED changes the suites and the random draws. ONLY names some of the faults, kinds or runs.
+bench-explain: $(OUTLAST) $(MOCK) $(PROGRAMS)/planted_test
+	$(WITH_MOCK) PYTORCH=$(abspath $(PYTORCH)) PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
+	  SEED=$(SEED) ONLY="$(ONLY)" $(PYTEST) tests/planted/explain.py -s $(ARGS)
 
 # In one call, since each asks the mirrors for their lists.
 .PHONY: all-deps
