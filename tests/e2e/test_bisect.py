@@ -57,7 +57,7 @@ def test_other_targets_stay_out_of_the_command_and_other_values_make_no_other_fa
     project.write_cases("test_b.py", "pass")
     fail_in_a_run(project, 2, "assert not RAN, os.getpid()", "pass", "--", "test_b.py", "-q")
     assert "another fault" not in project.outlast(*command()).stderr
-    assert " -m pytest -q 'test_a.py::" in project.findings("bisect")["command"]
+    assert " -m pytest -s -q 'test_a.py::" in project.findings("bisect")["command"]
 
 
 @pytest.mark.slow
