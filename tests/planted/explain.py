@@ -56,6 +56,11 @@ def prepare_gpus(project, run, install, brief, kernels):
     shutil.copy(kernels, project.path)
     shutil.copy(Path(__file__).with_name("library.py"), project.path)
     project.env.update(PLANTED=str(project.path), PLANTED_SEED=SEED)
+    if any(fault.rate < 1 for fault in run.faults):
+        # With other processes alive, a run may take random failures for their interference, and
+        # discard its results.
+        assert run.gpus == 1
+        project.way = "cold"
     return "--adapter", run.suite, *(() if run.probes else brief)
 
 

@@ -132,7 +132,6 @@ KERNEL_RUNS = [
         "compute('index', 'fault' if chance('kernel', 0.5) else 'pass')",
         dict(kernel="index", owner="ATen"),
         fault=dict(rate=0.5),
-        gpus=2,
     ),
     kernel_run(
         "host_crash",
@@ -264,7 +263,7 @@ OPINFO = [
 RUNS = [
     *KERNEL_RUNS,
     Run("order", ORDER),  # two GPUs could divide a file, and separate a test from its culprits
-    Run("random", RANDOM, gpus=2),
+    Run("random", RANDOM),
     Run(
         "settings", SETTINGS, gpus=2, settings='no_winograd = { MIOPEN_DEBUG_CONV_WINOGRAD = "0" }'
     ),
