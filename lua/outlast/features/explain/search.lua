@@ -160,7 +160,10 @@ function CauseSearch:note_failure(outcome, arm)
   self.not_passed = arm == self.base and math.max(self.not_passed, seen.not_passed or 0)
     or self.not_passed
   for step, fields in pairs(self.claims) do
-    self.found, self.claims[step] = tables.overlay(self.found, fields), nil
+    self.claims[step] = nil
+    for name, value in pairs(fields) do
+      self.found[name] = value
+    end
   end
 end
 
