@@ -19,8 +19,9 @@ local SHARE_OF_RUN, MIN_SECONDS = 0.1, 20
 local SHORTEST_SECONDS = 0.2
 
 --- After one replay shows interference, these replays must confirm it. True means a replay with
---- other processes, and false a replay without.
-local CONFIRMATIONS = { false, true, true, false, false, true }
+--- other processes, and false a replay without. A test that fails at random matches them at most
+--- once in 1,024 times.
+local CONFIRMATIONS = { false, true, true, false, false, true, false, true, true, false }
 
 --- What the other processes do: `before` the test, once its own process is ready, and `during` it.
 ---@alias outlast.Disturbance { before: "stay"|"exit"?, during: "start"|"exit"?, what: string }
