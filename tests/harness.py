@@ -168,7 +168,9 @@ class Project:
         variables = (f"TROUBLE_{name.upper()}={value}" for name, value in settings.items())
         return ["env", f"LD_PRELOAD={TROUBLE}", *variables]
 
-    def fail_each_write(self, command, clean_up, check, expect=0, disk=None, is_long=False, **options):
+    def fail_each_write(
+        self, command, clean_up, check, expect=0, disk=None, is_long=False, **options
+    ):
         """Runs the command once for each call by which it writes, with that call failing. Unless it
         says so and exits with 2 or more, check() must find all that a clean run gives. If it
         `is_long`, WRITE_STEP=N tries only every Nth call."""

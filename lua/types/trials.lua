@@ -16,6 +16,7 @@ local trials = {}
 ---@class outlast.Trace
 ---@field has_faulted boolean the GPU faulted, and the other fields are as of then
 ---@field kernel? string the last that was launched
+---@field is_waiting boolean the last HIP call has not returned, or found the GPU busy
 ---@field seconds number since any kernel was launched
 ---@field status? string that its launch returned, if it did
 ---@field other_kernel? string that may have been running at the same time

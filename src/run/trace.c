@@ -62,6 +62,7 @@ static void note_return(Trace *trace, const Groups *groups)
     if (!is_fault && trace->failed_call.length == 0 && !view_match(whole, &HARMLESS, NULL))
         set(trace, &trace->failed_call, whole);
     trace->has_faulted |= is_fault;
+    trace->is_waiting = view_is(status, "hipErrorNotReady");
 }
 
 /* Returns whether it is a line about a launch or a call. */
@@ -73,6 +74,7 @@ static bool read_call(Trace *trace, View line, bool has_prefix)
     } else if (view_match(line, &RETURN, &groups)) {
         note_return(trace, &groups);
     } else if (has_prefix && view_match(line, &ENTRY, &groups)) {
+        trace->is_waiting = true;
         if (view_match(groups.of[1], &USES_GPU, NULL)) {
             set(trace, &trace->open_call, groups.of[1]);
             trace->open_calls++;
@@ -147,6 +149,8 @@ void trace_summary(const Trace *trace, Buffer *out)
             json_bytes(&json, fields[i].text->data, fields[i].text->length);
         }
     }
+    json_text(&json, "is_waiting");
+    yajl_gen_bool(json.generator, trace->is_waiting);
     json_text(&json, "seconds");
     json_number(&json, trace->kernel.length > 0 ? clock_steady() - trace->launched_at : 0);
     json_text(&json, "has_faulted");

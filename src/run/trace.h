@@ -29,6 +29,7 @@ typedef struct Trace {
     Buffer sample;       /* the index of the OpInfo sample that the test took last */
     long open_calls;     /* launches and copies. More than one takes several threads or ranks */
     double launched_at;  /* that kernel, by clock_steady */
+    bool is_waiting;     /* the last HIP call has not returned, or found the GPU busy */
     bool has_faulted;    /* nothing changes after that */
 } Trace;
 

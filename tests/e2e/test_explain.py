@@ -30,7 +30,9 @@ def by_name(causes):
 
 
 def paste(project, command):
-    return subprocess.run(["sh", "-c", command], env=project.env, capture_output=True, text=True)
+    return subprocess.run(
+        ["/bin/sh", "-c", command], env=project.env, capture_output=True, text=True
+    )
 
 
 def write_script(project, name, body):
@@ -118,6 +120,7 @@ def test_what_is_no_cure(project):
         differs='[ "$HSA_XNACK" = 1 ] && echo error: other || echo error: two; exit 1',
         heals=f"{counted}; echo error: three; exit 1",
         gone="[ -e was ] && exit 0; touch was; echo error: four; exit 1",
+        logs='[ -n "$AMD_LOG_LEVEL" ] || { echo error: six; exit 1; }',
         changed="[ -e has ] && echo error: new || echo error: five; touch has; exit 1",
     )
     found = by_script(explain(project, *only_steps(project, "culprits", "kernel", "settings")))
@@ -129,6 +132,7 @@ def test_what_is_no_cure(project):
         assert (found[name]["reproduces"], found[name]["failures"]) == ("no", 0)
         assert found[name]["trials"] == len(project.notes(name)) - 1 == 20
         assert found[name]["not_tried"]["settings"] == "not-reproduced"
+    assert "in another way in 20 trials" in project.outlast("report", "run").stdout
 
 
 def test_a_random_fault_needs_more_passes_for_a_cure_from_a_policy(project):
@@ -229,6 +233,44 @@ def test_crashes_exits_and_files_that_cannot_be_collected_get_commands(project):
     assert (project.path / "out.xml").read_text() == junit
 
 
+def test_a_native_traceback_and_a_hang_get_commands(project):
+    project.write("helper.py", "def wait(): time.sleep(100)")
+    project.write_cases("test_a.py", "raise KeyError('wrong')", "import helper; helper.wait()")
+    project.env["PATH"] = "/nowhere"  # a debugger would only take time
+    first_run(project, "test_a.py", "--per-test-timeout", "0.5", "--", "--tb=native")
+    policy = project.policy("{ timeouts = { startup = 4 } }")
+    found = by_name(explain(project, "--jobs", "2", *policy, *only_steps(project, "command")))
+    assert "KeyError" in paste(project, found["test_0"]["command"]).stdout
+    assert "in wait" in found["test_1"]["message"] and "command" in found["test_1"]
+
+
+def test_the_command_of_ctest_is_judged_by_what_its_test_printed(project):
+    tests = {"plain": "echo error: plain; exit 1", "silent": "exit 4", "crash": "kill -SEGV $$"}
+    tests["other"] = "[ -z $CTEST_INTERACTIVE_DEBUG_MODE ] && echo one || echo two; exit 1"
+    entries = (f'add_test({name} sh -c "{body}")\n' for name, body in tests.items())
+    project.write("build/CTestTestfile.cmake", "".join(entries))
+    first_run(project, "--adapter", "ctest", "build")
+    found = by_name(explain(project, *only_steps(project, "command")))
+    assert {name for name in tests if "command" in found[name]} == {"plain", "silent", "crash"}
+    assert "error: plain" in paste(project, found["plain"]["command"]).stdout
+
+
+def test_a_command_has_the_arguments_that_it_needs_and_no_secret(project):
+    project.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--api-key')")
+    project.write(
+        "test_a.py",
+        """
+        def test_key(pytestconfig): assert not pytestconfig.getoption('api_key'), 'refused'
+        @pytest.mark.xfail(strict=True, reason='it is known')
+        def test_strict(): pass
+        """,
+    )
+    first_run(project, "test_a.py", "--", "--api-key=hunter2hunter2")
+    found = by_name(explain(project, "--jobs", "2", *only_steps(project, "command")))
+    assert " '--api-key=**************' " in found["test_key"]["command"]
+    assert "api-key" not in found["test_strict"]["command"]
+
+
 def test_a_crash_of_googletest_gets_the_command_of_the_program(project):
     project.env.update(CASES="4", DOES="2=segv")
     first_run(project, "--adapter", "gtest", project.program("many_test"))
@@ -244,14 +286,17 @@ def test_a_budget_goes_to_the_cheap_steps_of_every_cause_and_can_be_raised(proje
     arms = [
         attempt["arm"].partition("/")[2].split("-")[0] for attempt in project.journal("attempt")
     ]
-    assert arms[:14] == ["alone"] * 10 + ["serialised"] * 2 + ["command"] * 2
+    assert arms[:14] == ["alone"] * 10 + ["traced"] * 2 + ["command"] * 2
     assert len({attempt["node"] for attempt in project.journal("attempt")[:2]}) == 2
     assert all("command" in c and c["not_tried"]["settings"] == "budget" for c in causes)
     assert "because the budget was spent" in project.outlast("report", "run").stdout
     project.resume()
     assert len(project.journal("attempt")) == len(arms)
     project.release("quick")
-    causes = explain(project, "--budget", "600", "--resume")
+    assert "2 cut short by the budget" in project.outlast("status", "run").stdout
+    assert "takes no --budget" in project.outlast("resume", "first", "--budget", 1, expect=2).stderr
+    project.resume("--budget", "600")
+    causes = project.findings("explain")["causes"]
     assert not any("settings" in cause["not_tried"] for cause in causes)
     assert len(project.notes("a")) - 1 == causes[0]["cost"] == causes[1]["cost"]
 

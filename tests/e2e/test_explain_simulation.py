@@ -29,6 +29,8 @@ for index = 1, times do
     end
     return series.outcomes[number]
   end
+  function runner:describe_gpus() end
+  function runner:pin_for() return {} end
   function runner:shell_command() return "line", "line" end
   local host = { runner = runner, policy = policy, processes = { before } }
   function host.env_for(arm) return arm.env or {} end
@@ -64,6 +66,14 @@ def test_a_fault_that_nothing_affects_seldom_gets_a_false_claim(simulate, rate):
     print(rate, found)
     assert found["helps"] + found["hidden_by_serialising"] <= 0.05
     assert found["backend"] <= 0.01 and found["culprits"] <= 0.02
+
+
+@pytest.mark.parametrize("rate", [0.3, 0.6, 0.8])
+def test_settings_that_make_a_fault_certain_do_not_make_the_others_look_like_cures(simulate, rate):
+    worse = "env.PYTORCH_NO_HIP_MEMORY_CACHING or env.HSA_XNACK or env.DISABLE_LLVM_OPT"
+    found = share(simulate(f"({worse}) and 1 or {rate}", times=300), "helps")
+    print(rate, found)
+    assert found <= 0.05
 
 
 @pytest.mark.parametrize("rate", [1, 0.5, 0.2])
@@ -123,7 +133,9 @@ def test_a_steady_fault_with_a_compiler_stage_and_any_one_cure_costs_at_most_25_
 
 
 def test_the_passes_that_a_cure_needs_are_those_of_fishers_test(project):
-    cases = [(f, n, alpha) for f, n in ((5, 5), (5, 17), (2, 3), (1, 1)) for alpha in (0.07, 0.0043)]
+    cases = [
+        (f, n, alpha) for f, n in ((5, 5), (5, 17), (2, 3), (1, 1)) for alpha in (0.07, 0.0043)
+    ]
     calls = (f"needed({{ failures = {f}, trials = {n} }}, {alpha}, 300)" for f, n, alpha in cases)
     script = (
         f"local needed = require('outlast.core.stats').passes_needed; print({', '.join(calls)})"

@@ -49,7 +49,8 @@ def test_causes_share_the_gpus_and_a_fault_of_one_gpu_is_not_cured_by_another(
     project.write("where", "0")
     project.outlast("explain", "first", "--node", node, "--out", "run")
     (cause,) = project.findings("explain")["causes"]
-    assert cause["reproduces"] == "alone" and "helps" not in cause and "command" in cause
+    assert cause["reproduces"] == "alone" and "helps" not in cause
+    assert "ROCR_VISIBLE_DEVICES=1" in cause["command"] and "0000:84:00.0" in cause["gpu"]
 
 
 def test_a_test_that_loses_its_gpu_in_a_trial_is_not_run_again(project, install):

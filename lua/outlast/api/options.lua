@@ -55,7 +55,7 @@ local START = tables.join(specs.output "DIR", specs.selecting, RESUME)
 local SPECS = {
   probe = specs.probing,
   run = tables.join(TARGETS, START),
-  resume = RESUME,
+  resume = tables.join(RESUME, { specs.budget }),
   rerun = tables.join({ specs.only, specs.until_settled, specs.directory }, START),
   experiment = tables.join(
     { { "--file FILE" }, { "--arms ARMS" } },

@@ -278,15 +278,18 @@ specs.bisecting = {
   INCLUDE_EXCLUDED,
 }
 
+---@type outlast.FlagSpec
+specs.budget = {
+  "--budget SECONDS",
+  "For an explanation: start no trial that would end later than this, over all launches.",
+  convert = seconds,
+}
+
 ---@type outlast.FlagSpec[]
 specs.explaining = {
   specs.only,
   { "--node ID", "Explain this test's failure, with this test.", repeatable = true },
-  {
-    "--budget SECONDS",
-    "Start no trial that would end later than this, over all launches.",
-    convert = seconds,
-  },
+  specs.budget,
   specs.directory,
   INCLUDE_EXCLUDED,
 }

@@ -57,6 +57,7 @@ Flags change the settings from now on. No test with a verdict runs again.]]
   command:usage "Usage: outlast resume RUN [flags]"
   command:argument("folder", "The run folder."):argname "RUN"
   command:group("What", flags.add(command, tables.join(specs.excluding, { specs.durations })))
+  flags.add(command, { specs.budget })
   for _, option in ipairs { flags.add(command, specs.selecting) } do
     option:hidden(true):action(function()
       failure.raise "a resume cannot select other tests: use --exclude or --defer, or a new run"

@@ -75,6 +75,9 @@ local function continue(folder, options, start)
   elseif start then
     request.expect_same(earlier, options, start.request)
   end
+  if options.budget and not earlier.kind.takes_budget then
+    failure.raise("%s is %s, which takes no --budget", folder.name, earlier.kind.title or "a run")
+  end
   local ended = options.once and completed_outcome(earlier, options)
   if ended then
     return ended

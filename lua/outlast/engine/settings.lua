@@ -53,6 +53,7 @@ local version = require "outlast.util.version"
 ---@field directory? string where the tests run; the default is the working directory
 ---@field exact? boolean as in the run's record
 ---@field quarantined? string[] as in the run's record
+---@field budget? number seconds, over all launches
 ---@field once? boolean with `resume`: a complete run is not resumed
 
 ---@class outlast.Settings

@@ -25,7 +25,7 @@ function explain.kind(run)
   if type(run.explain) ~= "table" then
     return nil
   end
-  local kind = { name = "explain", title = "an explanation", subjects = {} }
+  local kind = { name = "explain", title = "an explanation", subjects = {}, takes_budget = true }
   for _, cause in ipairs(run.explain.causes or {}) do
     for _, candidate in ipairs(cause.candidates or {}) do
       kind.subjects[candidate.search or ""] = candidate.node

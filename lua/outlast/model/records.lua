@@ -195,7 +195,7 @@ local SHAPES = {
   },
   ExplainPlan = {
     run = "string", causes = "ExplainTarget[]", processes = "Frozen", variables = "{string}",
-    build = "Build?",
+    build = "Build?", timeout = "number?",
   },
   ExplainTarget = {
     cause_id = "string", tests = "integer", message = "string", name = "string?", state = "string",
@@ -210,7 +210,7 @@ local SHAPES = {
     node = "string", search = "string", seconds = "number", gpu = "string?", process = "integer?",
     earlier = "integer?",
   },
-  Seen = { trace = "Trace?", sample = "string?", not_passed = "integer?" },
+  Seen = { trace = "Trace?", sample = "string?", not_passed = "integer?", readings = "table[]?" },
   Trace = { kernel = "string?", other_kernel = "string?", seconds = "number?" },
   Explained = {
     node = "string", reproduces = "string?", failures = "integer?", trials = "integer?",
@@ -218,8 +218,10 @@ local SHAPES = {
     other_kernel = "{string}?", failed_call = "string?", library_call = "string?",
     backend = "string?", subsystem = "string?", sample = "integer?", helps = "string[]?",
     settings = "{string}?", command = "string?", cost = "integer", evidence = "Evidence[]",
-    not_tried = "{string}", blocked = "string?",
+    not_tried = "{string}", blocked = "string?", otherwise = "Otherwise?", gpu = "string?",
+    unavailable = "integer?",
   },
+  Otherwise = { trials = "integer" },
   Evidence = {
     failures = "integer", trials = "integer", passed = "integer", skipped = "integer",
     other = "integer",

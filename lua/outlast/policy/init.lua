@@ -214,6 +214,16 @@ function policy.warnings(stack)
       remarks[#remarks + 1] = ("%s: there is no %s to remove: %s"):format(place, key, advice)
     end
   end
+  for name, members in tables.sorted(stack.policy.explain.groups) do
+    local setting = stack.settings[merge.key_name { "explain", "groups", name }]
+    for _, member in ipairs(setting.layer.name:find "default" and {} or members) do
+      if not stack.settings[merge.key_name { "explain", "settings", member }] then
+        local advice = words.suggest(member, tables.keys(stack.policy.explain.settings))
+        local place = setting.layer.place_of(setting.path)
+        remarks[#remarks + 1] = ("%s: there is no setting %s: %s"):format(place, member, advice)
+      end
+    end
+  end
   return tables.join(remarks, source.warnings(stack.sources, stack.host.architecture))
 end
 

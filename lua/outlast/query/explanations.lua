@@ -26,6 +26,9 @@ local explanations = {}
 ---@field reproduces? "alone"|"after-others"|"no"|"not-tried"
 ---@field failures? integer
 ---@field trials? integer
+---@field otherwise? { trials: integer, cause: string }
+---@field gpu? string
+---@field unavailable? integer
 ---@field culprits? string[]
 ---@field kernel? string
 ---@field owner? string

@@ -99,9 +99,9 @@ local function new(nodes, sources, facts, by_order)
     if not run_events then
       add(source_summary.of_file(source.name, facts[index] --[[@as outlast.SourceFacts]]), source)
     elseif run_events.kind.trial_mode then
-      local advice = "%s has trials, and no verdicts: use `outlast report` for its findings, or "
-        .. "name one of an experiment's arms, in its folder `arms`"
-      failure.raise(advice, source.name)
+      local advice = "%s has trials, and no verdicts: use `outlast report` for its findings%s"
+      local arms = run_events.kind.design and ", or name one of its arms, in its folder `arms`"
+      failure.raise(advice, source.name, arms or "")
     elseif run_events.run.merged then
       for _, summary in ipairs(run_events:all "source") do
         summary.event = nil

@@ -15,7 +15,6 @@ local STEP_NAMES = {
   reproduce = "running it alone",
   culprits = "running it after other tests",
   kernel = "the kernel",
-  sample = "the OpInfo sample",
   command = "the command",
   rate = "the failure rate",
   race = "whether serialising hides it",
@@ -76,6 +75,7 @@ function explanation.brief(cause)
   local function add(wanted, format, ...)
     parts[#parts + 1] = wanted and format:format(...) or nil
   end
+  add(cause.otherwise and cause.reproduces == "no", "it fails in another way")
   add(cause.kernel, "kernel %s", words.line(cause.kernel or "", KERNEL_WIDTH))
   add(cause.owner, "owner %s", cause.owner)
   add(cause.failed_call, "after %s", cause.failed_call)
@@ -103,7 +103,7 @@ local function not_tried(cause)
   local reasons, names = {}, {}
   for _, step in ipairs(explain_steps.all) do
     local why = (cause.not_tried or {})[step]
-    if why and why ~= "policy" then
+    if why and why ~= "policy" and step ~= "sample" then -- few tests have samples
       reasons[#reasons + 1] = not names[why] and why or nil
       names[why] = tables.join(names[why] or {}, { STEP_NAMES[step] })
     end
@@ -129,14 +129,23 @@ local function findings(cause)
   local function add(wanted, ...)
     items[#items + 1] = wanted and { ... } or nil
   end
-  local other = cause.other_kernel or {}
+  local other, otherwise = cause.other_kernel or {}, cause.otherwise or {}
   add(true, "Test: ", literal(cause.node))
+  local culprits = cause.culprits and { ": ", listed(cause.culprits) } or ""
+  add(cause.trials, "It ", reproduction(cause), culprits)
   add(
-    cause.trials,
-    "It ",
-    reproduction(cause),
-    cause.culprits and { ": ", listed(cause.culprits) } or ""
+    otherwise.trials,
+    "It failed in another way in ",
+    words.count(otherwise.trials or 0, "trial"),
+    ": ",
+    literal(otherwise.cause)
   )
+  add(
+    cause.unavailable,
+    words.count(cause.unavailable or 0, "test"),
+    " that ran before it in the run could not be tried: excluded, quarantined or gone"
+  )
+  add(cause.gpu, "Tried on: ", literal(cause.gpu))
   add(cause.parameters, "What sets it apart: ", listed(cause.parameters or {}))
   add(cause.neighbours, "These passed in the run: ", listed(cause.neighbours or {}))
   add(cause.kernel, "Kernel: ", literal(cause.kernel))
@@ -180,13 +189,17 @@ end
 ---@param cause outlast.ExplainedCause
 ---@return outlast.Block[]
 function explanation.blocks(cause)
+  local has_secret = (cause.command or ""):find("****", 1, true)
   local is_random = cause.failures ~= cause.trials
-  local note = cause.state == "timedout" and " (it hangs)"
+  local note = cause.state == "timedout" and " (it runs past the timeout)"
     or is_random and " (it may take several tries)"
     or ""
   return tables.join(
     { { items = findings(cause) } },
     script(("To reproduce%s:"):format(note), cause.command),
+    {
+      has_secret and { paragraph = "Replace the asterisks with the secret that they hide." } or nil,
+    },
     script("The last call of a ROCm library before the failure:", cause.library_call)
   )
 end
@@ -247,8 +260,7 @@ local function overview(found, limits)
     { paragraph = { "The failures of ", literal(found.run), size, state } },
   }
   if found.changes then
-    section[#section + 1] =
-      { paragraph = "The build or its environment has changed since that run:" }
+    section[#section + 1] = { paragraph = "This differs from that run:" }
     section[#section + 1] = document.list(found.changes, 10, literal)
   end
   if not limits.is_terminal then

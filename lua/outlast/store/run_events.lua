@@ -73,8 +73,8 @@ local BadAttempt = {
 function RunEvents:bad_attempts(nodes)
   local found = {}
   for node, saved in pairs(nodes[1] and journal.predecessors(self.journal, nodes) or {}) do
-    saved.attempt = records.decode(saved.line)
-    found[node] = setmetatable(saved, BadAttempt)
+    local bad = tables.overlay(saved, { attempt = records.decode(saved.line) })
+    found[node] = setmetatable(bad, BadAttempt)
   end
   return found
 end

@@ -88,15 +88,50 @@ function TrialRunner:run(tally)
 end
 
 --- A line for a shell that runs these tests in this order, without outlast.
----@param nodes string[]
----@param env? table<string, string|false> the default is TrialRunner:variables_of the last test
----@param as_script? boolean
+---@param request outlast.StandaloneRequest
 ---@return string? line see engine/workers/standalone.lua
----@return string? with_exec
-function TrialRunner:shell_command(nodes, env, as_script)
-  env = env or self:variables_of(nodes[#nodes])
-  local request = { nodes = nodes, env = env, as_script = as_script }
+---@return string? to_run
+function TrialRunner:shell_command(request)
   return standalone.command(self.launch, self.survey, request)
+end
+
+---@private
+---@param names? string an attempt's `gpu`
+---@return outlast.Gpu[]
+function TrialRunner:gpus_named(names)
+  return tables.map(self.launch.gpu_set.all, function(state)
+    return state.gpu
+      and (",%s,"):format(names):find("," .. state.name .. ",", 1, true)
+      and state.gpu
+  end)
+end
+
+--- Such as "gfx942 at 0000:83:00.0".
+---@param names? string an attempt's `gpu`
+---@return string?
+function TrialRunner:describe_gpus(names)
+  local all = tables.map(self:gpus_named(names), function(gpu)
+    return ("%s at %s"):format(gpu.architecture, gpu.pci)
+  end)
+  return all[1] and table.concat(all, ", ")
+end
+
+--- The variable that gives a command an attempt's GPUs. None if that is only the first GPU.
+---@param names? string an attempt's `gpu`
+---@return table<string, string>
+function TrialRunner:pin_for(names)
+  local gpus = self:gpus_named(names)
+  local tokens = table.concat(
+    tables.map(gpus, function(gpu)
+      return gpu.token
+    end),
+    ","
+  )
+  if tokens == "" or tokens == "0" then
+    return {}
+  end
+  local pin = gpus[1].pin
+  return { [tables.set(pin).ROCR_VISIBLE_DEVICES and "ROCR_VISIBLE_DEVICES" or pin[1]] = tokens }
 end
 
 --- The variables that outlast and the policies give a test.
@@ -137,7 +172,11 @@ function TrialRunner:exclusion_of(series, nodes)
   end
   local result = not self.runnable[series.node] and self.launch.results:get(series.node)
   if result and result.reason and (result.state == "missed" or not series.line) then
-    return { reason = result.reason, message = result.message }
+    local of_file = self.launch.results:get(test_ids.suite_of(series.node)) or {}
+    local is_broken = result.reason == "not-collected" and of_file.state == "error"
+    local message = is_broken and "its file cannot be collected: " .. (of_file.message or "")
+      or result.message
+    return { reason = result.reason, message = message }
   end
   local exists = (self.runnable[series.node] or series.line and result)
     and series.arm_env.suites[test_ids.suite_of(series.node)]

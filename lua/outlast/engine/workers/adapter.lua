@@ -53,8 +53,8 @@ function commands.file(launch, exec_env, request)
   return agent(launch, "file", whole, launch.results.run.pytest_args)
 end
 
-function commands.standalone_commands(launch, _, nodes, as_script)
-  if as_script or not nodes[1]:find("::", 1, true) then
+function commands.standalone_commands(launch, _, nodes, request)
+  if request.as_script or not nodes[1]:find("::", 1, true) then
     return nil
   end
   local run, path = launch.results.run, test_ids.suite_of(nodes[1])

@@ -116,7 +116,8 @@ end
 ---@param options string[]
 ---@param survey outlast.Survey
 ---@param directory string
----@return string[]
+---@return string[] kept
+---@return string[] overrides for the files that no option named
 local function without_outputs(options, survey, directory)
   local is_left, kept, is_value = tables.set { (survey.junit or {}).path }, {}, false
   for _, path in pairs(survey.report_files or {}) do
@@ -132,7 +133,7 @@ local function without_outputs(options, survey, directory)
     is_left[path], is_value = nil, is_dropped and is_apart
   end
   local from_ini = next(is_left) and { "-o", "addopts=", "-o", "log_file=", "--junitxml=" } or {}
-  return tables.join(kept, from_ini, { survey.coverage and not from_ini[1] and "--no-cov" or nil })
+  return kept, survey.coverage and not from_ini[1] and { "--no-cov" } or from_ini
 end
 
 --- The command of PyTorch's own failure messages, which names tests as unittest does.
@@ -153,8 +154,8 @@ local function script_commands(launch, survey, nodes)
   return { tables.join({ launch.exec_env.python, path }, names) }, script.directory
 end
 
-function pytest.standalone_commands(launch, survey, nodes, as_script)
-  if as_script then
+function pytest.standalone_commands(launch, survey, nodes, request)
+  if request.as_script then
     return script_commands(launch, survey, nodes)
   end
   local directory, named = launch.exec_env.directory, {}
@@ -167,7 +168,9 @@ function pytest.standalone_commands(launch, survey, nodes, as_script)
   -- pytest's capture would lose what is printed just before a crash.
   local own = nodes[1]:find("::", 1, true) and "-s" or "--collect-only"
   local start = { launch.exec_env.python, "-m", "pytest", own }
-  return { tables.join(start, without_outputs(options, survey, directory), named) }
+  local kept, overrides = without_outputs(options, survey, directory)
+  kept = request.without_arguments and (survey.by_hand or {}) or kept
+  return { tables.join(start, kept, overrides, named) }
 end
 
 return pytest

@@ -15,6 +15,9 @@ local variants = require "outlast.model.variants"
 
 local worker_spec = {}
 
+--- The least time that a shell command gets to reach its test.
+local START_SECONDS = 10
+
 --- An execution environment: the interpreter, directory and variables of a worker.
 ---@class outlast.ExecEnv
 ---@field python string
@@ -51,7 +54,7 @@ local worker_spec = {}
 ---@field survey fun(launch: outlast.Launch, exec_env: outlast.ExecEnv, request: table): string[]
 ---@field file fun(launch: outlast.Launch, exec_env: table, request: table, survey: table): string[]
 ---@field standalone_commands fun(launch: outlast.Launch, survey: table, nodes: table,
---- as_script: boolean?): string[][]?, string? nil if there are none; and any directory of their own
+--- request: table): string[][]?, string? nil if there are none; and any directory of their own
 
 ---@param launch outlast.Launch
 ---@return outlast.Agent
@@ -153,7 +156,10 @@ end
 function worker_spec.for_shell(launch, exec_env, survey, node, line)
   local variables =
     tables.overlay(exec_env.variables, caches.variables(launch, exec_env, survey.build))
-  local request = json.encode { node = node, line = line }
+  local limits = launch.policy.timeouts -- the line's time includes the start of its process
+  local start = limits.test
+    and math.min(limits.startup or math.huge, math.max(limits.test, START_SECONDS))
+  local request = json.encode { node = node, line = line, seconds = start and start + limits.test }
   return launch.supervisor:worker_spec {
     suite = test_ids.suite_of(node),
     arm = exec_env.arm,

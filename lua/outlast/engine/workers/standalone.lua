@@ -1,6 +1,7 @@
 --- The shell command that runs some tests of a launch without outlast.
 local adapter_commands = require "outlast.engine.workers.adapter"
 local environment = require "outlast.util.environment"
+local mask = require "outlast.core.mask"
 local paths = require "outlast.util.paths"
 local pytest = require "outlast.engine.workers.pytest"
 local python_files = require "outlast.engine.workers.python_files"
@@ -15,6 +16,7 @@ local standalone = {}
 ---@field nodes string[] to run in one process, in this order; or a file, to collect it
 ---@field env table<string, string|false>
 ---@field as_script? boolean run the file itself, and not pytest
+---@field without_arguments? boolean that the run gave pytest
 
 --- The variables that outlast and the policies give a test.
 ---@param launch outlast.Launch
@@ -48,8 +50,8 @@ end
 ---@param launch outlast.Launch
 ---@param survey outlast.Survey
 ---@param request outlast.StandaloneRequest
----@return string? line nil if the tests cannot be run in that way
----@return string? with_exec the same, for a shell that is to end as the last test's process does
+---@return string? line with its secrets hidden; nil if the tests cannot be run in that way
+---@return string? to_run with its secrets, for a shell that then ends as the last process does
 function standalone.command(launch, survey, request)
   local located = tables.map(request.nodes, function(node)
     local suite = test_ids.suite_of(node)
@@ -57,21 +59,25 @@ function standalone.command(launch, survey, request)
     return paths.absolute(suite, survey.root) .. rest
   end)
   local agent = launch.results.run.adapter and adapter_commands or pytest
-  local commands, directory = agent.standalone_commands(launch, survey, located, request.as_script)
+  local commands, directory = agent.standalone_commands(launch, survey, located, request)
   if not commands then
     return nil, nil
   end
   local settings = arguments_of_env(request.env)
-  local lines = tables.map(commands, function(command)
-    local needs_env = settings[1] or command[1]:find "^[%w_]+="
-    return words.command(tables.join(needs_env and { "env" } or {}, settings, command))
-  end)
-  local function joined(prefix)
-    local all = tables.overlay(lines, { [#lines] = prefix .. lines[#lines] })
-    local body = all[2] and ("{ %s; }"):format(table.concat(all, "; ")) or all[1]
-    return ("cd %s && %s"):format(words.quote(directory or launch.exec_env.directory), body)
+  local function line_of(last_prefix, show)
+    local lines = {}
+    for index, command in ipairs(commands) do
+      local needs_env = settings[1] or command[1]:find "^[%w_]+="
+      local all = tables.map(tables.join(needs_env and { "env" } or {}, settings, command), show)
+      lines[index] = (index == #commands and last_prefix or "") .. words.command(all)
+    end
+    local body = lines[2] and ("{ %s; }"):format(table.concat(lines, "; ")) or lines[1]
+    return ("cd %s && %s"):format(words.quote(show(directory or launch.exec_env.directory)), body)
   end
-  return joined "", joined "exec "
+  local shown = line_of("", function(word) -- before it is quoted, or asterisks would be a glob
+    return mask.hide(word)
+  end)
+  return shown, line_of("exec ", tostring)
 end
 
 return standalone

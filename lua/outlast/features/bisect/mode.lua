@@ -35,7 +35,8 @@ function mode.perform(launch, runner)
   wanted.is_failure = trials.has_failed
   runner:search(function()
     local finding = find_culprits(runner, wanted, before)
-    finding.command = runner:shell_command(tables.join(finding.culprits, { target.node }))
+    local nodes = tables.join(finding.culprits, { target.node })
+    finding.command = runner:shell_command { nodes = nodes, env = runner:variables_of(target.node) }
     return finding
   end)
 end

@@ -9,6 +9,9 @@ local command = {}
 
 local SAMPLE_VARIABLE = "PYTORCH_OPINFO_SAMPLE_INPUT_INDEX"
 
+--- Stands for all of the run's arguments among the names of variables.
+local ARGUMENTS = "="
+
 --- Without outlast's wait for the GPU after each test, a process can exit before its fault arrives.
 local SERIALISED = { AMD_SERIALIZE_KERNEL = "3" }
 
@@ -35,52 +38,77 @@ function command.find_sample(search)
   end
 end
 
+--- What a command has, besides its tests and the variables that every command has.
+---@class outlast.CommandChoice
+---@field env table<string, string|false>
+---@field has_arguments boolean the run's, for pytest
+---@field as_script? boolean
+
+---@param choice outlast.CommandChoice
+---@return string
+local function label_of(choice)
+  local parts = tables.join(
+    { next(choice.env) and variables.describe(choice.env) },
+    { choice.has_arguments and "the run's arguments" or nil }
+  )
+  local how = choice.as_script and "as a script" or "without outlast"
+  return parts[1] and ("%s, with %s"):format(how, table.concat(parts, " and ")) or how
+end
+
 ---@param search outlast.CauseSearch
----@param env table<string, string|false> besides the variables that every command has
+---@param choice outlast.CommandChoice
 ---@param chance number
----@param as_script? boolean
 ---@return boolean fails
-local function try(search, env, chance, as_script)
-  local host, found = search.host, search.found
-  local optional, required = host.variables_of(found.node)
+local function try(search, choice, chance)
+  local runner, found = search.host.runner, search.found
+  local optional, required = search.host.variables_of(found.node)
   local sample = { [SAMPLE_VARIABLE] = found.sample and tostring(found.sample) }
-  local whole, nodes =
-    tables.overlay(required, env, sample), tables.join(found.culprits or {}, { found.node })
-  local line, with_exec = host.runner:shell_command(nodes, whole, as_script)
-  local label = (as_script and "as a script" or "without outlast")
-    .. (next(env) and ", with " .. variables.describe(env) or "")
-  local arm = { name = "command", label = label, line = with_exec, unset = tables.keys(optional) }
-  if not (line and search:reproduce(arm, chance)) then
-    return false
+  local request = {
+    nodes = tables.join(found.culprits or {}, { found.node }),
+    env = tables.overlay(required, choice.env, sample),
+    as_script = choice.as_script,
+    without_arguments = not choice.has_arguments,
+  }
+  local _, line = runner:shell_command(request)
+  local arm = { name = "command", label = label_of(choice), line = line }
+  arm.unset = tables.keys(optional)
+  local failure = line and search:reproduce(arm, chance)
+  if failure then
+    request.env = tables.overlay(request.env, runner:pin_for(failure.gpu)) -- as the trial had it
+    found.command, search.command = runner:shell_command(request), choice
   end
-  found.command, search.command = line, { env = env, as_script = as_script }
-  return true
+  return failure ~= nil
 end
 
 ---@param search outlast.CauseSearch
 function command.find(search)
-  local all = search.host.variables_of(search.found.node)
-  local signature = search.host.policy.signatures[search.target.signature]
+  local host = search.host
+  local all = { env = host.variables_of(search.found.node), has_arguments = host.has_arguments }
+  local signature = host.policy.signatures[search.target.signature]
   local is_of_gpu = search.found.kernel or type(signature) == "table" and signature.gpu
+  local serialised = tables.overlay(all, { env = tables.overlay(all.env, SERIALISED) })
   search.priority = priorities.command
-  local _ = next(all) and try(search, {}, chance_for(search))
+  local _ = (next(all.env) or all.has_arguments)
+      and try(search, { env = {}, has_arguments = false }, chance_for(search))
     or try(search, all, CHANCE_IF_RANDOM)
-    or is_of_gpu and try(search, tables.overlay(all, SERIALISED), chance_for(search))
-    or try(search, all, chance_for(search), true)
+    or is_of_gpu and try(search, serialised, chance_for(search))
+    or try(search, tables.overlay(all, { as_script = true }), chance_for(search))
 end
 
---- Drops the variables that the command does not need.
+--- Drops the variables that the command does not need, and the run's arguments.
 ---@param search outlast.CauseSearch
 function command.shorten(search)
   local start, baseline = search.command or { env = {} }, search.baseline
   local most = FAILURES_TO_SPEND * baseline.trials / baseline.failures
+  local parts = tables.join({ start.has_arguments and ARGUMENTS or nil }, tables.keys(start.env))
   search.priority = priorities.shorter_command
-  shrinking.shrink(tables.keys(start.env), function(names)
-    local env = {}
-    for _, name in ipairs(names) do
-      env[name] = start.env[name]
+  shrinking.shrink(parts, function(kept)
+    local choice = { env = {}, as_script = start.as_script }
+    for _, name in ipairs(kept) do
+      choice.env[name] = start.env[name]
     end
-    return search:cost() < most and try(search, env, chance_for(search), start.as_script)
+    choice.has_arguments = kept[1] == ARGUMENTS
+    return search:cost() < most and try(search, choice, chance_for(search))
   end)
 end
 

@@ -5,8 +5,8 @@ local priorities = require "outlast.features.explain.priorities"
 --- The chance that a trial's choice passes by luck.
 local ALPHA = 0.05
 
---- The same for the choice that a claim rests on. For a fault that always fails, a subsystem and its
---- stage confirm each other instead, which saves trials.
+--- The same for the choice that a claim rests on. For a fault that always fails, a subsystem and
+--- its stage confirm each other instead, which saves trials.
 ---@param search outlast.CauseSearch
 ---@return number
 local function alpha_of_claim(search)

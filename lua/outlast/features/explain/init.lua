@@ -16,7 +16,6 @@ local words = require "outlast.util.words"
 ---@class outlast.ExplainOptions: outlast.Options
 ---@field only? string
 ---@field node? string[]
----@field budget? number seconds, over all launches
 
 --- What an explanation is about, as its first record has it.
 ---@class outlast.ExplainPlan
@@ -25,6 +24,7 @@ local words = require "outlast.util.words"
 ---@field processes outlast.Frozen the tests of the run's processes, as far as they are needed
 ---@field variables table<string, string> see variables.of_run
 ---@field build? outlast.Build of the run
+---@field timeout? number of a test in the run
 
 ---@class outlast.ExplainOutcome: outlast.Outcome, outlast.Explanation
 
@@ -102,6 +102,7 @@ return function(path, options)
         causes = causes,
         processes = folder:freeze_list("processes", processes),
         variables = variables.of_run(launch, earlier.settings:last "survey"),
+        timeout = launch.timeouts.test,
         build = build and tables.omit(build, { "files" }),
       }
     end,

@@ -5,13 +5,21 @@ local tables = require "outlast.util.tables"
 
 local kernel = {}
 
-local TRACED = {
+--- A test that is only slow is also in some kernel at its deadline. A kernel hangs if it has run
+--- for this long, and for this share of the test's time.
+local HANG_SECONDS, HANG_SHARE = 1, 0.1
+
+local SERIALISED = {
   name = "serialised",
-  label = "serialised and logged",
+  label = "serialised",
+  env = { AMD_SERIALIZE_KERNEL = "3", AMD_SERIALIZE_COPY = "3" },
+}
+
+local LOGGED = {
+  name = "logged",
+  label = "logged",
   is_traced = true,
   env = {
-    AMD_SERIALIZE_KERNEL = "3",
-    AMD_SERIALIZE_COPY = "3",
     AMD_LOG_LEVEL = "3",
     AMD_LOG_LEVEL_FILE = false,
     AMD_LOG_MASK = false,
@@ -21,9 +29,28 @@ local TRACED = {
   },
 }
 
---- A test that is only slow is also in some kernel at its deadline. A kernel hangs if it has run
---- for this long, and for this share of the test's time.
-local HANG_SECONDS, HANG_SHARE = 1, 0.1
+--- Whether a kernel had been running for long when the test timed out.
+---@param outcome outlast.Attempt|{ seen: outlast.Seen? }
+---@return boolean
+local function has_hung_in_kernel(outcome)
+  local trace = (outcome.seen or {}).trace or {}
+  return outcome.state == "timedout"
+    and trace.kernel ~= nil
+    and not trace.status
+    and (trace.seconds or 0) >= math.max(HANG_SECONDS, HANG_SHARE * outcome.duration)
+end
+
+--- A hang is known by where the host waits, and serialising moves that to the launch.
+---@param search outlast.CauseSearch
+---@return outlast.ExplainArm
+local function traced(search)
+  return tables.overlay(LOGGED, {
+    name = "traced",
+    label = "serialised and logged",
+    env = tables.overlay(LOGGED.env, SERIALISED.env),
+    is_same = (search.failure or {}).state == "timedout" and has_hung_in_kernel or nil,
+  })
+end
 
 ---@class outlast.KernelFacts
 ---@field kernel? string
@@ -36,12 +63,11 @@ local HANG_SECONDS, HANG_SHARE = 1, 0.1
 ---@param failure outlast.Attempt|{ seen: outlast.Seen? }
 ---@param is_gpu_fault boolean by its signature
 ---@return outlast.KernelFacts
-function kernel.judge(failure, is_gpu_fault)
+local function judge(failure, is_gpu_fault)
   local trace = (failure.seen or {}).trace or {}
   local facts = { failed_call = trace.failed_call, library_call = trace.library_call }
   local is_running = trace.kernel and trace.status ~= "hipSuccess"
-  local hangs = failure.state == "timedout"
-    and (trace.seconds or 0) >= math.max(HANG_SECONDS, HANG_SHARE * failure.duration)
+  local hangs = has_hung_in_kernel(failure)
   local is_involved = is_running and (trace.has_faulted or is_gpu_fault or hangs)
     or trace.kernel and trace.has_faulted and not trace.open_call
   if failure.kernel then
@@ -59,7 +85,7 @@ end
 ---@return outlast.KernelFacts
 local function facts_of(search, failure)
   local signature = search.host.policy.signatures[failure.signature]
-  return kernel.judge(failure, type(signature) == "table" and signature.gpu == "fault")
+  return judge(failure, type(signature) == "table" and signature.gpu == "fault")
 end
 
 --- One cause can be several faults, since a GPU's message names no kernel.
@@ -69,9 +95,9 @@ local function try_another_test(search)
     return candidate == search.candidate or not search.host.runner.runnable[candidate.node]
   end)[1]
   if other and not search.target.kernel and search.found.reproduces == "alone" then
-    local label = ("%s, %s"):format(other.node, TRACED.label)
+    local label = ("%s, %s"):format(other.node, traced(search).label)
     local _, failure = search:try(
-      tables.overlay(TRACED, { candidate = other, label = label }),
+      tables.overlay(traced(search), { candidate = other, label = label }),
       function(row)
         return row.trials > 0
       end
@@ -87,9 +113,16 @@ end
 ---@param search outlast.CauseSearch
 ---@param failure outlast.Attempt
 local function take(search, failure)
+  search.is_traced = true
   local facts = facts_of(search, failure)
-  if facts.kernel and not (facts.is_certain and search:is_steady()) then
-    local again = search:reproduce(TRACED, 0.02)
+  if facts.kernel and not search:is_same(failure) then
+    -- Serialising can cause a deadlock, so the test must wait for the GPU without it too.
+    local again = search:reproduce(LOGGED, 0.02) --[[@as { seen: outlast.Seen? }?]]
+    if not (again and ((again.seen or {}).trace or {}).is_waiting) then
+      facts.kernel, facts.suspects = nil, { facts.kernel }
+    end
+  elseif facts.kernel and not (facts.is_certain and search:is_steady()) then
+    local again = search:reproduce(traced(search), 0.02)
     local second = again and facts_of(search, again).kernel
     if second ~= facts.kernel and (again or not facts.is_certain) then
       facts.kernel, facts.suspects = nil, { facts.kernel, second }
@@ -107,21 +140,25 @@ end
 ---@param search outlast.CauseSearch
 function kernel.find(search)
   search.priority = priorities.kernel
-  local failure = search:reproduce(TRACED, 0.05)
+  local failure = search:reproduce(traced(search), 0.05)
   if failure then
     take(search, failure)
   end
 end
 
+--- For a fault that no traced trial had. The log is left off, since it may have changed the test.
 --- Serialising counts as one more setting, and needs as much evidence as a cure.
 ---@param search outlast.CauseSearch
 function kernel.check_race(search)
   search.priority = priorities.compiler
-  local verdict, failure = search:compare(TRACED, settings.alpha(search.host.policy))
+  if search.is_traced then
+    return
+  end
+  local verdict = search:compare(SERIALISED, settings.alpha(search.host.policy))
   if verdict == "passes" then
     search:claim { hidden_by_serialising = true }
-  elseif failure then
-    take(search, failure)
+  elseif verdict == "fails" and not search:is_steady() then
+    kernel.find(search)
   end
 end
 

@@ -62,6 +62,11 @@ local function host_of(launch, runner)
     for _, name in ipairs(SAFETY_VARIABLES) do
       required[name], optional[name] = record.gpus[1] and usual[name], nil
     end
+    -- Otherwise HIP 7 prints a fault only under outlast's limit on core dumps, and not in a shell.
+    local hip = math.tointeger(tonumber(((record.hip or {}).version or ""):match "^%d+" or "")) or 7
+    required.HIP_SKIP_ABORT_ON_GPU_ERROR = required.HIP_SKIP_ABORT_ON_GPU_ERROR
+      or record.gpus[1] and hip >= 7 and "0"
+      or nil
     for name, value in pairs(optional) do
       if value and not variables.is_public(name, value) then
         optional[name] = nil
@@ -74,6 +79,7 @@ local function host_of(launch, runner)
     policy = launch.policy,
     env_for = env_maker(launch, runner.default_env),
     variables_of = variables_of,
+    has_arguments = not results.run.adapter and results.run.pytest_args[1] ~= nil,
     processes = launch.folder:read_frozen_list(results.run.explain.processes),
     -- The last kernel in a log says nothing unless launches were serialised.
     trusts_kernels = (tonumber(inherited.AMD_LOG_LEVEL) or 0) < 3
@@ -120,6 +126,13 @@ local function changes_since_run(results)
   end
   local changes =
     survey.changes_between(before, tables.overlay(now, { files = {}, environment = environment }))
+  local timeout = results:last("launch").timeouts.test
+  if timeout ~= plan.timeout then
+    table.insert(
+      changes,
+      ("the timeout: %s s -> %s s"):format(plan.timeout or "no", timeout or "no")
+    )
+  end
   return changes[1] and changes
 end
 
@@ -127,7 +140,7 @@ function mode.perform(launch, runner)
   local changes = changes_since_run(launch.results())
   launch.append { event = "explaining", budget = launch.options.budget, changes = changes }
   if changes then
-    launch.say("warning: the build or its environment is not that of the run:", changes)
+    launch.say("warning: this differs from the run:", changes)
   end
   local results, budget = launch.results(), nil
   local plan = results.run.explain --[[@as outlast.ExplainPlan]]
@@ -186,7 +199,15 @@ function mode.finish(launch)
   local problem = failure.catch(save, launch.results(), not launch.is_stopping())
   launch.note_unwritten(problem, "resume to write it")
   local saved = "In %s: explain.json, and explain.md with a bug report for each cause"
-  return problem and {} or { saved:format(launch.folder.name), "" }
+  local is_cut = tables.any(explanations.of(launch.results()).causes, function(cause)
+    return explanations.has_reason(cause, "budget")
+  end)
+  local more = "The budget was spent. To go on: outlast resume %s --budget SECONDS"
+  return tables.join(
+    { not problem and saved:format(launch.folder.name) or nil },
+    { is_cut and more:format(words.quote(launch.folder.name)) or nil },
+    { "" }
+  )
 end
 
 return mode

@@ -32,7 +32,8 @@ function reproduce.alone(search)
   search:choose(runnable[1] or search.candidate)
   search.priority = priorities.first_trial
   note_alone(search, select(2, search:measure(1, 1)))
-  search.priority, search.gpu = priorities.alone, search.gpu or search.candidate.gpu
+  search.priority, search.gpu =
+    priorities.alone, search.gpu or search.candidate.gpu or search.last_gpu
   local counts, failure = search:measure(FAILURES, FAILURES)
   note_alone(search, failure)
   for index = 2, counts.failures == 0 and #runnable or 0 do
@@ -48,6 +49,7 @@ function reproduce.alone(search)
     end
   end
   if counts.skipped == counts.trials then
+    search.found.failures, search.found.trials = nil, nil
     TrialRunner.end_search { verdict = "blocked", reason = "skipped", message = "it skips now" }
   end
 end
@@ -89,6 +91,7 @@ function reproduce.after_others(search)
   local before = tables.map(table.move(process, 1, candidate.earlier or 0, 1, {}), function(node)
     return runner.runnable[node] and node
   end)
+  local unavailable = (candidate.earlier or 0) - #before
   search.priority = priorities.culprits
   local finding, why = TrialRunner.catch_end(search_among, search, before)
   local alone = count_finished(search, search.base)
@@ -109,6 +112,7 @@ function reproduce.after_others(search)
     TrialRunner.end_search(finding)
   else
     search.found.reproduces = alone.failures > 0 and "alone" or "no"
+    search.found.unavailable = alone.failures == 0 and unavailable > 0 and unavailable or nil
   end
 end
 

@@ -27,6 +27,7 @@ local BLOCKING = tables.set { "quarantined", "excluded", "deferred", "no-gpu" }
 ---@field candidate? outlast.Candidate the default is the search's
 ---@field before? string[] the default is the culprits
 ---@field is_traced? boolean
+---@field is_same? fun(outcome: table): boolean for an arm that is known to change the cause
 ---@field compiles? boolean its variables may change what is compiled
 ---@field line? string for a shell, which runs instead of the tests
 ---@field unset? string[] variables that `line` does not inherit
@@ -49,6 +50,7 @@ local BLOCKING = tables.set { "quarantined", "excluded", "deferred", "no-gpu" }
 ---@field variables_of fun(node: string): table, table those that a command may need, and those
 --- that it always has
 ---@field processes string[][] as in outlast.ExplainPlan
+---@field has_arguments boolean the run gave pytest some
 ---@field trusts_kernels boolean a kernel that the run's output names is the one that faulted
 
 ---@class outlast.CauseSearch: outlast.Search
@@ -60,7 +62,10 @@ local BLOCKING = tables.set { "quarantined", "excluded", "deferred", "no-gpu" }
 ---@field found outlast.ExplainedCause
 ---@field step string that is running
 ---@field sample? string the OpInfo sample that its last failure named
----@field command? { env: table<string, string|false>, as_script: boolean? } of `found.command`
+---@field failure? outlast.Attempt its last under `base`
+---@field is_traced? boolean a traced trial has had the fault
+---@field last_gpu? string of its last trial
+---@field command? outlast.CommandChoice of `found.command`
 ---@field claims table<string, table> by step: fields that wait for the fault to be seen again
 ---@field private series table<string, outlast.Series?>
 ---@field private rows table<outlast.Series, outlast.Evidence?>
@@ -119,14 +124,14 @@ function CauseSearch:series_of(arm)
     local line = arm.line
     if not (line or candidate.node:find("::", 1, true)) then
       local env = tables.overlay(self.host.runner:variables_of(candidate.node), arm.env or {})
-      line = select(2, self.host.runner:shell_command({ candidate.node }, env))
+      line = select(2, self.host.runner:shell_command { nodes = { candidate.node }, env = env })
     end
     self.series[name] = {
       arm_env = self.host.env_for(arm, name),
       node = candidate.node,
       before = before,
       line = line,
-      observe = observe(candidate.node, line ~= nil, self.host.policy),
+      observe = observe(self, candidate.node, line ~= nil),
     }
   end
   return self.series[name] --[[@as outlast.Series]]
@@ -141,7 +146,9 @@ function CauseSearch:is_same(outcome, series)
   if not core.has_failed(outcome) then
     return false
   elseif series and series.line then
-    return (self.plain_ids[outcome.cause_id] or self.plain_ids[seen.id_of_exit]) == true
+    return tables.any(tables.join({ outcome }, seen.readings or {}), function(reading)
+      return self.plain_ids[reading.cause_id]
+    end)
   end
   return outcome.cause_id == self.target.cause_id
 end
@@ -157,8 +164,9 @@ function CauseSearch:note_failure(outcome, arm)
   end
   self.plain_ids[seen.id_without_stack or self.target.cause_id] = true
   self.sample = seen.sample or self.sample
-  self.not_passed = arm == self.base and math.max(self.not_passed, seen.not_passed or 0)
-    or self.not_passed
+  if arm == self.base then
+    self.failure, self.not_passed = outcome, math.max(self.not_passed, seen.not_passed or 0)
+  end
   for step, fields in pairs(self.claims) do
     self.claims[step] = nil
     for name, value in pairs(fields) do
@@ -176,6 +184,8 @@ end
 function CauseSearch:judge(outcome, series, arm)
   if self:is_same(outcome, series) then
     self:note_failure(outcome, arm)
+    return "failures"
+  elseif arm.is_same and arm.is_same(outcome) then
     return "failures"
   elseif core.has_failed(outcome) then
     return "other"
@@ -203,7 +213,7 @@ function CauseSearch:try(arm, is_enough)
   local series, last = self:series_of(arm), nil
   local row = self.rows[series] or { failures = 0, trials = 0, passed = 0, skipped = 0, other = 0 }
   while not is_enough(row) do
-    local outcome = self.host.runner:outcome(series, row.trials + 1)
+    local outcome = self.host.runner:outcome(series, row.trials + 1) --[[@as table]]
     local kind = self:judge(outcome, series, arm)
     if not self.rows[series] then
       row.step, row.tried, row.variables =
@@ -211,12 +221,13 @@ function CauseSearch:try(arm, is_enough)
       self.rows[series] = row
       table.insert(self.found.evidence, row)
     end
+    self.last_gpu = outcome.gpu
     row.trials, row[kind] = row.trials + 1, row[kind] + 1
     if kind == "failures" then
       last = outcome
     elseif kind == "other" then
-      row.other_cause =
-        phrases.cause { message = outcome.cause or outcome.message or outcome.reason }
+      local read = series.line and ((outcome.seen or {}).readings or {})[1] or outcome
+      row.other_cause = phrases.cause { message = read.cause or outcome.message or outcome.reason }
     end
   end
   return row, last --[[@as outlast.Attempt?]]
@@ -234,6 +245,7 @@ function CauseSearch:measure(failures, trials)
   end)
   self.baseline = { failures = row.failures, trials = row.trials }
   self.found.failures, self.found.trials = row.failures, row.trials
+  self.found.otherwise = row.other > 0 and { trials = row.other, cause = row.other_cause } or nil
   return row, last
 end
 
@@ -279,10 +291,11 @@ end
 --- them with at most the probability `alpha`. A skip or another failure makes it "unclear".
 ---@param arm outlast.ExplainArm
 ---@param alpha number
+---@param baseline? outlast.Sample in place of the search's
 ---@return "passes"|"fails"|"unclear"
 ---@return outlast.Attempt? failure
-function CauseSearch:compare(arm, alpha)
-  local needed = stats.passes_needed(self.baseline, alpha, MAX_PASSES)
+function CauseSearch:compare(arm, alpha, baseline)
+  local needed = stats.passes_needed(baseline or self.baseline, alpha, MAX_PASSES)
   if needed > MAX_PASSES then
     return "unclear", nil
   end

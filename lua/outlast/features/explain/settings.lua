@@ -8,8 +8,8 @@ local settings = {}
 --- The chance of claiming any cure for a fault that no setting affects.
 local ALPHA = 0.05
 
---- A group that passes by chance only costs trials.
-local ALPHA_OF_GROUP = 0.2
+--- A setting that gets through the screen by chance only costs trials.
+local ALPHA_OF_SCREEN = 0.2
 
 --- The level for each setting, by Bonferroni's correction. Serialising is one more.
 ---@param policy outlast.Policy
@@ -55,7 +55,38 @@ local function groups_of(explain, usual)
   return tables.join(alone, groups)
 end
 
---- If a test fails with a whole group, none of its members is tried.
+--- The settings under which the test has passed so far. If it fails with a whole group, none of its
+--- members is tried.
+---@param search outlast.CauseSearch
+---@return string[]
+local function screen(search)
+  local explain, passing = search.host.policy.explain, {}
+  for _, group in ipairs(groups_of(explain, search.host.runner.default_env.variables)) do
+    local together = arm_of("all_" .. group.name, group.env, table.concat(group.members, " + "))
+    local is_useless = group.members[2] and search:compare(together, ALPHA_OF_SCREEN) == "fails"
+    for _, name in ipairs(is_useless and {} or group.members) do
+      local verdict = search:compare(arm_of(name, explain.settings[name]), ALPHA_OF_SCREEN)
+      passing[#passing + 1] = verdict == "passes" and name or nil
+    end
+  end
+  return passing
+end
+
+--- For a fault that has never been seen to pass by chance, each setting with which it failed is
+--- more evidence that it always fails.
+---@param search outlast.CauseSearch
+---@return outlast.Sample
+local function baseline_after_screen(search)
+  local failures = search.baseline.failures
+  for _, row in ipairs(search.found.evidence) do
+    if row.failures > 0 and row.passed > 0 then
+      return search.baseline
+    end
+    failures = failures + (row.step == search.step and row.failures or 0)
+  end
+  return search:is_steady() and { failures = failures, trials = failures } or search.baseline
+end
+
 ---@param search outlast.CauseSearch
 ---@return string? why_not
 function settings.find(search)
@@ -65,16 +96,12 @@ function settings.find(search)
   if not search:can_compare(alpha) then
     return "too-rare"
   end
-  for _, group in ipairs(groups_of(policy.explain, search.host.runner.default_env.variables)) do
-    local together = arm_of("all_" .. group.name, group.env, table.concat(group.members, " + "))
-    local is_useless = group.members[2] and search:compare(together, ALPHA_OF_GROUP) == "fails"
-    for _, name in ipairs(is_useless and {} or group.members) do
-      local env = policy.explain.settings[name]
-      if search:compare(arm_of(name, env), alpha) == "passes" then
-        helps, cures =
-          tables.join(helps, { name }), tables.overlay(cures, { [name] = variables.describe(env) })
-        search:claim { helps = helps, settings = cures }
-      end
+  for _, name in ipairs(screen(search)) do
+    local env = policy.explain.settings[name]
+    if search:compare(arm_of(name, env), alpha, baseline_after_screen(search)) == "passes" then
+      helps = tables.join(helps, { name })
+      cures = tables.overlay(cures, { [name] = variables.describe(env) })
+      search:claim { helps = helps, settings = cures }
     end
   end
   return nil

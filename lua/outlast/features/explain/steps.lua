@@ -47,6 +47,7 @@ local function snapshot(search, next_part, why)
     end
   end
   found.not_tried.reproduce = not found.reproduces and found.not_tried.reproduce or nil
+  found.gpu = search.failure and search.host.runner:describe_gpus(search.failure.gpu)
   found.kernel = found.kernel or search.host.trusts_kernels and search.target.kernel or nil
   found.owner = found.kernel and policy_explain.owner_of(search.host.policy.explain, found.kernel)
   return found

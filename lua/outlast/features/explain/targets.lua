@@ -54,12 +54,14 @@ local function contrast(results)
   local neighbours, shared = results:neighbours(), results:shared_words()
   local is_shared, parameters = tables.set(shared), {}
   local useful = tables.map(neighbours, function(neighbour)
-    local counts = #results == 1 or is_shared[neighbour.word]
+    local is_index = results[1].node:match "/(%d+)$" == neighbour.word -- GoogleTest's, of a value
+    local counts = not is_index and (#results == 1 or is_shared[neighbour.word])
     parameters[#parameters + 1] = counts and neighbour.word or nil
     return counts and neighbour.node
   end)
   parameters = parameters[1] and tables.unique(parameters) or shared
-  return parameters[1] and parameters, useful[1] and table.move(useful, 1, MAX_NEIGHBOURS, 1, {})
+  return parameters[1] and parameters,
+    useful[1] and table.move(useful, 1, MAX_NEIGHBOURS, 1, {}) or nil
 end
 
 ---@param verdicts outlast.Merged
@@ -133,7 +135,7 @@ local function bad_attempts(origin, nodes)
   return found
 end
 
---- Notes where each cause's first test failed. Each process is listed once, up to its last such test.
+--- Notes where each cause's first test failed. Each process is listed only once.
 ---@param causes outlast.ExplainTarget[]
 ---@param attempts table<string, outlast.BadAttempt?>
 ---@return string[][] processes
@@ -149,7 +151,8 @@ local function add_processes(causes, attempts)
       positions[bad.process] = positions[bad.process] or #processes + 1
       first.process, first.earlier = positions[bad.process], bad.count
       local listed = processes[first.process] or {}
-      processes[first.process] = table.move(bad.process, #listed + 1, bad.count, #listed + 1, listed)
+      processes[first.process] =
+        table.move(bad.process, #listed + 1, bad.count, #listed + 1, listed)
     end
   end
   return processes
