@@ -76,9 +76,9 @@ SPARE = {("launch", "version"), ("launch", "pid"), ("attempt", "duration"), ("re
 
 @pytest.mark.slow
 @pytest.mark.parametrize("wrong", [ABSENT, [[1]]], ids=["absent", "mistyped"])
-@pytest.mark.parametrize("sample", ["", "-merged", "-experiment", "-bisect"])
+@pytest.mark.parametrize("sample", ["1", "1-merged", "1-experiment", "1-bisect", "2-explain"])
 def test_any_one_field_of_a_journal(project, sample, wrong):
-    shutil.copytree(SAMPLES / f"format-1{sample}", project.run_folder)
+    shutil.copytree(SAMPLES / f"format-{sample}", project.run_folder)
     records = project.journal()
     fields = {(r["event"], *path): n for n, r in enumerate(records) for path in paths_in(r)}
     damaged = {key: as_journal(changed(records, (n, *key[1:]), wrong)) for key, n in fields.items()}

@@ -1,11 +1,14 @@
 """`outlast explain`, on the CPU. tests/gpu has it with HIP, and tests/planted is its benchmark."""
 
 import json
+import os
+import shutil
 import signal
 import subprocess
 
 import pytest
 from bundles import pack
+from harness import PYTHON, REPOSITORY
 
 STEPS = "culprits", "kernel", "sample", "command", "compiler", "settings"
 
@@ -373,3 +376,22 @@ def test_bad_requests(project):
     explain(project, *only_steps(project))
     assert "about none of these" in project.outlast("report", "green", "run").stderr
     assert "is an explanation" in project.outlast("explain", "run", expect=2).stderr
+
+
+def test_the_frozen_sample_opens_whole(project):
+    shutil.copytree(REPOSITORY / "tests/samples/format-2-explain", project.run_folder)
+    expected, found = project.findings("explain"), project.report()
+    assert {field: found[field] for field in expected} == expected
+    assert found["causes"][0]["helps"] == ["no_sdma"] and found["causes"][0]["kernel"]
+
+
+@pytest.mark.skipif(os.path.exists("/sys/class/kfd"), reason="this machine has an AMD GPU")
+def test_a_run_of_the_first_release_gets_the_built_in_settings(project):
+    shutil.copytree(REPOSITORY / "tests/samples/format-1", project.path / "first")
+    node = "test_kernels.py::test_attention_faults"
+    fault = project.results("first")[node]["cause"]
+    body = f"os.getenv('HSA_XNACK') or (print({fault!r}), os.abort())"
+    project.write("test_kernels.py", f"def test_attention_faults(): {body}")
+    flags = "--node", node, "--directory", ".", "--python", PYTHON, *only_steps(project, "settings")
+    (cause,) = explain(project, *flags)
+    assert cause["helps"] == ["xnack"]
