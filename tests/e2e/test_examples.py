@@ -29,6 +29,7 @@ def examples(project):
     project.env.update(PYTHON=PYTHON, PYTHONDONTWRITEBYTECODE="1")
 
 
+@pytest.mark.long
 def test_the_bring_up_campaign(project):
     command = "script", "examples/campaigns/bring-up.lua", "examples/bringup", "out"
     done = project.outlast(*command, expect=1)

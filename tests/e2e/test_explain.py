@@ -115,6 +115,17 @@ def test_culprits_are_found_and_are_all_that_a_bundle_runs(project):
     assert len(project.notes("other")) == others
 
 
+@pytest.mark.slow
+def test_no_culprit_is_named_if_an_earlier_test_leaves_a_file(project):
+    project.write_cases(
+        "test_a.py", "open('left', 'w')", "pass", "assert not os.path.exists('left')"
+    )
+    first_run(project, "test_a.py")
+    (project.path / "left").unlink()
+    (cause,) = explain(project, *only_steps(project, "culprits"))
+    assert cause["left_by_earlier"] and cause["reproduces"] == "alone" and "culprits" not in cause
+
+
 def test_what_is_no_cure(project):
     counted = "[ $(wc -l < heals.notes) -gt 7 ] && exit 0"
     run_scripts(
@@ -222,6 +233,7 @@ def test_one_cause_with_two_kernels_and_a_race(project):
     assert [cause["kernel"] for cause in json.loads(done.stdout)["causes"]] == ["other"]
 
 
+@pytest.mark.slow
 def test_crashes_exits_and_files_that_cannot_be_collected_get_commands(project):
     project.write_cases("test_a.py", "import ctypes; ctypes.string_at(0)", "os._exit(3)")
     project.write("test_b.py", "import no_such_module")
@@ -236,6 +248,7 @@ def test_crashes_exits_and_files_that_cannot_be_collected_get_commands(project):
     assert (project.path / "out.xml").read_text() == junit
 
 
+@pytest.mark.slow
 def test_a_native_traceback_and_a_hang_get_commands(project):
     project.write("helper.py", "def wait(): time.sleep(100)")
     project.write_cases("test_a.py", "raise KeyError('wrong')", "import helper; helper.wait()")
@@ -258,6 +271,7 @@ def test_the_command_of_ctest_is_judged_by_what_its_test_printed(project):
     assert "error: plain" in paste(project, found["plain"]["command"]).stdout
 
 
+@pytest.mark.slow
 def test_a_command_has_the_arguments_that_it_needs_and_no_secret(project):
     project.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--api-key')")
     project.write(
@@ -386,6 +400,7 @@ def test_the_frozen_sample_opens_whole(project):
 
 
 @pytest.mark.skipif(os.path.exists("/sys/class/kfd"), reason="this machine has an AMD GPU")
+@pytest.mark.slow
 def test_a_run_of_the_first_release_gets_the_built_in_settings(project):
     shutil.copytree(REPOSITORY / "tests/samples/format-1", project.path / "first")
     node = "test_kernels.py::test_attention_faults"

@@ -27,6 +27,7 @@ local explanations = {}
 ---@field failures? integer
 ---@field trials? integer
 ---@field otherwise? { trials: integer, cause: string }
+---@field left_by_earlier? boolean
 ---@field gpu? string
 ---@field unavailable? integer
 ---@field culprits? string[]

@@ -145,6 +145,11 @@ local function findings(cause)
     words.count(cause.unavailable or 0, "test"),
     " that ran before it in the run could not be tried: excluded, quarantined or gone"
   )
+  add(
+    cause.left_by_earlier,
+    "It passed alone until the tests before it had run once, ",
+    "so one of them may leave a file or a state of the GPU"
+  )
   add(cause.gpu, "Tried on: ", literal(cause.gpu))
   add(cause.parameters, "What sets it apart: ", listed(cause.parameters or {}))
   add(cause.neighbours, "These passed in the run: ", listed(cause.neighbours or {}))

@@ -96,12 +96,8 @@ local function try_another_test(search)
   end)[1]
   if other and not search.target.kernel and search.found.reproduces == "alone" then
     local label = ("%s, %s"):format(other.node, traced(search).label)
-    local _, failure = search:try(
-      tables.overlay(traced(search), { candidate = other, label = label }),
-      function(row)
-        return row.trials > 0
-      end
-    )
+    local failure =
+      search:try_once(tables.overlay(traced(search), { candidate = other, label = label }))
     local name = failure and facts_of(search, failure).kernel
     if name and name ~= search.found.kernel then
       search.found.other_kernel = { node = other.node, kernel = name }

@@ -12,7 +12,7 @@ local reproduce = {}
 local FAILURES = 5
 
 --- The most trials for those failures, as a multiple of the policy's `trials`.
-local PATIENCE = 3
+local RATE_FACTOR = 3
 
 ---@param search outlast.CauseSearch
 ---@param failure? outlast.Attempt
@@ -39,9 +39,7 @@ function reproduce.alone(search)
   for index = 2, counts.failures == 0 and #runnable or 0 do
     local other = runnable[index]
     local arm = { name = "alone", label = other.node .. " alone", candidate = other }
-    if search:try(arm, function(row)
-      return row.trials > 0
-    end).failures > 0 then
+    if search:try_once(arm) then
       search:choose(other)
       search.found.reproduces = "alone"
       search:measure(FAILURES, FAILURES)
@@ -80,6 +78,18 @@ local function count_finished(search, arm)
   end))
 end
 
+--- If an earlier test leaves a file, or a state of the GPU, every trial after its first fails, and
+--- any test looks like the culprit.
+---@param search outlast.CauseSearch
+---@param finding outlast.BisectFinding
+---@return boolean
+local function fails_alone_now(search, finding)
+  search.baseline = finding.after
+  local failure = search:reproduce(search.base, 0.05)
+  search:measure(0, 0)
+  return failure ~= nil
+end
+
 --- For a test that has not failed alone yet.
 ---@param search outlast.CauseSearch
 function reproduce.after_others(search)
@@ -103,6 +113,8 @@ function reproduce.after_others(search)
   search:measure(0, 0)
   if not finding then
     TrialRunner.end_search(nil, why)
+  elseif finding.verdict == "found" and fails_alone_now(search, finding) then
+    search.found.reproduces, search.found.left_by_earlier = "alone", true
   elseif finding.verdict == "found" then
     local name = shrinking.arm_for("again", finding.culprits)
     search.base = { name = name, label = "after its culprits", before = finding.culprits }
@@ -120,7 +132,7 @@ end
 ---@param search outlast.CauseSearch
 function reproduce.rate(search)
   search.priority = priorities.rate
-  search:measure(FAILURES, PATIENCE * search.host.policy.explain.trials)
+  search:measure(FAILURES, RATE_FACTOR * search.host.policy.explain.trials)
 end
 
 return reproduce

@@ -233,6 +233,19 @@ function CauseSearch:try(arm, is_enough)
   return row, last --[[@as outlast.Attempt?]]
 end
 
+---@param arm outlast.ExplainArm
+---@return outlast.Attempt? failure
+function CauseSearch:try_once(arm)
+  return (
+    select(
+      2,
+      self:try(arm, function(counts)
+        return counts.trials > 0
+      end)
+    )
+  )
+end
+
 --- Runs the test as it is, until it has `failures` failures or `trials` trials, or skips.
 ---@param failures integer
 ---@param trials integer
