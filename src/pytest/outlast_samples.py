@@ -11,8 +11,8 @@ from typing import Any
 def trace_samples() -> None:
     """Call it after the test file has been imported."""
     utils = sys.modules.get("torch.testing._internal.common_utils")
-    iterator = getattr(utils, "TrackedInputIter", None)
-    original = getattr(iterator, "_set_tracked_input", None)
+    iterator: Any = getattr(utils, "TrackedInputIter", None)
+    original: Any = getattr(iterator, "_set_tracked_input", None)
     if not original:
         return
     descriptor = os.dup(2)  # a test may capture its own output
@@ -21,4 +21,4 @@ def trace_samples() -> None:
         os.write(descriptor, f"outlast: OpInfo sample {tracked.index}\n".encode())
         return original(self, tracked)
 
-    iterator._set_tracked_input = set_tracked_input  # type: ignore[union-attr]
+    iterator._set_tracked_input = set_tracked_input

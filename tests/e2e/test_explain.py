@@ -350,7 +350,7 @@ def test_a_quarantined_test_is_not_run_unasked(project):
 
 def test_a_secret_reaches_the_trials_and_no_file(project):
     secret = "hunter2hunter2hunter2"
-    write_script(project, "a", f'[ -z "$MY_TOKEN" ] || {{ echo "error: $MY_TOKEN"; exit 1; }}')
+    write_script(project, "a", '[ -z "$MY_TOKEN" ] || { echo "error: $MY_TOKEN"; exit 1; }')
     first_run(project, "--adapter", "command", "a", "--env", f"MY_TOKEN={secret}")
     project.env["MY_TOKEN"] = secret
     setting = "{ explain = { settings = { login = { API_KEY = 'abcdef0123456789abcdef' } } } }"

@@ -34,6 +34,7 @@ def test_layers_apply_in_order_and_each_value_names_its_layer(project):
 def test_absent_flags_set_nothing(project):
     values = shown(project)
     assert {layer for layer, _ in values.values()} == {"default"}
+    assert values["explain.settings.no_sdma"][1] == "HSA_ENABLE_SDMA=0"
     assert [values[f"timeouts.{key}"][1] for key in ("test", "file")] == ["300", "43200"]
     assert values["retry.limit"][1] == "up to 2 retries"
 

@@ -111,10 +111,10 @@ def test_wrong_usage_gets_advice(mixed, arguments, advice):
 
 
 def test_every_flag_has_help_and_is_in_the_manual(project):
-    pages = "commands", "clusters"
+    pages = "commands", "clusters", "explain"
     manual = "".join((REPOSITORY / f"docs/{page}.md").read_text() for page in pages)
     commands = "run resume rerun experiment bisect script status list show report merge diff policy"
-    commands += " bundle probe pytorch submit generate"
+    commands += " bundle probe pytorch submit generate explain"
     overview = project.outlast("--help").stdout
     for command in commands.split() + ["policy show", "policy check", "policy replay"]:
         text = project.outlast(*command.split(), "--help").stdout
@@ -171,9 +171,10 @@ def test_the_summary_ends_with_commands_that_work(project):
     offered = re.findall("  outlast (.*)", done.stderr.partition("\nNext:\n")[2])
     offers = {words[0]: words for words in map(shlex.split, offered)}
     said = {name: project.outlast(*offers[name], expect=int(name == "rerun")) for name in offers}
-    assert list(said) == ["show", "bisect", "list", "rerun", "bundle", "report"]
+    assert list(said) == ["show", "bisect", "explain", "list", "rerun", "bundle", "report"]
     assert said["show"].stdout.count("=== attempt") == 2
     assert said["bisect"].stdout == "test_a.py::test_0\n"
+    assert "fails only after 1 other test" in said["explain"].stdout
     assert "replacing repro.tar.zst" in project.outlast(*offers["bundle"]).stderr
     assert "no test is left to run" in project.resume(expect=1).stderr
 

@@ -42,13 +42,19 @@ local function is_command(path)
   return path[1] == "health" or path[1] == "facts" or path[1] == "bundle" and path[2] == "commands"
 end
 
+---@param env table<string, string|false>
+---@return string[]
+local function assignments_of(env)
+  return tables.map(tables.keys(env), function(name)
+    return name .. "=" .. (env[name] and environment.redact(name, env[name]) or "(unset)")
+  end)
+end
+
 ---@param program outlast.ProgramPolicy
 ---@return string
 local function describe_program(program)
-  local parts = tables.map(tables.keys(program.env or {}), function(name)
-    return name .. "=" .. environment.redact(name, program.env[name])
-  end)
-  parts = { words.command(tables.join(parts, { "PROGRAM" }, program.arguments or {})) }
+  local command = tables.join(assignments_of(program.env or {}), { "PROGRAM" })
+  local parts = { words.command(tables.join(command, program.arguments or {})) }
   parts[2] = program.skip_text and "it skips by printing " .. program.skip_text
   return table.concat(parts, "; ")
 end
@@ -72,6 +78,8 @@ local function describe_value(setting)
     return table.concat(tables.keys(value), ", ")
   elseif setting.path[1] == "programs" then
     return describe_program(value)
+  elseif setting.path[1] == "explain" and setting.path[2] == "settings" then
+    return table.concat(assignments_of(value), " ")
   elseif setting.path[1] == "script" then
     local command = words.command(tables.join({ "python", "FILE" }, value.arguments or {}))
     return command .. (value.directory and ", in " .. value.directory or "")
