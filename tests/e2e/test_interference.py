@@ -30,6 +30,7 @@ def test_an_exit_that_stops_a_service_is_found_out(project, body, retries):
     assert "whenever another worker" in project.report()["interference"][0]
 
 
+@pytest.mark.extra
 def test_so_is_a_start_while_a_test_runs(project):
     project.write("conftest.py", "def pytest_sessionstart(): open('scratch', 'w').close()")
     body = """

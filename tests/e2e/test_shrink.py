@@ -35,6 +35,7 @@ def test_two_variables_that_are_bad_together_are_found_among_many(project):
 
 
 @pytest.mark.slow
+@pytest.mark.extra
 def test_it_works_where_both_sides_are_flaky_and_goes_on_after_a_kill(project):
     body = """
         def test_a():

@@ -169,7 +169,7 @@ def test_the_files_that_a_launch_writes_outside_its_folder(project, checkout):
         assert json.loads((out / "all.log.checkpoint").read_text())["total"] == 1
         assert "test_0" in (out / "all.xml").read_text()
 
-    list(project.fail_each_write(command, clean_up, check, 0, out))
+    list(project.fail_each_write(command, clean_up, check, 0, out, is_long=True))
 
 
 PRINTING = [

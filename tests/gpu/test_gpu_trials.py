@@ -51,6 +51,7 @@ def test_a_sick_gpu_keeps_an_experiment_from_starting(project, install):
     assert project.notes("ran") == [] and not project.run_folder.exists()
 
 
+@pytest.mark.extra
 def test_a_fault_that_an_earlier_test_prepares_is_traced_to_it(project, install):
     install("gfx90a")
     faults = "hasattr(sys, 'freed') and compute.launch('fault')"
