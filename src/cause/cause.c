@@ -289,6 +289,7 @@ void cause_find(Cause *cause, const Record *failure, View output, const CauseRul
     if (rules && cause->name.length == 0)
         apply_rules(cause, &facts, failure, rules);
     exception_free(&facts.exception);
+    exception_free(&facts.replaced);
 }
 
 void cause_stamp(const Cause *cause, Record *record)

@@ -120,7 +120,7 @@ static void read_child_exception(Facts *facts)
         (facts->child.rank >= 0 || printed.rank >= 0 || own->is_of_child ||
          own->points_at_output) &&
         !printed.is_about_peer) {
-        exception_free(own);
+        facts->replaced = *own;
         *own = printed;
         own->is_of_child = own->is_inner = true;
         Groups groups;
