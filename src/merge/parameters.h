@@ -12,8 +12,7 @@ char **parameters_shared(Table *table, Node *const *nodes);
 /* A test that passed, and whose name differs from another's in one word. */
 typedef struct Neighbour {
     const Node *node;
-    const char
-        *word; /* the word of the other test's name that it lacks; it has no NUL at its end */
+    const char *word; /* of the other test's name, which this one lacks. It has no final NUL */
     size_t length;
 } Neighbour;
 

@@ -133,10 +133,14 @@ end
 ---@return string[] others
 ---@return outlast.Explanation[]
 function explanations.split(names)
-  local found = tables.map(names, function(name)
-    return explanations.run_of(name) and explanations.of(Results.open(name))
-  end)
-  local others = tables.without(names, explanations.run_of)
+  local others, found = {}, {}
+  for _, name in ipairs(names) do
+    if explanations.run_of(name) then
+      table.insert(found, explanations.of(Results.open(name)))
+    else
+      table.insert(others, name)
+    end
+  end
   if found[1] and not others[1] then
     failure.raise("an explanation has no verdicts: give its run too, which is %s", found[1].run)
   end

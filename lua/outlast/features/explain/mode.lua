@@ -185,21 +185,25 @@ function mode.exit_status()
 end
 
 ---@param results outlast.Results
+---@param found outlast.Explanation
 ---@param is_over boolean
-local function save(results, is_over)
-  local json_text = mask.hide_in_json(formats.of_trials(results, "json")(), true)
+local function save(results, found, is_over)
+  local json_text = mask.hide_in_json(formats.of_trials(results, "json", found)(), true)
   file.write(results.folder:file "explain.json", json_text)
-  file.write(results.folder:file "explain.md", mask.hide(formats.of_trials(results, "md")()))
+  local markdown = mask.hide(formats.of_trials(results, "md", found)())
+  file.write(results.folder:file "explain.md", markdown)
   if is_over then
     file.remove(results.folder:file "caches")
   end
 end
 
 function mode.finish(launch)
-  local problem = failure.catch(save, launch.results(), not launch.is_stopping())
+  local results = launch.results()
+  local found = explanations.of(results)
+  local problem = failure.catch(save, results, found, not launch.is_stopping())
   launch.note_unwritten(problem, "resume to write it")
   local saved = "In %s: explain.json, and explain.md with a bug report for each cause"
-  local is_cut = tables.any(explanations.of(launch.results()).causes, function(cause)
+  local is_cut = tables.any(found.causes, function(cause)
     return explanations.has_reason(cause, "budget")
   end)
   local more = "The budget was spent. To go on: outlast resume %s --budget SECONDS"

@@ -236,14 +236,10 @@ end
 ---@param arm outlast.ExplainArm
 ---@return outlast.Attempt? failure
 function CauseSearch:try_once(arm)
-  return (
-    select(
-      2,
-      self:try(arm, function(counts)
-        return counts.trials > 0
-      end)
-    )
-  )
+  local _, last = self:try(arm, function(counts)
+    return counts.trials > 0
+  end)
+  return last
 end
 
 --- Runs the test as it is, until it has `failures` failures or `trials` trials, or skips.
@@ -280,17 +276,11 @@ function CauseSearch:reproduce(arm, chance)
     return true
   end)
   local failures, trials, passed = start.failures, start.trials, start.passed
-  return (
-    select(
-      2,
-      self:try(arm, function(counts)
-        local is_unlike = counts.trials - trials > counts.passed - passed
-        return counts.failures > failures
-          or counts.trials >= trials + most
-          or is_steady and is_unlike
-      end)
-    )
-  )
+  local _, last = self:try(arm, function(counts)
+    local is_unlike = counts.trials - trials > counts.passed - passed
+    return counts.failures > failures or counts.trials >= trials + most or is_steady and is_unlike
+  end)
+  return last
 end
 
 --- Whether the fault is frequent enough to show that an arm stops it.
@@ -306,16 +296,15 @@ end
 ---@param alpha number
 ---@param baseline? outlast.Sample in place of the search's
 ---@return "passes"|"fails"|"unclear"
----@return outlast.Attempt? failure
 function CauseSearch:compare(arm, alpha, baseline)
   local needed = stats.passes_needed(baseline or self.baseline, alpha, MAX_PASSES)
   if needed > MAX_PASSES then
-    return "unclear", nil
+    return "unclear"
   end
-  local row, last = self:try(arm, function(counts)
+  local row = self:try(arm, function(counts)
     return counts.passed >= needed or counts.passed < counts.trials
   end)
-  return row.failures > 0 and "fails" or row.passed == row.trials and "passes" or "unclear", last
+  return row.failures > 0 and "fails" or row.passed == row.trials and "passes" or "unclear"
 end
 
 --- Adds findings that rest on passes. They count only once the fault has been seen again, since a
