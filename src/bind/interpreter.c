@@ -5,6 +5,7 @@
 
 #include <lualib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sysexits.h>
 
 static const luaL_Reg modules[] = {
@@ -50,12 +51,26 @@ static int search_embedded(lua_State *L)
     return 1;
 }
 
+/* Lua's own seed is the time and an address, which two processes can share. */
+static void seed_random_numbers(lua_State *L)
+{
+    lua_Integer seed;
+    if (getrandom(&seed, sizeof seed, 0) != sizeof seed)
+        return;
+    lua_getglobal(L, "math");
+    lua_getfield(L, -1, "randomseed");
+    lua_pushinteger(L, seed);
+    lua_call(L, 1, 0);
+    lua_pop(L, 1);
+}
+
 /* Modules come from the binary, never from the working directory or LUA_PATH. A script's folder is
  * searched after the binary, so no file there can replace a built-in module. */
 lua_State *interpreter_new(void)
 {
     lua_State *L = memory_check(luaL_newstate());
     luaL_openlibs(L);
+    seed_random_numbers(L);
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     luaL_setfuncs(L, modules, 0);
     lua_getglobal(L, "package");

@@ -447,3 +447,17 @@ def test_a_known_issue_that_matches_nothing_gets_a_warning(project):
     done = project.outlast("report", "run", *policy, "--policy", "gfx942", "--format", "json")
     (warning,) = json.loads(done.stdout)["warnings"]
     assert warning.endswith(", ".join([*wrong, "test_other.py"])) and warning in done.stderr
+
+
+def test_runs_that_start_in_the_same_second_have_different_seeds(project):
+    """Runs with one seed count as one suite. Lua's own seed is the time and an address."""
+    fixed_addresses = ["setarch", "--addr-no-randomize"]
+    if subprocess.run([*fixed_addresses, "true"]).returncode != 0:
+        pytest.skip("this machine does not let a process fix its addresses")
+    project.write("check.sh", "#!/bin/sh").chmod(0o755)
+    seeds = set()
+    for name in "abcd":
+        run(project, name, "check.sh", "--adapter", "command", prefix=fixed_addresses, expect=0)
+        with open(project.path / name / "journal.jsonl") as journal:
+            seeds.add(json.loads(journal.readline())["seed"])
+    assert len(seeds) == 4
