@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "journal/aliases.h"
+#include "proc/tree.h"
 #include "run/agent.h"
 #include "run/ahead.h"
 #include "run/outcome.h"
@@ -134,6 +135,12 @@ static void advance_batch(Worker *worker)
 
 static Batch *stand_by(Worker *worker)
 {
+    /* A start often waits for the disk or in vfork, and the next scan may be seconds away. */
+    if (arrlenu(worker->stuck) > 0) {
+        pid_t *processes = tree_descendants(worker->child.keeper, NULL);
+        thread_track_stuck(&worker->stuck, processes, worker->run->now);
+        arrfree(processes);
+    }
     worker_enter(worker, WORKER_STANDBY, INFINITY);
     return worker_yield(worker);
 }

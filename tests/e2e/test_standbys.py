@@ -176,3 +176,18 @@ def test_a_resume_starts_nothing_for_a_finished_file(project):
     project.resume(expect=1)
     assert len(project.notes("a")) == 1 and project.states() == ["passed", "failed", "passed"]
     assert project.journal("timesheet")[-1]["processes"] == 1 + 1
+
+
+def test_a_process_that_waited_in_the_kernel_as_it_started_is_still_used(project):
+    """posix_spawn keeps its caller in state D until the child has opened the FIFO. That lasts for
+    one of the scans for stuck threads, which are 2 s apart."""
+    os.mkfifo(project.path / "fifo")
+    body = """
+        os.system("(sleep 2.2; : > fifo) &")
+        opening = os.POSIX_SPAWN_OPEN, 0, "fifo", os.O_RDONLY, 0
+        os.wait4(os.posix_spawn("/bin/true", ["true"], {}, file_actions=[opening]), 0)
+        def test_0(): note("ran")
+    """
+    project.write("test_a.py", body)
+    project.run(".", *project.policy("{ timeouts = { stuck = 24 } }"))
+    assert project.report()["timesheet"]["processes"] == 1 + 1
