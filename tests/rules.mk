@@ -289,7 +289,7 @@ $(BUILD)/bench/bin/pytest: | deps
 
 # ONLY names some of the benchmarks. A missed target fails it, once all have run.
 bench: $(OUTLAST) $(NATIVE) $(MOCK) $(TROUBLE) $(BUILD)/bench/bin/pytest
-	@status=0; for script in starts cases scale gpus disk merge causes reports bundle; do \
+	@status=0; for script in starts cases scale gpus disk merge history builds causes reports bundle; do \
 	  OUTLAST=$(abspath $(OUTLAST)) MOCK_DRIVER=$(abspath $(MOCK)) PYTHONPATH=tests:tests/gpu \
 	  TROUBLE=$(abspath $(TROUBLE)) PROGRAMS=$(abspath $(PROGRAMS)) \
 	  GTEST_PARALLEL=$(abspath $(GTEST_PARALLEL)) PYTORCH=$(abspath $(PYTORCH)) \

@@ -209,6 +209,34 @@ function outlast.diff(old, new, options)
   return changes, render(changes, old_name, new_name)
 end
 
+--- Which tests are broken, fixed, flaky, always failing or slower, over many runs.
+---@param places outlast.Places each is one run
+---@param options? outlast.HistoryOptions
+---@return outlast.History
+---@return string text the history, rendered in `format`
+function outlast.history(places, options)
+  local checked = check("history", options)
+  local found = require("outlast.query.history").of(sources.names(places), checked)
+  local name = found.node or ("%s to %s"):format(found.runs[1].name, found.runs[#found.runs].name)
+  local document = require "outlast.report.history"
+  return found, require("outlast.report.formats").of_findings(found, document, checked.format, name)()
+end
+
+--- Sets architectures or vendors side by side, and finds the tests that pass only in some.
+---@param columns outlast.GivenColumn[]
+---@param options? outlast.ParityOptions
+---@return outlast.Parity
+---@return string text the comparison, rendered in `format`
+function outlast.compare(columns, options)
+  local checked, report = check("compare", options), require "outlast.report.parity"
+  local found = require("outlast.query.parity").of(columns, checked)
+  if checked.format == "csv" then
+    return found, report.csv(found)
+  end
+  local name = table.concat(found.columns, ", ")
+  return found, require("outlast.report.formats").of_findings(found, report.sections, checked.format, name)()
+end
+
 --- Packs what is needed to reproduce a run's failures into an archive.
 ---@param run outlast.Places a run, and any explanations of it
 ---@param options outlast.GivenToBundle

@@ -70,12 +70,6 @@ function ResultList:sorted(order) end
 ---@return outlast.ResultList
 function ResultList:matching(wanted) end
 
---- The results that the other table lacks or, unless `only_absent`, that may differ there.
----@param other outlast.Table
----@param only_absent? boolean
----@return outlast.ResultList
-function ResultList:unlike(other, only_absent) end
-
 --- The labels that --only takes, and the signatures, signals and reasons of these results.
 ---@return string[]
 function ResultList:filter_words() end

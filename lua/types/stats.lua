@@ -1,5 +1,5 @@
 ---@meta outlast.core.stats
---- See rate.h, contrast.h and design.h in src/stats.
+--- See the headers in src/stats.
 local stats = {}
 
 ---@class outlast.Sample
@@ -45,5 +45,24 @@ function stats.sample(nodes, seed, most) end
 ---@param ... integer how many arms, trials and GPUs there are
 ---@return { node: string, arm: integer, trial: integer, gpu: integer }[] # each counts from 1
 function stats.turns(nodes, seed, ...) end
+
+--- Builds count from 1: see src/stats/first_bad.h.
+---@class outlast.Belief
+---@field first integer
+---@field oldest_failed integer
+---@field confidence number
+---@field next integer
+
+---@param builds { failures: integer, trials: integer, passed_over: any }[] one must have a failure
+---@param install number seconds
+---@param trial number seconds
+---@param installed? integer
+---@return outlast.Belief
+function stats.first_bad(builds, install, trial, installed) end
+
+---@param times number[] above 0
+---@return integer? since nil unless they rose, and stayed high
+---@return number factor
+function stats.slowdown(times) end
 
 return stats

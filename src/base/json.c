@@ -92,19 +92,32 @@ void json_exact(Json *json, double number)
         yajl_gen_number(json->generator, digits, (size_t)sprintf(digits, "%.17g", number));
 }
 
-bool json_parse(yajl_handle parser, const char *text, size_t length, Error *error)
+static bool report_syntax(yajl_handle parser, Error *error)
 {
-    yajl_status status = yajl_parse(parser, (const unsigned char *)text, length);
-    status = status == yajl_status_ok ? yajl_complete_parse(parser) : status;
-    /* yajl waits for the rest of a string that opens after the document. A newline is invalid in a
-     * string, so it forces the error. */
-    status = status == yajl_status_ok ? yajl_parse(parser, (const unsigned char *)"\n", 1) : status;
-    if (status == yajl_status_client_canceled)
-        return error_set(error, "it is nested over %d deep", BOUNDS_DEPTH);
-    if (status == yajl_status_ok)
-        return true;
     char *cause = (char *)yajl_get_error(parser, false, NULL, 0);
     error_set(error, "%.*s", (int)strcspn(cause, "\n"), cause);
     yajl_free_error(parser, (unsigned char *)cause);
     return false;
+}
+
+bool json_feed(yajl_handle parser, const char *text, size_t length, Error *error)
+{
+    yajl_status status = length > 0 ? yajl_parse(parser, (const unsigned char *)text, length)
+                                    : yajl_complete_parse(parser);
+    /* yajl waits for the rest of a string that opens after the document. A newline is invalid in a
+     * string, so it forces the error. */
+    if (length == 0 && status == yajl_status_ok)
+        status = yajl_parse(parser, (const unsigned char *)"\n", 1);
+    return status == yajl_status_error ? report_syntax(parser, error) : status == yajl_status_ok;
+}
+
+bool json_parse(yajl_handle parser, const char *text, size_t length, Error *error)
+{
+    Error cause;
+    cause.text[0] = '\0';
+    if ((length == 0 || json_feed(parser, text, length, &cause)) &&
+        json_feed(parser, "", 0, &cause))
+        return true;
+    return cause.text[0] ? error_set(error, "%s", cause.text)
+                         : error_set(error, "it is nested over %d deep", BOUNDS_DEPTH);
 }

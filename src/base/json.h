@@ -29,6 +29,10 @@ void json_number(Json *json, double number);
 /* With as many digits as it takes to read the same number back. */
 void json_exact(Json *json, double number);
 
+/* Feeds the next piece of a document to a parser, or its end if `length` is 0. If a callback
+ * refuses, this leaves `error` as it is. */
+bool json_feed(yajl_handle parser, const char *text, size_t length, Error *error);
+
 /* Feeds one whole document to a parser. Its callbacks may refuse only what is nested past
  * BOUNDS_DEPTH. */
 bool json_parse(yajl_handle parser, const char *text, size_t length, Error *error);

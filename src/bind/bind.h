@@ -11,6 +11,7 @@
 #include "cause/cause.h"
 #include "journal/record.h"
 #include "journal/writer.h"
+#include "merge/source.h"
 #include "merge/table.h"
 #include "merge/tally.h"
 
@@ -77,6 +78,10 @@ void bind_encode(lua_State *L, int index, Buffer *out, bool indented);
 /* Also from json.c: the table at `index`, through bind_parse_record. */
 const Record *bind_check_record(lua_State *L, int index);
 
+/* From merge.c. The first pops a source's table, and returns a Source for the caller to free. */
+Source *bind_check_source(lua_State *L, size_t number);
+void bind_push_source(lua_State *L, const Source *source);
+
 /* From results.c. */
 Table *bind_push_results(lua_State *L);
 void bind_push_history(lua_State *L, const History *history);
@@ -113,6 +118,7 @@ int bind_open_console(lua_State *L);
 int bind_open_csv(lua_State *L);
 int bind_open_file(lua_State *L);
 int bind_open_gpu(lua_State *L);
+int bind_open_grid(lua_State *L);
 int bind_open_journal(lua_State *L);
 int bind_open_json(lua_State *L);
 int bind_open_libraries(lua_State *L);

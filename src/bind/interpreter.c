@@ -16,6 +16,7 @@ static const luaL_Reg modules[] = {
     {"outlast.core.csv", bind_open_csv},
     {"outlast.core.file", bind_open_file},
     {"outlast.core.gpu", bind_open_gpu},
+    {"outlast.core.grid", bind_open_grid},
     {"outlast.core.journal", bind_open_journal},
     {"outlast.core.json", bind_open_json},
     {"outlast.core.libraries", bind_open_libraries},

@@ -161,21 +161,6 @@ static int matching(lua_State *L)
     return 1;
 }
 
-static int unlike(lua_State *L)
-{
-    Node **nodes = bind_check_list(L, 1);
-    const Table *other = bind_check_results(L, 2);
-    bool only_absent = lua_toboolean(L, 3);
-    Node ***picked = bind_push_sublist(L);
-    for (size_t i = 0; i < arrlenu(nodes); i++) {
-        nodes_prefetch_ahead(nodes, i);
-        const Node *counterpart = table_node(other, nodes[i]->id);
-        if (!counterpart || (!only_absent && !query_is_plainly_same(nodes[i], counterpart)))
-            arrput(*picked, nodes[i]);
-    }
-    return 1;
-}
-
 static int filter_words(lua_State *L)
 {
     Position *words = query_words(bind_check_list(L, 1));
@@ -272,7 +257,6 @@ Node ***bind_push_list(lua_State *L, int results)
         {"groups", groups},
         {"tally", tally},
         {"provenance", provenance},
-        {"unlike", unlike},
         {"sorted", sorted},
         {"named", named},
         {"neighbours", neighbours},

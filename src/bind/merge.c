@@ -3,10 +3,9 @@
 #include "bind/bind.h"
 
 static const char *const kinds[] = {
-    [SOURCE_JOURNAL] = "run",
-    [SOURCE_JSON_LINES] = "jsonl",
-    [SOURCE_JUNIT] = "junit",
-    [SOURCE_RUN_TESTS] = "run_tests",
+    [SOURCE_UNKNOWN] = "unknown",         [SOURCE_JOURNAL] = "run",
+    [SOURCE_JSON_LINES] = "jsonl",        [SOURCE_JUNIT] = "junit",
+    [SOURCE_JSON_REPORT] = "json_report", [SOURCE_RUN_TESTS] = "run_tests",
 };
 
 static void push_warnings(lua_State *L, const Warning *warnings)
@@ -21,7 +20,7 @@ static void push_warnings(lua_State *L, const Warning *warnings)
     }
 }
 
-static void push_source(lua_State *L, const Source *source)
+void bind_push_source(lua_State *L, const Source *source)
 {
     const SourceCounts *counts = &source->counts;
     lua_newtable(L);
@@ -38,10 +37,21 @@ static void push_source(lua_State *L, const Source *source)
     bind_set_flag(L, "local_time", source->local_time);
     bind_set_flag(L, "cut_short", source->cut_short || source->unnamed > 0);
     bind_set_flag(L, "is_pipe", source->is_pipe);
+    bind_set_text(L, "problem", source->problem);
     push_warnings(L, source->warnings);
     lua_setfield(L, -2, "warnings");
     bind_push_history(L, &source->history);
     lua_setfield(L, -2, source->kind == SOURCE_JOURNAL ? "journal" : "others");
+}
+
+Source *bind_check_source(lua_State *L, size_t number)
+{
+    lua_getfield(L, -1, "name");
+    lua_getfield(L, -2, "path");
+    Source *source = source_new(luaL_checkstring(L, -2), luaL_checkstring(L, -1), number);
+    source->is_found = bind_flag_field(L, -3, "is_found");
+    lua_pop(L, 4);
+    return source;
 }
 
 static int close_merge(lua_State *L)
@@ -60,11 +70,8 @@ static int read_sources(lua_State *L)
     merge->other = other;
     merge->across_architectures = across_architectures;
     merge->precedence = lua_toboolean(L, 2) ? PRECEDENCE_SOURCE : PRECEDENCE_TIME;
-    for (lua_Integer i = 1; lua_geti(L, 1, i) != LUA_TNIL; i++, lua_pop(L, 3)) {
-        lua_getfield(L, -1, "name");
-        lua_getfield(L, -2, "path");
-        Source *source =
-            source_new(luaL_checkstring(L, -2), luaL_checkstring(L, -1), (size_t)i - 1);
+    for (lua_Integer i = 1; lua_geti(L, 1, i) != LUA_TNIL; i++) {
+        Source *source = bind_check_source(L, (size_t)i - 1);
         arrput(merge->sources, source);
     }
 
@@ -73,7 +80,7 @@ static int read_sources(lua_State *L)
         return bind_fail(L, &error);
     lua_newtable(L);
     for (size_t i = 0; i < arrlenu(merge->sources); i++) {
-        push_source(L, merge->sources[i]);
+        bind_push_source(L, merge->sources[i]);
         bind_append(L);
     }
     lua_pushinteger(L, merge->kept);

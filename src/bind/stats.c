@@ -2,6 +2,10 @@
 #include "bind/bind.h"
 #include "stats/contrast.h"
 #include "stats/design.h"
+#include "stats/first_bad.h"
+#include "stats/slowdown.h"
+
+#include <math.h>
 
 /* Reads the table on top of the stack, and pops it. */
 static Sample pop_sample(lua_State *L)
@@ -124,12 +128,59 @@ static int turns(lua_State *L)
     return 1;
 }
 
+static int free_builds(lua_State *L)
+{
+    Build **builds = lua_touserdata(L, 1);
+    arrfree(*builds);
+    return 0;
+}
+
+static int first_bad(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTABLE);
+    Costs costs = {luaL_checknumber(L, 2), luaL_checknumber(L, 3),
+                   (size_t)luaL_optinteger(L, 4, 0) - 1};
+    Build **builds = bind_new(L, "outlast.Builds", sizeof(Build *), NULL, free_builds);
+    lua_toclose(L, -1);
+    bool has_failure = false;
+    for (lua_Integer i = 1; lua_geti(L, 1, i) != LUA_TNIL; i++) {
+        Build build = {.is_passed_over = bind_flag_field(L, -1, "passed_over")};
+        lua_pop(L, 1);
+        build.sample = pop_sample(L);
+        has_failure = has_failure || build.sample.failures > 0;
+        arrput(*builds, build);
+    }
+    luaL_argcheck(L, has_failure, 1, "no build has failed");
+    Belief belief = first_bad_weigh(*builds, costs);
+    lua_newtable(L);
+    bind_set_integer(L, "first", (lua_Integer)belief.first + 1);
+    bind_set_integer(L, "oldest_failed", (lua_Integer)belief.oldest_failed + 1);
+    bind_set_integer(L, "next", (lua_Integer)belief.next + 1);
+    bind_set_number(L, "confidence", belief.confidence);
+    return 1;
+}
+
+static int slowdown(lua_State *L)
+{
+    float values[SLOWDOWN_MAX_VALUES];
+    size_t count = (size_t)luaL_len(L, 1);
+    luaL_argcheck(L, count <= SLOWDOWN_MAX_VALUES, 1, "it is too long");
+    for (size_t i = 0; i < count; i++, lua_pop(L, 1)) {
+        lua_geti(L, 1, (lua_Integer)i + 1);
+        values[i] = log2f((float)luaL_checknumber(L, -1));
+    }
+    Slowdown found = slowdown_find(values, count, 0);
+    lua_pushinteger(L, (lua_Integer)found.since + 1);
+    lua_pushnumber(L, exp2f(found.after - found.before));
+    return found.since > 0 ? 2 : 0;
+}
+
 int bind_open_stats(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"interval", interval}, {"tails", tails}, {"trials_needed", trials_needed},
-        {"sample", sample},     {"turns", turns}, {"passes_needed", passes_needed},
-        {NULL, NULL},
+        {"interval", interval},   {"tails", tails},       {"trials_needed", trials_needed},
+        {"sample", sample},       {"turns", turns},       {"passes_needed", passes_needed},
+        {"first_bad", first_bad}, {"slowdown", slowdown}, {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

@@ -3,7 +3,6 @@
 #include "base/background.h"
 #include "base/bounds.h"
 #include "base/file.h"
-#include "base/procfs.h"
 #include "base/secrets.h"
 #include "base/text.h"
 
@@ -13,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { NODES_AT_A_TIME = 64, MAX_THREADS = 16, RECENT = 4096 };
+enum { NODES_AT_A_TIME = 64, RECENT = 4096 };
 
 typedef struct Work {
     const Table *table;
@@ -128,12 +127,5 @@ void causes_find_all(const Table *table, Node *const *nodes, char *const *folder
                      const CauseRule *rules)
 {
     Work work = {.table = table, .nodes = nodes, .folders = folders, .rules = rules};
-    size_t wanted = MIN(MIN((size_t)procfs_cpus(), MAX_THREADS), arrlenu(nodes) / NODES_AT_A_TIME);
-    pthread_t threads[MAX_THREADS];
-    size_t started = 0;
-    while (started + 1 < wanted && background_start(&threads[started], find_some, &work))
-        started++;
-    find_some(&work);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
+    background_share(find_some, &work, arrlenu(nodes) / NODES_AT_A_TIME);
 }

@@ -8,8 +8,8 @@ enum { ROOMY_PARSER = 4096 };
 
 /* A parser for each entry, since an entry borrows its strings until the batch is added. */
 typedef struct Batch {
-    Parser parsers[REDUCE_BATCH];
-    Entry entries[REDUCE_BATCH];
+    Parser parsers[ENTRIES_BATCH];
+    Entry entries[ENTRIES_BATCH];
     size_t count;
 } Batch;
 
@@ -34,9 +34,9 @@ bool json_lines_check(Parser *parser, Error *error)
     return true;
 }
 
-static void enter(Reducer *reducer, const ReduceInput *input, Batch *batch)
+static void enter(Batch *batch, EntrySink *take, void *context)
 {
-    reduce_add(reducer, input, batch->entries, batch->count);
+    take(context, batch->entries, batch->count);
     for (size_t i = 0; i < batch->count; i++)
         if (arrcap(batch->parsers[i].strings) > ROOMY_PARSER)
             parser_free(&batch->parsers[i]);
@@ -97,9 +97,8 @@ static bool take_lines(Source *source, Lines *lines)
     return any;
 }
 
-void json_lines_read(Reducer *reducer, const ReduceInput *input)
+void json_lines_read(Source *source, EntrySink *take, void *context)
 {
-    Source *source = input->source;
     Batch *batch = memory_zeroed(sizeof *batch);
     Lines lines = {0};
     while (take_lines(source, &lines)) {
@@ -109,12 +108,12 @@ void json_lines_read(Reducer *reducer, const ReduceInput *input)
                 source_fail(source, lines.number + i, &error);
                 break;
             }
-            if (batch->count == REDUCE_BATCH)
-                enter(reducer, input, batch);
+            if (batch->count == ENTRIES_BATCH)
+                enter(batch, take, context);
         }
     }
-    enter(reducer, input, batch);
-    for (size_t i = 0; i < REDUCE_BATCH; i++)
+    enter(batch, take, context);
+    for (size_t i = 0; i < ENTRIES_BATCH; i++)
         parser_free(&batch->parsers[i]);
     input_free_lines(&lines);
     free(batch);

@@ -3,12 +3,13 @@
 #define OUTLAST_MERGE_JSON_LINES_H
 
 #include "journal/parser.h"
-#include "merge/reduce.h"
+#include "merge/entries.h"
+#include "merge/source.h"
 
 /* Whether the result that was just parsed can be merged. Fills in its optional fields. */
 bool json_lines_check(Parser *parser, Error *error);
 
-/* Adds the lines of an open source until none is left, or a line is invalid. */
-void json_lines_read(Reducer *reducer, const ReduceInput *input);
+/* Gives `take` the lines of an open source until none is left, or a line is invalid. */
+void json_lines_read(Source *source, EntrySink *take, void *context);
 
 #endif

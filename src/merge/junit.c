@@ -295,8 +295,10 @@ static bool on_open(void *context, const char *name, XmlAttributes attributes, s
                     Error *error)
 {
     Junit *junit = context;
-    if (!junit->begun && !is(name, "testsuites") && !is(name, "testsuite"))
+    if (!junit->begun && !is(name, "testsuites") && !is(name, "testsuite")) {
+        junit->source->kind = SOURCE_UNKNOWN;
         return error_set(error, "not JUnit XML: it begins with <%.40s>, not <testsuites>", name);
+    }
     junit->begun = true;
     if (junit->in_case && is(name, "testcase"))
         return error_set(error, "a <testcase> is nested in another <testcase>");
@@ -355,7 +357,8 @@ bool junit_read(Table *table, Source *source, const Modules *modules, Error *err
     Junit junit = {
         .table = table, .source = source, .namer = {.modules = modules, .path = source->path}};
     memory_new_map(&junit.seen);
-    bool ok = xml_read(&source->input, &handlers, &junit, error);
+    bool ok = xml_read(&source->input, &handlers, &junit, error) ||
+              (source->is_found && source->kind == SOURCE_UNKNOWN);
     shfree(junit.seen);
     shfree(junit.namesakes);
     arrfree(junit.counts);

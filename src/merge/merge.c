@@ -2,7 +2,9 @@
 
 #include "base/procfs.h"
 #include "merge/json_lines.h"
+#include "merge/json_report.h"
 #include "merge/junit.h"
+#include "merge/reduce.h"
 #include "merge/run_tests.h"
 
 #include <sys/param.h>
@@ -17,24 +19,54 @@ typedef struct SourceGroup {
     size_t count, unclaimed, opening, turn;
 } SourceGroup;
 
+typedef struct Destination {
+    Reducer *reducer;
+    const ReduceInput *input;
+} Destination;
+
+static void reduce_entries(void *context, const Entry *entries, size_t count)
+{
+    const Destination *to = context;
+    reduce_add(to->reducer, to->input, entries, count);
+}
+
+static bool read_table(Table *table, Source *source, const Modules *modules, Error *error)
+{
+    switch (source->kind) {
+    case SOURCE_JOURNAL:
+        return table_read_journal(table, &source->input, true, error);
+    case SOURCE_JUNIT:
+        return junit_read(table, source, modules, error);
+    case SOURCE_JSON_REPORT:
+        return json_report_read(table, source, error);
+    case SOURCE_RUN_TESTS:
+        return run_tests_read(table, source, error);
+    default:
+        return true;
+    }
+}
+
 /* For these kinds, results are built from attempts, so each source is read into its own table. */
 static void read_whole(const SourceGroup *group, const ReduceInput *input)
 {
     Source *source = input->source;
     Table *own = memory_zeroed(sizeof *own);
     Error error;
-    bool ok = source->kind == SOURCE_JOURNAL ? table_read_journal(own, &source->input, true, &error)
-              : source->kind == SOURCE_JUNIT ? junit_read(own, source, group->modules, &error)
-                                             : run_tests_read(own, source, &error);
-    if (ok)
-        reduce_add_table(group->reducer, input, own);
-    else
+    bool ok = read_table(own, source, group->modules, &error);
+    if (ok || source->is_found)
+        entries_of_table(own, reduce_entries, &(Destination){group->reducer, input});
+    if (!ok)
         source_fail(source, 0, &error);
     source->history = own->history;
     own->history = (History){0};
     input_close(&source->input);
     table_free(own);
     free(own);
+}
+
+static void read_lines(const SourceGroup *group, const ReduceInput *input)
+{
+    json_lines_read(input->source, reduce_entries, &(Destination){group->reducer, input});
 }
 
 static void begin(SourceGroup *group, const ReduceInput *input)
@@ -51,7 +83,7 @@ static void begin(SourceGroup *group, const ReduceInput *input)
         source_fail(source, 0, &error);
         input_close(&source->input);
     } else if (source->kind == SOURCE_JSON_LINES) {
-        json_lines_read(group->reducer, input);
+        read_lines(group, input);
     } else if (source->kind != SOURCE_JUNIT || group->modules) {
         read_whole(group, input);
     } else if (!source->input.is_pipe) {
@@ -90,7 +122,7 @@ static void *work(void *context)
         if (is_own)
             begin(group, input);
         else
-            json_lines_read(group->reducer, input);
+            read_lines(group, input);
         pthread_mutex_lock(&group->lock);
         input->source->is_open = false;
     }
@@ -173,7 +205,7 @@ bool merge_read(Merge *merge, Table *table, Error *error)
     reduce_close(&reducer);
     bool any_foreign = false;
     for (size_t i = 0; i < arrlenu(merge->sources); i++) {
-        if (merge->sources[i]->problem)
+        if (merge->sources[i]->problem && !merge->sources[i]->is_found)
             return error_set(error, "%s", merge->sources[i]->problem);
         any_foreign = any_foreign || merge->sources[i]->kind != SOURCE_JOURNAL;
     }

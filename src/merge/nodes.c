@@ -116,6 +116,12 @@ void nodes_set_log(Node *node, const char *log)
         memory_assign(&nodes_edit(node)->log, log);
 }
 
+void nodes_set_failed_on(Node *node, const char *gpu)
+{
+    if (gpu || node->extra)
+        nodes_edit(node)->failed_on = memory_intern(gpu);
+}
+
 void nodes_note_result(Node *node, const Record *result, const Origin *origin)
 {
     if (result->state == STATE_PASSED && !result->failed_at && result->failed_earlier == 0)

@@ -19,6 +19,7 @@ typedef struct Presence {
 typedef struct NodeExtra {
     char *output;           /* the file with its last bad attempt's output, within its source */
     char *log;              /* or the output itself, from a source that is not a run */
+    const char *failed_on;  /* the GPU of that attempt; from memory_intern */
     Earlier *earlier;       /* or NULL */
     struct Node **variants; /* an array, while merging: see reduce.c */
 } NodeExtra;
@@ -70,6 +71,7 @@ NodeExtra *nodes_edit(Node *node);
 /* These take a copy. Setting NULL needs no NodeExtra. */
 void nodes_set_output(Node *node, const char *output);
 void nodes_set_log(Node *node, const char *log);
+void nodes_set_failed_on(Node *node, const char *gpu);
 
 /* As earlier_note, on the node's own. */
 void nodes_note_result(Node *node, const Record *result, const Origin *origin);

@@ -180,15 +180,6 @@ Position *query_words(Node *const *nodes)
     return words;
 }
 
-bool query_is_plainly_same(const Node *one, const Node *other)
-{
-    Record first = result_record(&one->result, ""), second = result_record(&other->result, "");
-    return first.state == second.state && !record_state_is_failure(first.state) &&
-           first.flaky == second.flaky && first.quarantined == second.quarantined &&
-           !first.signature && !second.signature &&
-           (first.reason ? record_has_reason(&second, first.reason) : !second.reason);
-}
-
 static void add_signals(const Details *details, Buffer *out)
 {
     for (size_t i = 0; i < arrlenu(details->signals); i++) {

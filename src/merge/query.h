@@ -67,9 +67,6 @@ bool query_matches(const Record *result, const char *wanted);
 /* A map for shfree, whose keys are all the labels, and the other words that the nodes have. */
 Position *query_words(Node *const *nodes);
 
-/* Whether two results are the same, and neither is a failure, whose sameness is harder to judge. */
-bool query_is_plainly_same(const Node *one, const Node *other);
-
 /* Adds a node's key to `out`. */
 void query_key(const Node *node, GroupKey key, Buffer *out);
 

@@ -60,6 +60,7 @@ static void set_winner(Node *node, const Candidate *winner)
         memory_assign(&node->result.details->output, NULL);
     nodes_set_output(node, winner->entry->output);
     nodes_set_log(node, result->log);
+    nodes_set_failed_on(node, winner->entry->failed_on);
     node->origin = winner->origin;
     nodes_standing(node)->rank = winner->rank;
 }
@@ -122,8 +123,8 @@ static void add_candidate(Reducer *reducer, uint64_t bit, Candidate *candidate,
 
 /* The candidates of each shard, as lists that are linked by position. */
 typedef struct ShardLists {
-    Candidate candidates[REDUCE_BATCH];
-    int next[REDUCE_BATCH];
+    Candidate candidates[ENTRIES_BATCH];
+    int next[ENTRIES_BATCH];
     int first[NODES_SHARDS];
 } ShardLists;
 
@@ -192,34 +193,6 @@ void reduce_add(Reducer *reducer, const ReduceInput *input, const Entry *entries
         if (lists.candidates[i].may_have_secret)
             add_masked_candidate(reducer, input->bit, lists.candidates[i], &counts);
     source_add_counts(input->source, &counts);
-}
-
-void reduce_add_table(Reducer *reducer, const ReduceInput *input, const Table *table)
-{
-    Record *results = memory_resize(NULL, REDUCE_BATCH * sizeof *results);
-    Entry entries[REDUCE_BATCH];
-    size_t count = 0;
-    size_t position = 0;
-    for (size_t number = 0; number < arrlenu(table->suites); number++) {
-        const Suite *suite = &table->suites[number];
-        for (size_t i = 0; i < arrlenu(suite->nodes); i++) {
-            const Node *node = suite->nodes[i];
-            if (node->dropped)
-                continue;
-            results[count] = result_record(&node->result, node->id);
-            if (node->origin)
-                origin_stamp(node->origin, &results[count]);
-            const NodeExtra *extra = nodes_extra(node);
-            results[count].log = extra->log;
-            entries[count] = (Entry){&results[count], position++, extra->output, extra->earlier};
-            if (++count == REDUCE_BATCH) {
-                reduce_add(reducer, input, entries, count);
-                count = 0;
-            }
-        }
-    }
-    reduce_add(reducer, input, entries, count);
-    free(results);
 }
 
 static void resolve_file_result(const Reducer *reducer, const Suite *suite)
@@ -324,6 +297,7 @@ static void take_verdict(Node *node, Node *from)
     from->result = lost;
     nodes_set_output(node, nodes_extra(from)->output);
     nodes_set_log(node, nodes_extra(from)->log);
+    nodes_set_failed_on(node, nodes_extra(from)->failed_on);
     node->origin = from->origin;
     nodes_standing(node)->rank = nodes_standing(from)->rank;
 }

@@ -3,12 +3,10 @@
 #ifndef OUTLAST_MERGE_REDUCE_H
 #define OUTLAST_MERGE_REDUCE_H
 
+#include "merge/entries.h"
 #include "merge/source.h"
 
-enum {
-    REDUCE_BATCH = 320, /* entries at a time, so that each lock covers many */
-    REDUCE_GROUP = 64,  /* sources at a time: see Presence */
-};
+enum { REDUCE_GROUP = 64 }; /* sources at a time: see Presence */
 
 typedef struct Reducer {
     Table *table;
@@ -25,21 +23,10 @@ typedef struct ReduceInput {
     uint64_t bit;
 } ReduceInput;
 
-/* It borrows all that it points to. */
-typedef struct Entry {
-    const Record *result;
-    size_t position;        /* within its source */
-    const char *output;     /* as in a Node */
-    const Earlier *earlier; /* as in a Node */
-} Entry;
-
 void reduce_open(Reducer *reducer, Table *table, Precedence precedence);
 
-/* Adds up to REDUCE_BATCH results. Any thread can call this. IDs from other tools get aliases. */
+/* Adds up to ENTRIES_BATCH results. Any thread can call this. IDs from other tools get aliases. */
 void reduce_add(Reducer *reducer, const ReduceInput *input, const Entry *entries, size_t count);
-
-/* The same for a whole table. */
-void reduce_add_table(Reducer *reducer, const ReduceInput *input, const Table *table);
 
 /* Lists the nodes in their suites, in the order in which the sources first name them. More can be
  * added afterwards. */

@@ -1,6 +1,7 @@
 #include "merge/source.h"
 
 #include "journal/parser.h"
+#include "merge/json_report.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -47,6 +48,10 @@ bool source_open(Source *source, Error *error)
     const char *text = buffer_text(head) + blank;
     if (*text == '<')
         source->kind = SOURCE_JUNIT;
+    else if (*text == '{' && json_report_begins(text))
+        source->kind = SOURCE_JSON_REPORT;
+    else if (source->is_found)
+        return blank < head->length || error_set(error, "%s is empty", source->name);
     else if (*text == '{' || blank == head->length)
         source->kind = begins_journal(text) ? SOURCE_JOURNAL : SOURCE_JSON_LINES;
     else
@@ -104,6 +109,7 @@ void source_warn(Source *source, size_t line, const char *text)
 void source_fail(Source *source, size_t line, const Error *error)
 {
     pthread_mutex_lock(&source->lock);
+    source->cut_short |= source->is_found;
     if (!source->problem || line < source->problem_line) {
         memory_assign(&source->problem, error->text);
         source->problem_line = line;

@@ -15,6 +15,7 @@ typedef enum SourceKind {
     SOURCE_JOURNAL,
     SOURCE_JSON_LINES,
     SOURCE_JUNIT,
+    SOURCE_JSON_REPORT,
     SOURCE_RUN_TESTS,
 } SourceKind;
 
@@ -37,7 +38,8 @@ typedef struct Source {
     char *name; /* as the user gave it */
     char *path; /* of the file to read */
     size_t number;
-    SourceKind kind;
+    bool is_found;   /* it was not named, but is in a folder of reports */
+    SourceKind kind; /* stays unknown for a file that was found, and is no report */
     Input input;
     bool is_open; /* any idle thread may help to read it */
 
@@ -61,7 +63,8 @@ bool source_open(Source *source, Error *error);
 
 void source_count(SourceCounts *counts, const Record *result);
 
-/* Any thread can call these. Of several errors, the error on the earliest line is kept. */
+/* Any thread can call these. Of several errors, the error on the earliest line is kept. A killed
+ * job leaves a damaged report among the others, so a file that was found is only cut short. */
 void source_add_counts(Source *source, const SourceCounts *counts);
 void source_warn(Source *source, size_t line, const char *text);
 void source_fail(Source *source, size_t line, const Error *error);

@@ -157,8 +157,10 @@ static void add_attempt(Table *table, const Record *attempt)
     node->suspect = false;
     node->unsettled = !attempt->retry;
     node->origin = node->build ? node->build : table->build;
-    if (record_state_is_failure(attempt->state))
+    if (record_state_is_failure(attempt->state)) {
         nodes_set_output(node, attempt->output);
+        nodes_set_failed_on(node, attempt->gpu);
+    }
 }
 
 static void add_result(Table *table, const Record *result)

@@ -79,6 +79,8 @@ local SPECS = {
   list = tables.join({ specs.only }, specs.reading),
   merge = tables.join({ { "--out RUN" } }, specs.reading),
   report = tables.join(specs.reporting, specs.reading),
+  history = specs.history,
+  compare = tables.join(specs.parity, specs.reading),
   diff = tables.join(specs.comparing, specs.reading),
 }
 

@@ -337,6 +337,32 @@ specs.reporting = {
 }
 
 ---@type outlast.FlagSpec[]
+specs.history = {
+  { "--node ID", "Show this one test, run by run." },
+  {
+    "--format FORMAT",
+    "text (the default), md, which fits a GitHub issue, html, which has a grid and a plot, or json.",
+    choices = { "text", "md", "html", "json" },
+  },
+  { "--by-order", "Take the runs in the order given, whatever their times." },
+  specs.reading[3],
+}
+
+---@type outlast.FlagSpec[]
+specs.parity = {
+  {
+    "--format FORMAT",
+    "text (the default), md, which fits a GitHub issue, html, json or csv.",
+    choices = { "text", "md", "html", "json", "csv" },
+  },
+  {
+    "--complete NAME",
+    "This column has all its results: count every test that it lacks as a gap.",
+    repeatable = true,
+  },
+}
+
+---@type outlast.FlagSpec[]
 specs.comparing = {
   {
     "--format FORMAT",

@@ -3,8 +3,8 @@ local specs = require "outlast.api.specs"
 
 local flags = {}
 
-flags.SOURCE_HELP =
-  "Run folders, bundles, JSON Lines, JUnit XML or run_tests.py logs, compressed or not."
+flags.SOURCE_HELP = "Run folders, bundles, JSON Lines, run_tests.py logs, JUnit XML or "
+  .. "pytest-json-report files, compressed or not; or folders of the last two."
 
 ---@param command table
 ---@param list outlast.FlagSpec[]

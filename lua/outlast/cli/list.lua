@@ -1,9 +1,9 @@
 --- `outlast list`.
-local csv = require "outlast.core.csv"
 local flags = require "outlast.cli.flags"
 local only = require "outlast.query.only"
 local sources = require "outlast.query.sources"
 local specs = require "outlast.api.specs"
+local spreadsheet = require "outlast.text.spreadsheet"
 local words = require "outlast.util.words"
 
 ---@type outlast.Commands
@@ -15,18 +15,6 @@ local COLUMNS = {
   "failed_earlier", "predates_change", "cause_id", "cause", "cause_name", "kernel", "rank",
 }
 
---- A leading apostrophe stops a spreadsheet from reading a cell as a formula.
----@param value any
----@return string
-local function cell(value)
-  if type(value) == "number" or type(value) == "boolean" then
-    return tostring(value)
-  end
-  local plain = words.plain(type(value) == "table" and table.concat(value, " ") or value or "")
-  local is_formula = plain:find "^%s*[=+@-]" or plain:find "^[\t\n]"
-  return plain == "" and "" or csv.quote((is_formula and "'" or "") .. plain)
-end
-
 ---@type table<string, fun(result: outlast.Result, results: outlast.Merged): string>
 local FORMATS = {
   ids = function(result)
@@ -37,11 +25,7 @@ local FORMATS = {
     return results.table:line(result.node)
   end,
   csv = function(result)
-    local cells = {}
-    for index, column in ipairs(COLUMNS) do
-      cells[index] = cell(result[column])
-    end
-    return table.concat(cells, ",") .. "\n"
+    return spreadsheet.row(result, COLUMNS)
   end,
 }
 

@@ -58,6 +58,58 @@ or gone, and new incidents. Exits 1 if any is a regression.]]
   end
 end
 
+function commands.history(command)
+  command:description [[
+Takes each source as one run, in order of time. Says which tests are broken, fixed, flaky, always
+failing or slower, since which run, what changed in the build then, and whether they fail on only
+one host, GPU or architecture.]]
+  command:epilog [[
+Examples:
+   outlast history nightly/*
+   outlast history nightly/* --node test_ops.py::TestCUDA::test_add
+   outlast history nightly/* --format html > history.html]]
+  command:argument("sources", flags.SOURCE_HELP):args("+"):argname "SOURCE"
+  flags.add(command, specs.history)
+  return function(arguments)
+    io.stdout:write((select(2, outlast.history(flags.take(arguments, "sources"), arguments))))
+  end
+end
+
+--- A shell expands `cuda=a/*.xml` only as `cuda= a/*.xml`, so a bare source joins the last name.
+---@param given string[]
+---@return outlast.GivenColumn[]
+local function columns_of(given)
+  local columns = {}
+  for _, word in ipairs(given) do
+    local name, source = word:match "^([^=/]+)=(.*)$"
+    if not (name or columns[1]) then
+      failure.raise("%s has no name: write each column as NAME=SOURCE, such as rocm=%s", word, word)
+    end
+    local column = { name = name or columns[#columns].name, sources = { source or word } }
+    table.insert(columns, source == "" and { name = name, sources = {} } or column)
+  end
+  return columns
+end
+
+function commands.compare(command)
+  command:description [[
+Sets architectures or vendors side by side. Lists the gaps: tests that pass in one column, and fail,
+skip or are absent in another, by cause or skip reason. An incomplete column is called so, and the
+tests that it did not get to are no gaps.]]
+  command:usage "Usage: outlast compare NAME=SOURCE NAME=SOURCE... [flags]"
+  command:epilog [[
+Examples:
+   outlast compare cuda=reports/cuda rocm=reports/rocm --format csv > parity.csv
+   outlast compare gfx942=runs/942 gfx950=runs/950 gfx950=runs/950-again]]
+  local help = "Sources of one name are merged. A source with no name joins the name before it. "
+  command:argument("columns", help .. flags.SOURCE_HELP):args("+"):argname "NAME=SOURCE"
+  flags.add(command, tables.join(specs.parity, specs.reading))
+  return function(arguments)
+    local columns = columns_of(flags.take(arguments, "columns"))
+    io.stdout:write((select(2, outlast.compare(columns, arguments))))
+  end
+end
+
 ---@param path string
 ---@return integer status
 local function verify_bundle(path)

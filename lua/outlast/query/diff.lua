@@ -1,6 +1,7 @@
 --- What changed between two sets of results.
 local causes = require "outlast.core.causes"
 local expect = require "outlast.util.expect"
+local grids = require "outlast.core.grid"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
@@ -190,25 +191,28 @@ function diff.of(old, new, allow)
     table.insert(changes[kind], change)
     changes.regressions = changes.regressions + (change.regression and 1 or 0)
   end
-  local candidates = new:list():unlike(old.table)
-  changes.unchanged = #new:list() - #candidates
-  for _, after in ipairs(candidates) do
-    local before = old:get(after.node)
-    if not before then
-      add(nil, after, "added", states.is_bad(after))
-    elseif classify(old, new, before, after) then
-      add(before, after, classify(old, new, before, after))
-    else
-      changes.unchanged = changes.unchanged + 1
-    end
-  end
+  local grid <close> = grids.new(2)
+  grid:add(1, new.table)
+  grid:add(2, old.table)
+  local candidates, total = grid:differing(true)
   local classify_absence = absence_classifier(new)
-  for _, before in ipairs(old:list():unlike(new.table, true)) do
-    local kind, is_worse = classify_absence(before)
-    if new:is_rerun() and kind == "gone" then
+  changes.unchanged = total - #candidates
+  for _, node in ipairs(candidates) do
+    local before, after = old:get(node), new:get(node)
+    local kind, is_worse
+    if before and after then
+      kind, is_worse = classify(old, new, before, after)
+    elseif before then
+      kind, is_worse = classify_absence(before)
+    elseif after then
+      kind, is_worse = "added", states.is_bad(after)
+    end
+    if not kind then
+      changes.unchanged = changes.unchanged + 1
+    elseif kind == "gone" and new:is_rerun() then
       changes.not_rerun = changes.not_rerun + 1
     else
-      add(before, nil, kind, is_worse)
+      add(before, after, kind, is_worse)
     end
   end
   local earlier = incidents_of(old)

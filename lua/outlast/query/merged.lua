@@ -1,15 +1,11 @@
 --- Any mix of sources, merged by exact node ID. src/merge reads them and picks each verdict.
-local BundleReader = require "outlast.store.bundle_reader"
-local Campaign = require "outlast.store.campaign"
-local Folder = require "outlast.store.folder"
 local ResultTable = require "outlast.store.result_table"
 local Results = require "outlast.store.results"
 local RunEvents = require "outlast.store.run_events"
 local core = require "outlast.core.merge"
 local failure = require "outlast.util.failure"
-local features = require "outlast.model.features"
-local file = require "outlast.core.file"
 local labels = require "outlast.query.labels"
+local locate = require "outlast.query.locate"
 local migrate = require "outlast.store.migrate"
 local source_summary = require "outlast.query.source_summary"
 local tables = require "outlast.util.tables"
@@ -20,17 +16,6 @@ local words = require "outlast.util.words"
 ---@field across_architectures? boolean a verdict may replace one from another architecture
 ---@field policy? string[] to label failures with
 ---@field other? outlast.Table more IDs that JUnit's names may refer to
-
---- One of the paths that were given.
----@class outlast.Source
----@field name string
----@field path string of the file that is read
----@field folder? outlast.Folder|outlast.BundleReader
----@field live? boolean
----@field kind? string
----@field is_pipe? boolean
----@field run_events? outlast.RunEvents if it is a run
----@field is_foreign? boolean its failures come with no signatures
 
 ---@class outlast.Merged: outlast.ResultTable
 ---@field given string[] the paths that it was read from
@@ -45,38 +30,6 @@ local words = require "outlast.util.words"
 ---@field cause_rules outlast.CauseRule[]
 local Merged = tables.overlay(ResultTable)
 Merged.__index = Merged
-
----@param name string
----@return outlast.Source
-local function locate(name)
-  local kind = file.kind(name)
-  if not kind then
-    failure.raise("there is no run folder %s, nor a file of that name", name)
-  end
-  local within = kind == "folder" and name or ("./" .. name):match "^(.*)/journal%.jsonl$"
-  if not within then
-    local packed = BundleReader.at(name)
-    return { name = name, path = packed and packed.journal or name, folder = packed }
-  end
-  local folder = Folder.at(kind == "folder" and name or name:match "^(.*)/" or ".")
-  folder:expect_run()
-  local path = kind == "folder" and name:gsub("/*$", "/journal.jsonl", 1) or name
-  return { name = name, path = path, folder = folder, live = folder:is_in_use() }
-end
-
---- Replaces an experiment by the run of its arm, and a campaign by its plan and its shards.
----@param name string
----@return string[]
-local function resolve(name)
-  if Campaign.is_at(name) then
-    local runs = Campaign.open(name):sources()
-    return runs[1] and runs or failure.raise("%s has no results, since it has no plan yet", name)
-  end
-  local folder = Folder.at(name)
-  local kind = features.kind_of(folder:first_record() or {})
-  local as_source = kind.trial_mode and kind.trial_mode().as_source
-  return { as_source and as_source(folder, kind.design) or name }
-end
 
 ---@param nodes outlast.Table
 ---@param sources outlast.Source[]
@@ -97,7 +50,10 @@ local function new(nodes, sources, facts, by_order)
   for index, source in ipairs(sources) do
     local run_events = source.run_events
     if not run_events then
-      add(source_summary.of_file(source.name, facts[index] --[[@as outlast.SourceFacts]]), source)
+      local read = facts[index] --[[@as outlast.SourceFacts]]
+      if read.kind ~= "unknown" or read.cut_short then -- otherwise it is other XML or JSON
+        add(source_summary.of_file(source.name, read), source)
+      end
     elseif run_events.kind.trial_mode then
       local advice = "%s has trials, and no verdicts: use `outlast report` for its findings%s"
       local arms = run_events.kind.design and ", or name one of its arms, in its folder `arms`"
@@ -163,7 +119,10 @@ local function add_warnings(self, source, read)
     warn(true, ":%d: %s%s", remark.line, remark.text, more or "")
   end
   warn(read.journal and read.is_pipe, " is a pipe, and cannot be read again for its attempts")
-  warn(read.planned == 0, " holds no results")
+  if read.problem then
+    table.insert(self.warnings, read.problem .. "; any results past that point are missing")
+  end
+  warn(read.planned == 0 and not source.is_found, " holds no results")
   warn(
     read.undated > 0 and not self.by_order,
     ": %s no time, so time 0 is used%s",
@@ -171,7 +130,7 @@ local function add_warnings(self, source, read)
     #self.sources > 1 and ", which loses to any other; --by-order lets the later source win" or ""
   )
   warn(
-    read.local_time and #self.sources > 1 and not self.by_order,
+    read.local_time and #self.sources > 1 and not (self.by_order or source.is_found),
     ": its times have no time zone, and count as local (%s); set TZ if it ran elsewhere",
     os.date "%Z"
   )
@@ -182,32 +141,58 @@ local function add_warnings(self, source, read)
   )
 end
 
+--- Call before the sources are read.
 ---@param sources outlast.Source[]
----@param options outlast.MergeOptions
----@return outlast.Merged
-local function merge(sources, options)
+function Merged.learn_secrets(sources)
   for _, source in ipairs(sources) do
     if source.folder and source.folder.path then
       migrate.learn_secrets(source.folder --[[@as outlast.Folder]])
     end
   end
-  local nodes, facts, kept =
-    core.read(sources, options.by_order, options.other, options.across_architectures)
+end
+
+--- For sources that C has read into `nodes`. Their failures have no labels yet.
+---@param nodes outlast.Table
+---@param sources outlast.Source[]
+---@param facts outlast.SourceFacts[]
+---@param options outlast.MergeOptions
+---@return outlast.Merged
+function Merged.of_facts(nodes, sources, facts, options)
+  local has_results = {}
   for index, source in ipairs(sources) do
     local read = facts[index]
     local where = { journal = source.path, folder = source.folder, live = source.live }
     source.run_events = read.journal and RunEvents.new(read.journal, where)
     source.kind, source.is_pipe = read.kind, read.is_pipe
-    source.is_foreign = read.kind == "junit" or read.kind == "run_tests"
+    source.is_foreign = read.kind ~= "run" and read.kind ~= "jsonl"
     -- A writer that is killed early leaves an empty file, which must not look like a clean run.
     if read.kind == "jsonl" and read.planned == 0 and not source.name:lower():find "%.jsonl" then
       failure.raise("%s:1: it is empty, or has no record of a result", source.name)
+    elseif source.within then
+      has_results[source.within] = has_results[source.within] or read.kind ~= "unknown"
+    end
+  end
+  for folder, has_any in tables.sorted(has_results) do
+    if not has_any then
+      locate.refuse_folder(folder)
     end
   end
   local self = new(nodes, sources, facts, options.by_order)
   for index, source in ipairs(sources) do
     add_warnings(self, source, facts[index])
   end
+  return self
+end
+
+--- Merges sources, and gives their failures no labels.
+---@param sources outlast.Source[]
+---@param options outlast.MergeOptions
+---@return outlast.Merged
+function Merged.unlabelled(sources, options)
+  Merged.learn_secrets(sources)
+  local nodes, facts, kept =
+    core.read(sources, options.by_order, options.other, options.across_architectures)
+  local self = Merged.of_facts(nodes, sources, facts, options)
   if kept > 0 then
     local warning = "%s a later verdict from another architecture or program, and the worst "
       .. "verdict is kept; --across-architectures keeps the latest from any architecture"
@@ -216,20 +201,32 @@ local function merge(sources, options)
   return self
 end
 
----@param given string[] run folders and files
+--- Labels the failures of a table that was filled from all the sources of several merges.
+---@param nodes outlast.Table
+---@param parts outlast.Merged[]
+---@param named? string[] policies
+---@return outlast.Merged
+function Merged.of_parts(nodes, parts, named)
+  local self = setmetatable({ table = nodes, sources = {}, summaries = {}, warnings = {} }, Merged)
+  for _, part in ipairs(parts) do
+    for _, field in ipairs { "sources", "summaries", "warnings" } do
+      table.move(part[field], 1, #part[field], #self[field] + 1, self[field])
+    end
+  end
+  labels.apply(self, named or {})
+  return self
+end
+
+---@param given string[] run folders, files and folders of reports
 ---@param options? outlast.MergeOptions
 ---@return outlast.Merged
 function Merged.read(given, options)
   options = options or {}
-  local sources = {}
-  for _, name in ipairs(given) do
-    for _, each in ipairs(resolve(name)) do
-      sources[#sources + 1] = locate(each)
-    end
-  end
+  local sources = locate.sources(given)
   local sole = #sources == 1 and sources[1] or {}
   local is_one_run = sole.folder and sole.folder.name == sole.name
-  local self = is_one_run and wrap(Results.read(sole.folder, sole.live)) or merge(sources, options)
+  local self = is_one_run and wrap(Results.read(sole.folder, sole.live))
+    or Merged.unlabelled(sources, options)
   self.given, self.options = given, options
   labels.apply(self, options.policy or {})
   return self
@@ -262,9 +259,9 @@ end
 ---@return string
 function Merged:name()
   local names = tables.map(self.sources, function(source)
-    return source.name
+    return source.within or source.name
   end)
-  return words.line(words.some(names, 3))
+  return words.line(words.some(tables.unique(names), 3))
 end
 
 --- Which of the given paths a result was read from. Its `source` is where it was first recorded.

@@ -20,7 +20,7 @@ local source_summary = {}
 
 ---@class outlast.SourceSummary: outlast.Counts, outlast.Hardware
 ---@field name string as the user gave it
----@field kind "run"|"jsonl"|"junit"|"run_tests"
+---@field kind outlast.SourceKind
 ---@field id string the same however often it is read or merged
 ---@field unnamed? integer pending tests that the source counts but does not name
 ---@field cut_short? boolean the source is truncated, and does not name the tests that did not run

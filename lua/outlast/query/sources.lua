@@ -40,7 +40,7 @@ function sources.names(places)
 end
 
 ---@param merged outlast.Merged
-local function warn(merged)
+function sources.warn(merged)
   if merged.warnings[1] then
     local text = words.some(merged.warnings, MAX_WARNINGS, "\noutlast: warning: ")
     console.write(words.plain("outlast: warning: " .. text) .. "\n")
@@ -77,7 +77,7 @@ function sources.read(places, options)
   if (options.policy or {})[1] then
     check_known(merged, options.policy)
   end
-  warn(merged)
+  sources.warn(merged)
   return merged
 end
 
@@ -113,8 +113,8 @@ function sources.compare(before, after, options)
     local warning = "the two sides share no ID, such as %s or %s: check that their roots match"
     table.insert(new.warnings, warning:format(changes.gone[1].node, changes.added[1].node))
   end
-  warn(old)
-  warn(new)
+  sources.warn(old)
+  sources.warn(new)
   return changes, old:name(), new:name()
 end
 

@@ -50,7 +50,7 @@ end
 
 local ON_A_TERMINAL = { rows = 100, entries = 20, examples = 5, is_terminal = true }
 local WHOLE = { rows = math.maxinteger, entries = math.maxinteger, examples = 100 }
-local ON_A_PAGE = { rows = 2000, entries = 2000, examples = 100 }
+local ON_A_PAGE = { rows = 2000, entries = 2000, examples = 100, is_page = true }
 
 ---@param sections outlast.Section[]
 ---@param name string
@@ -78,6 +78,24 @@ function formats.whole_markdown(document, findings)
   return require("outlast.text.markdown").render(document(findings, WHOLE))
 end
 
+--- Renders findings that have a document and are also plain data.
+---@param findings table
+---@param document fun(findings: table, limits: outlast.Limits): outlast.Section[]
+---@param format? string
+---@param name string for a page's title
+---@return outlast.Renderer
+function formats.of_findings(findings, document, format, name)
+  local function sections(limits)
+    return document(findings, limits)
+  end
+  return function(room, newline)
+    return format == "json" and json.encode(findings, true)
+      or format == "md" and require("outlast.text.markdown").fit(sections, room, newline)
+      or format == "html" and page_of(sections(ON_A_PAGE), name)
+      or require("outlast.text.plain").render(sections(ON_A_TERMINAL))
+  end
+end
+
 --- The report of an experiment, a bisection or an explanation.
 ---@param results outlast.Results
 ---@param format outlast.Format
@@ -86,18 +104,10 @@ end
 function formats.of_trials(results, format, findings)
   local mode = results.kind.trial_mode()
   findings = findings or mode.findings(results)
-  local function sections(limits)
-    return mode.document(findings, limits)
-  end
+  local render = formats.of_findings(findings, mode.document, format, results.folder.name)
   return function(room, newline)
-    return format == "json" and json.encode(findings, true)
-      or format == "md" and mode.is_whole and not room and formats.whole_markdown(
-        mode.document,
-        findings
-      )
-      or format == "md" and require("outlast.text.markdown").fit(sections, room, newline)
-      or format == "html" and page_of(sections(ON_A_PAGE), results.folder.name)
-      or require("outlast.text.plain").render(sections(ON_A_TERMINAL))
+    local is_whole = format == "md" and mode.is_whole and not room
+    return is_whole and formats.whole_markdown(mode.document, findings) or render(room, newline)
   end
 end
 

@@ -16,13 +16,15 @@ local SPAN_WIDTH = 500
 
 ---@alias outlast.Line string|outlast.Span|table a table is a list of lines, which are concatenated
 
---- A block has exactly one of the first five fields.
+--- A block has exactly one of the fields before `caption`.
 ---@class outlast.Block
 ---@field paragraph? outlast.Line
 ---@field items? outlast.Line[]
 ---@field rows? outlast.Row[] the first row is the header
 ---@field script? string[] lines for a shell
 ---@field plot? outlast.Point[] only HTML shows a plot, so a table must have the same data
+---@field rates? outlast.Rates this and the next are only for a document with `is_page`
+---@field grid? outlast.OutcomeGrid
 ---@field caption? outlast.Line if set, the block is collapsed under this caption
 
 --- A rate and its interval, in percent.
@@ -49,6 +51,7 @@ local SPAN_WIDTH = 500
 ---@field entries integer in any other table or list
 ---@field examples integer tests under each entry
 ---@field is_terminal? boolean
+---@field is_page? boolean
 ---@field has_all_tests? boolean it is a page, on which a click shows the tests of a cause
 
 ---@param text any

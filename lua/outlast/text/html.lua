@@ -1,5 +1,6 @@
 --- Renders a document as HTML.
 local document = require "outlast.text.document"
+local figures = require "outlast.text.figures"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
@@ -63,42 +64,15 @@ local function render_table(rows)
   return format:format(rendered[1], table.concat(rendered, "\n", 2))
 end
 
---- Draws each rate as a dot on its interval. All share one scale, from 0 to a round number.
----@param points outlast.Point[]
----@return string
-local function render_plot(points)
-  local highest, rendered, ticks, grid = 0, {}, {}, {}
-  for _, point in ipairs(points) do
-    highest = math.max(highest, point.high)
-  end
-  local most = highest > 50 and 100
-    or highest > 25 and 50
-    or highest > 10 and 25
-    or highest > 5 and 10
-    or 5
-  for tick = 0, 5 do
-    local x = 20 * tick
-    grid[tick + 1] = ('<line class="grid" x1="%d%%" x2="%d%%" y2="100%%"/>'):format(x, x)
-    ticks[tick + 1] = ('<text x="%d%%" y="14">%d%%</text>'):format(x, most * tick // 5)
-  end
-  local row = '<div>%s</div><svg class="%s" role="img"><title>%s</title>%s<line x1="%.2f%%" '
-    .. 'x2="%.2f%%" y1="50%%" y2="50%%"/><circle cx="%.2f%%" cy="50%%" r="5"/></svg>'
-  for index, point in ipairs(points) do
-    local title = ("%.1f%%, from %.1f%% to %.1f%%"):format(point.rate, point.low, point.high)
-    local low, high, rate = 100 * point.low / most, 100 * point.high / most, 100 * point.rate / most
-    rendered[index] =
-      row:format(render_line(point.label), point.kind, title, table.concat(grid), low, high, rate)
-  end
-  local plot =
-    '<div class="plot">\n%s\n<div>Failure rate, with its interval</div><svg>%s</svg></div>'
-  return plot:format(table.concat(rendered, "\n"), table.concat(ticks))
-end
-
 ---@param block outlast.Block
 ---@return string
 local function render_body(block)
   if block.plot then
-    return render_plot(block.plot)
+    return figures.plot(block.plot, render_line)
+  elseif block.rates then
+    return figures.rates(block.rates)
+  elseif block.grid then
+    return figures.grid(block.grid)
   elseif block.rows then
     return render_table(block.rows)
   elseif block.script then

@@ -85,7 +85,10 @@ function phrases.origin(origin)
   return (origin.source or "") .. (build and (" (%s)"):format(build) or "")
 end
 
-local KINDS = { jsonl = "JSON Lines", junit = "JUnit XML", run_tests = "run_tests.py log" }
+local KINDS = {
+  jsonl = "JSON Lines", junit = "JUnit XML", json_report = "pytest-json-report",
+  run_tests = "run_tests.py log", unknown = "unreadable",
+}
 
 ---@param summary outlast.SourceSummary
 ---@return string # such as "JUnit XML", or "run, stopped"

@@ -1,5 +1,6 @@
 --- The first step of every launch: finds the test files in the targets, and records the build.
 local Selection = require "outlast.engine.plan.selection"
+local builds = require "outlast.model.builds"
 local checkout = require "outlast.engine.plan.checkout"
 local environment = require "outlast.util.environment"
 local failure = require "outlast.util.failure"
@@ -14,17 +15,6 @@ local words = require "outlast.util.words"
 local worker_spec = require "outlast.engine.workers.spec"
 
 local survey = {}
-
----@class outlast.Build
----@field interpreter? string
----@field python? string
----@field pytest? string
----@field commit? string
----@field architecture? string
----@field hip? string
----@field packages table<string, string>
----@field files table<string, string> digests of test files, conftests and the ini file
----@field environment table<string, string>
 
 ---@class outlast.Survey
 ---@field root string
@@ -51,37 +41,6 @@ local survey = {}
 ---@field stale? string[] the suites whose verdicts are older than `changes`
 
 ---@alias outlast.JunitRequest { path: string, prefix: string }
-
---- The differences between two builds, one per line.
----@param before outlast.Build
----@param after outlast.Build
----@return string[]
-function survey.changes_between(before, after)
-  local changes = {}
-  local function compare(name, old, new, opaque)
-    if old == new or old == environment.HIDDEN or new == environment.HIDDEN then
-      return
-    elseif old and new and environment.hide("", old) == environment.hide("", new) then
-      return
-    elseif opaque then
-      changes[#changes + 1] = name .. (not old and " is new" or new and " changed" or " is gone")
-    else
-      changes[#changes + 1] = ("%s: %s -> %s"):format(name, old or "(none)", new or "(none)")
-    end
-  end
-  for _, field in ipairs { "interpreter", "python", "pytest", "commit", "architecture", "hip" } do
-    compare(field, before[field], after[field])
-  end
-  for _, field in ipairs { "environment", "files", "packages" } do
-    for name in tables.sorted(tables.overlay(before[field], after[field])) do
-      local is_foreign = field == "environment" and environment.is_of_another_program(name)
-      if name ~= "pytest" and not (is_foreign and not after[field][name]) then
-        compare(name, before[field][name], after[field][name], field == "files")
-      end
-    end
-  end
-  return changes
-end
 
 --- Without a conftest the survey may miss files, so the run must not end as a success.
 ---@param launch outlast.Launch
@@ -235,7 +194,7 @@ function survey.take(launch)
   if selection.only and not previous then
     plan_rerun(launch, selection, suites)
   end
-  local changes = previous and survey.changes_between(previous.build, found.build) or {}
+  local changes = previous and builds.changes(previous.build, found.build) or {}
   if previous and #changes > 0 then
     found.changes, found.stale = changes, file_changes.stale_suites(previous, found, #changes)
     file.remove(launch.folder:file "workers/ids")

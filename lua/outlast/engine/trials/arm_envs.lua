@@ -1,4 +1,5 @@
 --- Builds each arm's execution environment, and finds how it differs from the baseline.
+local builds = require "outlast.model.builds"
 local environment = require "outlast.util.environment"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -155,7 +156,7 @@ local function differences(launch, one, other)
   if file.real_path(one.directory) ~= file.real_path(other.directory) then
     found[#found + 1] = ("directory: %s -> %s"):format(one.directory, other.directory)
   end
-  return tables.join(found, survey.changes_between(one.survey.build, other.survey.build))
+  return tables.join(found, builds.changes(one.survey.build, other.survey.build))
 end
 
 --- An arm with a different interpreter or directory has its own build and root.

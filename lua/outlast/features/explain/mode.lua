@@ -1,5 +1,6 @@
 --- The mode of an explanation: one search for each cause, all at once.
 local CauseSearch = require "outlast.features.explain.search"
+local builds = require "outlast.model.builds"
 local explanation = require "outlast.report.explanation"
 local explanations = require "outlast.query.explanations"
 local failure = require "outlast.util.failure"
@@ -9,7 +10,6 @@ local frameworks = require "outlast.policy.frameworks"
 local json = require "outlast.core.json"
 local mask = require "outlast.core.mask"
 local steps = require "outlast.features.explain.steps"
-local survey = require "outlast.engine.plan.survey"
 local tables = require "outlast.util.tables"
 local variables = require "outlast.features.explain.variables"
 local words = require "outlast.util.words"
@@ -125,7 +125,7 @@ local function changes_since_run(results)
     environment[name] = environment[name] or plan.variables[name]
   end
   local changes =
-    survey.changes_between(before, tables.overlay(now, { files = {}, environment = environment }))
+    builds.changes(before, tables.overlay(now, { files = {}, environment = environment }))
   local timeout = results:last("launch").timeouts.test
   if timeout ~= plan.timeout then
     table.insert(

@@ -1,0 +1,52 @@
+/* What one test's results say over many runs. docs/history.md describes the method. */
+#ifndef OUTLAST_HISTORY_TREND_H
+#define OUTLAST_HISTORY_TREND_H
+
+#include "history/locality.h"
+#include "history/pace.h"
+#include "stats/rate.h"
+
+/* From the least to the most urgent. Each has a name in trend_statuses. */
+typedef enum Status {
+    STATUS_GOOD,
+    STATUS_SLOWER,
+    STATUS_FIXED,
+    STATUS_FLAKY,
+    STATUS_FAILING,
+    STATUS_BROKEN,
+} Status;
+
+extern const char *const trend_statuses[];
+
+/* Runs are columns, from 1. 0 is none. */
+typedef struct Trend {
+    Status status;
+    size_t since, before;  /* the first run with the change, and the last without it */
+    Sample all;            /* a pass on retry counts as a failure, here and below */
+    Sample earlier, later; /* the segments before and after the change */
+    long retried;
+    size_t last_failure;
+    Locality only_on;
+    /* If it is flaky, and all its failures came in a row: the runs around them. */
+    bool is_one_streak;
+    size_t before_streak, first_failure, after_streak;
+    double seconds_before, seconds_after; /* if it is slower, at the usual pace */
+} Trend;
+
+/* What is known of a whole grid. None of the functions below is for two threads. */
+typedef struct Judge {
+    const Grid *grid;
+    Label *labels[GRID_MAX_COLUMNS]; /* arrays, as for series_read */
+    Pace pace;
+    double odds; /* for segments_find */
+} Judge;
+
+/* Call this once `grid` and `labels` are set. */
+void trend_prepare(Judge *judge);
+
+Trend trend_of(const Judge *judge, size_t row);
+
+/* The trend of "any of the array `rows` failed". Only its change and its `only_on` are set. */
+Trend trend_of_rows(const Judge *judge, const size_t *rows);
+
+#endif
