@@ -42,7 +42,7 @@ grid.most_columns = 0
 ---@field outcomes fun(self: outlast.Grid, node: string): string a letter for each column
 ---@field counts fun(self: outlast.Grid, column: integer): table<string, integer> by outcome
 ---@field sites fun(self: outlast.Grid, column: integer): outlast.Site[]
----@field watched fun(self: outlast.Grid, column: integer): outlast.Result?, integer and its site
+---@field watched fun(self: outlast.Grid, column: integer): outlast.Result?
 ---@field close fun(self: outlast.Grid)
 local Grid = {}
 
@@ -68,7 +68,7 @@ function Grid:differing(or_may_differ) end
 ---@return table<integer, number?> paces by column: its tests' times, by their usual times
 function Grid:prepare(labels) end
 
----@return outlast.Trend[] # of the nodes that are not simply good, in no order
+---@return outlast.Trend[] # of the nodes that are not simply good, in the order of their IDs
 function Grid:trends() end
 
 --- Of "any of these tests failed".

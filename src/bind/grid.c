@@ -1,3 +1,4 @@
+#include "base/secrets.h"
 #include "bind/bind.h"
 #include "history/columns.h"
 #include "history/trend.h"
@@ -42,6 +43,7 @@ static int add(lua_State *L)
     Filler filler =
         grid_begin(&check_held(L)->grid, check_column(L, 2), (size_t)luaL_optinteger(L, 4, 1) - 1);
     entries_of_table(bind_check_results(L, 3), grid_take, &filler);
+    grid_end(&filler);
     return 0;
 }
 
@@ -155,12 +157,11 @@ static int watched(lua_State *L)
     const Result *result = &grid->columns[column].watched;
     if (result->state == STATE_NONE)
         return 0;
+    secrets_hide_text(result_details(result)->message);
     Record record = result_record(result, grid->watched);
+    record.cause = record.cause_id = record.cause_name = record.kernel = NULL; /* not found again */
     bind_push_record(L, &record);
-    lua_pushstring(L, grid->watched);
-    lua_pushinteger(L, grid_cell(grid, check_row(L, -1), column).site);
-    lua_remove(L, -2);
-    return 2;
+    return 1;
 }
 
 /* A site that has no label, and site 0, are unknown in every scope. */
@@ -231,8 +232,9 @@ static void set_change(lua_State *L, const Trend *trend)
     set_sample(L, "later", trend->later);
 }
 
-static void push_trend(lua_State *L, const Grid *grid, size_t row, const Trend *trend)
+static void push_trend(lua_State *L, const Grid *grid, const Trend *trend)
 {
+    size_t row = trend->row;
     lua_createtable(L, 0, 8);
     bind_set_text(L, "node", grid->rows[row]->id);
     bind_set_text(L, "status", trend_statuses[trend->status]);
@@ -259,14 +261,13 @@ static void push_trend(lua_State *L, const Grid *grid, size_t row, const Trend *
 static int trends(lua_State *L)
 {
     const Held *held = check_prepared(L);
+    Trend *all = trend_find_all(&held->judge);
     lua_newtable(L);
-    for (size_t row = 0; row < arrlenu(held->grid.rows); row++) {
-        Trend trend = trend_of(&held->judge, row);
-        if (trend.status != STATUS_GOOD) {
-            push_trend(L, &held->grid, row, &trend);
-            bind_append(L);
-        }
+    for (size_t i = 0; i < arrlenu(all); i++) {
+        push_trend(L, &held->grid, &all[i]);
+        bind_append(L);
     }
+    arrfree(all);
     return 1;
 }
 
@@ -298,12 +299,18 @@ static int close_grid(lua_State *L)
 static int new_grid(lua_State *L)
 {
     static const luaL_Reg methods[] = {
-        {"add", add},           {"read", read_columns},
-        {"reorder", reorder},   {"differing", differing},
-        {"outcomes", outcomes}, {"counts", counts},
-        {"sites", sites},       {"watched", watched},
-        {"prepare", prepare},   {"trends", trends},
-        {"trend_together", trend_together}, {NULL, NULL},
+        {"add", add},
+        {"read", read_columns},
+        {"reorder", reorder},
+        {"differing", differing},
+        {"outcomes", outcomes},
+        {"counts", counts},
+        {"sites", sites},
+        {"watched", watched},
+        {"prepare", prepare},
+        {"trends", trends},
+        {"trend_together", trend_together},
+        {NULL, NULL},
     };
     lua_Integer count = luaL_checkinteger(L, 1);
     luaL_argcheck(L, count >= 1 && count <= GRID_MAX_COLUMNS, 1, "too few or too many columns");

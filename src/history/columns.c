@@ -3,31 +3,77 @@
 #include "base/background.h"
 #include "merge/json_lines.h"
 
-#include <semaphore.h>
 #include <stdatomic.h>
-
-/* A journal needs a table of its own while it is read: 70 MB for 300,000 tests. */
-enum { MAX_JOURNALS = 3 };
+#include <string.h>
 
 typedef struct Work {
     Grid *grid;
     ColumnSource *sources;
     atomic_size_t claimed;
-    sem_t journals;
 } Work;
 
+/* Whether the record is a verdict that needs nothing from a test's earlier records. */
+static bool is_plain_result(const Table *rest, const Record *record)
+{
+    bool is_good = record->state != STATE_MISSED && !record_state_is_failure(record->state);
+    if (!is_good || record->flaky || record->trial > 0 || !record_is(record, "result"))
+        return false;
+    Key key = nodes_key(record->node);
+    return !nodes_find(&rest->nodes, &key) &&
+           memchr(key.id, ':', key.length); /* a file's can be dropped */
+}
+
+static void put_result(Filler *filler, const Table *rest, const Record *record)
+{
+    if (record->source || !rest->build) {
+        grid_put(filler, record);
+        return;
+    }
+    Record result = *record;
+    origin_stamp(rest->build, &result);
+    grid_put(filler, &result);
+}
+
+/* The table gets only the file's own entry, since a later plan can drop that. */
+static void put_plan(Filler *filler, Table *rest, const Record *plan)
+{
+    Record own = *plan;
+    own.nodes = NULL;
+    for (size_t i = 0; i < arrlenu(plan->nodes); i++) {
+        if (strcmp(plan->nodes[i], plan->suite) == 0)
+            arrput(own.nodes, plan->nodes[i]);
+        else
+            grid_plan(filler, plan->nodes[i]);
+    }
+    table_add(rest, &own);
+    arrfree(own.nodes);
+}
+
+/* Most tests go straight to their cells. A table is kept for the rest, which have the last word. */
 static void read_journal(Source *source, Filler *filler)
 {
-    Table *own = memory_zeroed(sizeof *own);
+    Table *rest = memory_zeroed(sizeof *rest);
+    Reader reader = {.input = &source->input, .hides = true, .wants_only_verdicts = true};
+    const Record *record;
     Error error;
-    if (table_read_journal(own, &source->input, true, &error))
-        entries_of_table(own, grid_take, filler);
+    bool ok;
+    while ((ok = reader_next(&reader, &record, &error)) && record) {
+        if (is_plain_result(rest, record))
+            put_result(filler, rest, record);
+        else if (record_is(record, "plan"))
+            put_plan(filler, rest, record);
+        else
+            table_add(rest, record);
+    }
+    if (ok)
+        entries_of_table(rest, grid_take, filler);
     else
         source_fail(source, 0, &error);
-    source->history = own->history;
-    own->history = (History){0};
-    table_free(own);
-    free(own);
+    source->history = rest->history;
+    rest->history = (History){0};
+    reader_free(&reader);
+    table_free(rest);
+    free(rest);
 }
 
 static void read_source(Work *work, ColumnSource *each)
@@ -38,16 +84,14 @@ static void read_source(Work *work, ColumnSource *each)
     if (!source_open(source, &error)) {
         source_fail(source, 0, &error);
     } else if (source->kind == SOURCE_JOURNAL) {
-        while (sem_wait(&work->journals) != 0)
-            continue;
         read_journal(source, &filler);
-        sem_post(&work->journals);
         each->is_read = true;
     } else if (source->kind == SOURCE_JSON_LINES) {
         filler.may_have_secrets = true;
         json_lines_read(source, grid_take, &filler);
-        each->is_read = !filler.column->has_repeats;
+        each->is_read = !filler.has_repeats;
     }
+    grid_end(&filler);
     source->counts = filler.counts;
     input_close(&source->input);
 }
@@ -65,9 +109,7 @@ static void *read_some(void *context)
 bool columns_read(Grid *grid, ColumnSource *sources, Error *error)
 {
     Work work = {.grid = grid, .sources = sources};
-    sem_init(&work.journals, 0, MAX_JOURNALS);
     background_share(read_some, &work, arrlenu(sources));
-    sem_destroy(&work.journals);
     for (size_t i = 0; i < arrlenu(sources); i++)
         if (sources[i].source->problem)
             return error_set(error, "%s", sources[i].source->problem);

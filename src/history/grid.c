@@ -71,45 +71,61 @@ double grid_seconds(double duration)
     return exp2(duration / GRID_STEPS) * SHORTEST_SECONDS;
 }
 
-/* A test that passed on retry is placed where it failed. */
-static const char *gpu_of(const Entry *entry)
+static bool is_same(const char *one, const char *other)
 {
-    return entry->result->flaky ? entry->failed_on : entry->result->gpu;
+    return one == other || (one && other && strcmp(one, other) == 0);
 }
 
-static bool is_same_site(const Entry *one, const Entry *other)
+static bool is_same_site(const Site *one, const Site *other)
 {
-    const char *gpu = gpu_of(one), *other_gpu = gpu_of(other);
-    return (gpu == other_gpu || (gpu && other_gpu && strcmp(gpu, other_gpu) == 0)) &&
-           origin_is_shared(one->result, other->result);
+    return is_same(one->gpu, other->gpu) && is_same(one->source, other->source) &&
+           is_same(one->architecture, other->architecture) && is_same(one->hip, other->hip) &&
+           is_same(one->framework, other->framework);
 }
 
-static unsigned find_site(Column *column, const Entry *entry, Buffer *key)
+static unsigned ensure_site(Column *column, const Site *site)
 {
-    const Record *result = entry->result;
-    const char *parts[] = {result->source, result->architecture, result->hip, result->framework,
-                           gpu_of(entry)};
-    buffer_clear(key);
+    const char *parts[] = {site->source, site->architecture, site->hip, site->framework, site->gpu};
+    Buffer key = {0};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        buffer_add_text(key, parts[i] ? parts[i] : "");
-        buffer_add(key, "\n", 1);
+        buffer_add_text(&key, parts[i] ? parts[i] : "");
+        buffer_add(&key, "\n", 1);
     }
     size_t count = arrlenu(column->sites);
-    if (count == (1 << GRID_SITE_BITS) - 1)
-        return (unsigned)shgeti(column->site_positions, key->data) + 1;
-    size_t position = memory_position(&column->site_positions, key->data);
-    if (position == count)
+    size_t number = count + 1 < 1 << GRID_SITE_BITS
+                        ? memory_position(&column->site_positions, key.data) + 1
+                        : (size_t)(shgeti(column->site_positions, key.data) + 1);
+    if (number > count)
         arrput(column->sites,
                ((Site){memory_intern(parts[0]), memory_intern(parts[1]), memory_intern(parts[2]),
                        memory_intern(parts[3]), memory_intern(parts[4])}));
-    return (unsigned)position + 1;
+    buffer_free(&key);
+    return (unsigned)number;
+}
+
+/* A test that passed on retry is placed where it failed. Results come from several GPUs in turn, so
+ * the last site of each is remembered. */
+static unsigned find_site(Filler *filler, const Entry *entry)
+{
+    const Record *result = entry->result;
+    Site site = {result->source, result->architecture, result->hip, result->framework,
+                 result->flaky ? entry->failed_on : result->gpu};
+    unsigned *recent = &filler->recent_sites[(unsigned char)(site.gpu ? *site.gpu : 0) %
+                                             COUNT_OF(filler->recent_sites)];
+    if (*recent == 0 || !is_same_site(&site, &filler->column->sites[*recent - 1]))
+        *recent = ensure_site(filler->column, &site);
+    return *recent;
 }
 
 /* Only a new ID is searched for secrets. */
-static Node *add_row(const Filler *filler, Key key)
+static ptrdiff_t add_row(const Filler *filler, const Waiting *waiting)
 {
     Grid *grid = filler->grid;
+    ptrdiff_t row = row_index_find(&grid->index, waiting->key);
+    if (row >= 0)
+        return row;
     Aliases aliases = {.keeps_paths = true};
+    Key key = nodes_key(filler->ids.data + waiting->id);
     if (filler->may_have_secrets && aliases_may_change(&aliases, key.id, key.length))
         key = nodes_key(aliases_of(&aliases, key.id));
     Node *node = nodes_find(&grid->table->nodes, &key);
@@ -120,33 +136,33 @@ static Node *add_row(const Filler *filler, Key key)
         table_add_to_suite(grid->table, node);
     }
     aliases_free(&aliases);
-    return node;
+    row_index_add(&grid->index, waiting->key, grid_row_of(node));
+    return (ptrdiff_t)grid_row_of(node);
 }
 
 /* Runs have nearly the same tests, so after the first the threads only read the rows. */
-static void find_rows(const Filler *filler, const Entry *entries, size_t count, Node **found)
+static void find_rows(const Filler *filler, ptrdiff_t *rows, Node **nodes)
 {
     Grid *grid = filler->grid;
-    const Nodes *nodes = &grid->table->nodes;
-    Key keys[ENTRIES_BATCH];
+    const Waiting *waiting = filler->waiting;
     bool has_new = false;
     pthread_rwlock_rdlock(&grid->rows_lock);
-    for (size_t i = 0; i < count; i++) {
-        keys[i] = nodes_key(entries[i].result->node);
-        nodes_prefetch_slot(nodes, &keys[i]);
+    for (size_t i = 0; i < filler->count; i++)
+        row_index_prefetch(&grid->index, waiting[i].key);
+    for (size_t i = 0; i < filler->count; i++) {
+        rows[i] = row_index_find(&grid->index, waiting[i].key);
+        has_new = has_new || rows[i] < 0;
     }
-    for (size_t i = 0; i < count; i++)
-        nodes_prefetch_node(nodes, &keys[i]);
-    for (size_t i = 0; i < count; i++) {
-        found[i] = nodes_find(nodes, &keys[i]);
-        has_new = has_new || !found[i];
+    if (has_new) {
+        pthread_rwlock_unlock(&grid->rows_lock);
+        pthread_rwlock_wrlock(&grid->rows_lock);
     }
-    pthread_rwlock_unlock(&grid->rows_lock);
-    if (!has_new)
-        return;
-    pthread_rwlock_wrlock(&grid->rows_lock);
-    for (size_t i = 0; i < count; i++)
-        found[i] = found[i] ? found[i] : add_row(filler, keys[i]);
+    for (size_t i = 0; i < filler->count; i++) {
+        rows[i] = rows[i] < 0 ? add_row(filler, &waiting[i]) : rows[i];
+        nodes[i] = waiting[i].failure ? grid->rows[rows[i]] : NULL;
+        if (nodes[i])
+            __builtin_prefetch(nodes_standing(nodes[i]));
+    }
     pthread_rwlock_unlock(&grid->rows_lock);
 }
 
@@ -163,17 +179,6 @@ static void keep_failure(const Filler *filler, Node *node, const Entry *entry)
     nodes_set_log(node, result->log);
 }
 
-static void keep_failures(const Filler *filler, const Entry *entries, size_t count, Node **nodes)
-{
-    pthread_mutex_lock(&filler->grid->failures_lock);
-    for (size_t i = 0; i < count; i++) {
-        Outcome outcome = filler->column->cells[grid_row_of(nodes[i])].outcome;
-        if (outcome == OUTCOME_FLAKY || grid_is_failure(outcome))
-            keep_failure(filler, nodes[i], &entries[i]);
-    }
-    pthread_mutex_unlock(&filler->grid->failures_lock);
-}
-
 static Cell *ensure_cell(Column *column, size_t row)
 {
     size_t length = arrlenu(column->cells);
@@ -182,39 +187,95 @@ static Cell *ensure_cell(Column *column, size_t row)
     return &column->cells[row];
 }
 
+static void flush(Filler *filler)
+{
+    Node *nodes[ENTRIES_BATCH];
+    ptrdiff_t rows[ENTRIES_BATCH];
+    bool has_failures = false;
+    find_rows(filler, rows, nodes);
+    for (size_t i = 0; i < filler->count; i++) {
+        const Waiting *each = &filler->waiting[i];
+        Cell *cell = ensure_cell(filler->column, (size_t)rows[i]);
+        filler->has_repeats |= cell->outcome != OUTCOME_ABSENT;
+        if (!each->is_only_planned || cell->outcome == OUTCOME_ABSENT)
+            *cell = each->cell;
+        has_failures |= each->failure != NULL;
+    }
+    if (has_failures) {
+        pthread_mutex_lock(&filler->grid->failures_lock);
+        for (size_t i = 0; i < filler->count; i++)
+            if (filler->waiting[i].failure)
+                keep_failure(filler, nodes[i], filler->waiting[i].failure);
+        pthread_mutex_unlock(&filler->grid->failures_lock);
+    }
+    filler->count = 0;
+    buffer_clear(&filler->ids);
+}
+
+static Waiting *add_waiting(Filler *filler, const char *id, Cell cell)
+{
+    if (filler->count == ENTRIES_BATCH)
+        flush(filler);
+    Waiting *waiting = &filler->waiting[filler->count++];
+    size_t length = strlen(id);
+    *waiting = (Waiting){.key = row_index_key(id, length), .id = filler->ids.length, .cell = cell};
+    buffer_add(&filler->ids, id, length + 1);
+    return waiting;
+}
+
+static Waiting *add_entry(Filler *filler, const Entry *entry)
+{
+    const Record *result = entry->result;
+    const char *watched = filler->grid->watched;
+    Cell cell = {
+        .outcome = outcome_of(result),
+        .has_more = result->flaky || result->quarantined || result->signature ||
+                    (result->reason && !record_has_reason(result, "pending")),
+        .duration = duration_of(result),
+        .site = find_site(filler, entry),
+    };
+    source_count(&filler->counts, result);
+    if (watched && strcmp(result->node, watched) == 0)
+        result_load(&filler->column->watched, result);
+    return add_waiting(filler, result->node, cell);
+}
+
+void grid_put(Filler *filler, const Record *result)
+{
+    add_entry(filler, &(Entry){.result = result});
+}
+
+void grid_plan(Filler *filler, const char *id)
+{
+    add_waiting(filler, id, (Cell){.outcome = OUTCOME_MISSED})->is_only_planned = true;
+}
+
 void grid_take(void *context, const Entry *entries, size_t count)
 {
     Filler *filler = context;
-    Column *column = filler->column;
-    const char *watched = filler->grid->watched;
-    Node *nodes[ENTRIES_BATCH];
-    Buffer key = {0};
-    unsigned site = 0;
-    find_rows(filler, entries, count, nodes);
     for (size_t i = 0; i < count; i++) {
-        const Record *result = entries[i].result;
-        Outcome outcome = outcome_of(result);
-        if (i == 0 || !is_same_site(&entries[i], &entries[i - 1]))
-            site = find_site(column, &entries[i], &key);
-        Cell *cell = ensure_cell(column, grid_row_of(nodes[i]));
-        column->has_repeats |= cell->outcome != OUTCOME_ABSENT;
-        *cell = (Cell){
-            .outcome = outcome,
-            .has_more = result->flaky || result->quarantined || result->signature || result->reason,
-            .duration = duration_of(result),
-            .site = site,
-        };
-        column->counts[outcome]++;
-        filler->counts.planned++;
-        filler->counts.completed += result->state != STATE_MISSED;
-        filler->counts.settled += !record_is_missed_as(result, "pending");
-        source_count(&filler->counts, result);
-        if (watched && strcmp(nodes[i]->id, watched) == 0)
-            result_load(&column->watched, result);
+        Waiting *waiting = add_entry(filler, &entries[i]);
+        Outcome outcome = waiting->cell.outcome;
+        if (filler->grid->keeps_failures && (outcome == OUTCOME_FLAKY || grid_is_failure(outcome)))
+            waiting->failure = &entries[i];
     }
-    buffer_free(&key);
-    if (filler->grid->keeps_failures)
-        keep_failures(filler, entries, count, nodes);
+    flush(filler);
+}
+
+void grid_end(Filler *filler)
+{
+    Column *column = filler->column;
+    long pending = 0, *counts = column->counts;
+    flush(filler);
+    buffer_free(&filler->ids);
+    for (size_t row = 0; row < arrlenu(column->cells); row++) {
+        counts[column->cells[row].outcome]++;
+        pending += column->cells[row].outcome == OUTCOME_MISSED && !column->cells[row].has_more;
+    }
+    filler->counts.planned = arrlen(column->cells) - counts[OUTCOME_ABSENT];
+    filler->counts.settled = filler->counts.planned - pending;
+    filler->counts.completed = filler->counts.planned - counts[OUTCOME_MISSED] -
+                               counts[OUTCOME_WITHHELD] - counts[OUTCOME_HOST_LOST];
 }
 
 bool grid_differs(const Grid *grid, size_t row)
@@ -256,6 +317,18 @@ void grid_pass_collected_files(Grid *grid)
     }
 }
 
+size_t *grid_sample(Node *const *nodes)
+{
+    enum { WANTED = 1500 };
+    size_t *rows = NULL, one_in = arrlenu(nodes) / WANTED + 1;
+    for (size_t i = 0; i < arrlenu(nodes); i++) {
+        nodes_prefetch_ahead(nodes, i);
+        if (nodes_key(nodes[i]->id).hash % one_in == 0)
+            arrput(rows, grid_row_of(nodes[i]));
+    }
+    return rows;
+}
+
 void grid_reorder(Grid *grid, const size_t *order)
 {
     Column *columns = memory_zeroed((grid->column_count + 1) * sizeof(Column));
@@ -272,5 +345,6 @@ void grid_close(Grid *grid)
     free(grid->columns);
     free(grid->watched);
     arrfree(grid->rows);
+    row_index_free(&grid->index);
     *grid = (Grid){0};
 }

@@ -3,6 +3,7 @@
 #ifndef OUTLAST_HISTORY_GRID_H
 #define OUTLAST_HISTORY_GRID_H
 
+#include "history/row_index.h"
 #include "merge/entries.h"
 #include "merge/source.h"
 
@@ -45,13 +46,13 @@ typedef struct Column {
     Site *sites; /* an array */
     Position *site_positions;
     long counts[OUTCOME_COUNT];
-    bool has_repeats; /* it was given a node twice, and only a merge can choose the result */
-    Result watched;   /* of the grid's `watched` node */
+    Result watched; /* of the grid's `watched` node */
 } Column;
 
 typedef struct Grid {
     Table *table; /* borrowed. It has a node for each row, with the row's latest failure */
     Node **rows;  /* an array */
+    RowIndex index;
     Column *columns;
     size_t column_count;
     bool keeps_failures;   /* otherwise the table has only IDs */
@@ -61,22 +62,45 @@ typedef struct Grid {
     pthread_mutex_t failures_lock;
 } Grid;
 
+/* A result whose row has not been looked up. Many are looked up at once, so that the waits for
+ * memory overlap. */
+typedef struct Waiting {
+    RowKey key;
+    size_t id; /* where it is in the Filler's `ids` */
+    Cell cell;
+    bool is_only_planned;
+    const Entry *failure; /* to be kept, or NULL */
+} Waiting;
+
 /* What fills one column. Threads can fill different columns at once. */
 typedef struct Filler {
     Grid *grid;
     Column *column;
     size_t first_source;   /* the number of the column's first source, among those of all columns */
     bool may_have_secrets; /* in IDs */
+    bool has_repeats;      /* it was given a node twice, and kept the second result */
     SourceCounts counts;
+    Waiting waiting[ENTRIES_BATCH];
+    size_t count;
+    Buffer ids; /* of those */
+    unsigned recent_sites[16];
 } Filler;
 
 void grid_open(Grid *grid, Table *table, size_t column_count);
 
-/* Empties a column, to be filled by grid_take. */
+/* Empties a column. Fill it with the next three functions, and then call grid_end. */
 Filler grid_begin(Grid *grid, size_t column, size_t first_source);
 
 /* An EntrySink, whose context is a Filler. */
 void grid_take(void *filler, const Entry *entries, size_t count);
+
+/* Takes a result that is neither a failure nor flaky. */
+void grid_put(Filler *filler, const Record *result);
+
+/* Makes a test pending, unless it has a result. */
+void grid_plan(Filler *filler, const char *id);
+
+void grid_end(Filler *filler);
 
 static inline Cell grid_cell(const Grid *grid, size_t row, size_t column)
 {
@@ -111,6 +135,10 @@ bool grid_differs(const Grid *grid, size_t row);
 /* A file has a result of its own only if it cannot be collected. This gives it a pass in each other
  * column that has any of its tests. */
 void grid_pass_collected_files(Grid *grid);
+
+/* An array of about a thousand of the rows of the array `nodes`. The choice depends only on their
+ * IDs, since threads number the rows. */
+size_t *grid_sample(Node *const *nodes);
 
 /* Puts the columns in a new order. `order` has the old position of each. */
 void grid_reorder(Grid *grid, const size_t *order);

@@ -5,7 +5,6 @@
 #include <math.h>
 
 enum {
-    SAMPLED_ROWS = 2000,
     LEAST_TESTS = 3,
     LEAST_DURATION = 4 * GRID_STEPS, /* 16 ms. Shorter times are mostly pytest's own */
 };
@@ -15,18 +14,15 @@ static bool is_timed(Cell cell)
     return cell.outcome == OUTCOME_PASSED && cell.duration >= LEAST_DURATION;
 }
 
-/* An array of rows. The choice depends only on their IDs, since threads number the rows. */
 static size_t *sample_rows(const Grid *grid)
 {
-    size_t *timed = NULL, *sample = NULL, last = grid->column_count - 1;
+    size_t last = grid->column_count - 1;
+    Node **timed = NULL;
     for (size_t row = 0; row < arrlenu(grid->rows); row++)
         if (is_timed(grid_cell(grid, row, 0)) || is_timed(grid_cell(grid, row, last / 2)) ||
             is_timed(grid_cell(grid, row, last)))
-            arrput(timed, row);
-    size_t one_in = arrlenu(timed) / SAMPLED_ROWS + 1;
-    for (size_t i = 0; i < arrlenu(timed); i++)
-        if (nodes_key(grid->rows[timed[i]]->id).hash % one_in == 0)
-            arrput(sample, timed[i]);
+            arrput(timed, grid->rows[row]);
+    size_t *sample = grid_sample(timed);
     arrfree(timed);
     return sample;
 }

@@ -1,9 +1,13 @@
 #include "history/trend.h"
 
+#include "base/background.h"
 #include "stats/slowdown.h"
 
 #include <assert.h>
 #include <math.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/param.h>
 
 static_assert((int)GRID_MAX_COLUMNS <= (int)SEGMENTS_MAX_MARKS &&
                   (int)GRID_MAX_COLUMNS <= (int)SLOWDOWN_MAX_VALUES,
@@ -120,9 +124,10 @@ static Trend judge_durations(const Judge *judge, const Series *series)
 
 /* Runs on one architecture say nothing of another, so each is judged alone, and the most urgent
  * status wins. */
-static Trend judge_architectures(const Judge *judge, const Series *all, Trend (*judge_one)(const Judge *, const Series *))
+static Trend judge_architectures(const Judge *judge, const Series *all,
+                                 Trend (*judge_one)(const Judge *, const Series *))
 {
-    static Series part;
+    Series part;
     uint32_t seen[GRID_MAX_COLUMNS];
     size_t count = 0;
     for (size_t i = 0; i < all->count; i++) {
@@ -165,9 +170,9 @@ static Locality locality_since(const Series *series, size_t since)
     return locality_find(series->points + first, series->count - first);
 }
 
-Trend trend_of(const Judge *judge, size_t row)
+static Trend trend_of(const Judge *judge, size_t row)
 {
-    static Series all, there;
+    Series all, there;
     Trend trend = {0};
     if (series_read(&all, judge->grid, judge->labels, row) > 0) {
         Locality only_on = locality_find(all.points, all.count);
@@ -185,9 +190,51 @@ Trend trend_of(const Judge *judge, size_t row)
     return trend;
 }
 
+enum { ROWS_AT_A_TIME = 1024 };
+
+typedef struct Work {
+    const Judge *judge;
+    atomic_size_t next;
+    pthread_mutex_t lock;
+    Trend *found; /* an array */
+} Work;
+
+static void *judge_some(void *context)
+{
+    Work *work = context;
+    size_t count = arrlenu(work->judge->grid->rows);
+    for (size_t first; (first = atomic_fetch_add(&work->next, ROWS_AT_A_TIME)) < count;) {
+        for (size_t row = first; row < MIN(first + ROWS_AT_A_TIME, count); row++) {
+            Trend trend = trend_of(work->judge, row);
+            if (trend.status == STATUS_GOOD)
+                continue;
+            trend.row = row;
+            pthread_mutex_lock(&work->lock);
+            arrput(work->found, trend);
+            pthread_mutex_unlock(&work->lock);
+        }
+    }
+    return NULL;
+}
+
+static int compare_ids(const void *one, const void *other, void *grid)
+{
+    Node **rows = ((const Grid *)grid)->rows;
+    return strcmp(rows[((const Trend *)one)->row]->id, rows[((const Trend *)other)->row]->id);
+}
+
+Trend *trend_find_all(const Judge *judge)
+{
+    Work work = {.judge = judge, .lock = PTHREAD_MUTEX_INITIALIZER};
+    background_share(judge_some, &work, arrlenu(judge->grid->rows) / ROWS_AT_A_TIME);
+    if (work.found)
+        qsort_r(work.found, arrlenu(work.found), sizeof(Trend), compare_ids, (void *)judge->grid);
+    return work.found;
+}
+
 Trend trend_of_rows(const Judge *judge, const size_t *rows)
 {
-    static Series any;
+    Series any;
     Point *points = series_read_rows(judge->grid, judge->labels, rows);
     Locality only_on = locality_find(points, arrlenu(points));
     any.count = 0;
@@ -206,30 +253,24 @@ Trend trend_of_rows(const Judge *judge, const size_t *rows)
 }
 
 /* The share of the rows that go from good to bad, or back, more than once. */
-static double flaky_share(const Grid *grid)
+static double flaky_share(const Judge *judge)
 {
-    size_t rows = arrlenu(grid->rows), flaky = 0;
-    struct {
-        bool is_bad;
-        unsigned char streaks;
-    } *seen = memory_zeroed((rows + 1) * sizeof *seen);
-    for (size_t column = 0; column < grid->column_count; column++) {
-        for (size_t row = 0; row < rows; row++) {
-            Outcome outcome = grid_cell(grid, row, column).outcome;
-            bool is_bad = series_mark_of(outcome) != MARK_GOOD;
-            bool begins = seen[row].streaks == 0 || is_bad != seen[row].is_bad;
-            if (begins && grid_has_run(outcome) && seen[row].streaks < 3) {
-                seen[row].is_bad = is_bad;
-                flaky += ++seen[row].streaks == 3;
-            }
-        }
+    size_t *rows = grid_sample(judge->grid->rows), flaky = 0, count = arrlenu(rows);
+    Series series;
+    for (size_t i = 0; i < count; i++) {
+        size_t switches = 0;
+        series_read(&series, judge->grid, judge->labels, rows[i]);
+        for (size_t j = 1; j < series.count; j++)
+            switches +=
+                (series.points[j].mark == MARK_GOOD) != (series.points[j - 1].mark == MARK_GOOD);
+        flaky += switches > 1;
     }
-    free(seen);
-    return (double)flaky / fmax((double)rows, 1);
+    arrfree(rows);
+    return (double)flaky / fmax((double)count, 1);
 }
 
 void trend_prepare(Judge *judge)
 {
     pace_measure(&judge->pace, judge->grid);
-    judge->odds = fmax(LEAST_ODDS, MOST_ODDS * flaky_share(judge->grid));
+    judge->odds = fmax(LEAST_ODDS, MOST_ODDS * flaky_share(judge));
 }

@@ -20,6 +20,7 @@ extern const char *const trend_statuses[];
 
 /* Runs are columns, from 1. 0 is none. */
 typedef struct Trend {
+    size_t row;
     Status status;
     size_t since, before;  /* the first run with the change, and the last without it */
     Sample all;            /* a pass on retry counts as a failure, here and below */
@@ -33,7 +34,7 @@ typedef struct Trend {
     double seconds_before, seconds_after; /* if it is slower, at the usual pace */
 } Trend;
 
-/* What is known of a whole grid. None of the functions below is for two threads. */
+/* What is known of a whole grid. */
 typedef struct Judge {
     const Grid *grid;
     Label *labels[GRID_MAX_COLUMNS]; /* arrays, as for series_read */
@@ -44,7 +45,8 @@ typedef struct Judge {
 /* Call this once `grid` and `labels` are set. */
 void trend_prepare(Judge *judge);
 
-Trend trend_of(const Judge *judge, size_t row);
+/* An array for the rows that are not simply good, in the order of their IDs. It uses every core. */
+Trend *trend_find_all(const Judge *judge);
 
 /* The trend of "any of the array `rows` failed". Only its change and its `only_on` are set. */
 Trend trend_of_rows(const Judge *judge, const size_t *rows);

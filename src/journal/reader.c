@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "journal/hide.h"
 
+#include <string.h>
+
 /* Checks the fields that readers rely on. Other events are not checked here. */
 static bool check_fields(const Record *record, Error *error)
 {
@@ -62,30 +64,59 @@ static bool end_at(Reader *reader, const Line *torn, const Error *cause, Error *
     return reader->at.has_begun || error_set(error, "%s holds no records", reader->input->name);
 }
 
-static bool has(const Line *line, const char *text)
-{
-    return memmem(line->text, line->length, text, strlen(text)) != NULL;
-}
-
 /* A launch has already masked its IDs, and they must not depend on the reader's environment. Most
  * of its records have no other text. */
-static bool hide(Reader *reader, const Line *line)
+static bool may_have_secrets(const Reader *reader)
 {
-    reader->at.is_masked =
-        reader->at.has_begun ? reader->at.is_masked : has(line, "\"masked\":true");
-    if (reader->at.is_masked && has(line, "\"node\":") && !has(line, "\"message\":"))
-        return false;
-    Aliases *aliases = reader->at.is_masked ? NULL : &reader->aliases;
-    return hide_json(line->text, line->length, aliases, false, &reader->hidden);
+    const Record *record = &reader->parser.record;
+    if (record->node)
+        return record->message && !reader->wants_only_verdicts;
+    return !record_is(record, "plan") && !record_is(record, "grant");
 }
 
 static bool parse(Reader *reader, const Line *line, Error *error)
 {
+    static const char mark[] = "\"masked\":true";
+    Bookmark *at = &reader->at;
+    if (!at->has_begun)
+        at->is_masked = memmem(line->text, line->length, mark, strlen(mark)) != NULL;
+    bool is_parsed = parser_read(&reader->parser, line->text, line->length, error);
+    if (!reader->hides || (is_parsed && at->is_masked && !may_have_secrets(reader)))
+        return is_parsed;
     Buffer *hidden = &reader->hidden;
     buffer_clear(hidden);
-    if (reader->hides && hide(reader, line))
-        return parser_read(&reader->parser, hidden->data, hidden->length, error);
-    return parser_read(&reader->parser, line->text, line->length, error);
+    return hide_json(line->text, line->length, at->is_masked ? NULL : &reader->aliases, false,
+                     hidden)
+               ? parser_read(&reader->parser, hidden->data, hidden->length, error)
+               : is_parsed;
+}
+
+/* Like text_after, for a text that ends at `end`. It is inlined, so that nothing is called. */
+__attribute__((always_inline)) static inline const char *after(const char *text, const char *end,
+                                                               const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return (size_t)(end - text) >= length && memcmp(text, prefix, length) == 0 ? text + length
+                                                                               : NULL;
+}
+
+/* Whether a line, as outlast writes it, adds nothing to a test's verdict: it is a start, or a good
+ * attempt whose result is the next line. */
+static bool is_only_a_step(const Reader *reader, const Line *line)
+{
+    const char *end = line->text + line->length;
+    if (after(line->text, end, "{\"event\":\"start\",") ||
+        after(line->text, end, "{\"event\":\"grant\","))
+        return true;
+    const char *id = after(line->text, end, "{\"event\":\"attempt\",\"node\":\"");
+    const char *rest = id ? memchr(id, '"', (size_t)(end - id)) : NULL;
+    if (!rest || !(after(rest, end, "\",\"state\":\"passed\"") ||
+                   after(rest, end, "\",\"state\":\"skipped\"")))
+        return false;
+    const Lines *lines = &reader->lines;
+    const char *next_end =
+        reader->next < arrlenu(lines->ends) ? lines->text.data + lines->ends[reader->next] : NULL;
+    return next_end && next_end[-1] == '\n' && after(end + 1, next_end, "{\"event\":\"result\",");
 }
 
 static void pass(Reader *reader, const Line *line)
@@ -101,7 +132,8 @@ bool reader_next(Reader *reader, const Record **record, Error *error)
     for (;; pass(reader, &line)) {
         if (!next_line(reader, &line, error))
             return false;
-        if (!line.whole || !input_is_blank(&line))
+        bool may_skip = reader->wants_only_verdicts && reader->at.has_begun;
+        if (!line.whole || !(input_is_blank(&line) || (may_skip && is_only_a_step(reader, &line))))
             break;
     }
     Error cause;

@@ -16,10 +16,12 @@ typedef struct Bookmark {
     bool is_masked; /* the journal was masked as it was written */
 } Bookmark;
 
-/* Set the first three fields, and zero the rest. */
+/* Set the fields up to `at`, and zero the rest. */
 typedef struct Reader {
     Input *input; /* borrowed, and open at `at` */
     bool hides;   /* mask secrets; for callers that only show the records */
+    /* Skip most starts and good attempts, and leave tests' messages for the caller to mask. */
+    bool wants_only_verdicts;
     Bookmark at;
     Aliases aliases;
     Buffer hidden;

@@ -6,7 +6,9 @@ enum { HALVINGS = 50 };
 
 double rate_log_choose(long all, long some)
 {
-    return lgamma((double)all + 1) - lgamma((double)some + 1) - lgamma((double)(all - some) + 1);
+    int sign; /* lgamma itself would set a global */
+    return lgamma_r((double)all + 1, &sign) - lgamma_r((double)some + 1, &sign) -
+           lgamma_r((double)(all - some) + 1, &sign);
 }
 
 /* The chance of this many failures or more, at a rate that is below the sample's own. The terms

@@ -1,6 +1,9 @@
 #include "stats/segments.h"
 
+#include "base/memory.h"
+
 #include <math.h>
+#include <pthread.h>
 #include <stdbool.h>
 
 /* A test that passes or fails this often in a row, each time, is not doing so by chance. */
@@ -9,18 +12,19 @@ enum { LONG_STREAK = 3 };
 /* The prior shares of segments that always pass, always fail, and do both. */
 static const double ALWAYS_GOOD = 0.5, ALWAYS_FAILED = 0.2, MIXED = 0.3;
 
-/* log Gamma(halves / 2). */
-static double log_gamma(long halves)
+/* log Gamma(n / 2). */
+static double log_gammas[2 * (SEGMENTS_MAX_MARKS + 2) + 1];
+
+static void fill_log_gammas(void)
 {
-    static double known[2 * (SEGMENTS_MAX_MARKS + 2) + 1];
-    if (known[halves] == 0)
-        known[halves] = lgamma((double)halves / 2);
-    return known[halves];
+    for (size_t halves = 1; halves < COUNT_OF(log_gammas); halves++)
+        log_gammas[halves] = lgamma((double)halves / 2);
 }
 
 static double log_beta(long one_halves, long other_halves)
 {
-    return log_gamma(one_halves) + log_gamma(other_halves) - log_gamma(one_halves + other_halves);
+    return log_gammas[one_halves] + log_gammas[other_halves] -
+           log_gammas[one_halves + other_halves];
 }
 
 /* The log of the chance of one segment's marks. A mixed segment has an unknown rate, from
@@ -67,9 +71,11 @@ static bool is_plain(const Streak *streaks, size_t count)
 
 Segments segments_find(const Mark *marks, size_t count, double odds)
 {
-    static Streak streaks[SEGMENTS_MAX_MARKS + 1];
-    static double best[SEGMENTS_MAX_MARKS + 1];   /* the score of the streaks before each */
-    static size_t begins[SEGMENTS_MAX_MARKS + 1]; /* and where their last segment begins */
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_log_gammas);
+    Streak streaks[SEGMENTS_MAX_MARKS + 1];
+    double best[SEGMENTS_MAX_MARKS + 1];   /* the score of the streaks before each */
+    size_t begins[SEGMENTS_MAX_MARKS + 1]; /* and where their last segment begins */
     size_t total = find_streaks(marks, count, streaks);
     if (total < 2)
         return (Segments){0};
@@ -78,6 +84,7 @@ Segments segments_find(const Mark *marks, size_t count, double odds)
     double penalty = log(odds * (double)(count - 1));
     for (size_t end = 1; end <= total; end++) {
         best[end] = -INFINITY;
+        begins[end] = 0;
         for (size_t begin = 0; begin < end; begin++) {
             const long *from = streaks[begin].before, *to = streaks[end].before;
             double score =

@@ -14,7 +14,7 @@ typedef struct Segments {
 } Segments;
 
 /* Splits the runs of one test into segments of constant rate. Each change must make the runs
- * `odds` times likelier. Not for two threads. */
+ * `odds` times likelier. */
 Segments segments_find(const Mark *marks, size_t count, double odds);
 
 #endif

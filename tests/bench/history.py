@@ -14,7 +14,7 @@ import nights
 from targets import conduct
 
 OUTLAST = os.environ["OUTLAST"]
-TESTS, NIGHTS, TURNS = 300_000, 90, 3
+TESTS, NIGHTS, GPUS, TURNS = 300_000, 90, 8, 3
 SEEDS = range(100, 140)
 HISTORY = [OUTLAST, "history", "--format", "json"]
 
@@ -59,20 +59,24 @@ def draw_suite(chance):
 
 
 def results_of(suite, night, chance):
-    clock = nights.FIRST_NIGHT + night * nights.DAY
-    for node, rate, seconds in suite:
+    """Eight GPUs each take an eighth of the suite, and their results are mixed at random."""
+    clock, size = nights.FIRST_NIGHT + night * nights.DAY, len(suite) // GPUS
+    queues = [iter(suite[gpu * size :][:size]) for gpu in range(GPUS)]
+    for gpu in chance.sample(range(GPUS), len(suite), counts=[size] * GPUS):
+        node, rate, seconds = next(queues[gpu])
         fails = rate and chance.random() < rate
         state = "skipped" if rate is None else "failed" if fails else "passed"
         duration, clock = seconds * (0.9 + chance.random() / 5), clock + 0.1
-        why = f',"message":"{nights.MESSAGES[len(node) % 3]}"' if fails else ""
+        message = nights.MESSAGES[len(node) % 3] if fails else "skipIfRocm"
+        rest = f',"gpu":"{gpu}"' + (f',"message":"{message}"' if state != "passed" else "")
         fields = f'"node":"{node}","state":"{state}","time":{clock:.6f},"duration":{duration:.6f}'
-        yield node, clock, fields, why
+        yield node, clock, fields, rest
 
 
 def write_json_lines(path, suite, night, chance):
     with open(path, "w") as out:
-        for _, _, fields, why in results_of(suite, night, chance):
-            out.write(f'{{"event":"result",{fields},"attempts":1,"flaky":false,"signals":[]{why}}}\n')
+        for _, _, fields, rest in results_of(suite, night, chance):
+            out.write(f'{{"event":"result",{fields},"attempts":1,"flaky":false,"signals":[]{rest}}}\n')
     return path
 
 
@@ -89,11 +93,11 @@ def write_run(path, suite, night, chance):
     path.mkdir()
     with open(path / "journal.jsonl", "w") as out:
         out.writelines(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
-        for node, clock, fields, why in results_of(suite, night, chance):
+        for node, clock, fields, rest in results_of(suite, night, chance):
             out.write(
                 f'{{"event":"start","node":"{node}","time":{clock:.6f},"worker":"1.2"}}\n'
-                f'{{"event":"attempt",{fields},"number":1,"worker":"1.2"{why}}}\n'
-                f'{{"event":"result",{fields},"attempts":1,"flaky":false,"signals":[]{why}}}\n'
+                f'{{"event":"attempt",{fields},"number":1,"worker":"1.2"{rest}}}\n'
+                f'{{"event":"result",{fields},"attempts":1,"flaky":false,"signals":[]{rest}}}\n'
             )
     return path / "journal.jsonl"
 

@@ -221,7 +221,7 @@ local function result_row(run)
   local place = tables.map({ run.architecture or false, run.host or false, result.gpu and "GPU " .. result.gpu }, function(part)
     return part
   end)
-  local why = result.cause or result.message or result.reason
+  local why = result.message or result.reason
   return {
     literal(run.name),
     date_of(run),

@@ -114,7 +114,7 @@ function findings.group(tests, key_of)
   local groups = is_flaky and families(tests, key_of)
     or group_by(tests, function(test)
       local kind = test.status == "slower" and key_of(test, "suite") or test.cause_id
-      return ("%s %s"):format(test.since, kind)
+      return ("%s %s %s"):format(test.since, kind, test.status == "failing" and test.only_on)
     end)
   return tables.ranked(groups, function(group)
     return -(not is_flaky and group[1].since or 0) - #group / (#tests + 1)

@@ -115,7 +115,7 @@ function Reader:run(column)
     host = shared_by(sites, "host"),
     commit = self.builds[column] and self.builds[column].build.commit,
     is_folder = night.merged:sole_run() and night.sources[1].folder and true,
-    result = (self.grid:watched(column)),
+    result = self.grid:watched(column),
   }
 end
 
@@ -168,7 +168,7 @@ function Reader:shared_change(tests, nodes)
   local first, places = findings.commonest(tests, function(test)
     return test.only_on
   end)
-  if not tests[2] or first.status == "slower" then
+  if not tests[2] or first.status == "slower" or first.status == "failing" then
     return first
   end
   local together = self.grid:trend_together(nodes)
@@ -232,14 +232,14 @@ function Reader:judge(node)
   local function key_of(test, key)
     return self.rows.table:key_of(test.node, key)
   end
-  local by_node, by_status = {}, {}
   local trends = self.grid:trends() --[[@as outlast.TestTrend[] ]]
   for _, test in ipairs(trends) do
-    by_node[test.node], test.cause_id = test, key_of(test, "cause"):match ".+"
+    test.cause_id = test.failures > 0 and key_of(test, "cause"):match ".+" or nil
   end
   findings.settle_streaks(trends)
-  local tests = tables.map(node and { node } or tables.keys(by_node), function(each)
-    return by_node[each]
+  local by_status = {}
+  local tests = tables.without(trends, function(test)
+    return node and test.node ~= node
   end)
   for _, test in ipairs(tests) do
     by_status[test.status] = by_status[test.status] or {}
