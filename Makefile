@@ -20,7 +20,7 @@ PRELOAD := $(BUILD)/preload.so
 PRELOAD_SOURCES := $(wildcard src/native/preload/*.c)
 EMBEDDED := $(sort $(shell find lua/outlast policies -name '*.lua') \
 	$(wildcard src/pytest/*.py policies/*/*.py kernels/*.hip lua/outlast/report/page/* \
-	lua/outlast/features/bundle/*.sh lua/outlast/features/bundle/*.py))
+	lua/outlast/features/*/*.sh lua/outlast/features/*/*.py))
 
 LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -isystem /usr/include/lua5.4
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror
@@ -100,7 +100,7 @@ include src/package/rules.mk tests/rules.mk
 C_FILES := $(SOURCES) $(wildcard src/*/*.h src/native/preload/* tests/gpu/mock/* kernels/*) $(FUZZERS) \
 	$(wildcard tests/data/*.c tests/data/*.cc) lua/outlast/report/page/report.js
 LUA_FOLDERS := lua policies examples tests
-PYTHON_FOLDERS := src/pytest policies lua/outlast/features/bundle tests examples
+PYTHON_FOLDERS := src/pytest policies lua/outlast/features tests examples
 
 lint: $(OBJECTS) $(BUILD)/mock/drm
 	$(PYTHON) tests/check_lua_layers.py lua/outlast
@@ -116,7 +116,7 @@ lint: $(OBJECTS) $(BUILD)/mock/drm
 	$(PYTHON) -m black -q --check --diff -l 100 $(PYTHON_FOLDERS)
 	$(PYTHON) -m flake8 $(PYTHON_FOLDERS)
 	$(PYTHON) -m mypy --strict --allow-untyped-decorators --python-version 3.9 --cache-dir $(BUILD)/mypy \
-	  src/pytest policies lua/outlast/features/bundle
+	  src/pytest policies lua/outlast/features
 
 format:
 	clang-format -i $(C_FILES)

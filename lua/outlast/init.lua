@@ -92,7 +92,7 @@ function outlast.experiment(options)
   return outcome --[[@as outlast.ExperimentOutcome]]
 end
 
---- Finds the earlier tests that made a test fail in a run.
+--- Finds the earlier tests, or the first build, that made a test fail in a run.
 ---@param run outlast.Place
 ---@param options outlast.GivenToBisect
 ---@return outlast.BisectOutcome

@@ -129,7 +129,7 @@ static int counts(lua_State *L)
 {
     const Column *column = &check_held(L)->grid.columns[check_column(L, 2)];
     lua_newtable(L);
-    for (Outcome outcome = OUTCOME_PASSED; outcome < OUTCOME_COUNT; outcome++)
+    for (CellOutcome outcome = OUTCOME_PASSED; outcome < OUTCOME_COUNT; outcome++)
         bind_set_integer(L, (char[]){grid_letters[outcome], '\0'}, column->counts[outcome]);
     return 1;
 }

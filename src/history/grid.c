@@ -36,7 +36,7 @@ Filler grid_begin(Grid *grid, size_t column, size_t first_source)
     return (Filler){.grid = grid, .column = &grid->columns[column], .first_source = first_source};
 }
 
-static Outcome outcome_of(const Record *result)
+static CellOutcome outcome_of(const Record *result)
 {
     switch (result->state) {
     case STATE_PASSED:
@@ -255,7 +255,7 @@ void grid_take(void *context, const Entry *entries, size_t count)
     Filler *filler = context;
     for (size_t i = 0; i < count; i++) {
         Waiting *waiting = add_entry(filler, &entries[i]);
-        Outcome outcome = waiting->cell.outcome;
+        CellOutcome outcome = waiting->cell.outcome;
         if (filler->grid->keeps_failures && (outcome == OUTCOME_FLAKY || grid_is_failure(outcome)))
             waiting->failure = &entries[i];
     }

@@ -10,7 +10,7 @@
 enum { GRID_MAX_COLUMNS = 1000 };
 
 /* Each has a letter in grid_letters. */
-typedef enum Outcome {
+typedef enum CellOutcome {
     OUTCOME_ABSENT,
     OUTCOME_PASSED,
     OUTCOME_XFAILED,
@@ -23,7 +23,7 @@ typedef enum Outcome {
     OUTCOME_WITHHELD, /* excluded, or quarantined */
     OUTCOME_MISSED,
     OUTCOME_COUNT,
-} Outcome;
+} CellOutcome;
 
 extern const char grid_letters[];
 
@@ -113,13 +113,13 @@ static inline size_t grid_row_of(const Node *node)
     return node->first_seen;
 }
 
-static inline bool grid_is_failure(Outcome outcome)
+static inline bool grid_is_failure(CellOutcome outcome)
 {
     return outcome >= OUTCOME_FAILED && outcome <= OUTCOME_HOST_LOST;
 }
 
 /* Whether the test ran, and passed or failed. */
-static inline bool grid_has_run(Outcome outcome)
+static inline bool grid_has_run(CellOutcome outcome)
 {
     return outcome >= OUTCOME_PASSED && outcome <= OUTCOME_HOST_LOST;
 }

@@ -26,7 +26,7 @@ typedef struct Series {
     Point points[GRID_MAX_COLUMNS];
 } Series;
 
-static inline Mark series_mark_of(Outcome outcome)
+static inline Mark series_mark_of(CellOutcome outcome)
 {
     return grid_is_failure(outcome)   ? MARK_FAILED
            : outcome == OUTCOME_FLAKY ? MARK_RETRIED

@@ -76,7 +76,9 @@ def results_of(suite, night, chance):
 def write_json_lines(path, suite, night, chance):
     with open(path, "w") as out:
         for _, _, fields, rest in results_of(suite, night, chance):
-            out.write(f'{{"event":"result",{fields},"attempts":1,"flaky":false,"signals":[]{rest}}}\n')
+            out.write(
+                f'{{"event":"result",{fields},"attempts":1,"flaky":false,"signals":[]{rest}}}\n'
+            )
     return path
 
 

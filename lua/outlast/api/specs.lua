@@ -22,6 +22,13 @@ local function seconds(word)
 end
 
 ---@param word string
+---@return number?, string
+local function confidence(word)
+  local number = tonumber(word) or 0
+  return number >= 0.5 and number <= 0.999999 and number or nil, "a number from 0.5 to 0.999999"
+end
+
+---@param word string
 ---@return outlast.Shard?, string
 local function shard(word)
   local index, count = word:match "^(%d+)/(%d+)$"
@@ -274,7 +281,16 @@ specs.sampling = {
 ---@type outlast.FlagSpec[]
 specs.bisecting = {
   { "--node ID", "The test that failed." },
-  { "--trials N", "The most trials to spend on reproducing the failure (20).", convert = whole(1) },
+  { "--builds FILE", "Search these builds: one on each line, from the oldest to the newest." },
+  { "--git GOOD..BAD", "Search these commits, in a copy of the repository." },
+  { "--install COMMAND", "Run by sh -c to install each build, which is in $OUTLAST_BUILD." },
+  { "--install-timeout SECONDS", "Pass over a build that takes longer (21600).", convert = seconds },
+  { "--confidence P", "How sure to be of the first bad build (0.99).", convert = confidence },
+  {
+    "--trials N",
+    "The most trials to spend on reproducing the failure (20, or 50 over builds).",
+    convert = whole(1),
+  },
   INCLUDE_EXCLUDED,
 }
 

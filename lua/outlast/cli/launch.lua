@@ -24,7 +24,7 @@ local function print_trial_results(outcome, format)
   elseif outcome.kind == "explain" and format == "json" then
     io.stdout:write '{"format": 1, "causes": []}\n'
   elseif outcome.kind == "bisect" then
-    for _, node in ipairs(outcome.culprits or {}) do
+    for _, node in ipairs(outcome.candidates or outcome.culprits or {}) do
       io.stdout:write(node, "\n")
     end
   end
@@ -153,10 +153,19 @@ end
 function commands.bisect(command)
   command:description [[
 For a test that failed in a run and passes alone: finds a minimal set of the tests that ran before
-it in its process and make it fail. Prints their IDs, and on standard error a command that
-reproduces the failure. Exits 1 if there is no such set.]]
-  command:usage "Usage: outlast bisect RUN --node ID [--out DIR] [flags]"
-  command:epilog "Example:\n   outlast bisect runs/first --node test_a.py::test_b > culprits.txt"
+it in its process and make it fail, and prints their IDs. With --builds or --git: finds the first
+build in which the test fails with the same cause, even if it fails at random, and prints it. Exits
+1 if there is no such set or build.]]
+  command:usage [=[
+Usage: outlast bisect RUN --node ID [--out DIR] [flags]
+       outlast bisect RUN --node ID --builds FILE --install COMMAND [flags]
+       outlast bisect RUN --node ID --git GOOD..BAD [--install COMMAND] [flags]]=]
+  command:epilog [[
+Examples:
+   outlast bisect runs/first --node test_a.py::test_b > culprits.txt
+   outlast bisect runs/first --node test_a.py::test_b --git v2.6.0..HEAD
+   outlast bisect runs/first --node test_a.py::test_b --builds nightlies.txt \
+     --install 'pip install --pre "torch==$OUTLAST_BUILD"']]
   command:argument("folder", "The run in which the test failed."):argname "RUN"
   flags.add(command, specs.bisecting):count(1)
   flags.add(command, specs.output "DIR")

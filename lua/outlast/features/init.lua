@@ -14,7 +14,8 @@ end
 
 function bisect.kind(run)
   local function load()
-    return require "outlast.features.bisect.mode"
+    return run.bisect.builds and require "outlast.features.bisect.builds_mode"
+      or require "outlast.features.bisect.tests_mode"
   end
   local subject = type(run.bisect) == "table" and run.bisect.node
   return subject

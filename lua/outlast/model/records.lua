@@ -116,6 +116,14 @@ local SHAPES = {
   finding = {
     verdict = "string", message = "string?", culprits = "string[]", changes = "string[]?",
     after = "Rate?", alone = "Rate?", cause = "string?", command = "string?", signature = "string?",
+    builds = "TriedBuild[]?", candidates = "string[]?", first_bad = "string?",
+    function(finding)
+      return finding.builds and "WithBuilds"
+    end,
+  },
+  install = {
+    position = "integer", time = "seconds", seconds = "seconds", build = "Build?",
+    obstacle = "string?", message = "string?",
   },
   explaining = { budget = "number?", changes = "string[]?" },
   observation = { key = "string", seen = "Seen?" },
@@ -226,7 +234,19 @@ local SHAPES = {
     failures = "integer", trials = "integer", passed = "integer", skipped = "integer",
     other = "integer",
   },
-  BisectTarget = { node = "string", trials = "integer", cause = "string?", signature = "string?" },
+  BisectTarget = {
+    node = "string", trials = "integer", cause = "string?", signature = "string?",
+    builds = "Frozen?", install = "string?", repository = "string?",
+    function(target)
+      return target.builds and "BuildsTarget"
+    end,
+  },
+  BuildsTarget = { directory = "string", timeout = "number", confidence = "number" },
+  TriedBuild = {
+    name = "string", position = "integer", failures = "integer", trials = "integer",
+    passed_over = "string?",
+  },
+  WithBuilds = { installs = "integer", trials = "integer" },
   Junit = { path = "string", prefix = "string" },
   Log = { path = "string" },
   Rate = { failures = "integer", trials = "integer" },

@@ -125,13 +125,20 @@ function lists.text_of(bytes)
 end
 
 ---@param bytes string
----@param is_csv boolean its name says that it is CSV
----@return string[]
-local function parse(bytes, is_csv)
+---@return string
+local function text_only(bytes)
   local contents = lists.text_of(bytes)
   if contents:find("\0", 1, true) then
     failure.raise "it is not text: save it as UTF-8 text or CSV"
   end
+  return contents
+end
+
+---@param bytes string
+---@param is_csv boolean its name says that it is CSV
+---@return string[]
+local function parse(bytes, is_csv)
+  local contents = text_only(bytes)
   local header = find_header(contents)
   if header then
     return read_column(contents, header)
@@ -151,6 +158,13 @@ end
 function lists.read(path)
   local is_csv = path:lower():match "%.[ct]sv$" ~= nil
   return failure.within(path, parse, (file.read_saved(path)), is_csv)
+end
+
+--- Like `lists.read`, for a list that is never CSV.
+---@param path string
+---@return string[]
+function lists.read_lines(path)
+  return read_lines(failure.within(path, text_only, (file.read_saved(path))))
 end
 
 --- Like `lists.read`, for a list that outlast appends to. Such a list must be plain UTF-8.

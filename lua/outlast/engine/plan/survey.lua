@@ -148,7 +148,7 @@ function survey.of(launch, exec_env, root)
   for conftest, why in tables.sorted(found.broken) do
     record_incident(launch, ("skipped %s: %s"):format(conftest, why:match "[^\n]*"))
   end
-  local target_count = #test_ids.suites_of(launch.results.run.targets)
+  local target_count = #test_ids.suites_of(exec_env.targets or launch.results.run.targets)
   local named = table.move(found.named, 1, #found.named - target_count, 1, {})
   found.broken, found.named = nil, named[1] and named
   found.coverage = found.coverage or nil

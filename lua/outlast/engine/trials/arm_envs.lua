@@ -18,6 +18,7 @@ local VALUE_WIDTH = 200
 ---@field arm string
 ---@field survey outlast.Survey
 ---@field suites table<string, true?> the survey's files
+---@field is_uncollected? boolean its files may have other tests than the launch collected
 
 ---@param exec_env outlast.ExecEnv
 ---@param found outlast.Survey

@@ -1,10 +1,12 @@
 --- Runs trials in a launch. A trial that an earlier launch finished is not run again. So a search
 --- resumes by starting over: it reuses the saved outcomes, and runs only the new trials.
 local arm_envs = require "outlast.engine.trials.arm_envs"
+local command = require "outlast.util.command"
 local failure = require "outlast.util.failure"
 local plan = require "outlast.engine.plan"
 local searches = require "outlast.engine.trials.searches"
 local standalone = require "outlast.engine.workers.standalone"
+local surveys = require "outlast.engine.plan.survey"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 local variants = require "outlast.model.variants"
@@ -13,6 +15,8 @@ local worker_spec = require "outlast.engine.workers.spec"
 --- A preceding test can crash at random, so that the trial's test never starts. A series gives up
 --- after this many such trials in a row.
 local MAX_NOT_REACHED = 3
+
+local WITHHELD = tables.set { "excluded", "deferred", "quarantined" }
 
 --- The trials of one test under one arm.
 ---@class outlast.Series
@@ -73,6 +77,36 @@ end
 ---@return outlast.ArmEnv[]? # nil if the launch is stopping
 function TrialRunner:prepare_arms()
   return arm_envs.prepare(self.launch, self.survey)
+end
+
+--- The execution environment of an arm that is made while the search runs.
+---@param arm outlast.Arm
+---@return outlast.ExecEnv
+function TrialRunner:exec_env_for(arm)
+  return arm_envs.exec_env(self.launch, arm)
+end
+
+--- Finds the files and the build of an execution environment again, after something was installed.
+--- The tests that the launch collected then say nothing about it.
+---@param exec_env outlast.ExecEnv
+---@param root? string
+---@return outlast.ArmEnv? # nil if the launch is stopping
+function TrialRunner:survey_of(exec_env, root)
+  local found = surveys.of(self.launch, exec_env, root or self.survey.root)
+  return found and tables.overlay(arm_envs.with_survey(exec_env, found), { is_uncollected = true })
+end
+
+--- Runs a command while no worker is alive, so that none has loaded what the command changes.
+---@param checked outlast.CheckedCommand with a `timeout`
+---@return outlast.CommandResult
+function TrialRunner:run_command(checked)
+  local launch, done = self.launch, { ok = false, problem = "it was interrupted", output = "" }
+  launch:end_standbys()
+  launch.helpers:start(function()
+    done = command.run(launch.helpers, checked, { timeout = checked.timeout })
+  end)
+  launch:supervise(0)
+  return done
 end
 
 ---@return integer # GPUs, or 1 on the CPU
@@ -171,14 +205,15 @@ function TrialRunner:exclusion_of(series, nodes)
     end
   end
   local result = not self.runnable[series.node] and self.launch.results:get(series.node)
-  if result and result.reason and (result.state == "missed" or not series.line) then
+  local may_exist = series.arm_env.is_uncollected and not (result and WITHHELD[result.reason])
+  if not may_exist and result and result.reason and (result.state == "missed" or not series.line) then
     local of_file = self.launch.results:get(test_ids.suite_of(series.node)) or {}
     local is_broken = result.reason == "not-collected" and of_file.state == "error"
     local message = is_broken and "its file cannot be collected: " .. (of_file.message or "")
       or result.message
     return { reason = result.reason, message = message }
   end
-  local exists = (self.runnable[series.node] or series.line and result)
+  local exists = (may_exist or self.runnable[series.node] or series.line and result)
     and series.arm_env.suites[test_ids.suite_of(series.node)]
   return not exists
       and { reason = "not-collected", message = "its file is missing, or has no such test" }
@@ -246,6 +281,14 @@ function TrialRunner:await(series, first)
     self:queue(series, number)
   end
   self.launch:test()
+end
+
+--- Whether the next trial of a series has already run.
+---@param series outlast.Series
+---@return boolean
+function TrialRunner:has_outcome(series)
+  local trial = self.trials:get(series.arm_env.arm, series.node, (series.used or 0) + 1)
+  return trial.is_over and trial.outcome ~= nil
 end
 
 --- Call within a search. Returns the outcome of a trial of a series, and runs the trial if needed.

@@ -28,10 +28,10 @@ local function agent(launch, mode, request, rest)
   return tables.join({ system.itself, "--agent", mode, encoded }, rest)
 end
 
-function commands.survey(launch, _, request)
+function commands.survey(launch, exec_env, request)
   local run = launch.results.run
-  local whole = tables.overlay(request, { arguments = run.pytest_args })
-  return agent(launch, "survey", whole, test_ids.suites_of(run.targets))
+  local whole = tables.overlay(request, { arguments = exec_env.pytest_args or run.pytest_args })
+  return agent(launch, "survey", whole, test_ids.suites_of(exec_env.targets or run.targets))
 end
 
 function commands.file(launch, exec_env, request)
@@ -50,7 +50,7 @@ function commands.file(launch, exec_env, request)
     start_seconds = math.min(launch.policy.timeouts.startup or NO_DEADLINE, NO_DEADLINE),
     state = launch.folder:path_of("workers/fixtures-" .. place),
   })
-  return agent(launch, "file", whole, launch.results.run.pytest_args)
+  return agent(launch, "file", whole, exec_env.pytest_args or launch.results.run.pytest_args)
 end
 
 function commands.standalone_commands(launch, _, nodes, request)

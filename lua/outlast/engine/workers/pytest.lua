@@ -30,7 +30,7 @@ local function agent(launch, exec_env, mode, request)
   local program = launch.modules.agent .. (mode == "script" and "/__main__.py" or "")
   -- -u unbuffers C's standard output as well as Python's, and is not inherited.
   local prefix = { exec_env.python, "-u", program, mode, json.encode(request) }
-  return tables.join(prefix, launch.results.run.pytest_args, OUR_ARGUMENTS)
+  return tables.join(prefix, exec_env.pytest_args or launch.results.run.pytest_args, OUR_ARGUMENTS)
 end
 
 function pytest.survey(launch, exec_env, request)
@@ -39,7 +39,7 @@ function pytest.survey(launch, exec_env, request)
   end
   local more = { seed = launch.results.run.seed or 0, include = tables.keys(launch.policy.include) }
   local command = agent(launch, exec_env, "survey", tables.overlay(request, more))
-  for _, path in ipairs(test_ids.suites_of(launch.results.run.targets)) do
+  for _, path in ipairs(test_ids.suites_of(exec_env.targets or launch.results.run.targets)) do
     command[#command + 1] = path:find "^[-@]" and "./" .. path or path -- or it would be an option
   end
   return command

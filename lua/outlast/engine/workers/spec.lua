@@ -27,6 +27,8 @@ local START_SECONDS = 10
 ---@field shares_caches? boolean the arm uses the build's compile caches
 ---@field trace_above? integer as in outlast.WorkerSpecFields
 ---@field variant? string
+---@field targets? string[] this and the next replace the run's
+---@field pytest_args? string[]
 
 ---@class outlast.SurveyRequest
 ---@field root? string the root from the run's earlier survey

@@ -1,16 +1,14 @@
---- The mode of a bisection: trials of one test, after fewer and fewer of the earlier tests.
+--- The mode of a bisection over tests: trials of one test, after fewer and fewer of the earlier tests.
+local answer = require "outlast.features.bisect.answer"
 local document = require "outlast.text.document"
 local failure = require "outlast.util.failure"
-local file = require "outlast.core.file"
 local find_culprits = require "outlast.engine.trials.find_culprits"
-local formats = require "outlast.report.formats"
-local mask = require "outlast.core.mask"
 local tables = require "outlast.util.tables"
 local trials = require "outlast.core.trials"
 local words = require "outlast.util.words"
 
 ---@class outlast.BisectMode: outlast.TrialMode
-local mode = {}
+local mode = { tally = answer.tally, findings = answer.findings, finish = answer.save }
 
 function mode.perform(launch, runner)
   local run, before, unavailable = launch.results().run, {}, {}
@@ -39,26 +37,6 @@ function mode.perform(launch, runner)
     finding.command = runner:shell_command { nodes = nodes, env = runner:variables_of(target.node) }
     return finding
   end)
-end
-
-function mode.tally(results)
-  return results:read_trials():tally()
-end
-
-function mode.findings(results)
-  local target, finding = results.run.bisect, results:last "finding"
-  ---@cast target outlast.BisectTarget
-  local open = { verdict = "open", message = "It has no answer yet.", culprits = {} }
-  local data = tables.overlay(finding or open, {
-    format = 1,
-    state = results:state_with(finding and 0 or 1),
-    node = target.node,
-    original_cause = target.cause,
-    original_signature = target.signature,
-    original_cause_id = target.cause_id,
-  })
-  data.event, data.time = nil, nil
-  return data
 end
 
 function mode.document(found, limits)
@@ -90,17 +68,6 @@ end
 
 function mode.exit_status(launch)
   return mode.findings(launch.results()).culprits[1] and failure.status.ok or failure.status.bad
-end
-
-function mode.finish(launch)
-  local results = launch.results()
-  local answer = mask.hide_in_json(formats.of_trials(results, "json")(), true)
-  local problem = failure.catch(file.write, results.folder:file "bisect.json", answer)
-  launch.note_unwritten(problem, "resume to write it")
-  if launch.is_stopping() then
-    return {}
-  end
-  return { "", (formats.of_trials(results, "text")():gsub("\n$", "")) }
 end
 
 return mode

@@ -1,0 +1,168 @@
+--- The mode of a bisection over builds: trials of one test, on one build after another.
+local Copy = require "outlast.features.bisect.copy"
+local Tester = require "outlast.features.bisect.tester"
+local TrialRunner = require "outlast.engine.trials.runner"
+local answer = require "outlast.features.bisect.answer"
+local builds = require "outlast.model.builds"
+local document = require "outlast.text.document"
+local failure = require "outlast.util.failure"
+local file = require "outlast.core.file"
+local find_build = require "outlast.features.bisect.find_build"
+local mask = require "outlast.core.mask"
+local tables = require "outlast.util.tables"
+local words = require "outlast.util.words"
+
+local MOST_CHANGES = 50
+
+---@class outlast.BuildsMode: outlast.TrialMode
+local mode = { tally = answer.tally, findings = answer.findings }
+
+---@param confidence number
+---@return string # never rounded up to certainty
+local function percent(confidence)
+  return confidence == 1 and "100%" or ("%.1f%%"):format(math.floor(1000 * confidence) / 10)
+end
+
+---@param build outlast.ListedBuild
+---@return string
+local function titled(build)
+  return Tester.label(build) .. (build.title and (' ("%s")'):format(words.line(build.title)) or "")
+end
+
+---@param found outlast.BuildAnswer
+---@param all outlast.TestedBuild[]
+---@param target outlast.BuildsTarget
+---@return string
+local function message_for(found, all, target)
+  local last, before = all[found.last], all[(found.first or 0) - 1]
+  if found.verdict == "blocked" then
+    return "It could not be tried on any build."
+  elseif found.verdict == "not-reproduced" then
+    local format = "It did not fail in that way in %s on the newest build that could be tried. "
+      .. "Increase --trials if the failure is rare."
+    return format:format(words.count(target.trials, "trial"))
+  elseif found.verdict == "not-a-regression" then
+    return ("It fails in the same way with the oldest build, %s."):format(titled(last))
+      .. (target.install and "" or " If the code that it tests must be built or installed, give --install.")
+  elseif found.verdict == "found" then
+    return ("The first bad build is %s, with %s confidence."):format(titled(last), percent(found.confidence))
+      .. (before.passed_over and " The builds before it fail in another way, which may hide this failure." or "")
+      .. (last.is_merge and " It is a merge: search its branch to find the commit." or "")
+  elseif not before then
+    local format = "It fails with %s, and no older build can be tried, so it may not be a regression."
+    return format:format(titled(last))
+  end
+  local format = "The first bad build is one of the %d from %s to %s, with %s confidence. Only the last can be tried."
+  return format:format(found.last - found.first + 1, Tester.label(all[found.first]), titled(last), percent(found.confidence))
+end
+
+---@param found outlast.BuildAnswer
+---@param all outlast.TestedBuild[]
+---@return table
+local function fields_for(found, all)
+  local fields = { verdict = found.verdict }
+  if found.verdict ~= "found" and found.verdict ~= "range" then
+    fields.confidence = found.confidence
+    return fields
+  end
+  local last, before = all[found.last], all[found.first - 1]
+  fields.confidence, fields.candidates = found.confidence, {}
+  for index = found.first, found.last do
+    table.insert(fields.candidates, mask.hide(all[index].name))
+  end
+  fields.first_bad = found.verdict == "found" and fields.candidates[1] or nil
+  fields.last_good = before and not before.passed_over and mask.hide(before.name) or nil
+  if before and before.facts and last.facts then
+    local changes = builds.changes(tables.overlay(before.facts, { commit = false }), tables.overlay(last.facts, { commit = false }))
+    fields.changes = table.move(changes, 1, MOST_CHANGES, 1, {})
+  end
+  return fields
+end
+
+--- What every answer has.
+---@param tester outlast.Tester
+---@return table
+local function evidence_of(tester)
+  local found = { culprits = {}, builds = {}, installs = tester.installs, trials = 0 }
+  for position, build in ipairs(tester.builds) do
+    found.trials = found.trials + build.read
+    if build.read > 0 or build.passed_over then
+      local counts = { failures = build.failures, trials = build.trials, passed_over = build.passed_over }
+      table.insert(found.builds, tables.overlay(counts, { name = mask.hide(build.name), position = position }))
+    end
+  end
+  return found
+end
+
+function mode.perform(launch, runner)
+  local results = launch.results()
+  local target = results.run.bisect --[[@as outlast.BuildsTarget]]
+  local before = tables.without(launch.folder:read_frozen_list(results.run.only), function(node)
+    return node == target.node
+  end)
+  local tester = Tester.new(launch, runner, target, before[1] and before)
+  local where = target.repository and " of " .. target.repository or ""
+  launch.say(("searching %s%s for: %s"):format(words.count(#tester.builds, target.repository and "commit" or "build"), where, target.cause))
+  if target.repository and results:last("survey").diff then
+    launch.say "warning: the commits are tried in a copy, which lacks your uncommitted changes"
+  end
+  runner:search(function()
+    local finding = TrialRunner.catch_end(function()
+      tester:recall()
+      local found = find_build(tester, target)
+      return tables.overlay(fields_for(found, tester.builds), { message = message_for(found, tester.builds, target) })
+    end)
+    tester:leave()
+    return tables.overlay(evidence_of(tester), finding or TrialRunner.end_search(nil, "unfinished"))
+  end)
+end
+
+---@param results outlast.Results
+---@return string
+function mode.progress(results)
+  local installs = results:all "install"
+  return ("%s so far"):format(words.count(#installs, "install"))
+end
+
+function mode.document(found, limits)
+  local literal = document.literal
+  local section = { title = "Bisection", { paragraph = literal(found.node) }, { paragraph = literal(found.message) } }
+  if (found.changes or {})[1] then
+    table.insert(section, { paragraph = "What it changed:" })
+    table.insert(section, document.list(found.changes, limits.entries, literal))
+  end
+  if found.builds then
+    local cost = "%s and %s:"
+    table.insert(section, { paragraph = cost:format(words.count(found.installs, "install"), words.count(found.trials, "trial")) })
+    table.insert(section, document.table({ "Position:", "Build", "Result" }, found.builds, limits.rows, function(build)
+      local name = found.repository and build.name:sub(1, 12) or build.name
+      return { tostring(build.position), literal(name), literal(Tester.describe(build)) }
+    end))
+  end
+  return { section }
+end
+
+function mode.exit_status(launch)
+  return answer.findings(launch.results()).candidates and failure.status.ok or failure.status.bad
+end
+
+--- The copy stays if there was an install command, since what it installed may point into the copy.
+function mode.finish(launch)
+  local results, lines = launch.results(), answer.save(launch)
+  local target, last = results.run.bisect --[[@as outlast.BuildsTarget]], results:last "install"
+  if not launch.is_stopping() then
+    failure.catch(file.remove, launch.folder:file "caches")
+    if not target.install then
+      failure.catch(file.remove, launch.folder:file(Copy.FOLDER))
+    end
+  end
+  if target.install and last then
+    local build = launch.folder:read_frozen_list(target.builds)[last.position]
+    local format = "The install command last ran for %s. Install the build that you want before you test again."
+    table.insert(lines, "")
+    table.insert(lines, format:format(build and Tester.label(build)))
+  end
+  return lines
+end
+
+return mode

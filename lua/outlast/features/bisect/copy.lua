@@ -1,0 +1,128 @@
+--- The copy of a repository in which commits are tried, so that the user's checkout is not touched.
+local failure = require "outlast.util.failure"
+local file = require "outlast.core.file"
+local paths = require "outlast.util.paths"
+local system = require "outlast.core.system"
+local tables = require "outlast.util.tables"
+local test_ids = require "outlast.model.test_ids"
+
+local SCRIPTS = system.embedded "lua/outlast/features/bisect"
+local SECONDS = 3600
+
+---@class outlast.Copy
+---@field path string
+---@field private repository string
+---@field private launch outlast.Context
+---@field private runner outlast.TrialRunner
+local Copy = {}
+Copy.__index = Copy
+
+Copy.FOLDER = "checkout"
+
+---@param launch outlast.Context
+---@param runner outlast.TrialRunner
+---@param repository string
+---@return outlast.Copy
+function Copy.new(launch, runner, repository)
+  local path = (file.real_path(launch.folder.path) or launch.folder.path) .. "/" .. Copy.FOLDER
+  return setmetatable({ launch = launch, runner = runner, repository = repository, path = path }, Copy)
+end
+
+--- The same place in the copy. Nil for a path outside the repository.
+---@param path string absolute
+---@return string?
+function Copy:place_of(path)
+  local real = file.real_path(path) or path
+  return paths.contains(self.repository, real)
+      and not paths.contains(self.path, real)
+      and paths.absolute(paths.relative(real, self.repository), self.path)
+    or nil
+end
+
+--- Points the paths in a variable or an argument at the copy, where it has them. So a virtual
+--- environment inside the checkout is still used.
+---@param text string
+---@return string
+function Copy:moved(text)
+  return (text:gsub("%f[^:=%z]/[^:=]*", function(path)
+    local place = self:place_of(path)
+    return place and file.kind(place) and place or nil
+  end))
+end
+
+--- A test that was written to show the failure is often not committed. It goes into every commit.
+---@private
+function Copy:add_untracked()
+  local survey = self.launch.results():last "survey" --[[@as outlast.Survey]]
+  for name in pairs(survey.untracked or {}) do
+    local path = paths.absolute(name, survey.root)
+    local place = self:place_of(path)
+    if place and file.kind(path) == "file" then
+      file.make_folder(paths.parent(place))
+      file.remove(place)
+      file.overwrite(place, file.read(path))
+    end
+  end
+end
+
+---@param commit string
+---@return outlast.CommandResult
+function Copy:check_out(commit)
+  local words = { "sh", "-c", SCRIPTS["check_out.sh"], "check_out", self.repository, self.path, commit }
+  local done = self.runner:run_command { words = words, directory = "/", timeout = SECONDS }
+  if done.ok then
+    self:add_untracked()
+  end
+  return done
+end
+
+---@private
+---@param exec_env outlast.ExecEnv
+---@return string? # for PYTHONPATH
+function Copy:python_path(exec_env)
+  local done = self.runner:run_command {
+    words = { exec_env.python, "-c", SCRIPTS["find_imports.py"], self.repository, self.path },
+    env = exec_env.variables,
+    directory = "/",
+    timeout = SECONDS,
+  }
+  if not done.ok then
+    failure.raise("cannot find where its packages are imported from: %s", done.problem)
+  end
+  local folders = {}
+  for folder in done.output:gmatch "%f[^\0\n]folder: ([^\n]+)" do
+    table.insert(folders, folder)
+  end
+  table.insert(folders, exec_env.variables.PYTHONPATH)
+  return folders[1] and table.concat(folders, ":")
+end
+
+--- Changes an execution environment, so that its tests run in the copy.
+---@param exec_env outlast.ExecEnv
+---@return string root of the tests
+function Copy:move_in(exec_env)
+  local results = self.launch.results()
+  local run, root = results.run, results:last("survey").root
+  exec_env.targets = tables.map(test_ids.suites_of(run.targets), function(target)
+    local path = paths.absolute(target, run.directory)
+    local place = self:place_of(path)
+    if not place then
+      return file.kind(path) and path or target
+    end
+    return file.kind(place) and place or not file.kind(path) and target
+  end)
+  exec_env.pytest_args = tables.map(run.pytest_args, function(argument)
+    return self:moved(argument)
+  end)
+  for name, value in pairs(exec_env.variables) do
+    exec_env.variables[name] = self:moved(value)
+  end
+  exec_env.directory = self:place_of(run.directory) or run.directory
+  file.make_folder(exec_env.directory)
+  if not run.adapter then
+    exec_env.variables.PYTHONPATH = self:python_path(exec_env)
+  end
+  return self:place_of(root) or root
+end
+
+return Copy
