@@ -1,5 +1,5 @@
 /* Which build is the first in which a test can fail, if it fails at an unknown rate from then on.
- * docs/history.md describes the method. */
+ * docs/builds.md describes the method. */
 #ifndef OUTLAST_STATS_FIRST_BAD_H
 #define OUTLAST_STATS_FIRST_BAD_H
 

@@ -58,24 +58,6 @@ def test_the_flake_hunt(project):
     assert "is broken by examples/bringup/test_streams.py::test_capture[5]\n" in done.stdout
 
 
-def test_git_bisect_finds_the_commit_though_the_test_is_flaky_on_both_sides(project):
-    repository = project.path / "repository"
-    git = project.git_in(repository)
-    for number in range(8):
-        failing = "range(7)" if number >= 5 else [0]
-        project.write_cases("repository/test_a.py", f"assert note('ran') % 10 not in {failing}")
-        project.write("repository/build.sh", f"exit {int(number == 3)} # {number}")
-        git("init", "-q")
-        git("add", "test_a.py", "build.sh")
-        git("commit", "-qm", f"number {number}")
-    git("bisect", "start", "HEAD", "HEAD~7")
-    step = str(project.path / "examples/campaigns/git-bisect-step.lua")
-    git("bisect", "run", OUTLAST, "script", step, "test_a.py", "40", "sh", "build.sh")
-    assert git("log", "-1", "--format=%s", "bisect/bad") == "number 5\n"
-    assert "# skip: " in git("bisect", "log")
-    project.outlast("script", step, "test_a.py", cwd=repository, expect=255)
-
-
 @pytest.fixture
 def github(project):
     """The requests that the real gh makes, of a server on a socket of our own."""

@@ -1,5 +1,5 @@
 --- The tests whose states differ between columns, such as ROCm and CUDA: the data of `outlast
---- compare`. docs/history.md has its fields, and says when a column counts as incomplete.
+--- compare`. docs/compare.md has its fields, and says when a column counts as incomplete.
 local Merged = require "outlast.query.merged"
 local expect = require "outlast.util.expect"
 local failure = require "outlast.util.failure"

@@ -107,6 +107,7 @@ end
 ---@return outlast.Block?
 local function bisect_command(found, finding)
   local is_worse = finding.since and (finding.status == "broken" or finding.status == "flaky")
+    and (finding.earlier or { failures = 0 }).failures == 0 -- or no build is good
   local good, bad = found.run[finding.before or ""], found.run[finding.since or ""]
   if not (is_worse and good.commit and bad.commit and good.commit ~= bad.commit) then
     return nil

@@ -1,4 +1,4 @@
---- Searches for the first build in which a test fails. docs/history.md describes the method.
+--- Searches for the first build in which a test fails. docs/builds.md describes the method.
 local stats = require "outlast.core.stats"
 local tables = require "outlast.util.tables"
 
