@@ -7,7 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-LAYERS = "main bind run native report merge cause stats journal gpu archive proc base".split()
+LAYERS = (
+    "main bind run native report history merge cause stats journal gpu archive proc base".split()
+)
 
 
 def read_uses(objects):

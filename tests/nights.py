@@ -20,6 +20,7 @@ PLANTED = {
     "slower": ((0, 1), (0, None), "slower"),
     "broken, and was a little flaky": ((None, 1), (1, 1), "broken"),
 }
+STEADY = "passes", "flaky", "fails"
 # No method can find the night of these, since a run at the new rate may look like the old.
 RANDOM = {"begins to fail half the time": ((0, 1), (0.5, 1), "flaky")}
 
@@ -54,7 +55,7 @@ def write(folder, seed, nights=40, tests=3000, each=50):
     """One night in six is slow on the whole host. A tenth of the steady tests are flaky."""
     chance = random.Random(seed)
     kinds = [kind for kind in [*PLANTED, *RANDOM] for _ in range(each)]
-    kinds += chance.choices(["passes", "flaky", "fails"], [85, 10, 5], k=tests - len(kinds))
+    kinds += chance.choices(STEADY, [85, 10, 5], k=tests - len(kinds))
     suite = [Test(number, kind, nights, chance) for number, kind in enumerate(kinds)]
     for night in range(nights):
         pace = chance.uniform(1.5, 4) if chance.random() < 1 / 6 else chance.uniform(0.9, 1.1)

@@ -175,7 +175,8 @@ PIP_lean := 'pytest==7.4.*'
 # pytest-forked needs pytest 8. Three of these plugins claim the marker `flaky`, so they stay apart
 # from the tests that load whatever is installed.
 PIP_plugins := 'pytest==8.4.*' pytest-cov pytest-split pytest-order pytest-dependency pytest-randomly \
-	pytest-forked pytest-retry flaky pytest-timeout pytest-reportlog unittest-xml-reporting
+	pytest-forked pytest-retry flaky pytest-timeout pytest-reportlog unittest-xml-reporting \
+	pytest-json-report
 VENVS := $(BUILD)/versions/lean/installed $(BUILD)/versions/plugins/installed
 
 $(VENVS): $(BUILD)/versions/%/installed: $(BUILD)/versions/3.12-8.4/installed

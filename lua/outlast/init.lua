@@ -219,7 +219,8 @@ function outlast.history(places, options)
   local found = require("outlast.query.history").of(sources.names(places), checked)
   local name = found.node or ("%s to %s"):format(found.runs[1].name, found.runs[#found.runs].name)
   local document = require "outlast.report.history"
-  return found, require("outlast.report.formats").of_findings(found, document, checked.format, name)()
+  return found,
+    require("outlast.report.formats").of_findings(found, document, checked.format, name)()
 end
 
 --- Sets architectures or vendors side by side, and finds the tests that pass only in some.
@@ -234,7 +235,8 @@ function outlast.compare(columns, options)
     return found, report.csv(found)
   end
   local name = table.concat(found.columns, ", ")
-  return found, require("outlast.report.formats").of_findings(found, report.sections, checked.format, name)()
+  return found,
+    require("outlast.report.formats").of_findings(found, report.sections, checked.format, name)()
 end
 
 --- Packs what is needed to reproduce a run's failures into an archive.

@@ -33,6 +33,8 @@ grid.most_columns = 0
 ---@field outcomes string
 ---@field passed_on_retry? integer
 ---@field last_failure? integer
+---@field cause_since? integer
+---@field architecture? integer a label's number
 ---@field seconds_before? number
 ---@field seconds_after? number
 ---@field streak? { before: integer?, first: integer, after: integer? }

@@ -244,6 +244,8 @@ static void push_trend(lua_State *L, const Grid *grid, const Trend *trend)
     bind_set_integer(L, "runs", trend->all.trials);
     set_if_any(L, "passed_on_retry", (size_t)trend->retried);
     set_if_any(L, "last_failure", trend->last_failure);
+    set_if_any(L, "cause_since", trend->cause_since);
+    set_if_any(L, "architecture", trend->judged_on);
     set_change(L, trend);
     if (trend->status == STATUS_SLOWER) {
         bind_set_number(L, "seconds_before", trend->seconds_before);

@@ -2,10 +2,13 @@
 
 #include "journal/aliases.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
-const char grid_letters[] = "-.xRFETLswm";
+const char grid_letters[] = "-.RFETLxswm";
+
+static_assert(sizeof(Cell) == 4, "a history has tens of millions");
 
 static const double SHORTEST_SECONDS = 0.001;
 
@@ -60,8 +63,12 @@ static CellOutcome outcome_of(const Record *result)
     }
 }
 
-static unsigned duration_of(const Record *result)
+static unsigned measure_of(const Record *result, CellOutcome outcome)
 {
+    if (grid_is_failure(outcome))
+        return result->cause_id
+                   ? origin_hash(result->cause_id, 0) % ((1 << GRID_MEASURE_BITS) - 1) + 1
+                   : 0;
     float milliseconds = (float)(result->duration / SHORTEST_SECONDS);
     return milliseconds > 1 ? (unsigned)(log2f(milliseconds) * GRID_STEPS + 0.5F) : 0;
 }
@@ -227,11 +234,12 @@ static Waiting *add_entry(Filler *filler, const Entry *entry)
 {
     const Record *result = entry->result;
     const char *watched = filler->grid->watched;
+    CellOutcome outcome = outcome_of(result);
     Cell cell = {
-        .outcome = outcome_of(result),
+        .outcome = outcome,
         .has_more = result->flaky || result->quarantined || result->signature ||
                     (result->reason && !record_has_reason(result, "pending")),
-        .duration = duration_of(result),
+        .measure = measure_of(result, outcome),
         .site = find_site(filler, entry),
     };
     source_count(&filler->counts, result);
@@ -296,12 +304,15 @@ bool grid_may_differ(const Grid *grid, size_t row)
     return grid_differs(grid, row);
 }
 
-static bool has_any_test(const Grid *grid, const Suite *suite, size_t column)
+/* The cell of any of its tests, or an absent cell. */
+static Cell any_test_of(const Grid *grid, const Suite *suite, size_t column)
 {
-    for (size_t i = 0; i < arrlenu(suite->nodes); i++)
-        if (grid_cell(grid, grid_row_of(suite->nodes[i]), column).outcome != OUTCOME_ABSENT)
-            return true;
-    return false;
+    Cell found = {0};
+    for (size_t i = 0; i < arrlenu(suite->nodes) && !grid_has_run(found.outcome); i++) {
+        Cell cell = grid_cell(grid, grid_row_of(suite->nodes[i]), column);
+        found = cell.outcome != OUTCOME_ABSENT ? cell : found;
+    }
+    return found;
 }
 
 void grid_pass_collected_files(Grid *grid)
@@ -311,8 +322,9 @@ void grid_pass_collected_files(Grid *grid)
         const Node *own = table_node(grid->table, suite->path);
         for (size_t column = 0; own && column < grid->column_count; column++) {
             Cell *cell = ensure_cell(&grid->columns[column], grid_row_of(own));
-            if (cell->outcome == OUTCOME_ABSENT && has_any_test(grid, suite, column))
-                cell->outcome = OUTCOME_PASSED;
+            Cell test = any_test_of(grid, suite, column);
+            if (cell->outcome == OUTCOME_ABSENT && test.outcome != OUTCOME_ABSENT)
+                *cell = (Cell){.outcome = OUTCOME_PASSED, .site = test.site};
         }
     }
 }

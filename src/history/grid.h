@@ -13,12 +13,12 @@ enum { GRID_MAX_COLUMNS = 1000 };
 typedef enum CellOutcome {
     OUTCOME_ABSENT,
     OUTCOME_PASSED,
-    OUTCOME_XFAILED,
     OUTCOME_FLAKY,
     OUTCOME_FAILED,
     OUTCOME_ERROR,
     OUTCOME_TIMEDOUT,
     OUTCOME_HOST_LOST,
+    OUTCOME_XFAILED,
     OUTCOME_SKIPPED,
     OUTCOME_WITHHELD, /* excluded, or quarantined */
     OUTCOME_MISSED,
@@ -27,12 +27,14 @@ typedef enum CellOutcome {
 
 extern const char grid_letters[];
 
-enum { GRID_STEPS = 128, GRID_SITE_BITS = 14 };
+enum { GRID_STEPS = 128, GRID_MEASURE_BITS = 13, GRID_SITE_BITS = 14 };
 
 typedef struct Cell {
-    unsigned outcome : 4;
-    unsigned has_more : 1;          /* its result has more to compare than its outcome */
-    unsigned duration : 13;         /* GRID_STEPS for each doubling from 1 ms, or 0 */
+    CellOutcome outcome : 4;
+    bool has_more : 1; /* its result has more to compare than its outcome */
+    /* Of a failure, a hash of its cause's ID. Otherwise its duration, as GRID_STEPS for each
+     * doubling from 1 ms. 0 if there is none. */
+    unsigned measure : GRID_MEASURE_BITS;
     unsigned site : GRID_SITE_BITS; /* its position in its column's sites, from 1; or 0 */
 } Cell;
 
@@ -92,7 +94,7 @@ void grid_open(Grid *grid, Table *table, size_t column_count);
 Filler grid_begin(Grid *grid, size_t column, size_t first_source);
 
 /* An EntrySink, whose context is a Filler. */
-void grid_take(void *filler, const Entry *entries, size_t count);
+void grid_take(void *context, const Entry *entries, size_t count);
 
 /* Takes a result that is neither a failure nor flaky. */
 void grid_put(Filler *filler, const Record *result);
@@ -118,7 +120,7 @@ static inline bool grid_is_failure(CellOutcome outcome)
     return outcome >= OUTCOME_FAILED && outcome <= OUTCOME_HOST_LOST;
 }
 
-/* Whether the test ran, and passed or failed. */
+/* Whether the test passed or failed. An expected failure is neither. */
 static inline bool grid_has_run(CellOutcome outcome)
 {
     return outcome >= OUTCOME_PASSED && outcome <= OUTCOME_HOST_LOST;

@@ -11,7 +11,7 @@ enum {
 
 static bool is_timed(Cell cell)
 {
-    return cell.outcome == OUTCOME_PASSED && cell.duration >= LEAST_DURATION;
+    return cell.outcome == OUTCOME_PASSED && cell.measure >= LEAST_DURATION;
 }
 
 static size_t *sample_rows(const Grid *grid)
@@ -34,8 +34,8 @@ static void add_excesses(const Grid *grid, size_t row, float **excesses)
     size_t columns[GRID_MAX_COLUMNS], count = 0;
     for (size_t column = 0; column < grid->column_count; column++) {
         Cell cell = grid_cell(grid, row, column);
-        if (cell.outcome == OUTCOME_PASSED && cell.duration > 0) {
-            times[count] = (float)cell.duration / GRID_STEPS;
+        if (cell.outcome == OUTCOME_PASSED && cell.measure > 0) {
+            times[count] = (float)cell.measure / GRID_STEPS;
             columns[count++] = column;
         }
     }

@@ -10,7 +10,7 @@ size_t series_read(Series *series, const Grid *grid, Label *const *labels, size_
         Mark mark = series_mark_of(cell.outcome);
         bad += mark != MARK_GOOD;
         series->points[count++] =
-            (Point){(uint16_t)column, cell.duration, mark, labels[column][cell.site]};
+            (Point){(uint16_t)column, cell.measure, mark, labels[column][cell.site]};
     }
     series->count = count;
     return bad;

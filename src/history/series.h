@@ -16,7 +16,7 @@ typedef struct Label {
 } Label;
 
 typedef struct Point {
-    uint16_t column, duration;
+    uint16_t column, measure; /* as in a Cell */
     Mark mark;
     Label label;
 } Point;

@@ -71,7 +71,21 @@ static void note_streak(Trend *trend, const Series *series, const Mark *marks, S
     trend->after_streak = run_of(series, end);
 }
 
-static Trend judge_failures(const Judge *judge, const Series *series)
+/* The run from which the last failures have their cause, if those before had another. Or 0. */
+static size_t find_new_cause(const Series *series)
+{
+    const Point *points = series->points;
+    unsigned cause = points[series->count - 1].measure;
+    size_t first = series->count - 1;
+    for (size_t i = first; cause && i-- > 0 && points[i].mark == MARK_FAILED;) {
+        if (points[i].measure && points[i].measure != cause)
+            return run_of(series, first);
+        first = points[i].measure ? i : first;
+    }
+    return 0;
+}
+
+static Trend judge_rate(const Judge *judge, const Series *series)
 {
     Mark marks[GRID_MAX_COLUMNS];
     size_t count = series->count;
@@ -96,6 +110,14 @@ static Trend judge_failures(const Judge *judge, const Series *series)
     return trend;
 }
 
+static Trend judge_failures(const Judge *judge, const Series *series)
+{
+    Trend trend = judge_rate(judge, series);
+    if (trend.status == STATUS_BROKEN || trend.status == STATUS_FAILING)
+        trend.cause_since = find_new_cause(series);
+    return trend;
+}
+
 static Trend judge_durations(const Judge *judge, const Series *series)
 {
     const Pace *pace = &judge->pace;
@@ -103,10 +125,10 @@ static Trend judge_durations(const Judge *judge, const Series *series)
     size_t count = 0, positions[GRID_MAX_COLUMNS];
     for (size_t i = 0; i < series->count; i++) {
         const Point *point = &series->points[i];
-        plain[count] = (float)point->duration / GRID_STEPS;
+        plain[count] = (float)point->measure / GRID_STEPS;
         paced[count] = plain[count] - pace->of_column[point->column];
         positions[count] = i;
-        count += point->mark == MARK_GOOD && (point->duration > 0 || pace->is_known[point->column]);
+        count += point->mark == MARK_GOOD && (point->measure > 0 || pace->is_known[point->column]);
     }
     Slowdown found = slowdown_find(paced, count, pace->noise);
     if (found.since == 0)
@@ -143,6 +165,7 @@ static Trend judge_architectures(const Judge *judge, const Series *all,
         if (count > 1)
             series_narrow(&part, all, SCOPE_ARCHITECTURE, seen[i]);
         Trend trend = judge_one(judge, count > 1 ? &part : all);
+        trend.judged_on = count > 1 ? seen[i] : 0;
         if (trend.status > worst.status ||
             (trend.status == worst.status && trend.since < worst.since))
             worst = trend;

@@ -27,7 +27,9 @@ typedef struct Trend {
     Sample earlier, later; /* the segments before and after the change */
     long retried;
     size_t last_failure;
+    size_t cause_since; /* if it kept failing, and its cause changed */
     Locality only_on;
+    uint32_t judged_on; /* the architecture whose status this is, if it ran on several */
     /* If it is flaky, and all its failures came in a row: the runs around them. */
     bool is_one_streak;
     size_t before_streak, first_failure, after_streak;

@@ -57,18 +57,6 @@ bool json_report_begins(const char *text)
     return false;
 }
 
-/* A skip's longrepr is Python's repr of (path, line, "Skipped: REASON"). */
-static void add_skip_reason(const char *longrepr, Buffer *out)
-{
-    const char *reason = strstr(longrepr, "Skipped: ");
-    reason = reason ? reason + strlen("Skipped: ") : "";
-    for (const char *end = reason + strlen(reason); reason + strlen("')") < end; reason++) {
-        bool is_escape = *reason == '\\' && strchr("\\'\"n", reason[1]);
-        reason += is_escape;
-        buffer_add(out, is_escape && *reason == 'n' ? " " : reason, 1);
-    }
-}
-
 /* The stages decide, since a test's own outcome is "passed" if pytest was interrupted in it, and
  * "rerun" whatever its last attempt gave. Sets `*decisive` to the stage that did. */
 static State state_of_test(const Item *test, const Stage **decisive)
@@ -110,7 +98,7 @@ static bool add_item(Report *report, State state, const Stage *decisive)
     if (!record_check(&attempt, report->error))
         return false;
     if (state == STATE_SKIPPED) {
-        add_skip_reason(buffer_text(&decisive->longrepr), &reason);
+        source_add_skip_reason(buffer_text(&decisive->longrepr), &reason);
         attempt.message = reason.data;
     } else if (record_state_is_failure(state)) {
         excerpt_add(&item->printed, buffer_text(&decisive->longrepr), decisive->longrepr.length);

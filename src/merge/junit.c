@@ -264,6 +264,12 @@ static void close_case(Junit *junit)
     Case *test = &junit->current;
     Buffer log = {0};
     excerpt_text(&test->log, &log);
+    if (is(buffer_text(&test->message), "collection skipped") &&
+        strstr(buffer_text(&log), "Skipped: ")) {
+        buffer_cut(&log, strcspn(log.data, "\n"));
+        buffer_clear(&test->message);
+        source_add_skip_reason(log.data, &test->message);
+    }
     if (test->is_ours) {
         Record result = junit->parser.record;
         result.log = log.length > 0 ? log.data : NULL;

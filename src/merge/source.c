@@ -59,6 +59,17 @@ bool source_open(Source *source, Error *error)
     return true;
 }
 
+void source_add_skip_reason(const char *longrepr, Buffer *out)
+{
+    const char *reason = strstr(longrepr, "Skipped: ");
+    reason = reason ? reason + strlen("Skipped: ") : "";
+    for (const char *end = reason + strlen(reason); reason + strlen("')") < end; reason++) {
+        bool is_escape = *reason == '\\' && strchr("\\'\"n", reason[1]);
+        reason += is_escape;
+        buffer_add(out, is_escape && *reason == 'n' ? " " : reason, 1);
+    }
+}
+
 static void widen(SourceCounts *counts, double first, double last)
 {
     if (first > 0 && (counts->first_time == 0 || first < counts->first_time))

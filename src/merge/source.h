@@ -61,6 +61,10 @@ Source *source_new(const char *name, const char *path, size_t number);
 /* Opens the source, and detects its kind from its first bytes. */
 bool source_open(Source *source, Error *error);
 
+/* Adds the reason in the text that pytest gives a skip: Python's repr of (path, line, "Skipped:
+ * REASON"). */
+void source_add_skip_reason(const char *longrepr, Buffer *out);
+
 void source_count(SourceCounts *counts, const Record *result);
 
 /* Any thread can call these. Of several errors, the error on the earliest line is kept. A killed

@@ -54,21 +54,31 @@ static double entropy(double chance)
     return chance > 0 && chance < 1 ? -chance * log(chance) - (1 - chance) * log1p(-chance) : 0;
 }
 
-/* Builds that cannot be tried come in stretches. So the chance that a build can be tried is lower
- * near them. Returns an array. */
-static double *chances_of_trying(const Build *builds, size_t count)
+/* Builds that cannot be tried come in stretches, and a stretch may go on for about its length
+ * again. This lowers the chances of the builds that follow one, going by `step`. */
+static void lower_after_stretches(const Build *builds, double *chances, size_t count, int step)
 {
-    static const double BY_EACH_STEP = 0.6;
-    double *chances = NULL, risk = 0;
-    for (size_t i = 0; i < count; i++) {
-        risk = builds[i].is_passed_over ? 1 : builds[i].sample.trials > 0 ? 0 : risk * BY_EACH_STEP;
-        arrput(chances, 1 - risk);
-    }
-    risk = 0;
-    for (size_t i = count; i-- > 0;) {
-        risk = builds[i].is_passed_over ? 1 : builds[i].sample.trials > 0 ? 0 : risk * BY_EACH_STEP;
+    double risk = 0, length = 0;
+    for (size_t n = 0; n < count; n++) {
+        size_t i = step > 0 ? n : count - 1 - n;
+        if (builds[i].is_passed_over) {
+            length = risk == 1 ? length + 1 : 1;
+            risk = 1;
+        } else {
+            risk *= builds[i].sample.trials > 0 ? 0 : (length + 0.5) / (length + 1.5);
+        }
         chances[i] *= 1 - risk;
     }
+}
+
+/* An array: the chance that each build can be tried. */
+static double *chances_of_trying(const Build *builds, size_t count)
+{
+    double *chances = NULL;
+    for (size_t i = 0; i < count; i++)
+        arrput(chances, 1);
+    lower_after_stretches(builds, chances, count, 1);
+    lower_after_stretches(builds, chances, count, -1);
     return chances;
 }
 

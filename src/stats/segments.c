@@ -1,6 +1,7 @@
 #include "stats/segments.h"
 
 #include "base/memory.h"
+#include "stats/rate.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -69,6 +70,17 @@ static bool is_plain(const Streak *streaks, size_t count)
     return all[MARK_RETRIED] == 0 && !fails_only_at_ends;
 }
 
+/* Whether it ends in more failures than chance would put there. A test that breaks does so now, and
+ * not at any of the runs, so this needs less than a change elsewhere does. */
+static bool ends_in_failures(const Mark *marks, const Streak *last, double odds)
+{
+    static const double BY_ODDS = 30;
+    long count = (long)last[1].first, length = count - (long)last->first;
+    long bad = count - last[1].before[MARK_GOOD];
+    double chance = exp(rate_log_choose(bad, length) - rate_log_choose(count, length));
+    return marks[last->first] == MARK_FAILED && chance * odds * BY_ODDS <= 1;
+}
+
 Segments segments_find(const Mark *marks, size_t count, double odds)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -98,5 +110,7 @@ Segments segments_find(const Mark *marks, size_t count, double odds)
         }
     }
     size_t last = begins[total];
+    if (last == 0 && ends_in_failures(marks, &streaks[total - 1], odds))
+        last = total - 1;
     return (Segments){last > 0 ? streaks[begins[last]].first : 0, streaks[last].first};
 }

@@ -11,8 +11,8 @@
 enum { LEAST_AFTER = 2, SURE_AFTER = 3, SURE_BEFORE = 10 };
 
 static const float LEAST_STEP = 0.585F; /* one and a half times as long */
-static const float LEAST_ERRORS = 4.5F; /* standard errors of the step */
-static const double OVERLAP_CHANCE = 3e-4;
+static const float LEAST_ERRORS = 4;    /* standard errors of the step */
+static const double OVERLAP_CHANCE = 1e-3;
 
 /* For normal noise: the error of a median, by that of a mean. */
 static const float MEDIAN_ERROR = 1.25F;

@@ -1,4 +1,4 @@
-"""The search for a first bad build among 64, beside git bisect, by simulation. Run by `make bench`."""
+"""The search for a first bad build among 64, simulated beside git bisect. Run by `make bench`."""
 
 import json
 import os

@@ -15,7 +15,7 @@ from targets import conduct
 
 OUTLAST = os.environ["OUTLAST"]
 TESTS, NIGHTS, GPUS, TURNS = 300_000, 90, 8, 3
-SEEDS = range(100, 140)
+SEEDS = range(300, 340)
 HISTORY = [OUTLAST, "history", "--format", "json"]
 
 # It is told the schema, and reads only the three columns that it needs.
@@ -42,7 +42,7 @@ def planted(scratch):
         shares = (f"{key} {100 * score[key] / score['tests']:6.2f}%" for key in list(score)[1:])
         print(f"{kind:32}{score['tests']:8,} tests", *shares, sep="   ")
     changes = nights.total(scores, nights.PLANTED)
-    steady = nights.total(scores, ["passes", "flaky", "fails"])
+    steady = nights.total(scores, nights.STEADY)
     right, false = changes["right"] / changes["tests"], steady["reported"] / steady["tests"]
     print(f"{100 * right:.1f}% at the right night; {1000 * false:.2f} in 1,000 steady reported")
     return {"95% at the right night": right >= 0.95, "1 in 1,000 steady tests": false <= 0.001}

@@ -29,9 +29,9 @@ class Page:
     def __init__(self, browser, project):
         self.browser, self.project = browser, project
 
-    def open(self, *sources):
+    def open(self, *sources, command="report"):
         path = self.project.path / "report.html"
-        path.write_text(self.project.outlast("report", *sources, "--format", "html").stdout)
+        path.write_text(self.project.outlast(command, *sources, "--format", "html").stdout)
         self.browser.get(path.as_uri())
 
     def all(self, selector):
@@ -187,3 +187,20 @@ def test_an_experiments_rates_are_plotted_to_scale_and_its_names_stay_text(page,
         at = (dot["x"] + dot["width"] / 2 - track["x"]) / track["width"]
         assert 100 * at == pytest.approx(arm["rate"], abs=1)
         assert 100 * bar["width"] / track["width"] == pytest.approx(arm["high"] - arm["low"], abs=1)
+
+
+def test_a_history_has_a_grid_whose_cells_line_up_and_a_plot(page):
+    rows = {"a.py::<b>broke</b>": ".....FFFFF", "a.py::C::flaky": ".F...F..s."}
+    states = {".": "passed", "F": "failed", "s": "skipped"}
+    for night in range(10):
+        results = ((node, states[letters[night]], 1e9 + night) for node, letters in rows.items())
+        page.project.write_results(f"n{night}", *results)
+    page.open(*(f"n{night}" for night in range(10)), command="history")
+    assert page.texts(".outcomes > code") == list(rows) and page.all("main b") == []
+    broke, flaky = page.all(".cells .failed")[0], page.all(".cells .failed")[2]
+    assert broke.get_attribute("title") == "n5 to n9: failed"
+    assert broke.rect["x"] == pytest.approx(flaky.rect["x"], abs=1)
+    assert broke.rect["width"] == pytest.approx(5 * flaky.rect["width"], abs=5)
+    heights = [circle.rect["y"] for circle in page.all(".rates circle")]
+    assert len(heights) == 10 and heights[0] < heights[1] < heights[5]
+    assert page.browser.execute_script("return document.body.scrollWidth <= innerWidth")

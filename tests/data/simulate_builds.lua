@@ -5,7 +5,8 @@ local find_build = require "outlast.features.bisect.find_build"
 local json = require "outlast.core.json"
 
 local BUILDS, MOST_REPEATS = 64, 40
-local rate, searches, install_seconds = table.unpack(require("outlast.util.tables").map({ ... }, tonumber))
+local rate, searches, install_seconds =
+  table.unpack(require("outlast.util.tables").map({ ... }, tonumber))
 math.randomseed(1)
 
 local function search(culprit)
@@ -49,11 +50,15 @@ local function means(count, way, ...)
     sums.right = sums.right + (found == culprit and 1 or 0)
     sums.trials, sums.installs = sums.trials + trials, sums.installs + installs
   end
-  return { right = sums.right / count, trials = sums.trials / count, installs = sums.installs / count }
+  return {
+    right = sums.right / count,
+    trials = sums.trials / count,
+    installs = sums.installs / count,
+  }
 end
 
 local found = { outlast = means(searches, search), git = {} }
 for repeats = 1, MOST_REPEATS do
-  found.git[repeats] = means(5000, halve, repeats)
+  found.git[repeats] = means(2 * searches, halve, repeats)
 end
 print(json.encode(found))

@@ -76,7 +76,9 @@ SPARE = {("launch", "version"), ("launch", "pid"), ("attempt", "duration"), ("re
 
 @pytest.mark.slow
 @pytest.mark.parametrize("wrong", [ABSENT, [[1]]], ids=["absent", "mistyped"])
-@pytest.mark.parametrize("sample", ["1", "1-merged", "1-experiment", "1-bisect", "2-explain"])
+@pytest.mark.parametrize(
+    "sample", ["1", "1-merged", "1-experiment", "1-bisect", "2-explain", "2-builds"]
+)
 def test_any_one_field_of_a_journal(project, sample, wrong):
     shutil.copytree(SAMPLES / f"format-{sample}", project.run_folder)
     records = project.journal()

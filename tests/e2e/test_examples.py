@@ -10,7 +10,7 @@ import threading
 
 import pytest
 from bundles import Bundle
-from harness import OUTLAST, PYTHON, REPOSITORY, wait_until
+from harness import PYTHON, REPOSITORY, wait_until
 
 pytestmark = pytest.mark.slow
 

@@ -158,6 +158,9 @@ def test_every_byte_of_every_command(project):
     named = f"test_a.py::test_named[{PLANTED['in an ID']}]"
     trials = "--trials", "1", *again
     outlast("bisect", "out/run", "--node", named, "--out", "out/bisect", *trials, expect=1)
+    project.write("builds.txt", f"old\nhttps://{PLANTED['exported']}@example.com/new\n")
+    builds = "--builds", "builds.txt", "--install", f"echo $OUTLAST_BUILD {PLANTED['shape']}"
+    outlast("bisect", "out/run", "--node", named, "--out", "out/builds", *builds, *trials, expect=1)
     vary = "--vary", f"HF_TOKEN={PLANTED['exported']},{PLANTED['shape']}"
     outlast("experiment", named, *vary, "--trials", "1", "--out", "out/experiment", *arguments)
     outlast("submit", "test_a.py", "--shards", "2", "--dry-run", *arguments)
@@ -169,7 +172,7 @@ def test_every_byte_of_every_command(project):
     for name in "HF_TOKEN", "DB_PASSWORD", "ID_KEY", "LAB_LOGIN", "LICENCE", "PYTEST_ADDOPTS":
         del project.env[name]
     outlast("merge", "out/run", "out/rerun", "--out", "out/merged")
-    for source in "out/run", "out/merged", "out/experiment", "out/bisect":
+    for source in "out/run", "out/merged", "out/experiment", "out/bisect", "out/builds":
         for form in "text", "md", "html", "json":
             outlast("report", source, "--format", form)
         outlast("status", source, "--json")
@@ -178,6 +181,10 @@ def test_every_byte_of_every_command(project):
     for form in "ids", "jsonl", "csv":
         outlast("list", "out/merged", "--format", form)
     outlast("diff", "out/run", "out/rerun")
+    for form in "text", "html", "json":
+        outlast("history", "out/run", "out/rerun", "--format", form)
+        outlast("compare", "a=out/run", "b=out/rerun", "--format", form)
+    outlast("history", "out/run", "out/rerun", "--node", "test_a.py::test_fails")
     outlast("policy", "replay", "out/run")
     project.write_script("for r in outlast.read('out/run'):each() do print(r.message) end")
     outlast("script", "script.lua")
@@ -192,7 +199,7 @@ def test_every_byte_of_every_command(project):
         for path in (project.path / "out").rglob("*")
         if not path.stat().st_mode & stat.S_IROTH
     ]
-    runs = "bisect", "experiment", "rerun", "run"
+    runs = "bisect", "builds", "experiment", "rerun", "run"
     assert sorted(unreadable) == [f"{run}/private.json" for run in runs]
     assert (project.path / "out/run/private.json").stat().st_mode & 0o777 == 0o600
 

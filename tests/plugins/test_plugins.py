@@ -191,3 +191,16 @@ def test_the_xml_of_unittest_xml_reporting_has_the_states_of_a_run(project):
     project.run_once(".", expect=1)
     assert project.verdicts("u.xml") == project.verdicts()
     assert not any(result["flaky"] for result in project.results("u.xml").values())
+
+
+@pytest.mark.parametrize("flags", [[], ["-n", "2"], ["-k", "not test_0"]], ids=str)
+def test_a_json_report_has_the_verdicts_of_a_run(project, using, flags):
+    bodies = "pass", "assert 0", "pytest.skip('no')", "pytest.xfail('bug')"
+    project.write_cases("test_a.py", *bodies)
+    project.write("test_b.py", "def test_setup(missing): pass")
+    project.run_once(".", "--", *(flags if "-k" in flags else []), expect=1)
+    using("pytest_jsonreport.plugin", "xdist.plugin")
+    command = [PYTHON, "-m", "pytest", "--json-report", *flags]
+    subprocess.run(command, cwd=project.path, env=project.env, capture_output=True)
+    assert project.verdicts(".report.json") == project.verdicts()
+    assert "cut_short" not in project.report(".report.json")["sources"][0]

@@ -284,7 +284,7 @@ specs.bisecting = {
   { "--builds FILE", "Search these builds: one on each line, from the oldest to the newest." },
   { "--git GOOD..BAD", "Search these commits, in a copy of the repository." },
   { "--install COMMAND", "Run by sh -c to install each build, which is in $OUTLAST_BUILD." },
-  { "--install-timeout SECONDS", "Pass over a build that takes longer (21600).", convert = seconds },
+  { "--install-timeout SECONDS", "Pass over a build after this long (21600).", convert = seconds },
   { "--confidence P", "How sure to be of the first bad build (0.99).", convert = confidence },
   {
     "--trials N",
@@ -357,7 +357,7 @@ specs.history = {
   { "--node ID", "Show this one test, run by run." },
   {
     "--format FORMAT",
-    "text (the default), md, which fits a GitHub issue, html, which has a grid and a plot, or json.",
+    "text (the default), md, which fits a GitHub issue, html, with a grid and a plot, or json.",
     choices = { "text", "md", "html", "json" },
   },
   { "--by-order", "Take the runs in the order given, whatever their times." },

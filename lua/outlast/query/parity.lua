@@ -8,6 +8,7 @@ local json = require "outlast.core.json"
 local locate = require "outlast.query.locate"
 local outcomes = require "outlast.model.outcomes"
 local phrases = require "outlast.text.phrases"
+local runs = require "outlast.query.runs"
 local sources = require "outlast.query.sources"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
@@ -32,7 +33,8 @@ local MANY_TESTS, LARGE_SHARE = 20, 0.05
 ---@class outlast.Gap
 ---@field column string
 ---@field kind "fails"|"skipped"|"xfailed"|"excluded"|"absent"
----@field reason string
+---@field reason string of its first test
+---@field varies? boolean the others' reasons differ from it in numbers or paths
 ---@field cause_id? string
 ---@field nodes string[]
 
@@ -46,7 +48,7 @@ local MANY_TESTS, LARGE_SHARE = 20, 0.05
 ---@class outlast.Parity
 ---@field columns string[]
 ---@field summaries table<string, outlast.ColumnSummary>
----@field tests { node: string, states: table<string, string> }[]
+---@field tests { node: string, states: table<string, string>, gaps: table<string, string>? }[]
 ---@field gaps outlast.Gap[] by column, the largest first
 
 ---@class outlast.ParityColumn
@@ -100,19 +102,38 @@ end
 --- What a column's own sources say is missing.
 ---@param merged outlast.Merged
 ---@return string[]
-local function truncations(merged)
+local function known_losses(merged)
+  local why, all, shards, has_whole = {}, runs.of(merged), {}, false
   local names = tables.map(merged.summaries, function(summary)
     return summary.cut_short and summary.name
   end)
-  return { names[1] and words.some(names, 3) .. " ended before all its tests had run" }
+  why[1] = names[1] and words.some(names, 3) .. " ended before all its tests had run"
+  for _, each in ipairs(all) do
+    local shard = each.run.shard or { index = 1, count = 1 }
+    if not each.run.rerun_of then
+      shards[shard.count] = tables.overlay(shards[shard.count] or {}, { [shard.index] = true })
+      has_whole = has_whole or #tables.keys(shards[shard.count]) == shard.count
+    end
+  end
+  if #all == #merged.summaries and all[1] and not has_whole then
+    table.insert(why, next(shards) and "it has only some of its shards" or "it is only a rerun")
+  end
+  return why
 end
 
+--- The result of a file, or of a folder above it whose conftest could not be imported. JUnit's
+--- names make a folder look like a Python file.
 ---@param column outlast.ParityColumn
 ---@param suite string
 ---@return outlast.Result?
 local function own_result(column, suite)
   if column.own[suite] == nil then
-    column.own[suite] = column.merged:get(suite) or false
+    local found, folder = column.merged:get(suite), suite:match "^(.+)/"
+    while folder and not found do
+      found = column.merged:get(folder) or column.merged:get(folder .. ".py")
+      folder = folder:match "^(.+)/"
+    end
+    column.own[suite] = found or false
   end
   return column.own[suite] or nil
 end
@@ -145,10 +166,12 @@ end
 ---@param lacking string[] the tests that only other columns have
 ---@param is_trusted? boolean
 local function judge_completeness(column, counts, lacking, is_trusted)
-  local totals, why = outcomes.totals(counts), truncations(column.merged)
+  local totals, why = outcomes.totals(counts), known_losses(column.merged)
   local count, missing, in_files = count_lacking(column, lacking)
   local lacks_many = count >= MANY_TESTS and count >= LARGE_SHARE * (totals.total + count)
-  if lacks_many or totals.total == 0 then
+  -- pytest stops at an error in collection.
+  local has_run_none = totals.passed + totals.failed == 0 and totals.error > 0 or totals.total == 0
+  if lacks_many or has_run_none and count > 0 then
     table.insert(why, ("it lacks %s that another column has"):format(words.count(count, "test")))
   end
   why = is_trusted and {} or why
@@ -157,7 +180,8 @@ local function judge_completeness(column, counts, lacking, is_trusted)
     return { path = path, tests = missing[path] }
   end)
   why[#why + 1] = files[1] and "it has no result of " .. words.count(#files, "file")
-  why[#why + 1] = counts.m > 0 and words.count(counts.m, "test has", "tests have") .. " no verdict" or nil
+  why[#why + 1] = counts.m > 0 and words.count(counts.m, "test has", "tests have") .. " no verdict"
+    or nil
   column.summary = { totals = totals, gaps = 0, not_compared = 0 }
   column.summary.incomplete, column.summary.missing_files = why[1] and why, files[1] and files
   function column.is_unknown(suite)
@@ -182,7 +206,7 @@ local function is_unknown(column, node, letter)
   return column.is_unknown(suite)
 end
 
---- The gap for a test that does not pass here. A test that its file's result explains is put with it.
+--- The gap for a test that does not pass here, which its file's result may explain.
 ---@param column outlast.ParityColumn
 ---@param node string
 ---@return string key
@@ -194,7 +218,8 @@ local function explain_gap(column, node)
     return suite, { kind = "absent", reason = suite }
   elseif states.is_failure(result) or result.reason == "host-lost" then
     local reason = result.cause_name or result.cause or phrases.cause(result)
-    return result.cause_id or reason, { kind = "fails", reason = reason, cause_id = result.cause_id }
+    return result.cause_id or reason,
+      { kind = "fails", reason = reason, cause_id = result.cause_id }
   end
   local kind = result.state == "missed" and "excluded" or result.state
   local key = column.merged.table:key_of(result.node, "skip")
@@ -203,6 +228,7 @@ end
 
 ---@param column outlast.ParityColumn
 ---@param node string
+---@return string # the test's own reason, which may differ a little from its group's
 local function add_gap(column, node)
   local key, gap = explain_gap(column, node)
   key = gap.kind .. " " .. key
@@ -210,7 +236,9 @@ local function add_gap(column, node)
     column.gaps[key] = tables.overlay(gap, { column = column.name, nodes = {} })
   end
   table.insert(column.gaps[key].nodes, node)
+  column.gaps[key].varies = column.gaps[key].varies or gap.reason ~= column.gaps[key].reason or nil
   column.summary.gaps = column.summary.gaps + 1
+  return gap.kind == "absent" and "absent" or gap.kind .. ": " .. gap.reason
 end
 
 --- Adds a test to its gaps. Returns its entry in `tests`, unless its known states are all the same.
@@ -220,6 +248,7 @@ end
 ---@return table?
 local function compare_test(columns, node, letters)
   local by_name, known, differs, passes = json.object {}, nil, false, letters:find "[.R]"
+  local gaps
   for position, column in ipairs(columns) do
     local kind = outcomes.by_letter[letters:sub(position, position)]
     by_name[column.name] = kind.state
@@ -228,11 +257,12 @@ local function compare_test(columns, node, letters)
     else
       differs, known = differs or kind.state ~= (known or kind.state), kind.state
       if passes and not kind.has_passed then
-        add_gap(column, node)
+        gaps = gaps or {}
+        gaps[column.name] = add_gap(column, node)
       end
     end
   end
-  return differs and { node = node, states = by_name } or nil
+  return differs and { node = node, states = by_name, gaps = gaps } or nil
 end
 
 ---@param given outlast.GivenColumn[]

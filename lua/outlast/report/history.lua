@@ -10,23 +10,28 @@ local literal = document.literal
 local MOST_CHANGES, GRID_ROWS, GRID_ROWS_EACH = 8, 400, 8
 
 local TITLES = {
-  broken = "Broken", fixed = "Fixed", flaky = "Flaky", slower = "Slower", failing = "Always failing",
+  broken = "Broken",
+  fixed = "Fixed",
+  flaky = "Flaky",
+  slower = "Slower",
+  failing = "Always failing",
 }
 
 --- A history, with its tests and runs by name.
 ---@class outlast.IndexedHistory: outlast.History
 ---@field test table<string, table>
 ---@field run table<string, outlast.HistoryRun>
+---@field column table<string, integer>
 
 ---@param found outlast.History
 ---@return outlast.IndexedHistory
 local function indexed(found)
-  local all = tables.overlay(found, { test = {}, run = {} })
+  local all = tables.overlay(found, { test = {}, run = {}, column = {} })
   for _, test in ipairs(found.tests) do
     all.test[test.node] = test
   end
-  for _, run in ipairs(found.runs) do
-    all.run[run.name] = run
+  for column, run in ipairs(found.runs) do
+    all.run[run.name], all.column[run.name] = run, column
   end
   return all
 end
@@ -51,20 +56,48 @@ end
 ---@return string
 local function test_note(test)
   if test.status == "slower" then
-    return ("%s, was %s"):format(words.duration(test.seconds_after), words.duration(test.seconds_before))
+    return words.duration(test.seconds_after) .. ", was " .. words.duration(test.seconds_before)
   end
-  local note = ("failed in %d of %s"):format(test.failures, words.count(test.runs, "run"))
+  local notes = { ("failed in %d of %s"):format(test.failures, words.count(test.runs, "run")) }
+  local function note(wanted, format, ...)
+    notes[#notes + 1] = wanted and format:format(...) or nil
+  end
   local earlier, later = test.earlier, test.later
   if earlier and (earlier.failures % earlier.runs > 0 or later.failures % later.runs > 0) then
-    local format = "%s: %d of %d before the change, %d of %d since"
-    note = format:format(note, earlier.failures, earlier.runs, later.failures, later.runs)
+    local format = "%d of %d before the change, %d of %d since"
+    note(true, format, earlier.failures, earlier.runs, later.failures, later.runs)
   end
-  local in_a_row, last = #test.outcomes:match "[FETL]*$", outcomes.by_letter[test.outcomes:sub(-1)]
-  return note
-    .. (test.passed_on_retry and ("; passed on retry in %d of those"):format(test.passed_on_retry) or "")
-    .. (test.status == "flaky" and in_a_row > 1 and ("; failed the last %d"):format(in_a_row) or "")
-    .. (test.status == "flaky" and in_a_row == 1 and "; failed in the last run" or "")
-    .. (test.outcomes:find "[swm-]$" and ("; %s in the last run"):format(last.name) or "")
+  local in_a_row = test.status == "flaky" and #test.outcomes:match "[FETL]*$" or 0
+  local last = outcomes.by_letter[test.outcomes:sub(-1)]
+  note(test.passed_on_retry, "passed on retry in %d of those", test.passed_on_retry)
+  note(in_a_row > 1, "failed the last %d", in_a_row)
+  note(in_a_row == 1, "failed in the last run")
+  note(not (last.has_passed or last.is_failure), "%s in the last run", last.name)
+  return table.concat(notes, "; ")
+end
+
+---@param change { since: string?, before: string? }
+---@return outlast.Line
+local function since_line(change)
+  return { "since ", literal(change.since), " (not in ", literal(change.before), ")" }
+end
+
+---@param found outlast.IndexedHistory
+---@param finding outlast.HistoryFinding of flaky tests
+---@return outlast.Line
+local function flaky_line(found, finding)
+  local commits = tables.unique(tables.map(finding.failed_in, function(name)
+    return found.run[name].commit
+  end))
+  local line = { ", in " .. words.count(#finding.failed_in, "run") }
+  table.insert(line, commits[1] and " of " .. words.count(#commits, "commit") or "")
+  local earlier, later = finding.earlier, finding.later
+  if earlier and later then
+    local was, is = earlier.failures / earlier.runs, later.failures / later.runs
+    local how = is > was and "more often" or is < was and "less often" or "differently on retry"
+    table.insert(line, { ", ", how, " ", since_line(finding) })
+  end
+  return line
 end
 
 ---@param found outlast.IndexedHistory
@@ -72,49 +105,44 @@ end
 ---@return outlast.Line
 local function headline(found, finding)
   local line = { words.count(#finding.nodes, "test") }
-  if finding.family then
-    table.insert(line, { " of ", literal(finding.family) })
-  end
+  table.insert(line, finding.family and { " of ", literal(finding.family) } or "")
   if finding.failed_in then
-    local commits = tables.unique(tables.map(finding.failed_in, function(name)
-      return found.run[name].commit
-    end))
-    table.insert(line, ", in " .. words.count(#finding.failed_in, "run"))
-    table.insert(line, commits[1] and " of " .. words.count(#commits, "commit") or "")
+    table.insert(line, flaky_line(found, finding))
+  elseif finding.since then
+    table.insert(line, { ", ", since_line(finding) })
   end
-  if finding.since then
-    local change = finding.status == "flaky" and ", at a new rate since " or ", since "
-    table.insert(line, { change, literal(finding.since), " (not in ", literal(finding.before), ")" })
-  end
-  if finding.since and finding.failed_in then
-    local earlier, later = assert(finding.earlier), assert(finding.later)
-    local format = ", from %d of %d runs to %d of %d"
-    table.insert(line, format:format(earlier.failures, earlier.runs, later.failures, later.runs))
-  end
-  if finding.only_on then
-    table.insert(line, { ", only on ", literal(finding.only_on) })
+  table.insert(line, finding.only_on and { ", only on ", literal(finding.only_on) } or "")
+  if finding.cause_since then
+    table.insert(line, { ", with this cause since ", literal(finding.cause_since) })
   end
   if finding.cause then
-    local others = finding.causes and (", and %s"):format(words.count(finding.causes - 1, "other cause"))
-    table.insert(line, { ": ", literal(words.line(finding.cause, 200)), " (", literal(finding.cause_id), others or "", ")" })
+    local others = finding.causes and ", and " .. words.count(finding.causes - 1, "other cause")
+    table.insert(line, { ": ", literal(words.line(finding.cause, 200)) })
+    table.insert(line, { " (", literal(finding.cause_id), others or "", ")" })
   end
   return line
 end
 
---- The command that finds the commit, if the runs around a change have different commits.
+--- The command that finds the commit, if the runs around a change have different commits. It names
+--- the first run with the failure, whose cause is the one that began.
 ---@param found outlast.IndexedHistory
 ---@param finding outlast.HistoryFinding
 ---@return outlast.Block?
 local function bisect_command(found, finding)
-  local is_worse = finding.since and (finding.status == "broken" or finding.status == "flaky")
-    and (finding.earlier or { failures = 0 }).failures == 0 -- or no build is good
-  local good, bad = found.run[finding.before or ""], found.run[finding.since or ""]
-  if not (is_worse and good.commit and bad.commit and good.commit ~= bad.commit) then
+  local good, bad = found.run[finding.before or ""] or {}, found.run[finding.since or ""] or {}
+  local first = good.first_commit or good.commit
+  local was_good = (finding.earlier or { failures = 0 }).failures == 0
+  local is_worse = was_good and (finding.status == "broken" or finding.status == "flaky")
+  if not (is_worse and bad.is_folder and first and bad.commit and first ~= bad.commit) then
     return nil
   end
-  local range = good.commit:sub(1, 12) .. ".." .. bad.commit:sub(1, 12)
-  local command = { "outlast", "bisect", finding.last_failure, "--node", finding.nodes[1], "--git", range }
-  return found.run[finding.last_failure].is_folder and { script = { words.line(words.command(command), 2000) } } or nil
+  local column = found.column[bad.name]
+  local failed = tables.map(finding.nodes, function(node)
+    return found.test[node].outcomes:find("^[RFET]", column) and node
+  end)
+  local range = first:sub(1, 12) .. ".." .. bad.commit:sub(1, 12)
+  local command = { "outlast", "bisect", bad.name, "--node", failed[1], "--git", range }
+  return failed[1] and { script = { words.line(words.command(command), 2000) } }
 end
 
 ---@param found outlast.IndexedHistory
@@ -124,7 +152,11 @@ end
 local function finding_blocks(found, finding, limits)
   local most = math.min(math.max(limits.examples, 1), 10)
   local list = document.list(finding.nodes, most, function(node)
-    return { literal(node), " (", test_note(found.test[node]), ")" }
+    local test = found.test[node]
+    local place = test.architecture
+      and not test.only_on
+      and { "; this is its status on ", literal(test.architecture) }
+    return { literal(node), " (", test_note(test), place or "", ")" }
   end)
   if finding.since then
     table.insert(list.items, changes_line(finding.changes))
@@ -139,8 +171,8 @@ end
 local function status_section(found, status, limits)
   local section, count = { title = TITLES[status] }, 0
   for _, slowdown in ipairs(status == "slower" and found.slowdowns or {}) do
-    local factor = ("The tests as a whole take %.1f times as long, since "):format(slowdown.factor)
-    table.insert(section, { paragraph = { factor, literal(slowdown.since), " (not in ", literal(slowdown.before), ")" } })
+    local factor = ("The tests as a whole take %.1f times as long, "):format(slowdown.factor)
+    table.insert(section, { paragraph = { factor, since_line(slowdown) } })
     table.insert(section, { items = { changes_line(slowdown.changes) } })
   end
   local most = math.min(limits.entries, 200)
@@ -168,21 +200,31 @@ local function summary(found)
   local parts = tables.map(history.STATUSES, function(status)
     return counts[status] and words.number(counts[status]) .. " " .. TITLES[status]:lower()
   end)
-  local span = { words.count(#found.runs, "run"), ", from ", literal(first.name), " to ", literal(last.name), ". " }
-  local verdict = parts[1] and ("Tests: %s."):format(table.concat(parts, ", "))
+  local span = { ", from ", literal(first.name), " to ", literal(last.name), ". " }
+  local of_all = parts[1] and ("Tests: %s."):format(table.concat(parts, ", "))
     or "No test failed or became slower."
-  if found.node then
-    local test = found.tests[1]
-    verdict = { literal(found.node), test and " is " .. TITLES[test.status]:lower() .. "." or " never failed." }
+  local status = found.tests[1] and TITLES[found.tests[1].status]:lower()
+  local of_one = found.node
+    and { literal(found.node), status and " is " .. status or " never failed", "." }
+  local lead = { words.count(#found.runs, "run"), span, of_one or of_all }
+  local section = { title = "History", { paragraph = lead } }
+  if last.file and last.file ~= "passed" then
+    table.insert(
+      section,
+      {
+        paragraph = ("In the last run its file is %s."):format(
+          last.file == "error" and "an error" or last.file
+        ),
+      }
+    )
   end
-  local section = { title = "History", { paragraph = { span, verdict } } }
   local incomplete = tables.map(found.runs, function(run)
     return not run.complete and run.name
   end)
   if incomplete[1] then
-    local lead = last.complete and "Some tests have no verdict in "
-      or "The last run is incomplete, so a test may have changed unseen. Some tests have no verdict in "
-    table.insert(section, { paragraph = { lead, literal(words.some(incomplete, 5)), "." } })
+    local last_note = "The last run is incomplete, so a test may have changed unseen. "
+    local note = { "Some tests have no verdict in ", literal(words.some(incomplete, 5)), "." }
+    table.insert(section, { paragraph = { last.complete and "" or last_note, note } })
   end
   return section
 end
@@ -190,7 +232,9 @@ end
 ---@param run outlast.HistoryRun
 ---@return outlast.Line
 local function short_changes(run)
-  return (run.changes or {})[1] and literal(words.line(words.some(run.changes, 2, "; "):gsub("(%x%x%x%x%x%x%x%x%x%x)" .. ("%x"):rep(30), "%1"), 100)) or ""
+  local commit = ("(%s)%s"):format(("%x"):rep(10), ("%x"):rep(30))
+  local text = words.some(run.changes or {}, 2, "; "):gsub(commit, "%1")
+  return text ~= "" and literal(words.line(text, 100)) or ""
 end
 
 ---@param run outlast.HistoryRun
@@ -213,15 +257,18 @@ local function run_row(run)
 end
 
 ---@param run outlast.HistoryRun
+---@param is_file boolean the node is a whole file
 ---@return outlast.Row
-local function result_row(run)
+local function result_row(run, is_file)
   local result = run.result
   if not result then
-    return { literal(run.name), date_of(run), "absent", "", "", "", short_changes(run) }
+    local state = run.file and ("absent (its file: %s)"):format(run.file) or "absent"
+    state = run.file == "passed" and (is_file and "collected" or "absent") or state
+    return { literal(run.name), date_of(run), state, "", "", "", short_changes(run) }
   end
-  local place = tables.map({ run.architecture or false, run.host or false, result.gpu and "GPU " .. result.gpu }, function(part)
-    return part
-  end)
+  local place = { run.architecture }
+  place[#place + 1] = run.host
+  place[#place + 1] = result.gpu and "GPU " .. result.gpu
   local why = result.message or result.reason
   return {
     literal(run.name),
@@ -244,9 +291,26 @@ local function runs_section(found, limits)
     latest_first[#found.runs + 1 - index] = run
   end
   local head = found.node and { "Run", "Began (UTC)", "State", "Time:", "On", "Why", "Changed" }
-    or { "Run", "Began (UTC)", "On", "Tests:", "Failed:", "Flaky:", "Missed:", "Pass rate:", "Pace:", "Changed" }
+    or {
+      "Run",
+      "Began (UTC)",
+      "On",
+      "Tests:",
+      "Failed:",
+      "Flaky:",
+      "Missed:",
+      "Pass rate:",
+      "Pace:",
+      "Changed",
+    }
+  local function describe(run)
+    return found.node and result_row(run, not found.node:find("::", 1, true)) or run_row(run)
+  end
   local most = limits.is_terminal and not found.node and 10 or limits.rows
-  return { title = "Runs", document.table(head, latest_first, most, found.node and result_row or run_row) }
+  return {
+    title = "Runs",
+    document.table(head, latest_first, most, describe),
+  }
 end
 
 --- A few tests of each finding.
@@ -256,7 +320,8 @@ local function figures(found)
   local names, rates, rows = {}, {}, {}
   for column, run in ipairs(found.runs) do
     names[column] = run.name
-    rates[#rates + 1] = run.pass_rate and { column = column, rate = run.pass_rate, series = run.architecture or "" }
+    rates[#rates + 1] = run.pass_rate
+      and { column = column, rate = run.pass_rate, series = run.architecture or "" }
   end
   local each = math.min(math.max(GRID_ROWS // math.max(#found.findings, 1), 1), GRID_ROWS_EACH)
   for _, finding in ipairs(found.findings) do
@@ -268,7 +333,10 @@ local function figures(found)
   local grid = { title = "Tests by runs", { grid = { columns = names, rows = rows } } }
   if #rows < #found.tests then
     local note = "It shows %s of the %s: the first few of each finding."
-    table.insert(grid, { paragraph = note:format(words.number(#rows), words.count(#found.tests, "test")) })
+    table.insert(
+      grid,
+      { paragraph = note:format(words.number(#rows), words.count(#found.tests, "test")) }
+    )
   end
   local plot = { title = "Pass rate", { rates = { columns = names, points = rates } } }
   return tables.join(rates[1] and { plot } or {}, rows[1] and { grid } or {})
@@ -282,5 +350,10 @@ return function(data, limits)
   local statuses = tables.map(history.STATUSES, function(status)
     return status_section(found, status, limits)
   end)
-  return tables.join({ summary(found) }, limits.is_page and figures(found) or {}, statuses, { runs_section(found, limits) })
+  return tables.join(
+    { summary(found) },
+    limits.is_page and figures(found) or {},
+    statuses,
+    { runs_section(found, limits) }
+  )
 end

@@ -20,12 +20,21 @@ local KINDS = {
 ---@param limits outlast.Limits
 ---@return outlast.Section
 local function summary(found, limits)
-  local head = { "Column", "Tests:", "Passed:", "Failed:", "Skipped:", "Missed:", "Gaps:", "Not compared:" }
+  local head =
+    { "Column", "Tests:", "Passed:", "Failed:", "Skipped:", "Missed:", "Gaps:", "Not compared:" }
   local totals = document.table(head, found.columns, #found.columns, function(name)
     local own = found.summaries[name]
     local counts = own.totals
     local failed = counts.failed + counts.error + counts.timedout
-    local numbers = { counts.total, counts.passed, failed, counts.skipped + counts.xfailed, counts.missed, own.gaps, own.not_compared }
+    local numbers = {
+      counts.total,
+      counts.passed,
+      failed,
+      counts.skipped + counts.xfailed,
+      counts.missed,
+      own.gaps,
+      own.not_compared,
+    }
     return tables.join({ literal(name) }, tables.map(numbers, words.number))
   end)
   local lead = words.count(#found.tests, "test differs", "tests differ")
@@ -35,13 +44,22 @@ local function summary(found, limits)
     local own = found.summaries[name]
     if own.incomplete then
       local why = literal(table.concat(own.incomplete, "; "))
-      local advice = (". %s not compared."):format(words.count(own.not_compared, "test that passes elsewhere is", "tests that pass elsewhere are"))
+      local advice = (". %s not compared."):format(
+        words.count(
+          own.not_compared,
+          "test that passes elsewhere is",
+          "tests that pass elsewhere are"
+        )
+      )
       table.insert(section, { paragraph = { literal(name), " is incomplete: ", why, advice } })
     end
     if own.missing_files then
-      table.insert(section, document.list(own.missing_files, math.min(limits.entries, 100), function(each)
-        return { literal(each.path), (" (%s)"):format(words.count(each.tests, "test")) }
-      end))
+      table.insert(
+        section,
+        document.list(own.missing_files, math.min(limits.entries, 100), function(each)
+          return { literal(each.path), (" (%s)"):format(words.count(each.tests, "test")) }
+        end)
+      )
     end
   end
   return section
@@ -55,6 +73,7 @@ local function gap_blocks(gaps, limits)
   for index = 1, math.min(#gaps, limits.entries, 300) do
     local gap = gaps[index]
     local caption = { words.count(#gap.nodes, "test"), ": ", literal(words.line(gap.reason, 200)) }
+    table.insert(caption, gap.varies and ", and the like" or "")
     table.insert(caption, gap.cause_id and { " (", literal(gap.cause_id), ")" } or "")
     local most = limits.is_terminal and 3 or math.max(limits.examples, 1)
     blocks[index] = document.folded(caption, document.list(gap.nodes, most, literal))
@@ -102,22 +121,16 @@ end
 ---@param found outlast.Parity
 ---@return string
 function parity.csv(found)
-  local count, keys, head, reasons = #found.columns, { 1 }, { "test_name" }, {}
+  local count, keys, head = #found.columns, { 1 }, { "test_name" }
   for position, name in ipairs(found.columns) do
     keys[2 * position], keys[2 * position + 1] = 2 * position, 2 * position + 1
-    head[1 + position], head[1 + count + position], reasons[name] = name, name .. " gap", {}
-  end
-  for _, gap in ipairs(found.gaps) do
-    local reason = gap.kind == "absent" and "absent" or gap.kind .. ": " .. gap.reason
-    for _, node in ipairs(gap.nodes) do
-      reasons[gap.column][node] = reason
-    end
+    head[1 + position], head[1 + count + position] = name, name .. " gap"
   end
   local lines = { spreadsheet.row(head, keys) }
   for _, test in ipairs(found.tests) do
     local row = { test.node }
     for position, name in ipairs(found.columns) do
-      row[1 + position], row[1 + count + position] = test.states[name], reasons[name][test.node]
+      row[1 + position], row[1 + count + position] = test.states[name], (test.gaps or {})[name]
     end
     table.insert(lines, spreadsheet.row(row, keys))
   end

@@ -60,7 +60,8 @@ end
 ---@param legend string[] HTML
 ---@return string
 local function axis(columns, legend)
-  local format = '<div class="axis"><code>%s</code><div class="legend">%s</div><code>%s</code></div>'
+  local format =
+    '<div class="axis"><code>%s</code><div class="legend">%s</div><code>%s</code></div>'
   return format:format(escape(columns[1]), table.concat(legend), escape(columns[#columns]))
 end
 
@@ -85,7 +86,8 @@ end
 function figures.rates(rates)
   local span, drawn, legend, series = span_of(rates.points), {}, {}, {}
   for tick = 0, 5 do
-    local format = '<line class="grid" x2="100%%" y1="%d%%" y2="%d%%"/><text x="-8" y="%d%%" dy="4">%g%%</text>'
+    local format =
+      '<line class="grid" x2="100%%" y1="%d%%" y2="%d%%"/><text x="-8" y="%d%%" dy="4">%g%%</text>'
     table.insert(drawn, format:format(20 * tick, 20 * tick, 20 * tick, 100 - span * tick / 5))
   end
   for _, point in ipairs(rates.points) do
@@ -104,7 +106,8 @@ function figures.rates(rates)
     table.insert(drawn, format:format(class, x, y, escape(rates.columns[point.column]), point.rate))
     series[point.series] = { class = class, x = x, y = y }
   end
-  local format = '<div class="rates"><svg role="img" aria-label="Pass rate by run">\n%s\n</svg>%s</div>'
+  local format =
+    '<div class="rates"><svg role="img" aria-label="Pass rate by run">\n%s\n</svg>%s</div>'
   return format:format(table.concat(drawn, "\n"), axis(rates.columns, legend))
 end
 
@@ -141,11 +144,13 @@ function figures.grid(grid)
   local seen = {}
   local rows = tables.map(grid.rows, function(row)
     local format = '<code title="%s">%s</code><span>%s</span><div class="cells">%s</div>'
-    local label, cells = escape(words.shorten_middle(row.label, 64)), render_cells(row.outcomes, grid.columns, seen)
+    local label, cells =
+      escape(words.shorten_middle(row.label, 64)), render_cells(row.outcomes, grid.columns, seen)
     return format:format(escape(row.label), label, row.note, cells)
   end)
   local legend = tables.map(outcomes.all, function(kind)
-    return seen[kind.letter] and ('<span><i class="%s"></i>%s</span>'):format(class_of(kind), kind.name)
+    return seen[kind.letter]
+      and ('<span><i class="%s"></i>%s</span>'):format(class_of(kind), kind.name)
   end)
   local format = '<div class="outcomes" style="--runs:%d">%s\n%s\n</div>'
   return format:format(#grid.columns, axis(grid.columns, legend), table.concat(rows, "\n"))

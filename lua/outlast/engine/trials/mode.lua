@@ -16,6 +16,8 @@ local worker_spec = require "outlast.engine.workers.spec"
 ---@field exit_status fun(launch: outlast.Context): integer not called after a stop or interrupt
 ---@field finish fun(launch: outlast.Context): string[]? saves the findings, and returns lines for
 --- the summary, or nil for no summary
+---@field adjust_env? fun(launch: outlast.Context, exec_env: outlast.ExecEnv): outlast.ExecEnv? in
+--- which the launch collects its tests
 ---@field progress? fun(results: outlast.Results): string a line for `status`
 ---@field is_whole? boolean its Markdown is not shortened to fit a GitHub issue
 ---@field is_empty? fun(results: outlast.Results): boolean the folder has nothing worth keeping
@@ -44,7 +46,9 @@ function mode.exec_env(launch)
   if not launch.results.kind.design then
     local exec_env, inherited = worker_spec.default_env(launch), launch.results.kind.variables
     inherited = tables.omit(inherited or {}, tables.keys(launch.policy.env))
-    return tables.overlay(exec_env, { variables = tables.overlay(inherited, exec_env.variables) })
+    exec_env.variables = tables.overlay(inherited, exec_env.variables)
+    local adjust = launch.results.kind.trial_mode().adjust_env
+    return adjust and adjust(launch.context, exec_env) or exec_env
   end
   return tables.map(arm_envs.design(launch).arms, function(arm)
     return arm_envs.exec_env(launch, arm)

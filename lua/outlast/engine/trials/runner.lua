@@ -6,6 +6,7 @@ local failure = require "outlast.util.failure"
 local plan = require "outlast.engine.plan"
 local searches = require "outlast.engine.trials.searches"
 local standalone = require "outlast.engine.workers.standalone"
+local states = require "outlast.model.states"
 local surveys = require "outlast.engine.plan.survey"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
@@ -23,6 +24,7 @@ local WITHHELD = tables.set { "excluded", "deferred", "quarantined" }
 ---@field arm_env outlast.ArmEnv
 ---@field node string
 ---@field before? string[] tests of its file that run first, in the same process
+---@field is_file? boolean `node` is a file, and each trial only collects it
 ---@field line? string for a shell, which runs instead of the tests
 ---@field observe? fun(attempt: outlast.Attempt, output: string): table? among several searches:
 --- gets each attempt of a trial as it ends. What it returns for `node` is saved, as the outcome's
@@ -206,7 +208,12 @@ function TrialRunner:exclusion_of(series, nodes)
   end
   local result = not self.runnable[series.node] and self.launch.results:get(series.node)
   local may_exist = series.arm_env.is_uncollected and not (result and WITHHELD[result.reason])
-  if not may_exist and result and result.reason and (result.state == "missed" or not series.line) then
+  if
+    not may_exist
+    and result
+    and result.reason
+    and (result.state == "missed" or not series.line)
+  then
     local of_file = self.launch.results:get(test_ids.suite_of(series.node)) or {}
     local is_broken = result.reason == "not-collected" and of_file.state == "error"
     local message = is_broken and "its file cannot be collected: " .. (of_file.message or "")
@@ -267,6 +274,32 @@ function TrialRunner.end_search(finding, why)
   error(problem)
 end
 
+--- A trial of a whole file collects it, and fails if that does.
+---@private
+---@param series outlast.Series
+---@param number integer
+function TrialRunner:collect(series, number)
+  local launch, arm_env = self.launch, series.arm_env
+  local listing = arm_env.suites[series.node]
+    and launch:ask_worker(worker_spec.for_file(launch, arm_env, arm_env.survey, series.node))
+  local trial = { node = series.node, arm = arm_env.arm, trial = number }
+  self.trials:reset(arm_env.arm, series.node, number)
+  if launch:is_stopping() then
+    return
+  elseif not listing or listing.reason == "no-worker" then
+    launch:record_missed(
+      trial,
+      "not-collected",
+      listing and listing.message or "its file is missing"
+    )
+    return
+  end
+  local attempt = { event = "attempt", number = 1, state = listing.state or "passed" }
+  launch:append(
+    tables.overlay(states.failure_fields(listing), trial, attempt, { output = listing.output })
+  )
+end
+
 --- Returns once a trial has run. Among several searches, the others go on meanwhile: see
 --- searches.lua. A search that is alone has idle jobs run its following trials.
 ---@private
@@ -276,6 +309,8 @@ function TrialRunner:await(series, first)
   if self.is_shared then
     local refusal = coroutine.yield(series, first)
     return refusal and TrialRunner.end_search(nil, refusal)
+  elseif series.is_file then
+    return self:collect(series, first)
   end
   for number = first, first + self.launch.jobs - 1 do
     self:queue(series, number)

@@ -45,13 +45,19 @@ local function store(launch, files)
 end
 
 ---@param launch outlast.Launch
+---@param code string
+---@return string folder
+local function store_startup(launch, code)
+  return store(launch, { ["sitecustomize.py"] = python_files.sitecustomize_source(code) })
+end
+
+---@param launch outlast.Launch
 ---@return outlast.PythonFolders
 function python_files.install(launch)
   local code = launch.record.python_startup
   return {
     agent = not launch.results.run.adapter and store(launch, system.embedded "src/pytest") or nil,
-    startup = code
-      and store(launch, { ["sitecustomize.py"] = python_files.sitecustomize_source(code) }),
+    startup = code and store_startup(launch, code),
   }
 end
 
@@ -66,10 +72,13 @@ end
 --- The variables to add to the tests' environment.
 ---@param launch outlast.Launch
 ---@param variables table<string, string>
+---@param more? string code to run before the policy's `python_startup`
 ---@return table<string, string>
-function python_files.startup_variables(launch, variables)
+function python_files.startup_variables(launch, variables, more)
+  local code = more and more .. (launch.record.python_startup or "")
+  local folder = code and store_startup(launch, code) or launch.modules.startup
   local rest = (variables.PYTHONPATH or "") ~= "" and ":" .. variables.PYTHONPATH or ""
-  return { PYTHONPATH = launch.modules.startup and launch.modules.startup .. rest }
+  return { PYTHONPATH = folder and folder .. rest }
 end
 
 return python_files

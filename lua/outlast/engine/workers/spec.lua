@@ -29,6 +29,7 @@ local START_SECONDS = 10
 ---@field variant? string
 ---@field targets? string[] this and the next replace the run's
 ---@field pytest_args? string[]
+---@field python_startup? string in addition to the policy's
 
 ---@class outlast.SurveyRequest
 ---@field root? string the root from the run's earlier survey
@@ -82,8 +83,9 @@ end
 ---@param arm? string overrides `exec_env.arm`
 ---@return outlast.WorkerSpec
 local function make(launch, exec_env, suite, command, arm)
-  local variables =
-    tables.overlay(exec_env.variables, python_files.startup_variables(launch, exec_env.variables))
+  local startup =
+    python_files.startup_variables(launch, exec_env.variables, exec_env.python_startup)
+  local variables = tables.overlay(exec_env.variables, startup)
   return launch.supervisor:worker_spec {
     suite = suite,
     variant = exec_env.variant,

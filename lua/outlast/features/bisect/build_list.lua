@@ -62,7 +62,8 @@ end
 ---@param revision string
 ---@return string?
 local function commit_of(directory, revision)
-  local output = git(directory, "rev-parse", "-q", "--verify", "--end-of-options", revision .. "^{commit}")
+  local output =
+    git(directory, "rev-parse", "-q", "--verify", "--end-of-options", revision .. "^{commit}")
   return output and output:match "(%x+)\n$"
 end
 
@@ -87,7 +88,10 @@ local function commits_between(repository, good, bad)
   local newest_first, commit = {}, commits[bad]
   while commit do
     local parents = commit.name ~= good and commit.parents or ""
-    table.insert(newest_first, { name = commit.name, title = commit.title, is_merge = parents:find " " and true })
+    table.insert(
+      newest_first,
+      { name = commit.name, title = commit.title, is_merge = parents:find " " and true }
+    )
     commit = nil
     for parent in parents:gmatch "%x+" do
       commit = commit or commits[parent]
@@ -113,7 +117,7 @@ function build_list.of_range(range, directories)
   end
   local tops = tables.unique(tables.map(directories, function(directory)
     local top = file.kind(directory) == "folder" and git(directory, "rev-parse", "--show-toplevel")
-    return top and top:match "([^\n]+)\n$"
+    return (top or ""):match "([^\n]+)\n$"
   end))
   for _, top in ipairs(tops) do
     local first, last = commit_of(top, good), commit_of(top, bad or "HEAD")
@@ -123,7 +127,8 @@ function build_list.of_range(range, directories)
       return checked(builds or error(failure.new(advice:format(bad or "HEAD", good))), range), top
     end
   end
-  local problem = tops[1] and ("%s does not have both ends of %s"):format(table.concat(tops, " or "), range)
+  local problem = tops[1]
+      and ("%s does not have both ends of %s"):format(table.concat(tops, " or "), range)
     or "neither this directory nor the run's tests are in a git repository"
   error(failure.new(problem .. ": run this command in the repository that has those commits"))
 end

@@ -29,31 +29,55 @@ local function titled(build)
   return Tester.label(build) .. (build.title and (' ("%s")'):format(words.line(build.title)) or "")
 end
 
+--- What to say, by verdict, and then the notes that may follow.
+local MESSAGES = {
+  found = "The first bad build is {last}, with {confidence} confidence.",
+  range = "The first bad build is one of the {count} from {first} to {last}, with {confidence} "
+    .. "confidence. Only the last can be tried.",
+  ["not-a-regression"] = "It fails in the same way with the oldest build, {last}.",
+  ["not-reproduced"] = "It did not fail in that way in {trials} on the newest build that could be "
+    .. "tried. Increase --trials if the failure is rare.",
+  blocked = "It could not be tried on any of the {installed} that were installed, of {builds}.",
+  no_good = "It fails with {last}, and no older build can be tried, so it may not be a regression.",
+  hidden = "Every build before it fails in another way, which may hide this failure.",
+  merge = "It is a merge: search its branch to find the commit.",
+  newest = "Newer builds were passed over, and the failure may be only in those.",
+  unbuilt = "If the code or the test must be built or installed, give --install.",
+  uncommitted = "It may also come from your uncommitted changes, which were not tried.",
+}
+
 ---@param found outlast.BuildAnswer
 ---@param all outlast.TestedBuild[]
 ---@param target outlast.BuildsTarget
+---@param has_changes boolean the checkout has uncommitted changes
 ---@return string
-local function message_for(found, all, target)
-  local last, before = all[found.last], all[(found.first or 0) - 1]
-  if found.verdict == "blocked" then
-    return "It could not be tried on any build."
-  elseif found.verdict == "not-reproduced" then
-    local format = "It did not fail in that way in %s on the newest build that could be tried. "
-      .. "Increase --trials if the failure is rare."
-    return format:format(words.count(target.trials, "trial"))
-  elseif found.verdict == "not-a-regression" then
-    return ("It fails in the same way with the oldest build, %s."):format(titled(last))
-      .. (target.install and "" or " If the code that it tests must be built or installed, give --install.")
-  elseif found.verdict == "found" then
-    return ("The first bad build is %s, with %s confidence."):format(titled(last), percent(found.confidence))
-      .. (before.passed_over and " The builds before it fail in another way, which may hide this failure." or "")
-      .. (last.is_merge and " It is a merge: search its branch to find the commit." or "")
-  elseif not before then
-    local format = "It fails with %s, and no older build can be tried, so it may not be a regression."
-    return format:format(titled(last))
-  end
-  local format = "The first bad build is one of the %d from %s to %s, with %s confidence. Only the last can be tried."
-  return format:format(found.last - found.first + 1, Tester.label(all[found.first]), titled(last), percent(found.confidence))
+local function message_for(found, all, target, has_changes)
+  local verdict, last, before = found.verdict, all[found.last], all[(found.first or 0) - 1]
+  local is_answer, is_missed = verdict == "found" or verdict == "range", verdict == "not-reproduced"
+  local chosen = {
+    verdict == "range" and not before and "no_good" or verdict,
+    verdict == "found" and before.passed_over and "hidden" or false,
+    verdict == "found" and last.is_merge and "merge" or false,
+    is_missed and all[#all].passed_over and "newest" or false,
+    is_missed and has_changes and "uncommitted",
+    not (is_answer or target.install) and "unbuilt",
+  }
+  local passed_over = tables.map(all, function(build)
+    return build.passed_over
+  end)
+  local values = {
+    first = last and Tester.label(all[found.first]),
+    last = last and titled(last),
+    count = last and tostring(found.last - found.first + 1),
+    confidence = last and percent(found.confidence),
+    trials = words.count(target.trials, "trial"),
+    installed = words.count(#passed_over, "build"),
+    builds = words.number(#all),
+  }
+  local sentences = tables.map(chosen, function(name)
+    return name and (MESSAGES[name]:gsub("{(%l+)}", values))
+  end)
+  return table.concat(sentences, " ")
 end
 
 ---@param found outlast.BuildAnswer
@@ -73,7 +97,10 @@ local function fields_for(found, all)
   fields.first_bad = found.verdict == "found" and fields.candidates[1] or nil
   fields.last_good = before and not before.passed_over and mask.hide(before.name) or nil
   if before and before.facts and last.facts then
-    local changes = builds.changes(tables.overlay(before.facts, { commit = false }), tables.overlay(last.facts, { commit = false }))
+    local changes = builds.changes(
+      tables.overlay(before.facts, { commit = false }),
+      tables.overlay(last.facts, { commit = false })
+    )
     fields.changes = table.move(changes, 1, MOST_CHANGES, 1, {})
   end
   return fields
@@ -87,11 +114,30 @@ local function evidence_of(tester)
   for position, build in ipairs(tester.builds) do
     found.trials = found.trials + build.read
     if build.read > 0 or build.passed_over then
-      local counts = { failures = build.failures, trials = build.trials, passed_over = build.passed_over }
-      table.insert(found.builds, tables.overlay(counts, { name = mask.hide(build.name), position = position }))
+      local counts =
+        { failures = build.failures, trials = build.trials, passed_over = build.passed_over }
+      table.insert(
+        found.builds,
+        tables.overlay(counts, { name = mask.hide(build.name), position = position })
+      )
     end
   end
   return found
+end
+
+--- The launch collects the test in the user's checkout, and must leave nothing there.
+function mode.adjust_env(launch, exec_env)
+  local run = launch.results().run
+  if
+    not (run.bisect --[[@as outlast.BuildsTarget]]).repository or run.adapter
+  then
+    return nil
+  end
+  local cache = "cache_dir=" .. launch.folder:path_of "caches/pytest"
+  return tables.overlay(exec_env, {
+    variables = tables.overlay(exec_env.variables, { PYTHONDONTWRITEBYTECODE = "1" }),
+    pytest_args = tables.join(run.pytest_args, { "-o", cache }),
+  })
 end
 
 function mode.perform(launch, runner)
@@ -102,15 +148,23 @@ function mode.perform(launch, runner)
   end)
   local tester = Tester.new(launch, runner, target, before[1] and before)
   local where = target.repository and " of " .. target.repository or ""
-  launch.say(("searching %s%s for: %s"):format(words.count(#tester.builds, target.repository and "commit" or "build"), where, target.cause))
-  if target.repository and results:last("survey").diff then
+  launch.say(
+    ("searching %s%s for: %s"):format(
+      words.count(#tester.builds, target.repository and "commit" or "build"),
+      where,
+      target.cause
+    )
+  )
+  local has_changes = target.repository ~= nil and results:last("survey").diff ~= nil
+  if has_changes then
     launch.say "warning: the commits are tried in a copy, which lacks your uncommitted changes"
   end
   runner:search(function()
     local finding = TrialRunner.catch_end(function()
       tester:recall()
       local found = find_build(tester, target)
-      return tables.overlay(fields_for(found, tester.builds), { message = message_for(found, tester.builds, target) })
+      local message = message_for(found, tester.builds, target, has_changes)
+      return tables.overlay(fields_for(found, tester.builds), { message = message })
     end)
     tester:leave()
     return tables.overlay(evidence_of(tester), finding or TrialRunner.end_search(nil, "unfinished"))
@@ -126,18 +180,30 @@ end
 
 function mode.document(found, limits)
   local literal = document.literal
-  local section = { title = "Bisection", { paragraph = literal(found.node) }, { paragraph = literal(found.message) } }
+  local section = {
+    title = "Bisection",
+    { paragraph = literal(found.node) },
+    { paragraph = literal(found.message) },
+  }
   if (found.changes or {})[1] then
     table.insert(section, { paragraph = "What it changed:" })
     table.insert(section, document.list(found.changes, limits.entries, literal))
   end
   if found.builds then
     local cost = "%s and %s:"
-    table.insert(section, { paragraph = cost:format(words.count(found.installs, "install"), words.count(found.trials, "trial")) })
-    table.insert(section, document.table({ "Position:", "Build", "Result" }, found.builds, limits.rows, function(build)
-      local name = found.repository and build.name:sub(1, 12) or build.name
-      return { tostring(build.position), literal(name), literal(Tester.describe(build)) }
-    end))
+    table.insert(section, {
+      paragraph = cost:format(
+        words.count(found.installs, "install"),
+        words.count(found.trials, "trial")
+      ),
+    })
+    table.insert(
+      section,
+      document.table({ "Position:", "Build", "Result" }, found.builds, limits.rows, function(build)
+        local name = found.repository and build.name:sub(1, 12) or build.name
+        return { tostring(build.position), literal(name), literal(Tester.describe(build)) }
+      end)
+    )
   end
   return { section }
 end
@@ -149,7 +215,9 @@ end
 --- The copy stays if there was an install command, since what it installed may point into the copy.
 function mode.finish(launch)
   local results, lines = launch.results(), answer.save(launch)
-  local target, last = results.run.bisect --[[@as outlast.BuildsTarget]], results:last "install"
+  local target, last =
+    results.run.bisect, --[[@as outlast.BuildsTarget]]
+    results:last "install"
   if not launch.is_stopping() then
     failure.catch(file.remove, launch.folder:file "caches")
     if not target.install then
@@ -158,9 +226,11 @@ function mode.finish(launch)
   end
   if target.install and last then
     local build = launch.folder:read_frozen_list(target.builds)[last.position]
-    local format = "The install command last ran for %s. Install the build that you want before you test again."
+    local format = "The install command last ran for %s%s. Install the build that you want before "
+      .. "you test again."
+    local how = last.interrupted and ", and was interrupted" or ""
     table.insert(lines, "")
-    table.insert(lines, format:format(build and Tester.label(build)))
+    table.insert(lines, format:format(build and Tester.label(build), how))
   end
   return lines
 end

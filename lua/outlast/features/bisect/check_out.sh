@@ -2,7 +2,6 @@
 # has. It borrows SOURCE's objects, and writes nothing there. Untracked files stay, so that a build
 # can be incremental.
 set -eu
-unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR
 
 check_out() (
     if [ ! -e "$2/.git/outlast-ready" ]; then

@@ -1,5 +1,4 @@
 --- The copy of a repository in which commits are tried, so that the user's checkout is not touched.
-local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local paths = require "outlast.util.paths"
 local system = require "outlast.core.system"
@@ -19,13 +18,20 @@ Copy.__index = Copy
 
 Copy.FOLDER = "checkout"
 
+--- With these set, git would work on the user's checkout from any directory.
+Copy.WITHOUT_GIT =
+  { GIT_DIR = false, GIT_WORK_TREE = false, GIT_INDEX_FILE = false, GIT_COMMON_DIR = false }
+
 ---@param launch outlast.Context
 ---@param runner outlast.TrialRunner
 ---@param repository string
 ---@return outlast.Copy
 function Copy.new(launch, runner, repository)
   local path = (file.real_path(launch.folder.path) or launch.folder.path) .. "/" .. Copy.FOLDER
-  return setmetatable({ launch = launch, runner = runner, repository = repository, path = path }, Copy)
+  return setmetatable(
+    { launch = launch, runner = runner, repository = repository, path = path },
+    Copy
+  )
 end
 
 --- The same place in the copy. Nil for a path outside the repository.
@@ -44,10 +50,12 @@ end
 ---@param text string
 ---@return string
 function Copy:moved(text)
-  return (text:gsub("%f[^:=%z]/[^:=]*", function(path)
-    local place = self:place_of(path)
-    return place and file.kind(place) and place or nil
-  end))
+  return (
+    text:gsub("%f[^:=%z]/[^:=]*", function(path)
+      local place = self:place_of(path)
+      return place and file.kind(place) and place or nil
+    end)
+  )
 end
 
 --- A test that was written to show the failure is often not committed. It goes into every commit.
@@ -68,33 +76,18 @@ end
 ---@param commit string
 ---@return outlast.CommandResult
 function Copy:check_out(commit)
-  local words = { "sh", "-c", SCRIPTS["check_out.sh"], "check_out", self.repository, self.path, commit }
-  local done = self.runner:run_command { words = words, directory = "/", timeout = SECONDS }
+  local words =
+    { "sh", "-c", SCRIPTS["check_out.sh"], "check_out", self.repository, self.path, commit }
+  local done = self.runner:run_command {
+    words = words,
+    env = Copy.WITHOUT_GIT,
+    directory = "/",
+    timeout = SECONDS,
+  }
   if done.ok then
     self:add_untracked()
   end
   return done
-end
-
----@private
----@param exec_env outlast.ExecEnv
----@return string? # for PYTHONPATH
-function Copy:python_path(exec_env)
-  local done = self.runner:run_command {
-    words = { exec_env.python, "-c", SCRIPTS["find_imports.py"], self.repository, self.path },
-    env = exec_env.variables,
-    directory = "/",
-    timeout = SECONDS,
-  }
-  if not done.ok then
-    failure.raise("cannot find where its packages are imported from: %s", done.problem)
-  end
-  local folders = {}
-  for folder in done.output:gmatch "%f[^\0\n]folder: ([^\n]+)" do
-    table.insert(folders, folder)
-  end
-  table.insert(folders, exec_env.variables.PYTHONPATH)
-  return folders[1] and table.concat(folders, ":")
 end
 
 --- Changes an execution environment, so that its tests run in the copy.
@@ -119,9 +112,9 @@ function Copy:move_in(exec_env)
   end
   exec_env.directory = self:place_of(run.directory) or run.directory
   file.make_folder(exec_env.directory)
-  if not run.adapter then
-    exec_env.variables.PYTHONPATH = self:python_path(exec_env)
-  end
+  exec_env.variables = tables.omit(exec_env.variables, tables.keys(Copy.WITHOUT_GIT))
+  exec_env.variables.OUTLAST_CHECKOUT, exec_env.variables.OUTLAST_COPY = self.repository, self.path
+  exec_env.python_startup = SCRIPTS["import_from_copy.py"]
   return self:place_of(root) or root
 end
 

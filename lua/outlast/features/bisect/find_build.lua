@@ -2,6 +2,12 @@
 local stats = require "outlast.core.stats"
 local tables = require "outlast.util.tables"
 
+--- NEAR is a share of all the builds.
+local SHORT_LIST, NEAR = 64, 1 / 8
+
+--- If this many are passed over before any can be tried, the install command is probably wrong.
+local MOST_BLOCKED = 16
+
 --- What is known of one build.
 ---@class outlast.BuildState: outlast.Sample
 ---@field passed_over? string why it cannot be tried
@@ -27,35 +33,42 @@ local function has_failed(build)
   return build.failures > 0
 end
 
---- The newest build that may still show the failure. Until any build has been tried fully, the steps
---- back double, so that an install command that never works costs few installs.
+--- The newest build that may still show the failure. Until any build has been tried fully, the
+--- steps back double, so that a long stretch of bad installs costs few.
 ---@param builds outlast.BuildState[]
 ---@param trials integer
 ---@return integer?
 ---@return boolean has_tried_any
 local function next_to_reproduce(builds, trials)
-  local clean = 0
+  local clean, newest, passed_over = 0, nil, 0
   for index, build in ipairs(builds) do
     clean = build.trials >= trials and index or clean
+    newest = not build.passed_over and index or newest
+    passed_over = passed_over + (build.passed_over and 1 or 0)
+  end
+  if clean > 0 then
+    return newest and newest > clean and newest or nil, true
   end
   local index, step = #builds, 1
-  while index > clean and builds[index].passed_over do
-    index = index > 1 and math.max(index - step, 1) or 0
-    step = clean == 0 and 2 * step or 1
+  while index > 1 and builds[index].passed_over do
+    index, step = math.max(index - step, 1), 2 * step
   end
-  return index > clean and index or nil, clean > 0
+  return not builds[index].passed_over and index or passed_over < MOST_BLOCKED and newest or nil,
+    false
 end
 
---- A test that is missing, or fails in another way, in two builds does so between them too. Installs
---- fail more at random, so each is tried.
+--- In a long list, a test that is missing or fails in another way in two builds that are near each
+--- other is taken to do so between them too. That can only widen a range. Installs fail more at
+--- random, so each is tried.
 ---@param builds outlast.BuildState[]
 ---@return outlast.BuildState[]
 local function with_stretches(builds)
   local filled, last = tables.join(builds), nil
-  for index, build in ipairs(builds) do
+  for index, build in ipairs(#builds > SHORT_LIST and builds or {}) do
     local is_same = last and build.passed_over and build.passed_over == builds[last].passed_over
-    for between = is_same and build.obstacle ~= "install" and last + 1 or index, index - 1 do
-      filled[between] = tables.overlay(build, { failures = 0, trials = 0 })
+    local is_stretch = is_same and build.obstacle ~= "install" and index - last <= #builds * NEAR
+    for between = is_stretch and last + 1 or index, index - 1 do
+      filled[between] = { failures = 0, trials = 0, passed_over = build.passed_over }
     end
     last = (build.passed_over or build.trials > 0) and index or last
   end

@@ -1,4 +1,4 @@
---- Starts a bisection: finds a test's failure in a run, and the tests or the builds to search among.
+--- Starts a bisection: finds a test's failure in a run, and the tests or builds to search among.
 local Results = require "outlast.store.results"
 local build_list = require "outlast.features.bisect.build_list"
 local causes = require "outlast.core.causes"
@@ -54,7 +54,9 @@ local function check(options)
     failure.raise "give --builds or --git, and not both"
   elseif options.builds and not options.install then
     failure.raise "--builds needs --install, a command that installs the build in $OUTLAST_BUILD"
-  elseif not is_over_builds and (options.install or options.install_timeout or options.confidence) then
+  elseif
+    not is_over_builds and (options.install or options.install_timeout or options.confidence)
+  then
     failure.raise "--install, --install-timeout and --confidence need --builds or --git"
   end
 end
@@ -88,6 +90,16 @@ return function(path, options)
   local result = results:expect(options.node, path)
   local node = result.node
   local occasion = results:bad_attempts({ node })[node]
+  if result.state == "error" and not node:find("::", 1, true) then
+    if not (options.builds or options.git) then
+      failure.raise(
+        "%s cannot be collected, so no test ran before it: give --builds or --git",
+        node
+      )
+    end
+    local attempt = result --[[@as outlast.Attempt]]
+    occasion = { attempt = attempt, before = {}, process = {}, count = 0 }
+  end
   if not (occasion and states.is_failure(occasion.attempt)) then
     local format = "%s did not fail in %s (%s), so there is nothing to bisect."
     local message = format:format(node, path, result.reason or result.state)

@@ -1,5 +1,5 @@
---- Installs builds, and runs one test on them. All that it knows is in the journal, apart from which
---- build is installed, so a resume installs again.
+--- Installs builds, and runs one test on them. All that it knows is in the journal, apart from
+--- which build is installed, so a resume installs again.
 local Copy = require "outlast.features.bisect.copy"
 local TrialRunner = require "outlast.engine.trials.runner"
 local failure = require "outlast.util.failure"
@@ -59,12 +59,20 @@ end
 function Tester:count(build, outcome)
   if NOT_OF_BUILDS[outcome.reason] then
     local advice = outcome.reason ~= "no-gpu" and " Use --include-excluded to run it anyway." or ""
-    local message = ("It could not be tried: it is %s (%s).%s"):format(outcome.reason, outcome.message, advice)
+    local message = ("It could not be tried: it is %s (%s).%s"):format(
+      outcome.reason,
+      outcome.message,
+      advice
+    )
     TrialRunner.end_search { verdict = "blocked", message = message, reason = outcome.reason }
   elseif trials.has_failed(outcome) and outcome.cause_id ~= self.target.cause_id then
     build.other = build.other + 1
     if build.other >= OTHER_FAILURES * (build.trials + 1) then
-      pass_over(build, "cause", "it fails in another way: " .. (outcome.cause or phrases.cause(outcome)))
+      pass_over(
+        build,
+        "cause",
+        "it fails in another way: " .. (outcome.cause or phrases.cause(outcome))
+      )
     end
   elseif trials.has_failed(outcome) or outcome.state == "passed" then
     build.failures = build.failures + (trials.has_failed(outcome) and 1 or 0)
@@ -98,9 +106,23 @@ function Tester.new(launch, runner, target, before)
   self.copy = target.repository and Copy.new(launch, runner, target.repository)
   for index, listed in ipairs(launch.folder:read_frozen_list(target.builds)) do
     local series = { arm_env = { arm = "build-" .. index }, node = target.node, before = before }
-    self.builds[index] = tables.overlay(listed, { failures = 0, trials = 0, other = 0, read = 0, series = series })
+    series.is_file = not target.node:find("::", 1, true)
+    self.builds[index] =
+      tables.overlay(listed, { failures = 0, trials = 0, other = 0, read = 0, series = series })
   end
   return setmetatable(self, Tester)
+end
+
+---@private
+---@param record table
+function Tester:note_install(record)
+  local build = self.builds[record.position]
+    or failure.raise("the journal names build %d, which is not in its list", record.position)
+  self.seconds.installs = self.seconds.installs + record.seconds
+  build.facts = record.build or build.facts
+  if record.message then
+    pass_over(build, record.obstacle, record.message)
+  end
 end
 
 --- Takes what earlier launches found. An install may have failed because of the network, so the
@@ -108,13 +130,9 @@ end
 function Tester:recall()
   local answered = (self.launch.results():last "finding" or { time = 0 }).time
   for _, record in ipairs(self.launch.results():all "install") do
-    local build = self.builds[record.position]
-      or failure.raise("the journal names build %d, which is not in its list", record.position)
-    self.installs, self.seconds.installs = self.installs + 1, self.seconds.installs + record.seconds
-    build.facts = record.build or build.facts
-    if record.message and (record.time > answered or record.obstacle ~= "install") then
-      pass_over(build, record.obstacle, record.message)
-    end
+    local is_retried = record.obstacle == "install" and record.time < answered
+    self.installs = self.installs + 1
+    self:note_install(is_retried and tables.omit(record, { "message" }) or record)
   end
   for _, build in ipairs(self.builds) do
     self:count_ended(build)
@@ -123,7 +141,9 @@ end
 
 function Tester:costs()
   local seconds = self.seconds
-  return seconds.installs / math.max(self.installs, 1), (seconds.trials + 0.1) / (seconds.count + 0.1), self.installed
+  return seconds.installs / math.max(self.installs, 1),
+    (seconds.trials + 0.1) / (seconds.count + 0.1),
+    self.installed
 end
 
 ---@private
@@ -133,25 +153,24 @@ function Tester:end_if_stopping()
   end
 end
 
---- Checks the build out, and runs the user's command. Returns the first of them that fails, if any.
+--- Checks the build out, and runs the user's command. Returns the result of the last that ran.
 ---@private
 ---@param build outlast.TestedBuild
----@return outlast.CommandResult?
+---@return outlast.CommandResult
 function Tester:run_install(build)
-  -- Python takes a source for unchanged if it has the same size, and was written in the same second.
+  -- Python keeps its bytecode for a source of the same size that was written in the same second.
   system.sleep(math.max(math.min(math.floor(self.written_at) + 1.01 - system.now(), 1.01), 0))
   local done = self.copy and self.copy:check_out(build.name)
   if self.target.install and (not done or done.ok) then
     done = self.runner:run_command {
       words = { "sh", "-c", self.target.install },
-      env = { OUTLAST_BUILD = build.name },
+      env = tables.overlay(self.copy and Copy.WITHOUT_GIT or {}, { OUTLAST_BUILD = build.name }),
       directory = self.copy and self.copy.path or self.target.directory,
       timeout = self.target.timeout,
     }
   end
   self.written_at = system.now()
-  self:end_if_stopping()
-  return done
+  return assert(done)
 end
 
 ---@private
@@ -168,39 +187,51 @@ function Tester:survey(build)
   return self.runner:survey_of(exec_env, root)
 end
 
+--- Saves an install's output, and returns how it failed, if it did.
+---@private
+---@param done outlast.CommandResult
+---@param path string within the folder
+---@return string?
+function Tester:save_install(done, path)
+  file.write(self.launch.folder:file(path), mask.hide(done.output), true)
+  if not done.problem then
+    return nil
+  end
+  local how = done.problem:gsub("^sh ", ""):match "^[^:]*"
+  local last_line = words.line(words.trim(done.output):match "[^\n]*$", 100)
+  local log = self.launch.folder.name .. "/" .. path
+  return ("its install %s (%s; see %s)"):format(how, last_line:match ".+" or "no output", log)
+end
+
 ---@private
 ---@param index integer
 function Tester:install(index)
   local build, began = self.builds[index], system.steady()
-  local record = { event = "install", position = index }
-  self.installed = nil
-  self.launch.progress:begin(("installing %s (%d of %d)"):format(Tester.label(build), index, #self.builds))
-  local done = assert(self:run_install(build))
-  self.installs = self.installs + 1
-  record.output = ("output/install-%d.log"):format(self.installs)
-  file.write(self.launch.folder:file(record.output), mask.hide(done.output), true)
-  if not done.ok then
-    local how = assert(done.problem):gsub("^sh ", "")
-    local log = self.launch.folder.name .. "/" .. record.output
-    local last_line = words.line(words.trim(done.output):match "[^\n]*$", 100)
-    record.obstacle, record.message = "install", ("its install %s (%s; see %s)"):format(how, last_line ~= "" and last_line or "no output", log)
+  local label = ("installing %s (%d of %d)"):format(Tester.label(build), index, #self.builds)
+  self.launch.progress:begin(label)
+  self.installed, self.installs = nil, self.installs + 1
+  local output = ("output/install-%d.log"):format(self.installs)
+  local why = self:save_install(self:run_install(build), output)
+  local record = { event = "install", position = index, output = output }
+  if self.launch.is_stopping() then
+    record.interrupted = true
+  elseif why then
+    record.obstacle, record.message = "install", why
   else
     local problem, arm_env = failure.catch(self.survey, self, build)
-    self:end_if_stopping()
     if arm_env then
+      local empty = json.object {}
       self.installed, build.series.arm_env = index, arm_env
-      build.facts = tables.overlay(arm_env.survey.build, { files = json.object {}, environment = json.object {} })
-      record.build = build.facts
-    else
-      record.obstacle, record.message = "test", "the test cannot run: " .. assert(problem).message:match "[^\n]*"
+      record.build = tables.overlay(arm_env.survey.build, { files = empty, environment = empty })
+    elseif problem and not self.launch.is_stopping() then
+      record.obstacle = "test"
+      record.message = "the test cannot run: " .. problem.message:match "[^\n]*"
     end
   end
   record.seconds = system.steady() - began
-  self.seconds.installs = self.seconds.installs + record.seconds
   self.launch.append(record)
-  if record.message then
-    pass_over(build, record.obstacle, record.message)
-  end
+  self:note_install(record)
+  self:end_if_stopping()
 end
 
 --- What is known of a build, as a phrase.
@@ -214,7 +245,7 @@ end
 --- Says what the installed build has shown.
 function Tester:leave()
   local build = self.builds[self.current]
-  if build then
+  if build and (build.trials > 0 or build.passed_over) then
     self.launch.say(("%s: %s"):format(Tester.label(build), Tester.describe(build)))
   end
   self.current = nil
@@ -231,7 +262,8 @@ function Tester:try(index)
   if self.installed == index then
     local began = system.steady()
     self.runner:outcome(build.series, build.read + 1)
-    self.seconds.trials, self.seconds.count = self.seconds.trials + system.steady() - began, self.seconds.count + 1
+    self.seconds.trials, self.seconds.count =
+      self.seconds.trials + system.steady() - began, self.seconds.count + 1
     self:count_ended(build)
   end
 end

@@ -1,4 +1,4 @@
---- The mode of a bisection over tests: trials of one test, after fewer and fewer of the earlier tests.
+--- The mode of a bisection over tests: trials of one test, after fewer and fewer of the others.
 local answer = require "outlast.features.bisect.answer"
 local document = require "outlast.text.document"
 local failure = require "outlast.util.failure"

@@ -5,7 +5,8 @@ local tables = require "outlast.util.tables"
 
 local changes = {}
 
-local MACHINE = { { "rocm", "ROCm" }, { "driver", "amdgpu" }, { "kernel", "kernel" }, { "name", "host" } }
+local MACHINE =
+  { { "rocm", "ROCm" }, { "driver", "amdgpu" }, { "kernel", "kernel" }, { "name", "host" } }
 
 --- What is recorded of a night's software.
 ---@class outlast.NightBuild
@@ -14,28 +15,38 @@ local MACHINE = { { "rocm", "ROCm" }, { "driver", "amdgpu" }, { "kernel", "kerne
 ---@field files table<string, string> digests, if it is a run
 ---@field is_whole boolean otherwise it has only what results say of their origin
 
---- Nil for a source that records nothing of it, such as JUnit XML.
+--- The builds of a night's first and last run, which differ if it was merged with a later rerun.
+--- Nil for a source that records nothing of them, such as JUnit XML.
 ---@param night outlast.Night
 ---@param sites outlast.Site[]
----@return outlast.NightBuild?
-function changes.build_of(night, sites)
+---@return { first: outlast.NightBuild, last: outlast.NightBuild }?
+function changes.builds_of(night, sites)
   local empty = { packages = {}, environment = {}, files = {} }
   local files = {}
   for _, source in ipairs(night.sources) do
     local survey = source.run_events and source.run_events:last "survey"
     files = survey and survey.build.files or files
   end
-  for _, each in ipairs(runs.of(night.merged)) do
-    if each.launch.survey then
-      local build = tables.overlay(empty, each.launch.survey.build)
-      return { build = build, host = each.launch.host, files = files, is_whole = true }
+  local by_time = tables.ranked(runs.of(night.merged), function(each)
+    return each.launch.time
+  end)
+  local all = {}
+  for _, each in ipairs(by_time) do
+    for _, launch in ipairs(each.launches) do
+      local build = launch.survey and tables.overlay(empty, launch.survey.build)
+      all[#all + 1] = build
+        and { build = build, host = launch.host, files = files, is_whole = true }
     end
+  end
+  if all[1] then
+    return { first = all[1], last = all[#all] }
   end
   for _, site in ipairs(sites) do
     if site.hip or site.framework then
       local build = tables.overlay(empty, { architecture = site.architecture, hip = site.hip })
       build.packages = { framework = site.framework }
-      return { build = build, host = {}, files = {}, is_whole = false }
+      local only = { build = build, host = {}, files = {}, is_whole = false }
+      return { first = only, last = only }
     end
   end
   return nil

@@ -77,7 +77,7 @@ function findings.settle_streaks(tests)
     end
     for _, group in ipairs(groups) do
       for _, test in ipairs(is_change(group[1], #group, all - in_middle(group)) and group or {}) do
-        local streak = test.streak
+        local streak = assert(test.streak)
         test.status = streak.after and "fixed" or "broken"
         test.since = streak.after or streak.first
         test.before = streak.after and test.last_failure or streak.before
@@ -114,7 +114,8 @@ function findings.group(tests, key_of)
   local groups = is_flaky and families(tests, key_of)
     or group_by(tests, function(test)
       local kind = test.status == "slower" and key_of(test, "suite") or test.cause_id
-      return ("%s %s %s"):format(test.since, kind, test.status == "failing" and test.only_on)
+      local place = test.status == "failing" and test.only_on
+      return ("%s %s %s %s"):format(test.since, test.cause_since, kind, place)
     end)
   return tables.ranked(groups, function(group)
     return -(not is_flaky and group[1].since or 0) - #group / (#tests + 1)

@@ -29,8 +29,10 @@ history.STATUSES = { "broken", "fixed", "flaky", "slower", "failing" }
 ---@field architecture? string
 ---@field host? string
 ---@field commit? string
+---@field first_commit? string if it began on another
 ---@field changes? string[] since the run before it on its architecture
 ---@field result? outlast.Result of `node`
+---@field file? string the state of its file, if it has no result
 ---@field is_folder? boolean
 
 --- Runs are named here, where an outlast.Trend numbers them.
@@ -46,7 +48,7 @@ history.STATUSES = { "broken", "fixed", "flaky", "slower", "failing" }
 ---@field causes? integer how many there are, if more than one
 ---@field family? string
 ---@field failed_in? string[]
----@field last_failure? string
+---@field cause_since? string
 ---@field only_on? string
 ---@field only_on_kind? string
 ---@field changes? string[]
@@ -63,7 +65,8 @@ history.STATUSES = { "broken", "fixed", "flaky", "slower", "failing" }
 ---@field grid outlast.Grid
 ---@field rows outlast.Merged
 ---@field places outlast.HistoryPlaces
----@field builds table<integer, outlast.NightBuild?> by column
+---@field first_builds table<integer, outlast.NightBuild?> by column
+---@field builds table<integer, outlast.NightBuild?> the last of each
 ---@field differences table<string, string[]|false?> by pair of columns
 local Reader = {}
 Reader.__index = Reader
@@ -80,7 +83,7 @@ end
 function Reader:changes(before, since)
   local key = before .. " " .. since
   if self.differences[key] == nil then
-    self.differences[key] = changes.between(self.builds[before], self.builds[since]) or false
+    self.differences[key] = changes.between(self.first_builds[before], self.builds[since]) or false
   end
   return self.differences[key] or nil
 end
@@ -99,12 +102,15 @@ end
 ---@param column integer
 ---@return outlast.HistoryRun
 function Reader:run(column)
-  local night, sites, counts = self.nights[column], self.places.sites[column], self.grid:counts(column)
+  local night, sites, counts =
+    self.nights[column], self.places.sites[column], self.grid:counts(column)
   local totals = outcomes.totals(counts)
   local good = totals.passed + totals.skipped + totals.xfailed
   local is_cut_short = tables.any(night.merged.summaries, function(summary)
     return summary.cut_short
   end)
+  local commit = self.builds[column] and self.builds[column].build.commit
+  local first_commit = self.first_builds[column] and self.first_builds[column].build.commit
   return {
     name = night.name,
     time = night.time,
@@ -113,7 +119,8 @@ function Reader:run(column)
     complete = counts.m == 0 and not is_cut_short and sites[1] ~= nil,
     architecture = shared_by(sites, "architecture"),
     host = shared_by(sites, "host"),
-    commit = self.builds[column] and self.builds[column].build.commit,
+    commit = commit,
+    first_commit = first_commit ~= commit and first_commit or nil,
     is_folder = night.merged:sole_run() and night.sources[1].folder and true,
     result = self.grid:watched(column),
   }
@@ -154,9 +161,11 @@ function Reader:runs_with_failures(tests)
       columns[column] = true
     end
   end
-  return tables.map(tables.keys(columns), function(column)
-    return self:name(column)
-  end)
+  local names = {}
+  for column, night in ipairs(self.nights) do
+    names[#names + 1] = columns[column] and night.name
+  end
+  return names
 end
 
 --- What a finding's tests show together. They may keep to one place, or have become flaky, where no
@@ -194,7 +203,11 @@ function Reader:finding(tests, key_of)
     local build, suites = self:changes(before, since), test_ids.suites_of(nodes)
     found.since, found.before = self:name(since), self:name(before)
     found.earlier, found.later = change.earlier, change.later
-    found.changes = build and tables.join(changes.of_files(self.builds[before], self.builds[since], suites), build)
+    found.changes = build
+      and tables.join(
+        changes.of_files(self.first_builds[before], self.builds[since], suites),
+        build
+      )
   end
   if status == "slower" then
     return found
@@ -206,7 +219,7 @@ function Reader:finding(tests, key_of)
   local place = self.places.named[change.only_on] or {}
   found.cause_id, found.causes = example.cause_id, causes > 1 and causes or nil
   found.cause = result.cause_name or result.cause or result.message
-  found.last_failure = self:name(tests[1].last_failure)
+  found.cause_since = self:name(tests[1].cause_since)
   found.only_on, found.only_on_kind = place.name, place.kind
   if status == "flaky" then
     local class = key_of(tests[1], "class")
@@ -220,8 +233,10 @@ end
 ---@param test table
 function Reader:name_fields(test)
   local place = self.places.named[test.only_on] or {}
-  test.since, test.before = self:name(test.since), self:name(test.before)
-  test.last_failure, test.streak = self:name(test.last_failure), nil
+  for _, field in ipairs { "since", "before", "last_failure", "cause_since" } do
+    test[field] = self:name(test[field])
+  end
+  test.architecture, test.streak = (self.places.named[test.architecture] or {}).name, nil
   test.only_on, test.only_on_kind = place.name, place.kind
 end
 
@@ -268,13 +283,19 @@ function history.of(names, options)
     rows:expect(options.node, "this history")
   end
   local self = { nights = nights, grid = grid, rows = rows, builds = {}, differences = {} }
-  self.places = places_of(nights, grid)
+  self.places, self.first_builds = places_of(nights, grid), {}
   setmetatable(self, Reader)
   local paces, runs = grid:prepare(self.places.labels), {}
   for column, night in ipairs(nights) do
-    self.builds[column] = changes.build_of(night, self.places.sites[column])
+    local both = changes.builds_of(night, self.places.sites[column]) or {}
+    self.first_builds[column], self.builds[column] = both.first, both.last
     runs[column] = self:run(column)
     runs[column].pace = paces[column]
+  end
+  local suite = node and test_ids.suite_of(node)
+  for column, letter in (suite and rows:get(suite) and grid:outcomes(suite) or ""):gmatch "()(.)" do
+    local run = runs[column]
+    run.file = not run.result and letter ~= "-" and outcomes.by_letter[letter].state or nil
   end
   local found = { runs = runs, node = node, slowdowns = self:follow_architectures(runs) }
   found.tests, found.findings = self:judge(node)

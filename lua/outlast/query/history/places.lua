@@ -64,7 +64,8 @@ return function(nights, grid)
   local usual = sole_architecture(places.sites)
   for column, sites in ipairs(places.sites) do
     places.labels[column] = tables.map(sites, function(site)
-      local gpu = site.gpu and ("GPU %s%s"):format(site.gpu, site.host and " of " .. site.host or "")
+      local gpu = site.gpu
+        and ("GPU %s%s"):format(site.gpu, site.host and " of " .. site.host or "")
       return {
         architecture = number_of("architecture", site.architecture or usual),
         host = number_of("host", site.host),
