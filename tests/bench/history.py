@@ -8,10 +8,9 @@ import random
 import statistics
 import subprocess
 import sys
-import time
 
 import nights
-from targets import conduct
+from targets import conduct, measure
 
 OUTLAST = os.environ["OUTLAST"]
 TESTS, NIGHTS, GPUS, TURNS = 300_000, 90, 8, 3
@@ -102,17 +101,6 @@ def write_run(path, suite, night, chance):
                 f'{{"event":"result",{fields},"attempts":1,"flaky":false,"signals":[]{rest}}}\n'
             )
     return path / "journal.jsonl"
-
-
-def measure(command, scratch):
-    """Seconds, peak megabytes, and what it printed. time(1) gives the peak."""
-    with open(scratch / "out", "w+") as out:
-        began = time.perf_counter()
-        timed = ["/usr/bin/time", "-f", "%M", "-o", scratch / "peak", *command]
-        subprocess.run(timed, stdout=out, check=True)
-        seconds = time.perf_counter() - began
-        out.seek(0)
-        return seconds, int((scratch / "peak").read_text()) * 1024 / 1e6, json.load(out)
 
 
 def beside_duckdb(scratch, write):

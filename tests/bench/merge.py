@@ -8,11 +8,9 @@ import json
 import os
 import random
 import statistics
-import subprocess
 import sys
-import time
 
-from targets import conduct
+import targets
 
 OUTLAST = os.environ["OUTLAST"]
 NODES, FILES, TURNS = 100_000, 10, 7
@@ -80,16 +78,9 @@ def write_source(path, chance, usual, changing):
 
 
 def measure(command, scratch):
-    """Seconds, peak megabytes and totals. time(1) gives the peak, since a child inherits ours."""
-    with open(scratch / "out", "w+") as out:
-        began = time.perf_counter()
-        timed = ["/usr/bin/time", "-f", "%M", "-o", scratch / "peak", *command]
-        subprocess.run(timed, stdout=out, check=True)
-        seconds = time.perf_counter() - began
-        out.seek(0)
-        totals = json.load(out)["totals"]
-    peak = int((scratch / "peak").read_text()) * 1024 / 1e6
-    return seconds, peak, [totals.get(state, 0) for state in STATES]
+    """Seconds, peak megabytes and totals."""
+    seconds, peak, printed = targets.measure(command, scratch)
+    return seconds, peak, [printed["totals"].get(state, 0) for state in STATES]
 
 
 def merge(scratch):
@@ -136,4 +127,4 @@ def merge(scratch):
 
 
 if __name__ == "__main__":
-    conduct(merge)
+    targets.conduct(merge)

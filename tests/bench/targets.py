@@ -1,8 +1,23 @@
-"""What the benchmarks share: a scratch folder, and the verdict on their targets."""
+"""What the benchmarks share: a scratch folder, timing a command, and the verdict on their targets."""
 
+import json
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+
+
+def measure(command, scratch):
+    """Seconds, peak megabytes, and the JSON that it printed. time(1) gives the peak, since a child
+    inherits ours."""
+    with open(scratch / "out", "w+") as out:
+        began = time.perf_counter()
+        timed = ["/usr/bin/time", "-f", "%M", "-o", scratch / "peak", *command]
+        subprocess.run(timed, stdout=out, check=True)
+        seconds = time.perf_counter() - began
+        out.seek(0)
+        return seconds, int((scratch / "peak").read_text()) * 1024 / 1e6, json.load(out)
 
 
 def conduct(*benchmarks):

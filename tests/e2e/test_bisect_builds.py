@@ -94,6 +94,19 @@ def test_a_resume_tries_a_failed_install_again(project):
     assert project.resume().stdout == "1\n"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("jobs", [1, extra(2)])
+def test_an_order_dependent_test_is_tried_after_the_tests_before_it(project, jobs):
+    leak = "os.environ['LEAK'] = pathlib.Path('version').read_text()"
+    project.write_cases("test_a.py", leak, "assert int(os.environ.get('LEAK', 0)) < 2")
+    project.write("version", "3")
+    project.write("builds.txt", "1\n2\n3\n")
+    project.outlast("run", "test_a.py", "--python", PYTHON, "--out", "first", expect=1)
+    flags = "--builds", "builds.txt", "--install", "echo $OUTLAST_BUILD > version", "--jobs", jobs
+    command = "bisect", "first", "--node", "test_a.py::test_1", "--confidence", "0.8", *flags
+    assert project.outlast(*command).stdout == "2\n"
+
+
 def test_a_build_is_text_for_the_shell_and_a_list_can_be_saved_on_windows(project):
     command = prepare(project, ".F")
     (project.path / "builds/1").rename(project.path / "builds/2.1+rocm $(touch bad)")

@@ -274,6 +274,22 @@ def test_failures_that_keep_to_one_host(project):
     assert found == {"test_a.py::test_0": ("failing", "b", "host")}
 
 
+def test_a_pass_on_retry_counts_for_the_gpu_on_which_it_failed(project):
+    project.write("check.sh", "#!/bin/sh\nrm fail 2> /dev/null && exit 1; exit 0").chmod(0o755)
+    names = []
+    for nights_of_kind in (1, 3, 5), (0, 2, 4, 6):
+        if 1 in nights_of_kind:
+            project.write("fail", "")
+        project.run("check.sh", "--adapter", "command", *project.policy("{ replay = false }"))
+        tests = [dict(r, gpu="3" if r.get("state") == "failed" else "0") for r in project.journal()]
+        project.rewrite_journal(tests)
+        names += [copy_run(project, night, host=dict(name="a")) for night in nights_of_kind]
+        shutil.rmtree(project.run_folder)
+    project.outlast("merge", names.pop(0), "--out", "merged")
+    found = history(project, "merged", *names)
+    assert statuses(found, "status", "only_on") == {"check.sh::main": ("flaky", "GPU 3 of a")}
+
+
 def letter_of(result):
     if result["state"] == "missed":
         withheld = result["reason"] in ("excluded", "quarantined") or result.get("quarantined")

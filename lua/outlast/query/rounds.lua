@@ -24,20 +24,10 @@ local CUT_OFF = tables.set { "running", "killed", "interrupted" }
 ---@param runs outlast.MergedRun[]
 ---@return outlast.MergedRun[][]
 local function group(runs)
-  local groups, by_key = {}, {}
-  for _, each in ipairs(runs) do
-    local key = each ---@type any
-    if features.kind_of(each.run).is_part then
-      local setup = each.summary.setup
-      key = json.encode { each.run.seed or 0, setup and setup.commands[1] }
-    end
-    if not by_key[key] then
-      by_key[key] = {}
-      table.insert(groups, by_key[key])
-    end
-    table.insert(by_key[key], each)
-  end
-  return groups
+  return tables.grouped(runs, function(each)
+    local setup, is_part = each.summary.setup, features.kind_of(each.run).is_part
+    return is_part and json.encode { each.run.seed or 0, setup and setup.commands[1] } or each
+  end)
 end
 
 --- A campaign's own merge names its parts from within its folder.

@@ -90,6 +90,23 @@ end
 
 ---@generic T
 ---@param list T[]
+---@param key_of fun(element: T): any
+---@return T[][] # in order of first appearance
+function tables.grouped(list, key_of)
+  local groups, by_key = {}, {}
+  for _, element in ipairs(list) do
+    local key = key_of(element)
+    if not by_key[key] then
+      by_key[key] = {}
+      table.insert(groups, by_key[key])
+    end
+    table.insert(by_key[key], element)
+  end
+  return groups
+end
+
+---@generic T
+---@param list T[]
 ---@param matches fun(element: T): any
 ---@return boolean
 function tables.any(list, matches)

@@ -13,23 +13,6 @@ local LEAST_TOGETHER, CHANCE = 3, 1e-4
 
 ---@alias outlast.KeyOf fun(test: outlast.TestTrend, key: outlast.GroupKey): string
 
----@generic T
----@param list T[]
----@param key_of fun(element: T): string
----@return T[][] # in order of first appearance
-local function group_by(list, key_of)
-  local groups, by_key = {}, {}
-  for _, element in ipairs(list) do
-    local key = key_of(element)
-    if not by_key[key] then
-      by_key[key] = {}
-      table.insert(groups, by_key[key])
-    end
-    table.insert(by_key[key], element)
-  end
-  return groups
-end
-
 --- An upper bound, by Chernoff, on the chance that a Poisson count is at least `count`.
 ---@param count integer
 ---@param mean number
@@ -61,11 +44,11 @@ function findings.settle_streaks(tests)
   local with_streak = tables.map(tests, function(test)
     return test.streak and test
   end)
-  local alike = group_by(with_streak, function(test)
+  local alike = tables.grouped(with_streak, function(test)
     return ("%s %d"):format(test.cause_id, test.failures)
   end)
   for _, of_cause in ipairs(alike) do
-    local groups = group_by(of_cause, function(test)
+    local groups = tables.grouped(of_cause, function(test)
       return ("%s %s"):format(test.streak.first, test.streak.before and test.streak.after and "")
     end)
     local function in_middle(group)
@@ -96,13 +79,13 @@ local function families(flaky, key_of)
   local function class_of(test)
     return key_of(test, "class")
   end
-  for _, class in ipairs(group_by(flaky, class_of)) do
+  for _, class in ipairs(tables.grouped(flaky, class_of)) do
     table.insert(class[2] and found or alone, class[2] and class or class[1])
   end
   local function cause_of(test)
     return not test.since and test.cause_id or test.node
   end
-  return tables.join(found, group_by(alone, cause_of))
+  return tables.join(found, tables.grouped(alone, cause_of))
 end
 
 --- The groups of tests of one status. Changes come latest first, and other groups largest first.
@@ -112,7 +95,7 @@ end
 function findings.group(tests, key_of)
   local is_flaky = tests[1] and tests[1].status == "flaky"
   local groups = is_flaky and families(tests, key_of)
-    or group_by(tests, function(test)
+    or tables.grouped(tests, function(test)
       local kind = test.status == "slower" and key_of(test, "suite") or test.cause_id
       local place = test.status == "failing" and test.only_on
       return ("%s %s %s %s"):format(test.since, test.cause_since, kind, place)
@@ -128,7 +111,7 @@ end
 ---@return outlast.TestTrend
 ---@return integer
 function findings.commonest(tests, value_of)
-  local groups = group_by(tests, function(test)
+  local groups = tables.grouped(tests, function(test)
     return tostring(value_of(test))
   end)
   local largest = groups[1]
