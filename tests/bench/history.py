@@ -20,6 +20,7 @@ HISTORY = [OUTLAST, "history", "--format", "json"]
 # It is told the schema, and reads only the three columns that it needs.
 DUCKDB = """
 import duckdb, json, sys
+duckdb.execute("set enable_progress_bar = false")
 rows = duckdb.execute('''
     select node, count(*) from read_json(?, format = 'newline_delimited',
         columns = {event: 'varchar', node: 'varchar', state: 'varchar'})

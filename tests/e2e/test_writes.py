@@ -90,6 +90,20 @@ def test_a_bisection(suite):
 
 
 @pytest.mark.slow
+@pytest.mark.extra
+def test_a_bisection_over_builds(suite):
+    suite.outlast(*RUN, "--out", "first", expect=1)
+    suite.write("builds.txt", "old\nnew\n")
+    builds = "--builds", "builds.txt", "--install", "echo installed"
+    command = "bisect", "first", "--node", "b.sh::main", *builds, "--out", "out/run"
+
+    def check():
+        assert suite.findings("bisect")["verdict"] == "not-a-regression"
+
+    list(each_failure(suite, command, check, expect=1))
+
+
+@pytest.mark.slow
 def test_an_explanation(suite):
     suite.outlast(*RUN, "--out", "first", expect=1)
     policy = suite.policy("{ explain = { steps = { kernel = false, settings = false } } }")

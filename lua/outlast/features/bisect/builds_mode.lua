@@ -128,9 +128,8 @@ end
 --- The launch collects the test in the user's checkout, and must leave nothing there.
 function mode.adjust_env(launch, exec_env)
   local run = launch.results().run
-  if
-    not (run.bisect --[[@as outlast.BuildsTarget]]).repository or run.adapter
-  then
+  local target = run.bisect --[[@as outlast.BuildsTarget]]
+  if not target.repository or run.adapter then
     return nil
   end
   local cache = "cache_dir=" .. launch.folder:path_of "caches/pytest"
@@ -147,14 +146,9 @@ function mode.perform(launch, runner)
     return node == target.node
   end)
   local tester = Tester.new(launch, runner, target, before[1] and before)
+  local count = words.count(#tester.builds, target.repository and "commit" or "build")
   local where = target.repository and " of " .. target.repository or ""
-  launch.say(
-    ("searching %s%s for: %s"):format(
-      words.count(#tester.builds, target.repository and "commit" or "build"),
-      where,
-      target.cause
-    )
-  )
+  launch.say(("searching %s%s for: %s"):format(count, where, target.cause))
   local has_changes = target.repository ~= nil and results:last("survey").diff ~= nil
   if has_changes then
     launch.say "warning: the commits are tried in a copy, which lacks your uncommitted changes"
@@ -189,21 +183,16 @@ function mode.document(found, limits)
     table.insert(section, { paragraph = "What it changed:" })
     table.insert(section, document.list(found.changes, limits.entries, literal))
   end
+  local function row_of(build)
+    local name = found.repository and build.name:sub(1, 12) or build.name
+    return { tostring(build.position), literal(name), literal(Tester.describe(build)) }
+  end
   if found.builds then
-    local cost = "%s and %s:"
-    table.insert(section, {
-      paragraph = cost:format(
-        words.count(found.installs, "install"),
-        words.count(found.trials, "trial")
-      ),
-    })
-    table.insert(
-      section,
-      document.table({ "Position:", "Build", "Result" }, found.builds, limits.rows, function(build)
-        local name = found.repository and build.name:sub(1, 12) or build.name
-        return { tostring(build.position), literal(name), literal(Tester.describe(build)) }
-      end)
-    )
+    local head = { "Position:", "Build", "Result" }
+    local installs = words.count(found.installs, "install")
+    local cost = ("%s and %s:"):format(installs, words.count(found.trials, "trial"))
+    table.insert(section, { paragraph = cost })
+    table.insert(section, document.table(head, found.builds, limits.rows, row_of))
   end
   return { section }
 end
@@ -215,9 +204,8 @@ end
 --- The copy stays if there was an install command, since what it installed may point into the copy.
 function mode.finish(launch)
   local results, lines = launch.results(), answer.save(launch)
-  local target, last =
-    results.run.bisect, --[[@as outlast.BuildsTarget]]
-    results:last "install"
+  local target = results.run.bisect --[[@as outlast.BuildsTarget]]
+  local last = results:last "install"
   if not launch.is_stopping() then
     failure.catch(file.remove, launch.folder:file "caches")
     if not target.install then

@@ -28,10 +28,8 @@ Copy.WITHOUT_GIT =
 ---@return outlast.Copy
 function Copy.new(launch, runner, repository)
   local path = (file.real_path(launch.folder.path) or launch.folder.path) .. "/" .. Copy.FOLDER
-  return setmetatable(
-    { launch = launch, runner = runner, repository = repository, path = path },
-    Copy
-  )
+  local self = { launch = launch, runner = runner, repository = repository, path = path }
+  return setmetatable(self, Copy)
 end
 
 --- The same place in the copy. Nil for a path outside the repository.
@@ -58,16 +56,16 @@ function Copy:moved(text)
   )
 end
 
---- A test that was written to show the failure is often not committed. It goes into every commit.
+--- A test that was written to show the failure is often not committed. It goes into every commit
+--- that has no such file.
 ---@private
 function Copy:add_untracked()
   local survey = self.launch.results():last "survey" --[[@as outlast.Survey]]
   for name in pairs(survey.untracked or {}) do
     local path = paths.absolute(name, survey.root)
     local place = self:place_of(path)
-    if place and file.kind(path) == "file" then
+    if place and file.kind(path) == "file" and not file.facts(place) then
       file.make_folder(paths.parent(place))
-      file.remove(place)
       file.overwrite(place, file.read(path))
     end
   end

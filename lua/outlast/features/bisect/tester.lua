@@ -59,20 +59,14 @@ end
 function Tester:count(build, outcome)
   if NOT_OF_BUILDS[outcome.reason] then
     local advice = outcome.reason ~= "no-gpu" and " Use --include-excluded to run it anyway." or ""
-    local message = ("It could not be tried: it is %s (%s).%s"):format(
-      outcome.reason,
-      outcome.message,
-      advice
-    )
+    local format = "It could not be tried: it is %s (%s).%s"
+    local message = format:format(outcome.reason, outcome.message, advice)
     TrialRunner.end_search { verdict = "blocked", message = message, reason = outcome.reason }
   elseif trials.has_failed(outcome) and outcome.cause_id ~= self.target.cause_id then
     build.other = build.other + 1
     if build.other >= OTHER_FAILURES * (build.trials + 1) then
-      pass_over(
-        build,
-        "cause",
-        "it fails in another way: " .. (outcome.cause or phrases.cause(outcome))
-      )
+      local cause = outcome.cause or phrases.cause(outcome)
+      pass_over(build, "cause", "it fails in another way: " .. cause)
     end
   elseif trials.has_failed(outcome) or outcome.state == "passed" then
     build.failures = build.failures + (trials.has_failed(outcome) and 1 or 0)
