@@ -1,7 +1,6 @@
 #include "merge/json_report.h"
 
 #include "base/json.h"
-#include "base/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -44,17 +43,6 @@ static bool is(const char *text, const char *other)
 static bool has_outcome(const Stage *stage, const char *outcome)
 {
     return is(buffer_text(&stage->outcome), outcome);
-}
-
-bool json_report_begins(const char *text)
-{
-    static const char *const keys[] = {"\"created\"", "\"collectors\"", "\"exitcode\"",
-                                       "\"summary\"", "\"tests\""};
-    const char *first = text + 1 + strspn(text + 1, " \t\r\n");
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (text_after(first, keys[i]))
-            return true;
-    return false;
 }
 
 /* The stages decide, since a test's own outcome is "passed" if pytest was interrupted in it, and

@@ -1,7 +1,7 @@
 #include "merge/source.h"
 
+#include "base/text.h"
 #include "journal/parser.h"
-#include "merge/json_report.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -28,6 +28,18 @@ static bool begins_journal(const char *text)
     return begins;
 }
 
+/* By a first key that pytest-json-report writes, and that no result has. */
+static bool begins_json_report(const char *text)
+{
+    static const char *const keys[] = {"\"created\"", "\"collectors\"", "\"exitcode\"",
+                                       "\"summary\"", "\"tests\""};
+    const char *first = text + 1 + strspn(text + 1, " \t\r\n");
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (text_after(first, keys[i]))
+            return true;
+    return false;
+}
+
 static bool is_archive(const Buffer *head)
 {
     enum { TAR_MAGIC = 257 };
@@ -48,7 +60,7 @@ bool source_open(Source *source, Error *error)
     const char *text = buffer_text(head) + blank;
     if (*text == '<')
         source->kind = SOURCE_JUNIT;
-    else if (*text == '{' && json_report_begins(text))
+    else if (*text == '{' && begins_json_report(text))
         source->kind = SOURCE_JSON_REPORT;
     else if (source->is_found)
         return blank < head->length || error_set(error, "%s is empty", source->name);

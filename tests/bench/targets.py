@@ -1,4 +1,4 @@
-"""What the benchmarks share: a scratch folder, timing a command, and the verdict on their targets."""
+"""What the benchmarks share: a scratch folder, timing, and the verdict on their targets."""
 
 import json
 import subprocess

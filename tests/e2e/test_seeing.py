@@ -111,10 +111,10 @@ def test_wrong_usage_gets_advice(mixed, arguments, advice):
 
 
 def test_every_flag_has_help_and_is_in_the_manual(project):
-    pages = "commands", "clusters", "explain"
+    pages = "commands", "clusters", "explain", "history", "compare", "builds"
     manual = "".join((REPOSITORY / f"docs/{page}.md").read_text() for page in pages)
     commands = "run resume rerun experiment bisect script status list show report merge diff policy"
-    commands += " bundle probe pytorch submit generate explain"
+    commands += " bundle probe pytorch submit generate explain history compare"
     overview = project.outlast("--help").stdout
     for command in commands.split() + ["policy show", "policy check", "policy replay"]:
         text = project.outlast(*command.split(), "--help").stdout

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -71,10 +72,34 @@ def workplace(project, checkout, slurm, blas_test):
     return checkout.path
 
 
+def add_earlier_results(workplace):
+    for name in "nightly/1", "nightly/2", "runs/942", "runs/950", "runs/950-again":
+        shutil.copytree(REPOSITORY / "tests/samples/format-1", workplace / name)
+    for name in "cuda", "rocm":
+        shutil.copytree(REPOSITORY / "tests/data/sources", workplace / "reports" / name)
+
+
+def add_builds(project, workplace):
+    """test_attention.py began to abort after the tag. A stand-in for pip checks it out."""
+    git, test = project.git_in(workplace), workplace / "test/inductor/test_attention.py"
+    aborting = test.read_text()
+    git("init", "-q")
+    for tag, text in ("v2.6.0", aborting.replace("os.abort()", "pass")), ("v2.7.0", aborting):
+        test.write_text(text)
+        git("add", ".")
+        git("commit", "-qm", tag)
+        git("tag", tag)
+    project.write("pytorch/nightlies.txt", "2.6.0\n2.7.0\n")
+    project.write("bin/pip", '#!/bin/sh\ngit checkout -q "v${3#torch==}" -- test').chmod(0o755)
+
+
 @pytest.mark.parametrize("page", filter(commands_of, PAGES), ids=lambda page: page.name)
 def test_the_examples_of(project, slurm, workplace, page):
     """Each must get as far as verdicts. The README makes the run that other pages begin with."""
     commands = commands_of(page)
+    if any("--git" in command for command in commands):
+        add_builds(project, workplace)
+    add_earlier_results(workplace)
     script = ["set -o pipefail"]
     for command in commands if page.name == "README.md" else [FIRST, *commands]:
         has_verdicts = re.match(r"outlast (run|resume|rerun|pytorch|diff) ", command)

@@ -37,7 +37,8 @@ local function find_reports(top, folder, found, visited)
   if visited[real] then
     return
   elseif Folder.at(folder):has_run() then
-    local advice = "%s is not a run folder, but has runs in it: name each, such as %s"
+    local advice = "%s is not a run folder: it has no journal.jsonl. It has runs in it: name each, "
+      .. "such as %s"
     failure.raise(advice, top, words.quote(folder))
   end
   visited[real] = true
