@@ -322,8 +322,10 @@ void grid_pass_collected_files(Grid *grid)
         const Node *own = table_node(grid->table, suite->path);
         for (size_t column = 0; own && column < grid->column_count; column++) {
             Cell *cell = ensure_cell(&grid->columns[column], grid_row_of(own));
+            if (cell->outcome != OUTCOME_ABSENT)
+                continue;
             Cell test = any_test_of(grid, suite, column);
-            if (cell->outcome == OUTCOME_ABSENT && test.outcome != OUTCOME_ABSENT)
+            if (test.outcome != OUTCOME_ABSENT)
                 *cell = (Cell){.outcome = OUTCOME_PASSED, .site = test.site};
         }
     }

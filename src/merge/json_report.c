@@ -30,7 +30,7 @@ typedef struct Report {
     size_t depth;
     char keys[KEPT_KEYS + 1][KEY_SIZE]; /* by depth; empty within an array */
     Item item;
-    double created, seconds, status;
+    double created, status;
     double collected, deselected, tests;
     bool has_tests;
 } Report;
@@ -185,10 +185,7 @@ static double *number_at(Report *report)
 {
     const char *top = report->keys[TOP], *key = report->keys[report->depth];
     if (report->depth == TOP)
-        return is(key, "created")    ? &report->created
-               : is(key, "duration") ? &report->seconds
-               : is(key, "exitcode") ? &report->status
-                                     : NULL;
+        return is(key, "created") ? &report->created : is(key, "exitcode") ? &report->status : NULL;
     if (report->depth == TOP + 1 && is(top, "summary"))
         return is(key, "collected")    ? &report->collected
                : is(key, "deselected") ? &report->deselected

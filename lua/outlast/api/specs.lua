@@ -324,6 +324,13 @@ specs.bundling = {
   { "--dry-run", "List the contents and their size, and write nothing." },
 }
 
+---@type outlast.FlagSpec
+local LABELLING_POLICY = {
+  "--policy NAME|FILE",
+  "Apply this policy's signatures, causes and known issues to the failures.",
+  repeatable = true,
+}
+
 ---@type outlast.FlagSpec[]
 specs.reading = {
   { "--by-order", "Let the later source win, whatever the times. For missing or wrong times." },
@@ -331,11 +338,7 @@ specs.reading = {
     "--across-architectures",
     "Let a verdict replace one from another GPU architecture. By default the worst is kept.",
   },
-  {
-    "--policy NAME|FILE",
-    "Apply this policy's signatures, causes and known issues to the failures.",
-    repeatable = true,
-  },
+  LABELLING_POLICY,
 }
 
 ---@type outlast.FlagSpec[]
@@ -361,7 +364,7 @@ specs.history = {
     choices = { "text", "md", "html", "json" },
   },
   { "--by-order", "Take the runs in the order given, whatever their times." },
-  specs.reading[3],
+  LABELLING_POLICY,
 }
 
 ---@type outlast.FlagSpec[]

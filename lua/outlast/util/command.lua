@@ -98,10 +98,11 @@ end
 --- Like `command.run`, with a helper runner of its own.
 ---@param checked outlast.CheckedCommand
 ---@param timeout number used if the command has no timeout
+---@param kept? integer bytes of output, at each end
 ---@return outlast.CommandResult
-function command.run_outside_launch(checked, timeout)
+function command.run_outside_launch(checked, timeout, kept)
   return HelperRunner.run_task({ terminate = 3, kill = 20 }, function(helpers)
-    return command.run(helpers, checked, { timeout = timeout })
+    return command.run(helpers, checked, { timeout = timeout, kept = kept })
   end)
 end
 

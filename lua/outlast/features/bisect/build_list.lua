@@ -1,5 +1,4 @@
 --- The builds to search among: the lines of a file, or the commits of a range.
-local HelperRunner = require "outlast.util.helper_runner"
 local command = require "outlast.util.command"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -49,9 +48,7 @@ end
 ---@return string? output
 local function git(directory, ...)
   local arguments = { words = { "git", ... }, directory = directory }
-  local done = HelperRunner.run_task({ terminate = 3, kill = 20 }, function(helpers)
-    return command.run(helpers, arguments, { timeout = GIT_SECONDS, kept = GIT_BYTES })
-  end)
+  local done = command.run_outside_launch(arguments, GIT_SECONDS, GIT_BYTES)
   if done.status == command.CANNOT_RUN then
     failure.raise("--git needs git: %s", done.problem)
   end

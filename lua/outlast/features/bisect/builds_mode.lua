@@ -84,13 +84,12 @@ end
 ---@param all outlast.TestedBuild[]
 ---@return table
 local function fields_for(found, all)
-  local fields = { verdict = found.verdict }
+  local fields = { verdict = found.verdict, confidence = found.confidence }
   if found.verdict ~= "found" and found.verdict ~= "range" then
-    fields.confidence = found.confidence
     return fields
   end
   local last, before = all[found.last], all[found.first - 1]
-  fields.confidence, fields.candidates = found.confidence, {}
+  fields.candidates = {}
   for index = found.first, found.last do
     table.insert(fields.candidates, mask.hide(all[index].name))
   end

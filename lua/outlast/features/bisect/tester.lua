@@ -140,13 +140,6 @@ function Tester:costs()
     self.installed
 end
 
----@private
-function Tester:end_if_stopping()
-  if self.launch.is_stopping() then
-    TrialRunner.end_search(nil, "unfinished")
-  end
-end
-
 --- Checks the build out, and runs the user's command. Returns the result of the last that ran.
 ---@private
 ---@param build outlast.TestedBuild
@@ -225,7 +218,9 @@ function Tester:install(index)
   record.seconds = system.steady() - began
   self.launch.append(record)
   self:note_install(record)
-  self:end_if_stopping()
+  if self.launch.is_stopping() then
+    TrialRunner.end_search(nil, "unfinished")
+  end
 end
 
 --- What is known of a build, as a phrase.

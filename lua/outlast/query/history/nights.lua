@@ -100,10 +100,9 @@ return function(names, options)
   local nights = locate_all(names)
   local grid, rows = grids.new(#nights, options)
   read_simple(grid, rows, nights)
-  local reading = { other = rows, across_architectures = options.across_architectures }
   for _, night in ipairs(nights) do
     if not night.merged then
-      reading.by_order = #night.sources == 1
+      local reading = { other = rows, by_order = #night.sources == 1 }
       night.merged = Merged.unlabelled(night.sources, reading)
       grid:add(night.position, night.merged.table, night.first_source)
       night.merged:close()
