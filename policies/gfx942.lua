@@ -3,6 +3,7 @@ local norm_modules = {
   reason = "segfaults or corrupts the heap at random, in BatchNorm2d's backward pass",
   link = "https://github.com/pytorch/pytorch/issues/182988",
   signature = { "host-segfault", "heap-corruption" },
+  flaky = true,
 }
 local sharded = "test/distributed/_composable/fsdp/test_fully_shard_mixed_precision.py"
   .. "::TestFullyShardMixedPrecisionCasts"

@@ -5,6 +5,7 @@ return {
       reason = "the whole class is flaky: the RNG state does not advance under Inductor",
       link = "https://github.com/pytorch/pytorch/issues/185520",
       message = "RNG state did not change",
+      flaky = true,
     },
   },
 }

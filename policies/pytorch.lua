@@ -5,6 +5,8 @@ local scripts = require("outlast.core.system").embedded "policies/pytorch"
 -- Distributed tests are written for at most 8 GPUs. In CPX mode a host has 64.
 local MOST_GPUS = 8
 
+local COMMON_UTILS = "torch.testing._internal.common_utils"
+
 --- A command that runs an embedded script with the torch that the tests will import.
 local function python_running(python, script, ...)
   return { python, "-c", scripts["unshadow.py"] .. scripts[script], ... }
@@ -56,6 +58,7 @@ return function(host)
     ignore = found.unregistered,
     include = found.include,
     exclude = found.left_out,
+    lift = { skipIfRocm = COMMON_UTILS, skipIfRocmArch = COMMON_UTILS },
     variants = found.variants,
     isolated = found.isolated,
     serial = serial,

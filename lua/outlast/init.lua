@@ -116,6 +116,15 @@ function outlast.explain(run, options)
   return outcome --[[@as outlast.ExplainOutcome]]
 end
 
+--- Tries exclusions, known issues and skips again, and says which can be removed.
+---@param options outlast.GivenToAudit
+---@return outlast.AuditOutcome
+function outlast.audit(options)
+  local outcome =
+    steps.launch("audit", nil, check("audit", options), require "outlast.features.audit")
+  return outcome --[[@as outlast.AuditOutcome]]
+end
+
 --- The status of a run or a campaign, finished or not.
 ---@param run outlast.Place
 ---@return outlast.Status
@@ -221,6 +230,16 @@ function outlast.history(places, options)
   local document = require "outlast.report.history"
   return found,
     require("outlast.report.formats").of_findings(found, document, checked.format, name)()
+end
+
+--- Writes a policy from runs or, given the present policy, the changes to it.
+---@param places outlast.Places each is one run
+---@param options? outlast.LearnOptions
+---@return outlast.Learned
+---@return string text the same, as a policy file
+function outlast.learn(places, options)
+  local learned = require "outlast.query.learn"(sources.names(places), check("learn", options))
+  return learned, require("outlast.report.learned").policy(learned)
 end
 
 --- Sets architectures or vendors side by side, and finds the tests that pass only in some.

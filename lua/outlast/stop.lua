@@ -27,6 +27,7 @@ local function new(description, start, options, compiled)
     description = (action == "defer" and "defer the file " or "stop ") .. description,
     action = action,
     signatures = compiled and compiled.signatures,
+    causes = compiled and compiled.causes,
     is_safe = not (compiled and compiled.runs_policy_code),
     ignores_good = not (compiled and compiled.may_match_good),
     start = start,
@@ -166,12 +167,14 @@ function stop.time_budget(seconds)
     failure.raise("stop.time_budget takes a number of seconds, not %s", tostring(seconds))
   end
   local budget = words.duration(seconds)
-  return new("after " .. budget, function(at_start)
+  local stop_rule = new("after " .. budget, function(at_start)
     local deadline = at_start.elapsed + seconds
     return watch_run(function(run)
       return run.elapsed >= deadline and ("the time budget of %s ran out"):format(budget) or nil
     end)
   end)
+  stop_rule.is_limit = true
+  return stop_rule
 end
 
 --- Fires when the run folder's disk has less than `floor` free.
@@ -190,7 +193,7 @@ function stop.free_disk(floor)
       return nil
     end)
   end)
-  stop_rule.floor = bytes
+  stop_rule.floor, stop_rule.is_limit = bytes, true
   return stop_rule
 end
 

@@ -45,6 +45,8 @@ grid.most_columns = 0
 ---@field counts fun(self: outlast.Grid, column: integer): table<string, integer> by outcome
 ---@field sites fun(self: outlast.Grid, column: integer): outlast.Site[]
 ---@field watched fun(self: outlast.Grid, column: integer): outlast.Result?
+---@field has fun(self: outlast.Grid, node: string): boolean
+---@field ids fun(self: outlast.Grid): string[]
 ---@field close fun(self: outlast.Grid)
 local Grid = {}
 
@@ -64,6 +66,17 @@ function Grid:read(sources) end
 ---@return string[]
 ---@return integer total of all nodes
 function Grid:differing(or_may_differ) end
+
+--- The nodes that have passed in more than this time.
+---@param seconds number
+---@return table<string, number?> # the longest such time, by node
+function Grid:slower_than(seconds) end
+
+--- See src/history/cover.h.
+---@param groups table<string, integer> by node
+---@param is_loose? boolean
+---@return table<string, outlast.KnownItem> # by node
+function Grid:cover(groups, is_loose) end
 
 --- Call this after the last change, and before the two methods below.
 ---@param labels table<integer, outlast.SiteLabel>[] by column and site

@@ -29,9 +29,10 @@ function journal.open(path, whole_size) end
 ---@param path string
 ---@param node? string only this node's
 ---@param hidden? boolean whether to hide secrets
----@param is_brief? boolean see src/journal/quiet.h. A "good-results" record then has their counts
+---@param which? "all"|"brief"|"bad-attempts" for "brief", see src/journal/quiet.h: a "good-results"
+--- record has the counts of what is left out
 ---@return fun(): table?
-function journal.records(path, node, hidden, is_brief) end
+function journal.records(path, node, hidden, which) end
 
 --- One execution of a test.
 ---@class outlast.Attempt: outlast.CauseFields

@@ -6,6 +6,11 @@ local plan = {}
 ---@return string? # the next wider target
 function plan.widen(target) end
 
+---@param node string
+---@return string? parent its class or its file; nil for a file
+---@return string? name the rest
+function plan.parent(node) end
+
 ---@generic V
 ---@param entries table<string, V> by target
 ---@param node string

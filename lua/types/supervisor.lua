@@ -114,6 +114,7 @@ local supervisor = {}
 ---@field device fun(self: outlast.Supervisor, gpu: outlast.Gpu|{}): outlast.Device
 ---@field health_event fun(self: table, on: outlast.Device, event: string): outlast.Health
 ---@field set_token fun(self: outlast.Supervisor, device: outlast.Device, token: string)
+---@field set_timeout fun(self: outlast.Supervisor, target: string, seconds: number)
 ---@field start_helper fun(self: outlast.Supervisor, helper: outlast.HelperSpec): integer its number
 ---@field resolve_attempt fun(self: outlast.Supervisor, worker: string, as: outlast.Resolution)
 ---@field drain fun(self: outlast.Supervisor)

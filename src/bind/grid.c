@@ -1,6 +1,7 @@
 #include "base/secrets.h"
 #include "bind/bind.h"
 #include "history/columns.h"
+#include "history/cover.h"
 #include "history/trend.h"
 
 #include <math.h>
@@ -14,6 +15,7 @@ typedef struct Held {
     Judge judge;
     ColumnSource *reading; /* an array, here so that an error does not leak it */
     size_t *numbers;       /* likewise */
+    Member *members;       /* likewise */
 } Held;
 
 static Held *check_held(lua_State *L)
@@ -287,6 +289,62 @@ static int trend_together(lua_State *L)
     return 1;
 }
 
+static int has(lua_State *L)
+{
+    lua_pushboolean(L, table_node(check_held(L)->grid.table, luaL_checkstring(L, 2)) != NULL);
+    return 1;
+}
+
+static int ids(lua_State *L)
+{
+    const Grid *grid = &check_held(L)->grid;
+    lua_newtable(L);
+    for (size_t row = 0; row < arrlenu(grid->rows); row++) {
+        lua_pushstring(L, grid->rows[row]->id);
+        bind_append(L);
+    }
+    return 1;
+}
+
+static int slower_than(lua_State *L)
+{
+    const Grid *grid = &check_held(L)->grid;
+    double least = luaL_checknumber(L, 2);
+    lua_newtable(L);
+    for (size_t row = 0; row < arrlenu(grid->rows); row++) {
+        double seconds = grid_longest_pass(grid, row);
+        if (seconds > least)
+            bind_set_number(L, grid->rows[row]->id, seconds);
+    }
+    return 1;
+}
+
+static int cover(lua_State *L)
+{
+    enum { GROUPS = 2, IS_LOOSE, NODE };
+    Held *held = check_held(L);
+    luaL_checktype(L, GROUPS, LUA_TTABLE);
+    lua_settop(L, IS_LOOSE);
+    memory_empty(held->members);
+    for (lua_pushnil(L); lua_next(L, GROUPS); lua_settop(L, NODE)) {
+        Member member = {.node = held->grid.rows[check_row(L, NODE)],
+                         .group = (long)luaL_checkinteger(L, -1)};
+        arrput(held->members, member);
+    }
+    cover_find(&held->grid, held->members, lua_toboolean(L, IS_LOOSE));
+    lua_newtable(L);
+    for (size_t i = 0; i < arrlenu(held->members); i++) {
+        const Member *each = &held->members[i];
+        lua_newtable(L);
+        lua_pushlstring(L, each->node->id, each->target_length);
+        lua_setfield(L, -2, "target");
+        bind_set_text(L, "pattern", each->pattern);
+        free(each->pattern);
+        lua_setfield(L, -2, each->node->id);
+    }
+    return 1;
+}
+
 static int close_grid(lua_State *L)
 {
     Held *held = luaL_checkudata(L, 1, GRID);
@@ -294,6 +352,7 @@ static int close_grid(lua_State *L)
         arrfree(held->judge.labels[column]);
     end_reading(held);
     arrfree(held->numbers);
+    arrfree(held->members);
     grid_close(&held->grid);
     return 0;
 }
@@ -309,6 +368,10 @@ static int new_grid(lua_State *L)
         {"counts", counts},
         {"sites", sites},
         {"watched", watched},
+        {"has", has},
+        {"ids", ids},
+        {"slower_than", slower_than},
+        {"cover", cover},
         {"prepare", prepare},
         {"trends", trends},
         {"trend_together", trend_together},

@@ -72,7 +72,7 @@ static int open_writer(lua_State *L)
 typedef struct Reading {
     Input input;
     Reader reader;
-    bool is_brief; /* see journal/quiet.h */
+    bool is_brief, wants_failures; /* see journal/quiet.h */
     Quiet quiet;
     const Record *waiting; /* to be returned after the totals of the records before it */
 } Reading;
@@ -114,6 +114,9 @@ static int next_record(lua_State *L)
         }
         if (!record)
             break;
+        if (reading->wants_failures &&
+            !(record_is(record, "attempt") && record_state_is_failure(record->state)))
+            continue;
         if (!node || (record->node && strcmp(record->node, node) == 0)) {
             bind_push_record(L, record);
             return 1;
@@ -134,13 +137,17 @@ static int close_reading(lua_State *L)
 static int records(lua_State *L)
 {
     const char *path = luaL_checkstring(L, 1);
-    bool hides = lua_toboolean(L, 3), is_brief = lua_toboolean(L, 4);
+    enum { ALL, BRIEF, BAD_ATTEMPTS };
+    static const char *const choices[] = {"all", "brief", "bad-attempts", NULL};
+    int choice = luaL_checkoption(L, 4, "all", choices);
+    bool hides = lua_toboolean(L, 3), is_brief = choice == BRIEF;
     lua_settop(L, 2);
     Reading *reading = bind_new(L, "outlast.JournalReader", sizeof *reading, NULL, close_reading);
     lua_pushvalue(L, 1);
     lua_setiuservalue(L, 3, 1); /* the input borrows the path */
     Error error;
     reading->is_brief = is_brief;
+    reading->wants_failures = choice == BAD_ATTEMPTS;
     if (!(is_brief ? input_open_at(&reading->input, path, 0, 0, &error)
                    : input_open(&reading->input, path, INPUT_AS_SAVED, &error)))
         return bind_fail(L, &error);

@@ -101,6 +101,17 @@ static int widen(lua_State *L)
     return wider >= 0;
 }
 
+static int parent(lua_State *L)
+{
+    const char *id = luaL_checkstring(L, 1);
+    ptrdiff_t length = plan_parent(id);
+    if (length < 0)
+        return 0;
+    lua_pushlstring(L, id, (size_t)length);
+    lua_pushstring(L, id + length + strlen("::"));
+    return 2;
+}
+
 static int sort(lua_State *L)
 {
     enum { TESTS = 1, IS_SURVEYED, EXCLUDED, LIFTS_QUARANTINE, RUNNABLE, CHANGES };
@@ -200,8 +211,9 @@ static int sum(lua_State *L)
 int bind_open_plan(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"find", find},   {"find_all", find_all}, {"widen", widen},     {"sort", sort},
-        {"split", split}, {"sum", sum},           {"members", members}, {NULL, NULL},
+        {"find", find},       {"find_all", find_all}, {"widen", widen},
+        {"sort", sort},       {"split", split},       {"sum", sum},
+        {"members", members}, {"parent", parent},     {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

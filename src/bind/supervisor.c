@@ -105,6 +105,12 @@ static int set_token(lua_State *L)
     return 0;
 }
 
+static int set_timeout(lua_State *L)
+{
+    supervisor_set_timeout(check_supervisor(L), luaL_checkstring(L, 2), luaL_checknumber(L, 3));
+    return 0;
+}
+
 static int add_helper(lua_State *L)
 {
     Helper *helper = supervisor_new_helper(check_supervisor(L));
@@ -399,6 +405,7 @@ static int open_supervisor(lua_State *L)
         {"device", device},
         {"health_event", health_event},
         {"set_token", set_token},
+        {"set_timeout", set_timeout},
         {"add", add},
         {"start_helper", add_helper},
         {"run", run},

@@ -78,6 +78,18 @@ double grid_seconds(double duration)
     return exp2(duration / GRID_STEPS) * SHORTEST_SECONDS;
 }
 
+double grid_longest_pass(const Grid *grid, size_t row)
+{
+    unsigned longest = 0;
+    for (size_t column = 0; column < grid->column_count; column++) {
+        Cell cell = grid_cell(grid, row, column);
+        bool is_good = cell.outcome == OUTCOME_PASSED || cell.outcome == OUTCOME_FLAKY ||
+                       cell.outcome == OUTCOME_XFAILED;
+        longest = is_good && cell.measure > longest ? cell.measure : longest;
+    }
+    return longest > 0 ? grid_seconds(longest) : 0;
+}
+
 static bool is_same(const char *one, const char *other)
 {
     return one == other || (one && other && strcmp(one, other) == 0);

@@ -128,6 +128,9 @@ static inline bool grid_has_run(CellOutcome outcome)
 
 double grid_seconds(double duration);
 
+/* The most seconds in which a row has passed or xfailed, or 0. */
+double grid_longest_pass(const Grid *grid, size_t row);
+
 /* Whether the results of a row may differ. Two failures may, since their causes are not here. */
 bool grid_may_differ(const Grid *grid, size_t row);
 

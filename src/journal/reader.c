@@ -10,7 +10,7 @@ static bool check_fields(const Record *record, Error *error)
 {
     bool has_state = record_is(record, "result") || record_is(record, "attempt");
     bool has_node = has_state || record_is(record, "start") || record_is(record, "abandon") ||
-                    record_is(record, "output");
+                    record_is(record, "output") || record_is(record, "label");
     if (has_node && !record->node)
         return error_set(error, "this %s has no node", record->event);
     if (has_state && record->state == STATE_NONE)

@@ -56,6 +56,15 @@ ptrdiff_t plan_widen(const char *target, size_t length)
     return (cut ? cut : separator) - target;
 }
 
+ptrdiff_t plan_parent(const char *id)
+{
+    const char *last = strstr(id, "::");
+    for (const char *at = last ? last + 2 : ""; *at && *at != '['; at++)
+        if (at[0] == ':' && at[1] == ':')
+            last = at++;
+    return last ? last - id : -1;
+}
+
 long long plan_shard_of(const char *id, long long shards)
 {
     return shards > 1 ? aliases_hash(id) % shards + 1 : 1;

@@ -23,6 +23,10 @@ PlanStep plan_step(const Node *node, PlanFacts facts);
  * target is a prefix of this one: returns its length, or -1 if there is none. */
 ptrdiff_t plan_widen(const char *target, size_t length);
 
+/* A test's parent is its class or, with no class, its file. Returns the length of that prefix, or
+ * -1 for a file. */
+ptrdiff_t plan_parent(const char *id);
+
 /* The shard of a test, from 1: the first 32 bits of the SHA-256 of its real ID, modulo `shards`.
  * This must never change, or a resumed shard would get other tests. */
 long long plan_shard_of(const char *id, long long shards);

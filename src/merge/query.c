@@ -137,15 +137,20 @@ static bool is_listed(const char *word, const char *list)
 }
 
 static const char *const labels[] = {
-    "bad", "flaky", "known", "quarantined", "order-dependent", "failed-earlier", "predates-change",
+    "bad",         "flaky",           "known",          "not-known",
+    "quarantined", "order-dependent", "failed-earlier", "predates-change",
 };
 
 bool query_matches(const Record *result, const char *wanted)
 {
+    bool is_bad = record_state_is_bad(result->state, result->reason);
+    bool is_known_failure =
+        result->known && record_state_is_failure(result->state) && !result->quarantined;
     const bool has_label[COUNT_OF(labels)] = {
-        record_state_is_bad(result->state, result->reason),
+        is_bad,
         result->flaky,
         result->known,
+        is_bad && !is_known_failure,
         record_is_quarantined(result->quarantined, result->reason),
         result->order_dependent,
         result->failed_earlier > 0,

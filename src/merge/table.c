@@ -191,6 +191,13 @@ static void add_result(Table *table, const Record *result)
         nodes_set_log(node, result->log);
 }
 
+static void add_label(Table *table, const Record *label)
+{
+    Details *details = result_edit(&ensure_node(table, label->node)->result);
+    memory_assign(&details->known, label->known);
+    memory_assign(&details->link, label->link);
+}
+
 /* In a merged run, whose attempts come from several sources. */
 static void add_output(Table *table, const Record *output)
 {
@@ -208,6 +215,7 @@ static const struct {
     {.event = "abandon", .add = add_abandon},
     {.event = "plan", .add = add_plan},
     {.event = "survey", .add = add_survey, .kept = true},
+    {.event = "label", .add = add_label},
     {.event = "output", .add = add_output},
     {.event = "grant", .add = add_grant},
     {.event = "withdraw", .add = add_withdrawal},

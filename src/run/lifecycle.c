@@ -32,6 +32,11 @@ static double file_time_left(const Worker *worker)
 }
 
 /* Gives the test in progress `seconds` from now. */
+static double test_timeout(const Worker *worker)
+{
+    return run_test_timeout(worker->run, batch_current(worker->batch)->node);
+}
+
 static void set_deadline(Worker *worker, double seconds)
 {
     Span *span = &worker->span;
@@ -92,7 +97,7 @@ static void grant(Worker *worker)
     batch_label_record(worker->batch, &start);
     bool is_journaled = run_journal(run, &start);
     if (worker->continues) {
-        set_deadline(worker, run->settings.timeouts.test);
+        set_deadline(worker, test_timeout(worker));
     } else {
         worker->child.mark->phase = PHASE_NONE;
         worker->span.start_record = is_journaled ? writer_position(run->settings.journal) : 0;
@@ -114,7 +119,7 @@ void lifecycle_begin_test(Worker *worker)
     worker->first_test_began += run->now - span->began;
     span->began = run->now;
     span->start_record = 0;
-    set_deadline(worker, run->settings.timeouts.test);
+    set_deadline(worker, test_timeout(worker));
     agent_grant(worker);
 }
 
@@ -334,8 +339,7 @@ static bool on_message(Worker *worker, const Record *message)
         agent_take_stacks(worker);
     span_note(&worker->span, message);
     if (message->deadline != 0 && worker->state == WORKER_TESTING)
-        set_deadline(worker, message->deadline > 0 ? message->deadline
-                                                   : worker->run->settings.timeouts.test);
+        set_deadline(worker, message->deadline > 0 ? message->deadline : test_timeout(worker));
     else if (message->deadline > 0 && is_listing) /* it lists another program */
         worker->span.deadline = worker->run->now + message->deadline;
     if (is_awaited)

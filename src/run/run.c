@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/secrets.h"
+#include "merge/plan.h"
 
 #include <string.h>
 
@@ -141,4 +142,19 @@ bool run_has_quarantined(const Run *run, const Batch *batch)
 bool run_has_given_up(const Run *run, const WorkerSpec *spec)
 {
     return spec->failed_starts >= run->settings.start_attempts;
+}
+
+double run_test_timeout(Run *run, const char *node)
+{
+    if (!run->targets)
+        return run->settings.timeouts.test;
+    char *target = memory_copy(node);
+    const Position *found = NULL;
+    for (ptrdiff_t length = (ptrdiff_t)strlen(node); !found && length >= 0;
+         length = plan_widen(node, (size_t)length)) {
+        target[length] = '\0';
+        found = shgetp_null(run->targets, target);
+    }
+    free(target);
+    return found ? run->timeouts[found->value] : run->settings.timeouts.test;
 }

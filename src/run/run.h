@@ -64,6 +64,8 @@ typedef struct Run {
     Worker **workers;
     Helper **helpers;
     char **quarantined; /* an array: nodes whose further trials must not start */
+    Position *targets;  /* that have a timeout of their own */
+    double *timeouts;   /* an array: that timeout, for each of them */
     size_t jobs;
     double now; /* the clock for deadlines, which stops while the supervisor is stalled */
     long workers_started, helpers_created;
@@ -109,6 +111,9 @@ void run_append_output(Run *run, const char *name, Buffer *bytes);
 
 /* Whether the batch has a current task whose node was quarantined after it was queued. */
 bool run_has_quarantined(const Run *run, const Batch *batch);
+
+/* The timeout of the narrowest target that contains the node, or else the run's. */
+double run_test_timeout(Run *run, const char *node);
 
 /* Whether workers of this spec have failed to start as often as is allowed. */
 bool run_has_given_up(const Run *run, const WorkerSpec *spec);

@@ -90,6 +90,12 @@ Helper *supervisor_new_helper(Supervisor *supervisor)
     return helper;
 }
 
+void supervisor_set_timeout(Supervisor *supervisor, const char *target, double seconds)
+{
+    memory_position(&supervisor->run.targets, target);
+    arrput(supervisor->run.timeouts, seconds);
+}
+
 void supervisor_add(Supervisor *supervisor, Batch *batch)
 {
     TAILQ_INSERT_TAIL(&supervisor->run.queue, batch, link);
@@ -453,6 +459,8 @@ void supervisor_close(Supervisor *supervisor)
     arrfree(run->helpers);
     arrfree(run->devices);
     memory_free_strings(run->quarantined);
+    shfree(run->targets);
+    arrfree(run->timeouts);
     buffer_free(&run->lines);
     arrfree(supervisor->spared);
     monitor_close(&supervisor->monitor);

@@ -22,6 +22,9 @@ Device *supervisor_new_device(Supervisor *supervisor);
 /* The same for a helper, which starts on the loop's next iteration, even after a stop. */
 Helper *supervisor_new_helper(Supervisor *supervisor);
 
+/* Gives the tests of a target another timeout than the run's. Call it once for each target. */
+void supervisor_set_timeout(Supervisor *supervisor, const char *target, double seconds);
+
 /* Takes the batch, and queues it last. */
 void supervisor_add(Supervisor *supervisor, Batch *batch);
 

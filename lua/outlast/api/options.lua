@@ -32,6 +32,8 @@ local tables = require "outlast.util.tables"
 ---@field only? string|string[]
 ---@field node? string|string[]
 
+---@class outlast.GivenToAudit: outlast.Given, outlast.AuditOptions
+
 ---@class outlast.GivenToPytorch: outlast.Given, outlast.PytorchOptions
 ---@field input_files? string|string[]
 
@@ -55,7 +57,7 @@ local START = tables.join(specs.output "DIR", specs.selecting, RESUME)
 local SPECS = {
   probe = specs.probing,
   run = tables.join(TARGETS, START),
-  resume = tables.join(RESUME, { specs.budget }),
+  resume = tables.join(RESUME, { specs.budget, specs.include_wedges }),
   rerun = tables.join({ specs.only, specs.until_settled, specs.directory }, START),
   experiment = tables.join(
     { { "--file FILE" }, { "--arms ARMS" } },
@@ -66,6 +68,7 @@ local SPECS = {
   ),
   bisect = tables.join(specs.bisecting, specs.output "DIR", specs.for_trials(POLICY)),
   explain = tables.join(specs.explaining, specs.output "DIR", specs.for_trials(POLICY)),
+  audit = tables.join(TARGETS, specs.auditing, specs.output "DIR", specs.for_trials(POLICY)),
   pytorch = tables.join(
     { specs.pytorch_path, { "--csv-file FILE" }, { "--input-files FILE", repeatable = true } },
     { PYTEST_ARGS },
@@ -80,6 +83,7 @@ local SPECS = {
   merge = tables.join({ { "--out RUN" } }, specs.reading),
   report = tables.join(specs.reporting, specs.reading),
   history = specs.history,
+  learn = specs.learning,
   compare = tables.join(specs.parity, specs.reading),
   diff = tables.join(specs.comparing, specs.reading),
 }

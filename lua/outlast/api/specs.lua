@@ -80,7 +80,7 @@ end
 ---@type outlast.FlagSpec
 specs.only = {
   "--only WHICH",
-  "A comma list of states, reasons, signal names, signatures, causes, flaky, known or bad.",
+  "A comma list of states, reasons, signal names, signatures, causes, flaky, bad or not-known.",
 }
 
 local REGEX = { "--regex RE", "Run only the IDs that match this regular expression." }
@@ -119,6 +119,11 @@ specs.excluding = {
   { "--defer FILE", "Postpone the IDs or files listed.", repeatable = true, runs_only = true },
   INCLUDE_EXCLUDED,
   { "--include-deferred", "Run the tests that an earlier launch deferred.", runs_only = true },
+  {
+    "--allow-known",
+    "Exit 0 if every bad result is a known issue of the policy, with the cause that it names.",
+    runs_only = true,
+  },
   { "--collect-only", "Print the IDs that would run, and run none.", local_only = true },
 }
 
@@ -310,6 +315,28 @@ specs.explaining = {
   INCLUDE_EXCLUDED,
 }
 
+---@type outlast.FlagSpec
+specs.include_wedges = {
+  "--include-wedges",
+  "For an audit: also try the entries that wedged or lost a GPU or the host, last and alone.",
+}
+
+---@type outlast.FlagSpec[]
+specs.auditing = {
+  {
+    "--exclude FILE",
+    "A list to audit: IDs, PyTorch's disabled tests, a -k expression or --deselect arguments.",
+    repeatable = true,
+  },
+  {
+    "--trials N",
+    "How often a test must pass to count as fixed (20, or 60 if its entry is flaky).",
+    convert = whole(1),
+  },
+  specs.include_wedges,
+  { "--no-lift", "Do not try the tests that decorators such as skipIfRocm skip." },
+}
+
 ---@type outlast.FlagSpec[]
 specs.bundling = {
   { "--out FILE", "The file to write, which ends in .tar.zst or .tar.gz." },
@@ -331,13 +358,18 @@ local LABELLING_POLICY = {
   repeatable = true,
 }
 
+---@type outlast.FlagSpec
+local ACROSS_ARCHITECTURES = {
+  "--across-architectures",
+  "Let a verdict replace one from another GPU architecture. By default the worst is kept.",
+}
+
+local RUNS_BY_ORDER = { "--by-order", "Take the runs in the order given, whatever their times." }
+
 ---@type outlast.FlagSpec[]
 specs.reading = {
   { "--by-order", "Let the later source win, whatever the times. For missing or wrong times." },
-  {
-    "--across-architectures",
-    "Let a verdict replace one from another GPU architecture. By default the worst is kept.",
-  },
+  ACROSS_ARCHITECTURES,
   LABELLING_POLICY,
 }
 
@@ -363,8 +395,20 @@ specs.history = {
     "text (the default), md, which fits a GitHub issue, html, with a grid and a plot, or json.",
     choices = { "text", "md", "html", "json" },
   },
-  { "--by-order", "Take the runs in the order given, whatever their times." },
+  RUNS_BY_ORDER,
+  ACROSS_ARCHITECTURES,
   LABELLING_POLICY,
+}
+
+---@type outlast.FlagSpec[]
+specs.learning = {
+  {
+    "--policy NAME|FILE",
+    "The present policy: print only what to add to it, and what to remove.",
+    repeatable = true,
+  },
+  RUNS_BY_ORDER,
+  { "--across-architectures", "Write one policy from the runs of several GPU architectures." },
 }
 
 ---@type outlast.FlagSpec[]

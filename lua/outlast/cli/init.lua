@@ -14,6 +14,7 @@ local COMMANDS = {
   { "explain", "launch", "Find each fault's kernel and least command." },
   { "experiment", "launch", "Compare settings, or measure flakiness." },
   { "bisect", "launch", "Find the tests or the build behind a failure." },
+  { "audit", "launch", "Find the exclusions that can be removed." },
   { "script", "launch", "Run a campaign that is written in Lua." },
   { "status", "status", "Show the progress of a run." },
   { "list", "list", "List tests and their results." },
@@ -25,7 +26,7 @@ local COMMANDS = {
   { "compare", "results", "Set architectures or vendors side by side." },
   { "bundle", "results", "Pack a run's failures for an engineer." },
   { "probe", "probe", "Say whether the GPUs can compute." },
-  { "policy", "policy", "List, show, check or replay policies." },
+  { "policy", "policy", "List, show, check, learn or replay policies." },
   { "pytorch", "launch", "Run PyTorch's tests as run_tests.py does." },
   { "submit", "launch", "Run tests on a Slurm cluster." },
   { "generate", "generate", "Print the manual page, or completions." },
@@ -34,7 +35,7 @@ local COMMANDS = {
 --- For each command, the option that gets the words after `--`, or after a script's name.
 local PASSED_ON = {
   run = "pytest_args", experiment = "pytest_args", pytorch = "pytest_args", submit = "pytest_args",
-  script = "arguments",
+  audit = "pytest_args", script = "arguments",
 }
 
 require "outlast.features"
@@ -149,7 +150,7 @@ local function dispatch(given)
   -- argparse sets a field with the command's name, and `policy` is also the name of a flag.
   arguments.chosen, arguments[chosen] = nil, chosen == "policy" and arguments.policy or nil
   if passed_on and not PASSED_ON[chosen] then
-    failure.raise "only run, experiment, pytorch and submit take arguments for pytest after --"
+    failure.raise "only run, experiment, audit, pytorch and submit take pytest's arguments after --"
   elseif passed_on then
     arguments[PASSED_ON[chosen]] = passed_on
   end

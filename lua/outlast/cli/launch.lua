@@ -11,13 +11,14 @@ local tables = require "outlast.util.tables"
 ---@type outlast.Commands
 local commands = {}
 
---- Prints what an experiment, a bisection or an explanation found.
+--- Prints what a run of trials found.
 ---@param outcome outlast.Outcome|outlast.BisectOutcome
 ---@param format? outlast.Format of the report
 ---@return integer status
 local function print_trial_results(outcome, format)
   console.flush()
   local has_report = outcome.kind == "explain"
+    or outcome.kind == "audit"
     or outcome.kind == "experiment" and outcome.completed > 0
   if has_report and outcome.folder then
     io.stdout:write(outlast.report(outcome, { format = format }))
@@ -57,7 +58,7 @@ Flags change the settings from now on. No test with a verdict runs again.]]
   command:usage "Usage: outlast resume RUN [flags]"
   command:argument("folder", "The run folder."):argname "RUN"
   command:group("What", flags.add(command, tables.join(specs.excluding, { specs.durations })))
-  flags.add(command, { specs.budget })
+  flags.add(command, { specs.budget, specs.include_wedges })
   for _, option in ipairs { flags.add(command, specs.selecting) } do
     option:hidden(true):action(function()
       failure.raise "a resume cannot select other tests: use --exclude or --defer, or a new run"
@@ -175,10 +176,31 @@ Examples:
   end
 end
 
+function commands.audit(command)
+  command:description [[
+Tries each exclusion and known issue of the policies, and each entry of the lists, on today's build.
+Says which can be removed, which match no test, and which hide more tests than they name. With the
+pytorch policy, it also tries the tests that skipIfRocm and skipIfRocmArch skip.]]
+  command:usage "Usage: outlast audit TARGET... [--policy P] [--exclude FILE] [flags] [-- ARGS]"
+  command:epilog [[
+Examples:
+   outlast audit test/inductor --policy pytorch --policy gfx1250.lua --out runs/audit
+   outlast audit test --policy pytorch --exclude disabled-tests-condensed.json --no-lift
+   outlast audit tests -- -k "not test_fft and not test_svd" --deselect tests/linalg_test.py]]
+  command:argument("targets", "Test files or folders."):args("*"):argname "TARGET"
+  flags.add(command, tables.join(specs.auditing, specs.output "DIR", { specs.adapter }))
+  command:option("--format", "The report's format (text)."):choices { "text", "md", "html", "json" }
+  flags.add_policy(command, specs.for_trials)
+  return function(arguments)
+    local format = flags.take(arguments, "format")
+    return print_trial_results(outlast.audit(arguments), format)
+  end
+end
+
 function commands.script(command)
   command:description [[
 Runs a Lua script that has `require "outlast"`: probe, run, resume, rerun, explain, experiment,
-bisect, merge, report, diff, bundle, and commands with deadlines. If it is run again after an
+bisect, audit, merge, report, diff, bundle, and commands with deadlines. If it is run again after an
 interruption or a reboot, it skips the steps that are done and resumes the unfinished step.]]
   command:usage "Usage: outlast script [--steps FILE] [--fresh] FILE.lua [ARG...]"
   command:argument("path", "The script. It gets all the arguments that follow."):argname "FILE.lua"

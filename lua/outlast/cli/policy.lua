@@ -1,4 +1,4 @@
---- `outlast policy list|show|check|replay`.
+--- `outlast policy list|show|check|learn|replay`.
 local environment = require "outlast.util.environment"
 local flags = require "outlast.cli.flags"
 local json = require "outlast.core.json"
@@ -9,8 +9,10 @@ local policy = require "outlast.policy"
 local policy_flags = require "outlast.policy.flags"
 local policy_replay = require "outlast.query.policy_replay"
 local rule = require "outlast.policy.rule"
+local say = require "outlast.util.say"
 local source = require "outlast.policy.source"
 local sources = require "outlast.query.sources"
+local specs = require "outlast.api.specs"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 local words = require "outlast.util.words"
@@ -72,6 +74,8 @@ local function describe_value(setting)
     return source.name_in(("the function at %s:%d"):format(info.short_src, info.linedefined))
   elseif setting.path[1] == "known" and type(value) == "table" then
     return value.reason
+  elseif setting.path[1] == "deadlines" and type(value) == "table" then
+    return "at least " .. value.at_least
   elseif setting.path[1] == "arms" then
     return words.count(#value, "arm")
   elseif setting.path[1] == "variants" then
@@ -119,6 +123,16 @@ function actions.check(arguments)
     return applied.name
   end)
   write_lines(tables.join(policy.warnings(stack), { "ok: " .. table.concat(names, ", then ") }))
+end
+
+---@param arguments table
+function actions.learn(arguments)
+  local options = tables.omit(arguments, { "sources", "action", "learn" })
+  local learned, text = require("outlast").learn(arguments.sources, options)
+  io.stdout:write(text)
+  for _, line in ipairs(require("outlast.report.learned").notes(learned)) do
+    say("%s", line)
+  end
 end
 
 ---@param firing outlast.ReplayedFiring
@@ -177,6 +191,14 @@ function commands.policy(command)
   local check = command:command("check", "Load policies as a run would, and report any mistake.")
   check:argument("policies", help):args("*"):argname "POLICY"
   check:option("--policy"):count("*"):hidden(true)
+
+  local learn = command:command("learn", "Write a policy from runs, or the changes to a policy.")
+  learn:epilog [[
+Examples:
+   outlast policy learn runs/first runs/again > gfx1250.lua
+   outlast policy learn nightly/* --policy gfx1250.lua > changes.lua]]
+  learn:argument("sources", flags.SOURCE_HELP):args("+"):argname "SOURCE"
+  flags.add(learn, specs.learning)
 
   local replay = command:command("replay", "Say where a policy would have stopped an earlier run.")
   replay:argument("sources", flags.SOURCE_HELP):args("+"):argname "SOURCE"

@@ -1,11 +1,12 @@
 --- The functions that the supervisor calls while it runs.
 local causes = require "outlast.core.causes"
-local filter = require "outlast.policy.filter"
+local known = require "outlast.policy.known"
 local phrases = require "outlast.text.phrases"
 local quarantine = require "outlast.engine.quarantine"
 local states = require "outlast.model.states"
 local stopping = require "outlast.engine.stopping"
 local system = require "outlast.core.system"
+local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 
 local callbacks = {}
@@ -29,15 +30,18 @@ end
 function callbacks.new(launch, listed)
   local evaluator, progress, triggers = launch.evaluator, launch.progress, launch.triggers
   local classifier = launch.gpu_set.prober.classifier
-  local label = filter.known_labeller(launch.policy.known)
+  local find_issue = known.finder(launch.issues)
   local rules = causes.compile(launch.record.causes or {})
   local hooks = { listed = listed }
 
   function hooks.classify(failed, printed, notes)
     local found = classifier:classify(failed, printed, notes, rules)
-    if failed.node then
-      failed.signal = found.signal
-      found.known, found.link = label(failed, found.signature, printed)
+    local whole = tables.overlay(failed, found, { message = failed.message or "" })
+    local issue = failed.node and find_issue(whole, function()
+      return printed
+    end)
+    if issue then
+      found.known, found.link = issue.entry.reason, issue.entry.link
     end
     return found
   end

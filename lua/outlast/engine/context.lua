@@ -5,6 +5,7 @@ local context = {}
 ---@class outlast.Context
 ---@field folder outlast.Folder
 ---@field policy outlast.Policy
+---@field stack outlast.Stack the layers of that policy
 ---@field options outlast.Options
 ---@field number integer of the launch, from 1
 ---@field is_last? boolean set when the launch ends: no other launch follows immediately
@@ -25,6 +26,7 @@ local context = {}
 function context.new(launch)
   local self = { folder = launch.folder, policy = launch.policy, progress = launch.progress }
   self.options, self.number = launch.settings.options, launch.record.number
+  self.stack = launch.settings.stack
 
   function self.results()
     return launch.results

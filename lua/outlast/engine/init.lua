@@ -75,8 +75,11 @@ local function continue(folder, options, start)
   elseif start then
     request.expect_same(earlier, options, start.request)
   end
-  if options.budget and not earlier.kind.takes_budget then
-    failure.raise("%s is %s, which takes no --budget", folder.name, earlier.kind.title or "a run")
+  for _, name in ipairs { "budget", "include_wedges" } do
+    if options[name] and not (earlier.kind.takes or {})[name] then
+      local what, flag = earlier.kind.title or "a run", name:gsub("_", "-")
+      failure.raise("%s is %s, which takes no --%s", folder.name, what, flag)
+    end
   end
   local ended = options.once and completed_outcome(earlier, options)
   if ended then

@@ -23,6 +23,7 @@ local gates = require "outlast.engine.health.gates"
 local guard = require "outlast.core.guard"
 local interference = require "outlast.engine.trials.interference"
 local journal = require "outlast.core.journal"
+local known = require "outlast.policy.known"
 local mask = require "outlast.core.mask"
 local outcome = require "outlast.query.outcome"
 local plans = require "outlast.model.plans"
@@ -45,7 +46,7 @@ local TIMESHEET_SECONDS = 5
 ---@class outlast.Mode
 ---@field noun "test"|"trial" what it counts
 ---@field keeps_collectors? boolean the processes that collect can also run the tests
----@field rules fun(policy: outlast.Policy): outlast.Policy the policy for the rule evaluator
+---@field rules fun(policy: outlast.Policy, kind: outlast.RunKind): outlast.Policy for the evaluator
 ---@field exec_env fun(launch: outlast.Launch): outlast.ExecEnv where its tests are collected
 ---@field perform fun(launch: outlast.Launch, work: outlast.Work)
 ---@field finish? fun(launch: outlast.Launch) called after the tests, even after an error
@@ -69,6 +70,7 @@ local TIMESHEET_SECONDS = 5
 ---@field record outlast.LaunchRecord
 ---@field settings outlast.Settings
 ---@field policy outlast.Policy
+---@field issues outlast.Issue[] the policy's `known`
 ---@field mode outlast.Mode
 ---@field context outlast.Context
 ---@field exec_env outlast.ExecEnv
@@ -353,6 +355,7 @@ local function open(results, settings, record)
     record = record,
     settings = settings,
     policy = policy,
+    issues = known.issues(policy.known),
     activities = {},
     observers = {},
     uses_standbys = policy.start == "auto" and not interference.was_found(results),
@@ -364,7 +367,7 @@ local function open(results, settings, record)
     jobs = policy.jobs or math.max(#settings.machine.gpus, 1),
     journal = journal.open(results.folder.journal, results.whole_size),
     mode = mode,
-    evaluator = Evaluator.new(mode.rules(policy)),
+    evaluator = Evaluator.new(mode.rules(policy, results.kind), record.allow_known),
     progress = Progress.new(),
   }, Launch)
   self.supervisor = supervisor.open {
@@ -378,6 +381,9 @@ local function open(results, settings, record)
     output = policy.output,
     timeouts = policy.timeouts,
   }
+  for target, seconds in pairs(record.deadlines or {}) do
+    self.supervisor:set_timeout(target, seconds)
+  end
   self.helpers = HelperRunner.new(self.supervisor)
   self.gpu_set = GpuSet.new(self)
   self.triggers, self.pending = CheckTriggers.new(self), PendingAttempts.new(self)

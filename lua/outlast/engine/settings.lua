@@ -3,6 +3,7 @@
 local Durations = require "outlast.query.durations"
 local adapters = require "outlast.policy.adapter"
 local command = require "outlast.util.command"
+local deadlines = require "outlast.model.deadlines"
 local environment = require "outlast.util.environment"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
@@ -39,6 +40,7 @@ local version = require "outlast.util.version"
 ---@field shard? outlast.Shard
 ---@field include_excluded? boolean
 ---@field include_deferred? boolean
+---@field allow_known? boolean
 ---@field collect_only? boolean
 ---@field policy? string[]
 ---@field durations? string[] sources
@@ -54,6 +56,7 @@ local version = require "outlast.util.version"
 ---@field exact? boolean as in the run's record
 ---@field quarantined? string[] as in the run's record
 ---@field budget? number seconds, over all launches
+---@field include_wedges? boolean
 ---@field once? boolean with `resume`: a complete run is not resumed
 
 ---@class outlast.Settings
@@ -203,7 +206,8 @@ function Settings:freeze_run(folder)
 end
 
 --- Turns `first` into the record of a rerun. A rerun keeps the original run's targets and the
---- settings of its last launch. It drops the deferrals, since a rerun asks for those tests again.
+--- settings of its last launch. It drops the deferrals, since a rerun asks for those tests again,
+--- and --allow-known, since a rerun of known failures asks whether they still fail.
 ---@param folder outlast.Folder
 ---@param first outlast.RunRecord from this command's flags
 ---@param inheritance outlast.Inheritance
@@ -225,6 +229,7 @@ function Settings:inherit(folder, first, inheritance)
     exclude[#exclude].inherited = true
   end
   self.previous = tables.overlay(previous, { number = 0, defer = {}, exclude = exclude })
+  self.previous.allow_known = nil
   if not (self.options.durations or {})[1] then
     self.durations = Durations.of(origin.verdicts, inheritance.nodes) or self.durations
   end
@@ -305,9 +310,11 @@ function Settings:freeze_launch(folder)
     durations = self.durations and folder:freeze_list("durations", self.durations.seconds),
     include_excluded = options.include_excluded or previous.include_excluded,
     include_deferred = options.include_deferred,
+    allow_known = options.allow_known or previous.allow_known,
     environment = environment.for_record(self.machine.variables, policy.env),
     unset = environment.unset_by(policy.env),
     timeouts = policy.timeouts,
+    deadlines = deadlines.of_policy(policy),
     bundle = tables.overlay(policy.bundle, { commands = commands }),
     signatures = tables.keys(policy.signatures),
     causes = next(policy.causes) and policy_causes.rules_of(policy.causes),

@@ -1,4 +1,5 @@
 --- The mode of an ordinary run: each test runs once, with its retries.
+local allow_known = require "outlast.engine.allow_known"
 local changes = require "outlast.engine.plan.changes"
 local collect = require "outlast.engine.plan.collect"
 local console = require "outlast.core.console"
@@ -99,13 +100,18 @@ function mode.perform(launch, work)
   if last and not launch:is_stopping() then
     reports.add_up_coverage(launch, last.survey)
   end
+  if launch.record.allow_known and not launch:is_stopping() then
+    launch:reread()
+    allow_known.judge(launch)
+  end
 end
 
 function mode.exit_status(launch)
   local results, collect_only = launch.results, launch.settings.options.collect_only
   local tally = results:tally()
   local failures = tally.failed + tally.error + tally.timedout
-  if (collect_only and failures or tally.bad) > 0 or #results:all "incident" > 0 then
+  local bad = collect_only and failures or allow_known.count_bad(results)
+  if bad > 0 or #results:all "incident" > 0 then
     return failure.status.bad
   end
   local any_selected, has_unmatched_target = tally.total > tally.skipped, false

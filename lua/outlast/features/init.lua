@@ -2,7 +2,8 @@
 --- has the fields. Each module is loaded on first use, so that short commands start quickly.
 local features = require "outlast.model.features"
 
-local experiment, bisect, explain, slurm, pytorch, bundle, cores = {}, {}, {}, {}, {}, {}, {}
+local experiment, bisect, explain, audit = {}, {}, {}, {}
+local slurm, pytorch, bundle, cores = {}, {}, {}, {}
 
 function experiment.kind(run)
   local function load()
@@ -26,7 +27,7 @@ function explain.kind(run)
   if type(run.explain) ~= "table" then
     return nil
   end
-  local kind = { name = "explain", title = "an explanation", subjects = {}, takes_budget = true }
+  local kind = { name = "explain", title = "an explanation", subjects = {} }
   for _, cause in ipairs(run.explain.causes or {}) do
     for _, candidate in ipairs(cause.candidates or {}) do
       kind.subjects[candidate.search or ""] = candidate.node
@@ -35,7 +36,19 @@ function explain.kind(run)
   function kind.trial_mode()
     return require "outlast.features.explain.mode"
   end
-  kind.variables = run.explain.variables
+  kind.variables, kind.takes = run.explain.variables, { budget = true }
+  return kind
+end
+
+function audit.kind(run)
+  if type(run.audit) ~= "table" then
+    return nil
+  end
+  local kind = { name = "audit", title = "an audit", takes = { include_wedges = true } }
+  function kind.trial_mode()
+    return require "outlast.features.audit.mode"
+  end
+  kind.marks = run.audit.marks
   return kind
 end
 
@@ -65,4 +78,4 @@ function cores.after_launch(launch, outcome)
 end
 
 -- The bundle comes before the cores, because crashing a test again may crash the host.
-features.all = { experiment, bisect, explain, slurm, pytorch, bundle, cores }
+features.all = { experiment, bisect, explain, audit, slurm, pytorch, bundle, cores }

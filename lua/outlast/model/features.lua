@@ -10,7 +10,8 @@ local features = {}
 ---@field design? outlast.Design its arms, as recorded
 ---@field subjects? table<string, string> see src/merge/trials.h
 ---@field variables? table<string, string> for its tests, unless the shell or a policy has them
----@field takes_budget? boolean
+---@field takes? table<string, true?> of the options that only some kinds take on a resume
+---@field marks? string[] pytest marks whose tests it needs to know
 ---@field is_part? boolean it has only some of the tests of a larger run
 
 --- Every field is optional.

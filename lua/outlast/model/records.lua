@@ -34,6 +34,7 @@ local records = {}
 ---@field experiment? outlast.Design
 ---@field bisect? outlast.BisectTarget
 ---@field explain? outlast.ExplainPlan
+---@field audit? outlast.AuditRequest
 ---@field arm? string the folder is a read-only export of this arm of an experiment
 ---@field merged? boolean the folder is a merge, and the fields above have no meaning
 ---@field by_order? boolean of a merge
@@ -61,7 +62,9 @@ local records = {}
 ---@field environment table<string, string>
 ---@field unset string[] variables
 ---@field programs? table<string, outlast.ProgramPolicy>
+---@field allow_known? boolean
 ---@field timeouts table<string, number>
+---@field deadlines? table<string, number> by target
 ---@field bundle outlast.BundlePolicy
 ---@field signatures string[]
 ---@field causes? outlast.CauseRule[]
@@ -76,7 +79,7 @@ local SHAPES = {
     experiment = "Design?", bisect = "BisectTarget?", arm = "string?", request = "string?",
     time = "seconds", seed = "integer?", private = "integer?", causes = "CauseRule[]?",
     which = "string?", earlier_runs = "Reproduction[]?", merged_from = "string[]?",
-    explain = "ExplainPlan?",
+    explain = "ExplainPlan?", audit = "AuditRequest?",
   },
   launch = {
     number = "integer", time = "seconds", version = "string?", host = "Host", pid = "integer?",
@@ -87,6 +90,7 @@ local SHAPES = {
     hip = "Hip?", waived = "{string}?", kernel_log = "string?", survey = "survey?",
     pin = "string[]?", script = "Script?", modules = "{boolean}?", variants = "{{{setting}}}?",
     programs = "{Program}?", causes = "CauseRule[]?", started_by = "Frozen?",
+    deadlines = "{number}?",
     function(launch)
       return launch.gpus and launch.gpus[1] and "WithGpus"
     end,
@@ -126,6 +130,7 @@ local SHAPES = {
     obstacle = "string?", message = "string?",
   },
   explaining = { budget = "number?", changes = "string[]?" },
+  auditing = { arm = "string", entries = "AuditEntry[]", tests = "AuditTest[]", files = "integer" },
   observation = { key = "string", seen = "Seen?" },
   explained = { position = "integer", found = "Explained" },
   incident = {
@@ -133,6 +138,7 @@ local SHAPES = {
     signature = "string?", message = "string?", output = "string?", keeper = "integer?",
     cause_id = "string?", cause = "string?", cause_name = "string?",
   },
+  allowed = { now_pass = "string[]", any_cause = "integer" },
   replayed = { node = "string", time = "seconds" },
   interference = { time = "seconds", message = "string?", suites = "string[]?" },
   timesheet = {
@@ -167,6 +173,7 @@ local SHAPES = {
     architecture = "string?", hip = "Hip?", policies = "Frozen[]?", waived = "{string}?",
     kernel_log = "string?", health = "health[]?", gpu_events = "GpuEvent[]?",
     bystanders = "integer?", changes = "string[]?", interference = "string?",
+    now_pass = "string[]?",
     function(source)
       return source.kind == "run" and "RunSource" or source.began and "Dated"
     end,
@@ -180,6 +187,13 @@ local SHAPES = {
     name = "string", file = "string", run = "string[]", list = "string[]?", proof = "string?",
     skip_text = "string?", skip_status = "integer?", id = "string?",
   },
+  AuditEntry = {
+    entry = "string", kind = "string", source = "string", nodes = "string[]", reason = "string?",
+    link = "string?", causes = "string[]?", hides_more = "string[]?", obstacle = "string?",
+    of_file = "string?",
+  },
+  AuditRequest = { lists = "Frozen", trials = "integer?", lift = "{string}", marks = "string[]" },
+  AuditTest = { node = "string", trials = "integer", held = "string?" },
   Build = {
     packages = "{string}?", files = "{string}?", environment = "{string}?", python = "string?",
     pytest = "string?", interpreter = "string?", commit = "string?", hip = "string?",

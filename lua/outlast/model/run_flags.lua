@@ -59,6 +59,7 @@ function run_flags.settings(run, launch)
     add("--exclude", not list.inherited and reference_to(list, run.directory))
   end
   add("--include-excluded", launch.include_excluded)
+  add("--allow-known", launch.allow_known)
   return found
 end
 

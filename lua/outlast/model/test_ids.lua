@@ -19,6 +19,13 @@ function test_ids.suites_of(nodes)
   return tables.unique(tables.map(nodes, test_ids.suite_of))
 end
 
+--- A target is relative to the run's root, like an ID.
+---@param target string
+---@return boolean
+function test_ids.is_target(target)
+  return not (target == "" or target:find "^/" or target:find "^%.%.?/")
+end
+
 --- A key for the subject of a record: its node or, in an experiment, one trial of the node.
 ---@param record { node: string, arm: string?, trial: integer? }
 ---@return string
@@ -28,5 +35,6 @@ function test_ids.trial_key(record)
 end
 
 test_ids.widen, test_ids.find, test_ids.find_all = core.widen, core.find, core.find_all
+test_ids.parent = core.parent
 
 return test_ids

@@ -23,6 +23,7 @@ local MAX_ATTEMPTS = 1000
 ---@field firings outlast.Firing[]
 ---@field broken? boolean a hook raised an error or timed out
 ---@field private policy outlast.Policy
+---@field private allows_known? boolean
 ---@field private retries outlast.ActiveRule[]
 local Evaluator = {}
 Evaluator.__index = Evaluator
@@ -39,11 +40,13 @@ local function start_rules(entries, kind, totals)
 end
 
 ---@param policy outlast.Policy
+---@param allows_known? boolean stop rules do not see known failures
 ---@return outlast.Evaluator
-function Evaluator.new(policy)
+function Evaluator.new(policy, allows_known)
   local totals = RunTotals.new()
   return setmetatable({
     policy = policy,
+    allows_known = allows_known,
     totals = totals,
     firings = {},
     stops = start_rules(policy.stop, "stop", totals),
@@ -101,6 +104,9 @@ function Evaluator:notify_rules(moment, record)
     if active.watcher[moment] then
       self:call(active.label, active.watcher[moment], record)
     end
+  end
+  if self.allows_known and record and record.known and not record.quarantined then
+    return
   end
   for _, active in ipairs(self.stops) do
     local hook, reason, nodes = active.watcher[moment], nil, nil

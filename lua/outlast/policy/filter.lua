@@ -14,12 +14,13 @@ local filter = {}
 ---@field state? string|string[]
 ---@field signal? string|string[]
 ---@field signature? string|string[]
+---@field cause? string|string[] IDs or names
 ---@field suite? string|string[]
 ---@field message? string|string[] regular expressions
 
 ---@alias outlast.Filter outlast.FilterFields|fun(attempt: outlast.Attempt): any
 
-local FIELDS = { "message", "signal", "signature", "state", "suite" }
+filter.FIELDS = { "cause", "message", "signal", "signature", "state", "suite" }
 local VALID_VALUES = { state = states.all, signal = states.signals }
 
 ---@param field string
@@ -42,6 +43,11 @@ local function compile_field(field, values)
     end
   end
   local wanted = tables.set(values)
+  if field == "cause" then
+    return function(attempt)
+      return wanted[attempt.cause_id] or wanted[attempt.cause_name]
+    end
+  end
   return function(attempt)
     return wanted[field == "suite" and test_ids.suite_of(attempt.node) or attempt[field]]
   end
@@ -51,6 +57,7 @@ end
 ---@field matches fun(attempt: outlast.Attempt): any
 ---@field description string such as "signal SIGABRT"
 ---@field signatures? string[]
+---@field causes? string[]
 ---@field may_match_good? boolean
 ---@field runs_policy_code? boolean it runs a policy's own function or pattern
 
@@ -67,7 +74,7 @@ function filter.compile(given)
     }
   end
   given = given or {}
-  expect.keys(given, FIELDS, "a filter")
+  expect.keys(given, filter.FIELDS, "a filter")
   local predicates, parts = {}, {}
   for field, value in tables.sorted(given) do
     predicates[#predicates + 1] = compile_field(field, tables.listed(value))
@@ -79,8 +86,9 @@ function filter.compile(given)
   return {
     description = table.concat(parts, " and "),
     signatures = tables.listed(given.signature),
+    causes = tables.listed(given.cause),
     runs_policy_code = given.message ~= nil,
-    may_match_good = not (given.signal or given.signature)
+    may_match_good = not (given.signal or given.signature or given.cause)
       and tables.any(tables.listed(given.state or "passed"), function(state)
         return not states.is_failure { state = state }
       end),
@@ -93,40 +101,6 @@ function filter.compile(given)
       return true
     end,
   }
-end
-
---- The filter's fields select which failures of the test are known. With no fields, all are.
----@class outlast.Known: outlast.FilterFields
----@field reason string
----@field link? string
-
---- Fails if an entry's filter is invalid.
----@param entry string|outlast.Known
----@return { reason: string, link: string?, filter: outlast.CompiledFilter }
-function filter.of_known(entry)
-  local fields = type(entry) == "table" and tables.overlay(entry) or { reason = entry }
-  local reason, link = fields.reason, fields.link
-  fields.reason, fields.link = nil, nil
-  return { reason = reason, link = link, filter = filter.compile(fields) }
-end
-
----@param entries table<string, string|outlast.Known>
----@return fun(attempt: outlast.Attempt, signature: string?, output: string): string?, string?
-function filter.known_labeller(entries)
-  local compiled = {}
-  for target, entry in pairs(entries) do
-    compiled[target] = filter.of_known(entry)
-  end
-  return function(attempt, signature, output)
-    for _, entry in ipairs(test_ids.find_all(compiled, attempt.node)) do
-      -- In a multi-process test, the relevant line may be deep in the message, or in the output.
-      local whole = { signature = signature, message = (attempt.message or "") .. "\n" .. output }
-      if entry.filter.matches(tables.overlay(attempt, whole)) then
-        return entry.reason, entry.link
-      end
-    end
-    return nil, nil
-  end
 end
 
 return filter

@@ -1,8 +1,10 @@
 --- Loading a stack of policies: `default`, the architecture's, each requested policy, and then
 --- the flags. A policy comes after its parents.
+local causes = require "outlast.policy.causes"
 local expect = require "outlast.util.expect"
 local failure = require "outlast.util.failure"
 local flags = require "outlast.policy.flags"
+local known = require "outlast.policy.known"
 local mask = require "outlast.core.mask"
 local merge = require "outlast.policy.merge"
 local paths = require "outlast.util.paths"
@@ -130,18 +132,27 @@ local function restore_frozen(frozen, architecture)
   return tables.join(defaults, detected, rest), tables.set(frozen)
 end
 
---- A rule about a misspelt signature would silently never fire.
+--- A rule about a misspelt signature or cause would silently never fire.
 ---@param stack outlast.Stack
-local function check_signatures(stack)
-  local known = tables.join(tables.keys(stack.policy.signatures), { "wedge" })
-  local is_known = tables.set(known)
+local function check_names(stack)
+  local signatures = tables.join(tables.keys(stack.policy.signatures), { "wedge" })
+  local is_signature = tables.set(signatures)
   for _, setting in tables.sorted(stack.settings) do
     local value = type(setting.value) == "table" and setting.value or {}
-    local of_known = setting.path[1] == "known" and tables.listed(value.signature)
-    for _, name in ipairs(rule.is(value) and value.signatures or of_known or {}) do
-      if not is_known[name] then -- finding the place takes a search of the policy's text
+    local named = rule.is(value) and value or {}
+    if setting.path[1] == "known" then
+      named = { signatures = tables.listed(value.signature), causes = tables.listed(value.cause) }
+    end
+    for _, name in ipairs(named.signatures or {}) do
+      if not is_signature[name] then -- finding the place takes a search of the policy's text
         local place = setting.layer.place_of(setting.path)
-        failure.within(place, expect.one_of, name, known, "signature")
+        failure.within(place, expect.one_of, name, signatures, "signature")
+      end
+    end
+    for _, name in ipairs(named.causes or {}) do
+      if not (causes.is_id(name) or stack.policy.causes[name] or name:find ": ") then
+        local advice = "%s: '%s' is neither a cause's ID, such as c0123456789, nor in `causes`"
+        failure.raise(advice, setting.layer.place_of(setting.path), name)
       end
     end
   end
@@ -194,9 +205,40 @@ function policy.load(references, given, frozen, discovered)
   local layer = flags.layer(given or {}, stop_rule_names(stack))
   merge.check(layer)
   merge.apply(stack.policy, stack.settings, layer)
-  check_signatures(stack)
+  check_names(stack)
   secrets.learn_policies(stack)
   return stack
+end
+
+--- Whether an entry is from a file that the user has named. A policy that is built in, or that was
+--- chosen for the GPU, also has entries for other suites.
+---@param stack outlast.Stack
+---@param key string such as "known"
+---@param name string
+---@return boolean
+function policy.is_users(stack, key, name)
+  local setting = stack.settings[merge.key_name { key, name }]
+  return setting ~= nil
+    and tables.any(stack.sources, function(found)
+      local is_default = found.id:find "/default%.lua$" and found.name == found.id
+      return found.name == setting.layer.name
+        and found.id:find "^/"
+        and not (found.detected or is_default)
+    end)
+end
+
+--- The targets of the policy's known issues, each with whether it is the user's.
+---@param stack outlast.Stack
+---@return table<string, boolean>
+function policy.known_targets(stack)
+  local targets = {}
+  for _, issue in ipairs(known.issues(stack.policy.known)) do
+    local is_users = policy.is_users(stack, "known", issue.name)
+    for _, item in ipairs(issue.items) do
+      targets[item.target] = targets[item.target] or is_users
+    end
+  end
+  return targets
 end
 
 --- Warnings about settings that are allowed but may be typos. Removing an absent entry is allowed,

@@ -24,9 +24,11 @@ local rule = {}
 ---@field ignores_good? boolean of a stop rule: it needs only the first of consecutive good tests
 ---@field is_streak? boolean of a stop rule: it counts tests in a row
 ---@field is_first_failure? boolean of a stop rule: it is `stop.on_failure`
+---@field is_limit? boolean of a stop rule: it is about time or disk space, and not about tests
 ---@field floor? integer of a stop rule: the minimum free disk space, in bytes
 ---@field guaranteed? number of a retry rule: how many retries it always allows after allowing one
 ---@field signatures? string[] the signatures that it names, which the policy must define
+---@field causes? string[] the causes that it names
 local Rule = {}
 
 function Rule:__tostring()

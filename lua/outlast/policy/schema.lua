@@ -3,7 +3,7 @@ local causes = require "outlast.policy.causes"
 local arms = require "outlast.model.arms"
 local explain_steps = require "outlast.model.explain_steps"
 local failure = require "outlast.util.failure"
-local filter = require "outlast.policy.filter"
+local known = require "outlast.policy.known"
 local programs = require "outlast.policy.programs"
 local regex = require "outlast.core.regex"
 local retry = require "outlast.retry"
@@ -14,6 +14,7 @@ local stop = require "outlast.stop"
 local tables = require "outlast.util.tables"
 local variants = require "outlast.model.variants"
 local words = require "outlast.util.words"
+local is_target = require("outlast.model.test_ids").is_target
 local check_command = require("outlast.util.command").check
 
 --- All layers merged. A layer has any part of this, and may also have `extends`.
@@ -38,6 +39,7 @@ local check_command = require("outlast.util.command").check
 ---@field standby? integer
 ---@field start_attempts integer
 ---@field timeouts table<string, number?>
+---@field deadlines table<string, number|outlast.Deadline>
 ---@field output { head: integer, tail: integer }
 ---@field stop table<string, outlast.Rule|function>
 ---@field retry table<string, outlast.Rule|function>
@@ -46,6 +48,7 @@ local check_command = require("outlast.util.command").check
 ---@field signatures table<string, string|outlast.Signature>
 ---@field causes table<string, string|outlast.CauseEntry>
 ---@field exclude table<string, string>
+---@field lift table<string, string>
 ---@field ignore table<string, true>
 ---@field include table<string, true>
 ---@field known table<string, string|outlast.Known>
@@ -245,22 +248,24 @@ for _, stage in ipairs(stages.waivable) do
   health.fields.waive.fields[stage] = reason
 end
 
---- A target is relative to the run's root, like an ID.
----@param target string
----@return boolean
-local function is_target(target)
-  return not (target == "" or target:find "^/" or target:find "^%.%.?/")
-end
+local deadline = {
+  expected = "a number of seconds, or a table with `at_least` and perhaps a `reason`",
+  accepts = function(value)
+    if type(value) ~= "table" then
+      return seconds.accepts(value)
+    end
+    local others = tables.omit(value, { "at_least", "reason" })
+    return seconds.accepts(value.at_least) and is_text(value.reason or "") and not next(others)
+  end,
+}
 
 local known_issue = {
   expected = "the reason, or a table with `reason`",
   accepts = function(value)
     if type(value) ~= "table" then
       return is_text(value)
-    elseif not is_text(value.reason) or value.link ~= nil and not is_text(value.link) then
-      return false, "it needs a `reason`, and may have a `link`, both strings"
     end
-    return checked_by(filter.of_known)(value)
+    return checked_by(known.check)(value)
   end,
 }
 
@@ -482,6 +487,7 @@ return {
         command = seconds,
       },
     },
+    deadlines = { key = is_target, entries = deadline },
     output = {
       required = true,
       fields = { head = whole_number(0, 64 << 20), tail = whole_number(0, 64 << 20) },
@@ -501,6 +507,18 @@ return {
       entries = { expected = "a regular expression, or a table", accepts = causes.accepts },
     },
     exclude = { entries = reason },
+    lift = {
+      key = function(name)
+        return name:find "^[%a_][%w_]*$"
+      end,
+      key_advice = "give the name of a Python decorator",
+      entries = {
+        expected = "the name of the Python module that defines it",
+        accepts = function(value)
+          return is_text(value) and value:find "^[%a_][%w_.]*$"
+        end,
+      },
+    },
     ignore = target_set,
     include = target_set,
     known = { key = is_target, entries = known_issue },

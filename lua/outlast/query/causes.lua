@@ -80,14 +80,12 @@ local function rerun_command(merged, has_runs)
   return ("outlast %s %s"):format(has_runs and "rerun" or "list", out), words.command(merge)
 end
 
---- Sets a report's `causes`, `merge_command` and `skips`.
----@param data outlast.Report
----@param members outlast.Members
----@param merged outlast.Merged
-function causes.add(data, members, merged)
-  local command, merge = rerun_command(merged, data.reproduction[1] ~= nil)
-  data.merge_command = data.failures[1] and merge
-  data.causes = tables.map(data.failures:groups "cause", function(group)
+---@param failures outlast.ResultList
+---@param command string that reruns or lists them, without its `--only`
+---@param members table<outlast.Cause, outlast.ResultList> to add to
+---@return outlast.Cause[]
+function causes.of_failures(failures, command, members)
+  return tables.map(failures:groups "cause", function(group)
     local first, cause = group.results[1], grouped(group.results) --[[@as outlast.Cause]]
     cause.cause_id, cause.name, cause.kernel = first.cause_id, first.cause_name, first.kernel
     cause.message, cause.state = signatures.normalise(first.cause), first.state
@@ -98,6 +96,16 @@ function causes.add(data, members, merged)
     members[cause] = group.results
     return cause
   end)
+end
+
+--- Sets a report's `causes`, `merge_command` and `skips`.
+---@param data outlast.Report
+---@param members outlast.Members
+---@param merged outlast.Merged
+function causes.add(data, members, merged)
+  local command, merge = rerun_command(merged, data.reproduction[1] ~= nil)
+  data.merge_command = data.failures[1] and merge
+  data.causes = causes.of_failures(data.failures, command, members)
   data.skips = tables.map(merged:list("skipped"):groups "skip", function(group)
     local skip = grouped(group.results) --[[@as outlast.SkipReason]]
     skip.reason = phrases.skip_reason(group.results[1])

@@ -39,7 +39,6 @@ end
 ---@param is_named boolean the user named a policy
 local function add_signatures(merged, applied, is_named)
   local classifier = require("outlast.core.signatures").compile(applied.signatures)
-  local label_known = require("outlast.policy.filter").known_labeller(applied.known)
   for _, result in ipairs(merged:list "troubled") do
     local is_foreign = merged:source_of(result).is_foreign
     if is_foreign or is_named then
@@ -58,9 +57,6 @@ local function add_signatures(merged, applied, is_named)
         result.signature = found.signature
         result.message = (found.signature or is_foreign) and message:sub(after_id) or result.message
       end
-      if not result.known then
-        result.known, result.link = label_known(bad, result.signature, printed)
-      end
       merged.table:label(result.node, result)
     end
   end
@@ -73,6 +69,38 @@ end
 function labels.split(output)
   local notes = output:find("\n--- outlast: ", 1, true) or #output + 1
   return output:sub(1, notes - 1), output:sub(notes)
+end
+
+--- The issue that a failure matches: a bad or flaky result, or a bad attempt.
+---@param find_issue fun(attempt: table, output: fun(): string): outlast.Issue?
+---@param bad outlast.Result|outlast.Attempt
+---@param read_output fun(bad: table): string?
+---@return outlast.Issue?
+function labels.issue_of(find_issue, bad, read_output)
+  local signal = bad.signal or bad.signals and bad.signals[#bad.signals]
+  local attempt = tables.overlay(bad, { state = bad.flaky and "failed" or nil, signal = signal })
+  return find_issue(attempt, function()
+    return (labels.split(read_output(bad) or ""))
+  end)
+end
+
+---@param merged outlast.Merged
+---@param applied outlast.Policy
+---@param is_named boolean
+local function add_known(merged, applied, is_named)
+  local known = require "outlast.policy.known"
+  local find_issue = known.finder(known.issues(applied.known))
+  local function output_of(result)
+    return merged:output_of(result)
+  end
+  for _, result in ipairs(next(applied.known) and merged:list "troubled" or {}) do
+    local is_wanted = not result.known and (is_named or merged:source_of(result).is_foreign)
+    local issue = is_wanted and labels.issue_of(find_issue, result, output_of)
+    if issue then
+      result.known, result.link = issue.entry.reason, issue.entry.link
+      merged.table:label(result.node, result)
+    end
+  end
 end
 
 --- The rules of the policies that were named, and then those of each run's last launch.
@@ -136,6 +164,9 @@ function labels.apply(merged, named, is_current)
     add_signatures(merged, applied, named[1] ~= nil)
   end
   add_causes(merged, is_current and "no-cause" or "troubled")
+  if applied then
+    add_known(merged, applied, named[1] ~= nil)
+  end
 end
 
 return labels

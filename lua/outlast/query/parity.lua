@@ -95,6 +95,14 @@ local function read_all(columns, options)
   for _, column in ipairs(tables.ranked(columns, has_xml)) do
     column.merged = Merged.read(column.paths, tables.overlay(options, { other = other }))
     other = other or column.merged.table
+  end
+  if (options.policy or {})[1] then
+    local ids = tables.map(columns, function(column)
+      return column.merged:list():ids()
+    end)
+    sources.check_known(columns[#columns].merged, options.policy, tables.join(table.unpack(ids)))
+  end
+  for _, column in ipairs(columns) do
     sources.warn(column.merged)
   end
 end

@@ -41,6 +41,7 @@ local source_summary = {}
 ---@field signatures? string[] that its policies know
 ---@field changes? string[] changes to its build or its files during the run
 ---@field interference? string how other workers interfered with its tests
+---@field now_pass? string[] with --allow-known: the known failures that passed
 ---@field setup? outlast.Setup
 
 --- What is needed to repeat a run.
@@ -119,6 +120,7 @@ function source_summary.of_run(name, run_events, counts)
     incidents = run_events:all "incident",
     unmatched = run_events:latest "unmatched",
     empty_files = {},
+    now_pass = (run_events:latest("allowed")[1] or {}).now_pass,
     setup = setup_of(run_events),
   })
   for suite, collected in tables.sorted(run_events:collections()) do

@@ -49,15 +49,20 @@ end
 
 --- Adds a warning about the known issues that are about no test of the sources.
 ---@param merged outlast.Merged
----@param named string[] policies
-local function check_known(merged, named)
-  local stack = require("outlast.policy").load(named)
-  local targets, members = require("outlast.policy.known_entries").of_user(stack), {}
-  for _, target in ipairs(targets) do
-    members[target] = {}
+---@param named? string[] policies
+---@param tests? string[] in place of its results
+function sources.check_known(merged, named, tests)
+  if not (named or {})[1] then
+    return
+  end
+  local policy, targets, members = require "outlast.policy", {}, {}
+  for target, is_users in tables.sorted(policy.known_targets(policy.load(named or {}))) do
+    if is_users then
+      targets[#targets + 1], members[target] = target, {}
+    end
   end
   if targets[1] then
-    plan.members(merged:list(), members, true)
+    plan.members(tests or merged:list(), members, true)
   end
   local unmatched = tables.without(targets, function(target)
     return members[target][1]
@@ -74,9 +79,7 @@ end
 ---@return outlast.Merged
 function sources.read(places, options)
   local merged = Merged.read(sources.names(places), options)
-  if (options.policy or {})[1] then
-    check_known(merged, options.policy)
-  end
+  sources.check_known(merged, options.policy)
   sources.warn(merged)
   return merged
 end

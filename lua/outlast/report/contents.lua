@@ -13,6 +13,7 @@ local contents = {}
 ---@type { title: string, blocks: function, needs: string? }[]
 local SECTIONS = {
   { title = "Test results", blocks = overview.summary },
+  { title = "Beside the known issues", blocks = findings.beside_known },
   { title = "Failures by cause", blocks = by_cause.causes, needs = "causes" },
   { title = "Explanations", blocks = by_cause.explanations },
   { title = "Skips by reason", blocks = by_cause.skips, needs = "skips" },

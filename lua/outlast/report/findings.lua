@@ -97,6 +97,27 @@ function findings.known(data, limits, members)
   return tables.join({ issues }, lists)
 end
 
+--- For a run with --allow-known.
+---@param data outlast.Report
+---@param limits outlast.Limits
+---@return outlast.Block[]
+function findings.beside_known(data, limits)
+  if not data.not_known then
+    return {}
+  end
+  local blocks = { { paragraph = phrases.allowed(data) .. "." } }
+  if data.not_known[1] then
+    blocks[2] = document.list(data.not_known, limits.entries, function(result)
+      return { node(result.node), ": ", literal(phrases.cause(result)) }
+    end)
+  end
+  if data.now_pass[1] then
+    table.insert(blocks, { paragraph = "Known failures that now pass:" })
+    table.insert(blocks, document.list(data.now_pass, limits.entries, node))
+  end
+  return blocks
+end
+
 ---@param data outlast.Report
 ---@param limits outlast.Limits
 ---@return outlast.Block[]

@@ -202,6 +202,7 @@ local function summary(found)
   end)
   local span = { ", from ", literal(first.name), " to ", literal(last.name), ". " }
   local of_all = parts[1] and ("Tests: %s."):format(table.concat(parts, ", "))
+    or found.slowdowns[1] and "No test failed, and none became slower than the suite as a whole."
     or "No test failed or became slower."
   local status = found.tests[1] and TITLES[found.tests[1].status]:lower()
   local of_one = found.node

@@ -51,6 +51,8 @@ local report = {}
 ---@field interference string[] how other workers interfered with tests
 ---@field flaky_families outlast.Family[]
 ---@field known table[] each with `known`, `link` and `tests`
+---@field not_known? outlast.ResultList of a run with --allow-known: the other bad results
+---@field now_pass? string[] of such a run: the known failures that passed
 ---@field restarts outlast.Restarts
 ---@field missed table<string, integer?> by reason
 ---@field quarantined outlast.ResultList
@@ -257,6 +259,8 @@ function report.of(merged, explained)
   add_groups(data, members, notable)
   add_missed(data, notable:only "missed")
   add_runs(data, merged)
+  data.now_pass = (merged:sole_run() or {}).now_pass
+  data.not_known = data.now_pass and notable:matching "not-known"
   add_times(data, tally)
   return data, members
 end

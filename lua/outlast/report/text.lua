@@ -76,6 +76,8 @@ function text.findings(data, folder, most)
   end
   local stale = phrases.stale_verdicts(data.predates_change)
   local findings = tables.join(
+    section("Bad, and not known", data.not_known or {}, describe_result, most),
+    section("Known failures that now pass", data.now_pass or {}, words.line, most),
     section("Failures", data.failures, describe_result, most),
     section("Order-dependent", data.order_dependent, phrases.title, most),
     data.order_dependent[1] and { "  " .. phrases.ORDER_DEPENDENT } or {},

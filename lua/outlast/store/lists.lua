@@ -135,9 +135,9 @@ local function text_only(bytes)
 end
 
 ---@param bytes string
----@param is_csv boolean its name says that it is CSV
+---@param is_csv? boolean its name says that it is CSV
 ---@return string[]
-local function parse(bytes, is_csv)
+function lists.parse(bytes, is_csv)
   local contents = text_only(bytes)
   local header = find_header(contents)
   if header then
@@ -151,13 +151,18 @@ local function parse(bytes, is_csv)
   return read_lines(contents)
 end
 
+---@param path string
+---@return boolean
+function lists.is_csv(path)
+  return path:lower():match "%.[ct]sv$" ~= nil
+end
+
 --- The entries of a list. A comment after an ID is still part of its entry, since " # " can also
 --- be part of an ID: engine/plan/matching.lua decides.
 ---@param path string
 ---@return string[]
 function lists.read(path)
-  local is_csv = path:lower():match "%.[ct]sv$" ~= nil
-  return failure.within(path, parse, (file.read_saved(path)), is_csv)
+  return failure.within(path, lists.parse, (file.read_saved(path)), lists.is_csv(path))
 end
 
 --- Like `lists.read`, for a list that is never CSV.
@@ -175,7 +180,7 @@ function lists.read_plain(path)
   if not is_as_stored or find_header(failure.within(path, lists.text_of, bytes)) then
     failure.raise("%s must be UTF-8 text with an ID on each line, since outlast adds to it", path)
   end
-  return failure.within(path, parse, bytes, false)
+  return failure.within(path, lists.parse, bytes)
 end
 
 return lists

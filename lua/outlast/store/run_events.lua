@@ -53,7 +53,27 @@ end
 --- Iterates over the records that a replay of the rules needs.
 ---@param needs_good_results boolean
 function RunEvents:records_for_rules(needs_good_results)
-  return journal.records(self.journal, nil, not self.is_restored, not needs_good_results)
+  local which = needs_good_results and "all" or "brief"
+  return journal.records(self.journal, nil, not self.is_restored, which)
+end
+
+--- The bad attempts of each test that had another cause than its last bad attempt. Attempts that
+--- were discarded, or that another run replaced, are left out.
+---@return table<string, outlast.Attempt[]?>
+function RunEvents:other_failures()
+  local by_node = {}
+  for attempt in journal.records(self.journal, nil, not self.is_restored, "bad-attempts") do
+    local earlier = attempt.number ~= 1 and by_node[attempt.node] or {}
+    by_node[attempt.node] = tables.without(earlier, function(each)
+      return each.cause_id == attempt.cause_id
+    end)
+    table.insert(by_node[attempt.node], attempt)
+  end
+  for node, attempts in pairs(by_node) do
+    table.remove(attempts)
+    by_node[node] = attempts[1] and attempts
+  end
+  return by_node
 end
 
 --- Many bad attempts can be in one long process, so `before` is made only when it is used.

@@ -51,7 +51,7 @@ end
 ---@param stack outlast.Stack
 function secrets.learn_policies(stack)
   secrets.learn_arms(tables.join({ stack.policy }, stack.policy.arms or {}), stack.policy)
-  for _, key in ipairs { "known", "serial", "multi_gpu" } do
+  for _, key in ipairs { "serial", "multi_gpu" } do
     local entries = stack.policy[key]
     for _, target in ipairs(tables.keys(entries)) do
       entries[mask.hide_id(target)] = entries[target]

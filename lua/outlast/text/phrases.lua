@@ -67,6 +67,19 @@ function phrases.known(result)
   )
 end
 
+--- How a run with --allow-known compares with its policy.
+---@param data outlast.Report
+---@return string
+function phrases.allowed(data)
+  local not_known = assert(data.not_known)
+  local known = #data.failures - #not_known:only "failures"
+  return ("Allowed: %s. Not allowed: %s%s"):format(
+    words.count(known, "known failure"),
+    not_known[1] and words.count(#not_known, "bad result") or "no bad result",
+    data.incidents[1] and ", and " .. words.count(#data.incidents, "incident") or ""
+  )
+end
+
 --- The GPU architecture and the software that produced a verdict, if they are known.
 ---@param origin outlast.Provenance|outlast.Result
 ---@return string?

@@ -29,6 +29,16 @@ local function write(value, depth)
   return "{" .. table.concat(fields, ",") .. "}"
 end
 
+--- A string on one line, for people to read.
+---@param text string
+---@return string # in ASCII
+function literal.quoted(text)
+  local escaped = text:gsub('[\\"]', "\\%0"):gsub("[^ -~]", function(byte)
+    return ("\\x%02x"):format(byte:byte())
+  end)
+  return '"' .. escaped .. '"'
+end
+
 --- Fails unless the value is plain data.
 ---@param value any
 ---@return string # in ASCII

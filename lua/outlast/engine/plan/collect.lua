@@ -117,7 +117,7 @@ local function record_listing(launch, selection, exclusions, listing, line)
     elsewhere = elsewhere,
     timeout = listing.reason == "timeout" and launch.policy.timeouts.startup or nil,
     unmatched = unmatched and unmatched[1] and unmatched,
-    marked = marks.found(launch.policy, line),
+    marked = marks.found(launch, line),
     linked = listing.linked,
     gpus = listing.gpus,
   }))
@@ -132,7 +132,7 @@ end
 local function needs_collecting(launch, suite, collected, exclusion)
   local own = launch.results:get(suite)
   return not collected
-    or not marks.are_known(launch.policy, collected)
+    or not marks.are_known(launch, collected)
     or own ~= nil and own.state == "missed" and not exclusion
     or (launch.policy.timeouts.startup or math.huge) > (collected.timeout or math.huge)
 end

@@ -1,6 +1,5 @@
 --- The tests of a run that this launch does not run: excluded, quarantined or deferred tests.
 local matching = require "outlast.engine.plan.matching"
-local paths = require "outlast.util.paths"
 local stopping = require "outlast.engine.stopping"
 local tables = require "outlast.util.tables"
 
@@ -37,22 +36,6 @@ local function deferred_by_rules(launch)
   return deferred
 end
 
---- Also looks for a path in the folders above the root. A policy writes `test/a.py`, but without an
---- ini file the root is `test` itself. A test that wedges the host must stay excluded then too.
----@param locate fun(path: string): string?
----@param root string
----@return fun(path: string): string?
-local function locate_in_parents(locate, root)
-  return function(path)
-    local suite, folder = locate(path), root
-    while not suite and folder ~= "/" do
-      folder = paths.parent(folder)
-      suite = locate(paths.absolute(path, folder))
-    end
-    return suite
-  end
-end
-
 ---@param launch outlast.Launch
 ---@param locate fun(path: string): string?
 ---@param root string
@@ -78,7 +61,7 @@ function Exclusions.new(launch, locate, root)
   local function add_reasons(reason, reasons)
     add(reason, "the policy's `exclude`", tables.keys(reasons), function(entry)
       return reasons[entry]
-    end, { locate = locate_in_parents(locate, root) })
+    end, { locate = matching.with_parents(locate, root) })
   end
 
   if not launch.record.include_excluded then

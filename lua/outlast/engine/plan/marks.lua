@@ -9,10 +9,10 @@ local marks = {}
 --- The policy keys that accept such targets.
 local KEYS = { "multi_gpu", "serial" }
 
----@param policy outlast.Policy
+---@param launch outlast.Launch
 ---@return string[] names
-function marks.wanted(policy)
-  local names = {}
+function marks.wanted(launch)
+  local names, policy = tables.set(launch.results.kind.marks or {}), launch.policy
   for _, key in ipairs(KEYS) do
     for target in pairs(policy[key]) do
       names[target:match "^@([%w_]+)$" or ""] = true
@@ -23,11 +23,11 @@ function marks.wanted(policy)
 end
 
 --- The marked tests, for a file's "collected" record.
----@param policy outlast.Policy
+---@param launch outlast.Launch
 ---@param line? string its worker's answer
 ---@return table<string, string[]>? nodes by mark
-function marks.found(policy, line)
-  local wanted = marks.wanted(policy)
+function marks.found(launch, line)
+  local wanted = marks.wanted(launch)
   if not wanted[1] then
     return nil
   end
@@ -55,12 +55,12 @@ function marks.constraints(suite, line)
 end
 
 --- Whether a file's collection recorded every mark that the policy now names.
----@param policy outlast.Policy
+---@param launch outlast.Launch
 ---@param collected outlast.Collected
 ---@return boolean
-function marks.are_known(policy, collected)
+function marks.are_known(launch, collected)
   return collected.tests == 0
-    or not tables.any(marks.wanted(policy), function(name)
+    or not tables.any(marks.wanted(launch), function(name)
       return not (collected.marked or {})[name]
     end)
 end

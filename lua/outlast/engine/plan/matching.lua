@@ -60,6 +60,22 @@ function matching.locator(survey, directory)
   end
 end
 
+--- Also looks for a path in the folders above the root. A policy writes `test/a.py`, but without an
+--- ini file the root is `test` itself. A test that wedges the host must stay excluded then too.
+---@param locate fun(path: string): string?
+---@param root string
+---@return fun(path: string): string?
+function matching.with_parents(locate, root)
+  return function(path)
+    local suite, folder = locate(path), root
+    while not suite and folder ~= "/" do
+      folder = paths.parent(folder)
+      suite = locate(paths.absolute(path, folder))
+    end
+    return suite
+  end
+end
+
 ---@param name string
 ---@param entries string[]
 ---@param locate fun(path: string): string?

@@ -1,9 +1,9 @@
 --- Warns about IDs that match no test, and about files that have no tests.
 local core = require "outlast.core.plan"
 local file = require "outlast.core.file"
-local known_entries = require "outlast.policy.known_entries"
 local matching = require "outlast.engine.plan.matching"
 local paths = require "outlast.util.paths"
+local policies = require "outlast.policy"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 local words = require "outlast.util.words"
@@ -61,7 +61,9 @@ end
 ---@return string[]
 local function mistyped_targets(launch, survey, key)
   local typos, collections, by_suite = {}, launch.results:collections(), {}
-  for target in pairs(launch.policy[key]) do
+  local targets = key == "known" and policies.known_targets(launch.settings.stack)
+    or launch.policy[key]
+  for target in pairs(targets) do
     local suite = test_ids.suite_of(target)
     if collections[suite] and target ~= suite then
       by_suite[suite] = by_suite[suite] or {}
@@ -73,15 +75,14 @@ local function mistyped_targets(launch, survey, key)
     core.members(tests, members, true)
     by_suite[suite] = #tests > 0 and #tests == collections[suite].tests and members or nil
   end
-  local is_users = tables.set(key == "known" and known_entries.of_user(launch.settings.stack) or {})
-  for target in tables.sorted(launch.policy[key]) do
+  for target, is_users in tables.sorted(targets) do
     local suite = test_ids.suite_of(target)
     local path, members = paths.absolute(suite, survey.root), (by_suite[suite] or {})[target]
     local misnamed = members and not members[1]
     local misspelt = suite:find "%.py$" and not file.kind(path) and file.kind(paths.parent(path))
     local is_lost = key == "known"
       and not collections[suite]
-      and is_nowhere(suite, survey.root, is_users[target])
+      and is_nowhere(suite, survey.root, is_users)
     typos[#typos + 1] = (misnamed or misspelt or is_lost) and target or nil
   end
   return typos
@@ -111,7 +112,7 @@ function unmatched.report(launch, survey, selection, exclusions)
     launch.progress:say(words.count(#empty, "file") .. " collected no tests:", empty)
   end
   warn("the targets", named)
-  for _, key in ipairs { "known", "multi_gpu", "serial" } do
+  for _, key in ipairs { "deadlines", "known", "multi_gpu", "serial" } do
     warn(("the policy's `%s`"):format(key), mistyped_targets(launch, survey, key))
   end
   if selection.only then

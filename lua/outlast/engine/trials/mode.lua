@@ -16,6 +16,7 @@ local worker_spec = require "outlast.engine.workers.spec"
 ---@field exit_status fun(launch: outlast.Context): integer not called after a stop or interrupt
 ---@field finish fun(launch: outlast.Context): string[]? saves the findings, and returns lines for
 --- the summary, or nil for no summary
+---@field rules? fun(policy: outlast.Policy): outlast.Policy replaces the usual rules of trials
 ---@field adjust_env? fun(launch: outlast.Context, exec_env: outlast.ExecEnv): outlast.ExecEnv? in
 --- which the launch collects its tests
 ---@field progress? fun(results: outlast.Results): string a line for `status`
@@ -29,7 +30,10 @@ local mode = { noun = "trial" }
 
 --- Trials are expected to fail. So a failure is not retried, does not restart the worker, and does
 --- not count for a streak rule or --stop-on-failure.
-function mode.rules(policy)
+function mode.rules(policy, kind)
+  if kind.trial_mode().rules then
+    return kind.trial_mode().rules(policy)
+  end
   local kept = {}
   for name, entry in pairs(policy.stop) do
     local rule = type(entry) == "table" and entry or {}

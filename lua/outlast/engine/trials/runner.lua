@@ -247,22 +247,80 @@ function TrialRunner:queue(series, number, gpu_index)
     end
     return false
   end
+  self.trials:reset(arm_env.arm, series.node, number)
+  self:add_batch(
+    series,
+    { nodes = series.line and { series.node } or nodes, trial = number },
+    trial.suspect,
+    gpu_index
+  )
+  return true
+end
+
+---@private
+---@param series outlast.Series whose test decides the worker and the GPUs
+---@param batch { nodes: string[], trial: integer }
+---@param is_alone? boolean
+---@param gpu_index? integer
+function TrialRunner:add_batch(series, batch, is_alone, gpu_index)
+  local launch, arm_env, all = self.launch, series.arm_env, self.launch.gpu_set.all
   local part = variants.part_of(launch.policy.variants, series.node)
   local key, gpus = arm_env.arm .. "\0" .. part, plan.gpus_for(launch.policy, series.node)
   self.specs[key] = self.specs[key]
     or series.line and worker_spec.for_shell(launch, arm_env, self.survey, series.node, series.line)
     or worker_spec.for_file(launch, arm_env, arm_env.survey, part)
-  self.trials:reset(arm_env.arm, series.node, number)
-  local all = launch.gpu_set.all
-  launch.supervisor:add {
+  launch.supervisor:add(tables.overlay(batch, {
     spec = self.specs[key],
-    nodes = series.line and { series.node } or nodes,
-    trial = number,
     gpus = gpus,
-    alone = trial.suspect or plan.runs_alone(launch.policy, series.node),
+    alone = is_alone or plan.runs_alone(launch.policy, series.node),
     required_device = gpus == 1 and gpu_index and all[2] and all[gpu_index].device or nil,
-  }
-  return true
+  }))
+end
+
+--- Queues one trial of each test, even if the test is excluded. The tests in `may_share`
+--- run one after another in a process, and those that the process does not reach get no outcome.
+--- While there are no more processes than GPUs, a test's trials take the GPUs in turn.
+---@param arm_env outlast.ArmEnv
+---@param nodes string[]
+---@param number integer
+---@param options { may_share: table<string, boolean>, is_alone: boolean? }
+function TrialRunner:queue_each(arm_env, nodes, number, options)
+  local policy, suspects, processes = self.launch.policy, {}, {}
+  local groups = tables.grouped(nodes, function(node)
+    suspects[node] = options.is_alone or self.trials:get(arm_env.arm, node, number).suspect
+    self.trials:reset(arm_env.arm, node, number)
+    local is_isolated = suspects[node]
+      or policy.batch_mode == "test"
+      or test_ids.find(policy.isolated, node)
+    local needs = ("%s %s "):format(plan.gpus_for(policy, node), plan.runs_alone(policy, node))
+    return options.may_share[node]
+        and not is_isolated
+        and needs .. variants.part_of(policy.variants, node)
+      or {}
+  end)
+  local most = math.min(policy.shard_size, math.ceil(#nodes / self.launch.jobs))
+  for _, group in ipairs(groups) do
+    for first = 1, #group, most do
+      table.insert(processes, table.move(group, first, math.min(first + most - 1, #group), 1, {}))
+    end
+  end
+  local count = self:count_gpus()
+  for position, process in ipairs(processes) do
+    local gpu_index = #processes <= count and (position + number - 2) % count + 1 or nil
+    local series = { arm_env = arm_env, node = process[1] }
+    self:add_batch(series, { nodes = process, trial = number }, suspects[process[1]], gpu_index)
+  end
+end
+
+--- Runs the trials that are queued, when it is not known how many will follow.
+---@param title string for the progress
+function TrialRunner:run_some(title)
+  if not self.launch.testing then
+    self.launch:begin_tests()
+    self.launch.progress:begin(title)
+  end
+  self.launch.progress:retitle(title)
+  self.launch:test()
 end
 
 --- Ends the current search: with a finding, or with nil because no more trials can run.

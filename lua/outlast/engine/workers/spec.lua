@@ -2,6 +2,7 @@
 local adapter_commands = require "outlast.engine.workers.adapter"
 local caches = require "outlast.engine.workers.caches"
 local changes = require "outlast.engine.plan.changes"
+local deadlines = require "outlast.model.deadlines"
 local environment = require "outlast.util.environment"
 local json = require "outlast.core.json"
 local marks = require "outlast.engine.plan.marks"
@@ -124,7 +125,7 @@ function worker_spec.for_file(launch, exec_env, survey, node, replay)
     suite = suite,
     path = paths.absolute(suite, survey.root),
     collectors = survey.collectors[suite] or { "Module" },
-    marks = marks.wanted(launch.policy),
+    marks = marks.wanted(launch),
     sources = json.object(is_checked and changes.sources_of(survey, suite) or {}),
     variant = variant,
     gpu = host.gpus > 0,
@@ -160,10 +161,10 @@ end
 function worker_spec.for_shell(launch, exec_env, survey, node, line)
   local variables =
     tables.overlay(exec_env.variables, caches.variables(launch, exec_env, survey.build))
-  local limits = launch.policy.timeouts -- the line's time includes the start of its process
-  local start = limits.test
-    and math.min(limits.startup or math.huge, math.max(limits.test, START_SECONDS))
-  local request = json.encode { node = node, line = line, seconds = start and start + limits.test }
+  -- The line's time includes the start of its process.
+  local test, startup = deadlines.of_test(launch.record, node), launch.policy.timeouts.startup
+  local start = test and math.min(startup or math.huge, math.max(test, START_SECONDS))
+  local request = json.encode { node = node, line = line, seconds = start and start + test }
   return launch.supervisor:worker_spec {
     suite = test_ids.suite_of(node),
     arm = exec_env.arm,

@@ -1,5 +1,6 @@
 --- The numbered steps that the README describes and repro.sh runs.
 local cases = require "outlast.query.cases"
+local deadlines = require "outlast.model.deadlines"
 local setups = require "outlast.store.setups"
 local states = require "outlast.model.states"
 local tables = require "outlast.util.tables"
@@ -64,6 +65,7 @@ end
 ---@return integer
 local function deadline_of(case, setup)
   local limits = tables.overlay(DEFAULT_TIMEOUTS, setup.timeouts)
+  limits.test = deadlines.of_test(setup, case.result.node) or limits.test
   local is_test = case.attempt ~= nil
   local start = is_test and math.min(limits.startup, math.max(limits.test, START_SECONDS))
   local earlier = case.position > 0 and select(3, cases.predecessor(case, case.position)) or 0

@@ -5,6 +5,7 @@ local Results = require "outlast.store.results"
 local cases = require "outlast.query.cases"
 local command = require "outlast.util.command"
 local core_dumps = require "outlast.store.core_dumps"
+local deadlines = require "outlast.model.deadlines"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local mask = require "outlast.core.mask"
@@ -96,7 +97,7 @@ end
 ---@param bytes integer for each dump
 ---@return outlast.Outcome
 local function crash_again(results, launch, case, try_path, bytes)
-  local deadline = launch.policy.timeouts.test
+  local deadline = deadlines.of_test(results:last "launch" --[[@as table]], case.result.node)
   local env = {
     HSA_DISABLE_COREDUMP_ON_EXCEPTION = false,
     HSA_COREDUMP_PATTERN = try_path:gsub("%%", "%%%%") .. "/work/gpucore.%p",

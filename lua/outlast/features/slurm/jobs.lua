@@ -106,6 +106,12 @@ local function combine(rounds)
   return options
 end
 
+---@param campaign outlast.Campaign
+---@return boolean?
+local function allows_known(campaign)
+  return combine(tables.join({ campaign.spec.options }, campaign.spec.rounds)).allow_known
+end
+
 --- Excluded and deferred tests get a shard too, because a resume may include them. So does a file
 --- that could not be collected: its shard, or a resume, tries to collect it again.
 ---@param campaign outlast.Campaign
@@ -152,6 +158,7 @@ function jobs.shard(campaign)
     -- A flag such as --include-excluded applies to one launch, and not to later launches.
     local first = folder:has_run() and notes.round + 1 or 1
     local options = combine(table.move(rounds, first, #rounds, 1, {}))
+    options.allow_known = allows_known(campaign)
     local _ <close> = failure.finally(function()
       notes.round = #rounds
     end)
@@ -207,7 +214,8 @@ function jobs.merge(campaign)
   local has_incidents = tables.any(read.summaries, function(summary)
     return (summary.incidents or {})[1]
   end)
-  local is_bad = made.bad > 0 or has_incidents or not campaign:parts()
+  local bad = allows_known(campaign) and #read:list():matching "not-known" or made.bad
+  local is_bad = bad > 0 or has_incidents or not campaign:parts()
   return is_bad and failure.status.bad or failure.status.ok
 end
 

@@ -5,6 +5,7 @@ local file = require "outlast.core.file"
 local grids = require "outlast.core.grid"
 local locate = require "outlast.query.locate"
 local paths = require "outlast.util.paths"
+local read = require "outlast.query.sources"
 local tables = require "outlast.util.tables"
 local words = require "outlast.util.words"
 
@@ -21,7 +22,7 @@ local words = require "outlast.util.words"
 ---@return outlast.Night[]
 local function locate_all(names)
   if #names > grids.most_columns then
-    local advice = "history takes at most %s runs, and got %s: give the latest"
+    local advice = "at most %s runs can be read, and %s were given: give the latest"
     failure.raise(advice, words.number(grids.most_columns), words.number(#names))
   end
   local nights, count, by_path = {}, 0, {}
@@ -93,17 +94,22 @@ end
 
 ---@param names string[]
 ---@param options outlast.HistoryOptions
+---@param visit? fun(night: outlast.Night) gets each night while its `merged` has its results
 ---@return outlast.Night[] nights in the order of the grid's columns
 ---@return outlast.Grid
 ---@return outlast.Merged rows with the latest failure of each test, and its cause
-return function(names, options)
+return function(names, options, visit)
   local nights = locate_all(names)
   local grid, rows = grids.new(#nights, options)
-  read_simple(grid, rows, nights)
+  read_simple(grid, rows, visit and {} or nights)
   for _, night in ipairs(nights) do
     if not night.merged then
       local reading = { other = rows, by_order = #night.sources == 1 }
+      reading.across_architectures = options.across_architectures
       night.merged = Merged.unlabelled(night.sources, reading)
+      if visit then
+        visit(night)
+      end
       grid:add(night.position, night.merged.table, night.first_source)
       night.merged:close()
     end
@@ -113,6 +119,9 @@ return function(names, options)
     return night.merged
   end)
   local all = Merged.of_parts(rows, parts, options.policy)
+  if (options.policy or {})[1] then
+    read.check_known(all, options.policy, grid:ids())
+  end
   nights = options.by_order and nights or in_order_of_time(nights, all.warnings)
   grid:reorder(tables.map(nights, function(night)
     return night.position

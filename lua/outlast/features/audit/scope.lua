@@ -1,0 +1,99 @@
+--- What an audit has collected, and so what it can say about an entry that matches nothing there.
+local file = require "outlast.core.file"
+local matching = require "outlast.engine.plan.matching"
+local paths = require "outlast.util.paths"
+local selections = require "outlast.model.selections"
+local tables = require "outlast.util.tables"
+local test_ids = require "outlast.model.test_ids"
+local words = require "outlast.util.words"
+
+---@class outlast.AuditScope
+---@field results outlast.Results
+---@field survey outlast.Survey
+---@field collections table<string, outlast.Collected?>
+---@field locate fun(path: string): string?
+---@field nodes string[] the tests, without the results of whole files
+local Scope = {}
+Scope.__index = Scope
+
+---@param results outlast.Results
+---@return outlast.AuditScope
+function Scope.new(results)
+  local survey = results:last "survey" --[[@as outlast.Survey]]
+  local self =
+    { results = results, survey = survey, collections = results:collections(), nodes = {} }
+  self.locate = matching.locator(survey, results.run.directory)
+  for _, suite in ipairs(survey.suites) do
+    local nodes = not (self.collections[suite] or {}).state and results:nodes(suite, "planned")
+      or {}
+    table.move(nodes, 1, #nodes, #self.nodes + 1, self.nodes)
+  end
+  return setmetatable(self, Scope)
+end
+
+--- Why a file's tests are not all known, if they are not.
+---@param suite string of the survey
+---@return string?
+function Scope:doubt_about(suite)
+  local collected, own = self.collections[suite] or {}, self.results:get(suite) or {}
+  local run, launch = self.results.run, self.results:last "launch" --[[@as outlast.LaunchRecord]]
+  if collected.state then
+    local what = collected.state == "skipped" and "is skipped" or "cannot be collected"
+    local detail = own.state ~= "missed" and own.message and ": " .. own.message or ""
+    return words.line(("%s %s%s"):format(suite, what, detail), 300)
+  elseif
+    selections.has_filter(run, launch)
+    or not selections.has_file(run, self.survey.root, suite)
+      and not tables.set(run.pytest_args)["--pyargs"]
+  then
+    return ("the targets or pytest's arguments select only a part of %s"):format(suite)
+  end
+  return nil
+end
+
+--- The same for a target, whose path can be a folder, or be outside the audit.
+---@param target string
+---@return string?
+function Scope:doubt_about_target(target)
+  local path = test_ids.suite_of(target):gsub("/$", "")
+  if self.collections[path] then
+    return self:doubt_about(path)
+  elseif not self:exists(path) then
+    return nil
+  elseif
+    file.kind(paths.absolute(path, self.survey.root)) ~= "folder"
+    or not selections.has_file(self.results.run, self.survey.root, path)
+  then
+    return ("%s is not among the targets"):format(path)
+  end
+  return self:doubt_about_any(path .. "/")
+end
+
+--- The same for an entry that may match in any file.
+---@param prefix? string of those files
+---@return string?
+function Scope:doubt_about_any(prefix)
+  for _, suite in ipairs(self.survey.suites) do
+    local is_skipped = (self.collections[suite] or {}).state == "skipped"
+    local is_within = suite:sub(1, #(prefix or "")) == (prefix or "")
+    local doubt = is_within and not is_skipped and self:doubt_about(suite)
+    if doubt then
+      return doubt
+    end
+  end
+  return nil
+end
+
+--- Whether a path is there, as seen from the root, the working directory, or a folder above the
+--- root.
+---@param path string
+---@return boolean
+function Scope:exists(path)
+  local function find(candidate)
+    return file.kind(paths.absolute(candidate, self.results.run.directory)) and candidate
+  end
+  return file.kind(paths.absolute(path, self.survey.root)) ~= nil
+    or matching.with_parents(find, self.survey.root)(path) ~= nil
+end
+
+return Scope
