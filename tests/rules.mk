@@ -3,7 +3,7 @@
 .PHONY: gpu-deps slurm-deps browser-deps install-deps fuzz-deps version-deps test test-slow \
 	test-gpu test-memory test-slurm test-browser test-install test-hardware test-versions \
 	test-plugins test-differential test-pytorch test-native soak fuzz fuzz-replay fuzz-corpus bench \
-	bench-explain
+	bench-explain bench-known
 
 SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 GPU_PACKAGES := libamdhip64-dev rocm-device-libs libhsa-runtime-dev libdrm-dev
@@ -305,6 +305,9 @@ $(PROGRAMS)/planted_test: tests/data/planted_test.cc
 bench-explain: $(OUTLAST) $(MOCK) $(PROGRAMS)/planted_test
 	$(WITH_MOCK) PYTORCH=$(abspath $(PYTORCH)) PYTORCH_PYTHON=$(abspath $(PYTORCH_PYTHON)) \
 	  SEED=$(SEED) ONLY="$(ONLY)" $(PYTEST) tests/planted/explain.py -s $(ARGS)
+
+bench-known: $(OUTLAST)
+	SEED=$(SEED) $(PYTEST) tests/planted/known.py -s $(ARGS)
 
 # In one call, since each asks the mirrors for their lists.
 .PHONY: all-deps

@@ -111,12 +111,12 @@ def test_wrong_usage_gets_advice(mixed, arguments, advice):
 
 
 def test_every_flag_has_help_and_is_in_the_manual(project):
-    pages = "commands", "clusters", "explain", "history", "compare", "builds"
+    pages = "commands", "clusters", "explain", "history", "compare", "builds", "known", "audit"
     manual = "".join((REPOSITORY / f"docs/{page}.md").read_text() for page in pages)
     commands = "run resume rerun experiment bisect script status list show report merge diff policy"
-    commands += " bundle probe pytorch submit generate explain history compare"
+    commands += " bundle probe pytorch submit generate explain history compare audit"
     overview = project.outlast("--help").stdout
-    for command in commands.split() + ["policy show", "policy check", "policy replay"]:
+    for command in commands.split() + [f"policy {a}" for a in ("show", "check", "replay", "learn")]:
         text = project.outlast(*command.split(), "--help").stdout
         assert text.startswith(f"Usage: outlast {command}") and command.split()[0] in overview
         flags = [line.split()[0] for line in text.splitlines() if line.startswith("   --")]

@@ -14,13 +14,17 @@ local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local frameworks = require "outlast.policy.frameworks"
 local json = require "outlast.core.json"
+local keywords = require "outlast.features.audit.keywords"
 local lists = require "outlast.store.lists"
+local literal = require "outlast.util.literal"
 local log_format = require "outlast.features.pytorch.log_format"
 local mask = require "outlast.core.mask"
 local matching = require "outlast.engine.plan.matching"
+local names = require "outlast.features.audit.names"
 local policy = require "outlast.policy"
 local secrets = require "outlast.store.secrets"
 local signatures = require "outlast.core.signatures"
+local skip_lists = require "outlast.features.audit.skip_lists"
 local slurm = require "outlast.features.slurm.commands"
 local source = require "outlast.policy.source"
 local test_ids = require "outlast.model.test_ids"
@@ -62,6 +66,20 @@ targets.list = {
   parse = function(bytes)
     for _, entry in ipairs(lists.read(saved(bytes))) do
       assert(utf8.len(entry) and matching.readings(entry)[1])
+    end
+  end,
+}
+
+targets.skips = {
+  'pytest -k "not a and not (B or c[1]) and (d or not e)" \\\n  --deselect=a.py::t[x y] # why\n',
+  "Title\nnot test_a and not (T and test_b)\n",
+  '["--deselect", "a.py::T", \'-k\', \'not a\']',
+  '{"test_a (__main__.T)": ["1", "https://example.com/1", ["rocm"]]}',
+  parse = function(bytes)
+    assert(literal.value(literal.quoted(bytes)) == bytes)
+    for _, listed in ipairs(skip_lists.read(saved(bytes))) do
+      assert(not listed.hides or keywords.parse(listed.hides))
+      assert(not names[listed.kind] or names[listed.kind]({ listed }, { "a.py::T::test_a" }, {})[1])
     end
   end,
 }

@@ -60,3 +60,18 @@ def test_a_fault_that_an_earlier_test_prepares_is_traced_to_it(project, install)
     assert project.results("first")["test_a.py::test_3"]["order_dependent"]
     done = project.outlast("bisect", "first", "--node", "test_a.py::test_3", "--out", "run")
     assert done.stdout == "test_a.py::test_1\n"
+
+
+def test_an_audit_tries_a_test_on_each_gpu_and_a_lost_gpu_is_its_verdict(project, install, brief):
+    install("gfx90a", "gfx90a")
+    project.write_cases(
+        "test_a.py", "note(f'on{GPU}')", "note('lost'); rig.vanish(GPU); os.abort()"
+    )
+    project.write("list.txt", "test_a.py::test_0\ntest_a.py::test_1  # loses its GPU")
+    flags = "--exclude", "list.txt", "--trials", "2", "--include-wedges", *brief
+    project.outlast("audit", *project.run_command("test_a.py", *flags)[1:])
+    assert [entry["verdict"] for entry in project.findings("audit")["entries"]] == [
+        "passes",
+        "fails",
+    ]
+    assert [len(project.notes(name)) for name in ("on0", "on1", "lost")] == [1, 1, 1]

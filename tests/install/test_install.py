@@ -131,15 +131,36 @@ def test_an_editor_finds_a_slip_in_a_script_by_the_annotations(place):
 
 def test_the_steps_of_the_github_workflow(project):
     """With no GPU here, and so without the flag that asks for one."""
-    job = yaml.safe_load((REPOSITORY / "examples/github/nightly.yml").read_text())["jobs"]["test"]
-    project.write_cases("suite/test_a.py", "note('ran')", "os.abort()")
-    env = {**project.env, "PYTHON": PYTHON, "TESTS": "suite", "POLICY": "default"}
+    jobs = yaml.safe_load((REPOSITORY / "examples/github/nightly.yml").read_text())["jobs"]
+    env = {**project.env, "PYTHON": PYTHON, "TESTS": "suite", "POLICY": "default", "KNOWN": "k.lua"}
     env.update(HOME=str(project.path), PATH=f"{Path(OUTLAST).parent}:{env['PATH']}")
-    env.update(GITHUB_RUN_ID="7", GITHUB_ENV="env", GITHUB_STEP_SUMMARY="summary")
-    for step in [step["run"] for step in job["steps"] if "run" in step] * 2:
-        script = step.replace("--num-gpus 1", "")
-        call("bash", "-ec", script, cwd=project.path, env=env, expect=int("outlast run" in step))
-        env.update(line.split("=") for line in (project.path / "env").read_text().splitlines())
-    assert len(project.notes("ran")) == 1 and "SIGABRT" in (project.path / "summary").read_text()
-    made = sorted(path.name for path in (project.path / "outlast-report").iterdir())
-    assert made == ["junit.xml", "report.html", "repro.tar.zst"]
+    env.update(GITHUB_ENV="env", GITHUB_STEP_SUMMARY="summary")
+
+    def run_job(name, run_id):
+        """Returns whether it failed."""
+        failed, env["GITHUB_RUN_ID"] = False, run_id
+        for step in jobs[name]["steps"]:
+            if "run" in step and step.get("if") != ("" if failed else "failure()"):
+                script = (
+                    step["run"].replace("--num-gpus 1", "").replace("audit ", "audit --trials 2 ")
+                )
+                done = subprocess.run(["bash", "-ec", script], cwd=project.path, env=env)
+                assert done.returncode == 0 or "outlast run" in script, script
+                failed = failed or done.returncode != 0
+                env.update(line.split("=") for line in (project.path / "env").read_text().split())
+        return failed
+
+    project.write_cases("suite/test_a.py", "note('ran')", "os.abort()")
+    project.run_once("suite", expect=1)
+    project.write("k.lua", project.outlast("policy", "learn", "run").stdout)
+    assert not run_job("test", "7") and not run_job("test", "7")
+    assert len(project.notes("ran")) == 2
+
+    project.write_cases("suite/test_a.py", "raise KeyError('new')", "pass")
+    assert run_job("test", "8")
+    made = {path.name: path for path in (project.path / "outlast-report").iterdir()}
+    assert {"junit.xml", "report.html", "history.html", "repro.tar.zst"} < set(made)
+    assert "KeyError" in made["new-causes.md"].read_text()
+    assert "remove it" in made["policy-changes.lua"].read_text()
+    assert not run_job("audit", "9")
+    assert "1 passes" in (project.path / "summary").read_text()

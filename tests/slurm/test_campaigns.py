@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -332,3 +333,14 @@ def test_a_plan_that_fails_says_why_and_runs_no_shard(project, slurm):
     submit(project, "nowhere", "--resume", shards=2)
     slurm.await_quiet()
     assert merged(project) == ["passed"]
+
+
+def test_a_campaign_can_allow_known_failures(project, slurm):
+    project.write_cases("test_a.py", "raise KeyError(1)", "pass")
+    project.write("test_b.py", "import absent")
+    policy = project.policy("{ known = { ['test_a.py::test_0'] = 'x', ['test_b.py'] = 'y' } }")
+    flags = "--retry-attempts", "0", *policy, "--allow-known"
+    merge = submit(project, "test_a.py", "test_b.py", *flags)[-1]
+    slurm.await_quiet()
+    job = subprocess.check_output(["scontrol", "show", "job", merge], env=project.env, text=True)
+    assert merged(project) == ["failed", "passed", "error"] and "ExitCode=0:0" in job

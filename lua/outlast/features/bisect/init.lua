@@ -128,6 +128,12 @@ return function(path, options)
       return rerun.inheritance(results, tables.join(before, { node }))
     end,
     complete = function(_, first, folder)
+      for _, name in ipairs(first.bisect and { "trials", "confidence" } or {}) do
+        if options[name] and options[name] ~= first.bisect[name] then
+          local advice = "%s holds a bisection with another --%s: choose another --out"
+          failure.raise(advice, folder.name, name)
+        end
+      end
       target.builds = builds and folder:freeze_list("builds", builds) or nil
       first.bisect = target
     end,

@@ -10,6 +10,7 @@ local known_changes = require "outlast.query.learn.known_changes"
 local labels = require "outlast.query.labels"
 local plan = require "outlast.core.plan"
 local policy = require "outlast.policy"
+local source = require "outlast.policy.source"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 local words = require "outlast.util.words"
@@ -27,7 +28,7 @@ local MARGIN = 3
 ---@field exclude table<string, string|false>
 ---@field known table<string, outlast.Known|false>
 ---@field deadlines table<string, outlast.Deadline|false>
----@field replaces? table<string, string[]> given a policy: its entries that change, by key
+---@field replaces? table<string, string[]> given a policy file: its entries that change, by key
 ---@field architectures string[]
 ---@field runs integer
 ---@field missed integer tests with no verdict
@@ -38,6 +39,7 @@ local MARGIN = 3
 ---@field policy outlast.Policy
 ---@field issues outlast.Issue[]
 ---@field ids string[] of all tests, if it has any entry
+---@field has_file boolean a file was named, and not only built-in policies
 ---@field may_change fun(key: string, name: string): boolean
 
 --- The policies that were named, as a run on the GPU of `run` has them.
@@ -59,6 +61,10 @@ local function load_present(named, run)
   return {
     policy = stack.policy,
     issues = known.issues(stack.policy.known),
+    has_file = tables.any(named, function(name)
+      local found = source.find(name)
+      return found[#found].id:find "^/"
+    end),
     may_change = may_change,
   }
 end
@@ -258,6 +264,6 @@ return function(names, options)
     missed = evidence:count_missed(),
     incidents = incidents,
   }
-  learned.replaces = named[1] and replaced_by(learned, present)
+  learned.replaces = present.has_file and replaced_by(learned, present) or nil
   return learned
 end

@@ -1,0 +1,116 @@
+"""`--allow-known`, and the policy keys that it goes with."""
+
+import pytest
+
+OLD, NEW = "raise KeyError('old')", "raise ValueError('new')"
+
+
+def learn(project):
+    project.write("known.lua", project.outlast("policy", "learn", "run").stdout)
+    return "--policy", "known.lua", "--allow-known"
+
+
+def not_known(project, *source):
+    return project.outlast("list", *(source or ["run"]), "--only", "not-known").stdout.split()
+
+
+def test_a_learned_policy_allows_its_failures_and_no_others(project):
+    project.write("test_broken.py", "import absent")
+    project.write_cases("test_a.py", OLD, OLD, "pass", OLD)
+    project.run_once(".", expect=1)
+    flags = learn(project)
+    project.resume("--policy", "known.lua", expect=1)
+    assert "Allowed: 4 known failures. Not allowed: no bad" in project.resume(*flags).stderr
+    assert not_known(project) == [] and project.status()["bad"] == 4
+    project.outlast("rerun", "run", "--only", "known", "--out", "again", expect=1)
+
+    project.write_cases("test_a.py", OLD, NEW, OLD, "pass")
+    said = project.run_once(".", *flags, "--out", "second", expect=1).stderr
+    assert not_known(project, "second") == ["test_a.py::test_1", "test_a.py::test_2"]
+    summary = said[said.index("Causes (2)") :]
+    assert "Known failures that now pass (1):\n  test_a.py::test_3" in summary
+    assert "Failures (2)" in summary and "test_0" not in summary
+    assert project.report("second")["now_pass"] == ["test_a.py::test_3"]
+    assert "now pass" in project.outlast("report", "second", "--format", "md").stdout
+
+    project.write("known.lua", "return {}")
+    project.resume("--policy", "known.lua", expect=1)
+    assert len(not_known(project)) == 4
+
+
+def test_every_attempt_must_fail_in_a_known_way(project):
+    project.write_cases("test_a.py", "os.abort() if note('a') == 1 else {}['old']")
+    policy = project.policy(
+        "{ known = { ['test_a.py'] = { reason = 'r', message = 'KeyError' } } }"
+    )
+    project.run("test_a.py", "--retry-attempts", "1", *policy, "--allow-known", expect=1)
+    assert not_known(project) == ["test_a.py::test_0"]
+    project.resume(*learn(project))
+
+
+def test_a_missed_test_and_an_incident_are_never_allowed(project):
+    project.write_cases("test_a.py", OLD, "pass")
+    flags = *project.policy("{ known = { ['test_a.py'] = 'anything' } }"), "--allow-known"
+    project.write("later.txt", "test_a.py::test_1")
+    said = project.run_once("test_a.py", *flags, "--defer", "later.txt", expect=1).stderr
+    assert not_known(project) == ["test_a.py::test_1"] and "name no cause" in said
+    project.resume("--include-deferred")
+    project.write_cases("test_a.py", "import atexit; atexit.register(os.abort)")
+    said = project.run_once("test_a.py", *flags, "--out", "second", expect=1).stderr
+    assert "no bad result, and 1 incident" in said
+
+
+@pytest.mark.slow
+def test_a_known_test_that_wedges_is_not_allowed_and_is_learned_as_an_exclusion(project, wedge):
+    project.write_cases("test_a.py", "pass", wedge.code)
+    flags = *project.policy("{ known = { ['test_a.py'] = 'anything' } }"), "--allow-known"
+    project.run("test_a.py", *wedge.policy, *flags, expect=None)
+    wedge.release()
+    assert not_known(project) == ["test_a.py::test_1"]
+    project.run("test_a.py", *learn(project), "--out", "second")
+    assert project.verdicts("second")["test_a.py::test_1"] == "excluded"
+    carried = project.outlast("policy", "learn", "second").stdout
+    assert '["test_a.py::test_1"] = "wedged, in 1 of 1 run; last on 20' in carried
+
+
+def test_stop_rules_do_not_count_known_failures(project):
+    project.write_cases("test_a.py", *["os.abort()"] * 3)
+    table = """{ stop = { aborts = stop.adjacent(2, { signal = 'SIGABRT' }) },
+                 known = { ['test_a.py'] = { reason = 'r', signal = 'SIGABRT' } } }"""
+    project.run_once("test_a.py", *project.policy(table), "--allow-known", "--stop-on-failure")
+    project.run_once("test_a.py", *project.policy(table), "--out", "second", expect=5)
+
+
+def test_the_narrowest_target_sets_a_tests_deadline(project):
+    project.write_cases("d/test_a.py", "time.sleep(1)", "time.sleep(600)")
+    project.write("pytest.ini", "")
+    table = "{ deadlines = { ['d/'] = { at_least = 200 }, ['d/test_a.py::test_1'] = 0.2 } }"
+    project.run_once("d", "--per-test-timeout", "0.5", *project.policy(table), expect=1)
+    assert project.states() == ["passed", "timedout"]
+    assert project.results()["d/test_a.py::test_1"]["message"] == "timed out after 0.2 s"
+
+
+def test_a_deadline_applies_to_cases_that_share_a_process(project):
+    program = project.program("kernels_test")
+    node = project.run("--adapter", "gtest", program, "--regex", "Hangs", "--collect-only").stdout
+    policy = project.policy(f"{{ deadlines = {{ ['{node.strip()}'] = 0.3 }} }}")
+    project.resume("--retry-attempts", "0", *policy, expect=1)
+    assert [r["message"] for r in project.results().values()] == ["timed out after 0.3 s"]
+
+
+@pytest.mark.parametrize(
+    "table, words",
+    [
+        ("known = { a = { reason = 'x', cause = 'c123' } }", "neither a cause's ID"),
+        ("stop = { a = stop.on { cause = 'rng' } }", "neither a cause's ID"),
+        ("known = { a = { reason = 'x', tests = {} } }", "`tests` is empty"),
+        ("known = { a = { reason = 'x', tests = { a = 'b' } } }", "`tests` takes targets"),
+        ("known = { a = { reason = 'x', tests = { '/a.py' } } }", "not relative"),
+        ("known = { a = { reason = 'x', flaky = 1 } }", "must be a boolean"),
+        ("deadlines = { a = { seconds = 5 } }", "`at_least`"),
+        ("lift = { skipIfRocm = 'a b' }", "Python module"),
+    ],
+)
+def test_a_wrong_entry_is_refused(project, table, words):
+    policy = project.policy(f"{{ {table} }}")
+    assert words in project.outlast("policy", "check", *policy, expect=2).stderr
