@@ -307,7 +307,7 @@ bench-explain: $(OUTLAST) $(MOCK) $(PROGRAMS)/planted_test
 	  SEED=$(SEED) ONLY="$(ONLY)" $(PYTEST) tests/planted/explain.py -s $(ARGS)
 
 bench-known: $(OUTLAST)
-	SEED=$(SEED) $(PYTEST) tests/planted/known.py -s $(ARGS)
+	$(WITH_MOCK) SEED=$(SEED) $(PYTEST) tests/planted/known.py -s $(ARGS)
 
 # In one call, since each asks the mirrors for their lists.
 .PHONY: all-deps

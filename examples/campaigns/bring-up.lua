@@ -37,4 +37,8 @@ outlast.report({ all, why }, { update = out .. "/REPORT.md" })
 
 -- For engineering: those commands as steps, the evidence of both runs, and no secrets.
 outlast.bundle({ all, why }, { out = out .. "/repro.tar.zst", image = os.getenv "IMAGE" })
+
+-- The policy with which later runs can use --allow-known.
+local known <close> = assert(io.open(out .. "/known.lua", "w"))
+known:write((select(2, outlast.learn(all))))
 return all.bad == 0

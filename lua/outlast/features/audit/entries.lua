@@ -54,7 +54,8 @@ local function of_id(scope, line, locate)
   local whole, suite = next(index.whole), next(index.whole) or next(index.cases)
   local found = { entry = readings[#readings], nodes = {} }
   if not suite then
-    local is_name = found.entry:find "^[%w_]+$" and not scope:exists(found.entry)
+    local is_name = found.entry:find "^[%w_]+$"
+      and not (scope.results.run.adapter or scope:exists(found.entry))
     found.obstacle = is_name and "it is a name and not an ID: for names, write `not A and not B`"
       or scope:doubt_about_target(found.entry)
   elseif not scope.collections[suite].state then
