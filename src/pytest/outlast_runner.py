@@ -35,6 +35,19 @@ def _is_marked_to_skip(item: pytest.Item) -> bool:
     return any(getattr(each, "__unittest_skip__", None) is True for each in (owner, function))
 
 
+def _has_mark(item: pytest.Item, name: str) -> bool:
+    """`~word` matches as -k does, on those of a test's keywords that are not in its ID."""
+    if not name.startswith("~"):
+        return item.get_closest_marker(name) is not None
+    attributes = getattr(getattr(item, "function", None), "__dict__", {})
+    keywords = [
+        *(mark.name for mark in item.iter_markers()),
+        *item.listextrakeywords(),
+        *attributes,
+    ]
+    return any(name[1:] in keyword.lower() for keyword in keywords)
+
+
 def _is_wrapper(hook: Any) -> bool:
     return bool(hook.hookwrapper or getattr(hook, "wrapper", False))
 
@@ -59,6 +72,7 @@ class Runner(Plugin):
         if request["coverage"]:
             outlast_coverage.use_own_data_file(self.shared_folder / "coverage")
         self._last_collected: dict[str, Any] = {}
+        self._has_deselected = False
         self._has_device_error = False
         self._are_streams_intact = True  # no test has closed or replaced pytest's descriptors
         self._has_failed = False  # in any attempt
@@ -101,6 +115,9 @@ class Runner(Plugin):
         elif report.skipped:
             self._collection = describe_skip(report)
 
+    def pytest_deselected(self, items: list[pytest.Item]) -> None:
+        self._has_deselected = self._has_deselected or any(i.path == self._path for i in items)
+
     def _nodes(self, session: pytest.Session) -> dict[str, list[pytest.Item]]:
         """Items by ID. Items that share an ID are one node, which passes only if they all pass."""
         self._names.assign_names(digest_of(self._path))
@@ -117,6 +134,8 @@ class Runner(Plugin):
         if "changed" not in fields:
             sources = self.request["sources"].items()
             fields["changed"] = any(digest_of(Path(path)) != was for path, was in sources)
+        if self._has_deselected:
+            fields["deselected"] = True
         self._last_collected = fields
         super().send_collected(**fields)
 
@@ -151,7 +170,7 @@ class Runner(Plugin):
             spent=self._names.needs_second_collection,
             linked=outlast_third_party.are_linked(session.items),
             marked={
-                mark: [node for node, items in nodes.items() if items[0].get_closest_marker(mark)]
+                mark: [node for node, items in nodes.items() if _has_mark(items[0], mark)]
                 for mark in self.request["marks"]
             },
         )

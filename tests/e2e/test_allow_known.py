@@ -48,6 +48,17 @@ def test_every_attempt_must_fail_in_a_known_way(project):
     project.resume(*learn(project))
 
 
+@pytest.mark.parametrize("fault", ["raise MemoryError('leak')", "os.abort()", "os._exit(3)"])
+def test_a_known_failure_does_not_hide_a_fault_in_its_teardown(project, fault):
+    source = f"@pytest.fixture\ndef gpu():\n    yield\n    {fault}\ndef test_0(gpu): {OLD}"
+    project.write("test_a.py", source)
+    known = "{ known = { ['test_a.py'] = { reason = 'r', message = 'KeyError' } } }"
+    project.run_once("test_a.py", *project.policy(known), "--allow-known", expect=1)
+    project.policy("{}")
+    project.resume("--policy", "policy.lua", *learn(project))
+    assert 'cause = { "c' in (project.path / "known.lua").read_text()
+
+
 def test_a_missed_test_and_an_incident_are_never_allowed(project):
     project.write_cases("test_a.py", OLD, "pass")
     flags = *project.policy("{ known = { ['test_a.py'] = 'anything' } }"), "--allow-known"

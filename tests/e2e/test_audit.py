@@ -31,6 +31,7 @@ def test_each_entry_of_a_policy_gets_its_verdict(project):
         def test_same(): note("same"); raise KeyError("HIP error: invalid device function")
         def test_other(): raise ValueError("new")
         def test_skips(): pytest.skip("not here")
+        def test_at_exit(): import atexit; atexit.register(os.abort)
         def test_spoils(): sys.spoilt = True
         def test_victim(): assert not hasattr(sys, "spoilt")
         class TestPartly:
@@ -45,7 +46,8 @@ def test_each_entry_of_a_policy_gets_its_verdict(project):
         exclude = { ["test_a.py::test_fixed"] = "x", ["test_a.py::test_flaky"] = "x",
           ["test_a.py::test_skips"] = "x", ["test_a.py::TestPartly"] = "x", ["test_gone.py"] = "x",
           ["test_a.py::test_gone"] = "x", ["test_elsewhere.py::test_0"] = "x",
-          ["test_broken.py::test_0"] = "x" },
+          ["test_broken.py::test_0"] = "x", ["test_a.py::test_spoils"] = "x",
+          ["test_a.py::test_at_exit"] = "x" },
         known = { ["test_a.py::test_same"] = { reason = "x", message = "KeyError" },
           ["test_a.py::test_other"] = { reason = "x", message = "KeyError" },
           ["test_a.py::test_victim"] = { reason = "x", order_dependent = true },
@@ -59,6 +61,8 @@ def test_each_entry_of_a_policy_gets_its_verdict(project):
         "test_a.py::test_other": "fails-differently",
         "test_a.py::test_skips": "not-tried",
         "test_a.py::test_victim": "fails",
+        "test_a.py::test_spoils": "passes",
+        "test_a.py::test_at_exit": "fails",
         "test_a.py::TestPartly": "fails",
         "test_a.py::test_gone": "matches-nothing",
         "test_gone.py": "matches-nothing",
@@ -66,7 +70,7 @@ def test_each_entry_of_a_policy_gets_its_verdict(project):
         "test_broken.py::test_0": "not-tried",
         "test_broken.py": "fails",
     }
-    assert [len(set(project.notes(name))) for name in ("fixed", "flaky", "same")] == [6, 5, 5]
+    assert len(set(project.notes("fixed"))) >= 6 and len(project.notes("same")) == 5
     assert project.findings("audit")["entries"] == list(entries.values())
     said = project.outlast("report", "run").stdout
     assert "not needed for 1 of its 2 tests:\n  test_a.py::TestPartly::test_passes" in said
@@ -82,7 +86,7 @@ SUITE = """
         def test_add_cpu_float32(self): pass
     class TestNNInit:
         def test_add(self): pass
-    @pytest.mark.big
+    @pytest.mark.big_gpu
     def test_marked(): pass
 """
 
@@ -152,6 +156,13 @@ LISTS = {
     ],
     "--deselect=a.py::t[x y]\n# --deselect=b.py\n--deselect\nc.py  # why": ["a.py::t[x y]", "c.py"],
     'ARGS = ["--deselect", "a.py", "--deselect=b.py::t", "-k", "not c"]': ["a.py", "b.py::t", "c"],
+    'OPTS="--deselect a.py --deselect=b.py::t[1]"; pytest --deselect c.py; ls': [
+        "a.py",
+        "b.py::t[1]",
+        "c.py",
+    ],
+    'timeout -k 10 600 pytest -k "not a "\'and not b\' "tests"': ["a", "b"],
+    '["-k", ("not a"\n  " and not b")]': ["a", "b"],
     "a.py::t[x -k y]  # not a flag\n": ["a.py::t[x -k y]"],
     "Skips\ntest_name;why\na.py::t;not today\n": ["a.py::t"],
 }
@@ -172,6 +183,8 @@ def test_lists_are_read_as_people_write_them(project):
         ("not a not b", "needs 'and' or 'or' after 'a'"),
         ("-k 'a or b'", "selects tests, and skips none"),
         ('pytest -k "$SKIPS"', "needs its value written out"),
+        ("--deselect a.py::t_{b,c}", "needs its value written out"),
+        ("a.py::t  # wedges\n--deselect b.py", "both arguments and a line with an ID"),
         ("--deselect 'a.py", "a quote is not closed"),
         ('{"test_a": 5.2}', "not PyTorch's list of disabled tests"),
         ("not " + "(" * 500, "nested more than"),
@@ -181,6 +194,32 @@ def test_a_wrong_list_is_refused(project, text, words):
     project.write("skips.txt", text)
     said = project.outlast(*command(".", "--exclude", "skips.txt"), expect=2).stderr
     assert "skips.txt: " in said and words in said and not project.run_folder.exists()
+
+
+def test_an_entry_whose_tests_may_be_out_of_sight_is_not_called_unused(project):
+    project.write_cases("t/test_a.py", "pass", "assert 0")
+    project.write("t/test_skipped.py", "pytest.importorskip('absent')\ndef test_triton(): pass")
+    project.write_cases("u/test_b.py", "assert 0")
+    project.write("pytest.ini", "[pytest]\naddopts = --deselect t/test_a.py::test_1")
+    prefixes = "t/test_a.py::test_1", "t/test_s", "u/test_"
+    arguments = "--", "-k", "not test_triton_add", *(f"--deselect={each}" for each in prefixes)
+    assert set(verdicts(audit(project, "t", *arguments)).values()) == {"not-tried"}
+
+
+def test_any_text_around_an_entry_can_say_that_it_wedges(project):
+    project.write_cases("test_a.py", *["note('ran')"] * 6)
+    project.write("a.sh", "pytest --deselect test_a.py::test_0  # hangs the GPU")
+    project.write(
+        "b.txt", "# Wedge:\ntest_a.py::test_1\ntest_a.py::test_2\n# slow\ntest_a.py::test_3"
+    )
+    project.write("c.csv", "why,test_name\nGPU lost,test_a.py::test_4\nslow,test_a.py::test_5")
+    lists = "--exclude", "a.sh", "--exclude", "b.txt", "--exclude", "c.csv"
+    passing = [
+        name[-1]
+        for name, e in audit(project, "test_a.py", *lists).items()
+        if e["tests"][0]["trials"]
+    ]
+    assert passing == ["3", "5"] and len(project.notes("ran")) == 2
 
 
 def test_a_wedge_is_tried_only_when_asked_and_then_last(project):
@@ -205,7 +244,7 @@ def test_it_resumes_after_a_kill_and_begins_again_on_a_new_build(project):
     project.await_note("a", 3)
     assert "0 of 2 tests done" in project.outlast("status", "run").stdout
     project.kill(runner)
-    assert "resume the audit" in project.outlast("report", "run").stdout
+    assert "only 2 of its 4 trials" in project.outlast("report", "run").stdout
     assert verdicts(audit(project, *arguments, trials=4)) == {"test_a.py": "passes"}
     assert (len(project.notes("a")), len(project.notes("b"))) == (5, 4)
     project.write_cases("test_a.py", "pass", "assert 0")

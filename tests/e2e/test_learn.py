@@ -102,9 +102,11 @@ def test_the_campaigns_policy_is_short_true_and_the_same_in_any_order(project):
 def test_a_source_with_a_part_of_a_file_names_only_its_tests(project):
     project.write_cases("test_a.py", "assert 0, 'x'", "assert 0, 'x'", "pass")
     exact = {"test_a.py::test_0", "test_a.py::test_1"}
-    project.run_once("test_a.py", "--", "-k", "not test_2", expect=1)
+    project.write("pytest.ini", "[pytest]\naddopts = -k 'not test_2'")
+    project.run_once("test_a.py", expect=1)
+    project.outlast("merge", "run", "--out", "merged")
     only_bad = night(project, 1, dict.fromkeys(exact, KEY))
-    for source in "run", only_bad:
+    for source in "run", "merged", only_bad:
         assert [targets(e) for e in learned(project, source)["known"].values()] == [exact]
 
 

@@ -33,6 +33,8 @@ function run.expect_settings(results)
     or results.kind.title
   if not what then
     return
+  elseif results.kind.trial_mode then
+    failure.raise("%s is %s, and has no settings to run with: use a run", name, what)
   end
   local runs = tables.map(results:all "source", function(source)
     return source.kind == "run" and source.name

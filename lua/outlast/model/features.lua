@@ -11,7 +11,7 @@ local features = {}
 ---@field subjects? table<string, string> see src/merge/trials.h
 ---@field variables? table<string, string> for its tests, unless the shell or a policy has them
 ---@field takes? table<string, true?> of the options that only some kinds take on a resume
----@field marks? string[] pytest marks whose tests it needs to know
+---@field marks? string[] pytest marks whose tests it needs to know: see outlast_runner.py
 ---@field is_part? boolean it has only some of the tests of a larger run
 
 --- Every field is optional.

@@ -173,7 +173,7 @@ local SHAPES = {
     architecture = "string?", hip = "Hip?", policies = "Frozen[]?", waived = "{string}?",
     kernel_log = "string?", health = "health[]?", gpu_events = "GpuEvent[]?",
     bystanders = "integer?", changes = "string[]?", interference = "string?",
-    now_pass = "string[]?",
+    now_pass = "string[]?", deselected = "string[]?",
     function(source)
       return source.kind == "run" and "RunSource" or source.began and "Dated"
     end,

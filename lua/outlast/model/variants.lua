@@ -89,6 +89,7 @@ function variants.join(collected)
     joined.skips_of[part], has_tests = listing.state and listing, has_tests or listing.nodes ~= nil
     joined.nodes = tables.join(joined.nodes, listing.nodes or own.nodes or {})
     joined.linked = joined.linked or listing.linked
+    message.deselected = message.deselected or own.deselected
     message.nodes = tables.join(message.nodes, own.nodes or {})
     for mark, nodes in pairs(own.marked or {}) do
       message.marked[mark] = tables.join(message.marked[mark] or {}, nodes)

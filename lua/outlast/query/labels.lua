@@ -74,13 +74,13 @@ end
 --- The issue that a failure matches: a bad or flaky result, or a bad attempt.
 ---@param find_issue fun(attempt: table, output: fun(): string): outlast.Issue?
 ---@param bad outlast.Result|outlast.Attempt
----@param read_output fun(bad: table): string?
+---@param output string|fun(): string? which is called only if an entry needs it
 ---@return outlast.Issue?
-function labels.issue_of(find_issue, bad, read_output)
+function labels.issue_of(find_issue, bad, output)
   local signal = bad.signal or bad.signals and bad.signals[#bad.signals]
   local attempt = tables.overlay(bad, { state = bad.flaky and "failed" or nil, signal = signal })
   return find_issue(attempt, function()
-    return (labels.split(read_output(bad) or ""))
+    return (labels.split(type(output) == "string" and output or output() or ""))
   end)
 end
 
@@ -90,12 +90,12 @@ end
 local function add_known(merged, applied, is_named)
   local known = require "outlast.policy.known"
   local find_issue = known.finder(known.issues(applied.known))
-  local function output_of(result)
-    return merged:output_of(result)
-  end
   for _, result in ipairs(next(applied.known) and merged:list "troubled" or {}) do
     local is_wanted = not result.known and (is_named or merged:source_of(result).is_foreign)
-    local issue = is_wanted and labels.issue_of(find_issue, result, output_of)
+    local issue = is_wanted
+      and labels.issue_of(find_issue, result, function()
+        return merged:output_of(result)
+      end)
     if issue then
       result.known, result.link = issue.entry.reason, issue.entry.link
       merged.table:label(result.node, result)

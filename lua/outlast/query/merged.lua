@@ -55,7 +55,8 @@ local function new(nodes, sources, facts, by_order)
         add(source_summary.of_file(source.name, read), source)
       end
     elseif run_events.kind.trial_mode then
-      local advice = "%s has trials, and no verdicts: use `outlast report` for its findings%s"
+      local advice = "%s has trials, and no verdicts: use `outlast report` for its findings, in "
+        .. "any format but junit%s"
       local arms = run_events.kind.design and ", or name one of its arms, in its folder `arms`"
       failure.raise(advice, source.name, arms or "")
     elseif run_events.run.merged then

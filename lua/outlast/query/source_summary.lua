@@ -37,6 +37,7 @@ local source_summary = {}
 ---@field bystanders? integer
 ---@field incidents? table[]
 ---@field empty_files? string[]
+---@field deselected? string[] the files of which pytest left some tests out
 ---@field unmatched? { source: string, ids: string[] }[]
 ---@field signatures? string[] that its policies know
 ---@field changes? string[] changes to its build or its files during the run
@@ -126,6 +127,10 @@ function source_summary.of_run(name, run_events, counts)
   for suite, collected in tables.sorted(run_events:collections()) do
     local is_empty = collected.tests == 0 and not collected.state
     summary.empty_files[#summary.empty_files + 1] = is_empty and suite or nil
+    if collected.deselected then
+      summary.deselected = summary.deselected or {}
+      table.insert(summary.deselected, suite)
+    end
   end
   for _, event in ipairs(run_events:all("survey", "interference")) do
     if event.event == "interference" then

@@ -57,21 +57,14 @@ function RunEvents:records_for_rules(needs_good_results)
   return journal.records(self.journal, nil, not self.is_restored, which)
 end
 
---- The bad attempts of each test that had another cause than its last bad attempt. Attempts that
---- were discarded, or that another run replaced, are left out.
+--- The bad attempts of each test. Those that were discarded, or that another run replaced, are left
+--- out.
 ---@return table<string, outlast.Attempt[]?>
-function RunEvents:other_failures()
+function RunEvents:failed_attempts()
   local by_node = {}
   for attempt in journal.records(self.journal, nil, not self.is_restored, "bad-attempts") do
-    local earlier = attempt.number ~= 1 and by_node[attempt.node] or {}
-    by_node[attempt.node] = tables.without(earlier, function(each)
-      return each.cause_id == attempt.cause_id
-    end)
+    by_node[attempt.node] = attempt.number ~= 1 and by_node[attempt.node] or {}
     table.insert(by_node[attempt.node], attempt)
-  end
-  for node, attempts in pairs(by_node) do
-    table.remove(attempts)
-    by_node[node] = attempts[1] and attempts
   end
   return by_node
 end
@@ -161,6 +154,7 @@ end
 ---@field state? "error"|"skipped"
 ---@field timeout? number the start-up timeout that it exceeded
 ---@field unmatched? string[] targets that matched no test
+---@field deselected? boolean pytest left some of its tests out, as for -k or -m
 ---@field linked? boolean its tests declare that they depend on each other
 ---@field isolated? string[] this field and the next two are targets: see engine/plan/marks.lua
 ---@field serial? string[]

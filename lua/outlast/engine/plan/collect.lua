@@ -119,6 +119,7 @@ local function record_listing(launch, selection, exclusions, listing, line)
     unmatched = unmatched and unmatched[1] and unmatched,
     marked = marks.found(launch, line),
     linked = listing.linked,
+    deselected = (line or ""):find '"deselected":' and true,
     gpus = listing.gpus,
   }))
   launch.progress:step()

@@ -321,6 +321,7 @@ function TrialRunner:run_some(title)
   end
   self.launch.progress:retitle(title)
   self.launch:test()
+  self.launch:reread()
 end
 
 --- Ends the current search: with a finding, or with nil because no more trials can run.

@@ -116,13 +116,11 @@ end
 ---@return string?
 local function judge_file(scope, issue, target)
   local result = (scope.collections[target] or {}).state == "error" and scope.results:get(target)
-  local function output_of(record)
-    return scope.results:output(record)
-  end
   if not result or result.state ~= "error" then
     return nil
   end
-  return labels.issue_of(known.finder { issue }, result, output_of) and "fails"
+  return labels.issue_of(known.finder { issue }, result, scope.results:output(result) or "")
+      and "fails"
     or "fails-differently"
 end
 
@@ -147,7 +145,7 @@ local function of_known(launch, scope)
     found.is_flaky, found.is_order_dependent = entry.flaky, entry.order_dependent
     found.is_risky = tables.any(tables.listed(entry.signature), function(name)
       return RISKY_SIGNATURES[name]
-    end)
+    end) or tables.any(tables.listed(entry.message), wedges.is_described)
     found.source = source_of(launch, "known", issue.name, is_here)
     return found.source and found
   end)
@@ -165,7 +163,7 @@ local function of_quarantine(launch, scope)
 end
 
 ---@param scope outlast.AuditScope
----@return table<string, table<string, true?>?> # by node: its marks, in lower case
+---@return table<string, table<string, true?>?> # by node: the words of -k that its marks have
 ---@return table<string, string[]?> # the nodes, by mark
 local function marks_of(scope)
   local by_node, by_mark = {}, {}
@@ -173,7 +171,7 @@ local function marks_of(scope)
     for mark, nodes in pairs((scope.collections[suite] or {}).marked or {}) do
       by_mark[mark] = by_mark[mark] or {}
       for _, node in ipairs(nodes) do
-        by_node[node] = tables.overlay(by_node[node] or {}, { [mark:lower()] = true })
+        by_node[node] = tables.overlay(by_node[node] or {}, { [mark:match "^~(.*)" or ""] = true })
         by_mark[mark][#by_mark[mark] + 1] = scope.results:get(node) and node
       end
     end
@@ -208,9 +206,11 @@ local function of_names(scope, listed, hidden, variables)
   if found.obstacle then
     found.nodes, found.hides_more = {}, nil
   elseif listed.kind == "deselect" then
-    found.obstacle = scope:doubt_about_target(listed.entry)
+    found.obstacle = scope:doubt_about_prefix(listed.entry)
   elseif not hidden[1] then
-    found.obstacle = scope:doubt_about_any()
+    -- The rest of a name is often generated.
+    local name = listed.entry:lower():gsub("%f[%w_]not ", ""):match "[%w_]+" or ""
+    found.obstacle = scope:doubt_about_any("", name:match "^[^_]*_?[^_]*")
   end
   return found
 end

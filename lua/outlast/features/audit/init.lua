@@ -22,7 +22,7 @@ local tables = require "outlast.util.tables"
 
 ---@class outlast.AuditOutcome: outlast.Outcome, outlast.Audit
 
---- A word of -k also matches a mark. Most words are tests' names, which no mark has.
+--- A word of -k also matches marks and attributes. Most words are tests' names, which those lack.
 ---@param listed outlast.SkipEntry[]
 ---@param lift table<string, string>
 ---@return string[]
@@ -33,7 +33,7 @@ local function marks_to_report(listed, lift)
   end
   for _, each in ipairs(listed) do
     for _, word in ipairs(each.hides and keywords.words_of(keywords.parse(each.hides)) or {}) do
-      marks[word] = word:find "^[%a_][%w_]*$" and not word:lower():find "^test" or nil
+      marks["~" .. word:lower()] = not word:lower():find "^test" or nil
     end
   end
   return tables.keys(marks)

@@ -1,4 +1,4 @@
---- The mode of an audit: rounds of trials, in which each test that has no verdict yet runs once.
+--- The mode of an audit: finds the tests of its entries, tries them, and saves the verdicts.
 local Scope = require "outlast.features.audit.scope"
 local document = require "outlast.features.audit.document"
 local entries = require "outlast.features.audit.entries"
@@ -7,10 +7,10 @@ local file = require "outlast.core.file"
 local formats = require "outlast.report.formats"
 local json = require "outlast.core.json"
 local mask = require "outlast.core.mask"
+local rounds = require "outlast.features.audit.rounds"
 local rule = require "outlast.policy.rule"
 local system = require "outlast.core.system"
 local tables = require "outlast.util.tables"
-local test_ids = require "outlast.model.test_ids"
 local verdicts = require "outlast.features.audit.verdicts"
 local words = require "outlast.util.words"
 
@@ -60,6 +60,7 @@ local function tests_of(launch, scope, all)
     for _, node in ipairs(entry.nodes) do
       local test = by_node[node] or { node = node, trials = 0 }
       test.trials = asked or math.max(test.trials, entry.is_flaky and TRIALS_IF_FLAKY or TRIALS)
+      test.is_known = test.is_known or entry.kind == "known" or nil
       test.is_risky = test.is_risky or entry.is_risky
       test.is_order_dependent = not test.is_risky
           and (test.is_order_dependent or entry.is_order_dependent)
@@ -105,106 +106,16 @@ local function make_plan(launch, scope, runner)
   return plan
 end
 
---- The tests that run before a test in its file, without those that are excluded or audited.
----@param scope outlast.AuditScope
----@param is_ordinary table<string, true?>
----@param node string
----@return string[]
-local function tests_before(scope, is_ordinary, node)
-  local before = {}
-  for _, each in ipairs(scope.results:nodes(test_ids.suite_of(node), "planned")) do
-    if each == node then
-      break
-    end
-    before[#before + 1] = is_ordinary[each] and each
-  end
-  return before
-end
-
----@class outlast.AuditRounds
----@field launch outlast.Context
----@field runner outlast.TrialRunner
----@field scope outlast.AuditScope
----@field arm string
----@field is_ordinary table<string, true?>
-
---- Queues the next trial of the tests that have had the fewest. Only tests that have passed share
---- a process.
----@param rounds outlast.AuditRounds
----@param open outlast.Tries[]
----@return outlast.Tries[] queued
-local function queue_round(rounds, open)
-  local runner, fewest, nodes, has_passed = rounds.runner, math.huge, {}, {}
-  local function env_for(arm)
-    return tables.overlay(runner.default_env, { arm = arm, shares_caches = true })
-  end
-  for _, tries in ipairs(open) do
-    fewest = math.min(fewest, tries.count)
-  end
-  local queued = tables.without(open, function(tries)
-    return tries.count > fewest
-  end)
-  for _, tries in ipairs(queued) do
-    local node = tries.test.node
-    if tries.test.is_order_dependent then
-      local before = tests_before(rounds.scope, rounds.is_ordinary, node)
-      runner:queue({ arm_env = env_for(tries.arm), node = node, before = before }, fewest + 1)
-    else
-      nodes[#nodes + 1], has_passed[node] = node, tries.passes > 0
-    end
-  end
-  local options = { is_alone = open[1].test.is_risky, may_share = has_passed }
-  runner:queue_each(env_for(rounds.arm), nodes, fewest + 1, options)
-  return queued
-end
-
---- A test whose trial cannot run is left for the next launch.
----@param rounds outlast.AuditRounds
----@param tests outlast.AuditTest[]
-local function try(rounds, tests)
-  local trials = rounds.runner.trials
-  local open = tables.map(tests, function(test)
-    local tries = verdicts.begin(test, rounds.arm)
-    verdicts.update(tries, trials)
-    return not verdicts.is_settled(tries) and tries
-  end)
-  while open[1] and not rounds.launch.is_stopping() do
-    local queued, is_stuck, has_advanced = queue_round(rounds, open), {}, false
-    local number = queued[1].count + 1
-    rounds.runner:run_some(
-      ("auditing: trial %d, %s left"):format(number, words.count(#open, "test"))
-    )
-    for _, tries in ipairs(queued) do
-      is_stuck[tries] = verdicts.update(tries, trials) ~= nil
-      has_advanced = has_advanced or is_stuck[tries] or tries.count >= number
-    end
-    is_stuck = has_advanced and is_stuck or tables.set(queued)
-    open = tables.without(open, function(tries)
-      return is_stuck[tries] or verdicts.is_settled(tries)
-    end)
-  end
-end
-
 function mode.perform(launch, runner)
   local scope = Scope.new(launch.results())
-  local plan, usual, risky = make_plan(launch, scope, runner), {}, {}
-  local rounds = { launch = launch, runner = runner, scope = scope, arm = plan.arm }
-  rounds.is_ordinary = tables.overlay(runner.runnable)
-  for _, test in ipairs(plan.tests) do
-    rounds.is_ordinary[test.node] = nil
-    if not test.held then
-      table.insert(test.is_risky and risky or usual, test)
-    end
-  end
-  local size = ("%s, with %s to try"):format(
-    words.count(#plan.entries, "entry", "entries"),
-    words.count(#usual + #risky, "test")
-  )
+  local plan = make_plan(launch, scope, runner)
+  local tests = tables.without(plan.tests, function(test)
+    return test.held
+  end)
+  local listed = words.count(#plan.entries, "entry", "entries")
+  local size = ("%s, with %s to try"):format(listed, words.count(#tests, "test"))
   launch.say(("auditing %s, into %s"):format(size, launch.folder.name))
-  try(rounds, usual)
-  for _, test in ipairs(risky) do
-    try(rounds, { test })
-  end
+  rounds(launch, runner, plan)
 end
 
 function mode.tally(results)
@@ -213,10 +124,10 @@ end
 
 function mode.progress(results)
   local plan = results:last "auditing" or { tests = {} }
-  local trials, settled = results:read_trials(), 0
+  local trials, incidents, settled = results:read_trials(), verdicts.incidents_of(results), 0
   for _, test in ipairs(plan.tests) do
     local tries = verdicts.begin(test, plan.arm)
-    verdicts.update(tries, trials)
+    verdicts.update(tries, trials, incidents)
     settled = settled + ((test.held or verdicts.is_settled(tries)) and 1 or 0)
   end
   return ("%s of %s done"):format(words.number(settled), words.count(#plan.tests, "test"))

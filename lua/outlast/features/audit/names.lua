@@ -76,10 +76,10 @@ local function searches_for(all)
   return searches
 end
 
---- A word matches a part of any name of a test, in any letter case, or one of its marks.
+--- A word matches a part of any name of a test, in any letter case, or of one of its marks.
 ---@param entries outlast.SkipEntry[]
 ---@param nodes string[]
----@param marks table<string, table<string, true?>?> by node: names in lower case
+---@param marks table<string, table<string, true?>?> by node: the words that its marks have
 ---@return outlast.Hidden[]
 function names.keyword(entries, nodes, marks)
   local hidden, expressions, all = {}, {}, {}

@@ -1,4 +1,5 @@
 --- What an audit has collected, and so what it can say about an entry that matches nothing there.
+local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local matching = require "outlast.engine.plan.matching"
 local paths = require "outlast.util.paths"
@@ -13,6 +14,7 @@ local words = require "outlast.util.words"
 ---@field collections table<string, outlast.Collected?>
 ---@field locate fun(path: string): string?
 ---@field nodes string[] the tests, without the results of whole files
+---@field private sources table<string, string?> of files, in lower case
 local Scope = {}
 Scope.__index = Scope
 
@@ -22,6 +24,7 @@ function Scope.new(results)
   local survey = results:last "survey" --[[@as outlast.Survey]]
   local self =
     { results = results, survey = survey, collections = results:collections(), nodes = {} }
+  self.sources = {}
   self.locate = matching.locator(survey, results.run.directory)
   for _, suite in ipairs(survey.suites) do
     local nodes = not (self.collections[suite] or {}).state and results:nodes(suite, "planned")
@@ -41,6 +44,8 @@ function Scope:doubt_about(suite)
     local what = collected.state == "skipped" and "is skipped" or "cannot be collected"
     local detail = own.state ~= "missed" and own.message and ": " .. own.message or ""
     return words.line(("%s %s%s"):format(suite, what, detail), 300)
+  elseif collected.deselected then
+    return ("pytest deselects tests of %s: try `-- -o addopts=`"):format(suite)
   elseif
     selections.has_filter(run, launch)
     or not selections.has_file(run, self.survey.root, suite)
@@ -70,13 +75,36 @@ function Scope:doubt_about_target(target)
 end
 
 --- The same for an entry that may match in any file.
----@param prefix? string of those files
+---@param prefix string of those files
+---@param stem? string a file that is skipped as a whole counts only if its source has this text
 ---@return string?
-function Scope:doubt_about_any(prefix)
+function Scope:doubt_about_any(prefix, stem)
   for _, suite in ipairs(self.survey.suites) do
-    local is_skipped = (self.collections[suite] or {}).state == "skipped"
-    local is_within = suite:sub(1, #(prefix or "")) == (prefix or "")
-    local doubt = is_within and not is_skipped and self:doubt_about(suite)
+    local doubt = suite:sub(1, #prefix) == prefix and self:doubt_about(suite)
+    if doubt and stem and (self.collections[suite] or {}).state == "skipped" then
+      local path = paths.absolute(suite, self.survey.root)
+      self.sources[suite] = self.sources[suite]
+        or (select(2, failure.catch(file.read, path)) or ""):lower()
+      doubt = (suite:lower() .. self.sources[suite]):find(stem, 1, true) and doubt
+    end
+    if doubt then
+      return doubt
+    end
+  end
+  return nil
+end
+
+--- The same for the beginning of IDs, which can end within the name of a file or a folder.
+---@param prefix string
+---@return string?
+function Scope:doubt_about_prefix(prefix)
+  local folder, start = prefix:match "^(.-)([^/]*)$"
+  local path = paths.absolute(folder, self.survey.root)
+  if prefix:find "::" or start == "" or file.kind(path) ~= "folder" then
+    return self:doubt_about_target(prefix)
+  end
+  for _, name in ipairs(tables.keys(tables.set(file.list(path)))) do
+    local doubt = name:sub(1, #start) == start and self:doubt_about_target(folder .. name)
     if doubt then
       return doubt
     end

@@ -1,5 +1,6 @@
 --- Reads the skip lists that people have: outlast's own, PyTorch's JSON of disabled tests, -k
 --- expressions, and scripts or files with -k and --deselect arguments.
+local comments = require "outlast.features.audit.comments"
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
 local json = require "outlast.core.json"
@@ -18,7 +19,8 @@ local skip_lists = {}
 ---@field hides? string of a keyword: an expression that is true for the tests that it leaves out
 ---@field platforms? string[] of a disabled test; none means all
 ---@field link? string
----@field reason? string
+---@field reason? string its comment
+---@field is_risky? boolean the text around it says that it takes down a GPU
 
 ---@param expression string
 ---@return outlast.SkipEntry[]
@@ -49,21 +51,36 @@ local function of_json(text)
   end)
 end
 
---- The value that begins at a position: in quotes, or else up to a space outside its brackets.
+--- A value in quotes. Shells and Python both join strings that follow each other.
 ---@param text string
----@param at integer
----@param quote? string that opened before the flag
+---@param first integer after the opening quote
+---@param quote string
 ---@return string value
 ---@return integer after
-local function read_value(text, at, quote)
-  local own = not quote and text:match("^[\"']", at)
-  if quote or own then
-    local first = own and at + 1 or at
-    local last = text:find(quote or own --[[@as string]], first, true)
-      or failure.raise("a quote is not closed: %s", words.line(text:sub(at, at + 60)))
-    return text:sub(first, last - 1), last + 1
+local function read_quoted(text, first, quote)
+  local pieces = {}
+  while true do
+    local last = text:find(quote, first, true)
+      or failure.raise("a quote is not closed: %s", words.line(text:sub(first, first + 60)))
+    table.insert(pieces, text:sub(first, last - 1))
+    local gap, next_quote, next_first = text:match("^([%s+]*)([\"'])()", last + 1)
+    local is_open = pieces[#pieces]:find "%s$" or pieces[#pieces]:find " and$"
+    local continues = gap == "" or gap and (is_open or text:find("^%s*and ", next_first))
+    if not continues then
+      return table.concat(pieces), last + 1
+    end
+    first, quote = next_first, next_quote
   end
-  local value = text:match("^[^%s%[]*%[[^\n]-%]%f[%s%z]", at) or text:match("^%S*", at)
+end
+
+--- An ID with no quotes of its own, which can have any text within its brackets.
+---@param text string
+---@param at integer
+---@return string value
+---@return integer after
+local function read_bare(text, at)
+  local value = text:match("^[^%s%[\"';]*%[[^\n]-%]%f[%s%z\"';]", at)
+    or text:match("^[^%s\"';]*", at)
   return value:gsub("\\([%[%]() ])", "%1"):gsub("^([^[]-)[,)]+$", "%1"), at + #value
 end
 
@@ -74,18 +91,21 @@ end
 ---@return string value
 ---@return integer after
 local function next_argument(text, at)
-  for before, first, flag, after in text:gmatch("([%s(=\"'])()(%-%-?%l+)()", at) do
-    if (flag == "-k" or flag == "--deselect") and text:find("^[%s=\"']", after) then
-      local quote = before:match "[\"']"
-      local is_closed = text:sub(after, after) == quote
-      local start = text:match(is_closed and "^.[%s,]*()" or "^[%s=]*()", after)
-      local is_plain = flag == "-k" and not quote and not text:find("^[\"']", start)
-      local is_own_line = is_plain and text:sub(first - 1, first - 1) == "\n"
-      if is_own_line then
+  for before, flag, after in text:gmatch("([%s(=\"'])(%-%-?%l+)()", at) do
+    local is_ours = flag == "--deselect" or flag == "-k" and not text:find("^%s+%d+%l?%s", after)
+    if is_ours and text:find("^[%s=\"']", after) then
+      local opening = before:match "[\"']"
+      local is_closed = text:sub(after, after) == opening
+      local start = text:match(is_closed and "^.[%s,(]*()" or "^[%s=]*()", after)
+      local quote = text:match("^[\"']", start)
+      if quote then
+        return flag, read_quoted(text, start + 1, quote)
+      elseif flag == "-k" and opening then
+        return flag, read_quoted(text, start, opening)
+      elseif flag == "-k" and before == "\n" then
         return flag, text:match("^([^\n]*)()", start)
       end
-      local is_wrapped = quote and text:find("^[\"']", start) and not is_closed
-      return flag, read_value(text, start, not (is_closed or is_wrapped) and quote or nil)
+      return flag, read_bare(text, start)
     end
   end
   return nil, "", at
@@ -107,13 +127,19 @@ end
 local function of_arguments(text)
   local entries, flag, value, at = {}, next_argument(text, 1)
   while flag do
-    if value:find "^%s*$" or value:find "%$[%a{(]" then
+    if value:find "^%s*$" or value:find "%$[%a{(]" or value:find "^[^[]*[{*]" then
       failure.raise("%s needs its value written out, and has '%s'", flag, words.line(value, 60))
     end
     local found = flag == "-k" and of_skipping_keywords(value)
       or { { entry = value, kind = "deselect" } }
     table.move(found, 1, #found, #entries + 1, entries)
     flag, value, at = next_argument(text, at)
+  end
+  local id = text:gsub("%-%-deselect%s*\n", " "):match "\n[ \t]*([%w_./-]+%.py::[^\n]*)"
+  if id then
+    local advice =
+      "it has both arguments and a line with an ID, %s: put the IDs in a file of their own"
+    failure.raise(advice, words.line(id, 100))
   end
   return entries
 end
@@ -142,13 +168,14 @@ function skip_lists.parse(bytes, is_csv)
   -- A title can come before the expression, and a spreadsheet or a shell can add quotes.
   local expression = code:match "\n[ \t]*[\"']?(%(*not[%s(].*)"
   if has_arguments(code) then
-    return of_arguments(code)
+    return comments.add(of_arguments(code), text)
   elseif expression and not code:find "::" then
-    return of_skipping_keywords((words.trim(expression):gsub("[\"']$", "")))
+    return comments.add(of_skipping_keywords((words.trim(expression):gsub("[\"']$", ""))), text)
   end
-  return tables.map(lists.parse(bytes, is_csv), function(entry)
+  local listed = tables.map(lists.parse(bytes, is_csv), function(entry)
     return { entry = entry, kind = "list" }
   end)
+  return comments.add(listed, text)
 end
 
 ---@param entries outlast.SkipEntry[]
@@ -157,9 +184,10 @@ end
 local function from(entries, source)
   local seen = {}
   return tables.map(entries, function(each)
-    local is_new = not seen[each.kind .. each.entry]
-    seen[each.kind .. each.entry] = true
-    return is_new and tables.overlay(each, { source = source })
+    local first = seen[each.kind .. each.entry] or each
+    seen[each.kind .. each.entry] = first
+    first.source, first.is_risky = source, first.is_risky or each.is_risky
+    return first == each and each
   end)
 end
 

@@ -18,6 +18,7 @@ verdicts.ORDER = { "fails-differently", "fails", "flaky", "not-tried", "passes" 
 ---@field held? string why it is not tried
 ---@field is_risky? boolean
 ---@field is_order_dependent? boolean
+---@field is_known? boolean it is expected to fail
 
 --- A test's trials so far.
 ---@class outlast.Tries
@@ -26,6 +27,7 @@ verdicts.ORDER = { "fails-differently", "fails", "flaky", "not-tried", "passes" 
 ---@field count integer
 ---@field passes integer
 ---@field failures outlast.Attempt[]
+---@field is_suspect? boolean a process that ran it had an incident, so it no longer shares one
 ---@field obstacle? string why it gets no more trials
 
 ---@class outlast.AuditedTest
@@ -66,18 +68,31 @@ end
 ---@return boolean
 function verdicts.is_settled(tries)
   local last, wanted = tries.failures[#tries.failures], tries.test.trials
-  if tries.count >= wanted or tries.obstacle then
+  if tries.passes + #tries.failures >= wanted or tries.obstacle then
     return true
   end
-  local is_steady = #tries.failures >= math.max(FAILURES_NEEDED, wanted // 4)
+  local is_steady = #tries.failures >= math.max(FAILURES_NEEDED, math.floor(wanted / 4))
   return last ~= nil and (tries.passes > 0 or is_steady or states.is_quarantined(last))
 end
 
---- Adds the trials that have ended since the last call.
+--- A crash as a process exits would fail a run, though its tests have passed.
+---@param results outlast.Results
+---@return table<string, table?> # by worker
+function verdicts.incidents_of(results)
+  local by_worker = {}
+  for _, incident in ipairs(results:all "incident") do
+    by_worker[incident.worker or ""] = incident
+  end
+  return by_worker
+end
+
+--- Adds the trials that have ended since the last call. A test's first incident may be another
+--- test's, and that trial does not count.
 ---@param tries outlast.Tries
 ---@param trials outlast.TrialTable
+---@param incidents table<string, table?>
 ---@return outlast.Result? missed the next trial's result, if it could not run
-function verdicts.update(tries, trials)
+function verdicts.update(tries, trials, incidents)
   while not verdicts.is_settled(tries) do
     local trial = trials:get(tries.arm, tries.test.node, tries.count + 1)
     local outcome = trial.outcome
@@ -86,7 +101,16 @@ function verdicts.update(tries, trials)
     end
     tries.count = tries.count + 1
     tries.failures[#tries.failures + 1] = core.has_failed(outcome) and outcome or nil
-    if outcome.state == "passed" or outcome.state == "xfailed" then
+    local is_good = outcome.state == "passed" or outcome.state == "xfailed"
+    local incident = is_good and incidents[outcome.worker]
+    if incident then
+      local cause = ("it passed, and then its process failed: %s"):format(
+        incident.cause or incident.message
+      )
+      tries.failures[#tries.failures + 1] = tries.is_suspect
+        and tables.overlay(incident, { cause = cause })
+      tries.is_suspect = true
+    elseif is_good then
       tries.passes = tries.passes + 1
     elseif outcome.state == "skipped" then
       tries.obstacle = "it skips: " .. (outcome.message or "it gives no reason")
@@ -126,10 +150,7 @@ local function judge_test(entry, tries, missed)
   elseif tries.passes >= tries.test.trials then
     judged.verdict = "passes"
   else
-    local unfinished = ("it has had %d of %d trials: resume the audit"):format(
-      tries.count,
-      tries.test.trials
-    )
+    local unfinished = ("only %d of its %d trials have run"):format(tries.count, tries.test.trials)
     judged.verdict = "not-tried"
     judged.message = tries.obstacle
       or tries.test.held
@@ -165,9 +186,10 @@ end
 function verdicts.of(results)
   local plan = results:last "auditing" or { entries = {}, tests = {}, files = 0 }
   local trials, tries, missed, skips = results:read_trials(), {}, {}, {}
+  local incidents = verdicts.incidents_of(results)
   for _, test in ipairs(plan.tests) do
     tries[test.node] = verdicts.begin(test, plan.arm)
-    missed[test.node] = verdicts.update(tries[test.node], trials)
+    missed[test.node] = verdicts.update(tries[test.node], trials, incidents)
     skips[test.node] = tries[test.node].obstacle
   end
   local entries = tables.map(plan.entries, function(entry)

@@ -38,7 +38,10 @@ function coverage.is_whole(all, suite)
     end
     for _, each in ipairs(source.runs) do
       local shard = each.run.shard or { index = 1, count = 1 }
-      if selections.has_file(each.run, each.launch.survey.root, suite) then
+      local is_deselected = tables.any(each.summary.deselected or {}, function(other)
+        return other == suite
+      end)
+      if not is_deselected and selections.has_file(each.run, each.launch.survey.root, suite) then
         shards[shard.count] = tables.overlay(shards[shard.count] or {}, { [shard.index] = true })
         if #tables.keys(shards[shard.count]) == shard.count then
           return true

@@ -1,8 +1,9 @@
 --- What the runs say of each test: whether it fails, is flaky or takes a GPU down, and how.
-local core_causes = require "outlast.core.causes"
+local bad_ways = require "outlast.query.bad_ways"
 local coverage = require "outlast.query.learn.coverage"
 local findings = require "outlast.query.history.findings"
 local json = require "outlast.core.json"
+local known = require "outlast.policy.known"
 local labels = require "outlast.query.labels"
 local read_nights = require "outlast.query.history.nights"
 local runs = require "outlast.query.runs"
@@ -16,7 +17,7 @@ local PASSES_WHEN_FIXED = 20
 
 --- One of the sources, with what is kept of its results.
 ---@class outlast.LearnedRun: outlast.Night
----@field failures table<string, outlast.BadWay[]?> by node: each way that it failed, the last first
+---@field failures table<string, outlast.BadWay[]?> by node: see query/bad_ways.lua
 ---@field wedges table<string, outlast.Result?> by node
 ---@field missed string[]
 ---@field coverage outlast.Coverage
@@ -25,11 +26,6 @@ local PASSES_WHEN_FIXED = 20
 ---@field build? string the same for runs of one build, if that is recorded
 ---@field commit? string
 ---@field files table<string, string?> digests
-
---- A bad or flaky result, or an earlier attempt with another cause.
----@class outlast.BadWay: outlast.Result
----@field run_events? outlast.RunEvents of an attempt
----@field issue? outlast.Issue of the present policy, which it matches
 
 --- A test that needs an entry.
 ---@class outlast.Troubled
@@ -50,20 +46,19 @@ local Evidence = {}
 Evidence.__index = Evidence
 
 ---@param merged outlast.Merged
+---@param issues outlast.Issue[]
 ---@return table<string, outlast.BadWay[]?>
-local function failures_of(merged)
-  local failures, rules = {}, core_causes.compile(merged.cause_rules)
-  for result in merged:each "troubled" do
-    failures[result.node] = result.cause_id and { result }
-  end
+local function failures_of(merged, issues)
+  local failures, attempts = {}, {}
+  local ways_of = bad_ways.finder(merged.cause_rules, known.finder(issues))
   for run_events in merged:journals() do
-    for node, attempts in pairs(run_events:other_failures()) do
-      for _, attempt in ipairs(failures[node] and attempts or {}) do
-        local way = tables.omit(attempt, { "cause_name" })
-        way = tables.overlay(way, core_causes.find(way, run_events:output(attempt), rules))
-        table.insert(failures[node], tables.overlay(way, { run_events = run_events }))
-      end
-    end
+    attempts[run_events] = run_events:failed_attempts()
+  end
+  for result in merged:each "troubled" do
+    local run_events = merged:source_of(result).run_events
+    local own = (attempts[run_events] or {})[result.node]
+    failures[result.node] = result.cause_id
+      and ways_of(result, merged:output_of(result), own, run_events)
   end
   return failures
 end
@@ -98,21 +93,20 @@ end
 
 ---@param names string[]
 ---@param options outlast.LearnOptions
----@param visit fun(run: outlast.LearnedRun) called while the run's output can be read
+---@param issues_for fun(run: outlast.LearnedRun): outlast.Issue[] those of the present policy
 ---@return outlast.RunEvidence
-function Evidence.read(names, options, visit)
+function Evidence.read(names, options, issues_for)
   local suites = {}
   local nights, grid, rows = read_nights(names, tables.omit(options, { "policy" }), function(run)
     ---@cast run outlast.LearnedRun
     local merged = run.merged
     labels.apply(merged, options.policy or {})
-    run.failures, run.wedges, run.coverage =
-      failures_of(merged), wedges_of(merged), coverage.of(merged)
+    run.wedges, run.coverage = wedges_of(merged), coverage.of(merged)
     run.missed = merged:list("missed"):matching("bad"):ids()
     run.origins = merged:list():provenance()
     suites = tables.overlay(suites, tables.set(merged:suites()))
     keep_settings(run)
-    visit(run)
+    run.failures = failures_of(merged, issues_for(run))
   end)
   sources.warn(rows)
   grid:prepare(tables.map(nights, function()

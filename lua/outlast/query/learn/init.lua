@@ -7,7 +7,6 @@ local failure = require "outlast.util.failure"
 local json = require "outlast.core.json"
 local known = require "outlast.policy.known"
 local known_changes = require "outlast.query.learn.known_changes"
-local labels = require "outlast.query.labels"
 local plan = require "outlast.core.plan"
 local policy = require "outlast.policy"
 local source = require "outlast.policy.source"
@@ -67,20 +66,6 @@ local function load_present(named, run)
     end),
     may_change = may_change,
   }
-end
-
----@param run outlast.LearnedRun
----@param present outlast.Present
-local function match_issues(run, present)
-  local find_issue = known.finder(present.issues)
-  local function output_of(way)
-    return way.run_events and way.run_events:output(way) or run.merged:output_of(way)
-  end
-  for _, ways in pairs(present.issues[1] and run.failures or {}) do
-    for _, way in ipairs(ways) do
-      way.issue = labels.issue_of(find_issue, way, output_of)
-    end
-  end
 end
 
 --- Removes the present entries of a key that have no test, or only tests that need no entry.
@@ -230,7 +215,7 @@ return function(names, options)
   local named, present = options.policy or {}, nil
   local evidence = Evidence.read(names, options, function(run)
     present = present or load_present(named, run)
-    match_issues(run, present)
+    return present.issues
   end)
   ---@cast present outlast.Present
   local _ <close> = failure.finally(evidence.grid.close, evidence.grid)

@@ -1,4 +1,5 @@
 --- The changes to a policy's `known`. With no present policy, every entry is new.
+local bad_ways = require "outlast.query.bad_ways"
 local entries = require "outlast.query.learn.entries"
 local known = require "outlast.policy.known"
 local tables = require "outlast.util.tables"
@@ -56,14 +57,13 @@ local function items_of(tests, items)
   end)
 end
 
---- The present issue that allows every way in which a test fails.
 ---@param test outlast.Troubled
----@return outlast.Issue?
-local function issue_of(test)
-  local is_new = tables.any(test.ways, function(way)
-    return not way.issue
+---@param issue outlast.Issue
+---@return boolean
+local function has_issue(test, issue)
+  return tables.any(test.ways, function(way)
+    return way.issue == issue
   end)
-  return not is_new and test.ways[1].issue or nil
 end
 
 --- For each of the present issues that is out of date: the items to keep, and the tests that still
@@ -85,10 +85,7 @@ local function find_outdated(evidence, present, tests)
       outdated.kept[#outdated.kept + 1] = not stale[item] and item or nil
       for _, node in ipairs(stale[item] and members[item] or {}) do
         local test = not is_listed[node] and troubled[node]
-        local still_fails = test
-          and tables.any(test.ways, function(way)
-            return way.issue == issue
-          end)
+        local still_fails = test and has_issue(test, issue)
         outdated[#outdated + 1], is_listed[node] = still_fails and test or nil, true
       end
     end
@@ -105,13 +102,19 @@ return function(evidence, present, tests)
   local narrowed = entries.cover(evidence, outdated, true)
   for _, each in ipairs(outdated) do
     local items = tables.join(each.kept, items_of(each, narrowed))
+    local failing = tables.map(tests, function(test)
+      return has_issue(test, each.issue) and test
+    end)
+    local seen = each.issue.entry.seen and failing[1] and entries.seen(failing)
     changes[each.issue.name] = items[1] ~= nil
-      and tables.overlay(each.issue.entry, { tests = entries.tests_of(items) })
+      and tables.overlay(each.issue.entry, { tests = entries.tests_of(items), seen = seen })
   end
   local function is_taken(key)
     return changes[key] or changes[key] == nil and present.policy.known[key]
   end
-  local groups = entries.group(tables.without(tests, issue_of))
+  local groups = entries.group(tables.without(tests, function(test)
+    return bad_ways.issue_of(test.ways)
+  end))
   local items = entries.cover(evidence, groups, true)
   for _, group in ipairs(groups) do
     local entry, name = entries.known(group)
