@@ -48,6 +48,14 @@ def test_every_attempt_must_fail_in_a_known_way(project):
     project.resume(*learn(project))
 
 
+@pytest.mark.parametrize("style", ["long", "native"])
+def test_a_message_matches_the_whole_exception_and_not_the_source(project, style):
+    project.write_cases("test_a.py", "raise OSError('rank 0\\n\\nR' + 'NG')", "assert 0  # RNG")
+    policy = project.policy("{ known = { ['test_a.py'] = { reason = 'r', message = 'RNG$' } } }")
+    project.run_once("test_a.py", *policy, "--allow-known", "--", f"--tb={style}", expect=1)
+    assert not_known(project) == ["test_a.py::test_1"]
+
+
 @pytest.mark.parametrize("fault", ["raise MemoryError('leak')", "os.abort()", "os._exit(3)"])
 def test_a_known_failure_does_not_hide_a_fault_in_its_teardown(project, fault):
     source = f"@pytest.fixture\ndef gpu():\n    yield\n    {fault}\ndef test_0(gpu): {OLD}"

@@ -1,4 +1,4 @@
-"""Learns a policy from a suite with the shape of data/inductor-gfx1250.tsv, and plants new failures.
+"""Learns a policy from a suite with the shape of the gfx1250 campaign, and plants new failures.
 
 `make bench-known` runs this. The failures are scattered at random among the tests that pass, which
 is the worst case for short targets. SEED varies them.
@@ -113,7 +113,5 @@ def test_the_campaign(project):
     assert run("same", fates, *flags, expect=0) == set()
     planted = plant(fates, chance)
     caught = run("planted", fates | planted, *flags, expect=1)
-    print(
-        f"caught {len(caught & set(planted))} of {len(planted)}; {len(caught - set(planted))} others"
-    )
+    print(f"caught {len(caught & set(planted))} of 20, and {len(caught - set(planted))} others")
     assert caught == set(planted) and len(planted) == 20

@@ -7,24 +7,9 @@ local tables = require "outlast.util.tables"
 
 local bad_ways = {}
 
-local NOTE, TRACEBACK = "\n--- outlast: ", "\n--- outlast: traceback ---\n"
-
 --- A result or an attempt, with the cause of one of its failures.
 ---@class outlast.BadWay: outlast.Result
 ---@field issue? outlast.Issue that it matches
-
----@param output string
----@return string[]
-local function tracebacks_in(output)
-  local found, text = {}, "\n" .. output
-  local first = text:find(TRACEBACK, 1, true)
-  while first do
-    local after = text:find(NOTE, first + 1, true) or #text + 1
-    table.insert(found, text:sub(first, after - 1))
-    first = text:find(TRACEBACK, after, true)
-  end
-  return found
-end
 
 --- Returns a function that gives the ways of a bad or flaky result: its own first, and then one for
 --- each other cause.
@@ -36,23 +21,22 @@ function bad_ways.finder(rules, find_issue)
   return function(result, output, attempts, run_events)
     local ways, seen = {}, {}
     -- Causes are found again, since the policy may have other `causes` than the run had.
-    local function add(bad, text, whole_message)
+    local function add(bad, text)
       local way = tables.omit(bad, { "cause_name" })
       way = tables.overlay(way, causes.find(way, text, compiled))
       if not seen[way.cause_id] then
-        local matched = tables.overlay(way, { message = whole_message })
-        way.issue = labels.issue_of(find_issue, matched, text)
+        way.issue = labels.issue_of(find_issue, way, text)
         ways[#ways + 1], seen[way.cause_id] = way, true
       end
     end
     add(result, output or "")
     for _, attempt in ipairs(attempts or {}) do
       local text = run_events and run_events:output(attempt) or ""
-      local tracebacks = tracebacks_in(text)
+      local tracebacks = labels.tracebacks(text)
       local plain = { node = attempt.node, state = attempt.state, signature = attempt.signature }
       add(attempt, text)
       for index = 2, #tracebacks do
-        add(plain, tracebacks[index], tracebacks[index])
+        add(plain, tracebacks[index])
       end
       if tracebacks[1] and (attempt.phase and attempt.signal or attempt.exit_status) then
         local ending = { signal = attempt.signal, exit_status = attempt.exit_status }

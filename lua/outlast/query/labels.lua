@@ -5,6 +5,8 @@ local tables = require "outlast.util.tables"
 
 local labels = {}
 
+local NOTE, TRACEBACK = "\n--- outlast: ", "\n--- outlast: traceback ---\n"
+
 --- The useful part of a message. JUnit writers add prefixes, or write a placeholder instead.
 ---@param result outlast.Result
 ---@param output string
@@ -67,8 +69,34 @@ end
 ---@return string
 ---@return string
 function labels.split(output)
-  local notes = output:find("\n--- outlast: ", 1, true) or #output + 1
+  local notes = output:find(NOTE, 1, true) or #output + 1
   return output:sub(1, notes - 1), output:sub(notes)
+end
+
+--- The notes of a saved output that have a traceback each, in the order of the failures.
+---@param output string
+---@return string[]
+function labels.tracebacks(output)
+  local found, text = {}, "\n" .. output
+  local first = text:find(TRACEBACK, 1, true)
+  while first do
+    local after = text:find(NOTE, first + 1, true) or #text + 1
+    table.insert(found, text:sub(first, after - 1))
+    first = text:find(TRACEBACK, after, true)
+  end
+  return found
+end
+
+--- What a test printed, and its whole exception without the source code that the traceback quotes.
+---@param output string
+---@return string
+local function without_source(output)
+  local traceback = (labels.tracebacks(output)[1] or ""):sub(#TRACEBACK)
+  local lines = { (labels.split("\n" .. output)) }
+  for line in traceback:gmatch(traceback:find "\nE  " and "\nE +([^\n]*)" or "\n(%S[^\n]*)") do
+    table.insert(lines, line)
+  end
+  return table.concat(lines, "\n")
 end
 
 --- The issue that a failure matches: a bad or flaky result, or a bad attempt.
@@ -80,7 +108,7 @@ function labels.issue_of(find_issue, bad, output)
   local signal = bad.signal or bad.signals and bad.signals[#bad.signals]
   local attempt = tables.overlay(bad, { state = bad.flaky and "failed" or nil, signal = signal })
   return find_issue(attempt, function()
-    return (labels.split(type(output) == "string" and output or output() or ""))
+    return without_source(type(output) == "string" and output or output() or "")
   end)
 end
 

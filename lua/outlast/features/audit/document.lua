@@ -91,7 +91,8 @@ local function with_tests(title, entries, limits, tests_of)
       local list = document.list(lines, math.max(limits.examples, FEW), function(line)
         return line
       end)
-      table.insert(section, document.folded({ literal(entry.entry), lead }, list))
+      local caption = { literal(entry.entry), lead } --[[@as table]]
+      table.insert(section, document.folded(caption, list))
     end
   end
   if count > #section then

@@ -26,7 +26,7 @@ verdicts.ORDER = { "fails-differently", "fails", "flaky", "not-tried", "passes" 
 ---@field arm string
 ---@field count integer
 ---@field passes integer
----@field failures outlast.Attempt[]
+---@field failures table[] attempts, results and incidents
 ---@field is_suspect? boolean a process that ran it had an incident, so it no longer shares one
 ---@field obstacle? string why it gets no more trials
 
@@ -108,7 +108,8 @@ function verdicts.update(tries, trials, incidents)
         incident.cause or incident.message
       )
       tries.failures[#tries.failures + 1] = tries.is_suspect
-        and tables.overlay(incident, { cause = cause })
+          and tables.overlay(incident, { cause = cause })
+        or nil
       tries.is_suspect = true
     elseif is_good then
       tries.passes = tries.passes + 1

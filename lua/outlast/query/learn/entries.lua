@@ -161,11 +161,11 @@ end
 function entries.tests_of(items)
   local whole, names = {}, {}
   for _, item in ipairs(items) do
-    local parent, name = item.target, item.pattern
-    if not name then
-      parent, name = test_ids.parent(item.target)
+    local parent, name = test_ids.parent(item.target)
+    if item.pattern then
+      parent, name = item.target, item.pattern
     end
-    if parent and (item.pattern or not item.target:find("*", 1, true)) then
+    if parent and name and (item.pattern or not item.target:find("*", 1, true)) then
       names[parent] = names[parent] or {}
       names[parent][name] = item
     else

@@ -244,9 +244,8 @@ end
 --- The tests that need an entry, in the order of their IDs.
 ---@return outlast.Troubled[]
 function Evidence:findings()
-  local trends, nodes =
-    self.grid:trends(), --[[@as outlast.TestTrend[] ]]
-    {}
+  local trends = self.grid:trends() --[[@as outlast.TestTrend[] ]]
+  local nodes = {}
   for _, trend in ipairs(trends) do
     local ways = trend.last_failure and self.runs[trend.last_failure].failures[trend.node]
     trend.cause_id = ways and ways[1].cause_id
