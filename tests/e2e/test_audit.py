@@ -147,6 +147,7 @@ def test_pytorchs_disabled_tests_match_by_its_rules(project):
 LISTS = {
     "not a and not b_c": ["a", "b_c"],
     "\ufeffCreating the list... done\r\n\r\nnot a\r\n  and not (b or c)\r\n": ["a", "b", "c"],
+    "\x1b[32mnot a\tand not b\x1b[0m": ["a", "b"],
     '"not a and not b"': ["a", "b"],
     "# why\n-k not a and not b\n": ["a", "b"],
     "pytest -n 4 -k 'not a' \\\n  --deselect=a.py::T::t \\\n  --deselect 'a.py::t[x y]' tests": [
@@ -185,6 +186,7 @@ def test_lists_are_read_as_people_write_them(project):
         ('pytest -k "$SKIPS"', "needs its value written out"),
         ("--deselect a.py::t_{b,c}", "needs its value written out"),
         ("a.py::t  # wedges\n--deselect b.py", "both arguments and a line with an ID"),
+        ('skip_tests = {\n"test_a",\n}', "not a list of IDs"),
         ("--deselect 'a.py", "a quote is not closed"),
         ('{"test_a": 5.2}', "not PyTorch's list of disabled tests"),
         ("not " + "(" * 500, "nested more than"),

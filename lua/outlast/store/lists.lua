@@ -124,9 +124,10 @@ function lists.text_of(bytes)
   return text.repair(contents)
 end
 
+--- The same, and fails if the file is not text.
 ---@param bytes string
 ---@return string
-local function text_only(bytes)
+function lists.text_only(bytes)
   local contents = lists.text_of(bytes)
   if contents:find("\0", 1, true) then
     failure.raise "it is not text: save it as UTF-8 text or CSV"
@@ -138,7 +139,7 @@ end
 ---@param is_csv? boolean its name says that it is CSV
 ---@return string[]
 function lists.parse(bytes, is_csv)
-  local contents = text_only(bytes)
+  local contents = lists.text_only(bytes)
   local header = find_header(contents)
   if header then
     return read_column(contents, header)
@@ -169,7 +170,7 @@ end
 ---@param path string
 ---@return string[]
 function lists.read_lines(path)
-  return read_lines(failure.within(path, text_only, (file.read_saved(path))))
+  return read_lines(failure.within(path, lists.text_only, (file.read_saved(path))))
 end
 
 --- Like `lists.read`, for a list that outlast appends to. Such a list must be plain UTF-8.

@@ -157,7 +157,7 @@ end
 ---@param is_csv? boolean
 ---@return outlast.SkipEntry[]
 function skip_lists.parse(bytes, is_csv)
-  local text = lists.text_of(bytes):gsub("\u{FEFF}", ""):gsub("\u{A0}", " ")
+  local text = words.plain(lists.text_only(bytes)):gsub("\u{FEFF}", ""):gsub("\u{A0}", " ")
   if text:find "^%s*{" then
     return of_json(text)
   end
@@ -173,6 +173,10 @@ function skip_lists.parse(bytes, is_csv)
     return comments.add(of_skipping_keywords((words.trim(expression):gsub("[\"']$", ""))), text)
   end
   local listed = tables.map(lists.parse(bytes, is_csv), function(entry)
+    if entry:match("^[^:#]*"):find "[\"'`{}=\27]" then
+      local advice = "it is not a list of IDs, JSON, a -k expression or --deselect arguments: %s"
+      failure.raise(advice, words.line(entry, 100))
+    end
     return { entry = entry, kind = "list" }
   end)
   return comments.add(listed, text)
