@@ -73,6 +73,7 @@ def test_each_entry_of_a_policy_gets_its_verdict(project):
     assert len(set(project.notes("fixed"))) >= 6 and len(project.notes("same")) == 5
     assert project.findings("audit")["entries"] == list(entries.values())
     said = project.outlast("report", "run").stdout
+    assert "1 file could not be collected, and so not audited:\n  test_broken.py" in said
     assert "not needed for 1 of its 2 tests:\n  test_a.py::TestPartly::test_passes" in said
 
 

@@ -130,7 +130,10 @@ local SHAPES = {
     obstacle = "string?", message = "string?",
   },
   explaining = { budget = "number?", changes = "string[]?" },
-  auditing = { arm = "string", entries = "AuditEntry[]", tests = "AuditTest[]", files = "integer" },
+  auditing = {
+    arm = "string", entries = "AuditEntry[]", tests = "AuditTest[]", files = "integer",
+    uncollected = "string[]?",
+  },
   observation = { key = "string", seen = "Seen?" },
   explained = { position = "integer", found = "Explained" },
   incident = {

@@ -158,6 +158,11 @@ local function summary(found, by_verdict)
       ),
     })
   end
+  if found.uncollected then
+    local count = words.count(#found.uncollected, "file")
+    table.insert(section, { paragraph = count .. " could not be collected, and so not audited:" })
+    table.insert(section, document.list(found.uncollected, FEW, literal))
+  end
   if found.lifted[1] and not has_lifted then
     local note =
       " skips no test here. On the CPU, PyTorch's skips need --env PYTORCH_TEST_WITH_ROCM=1."

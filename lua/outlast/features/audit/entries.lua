@@ -58,9 +58,12 @@ local function of_id(scope, line, locate)
       and not (scope.results.run.adapter or scope:exists(found.entry))
     found.obstacle = is_name and "it is a name and not an ID: for names, write `not A and not B`"
       or scope:doubt_about_target(found.entry)
-  elseif not scope.collections[suite].state then
-    local tests = scope.results:list("planned", suite)
-    found.nodes = whole and tests:ids() or tables.keys((matching.cases(index, suite, tests)))
+  elseif whole and not scope.collections[suite].state then
+    found.nodes = scope.results:nodes(suite, "planned")
+  elseif not whole then
+    for _, reading in ipairs(matching.readings(index.cases[suite][1].case)) do
+      found.nodes = found.nodes[1] and found.nodes or scope:tests_of(suite .. "::" .. reading)
+    end
   end
   for _, reading in ipairs(readings) do
     found.entry = scope.results:get(reading) and reading or found.entry

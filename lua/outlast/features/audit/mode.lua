@@ -97,7 +97,10 @@ local function make_plan(launch, scope, runner)
     failure.raise(advice, words.number(#tests), words.number(MAX_TESTS))
   end
   local plan = { event = "auditing", arm = arm_of(scope.results), entries = all, tests = tests }
-  plan.files = #scope.survey.suites
+  local uncollected = tables.without(scope.survey.suites, function(suite)
+    return (scope.collections[suite] or {}).state ~= "error"
+  end)
+  plan.files, plan.uncollected = #scope.survey.suites, uncollected[1] and uncollected
   if
     json.encode(plan) ~= json.encode(tables.omit(scope.results:last "auditing" or {}, { "time" }))
   then

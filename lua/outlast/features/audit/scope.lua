@@ -1,6 +1,7 @@
 --- What an audit has collected, and so what it can say about an entry that matches nothing there.
 local failure = require "outlast.util.failure"
 local file = require "outlast.core.file"
+local mask = require "outlast.core.mask"
 local matching = require "outlast.engine.plan.matching"
 local paths = require "outlast.util.paths"
 local selections = require "outlast.model.selections"
@@ -15,6 +16,8 @@ local words = require "outlast.util.words"
 ---@field locate fun(path: string): string?
 ---@field nodes string[] the tests, without the results of whole files
 ---@field private sources table<string, string?> of files, in lower case
+---@field private members table<string, table<string, string[]?>> by file and target
+---@field private doubts table<string, string|false?>
 local Scope = {}
 Scope.__index = Scope
 
@@ -24,7 +27,7 @@ function Scope.new(results)
   local survey = results:last "survey" --[[@as outlast.Survey]]
   local self =
     { results = results, survey = survey, collections = results:collections(), nodes = {} }
-  self.sources = {}
+  self.sources, self.members, self.doubts = {}, {}, {}
   self.locate = matching.locator(survey, results.run.directory)
   for _, suite in ipairs(survey.suites) do
     local nodes = not (self.collections[suite] or {}).state and results:nodes(suite, "planned")
@@ -34,10 +37,41 @@ function Scope.new(results)
   return setmetatable(self, Scope)
 end
 
+--- The tests of a target within a file. A list can have thousands of entries for one file, so the
+--- file is indexed once.
+---@param target string
+---@return string[]
+function Scope:tests_of(target)
+  local suite = test_ids.suite_of(target)
+  if not self.members[suite] then
+    local members = {}
+    for _, node in ipairs(self.results:nodes(suite, "planned")) do
+      local wider = node ---@type string?
+      while wider and #wider > #suite do
+        members[wider] = members[wider] or {}
+        table.insert(members[wider], node)
+        wider = test_ids.widen(wider)
+      end
+    end
+    self.members[suite] = members
+  end
+  return self.members[suite][target] or self.members[suite][mask.hide_id(target)] or {}
+end
+
 --- Why a file's tests are not all known, if they are not.
 ---@param suite string of the survey
 ---@return string?
 function Scope:doubt_about(suite)
+  if self.doubts[suite] == nil then
+    self.doubts[suite] = self:find_doubt(suite) or false
+  end
+  return self.doubts[suite] or nil
+end
+
+---@private
+---@param suite string
+---@return string?
+function Scope:find_doubt(suite)
   local collected, own = self.collections[suite] or {}, self.results:get(suite) or {}
   local run, launch = self.results.run, self.results:last "launch" --[[@as outlast.LaunchRecord]]
   if collected.state then

@@ -52,7 +52,8 @@ verdicts.ORDER = { "fails-differently", "fails", "flaky", "not-tried", "passes" 
 ---@class outlast.Audit
 ---@field format integer
 ---@field entries outlast.AuditedEntry[]
----@field files integer that were collected
+---@field files integer of the targets
+---@field uncollected? string[] those that could not be collected
 ---@field lifted string[] the decorators
 
 ---@param test outlast.AuditTest
@@ -203,7 +204,13 @@ function verdicts.of(results)
     return judged
   end)
   local lifted = tables.keys(results.run.audit.lift)
-  return { format = 1, entries = entries, files = plan.files, lifted = lifted }
+  return {
+    format = 1,
+    entries = entries,
+    files = plan.files,
+    uncollected = plan.uncollected,
+    lifted = lifted,
+  }
 end
 
 return verdicts
