@@ -67,7 +67,7 @@ def test_a_known_failure_does_not_hide_a_fault_in_its_teardown(project, fault):
     assert 'cause = { "c' in (project.path / "known.lua").read_text()
 
 
-def test_a_missed_test_and_an_incident_are_never_allowed(project):
+def test_an_entry_for_a_file_allows_neither_a_missed_test_nor_an_incident(project):
     project.write_cases("test_a.py", OLD, "pass")
     flags = *project.policy("{ known = { ['test_a.py'] = 'anything' } }"), "--allow-known"
     project.write("later.txt", "test_a.py::test_1")
@@ -77,6 +77,18 @@ def test_a_missed_test_and_an_incident_are_never_allowed(project):
     project.write_cases("test_a.py", "import atexit; atexit.register(os.abort)")
     said = project.run_once("test_a.py", *flags, "--out", "second", expect=1).stderr
     assert "no bad result, and 1 incident" in said
+
+
+def test_a_learned_crash_at_exit_is_allowed_only_with_its_cause(project):
+    at_exit = "import atexit; atexit.register({})".format
+    project.write_cases("test_a.py", at_exit("os.abort"))
+    project.run_once("test_a.py", expect=1)
+    flags = learn(project)
+    assert "0 known failures, and 1 incident. Not" in project.resume(*flags).stderr
+    assert "return {\n}" in project.outlast("policy", "learn", "run", *flags[:2]).stdout
+    for number, body in enumerate([at_exit("os._exit, 3"), "os.abort()"]):
+        project.write_cases("test_a.py", body)
+        project.run_once("test_a.py", *flags, "--out", f"again{number}", expect=1)
 
 
 @pytest.mark.slow

@@ -40,16 +40,27 @@ function allow_known.judge(launch)
       launch:append { event = "label", node = result.node, known = entry.reason, link = entry.link }
     end
   end
-  launch:append { event = "allowed", now_pass = now_passing(launch), any_cause = any_cause }
+  local incidents = tables.map(results:all "incident", function(incident)
+    return ways_of(incident, results:output(incident))[1].issue
+  end)
+  launch:append {
+    event = "allowed",
+    now_pass = now_passing(launch),
+    any_cause = any_cause,
+    incidents = #incidents,
+  }
   launch:reread()
 end
 
---- The results that make a finished launch exit 1.
+--- The results and incidents that make a finished launch exit 1.
 ---@param results outlast.Results
 ---@return integer
 function allow_known.count_bad(results)
-  local is_judged = results:latest("allowed")[1]
-  return is_judged and #results:list("notable"):matching "not-known" or results:tally().bad
+  local allowed, incidents = results:latest("allowed")[1], #results:all "incident"
+  if not allowed then
+    return results:tally().bad + incidents
+  end
+  return #results:list("notable"):matching "not-known" + incidents - allowed.incidents
 end
 
 return allow_known

@@ -37,7 +37,7 @@ function callbacks.new(launch, listed)
   function hooks.classify(failed, printed, notes)
     local found = classifier:classify(failed, printed, notes, rules)
     local whole = tables.overlay(failed, found, { message = failed.message or "" })
-    local issue = failed.node and find_issue(whole, function()
+    local issue = find_issue(whole, function()
       return printed
     end)
     if issue then

@@ -34,6 +34,7 @@ local COLOURS = {
 ---@field private began number
 ---@field private last_line number
 ---@field private activities outlast.Activity[]
+---@field private last_incident? string
 ---@field private failed_starts? integer
 ---@field private interrupted? boolean
 local Progress = {}
@@ -169,6 +170,17 @@ function Progress:show_result(result)
   end
 end
 
+--- Every worker of a file may fail in the same way as it exits, and the summary counts them.
+---@private
+---@param incident table
+function Progress:add_incident(incident)
+  local text = phrases.incident(incident)
+  if text ~= self.last_incident then
+    self:event("incident", text)
+  end
+  self.last_incident = text
+end
+
 --- A worker's failed start beside standbys is shown only if it fails again without standbys.
 ---@private
 ---@param mishap table
@@ -188,7 +200,7 @@ end
 ---@param record table a test's result, an incident, a mishap, or a bystander's attempt
 function Progress:add(record)
   if record.event == "incident" then
-    return self:event("incident", phrases.incident(record))
+    return self:add_incident(record)
   elseif record.event == "mishap" then
     return self:add_mishap(record)
   elseif record.event == "abandon" then

@@ -110,8 +110,8 @@ function mode.exit_status(launch)
   local results, collect_only = launch.results, launch.settings.options.collect_only
   local tally = results:tally()
   local failures = tally.failed + tally.error + tally.timedout
-  local bad = collect_only and failures or allow_known.count_bad(results)
-  if bad > 0 or #results:all "incident" > 0 then
+  local problems = failures + #results:all "incident"
+  if (collect_only and problems or allow_known.count_bad(results)) > 0 then
     return failure.status.bad
   end
   local any_selected, has_unmatched_target = tally.total > tally.skipped, false

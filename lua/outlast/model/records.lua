@@ -141,7 +141,7 @@ local SHAPES = {
     signature = "string?", message = "string?", output = "string?", keeper = "integer?",
     cause_id = "string?", cause = "string?", cause_name = "string?",
   },
-  allowed = { now_pass = "string[]", any_cause = "integer" },
+  allowed = { now_pass = "string[]", any_cause = "integer", incidents = "integer" },
   replayed = { node = "string", time = "seconds" },
   interference = { time = "seconds", message = "string?", suites = "string[]?" },
   timesheet = {
@@ -176,7 +176,7 @@ local SHAPES = {
     architecture = "string?", hip = "Hip?", policies = "Frozen[]?", waived = "{string}?",
     kernel_log = "string?", health = "health[]?", gpu_events = "GpuEvent[]?",
     bystanders = "integer?", changes = "string[]?", interference = "string?",
-    now_pass = "string[]?", deselected = "string[]?",
+    now_pass = "string[]?", deselected = "string[]?", known_incidents = "integer?",
     function(source)
       return source.kind == "run" and "RunSource" or source.began and "Dated"
     end,

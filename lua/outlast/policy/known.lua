@@ -17,6 +17,7 @@ local known = {}
 ---@field seen? string the evidence, and the build
 ---@field flaky? boolean a pass does not show that it is fixed
 ---@field order_dependent? boolean a pass without the earlier tests does not show that either
+---@field incident? boolean it is about its files' workers failing as they exit, and not about tests
 ---@field tests? table targets, and lists of names by class or file. The key is then only a name
 
 --- A target or, with `pattern`, the tests of that class or file whose names match.
@@ -34,7 +35,7 @@ local known = {}
 
 local FIELD_TYPES = {
   reason = "string", link = "string", seen = "string", flaky = "boolean", tests = "table",
-  order_dependent = "boolean",
+  order_dependent = "boolean", incident = "boolean",
 }
 
 ---@param parent string
@@ -142,15 +143,16 @@ function known.members(issues, tests)
   for _, issue in ipairs(issues) do
     for _, item in ipairs(issue.items) do
       by_item[item] = tables.map(by_target[item.target], function(node)
-        return has_test(item, node) and node
+        return not issue.entry.incident and has_test(item, node) and node
       end)
     end
   end
   return by_item
 end
 
---- Returns a function that finds the narrowest issue that a bad attempt matches. The attempt must
---- have its signature and its cause.
+--- Returns a function that finds the narrowest issue that a bad attempt or an incident matches.
+--- That must have its signature and its cause. An incident that is not at exit may have affected a
+--- verdict, and is never known.
 ---@param issues outlast.Issue[]
 ---@return fun(attempt: table, output: fun(): string): outlast.Issue?
 function known.finder(issues)
@@ -162,7 +164,9 @@ function known.finder(issues)
     end
   end
   local function matches(issue, attempt, output)
-    if not issue.entry.message then
+    if (issue.entry.incident or false) ~= (attempt.event == "incident") then
+      return false
+    elseif not issue.entry.message then
       return issue.filter.matches(attempt)
     end
     -- In a multi-process test, the relevant line may be deep in the message, or in the output.
@@ -170,7 +174,11 @@ function known.finder(issues)
     return issue.filter.matches(tables.overlay(attempt, { message = whole }))
   end
   return function(attempt, output)
-    for _, candidates in ipairs(test_ids.find_all(by_target, attempt.node)) do
+    if attempt.event == "incident" then
+      attempt = tables.overlay(attempt, { node = attempt.reason == "exit" and attempt.suite })
+    end
+    local by_width = attempt.node and test_ids.find_all(by_target, attempt.node) or {}
+    for _, candidates in ipairs(by_width) do
       for _, each in ipairs(candidates) do
         if has_test(each.item, attempt.node) and matches(each.issue, attempt, output) then
           return each.issue

@@ -43,6 +43,7 @@ local source_summary = {}
 ---@field changes? string[] changes to its build or its files during the run
 ---@field interference? string how other workers interfered with its tests
 ---@field now_pass? string[] with --allow-known: the known failures that passed
+---@field known_incidents? integer with --allow-known: how many of `incidents` it allowed
 ---@field setup? outlast.Setup
 
 --- What is needed to repeat a run.
@@ -122,6 +123,7 @@ function source_summary.of_run(name, run_events, counts)
     unmatched = run_events:latest "unmatched",
     empty_files = {},
     now_pass = (run_events:latest("allowed")[1] or {}).now_pass,
+    known_incidents = (run_events:latest("allowed")[1] or {}).incidents,
     setup = setup_of(run_events),
   })
   for suite, collected in tables.sorted(run_events:collections()) do

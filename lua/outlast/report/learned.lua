@@ -12,7 +12,7 @@ local KEYS = { "exclude", "known", "deadlines" }
 --- The order of an entry's fields.
 local FIELDS = {
   "at_least", "reason", "link", "cause", "state", "signal", "signature", "message", "suite",
-  "flaky", "order_dependent", "seen",
+  "incident", "flaky", "order_dependent", "seen",
 }
 
 ---@param value string|number|boolean|string[]
@@ -137,7 +137,7 @@ function learned_policy.notes(learned)
     table.insert(notes, note:format(words.count(learned.missed, "test has", "tests have")))
   end
   if learned.incidents > 0 then
-    local note = "warning: the last run has %s, which --allow-known never allows: see its report"
+    local note = "warning: the last run has %s that no entry can allow: see its report"
     table.insert(notes, note:format(words.count(learned.incidents, "incident")))
   end
   return notes

@@ -53,7 +53,10 @@ local function next_commands(data, results, unfinished)
   offer(failed, "run the bad tests again", "rerun " .. run .. which)
   local bundle = "bundle " .. run .. " --out repro.tar.zst"
   offer(failed or data.quarantined[1], "pack the failures to share", bundle)
-  local has_news = failed or data.quarantined[1] or (data.now_pass or {})[1]
+  local has_news = failed
+    or data.incidents[1] and not data.now_pass
+    or data.quarantined[1]
+    or (data.now_pass or {})[1]
   local learn = words.command(tables.join({ "policy", "learn", folder }, policy_flags))
   offer(has_news and not unfinished, "write the failures into a policy", learn)
   offer(true, "see the whole report", "report " .. run)

@@ -72,11 +72,15 @@ end
 ---@return string
 function phrases.allowed(data)
   local not_known = assert(data.not_known)
-  local known = #data.failures - #not_known:only "failures"
-  return ("Allowed: %s. Not allowed: %s%s"):format(
-    words.count(known, "known failure"),
-    not_known[1] and words.count(#not_known, "bad result") or "no bad result",
-    data.incidents[1] and ", and " .. words.count(#data.incidents, "incident") or ""
+  local known_incidents = data.sources[1].known_incidents or 0
+  local function with_incidents(results, count)
+    return results .. (count > 0 and ", and " .. words.count(count, "incident") or "")
+  end
+  local known = words.count(#data.failures - #not_known:only "failures", "known failure")
+  local others = not_known[1] and words.count(#not_known, "bad result") or "no bad result"
+  return ("Allowed: %s. Not allowed: %s"):format(
+    with_incidents(known, known_incidents),
+    with_incidents(others, #data.incidents - known_incidents)
   )
 end
 

@@ -144,6 +144,10 @@ local function of_known(launch, scope)
         or nil
       found.of_file = found.of_file or judge_file(scope, issue, item.target)
     end
+    if entry.incident then
+      found.obstacle, found.of_file =
+        "it is about a failure at exit, which only a run of the file shows", nil
+    end
     found.nodes, found.causes = tables.unique(nodes), entry.cause and tables.listed(entry.cause)
     found.is_flaky, found.is_order_dependent = entry.flaky, entry.order_dependent
     found.is_risky = tables.any(tables.listed(entry.signature), function(name)

@@ -76,13 +76,13 @@ function verdicts.is_settled(tries)
   return last ~= nil and (tries.passes > 0 or is_steady or states.is_quarantined(last))
 end
 
---- A crash as a process exits would fail a run, though its tests have passed.
+--- A crash as a process exits would fail a run, though its tests have passed, unless it is known.
 ---@param results outlast.Results
 ---@return table<string, table?> # by worker
 function verdicts.incidents_of(results)
   local by_worker = {}
   for _, incident in ipairs(results:all "incident") do
-    by_worker[incident.worker or ""] = incident
+    by_worker[incident.worker or ""] = not incident.known and incident or nil
   end
   return by_worker
 end

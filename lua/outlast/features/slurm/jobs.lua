@@ -212,7 +212,7 @@ function jobs.merge(campaign)
     reports.write_junit(junit_path, read)
   end
   local has_incidents = tables.any(read.summaries, function(summary)
-    return (summary.incidents or {})[1]
+    return #(summary.incidents or {}) > (summary.known_incidents or 0)
   end)
   local bad = allows_known(campaign) and #read:list():matching "not-known" or made.bad
   local is_bad = bad > 0 or has_incidents or not campaign:parts()

@@ -12,13 +12,12 @@ local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
 local wedges = require "outlast.policy.wedges"
 
---- After this many passes in a row, a test that failed at random counts as fixed.
-local PASSES_WHEN_FIXED = 20
-
 --- One of the sources, with what is kept of its results.
 ---@class outlast.LearnedRun: outlast.Night
 ---@field failures table<string, outlast.BadWay[]?> by node: see query/bad_ways.lua
 ---@field wedges table<string, outlast.Result?> by node
+---@field incidents table[] each with its cause, and any `issue` that it matches
+---@field suites table<string, true?>
 ---@field missed string[]
 ---@field coverage outlast.Coverage
 ---@field origins outlast.Provenance[]
@@ -45,11 +44,15 @@ local PASSES_WHEN_FIXED = 20
 local Evidence = {}
 Evidence.__index = Evidence
 
+--- After this many good runs in a row, a fault that came at random counts as fixed.
+Evidence.RUNS_WHEN_FIXED = 20
+
 ---@param merged outlast.Merged
 ---@param issues outlast.Issue[]
----@return table<string, outlast.BadWay[]?>
+---@return table<string, outlast.BadWay[]?> failures
+---@return table[] incidents
 local function failures_of(merged, issues)
-  local failures, attempts = {}, {}
+  local failures, attempts, incidents = {}, {}, {}
   local ways_of = bad_ways.finder(merged.cause_rules, known.finder(issues))
   for run_events in merged:journals() do
     attempts[run_events] = run_events:failed_attempts()
@@ -60,7 +63,13 @@ local function failures_of(merged, issues)
     failures[result.node] = result.cause_id
       and ways_of(result, merged:output_of(result), own, run_events)
   end
-  return failures
+  for _, summary in ipairs(merged.summaries) do
+    local run_events = merged.found_in[summary].run_events
+    for _, incident in ipairs(summary.incidents or {}) do
+      table.insert(incidents, ways_of(incident, run_events and run_events:output(incident))[1])
+    end
+  end
+  return failures, incidents
 end
 
 --- An exclusion keeps its test from showing the fault again, and so must be carried over.
@@ -104,9 +113,10 @@ function Evidence.read(names, options, issues_for)
     run.wedges, run.coverage = wedges_of(merged), coverage.of(merged)
     run.missed = merged:list("missed"):matching("bad"):ids()
     run.origins = merged:list():provenance()
-    suites = tables.overlay(suites, tables.set(merged:suites()))
+    run.suites = tables.set(merged:suites())
+    suites = tables.overlay(suites, run.suites)
     keep_settings(run)
-    run.failures = failures_of(merged, issues_for(run))
+    run.failures, run.incidents = failures_of(merged, issues_for(run))
   end)
   sources.warn(rows)
   grid:prepare(tables.map(nights, function()
@@ -148,7 +158,8 @@ end
 ---@return boolean
 function Evidence:is_fixed(node, is_flaky)
   local letters = self:outcomes(node):gsub("[m-]", "")
-  return letters:find "g$" ~= nil or #letters:match "%.*$" >= (is_flaky and PASSES_WHEN_FIXED or 1)
+  return letters:find "g$" ~= nil
+    or #letters:match "%.*$" >= (is_flaky and self.RUNS_WHEN_FIXED or 1)
 end
 
 --- Whether a target has no test, though the sources have all the tests of its file.

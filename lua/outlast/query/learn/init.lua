@@ -31,7 +31,7 @@ local MARGIN = 3
 ---@field architectures string[]
 ---@field runs integer
 ---@field missed integer tests with no verdict
----@field incidents integer of the last run
+---@field incidents integer of the last run, which no entry can allow
 
 --- The policy that the changes are to.
 ---@class outlast.Present
@@ -233,13 +233,9 @@ return function(names, options)
       table.insert(test.kind == "wedge" and wedges or failing, test)
     end
   end
-  local incidents = 0
-  for _, summary in ipairs(evidence.runs[#evidence.runs].merged.summaries) do
-    incidents = incidents
-      + #tables.without(summary.incidents or {}, function(incident)
-        return incident.reason == "wedge" and wedges[1]
-      end)
-  end
+  local incidents = tables.without(evidence.runs[#evidence.runs].incidents, function(incident)
+    return incident.reason == "exit" and incident.suite or incident.reason == "wedge" and wedges[1]
+  end)
   local learned = {
     exclude = json.object(exclude_changes(evidence, present, wedges)),
     known = json.object(known_changes(evidence, present, failing)),
@@ -247,7 +243,7 @@ return function(names, options)
     architectures = architectures,
     runs = #evidence.runs,
     missed = evidence:count_missed(),
-    incidents = incidents,
+    incidents = #incidents,
   }
   learned.replaces = present.has_file and replaced_by(learned, present) or nil
   return learned

@@ -1,6 +1,7 @@
 --- The changes to a policy's `known`. With no present policy, every entry is new.
 local bad_ways = require "outlast.query.bad_ways"
 local entries = require "outlast.query.learn.entries"
+local incidents = require "outlast.query.learn.incidents"
 local known = require "outlast.policy.known"
 local tables = require "outlast.util.tables"
 local test_ids = require "outlast.model.test_ids"
@@ -78,7 +79,7 @@ local function find_outdated(evidence, present, tests)
     troubled[test.node] = test
   end
   return tables.map(present.issues, function(issue)
-    local may_change = present.may_change("known", issue.name)
+    local may_change = not issue.entry.incident and present.may_change("known", issue.name)
     local stale = may_change and stale_items(evidence, issue, members, troubled) or {}
     local outdated, is_listed = { issue = issue, kept = {} }, {}
     for _, item in ipairs(issue.items) do
@@ -111,6 +112,13 @@ return function(evidence, present, tests)
   end
   local function is_taken(key)
     return changes[key] or changes[key] == nil and present.policy.known[key]
+  end
+  local new, unneeded = incidents.changes(evidence, present)
+  for _, name in ipairs(unneeded) do
+    changes[name] = false
+  end
+  for _, entry in ipairs(new) do
+    changes[free_key("at exit " .. entry.cause, is_taken)] = entry
   end
   local groups = entries.group(tables.without(tests, function(test)
     return bad_ways.issue_of(test.ways)
