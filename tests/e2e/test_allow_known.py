@@ -1,6 +1,7 @@
 """`--allow-known`, and the policy keys that it goes with."""
 
 import pytest
+from harness import extra
 
 OLD, NEW = "raise KeyError('old')", "raise ValueError('new')"
 
@@ -38,6 +39,7 @@ def test_a_learned_policy_allows_its_failures_and_no_others(project):
     assert len(not_known(project)) == 4
 
 
+@pytest.mark.slow
 def test_every_attempt_must_fail_in_a_known_way(project):
     project.write_cases("test_a.py", "os.abort() if note('a') == 1 else {}['old']")
     policy = project.policy(
@@ -49,6 +51,7 @@ def test_every_attempt_must_fail_in_a_known_way(project):
 
 
 @pytest.mark.parametrize("style", ["long", "native"])
+@pytest.mark.slow
 def test_a_message_matches_the_whole_exception_and_not_the_source(project, style):
     project.write_cases("test_a.py", "raise OSError('rank 0\\n\\nR' + 'NG')", "assert 0  # RNG")
     policy = project.policy("{ known = { ['test_a.py'] = { reason = 'r', message = 'RNG$' } } }")
@@ -56,7 +59,8 @@ def test_a_message_matches_the_whole_exception_and_not_the_source(project, style
     assert not_known(project) == ["test_a.py::test_1"]
 
 
-@pytest.mark.parametrize("fault", ["raise MemoryError('leak')", "os.abort()", "os._exit(3)"])
+@pytest.mark.parametrize("fault", ["raise MemoryError('leak')", "os.abort()", extra("os._exit(3)")])
+@pytest.mark.slow
 def test_a_known_failure_does_not_hide_a_fault_in_its_teardown(project, fault):
     source = f"@pytest.fixture\ndef gpu():\n    yield\n    {fault}\ndef test_0(gpu): {OLD}"
     project.write("test_a.py", source)
@@ -67,6 +71,7 @@ def test_a_known_failure_does_not_hide_a_fault_in_its_teardown(project, fault):
     assert 'cause = { "c' in (project.path / "known.lua").read_text()
 
 
+@pytest.mark.slow
 def test_an_entry_for_a_file_allows_neither_a_missed_test_nor_an_incident(project):
     project.write_cases("test_a.py", OLD, "pass")
     flags = *project.policy("{ known = { ['test_a.py'] = 'anything' } }"), "--allow-known"
@@ -79,6 +84,7 @@ def test_an_entry_for_a_file_allows_neither_a_missed_test_nor_an_incident(projec
     assert "no bad result, and 1 incident" in said
 
 
+@pytest.mark.slow
 def test_a_learned_crash_at_exit_is_allowed_only_with_its_cause(project):
     at_exit = "import atexit; atexit.register({})".format
     project.write_cases("test_a.py", at_exit("os.abort"))
@@ -104,6 +110,7 @@ def test_a_known_test_that_wedges_is_not_allowed_and_is_learned_as_an_exclusion(
     assert '["test_a.py::test_1"] = "wedged, in 1 of 1 run; last on 20' in carried
 
 
+@pytest.mark.slow
 def test_stop_rules_do_not_count_known_failures(project):
     project.write_cases("test_a.py", *["os.abort()"] * 3)
     table = """{ stop = { aborts = stop.adjacent(2, { signal = 'SIGABRT' }) },

@@ -199,6 +199,7 @@ def test_a_wrong_list_is_refused(project, text, words):
     assert "skips.txt: " in said and words in said and not project.run_folder.exists()
 
 
+@pytest.mark.slow
 def test_an_entry_whose_tests_may_be_out_of_sight_is_not_called_unused(project):
     project.write_cases("t/test_a.py", "pass", "assert 0")
     project.write("t/test_skipped.py", "pytest.importorskip('absent')\ndef test_triton(): pass")
@@ -209,6 +210,7 @@ def test_an_entry_whose_tests_may_be_out_of_sight_is_not_called_unused(project):
     assert set(verdicts(audit(project, "t", *arguments)).values()) == {"not-tried"}
 
 
+@pytest.mark.slow
 def test_any_text_around_an_entry_can_say_that_it_wedges(project):
     project.write_cases("test_a.py", *["note('ran')"] * 6)
     project.write("a.sh", "pytest --deselect test_a.py::test_0  # hangs the GPU")
@@ -225,6 +227,7 @@ def test_any_text_around_an_entry_can_say_that_it_wedges(project):
     assert passing == ["3", "5"] and len(project.notes("ran")) == 2
 
 
+@pytest.mark.slow
 def test_a_wedge_is_tried_only_when_asked_and_then_last(project):
     project.write_cases("test_a.py", "note('risky')", "note('risky')", "note('usual')")
     project.write("list.txt", "test_a.py::test_1  # the GPU vanished\ntest_a.py\n")

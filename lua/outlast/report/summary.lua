@@ -93,6 +93,7 @@ local function apply_allowed(data, results)
   local command = "outlast rerun " .. words.quote(results.folder.name)
   data.causes = causes.of_failures(not_known, command, {})
   data.failures, data.not_known = not_known, nil
+  data.incidents = #data.incidents > results:last("allowed").incidents and data.incidents or {}
   return lines
 end
 

@@ -10,7 +10,7 @@ local literal = document.literal
 --- In the order of the document: what can be removed comes first.
 local VERDICTS = {
   { "passes", "Pass now, and can be removed" },
-  { "matches-nothing", "Match no test" },
+  { "matches-nothing", "Match no test of the targets" },
   { "fails-differently", "Fail in another way" },
   { "flaky", "Flaky" },
   { "fails", "Still fail" },
