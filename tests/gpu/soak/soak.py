@@ -24,6 +24,9 @@ POLICY = """{
     gpu = "required",
     timeouts = { test = 10, stuck = 3, terminate = 0.5, kill = 2 },
     retry = { futile = retry.unless_futile() },
+    -- Lua lets garbage grow to the size of its live data, which would look like a leak.
+    progress_interval = 5,
+    on_progress = function() collectgarbage() end,
 }"""
 
 
