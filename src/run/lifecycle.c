@@ -31,12 +31,12 @@ static double file_time_left(const Worker *worker)
     return worker->first_test_began + worker->run->settings.timeouts.file - worker->run->now;
 }
 
-/* Gives the test in progress `seconds` from now. */
 static double test_timeout(const Worker *worker)
 {
     return run_test_timeout(worker->run, batch_current(worker->batch)->node);
 }
 
+/* Gives the test in progress `seconds` from now. */
 static void set_deadline(Worker *worker, double seconds)
 {
     Span *span = &worker->span;

@@ -72,6 +72,18 @@ def test_a_known_failure_does_not_hide_a_fault_in_its_teardown(project, fault):
 
 
 @pytest.mark.slow
+def test_a_run_that_a_rule_stops_is_judged_too(project):
+    fixture = "@pytest.fixture\ndef gpu():\n    yield\n    raise MemoryError('leak')\n"
+    tests = f"def test_0(gpu): {OLD}\ndef test_1(): {OLD}\ndef test_2(): {NEW}"
+    project.write("test_a.py", fixture + tests)
+    known = "{ known = { ['test_a.py'] = { reason = 'r', message = 'KeyError' } } }"
+    flags = *project.policy(known), "--allow-known", "--stop-on-failure"
+    said = project.run_once("test_a.py", *flags, expect=5).stderr
+    assert not_known(project) == ["test_a.py::test_0", "test_a.py::test_2"]
+    assert "Allowed: 1 known failure. Not allowed: 2 bad results" in said
+
+
+@pytest.mark.slow
 def test_an_entry_for_a_file_allows_neither_a_missed_test_nor_an_incident(project):
     project.write_cases("test_a.py", OLD, "pass")
     flags = *project.policy("{ known = { ['test_a.py'] = 'anything' } }"), "--allow-known"

@@ -84,6 +84,8 @@ def test_it_resumes_after_an_install_was_cut_short(project, how):
     assert project.journal("attempt")[: len(before)] == before and installs(project).count("3") == 1
     count = len(installs(project))
     assert project.resume().stdout == "2\n" and len(installs(project)) == count
+    command[command.index("0.9")] = "0.99"
+    assert "another --confidence" in project.outlast(*command, "--resume", expect=2).stderr
 
 
 @pytest.mark.slow

@@ -171,6 +171,8 @@ def test_a_slower_test_is_found_on_a_host_whose_speed_varies(project):
 def test_a_suite_that_became_slower_is_one_finding(project):
     found = timed(project, lambda number, night: 2 if night >= 6 else 1)
     assert found["tests"] == [] and [s["since"] for s in found["slowdowns"]] == ["n6"]
+    said = project.outlast("history", *(f"n{night}" for night in range(12))).stdout
+    assert "none became slower than the suite as a whole" in " ".join(said.split())
 
 
 def test_tests_do_not_become_slower_because_most_became_faster(project):

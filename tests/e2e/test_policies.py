@@ -56,7 +56,7 @@ def test_lists_replace_and_false_removes_a_whole_table(project):
             'timeouts.test must be a number of seconds above 0, not "9"',
         ),
         ("retry_attempts = 1,", "in a policy, write retry = { limit = retry.upto(N) }"),
-        ("deadlines = {},", ", timeouts, "),
+        ("watchdogs = {},", ", timeouts, "),
         ("timeouts = 9,", "timeouts must be a table"),
         ("shard_size = false,", "shard_size must be a whole number from 1"),
         ("env = { A = 1 },", "env.A must be a string, or false to unset it"),

@@ -171,7 +171,8 @@ def test_the_summary_ends_with_commands_that_work(project):
     offered = re.findall("  outlast (.*)", done.stderr.partition("\nNext:\n")[2])
     offers = {words[0]: words for words in map(shlex.split, offered)}
     said = {name: project.outlast(*offers[name], expect=int(name == "rerun")) for name in offers}
-    assert list(said) == ["show", "bisect", "explain", "list", "rerun", "bundle", "report"]
+    assert list(said) == "show bisect explain list rerun bundle policy report".split()
+    assert "test_2" in said["policy"].stdout
     assert said["show"].stdout.count("=== attempt") == 2
     assert said["bisect"].stdout == "test_a.py::test_0\n"
     assert "fails only after 1 other test" in said["explain"].stdout

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -335,12 +334,32 @@ def test_a_plan_that_fails_says_why_and_runs_no_shard(project, slurm):
     assert merged(project) == ["passed"]
 
 
-def test_a_campaign_can_allow_known_failures(project, slurm):
+def exit_code(slurm, jobs):
+    """Of the merge."""
+    slurm.await_quiet()
+    return slurm.ask("scontrol", "show", "job", jobs[-1]).split(" ExitCode=")[1].split(":")[0]
+
+
+def test_a_campaign_can_allow_known_failures_and_a_resume_judges_them_again(project, slurm):
     project.write_cases("test_a.py", "raise KeyError(1)", "pass")
     project.write("test_b.py", "import absent")
     policy = project.policy("{ known = { ['test_a.py::test_0'] = 'x', ['test_b.py'] = 'y' } }")
     flags = "--retry-attempts", "0", *policy, "--allow-known"
-    merge = submit(project, "test_a.py", "test_b.py", *flags)[-1]
-    slurm.await_quiet()
-    job = subprocess.check_output(["scontrol", "show", "job", merge], env=project.env, text=True)
-    assert merged(project) == ["failed", "passed", "error"] and "ExitCode=0:0" in job
+    assert exit_code(slurm, submit(project, "test_a.py", "test_b.py", *flags)) == "0"
+    assert merged(project) == ["failed", "passed", "error"]
+
+    assert exit_code(slurm, submit(project, "test_a.py", *flags[:2], out="plain")) == "1"
+    jobs = project.outlast("resume", "plain", *policy, "--allow-known").stdout.split()
+    assert exit_code(slurm, jobs) == "0"
+
+
+def test_a_cancelled_shard_allows_no_failure(project, slurm):
+    replayed = "n = note('run'); n > 2 and note('paused') and wait_for('go'); assert n > 1"
+    project.write_cases("test_a.py", "raise KeyError(1)")
+    project.write_cases("test_b.py", "pass", replayed)
+    policy = project.policy("{ known = { ['test_a.py'] = 'x' } }")
+    jobs = submit(project, "test_a.py", "test_b.py", *policy, "--allow-known")
+    project.await_note("paused")
+    slurm.ask("scancel", jobs[1])
+    assert exit_code(slurm, jobs) == "1"
+    assert merged(project) == ["failed", "passed", "passed"]

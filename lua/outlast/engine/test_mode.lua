@@ -100,7 +100,7 @@ function mode.perform(launch, work)
   if last and not launch:is_stopping() then
     reports.add_up_coverage(launch, last.survey)
   end
-  if launch.record.allow_known and not launch:is_stopping() then
+  if launch.record.allow_known and not launch.supervisor:interruption() then
     launch:reread()
     allow_known.judge(launch)
   end

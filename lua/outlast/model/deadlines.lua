@@ -17,10 +17,9 @@ local NEVER = 1e9
 function deadlines.of_policy(policy)
   local seconds = {}
   for target, entry in pairs(policy.deadlines) do
-    if type(entry) == "table" then
-      entry = math.max(entry.at_least, policy.timeouts.test or NEVER)
-    end
-    seconds[mask.hide_id((target:gsub("^([^:]*)/$", "%1")))] = math.min(entry, NEVER)
+    local own = type(entry) == "number" and entry
+      or math.max(entry.at_least, policy.timeouts.test or NEVER)
+    seconds[mask.hide_id((target:gsub("^([^:]*)/$", "%1")))] = math.min(own, NEVER)
   end
   return next(seconds) and seconds
 end

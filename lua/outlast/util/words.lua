@@ -148,7 +148,7 @@ function words.suggest(name, known)
   if nearest then
     return ("did you mean '%s'?"):format(nearest)
   end
-  return #known > 0 and "expected one of " .. words.some(known, 50) or "there are none"
+  return #known > 0 and "expected one of " .. words.some(known, 80) or "there are none"
 end
 
 return words

@@ -97,7 +97,7 @@ local function announce(campaign, ids)
   return tables.overlay(outcome.of_nothing(failure.status.ok), fields)
 end
 
---- Whether another job could give any of a shard's tests a verdict.
+--- Whether another job could give any of a shard's tests a verdict, or has failures to judge.
 ---@param task outlast.TaskStatus
 ---@param options outlast.Options
 ---@return any
@@ -105,8 +105,10 @@ local function needs_a_job(task, options)
   local totals = task.totals or { missed = 0, failed = 0, error = 0, timedout = 0 }
   local has_missed = (task.bad or 0) > totals.failed + totals.error + totals.timedout
     or (task.uncollected or 0) > 0
+  local has_failed = (task.history[#task.history] or {}).status ~= failure.status.ok
+  local must_judge = options.allow_known and (has_failed or (task.bad or 0) > 0)
   return not task.job
-    and (task.state ~= "finished" or has_missed or options.include_excluded)
+    and (task.state ~= "finished" or has_missed or must_judge or options.include_excluded)
     and task.planned ~= 0
 end
 

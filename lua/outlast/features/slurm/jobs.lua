@@ -174,6 +174,16 @@ function jobs.shard(campaign)
   end)
 end
 
+--- A shard that was interrupted has not judged its failures, so none of them is allowed.
+---@param read outlast.Merged
+---@return boolean
+local function is_all_allowed(read)
+  return not read:list():matching("not-known")[1]
+    and not tables.any(read:list "failures", function(result)
+      return not read:source_of(result).run_events:latest("allowed")[1]
+    end)
+end
+
 --- A job submits its successor before it ends, so every unfinished task is in the queue by now.
 function jobs.merge(campaign)
   local unfinished = {}
@@ -214,8 +224,8 @@ function jobs.merge(campaign)
   local has_incidents = tables.any(read.summaries, function(summary)
     return #(summary.incidents or {}) > (summary.known_incidents or 0)
   end)
-  local bad = allows_known(campaign) and #read:list():matching "not-known" or made.bad
-  local is_bad = bad > 0 or has_incidents or not campaign:parts()
+  local has_bad = made.bad > 0 and not (allows_known(campaign) and is_all_allowed(read))
+  local is_bad = has_bad or has_incidents or not campaign:parts()
   return is_bad and failure.status.bad or failure.status.ok
 end
 
