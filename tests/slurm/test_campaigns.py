@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -349,8 +350,8 @@ def test_a_campaign_can_allow_known_failures_and_a_resume_judges_them_again(proj
     assert merged(project) == ["failed", "passed", "error"]
 
     assert exit_code(slurm, submit(project, "test_a.py", *flags[:2], out="plain")) == "1"
-    jobs = project.outlast("resume", "plain", *policy, "--allow-known").stdout.split()
-    assert exit_code(slurm, jobs) == "0"
+    said = project.outlast("resume", "plain", *policy, "--allow-known").stderr
+    assert exit_code(slurm, re.findall(r"(\d+) \(merge\)", said)) == "0"
 
 
 def test_a_cancelled_shard_allows_no_failure(project, slurm):
