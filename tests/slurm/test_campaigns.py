@@ -124,7 +124,9 @@ def test_a_requeued_task_goes_on_at_its_test(project, slurm):
     wait_until(lambda: project.status()["shards"][0]["state"] == "queued", "the requeue")
     project.release("go")
     slurm.ask("scontrol", "release", f"{array}_1")
-    slurm.ask("scontrol", "update", f"job={array}_1", "StartTime=now")  # or it is held for 120 s
+    # Slurm would wait 120 s. A job that starts in the second of its requeue is killed, with
+    # "Job credential revoked".
+    slurm.ask("scontrol", "update", f"job={array}_1", "StartTime=now+3")
     slurm.await_quiet(240)
     assert merged(project) == ["passed"] * 3 and len(project.notes("first")) == 1
     assert endings(project) == ["requeued", "finished"]
